@@ -1,0 +1,56 @@
+cmake_minimum_required(VERSION 3.25)
+project(ebb VERSION 0.1.0 LANGUAGES C)
+
+set(EBB_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined or thread")
+
+set(CMAKE_C_STANDARD 17)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+add_compile_definitions(_GNU_SOURCE EBB_VERSION="${PROJECT_VERSION}")
+add_compile_options(-g -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla
+                    -Wno-missing-field-initializers)
+set(CMAKE_C_FLAGS_RELEASE "-O2")
+if(EBB_SANITIZE)
+    add_compile_options(-O1 -fsanitize=${EBB_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+    add_link_options(-fsanitize=${EBB_SANITIZE})
+endif()
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(LIBS REQUIRED IMPORTED_TARGET
+                  libbson-1.0 libpcre2-8 icu-i18n icu-uc libxxhash libzstd snappy zlib libisal libcrypto)
+pkg_check_modules(MONGOC REQUIRED IMPORTED_TARGET libmongoc-1.0)
+pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+find_library(ROCKSDB_LIBRARY rocksdb REQUIRED)
+find_path(ROCKSDB_INCLUDE rocksdb/c.h REQUIRED)
+# Intel's decimal library, in the variant that takes values, the rounding mode and the flags as arguments.
+find_library(DECIMAL_LIBRARY bidgcc000 REQUIRED)
+
+file(GLOB_RECURSE layer_sources CONFIGURE_DEPENDS src/*.c)
+list(FILTER layer_sources EXCLUDE REGEX "/src/bin/[^/]*$")
+add_library(layers STATIC ${layer_sources})
+target_include_directories(layers PUBLIC src)
+target_include_directories(layers SYSTEM PRIVATE ${ROCKSDB_INCLUDE})
+target_link_libraries(layers PUBLIC PkgConfig::LIBS ${ROCKSDB_LIBRARY} ${DECIMAL_LIBRARY} Threads::Threads m)
+
+file(GLOB ebbd_sources CONFIGURE_DEPENDS src/bin/*.c)
+if(ebbd_sources)
+    add_executable(ebbd ${ebbd_sources})
+    target_link_libraries(ebbd PRIVATE layers)
+endif()
+
+enable_testing()
+file(GLOB support_sources CONFIGURE_DEPENDS tests/unit/support/*.c)
+add_library(test_support STATIC EXCLUDE_FROM_ALL ${support_sources})
+target_include_directories(test_support PUBLIC tests/unit)
+target_link_libraries(test_support PUBLIC layers PkgConfig::CMOCKA)
+
+add_custom_target(unit_tests)
+file(GLOB test_sources CONFIGURE_DEPENDS tests/unit/*_test.c)
+foreach(source ${test_sources})
+    get_filename_component(name ${source} NAME_WE)
+    add_executable(${name} EXCLUDE_FROM_ALL ${source})
+    set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/tests)
+    target_link_libraries(${name} PRIVATE test_support)
+    add_dependencies(unit_tests ${name})
+    add_test(NAME ${name} COMMAND ${name})
+endforeach()

@@ -1,0 +1,19 @@
+/* base/clock.h: the only source of time. */
+#pragma once
+
+#include <pthread.h>
+
+#include "base/compiler.h"
+
+/* Milliseconds since 1970. It may step in either direction. */
+int64_t clock_wall_ms(void);
+/* Microseconds on a clock that never steps: for durations and time-outs. */
+int64_t clock_steady_us(void);
+
+/* For tests: from now on the wall clock stands still at now_ms. */
+void clock_set_wall_ms(int64_t now_ms);
+
+/* Like pthread_cond_wait, for at most duration_us. */
+void clock_wait_us(pthread_cond_t *condition, pthread_mutex_t *mutex, int64_t duration_us);
+/* Like pthread_cond_wait, until the wall clock reads until_ms, also if it gets there by a step. */
+void clock_wait_until_wall_ms(pthread_cond_t *condition, pthread_mutex_t *mutex, int64_t until_ms);

@@ -1,0 +1,15 @@
+/* base/logger.h: the server's log, one JSON line an event. Any thread may write to it.
+ *
+ * The message is escaped, so users' text in it stays text. Nothing is written until a sink is set. */
+#pragma once
+
+#include "base/slice.h"
+
+enum logger_level { LOGGER_ERROR, LOGGER_WARNING, LOGGER_INFO };
+
+/* Gets each line, without its newline, one call at a time. */
+typedef void (*logger_sink)(void *context, enum logger_level level, struct slice line);
+void logger_set_sink(logger_sink sink, void *context); /* NULL silences the log. */
+
+/* `component` is a short constant such as "EXPIRY". Messages are cut at 2 KiB. */
+void logger_write(enum logger_level level, const char *component, const char *format, ...) PRINTF_LIKE(3, 4);

@@ -1,0 +1,81 @@
+/* base/operation.h: what a thread is working on: the thing that currentOp lists and killOp stops.
+ *
+ * A connection or background thread attaches one struct operation for its whole life, and brackets each piece of
+ * work with operation_begin() and operation_end(). Every loop whose length a client or the data decides calls
+ * operation_check(). Only the owning thread touches the fields, except through operations_visit() and the kills. */
+#pragma once
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "base/arena.h"
+#include "base/error.h"
+
+/* Work done so far, for explain and the profiler. */
+struct operation_counts {
+    int64_t keys_examined;
+    int64_t docs_examined;
+    int64_t keys_inserted;
+    int64_t keys_deleted;
+};
+
+/* What other threads may see. Every pointer is borrowed until operation_end(). */
+struct operation_status {
+    const char *owner;  /* "conn12", "TTLMonitor" */
+    const char *client; /* The peer's address, or NULL. */
+    bool active;
+    int32_t id;
+    int64_t started_us;   /* On the steady clock. */
+    const char *kind;     /* currentOp's "op": "query", "insert", "remove", "command", ... */
+    const char *ns;       /* "db.collection", or "". */
+    struct slice command; /* A BSON document, or empty. */
+    const char *phase;    /* NULL, or what a long operation is doing, with done and total. */
+    int64_t done;
+    int64_t total;
+};
+
+struct operation {
+    struct arena arena; /* Reset by operation_end(). */
+    struct operation_counts counts;
+    int64_t deadline_us; /* On the steady clock; 0 for none. Set it after operation_begin(). */
+
+    struct operations *registry;
+    atomic_int killed_with; /* An error code, or 0. */
+    uint32_t checks;
+    pthread_mutex_t mutex; /* Guards status against visitors. */
+    struct operation_status status;
+    struct operation *prev, *next;
+};
+
+/* The operations of one engine. */
+struct operations *operations_new(void);
+void operations_free(struct operations *registry); /* Accepts NULL. All must be detached. */
+
+/* Calls visit for each attached operation, idle ones too. It runs under locks: it must copy and return. */
+void operations_visit(struct operations *registry, void (*visit)(void *context, const struct operation_status *status),
+                      void *context);
+/* Makes the active operation with this id fail its next check. False if there is none. */
+bool operations_kill(struct operations *registry, int32_t id);
+/* Makes every operation, also those yet to begin, fail with InterruptedAtShutdown. */
+void operations_shut_down(struct operations *registry);
+
+/* Initialises *op. The strings are borrowed until operation_detach(). */
+void operation_attach(struct operation *op, struct operations *registry, const char *owner, const char *client);
+void operation_detach(struct operation *op);
+
+void operation_begin(struct operation *op, const char *kind, const char *ns, struct slice command);
+void operation_describe(struct operation *op, const char *kind, const char *ns, struct slice command);
+void operation_set_progress(struct operation *op, const char *phase, int64_t done, int64_t total);
+void operation_end(struct operation *op);
+
+/* From any thread that knows op to be active. */
+void operation_kill(struct operation *op, int code);
+
+/* Fails if the operation was killed or is past its deadline. Cheap enough for every row: it reads the clock only
+ * now and then. After a wait or a large step, use operation_check_now(). */
+MUST_USE bool operation_check(struct operation *op, struct error *err);
+MUST_USE bool operation_check_now(struct operation *op, struct error *err);
+
+/* Waits on the condition for a short while, then checks. Call it in a loop, like pthread_cond_wait. */
+MUST_USE bool operation_wait(struct operation *op, pthread_cond_t *condition, pthread_mutex_t *mutex,
+                             struct error *err);

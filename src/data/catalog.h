@@ -1,0 +1,54 @@
+/* data/catalog.h: the collections and views of an engine, by name. A database exists while it holds one of them.
+ *
+ * A struct collection is a counted handle that any thread may use. It follows its collection through a rename.
+ * After a drop, reading, writing or changing through it fails with NamespaceNotFound.
+ *
+ * Callers pass names and options that are already checked and in their listed form. */
+#pragma once
+
+#include "base/buffer.h"
+#include "data/engine.h"
+#include "data/schema.h"
+
+struct collection;
+
+/* NULL if there is none. The caller releases the result. */
+struct collection *catalog_find(struct engine *engine, const char *ns);
+struct collection *collection_retain(struct collection *collection);
+void collection_release(struct collection *collection); /* Accepts NULL. */
+
+struct collection_list {
+    struct collection **items; /* Sorted by database, then name. */
+    size_t count;
+};
+/* The collections of one database, or of all if it is NULL. Resetting the arena releases them. */
+struct collection_list catalog_list(struct engine *engine, const char *database, struct arena *arena);
+
+/* Finds the collection, or makes it with these options (empty for none) and its _id index. The caller releases
+ * *out. `created` may be NULL. A collection whose options hold `temp: true` is dropped at the next start. */
+MUST_USE bool catalog_ensure(struct engine *engine, const char *ns, struct slice options, struct collection **out,
+                             bool *created, struct error *err);
+/* Ends an index build on the collection, if there is one. */
+MUST_USE bool catalog_drop(struct operation *op, struct collection *collection, struct error *err);
+/* One atomic step, also across databases; it clears `temp`. Fails with NamespaceExists if `ns` is taken, unless
+ * drop_target is set. */
+MUST_USE bool catalog_rename(struct operation *op, struct collection *collection, const char *ns, bool drop_target,
+                             struct error *err);
+
+/* The current schema. The caller releases it. */
+const struct schema *collection_schema(struct collection *collection);
+
+/* These include expired documents that the reaper has yet to remove. */
+struct collection_size {
+    int64_t documents;
+    int64_t bytes;
+};
+struct collection_size collection_size(const struct collection *collection);
+/* An estimate of the bytes in table files: of one index, or of the documents if it is NULL. */
+int64_t collection_disk_bytes(struct collection *collection, const struct index *index);
+
+/* For tailable cursors on a capped collection: note the count, read, and if nothing was new, wait for it to move.
+ * Running out of time is not a failure. */
+uint64_t collection_insert_count(struct collection *collection);
+MUST_USE bool collection_await_insert(struct operation *op, struct collection *collection, uint64_t seen,
+                                      int64_t timeout_ms, struct error *err);

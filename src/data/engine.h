@@ -1,0 +1,38 @@
+/* data/engine.h: one open data directory. Any thread may use it. */
+#pragma once
+
+#include "base/operation.h"
+
+struct engine;
+
+struct engine_options {
+    const char *path;   /* Created if it is missing. */
+    size_t cache_bytes; /* The bound on the store's memory; 0 picks one from the memory at hand. */
+};
+
+/* Opens with the brake on (see data/horizon.h), so that nothing expires before the caller has set the mode.
+ * The caller releases *out with engine_close(). On failure *out is NULL. */
+MUST_USE bool engine_open(const struct engine_options *options, struct engine **out, struct error *err);
+/* Accepts NULL. Every operation must be detached and every collection released. */
+void engine_close(struct engine *engine);
+
+struct operations *engine_operations(struct engine *engine);
+struct horizon *engine_horizon(struct engine *engine);
+/* A directory for temporary files, emptied at each start. */
+const char *engine_scratch_path(const struct engine *engine);
+
+/* Returns once every write acknowledged so far is on the disk itself. Concurrent callers share one sync. */
+MUST_USE bool engine_sync(struct engine *engine, struct error *err);
+/* Writes what is held in memory to table files, as the fsync command does. */
+MUST_USE bool engine_flush(struct engine *engine, struct error *err);
+
+struct engine_stats {
+    int64_t cache_bytes_max;
+    int64_t cache_bytes;
+    int64_t memtable_bytes;
+    int64_t table_file_bytes;
+    int64_t compaction_debt_bytes;
+    int64_t disk_total_bytes;
+    int64_t disk_free_bytes;
+};
+struct engine_stats engine_stats(struct engine *engine);

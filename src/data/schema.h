@@ -1,0 +1,40 @@
+/* data/schema.h: one version of a collection's name, options and indexes.
+ *
+ * A schema is immutable and counted: a change publishes a new one, and whoever holds the old one may go on reading
+ * it. Views have a schema too, with no indexes. */
+#pragma once
+
+#include "data/index.h"
+
+enum { SCHEMA_UUID_SIZE = 16 };
+
+struct schema {
+    const char *ns;       /* "db.name" */
+    const char *database; /* "db" */
+    const char *name;     /* "name" */
+    struct slice options; /* As listCollections shows them. The fields below are read from these. */
+    uint8_t uuid[SCHEMA_UUID_SIZE];
+
+    const struct collation *collation;
+    bool clustered;
+    bool capped;
+    int64_t capped_bytes;
+    int64_t capped_count; /* 0 for no limit. */
+
+    const struct match *validator; /* NULL if there is none or validationLevel is "off". */
+    bool validation_moderate;
+    bool validation_warns;
+
+    const char *view_on; /* A collection's name in the same database, or NULL if this is not a view. */
+    struct slice view_pipeline;
+
+    const struct index *indexes; /* In order of creation, so _id is first. Some may not be ready. */
+    size_t index_count;
+    bool expires; /* Some ready index has a lifetime. */
+};
+
+void schema_release(const struct schema *schema); /* Accepts NULL. */
+
+/* These find indexes in any state. */
+const struct index *schema_index_named(const struct schema *schema, struct slice name);
+const struct index *schema_index_with_id(const struct schema *schema, uint32_t id);

@@ -1,0 +1,56 @@
+/* expiry/expiry.h: runs expiry for an engine: the reaper's thread, the thread that gives disk back, and their
+ * settings. Any thread may call these functions. */
+#pragma once
+
+#include "data/engine.h"
+
+struct expiry;
+
+struct expiry_settings {
+    bool enabled;    /* ttlMonitorEnabled. False is the emergency brake: nothing is hidden or removed. */
+    int64_t sleep_s; /* ttlMonitorSleepSecs. 0 is exact mode; more is a pass that often, and no hiding. */
+};
+
+/* What the reaper removed through one index in one turn. The strings are borrowed for the call. */
+struct expiry_removal {
+    const char *ns;
+    const char *index_name;
+    struct slice command; /* The equivalent delete statement, {q, limit}, as currentOp shows it. */
+    int64_t documents;
+    struct operation_counts counts;
+    int64_t duration_us;
+};
+
+/* Runs on the reaper's thread with no latch held, so it may write through `op`. */
+typedef void (*expiry_observer)(void *context, struct operation *op, const struct expiry_removal *removal);
+
+struct expiry_options {
+    struct expiry_settings settings;
+    expiry_observer observer; /* May be NULL. */
+    void *observer_context;
+    bool manual; /* For tests: start no threads. */
+};
+
+/* Borrows the engine. The caller releases *out with expiry_stop(), before closing the engine. */
+MUST_USE bool expiry_start(struct engine *engine, const struct expiry_options *options, struct expiry **out,
+                           struct error *err);
+void expiry_stop(struct expiry *expiry); /* Accepts NULL. */
+
+struct expiry_settings expiry_settings(struct expiry *expiry);
+/* Leaving exact mode for periodic mode first removes what has expired; that wait can be killed. */
+MUST_USE bool expiry_configure(struct expiry *expiry, struct operation *op, struct expiry_settings settings,
+                               struct error *err);
+
+/* Since start-up, for serverStatus().metrics.ttl. The deletions include those made by writers and index builds. */
+struct expiry_metrics {
+    int64_t deleted_documents;
+    int64_t deleted_keys;
+    int64_t examined_documents;
+    int64_t examined_keys;
+    int64_t duration_us;
+    int64_t passes;
+    int64_t sub_passes;
+    int64_t range_deletes;
+    int64_t compactions;
+};
+struct expiry_metrics expiry_metrics(struct expiry *expiry);
