@@ -1,0 +1,23 @@
+/* command/namespace.h: which names a database or collection may have. All fail with InvalidNamespace. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/error.h"
+
+enum { DATABASE_NAME_MAX = 63, NAMESPACE_MAX = 255 };
+
+MUST_USE bool namespace_check_database(struct slice database, struct error *err);
+
+/* Checks the collection's name, and gives "database.collection" in the arena. The database must be checked. */
+MUST_USE bool namespace_join(struct arena *arena, const char *database, struct slice collection, const char **ns,
+                             struct error *err);
+
+/* Checks both halves of "database.collection". */
+MUST_USE bool namespace_check(struct arena *arena, struct slice ns, struct error *err);
+
+/* Whether clients may create it, or write to it. Call it before a write, and so before making a collection for
+ * one: it refuses system.profile and the other reserved names, a `$`, and a name that is too long. */
+MUST_USE bool namespace_check_writable(const char *ns, struct error *err);
+
+/* The part after the first dot. */
+const char *namespace_collection(const char *ns);

@@ -1,0 +1,17 @@
+/* command/reports.h: the documents that both a command and a pipeline stage show. They live in request->arena. */
+#pragma once
+
+#include "command/command.h"
+#include "data/catalog.h"
+
+/* A BSON array with an entry for each active operation and, if `idle`, for each idle connection and thread. */
+struct slice report_operations(struct request *request, bool idle);
+
+/* The fields of collStats, which are $collStats' storageStats. Sizes are divided by `scale`, which is at least 1. */
+struct slice report_storage(struct request *request, struct collection *collection, int64_t scale);
+
+/* $collStats' latencyStats. */
+struct slice report_latency(struct request *request, const char *ns);
+
+/* "host:port", as serverStatus and the statistics stages give it. */
+const char *report_host(const struct service *service);
