@@ -1,0 +1,106 @@
+#include "query/source.h"
+
+void source_pause(struct source *source) {
+    for (; source != NULL; source = source->input) {
+        if (source->type->pause != NULL) {
+            source->type->pause(source);
+        }
+    }
+}
+
+void source_close(struct source *source) {
+    for (; source != NULL; source = source->input) {
+        if (source->type->close != NULL) {
+            source->type->close(source);
+        }
+    }
+}
+
+void source_explain(const struct source *source, bool stats, struct builder *out) {
+    if (source->type->explain != NULL) {
+        source->type->explain(source, stats, out);
+    }
+    if (stats) {
+        builder_add(out, "nReturned", value_integer(source->returned));
+    }
+    if (source->input != NULL) {
+        builder_open_document(out, "inputStage");
+        source_explain(source->input, stats, out);
+        builder_close(out);
+    }
+}
+
+struct array_source {
+    struct source base;
+    struct fields rest;
+};
+
+static bool array_next(struct source *source, UNUSED struct operation *op, struct row *out, UNUSED struct error *err) {
+    struct array_source *array = (struct array_source *)source;
+    struct field element;
+    *out = row_derived(fields_next(&array->rest, &element) ? element.value.bytes : (struct slice){0});
+    return true;
+}
+
+static void array_explain(UNUSED const struct source *source, UNUSED bool stats, struct builder *out) {
+    builder_add(out, "stage", value_text("QUEUED_DATA"));
+}
+
+struct source *source_of_array(struct arena *arena, struct slice documents) {
+    static const struct source_type type = {.next = array_next, .explain = array_explain};
+    struct array_source *array = ARENA_NEW(arena, struct array_source);
+    *array = (struct array_source){.base.type = &type, .rest = fields_of(documents)};
+    return &array->base;
+}
+
+struct counting_source {
+    struct source base;
+    int64_t count;
+    int64_t skipped;
+};
+
+static struct source *counting_new(struct arena *arena, const struct source_type *type, struct source *input,
+                                   int64_t count) {
+    struct counting_source *counting = ARENA_NEW(arena, struct counting_source);
+    *counting = (struct counting_source){.base = {.type = type, .input = input}, .count = count};
+    return &counting->base;
+}
+
+static bool skip_next(struct source *source, struct operation *op, struct row *out, struct error *err) {
+    struct counting_source *skip = (struct counting_source *)source;
+    while (source_next(source->input, op, out, err)) {
+        if (row_is_end(*out) || skip->skipped == skip->count) {
+            return true;
+        }
+        skip->skipped++;
+    }
+    return false;
+}
+
+static void skip_explain(const struct source *source, UNUSED bool stats, struct builder *out) {
+    builder_add(out, "stage", value_text("SKIP"));
+    builder_add(out, "skipAmount", value_integer(((const struct counting_source *)source)->count));
+}
+
+struct source *source_skip(struct arena *arena, struct source *input, int64_t count) {
+    static const struct source_type type = {.next = skip_next, .explain = skip_explain};
+    return counting_new(arena, &type, input, count);
+}
+
+static bool limit_next(struct source *source, struct operation *op, struct row *out, struct error *err) {
+    if (source->returned >= ((struct counting_source *)source)->count) {
+        *out = (struct row){0};
+        return true;
+    }
+    return source_next(source->input, op, out, err);
+}
+
+static void limit_explain(const struct source *source, UNUSED bool stats, struct builder *out) {
+    builder_add(out, "stage", value_text("LIMIT"));
+    builder_add(out, "limitAmount", value_integer(((const struct counting_source *)source)->count));
+}
+
+struct source *source_limit(struct arena *arena, struct source *input, int64_t count) {
+    static const struct source_type type = {.next = limit_next, .explain = limit_explain};
+    return counting_new(arena, &type, input, count);
+}

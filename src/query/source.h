@@ -1,0 +1,71 @@
+/* query/source.h: a stream of documents that its reader pulls. Plans, pipeline stages and cursors are chains of them.
+ *
+ * Ownership: a source lives in its cursor's arena and outlives requests, so it is given the current operation on each
+ * call and keeps nothing from that operation's arena. It owns its input. One thread at a time may use it.
+ * Invariants:
+ *   S1  After pause, no source of the chain holds a snapshot or an iterator.
+ *   S2  A source that buffers rows drops, on the way out, those whose deadline has passed meanwhile. */
+#pragma once
+
+#include "base/operation.h"
+#include "doc/builder.h"
+
+#define ROW_NEVER_EXPIRES INT64_MAX
+
+/* Borrowed until the next call of any kind on the source that gave it. */
+struct row {
+    struct slice document; /* Empty at the end. */
+    /* That of the stored document which the row shows, whole or reshaped. A summary of many never expires. */
+    int64_t deadline_ms;
+    struct slice record; /* The stored document's record key; pipeline stages may leave it empty. */
+};
+
+struct source;
+
+struct source_type {
+    /* May be called again after the end, which a tailable scan may then move past. After a failure only close is. */
+    bool (*next)(struct source *source, struct operation *op, struct row *out, struct error *err);
+    /* The rest may be NULL, and see to this source alone: the functions below walk the chain. */
+    void (*pause)(struct source *source);
+    void (*close)(struct source *source);
+    /* Adds fields, "stage" first, to an open document. With `stats`, also what it has done so far. */
+    void (*explain)(const struct source *source, bool stats, struct builder *out);
+};
+
+/* The first member of each kind of source. */
+struct source {
+    const struct source_type *type;
+    struct source *input; /* NULL for a leaf, and for a source that looks after several inputs itself. */
+    int64_t returned;     /* Rows so far. */
+};
+
+static inline struct row row_derived(struct slice document) {
+    return (struct row){.document = document, .deadline_ms = ROW_NEVER_EXPIRES};
+}
+
+static inline bool row_is_end(struct row row) {
+    return row.document.size == 0;
+}
+
+MUST_USE static inline bool source_next(struct source *source, struct operation *op, struct row *out,
+                                        struct error *err) {
+    if (!source->type->next(source, op, out, err)) {
+        return false;
+    }
+    source->returned += !row_is_end(*out);
+    return true;
+}
+
+/* Ends a batch: each source keeps only what it needs to resume. Accepts NULL. */
+void source_pause(struct source *source);
+/* Releases all but the arena's memory. Accepts NULL; call it once. */
+void source_close(struct source *source);
+/* Adds the source's fields to an open document, with "nReturned" if `stats`, and its input as "inputStage". */
+void source_explain(const struct source *source, bool stats, struct builder *out);
+
+/* Gives the elements of a BSON array of documents, which must live as long as the arena. */
+struct source *source_of_array(struct arena *arena, struct slice documents);
+/* Passes over the first `count` rows. */
+struct source *source_skip(struct arena *arena, struct source *input, int64_t count);
+/* Ends after `count` rows. */
+struct source *source_limit(struct arena *arena, struct source *input, int64_t count);
