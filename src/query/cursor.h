@@ -1,0 +1,73 @@
+/* query/cursor.h: a result that a client reads in batches, and the registry that keeps it between them.
+ *
+ * Ownership: a cursor owns its arena and its source. It belongs to its maker until cursors_add(), and then to whoever
+ * has it pinned. Any thread may use the registry.
+ * Invariants:
+ *   U1  A cursor that is not pinned holds no snapshot.
+ *   U2  A cursor that is killed while pinned stops its operation, and is freed by cursors_unpin(). */
+#pragma once
+
+#include "data/engine.h"
+#include "query/source.h"
+
+enum {
+    CURSORS_MAX = 100000, /* Open at once. */
+    CURSOR_SESSION_SIZE = 16,
+};
+
+struct cursor {
+    /* The maker builds the source in the arena, from copies of whatever the request lent it, and sets the options. */
+    struct arena arena;
+    struct source *source;
+    int64_t limit; /* If not 0, the source is known to end after this many rows, which saves a getMore. */
+    bool no_timeout;
+    bool tailable;
+    struct collection *awaited; /* For awaitData: where to wait. Must live as long as the source. */
+
+    int64_t id; /* 0 until it is added. */
+    const char *ns;
+};
+
+/* Copies `ns`. */
+struct cursor *cursor_new(struct engine *engine, const char *ns);
+void cursor_free(struct cursor *cursor); /* Accepts NULL. Only for a cursor that was never added. */
+
+struct cursor_batch {
+    int64_t count;
+    bool drained; /* The source has no more for now, and unless the cursor is tailable, for good. */
+};
+
+/* Adds up to count_max documents, and up to 16 MiB of them, to the open array, then pauses the source. */
+MUST_USE bool cursor_fill(struct cursor *cursor, struct operation *op, int64_t count_max, struct builder *array,
+                          struct cursor_batch *out, struct error *err);
+
+struct cursors;
+
+struct cursors *cursors_new(void);
+void cursors_free(struct cursors *cursors); /* Accepts NULL. None may be pinned. Call it before closing the engine. */
+
+/* Takes the cursor, also on failure, and gives its id. `session` is CURSOR_SESSION_SIZE bytes, or NULL for none. */
+MUST_USE bool cursors_add(struct cursors *cursors, struct cursor *cursor, const uint8_t *session, int64_t *id,
+                          struct error *err);
+
+/* Lends the cursor to one operation, which must name its namespace and be in its session. */
+MUST_USE bool cursors_pin(struct cursors *cursors, struct operation *op, int64_t id, const char *ns,
+                          const uint8_t *session, struct cursor **out, struct error *err);
+/* Gives it back, or frees it if `keep` is false. */
+void cursors_unpin(struct cursors *cursors, struct cursor *cursor, bool keep);
+
+/* False if there is no such cursor. */
+bool cursors_kill(struct cursors *cursors, int64_t id);
+/* Kills the cursors of one session or, if it is NULL, of every session. */
+void cursors_kill_session(struct cursors *cursors, const uint8_t *session);
+/* Frees the cursors that were last used at or before now_us - timeout_ms, on the steady clock. */
+void cursors_time_out(struct cursors *cursors, int64_t now_us, int64_t timeout_ms);
+
+struct cursors_stats {
+    int64_t open;
+    int64_t pinned;
+    int64_t no_timeout;
+    int64_t opened; /* Since the start, like the next. */
+    int64_t timed_out;
+};
+struct cursors_stats cursors_stats(struct cursors *cursors);

@@ -1,0 +1,51 @@
+/* query/find.h: the documents of a collection that match a filter, as a source.
+ *
+ * The source opens a snapshot when it is first asked for a row, and again after each pause. If its collection or
+ * one of its indexes has gone by then, it fails with QueryPlanKilled. */
+#pragma once
+
+#include "data/catalog.h"
+#include "query/source.h"
+
+struct variables;
+
+/* Everything a spec points to must live as long as the source. A zeroed spec reads every document. */
+struct find_spec {
+    struct slice filter;
+    struct slice sort;
+    struct slice projection; /* As the find command takes it. */
+    int64_t skip;
+    int64_t limit; /* 0 for none. */
+
+    /* In place of a projection: if `needs_known`, the reader looks only at these paths (none, for a count), and rows
+     * may lack the others. */
+    bool needs_known;
+    const struct path *needs;
+    size_t need_count;
+
+    struct value hint; /* Missing, an index's name or pattern, or {$natural: 1 or -1}. */
+    struct slice min;
+    struct slice max;
+    bool tailable;
+    bool return_key;
+
+    const struct collation *collation; /* The one in force: see find_collation(). */
+    struct variables *variables;
+
+    /* For a sort that no index gives. */
+    size_t sort_memory_bytes;
+    const char *spill_path; /* A directory, or NULL if the sort may not use the disk. */
+};
+
+/* The collation that a command's option asks for or, if that is an empty slice, the collection's. Either lives as
+ * long as the arena. `collection` may be NULL. */
+MUST_USE bool find_collation(struct collection *collection, struct slice option, struct arena *arena,
+                             const struct collation **out, struct error *err);
+
+/* `collection` is not a view. The source keeps its own hold on it. If it is NULL, the spec is checked and the source is
+ * empty. The caller ends *out with source_close(). */
+MUST_USE bool find_open(struct operation *op, struct collection *collection, const struct find_spec *spec,
+                        struct arena *arena, struct source **out, struct error *err);
+
+/* For a chain that ends in a source from find_open(): "COLLSCAN", "IXSCAN { a: 1 }", ..., in the arena. Else NULL. */
+const char *find_summary(const struct source *source, struct arena *arena);
