@@ -1,0 +1,43 @@
+/* doc/expr/accumulator.h: $sum, $push and the other operators that reduce a group of documents to one value.
+ *
+ *     accumulator_start(acc, group_key, arena, op, &state, err);       once a group
+ *     accumulator_argument(acc, document, row_arena, op, &value, err); once a document
+ *     accumulator_add(state, value, err);                              at once, or after the value was spilled
+ *     accumulator_finish(state, row_arena, &result, err);
+ *
+ * Ownership: an accumulator is immutable and lives in its environment's arena. A state lives in the arena given to
+ * accumulator_start() and keeps there a copy of whatever it needs, so that arena's `size` is the memory that the
+ * groups take. A state that replaces values ($last, $max, $topN) reuses their room. */
+#pragma once
+
+#include "doc/expr/expr.h"
+
+/* Of the values that one $push, $addToSet, $topN and the like hold for one group. */
+enum { ACCUMULATOR_SIZE_MAX = EXPR_VALUE_SIZE_MAX };
+
+struct accumulator;
+struct accumulator_state;
+
+/* Parses one output field of $group, such as total: {$sum: "$price"}. `name` is checked too. */
+MUST_USE bool accumulator_parse(struct slice name, struct value spec, const struct expr_env *env,
+                                const struct accumulator **out, struct error *err);
+
+/* Like expr_add_fields_read(). */
+bool accumulator_add_fields_read(const struct accumulator *accumulator, struct buffer *names);
+/* Whether the order of the documents can change the result, as for $first and $push. */
+bool accumulator_needs_order(const struct accumulator *accumulator);
+
+/* What the document contributes. It may be missing, which is not the same as null, and is added all the same. */
+MUST_USE bool accumulator_argument(const struct accumulator *accumulator, struct slice document, struct arena *arena,
+                                   struct operation *op, struct value *out, struct error *err);
+
+/* `group_key` is the group's _id: if it is a document, the `n` of $firstN and its like may refer to its fields. */
+MUST_USE bool accumulator_start(const struct accumulator *accumulator, struct value group_key, struct arena *arena,
+                                struct operation *op, struct accumulator_state **out, struct error *err);
+MUST_USE bool accumulator_add(struct accumulator_state *state, struct value argument, struct error *err);
+/* *out is never missing. It may point into the state's arena or into `arena`. */
+MUST_USE bool accumulator_finish(struct accumulator_state *state, struct arena *arena, struct value *out,
+                                 struct error *err);
+
+/* The names of the supported accumulators, for position 0, 1, ... until NULL. */
+const char *accumulator_name_at(size_t position);
