@@ -5,9 +5,8 @@
 #pragma once
 
 #include "data/catalog.h"
+#include "doc/expr/expr.h"
 #include "query/source.h"
-
-struct variables;
 
 /* Everything a spec points to must live as long as the source. A zeroed spec reads every document. */
 struct find_spec {
@@ -29,8 +28,7 @@ struct find_spec {
     bool tailable;
     bool return_key;
 
-    const struct collation *collation; /* The one in force: see find_collation(). */
-    struct variables *variables;
+    struct expr_env env; /* The variables, and the collation in force. Its arena and op are not read. */
 
     /* For a sort that no index gives. */
     size_t sort_memory_bytes;
