@@ -1,0 +1,65 @@
+// What end-to-end tests share: servers tied to a test's lifetime, waiting, and running other programs.
+import assert from 'node:assert/strict';
+import { execFile } from 'node:child_process';
+import { join } from 'node:path';
+import { after } from 'node:test';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { promisify } from 'node:util';
+import { ROOT, Server } from './server.js';
+
+export { EBBD, ROOT, Server } from './server.js';
+
+/** A server for the test `t` alone: for restarts, server parameters and server-wide counters. */
+export async function startServer(t, options) {
+  const server = await Server.start(options);
+  t.after(() => server.close());
+  return server;
+}
+
+/** A server for all the tests of a file. Call it at the top level; `freshDb()` gives each test an empty database. */
+export async function sharedServer(options) {
+  const server = await Server.start(options);
+  after(() => server.close());
+  let databases = 0;
+  return Object.assign(server, { freshDb: () => server.db(`test${++databases}`) });
+}
+
+/** Polls until `probe` gives a truthy value, and returns it. The limit only ends a hang: it measures nothing. */
+export async function waitFor(what, probe, { limitMs = 60_000, everyMs = 20 } = {}) {
+  const limit = Date.now() + limitMs;
+  for (;;) {
+    const value = await probe();
+    if (value) {
+      return value;
+    }
+    assert.ok(Date.now() < limit, `gave up waiting for ${what}`);
+    await sleep(everyMs);
+  }
+}
+
+/** Returns once the wall clock, which the server shares, has reached `time`. A timer alone may fire early. */
+export async function sleepUntil(time) {
+  while (Date.now() < time) {
+    await sleep(time - Date.now());
+  }
+}
+
+export function secondsFromNow(seconds) {
+  return new Date(Date.now() + seconds * 1000);
+}
+
+/** The `_id`s that match, in order. */
+export function ids(collection, filter = {}) {
+  return collection
+    .find(filter, { sort: { _id: 1 } })
+    .map((document) => document._id)
+    .toArray();
+}
+
+/** Runs a program to its end and returns what it printed. A failure carries `code`, `stdout` and `stderr`. */
+export async function run(program, args, env = {}) {
+  const options = { cwd: ROOT, env: { ...process.env, ...env }, timeout: 180_000, maxBuffer: 1 << 26 };
+  return (await promisify(execFile)(program, args, options)).stdout;
+}
+
+export const MONGOSH = join(ROOT, 'node_modules/.bin/mongosh');
