@@ -1,0 +1,93 @@
+# shellcheck shell=bash
+# Installing and building, for ./dev. Every function does nothing when its work is already done.
+
+BUILD_PACKAGES=(
+    gcc libc6-dev cmake ninja-build pkg-config
+    librocksdb-dev libbson-dev libmongoc-dev libpcre2-dev libicu-dev libintelrdfpmath-dev libxxhash-dev uthash-dev
+    libzstd-dev libsnappy-dev zlib1g-dev libisal-dev libssl-dev libjemalloc-dev libcmocka-dev
+)
+
+say() {
+    echo "==> $*" >&2
+}
+
+fail() {
+    echo "./dev: $*" >&2
+    exit 1
+}
+
+need_packages() {
+    local package missing=() as_root=()
+    if ! command -v dpkg-query >/dev/null; then
+        say "This is not Debian. Going on as if the equivalents of these were installed: $*"
+        return
+    fi
+    for package; do
+        if [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) != installed* ]]; then
+            missing+=("$package")
+        fi
+    done
+    ((${#missing[@]} > 0)) || return 0
+    if ((EUID != 0)); then
+        command -v sudo >/dev/null || fail "there is no sudo; as root, run: apt-get install ${missing[*]}"
+        as_root=(sudo)
+    fi
+    say "Installing ${missing[*]}"
+    "${as_root[@]}" apt-get update -qq
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -qq -y --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# Puts the locked Node, mongosh and ESLint on PATH. Debian's Node only serves to fetch them.
+need_node() {
+    local stamp=node_modules/.installed-lock.json
+    if ! cmp -s package-lock.json "$stamp"; then
+        command -v npm >/dev/null || need_packages npm ca-certificates
+        say "Installing Node, mongosh and the client libraries"
+        # Only the node package needs its install script; the others' would compile add-ons that nothing here uses.
+        npm ci --include=dev --ignore-scripts --no-audit --no-fund --loglevel=error
+        npm rebuild node --loglevel=error
+        cp package-lock.json "$stamp"
+    fi
+    export PATH=$PWD/node_modules/.bin:$PATH
+}
+
+# Sets $MONGOD, and adds its folder to PATH for mongodump and the other tools.
+need_mongod() {
+    local prefix=$PWD/build/mongodb
+    MONGOD=${MONGOD:-$(command -v mongod || echo "$prefix/bin/mongod")}
+    if [[ $MONGOD == "$prefix/bin/mongod" && ! -x $MONGOD ]]; then
+        command -v micromamba >/dev/null ||
+            fail "this needs MongoDB's server, which Debian does not ship. Put mongod and the database tools on PATH," \
+                "or set MONGOD=/path/to/mongod, or install micromamba and ./dev will fetch them from conda-forge."
+        say "Installing mongod and its tools in build/mongodb"
+        micromamba create -y -q -p "$prefix" -c conda-forge mongodb mongo-tools
+    fi
+    command -v "$MONGOD" >/dev/null || fail "MONGOD is \"$MONGOD\", which is not a program"
+    PATH=$PATH:$(dirname "$MONGOD")
+    export MONGOD PATH
+}
+
+# configure FOLDER [CMAKE FLAGS]
+configure() {
+    local folder=$1
+    shift
+    need_packages "${BUILD_PACKAGES[@]}"
+    [[ -f $folder/build.ninja ]] || cmake -S . -B "$folder" -G Ninja --log-level=WARNING "$@"
+}
+
+configure_release() {
+    configure build -DCMAKE_BUILD_TYPE=Release
+}
+
+# build_release TARGETS
+build_release() {
+    configure_release
+    ninja -C build "$@"
+}
+
+# build_sanitized FOLDER SANITIZERS TARGETS
+build_sanitized() {
+    configure "$1" -DCMAKE_BUILD_TYPE=Debug -DEBB_SANITIZE="$2"
+    ninja -C "$1" "${@:3}"
+}
