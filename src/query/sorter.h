@@ -1,0 +1,36 @@
+/* query/sorter.h: orders rows by keys of bytes, in memory while they fit and through a temporary file beyond that.
+ *
+ * Rows with equal keys keep the order they were added in. One thread at a time may use a sorter. */
+#pragma once
+
+#include "doc/sort_key.h"
+#include "query/source.h"
+
+struct horizon;
+
+struct sorter_options {
+    int64_t limit;           /* Only this many of the first rows are wanted; 0 for all. */
+    size_t memory_bytes;     /* Beyond this it spills. */
+    const char *spill_path;  /* A directory; NULL to fail with code 292 rather than spill. */
+    struct horizon *horizon; /* Judges the rows' deadlines on the way out; NULL if none expires. */
+};
+
+struct sorter;
+
+/* The caller releases it with sorter_free(). */
+struct sorter *sorter_new(struct sorter_options options);
+void sorter_free(struct sorter *sorter); /* Accepts NULL. */
+
+/* Copies the key and the row. Not after sorter_next(). */
+MUST_USE bool sorter_add(struct sorter *sorter, struct slice key, struct row row, struct error *err);
+/* The key and the row are borrowed until the next call. */
+MUST_USE bool sorter_next(struct sorter *sorter, struct operation *op, struct slice *key, struct row *out,
+                          struct error *err);
+bool sorter_has_spilled(const struct sorter *sorter);
+
+/* Reads all of its input when it is first asked for a row. Copies *spec, but not what it points to. */
+struct source *source_sort(struct arena *arena, struct source *input, const struct sort_spec *spec,
+                           struct sorter_options options);
+
+/* For the profiler: whether the chain has a source from source_sort(), and whether one of them has spilled. */
+bool source_has_sort(const struct source *source, bool *spilled);
