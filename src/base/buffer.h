@@ -4,6 +4,8 @@
  * Growing may move the data. */
 #pragma once
 
+#include <stdarg.h>
+
 #include "base/arena.h"
 
 struct buffer {
@@ -16,6 +18,7 @@ struct buffer {
 /* Makes room for `extra` more bytes. */
 void buffer_reserve(struct buffer *buffer, size_t extra);
 void buffer_format(struct buffer *buffer, const char *format, ...) PRINTF_LIKE(2, 3); /* Adds no NUL. */
+void buffer_format_list(struct buffer *buffer, const char *format, va_list arguments) PRINTF_LIKE(2, 0);
 void buffer_free(struct buffer *buffer);
 
 /* Adds `size` bytes for the caller to fill. */

@@ -44,6 +44,8 @@ struct collection_size {
     int64_t bytes;
 };
 struct collection_size collection_size(const struct collection *collection);
+/* Whether some stored document may be expired, and so be counted in that size. */
+bool collection_has_backlog(struct collection *collection);
 /* An estimate of the bytes in table files: of one index, or of the documents if it is NULL. */
 int64_t collection_disk_bytes(struct collection *collection, const struct index *index);
 

@@ -4,6 +4,7 @@
  * it. Views have a schema too, with no indexes. */
 #pragma once
 
+#include "data/horizon.h"
 #include "data/index.h"
 
 enum { SCHEMA_UUID_SIZE = 16 };
@@ -38,3 +39,6 @@ void schema_release(const struct schema *schema); /* Accepts NULL. */
 /* These find indexes in any state. */
 const struct index *schema_index_named(const struct schema *schema, struct slice name);
 const struct index *schema_index_with_id(const struct schema *schema, uint32_t id);
+
+/* When the document expires: the least deadline over the ready TTL indexes that cover it, or DEADLINE_NEVER. */
+int64_t schema_deadline(const struct schema *schema, struct slice document);

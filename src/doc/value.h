@@ -134,6 +134,9 @@ struct slice value_binary_bytes(struct value binary);
 uint8_t value_binary_subtype(struct value binary);
 const char *value_regex_pattern(struct value regex);
 const char *value_regex_options(struct value regex);
+/* The two parts of code with a scope. */
+struct slice value_scoped_code(struct value code);
+struct slice value_scope(struct value code);
 
 static inline bool value_is_missing(struct value value) {
     return value.type == VALUE_MISSING;

@@ -2,7 +2,7 @@
  * settings. Any thread may call these functions. */
 #pragma once
 
-#include "data/engine.h"
+#include "data/catalog.h"
 
 struct expiry;
 
@@ -40,6 +40,10 @@ struct expiry_settings expiry_settings(struct expiry *expiry);
 /* Leaving exact mode for periodic mode first removes what has expired; that wait can be killed. */
 MUST_USE bool expiry_configure(struct expiry *expiry, struct operation *op, struct expiry_settings settings,
                                struct error *err);
+
+/* Gives back the disk that the collection's removed documents hold, now rather than in due course. */
+MUST_USE bool expiry_compact(struct expiry *expiry, struct operation *op, struct collection *collection,
+                             struct error *err);
 
 /* Since start-up, for serverStatus().metrics.ttl. The deletions include those made by writers and index builds. */
 struct expiry_metrics {

@@ -1,0 +1,46 @@
+#include "base/buffer.h"
+
+#include <stdio.h>
+
+#include "base/memory.h"
+
+enum { CAPACITY_MIN = 128 };
+
+void buffer_reserve(struct buffer *buffer, size_t extra) {
+    if (buffer->data != NULL && buffer->capacity - buffer->size >= extra) {
+        return;
+    }
+    size_t capacity = max_size(max_size(buffer->capacity * 2, buffer->size + extra), CAPACITY_MIN);
+    buffer->data = buffer->arena != NULL ? arena_grow(buffer->arena, buffer->data, buffer->capacity, capacity)
+                                         : memory_resize(buffer->data, capacity);
+    buffer->capacity = capacity;
+}
+
+void buffer_format_list(struct buffer *buffer, const char *format, va_list arguments) {
+    va_list again;
+    va_copy(again, arguments);
+    buffer_reserve(buffer, 1);
+    size_t room = buffer->capacity - buffer->size;
+    int length = vsnprintf((char *)buffer->data + buffer->size, room, format, arguments);
+    ASSERT(length >= 0);
+    if ((size_t)length >= room) {
+        buffer_reserve(buffer, (size_t)length + 1);
+        vsnprintf((char *)buffer->data + buffer->size, (size_t)length + 1, format, again);
+    }
+    va_end(again);
+    buffer->size += (size_t)length;
+}
+
+void buffer_format(struct buffer *buffer, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    buffer_format_list(buffer, format, arguments);
+    va_end(arguments);
+}
+
+void buffer_free(struct buffer *buffer) {
+    if (buffer->arena == NULL) {
+        free(buffer->data);
+    }
+    *buffer = (struct buffer){.arena = buffer->arena};
+}

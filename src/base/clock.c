@@ -1,0 +1,43 @@
+#include "base/clock.h"
+
+#include <stdatomic.h>
+#include <time.h>
+
+#define NOT_REPLACED INT64_MIN
+
+static _Atomic int64_t replaced_wall_ms = NOT_REPLACED;
+
+static int64_t read_us(clockid_t clock) {
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return now.tv_sec * 1000000 + now.tv_nsec / 1000;
+}
+
+int64_t clock_wall_ms(void) {
+    int64_t replaced = replaced_wall_ms;
+    return replaced != NOT_REPLACED ? replaced : read_us(CLOCK_REALTIME) / 1000;
+}
+
+int64_t clock_steady_us(void) {
+    return read_us(CLOCK_MONOTONIC);
+}
+
+void clock_set_wall_ms(int64_t now_ms) {
+    replaced_wall_ms = now_ms;
+}
+
+void clock_wait_us(pthread_cond_t *condition, pthread_mutex_t *mutex, int64_t duration_us) {
+    int64_t until_us = add_saturating(clock_steady_us(), duration_us);
+    struct timespec until = {.tv_sec = until_us / 1000000, .tv_nsec = until_us % 1000000 * 1000};
+    pthread_cond_clockwait(condition, mutex, CLOCK_MONOTONIC, &until);
+}
+
+void clock_wait_until_wall_ms(pthread_cond_t *condition, pthread_mutex_t *mutex, int64_t until_ms) {
+    if (replaced_wall_ms != NOT_REPLACED) {
+        clock_wait_us(condition, mutex, 1000); /* The kernel cannot watch a replaced clock. */
+        return;
+    }
+    until_ms = max_int64(until_ms, 0);
+    struct timespec until = {.tv_sec = until_ms / 1000, .tv_nsec = until_ms % 1000 * 1000000};
+    pthread_cond_timedwait(condition, mutex, &until);
+}

@@ -1,0 +1,157 @@
+#include "base/operation.h"
+
+#include <utlist.h>
+
+#include "base/clock.h"
+#include "base/memory.h"
+
+enum {
+    CHECKS_PER_CLOCK_READING = 32,
+    WAIT_SLICE_US = 10000, /* How late a waiting operation notices a kill. */
+};
+
+struct operations {
+    pthread_mutex_t mutex;
+    struct operation *attached;
+    atomic_uint last_id;
+    atomic_bool shutting_down;
+};
+
+struct operations *operations_new(void) {
+    struct operations *registry = memory_zeroed(sizeof *registry);
+    pthread_mutex_init(&registry->mutex, NULL);
+    return registry;
+}
+
+void operations_free(struct operations *registry) {
+    if (registry != NULL) {
+        ASSERT(registry->attached == NULL);
+        pthread_mutex_destroy(&registry->mutex);
+        free(registry);
+    }
+}
+
+void operations_visit(struct operations *registry, void (*visit)(void *context, const struct operation_status *status),
+                      void *context) {
+    pthread_mutex_lock(&registry->mutex);
+    for (struct operation *op = registry->attached; op != NULL; op = op->next) {
+        pthread_mutex_lock(&op->mutex);
+        visit(context, &op->status);
+        pthread_mutex_unlock(&op->mutex);
+    }
+    pthread_mutex_unlock(&registry->mutex);
+}
+
+bool operations_kill(struct operations *registry, int32_t id) {
+    bool found = false;
+    pthread_mutex_lock(&registry->mutex);
+    for (struct operation *op = registry->attached; op != NULL && !found; op = op->next) {
+        pthread_mutex_lock(&op->mutex);
+        found = op->status.active && op->status.id == id;
+        if (found) {
+            operation_kill(op, ERROR_INTERRUPTED);
+        }
+        pthread_mutex_unlock(&op->mutex);
+    }
+    pthread_mutex_unlock(&registry->mutex);
+    return found;
+}
+
+void operations_shut_down(struct operations *registry) {
+    registry->shutting_down = true;
+}
+
+void operation_attach(struct operation *op, struct operations *registry, const char *owner, const char *client) {
+    *op = (struct operation){
+        .registry = registry,
+        .status = {.owner = owner, .client = client, .kind = "none", .ns = ""},
+    };
+    pthread_mutex_init(&op->mutex, NULL);
+    pthread_mutex_lock(&registry->mutex);
+    DL_APPEND(registry->attached, op);
+    pthread_mutex_unlock(&registry->mutex);
+}
+
+void operation_detach(struct operation *op) {
+    struct operations *registry = op->registry;
+    pthread_mutex_lock(&registry->mutex);
+    DL_DELETE(registry->attached, op);
+    pthread_mutex_unlock(&registry->mutex);
+    pthread_mutex_destroy(&op->mutex);
+    arena_free(&op->arena);
+}
+
+void operation_begin(struct operation *op, const char *kind, const char *ns, struct slice command) {
+    op->counts = (struct operation_counts){0};
+    op->deadline_us = 0;
+    op->checks = 0;
+    struct operation_status status = {
+        .owner = op->status.owner,
+        .client = op->status.client,
+        .active = true,
+        .id = (int32_t)(++op->registry->last_id & INT32_MAX),
+        .started_us = clock_steady_us(),
+        .kind = kind,
+        .ns = ns,
+        .command = command,
+    };
+    pthread_mutex_lock(&op->mutex);
+    op->killed_with = 0;
+    op->status = status;
+    pthread_mutex_unlock(&op->mutex);
+}
+
+void operation_describe(struct operation *op, const char *kind, const char *ns, struct slice command) {
+    pthread_mutex_lock(&op->mutex);
+    op->status.kind = kind;
+    op->status.ns = ns;
+    op->status.command = command;
+    pthread_mutex_unlock(&op->mutex);
+}
+
+void operation_set_progress(struct operation *op, const char *phase, int64_t done, int64_t total) {
+    pthread_mutex_lock(&op->mutex);
+    op->status.phase = phase;
+    op->status.done = done;
+    op->status.total = total;
+    pthread_mutex_unlock(&op->mutex);
+}
+
+void operation_end(struct operation *op) {
+    pthread_mutex_lock(&op->mutex);
+    op->status =
+        (struct operation_status){.owner = op->status.owner, .client = op->status.client, .kind = "none", .ns = ""};
+    pthread_mutex_unlock(&op->mutex);
+    arena_reset(&op->arena);
+}
+
+void operation_kill(struct operation *op, int code) {
+    op->killed_with = code;
+}
+
+static bool check_not_killed(struct operation *op, struct error *err) {
+    if (op->registry->shutting_down) {
+        return error_set(err, ERROR_INTERRUPTED_AT_SHUTDOWN, "the server is shutting down");
+    }
+    int code = op->killed_with;
+    if (code == ERROR_INDEX_BUILD_ABORTED) {
+        return error_set(err, code, "the index build was ended by a drop of its index or collection");
+    }
+    return code == 0 || error_set(err, code, "the operation was killed");
+}
+
+bool operation_check_now(struct operation *op, struct error *err) {
+    if (op->deadline_us != 0 && clock_steady_us() >= op->deadline_us) {
+        return error_set(err, ERROR_MAX_TIME_MS_EXPIRED, "the operation ran past its maxTimeMS");
+    }
+    return check_not_killed(op, err);
+}
+
+bool operation_check(struct operation *op, struct error *err) {
+    return ++op->checks % CHECKS_PER_CLOCK_READING == 0 ? operation_check_now(op, err) : check_not_killed(op, err);
+}
+
+bool operation_wait(struct operation *op, pthread_cond_t *condition, pthread_mutex_t *mutex, struct error *err) {
+    clock_wait_us(condition, mutex, WAIT_SLICE_US);
+    return operation_check_now(op, err);
+}

@@ -1,0 +1,36 @@
+#include "base/text.h"
+
+#include <unicode/utf8.h>
+
+#include "base/bytes.h"
+
+/* The length of the longest valid prefix. */
+static size_t valid_size(struct slice text) {
+    const uint64_t high_bits = 0x8080808080808080;
+    size_t at = 0;
+    while (at < text.size) {
+        if (text.size - at >= sizeof high_bits && (load_le64(text.data + at) & high_bits) == 0) {
+            at += sizeof high_bits;
+            continue;
+        }
+        size_t next = at;
+        UChar32 character = 0;
+        U8_NEXT(text.data, next, text.size, character);
+        if (character < 0) {
+            break;
+        }
+        at = next;
+    }
+    return at;
+}
+
+bool text_is_valid(struct slice text) {
+    return valid_size(text) == text.size;
+}
+
+void text_repair(char *text) {
+    size_t size = strlen(text);
+    for (size_t at = valid_size(slice_of(text, size)); at < size; at += valid_size(slice_of(text + at, size - at))) {
+        text[at] = '?';
+    }
+}

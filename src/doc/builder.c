@@ -1,0 +1,150 @@
+#include "doc/builder.h"
+
+#include "base/bytes.h"
+
+enum { LENGTH_SIZE = 4 };
+
+static void begin_level(struct builder *builder, bool is_array) {
+    builder->level = (struct builder_level){.start = builder->bytes.size, .is_array = is_array};
+    buffer_extend(&builder->bytes, LENGTH_SIZE);
+}
+
+static void end_level(struct builder *builder) {
+    buffer_add_byte(&builder->bytes, BSON_TYPE_EOD);
+    store_le32(builder->bytes.data + builder->level.start, (uint32_t)(builder->bytes.size - builder->level.start));
+}
+
+static struct builder begin(struct arena *arena, bool is_array) {
+    struct builder builder = {.bytes = {.arena = arena}, .outer = {.arena = arena}};
+    begin_level(&builder, is_array);
+    return builder;
+}
+
+struct builder builder_document(struct arena *arena) {
+    return begin(arena, false);
+}
+
+struct builder builder_array(struct arena *arena) {
+    return begin(arena, true);
+}
+
+static void add_header(struct builder *builder, bson_type_t type, struct slice name) {
+    uint8_t digits[10];
+    if (builder->level.is_array) {
+        uint8_t *first = digits + sizeof digits;
+        uint32_t position = builder->level.count;
+        do {
+            *--first = (uint8_t)('0' + position % 10);
+            position /= 10;
+        } while (position > 0);
+        name = slice_of(first, (size_t)(digits + sizeof digits - first));
+    }
+    builder->level.count++;
+    buffer_add_byte(&builder->bytes, (uint8_t)type);
+    buffer_add(&builder->bytes, name);
+    buffer_add_byte(&builder->bytes, '\0');
+}
+
+static void add_payload(struct buffer *out, struct value value) {
+    switch (value.type) {
+    case BSON_TYPE_BOOL:
+        buffer_add_byte(out, value.boolean);
+        break;
+    case BSON_TYPE_INT32:
+        store_le32(buffer_extend(out, sizeof value.int32), (uint32_t)value.int32);
+        break;
+    case BSON_TYPE_DOUBLE:
+    case BSON_TYPE_INT64:
+    case BSON_TYPE_DATE_TIME:
+    case BSON_TYPE_TIMESTAMP:
+        store_le64(buffer_extend(out, sizeof value.timestamp), value.timestamp);
+        break;
+    case BSON_TYPE_DECIMAL128:
+        store_le64(buffer_extend(out, sizeof value.decimal.low), value.decimal.low);
+        store_le64(buffer_extend(out, sizeof value.decimal.high), value.decimal.high);
+        break;
+    case BSON_TYPE_UTF8:
+    case BSON_TYPE_SYMBOL:
+    case BSON_TYPE_CODE:
+        store_le32(buffer_extend(out, LENGTH_SIZE), (uint32_t)value.bytes.size + 1);
+        buffer_add(out, value.bytes);
+        buffer_add_byte(out, '\0');
+        break;
+    default:
+        if (value_has_bytes(value)) {
+            buffer_add(out, value.bytes);
+        }
+    }
+}
+
+void builder_add_field(struct builder *builder, struct slice name, struct value value) {
+    if (!value_is_missing(value)) {
+        add_header(builder, value.type, name);
+        add_payload(&builder->bytes, value);
+    }
+}
+
+static struct slice optional_name(const char *name) {
+    return slice_from_text(name != NULL ? name : "");
+}
+
+void builder_add(struct builder *builder, const char *name, struct value value) {
+    builder_add_field(builder, optional_name(name), value);
+}
+
+void builder_push(struct builder *builder, struct value value) {
+    ASSERT(builder->level.is_array);
+    builder_add_field(builder, (struct slice){0}, value);
+}
+
+void builder_add_all(struct builder *builder, struct slice document) {
+    FOR_EACH_FIELD (field, document) {
+        builder_add_field(builder, field.name, field.value);
+    }
+}
+
+void builder_open_field(struct builder *builder, struct slice name, bson_type_t type) {
+    add_header(builder, type, name);
+    *BUFFER_PUSH(&builder->outer, struct builder_level) = builder->level;
+    begin_level(builder, type == BSON_TYPE_ARRAY);
+}
+
+void builder_open_document(struct builder *builder, const char *name) {
+    builder_open_field(builder, optional_name(name), BSON_TYPE_DOCUMENT);
+}
+
+void builder_open_array(struct builder *builder, const char *name) {
+    builder_open_field(builder, optional_name(name), BSON_TYPE_ARRAY);
+}
+
+void builder_close(struct builder *builder) {
+    ASSERT(builder->outer.size > 0);
+    end_level(builder);
+    builder->outer.size -= sizeof builder->level;
+    memcpy(&builder->level, builder->outer.data + builder->outer.size, sizeof builder->level);
+}
+
+struct slice builder_finish(struct builder *builder) {
+    ASSERT(builder->outer.size == 0);
+    end_level(builder);
+    return buffer_slice(&builder->bytes);
+}
+
+struct value builder_finish_value(struct builder *builder) {
+    struct slice bytes = builder_finish(builder);
+    return builder->level.is_array ? value_array(bytes) : value_document(bytes);
+}
+
+struct slice document_with(struct arena *arena, struct slice document, const char *name, struct value value) {
+    struct builder copy = builder_document(arena);
+    FOR_EACH_FIELD (field, document) {
+        if (slice_is(field.name, name)) {
+            builder_add(&copy, name, value);
+            value = value_missing();
+        } else {
+            builder_add_field(&copy, field.name, field.value);
+        }
+    }
+    builder_add(&copy, name, value);
+    return builder_finish(&copy);
+}
