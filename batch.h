@@ -1,0 +1,25 @@
+/* store/batch.h: writes that are applied together, in order. One thread at a time may use a batch. */
+#pragma once
+
+#include "store/store.h"
+
+/* A value that writers add to without reading it. An absent one is all zeros. */
+enum { STORE_COUNTER_COUNT = 3 };
+struct store_counters {
+    int64_t values[STORE_COUNTER_COUNT];
+};
+struct store_counters store_counters_decode(struct slice value);
+
+struct store_batch *store_batch_new(struct store *store);
+void store_batch_free(struct store_batch *batch); /* Accepts NULL. */
+void store_batch_clear(struct store_batch *batch);
+bool store_batch_is_empty(const struct store_batch *batch);
+size_t store_batch_size(const struct store_batch *batch);
+
+void store_batch_put(struct store_batch *batch, struct store_table table, struct slice key, struct slice value);
+void store_batch_delete(struct store_batch *batch, struct store_table table, struct slice key);
+/* Costs as little as one delete, but every read pays a little for it until the next flush. */
+void store_batch_delete_range(struct store_batch *batch, struct store_range range);
+/* `table` is in STORE_META. */
+void store_batch_add(struct store_batch *batch, struct store_table table, struct slice key,
+                     const struct store_counters *amounts);

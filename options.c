@@ -1,0 +1,65 @@
+/* How RocksDB is tuned. docs/architecture.md gives the measurements behind these choices. */
+#include "store/internal.h"
+
+enum { BLOOM_BITS_PER_KEY = 10, MEMTABLE_BYTES_MAX = 64 * MIB };
+
+/* Some of these have no setter in the C API. */
+static const char *const common_options =
+    "create_if_missing=true;create_missing_column_families=true;"
+    "max_background_jobs=4;bytes_per_sync=4194304;"
+    /* Spinning takes the core that the thread being waited for needs. */
+    "enable_write_thread_adaptive_yield=false;"
+    /* Otherwise an empty write-ahead log occupies a memtable's worth of disk. */
+    "allow_fallocate=false;"
+    "max_total_wal_size=268435456;max_manifest_file_size=4194304;"
+    "info_log_level=WARN_LEVEL;keep_log_file_num=2;max_log_file_size=1048576;"
+    /* An idle server must not wake up. */
+    "stats_dump_period_sec=0;stats_persist_period_sec=0;"
+    "level_compaction_dynamic_level_bytes=true;target_file_size_base=33554432;max_write_buffer_number=3;"
+    "compression=kLZ4Compression;"
+    /* Each table remembers where its last key went, which makes inserts in key order cheap. */
+    "memtable_insert_with_hint_prefix_extractor=rocksdb.FixedPrefix.4";
+
+/* The rest is for memtables, which in the worst case are three for each of the two large spaces. */
+size_t store_cache_share(size_t memory_bytes) {
+    return memory_bytes - 6 * min_size(memory_bytes / 16, MEMTABLE_BYTES_MAX);
+}
+
+static void set_table_options(rocksdb_options_t *options, const struct store *store, enum store_space space) {
+    rocksdb_block_based_table_options_t *table = rocksdb_block_based_options_create();
+    /* Pinned, so that files written with any supported RocksDB open with any other. */
+    rocksdb_block_based_options_set_format_version(table, 5);
+    rocksdb_block_based_options_set_block_cache(table, store->cache);
+    rocksdb_block_based_options_set_block_size(table, space == STORE_DOCUMENTS ? 8 * KIB : 16 * KIB);
+    /* Indexes and filters live in the cache, in small pieces, so memory does not grow with the data. */
+    rocksdb_block_based_options_set_cache_index_and_filter_blocks(table, true);
+    rocksdb_block_based_options_set_pin_l0_filter_and_index_blocks_in_cache(table, true);
+    rocksdb_block_based_options_set_index_type(table, rocksdb_block_based_table_index_type_two_level_index_search);
+    if (space == STORE_DOCUMENTS) {
+        rocksdb_block_based_options_set_filter_policy(table,
+                                                      rocksdb_filterpolicy_create_bloom_full(BLOOM_BITS_PER_KEY));
+        rocksdb_block_based_options_set_partition_filters(table, true);
+    }
+    rocksdb_options_set_block_based_table_factory(options, table);
+    rocksdb_block_based_options_destroy(table);
+}
+
+bool store_options_new(const struct store *store, enum store_space space, rocksdb_options_t **out, struct error *err) {
+    char *failure = NULL;
+    rocksdb_options_t *defaults = rocksdb_options_create();
+    rocksdb_options_t *options = *out = rocksdb_options_create();
+    rocksdb_get_options_from_string(defaults, common_options, options, &failure);
+    rocksdb_options_destroy(defaults);
+
+    size_t memtable_bytes = (store->memory_bytes - store_cache_share(store->memory_bytes)) / 6;
+    rocksdb_options_set_write_buffer_size(options, space == STORE_META ? 2 * (size_t)MIB : memtable_bytes);
+    set_table_options(options, store, space);
+    if (space == STORE_META) {
+        rocksdb_options_set_merge_operator(options, store_counter_merger_new());
+    }
+    if (space == STORE_DOCUMENTS) {
+        rocksdb_options_set_memtable_whole_key_filtering(options, true);
+        rocksdb_options_set_memtable_prefix_bloom_size_ratio(options, 0.02);
+    }
+    return store_check(failure, "configure the store", err);
+}

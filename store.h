@@ -1,0 +1,47 @@
+/* store/store.h: ordered, durable tables of bytes, on RocksDB. Nothing outside store/ knows RocksDB.
+ *
+ * Any thread may use the store. A write is in the operating system's hands when store_write() returns, and on the
+ * disk within 100 ms. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/error.h"
+
+/* Each space has its own files, so that tables written in key order stay in order on disk. */
+enum store_space { STORE_META, STORE_DOCUMENTS, STORE_ENTRIES, STORE_SPACE_COUNT };
+
+/* A table needs no creating: it is the keys of a space that start with its id. */
+struct store_table {
+    enum store_space space;
+    uint32_t id;
+};
+
+/* Keys from `lower` up to but not including `upper`. An empty bound is that end of the table. */
+struct store_range {
+    struct store_table table;
+    struct slice lower;
+    struct slice upper;
+};
+
+struct store;
+struct store_batch;
+
+/* The caller releases *out with store_close(), after every view and batch. */
+MUST_USE bool store_open(const char *path, size_t memory_bytes, struct store **out, struct error *err);
+void store_close(struct store *store); /* Accepts NULL. */
+
+/* Applies the whole batch or none of it. */
+MUST_USE bool store_write(struct store *store, struct store_batch *batch, struct error *err);
+/* Returns once every earlier write is on the disk. Concurrent callers share one sync. */
+MUST_USE bool store_sync(struct store *store, struct error *err);
+/* Moves every earlier write to table files, which frees the write-ahead log. */
+MUST_USE bool store_flush(struct store *store, struct error *err);
+
+struct store_stats {
+    int64_t memory_bytes_max;
+    int64_t cache_bytes;
+    int64_t memtable_bytes;
+    int64_t table_file_bytes;
+    int64_t compaction_debt_bytes;
+};
+struct store_stats store_stats(struct store *store);
