@@ -7,12 +7,12 @@
 #include "base/arena.h"
 #include "base/error.h"
 
-enum { REGEX_PATTERN_SIZE_MAX = 16384 };
+enum { REGEX_PATTERN_SIZE_MAX = 32 * KIB };
 
 struct regex;
 
 /* `options` holds any of the letters i, m, s, u and x. A bad letter fails with code 51108, a pattern that does not
- * compile with 51091, and a NUL in either with BadValue. */
+ * compile with 51091, and a NUL in it with BadValue. */
 MUST_USE bool regex_compile(struct slice pattern, struct slice options, struct arena *arena, const struct regex **out,
                             struct error *err);
 
@@ -22,6 +22,7 @@ MUST_USE bool regex_test(const struct regex *regex, struct slice text, bool *mat
 size_t regex_group_count(const struct regex *regex);
 
 /* Searches from byte `start`, which begins a character or is text.size. `groups` has room for regex_group_count() + 1
- * slices. On a match the first is the whole match and all point into `text`; a group that took no part has NULL data. */
+ * slices. On a match the first is the whole match and all point into `text`; a group that took no part has NULL data.
+ */
 MUST_USE bool regex_find(const struct regex *regex, struct slice text, size_t start, struct slice *groups,
                          bool *matched, struct error *err);

@@ -7,12 +7,14 @@
  *   M1  Negation is always a MATCH_NOT node with no path: {a: {$ne: 1}} is NOT(a EQ 1), $nin is NOT(IN), and
  *       {$exists: false} is NOT(EXISTS). $all is an AND of EQ, REGEX or $elemMatch nodes.
  *   M2  An AND has no AND as a child, nor an OR an OR, and each has at least two children: {a: 1} is one EQ node and
- *       the empty filter is MATCH_TRUE.
+ *       the empty filter is MATCH_TRUE. Likewise a MATCH_IN has at least two members.
  *   M3  Below MATCH_ELEMENT_DOCUMENT, paths start at the element. Below MATCH_ELEMENT_VALUE, nodes have no path
  *       (path.count is 0) and test the element itself. */
 #pragma once
 
 #include "doc/expr/expr.h"
+
+enum { MATCH_MEMORY_MAX = 256 * MIB }; /* Of a parsed filter. */
 
 enum match_kind {
     /* No path. */
@@ -51,7 +53,7 @@ enum match_kind {
 struct match {
     enum match_kind kind;
     struct path path; /* count is 0 if there is none. */
-    /* EQ to GTE: what to compare with. REGEX: a BSON regex. SIZE: an int64. Others: the operator's argument. */
+    /* EQ to GTE: what to compare with. REGEX: a BSON regex. SIZE: an int64. */
     struct value operand;
     const struct collation *collation;
     /* Of the logical and $elemMatch kinds. For MATCH_IN, one MATCH_REGEX for each regex in the list. */
@@ -72,6 +74,7 @@ struct match {
         const struct match_bits *bits;
         const struct json_schema *schema;
     };
+    struct slice source; /* Of the root alone: the filter as it was written. */
 };
 
 static inline uint32_t match_type_bit(bson_type_t type) {
@@ -87,6 +90,9 @@ MUST_USE bool match_parse_stored(struct slice filter, struct arena *arena, const
 /* Parses the argument of an $elemMatch on `path`, for a projection. Test it with match_test_position(). */
 MUST_USE bool match_parse_element(struct slice path, struct value argument, const struct expr_env *env,
                                   const struct match **out, struct error *err);
+
+/* The first node of that kind in the tree, or NULL. */
+const struct match *match_find_kind(const struct match *match, enum match_kind kind);
 
 /* These parse the filter and fail, as mongod does, unless it may serve in that role. */
 MUST_USE bool match_check_partial_filter(struct slice filter, struct arena *arena, struct error *err);
@@ -104,7 +110,8 @@ enum { MATCH_NO_POSITION = -1 };
 MUST_USE bool match_test_position(const struct match *match, struct slice document, struct arena *scratch,
                                   struct operation *op, bool *matched, int32_t *position, struct error *err);
 
-/* Tests the document that has one field, `name`, holding `value`, without building it. */
+/* Tests the document that has one field, `name`, holding `value`, without building it. The filter must be free
+ * of $expr and $jsonSchema. */
 MUST_USE bool match_test_field(const struct match *match, struct slice name, struct value value, struct arena *scratch,
                                struct operation *op, bool *matched, struct error *err);
 

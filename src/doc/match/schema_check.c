@@ -1,0 +1,231 @@
+/* Tests a value against a parsed $jsonSchema. No collation applies. */
+#include <stdlib.h>
+
+#include "doc/builder.h"
+#include "doc/match/schema.h"
+#include "doc/match/value_set.h"
+#include "doc/number.h"
+
+static int compare_names(const void *a, const void *b) {
+    return slice_compare(((const struct field *)a)->name, ((const struct field *)b)->name);
+}
+
+static void add_sorted_fields(struct builder *out, struct value container) {
+    struct buffer list = {0};
+    FOR_EACH_FIELD (field, container.bytes) {
+        *BUFFER_PUSH(&list, struct field) = (struct field){field.name, field.value};
+    }
+    struct field *fields = BUFFER_ITEMS(&list, struct field);
+    size_t count = BUFFER_COUNT(&list, struct field);
+    if (container.type == BSON_TYPE_DOCUMENT && count > 1) {
+        qsort(fields, count, sizeof *fields, compare_names);
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (value_is_container(fields[i].value)) {
+            builder_open_field(out, fields[i].name, fields[i].value.type);
+            add_sorted_fields(out, fields[i].value);
+            builder_close(out);
+        } else {
+            builder_add_field(out, fields[i].name, fields[i].value);
+        }
+    }
+    buffer_free(&list);
+}
+
+/* JSON knows no order of fields, so values are compared with theirs sorted. */
+static struct value with_sorted_fields(struct value value, struct arena *arena) {
+    if (!value_is_container(value)) {
+        return value;
+    }
+    struct builder sorted = value.type == BSON_TYPE_ARRAY ? builder_array(arena) : builder_document(arena);
+    add_sorted_fields(&sorted, value);
+    return builder_finish_value(&sorted);
+}
+
+bool json_schema_distinct(struct slice array, struct arena *arena, const struct value **values, size_t *count) {
+    size_t total = 0;
+    struct value *elements = array_elements(with_sorted_fields(value_array(array), arena).bytes, arena, &total);
+    *values = elements;
+    *count = value_set_sort(elements, total, NULL);
+    return *count == total;
+}
+
+/* Enum and uniqueItems copy what they compare. They may run once for each element of a long array, so the copy is
+ * not left in the run's scratch arena. */
+static bool set_rule_accepts(const struct schema_rule *rule, struct value value) {
+    struct arena arena = {0};
+    const struct value *values = NULL;
+    size_t count = 0;
+    bool accepts =
+        rule->kind == RULE_ENUM
+            ? value_set_find(rule->values, rule->value_count, with_sorted_fields(value, &arena), NULL) != NULL
+            : !rule->argument.boolean || json_schema_distinct(value.bytes, &arena, &values, &count);
+    arena_free(&arena);
+    return accepts;
+}
+
+static bool is_subject(enum rule_subject subject, struct value value) {
+    switch (subject) {
+    case SUBJECT_NUMBER:
+        return value_is_number(value);
+    case SUBJECT_STRING:
+        return value.type == BSON_TYPE_UTF8;
+    case SUBJECT_ARRAY:
+        return value.type == BSON_TYPE_ARRAY;
+    case SUBJECT_DOCUMENT:
+        return value.type == BSON_TYPE_DOCUMENT;
+    default:
+        return true;
+    }
+}
+
+/* Characters, elements or fields. */
+static int64_t count_of(struct value value) {
+    enum { TOP_TWO_BITS = 0xc0, CONTINUATION = 0x80 };
+    if (value_is_container(value)) {
+        return (int64_t)document_count(value.bytes);
+    }
+    int64_t count = 0;
+    for (size_t i = 0; i < value.bytes.size; i++) {
+        count += (value.bytes.data[i] & TOP_TWO_BITS) != CONTINUATION;
+    }
+    return count;
+}
+
+static bool is_within_bound(const struct schema_rule *rule, struct value number) {
+    int order = value_compare(number, rule->argument, NULL);
+    if (number_is_nan(number) != number_is_nan(rule->argument)) {
+        return false;
+    }
+    return order == 0 ? !rule->exclusive : (order > 0) == (rule->kind == RULE_MINIMUM);
+}
+
+static size_t count_accepting(struct match_run *run, const struct schema_rule *rule, struct value value) {
+    size_t count = 0;
+    for (size_t i = 0; i < rule->branch_count && match_run_step(run); i++) {
+        count += json_schema_accepts(run, rule->branches[i].schema, value);
+    }
+    return count;
+}
+
+static bool items_accepted(struct match_run *run, const struct schema_rule *rule, struct slice array) {
+    size_t index = 0;
+    FOR_EACH_FIELD (item, array) {
+        const struct json_schema *schema = index < rule->branch_count ? rule->branches[index].schema : rule->schema;
+        bool exempt = rule->kind == RULE_ITEMS ? schema == NULL : (int64_t)index < rule->count;
+        if (!exempt && (schema == NULL || !json_schema_accepts(run, schema, item.value))) {
+            return false;
+        }
+        index++;
+    }
+    return true;
+}
+
+/* For required, properties and dependencies, which name the fields that they are about. */
+static bool named_fields_accepted(struct match_run *run, const struct schema_rule *rule, struct value document) {
+    for (size_t i = 0; i < rule->branch_count && match_run_step(run); i++) {
+        struct value field = path_get(&rule->branches[i].path, document.bytes);
+        if (value_is_missing(field)) {
+            if (rule->kind == RULE_REQUIRED) {
+                return false;
+            }
+        } else if (rule->kind != RULE_REQUIRED &&
+                   !json_schema_accepts(run, rule->branches[i].schema,
+                                        rule->kind == RULE_PROPERTIES ? field : document)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool patterned_fields_accepted(struct match_run *run, const struct schema_rule *rule, struct slice document) {
+    FOR_EACH_FIELD (field, document) {
+        for (size_t i = 0; i < rule->branch_count && match_run_step(run); i++) {
+            if (match_run_regex(run, rule->branches[i].regex, field.name) &&
+                !json_schema_accepts(run, rule->branches[i].schema, field.value)) {
+                return false;
+            }
+        }
+    }
+    return true;
+}
+
+bool json_schema_is_additional(struct match_run *run, const struct json_schema *schema, struct slice name) {
+    for (const struct schema_rule *rule = schema->rules; rule < schema->rules + schema->rule_count; rule++) {
+        for (size_t i = 0; i < rule->branch_count && match_run_step(run); i++) {
+            const struct schema_branch *branch = &rule->branches[i];
+            if ((rule->kind == RULE_PROPERTIES && slice_equal(branch->path.text, name)) ||
+                (rule->kind == RULE_PATTERN_PROPERTIES && match_run_regex(run, branch->regex, name))) {
+                return false;
+            }
+        }
+    }
+    return true;
+}
+
+static bool additional_fields_accepted(struct match_run *run, const struct json_schema *schema,
+                                       const struct schema_rule *rule, struct slice document) {
+    FOR_EACH_FIELD (field, document) {
+        if (json_schema_is_additional(run, schema, field.name) &&
+            (rule->schema == NULL || !json_schema_accepts(run, rule->schema, field.value))) {
+            return false;
+        }
+    }
+    return true;
+}
+
+bool json_schema_rule_accepts(struct match_run *run, const struct json_schema *schema, const struct schema_rule *rule,
+                              struct value value) {
+    if (!is_subject(rule->subject, value)) {
+        return true;
+    }
+    switch (rule->kind) {
+    case RULE_NOTE:
+        break;
+    case RULE_TYPE:
+        return (rule->types & match_type_bit(value.type)) != 0;
+    case RULE_ENUM:
+    case RULE_UNIQUE_ITEMS:
+        return set_rule_accepts(rule, value);
+    case RULE_ALL_OF:
+        return count_accepting(run, rule, value) == rule->branch_count;
+    case RULE_ANY_OF:
+        return count_accepting(run, rule, value) > 0;
+    case RULE_ONE_OF:
+        return count_accepting(run, rule, value) == 1;
+    case RULE_NOT:
+        return !json_schema_accepts(run, rule->schema, value);
+    case RULE_MINIMUM:
+    case RULE_MAXIMUM:
+        return is_within_bound(rule, value);
+    case RULE_MULTIPLE_OF:
+        return decimal_is_zero(decimal_fmod(number_to_decimal(value), number_to_decimal(rule->argument)));
+    case RULE_MIN_COUNT:
+        return count_of(value) >= rule->count;
+    case RULE_MAX_COUNT:
+        return count_of(value) <= rule->count;
+    case RULE_PATTERN:
+        return match_run_regex(run, rule->regex, value.bytes);
+    case RULE_ITEMS:
+    case RULE_ADDITIONAL_ITEMS:
+        return items_accepted(run, rule, value.bytes);
+    case RULE_REQUIRED:
+    case RULE_PROPERTIES:
+    case RULE_DEPENDENCIES:
+        return named_fields_accepted(run, rule, value);
+    case RULE_PATTERN_PROPERTIES:
+        return patterned_fields_accepted(run, rule, value.bytes);
+    case RULE_ADDITIONAL_PROPERTIES:
+        return additional_fields_accepted(run, schema, rule, value.bytes);
+    }
+    return true;
+}
+
+bool json_schema_accepts(struct match_run *run, const struct json_schema *schema, struct value value) {
+    for (size_t i = 0; i < schema->rule_count; i++) {
+        if (!match_run_step(run) || !json_schema_rule_accepts(run, schema, &schema->rules[i], value)) {
+            return false;
+        }
+    }
+    return true;
+}

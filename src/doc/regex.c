@@ -1,0 +1,199 @@
+#include "doc/regex.h"
+
+#define PCRE2_CODE_UNIT_WIDTH 8
+#include <pcre2.h>
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "base/memory.h"
+
+enum {
+    CODE_BAD_PATTERN = 51091,
+    CODE_BAD_OPTION = 51108,
+    CODE_SEARCH_FAILED = 51156,
+};
+
+enum {
+    STEPS_MAX = 10 * 1000 * 1000,
+    HEAP_MAX_KIB = 64 * KIB,
+    /* Compiling to machine code costs as much as some dozens of short searches, which most queries never make. */
+    SEARCHES_BEFORE_JIT = 64,
+    /* After a longer text the thread gives its backtracking memory back. */
+    SHORT_TEXT_SIZE = 4 * KIB,
+};
+
+struct jit {
+    atomic_uint searches;
+    _Atomic(pcre2_code *) code; /* A second compilation, since the first may be in use by other threads. */
+};
+
+struct regex {
+    const pcre2_code *code; /* In the arena, so that it counts towards its owner's memory limit. */
+    struct slice pattern;
+    uint32_t flags;
+    uint32_t group_count;
+    struct jit *jit;
+};
+
+/* What a search needs, kept by each thread. */
+struct searcher {
+    pcre2_match_context *limits;
+    pcre2_match_data *data;
+};
+
+static pthread_key_t searcher_key;
+
+static void searcher_free(void *resource) {
+    struct searcher *searcher = resource;
+    pcre2_match_context_free(searcher->limits);
+    pcre2_match_data_free(searcher->data);
+    free(searcher);
+}
+
+static void create_searcher_key(void) {
+    ASSERT(pthread_key_create(&searcher_key, searcher_free) == 0);
+}
+
+static void searcher_drop_data(struct searcher *searcher) {
+    pcre2_match_data_free(searcher->data);
+    searcher->data = NULL;
+}
+
+static struct searcher *searcher_for(const struct regex *regex) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, create_searcher_key);
+    struct searcher *searcher = pthread_getspecific(searcher_key);
+    if (searcher == NULL) {
+        searcher = memory_zeroed(sizeof *searcher);
+        searcher->limits = pcre2_match_context_create(NULL);
+        ASSERT(searcher->limits != NULL);
+        pcre2_set_match_limit(searcher->limits, STEPS_MAX);
+        pcre2_set_depth_limit(searcher->limits, STEPS_MAX);
+        pcre2_set_heap_limit(searcher->limits, HEAP_MAX_KIB);
+        pthread_setspecific(searcher_key, searcher);
+    }
+    if (searcher->data == NULL || pcre2_get_ovector_count(searcher->data) <= regex->group_count) {
+        searcher_drop_data(searcher);
+        searcher->data = pcre2_match_data_create(regex->group_count + 1, NULL);
+        ASSERT(searcher->data != NULL);
+    }
+    return searcher;
+}
+
+static void *allocate_in_arena(size_t size, void *arena) {
+    return arena_alloc(arena, size);
+}
+
+static void leave_in_arena(UNUSED void *memory, UNUSED void *arena) {
+}
+
+static void jit_release(void *resource) {
+    struct jit *jit = resource;
+    pcre2_code_free(atomic_load(&jit->code));
+}
+
+static bool parse_options(struct slice options, uint32_t *flags, struct error *err) {
+    static const char letters[] = "imsxu";
+    static const uint32_t meanings[] = {PCRE2_CASELESS, PCRE2_MULTILINE, PCRE2_DOTALL, PCRE2_EXTENDED, PCRE2_UTF};
+    /* \C could end a match in the middle of a character. */
+    *flags = PCRE2_UTF | PCRE2_NEVER_BACKSLASH_C;
+    for (size_t i = 0; i < options.size; i++) {
+        const char *letter = memchr(letters, options.data[i], COUNT_OF(meanings));
+        if (letter == NULL) {
+            return error_set(err, CODE_BAD_OPTION, "regex options \"%.*s\" may hold only i, m, s, u and x",
+                             SLICE_ARGS(options));
+        }
+        *flags |= meanings[letter - letters];
+    }
+    return true;
+}
+
+static bool pcre_error(struct error *err, int code, const char *what, int status) {
+    PCRE2_UCHAR reason[256];
+    pcre2_get_error_message(status, reason, sizeof reason);
+    return error_set(err, code, "%s: %s", what, (const char *)reason);
+}
+
+bool regex_compile(struct slice pattern, struct slice options, struct arena *arena, const struct regex **out,
+                   struct error *err) {
+    if (pattern.size > REGEX_PATTERN_SIZE_MAX) {
+        return error_set(err, CODE_BAD_PATTERN, "a regex may have at most %d bytes", REGEX_PATTERN_SIZE_MAX);
+    }
+    const char *text = arena_copy_text(arena, pattern);
+    if (strlen(text) != pattern.size) {
+        return error_set(err, ERROR_BAD_VALUE, "a regex cannot hold a NUL byte; write it as \\x00");
+    }
+    struct regex *regex = ARENA_NEW(arena, struct regex);
+    regex->pattern = slice_of(text, pattern.size);
+    if (!parse_options(options, &regex->flags, err)) {
+        return false;
+    }
+    pcre2_general_context *memory = pcre2_general_context_create(allocate_in_arena, leave_in_arena, arena);
+    int status = 0;
+    size_t offset = 0;
+    regex->code = pcre2_compile(regex->pattern.data, pattern.size, regex->flags, &status, &offset,
+                                pcre2_compile_context_create(memory));
+    if (regex->code == NULL) {
+        return pcre_error(err, CODE_BAD_PATTERN, arena_format(arena, "invalid regex at offset %zu", offset), status);
+    }
+    pcre2_pattern_info(regex->code, PCRE2_INFO_CAPTURECOUNT, &regex->group_count);
+    regex->jit = ARENA_NEW(arena, struct jit);
+    arena_defer(arena, jit_release, regex->jit);
+    *out = regex;
+    return true;
+}
+
+static const pcre2_code *fastest_code(const struct regex *regex) {
+    pcre2_code *code = atomic_load_explicit(&regex->jit->code, memory_order_acquire);
+    if (code != NULL) {
+        return code;
+    }
+    if (atomic_fetch_add_explicit(&regex->jit->searches, 1, memory_order_relaxed) == SEARCHES_BEFORE_JIT) {
+        int status = 0;
+        size_t offset = 0;
+        code = pcre2_compile(regex->pattern.data, regex->pattern.size, regex->flags, &status, &offset, NULL);
+        /* Where there is no JIT this fails, and the code is interpreted. */
+        pcre2_jit_compile(code, PCRE2_JIT_COMPLETE);
+        atomic_store_explicit(&regex->jit->code, code, memory_order_release);
+    }
+    return regex->code;
+}
+
+size_t regex_group_count(const struct regex *regex) {
+    return regex->group_count;
+}
+
+static void read_groups(const struct regex *regex, const size_t *offsets, struct slice text, struct slice *groups) {
+    for (size_t i = 0; i <= regex->group_count; i++) {
+        size_t from = offsets[2 * i];
+        size_t to = offsets[2 * i + 1];
+        groups[i] = from == PCRE2_UNSET ? (struct slice){0} : slice_of(text.data + from, to - min_size(from, to));
+    }
+}
+
+bool regex_find(const struct regex *regex, struct slice text, size_t start, struct slice *groups, bool *matched,
+                struct error *err) {
+    if (text.data == NULL) {
+        text = slice_from_text("");
+    }
+    struct searcher *searcher = searcher_for(regex);
+    /* The search from 0 has checked the text; checking again for each later match would be quadratic. */
+    uint32_t flags = start > 0 ? PCRE2_NO_UTF_CHECK : 0;
+    int status = pcre2_match(fastest_code(regex), text.data, text.size, start, flags, searcher->data, searcher->limits);
+    if (status == PCRE2_ERROR_JIT_STACKLIMIT) {
+        status = pcre2_match(regex->code, text.data, text.size, start, flags, searcher->data, searcher->limits);
+    }
+    *matched = status >= 0;
+    if (*matched && groups != NULL) {
+        read_groups(regex, pcre2_get_ovector_pointer(searcher->data), text, groups);
+    }
+    bool failed = status < 0 && status != PCRE2_ERROR_NOMATCH;
+    if (failed || text.size > SHORT_TEXT_SIZE) {
+        searcher_drop_data(searcher);
+    }
+    return !failed || pcre_error(err, CODE_SEARCH_FAILED, "a regex search was given up; simplify the pattern", status);
+}
+
+bool regex_test(const struct regex *regex, struct slice text, bool *matched, struct error *err) {
+    return regex_find(regex, text, 0, NULL, matched, err);
+}
