@@ -11,3 +11,6 @@
 __attribute__((returns_nonnull)) void *memory_zeroed(size_t size);
 __attribute__((returns_nonnull)) void *memory_resize(void *memory, size_t size); /* Accepts NULL. */
 __attribute__((returns_nonnull)) char *memory_copy_text(const char *text);
+
+/* The memory that this process may use: the machine's, or its control group's limit if that is lower. */
+size_t memory_available(void);
