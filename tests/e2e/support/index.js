@@ -1,7 +1,6 @@
 // What end-to-end tests share: servers tied to a test's lifetime, waiting, and running other programs.
 import assert from 'node:assert/strict';
 import { execFile } from 'node:child_process';
-import { join } from 'node:path';
 import { after } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
@@ -61,5 +60,3 @@ export async function run(program, args, env = {}) {
   const options = { cwd: ROOT, env: { ...process.env, ...env }, timeout: 180_000, maxBuffer: 1 << 26 };
   return (await promisify(execFile)(program, args, options)).stdout;
 }
-
-export const MONGOSH = join(ROOT, 'node_modules/.bin/mongosh');

@@ -1,0 +1,41 @@
+// The first steps of the walk-through, for 00-walkthrough.test.js, which calls these in mongosh.
+/* exported watchExact, watchPeriodic */
+
+const remaining = () => db.logins.distinct('_id');
+
+function insertLogins() {
+  const now = Date.now();
+  const dated = (seconds) => new Date(now + seconds * 1000);
+  db.logins.insertMany([
+    { _id: 1, at: dated(0) },
+    { _id: 2, at: dated(3600) },
+    { _id: 3, at: [dated(-120), dated(3600)] },
+    { _id: 4, at: 'never' },
+  ]);
+  db.logins.createIndex({ at: 1 }, { expireAfterSeconds: 5 });
+  return now;
+}
+
+// The server shares this clock, so it ran each read between the moments that the read was sent and answered.
+function watchExact() {
+  const inserted = insertLogins();
+  const atOnce = remaining();
+  let lastSightingSentMs = null;
+  for (;;) {
+    const sentMs = Date.now() - inserted;
+    if (!db.logins.findOne({ _id: 1 })) {
+      return { atOnce, lastSightingSentMs, firstMissAnsweredMs: Date.now() - inserted, later: remaining() };
+    }
+    lastSightingSentMs = sentMs;
+    if (sentMs < 4500) {
+      sleep(100);
+    }
+  }
+}
+
+function watchPeriodic() {
+  insertLogins();
+  const atOnce = db.logins.countDocuments();
+  sleep(65000);
+  return { atOnce, later: remaining() };
+}
