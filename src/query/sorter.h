@@ -6,8 +6,6 @@
 #include "doc/sort_key.h"
 #include "query/source.h"
 
-struct horizon;
-
 struct sorter_options {
     int64_t limit;           /* Only this many of the first rows are wanted; 0 for all. */
     size_t memory_bytes;     /* Beyond this it spills. */

@@ -1,5 +1,12 @@
 #include "query/source.h"
 
+#include "data/horizon.h"
+
+bool row_has_expired(struct row row, struct horizon *horizon) {
+    return horizon != NULL && row.deadline_ms != ROW_NEVER_EXPIRES &&
+           deadline_has_passed(row.deadline_ms, horizon_now(horizon));
+}
+
 void source_pause(struct source *source) {
     for (; source != NULL; source = source->input) {
         if (source->type->pause != NULL) {

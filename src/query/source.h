@@ -20,6 +20,7 @@ struct row {
     struct slice record; /* The stored document's record key; pipeline stages may leave it empty. */
 };
 
+struct horizon;
 struct source;
 
 struct source_type {
@@ -46,6 +47,9 @@ static inline struct row row_derived(struct slice document) {
 static inline bool row_is_end(struct row row) {
     return row.document.size == 0;
 }
+
+/* For S2. A NULL horizon expires nothing. */
+bool row_has_expired(struct row row, struct horizon *horizon);
 
 MUST_USE static inline bool source_next(struct source *source, struct operation *op, struct row *out,
                                         struct error *err) {

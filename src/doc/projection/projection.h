@@ -24,6 +24,9 @@ MUST_USE bool projection_parse_additions(struct slice spec, const struct expr_en
 MUST_USE bool projection_apply(const struct projection *projection, struct slice document, struct arena *arena,
                                struct operation *op, struct slice *out, struct error *err);
 
+/* Holds any other computed document to the limits of a result. */
+MUST_USE bool document_check_computed(struct slice document, struct error *err);
+
 /* For planners. */
 
 /* Whether it does nothing but keep some paths. If so gives them, with _id unless that is excluded. */
@@ -34,3 +37,5 @@ bool projection_is_inclusion(const struct projection *projection);
 bool projection_keeps(const struct projection *projection, struct slice name);
 /* Like expr_add_fields_read(), for the fields that it computes from or includes by name. */
 bool projection_add_fields_read(const struct projection *projection, struct buffer *names);
+/* Adds a name to such a list, unless it is there already. */
+void field_names_add(struct buffer *names, struct slice name);

@@ -1,0 +1,77 @@
+/* query/sort_source.c: the blocking sort, as a source. */
+#include "query/sorter.h"
+
+struct sort_source {
+    struct source base;
+    struct sort_spec spec;
+    struct sorter_options options;
+    struct sorter *sorter; /* NULL until the first row is asked for. */
+    struct buffer key;
+};
+
+static bool load(struct sort_source *sort, struct operation *op, struct error *err) {
+    sort->sorter = sorter_new(sort->options);
+    struct row row;
+    while (operation_check(op, err) && source_next(sort->base.input, op, &row, err)) {
+        if (row_is_end(row)) {
+            source_pause(sort->base.input);
+            return true;
+        }
+        sort->key.size = 0;
+        if (!sort_key_add(&sort->spec, row.document, &sort->key, err) ||
+            !sorter_add(sort->sorter, buffer_slice(&sort->key), row, err)) {
+            return false;
+        }
+    }
+    return false;
+}
+
+static bool sort_next(struct source *source, struct operation *op, struct row *out, struct error *err) {
+    struct sort_source *sort = (struct sort_source *)source;
+    struct slice key;
+    return (sort->sorter != NULL || load(sort, op, err)) && sorter_next(sort->sorter, op, &key, out, err);
+}
+
+static void sort_close(struct source *source) {
+    struct sort_source *sort = (struct sort_source *)source;
+    sorter_free(sort->sorter);
+    buffer_free(&sort->key);
+}
+
+static bool has_spilled(const struct sort_source *sort) {
+    return sort->sorter != NULL && sorter_has_spilled(sort->sorter);
+}
+
+static void sort_explain(const struct source *source, bool stats, struct builder *out) {
+    const struct sort_source *sort = (const struct sort_source *)source;
+    builder_add(out, "stage", value_text("SORT"));
+    builder_add(out, "sortPattern", value_document(sort->spec.pattern));
+    builder_add(out, "memLimit", value_integer((int64_t)sort->options.memory_bytes));
+    if (sort->options.limit > 0) {
+        builder_add(out, "limitAmount", value_integer(sort->options.limit));
+    }
+    if (stats) {
+        builder_add(out, "usedDisk", value_bool(has_spilled(sort)));
+    }
+}
+
+static const struct source_type sort_type = {.next = sort_next, .close = sort_close, .explain = sort_explain};
+
+struct source *source_sort(struct arena *arena, struct source *input, const struct sort_spec *spec,
+                           struct sorter_options options) {
+    struct sort_source *sort = ARENA_NEW(arena, struct sort_source);
+    *sort = (struct sort_source){.base = {.type = &sort_type, .input = input}, .spec = *spec, .options = options};
+    return &sort->base;
+}
+
+bool source_has_sort(const struct source *source, bool *spilled) {
+    bool found = false;
+    *spilled = false;
+    for (; source != NULL; source = source->input) {
+        if (source->type == &sort_type) {
+            found = true;
+            *spilled |= has_spilled((const struct sort_source *)source);
+        }
+    }
+    return found;
+}
