@@ -20,7 +20,7 @@ static bool is_integer_type(bson_type_t type) {
     return type == BSON_TYPE_INT32 || type == BSON_TYPE_INT64;
 }
 
-static struct value integer_of_type(bson_type_t type, int64_t number) {
+struct value number_of_integer_type(bson_type_t type, int64_t number) {
     return type == BSON_TYPE_INT32 ? value_integer(number) : value_int64(number);
 }
 
@@ -28,7 +28,7 @@ bool number_add(struct value a, struct value b, struct value *out) {
     bson_type_t type = number_wider_type(a.type, b.type);
     int64_t sum = 0;
     if (is_integer_type(type) && !__builtin_add_overflow(integer_of(a), integer_of(b), &sum)) {
-        *out = integer_of_type(type, sum);
+        *out = number_of_integer_type(type, sum);
         return true;
     }
     *out = type == BSON_TYPE_DECIMAL128 ? value_decimal(decimal_add(number_to_decimal(a), number_to_decimal(b)))
@@ -40,7 +40,7 @@ bool number_subtract(struct value a, struct value b, struct value *out) {
     bson_type_t type = number_wider_type(a.type, b.type);
     int64_t difference = 0;
     if (is_integer_type(type) && !__builtin_sub_overflow(integer_of(a), integer_of(b), &difference)) {
-        *out = integer_of_type(type, difference);
+        *out = number_of_integer_type(type, difference);
         return true;
     }
     *out = type == BSON_TYPE_DECIMAL128 ? value_decimal(decimal_subtract(number_to_decimal(a), number_to_decimal(b)))
@@ -52,7 +52,7 @@ bool number_multiply(struct value a, struct value b, struct value *out) {
     bson_type_t type = number_wider_type(a.type, b.type);
     int64_t product = 0;
     if (is_integer_type(type) && !__builtin_mul_overflow(integer_of(a), integer_of(b), &product)) {
-        *out = integer_of_type(type, product);
+        *out = number_of_integer_type(type, product);
         return true;
     }
     *out = type == BSON_TYPE_DECIMAL128 ? value_decimal(decimal_multiply(number_to_decimal(a), number_to_decimal(b)))

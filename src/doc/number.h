@@ -13,6 +13,8 @@ bool number_subtract(struct value a, struct value b, struct value *out);
 bool number_multiply(struct value a, struct value b, struct value *out);
 
 bson_type_t number_wider_type(bson_type_t a, bson_type_t b);
+/* A long, or an int if `type` is int and the number fits. */
+struct value number_of_integer_type(bson_type_t type, int64_t number);
 
 double number_to_double(struct value number);
 /* A double keeps 15 digits. */

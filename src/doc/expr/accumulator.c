@@ -1,0 +1,336 @@
+/* Parses accumulators and feeds their reducers, for $group and for the expressions of the same names. */
+#include "doc/expr/reducer.h"
+#include "doc/sort_key.h"
+
+enum {
+    ERROR_UNKNOWN_ACCUMULATOR = 15952,
+    ERROR_NOT_AN_ACCUMULATOR = 40234,
+    ERROR_OUTPUT_NAME_HAS_DOT = 40235,
+    ERROR_OUTPUT_NAME_IS_OPERATOR = 40236,
+    ERROR_OPERAND_IS_ARRAY = 40237,
+    ERROR_MANY_ACCUMULATORS = 40238,
+    ERROR_N_NOT_DOCUMENT = 5787801,
+    ERROR_MIN_MAX_N_NOT_DOCUMENT = 5787900,
+    ERROR_N_UNKNOWN = 5787901,
+    ERROR_N_TYPE = 5787902,
+    ERROR_N_NOT_WHOLE = 5787903,
+    ERROR_N_MISSING = 5787906,
+    ERROR_N_NO_INPUT = 5787907,
+    ERROR_N_NOT_POSITIVE = 5787908,
+    ERROR_SORTED_NOT_DOCUMENT = 5788001,
+    ERROR_SORTED_UNKNOWN = 5788002,
+    ERROR_SORTED_NO_N = 5788003,
+    ERROR_SORTED_NO_OUTPUT = 5788004,
+    ERROR_SORTED_NO_SORT_BY = 5788005,
+    ERROR_SORT_BY_TYPE = 10065,
+    ERROR_N_INPUT_TYPE = 5788200,
+    ERROR_PERCENTILE_NOT_DOCUMENT = 7429703,
+    ERROR_MEDIAN_NOT_DOCUMENT = 7436100,
+    ERROR_FRACTIONS_NOT_CONSTANT = 7750300,
+    ERROR_FRACTIONS_TYPE = 7750301,
+    ERROR_FRACTION_TYPE = 7750302,
+    ERROR_FRACTION_RANGE = 7750303,
+};
+
+/* SETTING is a sortBy or a method. A node has only the first two as operands. */
+enum { INPUT, PARAMETER, SETTING };
+
+static const struct named_form forms[] = {
+    [SYNTAX_INPUT_N] = {ERROR_N_NOT_DOCUMENT, ERROR_N_UNKNOWN, {{"input", ERROR_N_NO_INPUT}, {"n", ERROR_N_MISSING}}},
+    [SYNTAX_SORTED] = {ERROR_SORTED_NOT_DOCUMENT,
+                       ERROR_SORTED_UNKNOWN,
+                       {{"output", ERROR_SORTED_NO_OUTPUT}, {"sortBy", ERROR_SORTED_NO_SORT_BY}}},
+    [SYNTAX_SORTED_N] = {ERROR_SORTED_NOT_DOCUMENT,
+                         ERROR_SORTED_UNKNOWN,
+                         {{"output", ERROR_SORTED_NO_OUTPUT},
+                          {"n", ERROR_SORTED_NO_N},
+                          {"sortBy", ERROR_SORTED_NO_SORT_BY}}},
+    [SYNTAX_MEDIAN] = {ERROR_MEDIAN_NOT_DOCUMENT,
+                       ERROR_IDL_UNKNOWN_FIELD,
+                       {{"input", ERROR_IDL_FAILED_TO_PARSE}, {"method", ERROR_IDL_FAILED_TO_PARSE}}},
+    [SYNTAX_PERCENTILE] = {ERROR_PERCENTILE_NOT_DOCUMENT,
+                           ERROR_IDL_UNKNOWN_FIELD,
+                           {{"input", ERROR_IDL_FAILED_TO_PARSE},
+                            {"p", ERROR_IDL_FAILED_TO_PARSE},
+                            {"method", ERROR_IDL_FAILED_TO_PARSE}}},
+};
+
+struct accumulator {
+    const struct reducer *reducer;
+    const struct collation *collation;
+    const struct expr *operands[SETTING]; /* The parameter may be NULL. */
+    struct sort_spec sort;
+};
+
+static const struct reducer *reducer_at(size_t position) {
+    const struct reducer *const tables[] = {numeric_reducers, collecting_reducers};
+    for (size_t i = 0; i < COUNT_OF(tables); i++) {
+        for (const struct reducer *row = tables[i]; row->name != NULL; row++) {
+            if (position-- == 0) {
+                return row;
+            }
+        }
+    }
+    return NULL;
+}
+
+const char *accumulator_name_at(size_t position) {
+    const struct reducer *reducer = reducer_at(position);
+    return reducer == NULL ? NULL : reducer->name;
+}
+
+static const struct reducer *find_reducer(struct slice name) {
+    const struct reducer *reducer = reducer_at(0);
+    for (size_t i = 1; reducer != NULL && !slice_is(name, reducer->name); i++) {
+        reducer = reducer_at(i);
+    }
+    return reducer;
+}
+
+bool reducer_check_size(const struct accumulator_state *state, size_t size, struct error *err) {
+    return size <= ACCUMULATOR_SIZE_MAX ||
+           error_set(err, ERROR_EXCEEDED_MEMORY_LIMIT, "%s would hold more than %d MiB for one result",
+                     state->reducer->name, ACCUMULATOR_SIZE_MAX / MIB);
+}
+
+static bool is_sorted(const struct reducer *reducer) {
+    return reducer->syntax == SYNTAX_SORTED || reducer->syntax == SYNTAX_SORTED_N;
+}
+
+static bool check_fractions(const struct expr *operand, struct error *err) {
+    static const char message[] = "$percentile needs p to be a constant array of numbers from 0 to 1";
+    struct value fractions;
+    if (!expr_as_constant(operand, &fractions)) {
+        return error_set(err, ERROR_FRACTIONS_NOT_CONSTANT, message);
+    }
+    if (fractions.type != BSON_TYPE_ARRAY || document_is_empty(fractions.bytes)) {
+        return error_set(err, ERROR_FRACTIONS_TYPE, message);
+    }
+    FOR_EACH_FIELD (fraction, fractions.bytes) {
+        if (!value_is_number(fraction.value)) {
+            return error_set(err, ERROR_FRACTION_TYPE, message);
+        }
+        double number = number_to_double(fraction.value);
+        if (!(number >= 0 && number <= 1)) {
+            return error_set(err, ERROR_FRACTION_RANGE, message);
+        }
+    }
+    return true;
+}
+
+static bool parse_setting(struct parser *parser, struct value setting, struct accumulator *out) {
+    const char *name = out->reducer->name;
+    if (is_sorted(out->reducer)) {
+        return setting.type == BSON_TYPE_DOCUMENT
+                   ? sort_spec_parse(setting.bytes, out->collation, parser->env->arena, &out->sort, parser->err)
+                   : error_set(parser->err, ERROR_SORT_BY_TYPE, "%s needs a document as its sortBy", name);
+    }
+    if (setting.type != BSON_TYPE_UTF8 || !slice_is(setting.bytes, "approximate")) {
+        return error_set(parser->err, setting.type == BSON_TYPE_UTF8 ? ERROR_BAD_VALUE : ERROR_TYPE_MISMATCH,
+                         "%s needs \"approximate\" as its method", name);
+    }
+    return out->operands[PARAMETER] == NULL || !parser->folds || check_fractions(out->operands[PARAMETER], parser->err);
+}
+
+static bool parse_named_operands(struct parser *parser, struct value spec, struct accumulator *out) {
+    enum reducer_syntax syntax = out->reducer->syntax;
+    struct named_form form = forms[syntax];
+    if (syntax == SYNTAX_INPUT_N && !out->reducer->needs_order) {
+        form.not_document_code = ERROR_MIN_MAX_N_NOT_DOCUMENT;
+    }
+    struct value specs[SETTING + 1];
+    bool has_parameter = syntax != SYNTAX_SORTED && syntax != SYNTAX_MEDIAN;
+    return named_form_read(&form, out->reducer->name, spec, specs, parser->err) &&
+           parser_parse(parser, specs[INPUT], &out->operands[INPUT]) &&
+           (!has_parameter || parser_parse(parser, specs[PARAMETER], &out->operands[PARAMETER])) &&
+           (syntax == SYNTAX_INPUT_N || parse_setting(parser, specs[has_parameter ? SETTING : PARAMETER], out));
+}
+
+static bool read_n(const char *name, struct value value, int64_t *out, struct error *err) {
+    bool is_whole = number_to_exact_int64(value, out);
+    if (is_whole && *out > 0) {
+        return true;
+    }
+    return error_set(err,
+                     is_whole                 ? ERROR_N_NOT_POSITIVE
+                     : value_is_number(value) ? ERROR_N_NOT_WHOLE
+                                              : ERROR_N_TYPE,
+                     "%s needs a positive whole number as its n", name);
+}
+
+static bool start_state(const struct reducer *reducer, const struct collation *collation, struct value parameter,
+                        struct arena *arena, struct accumulator_state **out, struct error *err) {
+    int64_t n = 1;
+    bool has_n = reducer->syntax == SYNTAX_INPUT_N || reducer->syntax == SYNTAX_SORTED_N;
+    if (has_n && !read_n(reducer->name, parameter, &n, err)) {
+        return false;
+    }
+    *out = arena_zeroed(arena, reducer->state_size);
+    **out = (struct accumulator_state){.reducer = reducer,
+                                       .collation = collation,
+                                       .arena = arena,
+                                       .parameter = reducer->syntax == SYNTAX_PERCENTILE ? parameter : value_int64(n)};
+    return true;
+}
+
+static bool check_output_field(struct slice name, struct value spec, struct error *err) {
+    if (!value_is_operator(spec)) {
+        return error_set(err, ERROR_NOT_AN_ACCUMULATOR, "the field \"%.*s\" needs an accumulator, such as {$sum: 1}",
+                         SLICE_ARGS(name));
+    }
+    if (!expr_check_field_name(name, err)) {
+        err->code = name.size == 0                              ? err->code
+                    : memchr(name.data, '.', name.size) != NULL ? ERROR_OUTPUT_NAME_HAS_DOT
+                                                                : ERROR_OUTPUT_NAME_IS_OPERATOR;
+        return false;
+    }
+    return document_count(spec.bytes) == 1 ||
+           error_set(err, ERROR_MANY_ACCUMULATORS, "the field \"%.*s\" takes one accumulator", SLICE_ARGS(name));
+}
+
+static bool parse_operand(struct parser *parser, struct value spec, struct accumulator *out) {
+    if (out->reducer->syntax == SYNTAX_EXPRESSION) {
+        return parser_parse(parser, spec, &out->operands[INPUT]);
+    }
+    if (out->reducer->syntax != SYNTAX_EMPTY) {
+        return parse_named_operands(parser, spec, out);
+    }
+    out->operands[INPUT] = parser_constant(parser, value_int32(1));
+    return (spec.type == BSON_TYPE_DOCUMENT && document_is_empty(spec.bytes)) ||
+           error_set(parser->err, ERROR_TYPE_MISMATCH, "$count takes no operand: write {$count: {}}");
+}
+
+bool accumulator_parse(struct slice name, struct value spec, const struct expr_env *env, const struct accumulator **out,
+                       struct error *err) {
+    if (!check_output_field(name, spec, err)) {
+        return false;
+    }
+    struct fields fields = fields_of(spec.bytes);
+    struct field field;
+    fields_next(&fields, &field);
+    if (field.value.type == BSON_TYPE_ARRAY) {
+        return error_set(err, ERROR_OPERAND_IS_ARRAY, "as an accumulator, %.*s takes one operand and not an array",
+                         SLICE_ARGS(field.name));
+    }
+    struct accumulator *accumulator = ARENA_NEW(env->arena, struct accumulator);
+    *accumulator = (struct accumulator){.reducer = find_reducer(field.name), .collation = env->collation};
+    *out = accumulator;
+    if (slice_is(field.name, "$accumulator")) {
+        return error_set(err, ERROR_NOT_IMPLEMENTED, "Ebb runs no JavaScript, so it does not support $accumulator");
+    }
+    if (accumulator->reducer == NULL) {
+        return error_set(err, ERROR_UNKNOWN_ACCUMULATOR, "\"%.*s\" is not an accumulator that Ebb knows",
+                         SLICE_ARGS(field.name));
+    }
+    struct parser parser = {.env = env, .folds = true, .err = err};
+    return parse_operand(&parser, field.value, accumulator);
+}
+
+bool accumulator_add_fields_read(const struct accumulator *accumulator, struct buffer *names) {
+    for (size_t i = 0; i < accumulator->sort.count; i++) {
+        struct expr key = {.kind = EXPR_CURRENT, .path = accumulator->sort.fields[i].path};
+        if (!expr_add_fields_read(&key, names)) {
+            return false;
+        }
+    }
+    return expr_add_fields_read(accumulator->operands[INPUT], names);
+}
+
+bool accumulator_needs_order(const struct accumulator *accumulator) {
+    return accumulator->reducer->needs_order;
+}
+
+bool accumulator_argument(const struct accumulator *accumulator, struct slice document, struct arena *arena,
+                          struct operation *op, struct value *out, struct error *err) {
+    if (!expr_evaluate(accumulator->operands[INPUT], document, arena, op, out, err)) {
+        return false;
+    }
+    if (!is_sorted(accumulator->reducer)) {
+        return true;
+    }
+    struct buffer key = {.arena = arena};
+    if (!sort_key_add(&accumulator->sort, document, &key, err)) {
+        return false;
+    }
+    struct builder pair = builder_array(arena);
+    builder_push(&pair, value_binary(arena, BSON_SUBTYPE_BINARY, buffer_slice(&key)));
+    builder_push(&pair, value_or_null(*out));
+    *out = builder_finish_value(&pair);
+    return true;
+}
+
+bool accumulator_start(const struct accumulator *accumulator, struct value group_key, struct arena *arena,
+                       struct operation *op, struct accumulator_state **out, struct error *err) {
+    const struct expr *operand = accumulator->operands[PARAMETER];
+    struct slice root = group_key.type == BSON_TYPE_DOCUMENT ? group_key.bytes : document_empty();
+    struct value parameter = value_missing();
+    return (operand == NULL || expr_evaluate(operand, root, arena, op, &parameter, err)) &&
+           start_state(accumulator->reducer, accumulator->collation, parameter, arena, out, err);
+}
+
+bool accumulator_add(struct accumulator_state *state, struct value argument, struct error *err) {
+    return state->reducer->add(state, argument, err);
+}
+
+bool accumulator_finish(struct accumulator_state *state, struct arena *arena, struct value *out, struct error *err) {
+    *out = state->reducer->finish(state, arena);
+    return !value_is_container(*out) || expr_check_depth(*out, err);
+}
+
+static bool parse_summary(struct parser *parser, struct value spec, struct expr *node) {
+    struct accumulator accumulator = {.reducer = find_reducer(slice_from_text(expr_name(node)))};
+    node->prepared = accumulator.reducer;
+    if (accumulator.reducer->syntax == SYNTAX_EXPRESSION) {
+        return parser_parse_list(parser, spec, node);
+    }
+    if (!parse_named_operands(parser, spec, &accumulator)) {
+        return false;
+    }
+    parser_set_operand_count(parser, node, COUNT_OF(accumulator.operands));
+    node->operands[INPUT] = accumulator.operands[INPUT];
+    node->operands[PARAMETER] = accumulator.operands[PARAMETER];
+    return true;
+}
+
+static bool summarise(const struct call *call, struct accumulator_state *state, struct value value) {
+    return call_check(call) && call_check_memory(call, value_payload_size(value)) &&
+           accumulator_add(state, value, call->err);
+}
+
+/* Reduces the operands, or the elements of a lone operand that is an array. */
+static bool apply_summary(const struct call *call) {
+    const struct reducer *reducer = call->node->prepared;
+    bool is_list = reducer->syntax == SYNTAX_EXPRESSION;
+    size_t count = is_list ? call->count : 1;
+    struct accumulator_state *state = NULL;
+    if (!start_state(reducer, call->node->collation, is_list ? value_missing() : call->args[PARAMETER], call->arena,
+                     &state, call->err) ||
+        (reducer->syntax == SYNTAX_INPUT_N &&
+         !call_expect(call, call->args[INPUT], BSON_TYPE_ARRAY, "input", ERROR_N_INPUT_TYPE))) {
+        return false;
+    }
+    if (count == 1 && call->args[0].type == BSON_TYPE_ARRAY) {
+        FOR_EACH_FIELD (element, call->args[0].bytes) {
+            if (!summarise(call, state, element.value)) {
+                return false;
+            }
+        }
+        count = 0;
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (!summarise(call, state, call->args[i])) {
+            return false;
+        }
+    }
+    return accumulator_finish(state, call->arena, call->out, call->err);
+}
+
+const struct expr_operator expr_summary_operators[] = {
+    {"$sum", apply_summary, .parse = parse_summary},          {"$avg", apply_summary, .parse = parse_summary},
+    {"$min", apply_summary, .parse = parse_summary},          {"$max", apply_summary, .parse = parse_summary},
+    {"$stdDevPop", apply_summary, .parse = parse_summary},    {"$stdDevSamp", apply_summary, .parse = parse_summary},
+    {"$median", apply_summary, .parse = parse_summary},       {"$percentile", apply_summary, .parse = parse_summary},
+    {"$mergeObjects", apply_summary, .parse = parse_summary}, {"$firstN", apply_summary, .parse = parse_summary},
+    {"$lastN", apply_summary, .parse = parse_summary},        {"$minN", apply_summary, .parse = parse_summary},
+    {"$maxN", apply_summary, .parse = parse_summary},         {0},
+};

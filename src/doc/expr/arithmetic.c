@@ -1,0 +1,250 @@
+/* The four operations, rounding and bits. */
+#include <inttypes.h>
+#include <math.h>
+
+#include "doc/expr/node.h"
+
+enum {
+    ERROR_MOD_BY_ZERO = 16610,
+    ERROR_MOD_TYPE = 16611,
+    ERROR_ADD_TWO_DATES = 16612,
+    ERROR_ABS_OF_LEAST_LONG = 28680,
+    ERROR_PLACE_TYPE = 16004,
+    ERROR_ROUND_OVERFLOW = 51080,
+    ERROR_ROUND_TYPE = 51081,
+    ERROR_PLACE_NOT_WHOLE = 51082,
+    ERROR_PLACE_RANGE = 51083,
+};
+
+enum { PLACE_MIN = -20, PLACE_MAX = 100 };
+
+static bool is_integer(struct value value) {
+    return value.type == BSON_TYPE_INT32 || value.type == BSON_TYPE_INT64;
+}
+
+static bool round_to_ms(struct value number, int64_t *out) {
+    if (number.type == BSON_TYPE_DECIMAL128) {
+        return decimal_to_int64(number.decimal, DECIMAL_NEAREST_EVEN, out);
+    }
+    return number_truncate_to_int64(number.type == BSON_TYPE_DOUBLE ? value_double(round(number.real)) : number, out);
+}
+
+static bool fail_date_overflow(const struct call *call) {
+    return call_fail(call, ERROR_OVERFLOW, "gives a date out of range");
+}
+
+static bool apply_add(const struct call *call) {
+    struct value total = value_int32(0);
+    for (size_t i = 0; i < call->count; i++) {
+        struct value term = call->args[i];
+        if (value_is_nullish(term)) {
+            return call_return(call, value_null());
+        }
+        if (!value_is_number(term) && term.type != BSON_TYPE_DATE_TIME) {
+            return call_refuse(call, ERROR_TYPE_MISMATCH, "numbers or a date", term);
+        }
+        if (term.type != BSON_TYPE_DATE_TIME && total.type != BSON_TYPE_DATE_TIME) {
+            number_add(total, term, &total);
+            continue;
+        }
+        if (term.type == total.type) {
+            return call_fail(call, ERROR_ADD_TWO_DATES, "takes at most one date");
+        }
+        bool is_date = term.type == BSON_TYPE_DATE_TIME;
+        int64_t ms = 0;
+        if (!round_to_ms(is_date ? total : term, &ms) ||
+            __builtin_add_overflow(is_date ? term.int64 : total.int64, ms, &ms)) {
+            return fail_date_overflow(call);
+        }
+        total = value_date(ms);
+    }
+    return call_return(call, total);
+}
+
+static bool apply_subtract(const struct call *call) {
+    struct value a = call->args[0];
+    struct value b = call->args[1];
+    if (value_is_number(a) && value_is_number(b)) {
+        number_subtract(a, b, call->out);
+        return true;
+    }
+    if (a.type != BSON_TYPE_DATE_TIME || (b.type != BSON_TYPE_DATE_TIME && !value_is_number(b))) {
+        return call_fail(call, ERROR_TYPE_MISMATCH, "cannot take %s from %s", call_describe(call, b),
+                         call_describe(call, a));
+    }
+    int64_t ms = b.int64;
+    if ((value_is_number(b) && !round_to_ms(b, &ms)) || __builtin_sub_overflow(a.int64, ms, &ms)) {
+        return fail_date_overflow(call);
+    }
+    return call_return(call, value_is_number(b) ? value_date(ms) : value_int64(ms));
+}
+
+static bool apply_multiply(const struct call *call) {
+    struct value product = value_int32(1);
+    for (size_t i = 0; i < call->count; i++) {
+        if (value_is_nullish(call->args[i])) {
+            return call_return(call, value_null());
+        }
+        if (!call_expect_number(call, call->args[i], ERROR_TYPE_MISMATCH)) {
+            return false;
+        }
+        number_multiply(product, call->args[i], &product);
+    }
+    return call_return(call, product);
+}
+
+static bool check_division(const struct call *call, int type_code, int zero_code) {
+    if (!call_expect_number(call, call->args[0], type_code) || !call_expect_number(call, call->args[1], type_code)) {
+        return false;
+    }
+    return value_is_true(call->args[1]) || call_fail(call, zero_code, "cannot divide by zero");
+}
+
+static bool apply_divide(const struct call *call) {
+    struct value a = call->args[0];
+    struct value b = call->args[1];
+    if (!check_division(call, ERROR_TYPE_MISMATCH, ERROR_BAD_VALUE)) {
+        return false;
+    }
+    if (number_wider_type(a.type, b.type) == BSON_TYPE_DECIMAL128) {
+        return call_return(call, value_decimal(decimal_divide(number_to_decimal(a), number_to_decimal(b))));
+    }
+    return call_return(call, value_double(number_to_double(a) / number_to_double(b)));
+}
+
+static bool apply_mod(const struct call *call) {
+    struct value a = call->args[0];
+    struct value b = call->args[1];
+    if (!check_division(call, ERROR_MOD_TYPE, ERROR_MOD_BY_ZERO)) {
+        return false;
+    }
+    bson_type_t type = number_wider_type(a.type, b.type);
+    if (type == BSON_TYPE_DECIMAL128) {
+        return call_return(call, value_decimal(decimal_fmod(number_to_decimal(a), number_to_decimal(b))));
+    }
+    if (type == BSON_TYPE_DOUBLE) {
+        return call_return(call, value_double(fmod(number_to_double(a), number_to_double(b))));
+    }
+    int64_t divisor = number_to_saturated_int64(b);
+    /* The least long over -1 would trap. */
+    int64_t remainder = divisor == -1 ? 0 : number_to_saturated_int64(a) % divisor;
+    return call_return(call, number_of_integer_type(type, remainder));
+}
+
+static bool apply_abs(const struct call *call) {
+    struct value x = call->args[0];
+    if (!call_expect_number(call, x, ERROR_OPERAND_NOT_NUMBER)) {
+        return false;
+    }
+    if (!is_integer(x)) {
+        return call_return(call, x.type == BSON_TYPE_DOUBLE ? value_double(fabs(x.real))
+                                                            : value_decimal(decimal_abs(x.decimal)));
+    }
+    int64_t whole = number_to_saturated_int64(x);
+    if (whole == INT64_MIN) {
+        return call_fail(call, ERROR_ABS_OF_LEAST_LONG, "of the least long does not fit a long");
+    }
+    return call_return(call, number_of_integer_type(x.type, imaxabs(whole)));
+}
+
+/* $ceil and $floor. */
+static bool apply_to_whole(const struct call *call) {
+    struct value x = call->args[0];
+    enum decimal_rounding rounding = call_variant(call);
+    if (!call_expect_number(call, x, ERROR_OPERAND_NOT_NUMBER)) {
+        return false;
+    }
+    if (x.type == BSON_TYPE_DOUBLE) {
+        x.real = rounding == DECIMAL_UP ? ceil(x.real) : floor(x.real);
+    } else if (x.type == BSON_TYPE_DECIMAL128) {
+        x.decimal = decimal_quantize(x.decimal, 0, rounding);
+    }
+    return call_return(call, x);
+}
+
+static bool read_place(const struct call *call, struct value value, int *out) {
+    int64_t place = 0;
+    if (!call_expect_number(call, value, ERROR_PLACE_TYPE) || !call_coerce_to_int64(call, value, &place)) {
+        return false;
+    }
+    int32_t whole = 0;
+    if (!number_to_exact_int32(value, &whole)) {
+        return call_refuse(call, ERROR_PLACE_NOT_WHOLE, "a whole number of places", value);
+    }
+    *out = whole;
+    return (whole >= PLACE_MIN && whole <= PLACE_MAX) ||
+           call_fail(call, ERROR_PLACE_RANGE, "takes %d to %d places, not %d", PLACE_MIN, PLACE_MAX, whole);
+}
+
+/* $round and $trunc. They work in decimal, where a place is exact. */
+static bool apply_round(const struct call *call) {
+    struct value x = call->args[0];
+    int place = 0;
+    if (value_is_nullish(x)) {
+        return call_return(call, value_null());
+    }
+    if (!call_expect_number(call, x, ERROR_ROUND_TYPE)) {
+        return false;
+    }
+    if (call_is_null(call, 1)) {
+        return call_return(call, value_null());
+    }
+    if (call_has(call, 1) && !read_place(call, call->args[1], &place)) {
+        return false;
+    }
+    if (number_is_nan(x) || number_is_infinite(x) || (is_integer(x) && place >= 0)) {
+        return call_return(call, x);
+    }
+    bson_decimal128_t exact = x.type == BSON_TYPE_DOUBLE ? decimal_from_double_exact(x.real) : number_to_decimal(x);
+    bson_decimal128_t rounded = decimal_quantize(exact, -place, call_variant(call));
+    if (decimal_is_nan(rounded)) {
+        return call_return(call, x); /* It has no digits that far to the right. */
+    }
+    if (!is_integer(x)) {
+        return call_return(call, x.type == BSON_TYPE_DOUBLE ? value_double(decimal_to_double(rounded))
+                                                            : value_decimal(rounded));
+    }
+    int64_t whole = 0;
+    if (!decimal_to_int64(rounded, DECIMAL_TOWARD_ZERO, &whole)) {
+        return call_fail(call, ERROR_ROUND_OVERFLOW, "gives a number that does not fit a long");
+    }
+    return call_return(call, number_of_integer_type(x.type, whole));
+}
+
+static bool apply_bitwise(const struct call *call) {
+    int operation = call_variant(call);
+    int64_t bits = operation == '&' ? -1 : 0;
+    bson_type_t type = BSON_TYPE_INT32;
+    for (size_t i = 0; i < call->count; i++) {
+        struct value x = call->args[i];
+        if (value_is_nullish(x)) {
+            return call_return(call, value_null());
+        }
+        if (!is_integer(x)) {
+            bool is_unary = operation == '~' && !value_is_number(x);
+            return call_refuse(call, is_unary ? ERROR_OPERAND_NOT_NUMBER : ERROR_TYPE_MISMATCH, "an int or a long", x);
+        }
+        int64_t next = number_to_saturated_int64(x);
+        bits = operation == '&' ? bits & next : operation == '|' ? bits | next : bits ^ next;
+        type = number_wider_type(type, x.type);
+    }
+    return call_return(call, number_of_integer_type(type, operation == '~' ? ~bits : bits));
+}
+
+const struct expr_operator expr_arithmetic_operators[] = {
+    {"$add", apply_add, .flags = OPERATOR_STOPS_AT_NULL},
+    {"$subtract", apply_subtract, 2, 2, OPERATOR_NULL_IF_ANY},
+    {"$multiply", apply_multiply, .flags = OPERATOR_STOPS_AT_NULL},
+    {"$divide", apply_divide, 2, 2, OPERATOR_NULL_IF_ANY},
+    {"$mod", apply_mod, 2, 2, OPERATOR_NULL_IF_ANY},
+    {"$abs", apply_abs, 1, 1, OPERATOR_NULL_IF_ANY},
+    {"$ceil", apply_to_whole, 1, 1, OPERATOR_NULL_IF_ANY, .variant = DECIMAL_UP},
+    {"$floor", apply_to_whole, 1, 1, OPERATOR_NULL_IF_ANY, .variant = DECIMAL_DOWN},
+    {"$round", apply_round, 1, 2, OPERATOR_STOPS_AT_NULL, .variant = DECIMAL_NEAREST_EVEN},
+    {"$trunc", apply_round, 1, 2, OPERATOR_STOPS_AT_NULL, .variant = DECIMAL_TOWARD_ZERO},
+    {"$bitAnd", apply_bitwise, .flags = OPERATOR_STOPS_AT_NULL, .variant = '&'},
+    {"$bitOr", apply_bitwise, .flags = OPERATOR_STOPS_AT_NULL, .variant = '|'},
+    {"$bitXor", apply_bitwise, .flags = OPERATOR_STOPS_AT_NULL, .variant = '^'},
+    {"$bitNot", apply_bitwise, 1, 1, .variant = '~'},
+    {0},
+};

@@ -1,0 +1,266 @@
+/* $dateAdd, $dateSubtract, $dateDiff and $dateTrunc. Days and longer units follow the zone's wall clock; shorter ones
+ * are fixed lengths of time. */
+#include "doc/expr/date.h"
+
+enum {
+    ERROR_DIFF_NOT_DOCUMENT = 5166301,
+    ERROR_DIFF_UNKNOWN = 5166302,
+    ERROR_DIFF_NO_START = 5166303,
+    ERROR_DIFF_NO_END = 5166304,
+    ERROR_DIFF_NO_UNIT = 5166305,
+    ERROR_DIFF_DATE_TYPE = 5166307,
+    ERROR_DIFF_OVERFLOW = 5166308,
+    ERROR_ADD_NOT_DOCUMENT = 5166400,
+    ERROR_ADD_UNKNOWN = 5166401,
+    ERROR_ADD_INCOMPLETE = 5166402,
+    ERROR_ADD_DATE_TYPE = 5166403,
+    ERROR_ADD_AMOUNT_TYPE = 5166405,
+    ERROR_ADD_OVERFLOW = 5166406,
+    ERROR_TRUNC_OVERFLOW = 5439004,
+    ERROR_BIN_TOO_LARGE = 5439006,
+    ERROR_TRUNC_NOT_DOCUMENT = 5439007,
+    ERROR_TRUNC_UNKNOWN = 5439008,
+    ERROR_TRUNC_NO_DATE = 5439009,
+    ERROR_TRUNC_NO_UNIT = 5439010,
+    ERROR_TRUNC_DATE_TYPE = 5439012,
+    ERROR_UNIT_TYPE = 5439013,
+    ERROR_WEEK_START_TYPE = 5439015,
+    ERROR_WEEK_START_UNKNOWN = 5439016,
+    ERROR_BIN_TYPE = 5439017,
+    ERROR_BIN_NOT_POSITIVE = 5439018,
+    ERROR_ADD_AMOUNT_RANGE = 5976500,
+    ERROR_SUBTRACT_AMOUNT_RANGE = 6045000,
+};
+
+enum { SUNDAY = 7, BIN_ORIGIN_YEAR = 2000, DATE_RANGE_YEARS = 584942417 };
+
+/* One of the three lengths is set. */
+struct unit {
+    const char *name;
+    int64_t months, days, ms;
+};
+
+static const struct unit units[] = {
+    {"year", .months = YEAR_MONTHS}, {"quarter", .months = 3},    {"month", .months = 1},
+    {"week", .days = WEEK_DAYS},     {"day", .days = 1},          {"hour", .ms = HOUR_MS},
+    {"minute", .ms = MINUTE_MS},     {"second", .ms = SECOND_MS}, {"millisecond", .ms = 1},
+};
+
+/* How a call cuts time into units. */
+struct scale {
+    const struct unit *unit;
+    int32_t week_start; /* An ISO weekday. */
+    struct time_zone zone;
+};
+
+/* Every operator here has its unit first. */
+enum { UNIT };
+
+static bool read_unit(const struct call *call, const struct unit **out) {
+    struct value name = call->args[UNIT];
+    if (!call_expect(call, name, BSON_TYPE_UTF8, "unit", ERROR_UNIT_TYPE)) {
+        return false;
+    }
+    for (size_t i = 0; i < COUNT_OF(units); i++) {
+        if (slice_is(name.bytes, units[i].name)) {
+            *out = &units[i];
+            return true;
+        }
+    }
+    return call_refuse(call, ERROR_FAILED_TO_PARSE,
+                       "a unit (year, quarter, month, week, day, hour, minute, second or millisecond)", name);
+}
+
+/* `week_start` is the position of the startOfWeek operand, which only counts for weeks. Sets *is_null if any operand
+ * that counts is null. */
+static bool read_scale(const struct call *call, size_t week_start, struct scale *out, bool *is_null) {
+    *out = (struct scale){.week_start = SUNDAY};
+    *is_null = false;
+    for (size_t i = 0; i < call->count; i++) {
+        *is_null |= i != week_start && call_is_null(call, i);
+    }
+    if (!call_is_null(call, UNIT) && !read_unit(call, &out->unit)) {
+        return false;
+    }
+    if (!*is_null && out->unit->days == WEEK_DAYS && call_has(call, week_start)) {
+        struct value name = call->args[week_start];
+        *is_null = value_is_nullish(name);
+        if (*is_null) {
+            return true;
+        }
+        if (!call_expect(call, name, BSON_TYPE_UTF8, "startOfWeek", ERROR_WEEK_START_TYPE)) {
+            return false;
+        }
+        out->week_start = calendar_find_iso_weekday(name.bytes);
+        if (out->week_start == 0) {
+            return call_refuse(call, ERROR_WEEK_START_UNKNOWN, "a day of the week as its startOfWeek", name);
+        }
+    }
+    return *is_null || call_read_zone(call, call_zone_operand(call), &out->zone);
+}
+
+static bool return_date(const struct call *call, __int128 ms, struct time_zone zone, int overflow_code) {
+    if (ms != (int64_t)ms) {
+        return call_fail(call, overflow_code, "gives a date out of range");
+    }
+    return call_return(call, value_date(time_zone_to_utc(zone, (int64_t)ms)));
+}
+
+/* Whether that many units are longer than the whole range of dates. */
+static bool exceeds_all_dates(const struct unit *unit, int64_t amount) {
+    __int128 size = amount < 0 ? -(__int128)amount : amount;
+    return size * unit->months > (int64_t)DATE_RANGE_YEARS * YEAR_MONTHS ||
+           size * (unit->days * DAY_MS + unit->ms) > UINT64_MAX;
+}
+
+/* The variant is the sign of the amount. */
+static bool apply_add(const struct call *call) {
+    enum { START = 1, AMOUNT };
+    struct scale scale;
+    bool is_null = false;
+    if (!read_scale(call, SIZE_MAX, &scale, &is_null)) {
+        return false;
+    }
+    if (is_null) {
+        return call_return(call, value_null());
+    }
+    int64_t ms = 0;
+    int64_t amount = 0;
+    if (!call_read_date(call, call->args[START], ERROR_ADD_DATE_TYPE, &ms)) {
+        return false;
+    }
+    if (!number_to_exact_int64(call->args[AMOUNT], &amount)) {
+        return call_refuse(call, ERROR_ADD_AMOUNT_TYPE, "a whole number as its amount", call->args[AMOUNT]);
+    }
+    if (__builtin_mul_overflow(amount, call_variant(call), &amount)) {
+        return call_refuse(call, ERROR_SUBTRACT_AMOUNT_RANGE, "a smaller amount", call->args[AMOUNT]);
+    }
+    if (exceeds_all_dates(scale.unit, amount)) {
+        return call_refuse(call, ERROR_ADD_AMOUNT_RANGE, "a smaller amount", call->args[AMOUNT]);
+    }
+    if (scale.unit->ms > 0 || amount == 0) {
+        return return_date(call, ms + (__int128)amount * scale.unit->ms, (struct time_zone){0}, ERROR_ADD_OVERFLOW);
+    }
+    int64_t local_ms = time_zone_to_local(scale.zone, ms);
+    int64_t days = floor_divide(local_ms, DAY_MS) + amount * scale.unit->days;
+    if (scale.unit->months > 0) {
+        struct date_parts parts = calendar_split(local_ms);
+        int64_t year = parts.of[PART_YEAR];
+        int64_t month = parts.of[PART_MONTH] + amount * scale.unit->months;
+        days = calendar_days(year, month, min_int64(parts.of[PART_DAY], calendar_month_length(year, month)));
+    }
+    return return_date(call, (__int128)days * DAY_MS + floor_modulo(local_ms, DAY_MS), scale.zone, ERROR_ADD_OVERFLOW);
+}
+
+/* The day on which unit number 0 starts. */
+static int64_t origin_day(const struct scale *scale) {
+    int64_t day = calendar_days(BIN_ORIGIN_YEAR, 1, 1);
+    return day + (scale->unit->days == WEEK_DAYS
+                      ? floor_modulo(scale->week_start - calendar_iso_weekday(day), WEEK_DAYS)
+                      : 0);
+}
+
+/* The number of the day, week, month, quarter or year that the instant lies in. */
+static int64_t calendar_unit_number(const struct scale *scale, int64_t ms) {
+    int64_t local_ms = time_zone_to_local(scale->zone, ms);
+    if (scale->unit->days > 0) {
+        return floor_divide(floor_divide(local_ms, DAY_MS) - origin_day(scale), scale->unit->days);
+    }
+    struct date_parts parts = calendar_split(local_ms);
+    int64_t months = ((int64_t)parts.of[PART_YEAR] - BIN_ORIGIN_YEAR) * YEAR_MONTHS + parts.of[PART_MONTH] - 1;
+    return floor_divide(months, scale->unit->months);
+}
+
+static bool apply_diff(const struct call *call) {
+    enum { START = 1, END, WEEK_START };
+    struct scale scale;
+    bool is_null = false;
+    if (!read_scale(call, WEEK_START, &scale, &is_null)) {
+        return false;
+    }
+    if (is_null) {
+        return call_return(call, value_null());
+    }
+    int64_t start = 0;
+    int64_t end = 0;
+    if (!call_read_date(call, call->args[START], ERROR_DIFF_DATE_TYPE, &start) ||
+        !call_read_date(call, call->args[END], ERROR_DIFF_DATE_TYPE, &end)) {
+        return false;
+    }
+    int64_t unit_ms = scale.unit->ms;
+    if (unit_ms == 0) {
+        return call_return(call, value_int64(calendar_unit_number(&scale, end) - calendar_unit_number(&scale, start)));
+    }
+    /* Boundaries crossed on the wall clock, less those that a change of offset skipped. */
+    int64_t start_offset = time_zone_offset_ms(scale.zone, start);
+    int64_t end_offset = time_zone_offset_ms(scale.zone, end);
+    __int128 count = (__int128)floor_divide(add_saturating(end, end_offset), unit_ms) -
+                     floor_divide(add_saturating(start, start_offset), unit_ms) + (start_offset - end_offset) / unit_ms;
+    return count == (int64_t)count ? call_return(call, value_int64((int64_t)count))
+                                   : call_fail(call, ERROR_DIFF_OVERFLOW, "gives a number that does not fit a long");
+}
+
+static bool truncate_date(const struct call *call, const struct scale *scale, int64_t ms, int64_t bin_size) {
+    const struct unit *unit = scale->unit;
+    if (exceeds_all_dates(unit, bin_size)) {
+        return call_fail(call, ERROR_BIN_TOO_LARGE, "needs a smaller binSize");
+    }
+    if (unit->ms > 0) {
+        __int128 bin_ms = (__int128)bin_size * unit->ms;
+        __int128 into_bin = ((__int128)ms - time_zone_to_utc(scale->zone, origin_day(scale) * DAY_MS)) % bin_ms;
+        return return_date(call, ms - (into_bin < 0 ? into_bin + bin_ms : into_bin), (struct time_zone){0},
+                           ERROR_TRUNC_OVERFLOW);
+    }
+    int64_t first = floor_divide(calendar_unit_number(scale, ms), bin_size) * bin_size;
+    int64_t day = unit->days > 0 ? origin_day(scale) + first * unit->days
+                                 : calendar_days(BIN_ORIGIN_YEAR, first * unit->months + 1, 1);
+    return return_date(call, (__int128)day * DAY_MS, scale->zone, ERROR_TRUNC_OVERFLOW);
+}
+
+static bool apply_trunc(const struct call *call) {
+    enum { DATE = 1, BIN_SIZE, WEEK_START };
+    struct scale scale;
+    bool is_null = false;
+    if (!read_scale(call, WEEK_START, &scale, &is_null)) {
+        return false;
+    }
+    if (is_null) {
+        return call_return(call, value_null());
+    }
+    int64_t ms = 0;
+    int64_t bin_size = 1;
+    if (call_has(call, BIN_SIZE) && !number_to_exact_int64(call->args[BIN_SIZE], &bin_size)) {
+        return call_refuse(call, ERROR_BIN_TYPE, "a whole number as its binSize", call->args[BIN_SIZE]);
+    }
+    if (bin_size <= 0) {
+        return call_refuse(call, ERROR_BIN_NOT_POSITIVE, "a positive binSize", call->args[BIN_SIZE]);
+    }
+    return call_read_date(call, call->args[DATE], ERROR_TRUNC_DATE_TYPE, &ms) &&
+           truncate_date(call, &scale, ms, bin_size);
+}
+
+static const struct named_form add_form = {ERROR_ADD_NOT_DOCUMENT,
+                                           ERROR_ADD_UNKNOWN,
+                                           {{"unit", ERROR_ADD_INCOMPLETE},
+                                            {"startDate", ERROR_ADD_INCOMPLETE},
+                                            {"amount", ERROR_ADD_INCOMPLETE},
+                                            {"timezone"}}};
+static const struct named_form diff_form = {ERROR_DIFF_NOT_DOCUMENT,
+                                            ERROR_DIFF_UNKNOWN,
+                                            {{"unit", ERROR_DIFF_NO_UNIT},
+                                             {"startDate", ERROR_DIFF_NO_START},
+                                             {"endDate", ERROR_DIFF_NO_END},
+                                             {"startOfWeek"},
+                                             {"timezone"}}};
+static const struct named_form trunc_form = {
+    ERROR_TRUNC_NOT_DOCUMENT,
+    ERROR_TRUNC_UNKNOWN,
+    {{"unit", ERROR_TRUNC_NO_UNIT}, {"date", ERROR_TRUNC_NO_DATE}, {"binSize"}, {"startOfWeek"}, {"timezone"}}};
+
+const struct expr_operator expr_date_arithmetic_operators[] = {
+    {"$dateAdd", apply_add, .named = &add_form, .prepare = parser_prepare_zone, .variant = 1},
+    {"$dateSubtract", apply_add, .named = &add_form, .prepare = parser_prepare_zone, .variant = -1},
+    {"$dateDiff", apply_diff, .named = &diff_form, .prepare = parser_prepare_zone},
+    {"$dateTrunc", apply_trunc, .named = &trunc_form, .prepare = parser_prepare_zone},
+    {0},
+};

@@ -1,0 +1,250 @@
+/* doc/expr/node.h: the inside of an expression tree, and what the operators' files share. Private to this folder.
+ *
+ * An operator is a row of its family's table. Most only give `apply`, which gets the values of the operands. */
+#pragma once
+
+#include "doc/builder.h"
+#include "doc/compare.h"
+#include "doc/expr/expr.h"
+#include "doc/number.h"
+
+struct call;
+struct parser;
+
+/* One field of an operator written as {$op: {name: operand, ...}}. */
+struct named_operand {
+    const char *name;
+    int missing_code; /* 0 if it is optional. */
+};
+
+enum { NAMED_OPERANDS_MAX = 11 };
+
+/* The node's operands come in the order of `operands`, with NULL for one that was left out. */
+struct named_form {
+    int not_document_code;
+    int unknown_code;
+    struct named_operand operands[NAMED_OPERANDS_MAX + 1];
+};
+
+enum operator_flag {
+    OPERATOR_LAZY = 1 << 0,          /* `apply` gets no values, and evaluates the operands that it needs. */
+    OPERATOR_STOPS_AT_NULL = 1 << 1, /* Operands after a null or missing one are left out of the call. */
+    OPERATOR_NULL_IF_ANY = 1 << 2,   /* The result is null, with no call, if an operand is null or missing. */
+    OPERATOR_VOLATILE = 1 << 3,      /* Never folded. */
+};
+
+struct expr_operator {
+    const char *name;
+    bool (*apply)(const struct call *call);
+    size_t operands_min, operands_max; /* Of a list of operands. A maximum of 0 means any number. */
+    unsigned flags;
+    const struct named_form *named;
+    /* Fills the operands, for an operator with a syntax of its own. */
+    bool (*parse)(struct parser *parser, struct value spec, struct expr *node);
+    /* Checks constant operands and may set node->prepared, so that the work is not done for every document. */
+    bool (*prepare)(struct parser *parser, struct expr *node);
+    /* For functions that serve several operators. */
+    int variant;
+    const void *detail;
+};
+
+/* Each ends with a zeroed row. */
+extern const struct expr_operator expr_arithmetic_operators[], expr_array_operators[], expr_convert_operators[],
+    expr_date_arithmetic_operators[], expr_date_part_operators[], expr_date_text_operators[], expr_logic_operators[],
+    expr_math_operators[], expr_object_operators[], expr_regex_operators[], expr_scope_operators[],
+    expr_set_operators[], expr_sort_operators[], expr_string_operators[], expr_summary_operators[];
+
+enum expr_kind { EXPR_CONSTANT, EXPR_ROOT, EXPR_CURRENT, EXPR_LOCAL, EXPR_NOW, EXPR_OPERATOR };
+
+struct expr {
+    enum expr_kind kind;
+    struct value constant;
+    struct path path; /* What to read inside a variable; no parts for the variable itself. */
+    size_t slot;      /* Of the local variable that the node reads, or of the first that it binds. */
+    const struct expr_operator *row;
+    const struct expr **operands;
+    size_t count;
+    const struct collation *collation;
+    const void *prepared;
+};
+
+/* A variable. One of the environment has a value; a local one has a slot, which is its depth in the scope. */
+struct expr_variable {
+    struct slice name;
+    struct value value;
+    size_t slot;
+    const struct expr_variable *outer;
+};
+
+struct parser {
+    const struct expr_env *env;
+    const struct expr_variable *locals;
+    bool folds;
+    struct error *err;
+};
+
+MUST_USE bool parser_parse(struct parser *parser, struct value spec, const struct expr **out);
+/* Parses an array of operands, or a single one. */
+MUST_USE bool parser_parse_list(struct parser *parser, struct value spec, struct expr *node);
+MUST_USE bool parser_parse_named(struct parser *parser, const struct named_form *form, struct value spec,
+                                 struct expr *node);
+/* Finds the operands of a named form without parsing them. `specs` has room for all of the form's. */
+MUST_USE bool named_form_read(const struct named_form *form, const char *operator_name, struct value spec,
+                              struct value *specs, struct error *err);
+void parser_set_operand_count(struct parser *parser, struct expr *node, size_t count);
+const struct expr *parser_constant(struct parser *parser, struct value value);
+/* Parses "$a.b" or "$$variable.a.b". */
+MUST_USE bool parser_parse_reference(struct parser *parser, struct slice text, struct expr *node);
+/* Brings a local variable into the parser's scope. */
+MUST_USE bool parser_declare(struct parser *parser, struct slice name);
+size_t parser_next_slot(const struct parser *parser);
+MUST_USE bool expr_check_field_name(struct slice name, struct error *err);
+
+struct evaluation {
+    struct slice root;
+    struct slice current;
+    const struct expr_variable *locals;
+    struct arena *arena;
+    size_t arena_size_max; /* E3 */
+    struct operation *op;
+    int64_t *now_ms; /* 0 until the clock is first read, so that one evaluation sees one time. */
+    struct error *err;
+};
+
+MUST_USE bool evaluation_run(const struct evaluation *evaluation, const struct expr *node, struct value *out);
+
+/* One application of an operator. The value of an operand that was left out is missing. */
+struct call {
+    const struct evaluation *evaluation;
+    const struct expr *node;
+    const struct value *args;
+    size_t count;
+    struct arena *arena;
+    struct error *err;
+    struct value *out;
+};
+
+static inline bool call_return(const struct call *call, struct value value) {
+    *call->out = value;
+    return true;
+}
+
+static inline bool call_has(const struct call *call, size_t position) {
+    return position < call->node->count && call->node->operands[position] != NULL;
+}
+
+/* Whether the operand was given and is null or missing. */
+static inline bool call_is_null(const struct call *call, size_t position) {
+    return call_has(call, position) && value_is_nullish(call->args[position]);
+}
+
+static inline int call_variant(const struct call *call) {
+    return call->node->row->variant;
+}
+
+static inline const void *call_detail(const struct call *call) {
+    return call->node->row->detail;
+}
+
+static inline const char *expr_name(const struct expr *node) {
+    return node->row->name;
+}
+
+MUST_USE static inline bool call_evaluate(const struct call *call, size_t position, struct value *out) {
+    return evaluation_run(call->evaluation, call->node->operands[position], out);
+}
+
+/* Fails with a message that starts with the operator's name. */
+#define call_fail(call, code, ...) (error_fill((call)->err, code, __VA_ARGS__), call_name_error(call), error_failed())
+void call_name_error(const struct call *call);
+
+/* Fails with "$op needs <wanted>, not <value>". */
+#define call_refuse(call, code, wanted, value)                                                                         \
+    call_fail(call, code, "needs %s, not %s", wanted, call_describe(call, value))
+const char *call_describe(const struct call *call, struct value value);
+
+/* Refuses a value of another type. `role` is what the operator takes it for, such as "input". */
+MUST_USE bool call_expect(const struct call *call, struct value value, bson_type_t type, const char *role, int code);
+
+enum { ERROR_OPERAND_NOT_NUMBER = 28765 };
+
+MUST_USE static inline bool call_expect_number(const struct call *call, struct value value, int code) {
+    return value_is_number(value) || call_refuse(call, code, "a number", value);
+}
+
+/* For every turn of a long loop. */
+MUST_USE bool call_check(const struct call *call);
+/* Checks that a result may have this size (E2), and that this much more memory may be taken (E3). */
+MUST_USE bool call_check_size(const struct call *call, size_t size);
+MUST_USE bool call_check_memory(const struct call *call, size_t size);
+
+/* The builder's functions, within the limits. A missing value is pushed as null, but left out of a document. */
+MUST_USE bool call_push(const struct call *call, struct builder *array, struct value value);
+MUST_USE bool call_add_field(const struct call *call, struct builder *document, struct slice name, struct value value);
+MUST_USE bool call_return_built(const struct call *call, struct builder *builder);
+MUST_USE bool call_append(const struct call *call, struct buffer *text, struct slice more);
+
+MUST_USE bool call_read_int32(const struct call *call, size_t position, int type_code, int range_code, int32_t *out);
+/* Drops a double's fraction, but rounds a decimal's. */
+MUST_USE bool call_coerce_to_int64(const struct call *call, struct value number, int64_t *out);
+/* The optional third and fourth operands of $indexOfArray and its like. */
+MUST_USE bool call_read_search_bounds(const struct call *call, int type_code, int negative_code, int32_t *first,
+                                      int32_t *end);
+
+/* An array's elements, for random access and sorting. */
+struct element {
+    struct value value;
+    size_t position;
+};
+
+struct elements {
+    struct element *items;
+    size_t count;
+};
+
+MUST_USE bool call_read_elements(const struct call *call, struct slice array, struct elements *out);
+MUST_USE bool call_return_elements(const struct call *call, struct elements elements);
+
+/* A date as 2020-01-31T12:00:00.000Z. */
+MUST_USE bool call_format_iso_date(const struct call *call, int64_t ms, struct slice *out);
+/* As $toString writes it. */
+struct slice number_to_text(struct value number, struct arena *arena);
+
+/* What a field takes beyond its name and payload: its type, position and terminators, and a length or a decimal. */
+enum { FIELD_OVERHEAD_MAX = 26 };
+
+static inline size_t value_payload_size(struct value value) {
+    return value_has_bytes(value) ? value.bytes.size : 0;
+}
+
+static inline struct value value_or_null(struct value value) {
+    return value_is_missing(value) ? value_null() : value;
+}
+
+static inline bool text_has_nul(struct slice text) {
+    return text.size > 0 && memchr(text.data, '\0', text.size) != NULL;
+}
+
+static inline bool utf8_is_continuation(uint8_t byte) {
+    return (byte & 0xc0) == 0x80;
+}
+
+size_t utf8_length(struct slice text);
+/* The offset of the character that is `count` characters after the one at `offset`, or text.size. */
+size_t utf8_advance(struct slice text, size_t offset, size_t count);
+
+/* Checks the depth (E2) of a container that was just built. */
+MUST_USE bool expr_check_depth(struct value value, struct error *err);
+
+/* Reads the path from part `first` on. Through an array it gives the array of what the elements hold. */
+struct value expr_follow_path(const struct path *path, size_t first, struct value value, struct arena *arena);
+
+/* Whether a spec is a document whose first name starts with "$". */
+static inline bool value_is_operator(struct value spec) {
+    struct field first;
+    if (spec.type != BSON_TYPE_DOCUMENT) {
+        return false;
+    }
+    struct fields fields = fields_of(spec.bytes);
+    return fields_next(&fields, &first) && first.name.data[0] == '$';
+}

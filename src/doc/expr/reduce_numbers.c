@@ -1,0 +1,166 @@
+/* Reducers of numbers. They pass over values of other types. */
+#include <math.h>
+#include <stdlib.h>
+
+#include "doc/expr/reducer.h"
+
+/* A double and the error of its rounding, so that a long sum loses next to nothing. */
+struct compensated {
+    double sum, error;
+};
+
+static void compensated_add(struct compensated *total, double term) {
+    double sum = total->sum + term;
+    if (isfinite(sum)) {
+        total->error += fabs(total->sum) >= fabs(term) ? (total->sum - sum) + term : (term - sum) + total->sum;
+    }
+    total->sum = sum;
+}
+
+/* Each kind of number has a total of its own, so the order of the kinds does not matter. */
+struct sum_state {
+    struct accumulator_state base;
+    __int128 integers;
+    struct compensated doubles;
+    bson_decimal128_t decimals;
+    int64_t count;
+    bson_type_t type; /* The widest so far. */
+};
+
+static bool add_to_sum(struct accumulator_state *state, struct value value, UNUSED struct error *err) {
+    struct sum_state *sum = (struct sum_state *)state;
+    if (value.type == BSON_TYPE_INT32) {
+        sum->integers += value.int32;
+    } else if (value.type == BSON_TYPE_INT64) {
+        sum->integers += value.int64;
+    } else if (value.type == BSON_TYPE_DOUBLE) {
+        compensated_add(&sum->doubles, value.real);
+    } else if (value.type == BSON_TYPE_DECIMAL128) {
+        sum->decimals = decimal_add(sum->type == value.type ? sum->decimals : decimal_from_int64(0), value.decimal);
+    } else {
+        return true;
+    }
+    sum->type = number_wider_type(sum->type, value.type);
+    sum->count++;
+    return true;
+}
+
+static struct value finish_sum(struct accumulator_state *state, UNUSED struct arena *arena) {
+    const struct sum_state *sum = (struct sum_state *)state;
+    bson_type_t type = number_wider_type(sum->type, BSON_TYPE_INT32);
+    if ((type == BSON_TYPE_INT32 || type == BSON_TYPE_INT64) && sum->integers == (int64_t)sum->integers) {
+        return number_of_integer_type(type, (int64_t)sum->integers);
+    }
+    struct compensated total = sum->doubles;
+    double high = (double)sum->integers;
+    compensated_add(&total, high);
+    compensated_add(&total, (double)(sum->integers - (__int128)high));
+    struct compensated rounded = {total.sum, 0};
+    compensated_add(&rounded, total.error);
+    if (type != BSON_TYPE_DECIMAL128) {
+        return value_double(rounded.sum);
+    }
+    bson_decimal128_t rest =
+        decimal_add(decimal_from_double_exact(rounded.sum), decimal_from_double_exact(rounded.error));
+    return value_decimal(decimal_add(sum->decimals, rest));
+}
+
+static struct value finish_average(struct accumulator_state *state, struct arena *arena) {
+    int64_t count = ((struct sum_state *)state)->count;
+    if (count == 0) {
+        return value_null();
+    }
+    struct value sum = finish_sum(state, arena);
+    return sum.type == BSON_TYPE_DECIMAL128 ? value_decimal(decimal_divide(sum.decimal, decimal_from_int64(count)))
+                                            : value_double(number_to_double(sum) / (double)count);
+}
+
+/* Welford's method. */
+struct deviation_state {
+    struct accumulator_state base;
+    int64_t count;
+    double mean;
+    double squares;
+};
+
+static bool add_to_deviation(struct accumulator_state *state, struct value value, UNUSED struct error *err) {
+    struct deviation_state *deviation = (struct deviation_state *)state;
+    if (!value_is_number(value)) {
+        return true;
+    }
+    double x = number_to_double(value);
+    double delta = x - deviation->mean;
+    deviation->count++;
+    if (delta != 0) {
+        deviation->mean += delta / (double)deviation->count;
+        deviation->squares += delta * (x - deviation->mean);
+    }
+    return true;
+}
+
+/* The variant is the degrees of freedom that the mean uses up. */
+static struct value finish_deviation(struct accumulator_state *state, UNUSED struct arena *arena) {
+    const struct deviation_state *deviation = (struct deviation_state *)state;
+    int64_t freedom = deviation->count - state->reducer->variant;
+    return freedom > 0 ? value_double(sqrt(deviation->squares / (double)freedom)) : value_null();
+}
+
+/* Percentiles are exact, which is one of the answers that "approximate" allows. */
+struct sample_state {
+    struct accumulator_state base;
+    struct buffer numbers;
+};
+
+static bool add_to_sample(struct accumulator_state *state, struct value value, struct error *err) {
+    struct buffer *numbers = &((struct sample_state *)state)->numbers;
+    if (!value_is_number(value) || number_is_nan(value)) {
+        return true;
+    }
+    if (!reducer_check_size(state, numbers->size + sizeof(double), err)) {
+        return false;
+    }
+    numbers->arena = state->arena;
+    *BUFFER_PUSH(numbers, double) = number_to_double(value);
+    return true;
+}
+
+static int compare_doubles(const void *left, const void *right) {
+    double a = *(const double *)left;
+    double b = *(const double *)right;
+    return (a > b) - (a < b);
+}
+
+static struct value percentile_of(const struct buffer *sorted, double fraction) {
+    size_t count = BUFFER_COUNT(sorted, double);
+    if (count == 0) {
+        return value_null();
+    }
+    size_t rank = (size_t)ceil(fraction * (double)count);
+    return value_double(BUFFER_ITEMS(sorted, double)[max_size(rank, 1) - 1]);
+}
+
+static struct value finish_percentiles(struct accumulator_state *state, struct arena *arena) {
+    struct buffer *numbers = &((struct sample_state *)state)->numbers;
+    if (numbers->size > 0) {
+        qsort(numbers->data, BUFFER_COUNT(numbers, double), sizeof(double), compare_doubles);
+    }
+    if (state->reducer->syntax == SYNTAX_MEDIAN) {
+        return percentile_of(numbers, 0.5);
+    }
+    struct builder results = builder_array(arena);
+    FOR_EACH_FIELD (fraction, state->parameter.bytes) {
+        builder_push(&results, percentile_of(numbers, number_to_double(fraction.value)));
+    }
+    return builder_finish_value(&results);
+}
+
+const struct reducer numeric_reducers[] = {
+    {"$sum", sizeof(struct sum_state), add_to_sum, finish_sum},
+    {"$count", sizeof(struct sum_state), add_to_sum, finish_sum, SYNTAX_EMPTY},
+    {"$avg", sizeof(struct sum_state), add_to_sum, finish_average},
+    {"$stdDevPop", sizeof(struct deviation_state), add_to_deviation, finish_deviation, .variant = 0},
+    {"$stdDevSamp", sizeof(struct deviation_state), add_to_deviation, finish_deviation, .variant = 1},
+    {"$median", sizeof(struct sample_state), add_to_sample, finish_percentiles, SYNTAX_MEDIAN},
+    {"$percentile", sizeof(struct sample_state), add_to_sample, finish_percentiles, SYNTAX_PERCENTILE},
+    {0},
+};

@@ -1,0 +1,42 @@
+/* doc/expr/reducer.h: the inside of an accumulator. Private to this folder.
+ *
+ * A reducer is a row of a table. Most serve both $group and, over an array, the expression of the same name. */
+#pragma once
+
+#include "doc/expr/accumulator.h"
+#include "doc/expr/node.h"
+
+/* How the operand is written. */
+enum reducer_syntax {
+    SYNTAX_EXPRESSION,
+    SYNTAX_EMPTY,      /* {} */
+    SYNTAX_INPUT_N,    /* {input, n} */
+    SYNTAX_SORTED,     /* {output, sortBy}. The reducer is given [sort key, output]. */
+    SYNTAX_SORTED_N,   /* {output, sortBy, n}, likewise. */
+    SYNTAX_MEDIAN,     /* {input, method} */
+    SYNTAX_PERCENTILE, /* {input, method, p} */
+};
+
+struct reducer {
+    const char *name;
+    size_t state_size; /* Of a struct that starts with a struct accumulator_state, and is zeroed. */
+    bool (*add)(struct accumulator_state *state, struct value value, struct error *err);
+    struct value (*finish)(struct accumulator_state *state, struct arena *arena);
+    enum reducer_syntax syntax;
+    int variant;
+    bool needs_order;
+};
+
+struct accumulator_state {
+    const struct reducer *reducer;
+    const struct collation *collation;
+    struct arena *arena;
+    /* What configures the reducer: n, as a long, or the fractions of $percentile. */
+    struct value parameter;
+};
+
+/* Each ends with a zeroed row. */
+extern const struct reducer numeric_reducers[], collecting_reducers[];
+
+/* Fails if a group would hold more than ACCUMULATOR_SIZE_MAX. */
+MUST_USE bool reducer_check_size(const struct accumulator_state *state, size_t size, struct error *err);

@@ -1,0 +1,364 @@
+/* Operators on strings. None of them follows the collation, and case is ASCII's. */
+#include <time.h>
+
+#include "doc/expr/node.h"
+
+enum {
+    ERROR_NOT_TEXT = 16007,
+    ERROR_SUBSTR_START_TYPE = 16034,
+    ERROR_SUBSTR_LENGTH_TYPE = 16035,
+    ERROR_CONCAT_TYPE = 16702,
+    ERROR_SUBSTR_STARTS_INSIDE = 28656,
+    ERROR_SUBSTR_ENDS_INSIDE = 28657,
+    ERROR_SUBSTR_CP_START_TYPE = 34450,
+    ERROR_SUBSTR_CP_START_RANGE = 34451,
+    ERROR_SUBSTR_CP_LENGTH_TYPE = 34452,
+    ERROR_SUBSTR_CP_LENGTH_RANGE = 34453,
+    ERROR_SUBSTR_CP_LENGTH_NEGATIVE = 34454,
+    ERROR_SUBSTR_CP_START_NEGATIVE = 34455,
+    ERROR_LENGTH_CP_TYPE = 34471,
+    ERROR_LENGTH_BYTES_TYPE = 34473,
+    ERROR_SPLIT_INPUT_TYPE = 40085,
+    ERROR_SPLIT_SEPARATOR_TYPE = 10503900,
+    ERROR_SPLIT_SEPARATOR_EMPTY = 40087,
+    ERROR_INDEX_BYTES_INPUT_TYPE = 40091,
+    ERROR_INDEX_BYTES_WANTED_TYPE = 40092,
+    ERROR_INDEX_CP_INPUT_TYPE = 40093,
+    ERROR_INDEX_CP_WANTED_TYPE = 40094,
+    ERROR_BOUND_TYPE = 40096,
+    ERROR_BOUND_NEGATIVE = 40097,
+    ERROR_TRIM_UNKNOWN = 50694,
+    ERROR_TRIM_NO_INPUT = 50695,
+    ERROR_TRIM_NOT_DOCUMENT = 50696,
+    ERROR_TRIM_INPUT_TYPE = 50699,
+    ERROR_TRIM_CHARS_TYPE = 50700,
+    ERROR_SUBSTR_START_NEGATIVE = 50752,
+    ERROR_BINARY_SIZE_TYPE = 51276,
+    ERROR_REPLACE_REPLACEMENT_TYPE = 10503902,
+    ERROR_REPLACE_FIND_TYPE = 10503901,
+    ERROR_REPLACE_INPUT_TYPE = 10503904,
+    ERROR_REPLACE_NO_REPLACEMENT = 51747,
+    ERROR_REPLACE_NO_FIND = 51748,
+    ERROR_REPLACE_NO_INPUT = 51749,
+    ERROR_REPLACE_UNKNOWN = 51750,
+    ERROR_REPLACE_NOT_DOCUMENT = 51751,
+};
+
+size_t utf8_length(struct slice text) {
+    size_t count = 0;
+    for (size_t i = 0; i < text.size; i++) {
+        count += !utf8_is_continuation(text.data[i]);
+    }
+    return count;
+}
+
+size_t utf8_advance(struct slice text, size_t offset, size_t count) {
+    for (; count > 0 && offset < text.size; count--) {
+        do {
+            offset++;
+        } while (offset < text.size && utf8_is_continuation(text.data[offset]));
+    }
+    return offset;
+}
+
+static struct slice text_between(struct slice text, size_t first, size_t end) {
+    return slice_of(slice_after(text, first).data, end - first);
+}
+
+/* The offset of the first `wanted` at or after `from`, or SIZE_MAX. */
+static size_t find_text(struct slice text, struct slice wanted, size_t from) {
+    if (from > text.size || wanted.size > text.size - from) {
+        return SIZE_MAX;
+    }
+    if (wanted.size == 0) {
+        return from;
+    }
+    const uint8_t *found = memmem(text.data + from, text.size - from, wanted.data, wanted.size);
+    return found == NULL ? SIZE_MAX : (size_t)(found - text.data);
+}
+
+static bool expect_string(const struct call *call, struct value value, int code) {
+    return value.type == BSON_TYPE_UTF8 || call_refuse(call, code, "a string", value);
+}
+
+static struct slice timestamp_to_text(uint64_t timestamp, struct arena *arena) {
+    time_t seconds = (time_t)(timestamp >> 32);
+    struct tm parts;
+    char text[32];
+    size_t size = strftime(text, sizeof text, "%b %e %H:%M:%S", gmtime_r(&seconds, &parts));
+    return slice_from_text(arena_format(arena, "%.*s:%u", (int)size, text, (uint32_t)timestamp));
+}
+
+/* The older operators take numbers, dates and null for text too. */
+static bool coerce_to_text(const struct call *call, struct value value, struct slice *out) {
+    if (value.type == BSON_TYPE_UTF8 || value.type == BSON_TYPE_SYMBOL || value.type == BSON_TYPE_CODE) {
+        *out = value.bytes;
+    } else if (value_is_nullish(value)) {
+        *out = slice_from_text("");
+    } else if (value.type == BSON_TYPE_DOUBLE) {
+        *out = slice_from_text(arena_format(call->arena, "%g", value.real));
+    } else if (value_is_number(value)) {
+        *out = number_to_text(value, call->arena);
+    } else if (value.type == BSON_TYPE_TIMESTAMP) {
+        *out = timestamp_to_text(value.timestamp, call->arena);
+    } else if (value.type == BSON_TYPE_DATE_TIME) {
+        return call_format_iso_date(call, value.int64, out);
+    } else {
+        return call_refuse(call, ERROR_NOT_TEXT, "a string", value);
+    }
+    return true;
+}
+
+static bool apply_concat(const struct call *call) {
+    struct buffer text = {.arena = call->arena};
+    for (size_t i = 0; i < call->count; i++) {
+        if (value_is_nullish(call->args[i])) {
+            return call_return(call, value_null());
+        }
+        if (!expect_string(call, call->args[i], ERROR_CONCAT_TYPE) || !call_append(call, &text, call->args[i].bytes)) {
+            return false;
+        }
+    }
+    return call_return(call, text.size > 0 ? value_string(buffer_slice(&text)) : value_text(""));
+}
+
+/* `first` is the first letter of the case to change: 'a' or 'A'. */
+static bool read_in_other_case(const struct call *call, struct value value, int first, struct slice *out) {
+    struct slice text;
+    if (!coerce_to_text(call, value, &text)) {
+        return false;
+    }
+    uint8_t *changed = arena_alloc(call->arena, text.size);
+    for (size_t i = 0; i < text.size; i++) {
+        uint8_t byte = text.data[i];
+        changed[i] = byte >= first && byte <= first + ('z' - 'a') ? byte ^ ('a' ^ 'A') : byte;
+    }
+    *out = slice_of(changed, text.size);
+    return true;
+}
+
+static bool apply_change_case(const struct call *call) {
+    struct slice text;
+    return read_in_other_case(call, call->args[0], call_variant(call), &text) && call_return(call, value_string(text));
+}
+
+static bool apply_strcasecmp(const struct call *call) {
+    struct slice a;
+    struct slice b;
+    return read_in_other_case(call, call->args[0], 'a', &a) && read_in_other_case(call, call->args[1], 'a', &b) &&
+           call_return(call, value_int32(value_compare(value_string(a), value_string(b), NULL)));
+}
+
+enum unit { BYTES, CODE_POINTS };
+
+static bool apply_length(const struct call *call) {
+    struct value text = call->args[0];
+    bool in_bytes = call_variant(call) == BYTES;
+    return expect_string(call, text, in_bytes ? ERROR_LENGTH_BYTES_TYPE : ERROR_LENGTH_CP_TYPE) &&
+           call_return(call, value_integer((int64_t)(in_bytes ? text.bytes.size : utf8_length(text.bytes))));
+}
+
+static bool apply_binary_size(const struct call *call) {
+    struct value value = call->args[0];
+    if (value.type != BSON_TYPE_UTF8 && value.type != BSON_TYPE_BINARY) {
+        return call_refuse(call, ERROR_BINARY_SIZE_TYPE, "a string or binary data", value);
+    }
+    struct slice bytes = value.type == BSON_TYPE_UTF8 ? value.bytes : value_binary_bytes(value);
+    return call_return(call, value_integer((int64_t)bytes.size));
+}
+
+static bool apply_substr_bytes(const struct call *call) {
+    struct slice text;
+    if (!coerce_to_text(call, call->args[0], &text) ||
+        !call_expect_number(call, call->args[1], ERROR_SUBSTR_START_TYPE) ||
+        !call_expect_number(call, call->args[2], ERROR_SUBSTR_LENGTH_TYPE)) {
+        return false;
+    }
+    int64_t start = 0;
+    int64_t length = 0;
+    if (!call_coerce_to_int64(call, call->args[1], &start) || !call_coerce_to_int64(call, call->args[2], &length)) {
+        return false;
+    }
+    if (start < 0) {
+        return call_refuse(call, ERROR_SUBSTR_START_NEGATIVE, "a start that is not negative", call->args[1]);
+    }
+    size_t first = min_size((size_t)start, text.size);
+    size_t end = length < 0 ? text.size : first + min_size((size_t)length, text.size - first);
+    if (first < text.size && utf8_is_continuation(text.data[first])) {
+        return call_fail(call, ERROR_SUBSTR_STARTS_INSIDE, "would start inside a character; use $substrCP");
+    }
+    if (end < text.size && utf8_is_continuation(text.data[end])) {
+        return call_fail(call, ERROR_SUBSTR_ENDS_INSIDE, "would end inside a character; use $substrCP");
+    }
+    return call_return(call, value_string(text_between(text, first, end)));
+}
+
+static bool apply_substr_cp(const struct call *call) {
+    struct slice text;
+    int32_t start = 0;
+    int32_t length = 0;
+    if (!coerce_to_text(call, call->args[0], &text) ||
+        !call_read_int32(call, 1, ERROR_SUBSTR_CP_START_TYPE, ERROR_SUBSTR_CP_START_RANGE, &start) ||
+        !call_read_int32(call, 2, ERROR_SUBSTR_CP_LENGTH_TYPE, ERROR_SUBSTR_CP_LENGTH_RANGE, &length)) {
+        return false;
+    }
+    if (length < 0 || start < 0) {
+        return call_fail(call, length < 0 ? ERROR_SUBSTR_CP_LENGTH_NEGATIVE : ERROR_SUBSTR_CP_START_NEGATIVE,
+                         "needs a start and a length that are not negative");
+    }
+    size_t first = utf8_advance(text, 0, (size_t)start);
+    return call_return(call, value_string(text_between(text, first, utf8_advance(text, first, (size_t)length))));
+}
+
+static bool apply_index_of(const struct call *call) {
+    bool in_bytes = call_variant(call) == BYTES;
+    int32_t first = 0;
+    int32_t end = 0;
+    if (call_is_null(call, 0)) {
+        return call_return(call, value_null());
+    }
+    if (!expect_string(call, call->args[0], in_bytes ? ERROR_INDEX_BYTES_INPUT_TYPE : ERROR_INDEX_CP_INPUT_TYPE) ||
+        !expect_string(call, call->args[1], in_bytes ? ERROR_INDEX_BYTES_WANTED_TYPE : ERROR_INDEX_CP_WANTED_TYPE) ||
+        !call_read_search_bounds(call, ERROR_BOUND_TYPE, ERROR_BOUND_NEGATIVE, &first, &end)) {
+        return false;
+    }
+    struct slice text = call->args[0].bytes;
+    struct slice wanted = call->args[1].bytes;
+    if (in_bytes) {
+        size_t found = find_text(text_between(text, 0, min_size(text.size, (size_t)end)), wanted, (size_t)first);
+        return call_return(call, value_int32(found == SIZE_MAX ? -1 : (int32_t)found));
+    }
+    /* Here only the start of the match has to lie before `end`. */
+    size_t found = find_text(text, wanted, utf8_advance(text, 0, (size_t)first));
+    bool starts_inside = found < utf8_advance(text, 0, (size_t)end) || (text.size == 0 && found == 0 && first == 0);
+    return call_return(call, value_int32(starts_inside ? (int32_t)utf8_length(text_between(text, 0, found)) : -1));
+}
+
+/* MongoDB 8 takes a regular expression for these operands; Ebb does not. */
+static bool expect_plain_text(const struct call *call, struct value value, int code) {
+    return expect_string(call, value, value.type == BSON_TYPE_REGEX ? ERROR_NOT_IMPLEMENTED : code);
+}
+
+static bool apply_split(const struct call *call) {
+    if (!expect_string(call, call->args[0], ERROR_SPLIT_INPUT_TYPE) ||
+        !expect_plain_text(call, call->args[1], ERROR_SPLIT_SEPARATOR_TYPE)) {
+        return false;
+    }
+    struct slice text = call->args[0].bytes;
+    struct slice separator = call->args[1].bytes;
+    if (separator.size == 0) {
+        return call_fail(call, ERROR_SPLIT_SEPARATOR_EMPTY, "needs a separator that is not empty");
+    }
+    struct builder parts = builder_array(call->arena);
+    for (size_t first = 0; first <= text.size;) {
+        size_t end = min_size(find_text(text, separator, first), text.size);
+        if (!call_push(call, &parts, value_string(text_between(text, first, end)))) {
+            return false;
+        }
+        first = end + separator.size;
+    }
+    return call_return(call, builder_finish_value(&parts));
+}
+
+enum { TRIM_START = 1 << 0, TRIM_END = 1 << 1 };
+
+static bool apply_trim(const struct call *call) {
+    static const char white_space[] = "\0\t\n\v\f\r \u00a0\u1680\u2000\u2001\u2002\u2003\u2004\u2005\u2006\u2007\u2008"
+                                      "\u2009\u200a";
+    if (!call_is_null(call, 0) && !expect_string(call, call->args[0], ERROR_TRIM_INPUT_TYPE)) {
+        return false;
+    }
+    if (call_is_null(call, 0) || call_is_null(call, 1)) {
+        return call_return(call, value_null());
+    }
+    if (call_has(call, 1) && !expect_string(call, call->args[1], ERROR_TRIM_CHARS_TYPE)) {
+        return false;
+    }
+    struct slice chars = call_has(call, 1) ? call->args[1].bytes : slice_of(white_space, sizeof white_space - 1);
+    struct slice text = call->args[0].bytes;
+    while ((call_variant(call) & TRIM_START) && text.size > 0) {
+        size_t size = utf8_advance(text, 0, 1);
+        if (find_text(chars, text_between(text, 0, size), 0) == SIZE_MAX) {
+            break;
+        }
+        text = slice_after(text, size);
+        if (!call_check(call)) {
+            return false;
+        }
+    }
+    while ((call_variant(call) & TRIM_END) && text.size > 0) {
+        size_t last = text.size - 1;
+        while (last > 0 && utf8_is_continuation(text.data[last])) {
+            last--;
+        }
+        if (find_text(chars, slice_after(text, last), 0) == SIZE_MAX) {
+            break;
+        }
+        text.size = last;
+        if (!call_check(call)) {
+            return false;
+        }
+    }
+    return call_return(call, value_string(text));
+}
+
+/* The variant says whether to replace every occurrence. */
+static bool apply_replace(const struct call *call) {
+    enum { INPUT, FIND, REPLACEMENT };
+    if ((!call_is_null(call, INPUT) && !expect_string(call, call->args[INPUT], ERROR_REPLACE_INPUT_TYPE)) ||
+        (!call_is_null(call, FIND) && !expect_plain_text(call, call->args[FIND], ERROR_REPLACE_FIND_TYPE)) ||
+        (!call_is_null(call, REPLACEMENT) &&
+         !expect_string(call, call->args[REPLACEMENT], ERROR_REPLACE_REPLACEMENT_TYPE))) {
+        return false;
+    }
+    if (call_is_null(call, INPUT) || call_is_null(call, FIND) || call_is_null(call, REPLACEMENT)) {
+        return call_return(call, value_null());
+    }
+    struct slice text = call->args[INPUT].bytes;
+    struct slice wanted = call->args[FIND].bytes;
+    struct buffer result = {.arena = call->arena};
+    size_t copied = 0;
+    size_t found = find_text(text, wanted, 0);
+    while (found != SIZE_MAX) {
+        if (!call_append(call, &result, text_between(text, copied, found)) ||
+            !call_append(call, &result, call->args[REPLACEMENT].bytes)) {
+            return false;
+        }
+        copied = found + wanted.size;
+        /* The empty string occurs between characters, never inside one. */
+        size_t next = wanted.size > 0 ? copied : max_size(utf8_advance(text, found, 1), found + 1);
+        found = call_variant(call) ? find_text(text, wanted, next) : SIZE_MAX;
+    }
+    return call_append(call, &result, slice_after(text, copied)) &&
+           call_return(call, result.size > 0 ? value_string(buffer_slice(&result)) : value_text(""));
+}
+
+static const struct named_form trim_form = {
+    ERROR_TRIM_NOT_DOCUMENT, ERROR_TRIM_UNKNOWN, {{"input", ERROR_TRIM_NO_INPUT}, {"chars"}}};
+static const struct named_form replace_form = {ERROR_REPLACE_NOT_DOCUMENT,
+                                               ERROR_REPLACE_UNKNOWN,
+                                               {{"input", ERROR_REPLACE_NO_INPUT},
+                                                {"find", ERROR_REPLACE_NO_FIND},
+                                                {"replacement", ERROR_REPLACE_NO_REPLACEMENT}}};
+
+const struct expr_operator expr_string_operators[] = {
+    {"$concat", apply_concat, .flags = OPERATOR_STOPS_AT_NULL},
+    {"$toLower", apply_change_case, 1, 1, .variant = 'A'},
+    {"$toUpper", apply_change_case, 1, 1, .variant = 'a'},
+    {"$strcasecmp", apply_strcasecmp, 2, 2},
+    {"$strLenBytes", apply_length, 1, 1, .variant = BYTES},
+    {"$strLenCP", apply_length, 1, 1, .variant = CODE_POINTS},
+    {"$binarySize", apply_binary_size, 1, 1, OPERATOR_NULL_IF_ANY},
+    {"$substr", apply_substr_bytes, 3, 3},
+    {"$substrBytes", apply_substr_bytes, 3, 3},
+    {"$substrCP", apply_substr_cp, 3, 3},
+    {"$indexOfBytes", apply_index_of, 2, 4, .variant = BYTES},
+    {"$indexOfCP", apply_index_of, 2, 4, .variant = CODE_POINTS},
+    {"$split", apply_split, 2, 2, OPERATOR_NULL_IF_ANY},
+    {"$trim", apply_trim, .named = &trim_form, .variant = TRIM_START | TRIM_END},
+    {"$ltrim", apply_trim, .named = &trim_form, .variant = TRIM_START},
+    {"$rtrim", apply_trim, .named = &trim_form, .variant = TRIM_END},
+    {"$replaceOne", apply_replace, .named = &replace_form, .variant = false},
+    {"$replaceAll", apply_replace, .named = &replace_form, .variant = true},
+    {0},
+};
