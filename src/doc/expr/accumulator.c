@@ -129,7 +129,8 @@ static bool parse_setting(struct parser *parser, struct value setting, struct ac
         return error_set(parser->err, setting.type == BSON_TYPE_UTF8 ? ERROR_BAD_VALUE : ERROR_TYPE_MISMATCH,
                          "%s needs \"approximate\" as its method", name);
     }
-    return out->operands[PARAMETER] == NULL || !parser->folds || check_fractions(out->operands[PARAMETER], parser->err);
+    return out->operands[PARAMETER] == NULL || parser->env->checking ||
+           check_fractions(out->operands[PARAMETER], parser->err);
 }
 
 static bool parse_named_operands(struct parser *parser, struct value spec, struct accumulator *out) {
@@ -179,7 +180,7 @@ static bool check_output_field(struct slice name, struct value spec, struct erro
                          SLICE_ARGS(name));
     }
     if (!expr_check_field_name(name, err)) {
-        err->code = name.size == 0                              ? err->code
+        err->code = name.size == 0                              ? ERROR_EMPTY_PATH
                     : memchr(name.data, '.', name.size) != NULL ? ERROR_OUTPUT_NAME_HAS_DOT
                                                                 : ERROR_OUTPUT_NAME_IS_OPERATOR;
         return false;
@@ -222,7 +223,7 @@ bool accumulator_parse(struct slice name, struct value spec, const struct expr_e
         return error_set(err, ERROR_UNKNOWN_ACCUMULATOR, "\"%.*s\" is not an accumulator that Ebb knows",
                          SLICE_ARGS(field.name));
     }
-    struct parser parser = {.env = env, .folds = true, .err = err};
+    struct parser parser = {.env = env, .err = err};
     return parse_operand(&parser, field.value, accumulator);
 }
 

@@ -74,7 +74,7 @@ static bool run_operator(const struct evaluation *evaluation, const struct expr 
 }
 
 bool evaluation_run(const struct evaluation *evaluation, const struct expr *node, struct value *out) {
-    if (node->kind == EXPR_CONSTANT) {
+    if (node->kind == EXPR_CONSTANT || node->kind == EXPR_PLACEHOLDER) {
         *out = node->constant;
         return true;
     }

@@ -24,6 +24,7 @@ struct expr_env {
     struct operation *op;                  /* May be NULL. Stops the folding of constants; trees do not keep it. */
     int64_t now_ms;                        /* $$NOW, if has_now. */
     bool has_now;                          /* If not, $$NOW is the time of each evaluation. */
+    bool checking; /* The variables have names but no values yet: the tree is only parsed to find mistakes. */
 };
 
 /* The environment of one command. `let` is its document of variables, which are evaluated here; it may be empty.
@@ -42,8 +43,6 @@ MUST_USE bool expr_parse_path(struct slice text, struct arena *arena, struct pat
 struct expr;
 
 MUST_USE bool expr_parse(struct value spec, const struct expr_env *env, const struct expr **out, struct error *err);
-/* Only checks the spec, and folds nothing: for a scope whose variables have names but no values yet. */
-MUST_USE bool expr_check(struct value spec, const struct expr_env *env, struct error *err);
 
 /* *out may be missing. `op` may be NULL. */
 MUST_USE bool expr_evaluate(const struct expr *expr, struct slice root, struct arena *arena, struct operation *op,

@@ -54,7 +54,8 @@ extern const struct expr_operator expr_arithmetic_operators[], expr_array_operat
     expr_math_operators[], expr_object_operators[], expr_regex_operators[], expr_scope_operators[],
     expr_set_operators[], expr_sort_operators[], expr_string_operators[], expr_summary_operators[];
 
-enum expr_kind { EXPR_CONSTANT, EXPR_ROOT, EXPR_CURRENT, EXPR_LOCAL, EXPR_NOW, EXPR_OPERATOR };
+/* A placeholder is a variable of an environment that is only for checking. */
+enum expr_kind { EXPR_CONSTANT, EXPR_PLACEHOLDER, EXPR_ROOT, EXPR_CURRENT, EXPR_LOCAL, EXPR_NOW, EXPR_OPERATOR };
 
 struct expr {
     enum expr_kind kind;
@@ -79,7 +80,6 @@ struct expr_variable {
 struct parser {
     const struct expr_env *env;
     const struct expr_variable *locals;
-    bool folds;
     struct error *err;
 };
 
@@ -166,7 +166,7 @@ const char *call_describe(const struct call *call, struct value value);
 /* Refuses a value of another type. `role` is what the operator takes it for, such as "input". */
 MUST_USE bool call_expect(const struct call *call, struct value value, bson_type_t type, const char *role, int code);
 
-enum { ERROR_OPERAND_NOT_NUMBER = 28765 };
+enum { ERROR_OPERAND_NOT_NUMBER = 28765, ERROR_EMPTY_PATH = 40352 };
 
 MUST_USE static inline bool call_expect_number(const struct call *call, struct value value, int code) {
     return value_is_number(value) || call_refuse(call, code, "a number", value);

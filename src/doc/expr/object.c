@@ -125,8 +125,8 @@ static bool apply_get_field(const struct call *call) {
 static bool prepare_set_field(struct parser *parser, struct expr *node) {
     const struct expr *field = node->operands[FIELD];
     if (field->kind != EXPR_CONSTANT) {
-        /* Without folding, what will be a constant cannot be told from what will not. */
-        return !parser->folds ||
+        /* While checking, what will be a constant cannot be told from what will not. */
+        return parser->env->checking ||
                error_set(parser->err,
                          field->kind == EXPR_OPERATOR ? ERROR_SET_FIELD_NOT_CONSTANT : ERROR_SET_FIELD_IS_PATH,
                          "%s needs a constant as its field; write a name that starts with \"$\" with $literal",

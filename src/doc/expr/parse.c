@@ -277,7 +277,7 @@ bool parser_parse(struct parser *parser, struct value spec, const struct expr **
         return false;
     }
     /* As in MongoDB, a constant that fails does so here, even in a branch that would never be taken. */
-    if (parser->folds && is_foldable(node)) {
+    if (is_foldable(node)) {
         struct value value;
         if (!expr_evaluate(node, document_empty(), env->arena, env->op, &value, parser->err)) {
             return false;
@@ -288,12 +288,6 @@ bool parser_parse(struct parser *parser, struct value spec, const struct expr **
 }
 
 bool expr_parse(struct value spec, const struct expr_env *env, const struct expr **out, struct error *err) {
-    struct parser parser = {.env = env, .folds = true, .err = err};
-    return parser_parse(&parser, spec, out);
-}
-
-bool expr_check(struct value spec, const struct expr_env *env, struct error *err) {
     struct parser parser = {.env = env, .err = err};
-    const struct expr *unused = NULL;
-    return parser_parse(&parser, spec, &unused);
+    return parser_parse(&parser, spec, out);
 }

@@ -10,7 +10,7 @@ enum {
     ERROR_NAME_HAS_DOT = 16412,
     ERROR_LONE_DOLLAR = 16872,
     ERROR_UNDEFINED_VARIABLE = 17276,
-    ERROR_EMPTY_PATH = 40352,
+
     ERROR_PATH_ENDS_IN_DOT = 40353,
     ERROR_LET_READS_FIELD = 4890500,
     ERROR_NO_CLUSTER_TIME = 10071200,
@@ -173,8 +173,7 @@ static bool resolve_variable(const struct parser *parser, struct slice name, str
     if (variable == NULL) {
         return resolve_system_variable(parser, name, node);
     }
-    /* When only checking, the value is a placeholder that no operator may take for a constant. */
-    node->kind = parser->folds ? EXPR_CONSTANT : EXPR_LOCAL;
+    node->kind = parser->env->checking ? EXPR_PLACEHOLDER : EXPR_CONSTANT;
     node->constant = variable->value;
     return true;
 }
