@@ -14,3 +14,6 @@ MUST_USE bool batch_reply_first(struct request *request, struct cursor *cursor, 
 /* The same for a result that is at hand as a BSON array of documents. */
 MUST_USE bool batch_reply_array(struct request *request, const char *ns, struct slice documents, int64_t count_max,
                                 struct error *err);
+
+/* The same for a result of one document, or of none if it is empty. */
+void batch_reply_one(struct request *request, struct slice document);

@@ -24,6 +24,8 @@ struct cursor {
     bool tailable;
     struct collection *awaited; /* For awaitData: where to wait. Must live as long as the source. */
 
+    int64_t time_left_us; /* What remains of the maker's maxTimeMS; 0 for no limit. */
+
     int64_t id; /* 0 until it is added. */
     const char *ns;
 };
@@ -40,6 +42,9 @@ struct cursor_batch {
 /* Adds up to count_max documents, and up to 16 MiB of them, to the open array, then pauses the source. */
 MUST_USE bool cursor_fill(struct cursor *cursor, struct operation *op, int64_t count_max, struct builder *array,
                           struct cursor_batch *out, struct error *err);
+
+/* Fails if a computed document is too large to send. */
+MUST_USE bool cursor_check_size(struct slice document, struct error *err);
 
 struct cursors;
 

@@ -6,11 +6,13 @@
 
 #include "data/catalog.h"
 #include "doc/expr/expr.h"
+#include "doc/match/match.h"
 #include "query/source.h"
 
 /* Everything a spec points to must live as long as the source. A zeroed spec reads every document. */
 struct find_spec {
     struct slice filter;
+    const struct match *parsed_filter; /* NULL, unless the caller has parsed it already. */
     struct slice sort;
     struct slice projection; /* As the find command takes it. */
     int64_t skip;
@@ -21,12 +23,12 @@ struct find_spec {
     bool needs_known;
     const struct path *needs;
     size_t need_count;
+    bool distinct; /* The reader wants the values of its one path, so rows that repeat one may be left out. */
 
     struct value hint; /* Missing, an index's name or pattern, or {$natural: 1 or -1}. */
     struct slice min;
     struct slice max;
     bool tailable;
-    bool return_key;
 
     struct expr_env env; /* The variables, and the collation in force. Its arena and op are not read. */
 
@@ -45,5 +47,11 @@ MUST_USE bool find_collation(struct collection *collection, struct slice option,
 MUST_USE bool find_open(struct operation *op, struct collection *collection, const struct find_spec *spec,
                         struct arena *arena, struct source **out, struct error *err);
 
-/* For a chain that ends in a source from find_open(): "COLLSCAN", "IXSCAN { a: 1 }", ..., in the arena. Else NULL. */
+/* The rest take any chain, and look for a source from find_open() at its end. */
+
+/* "COLLSCAN", "IXSCAN { a: 1 }", ..., in the arena; NULL if there is no such source. */
 const char *find_summary(const struct source *source, struct arena *arena);
+/* What the chosen plan has examined so far, without the trial that chose it. */
+struct operation_counts find_work(const struct source *source);
+/* Adds parsedQuery, rejectedPlans and the work of the trial to an open document. */
+void find_explain_choice(const struct source *source, struct builder *out);

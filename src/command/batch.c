@@ -1,0 +1,186 @@
+/* Replies that carry a batch, and the getMore and killCursors commands. */
+#include "command/batch.h"
+
+#include "base/clock.h"
+#include "command/commands.h"
+#include "query/find.h"
+#include "query/sorter.h"
+
+enum { AWAIT_DEFAULT_MS = 1000 };
+
+static void open_batch(struct request *request, const char *name) {
+    builder_open_document(&request->reply, "cursor");
+    builder_open_array(&request->reply, name);
+}
+
+static void close_batch(struct request *request, int64_t id, const char *ns) {
+    builder_close(&request->reply);
+    builder_add(&request->reply, "id", value_int64(id));
+    builder_add(&request->reply, "ns", value_text(ns));
+    builder_close(&request->reply);
+}
+
+/* Ends a batch's turn: tells the profiler, and keeps what is left of maxTimeMS for the next. */
+static void account(struct request *request, struct cursor *cursor, struct cursor_batch batch, bool keep) {
+    request->report.returned = batch.count;
+    request->report.cursor_exhausted = !keep;
+    request->report.plan_summary = find_summary(cursor->source, request->arena);
+    request->report.has_sort_stage = source_has_sort(cursor->source, &request->report.used_disk);
+    if (keep && request->op->deadline_us != 0 && !cursor->tailable) {
+        cursor->time_left_us = max_int64(1, request->op->deadline_us - clock_steady_us());
+    }
+}
+
+bool batch_reply_first(struct request *request, struct cursor *cursor, int64_t count_max, bool single_batch,
+                       struct error *err) {
+    struct cursor_batch batch;
+    open_batch(request, "firstBatch");
+    if (!cursor_fill(cursor, request->op, count_max, &request->reply, &batch, err)) {
+        err->details = arena_copy(request->arena, err->details);
+        cursor_free(cursor);
+        return false;
+    }
+    bool keep = !single_batch && (!batch.drained || cursor->tailable);
+    const char *ns = arena_copy_text(request->arena, slice_from_text(cursor->ns));
+    account(request, cursor, batch, keep);
+    if (!keep) {
+        cursor_free(cursor);
+    } else if (!cursors_add(request->service->cursors, cursor, request->session_id, &request->report.cursor_id, err)) {
+        return false;
+    }
+    close_batch(request, request->report.cursor_id, ns);
+    return true;
+}
+
+bool batch_reply_array(struct request *request, const char *ns, struct slice documents, int64_t count_max,
+                       struct error *err) {
+    struct cursor *cursor = cursor_new(request->service->engine, ns);
+    cursor->source = source_of_array(&cursor->arena, arena_copy(&cursor->arena, documents));
+    cursor->limit = (int64_t)document_count(documents);
+    return batch_reply_first(request, cursor, count_max, cursor->limit == 0, err);
+}
+
+void batch_reply_one(struct request *request, struct slice document) {
+    open_batch(request, "firstBatch");
+    if (document.size > 0) {
+        builder_push(&request->reply, value_document(document));
+    }
+    close_batch(request, 0, request->ns);
+    request->report.returned = document.size > 0;
+    request->report.cursor_exhausted = true;
+}
+
+struct get_more_args {
+    const char *collection;
+    int64_t batch_size;
+};
+
+/* For awaitData, maxTimeMS is how long to wait for a document, and running out of it is no failure. */
+static bool fill_or_wait(struct request *request, struct cursor *cursor, int64_t count_max, struct cursor_batch *batch,
+                         struct error *err) {
+    int64_t until_us = clock_steady_us() + 1000 * (request->max_time_ms > 0 ? request->max_time_ms : AWAIT_DEFAULT_MS);
+    request->op->deadline_us = 0;
+    for (;;) {
+        uint64_t seen = collection_insert_count(cursor->awaited);
+        if (!cursor_fill(cursor, request->op, count_max, &request->reply, batch, err)) {
+            return false;
+        }
+        int64_t now_us = clock_steady_us();
+        if (batch->count > 0 || now_us >= until_us) {
+            return true;
+        }
+        bool woke = collection_await_insert(request->op, cursor->awaited, seen, (until_us - now_us + 999) / 1000, err);
+        request->report.waited_us += clock_steady_us() - now_us;
+        if (!woke && err->code != ERROR_NAMESPACE_NOT_FOUND) {
+            return false;
+        }
+    }
+}
+
+static bool fill_next(struct request *request, struct cursor *cursor, int64_t count_max, struct cursor_batch *batch,
+                      struct error *err) {
+    if (cursor->awaited != NULL) {
+        return fill_or_wait(request, cursor, count_max, batch, err);
+    }
+    if (cursor->time_left_us > 0) {
+        request->op->deadline_us = clock_steady_us() + cursor->time_left_us;
+    }
+    return cursor_fill(cursor, request->op, count_max, &request->reply, batch, err);
+}
+
+static bool get_more_run(struct request *request, const void *data, struct error *err) {
+    const struct get_more_args *args = data;
+    struct cursors *cursors = request->service->cursors;
+    struct cursor *cursor = NULL;
+    if (request->argument.type != BSON_TYPE_INT64) {
+        return options_refuse_type("getMore", "getMore", "long", request->argument, err);
+    }
+    int64_t id = request->report.cursor_id = request->argument.int64;
+    if (!request_set_collection(request, slice_from_text(args->collection), err) ||
+        !cursors_pin(cursors, request->op, id, request->ns, request->session_id, &cursor, err)) {
+        return false;
+    }
+    if (request->max_time_ms > 0 && cursor->awaited == NULL) {
+        cursors_unpin(cursors, cursor, true);
+        return error_set(err, ERROR_BAD_VALUE, "getMore takes maxTimeMS only for an awaitData cursor");
+    }
+    struct cursor_batch batch;
+    open_batch(request, "nextBatch");
+    if (!fill_next(request, cursor, args->batch_size > 0 ? args->batch_size : INT64_MAX, &batch, err)) {
+        err->details = arena_copy(request->arena, err->details);
+        cursors_unpin(cursors, cursor, false);
+        return false;
+    }
+    bool keep = !batch.drained || cursor->tailable;
+    account(request, cursor, batch, keep);
+    cursors_unpin(cursors, cursor, keep);
+    close_batch(request, keep ? id : 0, request->ns);
+    return true;
+}
+
+static const struct option_spec get_more_options[] = {
+    {"collection", OPTION_STRING, offsetof(struct get_more_args, collection), .required = true},
+    {"batchSize", OPTION_INTEGER, offsetof(struct get_more_args, batch_size), .max = INT64_MAX},
+    {0},
+};
+
+const struct command command_get_more = {.name = "getMore",
+                                         .run = get_more_run,
+                                         .options = get_more_options,
+                                         .args_size = sizeof(struct get_more_args),
+                                         .flags = COMMAND_STABLE_API,
+                                         .kind = KIND_GETMORE};
+
+struct kill_cursors_args {
+    struct slice cursors;
+};
+
+static bool kill_cursors_run(struct request *request, const void *data, struct error *err) {
+    const struct kill_cursors_args *args = data;
+    FOR_EACH_FIELD (id, args->cursors) {
+        if (id.value.type != BSON_TYPE_INT64) {
+            return options_refuse_type("killCursors", "cursors", "array of long", id.value, err);
+        }
+    }
+    struct builder killed = builder_array(request->arena);
+    struct builder not_found = builder_array(request->arena);
+    FOR_EACH_FIELD (id, args->cursors) {
+        builder_push(cursors_kill(request->service->cursors, id.value.int64) ? &killed : &not_found, id.value);
+    }
+    builder_add(&request->reply, "cursorsKilled", builder_finish_value(&killed));
+    builder_add(&request->reply, "cursorsNotFound", builder_finish_value(&not_found));
+    builder_add(&request->reply, "cursorsAlive", value_array(document_empty()));
+    builder_add(&request->reply, "cursorsUnknown", value_array(document_empty()));
+    return true;
+}
+
+static const struct option_spec kill_cursors_options[] = {
+    {"cursors", OPTION_ARRAY, offsetof(struct kill_cursors_args, cursors), .required = true},
+    {0},
+};
+
+const struct command command_kill_cursors = {.name = "killCursors",
+                                             .run = kill_cursors_run,
+                                             .options = kill_cursors_options,
+                                             .args_size = sizeof(struct kill_cursors_args),
+                                             .flags = COMMAND_ON_COLLECTION | COMMAND_STABLE_API};

@@ -1,0 +1,73 @@
+#include "query/by_id.h"
+
+#include "data/read.h"
+#include "doc/key.h"
+#include "doc/projection/projection.h"
+
+/* Whether {_id: value} means plain equality, and not an operator, a pattern or a mistake. */
+static bool is_plain(struct value value) {
+    struct fields fields;
+    struct field first;
+    switch (value.type) {
+    case BSON_TYPE_DOCUMENT:
+        fields = fields_of(value.bytes);
+        return !fields_next(&fields, &first) || first.name.data[0] != '$';
+    case BSON_TYPE_ARRAY:
+    case BSON_TYPE_REGEX:
+    case BSON_TYPE_UNDEFINED:
+    case VALUE_MISSING:
+        return false;
+    default:
+        return true;
+    }
+}
+
+struct by_id by_id_of(const struct schema *schema, struct slice filter, const struct collation *collation,
+                      struct arena *arena) {
+    struct value id = document_get(filter, "_id");
+    if (schema->capped || !is_plain(id) || !collation_equal(collation, schema->collation)) {
+        return (struct by_id){0};
+    }
+    struct buffer record = {.arena = arena};
+    key_add(&record, id, schema->collation);
+    atomic_fetch_add_explicit(&schema->indexes->activity->uses, 1, memory_order_relaxed);
+    return (struct by_id){.record = buffer_slice(&record), .is_whole = document_count(filter) == 1};
+}
+
+static bool read_one(struct operation *op, struct collection *collection, struct slice record, struct slice *out,
+                     struct error *err) {
+    struct read read;
+    *out = (struct slice){0};
+    if (!read_open(op, collection, READ_POINT, &read, err)) {
+        return err->code == ERROR_NAMESPACE_NOT_FOUND;
+    }
+    bool ok = read_record(&read, record, &op->arena, out, err);
+    read_close(&read);
+    return ok;
+}
+
+bool by_id_find(struct operation *op, struct collection *collection, struct by_id id, const struct find_spec *spec,
+                struct slice *out, struct error *err) {
+    if (id.is_whole && spec->projection.size == 0) {
+        return read_one(op, collection, id.record, out, err);
+    }
+    struct expr_env env = spec->env;
+    env.arena = &op->arena;
+    env.op = op;
+    const struct match *filter = NULL;
+    const struct projection *projection = NULL;
+    if (!match_parse(spec->filter, &env, &filter, err) ||
+        !projection_parse_find(spec->projection, filter, &env, &projection, err) ||
+        !read_one(op, collection, id.record, out, err)) {
+        return false;
+    }
+    bool matches = out->size > 0;
+    if (matches && !id.is_whole && !match_test(filter, *out, &op->arena, op, &matches, err)) {
+        return false;
+    }
+    if (!matches) {
+        *out = (struct slice){0};
+        return true;
+    }
+    return projection == NULL || projection_apply(projection, *out, &op->arena, op, out, err);
+}

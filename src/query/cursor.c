@@ -1,0 +1,302 @@
+#include "query/cursor.h"
+
+#include <inttypes.h>
+#include <sys/random.h>
+#include <uthash.h>
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "data/horizon.h"
+
+enum {
+    ERROR_CURSOR_NEEDS_NO_SESSION = 50736,
+    ERROR_CURSOR_NEEDS_SESSION = 50737,
+    ERROR_CURSOR_OF_OTHER_SESSION = 50738
+};
+
+/* What an array element adds to its document: the type, up to eight digits and a NUL. */
+enum { ELEMENT_OVERHEAD = 10 };
+
+struct entry {
+    struct cursor cursor;
+    struct horizon *horizon;
+    int64_t returned;
+    /* A row that was read but did not fit its batch. Like a sorted row, it is dropped if it expires meanwhile. */
+    struct buffer leftover;
+    int64_t leftover_deadline_ms;
+
+    /* The registry's mutex guards the rest. */
+    bool in_session;
+    uint8_t session[CURSOR_SESSION_SIZE];
+    struct operation *pinned_by;
+    bool killed;
+    int64_t used_us;
+    struct entry *next_doomed;
+    UT_hash_handle hh;
+};
+
+struct cursors {
+    pthread_mutex_t mutex;
+    struct entry *by_id;
+    struct cursors_stats stats;
+};
+
+struct cursor *cursor_new(struct engine *engine, const char *ns) {
+    struct entry *entry = memory_zeroed(sizeof *entry);
+    entry->horizon = engine_horizon(engine);
+    entry->cursor.ns = arena_copy_text(&entry->cursor.arena, slice_from_text(ns));
+    return &entry->cursor;
+}
+
+void cursor_free(struct cursor *cursor) {
+    if (cursor != NULL) {
+        source_close(cursor->source);
+        arena_free(&cursor->arena);
+        buffer_free(&((struct entry *)cursor)->leftover);
+        free(cursor);
+    }
+}
+
+bool cursor_check_size(struct slice document, struct error *err) {
+    return document.size <= DOCUMENT_SIZE_MAX ||
+           error_set(err, ERROR_BSON_OBJECT_TOO_LARGE, "a result has %zu bytes; a document may have %d", document.size,
+                     DOCUMENT_SIZE_MAX);
+}
+
+static void add_leftover(struct entry *entry, struct builder *array, struct cursor_batch *batch) {
+    if (entry->leftover.size > 0 && !deadline_has_passed(entry->leftover_deadline_ms, horizon_now(entry->horizon))) {
+        builder_push(array, value_document(buffer_slice(&entry->leftover)));
+        batch->count++;
+    }
+    buffer_free(&entry->leftover);
+    entry->leftover = (struct buffer){0};
+}
+
+static bool fill(struct entry *entry, struct operation *op, int64_t count_max, struct builder *array,
+                 struct cursor_batch *batch, struct error *err) {
+    size_t start = builder_size(array);
+    add_leftover(entry, array, batch);
+    while (batch->count < count_max) {
+        struct row row;
+        if (!source_next(entry->cursor.source, op, &row, err)) {
+            return false;
+        }
+        if (row_is_end(row)) {
+            batch->drained = true;
+            break;
+        }
+        if (!cursor_check_size(row.document, err)) {
+            return false;
+        }
+        if (batch->count > 0 &&
+            builder_size(array) - start + ELEMENT_OVERHEAD + row.document.size > DOCUMENT_SIZE_MAX) {
+            buffer_set(&entry->leftover, row.document);
+            entry->leftover_deadline_ms = row.deadline_ms;
+            break;
+        }
+        builder_push(array, value_document(row.document));
+        batch->count++;
+    }
+    return true;
+}
+
+bool cursor_fill(struct cursor *cursor, struct operation *op, int64_t count_max, struct builder *array,
+                 struct cursor_batch *out, struct error *err) {
+    struct entry *entry = (struct entry *)cursor;
+    *out = (struct cursor_batch){0};
+    bool ok = fill(entry, op, count_max, array, out, err);
+    entry->returned += out->count;
+    if (cursor->limit > 0 && entry->returned >= cursor->limit) {
+        out->drained = true;
+        cursor->tailable = false;
+    }
+    if (ok) {
+        source_pause(cursor->source);
+    }
+    return ok;
+}
+
+struct cursors *cursors_new(void) {
+    struct cursors *cursors = memory_zeroed(sizeof *cursors);
+    pthread_mutex_init(&cursors->mutex, NULL);
+    return cursors;
+}
+
+static struct entry *find_entry(struct cursors *cursors, int64_t id) {
+    struct entry *entry = NULL;
+    HASH_FIND(hh, cursors->by_id, &id, sizeof id, entry);
+    return entry;
+}
+
+/* Takes the entry out of the registry. Unless it is pinned, it joins the list for unlock_and_free(). */
+static void doom(struct cursors *cursors, struct entry *entry, struct entry **doomed) {
+    ASSERT(cursors->by_id != NULL);
+    HASH_DEL(cursors->by_id, entry);
+    cursors->stats.open--;
+    cursors->stats.no_timeout -= entry->cursor.no_timeout;
+    entry->killed = true;
+    if (entry->pinned_by != NULL) {
+        operation_kill(entry->pinned_by, ERROR_CURSOR_KILLED);
+    } else {
+        entry->next_doomed = *doomed;
+        *doomed = entry;
+    }
+}
+
+/* Closing a source may remove a file, which should not hold up other cursors. */
+static void unlock_and_free(struct cursors *cursors, struct entry *doomed) {
+    pthread_mutex_unlock(&cursors->mutex);
+    while (doomed != NULL) {
+        struct entry *next = doomed->next_doomed;
+        cursor_free(&doomed->cursor);
+        doomed = next;
+    }
+}
+
+void cursors_free(struct cursors *cursors) {
+    if (cursors == NULL) {
+        return;
+    }
+    struct entry *doomed = NULL;
+    pthread_mutex_lock(&cursors->mutex);
+    ASSERT(cursors->stats.pinned == 0);
+    while (cursors->by_id != NULL) {
+        doom(cursors, cursors->by_id, &doomed);
+    }
+    unlock_and_free(cursors, doomed);
+    pthread_mutex_destroy(&cursors->mutex);
+    free(cursors);
+}
+
+/* Random, so that a client that outlives a restart does not meet somebody else's cursor. */
+static int64_t draw_id(void) {
+    int64_t id = 0;
+    ssize_t drawn = getrandom(&id, sizeof id, 0);
+    return drawn == sizeof id ? id & INT64_MAX : 0;
+}
+
+bool cursors_add(struct cursors *cursors, struct cursor *cursor, const uint8_t *session, int64_t *id,
+                 struct error *err) {
+    struct entry *entry = (struct entry *)cursor;
+    entry->in_session = session != NULL;
+    if (session != NULL) {
+        memcpy(entry->session, session, CURSOR_SESSION_SIZE);
+    }
+    entry->used_us = clock_steady_us();
+    cursor->id = draw_id();
+    pthread_mutex_lock(&cursors->mutex);
+    if (cursors->stats.open >= CURSORS_MAX) {
+        unlock_and_free(cursors, entry);
+        return error_set(err, ERROR_OPERATION_FAILED, "%d cursors are open already; close those that are not needed",
+                         CURSORS_MAX);
+    }
+    while (cursor->id == 0 || find_entry(cursors, cursor->id) != NULL) {
+        cursor->id = cursor->id % INT64_MAX + 1;
+    }
+    *id = cursor->id;
+    HASH_ADD(hh, cursors->by_id, cursor.id, sizeof cursor->id, entry);
+    cursors->stats.open++;
+    cursors->stats.opened++;
+    cursors->stats.no_timeout += cursor->no_timeout;
+    pthread_mutex_unlock(&cursors->mutex);
+    return true;
+}
+
+static bool is_in_session(const struct entry *entry, const uint8_t *session) {
+    return entry->in_session && memcmp(entry->session, session, CURSOR_SESSION_SIZE) == 0;
+}
+
+static bool check_pin(const struct entry *entry, int64_t id, const char *ns, const uint8_t *session,
+                      struct error *err) {
+    if (entry == NULL) {
+        return error_set(err, ERROR_CURSOR_NOT_FOUND,
+                         "there is no cursor %" PRId64 "; it has ended, been killed or timed out", id);
+    }
+    if (strcmp(entry->cursor.ns, ns) != 0) {
+        return error_set(err, ERROR_UNAUTHORIZED, "cursor %" PRId64 " does not belong to %s", id, ns);
+    }
+    if (session == NULL ? entry->in_session : !is_in_session(entry, session)) {
+        int code = session == NULL      ? ERROR_CURSOR_NEEDS_SESSION
+                   : !entry->in_session ? ERROR_CURSOR_NEEDS_NO_SESSION
+                                        : ERROR_CURSOR_OF_OTHER_SESSION;
+        return error_set(err, code, "cursor %" PRId64 " must be read with the lsid, if any, that it was opened with",
+                         id);
+    }
+    return entry->pinned_by == NULL ||
+           error_set(err, ERROR_CURSOR_IN_USE, "another operation is reading cursor %" PRId64, id);
+}
+
+bool cursors_pin(struct cursors *cursors, struct operation *op, int64_t id, const char *ns, const uint8_t *session,
+                 struct cursor **out, struct error *err) {
+    pthread_mutex_lock(&cursors->mutex);
+    struct entry *entry = find_entry(cursors, id);
+    bool ok = check_pin(entry, id, ns, session, err);
+    if (ok) {
+        entry->pinned_by = op;
+        cursors->stats.pinned++;
+        *out = &entry->cursor;
+    }
+    pthread_mutex_unlock(&cursors->mutex);
+    return ok;
+}
+
+void cursors_unpin(struct cursors *cursors, struct cursor *cursor, bool keep) {
+    struct entry *entry = (struct entry *)cursor;
+    struct entry *doomed = NULL;
+    pthread_mutex_lock(&cursors->mutex);
+    entry->pinned_by = NULL;
+    entry->used_us = clock_steady_us();
+    cursors->stats.pinned--;
+    if (entry->killed) {
+        doomed = entry;
+    } else if (!keep) {
+        doom(cursors, entry, &doomed);
+    }
+    unlock_and_free(cursors, doomed);
+}
+
+bool cursors_kill(struct cursors *cursors, int64_t id) {
+    struct entry *doomed = NULL;
+    pthread_mutex_lock(&cursors->mutex);
+    struct entry *entry = find_entry(cursors, id);
+    bool found = entry != NULL;
+    if (found) {
+        doom(cursors, entry, &doomed);
+    }
+    unlock_and_free(cursors, doomed);
+    return found;
+}
+
+void cursors_kill_session(struct cursors *cursors, const uint8_t *session) {
+    struct entry *doomed = NULL;
+    struct entry *entry = NULL;
+    struct entry *next = NULL;
+    pthread_mutex_lock(&cursors->mutex);
+    HASH_ITER (hh, cursors->by_id, entry, next) {
+        if (session == NULL ? entry->in_session : is_in_session(entry, session)) {
+            doom(cursors, entry, &doomed);
+        }
+    }
+    unlock_and_free(cursors, doomed);
+}
+
+void cursors_time_out(struct cursors *cursors, int64_t now_us, int64_t timeout_ms) {
+    struct entry *doomed = NULL;
+    struct entry *entry = NULL;
+    struct entry *next = NULL;
+    pthread_mutex_lock(&cursors->mutex);
+    HASH_ITER (hh, cursors->by_id, entry, next) {
+        if (entry->pinned_by == NULL && !entry->cursor.no_timeout && (now_us - entry->used_us) / 1000 >= timeout_ms) {
+            doom(cursors, entry, &doomed);
+            cursors->stats.timed_out++;
+        }
+    }
+    unlock_and_free(cursors, doomed);
+}
+
+struct cursors_stats cursors_stats(struct cursors *cursors) {
+    pthread_mutex_lock(&cursors->mutex);
+    struct cursors_stats stats = cursors->stats;
+    pthread_mutex_unlock(&cursors->mutex);
+    return stats;
+}

@@ -1,0 +1,143 @@
+#include "query/find.h"
+
+#include "doc/projection/projection.h"
+#include "query/plan/hint.h"
+#include "query/plan_source.h"
+#include "query/sorter.h"
+
+struct engine *collection_engine(const struct collection *collection);
+
+static void release_schema(void *schema) {
+    schema_release(schema);
+}
+
+bool find_collation(struct collection *collection, struct slice option, struct arena *arena,
+                    const struct collation **out, struct error *err) {
+    *out = NULL;
+    if (!document_is_empty(option)) {
+        return collation_parse(option, arena, out, err);
+    }
+    if (collection != NULL) {
+        const struct schema *schema = collection_schema(collection);
+        *out = schema->collation;
+        arena_defer(arena, release_schema, (void *)schema);
+    }
+    return true;
+}
+
+struct projecting_source {
+    struct source base;
+    const struct projection *projection;
+    struct slice spec;
+    const char *stage;
+    struct arena scratch;
+};
+
+static bool projecting_next(struct source *source, struct operation *op, struct row *out, struct error *err) {
+    struct projecting_source *self = (struct projecting_source *)source;
+    arena_reset(&self->scratch);
+    return source_next(source->input, op, out, err) &&
+           (row_is_end(*out) ||
+            projection_apply(self->projection, out->document, &self->scratch, op, &out->document, err));
+}
+
+static void projecting_release(struct source *source) {
+    arena_free(&((struct projecting_source *)source)->scratch);
+}
+
+static void projecting_explain(const struct source *source, UNUSED bool stats, struct builder *out) {
+    const struct projecting_source *self = (const struct projecting_source *)source;
+    builder_add(out, "stage", value_text(self->stage));
+    builder_add(out, "transformBy", value_document(self->spec));
+}
+
+static struct source *projecting_new(struct arena *arena, struct source *input, const struct projection *projection,
+                                     struct slice spec, const char *stage) {
+    static const struct source_type type = {.next = projecting_next,
+                                            .pause = projecting_release,
+                                            .close = projecting_release,
+                                            .explain = projecting_explain};
+    struct projecting_source *self = ARENA_NEW(arena, struct projecting_source);
+    *self = (struct projecting_source){
+        .base = {.type = &type, .input = input}, .projection = projection, .spec = spec, .stage = stage};
+    return &self->base;
+}
+
+struct parsed_find {
+    struct query *query;
+    struct sort_spec sort;
+    const struct projection *projection;
+};
+
+static bool parse_find(struct operation *op, const struct find_spec *spec, struct arena *arena, struct parsed_find *out,
+                       struct error *err) {
+    struct expr_env env = spec->env;
+    env.arena = arena;
+    env.op = op;
+    struct query *query = out->query = ARENA_NEW(arena, struct query);
+    *query = (struct query){
+        .arena = arena,
+        .filter = spec->parsed_filter,
+        .collation = env.collation,
+        .wanted = spec->limit > 0 ? add_saturating(spec->skip, spec->limit) : 0,
+        .needs_known = spec->needs_known,
+        .needs = spec->needs,
+        .need_count = spec->need_count,
+        .distinct = spec->distinct,
+        .min = document_is_empty(spec->min) ? (struct slice){0} : spec->min,
+        .max = document_is_empty(spec->max) ? (struct slice){0} : spec->max,
+        .tailable = spec->tailable,
+    };
+    struct slice sort = spec->sort;
+    if (!hint_read_natural(spec->hint, &sort, &query->natural, err) ||
+        (query->filter == NULL && !match_parse(spec->filter, &env, &query->filter, err)) ||
+        !projection_parse_find(spec->projection, query->filter, &env, &out->projection, err) ||
+        !sort_spec_parse(sort, env.collation, arena, &out->sort, err)) {
+        return false;
+    }
+    if (spec->tailable) {
+        if (out->sort.count > 0 || query->natural < 0) {
+            return error_set(err, ERROR_BAD_VALUE, "a tailable cursor reads in insertion order, so it takes no sort");
+        }
+        query->natural = 1;
+    }
+    if (out->projection != NULL) {
+        query->needs_known = projection_as_paths(out->projection, &query->needs, &query->need_count);
+    }
+    query->sort = out->sort.fields;
+    query->sort_count = out->sort.count;
+    query->arena_size_max = arena->size + PLAN_MEMORY_MAX;
+    return true;
+}
+
+bool find_open(struct operation *op, struct collection *collection, const struct find_spec *spec, struct arena *arena,
+               struct source **out, struct error *err) {
+    struct parsed_find parsed;
+    struct source *source = NULL;
+    *out = NULL;
+    if (!parse_find(op, spec, arena, &parsed, err) ||
+        !plan_source_open(op, collection, parsed.query, spec->hint, spec->filter, &source, err)) {
+        return false;
+    }
+    const char *projection_stage = plan_source_is_covered(source) ? "PROJECTION_COVERED"
+                                   : parsed.query->needs_known    ? "PROJECTION_SIMPLE"
+                                                                  : "PROJECTION_DEFAULT";
+    if (!plan_source_is_ordered(source)) {
+        struct sorter_options options = {.limit = parsed.query->wanted,
+                                         .memory_bytes = spec->sort_memory_bytes,
+                                         .spill_path = spec->spill_path,
+                                         .horizon = engine_horizon(collection_engine(collection))};
+        source = source_sort(arena, source, &parsed.sort, options);
+    }
+    if (spec->skip > 0) {
+        source = source_skip(arena, source, spec->skip);
+    }
+    if (spec->limit > 0) {
+        source = source_limit(arena, source, spec->limit);
+    }
+    if (parsed.projection != NULL) {
+        source = projecting_new(arena, source, parsed.projection, spec->projection, projection_stage);
+    }
+    *out = source;
+    return true;
+}

@@ -1,0 +1,230 @@
+#include "query/modify.h"
+
+#include "doc/sort_key.h"
+#include "query/statement.h"
+
+enum {
+    BATCH_RECORDS = 256,
+    /* An upsert that loses the race for its key tries again. The holder may also be one that the filter can never
+     * find, as under another collation, so the tries are counted. */
+    UPSERT_TRIES_MAX = 100,
+    UPSERT_TRIES_BYTES_MAX = 256 * MIB,
+};
+
+struct modification {
+    struct operation *op;
+    struct target *target;
+    struct statement statement;
+    struct write_result written;
+    struct modify_result *result;
+
+    /* With a sort: where the candidate stood in it when it was chosen. */
+    struct sort_spec sort;
+    struct buffer chosen_key;
+};
+
+static bool decide(void *context, struct slice current, struct arena *arena, struct write_decision *out,
+                   struct error *err) {
+    struct modification *self = context;
+    if (self->sort.count > 0) {
+        struct buffer key = {.arena = arena};
+        if (!sort_key_add(&self->sort, current, &key, err)) {
+            return false;
+        }
+        if (!slice_equal(buffer_slice(&key), buffer_slice(&self->chosen_key))) {
+            *out = (struct write_decision){.action = WRITE_SKIP};
+            return true;
+        }
+    }
+    if (!statement_decide(&self->statement, current, arena, out, err)) {
+        return false;
+    }
+    enum modify_keep keep = self->statement.spec->keep;
+    if (keep != MODIFY_KEEP_NOTHING && out->action != WRITE_SKIP) {
+        self->result->document =
+            arena_copy(self->statement.env.arena, keep == MODIFY_KEEP_NEW ? out->document : current);
+    }
+    return true;
+}
+
+static struct write_options options_of(const struct modification *self) {
+    return (struct write_options){.bypass_validation = self->statement.spec->bypass_validation};
+}
+
+static bool write_records(struct modification *self, const struct slice *records, size_t count, struct error *err) {
+    return count == 0 || write_modify(self->op, self->target->collection, options_of(self), records, count, decide,
+                                      self, &self->written, err);
+}
+
+/* The source is never paused, so all candidates come from one snapshot and none can be met again under a new key. */
+static bool modify_many(struct modification *self, struct error *err) {
+    struct arena *arena = self->statement.env.arena;
+    struct source *source = NULL;
+    if (!statement_find(&self->statement, self->target, false, arena, &source, err)) {
+        return false;
+    }
+    self->result->plan_summary = find_summary(source, arena);
+    struct arena batch = {0};
+    struct slice records[BATCH_RECORDS];
+    size_t count = 0;
+    struct row row;
+    bool ok = true;
+    while ((ok = source_next(source, self->op, &row, err)) && !row_is_end(row)) {
+        records[count++] = arena_copy(&batch, row.record);
+        if (count == BATCH_RECORDS || batch.size > MIB) {
+            if (!(ok = write_records(self, records, count, err))) {
+                break;
+            }
+            count = 0;
+            arena_reset(&batch);
+        }
+    }
+    source_close(source);
+    ok = ok && write_records(self, records, count, err);
+    arena_free(&batch);
+    return ok;
+}
+
+/* *record is in the arena, or empty if nothing matches. */
+static bool choose_candidate(struct modification *self, struct arena *arena, struct slice *record, struct error *err) {
+    struct slice sort = self->statement.spec->sort;
+    bool sorted = !document_is_empty(sort) && value_is_missing(document_get(sort, "$natural"));
+    struct source *source = NULL;
+    struct row row;
+    *record = (struct slice){0};
+    if (!statement_find(&self->statement, self->target, sorted, arena, &source, err)) {
+        return false;
+    }
+    if (self->result->plan_summary == NULL) {
+        self->result->plan_summary = find_summary(source, self->statement.env.arena);
+    }
+    bool ok = source_next(source, self->op, &row, err);
+    if (ok && !row_is_end(row)) {
+        *record = arena_copy(arena, row.record);
+        self->chosen_key = (struct buffer){.arena = arena};
+        ok = !sorted || (sort_spec_parse(sort, self->statement.env.collation, arena, &self->sort, err) &&
+                         sort_key_add(&self->sort, row.document, &self->chosen_key, err));
+    }
+    source_close(source);
+    return ok;
+}
+
+static bool modify_one(struct modification *self, struct error *err) {
+    struct arena attempt = {0};
+    struct slice record;
+    bool ok = true;
+    do {
+        arena_reset(&attempt);
+        ok = operation_check(self->op, err) && choose_candidate(self, &attempt, &record, err) &&
+             write_records(self, &record, record.size > 0, err);
+    } while (ok && record.size > 0 && self->written.matched == 0);
+    arena_free(&attempt);
+    return ok;
+}
+
+static bool modify_existing(struct modification *self, struct error *err) {
+    if (self->statement.id.record.size > 0) {
+        self->result->plan_summary = "IDHACK";
+        return write_records(self, &self->statement.id.record, 1, err);
+    }
+    return self->statement.spec->multi ? modify_many(self, err) : modify_one(self, err);
+}
+
+static bool upsert(struct modification *self, struct error *err) {
+    struct slice document;
+    size_t inserted = 0;
+    if (!statement_upsert_document(&self->statement, &document, err) ||
+        !target_insert(self->op, self->target, options_of(self), &document, 1, &inserted, err)) {
+        return false;
+    }
+    self->result->upserted_id = document_get(document, "_id");
+    self->result->document = self->statement.spec->keep == MODIFY_KEEP_NEW ? document : (struct slice){0};
+    return true;
+}
+
+/* On failure, *again says whether nothing was changed and another try may succeed. */
+static bool try_modify(struct modification *self, bool *again, struct error *err) {
+    if (!modify_existing(self, err)) {
+        *again = err->code == ERROR_NAMESPACE_NOT_FOUND && self->written.matched == 0;
+        return false;
+    }
+    self->result->matched = self->written.matched;
+    self->result->modified = self->written.modified;
+    if (self->written.matched == 0) {
+        self->result->document = (struct slice){0};
+        if (self->statement.spec->upsert && !upsert(self, err)) {
+            *again = err->code == ERROR_DUPLICATE_KEY && statement_matches_holder(&self->statement, err);
+            return false;
+        }
+    }
+    struct slice *document = &self->result->document;
+    return document->size == 0 || self->statement.projection == NULL ||
+           projection_apply(self->statement.projection, *document, self->statement.env.arena, self->op, document, err);
+}
+
+bool modify_run(struct operation *op, struct target *target, const struct modify_spec *spec, struct arena *arena,
+                struct modify_result *out, struct error *err) {
+    for (int tries = 1;; tries++) {
+        struct modification self = {.op = op, .target = target, .result = out};
+        bool again = false;
+        *out = (struct modify_result){0};
+        if (!statement_parse(op, target, spec, arena, &self.statement, err)) {
+            return false;
+        }
+        if (try_modify(&self, &again, err)) {
+            return true;
+        }
+        if (!again || tries == UPSERT_TRIES_MAX || arena->size > UPSERT_TRIES_BYTES_MAX) {
+            return false;
+        }
+        target_reopen(target);
+    }
+}
+
+struct rehearsal {
+    struct source base;
+    struct statement statement;
+    int64_t matched;
+    int64_t modified;
+};
+
+static bool rehearsal_next(struct source *source, struct operation *op, struct row *out, struct error *err) {
+    struct rehearsal *self = (struct rehearsal *)source;
+    struct arena scratch = {0};
+    struct write_decision decision;
+    bool ok = true;
+    while ((ok = source_next(source->input, op, out, err)) && !row_is_end(*out) &&
+           (ok = statement_decide(&self->statement, out->document, &scratch, &decision, err))) {
+        self->matched++;
+        self->modified += decision.action == WRITE_REPLACE && !slice_equal(decision.document, out->document);
+        arena_reset(&scratch);
+    }
+    arena_free(&scratch);
+    return ok;
+}
+
+static void rehearsal_explain(const struct source *source, bool stats, struct builder *out) {
+    const struct rehearsal *self = (const struct rehearsal *)source;
+    bool deletes = value_is_missing(self->statement.spec->update);
+    builder_add(out, "stage", value_text(deletes ? "DELETE" : "UPDATE"));
+    if (stats) {
+        builder_add(out, deletes ? "nWouldDelete" : "nMatched", value_integer(self->matched));
+    }
+    if (stats && !deletes) {
+        builder_add(out, "nWouldModify", value_integer(self->modified));
+        builder_add(out, "nWouldUpsert", value_integer(self->statement.spec->upsert && self->matched == 0));
+    }
+}
+
+bool modify_rehearse(struct operation *op, struct target *target, const struct modify_spec *spec, struct arena *arena,
+                     struct source **out, struct error *err) {
+    static const struct source_type type = {.next = rehearsal_next, .explain = rehearsal_explain};
+    struct rehearsal *self = ARENA_NEW(arena, struct rehearsal);
+    self->base.type = &type;
+    if (!statement_parse(op, target, spec, arena, &self->statement, err) ||
+        !statement_find(&self->statement, target, true, arena, &self->base.input, err)) {
+        return false;
+    }
+    *out = &self->base;
+    return true;
+}

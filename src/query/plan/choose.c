@@ -1,0 +1,228 @@
+/* Chooses among the plans that the indexes offer. There are no statistics and no cache: an offer that cannot be
+ * beaten is taken at once, and otherwise the offers race for a bounded number of entries. */
+#include "query/plan/access.h"
+#include "query/plan/run.h"
+
+enum {
+    TRIAL_ROWS = 101,        /* A plan that finds this many in the right order wins. */
+    TRIAL_STEPS_MAX = 10000, /* For each plan. */
+    BRANCH_STEPS_MAX = 200,  /* The same, when choosing for one branch of an $or. */
+    TRIED_DISJUNCTIONS_MAX = 4,
+    OFFERS_MAX = INDEXES_MAX + TRIED_DISJUNCTIONS_MAX,
+};
+
+/* Best rank first. */
+struct offers {
+    struct offer items[OFFERS_MAX];
+    size_t count;
+};
+
+static void offers_add(struct offers *offers, struct offer offer) {
+    size_t at = offers->count++;
+    for (; at > 0 && offers->items[at - 1].rank < offer.rank; at--) {
+        offers->items[at] = offers->items[at - 1];
+    }
+    offers->items[at] = offer;
+}
+
+/* The best offer that cannot be beaten, or offers->count. */
+static size_t find_ideal(const struct offers *offers) {
+    size_t at = 0;
+    while (at < offers->count && !offers->items[at].ideal) {
+        at++;
+    }
+    return at;
+}
+
+/* With `for_sort`, also the offers that leave nothing out but spare the sort. */
+static void gather_offers(const struct query *query, const struct match *filter, bool for_sort, struct offers *out) {
+    out->count = 0;
+    for (size_t i = 0; i < query->schema->index_count; i++) {
+        const struct index *index = &query->schema->indexes[i];
+        if (query->hinted != NULL ? index != query->hinted : index->state != INDEX_READY || index->hidden) {
+            continue;
+        }
+        struct offer offer = access_offer(query, filter, index);
+        if (offer.complete && (offer.narrows || (for_sort && offer.plan.ordered))) {
+            offers_add(out, offer);
+            if (offer.ideal && index->primary) {
+                return;
+            }
+        }
+    }
+}
+
+/* For a race that nobody finished: an ordered plan that is well on its way, else the one that found most. */
+static size_t pick_leader(const struct run *runs, size_t count, int64_t rows) {
+    size_t leader = 0;
+    int64_t best = 0;
+    for (size_t i = 0; i < count; i++) {
+        bool on_its_way = runs[i].plan->ordered && 10 * runs[i].matched >= rows;
+        int64_t score = runs[i].matched + (on_its_way ? TRIAL_STEPS_MAX : 0);
+        if (score > best) {
+            best = score;
+            leader = i;
+        }
+    }
+    return leader;
+}
+
+static bool race_runs(struct run *runs, size_t count, struct read *read, int steps_max, size_t *winner,
+                      struct error *err) {
+    int64_t wanted = runs->query->wanted;
+    int64_t rows = wanted > 0 ? min_int64(wanted, TRIAL_ROWS) : TRIAL_ROWS;
+    bool any_ordered = false;
+    for (size_t i = 0; i < count; i++) {
+        any_ordered |= runs[i].plan->ordered;
+    }
+    for (int step = 0; step < steps_max; step++) {
+        for (size_t i = 0; i < count; i++) {
+            struct row row;
+            if (!run_step(&runs[i], read, &row, err)) {
+                return false;
+            }
+            if (runs[i].ended ||
+                (runs[i].plan->ordered ? runs[i].matched >= rows : !any_ordered && runs[i].matched >= TRIAL_ROWS)) {
+                *winner = i;
+                return true;
+            }
+        }
+    }
+    *winner = pick_leader(runs, count, rows);
+    return true;
+}
+
+/* There is at least one offer. */
+static bool pick(const struct query *query, const struct offers *offers, struct read *read, int steps_max,
+                 size_t *winner, struct error *err) {
+    *winner = offers->count == 1 ? 0 : find_ideal(offers);
+    if (*winner < offers->count) {
+        return true;
+    }
+    struct run runs[OFFERS_MAX];
+    for (size_t i = 0; i < offers->count; i++) {
+        runs[i] = run_start(query, &offers->items[i].plan);
+    }
+    bool ok = race_runs(runs, offers->count, read, steps_max, winner, err);
+    for (size_t i = 0; i < offers->count; i++) {
+        run_close(&runs[i]);
+    }
+    return ok;
+}
+
+/* The filter with one branch in place of its condition number `at`, which is an $or. */
+static const struct match *filter_of_branch(const struct query *query, size_t at, const struct match *branch) {
+    const struct match *filter = query->filter;
+    if (filter->kind != MATCH_AND) {
+        return branch;
+    }
+    struct buffer conditions = {.arena = query->arena};
+    bool several = branch->kind == MATCH_AND;
+    buffer_add(&conditions, slice_of(filter->children, at * sizeof *filter));
+    buffer_add(&conditions,
+               slice_of(several ? branch->children : branch, (several ? branch->child_count : 1) * sizeof *filter));
+    buffer_add(&conditions, slice_of(filter->children + at + 1, (filter->child_count - at - 1) * sizeof *filter));
+    struct match *whole = ARENA_NEW(query->arena, struct match);
+    *whole = (struct match){.kind = MATCH_AND,
+                            .children = BUFFER_ITEMS(&conditions, struct match),
+                            .child_count = BUFFER_COUNT(&conditions, struct match)};
+    return whole;
+}
+
+/* Adds the offer to read each branch of an $or from an index of its own, if every branch has one. */
+static bool offer_disjunction(const struct query *query, size_t at, const struct match *disjunction, struct read *read,
+                              struct offers *out, struct error *err) {
+    struct buffer accesses = {.arena = query->arena};
+    struct offer all = {.plan = {.ordered = true, .overlapping = true}, .ideal = true};
+    /* Whether the rows will need sorting is not known until every branch is planned, so they come whole. */
+    struct query branch_query = *query;
+    branch_query.needs_known &= query->sort_count == 0;
+    for (size_t i = 0; i < disjunction->child_count; i++) {
+        struct offers offers;
+        size_t winner = 0;
+        gather_offers(&branch_query, filter_of_branch(query, at, &disjunction->children[i]), false, &offers);
+        if (offers.count == 0 || query->arena->size > query->arena_size_max) {
+            return true;
+        }
+        if (!operation_check(read->op, err) || !pick(query, &offers, read, BRANCH_STEPS_MAX, &winner, err)) {
+            return false;
+        }
+        const struct offer *best = &offers.items[winner];
+        buffer_add(&accesses, slice_of(best->plan.accesses, best->plan.access_count * sizeof(struct access)));
+        all.plan.ordered &= best->plan.ordered;
+        all.ideal &= best->ideal;
+        all.rank = i == 0 || best->rank < all.rank ? best->rank : all.rank;
+    }
+    all.plan.accesses = BUFFER_ITEMS(&accesses, struct access);
+    all.plan.access_count = BUFFER_COUNT(&accesses, struct access);
+    if (query->sort_count > 0 && all.plan.access_count > PLAN_MERGED_SCANS_MAX) {
+        all.plan.ordered = false;
+    }
+    all.plan.merged = all.plan.ordered && query->sort_count > 0;
+    all.ideal &= all.plan.ordered;
+    offers_add(out, all);
+    return true;
+}
+
+static bool offer_disjunctions(const struct query *query, struct read *read, struct offers *out, struct error *err) {
+    bool several = query->filter->kind == MATCH_AND;
+    const struct match *conditions = several ? query->filter->children : query->filter;
+    size_t tried = 0;
+    for (size_t i = 0; i < (several ? query->filter->child_count : 1) && tried < TRIED_DISJUNCTIONS_MAX; i++) {
+        if (conditions[i].kind == MATCH_OR && find_ideal(out) == out->count) {
+            tried++;
+            if (!offer_disjunction(query, i, &conditions[i], read, out, err)) {
+                return false;
+            }
+        }
+    }
+    return true;
+}
+
+static bool choose_among_indexes(const struct query *query, struct read *read, struct plan_choice *out,
+                                 struct error *err) {
+    struct offers offers;
+    size_t winner = 0;
+    gather_offers(query, query->filter, query->sort_count > 0, &offers);
+    if (!offer_disjunctions(query, read, &offers, err)) {
+        return false;
+    }
+    if (offers.count == 0) {
+        out->winner =
+            query->hinted != NULL ? access_offer(query, query->filter, query->hinted).plan : access_natural(query);
+        return true;
+    }
+    if (!pick(query, &offers, read, TRIAL_STEPS_MAX, &winner, err)) {
+        return false;
+    }
+    out->winner = offers.items[winner].plan;
+    struct plan *rejected = ARENA_ARRAY(query->arena, struct plan, offers.count - 1);
+    for (size_t i = 0; i < offers.count; i++) {
+        if (i != winner) {
+            rejected[out->rejected_count++] = offers.items[i].plan;
+        }
+    }
+    out->rejected = rejected;
+    return true;
+}
+
+bool plan_choose(const struct query *query, struct read *read, struct plan_choice *out, struct error *err) {
+    struct operation_counts before = read->op->counts;
+    *out = (struct plan_choice){0};
+    if (query->natural != 0) {
+        out->winner = access_natural(query);
+    } else if (query->min.size > 0 || query->max.size > 0) {
+        out->winner = access_offer(query, query->filter, query->hinted).plan;
+    } else if (!choose_among_indexes(query, read, out, err)) {
+        return false;
+    }
+    out->trial.keys_examined = read->op->counts.keys_examined - before.keys_examined;
+    out->trial.docs_examined = read->op->counts.docs_examined - before.docs_examined;
+    for (size_t i = 0; i < out->winner.access_count; i++) {
+        const struct index *index = out->winner.accesses[i].index;
+        if (index != NULL && (i == 0 || index != out->winner.accesses[i - 1].index)) {
+            index->activity->uses++;
+        }
+    }
+    return true;
+}

@@ -1,0 +1,78 @@
+/* query/plan/plan.h: what is asked of a collection, and a way to read the answer from its indexes.
+ *
+ * A plan is immutable. It lives in the query's arena and points into the query and its schema. */
+#pragma once
+
+#include "data/read.h"
+#include "doc/match/match.h"
+#include "doc/sort_key.h"
+#include "query/plan/intervals.h"
+
+enum {
+    PLAN_MERGED_SCANS_MAX = 200, /* Open at once, to give a sort without sorting. */
+    PLAN_MEMORY_MAX = 256 * MIB, /* Past this the planner stops narrowing bounds. */
+};
+
+struct query {
+    struct arena *arena;
+    size_t arena_size_max;
+    const struct schema *schema;
+    const struct match *filter;
+    const struct collation *collation;
+
+    const struct sort_field *sort;
+    size_t sort_count;
+    int64_t wanted; /* The reader stops after this many rows; 0 if it reads all. */
+
+    /* If `needs_known`, rows need hold only these paths. */
+    bool needs_known;
+    const struct path *needs;
+    size_t need_count;
+    bool distinct; /* One row for each value of needs[0] is enough. */
+
+    const struct index *hinted; /* Or NULL. */
+    int natural;                /* 1 or -1 asks for natural order in that direction; 0 does not. */
+    struct slice min, max;
+    bool tailable;
+};
+
+struct access_field {
+    struct intervals keys;
+    struct intervals stored; /* The same, inverted if the field is. */
+};
+
+/* One walk over one index, or over the documents. */
+struct access {
+    const struct index *index; /* NULL for natural order. */
+    const struct match *filter;
+    struct access_field *fields;
+    struct scan_range range;
+    size_t checked_count; /* Entries in the range may be outside the bounds of these first fields. */
+    bool empty;           /* No key is within the bounds. */
+    bool lookups;         /* The bounds are a list of record keys. */
+
+    /* These three hold for entries that are not multikey. */
+    bool exact;             /* An entry within the bounds matches the filter. */
+    bool covered;           /* The entry's values can stand in for the document... */
+    uint32_t covering_mask; /* ...and these are the fields it takes. */
+
+    size_t distinct_count; /* If not 0: after a row, skip the entries that share these first fields with it. */
+};
+
+struct plan {
+    const struct access *accesses;
+    size_t access_count;
+    bool ordered;     /* Rows come in the order of the sort, if there is one. */
+    bool merged;      /* For that, several accesses are walked side by side and not in turn. */
+    bool overlapping; /* Several accesses, each with its own filter, may find the same document. */
+};
+
+struct plan_choice {
+    struct plan winner;
+    const struct plan *rejected;
+    size_t rejected_count;
+    struct operation_counts trial; /* The work that choosing took. */
+};
+
+/* `read` has the query's schema. */
+MUST_USE bool plan_choose(const struct query *query, struct read *read, struct plan_choice *out, struct error *err);

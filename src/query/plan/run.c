@@ -1,0 +1,137 @@
+#include "query/plan/run.h"
+
+#include "query/plan/access.h"
+
+struct run run_start(const struct query *query, const struct plan *plan) {
+    struct run run = {.query = query, .plan = plan};
+    run.walks = ARENA_ARRAY(query->arena, struct walk, plan->access_count);
+    for (size_t i = 0; i < plan->access_count; i++) {
+        run.walks[i].access = &plan->accesses[i];
+        run.walks[i].tailable = query->tailable;
+    }
+    if (plan->merged) {
+        run.sort_keys = ARENA_ARRAY(query->arena, struct buffer, plan->access_count);
+    }
+    return run;
+}
+
+void run_pause(struct run *run) {
+    for (size_t i = 0; i < run->plan->access_count; i++) {
+        walk_pause(&run->walks[i]);
+    }
+    arena_free(&run->scratch);
+    run->skips = false;
+    if (run->query->tailable) {
+        run->ended = false;
+        run->current = 0;
+    }
+}
+
+void run_close(struct run *run) {
+    for (size_t i = 0; i < run->plan->access_count; i++) {
+        walk_close(&run->walks[i]);
+        if (run->sort_keys != NULL) {
+            buffer_free(&run->sort_keys[i]);
+        }
+    }
+    key_set_free(&run->seen);
+    arena_free(&run->scratch);
+}
+
+static bool take(struct run *run, struct walk *walk, struct read *read, struct row *out, struct error *err) {
+    bool may_repeat = run->plan->overlapping || walk->entry.multikey;
+    if (key_set_has(&run->seen, walk->entry.record)) {
+        walk->at_entry = false;
+        run->repeats++;
+        return true;
+    }
+    if (run->scratch.size > 0) {
+        arena_reset(&run->scratch);
+    }
+    if (!walk_take(walk, read, &run->scratch, out, err)) {
+        return false;
+    }
+    bool matched = !row_is_end(*out);
+    run->matched += matched;
+    /* A document that fails one access's filter may still pass another's. */
+    if (may_repeat && (matched || !run->plan->overlapping)) {
+        key_set_add(&run->seen, walk->entry.record);
+    }
+    return run->seen.keys.size <= KEY_SET_BYTES_MAX ||
+           error_set(
+               err, ERROR_EXCEEDED_MEMORY_LIMIT,
+               "keeping repeats out of this index scan takes over %d MiB; narrow the filter, or hint {$natural: 1}",
+               KEY_SET_BYTES_MAX / MIB);
+}
+
+static bool step_in_turn(struct run *run, struct read *read, struct row *out, struct error *err) {
+    struct walk *walk = &run->walks[run->current];
+    if (run->skips) {
+        walk_skip_alike(walk);
+        run->skips = false;
+    }
+    if (!walk->ended && !walk_step(walk, read, err)) {
+        return false;
+    }
+    if (walk->ended) {
+        walk_pause(walk);
+        run->ended = ++run->current == run->plan->access_count;
+        return true;
+    }
+    if (!walk->at_entry) {
+        return true;
+    }
+    if (!take(run, walk, read, out, err)) {
+        return false;
+    }
+    /* A missing field shares its key with null, but is no value. */
+    run->skips = walk->access->distinct_count > 0 && !row_is_end(*out) && !walk->entry.multikey &&
+                 !value_is_missing(path_get(run->query->needs, out->document));
+    return true;
+}
+
+/* Bytes that order the entry as the sort does, whichever index it comes from. */
+static void make_sort_key(const struct query *query, const struct walk *walk, struct buffer *out) {
+    const struct index *index = walk->access->index;
+    struct slice keys[INDEX_FIELDS_MAX + 1];
+    walk_split_entry(walk, index->field_count, keys);
+    out->size = 0;
+    for (size_t i = 0; i < query->sort_count; i++) {
+        size_t field = access_field_for(index, &query->sort[i].path);
+        bool stored_descending = field < index->field_count && index->fields[field].descending;
+        uint8_t flip = stored_descending != query->sort[i].descending ? UINT8_MAX : 0;
+        uint8_t *bytes = buffer_extend(out, keys[field].size);
+        for (size_t j = 0; j < keys[field].size; j++) {
+            bytes[j] = keys[field].data[j] ^ flip;
+        }
+    }
+}
+
+static bool step_merging(struct run *run, struct read *read, struct row *out, struct error *err) {
+    size_t count = run->plan->access_count;
+    size_t least = count;
+    for (size_t i = 0; i < count; i++) {
+        struct walk *walk = &run->walks[i];
+        if (!walk->ended && !walk->at_entry) {
+            if (!walk_step(walk, read, err)) {
+                return false;
+            }
+            if (walk->at_entry) {
+                make_sort_key(run->query, walk, &run->sort_keys[i]);
+            } else if (!walk->ended) {
+                return true;
+            }
+        }
+        if (walk->at_entry && (least == count || slice_compare(buffer_slice(&run->sort_keys[i]),
+                                                               buffer_slice(&run->sort_keys[least])) < 0)) {
+            least = i;
+        }
+    }
+    run->ended = least == count;
+    return run->ended || take(run, &run->walks[least], read, out, err);
+}
+
+bool run_step(struct run *run, struct read *read, struct row *out, struct error *err) {
+    *out = (struct row){0};
+    return run->sort_keys != NULL ? step_merging(run, read, out, err) : step_in_turn(run, read, out, err);
+}

@@ -1,0 +1,34 @@
+/* query/plan/run.h: carries out a plan, one entry at a time, so that several can be raced.
+ *
+ * Ownership: a run borrows its query and plan. Pause or close it before the read that it was last given.
+ * Invariant:
+ *   N1  Within one read, a run gives each matching document once. */
+#pragma once
+
+#include "query/key_set.h"
+#include "query/plan/walk.h"
+
+struct run {
+    const struct query *query;
+    const struct plan *plan;
+    struct walk *walks;       /* One for each access. */
+    struct buffer *sort_keys; /* When merging: of the entry that each walk is at. */
+    size_t current;           /* When not: the walk under way. */
+    bool skips;               /* The last row stands for the entries like it. */
+    struct key_set seen;
+    struct arena scratch;
+
+    bool ended;
+    int64_t matched;
+    int64_t repeats;
+};
+
+/* The caller ends the run with run_close(). */
+struct run run_start(const struct query *query, const struct plan *plan);
+
+/* Does a small, bounded piece of work. If that found a row, out->document is not empty, and lasts until the next
+ * call. Call it until run->ended; a tailable run may go on after a pause. */
+MUST_USE bool run_step(struct run *run, struct read *read, struct row *out, struct error *err);
+
+void run_pause(struct run *run);
+void run_close(struct run *run);

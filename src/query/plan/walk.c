@@ -1,0 +1,188 @@
+#include "query/plan/walk.h"
+
+#include "query/plan/access.h"
+#include "query/plan/cover.h"
+
+int64_t scan_deadline(const struct scan *scan);
+
+void walk_pause(struct walk *walk) {
+    scan_close(walk->scan);
+    walk->scan = NULL;
+    if (!walk->access->lookups && walk->at_entry) {
+        walk->repeat = true;
+        walk->at_entry = false;
+    }
+    walk->ended &= !walk->tailable;
+}
+
+void walk_close(struct walk *walk) {
+    walk_pause(walk);
+    buffer_free(&walk->position);
+    buffer_free(&walk->target);
+}
+
+void walk_split_entry(const struct walk *walk, size_t count, struct slice *keys) {
+    struct slice rest = walk->entry.position;
+    for (size_t i = 0; i < count; i++) {
+        keys[i] = slice_of(rest.data, key_size(rest, walk->access->index->fields[i].descending));
+        rest = slice_after(rest, keys[i].size);
+    }
+    keys[count] = rest;
+}
+
+/* A reader that a capped collection has overtaken has missed documents, and must be told. */
+static bool check_not_overtaken(struct walk *walk, struct error *err) {
+    struct scan_entry last;
+    if (!scan_next(walk->scan, &last, err)) {
+        return false;
+    }
+    return slice_equal(last.position, buffer_slice(&walk->position)) ||
+           error_set(err, ERROR_CAPPED_POSITION_LOST,
+                     "the cursor's place in the capped collection has been removed; open a new cursor");
+}
+
+static bool open_scan(struct walk *walk, struct read *read, struct error *err) {
+    const struct index *index = walk->access->index;
+    if (index != NULL && (index = schema_index_with_id(read->schema, index->id)) == NULL) {
+        return error_set(err, ERROR_QUERY_PLAN_KILLED, "index \"%s\" was dropped while the query was using it",
+                         walk->access->index->name);
+    }
+    struct scan_range range = walk->access->range;
+    bool resumes = walk->position.size > 0;
+    bool checks = resumes && index == NULL && read->schema->capped && !range.backward;
+    if (resumes) {
+        /* A zero byte makes the least position after this one. */
+        buffer_set(&walk->target, buffer_slice(&walk->position));
+        if ((walk->repeat || checks) == range.backward) {
+            buffer_add_byte(&walk->target, 0);
+        }
+        *(range.backward ? &range.upper : &range.lower) = buffer_slice(&walk->target);
+    }
+    walk->scan = scan_open(read, index, range);
+    walk->repeat = false;
+    walk->seeks++;
+    return !checks || check_not_overtaken(walk, err);
+}
+
+static void seek_target(struct walk *walk) {
+    walk->ended = walk->target.size == 0;
+    if (!walk->ended) {
+        scan_seek(walk->scan, buffer_slice(&walk->target));
+        walk->seeks++;
+    }
+}
+
+/* Moves on from every entry that begins with the target. */
+static void seek_past_target(struct walk *walk) {
+    if (!walk->access->range.backward) {
+        position_advance(&walk->target);
+    }
+    seek_target(walk);
+}
+
+/* Whether the entry is within the bounds. If not, seeks to the first place where another may be. */
+static bool check_bounds(struct walk *walk) {
+    const struct access *access = walk->access;
+    struct slice position = walk->entry.position;
+    struct slice keys[INDEX_FIELDS_MAX + 1];
+    walk_split_entry(walk, access->checked_count, keys);
+    for (size_t field = 0; field < access->checked_count; field++) {
+        struct intervals stored = access->fields[field].stored;
+        size_t before = intervals_before(stored, keys[field]);
+        if (before < stored.count && cut_precedes(stored.items[before].lower, keys[field])) {
+            continue;
+        }
+        bool backward = access->range.backward;
+        buffer_set(&walk->target, slice_of(position.data, (size_t)(keys[field].data - position.data)));
+        if (before == (backward ? 0 : stored.count)) {
+            seek_past_target(walk);
+        } else {
+            access_add_edge(access, field, backward ? before - 1 : before, backward, &walk->target);
+            seek_target(walk);
+        }
+        return false;
+    }
+    return true;
+}
+
+void walk_skip_alike(struct walk *walk) {
+    size_t count = walk->access->distinct_count;
+    struct slice keys[INDEX_FIELDS_MAX + 1];
+    if (walk->scan != NULL) {
+        walk_split_entry(walk, count, keys);
+        buffer_set(&walk->target, slice_of(walk->entry.position.data, walk->entry.position.size - keys[count].size));
+        seek_past_target(walk);
+    }
+}
+
+/* Point reads use the store's filters, which a scan cannot. */
+static void step_lookups(struct walk *walk) {
+    struct intervals records = walk->access->fields[0].stored;
+    walk->ended = walk->lookups_done == records.count;
+    if (!walk->ended) {
+        size_t done = walk->lookups_done++;
+        struct slice record =
+            records.items[walk->access->range.backward ? records.count - 1 - done : done].lower.prefix;
+        walk->entry = (struct scan_entry){.position = record, .record = record};
+        walk->at_entry = true;
+        walk->keys_examined++;
+    }
+}
+
+bool walk_step(struct walk *walk, struct read *read, struct error *err) {
+    if (walk->access->empty) {
+        walk->ended = true;
+        return true;
+    }
+    if (walk->access->lookups) {
+        step_lookups(walk);
+        return operation_check(read->op, err);
+    }
+    if ((walk->scan == NULL && !open_scan(walk, read, err)) || !scan_next(walk->scan, &walk->entry, err)) {
+        return false;
+    }
+    walk->ended = walk->entry.position.size == 0;
+    if (!walk->ended) {
+        walk->keys_examined++;
+        buffer_set(&walk->position, walk->entry.position);
+        walk->at_entry = walk->access->checked_count == 0 || check_bounds(walk);
+    }
+    return true;
+}
+
+/* Gives the document, or as much of it as is needed. It is empty if it has expired. */
+static bool read_entry(struct walk *walk, struct arena *arena, struct slice *document, struct error *err) {
+    const struct access *access = walk->access;
+    if (access->covered && !walk->entry.multikey) {
+        struct value values[INDEX_FIELDS_MAX];
+        bool live = false;
+        if (!scan_values(walk->scan, &live, access->covering_mask == 0 ? NULL : values, err)) {
+            return false;
+        }
+        if (!live) {
+            return true;
+        }
+        *document = access->covering_mask == 0 ? document_empty() : cover_document(access, values, arena);
+    }
+    return document->size > 0 || scan_document(walk->scan, document, err);
+}
+
+bool walk_take(struct walk *walk, struct read *read, struct arena *arena, struct row *out, struct error *err) {
+    const struct access *access = walk->access;
+    struct slice document = {0};
+    walk->at_entry = false;
+    if (access->lookups ? !read_record(read, walk->entry.record, arena, &document, err)
+                        : !read_entry(walk, arena, &document, err)) {
+        return false;
+    }
+    bool matches = document.size > 0;
+    if (matches && (!access->exact || walk->entry.multikey) &&
+        !match_test(access->filter, document, arena, read->op, &matches, err)) {
+        return false;
+    }
+    if (matches) {
+        int64_t deadline_ms = access->lookups ? schema_deadline(read->schema, document) : scan_deadline(walk->scan);
+        *out = (struct row){.document = document, .deadline_ms = deadline_ms, .record = walk->entry.record};
+    }
+    return true;
+}

@@ -1,0 +1,41 @@
+/* query/plan/walk.h: moves through the entries of one access, seeking over what its bounds leave out.
+ *
+ * Ownership: a walk borrows its access. While it is not paused it holds a scan of the read it was last given. */
+#pragma once
+
+#include "query/plan/plan.h"
+#include "query/source.h"
+
+/* `(struct walk){.access = access}` is at the start. End it with walk_close(). */
+struct walk {
+    const struct access *access;
+    bool tailable;
+    bool ended;
+    bool at_entry; /* At an entry within the bounds that has not been taken yet. */
+    struct scan_entry entry;
+
+    struct scan *scan;
+    struct buffer position; /* Of the last entry read; empty before the first. */
+    bool repeat;            /* That entry was not taken before a pause, so it comes again. */
+    struct buffer target;
+    size_t lookups_done;
+
+    int64_t keys_examined;
+    int64_t seeks;
+};
+
+/* Reads one entry, which may be outside the bounds: see `ended` and `at_entry`. */
+MUST_USE bool walk_step(struct walk *walk, struct read *read, struct error *err);
+
+/* Takes the entry. out->document is empty unless it is live and matches the filter. The row lasts until the walk
+ * moves or the arena is reset. */
+MUST_USE bool walk_take(struct walk *walk, struct read *read, struct arena *arena, struct row *out, struct error *err);
+
+/* Passes over the entries that share the access's distinct_count first fields with the one just taken. */
+void walk_skip_alike(struct walk *walk);
+
+/* Gives the keys of the entry's first `count` fields, then what follows them. */
+void walk_split_entry(const struct walk *walk, size_t count, struct slice *keys);
+
+void walk_pause(struct walk *walk);
+void walk_close(struct walk *walk);

@@ -1,0 +1,154 @@
+#include "query/plan_source.h"
+
+#include "query/find.h"
+#include "query/plan/describe.h"
+#include "query/plan/hint.h"
+
+const struct schema *schema_retain(const struct schema *schema);
+
+struct plan_source {
+    struct source base;
+    struct slice filter;
+    struct collection *collection; /* NULL if there is none, and then nothing below is set. */
+    const struct schema *schema;   /* The one that was planned on. */
+    struct plan_choice choice;
+    struct run run;
+    struct read read;
+    bool reading;
+    int64_t docs_examined;
+};
+
+static void plan_source_pause(struct source *source) {
+    struct plan_source *self = (struct plan_source *)source;
+    if (self->reading) {
+        run_pause(&self->run);
+        read_close(&self->read);
+        self->reading = false;
+    }
+}
+
+static bool resume(struct plan_source *self, struct operation *op, struct error *err) {
+    self->reading = read_open(op, self->collection, READ_SNAPSHOT, &self->read, err);
+    if (self->reading ? strcmp(self->read.schema->ns, self->schema->ns) != 0 : err->code == ERROR_NAMESPACE_NOT_FOUND) {
+        return error_set(err, ERROR_QUERY_PLAN_KILLED, "collection %s was dropped or renamed while it was being read",
+                         self->schema->ns);
+    }
+    return self->reading;
+}
+
+static bool plan_source_next(struct source *source, struct operation *op, struct row *out, struct error *err) {
+    struct plan_source *self = (struct plan_source *)source;
+    *out = (struct row){0};
+    if (self->collection == NULL || self->run.ended) {
+        return true;
+    }
+    if (!self->reading && !resume(self, op, err)) {
+        return false;
+    }
+    int64_t docs_before = op->counts.docs_examined;
+    while (row_is_end(*out) && !self->run.ended) {
+        if (!run_step(&self->run, &self->read, out, err)) {
+            return false;
+        }
+    }
+    self->docs_examined += op->counts.docs_examined - docs_before;
+    if (row_is_end(*out)) {
+        plan_source_pause(source); /* A sort or group above may work for long yet. */
+    }
+    return true;
+}
+
+static void plan_source_close(struct source *source) {
+    struct plan_source *self = (struct plan_source *)source;
+    if (self->collection != NULL) {
+        run_close(&self->run);
+        read_close(&self->read);
+        schema_release(self->schema);
+        collection_release(self->collection);
+    }
+}
+
+static void plan_source_explain(const struct source *source, bool stats, struct builder *out) {
+    const struct plan_source *self = (const struct plan_source *)source;
+    if (self->collection == NULL) {
+        builder_add(out, "stage", value_text("EOF"));
+        return;
+    }
+    plan_describe(&self->choice.winner, stats ? &self->run : NULL, self->docs_examined, out);
+}
+
+static const struct source_type plan_source_type = {
+    .next = plan_source_next, .pause = plan_source_pause, .close = plan_source_close, .explain = plan_source_explain};
+
+bool plan_source_open(struct operation *op, struct collection *collection, struct query *query, struct value hint,
+                      struct slice filter, struct source **out, struct error *err) {
+    struct plan_source *self = ARENA_NEW(query->arena, struct plan_source);
+    self->base.type = &plan_source_type;
+    self->filter = filter;
+    *out = &self->base;
+    if (collection == NULL) {
+        return true;
+    }
+    if (!read_open(op, collection, READ_SNAPSHOT, &self->read, err)) {
+        return err->code == ERROR_NAMESPACE_NOT_FOUND;
+    }
+    query->schema = self->read.schema;
+    if (!hint_resolve(query, hint, err) || !plan_choose(query, &self->read, &self->choice, err)) {
+        read_close(&self->read);
+        return false;
+    }
+    self->collection = collection_retain(collection);
+    self->schema = schema_retain(query->schema);
+    self->run = run_start(query, &self->choice.winner);
+    self->reading = true;
+    return true;
+}
+
+bool plan_source_is_ordered(const struct source *source) {
+    const struct plan_source *self = (const struct plan_source *)source;
+    return self->collection == NULL || self->choice.winner.ordered;
+}
+
+bool plan_source_is_covered(const struct source *source) {
+    const struct plan_source *self = (const struct plan_source *)source;
+    return self->collection != NULL && plan_is_covered(&self->choice.winner);
+}
+
+static const struct plan_source *plan_source_under(const struct source *source) {
+    while (source != NULL && source->type != &plan_source_type) {
+        source = source->input;
+    }
+    return (const struct plan_source *)source;
+}
+
+const char *find_summary(const struct source *source, struct arena *arena) {
+    const struct plan_source *self = plan_source_under(source);
+    if (self == NULL) {
+        return NULL;
+    }
+    return self->collection == NULL ? "EOF" : plan_summary(&self->choice.winner, arena);
+}
+
+struct operation_counts find_work(const struct source *source) {
+    const struct plan_source *self = plan_source_under(source);
+    if (self == NULL || self->collection == NULL) {
+        return (struct operation_counts){0};
+    }
+    return (struct operation_counts){.keys_examined = run_keys_examined(&self->run),
+                                     .docs_examined = self->docs_examined};
+}
+
+void find_explain_choice(const struct source *source, struct builder *out) {
+    const struct plan_source *self = plan_source_under(source);
+    struct plan_choice choice = self != NULL ? self->choice : (struct plan_choice){0};
+    builder_add(out, "parsedQuery", value_document(self != NULL ? self->filter : document_empty()));
+    builder_open_array(out, "rejectedPlans");
+    for (size_t i = 0; i < choice.rejected_count; i++) {
+        builder_open_document(out, NULL);
+        plan_describe(&choice.rejected[i], NULL, 0, out);
+        builder_close(out);
+    }
+    builder_close(out);
+    builder_add(out, "trialKeysExamined", value_integer(choice.trial.keys_examined));
+    builder_add(out, "trialDocsExamined", value_integer(choice.trial.docs_examined));
+}

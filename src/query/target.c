@@ -1,0 +1,52 @@
+#include "query/target.h"
+
+struct target target_open(struct engine *engine, const char *ns) {
+    struct collection *collection = catalog_find(engine, ns);
+    return (struct target){.engine = engine,
+                           .ns = ns,
+                           .collection = collection,
+                           .schema = collection != NULL ? collection_schema(collection) : NULL};
+}
+
+void target_close(struct target *target) {
+    schema_release(target->schema);
+    collection_release(target->collection);
+    target->schema = NULL;
+    target->collection = NULL;
+}
+
+void target_reopen(struct target *target) {
+    target_close(target);
+    *target = target_open(target->engine, target->ns);
+}
+
+bool target_refuse_view(const struct target *target, struct error *err) {
+    return !target_is_view(target) ||
+           error_set(err, ERROR_COMMAND_NOT_SUPPORTED_ON_VIEW, "%s is a view; write to collection \"%s\" instead",
+                     target->ns, target->schema->view_on);
+}
+
+static bool target_ensure(struct target *target, struct error *err) {
+    if (target->collection == NULL) {
+        if (!catalog_ensure(target->engine, target->ns, (struct slice){0}, &target->collection, NULL, err)) {
+            return false;
+        }
+        target->schema = collection_schema(target->collection);
+    }
+    return target_refuse_view(target, err);
+}
+
+bool target_insert(struct operation *op, struct target *target, struct write_options options,
+                   const struct slice *documents, size_t count, size_t *inserted, struct error *err) {
+    *inserted = 0;
+    while (target_ensure(target, err)) {
+        size_t done = 0;
+        bool ok = write_insert(op, target->collection, options, documents + *inserted, count - *inserted, &done, err);
+        *inserted += done;
+        if (ok || err->code != ERROR_NAMESPACE_NOT_FOUND || !operation_check_now(op, err)) {
+            return ok;
+        }
+        target_reopen(target);
+    }
+    return false;
+}
