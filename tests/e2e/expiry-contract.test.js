@@ -9,7 +9,10 @@ const shared = await sharedServer();
 async function expiringAtDate() {
   const db = shared.freshDb();
   const codes = db.collection('codes');
-  await codes.createIndexes([{ key: { at: 1 }, expireAfterSeconds: 0 }, { key: { code: 1 }, unique: true }]);
+  await codes.createIndexes([
+    { key: { at: 1 }, expireAfterSeconds: 0 },
+    { key: { code: 1 }, unique: true },
+  ]);
   return { db, codes };
 }
 
@@ -21,7 +24,7 @@ describe('gone on time', () => {
     await codes.insertMany(deadlines.map((ms) => ({ code: ms, at: new Date(ms) })));
     const liveAt = (now) => deadlines.filter((ms) => ms > now).length;
 
-    for (let seen = deadlines.length; seen > 0; ) {
+    for (let seen = deadlines.length; seen > 0;) {
       const sent = Date.now();
       seen = await codes.countDocuments();
       const answered = Date.now();
@@ -40,7 +43,9 @@ describe('gone on time', () => {
     count: async (c, db) => (await db.command({ count: 'codes', query: { code: { $gte: 0 } } })).n,
     distinct: async (c) => (await c.distinct('code')).length,
     $lookup: (c, db) =>
-      length(db.aggregate([{ $documents: [{}] }, { $lookup: { from: 'codes', pipeline: [], as: 'c' } }, { $unwind: '$c' }])),
+      length(
+        db.aggregate([{ $documents: [{}] }, { $lookup: { from: 'codes', pipeline: [], as: 'c' } }, { $unwind: '$c' }]),
+      ),
     $unionWith: (c, db) => length(db.collection('none').aggregate([{ $unionWith: 'codes' }])),
     'a view': (c, db) => length(db.collection('view').find()),
     update: async (c) => (await c.updateMany({}, { $set: { at: secondsFromNow(HOUR_S) } })).matchedCount,
@@ -69,7 +74,10 @@ describe('gone on time', () => {
     const deadline = secondsFromNow(0.1);
     await codes.updateMany({ _id: { $in: [3, 4] } }, { $set: { at: deadline } });
     await sleepUntil(deadline);
-    assert.deepEqual((await cursor.toArray()).map((d) => d._id), [2, 5]);
+    assert.deepEqual(
+      (await cursor.toArray()).map((d) => d._id),
+      [2, 5],
+    );
   });
 
   test('an expired document gives up its _id and its unique keys', async () => {
@@ -115,7 +123,10 @@ describe('never early', () => {
     }
     await waitFor('the reaper', async () => (await codes.estimatedDocumentCount()) <= refreshed.length);
     assert.ok(refreshed.length > 0 && refreshed.length < 1000, 'both sides must win some races');
-    assert.deepEqual(await ids(codes), refreshed.sort((a, b) => a - b));
+    assert.deepEqual(
+      await ids(codes),
+      refreshed.sort((a, b) => a - b),
+    );
   });
 });
 
@@ -148,7 +159,13 @@ describe('never back', () => {
     const server = await startServer(t);
     const deadline = secondsFromNow(1);
     await server.db().collection('c').createIndex({ at: 1 }, { expireAfterSeconds: 0 });
-    await server.db().collection('c').insertMany([{ _id: 1, at: deadline }, { _id: 2, at: secondsFromNow(HOUR_S) }]);
+    await server
+      .db()
+      .collection('c')
+      .insertMany([
+        { _id: 1, at: deadline },
+        { _id: 2, at: secondsFromNow(HOUR_S) },
+      ]);
     await server.kill();
     await sleepUntil(deadline);
     await server.launch();

@@ -67,7 +67,10 @@ const RULES = [
       { key: { at: 1 }, expireAfterSeconds: DAY_S },
       { key: { seen: 1 }, ...hour },
     ],
-    gone: [{ at: future, seen: past }, { at: secondsFromNow(-2 * DAY_S), seen: future }],
+    gone: [
+      { at: future, seen: past },
+      { at: secondsFromNow(-2 * DAY_S), seen: future },
+    ],
     kept: [{ at: past, seen: future }, { at: past }],
   },
   {
@@ -126,7 +129,12 @@ test('a TTL index serves queries', async () => {
   await logins.createIndex({ at: 1 }, hour);
   await logins.insertMany(Array.from({ length: 100 }, (_, i) => ({ _id: i, at: new Date(+future + i) })));
   const query = () => logins.find({ at: { $gte: new Date(+future + 97) } }).sort({ at: -1 });
-  assert.deepEqual(await query().map((d) => d._id).toArray(), [99, 98, 97]);
+  assert.deepEqual(
+    await query()
+      .map((d) => d._id)
+      .toArray(),
+    [99, 98, 97],
+  );
   assert.equal((await query().explain('executionStats')).executionStats.totalDocsExamined, 3);
 });
 
@@ -134,10 +142,23 @@ test('a renamed collection and the target of $out keep their TTL', async () => {
   const db = server.freshDb();
   await db.collection('first').createIndex({ at: 1 }, hour);
   const renamed = await db.collection('first').rename('second');
-  await renamed.insertMany([{ _id: 1, at: past }, { _id: 2, at: future }]);
+  await renamed.insertMany([
+    { _id: 1, at: past },
+    { _id: 2, at: future },
+  ]);
   assert.deepEqual(await ids(renamed), [2]);
 
-  await db.aggregate([{ $documents: [{ _id: 3, at: past }, { _id: 4, at: future }] }, { $out: 'second' }]).toArray();
+  await db
+    .aggregate([
+      {
+        $documents: [
+          { _id: 3, at: past },
+          { _id: 4, at: future },
+        ],
+      },
+      { $out: 'second' },
+    ])
+    .toArray();
   assert.deepEqual(await ids(renamed), [4]);
 });
 
@@ -147,7 +168,11 @@ describe('createIndexes', () => {
     ['an index on _id', { key: { _id: 1 } }, 197],
     ['a descending index on _id', { key: { _id: -1 } }, 197],
     ['a misspelt option', { expiresAfterSeconds: 1 }, 197],
-    ...[-1, 2 ** 31, NaN, Infinity, '60', null, true].map((s) => [`${typeof s} seconds ${s}`, { expireAfterSeconds: s }, 67]),
+    ...[-1, 2 ** 31, NaN, Infinity, '60', null, true].map((s) => [
+      `${typeof s} seconds ${s}`,
+      { expireAfterSeconds: s },
+      67,
+    ]),
     ['a field that has a plain index', { key: { plain: 1 } }, 85],
     ['other seconds for an existing TTL index', { key: { timed: 1 }, name: 'timed_1', expireAfterSeconds: 1 }, 85],
     ['another name for an existing TTL index', { key: { timed: 1 } }, 85],
@@ -172,7 +197,13 @@ describe('createIndexes', () => {
   });
 
   test('stores seconds of any number type as an int, and accepts the same index again', async () => {
-    const SECONDS = [[1.9, 1], [-0.5, 0], [Long.fromInt(7), 7], [new Decimal128('60.7'), 61], [2 ** 31 - 1, 2 ** 31 - 1]];
+    const SECONDS = [
+      [1.9, 1],
+      [-0.5, 0],
+      [Long.fromInt(7), 7],
+      [new Decimal128('60.7'), 61],
+      [2 ** 31 - 1, 2 ** 31 - 1],
+    ];
     for (const [given, stored] of SECONDS) {
       const db = server.freshDb();
       const create = (expireAfterSeconds) =>
@@ -189,7 +220,10 @@ describe('collMod', () => {
   async function loginsWithIndex(options) {
     const db = server.freshDb();
     const logins = db.collection('logins');
-    await logins.insertMany([{ _id: 1, at: past }, { _id: 2, at: future }]);
+    await logins.insertMany([
+      { _id: 1, at: past },
+      { _id: 2, at: future },
+    ]);
     await logins.createIndexes([{ key: { at: 1 }, ...options }, { key: { a: 1, b: 1 } }]);
     return { db, logins };
   }

@@ -14,7 +14,10 @@ async function startBuild(t, options = {}) {
   const counts = await loadBacklog(logins(), { dates: DATES_PER_DOCUMENT });
   const ended = logins()
     .createIndex({ at: 1 }, { expireAfterSeconds: HOUR_S, ...options })
-    .then(() => undefined, (error) => error);
+    .then(
+      () => undefined,
+      (error) => error,
+    );
   const look = async () => (await server.admin({ currentOp: 1, 'progress.done': { $gt: 0 } })).inprog[0];
   const build = await waitFor('the build in currentOp', look, { everyMs: 1 });
   return { server, logins, counts, ended, build, look };
@@ -71,7 +74,10 @@ test('a background build that fails on a duplicate has expired nothing', async (
   assert.equal(await logins.countDocuments(), total);
 });
 
-for (const [how, kill] of [['a restart', false], ['kill -9', true]]) {
+for (const [how, kill] of [
+  ['a restart', false],
+  ['kill -9', true],
+]) {
   test(`${how} in the middle of a build undoes it, and it can be run again`, async (t) => {
     const { server, logins, counts, ended } = await startBuild(t);
     await server.restart({ kill });

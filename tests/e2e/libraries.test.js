@@ -11,7 +11,9 @@ const server = await sharedServer();
 
 describe('Mongoose', { concurrency: true }, () => {
   async function connect(t) {
-    const connection = await mongoose.createConnection(server.uri, { dbName: server.freshDb().databaseName }).asPromise();
+    const connection = await mongoose
+      .createConnection(server.uri, { dbName: server.freshDb().databaseName })
+      .asPromise();
     t.after(() => connection.close());
     return connection;
   }
@@ -82,7 +84,9 @@ test('two Agenda workers run each job once, and a TTL index clears the finished 
   const db = server.freshDb();
   const jobs = db.collection('agendaJobs');
   const done = [];
-  const workers = [1, 2].map(() => new Agenda({ backend: new MongoBackend({ mongo: db }), processEvery: 100 }));
+  // Agenda leaves a timer of half the lock lifetime behind each job, which holds this process up.
+  const options = { processEvery: 100, defaultLockLifetime: 20_000 };
+  const workers = [1, 2].map(() => new Agenda({ backend: new MongoBackend({ mongo: db }), ...options }));
   t.after(() => Promise.all(workers.map((worker) => worker.stop())));
   for (const worker of workers) {
     worker.define('send', async (job) => void done.push(job.attrs.data.n));
@@ -98,7 +102,10 @@ test('two Agenda workers run each job once, and a TTL index clears the finished 
 
   await jobs.createIndex({ lastFinishedAt: 1 }, { expireAfterSeconds: 1 });
   await waitFor('the finished jobs to expire', async () => (await jobs.countDocuments()) === 1);
-  assert.deepEqual(done.sort((a, b) => a - b), numbers);
+  assert.deepEqual(
+    done.sort((a, b) => a - b),
+    numbers,
+  );
   assert.equal((await jobs.findOne()).data.n, 'later');
 });
 

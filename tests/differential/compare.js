@@ -1,0 +1,97 @@
+// Runs generated cases through a judge, and collects the distinct differences, each reduced.
+// A judge takes a case and gives {expected, actual, indexed}, or only {expected} when all is well.
+import { capabilities } from '../e2e/support/capabilities.js';
+import { generate } from './generate/index.js';
+import { show } from './notation.js';
+import { reduce } from './reduce.js';
+import { Target } from './target.js';
+
+const OPERATOR_KINDS = ['queryOperators', 'updateOperators', 'expressions', 'accumulators', 'stages'];
+const REFUSALS_BY_AN_INDEX = [171, 11000]; // Parallel arrays, and a duplicate key.
+
+const targets = (server) => [false, true].map((indexed) => new Target(server, { indexed }));
+const same = (a, b) => show(a) === show(b);
+
+/** Ebb must answer as mongod does, with the indexes and without. */
+export function againstMongod(ebb, mongod) {
+  const all = [...targets(ebb), ...targets(Object.assign(mongod, { isReference: true }))];
+  return async (example) => {
+    const [plain, indexed, expected, expectedIndexed] = await Promise.all(all.map((target) => target.answer(example)));
+    if (!same(plain, expected)) {
+      return { expected, actual: plain, indexed: false };
+    }
+    // Where an index changes what mongod reads, the answer that does not depend on a plan is right too.
+    if (!same(indexed, expectedIndexed) && (refusedByIndex(expectedIndexed) || !same(indexed, expected))) {
+      return { expected: expectedIndexed, actual: indexed, indexed: true };
+    }
+    return { expected };
+  };
+}
+
+/** An index must change no answer, except by refusing a write. */
+export function againstItself(ebb) {
+  const both = targets(ebb);
+  return async (example) => {
+    const [expected, actual] = await Promise.all(both.map((target) => target.answer(example)));
+    const agree = same(actual, expected) || refusedByIndex(actual);
+    return agree && !actual.crash && !actual.unreadable ? { expected } : { expected, actual, indexed: true };
+  };
+}
+
+function refusedByIndex({ error, refused = [] }) {
+  return (
+    error === 'any' ||
+    [error, ...refused.map(({ code }) => Number(code))].some((code) => REFUSALS_BY_AN_INDEX.includes(code))
+  );
+}
+
+function outcome({ error, refused, crash, unreadable }) {
+  return crash ? 'crash' : (unreadable ?? error ?? refused?.[0].code.valueOf() ?? 'ok');
+}
+
+const kindOf = ({ expected, actual, indexed }) => actual && `${outcome(expected)} ${outcome(actual)} ${indexed}`;
+
+function isFruitful({ n, returned, written, replaced }) {
+  return Number(n) > 0 || [returned, written, replaced].some((list) => list?.length > 0);
+}
+
+/** A row for regressions.jsonl, with what Ebb answered instead. */
+async function reduced(judge, example, verdict) {
+  const start = verdict.indexed ? example : { ...example, indexes: [] };
+  const small = await reduce(start, async (candidate) => kindOf(await judge(candidate)) === kindOf(verdict));
+  const again = await judge(small);
+  const { expected, actual } = again.actual ? again : verdict;
+  return { row: { ...small, expected }, actual };
+}
+
+/** Stops early at `differencesMax`. `onDifference` gets each new one; `onProgress` gets the totals now and then. */
+export async function compare(judge, { seed, operations, differencesMax, onDifference, onProgress }) {
+  const drawn = new Set();
+  const seen = new Set();
+  const totals = { operations: 0, fruitful: 0, differences: 0 };
+  for (const example of generate(seed, operations, drawn)) {
+    const verdict = await judge(example);
+    totals.operations++;
+    totals.fruitful += isFruitful(verdict.expected);
+    if (verdict.actual) {
+      const difference = await reduced(judge, example, verdict);
+      const names = [...new Set(show(difference.row.command).match(/"\$[a-z]\w{2,}":/gi))].sort();
+      const identity = `${kindOf(verdict)} ${names}`;
+      if (!seen.has(identity)) {
+        seen.add(identity);
+        onDifference(difference);
+      }
+      if (++totals.differences >= differencesMax) {
+        break;
+      }
+    }
+    if (totals.operations % 5000 === 0) {
+      onProgress?.(totals);
+    }
+  }
+  const tables = capabilities();
+  const neverDrawn = OPERATOR_KINDS.flatMap((kind) => tables[kind].map((name) => `${kind} ${name}`)).filter(
+    (row) => !drawn.has(row),
+  );
+  return { ...totals, neverDrawn };
+}

@@ -1,0 +1,158 @@
+// Rounds of random operations. An operation is {command, ordered}: `ordered` if its documents come in a defined order.
+// Only what MongoDB leaves undefined is avoided, and a comment says so at each such place.
+import { mistypedExpression, partialExpression, totalExpression } from './expressions.js';
+import { condition, filter, projection, sort } from './filters.js';
+import { readingPipeline, sourcePipeline, writingPipeline } from './pipelines.js';
+import { Random } from './random.js';
+import * as updates from './updates.js';
+import * as values from './values.js';
+
+const OPERATIONS_PER_ROUND = 200;
+
+const anId = (r) => r.pick(r.documents)._id;
+const batch = (r) => r.maybe(0.2, () => ({ batchSize: r.int(1, 4) }));
+const window = (r) => ({
+  ...r.maybe(0.3, () => ({ skip: r.int(0, 2) })),
+  ...r.maybe(0.5, () => ({ limit: r.int(1, 6) })),
+});
+const aggregate = (r, pipeline) => ({ aggregate: 'c', pipeline, cursor: batch(r) });
+
+function find(r) {
+  const ordered = r.chance(0.5);
+  const command = {
+    find: 'c',
+    filter: r.chance(0.9) ? filter(r) : {},
+    ...(ordered && { sort: sort(r), ...window(r) }),
+    ...r.maybe(0.4, () => ({ projection: projection(r) })),
+    ...batch(r),
+  };
+  return { command, ordered };
+}
+
+/** Ties do no harm when only the sort's own fields are returned. An index may cover such a read. */
+function findKeys(r) {
+  r.collation = undefined;
+  const indexed = Object.keys(r.pick(r.indexes).key).filter((path) => values.STRICT_PATHS.includes(path));
+  const paths = indexed.length > 0 ? indexed : r.some(1, 2, values.STRICT_PATHS);
+  const each = (make) => Object.fromEntries(paths.map((path) => [path, make()]));
+  const order = each(() => values.direction(r));
+  return {
+    command: { find: 'c', filter: filter(r), sort: order, projection: { ...each(() => 1), _id: 0 }, ...window(r) },
+    ordered: true,
+  };
+}
+
+/** Which element `$` means is defined only when one condition is on the array. */
+function findPositional(r) {
+  const [array, path] = r.pick([
+    ['a', 'a'],
+    ['items', 'items.q'],
+  ]);
+  return { command: { find: 'c', filter: { [path]: { $gte: values.int(r) } }, projection: { [`${array}.$`]: 1 } } };
+}
+
+const count = (r) => ({ command: { count: 'c', query: filter(r), ...window(r) } });
+
+/** Which of two equal values stands for both is undefined, so the keys are those whose equal values are identical. */
+function distinct(r) {
+  const key = r.pick(['i', 'a', 'd', 'items.q', 'o.x', ...(r.collation ? [] : ['s', 't', 'tags', 'items.k', 'o'])]);
+  return { command: { distinct: 'c', key, query: r.chance(0.7) ? filter(r) : {} } };
+}
+
+function pipeline(r) {
+  const { pipeline: stages, ordered } = readingPipeline(r);
+  return { command: aggregate(r, stages), ordered };
+}
+
+function expressionOnAll(r) {
+  const stages = [{ $sort: { _id: 1 } }, { $project: { result: totalExpression(r, 'any') } }];
+  return { command: aggregate(r, stages), ordered: true };
+}
+
+function expressionOnOne(r) {
+  const result = r.chance(0.4) ? mistypedExpression(r) : partialExpression(r, 'any');
+  return { command: aggregate(r, [{ $match: { _id: anId(r) } }, { $project: { result } }]) };
+}
+
+const change = (r) =>
+  r.pick([updates.operators, updates.operators, updates.operators, updates.replacement, updates.pipeline])(r);
+
+/** The order in which an upsert copies several fields of its query is undefined, so there is one. */
+function seed(r) {
+  const path = r.pick(['i', 's', 'n', 'a', 'o.x', 'v.x.y']);
+  const one = { [path]: r.chance(0.6) ? values.PATHS[path](r) : condition(r, path) };
+  return r.pick([one, one, { $and: [one] }, { $or: [one] }, { $or: [one, { b: true }] }]);
+}
+
+/** Which of several matches a single write takes is undefined, so it names an _id. So does an upsert, to fix the new one. */
+function update(r) {
+  const statement = r.either(
+    () => ({ q: { _id: anId(r) }, u: change(r) }),
+    () => ({ q: { _id: anId(r) }, u: updates.operators(r) }),
+    () => ({ q: filter(r), u: r.chance(0.8) ? updates.operators(r) : updates.pipeline(r), multi: true }),
+    () => ({ q: { _id: 99, ...seed(r) }, u: change(r), upsert: true }),
+    () => ({ ...updates.positional(r), multi: true }),
+  );
+  return { command: { update: 'c', updates: [{ ...statement, ...(r.collation && { collation: r.collation }) }] } };
+}
+
+function findAndModify(r) {
+  const action = r.chance(0.2) ? { remove: true } : { update: change(r), new: values.bool(r) };
+  const fields = r.maybe(0.3, () => ({ fields: projection(r) }));
+  return { command: { findAndModify: 'c', query: filter(r), sort: sort(r), ...action, ...fields } };
+}
+
+function remove(r) {
+  const statement = r.chance(0.8) ? { q: filter(r), limit: 0 } : { q: { _id: anId(r) }, limit: 1 };
+  return { command: { delete: 'c', deletes: [{ ...statement, ...(r.collation && { collation: r.collation }) }] } };
+}
+
+function insert(r) {
+  const documents = r.list(1, 4, (position) => values.document(r, r.chance(0.1) ? anId(r) : 100 + position));
+  return { command: { insert: 'c', documents, ordered: values.bool(r) } };
+}
+
+const aggregateInto = (r) => ({ command: aggregate(r, writingPipeline(r)) });
+const aggregateSource = (r) => ({ command: { ...sourcePipeline(r), cursor: {} }, ordered: true });
+
+const SHARES = [
+  [find, 20],
+  [findKeys, 3],
+  [findPositional, 1],
+  [count, 3],
+  [distinct, 3],
+  [pipeline, 20],
+  [expressionOnAll, 12],
+  [expressionOnOne, 18],
+  [aggregateSource, 1],
+  [aggregateInto, 1],
+  [update, 12],
+  [findAndModify, 3],
+  [remove, 2],
+  [insert, 1],
+];
+const MAKERS = SHARES.flatMap(([make, share]) => Array(share).fill(make));
+
+function operation(r) {
+  r.collation = r.chance(0.1) ? values.collation(r) : undefined;
+  const made = r.pick(MAKERS)(r);
+  if (
+    r.collation &&
+    ['find', 'count', 'distinct', 'aggregate', 'findAndModify'].includes(Object.keys(made.command)[0])
+  ) {
+    made.command.collation = r.collation;
+  }
+  return made;
+}
+
+/** Yields `total` cases: {documents, indexes, command, ordered}. `drawn` receives "kind name" for each operator. */
+export function* generate(seed, total, drawn) {
+  const r = new Random(Math.imul(seed, 0x2545f491), drawn);
+  for (let made = 0; made < total; made++) {
+    if (made % OPERATIONS_PER_ROUND === 0) {
+      r.documents = values.documents(r);
+      r.indexes = values.indexes(r);
+    }
+    yield { documents: r.documents, indexes: r.indexes, ...operation(r) };
+  }
+}

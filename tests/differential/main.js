@@ -1,0 +1,64 @@
+// ./dev compare: the same random operations to Ebb and to the mongod that $MONGOD names.
+import { parseArgs } from 'node:util';
+import { Server } from '../e2e/support/server.js';
+import { againstMongod, compare } from './compare.js';
+import { show } from './notation.js';
+
+const USAGE = `Usage: ./dev compare [--seed N] [--operations N] [--differences N]
+
+  --seed N          Chooses the operations (default 1).
+  --operations N    How many to send (default 100000).
+  --differences N   Stop after this many differences (default 20).
+
+Each distinct difference is printed as a row for tests/differential/regressions.jsonl, then Ebb's answer.
+With no arguments, the tests of MongoDB's tools follow.`;
+
+function readArguments() {
+  const numeric = (value) => ({ type: 'string', default: value });
+  const options = {
+    seed: numeric('1'),
+    operations: numeric('100000'),
+    differences: numeric('20'),
+    help: { type: 'boolean' },
+  };
+  try {
+    const { help, ...numbers } = parseArgs({ options }).values;
+    if (help) {
+      console.log(USAGE);
+      process.exit(0);
+    }
+    const bad = Object.keys(numbers).find((name) => !/^\d+$/.test(numbers[name]));
+    if (bad) {
+      throw new Error(`--${bad} takes a whole number`);
+    }
+    return {
+      seed: Number(numbers.seed),
+      operations: Number(numbers.operations),
+      differencesMax: Number(numbers.differences),
+    };
+  } catch (error) {
+    console.error(`${error.message}\n\n${USAGE}`);
+    process.exit(2);
+  }
+}
+
+function summary({ operations, fruitful, differences }) {
+  return `${operations} operations, ${Math.round((100 * fruitful) / operations)}% with a non-empty result, ${differences} differences`;
+}
+
+const settings = readArguments();
+const [ebb, mongod] = await Promise.all([Server.start(), Server.start({ program: process.env.MONGOD ?? 'mongod' })]);
+try {
+  const totals = await compare(againstMongod(ebb, mongod), {
+    ...settings,
+    onDifference: ({ row, actual }) => console.log(`${show(row)}\n    Ebb: ${show(actual)}\n`),
+    onProgress: (sofar) => console.error(`... ${summary(sofar)}`),
+  });
+  console.log(`Seed ${settings.seed}: ${summary(totals)}`);
+  if (totals.neverDrawn.length > 0) {
+    console.log(`Never drawn: ${totals.neverDrawn.join(', ')}`);
+  }
+  process.exitCode = totals.differences > 0 || totals.neverDrawn.length > 0 ? 1 : 0;
+} finally {
+  await Promise.all([ebb.close(), mongod.close()]);
+}
