@@ -14,6 +14,7 @@
 enum {
     COMMAND_BATCH_MAX = 100000,                      /* Statements in one write command. */
     COMMAND_BODY_MAX = DOCUMENT_SIZE_MAX + 16 * KIB, /* A command, or one document of a sequence. */
+    COMMAND_MESSAGE_MAX = 48 * 1000 * 1000,          /* A command with its sequences. */
     SESSION_ID_SIZE = 16,
 };
 
@@ -84,9 +85,10 @@ struct request {
 
     const uint8_t *session_id; /* SESSION_ID_SIZE bytes, or NULL outside a session. */
     int64_t max_time_ms;       /* 0 for none. */
+    bool wants_sync;           /* The write concern asks for the disk itself. */
     struct value comment;      /* May be missing. */
 
-    struct builder reply;
+    struct builder reply; /* In the client's arena, which outlasts the operation: add to it, never replace it. */
     struct request_report report;
 };
 
@@ -102,5 +104,5 @@ MUST_USE bool request_enter(struct request *request, struct slice body, const vo
 /* Adds code, codeName, errmsg and the details to the open level of a reply. */
 void reply_add_error(struct builder *reply, const struct error *err);
 
-/* Adds `cursor: {firstBatch, id: 0, ns}`: a whole result, given as a BSON array, that needs no getMore. */
-void reply_add_closed_cursor(struct builder *reply, const char *ns, struct slice documents);
+/* Whether every command takes this field, as it does $db and lsid. */
+bool request_field_is_common(struct slice name);

@@ -1,9 +1,40 @@
-/* command/commands.h: every command, by the file that defines it. command/table.c lists them. */
+/* command/commands.h: every command, and the table that finds them. */
 #pragma once
 
 #include "command/command.h"
+
+/* The MongoDB release whose behaviour clients may expect. */
+#define MONGODB_SERIES "7.0"
+#define MONGODB_VERSION MONGODB_SERIES ".0"
+
+/* NULL, with err set, if the command is unknown or one that Ebb lacks. */
+const struct command *commands_find(struct slice name, struct error *err);
+/* The names of the supported commands, for position 0, 1, ... until NULL. */
+const char *commands_name_at(size_t position);
 
 /* Reading and writing documents */
 extern const struct command command_insert, command_update, command_delete, command_find_and_modify;
 extern const struct command command_find, command_get_more, command_kill_cursors, command_count, command_distinct;
 extern const struct command command_aggregate, command_explain;
+
+/* Collections and indexes */
+extern const struct command command_create, command_coll_mod, command_drop, command_drop_database;
+extern const struct command command_rename_collection, command_list_databases, command_list_collections;
+extern const struct command command_create_indexes, command_drop_indexes, command_list_indexes;
+
+/* Sessions */
+extern const struct command command_start_session, command_refresh_sessions, command_end_sessions;
+extern const struct command command_kill_sessions, command_kill_all_sessions;
+
+/* What the server is */
+extern const struct command command_hello, command_is_master, command_ping, command_build_info, command_host_info;
+extern const struct command command_whats_my_uri, command_connection_status, command_get_cmd_line_opts;
+extern const struct command command_list_commands, command_get_log;
+
+/* Watching it */
+extern const struct command command_server_status, command_db_stats, command_coll_stats, command_data_size;
+extern const struct command command_top, command_current_op, command_profile;
+
+/* Steering it */
+extern const struct command command_get_parameter, command_set_parameter, command_kill_op, command_shutdown;
+extern const struct command command_validate, command_fsync, command_compact;

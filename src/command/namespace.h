@@ -16,8 +16,9 @@ MUST_USE bool namespace_join(struct arena *arena, const char *database, struct s
 MUST_USE bool namespace_check(struct arena *arena, struct slice ns, struct error *err);
 
 /* Whether clients may create it, or write to it. Call it before a write, and so before making a collection for
- * one: it refuses system.profile and the other reserved names, a `$`, and a name that is too long. */
+ * one: it refuses system.profile and the other reserved names, and a `$`. */
 MUST_USE bool namespace_check_writable(const char *ns, struct error *err);
 
-/* The part after the first dot. */
+/* The parts before and after the first dot. */
+struct slice namespace_database(const char *ns);
 const char *namespace_collection(const char *ns);

@@ -7,6 +7,9 @@
 /* A BSON array with an entry for each active operation and, if `idle`, for each idle connection and thread. */
 struct slice report_operations(struct request *request, bool idle);
 
+/* A BSON array with an entry for each session. */
+struct slice report_sessions(struct request *request);
+
 /* The fields of collStats, which are $collStats' storageStats. Sizes are divided by `scale`, which is at least 1. */
 struct slice report_storage(struct request *request, struct collection *collection, int64_t scale);
 
@@ -15,3 +18,6 @@ struct slice report_latency(struct request *request, const char *ns);
 
 /* "host:port", as serverStatus and the statistics stages give it. */
 const char *report_host(const struct service *service);
+
+/* A command as reports show it: itself or, if it is large or too deep to nest, {$truncated: text, comment}. */
+struct value report_command(struct arena *arena, struct slice command, size_t size_max);

@@ -3,17 +3,37 @@
  * Any thread may use a service. It must outlive its clients. */
 #pragma once
 
+#include <limits.h>
+
 #include "base/buffer.h"
+#include "command/parameters.h"
 #include "expiry/expiry.h"
 
-/* Server parameters that commands read as they run. command/parameters.c names and bounds them. */
-struct parameters {
-    _Atomic int64_t cursor_timeout_ms;
-    _Atomic int64_t sort_memory_bytes;  /* A blocking sort spills, or fails, beyond this. */
-    _Atomic int64_t group_memory_bytes; /* So does a group. */
-    _Atomic int64_t allow_disk_use;     /* 0 or 1: the default for a command that does not say. */
-    _Atomic int64_t session_timeout_minutes;
-    _Atomic int64_t sessions_max;
+/* What the program around the service tells it. Every pointer is borrowed for the service's life, and may be NULL. */
+struct service_host {
+    int port;
+    const char *const *arguments;   /* The command line, ended by NULL. */
+    struct slice parsed_arguments;  /* The same as a document, under the names of mongod's configuration file. */
+    const char *const *compressors; /* Ended by NULL. */
+    struct log_history *log_history;
+    void (*shut_down)(void); /* Asks the program to stop, and returns. */
+};
+
+struct service_options {
+    struct engine_options engine;
+    struct parameters parameters;
+    struct service_host host;
+};
+
+struct connection_counts {
+    _Atomic int64_t current, created, rejected, max;
+};
+
+/* Who is changing a TTL parameter. */
+struct expiry_turn {
+    pthread_mutex_t mutex;
+    pthread_cond_t ended;
+    struct operation *holder;
 };
 
 struct service {
@@ -22,5 +42,17 @@ struct service {
     struct cursors *cursors;
     struct sessions *sessions;
     struct profiler *profiler;
+    struct usage *usage;
     struct parameters parameters;
+    struct expiry_turn expiry_turn;
+
+    struct service_host host;
+    char host_and_port[HOST_NAME_MAX + sizeof ":65535"];
+    int64_t started_us; /* On the steady clock. */
+    struct connection_counts connections;
+    struct housekeeper *housekeeper;
 };
+
+/* Opens the engine and starts expiry. The caller releases *out with service_close(). On failure *out is NULL. */
+MUST_USE bool service_open(const struct service_options *options, struct service **out, struct error *err);
+void service_close(struct service *service); /* Accepts NULL. Every client must be closed. */

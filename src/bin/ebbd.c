@@ -1,0 +1,157 @@
+/* ebbd: the server program. */
+#include <inttypes.h>
+#include <signal.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "base/logger.h"
+#include "bin/flags.h"
+#include "bin/log_file.h"
+#include "command/commands.h"
+#include "doc/expr/accumulator.h"
+#include "doc/match/match.h"
+#include "doc/update/update.h"
+#include "query/pipeline/pipeline.h"
+#include "server/compression.h"
+#include "server/server.h"
+
+/* mongod's exit statuses, which service managers and scripts know. */
+enum { EXIT_BAD_OPTIONS = 2, EXIT_CANNOT_LISTEN = 48, EXIT_CANNOT_START = 100 };
+
+static void print_capabilities(void) {
+    static const struct {
+        const char *title;
+        const char *(*name_at)(size_t position);
+    } lists[] = {
+        {"commands", commands_name_at},
+        {"queryOperators", match_operator_name},
+        {"updateOperators", update_operator_name},
+        {"stages", pipeline_stage_name},
+        {"expressions", expr_operator_name_at},
+        {"accumulators", accumulator_name_at},
+    };
+    for (size_t i = 0; i < COUNT_OF(lists); i++) {
+        printf("%s\n  \"%s\": [", i == 0 ? "{" : ",", lists[i].title);
+        for (size_t position = 0; lists[i].name_at(position) != NULL; position++) {
+            printf("%s\"%s\"", position == 0 ? "" : ", ", lists[i].name_at(position));
+        }
+        printf("]");
+    }
+    printf("\n}\n");
+}
+
+/* Raises the limit on open files as far as it goes, and returns how many connections fit in half of it. The other
+ * half is the store's, which must never find that clients have taken the last descriptor. */
+static int64_t fit_connections(int64_t wanted) {
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) != 0) {
+        return wanted;
+    }
+    if (setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max}) == 0) {
+        limit.rlim_cur = limit.rlim_max;
+    }
+    if (limit.rlim_cur / 2 >= (rlim_t)wanted) {
+        return wanted;
+    }
+    int64_t room = (int64_t)(limit.rlim_cur / 2);
+    logger_write(LOGGER_WARNING, "CONTROL",
+                 "the limit on open files leaves room for %" PRId64 " connections, not %" PRId64 "; raise ulimit -n",
+                 room, wanted);
+    return room;
+}
+
+/* Every thread inherits the mask, so these signals wait for sigwait() however early they come. */
+static sigset_t hold_stop_signals(void) {
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGINT);
+    pthread_sigmask(SIG_BLOCK, &signals, NULL);
+    signal(SIGPIPE, SIG_IGN);
+    return signals;
+}
+
+static void ask_to_stop(void) {
+    kill(getpid(), SIGTERM);
+}
+
+static int fail(int status, const struct error *err) {
+    logger_write(LOGGER_ERROR, "CONTROL", "%s", err->message);
+    fprintf(stderr, "ebbd: %s\n", err->message);
+    return status;
+}
+
+static int serve(const struct flags *flags, const struct service_host *host, const struct listener *listener,
+                 const sigset_t *stop_signals) {
+    struct error err;
+    struct service *service = NULL;
+    struct server *server = NULL;
+    struct server_options serving = {.connections_max = fit_connections(flags->connections_max), .quiet = flags->quiet};
+    struct service_options options = {
+        .engine = {.path = flags->dbpath, .cache_bytes = (size_t)(flags->cache_gb * KIB * MIB)},
+        .parameters = flags->parameters,
+        .host = *host,
+    };
+    logger_write(LOGGER_INFO, "CONTROL", "ebbd " EBB_VERSION " starting as process %d on \"%s\"", getpid(),
+                 flags->dbpath);
+    if (!service_open(&options, &service, &err) || !server_start(listener, service, serving, &server, &err)) {
+        service_close(service);
+        return fail(EXIT_CANNOT_START, &err);
+    }
+    for (size_t i = 0; i < listener->count; i++) {
+        logger_write(LOGGER_INFO, "NETWORK", "listening on %s", listener->addresses[i]);
+    }
+    int number = 0;
+    sigwait(stop_signals, &number);
+    logger_write(LOGGER_INFO, "CONTROL", "stopping on SIG%s", sigabbrev_np(number));
+    server_stop(server);
+    service_close(service);
+    logger_write(LOGGER_INFO, "CONTROL", "stopped");
+    return EXIT_SUCCESS;
+}
+
+static int run(const struct flags *flags, char **argv) {
+    sigset_t stop_signals = hold_stop_signals();
+    struct error err;
+    struct listener listener;
+    struct log_file log = {0};
+    /* The port comes first: a second ebbd started by mistake must not rename the first one's log. */
+    if (!listener_open(flags->bind_ip, (int)flags->port, &listener, &err)) {
+        return fail(EXIT_CANNOT_LISTEN, &err);
+    }
+    if (!log_file_open(flags->logpath, flags->logappend, &log, &err)) {
+        listener_close(&listener);
+        return fail(EXIT_CANNOT_START, &err);
+    }
+    struct arena arena = {0};
+    struct service_host host = {.port = listener.port,
+                                .arguments = (const char *const *)argv,
+                                .parsed_arguments = flags_describe(flags, &arena),
+                                .compressors = compression_names,
+                                .log_history = log.history,
+                                .shut_down = ask_to_stop};
+    int status = serve(flags, &host, &listener, &stop_signals);
+    arena_free(&arena);
+    log_file_close(&log);
+    listener_close(&listener);
+    return status;
+}
+
+int main(int argc, char **argv) {
+    struct flags flags;
+    struct error err;
+    if (!flags_parse(argc, argv, &flags, &err)) {
+        fprintf(stderr, "ebbd: %s\nTry ebbd --help.\n", err.message);
+        return EXIT_BAD_OPTIONS;
+    }
+    if (flags.help) {
+        flags_print_help(stdout);
+    } else if (flags.version) {
+        printf("ebbd " EBB_VERSION " (speaks to clients as MongoDB " MONGODB_VERSION ")\n");
+    } else if (flags.capabilities) {
+        print_capabilities();
+    } else {
+        return run(&flags, argv);
+    }
+    return EXIT_SUCCESS;
+}

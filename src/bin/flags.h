@@ -1,0 +1,28 @@
+/* bin/flags.h: ebbd's command line. The flags are mongod's. */
+#pragma once
+
+#include <stdio.h>
+
+#include "command/parameters.h"
+
+/* The strings borrow the command line. */
+struct flags {
+    const char *dbpath;
+    int64_t port;
+    const char *bind_ip;
+    bool bind_ip_all;
+    const char *logpath; /* NULL for standard output. */
+    bool logappend;
+    double cache_gb; /* 0 lets the engine choose. */
+    int64_t connections_max;
+    bool quiet;
+    bool help;
+    bool version;
+    bool capabilities;
+    struct parameters parameters;
+};
+
+MUST_USE bool flags_parse(int argc, char **argv, struct flags *out, struct error *err);
+void flags_print_help(FILE *to);
+/* The settings as getCmdLineOpts shows them: a BSON document with the names of mongod's configuration file. */
+struct slice flags_describe(const struct flags *flags, struct arena *arena);

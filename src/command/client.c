@@ -1,0 +1,112 @@
+/* The dispatcher: the way of one command from BSON to BSON. */
+#include "command/client.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "command/profiler.h"
+#include "command/request.h"
+#include "command/usage.h"
+
+struct client *client_open(struct service *service, const char *address, bool is_local) {
+    struct client *client = memory_zeroed(sizeof *client);
+    client->service = service;
+    client->id = ++service->connections.created;
+    client->is_local = is_local;
+    snprintf(client->name, sizeof client->name, CLIENT_NAME_PREFIX "%" PRId64, client->id);
+    snprintf(client->address, sizeof client->address, "%s", address);
+    operation_attach(&client->op, engine_operations(service->engine), client->name, client->address);
+    service->connections.current++;
+    return client;
+}
+
+void client_close(struct client *client) {
+    if (client == NULL) {
+        return;
+    }
+    client->service->connections.current--;
+    operation_detach(&client->op);
+    arena_free(&client->reply_arena);
+    free(client);
+}
+
+void reply_add_error(struct builder *reply, const struct error *err) {
+    char unnamed[sizeof "Location-2147483648"];
+    const char *name = error_code_name(err->code);
+    if (name == NULL) {
+        snprintf(unnamed, sizeof unnamed, "Location%d", err->code);
+        name = unnamed;
+    }
+    builder_add(reply, "errmsg", value_text(err->message));
+    builder_add(reply, "code", value_int32(err->code));
+    builder_add(reply, "codeName", value_text(name));
+    builder_add_all(reply, err->details);
+}
+
+struct slice client_refuse(struct client *client, const struct error *err) {
+    struct builder reply = builder_document(&client->reply_arena);
+    builder_add(&reply, "ok", value_double(0));
+    reply_add_error(&reply, err);
+    return builder_finish(&reply);
+}
+
+/* The write has happened whatever the disk says, so this is no failure of the command. */
+static void wait_for_sync(struct request *request) {
+    struct error err;
+    if (!engine_sync(request->service->engine, &err)) {
+        builder_open_document(&request->reply, "writeConcernError");
+        reply_add_error(&request->reply, &err);
+        builder_close(&request->reply);
+    }
+}
+
+static bool run_handler(struct request *request, const void *args, struct error *err) {
+    if (!request->command->run(request, args, err)) {
+        return false;
+    }
+    if (request->wants_sync) {
+        wait_for_sync(request);
+    }
+    builder_add(&request->reply, "ok", value_double(1));
+    return builder_size(&request->reply) <= COMMAND_BODY_MAX ||
+           error_set(err, ERROR_BSON_OBJECT_TOO_LARGE, "the reply to %s would have %zu bytes; the limit is %d",
+                     request->command->name, builder_size(&request->reply), DOCUMENT_SIZE_MAX);
+}
+
+struct slice client_run(struct client *client, const struct client_input *input) {
+    struct operation *op = &client->op;
+    struct request request = {.service = client->service,
+                              .client = client,
+                              .op = op,
+                              .arena = &op->arena,
+                              .reply = builder_document(&client->reply_arena)};
+    struct error err;
+    const void *args = NULL;
+    operation_begin(op, "command", "", input->body);
+    if (!request_read(&request, input, &args, &err) || !operation_check(op, &err)) {
+        struct slice refusal = client_refuse(client, &err);
+        operation_end(op);
+        return refusal;
+    }
+    const struct command *command = request.command;
+    operation_describe(op, request_kind_name(&request), request.ns, input->body);
+
+    bool ok = run_handler(&request, args, &err);
+    struct slice reply = ok ? builder_finish(&request.reply) : client_refuse(client, &err);
+
+    /* Explain has turned the request into that of the command inside it. */
+    request.command = command;
+    request.body = input->body;
+    struct request_outcome outcome = {
+        .error = ok ? NULL : &err, .reply_size = reply.size, .duration_us = clock_steady_us() - op->status.started_us};
+    usage_count_request(&request, outcome.duration_us);
+    profiler_note_request(client->service->profiler, &request, &outcome);
+    operation_end(op);
+    return reply;
+}
+
+void client_release_reply(struct client *client) {
+    arena_reset(&client->reply_arena);
+}

@@ -1,0 +1,98 @@
+#include "command/concern.h"
+
+#include "doc/number.h"
+
+enum { REPLICA_SET_MEMBERS_MAX = 50, ERROR_NEEDS_REPLICA_SET = 123 };
+
+struct write_concern {
+    struct value w;
+    bool journal;
+    bool fsync;
+};
+
+static const struct option_spec write_concern_options[] = {
+    {"w", OPTION_VALUE, offsetof(struct write_concern, w)},
+    {"j", OPTION_FLAG, offsetof(struct write_concern, journal)},
+    {"fsync", OPTION_FLAG, offsetof(struct write_concern, fsync)},
+    {"wtimeout", OPTION_IGNORED}, /* It limits the wait for other members. */
+    {"provenance", OPTION_IGNORED},
+    {0},
+};
+
+static bool check_members(struct value w, struct error *err) {
+    if (w.type == BSON_TYPE_UTF8 || w.type == BSON_TYPE_DOCUMENT) {
+        return error_set(err, ERROR_BAD_VALUE, "a write concern by tags needs a replica set; use w: 1 or \"majority\"");
+    }
+    int64_t members = value_is_number(w) ? number_to_saturated_int64(w) : -1;
+    if (members < 0 || members > REPLICA_SET_MEMBERS_MAX) {
+        return error_set(err, ERROR_FAILED_TO_PARSE, "w of a write concern must be \"majority\" or from 0 to %d",
+                         REPLICA_SET_MEMBERS_MAX);
+    }
+    return members <= 1 || error_set(err, ERROR_BAD_VALUE, "a write concern with w above 1 needs a replica set");
+}
+
+bool concern_read_write_concern(struct request *request, struct slice concern, struct error *err) {
+    struct write_concern given;
+    if (!options_parse(write_concern_options, "writeConcern", concern, request->arena, &given, err)) {
+        return false;
+    }
+    if ((request->command->flags & COMMAND_WRITES) == 0) {
+        return error_set(err, ERROR_INVALID_OPTIONS, "%s takes no writeConcern", request->command->name);
+    }
+    if (given.journal && given.fsync) {
+        return error_set(err, ERROR_FAILED_TO_PARSE, "a write concern may ask for j or fsync, but not both");
+    }
+    bool is_majority = value_identical(given.w, value_text("majority"));
+    request->wants_sync = given.journal || given.fsync || is_majority;
+    return is_majority || value_is_nullish(given.w) || check_members(given.w, err);
+}
+
+struct read_concern {
+    const char *level;
+    struct value time;
+};
+
+static const struct option_spec read_concern_options[] = {
+    {"level", OPTION_STRING, offsetof(struct read_concern, level)},
+    {"afterClusterTime", OPTION_VALUE, offsetof(struct read_concern, time)},
+    {"atClusterTime", OPTION_UNSUPPORTED},
+    {"afterOpTime", OPTION_UNSUPPORTED},
+    {"provenance", OPTION_IGNORED},
+    {0},
+};
+
+bool concern_check_read_concern(struct request *request, struct slice concern, struct error *err) {
+    struct read_concern given;
+    if (!options_parse(read_concern_options, "readConcern", concern, request->arena, &given, err)) {
+        return false;
+    }
+    if (!value_is_nullish(given.time)) {
+        return error_set(err, ERROR_ILLEGAL_OPERATION, "afterClusterTime needs a replica set");
+    }
+    if (given.level == NULL || strcmp(given.level, "local") == 0) {
+        return true;
+    }
+    if (strcmp(given.level, "majority") == 0 || strcmp(given.level, "available") == 0) {
+        return (request->command->flags & COMMAND_READS) != 0 ||
+               error_set(err, ERROR_INVALID_OPTIONS, "%s takes no read concern \"%s\"", request->command->name,
+                         given.level);
+    }
+    bool is_snapshot = strcmp(given.level, "snapshot") == 0;
+    if (is_snapshot || strcmp(given.level, "linearizable") == 0) {
+        return error_set(err, is_snapshot ? ERROR_INVALID_OPTIONS : ERROR_NEEDS_REPLICA_SET,
+                         "read concern \"%s\" needs a replica set", given.level);
+    }
+    return error_set(err, ERROR_BAD_VALUE, "there is no read concern \"%s\"", given.level);
+}
+
+/* A single server answers whichever member was preferred. */
+bool concern_check_read_preference(struct slice preference, struct error *err) {
+    static const char *const modes[] = {"primaryPreferred", "primary", "secondary", "secondaryPreferred", "nearest"};
+    struct value mode = document_get(preference, "mode");
+    for (size_t i = 0; i < COUNT_OF(modes); i++) {
+        if (mode.type == BSON_TYPE_UTF8 && slice_is(mode.bytes, modes[i])) {
+            return true;
+        }
+    }
+    return value_is_missing(mode) || error_set(err, ERROR_BAD_VALUE, "$readPreference has an unknown mode");
+}

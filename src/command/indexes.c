@@ -1,0 +1,269 @@
+/* createIndexes, dropIndexes and listIndexes. */
+#include "command/batch.h"
+#include "command/commands.h"
+#include "command/index_spec.h"
+#include "command/namespace.h"
+#include "command/subject.h"
+#include "data/change.h"
+
+enum { ERROR_DROPPING_CLUSTERED_INDEX = 5979800 };
+
+struct create_indexes_args {
+    struct documents indexes;
+    bool ignores_unknown_options;
+    struct value commit_quorum;
+};
+
+static const struct option_spec create_indexes_options[] = {
+    {"indexes", OPTION_DOCUMENTS, offsetof(struct create_indexes_args, indexes), .required = true},
+    {"ignoreUnknownIndexOptions", OPTION_FLAG, offsetof(struct create_indexes_args, ignores_unknown_options)},
+    {"commitQuorum", OPTION_VALUE, offsetof(struct create_indexes_args, commit_quorum)},
+    {0},
+};
+
+/* The indexes of a request that do not exist yet. */
+struct build_plan {
+    struct slice specs[INDEXES_MAX];
+    size_t count;
+};
+
+static bool plan_one(struct arena *arena, const struct schema *schema, struct slice spec, struct build_plan *plan,
+                     struct error *err) {
+    bool same = index_pattern_is_id(document_get(spec, "key").bytes);
+    size_t ready = schema == NULL ? 1 : 0; /* A new collection comes with its _id index. */
+    for (size_t i = 0; !same && schema != NULL && i < schema->index_count; i++) {
+        if (schema->indexes[i].state != INDEX_READY) {
+            continue;
+        }
+        ready++;
+        if (!index_spec_compare(arena, schema->indexes[i].spec, spec, &same, err)) {
+            return false;
+        }
+    }
+    if (same) {
+        return true;
+    }
+    for (size_t i = 0; i < plan->count; i++) {
+        if (!index_spec_compare(arena, plan->specs[i], spec, &same, err)) {
+            return false;
+        }
+        if (same) {
+            return error_set(err, ERROR_INDEX_ALREADY_EXISTS, "the request has index \"%.*s\" twice",
+                             SLICE_ARGS(document_get(spec, "name").bytes));
+        }
+    }
+    if (ready + plan->count >= INDEXES_MAX) {
+        return error_set(err, ERROR_CANNOT_CREATE_INDEX, "a collection may have %d indexes", INDEXES_MAX);
+    }
+    plan->specs[plan->count++] = spec;
+    return true;
+}
+
+/* `schema` is NULL for a collection that is yet to be made. An index that is being built counts as absent: its build
+ * may fail, so whoever wants it too must wait and look again. */
+static bool plan_build(struct request *request, const struct create_indexes_args *args, const struct schema *schema,
+                       struct build_plan *plan, struct error *err) {
+    struct index_context context = {.arena = request->arena,
+                                    .collation = schema != NULL ? schema->collation : NULL,
+                                    .clustered = schema != NULL && schema->clustered,
+                                    .ignores_unknown_options = args->ignores_unknown_options};
+    plan->count = 0;
+    for (size_t i = 0; i < args->indexes.count; i++) {
+        struct slice spec;
+        if (!operation_check(request->op, err) || !index_spec_normalize(&context, args->indexes.items[i], &spec, err) ||
+            !plan_one(request->arena, schema, spec, plan, err)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static void reply_built(struct builder *reply, int32_t count_before, size_t built, bool created_collection) {
+    builder_add(reply, "numIndexesBefore", value_int32(count_before));
+    builder_add(reply, "numIndexesAfter", value_int32(count_before + (int32_t)built));
+    if (built > 0 || created_collection) {
+        builder_add(reply, "createdCollectionAutomatically", value_bool(created_collection));
+    }
+    if (built == 0) {
+        builder_add(reply, "note", value_text("all indexes already exist"));
+    }
+}
+
+static bool build(struct request *request, const struct create_indexes_args *args, struct error *err) {
+    struct subject subject;
+    struct change change;
+    struct build_plan plan;
+    bool created = false;
+    if (!subject_ensure(request, (struct slice){0}, &subject, &created, err) ||
+        !subject_refuse_view(request, subject, err) || !change_begin(request->op, subject.collection, &change, err)) {
+        return false;
+    }
+    int32_t count_before = subject_index_count(change.schema);
+    bool ok = plan_build(request, args, change.schema, &plan, err) &&
+              (plan.count == 0 || change_build_indexes(&change, plan.specs, plan.count, err));
+    change_end(&change);
+    if (ok) {
+        reply_built(&request->reply, count_before, plan.count, created);
+    }
+    return ok;
+}
+
+static bool create_indexes_run(struct request *request, const void *arguments, struct error *err) {
+    const struct create_indexes_args *args = arguments;
+    if (args->indexes.count == 0) {
+        return error_set(err, ERROR_BAD_VALUE, "createIndexes needs at least one index");
+    }
+    if (!value_is_nullish(args->commit_quorum)) {
+        return error_set(err, ERROR_BAD_VALUE, "commitQuorum needs a replica set");
+    }
+    /* Applications ask for their indexes at each start. Looking before taking a turn keeps that from waiting for
+     * some other build, and keeps a bad request from making a collection. */
+    struct subject subject = subject_find(request, request->ns);
+    struct build_plan plan;
+    if (!namespace_check_writable(request->ns, err) || !subject_refuse_view(request, subject, err) ||
+        !plan_build(request, args, subject.schema, &plan, err)) {
+        return false;
+    }
+    if (plan.count > 0 || subject.collection == NULL) {
+        return build(request, args, err);
+    }
+    reply_built(&request->reply, subject_index_count(subject.schema), 0, false);
+    return true;
+}
+
+static const struct option_spec drop_indexes_options[] = {{"index", OPTION_VALUE, .required = true}, {0}};
+
+struct drop_plan {
+    bool drops[INDEXES_MAX]; /* By position in the schema. */
+    bool drops_all;
+};
+
+/* An index that is not there counts as dropped. */
+static bool choose_index(const struct schema *schema, const struct index *index, struct drop_plan *plan,
+                         struct error *err) {
+    if (index == &schema->indexes[0]) {
+        return error_set(err, schema->clustered ? ERROR_DROPPING_CLUSTERED_INDEX : ERROR_INVALID_OPTIONS,
+                         "the index on _id cannot be dropped");
+    }
+    if (index != NULL) {
+        plan->drops[index - schema->indexes] = true;
+    }
+    return true;
+}
+
+static bool choose_by_name(const struct schema *schema, struct value name, struct drop_plan *plan, struct error *err) {
+    if (name.type != BSON_TYPE_UTF8) {
+        return options_refuse_type("dropIndexes", "index", "a name, a list of names or a key pattern", name, err);
+    }
+    if (!slice_is(name.bytes, "*")) {
+        return choose_index(schema, schema_index_named(schema, name.bytes), plan, err);
+    }
+    plan->drops_all = true;
+    for (size_t i = 1; i < schema->index_count; i++) {
+        plan->drops[i] = true;
+    }
+    return true;
+}
+
+static bool plan_drop(const struct schema *schema, struct value choice, struct drop_plan *plan, struct error *err) {
+    *plan = (struct drop_plan){0};
+    if (choice.type == BSON_TYPE_DOCUMENT) {
+        const struct index *index = NULL;
+        return index_find_by_pattern(schema, choice.bytes, &index, err) && choose_index(schema, index, plan, err);
+    }
+    if (choice.type != BSON_TYPE_ARRAY) {
+        return choose_by_name(schema, choice, plan, err);
+    }
+    FOR_EACH_FIELD (name, choice.bytes) {
+        if (!choose_by_name(schema, name.value, plan, err)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool drop_chosen(struct change *change, struct value choice, struct error *err) {
+    struct drop_plan plan;
+    struct index_edit edits[INDEXES_MAX];
+    size_t count = 0;
+    if (!plan_drop(change->schema, choice, &plan, err)) {
+        return false;
+    }
+    for (size_t i = 0; i < change->schema->index_count; i++) {
+        if (plan.drops[i]) {
+            edits[count++] = (struct index_edit){.id = change->schema->indexes[i].id};
+        }
+    }
+    return count == 0 || change_apply(change, (struct slice){0}, edits, count, err);
+}
+
+static bool drop_indexes_run(struct request *request, const void *args, struct error *err) {
+    struct value choice = *(const struct value *)args;
+    struct subject subject;
+    struct drop_plan plan;
+    if (!subject_require(request, request->ns, &subject, err) || !plan_drop(subject.schema, choice, &plan, err)) {
+        return false;
+    }
+    builder_add(&request->reply, "nIndexesWas", value_int32(subject_index_count(subject.schema)));
+    if (plan.drops_all) {
+        builder_add(&request->reply, "msg", value_text("every index but that on _id was dropped"));
+    }
+    bool drops_any = false;
+    for (size_t i = 0; i < subject.schema->index_count; i++) {
+        const struct index *index = &subject.schema->indexes[i];
+        drops_any |= plan.drops[i];
+        if (plan.drops[i] && index->state != INDEX_READY) {
+            change_abort_build(subject.collection, slice_from_text(index->name));
+        }
+    }
+    if (!drops_any) {
+        return true;
+    }
+    struct change change;
+    if (!change_begin(request->op, subject.collection, &change, err)) {
+        return false;
+    }
+    bool ok = drop_chosen(&change, choice, err);
+    change_end(&change);
+    return ok;
+}
+
+static const struct option_spec list_indexes_options[] = {
+    {"cursor", OPTION_DOCUMENT},
+    {"includeBuildUUIDs", OPTION_UNSUPPORTED},
+    {"includeIndexBuildInfo", OPTION_UNSUPPORTED},
+    {0},
+};
+
+static bool list_indexes_run(struct request *request, const void *cursor, struct error *err) {
+    struct subject subject;
+    int64_t batch_size = 0;
+    if (!read_listing_batch_size(request, *(const struct slice *)cursor, &batch_size, err) ||
+        !subject_require(request, request->ns, &subject, err)) {
+        return false;
+    }
+    struct builder specs = builder_array(request->arena);
+    for (size_t i = 0; i < subject.schema->index_count; i++) {
+        if (subject.schema->indexes[i].state == INDEX_READY) {
+            builder_push(&specs, value_document(subject.schema->indexes[i].spec));
+        }
+    }
+    return batch_reply_array(request, request->ns, builder_finish(&specs), batch_size, err);
+}
+
+const struct command command_create_indexes = {.name = "createIndexes",
+                                               .run = create_indexes_run,
+                                               .options = create_indexes_options,
+                                               .args_size = sizeof(struct create_indexes_args),
+                                               .flags = COMMAND_ON_COLLECTION | COMMAND_WRITES | COMMAND_STABLE_API};
+const struct command command_drop_indexes = {.name = "dropIndexes",
+                                             .alias = "deleteIndexes",
+                                             .run = drop_indexes_run,
+                                             .options = drop_indexes_options,
+                                             .args_size = sizeof(struct value),
+                                             .flags = COMMAND_ON_COLLECTION | COMMAND_WRITES | COMMAND_STABLE_API};
+const struct command command_list_indexes = {.name = "listIndexes",
+                                             .run = list_indexes_run,
+                                             .options = list_indexes_options,
+                                             .args_size = sizeof(struct slice),
+                                             .flags = COMMAND_ON_COLLECTION | COMMAND_STABLE_API};

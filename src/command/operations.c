@@ -1,0 +1,221 @@
+/* Watching and stopping operations: currentOp, killOp and profile. */
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "base/logger.h"
+#include "command/client.h"
+#include "command/commands.h"
+#include "command/profiler.h"
+#include "command/reports.h"
+#include "command/subject.h"
+#include "doc/number.h"
+
+enum {
+    CURRENT_COMMAND_SIZE_MAX = 16 * KIB,
+    REPORTED_COMMAND_DEPTH_MAX = 100, /* Leaves room for the documents around it. */
+    SUMMARY_SIZE_MAX = 1 * KIB,
+};
+
+static bool is_small(struct value value) {
+    return !value_has_bytes(value) ||
+           (value.bytes.size <= SUMMARY_SIZE_MAX &&
+            !(value_is_container(value) && document_is_deeper_than(value.bytes, REPORTED_COMMAND_DEPTH_MAX)));
+}
+
+struct value report_command(struct arena *arena, struct slice command, size_t size_max) {
+    if (command.size <= size_max && !document_is_deeper_than(command, REPORTED_COMMAND_DEPTH_MAX)) {
+        return value_document(command);
+    }
+    struct builder summary = builder_document(arena);
+    FOR_EACH_FIELD (field, command) {
+        if (builder_size(&summary) + field.name.size > SUMMARY_SIZE_MAX) {
+            break;
+        }
+        builder_add_field(&summary, field.name, is_small(field.value) ? field.value : value_text("..."));
+    }
+    struct value comment = document_get(command, "comment");
+    struct builder shown = builder_document(arena);
+    builder_add(&shown, "$truncated", value_text(value_describe(arena, builder_finish_value(&summary))));
+    builder_add(&shown, "comment", is_small(comment) ? comment : value_missing());
+    return builder_finish_value(&shown);
+}
+
+struct operation_list {
+    struct request *request;
+    bool includes_idle;
+    struct builder array;
+};
+
+static void add_progress(struct builder *entry, struct arena *arena, const struct operation_status *status) {
+    if (status->total <= 0) {
+        builder_add(entry, "msg", value_text(status->phase));
+        return;
+    }
+    int64_t percent = min_int64(status->done * 100 / status->total, 100);
+    builder_add(entry, "msg",
+                value_text(arena_format(arena, "%s: %" PRId64 "/%" PRId64 " %" PRId64 "%%", status->phase, status->done,
+                                        status->total, percent)));
+    builder_open_document(entry, "progress");
+    builder_add(entry, "done", value_integer(status->done));
+    builder_add(entry, "total", value_integer(status->total));
+    builder_close(entry);
+}
+
+static void add_activity(struct builder *entry, struct arena *arena, const struct operation_status *status) {
+    int64_t running_us = clock_steady_us() - status->started_us;
+    builder_add(entry, "opid", value_int32(status->id));
+    builder_add(entry, "lsid",
+                is_small(document_get(status->command, "lsid")) ? document_get(status->command, "lsid")
+                                                                : value_missing());
+    builder_add(entry, "secs_running", value_int64(running_us / 1000 / 1000));
+    builder_add(entry, "microsecs_running", value_int64(running_us));
+    builder_add(entry, "op", value_text(status->kind));
+    builder_add(entry, "ns", value_text(status->ns));
+    builder_add(entry, "command", report_command(arena, status->command, CURRENT_COMMAND_SIZE_MAX));
+    if (status->phase != NULL) {
+        add_progress(entry, arena, status);
+    }
+}
+
+static void list_operation(void *context, const struct operation_status *status) {
+    struct operation_list *list = context;
+    struct builder *entry = &list->array;
+    if (!status->active && !list->includes_idle) {
+        return;
+    }
+    builder_open_document(entry, NULL);
+    builder_add(entry, "type", value_text("op"));
+    builder_add(entry, "host", value_text(report_host(list->request->service)));
+    builder_add(entry, "desc", value_text(status->owner));
+    if (status->client != NULL) {
+        builder_add(entry, "connectionId",
+                    value_integer(strtoll(status->owner + strlen(CLIENT_NAME_PREFIX), NULL, 10)));
+        builder_add(entry, "client", value_text(status->client));
+    }
+    builder_add(entry, "active", value_bool(status->active));
+    if (status->active) {
+        add_activity(entry, list->request->arena, status);
+    }
+    builder_close(entry);
+}
+
+struct slice report_operations(struct request *request, bool idle) {
+    struct operation_list list = {request, idle, builder_array(request->arena)};
+    operations_visit(engine_operations(request->service->engine), list_operation, &list);
+    return builder_finish(&list.array);
+}
+
+/* Whatever else the command holds is a filter. */
+static bool current_op_run(struct request *request, UNUSED const void *args, struct error *err) {
+    struct builder conditions = builder_document(request->arena);
+    FOR_EACH_FIELD (field, request->body) {
+        if (!slice_is(field.name, "currentOp") && !slice_is(field.name, "$all") && !slice_is(field.name, "$ownOps") &&
+            !slice_is(field.name, "$truncateOps") && !request_field_is_common(field.name)) {
+            builder_add_field(&conditions, field.name, field.value);
+        }
+    }
+    const struct match *filter = NULL;
+    if (!match_parse_stored(builder_finish(&conditions), request->arena, NULL, &filter, err)) {
+        return false;
+    }
+    struct slice entries = report_operations(request, value_is_true(document_get(request->body, "$all")));
+    builder_open_array(&request->reply, "inprog");
+    FOR_EACH_FIELD (entry, entries) {
+        if (!push_if_matching(request, filter, entry.value.bytes, &request->reply, NULL, err)) {
+            return false;
+        }
+    }
+    builder_close(&request->reply);
+    return true;
+}
+
+static const struct option_spec kill_op_options[] = {{"op", OPTION_VALUE}, {0}};
+
+/* The operation may have ended meanwhile, so finding none is no failure. */
+static bool kill_op_run(struct request *request, const void *args, struct error *err) {
+    struct value given = *(const struct value *)args;
+    int32_t id = 0;
+    if (value_is_missing(given)) {
+        return error_set(err, ERROR_NO_SUCH_KEY, "killOp needs the field \"op\": an opid from currentOp");
+    }
+    if (!value_is_number(given)) {
+        return options_refuse_type("killOp", "op", "a number", given, err);
+    }
+    if (!number_to_exact_int32(given, &id)) {
+        return error_set(err, ERROR_BAD_VALUE, "an opid is a whole number of 32 bits");
+    }
+    if (operations_kill(engine_operations(request->service->engine), id)) {
+        logger_write(LOGGER_INFO, "COMMAND", "%s killed operation %d", request->client->name, id);
+    }
+    builder_add(&request->reply, "info", value_text("attempting to kill op"));
+    return true;
+}
+
+struct profile_args {
+    int64_t slow_ms;
+    struct value sample_rate;
+    struct value filter;
+};
+
+static const struct option_spec profile_options[] = {
+    {"slowms", OPTION_INTEGER, offsetof(struct profile_args, slow_ms), .initial = INT64_MIN, .min = INT32_MIN,
+     .max = INT32_MAX},
+    {"sampleRate", OPTION_VALUE, offsetof(struct profile_args, sample_rate)},
+    {"filter", OPTION_VALUE, offsetof(struct profile_args, filter)},
+    {0},
+};
+
+static bool edit_profile_settings(struct value level, const struct profile_args *args,
+                                  struct profile_settings *settings, struct error *err) {
+    if (!value_is_number(level)) {
+        return options_refuse_type("profile", "profile", "a number", level, err);
+    }
+    int64_t number = number_to_saturated_int64(level);
+    if (number >= PROFILE_OFF && number <= PROFILE_ALL) { /* Any other level only asks. */
+        settings->level = (enum profile_level)number;
+    }
+    if (args->slow_ms != INT64_MIN) {
+        settings->slow_ms = args->slow_ms;
+    }
+    if (!value_is_nullish(args->sample_rate)) {
+        if (!value_is_number(args->sample_rate)) {
+            return options_refuse_type("profile", "sampleRate", "a number", args->sample_rate, err);
+        }
+        settings->sample_rate = number_to_double(args->sample_rate);
+    }
+    if (args->filter.type == BSON_TYPE_DOCUMENT) {
+        settings->filter = args->filter.bytes;
+    } else if (value_identical(args->filter, value_text("unset"))) {
+        settings->filter = (struct slice){0};
+    } else if (!value_is_nullish(args->filter)) {
+        return error_set(err, ERROR_BAD_VALUE, "the profiler's filter must be a document or \"unset\"");
+    }
+    return (settings->sample_rate >= 0 && settings->sample_rate <= 1) ||
+           error_set(err, ERROR_BAD_VALUE, "sampleRate must be from 0 to 1");
+}
+
+static bool profile_run(struct request *request, const void *args, struct error *err) {
+    struct profiler *profiler = request->service->profiler;
+    struct profile_settings settings = profiler_settings(profiler, request->database, request->arena);
+    builder_add(&request->reply, "was", value_int32(settings.level));
+    builder_add(&request->reply, "slowms", value_integer(settings.slow_ms));
+    builder_add(&request->reply, "sampleRate", value_double(settings.sample_rate));
+    if (settings.filter.size > 0) {
+        builder_add(&request->reply, "filter", value_document(settings.filter));
+    }
+    return edit_profile_settings(request->argument, args, &settings, err) &&
+           profiler_configure(profiler, request->op, request->database, &settings, err);
+}
+
+const struct command command_current_op = {
+    .name = "currentOp", .run = current_op_run, .flags = COMMAND_ADMIN_ONLY | COMMAND_ANY_FIELDS};
+const struct command command_kill_op = {.name = "killOp",
+                                        .run = kill_op_run,
+                                        .options = kill_op_options,
+                                        .args_size = sizeof(struct value),
+                                        .flags = COMMAND_ADMIN_ONLY};
+const struct command command_profile = {.name = "profile",
+                                        .run = profile_run,
+                                        .options = profile_options,
+                                        .args_size = sizeof(struct profile_args),
+                                        .flags = COMMAND_UNPROFILED};

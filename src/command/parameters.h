@@ -1,0 +1,27 @@
+/* command/parameters.h: server parameters, as --setParameter, getParameter and setParameter know them.
+ * The table in parameters.c names and bounds them. */
+#pragma once
+
+#include "expiry/expiry.h"
+
+enum { PARAMETERS_INERT_COUNT = 8 };
+
+/* A flag is 0 or 1. */
+struct parameters {
+    _Atomic int64_t ttl_enabled;
+    _Atomic int64_t ttl_sleep_s;
+    _Atomic int64_t cursor_timeout_ms;
+    _Atomic int64_t sort_memory_bytes;  /* A blocking sort spills, or fails, beyond this. */
+    _Atomic int64_t group_memory_bytes; /* So does a group. */
+    _Atomic int64_t allow_disk_use;     /* The default for a command that does not say. */
+    _Atomic int64_t session_timeout_minutes;
+    _Atomic int64_t sessions_max;
+    /* These pace mongod and change no result. They are kept so that its settings carry over, and do nothing. */
+    _Atomic int64_t inert[PARAMETERS_INERT_COUNT];
+};
+
+void parameters_set_defaults(struct parameters *parameters);
+/* Before the service opens: takes "name=value". */
+MUST_USE bool parameters_assign(struct parameters *parameters, const char *assignment, struct error *err);
+
+struct expiry_settings parameters_expiry(const struct parameters *parameters);

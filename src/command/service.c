@@ -1,0 +1,130 @@
+#include "command/service.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "command/profiler.h"
+#include "command/reports.h"
+#include "command/sessions.h"
+#include "command/usage.h"
+#include "query/cursor.h"
+
+enum { HOUSEKEEPING_PERIOD_US = 1000 * 1000, HOUSEKEEPING_ROUNDS_A_MINUTE = 60 };
+
+/* The thread that ends idle cursors and sessions. */
+struct housekeeper {
+    pthread_t thread;
+    pthread_mutex_t mutex;
+    pthread_cond_t stop_asked;
+    bool stopping;
+};
+
+static bool housekeeper_sleep(struct housekeeper *housekeeper) {
+    pthread_mutex_lock(&housekeeper->mutex);
+    if (!housekeeper->stopping) {
+        clock_wait_us(&housekeeper->stop_asked, &housekeeper->mutex, HOUSEKEEPING_PERIOD_US);
+    }
+    bool goes_on = !housekeeper->stopping;
+    pthread_mutex_unlock(&housekeeper->mutex);
+    return goes_on;
+}
+
+static void *housekeeper_main(void *argument) {
+    struct service *service = argument;
+    for (uint64_t round = 1; housekeeper_sleep(service->housekeeper); round++) {
+        int64_t now_us = clock_steady_us();
+        cursors_time_out(service->cursors, now_us, service->parameters.cursor_timeout_ms);
+        if (round % HOUSEKEEPING_ROUNDS_A_MINUTE == 0) {
+            int64_t timeout_us = service->parameters.session_timeout_minutes * 60 * 1000 * 1000;
+            sessions_end_unused(service->sessions, now_us - timeout_us);
+            usage_forget_missing(service->usage, service->engine);
+        }
+    }
+    return NULL;
+}
+
+static void housekeeper_free(struct service *service) {
+    pthread_cond_destroy(&service->housekeeper->stop_asked);
+    pthread_mutex_destroy(&service->housekeeper->mutex);
+    free(service->housekeeper);
+    service->housekeeper = NULL;
+}
+
+static bool housekeeper_start(struct service *service, struct error *err) {
+    service->housekeeper = memory_zeroed(sizeof *service->housekeeper);
+    pthread_mutex_init(&service->housekeeper->mutex, NULL);
+    pthread_cond_init(&service->housekeeper->stop_asked, NULL);
+    if (pthread_create(&service->housekeeper->thread, NULL, housekeeper_main, service) != 0) {
+        housekeeper_free(service);
+        return error_set(err, ERROR_INTERNAL, "the system allows no more threads");
+    }
+    return true;
+}
+
+static void housekeeper_stop(struct service *service) {
+    struct housekeeper *housekeeper = service->housekeeper;
+    if (housekeeper == NULL) {
+        return;
+    }
+    pthread_mutex_lock(&housekeeper->mutex);
+    housekeeper->stopping = true;
+    pthread_cond_signal(&housekeeper->stop_asked);
+    pthread_mutex_unlock(&housekeeper->mutex);
+    pthread_join(housekeeper->thread, NULL);
+    housekeeper_free(service);
+}
+
+static bool start_parts(struct service *service, const struct service_options *options, struct error *err) {
+    if (!engine_open(&options->engine, &service->engine, err)) {
+        return false;
+    }
+    service->cursors = cursors_new();
+    service->sessions = sessions_new(service->cursors, service->parameters.sessions_max);
+    service->profiler = profiler_new(service->engine);
+    service->usage = usage_new();
+    struct expiry_options expiry = {.settings = parameters_expiry(&service->parameters),
+                                    .observer = profiler_note_expiry,
+                                    .observer_context = service->profiler};
+    return expiry_start(service->engine, &expiry, &service->expiry, err) && housekeeper_start(service, err);
+}
+
+bool service_open(const struct service_options *options, struct service **out, struct error *err) {
+    struct service *service = memory_zeroed(sizeof *service);
+    service->parameters = options->parameters;
+    service->host = options->host;
+    service->started_us = clock_steady_us();
+    pthread_mutex_init(&service->expiry_turn.mutex, NULL);
+    pthread_cond_init(&service->expiry_turn.ended, NULL);
+    char name[HOST_NAME_MAX + 1] = "";
+    snprintf(service->host_and_port, sizeof service->host_and_port, "%s:%u",
+             gethostname(name, sizeof name) == 0 ? name : "localhost", (uint16_t)options->host.port);
+
+    if (!start_parts(service, options, err)) {
+        service_close(service);
+        service = NULL;
+    }
+    *out = service;
+    return service != NULL;
+}
+
+void service_close(struct service *service) {
+    if (service == NULL) {
+        return;
+    }
+    housekeeper_stop(service);
+    expiry_stop(service->expiry);
+    usage_free(service->usage);
+    profiler_free(service->profiler);
+    sessions_free(service->sessions);
+    cursors_free(service->cursors);
+    engine_close(service->engine);
+    pthread_cond_destroy(&service->expiry_turn.ended);
+    pthread_mutex_destroy(&service->expiry_turn.mutex);
+    free(service);
+}
+
+const char *report_host(const struct service *service) {
+    return service->host_and_port;
+}
