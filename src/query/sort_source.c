@@ -38,7 +38,8 @@ static void sort_close(struct source *source) {
     buffer_free(&sort->key);
 }
 
-static bool has_spilled(const struct sort_source *sort) {
+bool source_sort_has_spilled(const struct source *source) {
+    const struct sort_source *sort = (const struct sort_source *)source;
     return sort->sorter != NULL && sorter_has_spilled(sort->sorter);
 }
 
@@ -51,7 +52,7 @@ static void sort_explain(const struct source *source, bool stats, struct builder
         builder_add(out, "limitAmount", value_integer(sort->options.limit));
     }
     if (stats) {
-        builder_add(out, "usedDisk", value_bool(has_spilled(sort)));
+        builder_add(out, "usedDisk", value_bool(source_sort_has_spilled(source)));
     }
 }
 
@@ -70,7 +71,7 @@ bool source_has_sort(const struct source *source, bool *spilled) {
     for (; source != NULL; source = source->input) {
         if (source->type == &sort_type) {
             found = true;
-            *spilled |= has_spilled((const struct sort_source *)source);
+            *spilled |= source_sort_has_spilled(source);
         }
     }
     return found;

@@ -30,5 +30,7 @@ bool sorter_has_spilled(const struct sorter *sorter);
 struct source *source_sort(struct arena *arena, struct source *input, const struct sort_spec *spec,
                            struct sorter_options options);
 
+/* `source` is one from source_sort(). */
+bool source_sort_has_spilled(const struct source *source);
 /* For the profiler: whether the chain has a source from source_sort(), and whether one of them has spilled. */
 bool source_has_sort(const struct source *source, bool *spilled);

@@ -1,0 +1,259 @@
+/* query/pipeline/lookup.c: $lookup. For each document it plans a query on the other collection, with the document's
+ * values as constants, so it uses whatever index a find would. */
+#include "doc/projection/projection.h"
+#include "query/pipeline/bindings.h"
+#include "query/pipeline/join.h"
+#include "query/pipeline/key_table.h"
+#include "query/pipeline/stage.h"
+
+enum { ERROR_LOOKUP_TOO_LARGE = 4568 };
+enum { REMEMBERED_BYTES_MAX = 8 * MIB };
+
+struct lookup_stage {
+    struct stage base;
+    struct scope scope;
+    const char *from; /* NULL if the stages start with $documents. */
+    struct path as;
+    struct path local; /* Its count is 0 if there is none, like the next. */
+    struct path foreign;
+    struct bindings bindings;
+    struct slice stages;
+
+    struct arena query; /* Holds `matches`, and a copy of the document they are for. */
+    struct source *matches;
+
+    /* Results by filter, if nothing else decides them. They are forgotten at a pause, after which they may have expired. */
+    bool repeatable;
+    struct arena remembered;
+    struct key_table results; /* Of struct slice. */
+
+    const struct unwinding *unwinding; /* Of an absorbed $unwind, or NULL. */
+    struct row row;
+};
+
+static struct slice filter_for(struct lookup_stage *lookup, struct slice document) {
+    if (lookup->local.count == 0) {
+        return (struct slice){0};
+    }
+    struct buffer values = {.arena = &lookup->query};
+    join_add_values(&lookup->local, document, &values);
+    if (values.size == 0) {
+        *BUFFER_PUSH(&values, struct value) = value_null();
+    }
+    return join_filter(&lookup->foreign, BUFFER_ITEMS(&values, struct value), BUFFER_COUNT(&values, struct value),
+                       &lookup->query);
+}
+
+static bool open_matches(struct lookup_stage *lookup, struct slice document, struct slice filter, struct operation *op,
+                         struct error *err) {
+    size_t stage_count = 0;
+    struct scope scope = scope_reenter(&lookup->scope, &lookup->query, op, &stage_count);
+    return bindings_define(lookup->bindings, document, &scope.env, err) &&
+           scope_open_nested(&scope, PLACE_LOOKUP, lookup->from, filter, lookup->stages, &lookup->matches, err);
+}
+
+static void close_matches(struct lookup_stage *lookup) {
+    source_close(lookup->matches);
+    lookup->matches = NULL;
+    arena_reset(&lookup->query);
+}
+
+static void forget_results(struct lookup_stage *lookup) {
+    arena_free(&lookup->remembered);
+    lookup->results = (struct key_table){.arena = &lookup->remembered};
+}
+
+static void remember(struct lookup_stage *lookup, struct slice filter, struct slice result) {
+    if (!lookup->repeatable || result.size > REMEMBERED_BYTES_MAX) {
+        return;
+    }
+    if (lookup->remembered.size + result.size > REMEMBERED_BYTES_MAX) {
+        forget_results(lookup);
+    }
+    struct slice *copy = ARENA_NEW(&lookup->remembered, struct slice);
+    *copy = arena_copy(&lookup->remembered, result);
+    key_table_add(&lookup->results, filter, copy);
+}
+
+/* *out is a BSON array. */
+static bool collect(struct lookup_stage *lookup, struct slice document, struct operation *op, struct slice *out,
+                    struct error *err) {
+    struct slice filter = filter_for(lookup, document);
+    const struct key_entry *known = key_table_find(&lookup->results, filter);
+    if (known != NULL) {
+        *out = *(const struct slice *)known->value;
+        return true;
+    }
+    struct builder array = builder_array(&lookup->base.scratch);
+    if (!open_matches(lookup, document, filter, op, err) ||
+        !stage_collect(&lookup->base, lookup->matches, op, ERROR_LOOKUP_TOO_LARGE, &array, err)) {
+        return false;
+    }
+    *out = builder_finish(&array);
+    remember(lookup, filter, *out);
+    return true;
+}
+
+static bool next_joined(struct lookup_stage *lookup, struct operation *op, struct row *out, struct error *err) {
+    struct slice array;
+    if (!stage_pull(&lookup->base, op, out, err)) {
+        return false;
+    }
+    if (row_is_end(*out)) {
+        return true;
+    }
+    if (!collect(lookup, out->document, op, &array, err)) {
+        return false;
+    }
+    close_matches(lookup);
+    out->document = document_with_path(&lookup->base.scratch, out->document, &lookup->as, value_array(array));
+    return document_check_computed(out->document, err);
+}
+
+/* At the end of the input, lookup->matches stays NULL. */
+static bool open_next_matches(struct lookup_stage *lookup, struct operation *op, struct error *err) {
+    struct row row;
+    if (!stage_pull(&lookup->base, op, &row, err)) {
+        return false;
+    }
+    if (row_is_end(row)) {
+        return true;
+    }
+    struct slice document = arena_copy(&lookup->query, row.document);
+    lookup->row = (struct row){.document = document_with_path(&lookup->query, document, &lookup->as, value_null()),
+                               .deadline_ms = row.deadline_ms};
+    return open_matches(lookup, document, filter_for(lookup, document), op, err);
+}
+
+/* Gives the matches one by one, so there is no limit on how many one document has. */
+static bool next_unwound(struct lookup_stage *lookup, struct operation *op, struct row *out, struct error *err) {
+    struct arena *scratch = &lookup->base.scratch;
+    for (;; close_matches(lookup)) {
+        struct row match;
+        *out = (struct row){0};
+        if (lookup->matches == NULL && !open_next_matches(lookup, op, err)) {
+            return false;
+        }
+        if (lookup->matches == NULL) {
+            return true;
+        }
+        if (row_has_expired(lookup->row, engine_horizon(lookup->scope.spec->engine))) {
+            continue;
+        }
+        if (!source_next(lookup->matches, op, &match, err)) {
+            return false;
+        }
+        arena_reset(scratch);
+        *out = lookup->row;
+        if (!row_is_end(match)) {
+            out->deadline_ms = min_int64(out->deadline_ms, match.deadline_ms);
+            return unwinding_apply(lookup->unwinding, out->document, value_document(match.document),
+                                   lookup->matches->returned - 1, scratch, &out->document, err);
+        }
+        if (lookup->matches->returned == 0 && lookup->unwinding->preserve) {
+            bool ok = unwinding_apply(lookup->unwinding, out->document, value_missing(), -1, scratch, &out->document, err);
+            close_matches(lookup);
+            return ok;
+        }
+    }
+}
+
+static bool lookup_next(struct source *source, struct operation *op, struct row *out, struct error *err) {
+    struct lookup_stage *lookup = (struct lookup_stage *)source;
+    return lookup->unwinding != NULL ? next_unwound(lookup, op, out, err) : next_joined(lookup, op, out, err);
+}
+
+static void lookup_pause(struct source *source) {
+    struct lookup_stage *lookup = (struct lookup_stage *)source;
+    source_pause(lookup->matches);
+    forget_results(lookup);
+}
+
+static void lookup_close(struct source *source) {
+    struct lookup_stage *lookup = (struct lookup_stage *)source;
+    close_matches(lookup);
+    arena_free(&lookup->query);
+    forget_results(lookup);
+}
+
+static enum needs lookup_add_needs(const struct stage *stage, struct buffer *names) {
+    const struct lookup_stage *lookup = (const struct lookup_stage *)stage;
+    if (lookup->local.count > 0) {
+        field_names_add(names, lookup->local.parts[0].name);
+    }
+    return bindings_add_fields_read(lookup->bindings, names) ? NEEDS_WHAT_FOLLOWS : NEEDS_EVERYTHING;
+}
+
+static bool lookup_keeps(const struct stage *stage, struct slice name) {
+    return !slice_equal(name, ((const struct lookup_stage *)stage)->as.parts[0].name);
+}
+
+static bool lookup_absorb(struct stage *stage, const struct stage *following) {
+    struct lookup_stage *lookup = (struct lookup_stage *)stage;
+    const struct unwinding *unwinding = unwinding_of(following);
+    if (lookup->unwinding != NULL || unwinding == NULL || !slice_equal(unwinding->path.text, lookup->as.text)) {
+        return false;
+    }
+    lookup->unwinding = unwinding;
+    stage->spec = value_document(document_with(stage->arena, stage->spec.bytes, "unwinding", following->spec));
+    return true;
+}
+
+struct lookup_options {
+    struct value from, as, local, foreign, let, stages;
+};
+
+static bool read_options(struct parser *parser, struct value spec, struct lookup_options *out, struct error *err) {
+    const struct stage_option options[] = {
+        {"from", &out->from},
+        {"as", &out->as, BSON_TYPE_UTF8},
+        {"localField", &out->local, BSON_TYPE_UTF8},
+        {"foreignField", &out->foreign, BSON_TYPE_UTF8},
+        {"let", &out->let, BSON_TYPE_DOCUMENT},
+        {"pipeline", &out->stages, BSON_TYPE_ARRAY},
+        {0},
+    };
+    if (!stage_read_options(parser, spec, options, ERROR_FAILED_TO_PARSE, ERROR_IDL_UNKNOWN_FIELD, err)) {
+        return false;
+    }
+    if (value_is_missing(out->as)) {
+        return error_set(err, ERROR_IDL_FAILED_TO_PARSE, "$lookup needs \"as\", the field for its result");
+    }
+    bool has_fields = out->local.bytes.size > 0;
+    if (has_fields != (out->foreign.bytes.size > 0) ||
+        (value_is_missing(out->stages) && (!has_fields || !value_is_missing(out->let)))) {
+        return error_set(err, ERROR_FAILED_TO_PARSE,
+                         "$lookup needs localField with foreignField, a pipeline, or all three; let needs a pipeline");
+    }
+    return true;
+}
+
+bool lookup_parse(struct parser *parser, struct value spec, struct error *err) {
+    static const struct stage_type type = {
+        .source = {.next = lookup_next, .pause = lookup_pause, .close = lookup_close, .explain = stage_explain},
+        .add_needs = lookup_add_needs,
+        .keeps = lookup_keeps,
+        .absorb = lookup_absorb,
+    };
+    struct lookup_options options = {0};
+    if (!read_options(parser, spec, &options, err)) {
+        return false;
+    }
+    struct lookup_stage *lookup = STAGE_ADD(parser, &type, struct lookup_stage);
+    struct arena *arena = lookup->base.arena;
+    lookup->scope = parser->scope;
+    lookup->stages = options.stages.bytes;
+    lookup->results.arena = &lookup->remembered;
+    if ((!value_is_missing(options.from) &&
+         !stage_read_collection(parser, options.from, ERROR_FAILED_TO_PARSE, &lookup->from, err)) ||
+        !expr_parse_path(options.as.bytes, arena, &lookup->as, err) ||
+        (options.local.bytes.size > 0 && (!expr_parse_path(options.local.bytes, arena, &lookup->local, err) ||
+                                          !expr_parse_path(options.foreign.bytes, arena, &lookup->foreign, err))) ||
+        !bindings_parse(options.let.bytes, &parser->scope.env, &lookup->bindings, err)) {
+        return false;
+    }
+    lookup->repeatable = lookup->bindings.count == 0 && !stages_may_use_chance(lookup->stages);
+    struct scope checking = parser->scope;
+    bindings_declare(lookup->bindings, &checking.env);
+    return scope_check_nested(&checking, lookup->from, lookup->stages, err);
+}

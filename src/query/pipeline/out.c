@@ -1,0 +1,170 @@
+/* query/pipeline/out.c: $out. It fills a temporary collection that has the target's options and indexes, and renames
+ * that over the target, so readers see the old documents or the new ones and a failure changes nothing. */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/logger.h"
+#include "data/change.h"
+#include "data/write.h"
+#include "doc/update/update.h"
+#include "query/pipeline/target.h"
+
+enum {
+    ERROR_TARGET_CHANGED = 125,
+    ERROR_OUT_ARGUMENT = 16990,
+    ERROR_OUT_CAPPED = 17152,
+    ERROR_OUT_SYSTEM_COLLECTION = 17385,
+    ERROR_OUT_INTERNAL_DATABASE = 31321,
+};
+
+enum { BATCH_DOCUMENTS_MAX = 1000, BATCH_BYTES_MAX = 4 * MIB };
+
+struct out_stage {
+    struct stage base;
+    const struct pipeline_spec *command;
+    struct write_target target;
+    bool done;
+};
+
+/* What the new collection takes over from the old. */
+struct layout {
+    struct slice options;
+    struct slice indexes; /* A BSON array of specs, without that of _id. */
+};
+
+static bool read_layout(struct out_stage *stage, struct layout *out, struct error *err) {
+    struct builder indexes = builder_array(stage->base.arena);
+    struct collection *collection = catalog_find(stage->command->engine, stage->target.ns);
+    const struct schema *schema = collection != NULL ? collection_schema(collection) : NULL;
+    bool ok = schema == NULL ||
+              (target_check_schema(schema, err) &&
+               (!schema->capped || error_set(err, ERROR_OUT_CAPPED, "$out cannot replace capped \"%s\"", schema->ns)));
+    for (size_t i = 1; schema != NULL && i < schema->index_count; i++) {
+        builder_push(&indexes, value_document(schema->indexes[i].spec));
+    }
+    out->indexes = builder_finish(&indexes);
+    out->options = schema == NULL || document_is_empty(schema->options) ? document_empty()
+                                                                        : arena_copy(stage->base.arena, schema->options);
+    schema_release(schema);
+    collection_release(collection);
+    return ok;
+}
+
+static bool build_indexes(struct operation *op, struct collection *collection, struct slice indexes,
+                          struct error *err) {
+    struct slice specs[INDEXES_MAX];
+    size_t count = 0;
+    FOR_EACH_FIELD (spec, indexes) {
+        specs[count++] = spec.value.bytes;
+    }
+    struct change change;
+    if (count == 0) {
+        return true;
+    }
+    if (!change_begin(op, collection, &change, err)) {
+        return false;
+    }
+    bool ok = change_build_indexes(&change, specs, count, err);
+    change_end(&change);
+    return ok;
+}
+
+/* Reads up to one batch into the arena; *count is 0 at the end. */
+static bool read_batch(struct out_stage *stage, struct operation *op, struct arena *arena, struct slice *documents,
+                       size_t *count, struct error *err) {
+    for (*count = 0; *count < BATCH_DOCUMENTS_MAX && arena->size < BATCH_BYTES_MAX; ++*count) {
+        struct row row;
+        if (!stage_pull(&stage->base, op, &row, err)) {
+            return false;
+        }
+        if (row_is_end(row)) {
+            break;
+        }
+        if (!document_prepare_for_insert(arena_copy(arena, row.document), false, arena, &documents[*count], err)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool fill(struct out_stage *stage, struct operation *op, struct collection *collection, struct error *err) {
+    struct write_options options = {.bypass_validation = stage->command->bypass_validation};
+    struct slice *documents = ARENA_ARRAY(stage->base.arena, struct slice, BATCH_DOCUMENTS_MAX);
+    struct arena batch = {0};
+    size_t count = 0;
+    size_t inserted = 0;
+    bool ok = true;
+    do {
+        ok = read_batch(stage, op, &batch, documents, &count, err) &&
+             (count == 0 || write_insert(op, collection, options, documents, count, &inserted, err));
+        if (!ok && err->details.size > 0) {
+            err->details = arena_copy(&op->arena, err->details);
+        }
+        arena_free(&batch);
+    } while (ok && count > 0);
+    return ok;
+}
+
+/* An index or a lifetime that was added meanwhile must not be lost in silence. */
+static bool check_unchanged(struct out_stage *stage, const struct layout *before, struct error *err) {
+    struct layout now;
+    return read_layout(stage, &now, err) &&
+           ((slice_equal(now.options, before->options) && slice_equal(now.indexes, before->indexes)) ||
+            error_set(err, ERROR_TARGET_CHANGED, "the options or indexes of \"%s\" changed while $out ran; run it again",
+                      stage->target.ns));
+}
+
+static bool replace_target(struct out_stage *stage, struct operation *op, struct error *err) {
+    struct arena *arena = stage->base.arena;
+    struct layout layout;
+    uint64_t number = 0;
+    arc4random_buf(&number, sizeof number);
+    const char *temporary_ns = arena_format(arena, "%s.tmp.agg_out.%016" PRIx64, stage->target.database, number);
+    struct collection *temporary = NULL;
+    if (!read_layout(stage, &layout, err) ||
+        !catalog_ensure(stage->command->engine, temporary_ns, document_with(arena, layout.options, "temp", value_bool(true)),
+                        &temporary, NULL, err)) {
+        return false;
+    }
+    bool ok = build_indexes(op, temporary, layout.indexes, err) && fill(stage, op, temporary, err) &&
+              check_unchanged(stage, &layout, err) && catalog_rename(op, temporary, stage->target.ns, true, err);
+    struct error ignored;
+    if (!ok && !catalog_drop(op, temporary, &ignored)) {
+        logger_write(LOGGER_WARNING, "QUERY", "\"%s\" stays until the next start: %s", temporary_ns, ignored.message);
+    }
+    collection_release(temporary);
+    return ok;
+}
+
+static bool out_next(struct source *source, struct operation *op, struct row *out, struct error *err) {
+    struct out_stage *stage = (struct out_stage *)source;
+    *out = (struct row){0};
+    if (stage->done) {
+        return true;
+    }
+    stage->done = true;
+    return stage->command->explaining ? target_drain(&stage->base, op, err) : replace_target(stage, op, err);
+}
+
+bool out_parse(struct parser *parser, struct value spec, struct error *err) {
+    static const struct stage_type type = {.source = {.next = out_next, .explain = stage_explain}, .writes = true};
+    struct value database = {0};
+    struct value collection = {0};
+    struct value series = {0};
+    const struct stage_option options[] = {
+        {"db", &database, BSON_TYPE_UTF8}, {"coll", &collection, BSON_TYPE_UTF8}, {"timeseries", &series}, {0}};
+    if (spec.type == BSON_TYPE_UTF8) {
+        collection = spec;
+    } else if (!stage_read_options(parser, spec, options, ERROR_OUT_ARGUMENT, ERROR_IDL_UNKNOWN_FIELD, err)) {
+        return false;
+    } else if (value_is_missing(database) || value_is_missing(collection)) {
+        return error_set(err, ERROR_IDL_FAILED_TO_PARSE, "$out takes a collection's name, or both db and coll");
+    } else if (!value_is_missing(series)) {
+        return error_set(err, ERROR_NOT_IMPLEMENTED, "$out.timeseries is not supported");
+    }
+    struct out_stage *stage = STAGE_ADD(parser, &type, struct out_stage);
+    stage->command = parser->scope.spec;
+    return target_parse(parser, database, collection,
+                        (struct target_errors){ERROR_OUT_SYSTEM_COLLECTION, ERROR_OUT_INTERNAL_DATABASE}, &stage->target,
+                        err);
+}

@@ -1,0 +1,215 @@
+/* query/pipeline/pipeline.c: opens a pipeline on a name, looking through views to the collection beneath. */
+#include "base/clock.h"
+#include "query/find.h"
+#include "query/pipeline/stage.h"
+
+enum { ERROR_NESTING_TOO_DEEP = 232 };
+
+struct target {
+    const char *name;
+    struct collection *collection; /* NULL if there is none. */
+    struct slice view_stages;      /* Of the views on the way, innermost first; an empty slice if there were none. */
+};
+
+static struct collection *find_named(const struct scope *scope, const char *name) {
+    return catalog_find(scope->spec->engine, arena_format(scope->env.arena, "%s.%s", scope->spec->database, name));
+}
+
+static struct slice join_stages(struct arena *arena, struct slice first, struct slice second) {
+    struct builder joined = builder_array(arena);
+    builder_add_all(&joined, first);
+    builder_add_all(&joined, second);
+    return builder_finish(&joined);
+}
+
+static bool enter_view(const struct scope *scope, const struct schema *view, int depth, struct target *target,
+                       struct error *err) {
+    if (depth >= VIEW_DEPTH_MAX - 1) {
+        return error_set(err, ERROR_VIEW_DEPTH_LIMIT_EXCEEDED, "views are stacked too deep at \"%s\"; the limit is %d",
+                         view->ns, VIEW_DEPTH_MAX);
+    }
+    if (!collation_equal(view->collation, scope->env.collation)) {
+        return error_set(err, ERROR_OPTION_NOT_SUPPORTED_ON_VIEW,
+                         "view \"%s\" can be read only under its own collation", view->ns);
+    }
+    target->name = arena_copy_text(scope->env.arena, slice_from_text(view->view_on));
+    target->view_stages = join_stages(scope->env.arena, view->view_pipeline, target->view_stages);
+    return true;
+}
+
+/* On success the caller releases target->collection. */
+static bool resolve(const struct scope *scope, struct target *target, struct error *err) {
+    for (int depth = scope->place == PLACE_VIEW;; depth++) {
+        if (scope->defined_view != NULL && strcmp(target->name, scope->defined_view) == 0) {
+            return error_set(err, ERROR_GRAPH_CONTAINS_CYCLE, "view \"%s\" would read from itself", target->name);
+        }
+        struct collection *found = find_named(scope, target->name);
+        const struct schema *schema = found != NULL ? collection_schema(found) : NULL;
+        bool is_view = schema != NULL && schema->view_on != NULL;
+        bool ok = !is_view || enter_view(scope, schema, depth, target, err);
+        schema_release(schema);
+        if (!is_view) {
+            target->collection = found;
+            return true;
+        }
+        collection_release(found);
+        if (!ok) {
+            return false;
+        }
+    }
+}
+
+/* The stages with a $match after the first `position` of them. */
+static struct slice insert_filter(struct arena *arena, struct slice stages, size_t position, struct slice filter) {
+    struct builder all = builder_array(arena);
+    struct fields rest = fields_of(stages);
+    struct field stage;
+    for (size_t i = 0; i < position && fields_next(&rest, &stage); i++) {
+        builder_push(&all, stage.value);
+    }
+    builder_open_document(&all, NULL);
+    builder_add(&all, "$match", value_document(filter));
+    builder_close(&all);
+    while (fields_next(&rest, &stage)) {
+        builder_push(&all, stage.value);
+    }
+    return builder_finish(&all);
+}
+
+static bool open_target(struct scope scope, const struct target *target, struct slice filter, struct slice stages,
+                        struct source **out, struct error *err) {
+    struct arena *arena = scope.env.arena;
+    if (target->view_stages.size > 0) {
+        stages = join_stages(arena, target->view_stages, stages);
+    }
+    /* The filter is for what a view or $documents gives. */
+    size_t filter_position = target->name == NULL ? 1 : document_count(target->view_stages);
+    if (filter.size > 0 && filter_position > 0) {
+        stages = insert_filter(arena, stages, filter_position, filter);
+        filter = (struct slice){0};
+    }
+    scope.collection = target->name;
+    struct stage_list list;
+    bool reads_input = false;
+    if (!stages_parse(&scope, stages, &list, &reads_input, err)) {
+        return false;
+    }
+    stages_improve(&list, arena);
+    if (!reads_input) {
+        *out = stages_link(list, NULL);
+        return true;
+    }
+    return stages_open(&scope, list, target->collection, filter, out, err);
+}
+
+static bool open_named(const struct scope *scope, const char *name, struct slice filter, struct slice stages,
+                       struct source **out, struct error *err) {
+    struct target target = {.name = name};
+    /* $collStats is about the name itself, also if that is a view's. */
+    if (name != NULL && !stages_start_with(stages, "$collStats") && !resolve(scope, &target, err)) {
+        return false;
+    }
+    bool ok = open_target(*scope, &target, filter, stages, out, err);
+    collection_release(target.collection);
+    return ok;
+}
+
+bool scope_open_nested(const struct scope *outer, enum place place, const char *collection, struct slice filter,
+                       struct slice stages, struct source **out, struct error *err) {
+    struct scope scope = *outer;
+    scope.place = place;
+    if (++scope.depth > PIPELINE_NESTING_MAX) {
+        return error_set(err, ERROR_NESTING_TOO_DEEP, "pipelines may nest at most %d deep", PIPELINE_NESTING_MAX);
+    }
+    return open_named(&scope, collection, filter, stages, out, err);
+}
+
+bool scope_check_nested(const struct scope *outer, const char *collection, struct slice stages, struct error *err) {
+    struct arena arena = {0};
+    struct scope scope = scope_reenter(outer, &arena, outer->env.op, outer->stage_count);
+    scope.env.checking = true;
+    struct source *source = NULL;
+    bool ok = scope_open_nested(&scope, PLACE_LOOKUP, collection, (struct slice){0}, stages, &source, err);
+    source_close(source);
+    arena_free(&arena);
+    return ok;
+}
+
+static const struct pipeline_spec *copy_spec(const struct pipeline_spec *spec, struct arena *arena) {
+    struct pipeline_spec *copy = ARENA_NEW(arena, struct pipeline_spec);
+    *copy = *spec;
+    copy->database = arena_copy_text(arena, slice_from_text(spec->database));
+    copy->collection = spec->collection != NULL ? arena_copy_text(arena, slice_from_text(spec->collection)) : NULL;
+    copy->stages = arena_copy(arena, spec->stages);
+    copy->collation = arena_copy(arena, spec->collation);
+    copy->let = arena_copy(arena, spec->let);
+    copy->hint = value_copy(arena, spec->hint);
+    copy->hooks = NULL;
+    return copy;
+}
+
+bool pipeline_open(struct operation *op, const struct pipeline_spec *spec, struct arena *arena, struct source **out,
+                   struct error *err) {
+    size_t stage_count = 0;
+    struct scope scope = {
+        .spec = copy_spec(spec, arena), .env.arena = arena, .hooks = spec->hooks, .stage_count = &stage_count};
+    spec = scope.spec;
+    struct collection *named = spec->collection != NULL ? find_named(&scope, spec->collection) : NULL;
+    const struct collation *collation = NULL;
+    bool ok = find_collation(named, spec->collation, arena, &collation, err);
+    collection_release(named);
+    return ok && expr_env_init(&scope.env, arena, collation, spec->let, clock_wall_ms(), op, err) &&
+           open_named(&scope, spec->collection, (struct slice){0}, spec->stages, out, err);
+}
+
+bool pipeline_check_view(struct operation *op, struct engine *engine, const char *database, const char *name,
+                         const char *view_on, struct slice stages, struct slice collation, struct error *err) {
+    struct arena arena = {0};
+    size_t stage_count = 0;
+    struct scope scope = {
+        .spec = &(struct pipeline_spec){.engine = engine, .database = database},
+        .env = {.arena = &arena, .op = op},
+        .defined_view = name,
+        .place = PLACE_VIEW,
+        .stage_count = &stage_count,
+    };
+    struct source *source = NULL;
+    bool ok = collation_parse(collation, &arena, &scope.env.collation, err) &&
+              open_named(&scope, view_on, (struct slice){0}, stages, &source, err);
+    source_close(source);
+    arena_free(&arena);
+    return ok;
+}
+
+struct pipeline_update {
+    struct stage_list stages;
+};
+
+bool pipeline_update_parse(struct slice stages, const struct expr_env *env, const struct pipeline_update **out,
+                           struct error *err) {
+    size_t stage_count = 0;
+    struct scope scope = {.env = *env, .place = PLACE_UPDATE, .stage_count = &stage_count};
+    struct pipeline_update *update = ARENA_NEW(env->arena, struct pipeline_update);
+    *out = update;
+    return stages_parse(&scope, stages, &update->stages, NULL, err);
+}
+
+bool pipeline_update_apply(const struct pipeline_update *update, struct slice document, struct arena *arena,
+                           struct operation *op, struct slice *out, struct error *err) {
+    /* Each stage's result outlives only the next stage, so a long pipeline holds two documents and not all. */
+    struct arena turns[2] = {0};
+    bool ok = true;
+    for (size_t i = 0; ok && i < update->stages.count; i++) {
+        const struct stage *stage = update->stages.items[i];
+        struct arena *scratch = i + 1 == update->stages.count ? arena : &turns[i % 2];
+        arena_reset(&turns[i % 2]);
+        ok = stage->type->transform(stage, document, scratch, op, &document, err);
+        if (ok && update->stages.count > 1) {
+            document = arena_copy(scratch, document); /* It may be a part of the stage's input. */
+        }
+    }
+    arena_free(&turns[0]);
+    arena_free(&turns[1]);
+    *out = document;
+    return ok;
+}

@@ -1,0 +1,213 @@
+/* query/pipeline/plan.c: rearranges stages, hands the leading ones to the query planner, and chains the rest. */
+#include "query/find.h"
+#include "query/pipeline/stage.h"
+
+/* Beyond this no index could hold them all, and collecting them grows costly. */
+enum { NEEDED_FIELDS_MAX = 256 };
+
+static bool can_filter_before(const struct stage *stage, enum needs needs, const struct buffer *names) {
+    if (stage->type->role == ROLE_MATCH || stage->type->role == ROLE_SORT) {
+        return true;
+    }
+    if (stage->type->keeps == NULL || needs == NEEDS_EVERYTHING) {
+        return false;
+    }
+    for (size_t i = 0; i < BUFFER_COUNT(names, struct slice); i++) {
+        if (!stage->type->keeps(stage, BUFFER_ITEMS(names, struct slice)[i])) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* Moves a $match as far forward as it can go, but never right before another: filters keep their order. */
+static void advance_match(struct stage **stages, size_t position, struct arena *arena) {
+    struct stage *match = stages[position];
+    struct buffer names = {.arena = arena};
+    enum needs needs = match->type->add_needs(match, &names);
+    size_t target = position;
+    for (size_t i = position; i > 0 && can_filter_before(stages[i - 1], needs, &names); i--) {
+        if (stages[i - 1]->type->role != ROLE_MATCH) {
+            target = i - 1;
+        }
+    }
+    memmove(stages + target + 1, stages + target, (position - target) * sizeof(struct stage *));
+    stages[target] = match;
+}
+
+/* How many rows these stages will ask for, or 0 if there is no bound. */
+static int64_t rows_wanted(struct stage *const *stages, size_t count) {
+    int64_t skipped = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (stages[i]->type->role == ROLE_LIMIT) {
+            return add_saturating(skipped, stages[i]->count);
+        }
+        if (stages[i]->type->role == ROLE_SKIP) {
+            skipped = add_saturating(skipped, stages[i]->count);
+        } else if (stages[i]->type->transform == NULL) {
+            break;
+        }
+    }
+    return 0;
+}
+
+void stages_improve(struct stage_list *stages, struct arena *arena) {
+    struct stage **items = stages->items;
+    for (size_t i = 1; i < stages->count; i++) {
+        if (items[i]->type->role == ROLE_MATCH) {
+            advance_match(items, i, arena);
+        }
+    }
+    size_t kept = 0;
+    for (size_t i = 0; i < stages->count; i++) {
+        struct stage *last = kept > 0 ? items[kept - 1] : NULL;
+        if (last == NULL || last->type->absorb == NULL || !last->type->absorb(last, items[i])) {
+            items[kept++] = items[i];
+        }
+    }
+    stages->count = kept;
+    for (size_t i = 0; i < kept; i++) {
+        if (items[i]->type->role == ROLE_SORT) {
+            items[i]->count = rows_wanted(items + i + 1, kept - i - 1);
+        }
+    }
+}
+
+bool stages_add_needs(struct stage_list stages, struct buffer *names) {
+    enum needs needs = NEEDS_WHAT_FOLLOWS;
+    for (size_t i = 0; i < stages.count && needs == NEEDS_WHAT_FOLLOWS; i++) {
+        const struct stage *stage = stages.items[i];
+        needs = stage->type->add_needs != NULL ? stage->type->add_needs(stage, names) : NEEDS_EVERYTHING;
+        if (BUFFER_COUNT(names, struct slice) > NEEDED_FIELDS_MAX) {
+            return false;
+        }
+    }
+    return needs == NEEDS_NO_MORE;
+}
+
+struct source *stages_link(struct stage_list stages, struct source *input) {
+    for (size_t i = 0; i < stages.count; i++) {
+        struct stage *stage = stages.items[i];
+        stage->source.input = stage->type->wrap != NULL ? stage->type->wrap(stage, input) : input;
+        input = &stage->source;
+    }
+    return input;
+}
+
+/* Removes the first stage and gives it, if it has this role. */
+static const struct stage *take_first(struct stage_list *stages, enum role role) {
+    if (stages->count == 0 || stages->items[0]->type->role != role) {
+        return NULL;
+    }
+    stages->count--;
+    return *stages->items++;
+}
+
+static struct slice take_filters(struct stage_list *stages, struct slice filter, struct arena *arena) {
+    const struct stage *match = NULL;
+    if (filter.size == 0 && (match = take_first(stages, ROLE_MATCH)) != NULL) {
+        filter = match->spec.bytes;
+    }
+    if (stages->count == 0 || stages->items[0]->type->role != ROLE_MATCH) {
+        return filter;
+    }
+    struct builder all = builder_document(arena);
+    builder_open_array(&all, "$and");
+    builder_push(&all, value_document(filter));
+    while ((match = take_first(stages, ROLE_MATCH)) != NULL) {
+        builder_push(&all, match->spec);
+    }
+    builder_close(&all);
+    return builder_finish(&all);
+}
+
+static void take_order(struct stage_list *stages, struct find_spec *find) {
+    const struct stage *sort = take_first(stages, ROLE_SORT);
+    if (sort != NULL) {
+        find->sort = sort->spec.bytes;
+    }
+    for (const struct stage *skip = NULL; (skip = take_first(stages, ROLE_SKIP)) != NULL;) {
+        find->skip = add_saturating(find->skip, skip->count);
+    }
+    find->limit = rows_wanted(stages->items, stages->count);
+    take_first(stages, ROLE_LIMIT);
+}
+
+static void describe_needs(struct stage_list stages, struct find_spec *find, struct arena *arena) {
+    struct buffer names = {.arena = arena};
+    if (!stages_add_needs(stages, &names)) {
+        return;
+    }
+    size_t count = BUFFER_COUNT(&names, struct slice);
+    struct path *paths = ARENA_ARRAY(arena, struct path, count);
+    for (size_t i = 0; i < count; i++) {
+        struct error unused;
+        /* $getField can read a name with a dot in it, which no path spells. */
+        if (!path_parse(BUFFER_ITEMS(&names, struct slice)[i], arena, &paths[i], &unused) || paths[i].count > 1) {
+            return;
+        }
+    }
+    find->needs_known = true;
+    find->needs = paths;
+    find->need_count = count;
+}
+
+bool stages_open(const struct scope *scope, struct stage_list stages, struct collection *collection,
+                 struct slice filter, struct source **out, struct error *err) {
+    struct arena *arena = scope->env.arena;
+    struct sorter_options sorting = scope_sorter_options(scope);
+    struct find_spec *find = ARENA_NEW(arena, struct find_spec);
+    *find = (struct find_spec){
+        .filter = take_filters(&stages, filter, arena),
+        .hint = scope->place == PLACE_COMMAND ? scope->spec->hint : value_missing(),
+        .env = scope->env,
+        .sort_memory_bytes = sorting.memory_bytes,
+        .spill_path = sorting.spill_path,
+    };
+    take_order(&stages, find);
+    describe_needs(stages, find, arena);
+    struct source *scan = NULL;
+    if (!find_open(scope->env.op, scope->env.checking ? NULL : collection, find, arena, &scan, err)) {
+        return false;
+    }
+    *out = stages_link(stages, scan);
+    return true;
+}
+
+static const struct stage *as_stage(const struct source *source) {
+    return source != NULL && source->type->explain == stage_explain ? (const struct stage *)source : NULL;
+}
+
+/* The stage or scan before this stage; NULL if it makes its own documents. */
+static struct source *feeder_of(const struct stage *stage) {
+    return stage->type->wrap != NULL ? stage->source.input->input : stage->source.input;
+}
+
+bool pipeline_writes(const struct source *pipeline) {
+    const struct stage *last = as_stage(pipeline);
+    return last != NULL && last->type->writes;
+}
+
+struct source *pipeline_scan(struct source *pipeline) {
+    while (as_stage(pipeline) != NULL) {
+        pipeline = feeder_of(as_stage(pipeline));
+    }
+    return pipeline;
+}
+
+void pipeline_explain_stages(const struct source *pipeline, bool stats, struct builder *array) {
+    const struct stage *stage = as_stage(pipeline);
+    if (stage == NULL) {
+        return;
+    }
+    pipeline_explain_stages(feeder_of(stage), stats, array);
+    builder_open_document(array, NULL);
+    builder_add(array, stage->name, stage->spec);
+    if (stats) {
+        builder_add(array, "nReturned", value_int64(pipeline->returned));
+    }
+    if (stats && stage->type->has_spilled != NULL) {
+        builder_add(array, "usedDisk", value_bool(stage->type->has_spilled(stage)));
+    }
+    builder_close(array);
+}

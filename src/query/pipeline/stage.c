@@ -1,0 +1,171 @@
+#include "query/pipeline/stage.h"
+
+static void free_arena(void *arena) {
+    arena_free(arena);
+}
+
+struct stage *stage_add(struct parser *parser, const struct stage_type *type, size_t size) {
+    struct arena *arena = parser->scope.env.arena;
+    struct stage *stage = arena_zeroed(arena, size);
+    *stage = (struct stage){
+        .source.type = &type->source, .type = type, .name = parser->name, .spec = parser->spec, .arena = arena};
+    arena_defer(arena, free_arena, &stage->scratch);
+    *BUFFER_PUSH(&parser->stages, struct stage *) = stage;
+    return stage;
+}
+
+bool stage_pass_on(struct source *source, struct operation *op, struct row *out, struct error *err) {
+    return source_next(source->input, op, out, err);
+}
+
+bool stage_pull(struct stage *stage, struct operation *op, struct row *out, struct error *err) {
+    if (stage->scratch.size > 0) {
+        arena_reset(&stage->scratch);
+    }
+    return operation_check(op, err) && source_next(stage->source.input, op, out, err);
+}
+
+bool stage_collect(const struct stage *stage, struct source *source, struct operation *op, int code, struct builder *array, struct error *err) {
+    struct row row;
+    while (source_next(source, op, &row, err)) {
+        if (row_is_end(row)) {
+            return true;
+        }
+        if (builder_size(array) + row.document.size > EXPR_VALUE_SIZE_MAX) {
+            return error_set(err, code, "%s gathers more than %d MiB into one document", stage->name, EXPR_VALUE_SIZE_MAX / MIB);
+        }
+        builder_push(array, value_document(row.document));
+    }
+    return false;
+}
+
+bool stage_transform_next(struct source *source, struct operation *op, struct row *out, struct error *err) {
+    struct stage *stage = (struct stage *)source;
+    return stage_pull(stage, op, out, err) &&
+           (row_is_end(*out) || stage->type->transform(stage, out->document, &stage->scratch, op, &out->document, err));
+}
+
+void stage_explain(const struct source *source, UNUSED bool stats, struct builder *out) {
+    const struct stage *stage = (const struct stage *)source;
+    builder_add(out, "stage", value_text(stage->name));
+    builder_add(out, "spec", stage->spec);
+}
+
+struct scope scope_reenter(const struct scope *kept, struct arena *arena, struct operation *op, size_t *stage_count) {
+    struct scope scope = *kept;
+    scope.env.arena = arena;
+    scope.env.op = op;
+    scope.hooks = NULL;
+    scope.stage_count = stage_count;
+    return scope;
+}
+
+struct sorter_options scope_sorter_options(const struct scope *scope) {
+    const struct pipeline_spec *spec = scope->spec;
+    return (struct sorter_options){
+        .memory_bytes = spec->sort_memory_bytes,
+        .spill_path = spec->allow_disk_use ? engine_scratch_path(spec->engine) : NULL,
+        .horizon = engine_horizon(spec->engine),
+    };
+}
+
+static void free_sorter(void *sorter) {
+    sorter_free(sorter);
+}
+
+struct sorter *sorter_in_arena(struct arena *arena, struct sorter_options options) {
+    struct sorter *sorter = sorter_new(options);
+    arena_defer(arena, free_sorter, sorter);
+    return sorter;
+}
+
+bool stage_require_type(const struct parser *parser, const char *what, struct value value, bson_type_t type, int code,
+                        struct error *err) {
+    return value.type == type ||
+           error_set(err, code, "%s%s%s must be of type %s, not %s", parser->name, what != NULL ? "." : "",
+                     what != NULL ? what : "", value_type_name(type), value_type_name(value.type));
+}
+
+bool stage_read_options(const struct parser *parser, struct value spec, const struct stage_option *options,
+                        int document_code, int unknown_code, struct error *err) {
+    if (!stage_require_type(parser, NULL, spec, BSON_TYPE_DOCUMENT, document_code, err)) {
+        return false;
+    }
+    FOR_EACH_FIELD (field, spec.bytes) {
+        const struct stage_option *option = options;
+        while (option->name != NULL && !slice_is(field.name, option->name)) {
+            option++;
+        }
+        if (option->name == NULL) {
+            return error_set(err, unknown_code, "%s has no option \"%.*s\"", parser->name, SLICE_ARGS(field.name));
+        }
+        int code = option->type_code != 0 ? option->type_code : ERROR_TYPE_MISMATCH;
+        if (option->type != VALUE_MISSING &&
+            !stage_require_type(parser, option->name, field.value, option->type, code, err)) {
+            return false;
+        }
+        *option->out = field.value;
+    }
+    return true;
+}
+
+bool stage_read_collection(const struct parser *parser, struct value name, int type_code, const char **out,
+                           struct error *err) {
+    if (name.type != BSON_TYPE_UTF8) {
+        return error_set(err, type_code, "%s needs the name of a collection in the same database, as a string",
+                         parser->name);
+    }
+    if (name.bytes.size == 0 || name.bytes.data[0] == '.' || memchr(name.bytes.data, '\0', name.bytes.size) != NULL) {
+        return error_set(err, ERROR_INVALID_NAMESPACE, "%s cannot read \"%.*s\": no collection can have that name",
+                         parser->name, SLICE_ARGS(name.bytes));
+    }
+    *out = arena_copy_text(parser->scope.env.arena, name.bytes);
+    return true;
+}
+
+bool spec_is_computed(struct value spec) {
+    struct slice text = spec.type == BSON_TYPE_UTF8 ? spec.bytes : (struct slice){0};
+    struct fields fields = fields_of(spec.type == BSON_TYPE_DOCUMENT ? spec.bytes : document_empty());
+    struct field first;
+    return slice_starts_with(fields_next(&fields, &first) ? first.name : text, slice_from_text("$"));
+}
+
+static void add_with_path(struct builder *out, struct slice document, const struct path *path, size_t part,
+                          struct value value);
+
+static void add_path_part(struct builder *out, struct value old, const struct path *path, size_t part,
+                          struct value value) {
+    struct slice name = path->parts[part].name;
+    if (part + 1 == path->count) {
+        builder_add_field(out, name, value);
+    } else if (old.type != BSON_TYPE_DOCUMENT && value_is_missing(value)) {
+        builder_add_field(out, name, old);
+    } else {
+        builder_open_field(out, name, BSON_TYPE_DOCUMENT);
+        add_with_path(out, old.type == BSON_TYPE_DOCUMENT ? old.bytes : document_empty(), path, part + 1, value);
+        builder_close(out);
+    }
+}
+
+static void add_with_path(struct builder *out, struct slice document, const struct path *path, size_t part,
+                          struct value value) {
+    bool found = false;
+    FOR_EACH_FIELD (field, document) {
+        if (!found && slice_equal(field.name, path->parts[part].name)) {
+            found = true;
+            add_path_part(out, field.value, path, part, value);
+        } else {
+            builder_add_field(out, field.name, field.value);
+        }
+    }
+    if (!found) {
+        add_path_part(out, value_missing(), path, part, value);
+    }
+}
+
+struct slice document_with_path(struct arena *arena, struct slice document, const struct path *path,
+                                struct value value) {
+    struct builder out = builder_document(arena);
+    add_with_path(&out, document, path, 0, value);
+    return builder_finish(&out);
+}

@@ -1,0 +1,181 @@
+/* query/pipeline/stage.h: what a stage is, and what the stages share.
+ *
+ * A pipeline is parsed into a list of stages, rearranged (plan.c), and then linked into a chain of sources.
+ *
+ * Ownership: a stage lives in its scope's arena and borrows its spec. It hands heap memory to that arena with
+ * arena_defer(), so a pipeline that is dropped before it is linked leaks nothing. */
+#pragma once
+
+#include "query/pipeline/pipeline.h"
+#include "query/sorter.h"
+
+/* Where a list of stages stands, which decides the stages it may hold. */
+enum place { PLACE_COMMAND, PLACE_VIEW, PLACE_LOOKUP, PLACE_UNION, PLACE_FACET, PLACE_UPDATE };
+
+/* What parsing needs. A stage that opens pipelines as it runs keeps a copy: see scope_reenter(). */
+struct scope {
+    const struct pipeline_spec *spec; /* The command's, for the engine, database and limits. NULL in an update. */
+    struct expr_env env;
+    const struct pipeline_hooks *hooks; /* May be NULL. */
+    const char *collection;             /* What these stages read, or NULL. */
+    const char *defined_view;           /* The view being checked, which nothing may read; or NULL. */
+    enum place place;
+    int depth;
+    size_t *stage_count; /* Parsed so far, at every depth. */
+};
+
+/* What a stage reads of its input, beyond the fields it names. */
+enum needs {
+    NEEDS_NO_MORE,      /* Its output is made from those fields alone. */
+    NEEDS_WHAT_FOLLOWS, /* It passes the others on. */
+    NEEDS_EVERYTHING,
+};
+
+/* The stages that the planner moves or merges. */
+enum role { ROLE_OTHER, ROLE_MATCH, ROLE_SORT, ROLE_SKIP, ROLE_LIMIT };
+
+struct stage;
+
+/* Only source.next and source.explain, which is stage_explain, are required. */
+struct stage_type {
+    struct source_type source;
+    enum role role;
+    bool writes;
+    /* For a stage that makes one document of each; its `next` is stage_transform_next. */
+    bool (*transform)(const struct stage *stage, struct slice document, struct arena *arena, struct operation *op,
+                      struct slice *out, struct error *err);
+    /* For a stage whose work is that of a plain source, put before it; its `next` is stage_pass_on. */
+    struct source *(*wrap)(struct stage *stage, struct source *input);
+    /* Adds the top-level fields it reads to an array of struct slice. If NULL, it needs everything. */
+    enum needs (*add_needs)(const struct stage *stage, struct buffer *names);
+    /* Whether a filter on this top-level field may run before the stage instead of after it. */
+    bool (*keeps)(const struct stage *stage, struct slice name);
+    bool (*has_spilled)(const struct stage *stage);
+    /* Takes over the work of the following stage, if it can. */
+    bool (*absorb)(struct stage *stage, const struct stage *following);
+};
+
+/* The first member of each kind of stage. */
+struct stage {
+    struct source source;
+    const struct stage_type *type;
+    const char *name;
+    struct value spec;
+    struct arena *arena;  /* Where it lives. */
+    struct arena scratch; /* For the current row. */
+    int64_t count;        /* Of $skip and $limit; for $sort, how many rows are wanted, or 0. */
+};
+
+struct stage_list {
+    struct stage **items;
+    size_t count;
+};
+
+struct parser {
+    struct scope scope;
+    struct buffer stages; /* Of struct stage *. */
+    const char *name;     /* Of the stage being parsed, like the next. */
+    struct value spec;
+};
+
+/* Each adds one or more stages, with STAGE_ADD(). */
+typedef bool stage_parse(struct parser *parser, struct value spec, struct error *err);
+stage_parse add_fields_parse, bucket_auto_parse, bucket_parse, coll_stats_parse, count_parse, current_op_parse,
+    documents_parse, facet_parse, graph_lookup_parse, group_parse, index_stats_parse, limit_parse,
+    list_local_sessions_parse, lookup_parse, match_stage_parse, merge_parse, out_parse, project_parse, redact_parse,
+    replace_root_parse, replace_with_parse, sample_parse, skip_parse, sort_by_count_parse, sort_parse, union_with_parse,
+    unset_parse, unwind_parse;
+
+/* table.c */
+
+/* `stages` is a BSON array. *reads_input is false if the first stage makes its own documents; it may be NULL. */
+MUST_USE bool stages_parse(const struct scope *scope, struct slice stages, struct stage_list *out, bool *reads_input,
+                           struct error *err);
+/* Whether a BSON array of stages starts with one of this name. */
+bool stages_start_with(struct slice stages, const char *name);
+/* False only if the stages are sure not to use $rand, $sample or $sampleRate. */
+bool stages_may_use_chance(struct slice stages);
+
+/* plan.c */
+
+/* Rearranges the stages so that they give the same result with less work. */
+void stages_improve(struct stage_list *stages, struct arena *arena);
+/* Adds the top-level fields that the stages read of their input. False if they need whole documents. */
+bool stages_add_needs(struct stage_list stages, struct buffer *names);
+/* Chains the stages after `input`, and gives the end of the chain. */
+struct source *stages_link(struct stage_list stages, struct source *input);
+/* Opens the stages on a collection (NULL if it does not exist), leaving to its planner what that can do. */
+MUST_USE bool stages_open(const struct scope *scope, struct stage_list stages, struct collection *collection,
+                          struct slice filter, struct source **out, struct error *err);
+
+/* pipeline.c */
+
+/* Opens a pipeline inside a stage, on a collection or view (NULL if it starts with $documents). It takes only the
+ * documents that match `filter`. The filter and the stages may be empty slices. */
+MUST_USE bool scope_open_nested(const struct scope *outer, enum place place, const char *collection,
+                                struct slice filter, struct slice stages, struct source **out, struct error *err);
+/* Checks a pipeline that a stage will open as it runs. */
+MUST_USE bool scope_check_nested(const struct scope *outer, const char *collection, struct slice stages, struct error *err);
+
+/* stage.c */
+
+#define STAGE_ADD(parser, type, kind) ((kind *)stage_add(parser, type, sizeof(kind)))
+struct stage *stage_add(struct parser *parser, const struct stage_type *type, size_t size);
+
+bool stage_pass_on(struct source *source, struct operation *op, struct row *out, struct error *err);
+bool stage_transform_next(struct source *source, struct operation *op, struct row *out, struct error *err);
+void stage_explain(const struct source *source, bool stats, struct builder *out);
+
+/* Ends the current row's scratch memory, checks the operation, and gives the next row of the input. */
+MUST_USE bool stage_pull(struct stage *stage, struct operation *op, struct row *out, struct error *err);
+/* Pushes every row of the source to an open array. Fails with `code` if the builder outgrows a computed value. */
+MUST_USE bool stage_collect(const struct stage *stage, struct source *source, struct operation *op, int code, struct builder *array, struct error *err);
+
+/* A kept scope, made fit for parsing again during a later operation. */
+struct scope scope_reenter(const struct scope *kept, struct arena *arena, struct operation *op, size_t *stage_count);
+struct sorter_options scope_sorter_options(const struct scope *scope);
+/* A sorter that ends with the arena. */
+struct sorter *sorter_in_arena(struct arena *arena, struct sorter_options options);
+
+/* One field of a stage's spec. */
+struct stage_option {
+    const char *name; /* NULL ends the table. */
+    struct value *out;
+    bson_type_t type; /* VALUE_MISSING takes any. */
+    int type_code;    /* The error for another type, if it is not TypeMismatch. */
+};
+/* Fails with `document_code` unless the spec is a document, and with `unknown_code` for a field not in the table. */
+MUST_USE bool stage_read_options(const struct parser *parser, struct value spec, const struct stage_option *options,
+                                 int document_code, int unknown_code, struct error *err);
+/* Fails with `code` unless the stage's spec, or a part of it named `what`, has this type. `what` may be NULL. */
+MUST_USE bool stage_require_type(const struct parser *parser, const char *what, struct value value, bson_type_t type,
+                                 int code, struct error *err);
+/* Reads the name of a collection in the pipeline's database. */
+MUST_USE bool stage_read_collection(const struct parser *parser, struct value name, int type_code, const char **out,
+                                    struct error *err);
+
+/* Whether an expression's spec is a "$path" or an operator, rather than a literal or a document of fields. */
+bool spec_is_computed(struct value spec);
+
+/* A copy with the value at the path, which is removed if the value is missing. What is in the way and is not a
+ * document is replaced by one. */
+struct slice document_with_path(struct arena *arena, struct slice document, const struct path *path,
+                                struct value value);
+
+/* sort.c */
+
+/* For stages that end in a sort of their own making. */
+MUST_USE bool sort_add(struct parser *parser, const char *field, int direction, struct error *err);
+
+/* unwind.c */
+
+struct unwinding {
+    struct path path;
+    struct path index_path; /* Its count is 0 for none. */
+    bool preserve;          /* Documents with nothing to unwind are kept. */
+};
+/* NULL unless the stage is an $unwind. */
+const struct unwinding *unwinding_of(const struct stage *stage);
+/* The document with one element in place of the array. A negative position gives a null index. */
+MUST_USE bool unwinding_apply(const struct unwinding *unwinding, struct slice document, struct value element,
+                              int64_t position, struct arena *arena, struct slice *out, struct error *err);

@@ -1,0 +1,49 @@
+/* query/pipeline/summary.h: the accumulated fields of $group, $bucket and $bucketAuto, and one group's totals. */
+#pragma once
+
+#include "doc/expr/accumulator.h"
+#include "query/pipeline/stage.h"
+
+struct summary_field {
+    struct slice name;
+    const struct accumulator *accumulator;
+};
+
+struct summary {
+    const struct summary_field *fields;
+    size_t count;
+};
+
+struct totals {
+    struct value id;
+    struct accumulator_state *states[]; /* One for each field. */
+};
+
+/* Parses every field of `spec` but _id. An empty slice stands for {count: {$sum: 1}}. */
+MUST_USE bool summary_parse(struct slice spec, const struct expr_env *env, struct summary *out, struct error *err);
+/* What a stage needs that groups by `id`. */
+enum needs summary_add_needs(const struct summary *summary, const struct expr *id, struct buffer *names);
+
+/* A *contribution* is a document that holds a group's id and all that one input document adds to it, to be put aside
+ * and added later. */
+MUST_USE bool summary_contribution(const struct summary *summary, struct value id, struct slice document,
+                                   struct arena *arena, struct operation *op, struct slice *out, struct error *err);
+struct value contribution_id(struct slice contribution);
+
+/* *out lives in the arena, with a copy of the id. */
+MUST_USE bool totals_start(const struct summary *summary, struct value id, struct arena *arena, struct operation *op,
+                           struct totals **out, struct error *err);
+MUST_USE bool totals_add_document(const struct summary *summary, struct totals *totals, struct slice document,
+                                  struct arena *scratch, struct operation *op, struct error *err);
+MUST_USE bool totals_add_contribution(struct totals *totals, struct slice contribution, struct error *err);
+/* The group's row: its _id and each field. */
+MUST_USE bool totals_finish(const struct summary *summary, struct totals *totals, struct arena *arena, struct row *out,
+                            struct error *err);
+
+/* group.c */
+
+/* Changes a document's id before it is grouped. */
+typedef bool group_classify(const void *context, struct value *id, struct error *err);
+/* Adds a stage that groups. `classify` may be NULL. */
+void group_add(struct parser *parser, const struct expr *id, struct summary summary, group_classify *classify,
+               const void *context);

@@ -1,0 +1,196 @@
+/* query/pipeline/table.c: every stage by name, and where each may stand. */
+#include "query/pipeline/stage.h"
+
+enum {
+    ERROR_WRITE_IN_UNION = 31441,
+    ERROR_STAGE_NOT_ONE_FIELD = 40323,
+    ERROR_STAGE_UNKNOWN = 40324,
+    ERROR_STAGE_IN_FACET = 40600,
+    ERROR_STAGE_NOT_LAST = 40601,
+    ERROR_STAGE_NOT_FIRST = 40602,
+    ERROR_WRITE_IN_LOOKUP = 51047,
+    ERROR_TOO_MANY_STAGES = 7749501,
+};
+
+enum stage_flag {
+    STAGE_SOURCE = 1 << 0,        /* Makes its own documents, and so comes first. */
+    STAGE_NO_COLLECTION = 1 << 1, /* Starts a pipeline that names no collection. */
+    STAGE_WRITES = 1 << 2,        /* Comes last, and only in a command's own pipeline. */
+    STAGE_IN_UPDATE = 1 << 3,
+    STAGE_NOT_IN_FACET = 1 << 4,
+};
+
+struct stage_row {
+    const char *name;
+    stage_parse *parse;
+    unsigned flags;
+};
+
+static const struct stage_row stage_rows[] = {
+    {"$addFields", add_fields_parse, STAGE_IN_UPDATE},
+    {"$bucket", bucket_parse},
+    {"$bucketAuto", bucket_auto_parse},
+    {"$collStats", coll_stats_parse, STAGE_SOURCE},
+    {"$count", count_parse},
+    {"$currentOp", current_op_parse, STAGE_SOURCE | STAGE_NO_COLLECTION},
+    {"$documents", documents_parse, STAGE_SOURCE | STAGE_NO_COLLECTION},
+    {"$facet", facet_parse, STAGE_NOT_IN_FACET},
+    {"$graphLookup", graph_lookup_parse},
+    {"$group", group_parse},
+    {"$indexStats", index_stats_parse, STAGE_SOURCE},
+    {"$limit", limit_parse},
+    {"$listLocalSessions", list_local_sessions_parse, STAGE_SOURCE | STAGE_NO_COLLECTION},
+    {"$lookup", lookup_parse},
+    {"$match", match_stage_parse},
+    {"$merge", merge_parse, STAGE_WRITES},
+    {"$out", out_parse, STAGE_WRITES},
+    {"$project", project_parse, STAGE_IN_UPDATE},
+    {"$redact", redact_parse},
+    {"$replaceRoot", replace_root_parse, STAGE_IN_UPDATE},
+    {"$replaceWith", replace_with_parse, STAGE_IN_UPDATE},
+    {"$sample", sample_parse},
+    {"$set", add_fields_parse, STAGE_IN_UPDATE},
+    {"$skip", skip_parse},
+    {"$sort", sort_parse},
+    {"$sortByCount", sort_by_count_parse},
+    {"$unionWith", union_with_parse},
+    {"$unset", unset_parse, STAGE_IN_UPDATE},
+    {"$unwind", unwind_parse},
+};
+
+static const char *const unsupported_stages[] = {
+    "$changeStream",
+    "$changeStreamSplitLargeEvent",
+    "$densify",
+    "$fill",
+    "$geoNear",
+    "$listCatalog",
+    "$listClusterCatalog",
+    "$listSampledQueries",
+    "$listSearchIndexes",
+    "$listSessions",
+    "$planCacheStats",
+    "$querySettings",
+    "$queryStats",
+    "$rankFusion",
+    "$score",
+    "$scoreFusion",
+    "$search",
+    "$searchMeta",
+    "$setWindowFields",
+    "$shardedDataDistribution",
+    "$vectorSearch",
+};
+
+const char *pipeline_stage_name(size_t position) {
+    return position < COUNT_OF(stage_rows) ? stage_rows[position].name : NULL;
+}
+
+static bool find_row(struct value stage, const struct stage_row **out, struct value *spec, struct error *err) {
+    if (stage.type != BSON_TYPE_DOCUMENT) {
+        return error_set(err, ERROR_TYPE_MISMATCH, "a stage must be a document, not %s", value_type_name(stage.type));
+    }
+    struct fields fields = fields_of(stage.bytes);
+    struct field field;
+    struct field second;
+    if (!fields_next(&fields, &field) || fields_next(&fields, &second)) {
+        return error_set(err, ERROR_STAGE_NOT_ONE_FIELD, "a stage must have exactly one field, such as $match");
+    }
+    for (size_t i = 0; i < COUNT_OF(stage_rows); i++) {
+        if (slice_is(field.name, stage_rows[i].name)) {
+            *out = &stage_rows[i];
+            *spec = field.value;
+            return true;
+        }
+    }
+    for (size_t i = 0; i < COUNT_OF(unsupported_stages); i++) {
+        if (slice_is(field.name, unsupported_stages[i])) {
+            return error_set(err, ERROR_NOT_IMPLEMENTED, "the stage %s is not supported", unsupported_stages[i]);
+        }
+    }
+    return error_set(err, ERROR_STAGE_UNKNOWN, "there is no stage named \"%.*s\"", SLICE_ARGS(field.name));
+}
+
+static bool check_place(const struct stage_row *row, enum place place, struct error *err) {
+    static const struct {
+        const char *name;
+        unsigned refused;
+        int code;
+    } places[] = {
+        [PLACE_COMMAND] = {0},
+        [PLACE_VIEW] = {"a view", STAGE_WRITES, ERROR_OPTION_NOT_SUPPORTED_ON_VIEW},
+        [PLACE_LOOKUP] = {"$lookup", STAGE_WRITES, ERROR_WRITE_IN_LOOKUP},
+        [PLACE_UNION] = {"$unionWith", STAGE_WRITES, ERROR_WRITE_IN_UNION},
+        [PLACE_FACET] = {"$facet", STAGE_WRITES | STAGE_SOURCE | STAGE_NOT_IN_FACET, ERROR_STAGE_IN_FACET},
+        [PLACE_UPDATE] = {"an update", 0, ERROR_INVALID_OPTIONS},
+    };
+    if (place == PLACE_UPDATE ? !(row->flags & STAGE_IN_UPDATE) : row->flags & places[place].refused) {
+        return error_set(err, places[place].code, "%s cannot be used in %s", row->name, places[place].name);
+    }
+    return true;
+}
+
+static bool check_position(const struct stage_row *row, size_t position, size_t count, struct error *err) {
+    if ((row->flags & STAGE_SOURCE) && position > 0) {
+        return error_set(err, ERROR_STAGE_NOT_FIRST, "%s must be the first stage of its pipeline", row->name);
+    }
+    if ((row->flags & STAGE_WRITES) && position + 1 < count) {
+        return error_set(err, ERROR_STAGE_NOT_LAST, "%s must be the last stage of its pipeline", row->name);
+    }
+    return true;
+}
+
+/* `first` is NULL for an empty pipeline. */
+static bool check_collection(const struct scope *scope, const struct stage_row *first, struct error *err) {
+    bool takes_none = first != NULL && (first->flags & STAGE_NO_COLLECTION);
+    if (scope->place == PLACE_FACET || scope->place == PLACE_UPDATE || takes_none == (scope->collection == NULL)) {
+        return true;
+    }
+    if (takes_none) {
+        return error_set(err, ERROR_INVALID_NAMESPACE, "%s reads no collection, so its pipeline must name none",
+                         first->name);
+    }
+    return error_set(err, scope->place == PLACE_COMMAND ? ERROR_INVALID_NAMESPACE : ERROR_FAILED_TO_PARSE,
+                     "a pipeline must name a collection, or start with a stage such as $documents");
+}
+
+bool stages_parse(const struct scope *scope, struct slice stages, struct stage_list *out, bool *reads_input,
+                  struct error *err) {
+    size_t count = document_count(stages);
+    *scope->stage_count += count;
+    if (count > PIPELINE_STAGES_MAX || *scope->stage_count > PIPELINE_TOTAL_STAGES_MAX) {
+        return error_set(err, ERROR_TOO_MANY_STAGES, "a pipeline may have at most %d stages, and %d with nested ones",
+                         PIPELINE_STAGES_MAX, PIPELINE_TOTAL_STAGES_MAX);
+    }
+    struct parser parser = {.scope = *scope, .stages.arena = scope->env.arena};
+    const struct stage_row *first = NULL;
+    size_t position = 0;
+    FOR_EACH_FIELD (stage, stages) {
+        const struct stage_row *row = NULL;
+        if (!find_row(stage.value, &row, &parser.spec, err) || !check_place(row, scope->place, err) ||
+            !check_position(row, position, count, err) || (position == 0 && !check_collection(scope, row, err))) {
+            return false;
+        }
+        first = position++ == 0 ? row : first;
+        parser.name = row->name;
+        if (!row->parse(&parser, parser.spec, err)) {
+            return false;
+        }
+    }
+    *out =
+        (struct stage_list){BUFFER_ITEMS(&parser.stages, struct stage *), BUFFER_COUNT(&parser.stages, struct stage *)};
+    if (reads_input != NULL) {
+        *reads_input = first == NULL || !(first->flags & STAGE_SOURCE);
+    }
+    return first != NULL || check_collection(scope, NULL, err);
+}
+
+bool stages_start_with(struct slice stages, const char *name) {
+    struct value first = document_at(stages, 0);
+    return first.type == BSON_TYPE_DOCUMENT && !value_is_missing(document_get(first.bytes, name));
+}
+
+bool stages_may_use_chance(struct slice stages) {
+    return stages.size > 0 && (memmem(stages.data, stages.size, "$rand", strlen("$rand")) != NULL ||
+                               memmem(stages.data, stages.size, "$sample", strlen("$sample")) != NULL);
+}

@@ -1,0 +1,138 @@
+/* query/pipeline/unwind.c: $unwind, which gives a document for each element of an array. */
+#include "doc/projection/projection.h"
+#include "query/pipeline/stage.h"
+
+enum {
+    ERROR_UNWIND_ARGUMENT = 15981,
+    ERROR_UNWIND_PATH_TYPE = 28808,
+    ERROR_UNWIND_PRESERVE_TYPE = 28809,
+    ERROR_UNWIND_INDEX_TYPE = 28810,
+    ERROR_UNWIND_OPTION = 28811,
+    ERROR_UNWIND_PATH_MISSING = 28812,
+    ERROR_UNWIND_PATH_PREFIX = 28818,
+    ERROR_UNWIND_INDEX_PREFIX = 28822,
+};
+
+struct unwind_stage {
+    struct stage base;
+    struct unwinding unwinding;
+    struct horizon *horizon;
+
+    /* The document being unwound and its array, apart, so that an element costs its own size and not the array's.
+     * Both are copies, as a pause ends the input's row. */
+    struct arena held;
+    struct row row;
+    struct fields elements;
+    int64_t position;
+};
+
+bool unwinding_apply(const struct unwinding *unwinding, struct slice document, struct value element, int64_t position,
+                     struct arena *arena, struct slice *out, struct error *err) {
+    *out = document_with_path(arena, document, &unwinding->path, element);
+    if (unwinding->index_path.count > 0) {
+        *out = document_with_path(arena, *out, &unwinding->index_path,
+                                  position >= 0 ? value_int64(position) : value_null());
+    }
+    return document_check_computed(*out, err);
+}
+
+static void hold(struct unwind_stage *stage, struct row row, struct slice array) {
+    arena_reset(&stage->held);
+    stage->row = (struct row){
+        .document = document_with_path(&stage->held, row.document, &stage->unwinding.path, value_null()),
+        .deadline_ms = row.deadline_ms,
+    };
+    stage->elements = fields_of(arena_copy(&stage->held, array));
+    stage->position = 0;
+}
+
+static bool unwind_next(struct source *source, struct operation *op, struct row *out, struct error *err) {
+    struct unwind_stage *stage = (struct unwind_stage *)source;
+    const struct unwinding *unwinding = &stage->unwinding;
+    struct arena *scratch = &stage->base.scratch;
+    struct field element;
+    while (row_is_end(stage->row) || row_has_expired(stage->row, stage->horizon) ||
+           !fields_next(&stage->elements, &element)) {
+        stage->row = (struct row){0};
+        if (!stage_pull(&stage->base, op, out, err)) {
+            return false;
+        }
+        if (row_is_end(*out)) {
+            return true;
+        }
+        struct value value = path_get(&unwinding->path, out->document);
+        bool is_array = value.type == BSON_TYPE_ARRAY;
+        if (is_array && !document_is_empty(value.bytes)) {
+            hold(stage, *out, value.bytes);
+        } else if (unwinding->preserve || (!is_array && !value_is_nullish(value))) {
+            return unwinding_apply(unwinding, out->document, is_array ? value_missing() : value, -1, scratch,
+                                   &out->document, err);
+        }
+    }
+    arena_reset(scratch);
+    *out = stage->row;
+    return operation_check(op, err) &&
+           unwinding_apply(unwinding, out->document, element.value, stage->position++, scratch, &out->document, err);
+}
+
+static void unwind_close(struct source *source) {
+    arena_free(&((struct unwind_stage *)source)->held);
+}
+
+static enum needs unwind_add_needs(const struct stage *stage, struct buffer *names) {
+    field_names_add(names, unwinding_of(stage)->path.parts[0].name);
+    return NEEDS_WHAT_FOLLOWS;
+}
+
+static bool unwind_keeps(const struct stage *stage, struct slice name) {
+    const struct unwinding *unwinding = unwinding_of(stage);
+    return !slice_equal(name, unwinding->path.parts[0].name) &&
+           (unwinding->index_path.count == 0 || !slice_equal(name, unwinding->index_path.parts[0].name));
+}
+
+static const struct stage_type unwind_type = {
+    .source = {.next = unwind_next, .close = unwind_close, .explain = stage_explain},
+    .add_needs = unwind_add_needs,
+    .keeps = unwind_keeps,
+};
+
+const struct unwinding *unwinding_of(const struct stage *stage) {
+    return stage->type == &unwind_type ? &((const struct unwind_stage *)stage)->unwinding : NULL;
+}
+
+static bool parse_index_path(struct value name, struct arena *arena, struct path *out, struct error *err) {
+    if (value_is_missing(name)) {
+        return true;
+    }
+    if (name.bytes.size == 0 || name.bytes.data[0] == '$') {
+        return error_set(err, name.bytes.size == 0 ? ERROR_UNWIND_INDEX_TYPE : ERROR_UNWIND_INDEX_PREFIX,
+                         "$unwind.includeArrayIndex takes the name of a field, without a $");
+    }
+    return expr_parse_path(name.bytes, arena, out, err);
+}
+
+bool unwind_parse(struct parser *parser, struct value spec, struct error *err) {
+    struct value path = {0};
+    struct value preserve = {0};
+    struct value index = {0};
+    const struct stage_option options[] = {
+        {"path", &path, BSON_TYPE_UTF8, ERROR_UNWIND_PATH_TYPE},
+        {"preserveNullAndEmptyArrays", &preserve, BSON_TYPE_BOOL, ERROR_UNWIND_PRESERVE_TYPE},
+        {"includeArrayIndex", &index, BSON_TYPE_UTF8, ERROR_UNWIND_INDEX_TYPE},
+        {0},
+    };
+    if (spec.type == BSON_TYPE_UTF8) {
+        path = spec;
+    } else if (!stage_read_options(parser, spec, options, ERROR_UNWIND_ARGUMENT, ERROR_UNWIND_OPTION, err)) {
+        return false;
+    }
+    if (path.bytes.size == 0 || path.bytes.data[0] != '$') {
+        return error_set(err, path.bytes.size == 0 ? ERROR_UNWIND_PATH_MISSING : ERROR_UNWIND_PATH_PREFIX,
+                         "$unwind needs a path that starts with $, such as \"$tags\"");
+    }
+    struct unwind_stage *stage = STAGE_ADD(parser, &unwind_type, struct unwind_stage);
+    stage->horizon = engine_horizon(parser->scope.spec->engine);
+    stage->unwinding.preserve = value_is_true(preserve);
+    return expr_parse_path(slice_after(path.bytes, 1), stage->base.arena, &stage->unwinding.path, err) &&
+           parse_index_path(index, stage->base.arena, &stage->unwinding.index_path, err);
+}
