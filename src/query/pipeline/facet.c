@@ -126,16 +126,17 @@ static bool parse_facet(struct parser *parser, struct slice name, struct value s
 }
 
 bool facet_parse(struct parser *parser, struct value spec, struct error *err) {
-    static const struct stage_type type = {.source = {.next = facet_next, .close = facet_close, .explain = stage_explain},
-                                           .add_needs = facet_add_needs};
+    static const struct stage_type type = {
+        .source = {.next = facet_next, .close = facet_close, .explain = stage_explain}, .add_needs = facet_add_needs};
     size_t count = spec.type == BSON_TYPE_DOCUMENT ? document_count(spec.bytes) : 0;
     if (count == 0 || count > PIPELINE_STAGES_MAX) {
-        return error_set(err, ERROR_FACET_ARGUMENT, "$facet takes a document of 1 to %d pipelines", PIPELINE_STAGES_MAX);
+        return error_set(err, ERROR_FACET_ARGUMENT, "$facet takes a document of 1 to %d pipelines",
+                         PIPELINE_STAGES_MAX);
     }
     const struct pipeline_spec *command = parser->scope.spec;
     struct facet_stage *stage = STAGE_ADD(parser, &type, struct facet_stage);
-    stage->input = (struct spill){.directory = engine_scratch_path(command->engine),
-                                  .memory_bytes = command->sort_memory_bytes};
+    stage->input =
+        (struct spill){.directory = engine_scratch_path(command->engine), .memory_bytes = command->sort_memory_bytes};
     stage->facets = ARENA_ARRAY(stage->base.arena, struct facet, count);
     FOR_EACH_FIELD (field, spec.bytes) {
         if (!parse_facet(parser, field.name, field.value, &stage->facets[stage->count++], err)) {

@@ -82,7 +82,8 @@ bool current_op_parse(struct parser *parser, struct value spec, struct error *er
 bool list_local_sessions_parse(struct parser *parser, struct value spec, struct error *err) {
     struct value users = {0};
     struct value unused;
-    const struct stage_option options[] = {{"allUsers", &unused, BSON_TYPE_BOOL}, {"users", &users, BSON_TYPE_ARRAY}, {0}};
+    const struct stage_option options[] = {
+        {"allUsers", &unused, BSON_TYPE_BOOL}, {"users", &users, BSON_TYPE_ARRAY}, {0}};
     if (!stage_read_options(parser, spec, options, ERROR_TYPE_MISMATCH, ERROR_IDL_UNKNOWN_FIELD, err)) {
         return false;
     }
@@ -117,8 +118,10 @@ static bool read_stats_options(struct parser *parser, struct value spec, struct 
         {"scale", &scale}, {"verbose", &unused}, {"waitForLock", &unused}, {"numericOnly", &unused}, {0}};
     const struct stage_option latency_options[] = {{"histograms", &histograms, BSON_TYPE_BOOL}, {0}};
     if (!stage_read_options(parser, spec, options, ERROR_COLL_STATS_ARGUMENT, ERROR_IDL_UNKNOWN_FIELD, err) ||
-        !stage_read_options(parser, value_document(out->storage.bytes), storage_options, 0, ERROR_IDL_UNKNOWN_FIELD, err) ||
-        !stage_read_options(parser, value_document(out->latency.bytes), latency_options, 0, ERROR_IDL_UNKNOWN_FIELD, err)) {
+        !stage_read_options(parser, value_document(out->storage.bytes), storage_options, 0, ERROR_IDL_UNKNOWN_FIELD,
+                            err) ||
+        !stage_read_options(parser, value_document(out->latency.bytes), latency_options, 0, ERROR_IDL_UNKNOWN_FIELD,
+                            err)) {
         return false;
     }
     if (!document_is_empty(out->count.bytes)) {

@@ -138,7 +138,8 @@ static bool graph_next(struct source *source, struct operation *op, struct row *
 }
 
 static enum needs graph_add_needs(const struct stage *stage, struct buffer *names) {
-    return expr_add_fields_read(((const struct graph_stage *)stage)->start, names) ? NEEDS_WHAT_FOLLOWS : NEEDS_EVERYTHING;
+    return expr_add_fields_read(((const struct graph_stage *)stage)->start, names) ? NEEDS_WHAT_FOLLOWS
+                                                                                   : NEEDS_EVERYTHING;
 }
 
 static bool graph_keeps(const struct stage *stage, struct slice name) {

@@ -22,7 +22,8 @@ struct lookup_stage {
     struct arena query; /* Holds `matches`, and a copy of the document they are for. */
     struct source *matches;
 
-    /* Results by filter, if nothing else decides them. They are forgotten at a pause, after which they may have expired. */
+    /* Results by filter, if nothing else decides them. They are forgotten at a pause, after which they may have
+     * expired. */
     bool repeatable;
     struct arena remembered;
     struct key_table results; /* Of struct slice. */
@@ -151,7 +152,8 @@ static bool next_unwound(struct lookup_stage *lookup, struct operation *op, stru
                                    lookup->matches->returned - 1, scratch, &out->document, err);
         }
         if (lookup->matches->returned == 0 && lookup->unwinding->preserve) {
-            bool ok = unwinding_apply(lookup->unwinding, out->document, value_missing(), -1, scratch, &out->document, err);
+            bool ok =
+                unwinding_apply(lookup->unwinding, out->document, value_missing(), -1, scratch, &out->document, err);
             close_matches(lookup);
             return ok;
         }

@@ -133,8 +133,8 @@ static bool insert(struct merging *merging, struct error *err) {
     struct merge_stage *stage = merging->stage;
     struct slice document;
     size_t inserted = 0;
-    return (merging->collection != NULL ||
-            catalog_ensure(stage->scope.spec->engine, stage->target.ns, (struct slice){0}, &merging->collection, NULL, err)) &&
+    return (merging->collection != NULL || catalog_ensure(stage->scope.spec->engine, stage->target.ns,
+                                                          (struct slice){0}, &merging->collection, NULL, err)) &&
            document_prepare_for_insert(merging->document, false, &stage->base.scratch, &document, err) &&
            write_insert(merging->op, merging->collection, options_of(merging), &document, 1, &inserted, err);
 }
@@ -189,8 +189,9 @@ bool merge_stage_next(struct source *source, struct operation *op, struct row *o
         .find = {.limit = 1, .env = scope_reenter(&stage->scope, &stage->base.scratch, op, NULL).env},
     };
     /* An _id is unique under the target's collation, whatever the pipeline's is. */
-    bool ok = stage->on_count > 1 || !stage->on_id ||
-              find_collation(merging.collection, (struct slice){0}, stage->base.arena, &merging.find.env.collation, err);
+    bool ok =
+        stage->on_count > 1 || !stage->on_id ||
+        find_collation(merging.collection, (struct slice){0}, stage->base.arena, &merging.find.env.collation, err);
     struct row row;
     while (ok && (ok = stage_pull(&stage->base, op, &row, err)) && !row_is_end(row)) {
         merging.document = row.document;

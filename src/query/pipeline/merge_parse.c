@@ -23,7 +23,8 @@ static const char *const unmatched_names[] = {"insert", "discard", "fail", NULL}
 static bool parse_into(struct parser *parser, struct value into, struct write_target *out, struct error *err) {
     struct value database = {0};
     struct value collection = {0};
-    const struct stage_option options[] = {{"db", &database, BSON_TYPE_UTF8}, {"coll", &collection, BSON_TYPE_UTF8}, {0}};
+    const struct stage_option options[] = {
+        {"db", &database, BSON_TYPE_UTF8}, {"coll", &collection, BSON_TYPE_UTF8}, {0}};
     if (value_is_missing(into)) {
         return error_set(err, ERROR_IDL_FAILED_TO_PARSE, "$merge needs \"into\", the collection to write to");
     }
@@ -149,7 +150,8 @@ static bool parse_update(struct merge_stage *merge, struct value let, struct val
 }
 
 bool merge_parse(struct parser *parser, struct value spec, struct error *err) {
-    static const struct stage_type type = {.source = {.next = merge_stage_next, .explain = stage_explain}, .writes = true};
+    static const struct stage_type type = {.source = {.next = merge_stage_next, .explain = stage_explain},
+                                           .writes = true};
     struct {
         struct value into, on, let, matched, unmatched;
     } given = {.on = value_text("_id")};

@@ -43,8 +43,9 @@ static bool read_layout(struct out_stage *stage, struct layout *out, struct erro
         builder_push(&indexes, value_document(schema->indexes[i].spec));
     }
     out->indexes = builder_finish(&indexes);
-    out->options = schema == NULL || document_is_empty(schema->options) ? document_empty()
-                                                                        : arena_copy(stage->base.arena, schema->options);
+    out->options = schema == NULL || document_is_empty(schema->options)
+                       ? document_empty()
+                       : arena_copy(stage->base.arena, schema->options);
     schema_release(schema);
     collection_release(collection);
     return ok;
@@ -110,8 +111,8 @@ static bool check_unchanged(struct out_stage *stage, const struct layout *before
     struct layout now;
     return read_layout(stage, &now, err) &&
            ((slice_equal(now.options, before->options) && slice_equal(now.indexes, before->indexes)) ||
-            error_set(err, ERROR_TARGET_CHANGED, "the options or indexes of \"%s\" changed while $out ran; run it again",
-                      stage->target.ns));
+            error_set(err, ERROR_TARGET_CHANGED,
+                      "the options or indexes of \"%s\" changed while $out ran; run it again", stage->target.ns));
 }
 
 static bool replace_target(struct out_stage *stage, struct operation *op, struct error *err) {
@@ -122,8 +123,8 @@ static bool replace_target(struct out_stage *stage, struct operation *op, struct
     const char *temporary_ns = arena_format(arena, "%s.tmp.agg_out.%016" PRIx64, stage->target.database, number);
     struct collection *temporary = NULL;
     if (!read_layout(stage, &layout, err) ||
-        !catalog_ensure(stage->command->engine, temporary_ns, document_with(arena, layout.options, "temp", value_bool(true)),
-                        &temporary, NULL, err)) {
+        !catalog_ensure(stage->command->engine, temporary_ns,
+                        document_with(arena, layout.options, "temp", value_bool(true)), &temporary, NULL, err)) {
         return false;
     }
     bool ok = build_indexes(op, temporary, layout.indexes, err) && fill(stage, op, temporary, err) &&
@@ -165,6 +166,6 @@ bool out_parse(struct parser *parser, struct value spec, struct error *err) {
     struct out_stage *stage = STAGE_ADD(parser, &type, struct out_stage);
     stage->command = parser->scope.spec;
     return target_parse(parser, database, collection,
-                        (struct target_errors){ERROR_OUT_SYSTEM_COLLECTION, ERROR_OUT_INTERNAL_DATABASE}, &stage->target,
-                        err);
+                        (struct target_errors){ERROR_OUT_SYSTEM_COLLECTION, ERROR_OUT_INTERNAL_DATABASE},
+                        &stage->target, err);
 }

@@ -25,14 +25,16 @@ bool stage_pull(struct stage *stage, struct operation *op, struct row *out, stru
     return operation_check(op, err) && source_next(stage->source.input, op, out, err);
 }
 
-bool stage_collect(const struct stage *stage, struct source *source, struct operation *op, int code, struct builder *array, struct error *err) {
+bool stage_collect(const struct stage *stage, struct source *source, struct operation *op, int code,
+                   struct builder *array, struct error *err) {
     struct row row;
     while (source_next(source, op, &row, err)) {
         if (row_is_end(row)) {
             return true;
         }
         if (builder_size(array) + row.document.size > EXPR_VALUE_SIZE_MAX) {
-            return error_set(err, code, "%s gathers more than %d MiB into one document", stage->name, EXPR_VALUE_SIZE_MAX / MIB);
+            return error_set(err, code, "%s gathers more than %d MiB into one document", stage->name,
+                             EXPR_VALUE_SIZE_MAX / MIB);
         }
         builder_push(array, value_document(row.document));
     }

@@ -115,7 +115,8 @@ MUST_USE bool stages_open(const struct scope *scope, struct stage_list stages, s
 MUST_USE bool scope_open_nested(const struct scope *outer, enum place place, const char *collection,
                                 struct slice filter, struct slice stages, struct source **out, struct error *err);
 /* Checks a pipeline that a stage will open as it runs. */
-MUST_USE bool scope_check_nested(const struct scope *outer, const char *collection, struct slice stages, struct error *err);
+MUST_USE bool scope_check_nested(const struct scope *outer, const char *collection, struct slice stages,
+                                 struct error *err);
 
 /* stage.c */
 
@@ -129,7 +130,8 @@ void stage_explain(const struct source *source, bool stats, struct builder *out)
 /* Ends the current row's scratch memory, checks the operation, and gives the next row of the input. */
 MUST_USE bool stage_pull(struct stage *stage, struct operation *op, struct row *out, struct error *err);
 /* Pushes every row of the source to an open array. Fails with `code` if the builder outgrows a computed value. */
-MUST_USE bool stage_collect(const struct stage *stage, struct source *source, struct operation *op, int code, struct builder *array, struct error *err);
+MUST_USE bool stage_collect(const struct stage *stage, struct source *source, struct operation *op, int code,
+                            struct builder *array, struct error *err);
 
 /* A kept scope, made fit for parsing again during a later operation. */
 struct scope scope_reenter(const struct scope *kept, struct arena *arena, struct operation *op, size_t *stage_count);

@@ -46,7 +46,8 @@ bool union_with_parse(struct parser *parser, struct value spec, struct error *er
     const char *collection = NULL;
     struct union_stage *stage = STAGE_ADD(parser, &type, struct union_stage);
     if ((!value_is_missing(name) && !stage_read_collection(parser, name, ERROR_TYPE_MISMATCH, &collection, err)) ||
-        !scope_open_nested(&parser->scope, PLACE_UNION, collection, (struct slice){0}, stages.bytes, &stage->other, err)) {
+        !scope_open_nested(&parser->scope, PLACE_UNION, collection, (struct slice){0}, stages.bytes, &stage->other,
+                           err)) {
         return false;
     }
     arena_defer(stage->base.arena, close_if_unlinked, stage);
