@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "doc/number.h"
 #include "query/pipeline/stage.h"
+#include "query/target.h"
 
 enum {
     ERROR_INDEX_STATS_ARGUMENT = 28803,
@@ -138,21 +139,17 @@ static bool read_stats_options(struct parser *parser, struct value spec, struct 
 static bool add_sizes(struct parser *parser, const struct stats_options *options, const char *ns, struct builder *out,
                       struct error *err) {
     const struct pipeline_hooks *hooks = parser->scope.hooks;
-    struct collection *collection = catalog_find(parser->scope.spec->engine, ns);
-    if (collection == NULL) {
-        return error_set(err, ERROR_NAMESPACE_NOT_FOUND, "there is no collection \"%s\"", ns);
-    }
-    const struct schema *schema = collection_schema(collection);
-    bool ok = schema->view_on == NULL ||
-              error_set(err, ERROR_COMMAND_NOT_SUPPORTED_ON_VIEW, "\"%s\" is a view, which stores nothing", ns);
+    struct target target = target_open(parser->scope.spec->engine, ns);
+    struct collection *collection = target.collection;
+    bool ok = collection != NULL ? target_refuse_view(&target, err)
+                                 : error_set(err, ERROR_NAMESPACE_NOT_FOUND, "there is no collection \"%s\"", ns);
     if (ok && !value_is_missing(options->storage)) {
         builder_add(out, "storageStats", value_document(hooks->storage(hooks->context, collection, options->scale)));
     }
     if (ok && !value_is_missing(options->count)) {
         builder_add(out, "count", value_integer(collection_size(collection).documents));
     }
-    schema_release(schema);
-    collection_release(collection);
+    target_close(&target);
     return ok;
 }
 
@@ -203,12 +200,11 @@ bool index_stats_parse(struct parser *parser, struct value spec, struct error *e
         return false;
     }
     struct builder stats = builder_array(parser->scope.env.arena);
-    struct collection *collection = catalog_find(parser->scope.spec->engine, own_ns(parser));
-    const struct schema *schema = collection != NULL ? collection_schema(collection) : NULL;
+    struct target target = target_open(parser->scope.spec->engine, own_ns(parser));
+    const struct schema *schema = target.schema;
     for (size_t i = 0; schema != NULL && i < schema->index_count; i++) {
         push_index_stats(&stats, &schema->indexes[i], parser->scope.hooks->host);
     }
-    schema_release(schema);
-    collection_release(collection);
+    target_close(&target);
     return generate(parser, builder_finish(&stats));
 }

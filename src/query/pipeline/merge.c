@@ -15,7 +15,7 @@ enum { ATTEMPTS_MAX = 8 };
 struct merging {
     struct merge_stage *stage;
     struct operation *op;
-    struct collection *collection;
+    struct target target;
     struct slice document;
     struct find_spec find;
     const struct match *match; /* find.filter, to test again under the latch. */
@@ -117,14 +117,14 @@ static bool update_match(struct merging *merging, bool *found, bool *written, st
     struct arena *scratch = &merging->stage->base.scratch;
     struct source *source = NULL;
     struct row row;
-    bool ok = find_open(merging->op, merging->collection, &merging->find, scratch, &source, err) &&
+    bool ok = find_open(merging->op, merging->target.collection, &merging->find, scratch, &source, err) &&
               source_next(source, merging->op, &row, err);
     *found = ok && !row_is_end(row);
     struct slice record = *found ? arena_copy(scratch, row.record) : (struct slice){0};
     source_close(source);
     struct write_result result = {0};
-    ok = ok && (!*found || write_modify(merging->op, merging->collection, options_of(merging), &record, 1, decide,
-                                        merging, &result, err));
+    ok = ok && (!*found || write_modify(merging->op, merging->target.collection, options_of(merging), &record, 1,
+                                        decide, merging, &result, err));
     *written = result.matched > 0;
     return ok;
 }
@@ -133,10 +133,8 @@ static bool insert(struct merging *merging, struct error *err) {
     struct merge_stage *stage = merging->stage;
     struct slice document;
     size_t inserted = 0;
-    return (merging->collection != NULL || catalog_ensure(stage->scope.spec->engine, stage->target.ns,
-                                                          (struct slice){0}, &merging->collection, NULL, err)) &&
-           document_prepare_for_insert(merging->document, false, &stage->base.scratch, &document, err) &&
-           write_insert(merging->op, merging->collection, options_of(merging), &document, 1, &inserted, err);
+    return document_prepare_for_insert(merging->document, false, &stage->base.scratch, &document, err) &&
+           target_insert(merging->op, &merging->target, options_of(merging), &document, 1, &inserted, err);
 }
 
 static bool merge_document(struct merging *merging, struct error *err) {
@@ -165,7 +163,7 @@ static bool merge_document(struct merging *merging, struct error *err) {
         }
         if (stage->when_unmatched == UNMATCHED_FAIL) {
             return error_set(err, ERROR_MERGE_STAGE_NO_MATCHING_DOCUMENT, "$merge found no document of \"%s\" with %s",
-                             stage->target.ns, value_describe(scratch, value_document(merging->find.filter)));
+                             stage->destination.ns, value_describe(scratch, value_document(merging->find.filter)));
         }
         if (insert(merging, err)) {
             return true;
@@ -180,23 +178,23 @@ bool merge_stage_next(struct source *source, struct operation *op, struct row *o
     struct merge_stage *stage = (struct merge_stage *)source;
     *out = (struct row){0};
     if (stage->scope.spec->explaining) {
-        return target_drain(&stage->base, op, err);
+        return destination_drain(&stage->base, op, err);
     }
     struct merging merging = {
         .stage = stage,
         .op = op,
-        .collection = catalog_find(stage->scope.spec->engine, stage->target.ns),
+        .target = target_open(stage->scope.spec->engine, stage->destination.ns),
         .find = {.limit = 1, .env = scope_reenter(&stage->scope, &stage->base.scratch, op, NULL).env},
     };
     /* An _id is unique under the target's collation, whatever the pipeline's is. */
-    bool ok =
-        stage->on_count > 1 || !stage->on_id ||
-        find_collation(merging.collection, (struct slice){0}, stage->base.arena, &merging.find.env.collation, err);
+    bool ok = stage->on_count > 1 || !stage->on_id ||
+              find_collation(merging.target.collection, (struct slice){0}, stage->base.arena,
+                             &merging.find.env.collation, err);
     struct row row;
     while (ok && (ok = stage_pull(&stage->base, op, &row, err)) && !row_is_end(row)) {
         merging.document = row.document;
         ok = merge_document(&merging, err);
     }
-    collection_release(merging.collection);
+    target_close(&merging.target);
     return ok;
 }

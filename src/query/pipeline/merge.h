@@ -2,7 +2,7 @@
 #pragma once
 
 #include "query/pipeline/bindings.h"
-#include "query/pipeline/target.h"
+#include "query/pipeline/destination.h"
 
 enum when_matched { MATCHED_MERGE, MATCHED_REPLACE, MATCHED_KEEP, MATCHED_FAIL, MATCHED_PIPELINE };
 enum when_unmatched { UNMATCHED_INSERT, UNMATCHED_DISCARD, UNMATCHED_FAIL };
@@ -10,7 +10,7 @@ enum when_unmatched { UNMATCHED_INSERT, UNMATCHED_DISCARD, UNMATCHED_FAIL };
 struct merge_stage {
     struct stage base;
     struct scope scope;
-    struct write_target target;
+    struct destination destination;
     struct path on[INDEX_FIELDS_MAX];
     size_t on_count;
     bool on_id;     /* _id is one of them. */

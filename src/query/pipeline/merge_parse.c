@@ -20,7 +20,7 @@ enum {
 static const char *const matched_names[] = {"merge", "replace", "keepExisting", "fail", NULL};
 static const char *const unmatched_names[] = {"insert", "discard", "fail", NULL};
 
-static bool parse_into(struct parser *parser, struct value into, struct write_target *out, struct error *err) {
+static bool parse_into(struct parser *parser, struct value into, struct destination *out, struct error *err) {
     struct value database = {0};
     struct value collection = {0};
     const struct stage_option options[] = {
@@ -35,8 +35,9 @@ static bool parse_into(struct parser *parser, struct value into, struct write_ta
     } else if (collection.bytes.size == 0) {
         return error_set(err, ERROR_INTO_WITHOUT_COLLECTION, "$merge.into needs coll");
     }
-    return target_parse(parser, database, collection,
-                        (struct target_errors){ERROR_MERGE_SYSTEM_COLLECTION, ERROR_MERGE_INTERNAL_DATABASE}, out, err);
+    return destination_parse(parser, database, collection,
+                             (struct destination_errors){ERROR_MERGE_SYSTEM_COLLECTION, ERROR_MERGE_INTERNAL_DATABASE},
+                             out, err);
 }
 
 static bool is_on(const struct merge_stage *merge, struct slice field) {
@@ -89,19 +90,18 @@ static bool index_identifies(const struct merge_stage *merge, const struct index
 
 static bool check_on_is_unique(struct merge_stage *merge, struct error *err) {
     bool unique = merge->on_id && merge->on_count == 1;
-    struct collection *collection = catalog_find(merge->scope.spec->engine, merge->target.ns);
-    const struct schema *schema = collection != NULL ? collection_schema(collection) : NULL;
+    struct target target = target_open(merge->scope.spec->engine, merge->destination.ns);
+    const struct schema *schema = target.schema;
     for (size_t i = 0; !unique && schema != NULL && i < schema->index_count; i++) {
         unique = index_identifies(merge, &schema->indexes[i]);
         merge->on_sparse = unique && schema->indexes[i].sparse;
     }
-    bool ok = schema == NULL || target_check_schema(schema, err);
-    schema_release(schema);
-    collection_release(collection);
+    bool ok = target_refuse_view(&target, err);
+    target_close(&target);
     return ok && (unique || error_set(err, ERROR_ON_NOT_UNIQUE,
                                       "$merge needs a unique index of \"%s\" on exactly its \"on\" fields, "
                                       "with the pipeline's collation and no partial filter",
-                                      merge->target.ns));
+                                      merge->destination.ns));
 }
 
 static bool find_mode(const char *const *names, const char *option, struct value mode, int *out, struct error *err) {
@@ -170,7 +170,7 @@ bool merge_parse(struct parser *parser, struct value spec, struct error *err) {
     }
     struct merge_stage *merge = STAGE_ADD(parser, &type, struct merge_stage);
     merge->scope = parser->scope;
-    return parse_into(parser, given.into, &merge->target, err) && parse_on(merge, given.on, err) &&
+    return parse_into(parser, given.into, &merge->destination, err) && parse_on(merge, given.on, err) &&
            parse_modes(merge, given.matched, given.unmatched, err) && check_on_is_unique(merge, err) &&
            parse_update(merge, given.let, given.matched, err);
 }

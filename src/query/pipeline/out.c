@@ -7,7 +7,7 @@
 #include "data/change.h"
 #include "data/write.h"
 #include "doc/update/update.h"
-#include "query/pipeline/target.h"
+#include "query/pipeline/destination.h"
 
 enum {
     ERROR_TARGET_CHANGED = 125,
@@ -22,7 +22,7 @@ enum { BATCH_DOCUMENTS_MAX = 1000, BATCH_BYTES_MAX = 4 * MIB };
 struct out_stage {
     struct stage base;
     const struct pipeline_spec *command;
-    struct write_target target;
+    struct destination destination;
     bool done;
 };
 
@@ -34,11 +34,11 @@ struct layout {
 
 static bool read_layout(struct out_stage *stage, struct layout *out, struct error *err) {
     struct builder indexes = builder_array(stage->base.arena);
-    struct collection *collection = catalog_find(stage->command->engine, stage->target.ns);
-    const struct schema *schema = collection != NULL ? collection_schema(collection) : NULL;
-    bool ok = schema == NULL ||
-              (target_check_schema(schema, err) &&
-               (!schema->capped || error_set(err, ERROR_OUT_CAPPED, "$out cannot replace capped \"%s\"", schema->ns)));
+    struct target target = target_open(stage->command->engine, stage->destination.ns);
+    const struct schema *schema = target.schema;
+    bool ok = target_refuse_view(&target, err) &&
+              (schema == NULL || !schema->capped ||
+               error_set(err, ERROR_OUT_CAPPED, "$out cannot replace capped \"%s\"", schema->ns));
     for (size_t i = 1; schema != NULL && i < schema->index_count; i++) {
         builder_push(&indexes, value_document(schema->indexes[i].spec));
     }
@@ -46,8 +46,7 @@ static bool read_layout(struct out_stage *stage, struct layout *out, struct erro
     out->options = schema == NULL || document_is_empty(schema->options)
                        ? document_empty()
                        : arena_copy(stage->base.arena, schema->options);
-    schema_release(schema);
-    collection_release(collection);
+    target_close(&target);
     return ok;
 }
 
@@ -112,7 +111,7 @@ static bool check_unchanged(struct out_stage *stage, const struct layout *before
     return read_layout(stage, &now, err) &&
            ((slice_equal(now.options, before->options) && slice_equal(now.indexes, before->indexes)) ||
             error_set(err, ERROR_TARGET_CHANGED,
-                      "the options or indexes of \"%s\" changed while $out ran; run it again", stage->target.ns));
+                      "the options or indexes of \"%s\" changed while $out ran; run it again", stage->destination.ns));
 }
 
 static bool replace_target(struct out_stage *stage, struct operation *op, struct error *err) {
@@ -120,7 +119,7 @@ static bool replace_target(struct out_stage *stage, struct operation *op, struct
     struct layout layout;
     uint64_t number = 0;
     arc4random_buf(&number, sizeof number);
-    const char *temporary_ns = arena_format(arena, "%s.tmp.agg_out.%016" PRIx64, stage->target.database, number);
+    const char *temporary_ns = arena_format(arena, "%s.tmp.agg_out.%016" PRIx64, stage->destination.database, number);
     struct collection *temporary = NULL;
     if (!read_layout(stage, &layout, err) ||
         !catalog_ensure(stage->command->engine, temporary_ns,
@@ -128,7 +127,7 @@ static bool replace_target(struct out_stage *stage, struct operation *op, struct
         return false;
     }
     bool ok = build_indexes(op, temporary, layout.indexes, err) && fill(stage, op, temporary, err) &&
-              check_unchanged(stage, &layout, err) && catalog_rename(op, temporary, stage->target.ns, true, err);
+              check_unchanged(stage, &layout, err) && catalog_rename(op, temporary, stage->destination.ns, true, err);
     struct error ignored;
     if (!ok && !catalog_drop(op, temporary, &ignored)) {
         logger_write(LOGGER_WARNING, "QUERY", "\"%s\" stays until the next start: %s", temporary_ns, ignored.message);
@@ -144,7 +143,7 @@ static bool out_next(struct source *source, struct operation *op, struct row *ou
         return true;
     }
     stage->done = true;
-    return stage->command->explaining ? target_drain(&stage->base, op, err) : replace_target(stage, op, err);
+    return stage->command->explaining ? destination_drain(&stage->base, op, err) : replace_target(stage, op, err);
 }
 
 bool out_parse(struct parser *parser, struct value spec, struct error *err) {
@@ -165,7 +164,7 @@ bool out_parse(struct parser *parser, struct value spec, struct error *err) {
     }
     struct out_stage *stage = STAGE_ADD(parser, &type, struct out_stage);
     stage->command = parser->scope.spec;
-    return target_parse(parser, database, collection,
-                        (struct target_errors){ERROR_OUT_SYSTEM_COLLECTION, ERROR_OUT_INTERNAL_DATABASE},
-                        &stage->target, err);
+    return destination_parse(parser, database, collection,
+                             (struct destination_errors){ERROR_OUT_SYSTEM_COLLECTION, ERROR_OUT_INTERNAL_DATABASE},
+                             &stage->destination, err);
 }

@@ -5,7 +5,7 @@
 
 enum { ERROR_NESTING_TOO_DEEP = 232 };
 
-struct target {
+struct resolved {
     const char *name;
     struct collection *collection; /* NULL if there is none. */
     struct slice view_stages;      /* Of the views on the way, innermost first; an empty slice if there were none. */
@@ -22,7 +22,7 @@ static struct slice join_stages(struct arena *arena, struct slice first, struct 
     return builder_finish(&joined);
 }
 
-static bool enter_view(const struct scope *scope, const struct schema *view, int depth, struct target *target,
+static bool enter_view(const struct scope *scope, const struct schema *view, int depth, struct resolved *resolved,
                        struct error *err) {
     if (depth >= VIEW_DEPTH_MAX - 1) {
         return error_set(err, ERROR_VIEW_DEPTH_LIMIT_EXCEEDED, "views are stacked too deep at \"%s\"; the limit is %d",
@@ -32,24 +32,24 @@ static bool enter_view(const struct scope *scope, const struct schema *view, int
         return error_set(err, ERROR_OPTION_NOT_SUPPORTED_ON_VIEW,
                          "view \"%s\" can be read only under its own collation", view->ns);
     }
-    target->name = arena_copy_text(scope->env.arena, slice_from_text(view->view_on));
-    target->view_stages = join_stages(scope->env.arena, view->view_pipeline, target->view_stages);
+    resolved->name = arena_copy_text(scope->env.arena, slice_from_text(view->view_on));
+    resolved->view_stages = join_stages(scope->env.arena, view->view_pipeline, resolved->view_stages);
     return true;
 }
 
-/* On success the caller releases target->collection. */
-static bool resolve(const struct scope *scope, struct target *target, struct error *err) {
+/* On success the caller releases resolved->collection. */
+static bool resolve(const struct scope *scope, struct resolved *resolved, struct error *err) {
     for (int depth = scope->place == PLACE_VIEW;; depth++) {
-        if (scope->defined_view != NULL && strcmp(target->name, scope->defined_view) == 0) {
-            return error_set(err, ERROR_GRAPH_CONTAINS_CYCLE, "view \"%s\" would read from itself", target->name);
+        if (scope->defined_view != NULL && strcmp(resolved->name, scope->defined_view) == 0) {
+            return error_set(err, ERROR_GRAPH_CONTAINS_CYCLE, "view \"%s\" would read from itself", resolved->name);
         }
-        struct collection *found = find_named(scope, target->name);
+        struct collection *found = find_named(scope, resolved->name);
         const struct schema *schema = found != NULL ? collection_schema(found) : NULL;
         bool is_view = schema != NULL && schema->view_on != NULL;
-        bool ok = !is_view || enter_view(scope, schema, depth, target, err);
+        bool ok = !is_view || enter_view(scope, schema, depth, resolved, err);
         schema_release(schema);
         if (!is_view) {
-            target->collection = found;
+            resolved->collection = found;
             return true;
         }
         collection_release(found);
@@ -76,19 +76,19 @@ static struct slice insert_filter(struct arena *arena, struct slice stages, size
     return builder_finish(&all);
 }
 
-static bool open_target(struct scope scope, const struct target *target, struct slice filter, struct slice stages,
-                        struct source **out, struct error *err) {
+static bool open_resolved(struct scope scope, const struct resolved *resolved, struct slice filter, struct slice stages,
+                          struct source **out, struct error *err) {
     struct arena *arena = scope.env.arena;
-    if (target->view_stages.size > 0) {
-        stages = join_stages(arena, target->view_stages, stages);
+    if (resolved->view_stages.size > 0) {
+        stages = join_stages(arena, resolved->view_stages, stages);
     }
     /* The filter is for what a view or $documents gives. */
-    size_t filter_position = target->name == NULL ? 1 : document_count(target->view_stages);
+    size_t filter_position = resolved->name == NULL ? 1 : document_count(resolved->view_stages);
     if (filter.size > 0 && filter_position > 0) {
         stages = insert_filter(arena, stages, filter_position, filter);
         filter = (struct slice){0};
     }
-    scope.collection = target->name;
+    scope.collection = resolved->name;
     struct stage_list list;
     bool reads_input = false;
     if (!stages_parse(&scope, stages, &list, &reads_input, err)) {
@@ -99,18 +99,18 @@ static bool open_target(struct scope scope, const struct target *target, struct 
         *out = stages_link(list, NULL);
         return true;
     }
-    return stages_open(&scope, list, target->collection, filter, out, err);
+    return stages_open(&scope, list, resolved->collection, filter, out, err);
 }
 
 static bool open_named(const struct scope *scope, const char *name, struct slice filter, struct slice stages,
                        struct source **out, struct error *err) {
-    struct target target = {.name = name};
+    struct resolved resolved = {.name = name};
     /* $collStats is about the name itself, also if that is a view's. */
-    if (name != NULL && !stages_start_with(stages, "$collStats") && !resolve(scope, &target, err)) {
+    if (name != NULL && !stages_start_with(stages, "$collStats") && !resolve(scope, &resolved, err)) {
         return false;
     }
-    bool ok = open_target(*scope, &target, filter, stages, out, err);
-    collection_release(target.collection);
+    bool ok = open_resolved(*scope, &resolved, filter, stages, out, err);
+    collection_release(resolved.collection);
     return ok;
 }
 

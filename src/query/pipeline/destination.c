@@ -1,7 +1,7 @@
-#include "query/pipeline/target.h"
+#include "query/pipeline/destination.h"
 
-bool target_parse(const struct parser *parser, struct value database, struct value collection,
-                  struct target_errors codes, struct write_target *out, struct error *err) {
+bool destination_parse(const struct parser *parser, struct value database, struct value collection,
+                       struct destination_errors codes, struct destination *out, struct error *err) {
     const struct pipeline_hooks *hooks = parser->scope.hooks;
     const char *own = parser->scope.spec->database;
     struct slice name = value_is_missing(database) ? slice_from_text(own) : database.bytes;
@@ -22,12 +22,7 @@ bool target_parse(const struct parser *parser, struct value database, struct val
     return hooks->check_target(hooks->context, name, collection.bytes, err);
 }
 
-bool target_check_schema(const struct schema *schema, struct error *err) {
-    return schema->view_on == NULL ||
-           error_set(err, ERROR_COMMAND_NOT_SUPPORTED_ON_VIEW, "\"%s\" is a view, which takes no writes", schema->ns);
-}
-
-bool target_drain(struct stage *stage, struct operation *op, struct error *err) {
+bool destination_drain(struct stage *stage, struct operation *op, struct error *err) {
     struct row row;
     while (stage_pull(stage, op, &row, err)) {
         if (row_is_end(row)) {
