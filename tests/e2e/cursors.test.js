@@ -1,0 +1,120 @@
+// Batches, and what happens to a cursor between them.
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import { secondsFromNow, sharedServer, sleepUntil, startServer, waitFor } from './support/index.js';
+
+const server = await sharedServer();
+
+/** Sends cursor commands in one logical session, as drivers do. */
+function reader(t, db) {
+  const session = db.client.startSession();
+  t.after(() => session.endSession());
+  const send = (command) => db.command(command, { session, useBigInt64: true });
+  const batch = ({ cursor }) => ({ id: cursor.id, ids: (cursor.firstBatch ?? cursor.nextBatch).map((d) => d._id) });
+  return {
+    send,
+    find: async (options) => batch(await send({ find: 'c', ...options })),
+    more: async (id, options) => batch(await send({ getMore: id, collection: 'c', ...options })),
+  };
+}
+
+async function numbered(db, count) {
+  const collection = db.collection('c');
+  await collection.insertMany(Array.from({ length: count }, (_, i) => ({ _id: i, n: i })));
+  return collection;
+}
+
+test('a cursor resumes from its position and sees what changed meanwhile', async (t) => {
+  const db = server.freshDb();
+  const c = await numbered(db, 6);
+  await c.createIndex({ n: -1 });
+  const { find, more } = reader(t, db);
+  const first = await find({ sort: { n: -1 }, batchSize: 2 });
+  assert.deepEqual(first.ids, [5, 4]);
+  await c.deleteMany({ _id: { $in: [4, 3] } });
+  await c.insertOne({ _id: 9, n: 0.5 });
+  assert.deepEqual(await more(first.id), { id: 0n, ids: [2, 1, 9, 0] });
+  await assert.rejects(more(first.id), { code: 43 });
+});
+
+test('a limit that the batch reaches closes the cursor', async (t) => {
+  const db = server.freshDb();
+  await numbered(db, 6);
+  assert.deepEqual(await reader(t, db).find({ skip: 1, limit: 2, batchSize: 2 }), { id: 0n, ids: [1, 2] });
+});
+
+test('a batch stops short of 16 MiB and loses nothing', async (t) => {
+  const db = server.freshDb();
+  await db.collection('c').insertMany([0, 1, 2, 3, 4].map((_id) => ({ _id, text: 'x'.repeat(6 << 20) })));
+  const { find, more } = reader(t, db);
+  const { id, ids } = await find({});
+  assert.deepEqual([ids, (await more(id)).ids, await more(id)], [[0, 1], [2, 3], { id: 0n, ids: [4] }]);
+});
+
+test('a document that expires between batches is not returned, even from a finished sort', async (t) => {
+  const db = server.freshDb();
+  const c = db.collection('c');
+  await c.createIndex({ until: 1 }, { expireAfterSeconds: 0 });
+  const until = secondsFromNow(2);
+  await c.insertMany([{ _id: 0, n: 0 }, { _id: 1, n: 1, until }, { _id: 2, n: 2 }]);
+  const { find, more } = reader(t, db);
+  const cursors = [await find({ batchSize: 1 }), await find({ batchSize: 1, sort: { n: 1 } })];
+  await sleepUntil(until);
+  for (const { id } of cursors) {
+    assert.deepEqual((await more(id)).ids, [2]);
+  }
+});
+
+test('dropping its index, or dropping or renaming its collection, kills a plan', async (t) => {
+  for (const change of [(c) => c.dropIndex('n_1'), (c) => c.drop(), (c) => c.rename('other')]) {
+    const db = server.freshDb();
+    const c = await numbered(db, 3);
+    await c.createIndex({ n: 1 });
+    const { find, more } = reader(t, db);
+    const { id } = await find({ hint: 'n_1', batchSize: 1 });
+    await change(c);
+    await assert.rejects(more(id), { code: 175 });
+  }
+});
+
+test('a cursor answers only to its namespace and session, until it is killed', async (t) => {
+  const db = server.freshDb();
+  await numbered(db, 3);
+  const { send, find, more } = reader(t, db);
+  const { id } = await find({ batchSize: 1 });
+  await assert.rejects(more(id, { collection: 'other' }), { code: 13 });
+  await assert.rejects(reader(t, db).more(id), { code: 50738 });
+  assert.deepEqual((await more(id, { batchSize: 1 })).ids, [1]);
+  const killed = await send({ killCursors: 'c', cursors: [id, 5n] });
+  assert.deepEqual([killed.cursorsKilled, killed.cursorsNotFound], [[id], [5n]]);
+  await assert.rejects(more(id), { code: 43 });
+});
+
+test('an idle cursor times out unless it asked not to', async (t) => {
+  const db = (await startServer(t, { parameters: { cursorTimeoutMillis: 1 } })).db('test');
+  await numbered(db, 3);
+  const { find, more } = reader(t, db);
+  const kept = await find({ batchSize: 1, noCursorTimeout: true });
+  const idle = await find({ batchSize: 1 });
+  await waitFor('the time-out', async () => (await db.command({ serverStatus: 1 })).metrics.cursor.timedOut > 0);
+  await assert.rejects(more(idle.id), { code: 43 });
+  assert.deepEqual((await more(kept.id)).ids, [1, 2]);
+});
+
+test('a tailable cursor waits for inserts, and says so when it is overtaken', async (t) => {
+  const db = server.freshDb();
+  await db.createCollection('c', { capped: true, size: 100_000, max: 3 });
+  const c = await numbered(db, 2);
+  const { find, more } = reader(t, db);
+  const { id, ids } = await find({ tailable: true, awaitData: true });
+  assert.deepEqual(ids, [0, 1]);
+  assert.deepEqual(await more(id, { maxTimeMS: 10 }), { id, ids: [] });
+
+  const waiting = more(id, { maxTimeMS: 60_000 });
+  await waitFor('the getMore', async () => (await db.command({ serverStatus: 1 })).metrics.cursor.open.pinned > 0);
+  await c.insertOne({ _id: -1 });
+  assert.deepEqual(await waiting, { id, ids: [-1] });
+
+  await c.insertMany([10, 11, 12, 13].map((_id) => ({ _id })));
+  await assert.rejects(more(id), { code: 136 });
+});
