@@ -91,7 +91,8 @@ static bool fill_or_wait(struct request *request, struct cursor *cursor, int64_t
         }
         bool woke = collection_await_insert(request->op, cursor->awaited, seen, (until_us - now_us + 999) / 1000, err);
         request->report.waited_us += clock_steady_us() - now_us;
-        if (!woke && err->code != ERROR_NAMESPACE_NOT_FOUND) {
+        if (!woke) {
+            err->code = err->code == ERROR_NAMESPACE_NOT_FOUND ? ERROR_QUERY_PLAN_KILLED : err->code;
             return false;
         }
     }

@@ -82,7 +82,7 @@ static bool reply_by_cursor(struct request *request, const struct target *target
     /* As in MongoDB, a tailable cursor needs a document to hold on to. */
     cursor->tailable =
         reading.find.tailable && target->collection != NULL && collection_size(target->collection).documents > 0;
-    cursor->awaited = cursor->tailable && args->await_data ? target->collection : NULL;
+    cursor->awaited = cursor->tailable && args->await_data ? collection_retain(target->collection) : NULL;
     cursor->limit = reading.find.limit;
     cursor->no_timeout = args->no_cursor_timeout;
     if (!reading_open(request, target, &reading, &cursor->arena, &cursor->source, err)) {

@@ -6,7 +6,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
-#include "data/horizon.h"
+#include "data/catalog.h"
 
 enum {
     ERROR_CURSOR_NEEDS_NO_SESSION = 50736,
@@ -52,6 +52,7 @@ void cursor_free(struct cursor *cursor) {
     if (cursor != NULL) {
         source_close(cursor->source);
         arena_free(&cursor->arena);
+        collection_release(cursor->awaited);
         buffer_free(&((struct entry *)cursor)->leftover);
         free(cursor);
     }

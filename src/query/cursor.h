@@ -22,7 +22,7 @@ struct cursor {
     int64_t limit; /* If not 0, the source is known to end after this many rows, which saves a getMore. */
     bool no_timeout;
     bool tailable;
-    struct collection *awaited; /* For awaitData: where to wait. Must live as long as the source. */
+    struct collection *awaited; /* For awaitData: where to wait. The cursor releases it. */
 
     int64_t time_left_us; /* What remains of the maker's maxTimeMS; 0 for no limit. */
 

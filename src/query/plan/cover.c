@@ -1,6 +1,7 @@
 #include "query/plan/cover.h"
 
 #include "doc/builder.h"
+#include "query/plan/access.h"
 
 /* Adds the shortest field that holds the path to the mask; false if there is none. Always taking the shortest means
  * that no field in a mask lies inside another. */
@@ -32,16 +33,19 @@ static bool cover_filter(const struct index *index, const struct match *match, u
     return match->kind != MATCH_EXPR && match->kind != MATCH_SCHEMA;
 }
 
+/* 0 if skipping to the next value would miss some, or would save nothing. */
+static size_t count_distinct_fields(const struct query *query, const struct access *access) {
+    const struct index *index = access->index;
+    size_t count = access_field_for(index, query->needs) + 1;
+    bool sound =
+        count <= index->field_count && index->multikey == 0 && collation_equal(index->collation, query->collation);
+    bool saves = (count == 1 || !intervals_are_all(access->fields[0].keys)) && (access->exact || access->covered) &&
+                 !(index->unique && count == index->field_count);
+    return sound && saves ? count : 0;
+}
+
 void cover_decide(const struct query *query, struct access *access, bool ordered) {
     const struct index *index = access->index;
-    if (query->distinct && collation_equal(index->collation, query->collation)) {
-        for (size_t i = 0; i < index->field_count; i++) {
-            bool follows_bounds = i == 0 || !intervals_are_all(access->fields[0].keys);
-            if (slice_equal(index->fields[i].path.text, query->needs->text) && follows_bounds && index->multikey == 0) {
-                access->distinct_count = i + 1;
-            }
-        }
-    }
     uint32_t mask = 0;
     bool covered = query->needs_known && !index->primary && !scan_needs_documents(query->schema, index) &&
                    (access->exact || cover_filter(index, access->filter, &mask));
@@ -53,6 +57,7 @@ void cover_decide(const struct query *query, struct access *access, bool ordered
     }
     access->covered = covered;
     access->covering_mask = mask;
+    access->distinct_count = query->distinct ? count_distinct_fields(query, access) : 0;
 }
 
 /* Adds the fields of the mask, whose paths agree in their first `depth` parts. */
