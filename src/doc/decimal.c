@@ -60,7 +60,7 @@ bson_decimal128_t decimal_from_int64(int64_t number) {
     return from_bid(bid128_from_int64(number));
 }
 
-bson_decimal128_t decimal_power_of_ten(int exponent) {
+static bson_decimal128_t power_of_ten(int exponent) {
     return (bson_decimal128_t){.low = 1, .high = (uint64_t)(exponent + EXPONENT_BIAS) << EXPONENT_SHIFT};
 }
 
@@ -103,7 +103,7 @@ bool decimal_from_text(const char *text, bson_decimal128_t *out) {
         return false;
     }
     _IDEC_flags flags = 0;
-    *out = from_bid(bid128_from_string((char *)text, BID_ROUNDING_TO_NEAREST, &flags));
+    *out = from_bid(bid128_from_string((char *)text, BID_ROUNDING_TO_ZERO, &flags));
     return (flags & (BID_OVERFLOW_EXCEPTION | BID_UNDERFLOW_EXCEPTION)) == 0;
 }
 
@@ -126,8 +126,13 @@ bson_decimal128_t decimal_to_integral(bson_decimal128_t d, enum decimal_rounding
 }
 
 bson_decimal128_t decimal_quantize(bson_decimal128_t d, int exponent, enum decimal_rounding rounding) {
-    BID_UINT128 quantum = to_bid(decimal_power_of_ten(exponent));
+    BID_UINT128 quantum = to_bid(power_of_ten(exponent));
     return from_bid(bid128_quantize(to_bid(d), quantum, rounding_modes[rounding], NO_FLAGS));
+}
+
+bson_decimal128_t decimal_pad(bson_decimal128_t d) {
+    /* A sum takes the smaller exponent, and this zero has the smallest. */
+    return decimal_add(d, (bson_decimal128_t){0});
 }
 
 bson_decimal128_t decimal_abs(bson_decimal128_t d) {

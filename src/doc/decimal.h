@@ -17,13 +17,12 @@ bool decimal_is_negative(bson_decimal128_t d); /* The sign bit: true for -0. */
 int decimal_compare(bson_decimal128_t a, bson_decimal128_t b);
 
 bson_decimal128_t decimal_from_int64(int64_t number);
-/* 10 to that power, with a coefficient of 1. */
-bson_decimal128_t decimal_power_of_ten(int exponent);
+
 /* The double's binary value, to 34 digits: 0.1 gives 0.1000000000000000055511151231257827. */
 bson_decimal128_t decimal_from_double_exact(double number);
 /* To the 15 digits that a double is sure to hold: 0.1 gives 0.100000000000000. */
 bson_decimal128_t decimal_from_double(double number);
-/* False if the text is not a number, or is too large or too small for a decimal. */
+/* Drops digits past the 34th. False if the text is not a number, or is too large or too small for a decimal. */
 bool decimal_from_text(const char *text, bson_decimal128_t *out);
 
 double decimal_to_double(bson_decimal128_t d);
@@ -34,6 +33,9 @@ bool decimal_floor_to_int64(bson_decimal128_t d, int64_t *out);
 bson_decimal128_t decimal_to_integral(bson_decimal128_t d, enum decimal_rounding rounding);
 /* d with that exponent; NaN if this takes more than 34 digits. */
 bson_decimal128_t decimal_quantize(bson_decimal128_t d, int exponent, enum decimal_rounding rounding);
+
+/* The same number, with as many trailing zeros as fit. */
+bson_decimal128_t decimal_pad(bson_decimal128_t d);
 
 bson_decimal128_t decimal_abs(bson_decimal128_t d);
 bson_decimal128_t decimal_add(bson_decimal128_t a, bson_decimal128_t b);
@@ -47,7 +49,7 @@ bson_decimal128_t decimal_atan2(bson_decimal128_t y, bson_decimal128_t x);
 /* Each is the function of that name in <math.h>. */
 // clang-format off
 #define DECIMAL_FUNCTIONS(X) \
-    X(sqrt) X(exp) X(log) X(log2) X(log10) \
+    X(sqrt) X(exp) X(log)  X(log10) \
     X(sin) X(cos) X(tan) X(asin) X(acos) X(atan) X(sinh) X(cosh) X(tanh) X(asinh) X(acosh) X(atanh)
 // clang-format on
 #define DECIMAL_DECLARE(name) bson_decimal128_t decimal_##name(bson_decimal128_t d);

@@ -26,6 +26,8 @@ enum {
     ERROR_N_INPUT_TYPE = 5788200,
     ERROR_PERCENTILE_NOT_DOCUMENT = 7429703,
     ERROR_MEDIAN_NOT_DOCUMENT = 7436100,
+    ERROR_PERCENTILE_EXPRESSION_NOT_DOCUMENT = 7436200,
+    ERROR_MEDIAN_EXPRESSION_NOT_DOCUMENT = 7436201,
     ERROR_FRACTIONS_NOT_CONSTANT = 7750300,
     ERROR_FRACTIONS_TYPE = 7750301,
     ERROR_FRACTION_TYPE = 7750302,
@@ -93,16 +95,8 @@ bool reducer_check_size(const struct accumulator_state *state, size_t size, stru
                      state->reducer->name, ACCUMULATOR_SIZE_MAX / MIB);
 }
 
-static bool is_sorted(const struct reducer *reducer) {
-    return reducer->syntax == SYNTAX_SORTED || reducer->syntax == SYNTAX_SORTED_N;
-}
-
-static bool check_fractions(const struct expr *operand, struct error *err) {
-    static const char message[] = "$percentile needs p to be a constant array of numbers from 0 to 1";
-    struct value fractions;
-    if (!expr_as_constant(operand, &fractions)) {
-        return error_set(err, ERROR_FRACTIONS_NOT_CONSTANT, message);
-    }
+static bool check_fractions(struct value fractions, struct error *err) {
+    static const char message[] = "$percentile needs p to be an array of numbers from 0 to 1";
     if (fractions.type != BSON_TYPE_ARRAY || document_is_empty(fractions.bytes)) {
         return error_set(err, ERROR_FRACTIONS_TYPE, message);
     }
@@ -120,7 +114,7 @@ static bool check_fractions(const struct expr *operand, struct error *err) {
 
 static bool parse_setting(struct parser *parser, struct value setting, struct accumulator *out) {
     const char *name = out->reducer->name;
-    if (is_sorted(out->reducer)) {
+    if (reducer_sorts(out->reducer)) {
         return setting.type == BSON_TYPE_DOCUMENT
                    ? sort_spec_parse(setting.bytes, out->collation, parser->env->arena, &out->sort, parser->err)
                    : error_set(parser->err, ERROR_SORT_BY_TYPE, "%s needs a document as its sortBy", name);
@@ -129,8 +123,15 @@ static bool parse_setting(struct parser *parser, struct value setting, struct ac
         return error_set(parser->err, setting.type == BSON_TYPE_UTF8 ? ERROR_BAD_VALUE : ERROR_TYPE_MISMATCH,
                          "%s needs \"approximate\" as its method", name);
     }
-    return out->operands[PARAMETER] == NULL || parser->env->checking ||
-           check_fractions(out->operands[PARAMETER], parser->err);
+    struct value fractions;
+    if (out->operands[PARAMETER] == NULL) {
+        return true;
+    }
+    if (expr_as_constant(out->operands[PARAMETER], &fractions)) {
+        return check_fractions(fractions, parser->err);
+    }
+    return parser->env->checking ||
+           error_set(parser->err, ERROR_FRACTIONS_NOT_CONSTANT, "$percentile needs a constant as its p");
 }
 
 static bool parse_named_operands(struct parser *parser, struct value spec, struct accumulator *out) {
@@ -163,7 +164,8 @@ static bool start_state(const struct reducer *reducer, const struct collation *c
                         struct arena *arena, struct accumulator_state **out, struct error *err) {
     int64_t n = 1;
     bool has_n = reducer->syntax == SYNTAX_INPUT_N || reducer->syntax == SYNTAX_SORTED_N;
-    if (has_n && !read_n(reducer->name, parameter, &n, err)) {
+    if ((has_n && !read_n(reducer->name, parameter, &n, err)) ||
+        (reducer->syntax == SYNTAX_PERCENTILE && !check_fractions(parameter, err))) {
         return false;
     }
     *out = arena_zeroed(arena, reducer->state_size);
@@ -246,7 +248,7 @@ bool accumulator_argument(const struct accumulator *accumulator, struct slice do
     if (!expr_evaluate(accumulator->operands[INPUT], document, arena, op, out, err)) {
         return false;
     }
-    if (!is_sorted(accumulator->reducer)) {
+    if (!reducer_sorts(accumulator->reducer)) {
         return true;
     }
     struct buffer key = {.arena = arena};
@@ -285,6 +287,10 @@ static bool parse_summary(struct parser *parser, struct value spec, struct expr 
         return parser_parse_list(parser, spec, node);
     }
     if (!parse_named_operands(parser, spec, &accumulator)) {
+        int code = parser->err->code;
+        parser->err->code = code == ERROR_MEDIAN_NOT_DOCUMENT       ? ERROR_MEDIAN_EXPRESSION_NOT_DOCUMENT
+                            : code == ERROR_PERCENTILE_NOT_DOCUMENT ? ERROR_PERCENTILE_EXPRESSION_NOT_DOCUMENT
+                                                                    : code;
         return false;
     }
     parser_set_operand_count(parser, node, COUNT_OF(accumulator.operands));

@@ -14,6 +14,7 @@ enum {
     ERROR_ROUND_TYPE = 51081,
     ERROR_PLACE_NOT_WHOLE = 51082,
     ERROR_PLACE_RANGE = 51083,
+    ERROR_DECIMAL_MOD_BY_ZERO = 5733415,
 };
 
 enum { PLACE_MIN = -20, PLACE_MAX = 100 };
@@ -115,10 +116,11 @@ static bool apply_divide(const struct call *call) {
 static bool apply_mod(const struct call *call) {
     struct value a = call->args[0];
     struct value b = call->args[1];
-    if (!check_division(call, ERROR_MOD_TYPE, ERROR_MOD_BY_ZERO)) {
+    bson_type_t type = number_wider_type(a.type, b.type);
+    if (!check_division(call, ERROR_MOD_TYPE,
+                        type == BSON_TYPE_DECIMAL128 ? ERROR_DECIMAL_MOD_BY_ZERO : ERROR_MOD_BY_ZERO)) {
         return false;
     }
-    bson_type_t type = number_wider_type(a.type, b.type);
     if (type == BSON_TYPE_DECIMAL128) {
         return call_return(call, value_decimal(decimal_fmod(number_to_decimal(a), number_to_decimal(b))));
     }
@@ -164,7 +166,8 @@ static bool apply_to_whole(const struct call *call) {
 
 static bool read_place(const struct call *call, struct value value, int *out) {
     int64_t place = 0;
-    if (!call_expect_number(call, value, ERROR_PLACE_TYPE) || !call_coerce_to_int64(call, value, &place)) {
+    if (!call_expect_number(call, value, ERROR_PLACE_TYPE) ||
+        (value.type == BSON_TYPE_DOUBLE && !call_coerce_to_int64(call, value, &place))) {
         return false;
     }
     int32_t whole = 0;
@@ -198,7 +201,7 @@ static bool apply_round(const struct call *call) {
     bson_decimal128_t exact = x.type == BSON_TYPE_DOUBLE ? decimal_from_double_exact(x.real) : number_to_decimal(x);
     bson_decimal128_t rounded = decimal_quantize(exact, -place, call_variant(call));
     if (decimal_is_nan(rounded)) {
-        return call_return(call, x); /* It has no digits that far to the right. */
+        rounded = decimal_pad(exact); /* It has no digits that far to the right. */
     }
     if (!is_integer(x)) {
         return call_return(call, x.type == BSON_TYPE_DOUBLE ? value_double(decimal_to_double(rounded))

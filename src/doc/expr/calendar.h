@@ -67,5 +67,5 @@ struct time_zone {
 bool time_zone_find(struct slice name, struct time_zone *out);
 int32_t time_zone_offset_ms(struct time_zone zone, int64_t utc_ms);
 int64_t time_zone_to_local(struct time_zone zone, int64_t utc_ms);
-/* A local time that a change of offset repeats or skips is read with the offset from before the change. */
+/* Of a local time that a change of offset repeats, the second; one that it skips is moved forward. */
 int64_t time_zone_to_utc(struct time_zone zone, int64_t local_ms);

@@ -65,7 +65,8 @@ static bool parse_number(const char *text, bson_type_t target, struct value *out
     char *end = NULL;
     errno = 0;
     *out = target == BSON_TYPE_DOUBLE ? value_double(strtod(text, &end)) : value_int64(strtoll(text, &end, 10));
-    return errno == 0 && *end == '\0';
+    bool is_subnormal = target == BSON_TYPE_DOUBLE && fpclassify(out->real) == FP_SUBNORMAL;
+    return (errno == 0 || is_subnormal) && *end == '\0';
 }
 
 static bool to_number(const struct call *call, struct value input, bson_type_t target, struct value *out) {

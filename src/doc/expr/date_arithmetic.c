@@ -8,7 +8,7 @@ enum {
     ERROR_DIFF_NO_START = 5166303,
     ERROR_DIFF_NO_END = 5166304,
     ERROR_DIFF_NO_UNIT = 5166305,
-    ERROR_DIFF_DATE_TYPE = 5166307,
+    ERROR_DATE_TYPE = 5166307,
     ERROR_DIFF_OVERFLOW = 5166308,
     ERROR_ADD_NOT_DOCUMENT = 5166400,
     ERROR_ADD_UNKNOWN = 5166401,
@@ -16,13 +16,14 @@ enum {
     ERROR_ADD_DATE_TYPE = 5166403,
     ERROR_ADD_AMOUNT_TYPE = 5166405,
     ERROR_ADD_OVERFLOW = 5166406,
+    ERROR_BIN_TOO_LONG = 5439002,
     ERROR_TRUNC_OVERFLOW = 5439004,
     ERROR_BIN_TOO_LARGE = 5439006,
     ERROR_TRUNC_NOT_DOCUMENT = 5439007,
     ERROR_TRUNC_UNKNOWN = 5439008,
     ERROR_TRUNC_NO_DATE = 5439009,
     ERROR_TRUNC_NO_UNIT = 5439010,
-    ERROR_TRUNC_DATE_TYPE = 5439012,
+
     ERROR_UNIT_TYPE = 5439013,
     ERROR_WEEK_START_TYPE = 5439015,
     ERROR_WEEK_START_UNKNOWN = 5439016,
@@ -33,6 +34,7 @@ enum {
 };
 
 enum { SUNDAY = 7, BIN_ORIGIN_YEAR = 2000, DATE_RANGE_YEARS = 584942417 };
+#define CALENDAR_BIN_SIZE_MAX INT64_C(100000000000)
 
 /* One of the three lengths is set. */
 struct unit {
@@ -149,7 +151,11 @@ static bool apply_add(const struct call *call) {
         int64_t month = parts.of[PART_MONTH] + amount * scale.unit->months;
         days = calendar_days(year, month, min_int64(parts.of[PART_DAY], calendar_month_length(year, month)));
     }
-    return return_date(call, (__int128)days * DAY_MS + floor_modulo(local_ms, DAY_MS), scale.zone, ERROR_ADD_OVERFLOW);
+    /* The start's offset is kept if it can be, which settles a local time that comes twice. */
+    __int128 moved_ms = (__int128)days * DAY_MS + floor_modulo(local_ms, DAY_MS);
+    struct time_zone same = {.offset_ms = time_zone_offset_ms(scale.zone, ms)};
+    bool keeps_offset = time_zone_offset_ms(scale.zone, (int64_t)(moved_ms - same.offset_ms)) == same.offset_ms;
+    return return_date(call, moved_ms, keeps_offset ? same : scale.zone, ERROR_ADD_OVERFLOW);
 }
 
 /* The day on which unit number 0 starts. */
@@ -183,8 +189,8 @@ static bool apply_diff(const struct call *call) {
     }
     int64_t start = 0;
     int64_t end = 0;
-    if (!call_read_date(call, call->args[START], ERROR_DIFF_DATE_TYPE, &start) ||
-        !call_read_date(call, call->args[END], ERROR_DIFF_DATE_TYPE, &end)) {
+    if (!call_read_date(call, call->args[START], ERROR_DATE_TYPE, &start) ||
+        !call_read_date(call, call->args[END], ERROR_DATE_TYPE, &end)) {
         return false;
     }
     int64_t unit_ms = scale.unit->ms;
@@ -202,16 +208,19 @@ static bool apply_diff(const struct call *call) {
 
 static bool truncate_date(const struct call *call, const struct scale *scale, int64_t ms, int64_t bin_size) {
     const struct unit *unit = scale->unit;
-    if (exceeds_all_dates(unit, bin_size)) {
-        return call_fail(call, ERROR_BIN_TOO_LARGE, "needs a smaller binSize");
+    __int128 bin_ms = (__int128)bin_size * unit->ms;
+    if (unit->ms > 0 ? bin_ms > INT64_MAX : bin_size > CALENDAR_BIN_SIZE_MAX) {
+        return call_fail(call, unit->ms > 0 ? ERROR_BIN_TOO_LONG : ERROR_BIN_TOO_LARGE, "needs a smaller binSize");
     }
     if (unit->ms > 0) {
-        __int128 bin_ms = (__int128)bin_size * unit->ms;
         __int128 into_bin = ((__int128)ms - time_zone_to_utc(scale->zone, origin_day(scale) * DAY_MS)) % bin_ms;
         return return_date(call, ms - (into_bin < 0 ? into_bin + bin_ms : into_bin), (struct time_zone){0},
                            ERROR_TRUNC_OVERFLOW);
     }
     int64_t first = floor_divide(calendar_unit_number(scale, ms), bin_size) * bin_size;
+    if (exceeds_all_dates(unit, first)) {
+        return call_fail(call, ERROR_ADD_AMOUNT_RANGE, "gives a date out of range");
+    }
     int64_t day = unit->days > 0 ? origin_day(scale) + first * unit->days
                                  : calendar_days(BIN_ORIGIN_YEAR, first * unit->months + 1, 1);
     return return_date(call, (__int128)day * DAY_MS, scale->zone, ERROR_TRUNC_OVERFLOW);
@@ -235,8 +244,7 @@ static bool apply_trunc(const struct call *call) {
     if (bin_size <= 0) {
         return call_refuse(call, ERROR_BIN_NOT_POSITIVE, "a positive binSize", call->args[BIN_SIZE]);
     }
-    return call_read_date(call, call->args[DATE], ERROR_TRUNC_DATE_TYPE, &ms) &&
-           truncate_date(call, &scale, ms, bin_size);
+    return call_read_date(call, call->args[DATE], ERROR_DATE_TYPE, &ms) && truncate_date(call, &scale, ms, bin_size);
 }
 
 static const struct named_form add_form = {ERROR_ADD_NOT_DOCUMENT,

@@ -49,6 +49,20 @@ static bool apply_connective(const struct call *call) {
     return call_return(call, value_bool(!decisive));
 }
 
+/* A constant that settles the result spares the other operands, and whatever errors they would meet. */
+static bool prepare_connective(UNUSED struct parser *parser, struct expr *node) {
+    bool decisive = node->row->variant;
+    for (size_t i = 0; i < node->count; i++) {
+        struct value constant;
+        if (expr_as_constant(node->operands[i], &constant) && value_is_true(constant) == decisive) {
+            node->operands += i;
+            node->count = 1;
+            break;
+        }
+    }
+    return true;
+}
+
 static bool apply_not(const struct call *call) {
     return call_return(call, value_bool(!value_is_true(call->args[0])));
 }
@@ -144,8 +158,8 @@ const struct expr_operator expr_logic_operators[] = {
     {"$gt", apply_comparison, 2, 2, .variant = GREATER},
     {"$gte", apply_comparison, 2, 2, .variant = GREATER | EQUAL},
     {"$cmp", apply_cmp, 2, 2},
-    {"$and", apply_connective, .flags = OPERATOR_LAZY, .variant = false},
-    {"$or", apply_connective, .flags = OPERATOR_LAZY, .variant = true},
+    {"$and", apply_connective, .flags = OPERATOR_LAZY, .prepare = prepare_connective, .variant = false},
+    {"$or", apply_connective, .flags = OPERATOR_LAZY, .prepare = prepare_connective, .variant = true},
     {"$not", apply_not, 1, 1},
     {"$cond", apply_switch, 3, 3, OPERATOR_LAZY, .parse = parse_cond},
     {"$switch", apply_switch, .flags = OPERATOR_LAZY, .parse = parse_switch},

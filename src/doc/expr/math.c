@@ -58,6 +58,9 @@ static bool apply_function(const struct call *call) {
         !check_domain(call, function->domain, x, function->domain_code)) {
         return false;
     }
+    if (function->domain == &positive && number_is_nan(x)) {
+        return call_return(call, value_double(NAN)); /* MongoDB's logarithms give a double NaN for a decimal one. */
+    }
     return call_return(call, x.type == BSON_TYPE_DECIMAL128 ? value_decimal(function->of_decimal(x.decimal))
                                                             : value_double(function->of_double(number_to_double(x))));
 }
@@ -141,12 +144,15 @@ static bool apply_pow(const struct call *call) {
     if (!expect_two_numbers(call, ERROR_POW_BASE_TYPE, ERROR_POW_EXPONENT_TYPE)) {
         return false;
     }
-    if (!value_is_true(base) && number_sign(exponent) < 0) {
+    bool is_negative =
+        exponent.type == BSON_TYPE_DECIMAL128 ? decimal_is_negative(exponent.decimal) : number_sign(exponent) < 0;
+    if (!value_is_true(base) && is_negative) {
         return call_fail(call, ERROR_POW_OF_ZERO, "cannot raise 0 to a negative power");
     }
     bson_type_t type = number_wider_type(base.type, exponent.type);
     if (type == BSON_TYPE_DECIMAL128) {
-        return call_return(call, value_decimal(decimal_pow(number_to_decimal(base), number_to_decimal(exponent))));
+        return call_return(
+            call, value_decimal(decimal_pad(decimal_pow(number_to_decimal(base), number_to_decimal(exponent)))));
     }
     int64_t power = 0;
     if (type != BSON_TYPE_DOUBLE &&

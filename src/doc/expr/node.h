@@ -52,7 +52,8 @@ struct expr_operator {
 extern const struct expr_operator expr_arithmetic_operators[], expr_array_operators[], expr_convert_operators[],
     expr_date_arithmetic_operators[], expr_date_part_operators[], expr_date_text_operators[], expr_logic_operators[],
     expr_math_operators[], expr_object_operators[], expr_regex_operators[], expr_scope_operators[],
-    expr_set_operators[], expr_sort_operators[], expr_string_operators[], expr_summary_operators[];
+    expr_hash_operators[], expr_set_operators[], expr_sort_operators[], expr_string_operators[],
+    expr_summary_operators[];
 
 /* A placeholder is a variable of an environment that is only for checking. */
 enum expr_kind { EXPR_CONSTANT, EXPR_PLACEHOLDER, EXPR_ROOT, EXPR_CURRENT, EXPR_LOCAL, EXPR_NOW, EXPR_OPERATOR };

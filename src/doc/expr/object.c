@@ -146,7 +146,8 @@ static bool apply_set_field(const struct call *call) {
     }
     struct slice name = call->args[FIELD].bytes;
     struct value value = call_has(call, VALUE) ? call->args[VALUE] : value_missing();
-    if (!call_expect(call, input, BSON_TYPE_DOCUMENT, "input", ERROR_SET_INPUT_TYPE) ||
+    if (!call_expect(call, call->args[FIELD], BSON_TYPE_UTF8, "field", ERROR_SET_FIELD_TYPE) ||
+        !call_expect(call, input, BSON_TYPE_DOCUMENT, "input", ERROR_SET_INPUT_TYPE) ||
         !call_check_size(call, input.bytes.size + name.size + value_payload_size(value) + FIELD_OVERHEAD_MAX)) {
         return false;
     }

@@ -26,11 +26,11 @@ static const struct expr_operator *const families[] = {
     expr_math_operators,
     expr_regex_operators,
     expr_sort_operators,
+    expr_hash_operators,
 };
 
 static const char *const unsupported_operators[] = {
-    "$function",         "$meta",           "$toHashedIndexKey",   "$encStrContains",
-    "$encStrStartsWith", "$encStrEndsWith", "$encStrNormalizedEq",
+    "$function", "$meta", "$encStrContains", "$encStrStartsWith", "$encStrEndsWith", "$encStrNormalizedEq",
 };
 
 const char *expr_operator_name_at(size_t position) {

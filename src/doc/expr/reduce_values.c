@@ -135,12 +135,8 @@ struct best_state {
     size_t size;
 };
 
-static bool is_sorted_by_key(const struct accumulator_state *state) {
-    return state->reducer->syntax == SYNTAX_SORTED || state->reducer->syntax == SYNTAX_SORTED_N;
-}
-
 static int compare_ranks(const struct accumulator_state *state, struct value a, struct value b) {
-    return is_sorted_by_key(state) ? value_compare(a, b, NULL) : value_compare(a, b, state->collation);
+    return value_compare(a, b, reducer_sorts(state->reducer) ? NULL : state->collation);
 }
 
 static int compare_ranked(const void *left, const void *right, void *state) {

@@ -35,6 +35,10 @@ struct accumulator_state {
     struct value parameter;
 };
 
+static inline bool reducer_sorts(const struct reducer *reducer) {
+    return reducer->syntax == SYNTAX_SORTED || reducer->syntax == SYNTAX_SORTED_N;
+}
+
 /* Each ends with a zeroed row. */
 extern const struct reducer numeric_reducers[], collecting_reducers[];
 

@@ -14,6 +14,7 @@ enum {
     ERROR_INTERSECTION_TYPE = 17047,
     ERROR_DIFFERENCE_FIRST_TYPE = 17048,
     ERROR_DIFFERENCE_SECOND_TYPE = 17049,
+    ERROR_EQUALS_CONSTANT_TYPE = 5887502,
 };
 
 static int compare_positions(const void *left, const void *right) {
@@ -125,6 +126,13 @@ static bool apply_is_subset(const struct call *call) {
 }
 
 static bool prepare_equals(struct parser *parser, struct expr *node) {
+    for (size_t i = 0; node->count >= 2 && i < node->count; i++) {
+        struct value constant;
+        if (expr_as_constant(node->operands[i], &constant) && constant.type != BSON_TYPE_ARRAY) {
+            return error_set(parser->err, ERROR_EQUALS_CONSTANT_TYPE, "$setEquals needs arrays, not a value of type %s",
+                             value_type_name(constant.type));
+        }
+    }
     return node->count >= 2 ||
            error_set(parser->err, ERROR_EQUALS_OPERANDS, "$setEquals takes 2 or more operands, not %zu", node->count);
 }

@@ -19,7 +19,7 @@ enum {
     ERROR_LENGTH_CP_TYPE = 34471,
     ERROR_LENGTH_BYTES_TYPE = 34473,
     ERROR_SPLIT_INPUT_TYPE = 40085,
-    ERROR_SPLIT_SEPARATOR_TYPE = 10503900,
+    ERROR_SPLIT_SEPARATOR_TYPE = 40086,
     ERROR_SPLIT_SEPARATOR_EMPTY = 40087,
     ERROR_INDEX_BYTES_INPUT_TYPE = 40091,
     ERROR_INDEX_BYTES_WANTED_TYPE = 40092,
@@ -35,7 +35,7 @@ enum {
     ERROR_SUBSTR_START_NEGATIVE = 50752,
     ERROR_BINARY_SIZE_TYPE = 51276,
     ERROR_REPLACE_REPLACEMENT_TYPE = 10503902,
-    ERROR_REPLACE_FIND_TYPE = 10503901,
+    ERROR_REPLACE_FIND_TYPE = 10503903,
     ERROR_REPLACE_INPUT_TYPE = 10503904,
     ERROR_REPLACE_NO_REPLACEMENT = 51747,
     ERROR_REPLACE_NO_FIND = 51748,
@@ -176,7 +176,8 @@ static bool apply_substr_bytes(const struct call *call) {
     }
     int64_t start = 0;
     int64_t length = 0;
-    if (!call_coerce_to_int64(call, call->args[1], &start) || !call_coerce_to_int64(call, call->args[2], &length)) {
+    if (!call_coerce_to_int64(call, call->args[1], &start) ||
+        (start >= 0 && !call_coerce_to_int64(call, call->args[2], &length))) {
         return false;
     }
     if (start < 0) {

@@ -139,8 +139,7 @@ int64_t time_zone_to_local(struct time_zone zone, int64_t utc_ms) {
 int64_t time_zone_to_utc(struct time_zone zone, int64_t local_ms) {
     int32_t before = time_zone_offset_ms(zone, add_saturating(local_ms, -DAY_MS));
     int32_t after = time_zone_offset_ms(zone, add_saturating(local_ms, DAY_MS));
-    int64_t as_before = add_saturating(local_ms, -before);
+
     int64_t as_after = add_saturating(local_ms, -after);
-    bool is_after = time_zone_offset_ms(zone, as_before) != before && time_zone_offset_ms(zone, as_after) == after;
-    return is_after ? as_after : as_before;
+    return time_zone_offset_ms(zone, as_after) == after ? as_after : add_saturating(local_ms, -before);
 }
