@@ -62,11 +62,10 @@ static void add_progress(struct builder *entry, struct arena *arena, const struc
 }
 
 static void add_activity(struct builder *entry, struct arena *arena, const struct operation_status *status) {
+    struct value session = document_get(status->command, "lsid");
     int64_t running_us = clock_steady_us() - status->started_us;
     builder_add(entry, "opid", value_int32(status->id));
-    builder_add(entry, "lsid",
-                is_small(document_get(status->command, "lsid")) ? document_get(status->command, "lsid")
-                                                                : value_missing());
+    builder_add(entry, "lsid", is_small(session) ? session : value_missing());
     builder_add(entry, "secs_running", value_int64(running_us / 1000 / 1000));
     builder_add(entry, "microsecs_running", value_int64(running_us));
     builder_add(entry, "op", value_text(status->kind));

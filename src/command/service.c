@@ -3,8 +3,10 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "base/alarm.h"
 #include "base/clock.h"
 #include "base/memory.h"
+#include "base/thread.h"
 #include "command/profiler.h"
 #include "command/reports.h"
 #include "command/sessions.h"
@@ -16,24 +18,12 @@ enum { HOUSEKEEPING_PERIOD_US = 1000 * 1000, HOUSEKEEPING_ROUNDS_A_MINUTE = 60 }
 /* The thread that ends idle cursors and sessions. */
 struct housekeeper {
     pthread_t thread;
-    pthread_mutex_t mutex;
-    pthread_cond_t stop_asked;
-    bool stopping;
+    struct alarm alarm;
 };
-
-static bool housekeeper_sleep(struct housekeeper *housekeeper) {
-    pthread_mutex_lock(&housekeeper->mutex);
-    if (!housekeeper->stopping) {
-        clock_wait_us(&housekeeper->stop_asked, &housekeeper->mutex, HOUSEKEEPING_PERIOD_US);
-    }
-    bool goes_on = !housekeeper->stopping;
-    pthread_mutex_unlock(&housekeeper->mutex);
-    return goes_on;
-}
 
 static void *housekeeper_main(void *argument) {
     struct service *service = argument;
-    for (uint64_t round = 1; housekeeper_sleep(service->housekeeper); round++) {
+    for (uint64_t round = 1; alarm_snooze(&service->housekeeper->alarm, HOUSEKEEPING_PERIOD_US); round++) {
         int64_t now_us = clock_steady_us();
         cursors_time_out(service->cursors, now_us, service->parameters.cursor_timeout_ms);
         if (round % HOUSEKEEPING_ROUNDS_A_MINUTE == 0) {
@@ -45,35 +35,22 @@ static void *housekeeper_main(void *argument) {
     return NULL;
 }
 
-static void housekeeper_free(struct service *service) {
-    pthread_cond_destroy(&service->housekeeper->stop_asked);
-    pthread_mutex_destroy(&service->housekeeper->mutex);
-    free(service->housekeeper);
-    service->housekeeper = NULL;
-}
-
 static bool housekeeper_start(struct service *service, struct error *err) {
     service->housekeeper = memory_zeroed(sizeof *service->housekeeper);
-    pthread_mutex_init(&service->housekeeper->mutex, NULL);
-    pthread_cond_init(&service->housekeeper->stop_asked, NULL);
-    if (pthread_create(&service->housekeeper->thread, NULL, housekeeper_main, service) != 0) {
-        housekeeper_free(service);
-        return error_set(err, ERROR_INTERNAL, "the system allows no more threads");
+    alarm_init(&service->housekeeper->alarm);
+    if (!thread_start(&service->housekeeper->thread, "housekeeper", housekeeper_main, service, err)) {
+        free(service->housekeeper);
+        service->housekeeper = NULL;
     }
-    return true;
+    return service->housekeeper != NULL;
 }
 
-static void housekeeper_stop(struct service *service) {
-    struct housekeeper *housekeeper = service->housekeeper;
-    if (housekeeper == NULL) {
-        return;
+static void housekeeper_stop(struct housekeeper *housekeeper) {
+    if (housekeeper != NULL) {
+        alarm_cancel(&housekeeper->alarm);
+        pthread_join(housekeeper->thread, NULL);
+        free(housekeeper);
     }
-    pthread_mutex_lock(&housekeeper->mutex);
-    housekeeper->stopping = true;
-    pthread_cond_signal(&housekeeper->stop_asked);
-    pthread_mutex_unlock(&housekeeper->mutex);
-    pthread_join(housekeeper->thread, NULL);
-    housekeeper_free(service);
 }
 
 static bool start_parts(struct service *service, const struct service_options *options, struct error *err) {
@@ -113,7 +90,7 @@ void service_close(struct service *service) {
     if (service == NULL) {
         return;
     }
-    housekeeper_stop(service);
+    housekeeper_stop(service->housekeeper);
     expiry_stop(service->expiry);
     usage_free(service->usage);
     profiler_free(service->profiler);

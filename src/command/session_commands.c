@@ -7,6 +7,8 @@
 #include "command/reports.h"
 #include "command/sessions.h"
 
+enum { SESSIONS_PER_COMMAND_MAX = 10000 }; /* Drivers split longer lists at this size. */
+
 static struct value session_uuid(struct arena *arena, const uint8_t *id) {
     return value_binary(arena, BSON_SUBTYPE_UUID, slice_of(id, SESSION_ID_SIZE));
 }
@@ -31,6 +33,9 @@ static bool for_each_session(struct request *request, session_action act, struct
     const char *name = request->command->name;
     if (request->argument.type != BSON_TYPE_ARRAY) {
         return options_refuse_type(name, name, "an array", request->argument, err);
+    }
+    if (document_count(request->argument.bytes) > SESSIONS_PER_COMMAND_MAX) {
+        return error_set(err, ERROR_INVALID_LENGTH, "%s takes at most %d sessions", name, SESSIONS_PER_COMMAND_MAX);
     }
     FOR_EACH_FIELD (element, request->argument.bytes) {
         const uint8_t *id = NULL;
@@ -62,16 +67,45 @@ static bool end_sessions_run(struct request *request, UNUSED const void *args, s
     return for_each_session(request, end_session, err);
 }
 
+struct session_search {
+    struct value sessions; /* An array of {id}; empty for all. */
+    int32_t own_operation;
+    struct buffer operations; /* Of int32_t. */
+};
+
+static void note_if_in_sessions(void *context, const struct operation_status *status) {
+    struct session_search *search = context;
+    struct value session = document_get(status->command, "lsid");
+    if (session.type != BSON_TYPE_DOCUMENT || status->id == search->own_operation) {
+        return;
+    }
+    struct value id = document_get(session.bytes, "id");
+    bool is_wanted = document_is_empty(search->sessions.bytes);
+    FOR_EACH_FIELD (wanted, search->sessions.bytes) {
+        is_wanted = is_wanted || value_identical(document_get(wanted.value.bytes, "id"), id);
+    }
+    if (is_wanted) {
+        *BUFFER_PUSH(&search->operations, int32_t) = status->id;
+    }
+}
+
 /* Clients are nobody in particular, so "all of mine" and "all of everybody's" are the same sessions. */
 static bool kill_sessions_run(struct request *request, UNUSED const void *args, struct error *err) {
-    if (request->argument.type == BSON_TYPE_ARRAY && document_is_empty(request->argument.bytes)) {
+    bool kills_all = request->argument.type == BSON_TYPE_ARRAY && document_is_empty(request->argument.bytes);
+    if (kills_all) {
         sessions_end_unused(request->service->sessions, INT64_MAX);
-        return true;
-    }
-    if (request->command == &command_kill_all_sessions) {
+    } else if (request->command == &command_kill_all_sessions) {
         return error_set(err, ERROR_NOT_IMPLEMENTED, "Ebb has no users, so killAllSessions takes only an empty array");
+    } else if (!for_each_session(request, end_session, err)) {
+        return false;
     }
-    return for_each_session(request, end_session, err);
+    struct operations *registry = engine_operations(request->service->engine);
+    struct session_search search = {request->argument, request->op->status.id, {.arena = request->arena}};
+    operations_visit(registry, note_if_in_sessions, &search);
+    for (size_t i = 0; i < BUFFER_COUNT(&search.operations, int32_t); i++) {
+        operations_kill(registry, BUFFER_ITEMS(&search.operations, int32_t)[i]);
+    }
+    return true;
 }
 
 struct session_list {

@@ -11,6 +11,7 @@
 #include "base/clock.h"
 #include "base/logger.h"
 #include "base/memory.h"
+#include "base/thread.h"
 #include "server/connection.h"
 
 enum {
@@ -194,9 +195,11 @@ bool server_start(const struct listener *listener, struct service *service, stru
     pthread_cond_init(&server->peer_left, NULL);
     service->connections.max = options.connections_max;
     *out = NULL;
-    if (server->wake < 0 || pthread_create(&server->acceptor, NULL, acceptor_main, server) != 0) {
+    bool ok = server->wake >= 0 ? thread_start(&server->acceptor, "acceptor", acceptor_main, server, err)
+                                : error_set(err, ERROR_INTERNAL, "cannot accept connections: %m");
+    if (!ok) {
         server_free(server);
-        return error_set(err, ERROR_INTERNAL, "cannot accept connections: the system is out of threads or files");
+        return false;
     }
     *out = server;
     return true;

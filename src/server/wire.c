@@ -3,6 +3,7 @@
 #include <isa-l/crc.h>
 
 #include "base/bytes.h"
+#include "base/text.h"
 #include "command/command.h"
 #include "doc/validate.h"
 
@@ -134,7 +135,7 @@ static bool take_name(struct slice *rest, struct slice *out, struct error *err) 
     }
     *out = slice_of(rest->data, (size_t)(end - rest->data));
     *rest = slice_after(*rest, out->size + 1);
-    return bson_utf8_validate((const char *)out->data, out->size, false) || malformed(err, "a name is not UTF-8");
+    return text_is_valid(*out) || malformed(err, "a name is not UTF-8");
 }
 
 static bool take_sequence(struct slice *rest, struct arena *arena, struct sequence *out, struct error *err) {
