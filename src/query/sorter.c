@@ -61,20 +61,24 @@ static void merge_end(struct merge *merge) {
     }
 }
 
-void sorter_free(struct sorter *sorter) {
-    if (sorter == NULL) {
-        return;
-    }
+static void release_rows(struct sorter *sorter) {
     if (sorter->merge != NULL) {
         merge_end(sorter->merge);
         free(sorter->merge);
+        sorter->merge = NULL;
     }
     spill_free(&sorter->spill);
-    buffer_free(&sorter->runs);
-    buffer_free(&sorter->cutoff);
     buffer_free(&sorter->slots);
     buffer_free(&sorter->entries);
-    free(sorter);
+}
+
+void sorter_free(struct sorter *sorter) {
+    if (sorter != NULL) {
+        release_rows(sorter);
+        buffer_free(&sorter->runs);
+        buffer_free(&sorter->cutoff);
+        free(sorter);
+    }
 }
 
 bool sorter_has_spilled(const struct sorter *sorter) {
@@ -298,7 +302,11 @@ bool sorter_next(struct sorter *sorter, struct operation *op, struct slice *key,
         } else if (sorter->given < slot_count(sorter)) {
             read_slot(sorter, sorter->given, key, out);
         }
-        sorter->given += !row_is_end(*out);
-    } while (!row_is_end(*out) && row_has_expired(*out, sorter->options.horizon));
+        if (row_is_end(*out)) {
+            release_rows(sorter); /* What reads them may have long to go. */
+            return true;
+        }
+        sorter->given++;
+    } while (row_has_expired(*out, sorter->options.horizon));
     return true;
 }

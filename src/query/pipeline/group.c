@@ -151,8 +151,12 @@ static bool group_next(struct source *source, struct operation *op, struct row *
     for (; totals == NULL && group->next_entry != NULL; group->next_entry = group->next_entry->next) {
         totals = group->next_entry->value;
     }
-    *out = (struct row){0};
-    return totals == NULL || totals_finish(&group->summary, totals, &group->base.scratch, out, err);
+    if (totals == NULL) {
+        arena_free(&group->frozen); /* Later stages may have long to go. */
+        *out = (struct row){0};
+        return true;
+    }
+    return totals_finish(&group->summary, totals, &group->base.scratch, out, err);
 }
 
 static void group_close(struct source *source) {

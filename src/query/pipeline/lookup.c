@@ -1,13 +1,20 @@
 /* query/pipeline/lookup.c: $lookup. For each document it plans a query on the other collection, with the document's
- * values as constants, so it uses whatever index a find would. */
+ * values as constants, so it uses whatever index a find would. If there is none, it holds that collection in memory. */
 #include "doc/projection/projection.h"
+#include "query/find.h"
 #include "query/pipeline/bindings.h"
 #include "query/pipeline/join.h"
-#include "query/pipeline/key_table.h"
+#include "query/pipeline/join_table.h"
 #include "query/pipeline/stage.h"
 
 enum { ERROR_LOOKUP_TOO_LARGE = 4568 };
 enum { REMEMBERED_BYTES_MAX = 8 * MIB };
+
+enum table_use {
+    TABLE_UNDECIDED, /* Until the first plan is seen. */
+    TABLE_WANTED,
+    TABLE_UNUSED, /* There is an index or a pipeline, or the collection is too large. */
+};
 
 struct lookup_stage {
     struct stage base;
@@ -28,35 +35,80 @@ struct lookup_stage {
     struct arena remembered;
     struct key_table results; /* Of struct slice. */
 
+    enum table_use table_use;
+    struct join_table table;
+    bool table_is_stale; /* From an earlier batch, and kept only for `matches`. */
+
     const struct unwinding *unwinding; /* Of an absorbed $unwind, or NULL. */
     struct row row;
 };
 
-static struct slice filter_for(struct lookup_stage *lookup, struct slice document) {
+/* What one document asks of the other collection. It lives in the `query` arena. */
+struct question {
+    struct slice document;
+    const struct value *values; /* Of the local field. */
+    size_t count;
+    struct slice filter; /* Empty if there is no local field. */
+};
+
+static struct question question_of(struct lookup_stage *lookup, struct slice document) {
+    struct question question = {.document = document};
     if (lookup->local.count == 0) {
-        return (struct slice){0};
+        return question;
     }
     struct buffer values = {.arena = &lookup->query};
     join_add_values(&lookup->local, document, &values);
     if (values.size == 0) {
         *BUFFER_PUSH(&values, struct value) = value_null();
     }
-    return join_filter(&lookup->foreign, BUFFER_ITEMS(&values, struct value), BUFFER_COUNT(&values, struct value),
-                       &lookup->query);
+    question.values = BUFFER_ITEMS(&values, struct value);
+    question.count = BUFFER_COUNT(&values, struct value);
+    question.filter = join_filter(&lookup->foreign, question.values, question.count, &lookup->query);
+    return question;
 }
 
-static bool open_matches(struct lookup_stage *lookup, struct slice document, struct slice filter, struct operation *op,
+static bool load_table(struct lookup_stage *lookup, const struct scope *scope, struct error *err) {
+    struct source *all = NULL;
+    bool ok = scope_open_nested(scope, PLACE_LOOKUP, lookup->from, (struct slice){0}, (struct slice){0}, &all, err) &&
+              join_table_load(&lookup->table, all, scope->env.op, scope->spec->group_memory_bytes, err);
+    source_close(all);
+    lookup->table_use = lookup->table.loaded ? TABLE_WANTED : TABLE_UNUSED;
+    return ok;
+}
+
+static bool open_matches(struct lookup_stage *lookup, struct question question, struct operation *op,
                          struct error *err) {
     size_t stage_count = 0;
     struct scope scope = scope_reenter(&lookup->scope, &lookup->query, op, &stage_count);
-    return bindings_define(lookup->bindings, document, &scope.env, err) &&
-           scope_open_nested(&scope, PLACE_LOOKUP, lookup->from, filter, lookup->stages, &lookup->matches, err);
+    bool table_serves = join_table_serves(&lookup->table, question.values, question.count);
+    if (table_serves && lookup->table_use == TABLE_WANTED && !lookup->table.loaded &&
+        !load_table(lookup, &scope, err)) {
+        return false;
+    }
+    if (table_serves && lookup->table.loaded) {
+        lookup->matches = join_table_open(&lookup->table, question.values, question.count, &lookup->query);
+        return true;
+    }
+    if (!bindings_define(lookup->bindings, question.document, &scope.env, err) ||
+        !scope_open_nested(&scope, PLACE_LOOKUP, lookup->from, question.filter, lookup->stages, &lookup->matches,
+                           err)) {
+        return false;
+    }
+    if (table_serves && lookup->table_use == TABLE_UNDECIDED) {
+        const char *plan = find_summary(lookup->matches, &lookup->query);
+        lookup->table_use = plan != NULL && strcmp(plan, "COLLSCAN") == 0 ? TABLE_WANTED : TABLE_UNUSED;
+    }
+    return true;
 }
 
 static void close_matches(struct lookup_stage *lookup) {
     source_close(lookup->matches);
     lookup->matches = NULL;
     arena_reset(&lookup->query);
+    if (lookup->table_is_stale) {
+        join_table_unload(&lookup->table);
+        lookup->table_is_stale = false;
+    }
 }
 
 static void forget_results(struct lookup_stage *lookup) {
@@ -79,19 +131,19 @@ static void remember(struct lookup_stage *lookup, struct slice filter, struct sl
 /* *out is a BSON array. */
 static bool collect(struct lookup_stage *lookup, struct slice document, struct operation *op, struct slice *out,
                     struct error *err) {
-    struct slice filter = filter_for(lookup, document);
-    const struct key_entry *known = key_table_find(&lookup->results, filter);
+    struct question question = question_of(lookup, document);
+    const struct key_entry *known = key_table_find(&lookup->results, question.filter);
     if (known != NULL) {
         *out = *(const struct slice *)known->value;
         return true;
     }
     struct builder array = builder_array(&lookup->base.scratch);
-    if (!open_matches(lookup, document, filter, op, err) ||
+    if (!open_matches(lookup, question, op, err) ||
         !stage_collect(&lookup->base, lookup->matches, op, ERROR_LOOKUP_TOO_LARGE, &array, err)) {
         return false;
     }
     *out = builder_finish(&array);
-    remember(lookup, filter, *out);
+    remember(lookup, question.filter, *out);
     return true;
 }
 
@@ -123,7 +175,7 @@ static bool open_next_matches(struct lookup_stage *lookup, struct operation *op,
     struct slice document = arena_copy(&lookup->query, row.document);
     lookup->row = (struct row){.document = document_with_path(&lookup->query, document, &lookup->as, value_null()),
                                .deadline_ms = row.deadline_ms};
-    return open_matches(lookup, document, filter_for(lookup, document), op, err);
+    return open_matches(lookup, question_of(lookup, document), op, err);
 }
 
 /* Gives the matches one by one, so there is no limit on how many one document has. */
@@ -168,12 +220,17 @@ static bool lookup_next(struct source *source, struct operation *op, struct row 
 static void lookup_pause(struct source *source) {
     struct lookup_stage *lookup = (struct lookup_stage *)source;
     source_pause(lookup->matches);
+    lookup->table_is_stale = true;
+    if (lookup->matches == NULL) {
+        close_matches(lookup);
+    }
     forget_results(lookup);
 }
 
 static void lookup_close(struct source *source) {
     struct lookup_stage *lookup = (struct lookup_stage *)source;
     close_matches(lookup);
+    join_table_unload(&lookup->table);
     arena_free(&lookup->query);
     forget_results(lookup);
 }
@@ -255,6 +312,9 @@ bool lookup_parse(struct parser *parser, struct value spec, struct error *err) {
         return false;
     }
     lookup->repeatable = lookup->bindings.count == 0 && !stages_may_use_chance(lookup->stages);
+    lookup->table_use = document_is_empty(lookup->stages) && lookup->local.count > 0 ? TABLE_UNDECIDED : TABLE_UNUSED;
+    lookup->table =
+        (struct join_table){&lookup->foreign, parser->scope.env.collation, engine_horizon(parser->scope.spec->engine)};
     struct scope checking = parser->scope;
     bindings_declare(lookup->bindings, &checking.env);
     return scope_check_nested(&checking, lookup->from, lookup->stages, err);

@@ -7,10 +7,11 @@
 #include "query/source.h"
 
 enum {
-    PIPELINE_STAGES_MAX = 1000,        /* Of one pipeline, with those of the views beneath it. */
-    PIPELINE_TOTAL_STAGES_MAX = 10000, /* Counting every nested pipeline. */
-    PIPELINE_NESTING_MAX = 20,         /* Pipelines inside stages. */
-    VIEW_DEPTH_MAX = 20,               /* Views on views. */
+    PIPELINE_STAGES_MAX = 1000,          /* Of one pipeline, with those of the views beneath it. */
+    PIPELINE_TOTAL_STAGES_MAX = 10000,   /* Counting every nested pipeline. */
+    PIPELINE_NESTING_MAX = 20,           /* Pipelines inside stages. */
+    PIPELINE_ROW_MEMORY_MAX = 512 * MIB, /* What the stages together take for the row on its way through them. */
+    VIEW_DEPTH_MAX = 20,                 /* Views on views. */
 };
 
 /* What only the server knows. These are called during pipeline_open() alone, and their results are copied. */

@@ -15,14 +15,22 @@ struct stage *stage_add(struct parser *parser, const struct stage_type *type, si
 }
 
 bool stage_pass_on(struct source *source, struct operation *op, struct row *out, struct error *err) {
-    return source_next(source->input, op, out, err);
+    return stage_pull((struct stage *)source, op, out, err);
 }
 
 bool stage_pull(struct stage *stage, struct operation *op, struct row *out, struct error *err) {
     if (stage->scratch.size > 0) {
         arena_reset(&stage->scratch);
     }
-    return operation_check(op, err) && source_next(stage->source.input, op, out, err);
+    if (!operation_check(op, err) || !source_next(stage->source.input, op, out, err)) {
+        return false;
+    }
+    if (stage->previous != NULL) {
+        stage->bytes_before = stage->previous->bytes_before + stage->previous->scratch.size;
+    }
+    return stage->bytes_before <= PIPELINE_ROW_MEMORY_MAX ||
+           error_set(err, ERROR_EXCEEDED_MEMORY_LIMIT, "the stages before %s take more than %d MiB for one document",
+                     stage->name, PIPELINE_ROW_MEMORY_MAX / MIB);
 }
 
 bool stage_collect(const struct stage *stage, struct source *source, struct operation *op, int code,

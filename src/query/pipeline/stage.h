@@ -61,9 +61,11 @@ struct stage {
     const struct stage_type *type;
     const char *name;
     struct value spec;
-    struct arena *arena;  /* Where it lives. */
-    struct arena scratch; /* For the current row. */
-    int64_t count;        /* Of $skip and $limit; for $sort, how many rows are wanted, or 0. */
+    struct arena *arena;          /* Where it lives. */
+    struct arena scratch;         /* For the current row. */
+    const struct stage *previous; /* In the chain, or NULL. */
+    size_t bytes_before;          /* Of the scratch memory of all earlier stages. */
+    int64_t count;                /* Of $skip and $limit; for $sort, how many rows are wanted, or 0. */
 };
 
 struct stage_list {

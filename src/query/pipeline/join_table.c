@@ -1,0 +1,112 @@
+#include "query/pipeline/join_table.h"
+
+#include <stdlib.h>
+
+#include "doc/key.h"
+#include "query/pipeline/join.h"
+
+bool join_table_serves(const struct join_table *table, const struct value *values, size_t count) {
+    for (size_t i = 0; i < table->field->count; i++) {
+        if (table->field->parts[i].position >= 0) {
+            return false;
+        }
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (value_is_nullish(values[i]) || values[i].type == BSON_TYPE_ARRAY) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static void add_row(struct join_table *table, struct row row, struct arena *scratch) {
+    size_t position = BUFFER_COUNT(&table->rows, struct row);
+    *BUFFER_PUSH(&table->rows, struct row) = (struct row){arena_copy(&table->arena, row.document), row.deadline_ms};
+    struct buffer values = {.arena = scratch};
+    struct buffer key = {.arena = scratch};
+    join_add_values(table->field, row.document, &values);
+    for (size_t i = 0; i < BUFFER_COUNT(&values, struct value); i++) {
+        key.size = 0;
+        key_add(&key, BUFFER_ITEMS(&values, struct value)[i], table->collation);
+        const struct key_entry *entry = key_table_find(&table->index, buffer_slice(&key));
+        struct buffer *positions = entry != NULL ? entry->value : ARENA_NEW(&table->arena, struct buffer);
+        if (entry == NULL) {
+            positions->arena = &table->arena;
+            key_table_add(&table->index, buffer_slice(&key), positions);
+        }
+        *BUFFER_PUSH(positions, size_t) = position;
+    }
+}
+
+bool join_table_load(struct join_table *table, struct source *source, struct operation *op, size_t bytes_max,
+                     struct error *err) {
+    table->rows = (struct buffer){.arena = &table->arena};
+    table->index = (struct key_table){.arena = &table->arena};
+    struct arena scratch = {0};
+    struct row row;
+    bool ok = true;
+    while (!table->loaded && table->arena.size <= bytes_max && (ok = source_next(source, op, &row, err))) {
+        table->loaded = row_is_end(row);
+        if (!table->loaded) {
+            arena_reset(&scratch);
+            add_row(table, row, &scratch);
+        }
+    }
+    arena_free(&scratch);
+    if (!table->loaded) {
+        join_table_unload(table);
+    }
+    return ok;
+}
+
+void join_table_unload(struct join_table *table) {
+    arena_free(&table->arena);
+    table->loaded = false;
+}
+
+struct table_source {
+    struct source base;
+    const struct join_table *table;
+    struct buffer positions; /* Ascending, perhaps with repeats. */
+    size_t next;
+};
+
+static bool table_next(struct source *source, struct operation *op, struct row *out, struct error *err) {
+    struct table_source *found = (struct table_source *)source;
+    const size_t *positions = BUFFER_ITEMS(&found->positions, size_t);
+    while (found->next < BUFFER_COUNT(&found->positions, size_t)) {
+        size_t i = found->next++;
+        *out = BUFFER_ITEMS(&found->table->rows, struct row)[positions[i]];
+        if ((i == 0 || positions[i] != positions[i - 1]) && !row_has_expired(*out, found->table->horizon)) {
+            return operation_check(op, err);
+        }
+    }
+    *out = (struct row){0};
+    return true;
+}
+
+static int compare_positions(const void *a, const void *b) {
+    return (*(const size_t *)a > *(const size_t *)b) - (*(const size_t *)a < *(const size_t *)b);
+}
+
+struct source *join_table_open(const struct join_table *table, const struct value *values, size_t count,
+                               struct arena *arena) {
+    static const struct source_type type = {.next = table_next};
+    struct table_source *found = ARENA_NEW(arena, struct table_source);
+    *found = (struct table_source){.base.type = &type, .table = table, .positions.arena = arena};
+    struct key_table asked = {.arena = arena}; /* So that a value given many times adds its rows once. */
+    struct buffer key = {.arena = arena};
+    for (size_t i = 0; i < count; i++) {
+        key.size = 0;
+        key_add(&key, values[i], table->collation);
+        const struct key_entry *entry = key_table_find(&table->index, buffer_slice(&key));
+        if (entry != NULL && key_table_find(&asked, buffer_slice(&key)) == NULL) {
+            key_table_add(&asked, buffer_slice(&key), NULL);
+            buffer_add(&found->positions, buffer_slice(entry->value));
+        }
+    }
+    if (asked.count > 1) {
+        qsort(found->positions.data, BUFFER_COUNT(&found->positions, size_t), sizeof(size_t), compare_positions);
+    }
+    return &found->base;
+}
