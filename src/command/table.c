@@ -9,6 +9,7 @@ static const struct command *const command_table[] = {
     &command_delete,
     &command_find_and_modify,
     &command_get_more,
+    &command_aggregate,
     &command_count,
     &command_distinct,
     &command_kill_cursors,
