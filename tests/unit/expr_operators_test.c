@@ -760,7 +760,7 @@ TEST(operators_fail_with_mongodbs_codes) {
 /* Extended JSON has its own meaning for "$type", so the table cannot hold it. */
 TEST(type_names_a_missing_field) {
     struct slice spec = document_with(test_arena(), document_empty(), "$type", value_text("$z"));
-    struct value value;
+    struct value value = value_missing();
     assert_ok(run(value_document(spec), &value, &err));
     assert_value(value, "'missing'");
 }

@@ -282,6 +282,7 @@ bool accumulator_finish(struct accumulator_state *state, struct arena *arena, st
 
 static bool parse_summary(struct parser *parser, struct value spec, struct expr *node) {
     struct accumulator accumulator = {.reducer = find_reducer(slice_from_text(expr_name(node)))};
+    ASSERT(accumulator.reducer != NULL);
     node->prepared = accumulator.reducer;
     if (accumulator.reducer->syntax == SYNTAX_EXPRESSION) {
         return parser_parse_list(parser, spec, node);

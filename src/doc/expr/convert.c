@@ -243,7 +243,7 @@ static const struct named_form convert_form = {
 // clang-format on
 
 const struct expr_operator expr_convert_operators[] = {
-    {"$convert", apply_convert, .flags = OPERATOR_LAZY, &convert_form},
+    {"$convert", apply_convert, .flags = OPERATOR_LAZY, .named = &convert_form},
     SHORTHAND("$toBool", BSON_TYPE_BOOL),
     SHORTHAND("$toInt", BSON_TYPE_INT32),
     SHORTHAND("$toLong", BSON_TYPE_INT64),

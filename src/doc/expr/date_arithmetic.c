@@ -55,11 +55,10 @@ struct scale {
     struct time_zone zone;
 };
 
-/* Every operator here has its unit first. */
-enum { UNIT };
+/* Every operator here has its unit first. Those that have a startOfWeek have it just before the zone. */
+enum { UNIT = 0, WEEK_START = 3 };
 
-static bool read_unit(const struct call *call, const struct unit **out) {
-    struct value name = call->args[UNIT];
+static bool read_unit(const struct call *call, struct value name, const struct unit **out) {
     if (!call_expect(call, name, BSON_TYPE_UTF8, "unit", ERROR_UNIT_TYPE)) {
         return false;
     }
@@ -73,32 +72,47 @@ static bool read_unit(const struct call *call, const struct unit **out) {
                        "a unit (year, quarter, month, week, day, hour, minute, second or millisecond)", name);
 }
 
-/* `week_start` is the position of the startOfWeek operand, which only counts for weeks. Sets *is_null if any operand
- * that counts is null. */
-static bool read_scale(const struct call *call, size_t week_start, struct scale *out, bool *is_null) {
-    *out = (struct scale){.week_start = SUNDAY};
-    *is_null = false;
-    for (size_t i = 0; i < call->count; i++) {
-        *is_null |= i != week_start && call_is_null(call, i);
-    }
-    if (!call_is_null(call, UNIT) && !read_unit(call, &out->unit)) {
+static bool read_week_start(const struct call *call, int32_t *out) {
+    struct value name = call->args[WEEK_START];
+    if (!call_expect(call, name, BSON_TYPE_UTF8, "startOfWeek", ERROR_WEEK_START_TYPE)) {
         return false;
     }
-    if (!*is_null && out->unit->days == WEEK_DAYS && call_has(call, week_start)) {
-        struct value name = call->args[week_start];
-        *is_null = value_is_nullish(name);
-        if (*is_null) {
-            return true;
-        }
-        if (!call_expect(call, name, BSON_TYPE_UTF8, "startOfWeek", ERROR_WEEK_START_TYPE)) {
-            return false;
-        }
-        out->week_start = calendar_find_iso_weekday(name.bytes);
-        if (out->week_start == 0) {
-            return call_refuse(call, ERROR_WEEK_START_UNKNOWN, "a day of the week as its startOfWeek", name);
+    *out = calendar_find_iso_weekday(name.bytes);
+    return *out != 0 || call_refuse(call, ERROR_WEEK_START_UNKNOWN, "a day of the week as its startOfWeek", name);
+}
+
+static bool prepare_scale(struct parser *parser, struct expr *node) {
+    struct call call = {.node = node, .arena = parser->env->arena, .err = parser->err};
+    struct value name;
+    const struct unit *unit = NULL;
+    bool is_known = expr_as_constant(node->operands[UNIT], &name) && !value_is_nullish(name);
+    return (!is_known || read_unit(&call, name, &unit)) && parser_prepare_zone(parser, node);
+}
+
+struct scaled_operator {
+    bool (*run)(const struct call *call, const struct scale *scale);
+    bool has_week_start;
+};
+
+static bool apply_scaled(const struct call *call) {
+    const struct scaled_operator *scaled = call_detail(call);
+    struct scale scale = {.week_start = SUNDAY};
+    if (call_is_null(call, UNIT)) {
+        return call_return(call, value_null());
+    }
+    if (!read_unit(call, call->args[UNIT], &scale.unit)) {
+        return false;
+    }
+    /* startOfWeek counts only for weeks. */
+    bool counts_weeks = scale.unit->days == WEEK_DAYS;
+    for (size_t i = 0; i < call->count; i++) {
+        if (call_is_null(call, i) && (i != WEEK_START || !scaled->has_week_start || counts_weeks)) {
+            return call_return(call, value_null());
         }
     }
-    return *is_null || call_read_zone(call, call_zone_operand(call), &out->zone);
+    bool reads_week_start = scaled->has_week_start && counts_weeks && call_has(call, WEEK_START);
+    return (!reads_week_start || read_week_start(call, &scale.week_start)) &&
+           call_read_zone(call, call_zone_operand(call), &scale.zone) && scaled->run(call, &scale);
 }
 
 static bool return_date(const struct call *call, __int128 ms, struct time_zone zone, int overflow_code) {
@@ -116,16 +130,8 @@ static bool exceeds_all_dates(const struct unit *unit, int64_t amount) {
 }
 
 /* The variant is the sign of the amount. */
-static bool apply_add(const struct call *call) {
+static bool run_add(const struct call *call, const struct scale *scale) {
     enum { START = 1, AMOUNT };
-    struct scale scale;
-    bool is_null = false;
-    if (!read_scale(call, SIZE_MAX, &scale, &is_null)) {
-        return false;
-    }
-    if (is_null) {
-        return call_return(call, value_null());
-    }
     int64_t ms = 0;
     int64_t amount = 0;
     if (!call_read_date(call, call->args[START], ERROR_ADD_DATE_TYPE, &ms)) {
@@ -137,25 +143,25 @@ static bool apply_add(const struct call *call) {
     if (__builtin_mul_overflow(amount, call_variant(call), &amount)) {
         return call_refuse(call, ERROR_SUBTRACT_AMOUNT_RANGE, "a smaller amount", call->args[AMOUNT]);
     }
-    if (exceeds_all_dates(scale.unit, amount)) {
+    if (exceeds_all_dates(scale->unit, amount)) {
         return call_refuse(call, ERROR_ADD_AMOUNT_RANGE, "a smaller amount", call->args[AMOUNT]);
     }
-    if (scale.unit->ms > 0 || amount == 0) {
-        return return_date(call, ms + (__int128)amount * scale.unit->ms, (struct time_zone){0}, ERROR_ADD_OVERFLOW);
+    if (scale->unit->ms > 0 || amount == 0) {
+        return return_date(call, ms + (__int128)amount * scale->unit->ms, (struct time_zone){0}, ERROR_ADD_OVERFLOW);
     }
-    int64_t local_ms = time_zone_to_local(scale.zone, ms);
-    int64_t days = floor_divide(local_ms, DAY_MS) + amount * scale.unit->days;
-    if (scale.unit->months > 0) {
+    int64_t local_ms = time_zone_to_local(scale->zone, ms);
+    int64_t days = floor_divide(local_ms, DAY_MS) + amount * scale->unit->days;
+    if (scale->unit->months > 0) {
         struct date_parts parts = calendar_split(local_ms);
         int64_t year = parts.of[PART_YEAR];
-        int64_t month = parts.of[PART_MONTH] + amount * scale.unit->months;
+        int64_t month = parts.of[PART_MONTH] + amount * scale->unit->months;
         days = calendar_days(year, month, min_int64(parts.of[PART_DAY], calendar_month_length(year, month)));
     }
     /* The start's offset is kept if it can be, which settles a local time that comes twice. */
     __int128 moved_ms = (__int128)days * DAY_MS + floor_modulo(local_ms, DAY_MS);
-    struct time_zone same = {.offset_ms = time_zone_offset_ms(scale.zone, ms)};
-    bool keeps_offset = time_zone_offset_ms(scale.zone, (int64_t)(moved_ms - same.offset_ms)) == same.offset_ms;
-    return return_date(call, moved_ms, keeps_offset ? same : scale.zone, ERROR_ADD_OVERFLOW);
+    struct time_zone same = {.offset_ms = time_zone_offset_ms(scale->zone, ms)};
+    bool keeps_offset = time_zone_offset_ms(scale->zone, (int64_t)(moved_ms - same.offset_ms)) == same.offset_ms;
+    return return_date(call, moved_ms, keeps_offset ? same : scale->zone, ERROR_ADD_OVERFLOW);
 }
 
 /* The day on which unit number 0 starts. */
@@ -177,29 +183,21 @@ static int64_t calendar_unit_number(const struct scale *scale, int64_t ms) {
     return floor_divide(months, scale->unit->months);
 }
 
-static bool apply_diff(const struct call *call) {
-    enum { START = 1, END, WEEK_START };
-    struct scale scale;
-    bool is_null = false;
-    if (!read_scale(call, WEEK_START, &scale, &is_null)) {
-        return false;
-    }
-    if (is_null) {
-        return call_return(call, value_null());
-    }
+static bool run_diff(const struct call *call, const struct scale *scale) {
+    enum { START = 1, END };
     int64_t start = 0;
     int64_t end = 0;
     if (!call_read_date(call, call->args[START], ERROR_DATE_TYPE, &start) ||
         !call_read_date(call, call->args[END], ERROR_DATE_TYPE, &end)) {
         return false;
     }
-    int64_t unit_ms = scale.unit->ms;
+    int64_t unit_ms = scale->unit->ms;
     if (unit_ms == 0) {
-        return call_return(call, value_int64(calendar_unit_number(&scale, end) - calendar_unit_number(&scale, start)));
+        return call_return(call, value_int64(calendar_unit_number(scale, end) - calendar_unit_number(scale, start)));
     }
     /* Boundaries crossed on the wall clock, less those that a change of offset skipped. */
-    int64_t start_offset = time_zone_offset_ms(scale.zone, start);
-    int64_t end_offset = time_zone_offset_ms(scale.zone, end);
+    int64_t start_offset = time_zone_offset_ms(scale->zone, start);
+    int64_t end_offset = time_zone_offset_ms(scale->zone, end);
     __int128 count = (__int128)floor_divide(add_saturating(end, end_offset), unit_ms) -
                      floor_divide(add_saturating(start, start_offset), unit_ms) + (start_offset - end_offset) / unit_ms;
     return count == (int64_t)count ? call_return(call, value_int64((int64_t)count))
@@ -226,16 +224,8 @@ static bool truncate_date(const struct call *call, const struct scale *scale, in
     return return_date(call, (__int128)day * DAY_MS, scale->zone, ERROR_TRUNC_OVERFLOW);
 }
 
-static bool apply_trunc(const struct call *call) {
-    enum { DATE = 1, BIN_SIZE, WEEK_START };
-    struct scale scale;
-    bool is_null = false;
-    if (!read_scale(call, WEEK_START, &scale, &is_null)) {
-        return false;
-    }
-    if (is_null) {
-        return call_return(call, value_null());
-    }
+static bool run_trunc(const struct call *call, const struct scale *scale) {
+    enum { DATE = 1, BIN_SIZE };
     int64_t ms = 0;
     int64_t bin_size = 1;
     if (call_has(call, BIN_SIZE) && !number_to_exact_int64(call->args[BIN_SIZE], &bin_size)) {
@@ -244,7 +234,7 @@ static bool apply_trunc(const struct call *call) {
     if (bin_size <= 0) {
         return call_refuse(call, ERROR_BIN_NOT_POSITIVE, "a positive binSize", call->args[BIN_SIZE]);
     }
-    return call_read_date(call, call->args[DATE], ERROR_DATE_TYPE, &ms) && truncate_date(call, &scale, ms, bin_size);
+    return call_read_date(call, call->args[DATE], ERROR_DATE_TYPE, &ms) && truncate_date(call, scale, ms, bin_size);
 }
 
 static const struct named_form add_form = {ERROR_ADD_NOT_DOCUMENT,
@@ -265,10 +255,12 @@ static const struct named_form trunc_form = {
     ERROR_TRUNC_UNKNOWN,
     {{"unit", ERROR_TRUNC_NO_UNIT}, {"date", ERROR_TRUNC_NO_DATE}, {"binSize"}, {"startOfWeek"}, {"timezone"}}};
 
+static const struct scaled_operator add = {run_add, false}, diff = {run_diff, true}, truncation = {run_trunc, true};
+
 const struct expr_operator expr_date_arithmetic_operators[] = {
-    {"$dateAdd", apply_add, .named = &add_form, .prepare = parser_prepare_zone, .variant = 1},
-    {"$dateSubtract", apply_add, .named = &add_form, .prepare = parser_prepare_zone, .variant = -1},
-    {"$dateDiff", apply_diff, .named = &diff_form, .prepare = parser_prepare_zone},
-    {"$dateTrunc", apply_trunc, .named = &trunc_form, .prepare = parser_prepare_zone},
+    {"$dateAdd", apply_scaled, .variant = 1, .named = &add_form, .prepare = prepare_scale, .detail = &add},
+    {"$dateSubtract", apply_scaled, .variant = -1, .named = &add_form, .prepare = prepare_scale, .detail = &add},
+    {"$dateDiff", apply_scaled, .named = &diff_form, .prepare = prepare_scale, .detail = &diff},
+    {"$dateTrunc", apply_scaled, .named = &trunc_form, .prepare = prepare_scale, .detail = &truncation},
     {0},
 };

@@ -175,7 +175,7 @@ static bool take_private_directive(struct reading *reading, uint8_t letter) {
 
 static bool take_directive(struct reading *reading, uint8_t letter) {
     static const struct {
-        char letter;
+        uint8_t letter;
         enum date_part part;
         size_t least, most;
     } numbers[] = {

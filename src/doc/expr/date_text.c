@@ -21,7 +21,7 @@ enum {
 #define ISO_LOCAL_FORMAT "%Y-%m-%dT%H:%M:%S.%L"
 
 static const struct {
-    char letter;
+    uint8_t letter;
     enum date_part part;
     int digits;
 } numeric_directives[] = {
@@ -45,7 +45,7 @@ static bool check_format(const struct call *call, struct value format, int type_
         if (++i == format.bytes.size) {
             return call_refuse(call, ERROR_FORMAT_ENDS_IN_PERCENT, "a format that does not end in a lone %", format);
         }
-        if (memchr(directives, format.bytes.data[i], strlen(directives)) == NULL) {
+        if (format.bytes.data[i] == '\0' || strchr(directives, format.bytes.data[i]) == NULL) {
             return call_fail(call, ERROR_UNKNOWN_DIRECTIVE,
                              "needs one of the characters %s after each %% of its format", directives);
         }
@@ -197,7 +197,9 @@ static const struct named_form from_string_form = {
     {{"dateString", ERROR_FROM_STRING_NO_STRING}, {"format"}, {"onNull"}, {"onError"}, {"timezone"}}};
 
 const struct expr_operator expr_date_text_operators[] = {
-    {"$dateToString", apply_to_string, .flags = OPERATOR_LAZY, &to_string_form, .prepare = parser_prepare_zone},
-    {"$dateFromString", apply_from_string, .flags = OPERATOR_LAZY, &from_string_form, .prepare = parser_prepare_zone},
+    {"$dateToString", apply_to_string, .flags = OPERATOR_LAZY, .named = &to_string_form,
+     .prepare = parser_prepare_zone},
+    {"$dateFromString", apply_from_string, .flags = OPERATOR_LAZY, .named = &from_string_form,
+     .prepare = parser_prepare_zone},
     {0},
 };

@@ -33,9 +33,10 @@ static struct value read_variable(const struct evaluation *evaluation, const str
         return value_date(*evaluation->now_ms);
     }
     const struct expr_variable *variable = evaluation->locals;
-    while (variable->slot != node->slot) {
+    while (variable != NULL && variable->slot != node->slot) {
         variable = variable->outer;
     }
+    ASSERT(variable != NULL);
     return variable->value;
 }
 

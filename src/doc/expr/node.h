@@ -38,14 +38,13 @@ struct expr_operator {
     bool (*apply)(const struct call *call);
     size_t operands_min, operands_max; /* Of a list of operands. A maximum of 0 means any number. */
     unsigned flags;
+    int variant; /* For a function that serves several operators. */
     const struct named_form *named;
     /* Fills the operands, for an operator with a syntax of its own. */
     bool (*parse)(struct parser *parser, struct value spec, struct expr *node);
     /* Checks constant operands and may set node->prepared, so that the work is not done for every document. */
     bool (*prepare)(struct parser *parser, struct expr *node);
-    /* For functions that serve several operators. */
-    int variant;
-    const void *detail;
+    const void *detail; /* Like `variant`, where a number is not enough. */
 };
 
 /* Each ends with a zeroed row. */

@@ -228,11 +228,11 @@ static bool apply_loop(const struct call *call) {
 
 const struct expr_operator expr_scope_operators[] = {
     {"$let", apply_let, .flags = OPERATOR_LAZY, .parse = parse_let},
-    {"$map", apply_loop, .flags = OPERATOR_LAZY, &map_form, parse_loop,
+    {"$map", apply_loop, .flags = OPERATOR_LAZY, .named = &map_form, parse_loop,
      .detail = &(const struct loop_kind){run_map, ERROR_MAP_INPUT_TYPE}},
-    {"$filter", apply_loop, .flags = OPERATOR_LAZY, &filter_form, parse_loop,
+    {"$filter", apply_loop, .flags = OPERATOR_LAZY, .named = &filter_form, parse_loop,
      .detail = &(const struct loop_kind){run_filter, ERROR_FILTER_INPUT_TYPE}},
-    {"$reduce", apply_loop, .flags = OPERATOR_LAZY, &reduce_form, parse_loop,
+    {"$reduce", apply_loop, .flags = OPERATOR_LAZY, .named = &reduce_form, parse_loop,
      .detail = &(const struct loop_kind){run_reduce, ERROR_REDUCE_INPUT_TYPE}},
     {0},
 };
