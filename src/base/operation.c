@@ -42,6 +42,10 @@ void operations_visit(struct operations *registry, void (*visit)(void *context, 
     pthread_mutex_unlock(&registry->mutex);
 }
 
+uint32_t operations_begun(const struct operations *registry) {
+    return registry->last_id;
+}
+
 bool operations_kill(struct operations *registry, int32_t id) {
     bool found = false;
     pthread_mutex_lock(&registry->mutex);

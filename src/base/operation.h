@@ -54,6 +54,8 @@ void operations_free(struct operations *registry); /* Accepts NULL. All must be 
 /* Calls visit for each attached operation, idle ones too. It runs under locks: it must copy and return. */
 void operations_visit(struct operations *registry, void (*visit)(void *context, const struct operation_status *status),
                       void *context);
+/* Counts every operation_begin(), and wraps round: a measure of how busy the server is. */
+uint32_t operations_begun(const struct operations *registry);
 /* Makes the active operation with this id fail its next check. False if there is none. */
 bool operations_kill(struct operations *registry, int32_t id);
 /* Makes every operation, also those yet to begin, fail with InterruptedAtShutdown. */

@@ -23,6 +23,8 @@ struct collection_list {
 };
 /* The collections of one database, or of all if it is NULL. Resetting the arena releases them. */
 struct collection_list catalog_list(struct engine *engine, const char *database, struct arena *arena);
+/* All of them, in no order, which is quicker. */
+struct collection_list catalog_list_unsorted(struct engine *engine, struct arena *arena);
 
 /* Finds the collection, or makes it with these options (empty for none) and its _id index. The caller releases
  * *out. `created` may be NULL. A collection whose options hold `temp: true` is dropped at the next start. */

@@ -19,6 +19,8 @@ struct change {
 /* Waits for any earlier change, such as an index build. On success the caller must call change_end(). */
 MUST_USE bool change_begin(struct operation *op, struct collection *collection, struct change *out, struct error *err);
 void change_end(struct change *change);
+/* Replaces change->schema with the current one. */
+void change_refresh(struct change *change);
 
 /* Makes a build of this index (of any, if the name is empty) fail with IndexBuildAborted. Call it before
  * change_begin(). Returns whether there was one. */

@@ -21,7 +21,7 @@ struct index_field {
 };
 
 struct index {
-    uint32_t id; /* Never used again, so it tells an index from a later one of the same name. */
+    uint32_t id; /* Not used again while the server runs, so it tells an index from a later one of the same name. */
     enum index_state state;
     struct slice spec; /* As listIndexes shows it. */
     const char *name;

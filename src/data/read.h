@@ -68,5 +68,7 @@ MUST_USE bool scan_document(struct scan *scan, struct slice *document, struct er
  * for a missing one), borrowed like the entry. `values` must be NULL for a multikey entry. It fetches the document
  * only if scan_needs_documents() says so or the entry is multikey in a collection that expires. */
 MUST_USE bool scan_values(struct scan *scan, bool *live, struct value *values, struct error *err);
+/* The current entry's deadline, once one of those two has been called. */
+int64_t scan_deadline(const struct scan *scan);
 /* Whether this index's entries cannot tell a document's deadline. */
 bool scan_needs_documents(const struct schema *schema, const struct index *index);

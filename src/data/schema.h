@@ -42,3 +42,11 @@ const struct index *schema_index_with_id(const struct schema *schema, uint32_t i
 
 /* When the document expires: the least deadline over the ready TTL indexes that cover it, or DEADLINE_NEVER. */
 int64_t schema_deadline(const struct schema *schema, struct slice document);
+
+static inline bool index_expires(const struct index *index) {
+    return index->lifetime_s >= 0 && index->state == INDEX_READY;
+}
+
+/* The deadline that an index with a lifetime gives to a date, and to a document. */
+int64_t index_deadline_of_date(const struct index *index, int64_t date_ms);
+int64_t index_deadline(const struct index *index, struct slice document);

@@ -34,7 +34,10 @@ struct expiry_options {
 /* Borrows the engine. The caller releases *out with expiry_stop(), before closing the engine. */
 MUST_USE bool expiry_start(struct engine *engine, const struct expiry_options *options, struct expiry **out,
                            struct error *err);
-void expiry_stop(struct expiry *expiry); /* Accepts NULL. */
+/* Accepts NULL. It ends every operation of the engine, which is then fit only to be closed. */
+void expiry_stop(struct expiry *expiry);
+/* One pass of the reaper, in the caller's thread. Only for a manual expiry. */
+MUST_USE bool expiry_run_pass(struct expiry *expiry, struct error *err);
 
 struct expiry_settings expiry_settings(struct expiry *expiry);
 /* Leaving exact mode for periodic mode first removes what has expired; that wait can be killed. */

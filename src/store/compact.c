@@ -1,5 +1,7 @@
 #include "store/compact.h"
 
+#include <unistd.h>
+
 #include "base/memory.h"
 #include "store/internal.h"
 
@@ -8,6 +10,7 @@ enum {
     JOINED_GAP_BYTES_MAX = 32 * MIB,
     /* RocksDB's kForceOptimized: rewrite the last level too, but not the files this compaction has just made. */
     REWRITE_LAST_LEVEL = 3,
+    SNAPSHOT_POLL_US = 20000,
 };
 
 static int64_t bytes_between(struct store *store, enum store_space space, struct slice lower, struct slice upper) {
@@ -76,19 +79,40 @@ static size_t compact_joined(struct store *store, const struct store_range *rang
     return joined;
 }
 
-bool store_compact(struct store *store, struct store_range *ranges, size_t count, struct error *err) {
-    /* The write-ahead log holds the deleted bytes too, until every space has been flushed. */
-    if (!store_flush(store, err)) {
-        return false;
+static bool has_snapshot_before(struct store *store, uint64_t sequence) {
+    uint64_t count = 0;
+    uint64_t oldest = 0;
+    rocksdb_property_int(store->db, "rocksdb.oldest-snapshot-sequence", &oldest);
+    rocksdb_property_int(store->db, "rocksdb.num-snapshots", &count);
+    return count > 0 && oldest < sequence;
+}
+
+static bool check_not_stopped(struct store *store, struct operation *op, struct error *err) {
+    if (store->compacting_stopped) {
+        return error_set(err, ERROR_INTERRUPTED_AT_SHUTDOWN, "the compaction was cut short by the shutdown");
     }
+    return operation_check_now(op, err);
+}
+
+bool store_compact(struct store *store, struct operation *op, struct store_range *ranges, size_t count,
+                   struct error *err) {
+    uint64_t sequence = rocksdb_get_latest_sequence_number(store->db);
+    while (has_snapshot_before(store, sequence)) {
+        if (!check_not_stopped(store, op, err)) {
+            return false;
+        }
+        usleep(SNAPSHOT_POLL_US);
+    }
+    /* The write-ahead log holds the deleted bytes too, until every space has been flushed. */
+    bool ok = store_flush(store, err);
     if (count > 1) {
         qsort(ranges, count, sizeof *ranges, compare_ranges);
     }
-    for (size_t done = 0; done < count && !store->compacting_stopped;) {
+    for (size_t done = 0; ok && done < count;) {
         done += compact_joined(store, ranges + done, count - done);
+        ok = check_not_stopped(store, op, err);
     }
-    return !store->compacting_stopped ||
-           error_set(err, ERROR_INTERRUPTED_AT_SHUTDOWN, "the compaction was cut short by the shutdown");
+    return ok;
 }
 
 void store_stop_compacting(struct store *store) {

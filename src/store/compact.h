@@ -1,14 +1,17 @@
 /* store/compact.h: giving back the disk that deleted keys hold. */
 #pragma once
 
+#include "base/operation.h"
 #include "store/store.h"
 
 /* An estimate of the range's bytes in table files. */
 int64_t store_range_bytes(struct store *store, struct store_range range);
 
-/* Rewrites every file that overlaps one of the ranges, without what is deleted and no view can read. It sorts the
- * array, and joins ranges that lie close together, so that a file which many small tables share is rewritten once. */
-MUST_USE bool store_compact(struct store *store, struct store_range *ranges, size_t count, struct error *err);
+/* Rewrites every file that overlaps one of the ranges, without what is deleted. It first waits for the snapshots that
+ * could still read those keys. It sorts the array, and joins ranges that lie close together, so that a file which
+ * many small tables share is rewritten once. */
+MUST_USE bool store_compact(struct store *store, struct operation *op, struct store_range *ranges, size_t count,
+                            struct error *err);
 
 /* For shutting down: makes store_compact() fail, now and from now on. */
 void store_stop_compacting(struct store *store);

@@ -1,0 +1,260 @@
+/* Building indexes while the collection is in use.
+ *
+ *   1. The new indexes join the schema as INDEX_FILLING. From here writers keep them up to date.
+ *   2. The documents that were there are indexed, a latched span at a time.
+ *   3. A unique index becomes INDEX_CHECKING, so that writers add no duplicate, and is searched for earlier ones.
+ *   4. The indexes become INDEX_READY. Only now do their lifetimes hide anything, so undoing a build revives nothing.
+ *
+ * With `background: true`, step 2 removes the documents that the new lifetime has expired instead of indexing them. */
+#include <stdlib.h>
+
+#include "base/logger.h"
+#include "data/change.h"
+#include "data/duplicate.h"
+#include "data/gate.h"
+#include "data/sweep.h"
+#include "store/view.h"
+
+enum { SPAN_DOCUMENTS_MAX = 4096, SPAN_BYTES_MAX = 4 * MIB };
+
+struct build {
+    struct operation *op;
+    struct collection *collection;
+    bool has_unique;
+    struct slice end;     /* Past the last document that was there at the start. */
+    struct buffer resume; /* The first record key not yet indexed. */
+    int64_t done;
+    bool filled;
+    uint32_t multikey_index; /* A mark that the last span needs before it can be written. */
+    uint32_t multikey_fields;
+};
+
+struct new_entry {
+    const struct index *index;
+    struct entry entry;
+};
+
+static bool add_indexes(struct build *build, const struct slice *specs, size_t count, struct error *err) {
+    struct commit gate;
+    bool ok = gate_close(&gate, build->op, build->collection, err);
+    if (ok && gate.schema->index_count + count > INDEXES_MAX) {
+        ok = error_set(err, ERROR_CANNOT_CREATE_INDEX, "a collection may have at most %d indexes", INDEXES_MAX);
+    }
+    if (ok) {
+        struct definition definition;
+        definition_from_schema(gate.schema, &definition);
+        build->filled = build->collection->documents == 0;
+        for (size_t i = 0; ok && i < count; i++) {
+            struct index_definition *index = &definition.indexes[definition.index_count++];
+            *index = (struct index_definition){.state = build->filled ? INDEX_READY : INDEX_FILLING, .spec = specs[i]};
+            build->has_unique |= value_is_true(document_get(specs[i], "unique"));
+            ok = catalog_take_id(build->collection->engine, &index->id, err);
+        }
+        ok = ok && gate_publish(&gate, &definition, err);
+    }
+    commit_end(&gate);
+    return ok;
+}
+
+static bool advance_state(struct build *build, enum index_state state, struct error *err) {
+    struct commit gate;
+    bool ok = gate_close(&gate, build->op, build->collection, err) && operation_check_now(build->op, err);
+    if (ok) {
+        struct definition definition;
+        definition_from_schema(gate.schema, &definition);
+        for (size_t i = 0; i < definition.index_count; i++) {
+            definition.indexes[i].state = definition.indexes[i].state == INDEX_READY ? INDEX_READY : state;
+        }
+        ok = gate_publish(&gate, &definition, err);
+    }
+    commit_end(&gate);
+    return ok;
+}
+
+/* A unique index could still fail the build, and a failed build must not have deleted anything. */
+static int64_t deadline_during_build(const struct build *build, const struct schema *schema, struct slice document) {
+    int64_t deadline_ms = schema_deadline(schema, document);
+    for (size_t i = 0; i < schema->index_count && !build->has_unique; i++) {
+        const struct index *index = &schema->indexes[i];
+        if (index->state == INDEX_FILLING && index->lifetime_s >= 0 &&
+            value_is_true(document_get(index->spec, "background"))) {
+            deadline_ms = min_int64(deadline_ms, index_deadline(index, document));
+        }
+    }
+    return deadline_ms;
+}
+
+static bool index_document(struct build *build, struct commit *commit, struct store_item item, int64_t horizon_ms,
+                           struct buffer *entries, struct error *err) {
+    const struct schema *schema = commit->schema;
+    if (deadline_has_passed(deadline_during_build(build, schema, item.value), horizon_ms)) {
+        return commit_stage_removal(commit, item.key, item.value, true, &commit->arena, err);
+    }
+    for (size_t i = 0; i < schema->index_count; i++) {
+        const struct index *index = &schema->indexes[i];
+        struct entries found = {0};
+        if (index->state == INDEX_FILLING && !entries_of(index, item.key, item.value, &commit->arena, &found, err)) {
+            return false;
+        }
+        if ((found.multikey & ~index->multikey) != 0) {
+            build->multikey_index = index->id;
+            build->multikey_fields = found.multikey;
+        }
+        for (size_t e = 0; e < found.count; e++) {
+            *BUFFER_PUSH(entries, struct new_entry) = (struct new_entry){index, found.items[e]};
+        }
+    }
+    return true;
+}
+
+/* Reads the next span. *last is its last record key, or empty if no document is left. */
+static bool read_span(struct build *build, struct commit *commit, struct buffer *entries, struct buffer *last,
+                      int64_t *count, struct error *err) {
+    /* A horizon that is held ahead of the clock must not be applied to the new lifetimes. */
+    struct horizon *horizon = build->collection->engine->horizon;
+    int64_t horizon_ms = horizon_held_ms(horizon) == HORIZON_NONE ? horizon_now(horizon) : HORIZON_NONE;
+    struct store_range range = {documents_table(build->collection), buffer_slice(&build->resume), build->end};
+    struct store_iterator *iterator = store_iterate(commit->view, range, STORE_FORWARD_ONCE);
+    struct store_item item;
+    bool ok = true;
+    for (size_t bytes = 0; ok && *count < SPAN_DOCUMENTS_MAX && bytes + commit->arena.size < SPAN_BYTES_MAX; ++*count) {
+        if (!(ok = store_next(iterator, &item, err)) || item.key.data == NULL) {
+            break;
+        }
+        ok = index_document(build, commit, item, horizon_ms, entries, err);
+        buffer_set(last, item.key);
+        bytes += item.value.size;
+    }
+    store_iterator_close(iterator);
+    return ok;
+}
+
+static int compare_entries(const void *left, const void *right) {
+    const struct new_entry *a = left;
+    const struct new_entry *b = right;
+    return a->index != b->index ? (a->index < b->index ? -1 : 1) : slice_compare(a->entry.key, b->entry.key);
+}
+
+static bool write_entries(struct commit *commit, struct buffer *entries, struct error *err) {
+    struct new_entry *items = BUFFER_ITEMS(entries, struct new_entry);
+    size_t count = BUFFER_COUNT(entries, struct new_entry);
+    if (count > 1) {
+        qsort(items, count, sizeof *items, compare_entries);
+    }
+    for (size_t i = 0; i < count; i++) {
+        commit_put_entry(commit, items[i].index, &items[i].entry);
+    }
+    commit->tally.keys_inserted += (int64_t)count;
+    return commit_flush(commit, err);
+}
+
+static bool fill_span(struct build *build, struct error *err) {
+    struct commit commit;
+    commit_init(&commit, build->op, build->collection);
+    /* Where the span ends is known only once it is read, so the claim starts large and is narrowed. */
+    struct slice first = arena_copy(&commit.arena, buffer_slice(&build->resume));
+    claim_add(&commit.claim, (struct span){build->collection->id, first, build->end});
+    commit.claim.touches_ms = INT64_MIN; /* Sweeps take no keys, so they are kept out by this. */
+
+    struct buffer entries = {0};
+    struct buffer last = {.arena = &commit.arena};
+    int64_t count = 0;
+    bool ok = commit_begin(&commit, err) && read_span(build, &commit, &entries, &last, &count, err);
+    build->filled = ok && count == 0;
+    if (ok && count > 0 && build->multikey_fields == 0) {
+        latch_narrow(&build->collection->latches, &commit.claim, buffer_slice(&last));
+        ok = write_entries(&commit, &entries, err);
+        buffer_set(&build->resume, key_successor(&commit.arena, buffer_slice(&last)));
+        build->done += count;
+        build->op->counts.docs_examined += count;
+    }
+    buffer_free(&entries);
+    commit_end(&commit);
+    return ok;
+}
+
+static bool fill(struct build *build, struct error *err) {
+    struct collection *collection = build->collection;
+    struct operation *op = build->op;
+    struct slice last;
+    bool ok =
+        store_last_key(store_latest(collection->engine->store), documents_table(collection), &op->arena, &last, err);
+    build->end = key_successor(&op->arena, last);
+    int64_t total = collection->documents;
+    while (ok && !build->filled) {
+        operation_set_progress(op, "Index Build: scanning collection", build->done, max_int64(total, build->done));
+        ok = operation_check_now(op, err) && fill_span(build, err) &&
+             (build->multikey_fields == 0 ||
+              gate_mark_multikey(op, collection, build->multikey_index, build->multikey_fields, err));
+        build->multikey_fields = 0;
+    }
+    return ok;
+}
+
+/* Reads the index on a snapshot, after the expired documents have been swept: they hold no key. */
+static bool check_index(struct build *build, const struct schema *schema, const struct index *index,
+                        struct error *err) {
+    struct collection *collection = build->collection;
+    struct operation *op = build->op;
+    struct store_view *view = store_snapshot(collection->engine->store);
+    struct store_iterator *iterator =
+        store_iterate(view, (struct store_range){.table = index_table(collection, index)}, STORE_FORWARD_ONCE);
+    struct buffer previous = {.arena = &op->arena};
+    struct store_item item;
+    bool ok = true;
+    while ((ok = operation_check(op, err) && store_next(iterator, &item, err)) && item.key.data != NULL) {
+        struct slice fields = slice_of(item.key.data, entry_fields_size(index, item.key));
+        if (slice_equal(fields, buffer_slice(&previous))) {
+            struct slice document;
+            if (store_get(view, documents_table(collection), slice_after(item.key, fields.size), &op->arena, &document,
+                          err)) {
+                duplicate_fill_error(schema, index, document, fields, &op->arena, err);
+            }
+            ok = false;
+            break;
+        }
+        buffer_set(&previous, fields);
+    }
+    store_iterator_close(iterator);
+    store_view_close(view);
+    return ok;
+}
+
+static bool check_unique(struct build *build, struct error *err) {
+    bool ok = advance_state(build, INDEX_CHECKING, err) &&
+              sweep_collection(build->op, build->collection, horizon_now(build->collection->engine->horizon), err);
+    operation_set_progress(build->op, "Index Build: checking for duplicate keys", build->done, build->done);
+    const struct schema *schema = collection_schema(build->collection);
+    for (size_t i = 0; ok && i < schema->index_count; i++) {
+        const struct index *index = &schema->indexes[i];
+        ok = index->state != INDEX_CHECKING || !index->unique || check_index(build, schema, index, err);
+    }
+    schema_release(schema);
+    return ok;
+}
+
+static bool finish(struct build *build, struct error *err) {
+    if (fill(build, err) && (!build->has_unique || check_unique(build, err)) &&
+        sweep_settle(build->op, build->collection->engine, err) && advance_state(build, INDEX_READY, err)) {
+        return true;
+    }
+    if (err->code == ERROR_NAMESPACE_NOT_FOUND) {
+        return error_set(err, ERROR_INDEX_BUILD_ABORTED, "the index build was ended: %s", err->message);
+    }
+    struct error undo_err;
+    if (!gate_undo_build(build->collection, &undo_err) && undo_err.code != ERROR_NAMESPACE_NOT_FOUND) {
+        logger_write(LOGGER_WARNING, "INDEX", "a failed index build will be undone at the next start: %s",
+                     undo_err.message);
+    }
+    return false;
+}
+
+bool change_build_indexes(struct change *change, const struct slice *specs, size_t count, struct error *err) {
+    struct build build = {.op = change->op, .collection = change->collection, .resume = {.arena = &change->op->arena}};
+    bool ok = add_indexes(&build, specs, count, err) && (build.filled || finish(&build, err));
+    operation_set_progress(change->op, NULL, 0, 0);
+    if (ok) {
+        change_refresh(change);
+    }
+    return ok;
+}

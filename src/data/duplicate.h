@@ -1,0 +1,8 @@
+/* data/duplicate.h: the error for a key that a unique index already holds. */
+#pragma once
+
+#include "data/schema.h"
+
+/* `fields` are the keys of the index's fields in one of the document's entries. The details go in the arena. */
+void duplicate_fill_error(const struct schema *schema, const struct index *index, struct slice document,
+                          struct slice fields, struct arena *arena, struct error *err);

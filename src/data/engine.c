@@ -1,0 +1,121 @@
+#include "data/engine.h"
+
+#include "base/logger.h"
+#include "base/memory.h"
+#include "data/internal.h"
+#include "log/log.h"
+#include "store/batch.h"
+#include "store/view.h"
+
+enum {
+    CACHE_BYTES_MIN = 32 * MIB,
+    /* The kernel's page cache holds compressed blocks for nothing, so a large default would gain little. */
+    DEFAULT_CACHE_BYTES_MAX = 512 * MIB,
+};
+
+#define HORIZON_KEY slice_from_text("horizon")
+
+/* Stores where the horizon stands, or removes that record. It belongs to this copy's clock, so it bypasses the log. */
+static bool save_horizon(struct engine *engine, int64_t horizon_ms, struct error *err) {
+    struct store_batch *batch = store_batch_new(engine->store);
+    uint8_t stored[sizeof horizon_ms];
+    store_le64(stored, (uint64_t)horizon_ms);
+    if (horizon_ms == HORIZON_NONE) {
+        store_batch_delete(batch, STATE_TABLE, HORIZON_KEY);
+    } else {
+        store_batch_put(batch, STATE_TABLE, HORIZON_KEY, slice_of(stored, sizeof stored));
+    }
+    bool ok = store_write(engine->store, batch, err);
+    store_batch_free(batch);
+    return ok;
+}
+
+/* The record is used once. Left for a start after a crash, it could lie ahead of documents written since. */
+static bool restore_horizon(struct engine *engine, struct error *err) {
+    struct arena arena = {0};
+    struct slice stored;
+    bool ok = store_get(store_latest(engine->store), STATE_TABLE, HORIZON_KEY, &arena, &stored, err);
+    int64_t held_ms = stored.size == sizeof held_ms ? (int64_t)load_le64(stored.data) : HORIZON_NONE;
+    arena_free(&arena);
+    engine->horizon = horizon_new(held_ms, &engine->reaper_alarm);
+    return ok && (held_ms == HORIZON_NONE || save_horizon(engine, HORIZON_NONE, err));
+}
+
+static size_t cache_bytes_for(const struct engine_options *options) {
+    size_t wanted = options->cache_bytes;
+    return max_size(wanted > 0 ? wanted : min_size(memory_available() / 4, DEFAULT_CACHE_BYTES_MAX), CACHE_BYTES_MIN);
+}
+
+bool engine_open(const struct engine_options *options, struct engine **out, struct error *err) {
+    struct engine *engine = memory_zeroed(sizeof *engine);
+    engine->operations = operations_new();
+    alarm_init(&engine->reaper_alarm);
+    alarm_init(&engine->reclaimer_alarm);
+    pthread_mutex_init(&engine->naming_mutex, NULL);
+    pthread_rwlock_init(&engine->catalog_lock, NULL);
+
+    bool ok = directory_open(options->path, &engine->directory, err) &&
+              store_open(engine->directory.store_path, cache_bytes_for(options), &engine->store, err);
+    if (ok) {
+        engine->log = log_open(engine->store);
+        ok = restore_horizon(engine, err) && recover_catalog(engine, err);
+    }
+    if (!ok) {
+        engine_close(engine);
+    }
+    *out = ok ? engine : NULL;
+    return ok;
+}
+
+void engine_close(struct engine *engine) {
+    if (engine == NULL) {
+        return;
+    }
+    struct error err;
+    /* The flush spares the next start from replaying the write-ahead log. */
+    if (engine->horizon != NULL &&
+        !(save_horizon(engine, horizon_now(engine->horizon), &err) && store_flush(engine->store, &err))) {
+        logger_write(LOGGER_ERROR, "STORE", "%s", err.message);
+    }
+    catalog_release_all(engine);
+    horizon_free(engine->horizon);
+    log_close(engine->log);
+    store_close(engine->store);
+    directory_close(&engine->directory);
+    operations_free(engine->operations);
+    free(engine);
+}
+
+struct operations *engine_operations(struct engine *engine) {
+    return engine->operations;
+}
+
+struct horizon *engine_horizon(struct engine *engine) {
+    return engine->horizon;
+}
+
+const char *engine_scratch_path(const struct engine *engine) {
+    return engine->directory.scratch_path;
+}
+
+bool engine_sync(struct engine *engine, struct error *err) {
+    return log_sync(engine->log, err);
+}
+
+bool engine_flush(struct engine *engine, struct error *err) {
+    return store_flush(engine->store, err);
+}
+
+struct engine_stats engine_stats(struct engine *engine) {
+    struct store_stats store = store_stats(engine->store);
+    struct disk_space disk = directory_space(&engine->directory);
+    return (struct engine_stats){
+        .cache_bytes_max = store.memory_bytes_max,
+        .cache_bytes = store.cache_bytes,
+        .memtable_bytes = store.memtable_bytes,
+        .table_file_bytes = store.table_file_bytes,
+        .compaction_debt_bytes = store.compaction_debt_bytes,
+        .disk_total_bytes = disk.total_bytes,
+        .disk_free_bytes = disk.free_bytes,
+    };
+}

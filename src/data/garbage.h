@@ -1,0 +1,35 @@
+/* data/garbage.h: keeps track of removed data whose bytes are still in the files, and compacts them away.
+ * When to do so is decided in expiry/reclaimer.c.
+ *
+ * The amount is stored with each removal, and dropped tables are listed in the store, so a restart forgets nothing
+ * but where in a collection its garbage lies. */
+#pragma once
+
+#include "data/catalog.h"
+
+struct commit;
+struct store_batch;
+struct store_table;
+
+struct garbage_report {
+    int64_t bytes; /* Of the removed documents, uncompressed. */
+    int64_t age_us;
+};
+struct garbage_report garbage_report(struct collection *collection);
+/* The bytes of table files in which the collection's removed documents lie. */
+int64_t garbage_spread_bytes(struct collection *collection);
+bool garbage_has_dropped_tables(struct engine *engine);
+
+/* Compacts away the garbage of these collections, and every dropped table. */
+MUST_USE bool garbage_collect(struct operation *op, struct engine *engine, struct collection_list collections,
+                              struct error *err);
+/* For shutting down: makes garbage_collect() fail, now and from now on. */
+void garbage_stop_collecting(struct engine *engine);
+
+/* Set when garbage appears. */
+struct alarm *garbage_alarm(struct engine *engine);
+
+/* For the rest of data/: a commit has removed something; a table is to go; a batch that drops tables is committed. */
+void garbage_note(const struct commit *commit);
+void garbage_stage_drop(struct store_batch *batch, struct store_table table);
+void garbage_note_drop(struct engine *engine);

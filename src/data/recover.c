@@ -1,0 +1,92 @@
+/* Start-up: loads the catalog, and undoes the index builds and temporary collections that a stop left behind. */
+#include "base/clock.h"
+#include "base/logger.h"
+#include "data/garbage.h"
+#include "data/gate.h"
+#include "store/view.h"
+
+static void note_id(struct engine *engine, uint32_t id) {
+    if (id > engine->last_id) {
+        engine->last_id = id;
+    }
+}
+
+static bool load_counters(struct collection *collection, struct error *err) {
+    struct arena arena = {0};
+    struct slice stored;
+    bool ok = store_get(store_latest(collection->engine->store), COUNTERS_TABLE, ID_KEY(collection->id), &arena,
+                        &stored, err);
+    struct store_counters counters = store_counters_decode(stored);
+    collection->documents = counters.values[COUNTER_DOCUMENTS];
+    collection->bytes = counters.values[COUNTER_BYTES];
+    if (counters.values[COUNTER_GARBAGE_BYTES] > 0) {
+        collection->garbage = (struct garbage){
+            .bytes = counters.values[COUNTER_GARBAGE_BYTES], .since_us = clock_steady_us(), .anywhere = true};
+        alarm_set(&collection->engine->reclaimer_alarm, ALARM_NOW);
+    }
+    arena_free(&arena);
+    return ok;
+}
+
+static bool load_collection(struct engine *engine, struct store_item item, struct error *err) {
+    struct definition definition;
+    const struct schema *schema = NULL;
+    if (!definition_decode(item.value, &definition, err) || !schema_new(&definition, NULL, &schema, err)) {
+        return false;
+    }
+    struct collection *collection = collection_new(engine, load_be32(item.key.data), schema);
+    catalog_add(engine, collection);
+    note_id(engine, collection->id);
+    for (size_t i = 0; i < schema->index_count; i++) {
+        note_id(engine, schema->indexes[i].id);
+    }
+    return load_counters(collection, err);
+}
+
+static bool load_dropped(struct engine *engine, struct store_item item, UNUSED struct error *err) {
+    note_id(engine, load_be32(item.key.data));
+    garbage_note_drop(engine);
+    return true;
+}
+
+static bool load_table(struct engine *engine, struct store_table table,
+                       bool (*load)(struct engine *, struct store_item, struct error *), struct error *err) {
+    struct store_iterator *iterator =
+        store_iterate(store_latest(engine->store), (struct store_range){.table = table}, STORE_FORWARD);
+    struct store_item item;
+    bool ok = store_next(iterator, &item, err);
+    while (ok && item.key.data != NULL) {
+        ok = load(engine, item, err) && store_next(iterator, &item, err);
+    }
+    store_iterator_close(iterator);
+    return ok;
+}
+
+static bool undo_unfinished(struct operation *op, struct collection *collection, struct error *err) {
+    const struct schema *schema = collection->schema;
+    if (value_is_true(document_get(schema->options, "temp"))) {
+        return catalog_drop(op, collection, err);
+    }
+    for (size_t i = 0; i < schema->index_count; i++) {
+        if (schema->indexes[i].state != INDEX_READY) {
+            logger_write(LOGGER_WARNING, "INDEX",
+                         "undoing the unfinished build of index \"%s\" on \"%s\"; create it again",
+                         schema->indexes[i].name, schema->ns);
+            return gate_undo_build(collection, err);
+        }
+    }
+    return true;
+}
+
+bool recover_catalog(struct engine *engine, struct error *err) {
+    bool ok =
+        load_table(engine, CATALOG_TABLE, load_collection, err) && load_table(engine, DROPPED_TABLE, load_dropped, err);
+    struct operation op;
+    operation_attach(&op, engine->operations, "Recovery", NULL);
+    struct collection_list collections = catalog_list_unsorted(engine, &op.arena);
+    for (size_t i = 0; ok && i < collections.count; i++) {
+        ok = undo_unfinished(&op, collections.items[i], err);
+    }
+    operation_detach(&op);
+    return ok;
+}

@@ -1,0 +1,47 @@
+/* data/sweep.h: removes expired documents, in batches, by walking a TTL index. When and how fast is the reaper's
+ * business (expiry/reaper.h); schema changes and writers sweep too, when they must.
+ *
+ * Invariants:
+ *   W1  A document and all its index entries leave in one commit.
+ *   W2  A step latches every deadline up to its limit before it reads the index. No writer can then change or add a
+ *       document with such a deadline, so what the index says is true without reading the documents.
+ *   W3  Documents go by one range delete only if their whole span is latched and was then read and found to hold
+ *       nothing else. */
+#pragma once
+
+#include "data/catalog.h"
+
+struct sweep_result {
+    int64_t documents;
+    bool more; /* The step stopped at its size, not at a live document. */
+};
+
+/* Removes what has expired by until_ms through one index, reading at most keys_max of its entries. It does nothing
+ * if the index is gone, and removes nothing past horizon_removal_limit(). The caller holds no claim. */
+MUST_USE bool sweep_step(struct operation *op, struct collection *collection, uint32_t index_id, int64_t until_ms,
+                         size_t keys_max, struct sweep_result *out, struct error *err);
+/* Steps until nothing is left, with its progress in currentOp. */
+MUST_USE bool sweep_index(struct operation *op, struct collection *collection, uint32_t index_id, int64_t until_ms,
+                          struct error *err);
+MUST_USE bool sweep_collection(struct operation *op, struct collection *collection, int64_t until_ms,
+                               struct error *err);
+
+/* If the horizon is held, removes everything up to it and lets it fall. */
+MUST_USE bool sweep_settle(struct operation *op, struct engine *engine, struct error *err);
+/* Waits for the removals that are in flight. */
+MUST_USE bool sweep_await_idle(struct operation *op, struct engine *engine, struct error *err);
+
+/* No stored document expires earlier than this through the index, or through any of the schema's. It costs no read. */
+int64_t sweep_index_deadline(const struct index *index);
+int64_t sweep_next_deadline(const struct schema *schema);
+
+/* Set for the earliest deadline that is written, and whenever the rules change. */
+struct alarm *sweep_alarm(struct engine *engine);
+
+/* Since the engine opened, by whoever removed them. */
+struct sweep_totals {
+    int64_t documents;
+    int64_t keys;
+    int64_t range_deletes;
+};
+struct sweep_totals sweep_totals(const struct engine *engine);

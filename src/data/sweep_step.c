@@ -1,0 +1,318 @@
+/* One step of a sweep: list the due entries, remove their documents, remove the entries, move the frontier. */
+#include "data/sweep_step.h"
+
+#include <stdlib.h>
+
+#include "doc/key.h"
+#include "store/view.h"
+
+enum {
+    STEP_BYTES_MAX = 8 * MIB,
+    RANGE_KEYS_MIN = 256, /* Fewer go one by one: a range delete taxes every read until the next flush. */
+    PROBE_KEYS = 16,
+    /* Looking for the next deadline may mean walking over the tombstones of every refreshed document. A step that
+     * found work looks only this far ahead, so a busy index does not walk them again and again. */
+    LOOK_AHEAD_MS = 1000,
+};
+
+struct due {
+    struct slice key; /* Of the entry. */
+    struct slice record;
+};
+
+struct step {
+    struct commit *commit;
+    const struct index *index;
+    struct arena arena;
+    struct arena scratch; /* For one document. */
+    struct due *entries;  /* In index order. */
+    size_t entry_count;
+    struct slice *records; /* Sorted, no two alike. */
+    size_t record_count;
+    int64_t bytes;        /* Of the documents, as the entries tell it. */
+    bool reads_documents; /* Something else in them has to be removed too. */
+    struct slice resume;
+    int64_t resume_ms;
+    bool more;
+};
+
+static struct slice date_key(struct arena *arena, int64_t date_ms) {
+    struct buffer key = {.arena = arena};
+    key_add(&key, value_date(date_ms), NULL);
+    return buffer_slice(&key);
+}
+
+/* Takes in the dates that writers have noted, and gives the key to start from. */
+static struct slice starting_key(struct step *step) {
+    struct frontier *frontier = &index_runtime(step->index)->frontier;
+    int64_t written_ms = frontier->written_ms;
+    do {
+        if (written_ms <= frontier->resume_ms) {
+            frontier->resume_ms = written_ms;
+            frontier->resume.size = 0;
+        }
+    } while (!atomic_compare_exchange_weak(&frontier->written_ms, &written_ms, INT64_MAX));
+    if (frontier->resume.size > 0) {
+        return buffer_slice(&frontier->resume);
+    }
+    return date_key(&step->arena, step->index->primary ? max_int64(frontier->resume_ms, 0) : frontier->resume_ms);
+}
+
+static void add_due(struct step *step, struct store_item item) {
+    struct slice key = arena_copy(&step->arena, item.key);
+    bool primary = step->index->primary;
+    step->entries[step->entry_count++] = (struct due){key, primary ? key : slice_after(key, KEY_DATE_SIZE)};
+    step->bytes += primary ? (int64_t)item.value.size : entry_document_size(item.value);
+    step->reads_documents |= !primary && entry_is_multikey(item.value);
+}
+
+/* Lists the entries from `range`, and notes where the next step must go on: at the first one left, or at end_ms. */
+static bool list_range(struct step *step, struct store_range range, int64_t end_ms, int64_t until_ms, size_t keys_max,
+                       struct error *err) {
+    struct store_iterator *iterator = store_iterate(step->commit->view, range, STORE_FORWARD_ONCE);
+    struct store_item item;
+    bool ok = true;
+    step->resume_ms = end_ms;
+    int64_t date_ms = 0;
+    while ((ok = store_next(iterator, &item, err)) && key_read_date(item.key, &date_ms)) {
+        bool is_due = deadline_has_passed(index_deadline_of_date(step->index, date_ms), until_ms);
+        bool is_full = step->entry_count == keys_max || step->arena.size > STEP_BYTES_MAX ||
+                       (step->reads_documents && step->bytes > STEP_BYTES_MAX);
+        if (!is_due || is_full) {
+            step->resume = arena_copy(&step->arena, item.key);
+            step->resume_ms = date_ms;
+            step->more = is_due;
+            break;
+        }
+        add_due(step, item);
+    }
+    store_iterator_close(iterator);
+    return ok;
+}
+
+static bool list_due(struct step *step, int64_t until_ms, size_t keys_max, struct error *err) {
+    int64_t near_ms = add_saturating(until_ms, LOOK_AHEAD_MS - index_deadline_of_date(step->index, 0));
+    struct store_range range = {index_table(step->commit->collection, step->index), starting_key(step),
+                                date_key(&step->arena, near_ms)};
+    step->entries = arena_alloc(&step->arena, keys_max * sizeof *step->entries);
+    if (!list_range(step, range, near_ms, until_ms, keys_max, err)) {
+        return false;
+    }
+    step->commit->op->counts.keys_examined += (int64_t)step->entry_count;
+    if (step->entry_count > 0 || step->resume.size > 0) {
+        return true;
+    }
+    uint8_t dates_end = key_class_end(CLASS_DATE);
+    range = (struct store_range){range.table, range.upper, slice_of(&dates_end, 1)};
+    return list_range(step, range, INT64_MAX, until_ms, keys_max, err);
+}
+
+static int compare_records(const void *a, const void *b) {
+    return slice_compare(*(const struct slice *)a, *(const struct slice *)b);
+}
+
+static void sort_records(struct step *step) {
+    struct slice *records = step->records = arena_alloc(&step->arena, step->entry_count * sizeof *records);
+    bool ascending = true;
+    for (size_t i = 0; i < step->entry_count; i++) {
+        records[i] = step->entries[i].record;
+        ascending = ascending && (i == 0 || slice_compare(records[i - 1], records[i]) < 0);
+    }
+    step->record_count = step->entry_count;
+    if (ascending) {
+        return;
+    }
+    qsort(records, step->entry_count, sizeof *records, compare_records);
+    step->record_count = 1;
+    for (size_t i = 1; i < step->entry_count; i++) {
+        if (!slice_equal(records[i], records[step->record_count - 1])) {
+            records[step->record_count++] = records[i];
+        }
+    }
+}
+
+/* Counts the document, and deletes its entries other than those that the step has listed. */
+static bool remove_contents(struct step *step, struct slice record, struct slice document, struct error *err) {
+    struct commit *commit = step->commit;
+    if (document.size == 0) {
+        return true; /* An entry with no document: removing the entry mends that. */
+    }
+    arena_reset(&step->scratch);
+    struct rewrite rewrite = {.record = record, .before = document};
+    if (!rewrite_prepare(commit, &rewrite, &step->scratch, err)) {
+        return false;
+    }
+    struct slice first = step->entries[0].key;
+    struct slice last = step->entries[step->entry_count - 1].key;
+    for (size_t i = 0; i < commit->schema->index_count; i++) {
+        const struct index *index = &commit->schema->indexes[i];
+        for (size_t e = 0; e < rewrite.old_entries[i].count; e++) {
+            struct slice key = rewrite.old_entries[i].items[e].key;
+            if (index != step->index || slice_compare(key, first) < 0 || slice_compare(key, last) > 0) {
+                commit_delete_key(commit, index, key);
+            }
+        }
+    }
+    commit_count_removals(commit, 1, (int64_t)document.size, true);
+    commit->op->counts.docs_examined++;
+    return true;
+}
+
+static bool remove_one_by_one(struct step *step, size_t from, struct error *err) {
+    struct commit *commit = step->commit;
+    struct arena fetched = {0};
+    bool ok = true;
+    for (size_t i = from; ok && i < step->record_count; i++) {
+        commit_delete_key(commit, NULL, step->records[i]);
+        if (step->reads_documents) {
+            struct slice document;
+            ok = store_get(commit->view, documents_table(commit->collection), step->records[i], &fetched, &document,
+                           err) &&
+                 remove_contents(step, step->records[i], document, err);
+            arena_reset(&fetched);
+        }
+    }
+    arena_free(&fetched);
+    return ok;
+}
+
+/* Counts how many of records[from, to) follow each other in the store with nothing between. */
+static bool measure_run(struct step *step, struct store_iterator *iterator, size_t from, size_t to, bool removing,
+                        size_t *length, struct error *err) {
+    store_seek(iterator, step->records[from]);
+    for (*length = 0; from + *length < to; ++*length) {
+        struct store_item item;
+        if (!store_next(iterator, &item, err)) {
+            return false;
+        }
+        if (!slice_equal(item.key, step->records[from + *length])) {
+            break;
+        }
+        if (removing && step->reads_documents && !remove_contents(step, item.key, item.value, err)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static struct store_iterator *iterate_records(struct step *step) {
+    struct store_range range = {documents_table(step->commit->collection), step->records[0],
+                                key_successor(&step->arena, step->records[step->record_count - 1])};
+    return store_iterate(step->commit->view, range, STORE_FORWARD_ONCE);
+}
+
+/* Latches the span of the records, if a sample from their middle suggests that they lie together. With random ids it
+ * does not, and the span, which would be the whole collection, is left to the writers. */
+static bool latch_if_dense(struct step *step, bool *latched, struct error *err) {
+    *latched = false;
+    if (step->record_count < RANGE_KEYS_MIN) {
+        return true;
+    }
+    struct commit *commit = step->commit;
+    struct store_iterator *iterator = iterate_records(step);
+    size_t middle = step->record_count / 2;
+    size_t length = 0;
+    bool ok = measure_run(step, iterator, middle, middle + PROBE_KEYS, false, &length, err);
+    store_iterator_close(iterator);
+    if (ok && length == PROBE_KEYS) {
+        struct span span = {commit->collection->id, arena_copy(&commit->arena, step->records[0]),
+                            arena_copy(&commit->arena, step->records[step->record_count - 1])};
+        *latched = latch_try_span(&commit->collection->latches, &commit->claim, span) != LATCH_BUSY;
+    }
+    return ok;
+}
+
+/* W3. Returns in *done how many records it has dealt with: it gives up where seeking costs more than it saves. */
+static bool remove_runs(struct step *step, size_t *done, struct error *err) {
+    struct store_iterator *iterator = iterate_records(step);
+    bool ok = true;
+    for (size_t seeks = 0; ok && *done < step->record_count && seeks <= PROBE_KEYS + *done / PROBE_KEYS; seeks++) {
+        size_t length = 0;
+        ok = measure_run(step, iterator, *done, step->record_count, true, &length, err);
+        const struct slice *run = step->records + *done;
+        if (length >= RANGE_KEYS_MIN) {
+            commit_delete_keys(step->commit, NULL, run[0], run[length - 1], length);
+        }
+        for (size_t i = 0; length < RANGE_KEYS_MIN && i < length; i++) {
+            commit_delete_key(step->commit, NULL, run[i]);
+        }
+        *done += length;
+    }
+    store_iterator_close(iterator);
+    return ok;
+}
+
+/* W2 keeps writers out of the span of the listed entries. Those behind an earlier range delete came late and go one
+ * by one, because overlapping range deletes make reads very slow. */
+static void remove_entries(struct step *step) {
+    struct buffer *ranged = &index_runtime(step->index)->frontier.ranged;
+    size_t i = 0;
+    for (; i < step->entry_count &&
+           (step->entry_count - i < RANGE_KEYS_MIN || slice_compare(step->entries[i].key, buffer_slice(ranged)) <= 0);
+         i++) {
+        commit_delete_key(step->commit, step->index, step->entries[i].key);
+    }
+    if (i < step->entry_count) {
+        struct slice last = step->entries[step->entry_count - 1].key;
+        commit_delete_keys(step->commit, step->index, step->entries[i].key, last, step->entry_count - i);
+        buffer_set(ranged, last);
+    }
+}
+
+static bool stage_removals(struct step *step, struct error *err) {
+    struct commit *commit = step->commit;
+    sort_records(step);
+    bool latched = false;
+    size_t done = 0;
+    if (!latch_if_dense(step, &latched, err) || (latched && !remove_runs(step, &done, err)) ||
+        !remove_one_by_one(step, done, err)) {
+        return false;
+    }
+    if (!step->index->primary) {
+        remove_entries(step);
+    }
+    if (!step->reads_documents) {
+        commit_count_removals(commit, step->record_count, step->bytes, true);
+    }
+    commit->tally.expired_keys = commit->tally.keys_deleted;
+    return true;
+}
+
+bool sweep_latched(struct commit *commit, const struct index *index, int64_t until_ms, size_t keys_max,
+                   struct sweep_result *out, struct error *err) {
+    *out = (struct sweep_result){0};
+    if (!deadline_has_passed(sweep_index_deadline(index), until_ms)) {
+        return true;
+    }
+    ASSERT(store_batch_is_empty(commit->batch));
+    const struct schema *schema = commit->schema;
+    struct step step = {
+        .commit = commit,
+        .index = index,
+        .reads_documents = schema->capped || schema->index_count > (index->primary ? 1 : 2),
+    };
+    bool ok = list_due(&step, until_ms, keys_max, err) && (step.entry_count == 0 || stage_removals(&step, err));
+    int64_t documents = commit->tally.expired_documents;
+    if (!ok) {
+        commit_discard(commit);
+    } else if ((ok = commit_flush(commit, err))) {
+        struct frontier *frontier = &index_runtime(index)->frontier;
+        buffer_set(&frontier->resume, step.resume);
+        frontier->resume_ms = step.resume_ms;
+        *out = (struct sweep_result){.documents = documents, .more = step.more};
+    }
+    arena_free(&step.scratch);
+    arena_free(&step.arena);
+    return ok;
+}
+
+bool sweep_all_latched(struct commit *commit, const struct index *index, int64_t until_ms, struct error *err) {
+    bool ok = true;
+    for (size_t i = 0; i < commit->schema->index_count; i++) {
+        const struct index *each = &commit->schema->indexes[i];
+        for (struct sweep_result result = {.more = index == NULL || each == index}; ok && result.more;) {
+            ok = sweep_latched(commit, each, until_ms, SWEEP_KEYS_USUAL, &result, err);
+        }
+    }
+    return ok;
+}

@@ -1,0 +1,232 @@
+#include "expiry/expiry.h"
+
+#include "base/clock.h"
+#include "base/logger.h"
+#include "base/memory.h"
+#include "base/thread.h"
+#include "data/garbage.h"
+#include "data/sweep.h"
+#include "expiry/reaper.h"
+#include "expiry/reclaimer.h"
+
+enum {
+    /* In exact mode, deadlines that fall this close together share a pass. */
+    PASS_GAP_US = 100000,
+    RETRY_US = 1000000,
+};
+
+struct worker {
+    struct operation op;
+    pthread_t thread;
+    bool started;
+};
+
+struct expiry {
+    struct engine *engine;
+    struct reaper reaper;
+    struct reclaimer reclaimer;
+    struct worker reaper_worker;
+    struct worker reclaimer_worker;
+
+    pthread_mutex_t mutex; /* Guards the rest, and keeps the horizon's mode in step with the settings. */
+    struct expiry_settings settings;
+    int64_t next_periodic_pass_us;
+};
+
+static void log_failure(const char *what, const struct error *err) {
+    if (err->code != ERROR_INTERRUPTED_AT_SHUTDOWN) {
+        logger_write(LOGGER_WARNING, "EXPIRY", "%s will be tried again: %s", what, err->message);
+    }
+}
+
+static enum horizon_mode mode_for(struct expiry_settings settings) {
+    if (!settings.enabled) {
+        return HORIZON_BRAKE;
+    }
+    return settings.sleep_s == 0 ? HORIZON_EXACT : HORIZON_PERIODIC;
+}
+
+/* The caller holds the mutex. */
+static void schedule_periodic_pass(struct expiry *expiry) {
+    expiry->next_periodic_pass_us = clock_steady_us() + min_int64(expiry->settings.sleep_s, INT32_MAX) * 1000000;
+}
+
+/* Returns the settings that it replaced. */
+static struct expiry_settings apply(struct expiry *expiry, struct expiry_settings settings) {
+    pthread_mutex_lock(&expiry->mutex);
+    struct expiry_settings old = expiry->settings;
+    expiry->settings = settings;
+    schedule_periodic_pass(expiry);
+    horizon_set_mode(engine_horizon(expiry->engine), mode_for(settings));
+    pthread_mutex_unlock(&expiry->mutex);
+    return old;
+}
+
+/* How long until a periodic pass is due. When one is, this starts the next period. */
+static int64_t await_period_us(struct expiry *expiry) {
+    pthread_mutex_lock(&expiry->mutex);
+    int64_t left_us = expiry->next_periodic_pass_us - clock_steady_us();
+    if (left_us <= 0) {
+        schedule_periodic_pass(expiry);
+    }
+    pthread_mutex_unlock(&expiry->mutex);
+    return left_us;
+}
+
+bool expiry_run_pass(struct expiry *expiry, struct error *err) {
+    int64_t next_ms = 0;
+    bool ok = reaper_pass(&expiry->reaper, &expiry->reaper_worker.op, &next_ms, err);
+    alarm_set(sweep_alarm(expiry->engine), ok ? next_ms : ALARM_NOW);
+    return ok;
+}
+
+static bool settle(struct expiry *expiry, struct error *err) {
+    struct operation *op = &expiry->reaper_worker.op;
+    operation_begin(op, "none", "", (struct slice){0});
+    bool ok = sweep_settle(op, expiry->engine, err);
+    operation_end(op);
+    return ok;
+}
+
+/* Does what the mode asks for, and returns how long to stay asleep whatever the alarm says. */
+static int64_t serve_alarm(struct expiry *expiry) {
+    struct horizon *horizon = engine_horizon(expiry->engine);
+    enum horizon_mode mode = horizon_mode(horizon);
+    struct error err;
+    bool ok = true;
+    if (mode == HORIZON_EXACT) {
+        ok = expiry_run_pass(expiry, &err);
+    } else if (mode == HORIZON_PERIODIC) {
+        /* The period runs on the steady clock, which the alarm does not watch, so the reaper keeps looking. */
+        alarm_set(sweep_alarm(expiry->engine), ALARM_NOW);
+        if (await_period_us(expiry) <= 0) {
+            ok = expiry_run_pass(expiry, &err);
+        } else if (horizon_held_ms(horizon) != HORIZON_NONE) {
+            ok = settle(expiry, &err);
+        }
+    }
+    if (!ok) {
+        log_failure("the removal of expired documents", &err);
+    }
+    return ok ? PASS_GAP_US : RETRY_US;
+}
+
+static void *run_reaper(void *argument) {
+    struct expiry *expiry = argument;
+    struct alarm *alarm = sweep_alarm(expiry->engine);
+    while (alarm_await(alarm) && alarm_snooze(alarm, serve_alarm(expiry))) {
+    }
+    return NULL;
+}
+
+static void *run_reclaimer(void *argument) {
+    struct expiry *expiry = argument;
+    struct alarm *alarm = garbage_alarm(expiry->engine);
+    while (alarm_await(alarm) && alarm_snooze(alarm, RECLAIMER_PERIOD_US)) {
+        bool waiting = true;
+        struct error err;
+        if (!reclaimer_round(&expiry->reclaimer, &expiry->reclaimer_worker.op, &waiting, &err)) {
+            log_failure("giving back disk space", &err);
+        }
+        if (waiting) {
+            alarm_set(alarm, ALARM_NOW);
+        }
+    }
+    return NULL;
+}
+
+static bool start_worker(struct expiry *expiry, struct worker *worker, const char *name, void *(*run)(void *),
+                         struct error *err) {
+    worker->started = thread_start(&worker->thread, name, run, expiry, err);
+    return worker->started;
+}
+
+bool expiry_start(struct engine *engine, const struct expiry_options *options, struct expiry **out, struct error *err) {
+    struct expiry *expiry = memory_zeroed(sizeof *expiry);
+    expiry->engine = engine;
+    expiry->reaper =
+        (struct reaper){.engine = engine, .observer = options->observer, .observer_context = options->observer_context};
+    expiry->reclaimer.engine = engine;
+    pthread_mutex_init(&expiry->mutex, NULL);
+    operation_attach(&expiry->reaper_worker.op, engine_operations(engine), "TTLMonitor", NULL);
+    operation_attach(&expiry->reclaimer_worker.op, engine_operations(engine), "DiskReclaimer", NULL);
+    apply(expiry, options->settings);
+
+    bool ok = options->manual || (start_worker(expiry, &expiry->reaper_worker, "reaper", run_reaper, err) &&
+                                  start_worker(expiry, &expiry->reclaimer_worker, "reclaimer", run_reclaimer, err));
+    if (!ok) {
+        expiry_stop(expiry);
+    }
+    *out = ok ? expiry : NULL;
+    return ok;
+}
+
+static void stop_worker(struct worker *worker) {
+    if (worker->started) {
+        pthread_join(worker->thread, NULL);
+    }
+    operation_detach(&worker->op);
+}
+
+void expiry_stop(struct expiry *expiry) {
+    if (expiry == NULL) {
+        return;
+    }
+    operations_shut_down(engine_operations(expiry->engine));
+    garbage_stop_collecting(expiry->engine);
+    alarm_cancel(sweep_alarm(expiry->engine));
+    alarm_cancel(garbage_alarm(expiry->engine));
+    stop_worker(&expiry->reaper_worker);
+    stop_worker(&expiry->reclaimer_worker);
+    free(expiry);
+}
+
+struct expiry_settings expiry_settings(struct expiry *expiry) {
+    pthread_mutex_lock(&expiry->mutex);
+    struct expiry_settings settings = expiry->settings;
+    pthread_mutex_unlock(&expiry->mutex);
+    return settings;
+}
+
+/* Goes back, unless somebody has changed the settings again: the brake above all must stay on. */
+static void revert(struct expiry *expiry, struct expiry_settings failed, struct expiry_settings old) {
+    pthread_mutex_lock(&expiry->mutex);
+    if (expiry->settings.enabled == failed.enabled && expiry->settings.sleep_s == failed.sleep_s) {
+        expiry->settings = old;
+        horizon_set_mode(engine_horizon(expiry->engine), mode_for(old));
+    }
+    pthread_mutex_unlock(&expiry->mutex);
+}
+
+bool expiry_configure(struct expiry *expiry, struct operation *op, struct expiry_settings settings, struct error *err) {
+    struct expiry_settings old = apply(expiry, settings);
+    if (!settings.enabled) {
+        return sweep_await_idle(op, expiry->engine, err);
+    }
+    if (!sweep_settle(op, expiry->engine, err)) {
+        revert(expiry, settings, old);
+        return false;
+    }
+    return true;
+}
+
+bool expiry_compact(struct expiry *expiry, struct operation *op, struct collection *collection, struct error *err) {
+    bool ok = garbage_collect(op, expiry->engine, (struct collection_list){.items = &collection, .count = 1}, err);
+    expiry->reclaimer.compactions += ok;
+    return ok;
+}
+
+struct expiry_metrics expiry_metrics(struct expiry *expiry) {
+    struct sweep_totals totals = sweep_totals(expiry->engine);
+    return (struct expiry_metrics){
+        .deleted_documents = totals.documents,
+        .deleted_keys = totals.keys,
+        .examined_documents = expiry->reaper.examined_documents,
+        .examined_keys = expiry->reaper.examined_keys,
+        .duration_us = expiry->reaper.duration_us,
+        .passes = expiry->reaper.passes,
+        .sub_passes = expiry->reaper.turns,
+        .range_deletes = totals.range_deletes,
+        .compactions = expiry->reclaimer.compactions,
+    };
+}

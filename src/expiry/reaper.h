@@ -1,0 +1,26 @@
+/* expiry/reaper.h: decides which expired documents go next, and how fast. Under exact expiry reads already hide
+ * them, so a slow reaper costs disk space and never a wrong answer.
+ *
+ * Ownership: borrows the engine. One thread at a time may run a pass; any thread may read the counts.
+ * Invariants:
+ *   R1  Indexes take turns of bounded length, so one backlog starves no other.
+ *   R2  It pauses only for live traffic, and the older its backlog the less, so it cannot fall behind for good. */
+#pragma once
+
+#include "expiry/expiry.h"
+
+struct reaper {
+    struct engine *engine;
+    expiry_observer observer;
+    void *observer_context;
+
+    _Atomic int64_t passes;
+    _Atomic int64_t turns;
+    _Atomic int64_t examined_documents;
+    _Atomic int64_t examined_keys;
+    _Atomic int64_t duration_us;
+};
+
+/* Removes expired documents until it has caught up, as an operation of its own on `op`, which must be idle.
+ * *next_ms is when the next pass will have something to do. */
+MUST_USE bool reaper_pass(struct reaper *reaper, struct operation *op, int64_t *next_ms, struct error *err);

@@ -1,0 +1,69 @@
+#include "expiry/reclaimer.h"
+
+#include "base/clock.h"
+#include "data/garbage.h"
+
+#define SPARSE_AGE_US (INT64_C(3600) * 1000000)
+
+enum {
+    /* Garbage is dense if the files it lies in are at most this many times its size. */
+    DENSE_SPREAD_MAX = 2,
+    /* Even a few bytes cost the rewriting of a file, so less than this in all waits as sparse garbage does. */
+    DENSE_BYTES_MIN = 1 * MIB,
+    /* After compacting for a second it rests this many seconds. */
+    DENSE_REST = 3,
+    SPARSE_REST = 9,
+};
+
+struct choice {
+    struct collection_list collections;
+    int64_t dense_bytes;
+    bool has_overdue;
+    bool has_any;
+};
+
+static struct choice choose(const struct reclaimer *reclaimer, int64_t now_us, struct arena *arena) {
+    struct collection_list all = catalog_list_unsorted(reclaimer->engine, arena);
+    struct choice choice = {.collections = {.items = ARENA_ARRAY(arena, struct collection *, all.count)}};
+    for (size_t i = 0; i < all.count; i++) {
+        struct garbage_report garbage = garbage_report(all.items[i]);
+        if (garbage.bytes == 0) {
+            continue;
+        }
+        bool overdue = garbage.age_us >= SPARSE_AGE_US && now_us >= reclaimer->sparse_rest_until_us;
+        bool dense = garbage_spread_bytes(all.items[i]) <= garbage.bytes * DENSE_SPREAD_MAX;
+        if (overdue || dense) {
+            choice.collections.items[choice.collections.count++] = all.items[i];
+        }
+        choice.dense_bytes += dense ? garbage.bytes : 0;
+        choice.has_overdue |= overdue;
+        choice.has_any = true;
+    }
+    return choice;
+}
+
+bool reclaimer_round(struct reclaimer *reclaimer, struct operation *op, bool *waiting, struct error *err) {
+    int64_t started_us = clock_steady_us();
+    *waiting = true;
+    if (started_us < reclaimer->dense_rest_until_us) {
+        return true;
+    }
+    operation_begin(op, "none", "", (struct slice){0});
+    struct choice choice = choose(reclaimer, started_us, &op->arena);
+    bool ok = true;
+    if (choice.has_overdue || choice.dense_bytes >= DENSE_BYTES_MIN || garbage_has_dropped_tables(reclaimer->engine)) {
+        operation_set_progress(op, "Giving back disk space", 0, (int64_t)choice.collections.count);
+        ok = garbage_collect(op, reclaimer->engine, choice.collections, err);
+        reclaimer->compactions += ok;
+        int64_t ended_us = clock_steady_us();
+        if (choice.has_overdue) {
+            reclaimer->sparse_rest_until_us = ended_us + (ended_us - started_us) * SPARSE_REST;
+        } else {
+            reclaimer->dense_rest_until_us = ended_us + (ended_us - started_us) * DENSE_REST;
+        }
+    } else {
+        *waiting = choice.has_any;
+    }
+    operation_end(op);
+    return ok;
+}

@@ -1,0 +1,20 @@
+/* expiry/reclaimer.h: decides when the bytes of removed documents are compacted off the disk.
+ *
+ * Compacting rewrites whole files, however little of them has died. So garbage that is dense goes within seconds,
+ * garbage that is thinly spread waits for up to an hour, and each kind has a budget of time. */
+#pragma once
+
+#include "data/catalog.h"
+
+struct reclaimer {
+    struct engine *engine;
+    int64_t dense_rest_until_us;
+    int64_t sparse_rest_until_us;
+    _Atomic int64_t compactions;
+};
+
+enum { RECLAIMER_PERIOD_US = 10000000 };
+
+/* Compacts what is due, as an operation of its own on `op`, which must be idle. *waiting tells whether any garbage
+ * is left for a later round. */
+MUST_USE bool reclaimer_round(struct reclaimer *reclaimer, struct operation *op, bool *waiting, struct error *err);
