@@ -26,7 +26,7 @@ struct granularity {
     const char *name;
     int steps;           /* In a decade; 0 for the powers of two. */
     const short *family; /* NULL if the steps are evenly spaced powers of ten, to three digits. */
-    int stride;
+    size_t stride;
 };
 
 static const struct granularity granularities[] = {
@@ -70,7 +70,7 @@ static double member(const struct granularity *series, int index) {
     }
     int decade = (int)floor((double)index / series->steps);
     int step = index - decade * series->steps;
-    double digits = series->family != NULL ? series->family[(size_t)step * (size_t)series->stride]
+    double digits = series->family != NULL ? series->family[(size_t)step * series->stride]
                                            : round(100 * pow(10, (double)step / series->steps));
     digits = digits == 919 ? 920 : digits; /* E192's one departure from its formula. */
     return decade >= 2 ? digits * pow(10, decade - 2) : digits / pow(10, 2 - decade);

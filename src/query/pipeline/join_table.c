@@ -105,7 +105,7 @@ struct source *join_table_open(const struct join_table *table, const struct valu
             buffer_add(&found->positions, buffer_slice(entry->value));
         }
     }
-    if (asked.count > 1) {
+    if (asked.count > 1 && found->positions.data != NULL) {
         qsort(found->positions.data, BUFFER_COUNT(&found->positions, size_t), sizeof(size_t), compare_positions);
     }
     return &found->base;

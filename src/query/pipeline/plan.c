@@ -60,8 +60,8 @@ void stages_improve(struct stage_list *stages, struct arena *arena) {
     }
     size_t kept = 0;
     for (size_t i = 0; i < stages->count; i++) {
-        struct stage *last = kept > 0 ? items[kept - 1] : NULL;
-        if (last == NULL || last->type->absorb == NULL || !last->type->absorb(last, items[i])) {
+        if (kept == 0 || items[kept - 1]->type->absorb == NULL ||
+            !items[kept - 1]->type->absorb(items[kept - 1], items[i])) {
             items[kept++] = items[i];
         }
     }
