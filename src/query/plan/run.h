@@ -14,9 +14,9 @@ struct run {
     struct walk *walks;       /* One for each access. */
     struct buffer *sort_keys; /* When merging: of the entry that each walk is at. */
     size_t current;           /* When not: the walk under way. */
-    bool skips;               /* The last row stands for the entries like it. */
     struct key_set seen;
     struct arena scratch;
+    bool skips; /* The last row stands for the entries like it. */
 
     bool ended;
     int64_t matched;
