@@ -16,9 +16,9 @@ static const char *const common_options =
     /* An idle server must not wake up. */
     "stats_dump_period_sec=0;stats_persist_period_sec=0;"
     "level_compaction_dynamic_level_bytes=true;target_file_size_base=33554432;max_write_buffer_number=3;"
-    "compression=kLZ4Compression;"
-    /* Each table remembers where its last key went, which makes inserts in key order cheap. */
-    "memtable_insert_with_hint_prefix_extractor=rocksdb.FixedPrefix.4";
+    /* Never add memtable_insert_with_hint_prefix_extractor: in RocksDB 7.8 a range delete then corrupts the memtable.
+     */
+    "compression=kLZ4Compression";
 
 /* The rest is for memtables, which in the worst case are three for each of the two large spaces. */
 size_t store_cache_share(size_t memory_bytes) {

@@ -1,0 +1,249 @@
+/* Threads refresh documents at the last moment, read them, and insert among expiring runs, while a fast clock drives
+ * the real reaper and the main thread changes indexes. */
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/thread.h"
+#include "data/sweep.h"
+#include "doc/builder.h"
+#include "support/fixture.h"
+
+enum {
+    LOGINS = 8,
+    LIFETIME_MS = 6,
+    TICK_US = 200,
+    REFRESHERS = 2,
+    BULK_FIRST_ID = 1000,
+    BULK_SIZE = 600,
+    WANTED_OF_EACH = 300, /* The race runs until each outcome has been seen this often. */
+};
+
+struct login {
+    _Atomic int64_t acknowledged_ms; /* The latest deadline whose write has returned. */
+    _Atomic int32_t generation;      /* Grows with each insert, once it has returned. */
+};
+
+struct race {
+    struct fixture *f;
+    struct login logins[LOGINS];
+    atomic_bool over;
+    _Atomic(const char *) breach;
+    atomic_int refreshed;
+    atomic_int lapsed;
+    atomic_int bulk_end;
+    atomic_int keepers;
+};
+
+struct racer {
+    struct race *race;
+    void (*act)(struct racer *racer);
+    pthread_t thread;
+    struct operation op;
+    uint64_t seed;
+    int number;
+    int32_t seen_gone[LOGINS]; /* The last generation that this thread has seen expired. */
+};
+
+static void require(struct race *race, bool condition, const char *breach) {
+    if (!condition) {
+        race->breach = breach;
+        race->over = true;
+    }
+}
+
+static struct slice login_document(struct operation *op, int32_t id, int32_t generation, int64_t deadline_ms) {
+    struct builder document = builder_document(&op->arena);
+    builder_add(&document, "_id", value_int32(id));
+    builder_add(&document, "at", value_date(deadline_ms));
+    builder_add(&document, "generation", value_int32(generation));
+    return builder_finish(&document);
+}
+
+/* Each login belongs to one refresher, which therefore knows what is stored. */
+static void refresh(struct racer *racer) {
+    struct race *race = racer->race;
+    int32_t id = (int32_t)random_below(&racer->seed, LOGINS / REFRESHERS) * REFRESHERS + racer->number;
+    struct login *login = &race->logins[id];
+    int64_t before_ms = clock_wall_ms();
+    if (login->acknowledged_ms - before_ms > 1) {
+        usleep(TICK_US / 4);
+        return;
+    }
+    int64_t deadline_ms = before_ms + LIFETIME_MS;
+    bool matched = false;
+    struct error err;
+    struct slice document = login_document(&racer->op, id, login->generation, deadline_ms);
+    require(race, put_over(&racer->op, race->f->collection, value_int32(id), document, &matched, &err),
+            "a refresh failed");
+    if (matched) {
+        require(race, before_ms < login->acknowledged_ms, "an expired document was refreshed");
+        login->acknowledged_ms = deadline_ms;
+        race->refreshed++;
+        return;
+    }
+    require(race, clock_wall_ms() >= login->acknowledged_ms, "a live document was missing for a writer");
+    document = login_document(&racer->op, id, login->generation + 1, deadline_ms);
+    require(race, put_new(&racer->op, race->f->collection, document, &err), "an expired document kept its _id");
+    login->generation++;
+    login->acknowledged_ms = deadline_ms;
+    race->lapsed++;
+}
+
+static void read_login(struct racer *racer) {
+    struct race *race = racer->race;
+    int32_t id = (int32_t)random_below(&racer->seed, LOGINS);
+    int64_t acknowledged_ms = race->logins[id].acknowledged_ms;
+    int32_t generation = race->logins[id].generation;
+    int64_t before_ms = clock_wall_ms();
+    struct slice document = {0};
+    struct error err;
+    require(race, get_by_id(&racer->op, race->f->collection, value_int32(id), &document, &err), "a read failed");
+    if (document.size == 0) {
+        require(race, clock_wall_ms() >= acknowledged_ms, "a live document was missing for a reader");
+        racer->seen_gone[id] = generation;
+    } else {
+        require(race, document_get(document, "at").int64 > before_ms, "an expired document was read");
+        require(race, document_get(document, "generation").int32 > racer->seen_gone[id], "a document came back");
+    }
+}
+
+/* Puts a document that never expires between two that are about to go by a range delete. */
+static void insert_keeper(struct racer *racer) {
+    struct race *race = racer->race;
+    double id = race->bulk_end - 1 - (double)random_below(&racer->seed, BULK_SIZE) + 1.0 / (race->keepers + 2);
+    struct slice document = document_with(&racer->op.arena, document_empty(), "_id", value_double(id));
+    struct error err;
+    require(race, put_new(&racer->op, race->f->collection, document, &err), "an insert failed");
+    race->keepers++;
+    usleep(random_below(&racer->seed, 20 * TICK_US));
+}
+
+static void tick(UNUSED struct racer *racer) {
+    usleep(TICK_US);
+    clock_set_wall_ms(clock_wall_ms() + 1);
+}
+
+/* The reaper's thread leaves a gap between passes; this one does not. */
+static void sweep(struct racer *racer) {
+    struct error err;
+    struct fixture *f = racer->race->f;
+    require(racer->race, sweep_collection(&racer->op, f->collection, clock_wall_ms(), &err), "a sweep failed");
+    usleep(TICK_US);
+}
+
+static void *run(void *argument) {
+    struct racer *racer = argument;
+    operation_attach(&racer->op, engine_operations(racer->race->f->engine), "racer", NULL);
+    while (!racer->race->over) {
+        racer->act(racer);
+        arena_reset(&racer->op.arena);
+    }
+    operation_detach(&racer->op);
+    return NULL;
+}
+
+static void stir(struct race *race, int round) {
+    struct fixture *f = race->f;
+    fixture_fill(f, race->bulk_end, race->bulk_end + BULK_SIZE, clock_wall_ms() + 10 * LIFETIME_MS);
+    race->bulk_end += BULK_SIZE;
+    if (round % 8 == 2) {
+        fixture_index(f, "{'key': {'generation': 1}, 'name': 'generation'}");
+    } else if (round % 8 == 5) {
+        fixture_stored(f);
+        fixture_drop_index(f, "generation");
+    }
+    usleep(10 * LIFETIME_MS * TICK_US);
+}
+
+TEST(refreshes_race_the_reaper_and_no_promise_breaks) {
+    static struct race race = {.bulk_end = BULK_FIRST_ID};
+    struct fixture *f = race.f = fixture_open(REAPER_RUNNING, "{}");
+    fixture_index(f, "{'key': {'at': 1}, 'name': 'at', 'expireAfterSeconds': 0}");
+    struct racer racers[] = {{.act = refresh},       {.act = refresh}, {.act = read_login},
+                             {.act = insert_keeper}, {.act = tick},    {.act = sweep}};
+    for (int i = 0; i < (int)COUNT_OF(racers); i++) {
+        racers[i].race = &race;
+        racers[i].number = i;
+        racers[i].seed = (uint64_t)i;
+        assert_ok(thread_start(&racers[i].thread, "racer", run, &racers[i], &err));
+    }
+    enum { ROUNDS_MIN = 100, ROUNDS_MAX = 3000 };
+    bool seen_enough = false;
+    for (int round = 0; !race.over && round < ROUNDS_MAX && (round < ROUNDS_MIN || !seen_enough); round++) {
+        stir(&race, round);
+        seen_enough = race.refreshed > WANTED_OF_EACH && race.lapsed > WANTED_OF_EACH &&
+                      expiry_metrics(f->expiry).range_deletes > ROUNDS_MIN;
+    }
+    race.over = true;
+    for (size_t i = 0; i < COUNT_OF(racers); i++) {
+        pthread_join(racers[i].thread, NULL);
+    }
+    if (race.breach != NULL) {
+        fail_msg("%s", race.breach);
+    }
+    assert_true(seen_enough);
+
+    clock_set_wall_ms(clock_wall_ms() + 1000);
+    assert_ok(sweep_collection(&f->op, f->collection, clock_wall_ms(), &err));
+    assert_int_equal(fixture_stored(f), race.keepers);
+    fixture_close(f);
+}
+
+enum { CLAIMERS = 4, CLAIMED_KEYS = 400 };
+
+struct claimer {
+    struct fixture *f;
+    pthread_t thread;
+    int32_t number;
+    int won;
+    int failed;
+};
+
+/* Every thread wants every pair of keys, half of them in the other order. */
+static void *claim_keys(void *argument) {
+    struct claimer *claimer = argument;
+    struct operation op;
+    operation_attach(&op, engine_operations(claimer->f->engine), "claimer", NULL);
+    for (int32_t key = 0; key < CLAIMED_KEYS; key++) {
+        struct builder document = builder_document(&op.arena);
+        builder_add(&document, "_id", value_int32(-1 - key * CLAIMERS - claimer->number));
+        builder_add(&document, claimer->number % 2 == 0 ? "user" : "other", value_int32(key));
+        builder_add(&document, claimer->number % 2 == 0 ? "other" : "user", value_int32(key ^ claimer->number % 2));
+        struct error err;
+        bool won = put_new(&op, claimer->f->collection, builder_finish(&document), &err);
+        claimer->won += won;
+        claimer->failed += !won && err.code != ERROR_DUPLICATE_KEY;
+    }
+    operation_detach(&op);
+    return NULL;
+}
+
+TEST(writers_that_race_for_unique_keys_get_each_once) {
+    struct fixture *f = fixture_open(REAPER_RUNNING, "{}");
+    fixture_index(f, "{'key': {'at': 1}, 'name': 'at', 'expireAfterSeconds': 0}");
+    fixture_index(f, "{'key': {'user': 1}, 'name': 'user', 'unique': true}");
+    fixture_index(f, "{'key': {'other': 1}, 'name': 'other', 'unique': true, 'sparse': true}");
+    fixture_fill(f, 0, 7, 0); /* Expired holders of the first keys. */
+    struct claimer claimers[CLAIMERS];
+    for (int32_t i = 0; i < CLAIMERS; i++) {
+        claimers[i] = (struct claimer){.f = f, .number = i};
+        assert_ok(thread_start(&claimers[i].thread, "claimer", claim_keys, &claimers[i], &err));
+    }
+    int won = 0;
+    for (size_t i = 0; i < CLAIMERS; i++) {
+        pthread_join(claimers[i].thread, NULL);
+        assert_int_equal(claimers[i].failed, 0);
+        won += claimers[i].won;
+    }
+    assert_int_equal(won, CLAIMED_KEYS);
+    assert_int_equal(fixture_count(f, "user"), CLAIMED_KEYS);
+    fixture_close(f);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(refreshes_race_the_reaper_and_no_promise_breaks),
+        cmocka_unit_test(writers_that_race_for_unique_keys_get_each_once),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
