@@ -1,0 +1,152 @@
+// Sessions, currentOp, killOp, the profiler and the counters.
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import { UUID } from 'mongodb';
+import { sharedServer, startServer, waitFor } from './support/index.js';
+import { Wire } from './support/wire.js';
+
+const server = await sharedServer();
+const newSession = () => ({ id: new UUID() });
+const profileOf = (db, filter = {}) =>
+  db
+    .collection('system.profile')
+    .find({ ns: `${db.databaseName}.c`, ...filter })
+    .toArray();
+
+/** Starts a getMore that waits for an hour, and returns its entry in currentOp and its coming reply. */
+async function startWaiting(t, lsid) {
+  const $db = server.freshDb().databaseName;
+  const wire = await Wire.open(t, server.port);
+  await wire.command({ create: 'c', capped: true, size: 4096, $db });
+  await wire.command({ insert: 'c', documents: [{}], $db });
+  const { cursor } = await wire.command({ find: 'c', tailable: true, awaitData: true, lsid, $db });
+  const reply = wire.command({ getMore: cursor.id, collection: 'c', maxTimeMS: 3_600_000, comment: 'mine', lsid, $db });
+  const entry = await waitFor(
+    'the getMore',
+    async () => (await server.admin({ currentOp: 1, op: 'getmore', ns: `${$db}.c` })).inprog[0],
+  );
+  return { wire, reply, entry };
+}
+
+test('killOp stops the operation that currentOp showed, and not the next one', async (t) => {
+  const { wire, reply, entry } = await startWaiting(t, newSession());
+  assert.partialDeepStrictEqual(entry, { active: true, command: { comment: 'mine' } });
+  await server.admin({ killOp: 1, op: entry.opid });
+  assert.equal((await reply).codeName, 'Interrupted');
+  await server.admin({ killOp: 1, op: entry.opid });
+  assert.deepEqual(await wire.command({ ping: 1 }), { ok: 1 });
+  const listed = async (more) => (await server.admin({ currentOp: 1, desc: entry.desc, ...more })).inprog.length;
+  assert.deepEqual([await listed({}), await listed({ $all: true })], [0, 1]);
+});
+
+test('killSessions stops the operations of those sessions alone', async (t) => {
+  const lsid = newSession();
+  const [victim, bystander] = [await startWaiting(t, lsid), await startWaiting(t, newSession())];
+  await server.admin({ killSessions: [lsid] });
+  assert.equal((await victim.reply).ok, 0);
+  await server.db(bystander.entry.ns.split('.')[0]).collection('c').insertOne({ _id: 'awaited' });
+  assert.deepEqual((await bystander.reply).cursor.nextBatch, [{ _id: 'awaited' }]);
+});
+
+test('a session takes its own cursors with it', async (t) => {
+  const $db = server.freshDb().databaseName;
+  const wire = await Wire.open(t, server.port);
+  await wire.command({ insert: 'c', documents: [{}, {}], $db });
+  const sessions = [(await wire.command({ startSession: 1 })).id, newSession()];
+  const getMores = [];
+  for (const lsid of sessions) {
+    const { cursor } = await wire.command({ find: 'c', batchSize: 1, lsid, $db });
+    getMores.push({ getMore: cursor.id, collection: 'c', lsid, $db });
+  }
+  await wire.command({ endSessions: [sessions[0]] });
+  assert.equal((await wire.command(getMores[0])).codeName, 'CursorNotFound');
+  assert.equal((await wire.command(getMores[1])).cursor.nextBatch.length, 1);
+});
+
+test('sessions are bounded, and idle cursors time out', async (t) => {
+  const own = await startServer(t, { parameters: { maxSessions: 2, cursorTimeoutMillis: 1 } });
+  const wire = await Wire.open(t, own.port);
+  const [a, b, c] = [newSession(), newSession(), newSession()];
+  assert.equal((await wire.command({ refreshSessions: [a, b] })).ok, 1);
+  assert.equal((await wire.command({ ping: 1, lsid: c })).codeName, 'TooManyLogicalSessions');
+  await wire.command({ endSessions: [a] });
+  assert.equal((await wire.command({ ping: 1, lsid: c })).ok, 1);
+
+  await wire.command({ insert: 'c', documents: [{}, {}] });
+  const { cursor } = await wire.command({ find: 'c', batchSize: 1 });
+  await waitFor('the time-out', async () => (await wire.command({ serverStatus: 1 })).metrics.cursor.timedOut);
+  assert.equal((await wire.command({ getMore: cursor.id, collection: 'c' })).codeName, 'CursorNotFound');
+});
+
+test('level 2 records what each operation did, in its own database', async () => {
+  const [db, other] = [server.freshDb(), server.freshDb()];
+  const c = db.collection('c');
+  assert.partialDeepStrictEqual(await db.command({ profile: 2 }), { was: 0, slowms: 100, sampleRate: 1 });
+  await c.insertMany([{ _id: 1 }, { _id: 2 }]);
+  await c.find({ a: null }).toArray();
+  await c.updateMany({}, { $set: { a: 1 } });
+  await c.deleteOne({ _id: 1 });
+  await assert.rejects(c.find({ $nonsense: 1 }).toArray());
+  await other.collection('c').insertOne({});
+  assert.equal((await db.command({ profile: 0 })).was, 2);
+  await c.findOne();
+
+  const entries = await profileOf(db);
+  assert.equal(entries.length, 5);
+  assert.partialDeepStrictEqual(entries, [
+    { op: 'insert', ninserted: 2 },
+    { op: 'query', nreturned: 2, docsExamined: 2, planSummary: 'COLLSCAN', command: { filter: { a: null } } },
+    { op: 'update', nMatched: 2, nModified: 2, command: { u: { $set: { a: 1 } } } },
+    { op: 'remove', ndeleted: 1, command: { q: { _id: 1 } } },
+    { op: 'query', ok: 0, errCode: 2 },
+  ]);
+  assert.deepEqual(await profileOf(other), []);
+});
+
+test('level 1 goes by slowms and sampleRate, or by a filter', async (t) => {
+  const own = await startServer(t);
+  const db = own.db();
+  for (const [comment, settings] of Object.entries({
+    fast: { slowms: 1_000_000 },
+    slow: { slowms: 0 },
+    unsampled: { sampleRate: 0 },
+    chosen: { filter: { 'command.comment': 'chosen' } },
+    passed: { sampleRate: 1 },
+    unfiltered: { filter: 'unset' },
+  })) {
+    await db.command({ profile: 1, ...settings });
+    await db.collection('c').findOne({}, { comment });
+  }
+  assert.deepEqual(
+    (await profileOf(db)).map((entry) => entry.command.comment),
+    ['slow', 'chosen', 'unfiltered'],
+  );
+  await waitFor('the log', () => /slow query on test\.c.*unfiltered/.test(own.log));
+  assert.doesNotMatch(own.log, /unsampled/);
+});
+
+test('a large command is cut short in the profile, which only the profiler writes', async () => {
+  const db = server.freshDb();
+  await db.command({ profile: 2 });
+  await db.collection('c').findOne({ a: 'x'.repeat(2_000_000) }, { comment: 'large' });
+  const [{ command }] = await profileOf(db);
+  assert.equal(command.comment, 'large');
+  assert.match(command.$truncated, /find/);
+  await assert.rejects(db.collection('system.profile').insertOne({}), { code: 73 });
+  await assert.rejects(db.command({ drop: 'system.profile' }), { code: 20 });
+  await db.dropDatabase();
+  assert.deepEqual(await db.listCollections().toArray(), []);
+});
+
+test('opcounters count documents and statements', async (t) => {
+  const own = await startServer(t);
+  const c = own.db().collection('c');
+  await c.insertMany([{ _id: 1 }, { _id: 2 }, { _id: 3 }]);
+  await c.find({}, { batchSize: 2 }).toArray();
+  await c.bulkWrite([1, 2].map((_id) => ({ updateOne: { filter: { _id }, update: { $set: { a: 1 } } } })));
+  await c.deleteMany({});
+  assert.partialDeepStrictEqual(await own.admin({ serverStatus: 1 }), {
+    opcounters: { insert: 3, query: 1, getmore: 1, update: 2, delete: 1 },
+    metrics: { document: { inserted: 3, returned: 3, updated: 2, deleted: 3 } },
+  });
+});
