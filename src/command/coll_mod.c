@@ -148,7 +148,7 @@ static bool edit_options(struct request *request, const struct schema *schema,
 static bool modify(struct request *request, const struct coll_mod_args *args, struct change *change,
                    struct error *err) {
     struct index_edit edit = {0};
-    struct slice options;
+    struct slice options = {0};
     size_t edit_count = args->index.size > 0 ? 1 : 0;
     if ((edit_count > 0 && !edit_index(request, change->schema, args->index, &edit, err)) ||
         !edit_options(request, change->schema, &args->settings, &options, err)) {

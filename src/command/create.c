@@ -134,7 +134,7 @@ static bool read_options(struct request *request, const struct create_args *args
 
 static bool create_run(struct request *request, const void *arguments, struct error *err) {
     const struct create_args *args = arguments;
-    struct slice options;
+    struct slice options = {0};
     struct subject subject;
     /* A user may make system.profile, to give it another size. */
     bool is_profile = strcmp(request->collection, PROFILE_COLLECTION) == 0 && args->settings.view_on == NULL;

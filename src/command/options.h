@@ -39,10 +39,10 @@ struct option_spec {
     const char *name; /* NULL ends the table. */
     enum option_type type;
     size_t offset;
-    bool required;
     int64_t initial;
     int64_t min, max; /* For OPTION_INTEGER, unless both are 0. */
     int range_code;   /* The error for a value out of range, if it is not BadValue. */
+    bool required;
 };
 
 /* Fills the listed fields of *args. `where` names the document in messages, as in "update.updates". */

@@ -11,33 +11,34 @@ enum parameter_type { PARAMETER_FLAG, PARAMETER_INT32, PARAMETER_INT64 };
 
 struct parameter {
     const char *name;
-    enum parameter_type type;
     size_t offset;
     int64_t initial;
     int64_t min; /* Of a number. The type gives the maximum. */
+    enum parameter_type type;
     bool startup_only;
     bool steers_expiry;
 };
 
 #define AT(field) offsetof(struct parameters, field)
 static const struct parameter parameter_table[] = {
-    {"allowDiskUseByDefault", PARAMETER_FLAG, AT(allow_disk_use), true},
-    {"clientCursorMonitorFrequencySecs", PARAMETER_INT32, AT(inert[0]), 1},
-    {"cursorTimeoutMillis", PARAMETER_INT64, AT(cursor_timeout_ms), 10 * 60 * 1000, .min = 1},
-    {"internalDocumentSourceGroupMaxMemoryBytes", PARAMETER_INT64, AT(group_memory_bytes), 100 * MIB, .min = 1},
-    {"internalQueryMaxBlockingSortMemoryUsageBytes", PARAMETER_INT64, AT(sort_memory_bytes), 100 * MIB, .min = 1},
-    {"localLogicalSessionTimeoutMinutes", PARAMETER_INT32, AT(session_timeout_minutes), 30, .min = 1,
+    {"allowDiskUseByDefault", AT(allow_disk_use), true, .type = PARAMETER_FLAG},
+    {"clientCursorMonitorFrequencySecs", AT(inert[0]), 1, .type = PARAMETER_INT32},
+    {"cursorTimeoutMillis", AT(cursor_timeout_ms), 10 * 60 * 1000, .type = PARAMETER_INT64, .min = 1},
+    {"internalDocumentSourceGroupMaxMemoryBytes", AT(group_memory_bytes), 100 * MIB, .type = PARAMETER_INT64, .min = 1},
+    {"internalQueryMaxBlockingSortMemoryUsageBytes", AT(sort_memory_bytes), 100 * MIB, .type = PARAMETER_INT64,
+     .min = 1},
+    {"localLogicalSessionTimeoutMinutes", AT(session_timeout_minutes), 30, .type = PARAMETER_INT32, .min = 1,
      .startup_only = true},
-    {"logLevel", PARAMETER_INT32, AT(inert[1]), 0},
-    {"maxSessions", PARAMETER_INT32, AT(sessions_max), 1000 * 1000, .min = 1, .startup_only = true},
-    {"ttlIndexDeleteTargetDocs", PARAMETER_INT64, AT(inert[2]), 50000},
-    {"ttlIndexDeleteTargetTimeMS", PARAMETER_INT32, AT(inert[3]), 1000},
-    {"ttlMonitorBackgroundOperation", PARAMETER_FLAG, AT(inert[4]), false},
-    {"ttlMonitorBatchDeletes", PARAMETER_FLAG, AT(inert[5]), true},
-    {"ttlMonitorEnabled", PARAMETER_FLAG, AT(ttl_enabled), true, .steers_expiry = true},
-    {"ttlMonitorMaxMetadataRecoveryThreads", PARAMETER_INT32, AT(inert[6]), 5},
-    {"ttlMonitorSleepSecs", PARAMETER_INT32, AT(ttl_sleep_s), 0, .steers_expiry = true},
-    {"ttlMonitorSubPassTargetSecs", PARAMETER_INT32, AT(inert[7]), 60},
+    {"logLevel", AT(inert[1]), 0, .type = PARAMETER_INT32},
+    {"maxSessions", AT(sessions_max), 1000 * 1000, .type = PARAMETER_INT32, .min = 1, .startup_only = true},
+    {"ttlIndexDeleteTargetDocs", AT(inert[2]), 50000, .type = PARAMETER_INT64},
+    {"ttlIndexDeleteTargetTimeMS", AT(inert[3]), 1000, .type = PARAMETER_INT32},
+    {"ttlMonitorBackgroundOperation", AT(inert[4]), false, .type = PARAMETER_FLAG},
+    {"ttlMonitorBatchDeletes", AT(inert[5]), true, .type = PARAMETER_FLAG},
+    {"ttlMonitorEnabled", AT(ttl_enabled), true, .type = PARAMETER_FLAG, .steers_expiry = true},
+    {"ttlMonitorMaxMetadataRecoveryThreads", AT(inert[6]), 5, .type = PARAMETER_INT32},
+    {"ttlMonitorSleepSecs", AT(ttl_sleep_s), 0, .type = PARAMETER_INT32, .steers_expiry = true},
+    {"ttlMonitorSubPassTargetSecs", AT(inert[7]), 60, .type = PARAMETER_INT32},
 };
 #undef AT
 

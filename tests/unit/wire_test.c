@@ -15,6 +15,7 @@ static struct buffer make_message(const struct wire_request *style, struct slice
     for (size_t i = 0; i < reply.count; i++) {
         buffer_add(&message, slice_of(reply.parts[i].iov_base, reply.parts[i].iov_len));
     }
+    ASSERT(message.data != NULL);
     return message;
 }
 
