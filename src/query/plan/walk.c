@@ -3,8 +3,6 @@
 #include "query/plan/access.h"
 #include "query/plan/cover.h"
 
-int64_t scan_deadline(const struct scan *scan);
-
 void walk_pause(struct walk *walk) {
     scan_close(walk->scan);
     walk->scan = NULL;
