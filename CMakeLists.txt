@@ -33,10 +33,8 @@ target_include_directories(layers SYSTEM PRIVATE ${ROCKSDB_INCLUDE})
 target_link_libraries(layers PUBLIC PkgConfig::LIBS ${ROCKSDB_LIBRARY} ${DECIMAL_LIBRARY} Threads::Threads m)
 
 file(GLOB ebbd_sources CONFIGURE_DEPENDS src/bin/*.c)
-if(ebbd_sources)
-    add_executable(ebbd ${ebbd_sources})
-    target_link_libraries(ebbd PRIVATE layers)
-endif()
+add_executable(ebbd ${ebbd_sources})
+target_link_libraries(ebbd PRIVATE layers)
 
 enable_testing()
 file(GLOB support_sources CONFIGURE_DEPENDS tests/unit/support/*.c)

@@ -2,7 +2,7 @@
 
 #include "doc/number.h"
 
-enum { REPLICA_SET_MEMBERS_MAX = 50, ERROR_NEEDS_REPLICA_SET = 123 };
+enum { REPLICA_SET_MEMBERS_MAX = 50 };
 
 struct write_concern {
     struct value w;
@@ -79,7 +79,7 @@ bool concern_check_read_concern(struct request *request, struct slice concern, s
     }
     bool is_snapshot = strcmp(given.level, "snapshot") == 0;
     if (is_snapshot || strcmp(given.level, "linearizable") == 0) {
-        return error_set(err, is_snapshot ? ERROR_INVALID_OPTIONS : ERROR_NEEDS_REPLICA_SET,
+        return error_set(err, is_snapshot ? ERROR_INVALID_OPTIONS : ERROR_NOT_A_REPLICA_SET,
                          "read concern \"%s\" needs a replica set", given.level);
     }
     return error_set(err, ERROR_BAD_VALUE, "there is no read concern \"%s\"", given.level);

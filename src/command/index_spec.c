@@ -9,7 +9,6 @@
 enum {
     INDEX_VERSION = 2,
     INDEX_SPEC_SIZE_MAX = 1 * MIB, /* Every spec is held in memory, and all of a collection's are stored together. */
-    ERROR_AMBIGUOUS_KEY = 181,
     ERROR_TOO_MANY_KEY_FIELDS = 13103,
 };
 
@@ -383,7 +382,7 @@ bool index_find_by_pattern(const struct schema *schema, struct slice pattern, co
             continue;
         }
         if (*out != NULL) {
-            return error_set(err, ERROR_AMBIGUOUS_KEY,
+            return error_set(err, ERROR_AMBIGUOUS_INDEX_KEY_PATTERN,
                              "indexes \"%s\" and \"%s\" both have that key; choose one by its name", (*out)->name,
                              index->name);
         }

@@ -37,6 +37,7 @@ MUST_USE bool catalog_drop(struct operation *op, struct collection *collection, 
 MUST_USE bool catalog_rename(struct operation *op, struct collection *collection, const char *ns, bool drop_target,
                              struct error *err);
 
+struct engine *collection_engine(const struct collection *collection);
 /* The current schema. The caller releases it. */
 const struct schema *collection_schema(struct collection *collection);
 

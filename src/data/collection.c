@@ -38,6 +38,10 @@ bool collection_fail_dropped(const struct collection *collection, struct error *
     return error_set(err, ERROR_NAMESPACE_NOT_FOUND, "collection \"%s\" has been dropped", collection->schema->ns);
 }
 
+struct engine *collection_engine(const struct collection *collection) {
+    return collection->engine;
+}
+
 const struct schema *collection_schema(struct collection *collection) {
     pthread_mutex_lock(&collection->latches.mutex);
     const struct schema *schema = schema_retain(collection->schema);

@@ -34,4 +34,3 @@ MUST_USE bool definition_decode(struct slice stored, struct definition *out, str
 /* Indexes that `previous` (which may be NULL) also has keep their activity. The caller releases *out. */
 MUST_USE bool schema_new(const struct definition *definition, const struct schema *previous, const struct schema **out,
                          struct error *err);
-const struct schema *schema_retain(const struct schema *schema);

@@ -34,6 +34,7 @@ struct schema {
     bool expires; /* Some ready index has a lifetime. */
 };
 
+const struct schema *schema_retain(const struct schema *schema);
 void schema_release(const struct schema *schema); /* Accepts NULL. */
 
 /* These find indexes in any state. */

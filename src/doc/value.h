@@ -54,9 +54,10 @@ struct field_loop {
 bool field_loop_next(struct field_loop *loop);
 
 /* `FOR_EACH_FIELD (field, document) { ... field.name ... field.value ... }` */
-// NOLINTNEXTLINE(bugprone-macro-parentheses): the first argument is a name being declared.
+// NOLINTBEGIN(bugprone-macro-parentheses): the first argument is a name being declared.
 #define FOR_EACH_FIELD(field, document)                                                                                \
     for (struct field_loop field = {.rest = fields_of(document)}; field_loop_next(&field);)
+// NOLINTEND(bugprone-macro-parentheses)
 
 struct slice document_empty(void);
 bool document_is_empty(struct slice document);

@@ -5,8 +5,6 @@
 #include "query/plan_source.h"
 #include "query/sorter.h"
 
-struct engine *collection_engine(const struct collection *collection);
-
 static void release_schema(void *schema) {
     schema_release(schema);
 }

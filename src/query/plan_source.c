@@ -4,8 +4,6 @@
 #include "query/plan/describe.h"
 #include "query/plan/hint.h"
 
-const struct schema *schema_retain(const struct schema *schema);
-
 struct plan_source {
     struct source base;
     struct slice filter;
