@@ -36,6 +36,10 @@ file(GLOB ebbd_sources CONFIGURE_DEPENDS src/bin/*.c)
 add_executable(ebbd ${ebbd_sources})
 target_link_libraries(ebbd PRIVATE layers)
 
+file(GLOB load_sources CONFIGURE_DEPENDS bench/load/*.c)
+add_executable(ebb_load EXCLUDE_FROM_ALL ${load_sources})
+target_link_libraries(ebb_load PRIVATE PkgConfig::MONGOC Threads::Threads)
+
 enable_testing()
 file(GLOB support_sources CONFIGURE_DEPENDS tests/unit/support/*.c)
 add_library(test_support STATIC EXCLUDE_FROM_ALL ${support_sources})

@@ -1,0 +1,103 @@
+// ./dev bench: runs each workload on Ebb and then on mongod, and prints both with their ratio.
+import { existsSync, mkdirSync, readFileSync, readdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { parseArgs } from 'node:util';
+import { Peer, WORK } from './peer.js';
+import { progress } from './samples.js';
+import { formatTable } from './table.js';
+
+const USAGE = `Usage: ./dev bench [--quick] [--peer ebb|mongod] [WORKLOAD]...
+
+  --quick      Smaller sizes and shorter runs, under ten minutes in all. The targets are set for the full sizes.
+  --peer NAME  Run only this server.
+  WORKLOAD     Run only the workloads whose names begin so.
+
+mongod's run of "large" takes over half an hour, so it is made once and kept in build/bench/large-mongod.json.`;
+
+function refuse(message) {
+  console.error(`./dev bench: ${message}`);
+  process.exit(2);
+}
+
+function readOptions() {
+  const options = { quick: { type: 'boolean' }, peer: { type: 'string' }, help: { type: 'boolean' } };
+  try {
+    const { values, positionals } = parseArgs({ options, allowPositionals: true });
+    return { ...values, prefixes: positionals };
+  } catch (error) {
+    return refuse(error.message);
+  }
+}
+
+/**
+ * Each file of workloads/ gives a list of:
+ *   name, rows     what to call it, and which of its figures to show (table.js)
+ *   measure(peer)  starts the server and returns the figures
+ *   check()        optional; throws, before anything runs, if it cannot be run
+ *   report(result) optional; returns a line to print below the table
+ *   peers          optional; the servers that it applies to
+ *   mongodOnce     optional; mongod's figures are kept for later runs
+ */
+async function allWorkloads(options) {
+  const folder = join(import.meta.dirname, 'workloads');
+  const modules = await Promise.all(readdirSync(folder).map((file) => import(join(folder, file))));
+  return modules.flatMap((module) => module.default(options));
+}
+
+async function measure(workload, peerName) {
+  const kept = workload.mongodOnce && peerName === 'mongod' && join(WORK, `${workload.name}-mongod.json`);
+  if (kept && existsSync(kept)) {
+    return JSON.parse(readFileSync(kept, 'utf8'));
+  }
+  progress(`${peerName}: ${workload.name}`);
+  const peer = new Peer(peerName);
+  try {
+    const figures = await workload.measure(peer);
+    if (kept) {
+      writeFileSync(kept, JSON.stringify(figures));
+    }
+    return figures;
+  } catch (error) {
+    console.error(`\n${peerName} failed in ${workload.name}: ${error.message}`);
+    process.exitCode = 1;
+    return { failure: error.message };
+  } finally {
+    await peer.close();
+  }
+}
+
+const options = readOptions();
+const known = await allWorkloads(options);
+const names = `The workloads are ${known.map(({ name }) => name).join(', ')}.`;
+if (options.help) {
+  console.log(`${USAGE}\n${names}`);
+  process.exit();
+}
+const peers = ['ebb', 'mongod'].filter((name) => name === (options.peer ?? name));
+if (peers.length === 0) {
+  refuse(`--peer is ebb or mongod, not "${options.peer}"`);
+}
+const unknown = options.prefixes.find((prefix) => !known.some(({ name }) => name.startsWith(prefix)));
+if (unknown !== undefined) {
+  refuse(`no workload begins with "${unknown}". ${names}`);
+}
+const prefixes = options.prefixes.length > 0 ? options.prefixes : [''];
+const chosen = known.filter(({ name }) => prefixes.some((prefix) => name.startsWith(prefix)));
+mkdirSync(WORK, { recursive: true });
+try {
+  chosen.forEach((workload) => workload.check?.());
+} catch (error) {
+  refuse(error.message);
+}
+
+const results = {};
+for (const workload of chosen) {
+  results[workload.name] = {};
+  for (const peer of peers.filter((name) => workload.peers?.includes(name) ?? true)) {
+    results[workload.name][peer] = await measure(workload, peer);
+    writeFileSync(join(WORK, 'results.json'), JSON.stringify(results));
+  }
+}
+progress('');
+const notes = chosen.map((workload) => workload.report?.(results[workload.name])).filter(Boolean);
+console.log([formatTable(chosen, results), ...notes].join('\n\n'));
