@@ -1,8 +1,8 @@
 /* $sortArray. */
 #include <stdlib.h>
 
+#include "doc/array_order.h"
 #include "doc/expr/node.h"
-#include "doc/sort_key.h"
 
 enum {
     ERROR_SORT_NOT_DOCUMENT = 2942500,
@@ -14,35 +14,6 @@ enum {
     ERROR_SORT_DIRECTION = 2942506,
     ERROR_SORT_BY_TYPE = 2942507,
 };
-
-struct sort_term {
-    struct path path; /* No parts for the element itself. */
-    int direction;
-};
-
-struct array_order {
-    struct sort_term *terms;
-    size_t count;
-    const struct collation *collation;
-};
-
-static bool read_direction(struct value value, int *out) {
-    double direction = value_is_number(value) ? number_to_double(value) : 0;
-    *out = direction < 0 ? -1 : 1;
-    return direction == *out;
-}
-
-static bool parse_sort_term(struct slice name, struct value direction, struct parser *parser, struct sort_term *out) {
-    if (!path_parse(name, parser->env->arena, &out->path, parser->err)) {
-        return false;
-    }
-    bool ok = read_direction(direction, &out->direction);
-    for (size_t i = 0; i < out->path.count; i++) {
-        ok &= out->path.parts[i].name.size > 0;
-    }
-    return ok || error_set(parser->err, ERROR_SORT_PATTERN, "$sortArray needs a field path and 1 or -1 for \"%.*s\"",
-                           SLICE_ARGS(name));
-}
 
 static bool parse_sort(struct parser *parser, struct value spec, struct expr *node) {
     static const struct named_form form = {ERROR_SORT_NOT_DOCUMENT,
@@ -56,49 +27,19 @@ static bool parse_sort(struct parser *parser, struct value spec, struct expr *no
     }
     struct array_order *order = ARENA_NEW(parser->env->arena, struct array_order);
     node->prepared = order;
-    order->collation = node->collation;
-    order->count = specs[1].type == BSON_TYPE_DOCUMENT ? document_count(specs[1].bytes) : 1;
-    if (order->count == 0 || order->count > SORT_FIELDS_MAX) {
-        return error_set(parser->err, ERROR_SORT_PATTERN, "$sortArray sorts by 1 to %d fields", SORT_FIELDS_MAX);
-    }
-    struct sort_term *term = order->terms = ARENA_ARRAY(parser->env->arena, struct sort_term, order->count);
-    if (specs[1].type != BSON_TYPE_DOCUMENT) {
-        return read_direction(specs[1], &term->direction) ||
-               error_set(parser->err, value_is_number(specs[1]) ? ERROR_SORT_DIRECTION : ERROR_SORT_BY_TYPE,
-                         "$sortArray needs 1, -1 or a document of fields for sortBy");
-    }
-    FOR_EACH_FIELD (field, specs[1].bytes) {
-        if (!parse_sort_term(field.name, field.value, parser, term++)) {
-            return false;
-        }
-    }
-    return true;
+    int code = specs[1].type == BSON_TYPE_DOCUMENT ? ERROR_SORT_PATTERN
+               : value_is_number(specs[1])         ? ERROR_SORT_DIRECTION
+                                                   : ERROR_SORT_BY_TYPE;
+    return array_order_parse(specs[1], node->collation, parser->env->arena, order) ||
+           error_set(parser->err, code,
+                     "$sortArray needs for sortBy 1, -1 or a document of 1 to %d fields with 1 or -1", SORT_FIELDS_MAX);
 }
 
-/* Unlike $sort, this takes an array as one value, and a numeric part as a position in it. */
-static struct value sort_value(const struct path *path, struct value value) {
-    if (path->count > 0 && value.type != BSON_TYPE_DOCUMENT) {
-        return value_null();
-    }
-    for (size_t i = 0; i < path->count; i++) {
-        value = value_is_container(value) ? document_find(value.bytes, path->parts[i].name) : value_missing();
-    }
-    return value_or_null(value);
-}
-
-static int compare_in_order(const void *left, const void *right, void *context) {
-    const struct array_order *order = context;
+static int compare_in_order(const void *left, const void *right, void *order) {
     const struct element *a = left;
     const struct element *b = right;
-    for (size_t i = 0; i < order->count; i++) {
-        const struct sort_term *term = &order->terms[i];
-        int sign =
-            value_compare(sort_value(&term->path, a->value), sort_value(&term->path, b->value), order->collation);
-        if (sign != 0) {
-            return sign * term->direction;
-        }
-    }
-    return (a->position > b->position) - (a->position < b->position);
+    int sign = array_order_compare(order, a->value, b->value);
+    return sign != 0 ? sign : (a->position > b->position) - (a->position < b->position);
 }
 
 static bool apply_sort(const struct call *call) {

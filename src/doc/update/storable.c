@@ -1,0 +1,120 @@
+/* What makes a whole document fit to store: its _id and its empty timestamps. */
+#include <stdatomic.h>
+
+#include "base/clock.h"
+#include "doc/builder.h"
+#include "doc/compare.h"
+#include "doc/match/parser.h"
+#include "doc/update/edit.h"
+
+struct value timestamp_next(void) {
+    static _Atomic uint64_t latest;
+    uint64_t first_of_second = (uint64_t)(clock_wall_ms() / 1000) << 32 | 1;
+    uint64_t seen = atomic_load(&latest);
+    uint64_t next = 0;
+    do {
+        next = seen < first_of_second ? first_of_second : seen + 1;
+    } while (!atomic_compare_exchange_weak(&latest, &seen, next));
+    return value_timestamp(next);
+}
+
+bool id_check_kept(struct value old, struct value now, struct error *err) {
+    return value_is_missing(old) || (!value_is_missing(now) && value_equal(old, now, NULL)) ||
+           error_set(err, ERROR_IMMUTABLE_FIELD, "an update cannot change _id; insert a new document instead");
+}
+
+static bool check_names_in_id(struct slice container, struct error *err) {
+    FOR_EACH_FIELD (field, container) {
+        if (field.name.data[0] == '$' && !match_is_reference_field(field.name)) {
+            return error_set(err, ERROR_DOLLAR_PREFIXED_FIELD_NAME, "an _id cannot hold a field named \"%.*s\"",
+                             SLICE_ARGS(field.name));
+        }
+        if (value_is_container(field.value) && !check_names_in_id(field.value.bytes, err)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool check_id(struct value id, struct error *err) {
+    if (id.type == BSON_TYPE_ARRAY || id.type == BSON_TYPE_REGEX || id.type == BSON_TYPE_UNDEFINED) {
+        return error_set(err, ERROR_INVALID_ID_FIELD, "an _id cannot be of type %s", value_type_name(id.type));
+    }
+    return id.type != BSON_TYPE_DOCUMENT || check_names_in_id(id.bytes, err);
+}
+
+static bool is_id(struct slice name) {
+    return slice_equal(name, slice_of("_id", sizeof "_id" - 1));
+}
+
+static bool is_empty_timestamp(struct value value) {
+    return value.type == BSON_TYPE_TIMESTAMP && value.timestamp == 0;
+}
+
+/* What one pass over the top level finds. */
+struct survey {
+    struct value id;
+    size_t id_count;
+    bool id_is_first;
+    bool has_empty_timestamp;
+    struct slice dollar_name; /* Of the first field that starts with "$", or empty. */
+};
+
+static struct survey survey_of(struct slice document) {
+    struct survey survey = {0};
+    bool first = true;
+    FOR_EACH_FIELD (field, document) {
+        if (is_id(field.name)) {
+            survey.id = field.value;
+            survey.id_count++;
+            survey.id_is_first = first;
+        } else if (field.name.data[0] == '$' && survey.dollar_name.size == 0) {
+            survey.dollar_name = field.name;
+        }
+        survey.has_empty_timestamp |= is_empty_timestamp(field.value);
+        first = false;
+    }
+    return survey;
+}
+
+/* `other_id` serves if the document has none; if it is missing too, a new one is made. */
+static bool normalize(struct slice document, const struct survey *survey, struct value other_id,
+                      bool keep_empty_timestamps, struct arena *arena, struct slice *out, struct error *err) {
+    struct value id = survey->id_count > 0 ? survey->id : other_id;
+    if (survey->id_count > 1) {
+        return error_set(err, ERROR_BAD_VALUE, "a document cannot have two _id fields");
+    }
+    if (!check_id(id, err)) {
+        return false;
+    }
+    bool stamp = survey->has_empty_timestamp && !keep_empty_timestamps;
+    if (survey->id_is_first && !stamp) {
+        *out = document;
+        return true;
+    }
+    struct builder copy = builder_document(arena);
+    builder_add(&copy, "_id", value_is_missing(id) ? value_new_oid(arena) : id);
+    buffer_reserve(&copy.bytes, document.size);
+    FOR_EACH_FIELD (field, document) {
+        if (!is_id(field.name)) {
+            builder_add_field(&copy, field.name,
+                              stamp && is_empty_timestamp(field.value) ? timestamp_next() : field.value);
+        }
+    }
+    *out = builder_finish(&copy);
+    return true;
+}
+
+bool document_prepare_for_insert(struct slice document, bool keep_empty_timestamps, struct arena *arena,
+                                 struct slice *out, struct error *err) {
+    struct survey survey = survey_of(document);
+    return normalize(document, &survey, value_missing(), keep_empty_timestamps, arena, out, err);
+}
+
+bool document_replace(struct slice old, struct slice replacement, bool keep_empty_timestamps, struct arena *arena,
+                      struct slice *out, struct error *err) {
+    struct survey survey = survey_of(replacement);
+    struct value old_id = document_get(old, "_id");
+    return (survey.id_count == 0 || id_check_kept(old_id, survey.id, err)) &&
+           normalize(replacement, &survey, old_id, keep_empty_timestamps, arena, out, err);
+}

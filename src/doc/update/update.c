@@ -1,0 +1,40 @@
+#include "doc/update/edit.h"
+
+bool update_is_replacement(const struct update *update) {
+    return update->replacement.size > 0;
+}
+
+bool update_is_positional(const struct update *update) {
+    return update->is_positional;
+}
+
+static bool run_operators(struct update_run *run, struct slice *out) {
+    run->arena_start = run->arena->size;
+    if (!edits_run(run, out)) {
+        return false;
+    }
+    return !run->update->touches_id ||
+           id_check_kept(document_get(run->document, "_id"), document_get(*out, "_id"), run->err);
+}
+
+bool update_apply(const struct update *update, struct slice document, struct update_options options,
+                  struct arena *arena, struct slice *out, struct error *err) {
+    if (update_is_replacement(update)) {
+        return document_replace(document, update->replacement, options.keep_empty_timestamps, arena, out, err);
+    }
+    struct update_run run = {.update = update, .document = document, .options = options, .arena = arena, .err = err};
+    return run_operators(&run, out);
+}
+
+bool update_upsert(const struct update *update, const struct match *filter, struct update_options options,
+                   struct arena *arena, struct slice *out, struct error *err) {
+    struct update_run run = {.update = update, .options = options, .is_insert = true, .arena = arena, .err = err};
+    run.options.position = MATCH_NO_POSITION;
+    if (update_is_replacement(update)) {
+        return seed_id(filter, arena, &run.document, err) &&
+               document_replace(run.document, update->replacement, options.keep_empty_timestamps, arena, out, err);
+    }
+    struct slice changed;
+    return update_seed(filter, arena, &run.document, err) && run_operators(&run, &changed) &&
+           document_prepare_for_insert(changed, true, arena, out, err);
+}
