@@ -39,6 +39,8 @@ target_link_libraries(ebbd PRIVATE layers)
 file(GLOB load_sources CONFIGURE_DEPENDS bench/load/*.c)
 add_executable(ebb_load EXCLUDE_FROM_ALL ${load_sources})
 target_link_libraries(ebb_load PRIVATE PkgConfig::MONGOC Threads::Threads)
+add_executable(ebb_floor EXCLUDE_FROM_ALL bench/floor.c bench/load/documents.c)
+target_link_libraries(ebb_floor PRIVATE layers)
 
 enable_testing()
 file(GLOB support_sources CONFIGURE_DEPENDS tests/unit/support/*.c)

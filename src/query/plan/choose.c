@@ -92,13 +92,13 @@ static bool race_runs(struct run *runs, size_t count, struct read *read, int ste
     return true;
 }
 
-/* There is at least one offer. */
 static bool pick(const struct query *query, const struct offers *offers, struct read *read, int steps_max,
                  size_t *winner, struct error *err) {
     *winner = offers->count == 1 ? 0 : find_ideal(offers);
     if (*winner < offers->count) {
         return true;
     }
+    ASSERT(offers->count > 0);
     struct run runs[OFFERS_MAX];
     for (size_t i = 0; i < offers->count; i++) {
         runs[i] = run_start(query, &offers->items[i].plan);
