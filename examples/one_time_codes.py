@@ -1,6 +1,6 @@
-"""Codes that work once, and only for two seconds, with PyMongo.
+"""Codes that work once, and only for a short time, with PyMongo.
 
-    /usr/bin/python3 examples/one_time_codes.py [mongodb://127.0.0.1:27017]
+    /usr/bin/python3 examples/one_time_codes.py [mongodb://127.0.0.1:27017] [LIFETIME_SECONDS]
 
 No query here mentions the time: Ebb never returns an expired code, and frees its _id at the deadline.
 """
@@ -12,9 +12,10 @@ from datetime import datetime, timezone
 from pymongo import MongoClient
 from pymongo.errors import DuplicateKeyError
 
-LIFETIME_S = 2
+LIFETIME_S = int(sys.argv[2]) if len(sys.argv) > 2 else 2
 
 codes = MongoClient(sys.argv[1] if len(sys.argv) > 1 else "mongodb://127.0.0.1:27017").examples.codes
+codes.drop()
 codes.create_index("issued", expireAfterSeconds=LIFETIME_S)
 
 

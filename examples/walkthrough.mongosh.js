@@ -21,6 +21,7 @@ print('\n> db.logins.createIndex({ at: 1 }, { expireAfterSeconds: 5 })');
 db.logins.createIndex({ at: 1 }, { expireAfterSeconds: 5 });
 print(`${elapsed()}  ${users()}    (in an array the earliest date counts, so cyd is gone)`);
 
+sleep(Math.max(0, start + 4800 - Date.now()));
 while (db.logins.findOne({ _id: 'ada' })) {
   // Ask without a pause, to see the very moment.
 }

@@ -1,7 +1,7 @@
 // Batches, and what happens to a cursor between them.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { secondsFromNow, sharedServer, sleepUntil, startServer, waitFor } from './support/index.js';
+import { beforeDeadline, sharedServer, startServer, waitFor } from './support/index.js';
 
 const server = await sharedServer();
 
@@ -52,14 +52,14 @@ test('a batch stops short of 16 MiB and loses nothing', async (t) => {
 });
 
 test('a document that expires between batches is not returned, even from a finished sort', async (t) => {
-  const db = server.freshDb();
-  const c = db.collection('c');
-  await c.createIndex({ until: 1 }, { expireAfterSeconds: 0 });
-  const until = secondsFromNow(2);
-  await c.insertMany([{ _id: 0, n: 0 }, { _id: 1, n: 1, until }, { _id: 2, n: 2 }]);
-  const { find, more } = reader(t, db);
-  const cursors = [await find({ batchSize: 1 }), await find({ batchSize: 1, sort: { n: 1 } })];
-  await sleepUntil(until);
+  const { cursors, more } = await beforeDeadline(async (until) => {
+    const db = server.freshDb();
+    const c = db.collection('c');
+    await c.createIndex({ until: 1 }, { expireAfterSeconds: 0 });
+    await c.insertMany([{ _id: 0, n: 0 }, { _id: 1, n: 1, until }, { _id: 2, n: 2 }]);
+    const { find, ...rest } = reader(t, db);
+    return { cursors: [await find({ batchSize: 1 }), await find({ batchSize: 1, sort: { n: 1 } })], ...rest };
+  });
   for (const { id } of cursors) {
     assert.deepEqual((await more(id)).ids, [2]);
   }

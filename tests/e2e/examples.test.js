@@ -7,7 +7,9 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { describe, test } from 'node:test';
-import { ROOT, run, sharedServer, sleepUntil, waitFor } from './support/index.js';
+import { isDeepStrictEqual } from 'node:util';
+import { storedCount } from './support/backlog.js';
+import { inTime, ROOT, run, sharedServer, sleepUntil, waitFor } from './support/index.js';
 
 const server = await sharedServer();
 
@@ -25,37 +27,48 @@ async function startLoginSite(t, idleSeconds) {
 
 describe('examples', { concurrency: true }, () => {
   test('logins.js: a request extends a login; idleness or logging out ends it', async (t) => {
-    const request = await startLoginSite(t, 4);
     const stored = server.db('examples').collection('logins');
-    const deadlineOf = async (user) => (await stored.findOne({ session: new RegExp(user) })).expires;
-    const [ada, bob, cyd] = await Promise.all(['ada', 'bob', 'cyd'].map((user) => request('POST', `/login/${user}`)));
-    await request('POST', '/logout', cyd.cookie);
-    assert.equal((await request('GET', '/me', cyd.cookie)).status, 401);
+    await inTime(async (scale) => {
+      const idleMs = 2000 * scale;
+      await stored.deleteMany({});
+      const request = await startLoginSite(t, idleMs / 1000);
+      const whoIs = async ({ cookie }) => (await request('GET', '/me', cookie)).user;
+      const started = Date.now();
+      const [ada, bob, cyd] = await Promise.all(['ada', 'bob', 'cyd'].map((user) => request('POST', `/login/${user}`)));
+      const loggedIn = Date.now();
+      await request('POST', '/logout', cyd.cookie);
 
-    const bobsDeadline = await deadlineOf('bob');
-    while (Date.now() < bobsDeadline) {
-      assert.equal((await request('GET', '/me', ada.cookie)).user, 'ada');
-      await sleepUntil(Math.min(Date.now() + 500, bobsDeadline));
-    }
-    assert.equal(await stored.countDocuments(), 1);
-    assert.equal((await request('GET', '/me', bob.cookie)).status, 401);
-    assert.equal((await request('GET', '/me', ada.cookie)).user, 'ada');
+      await sleepUntil(started + idleMs / 2);
+      const halfway = [await whoIs(ada), await whoIs(cyd)];
+      const halfwayWasLate = Date.now() >= started + idleMs;
+      await sleepUntil(loggedIn + idleMs);
+      const later = [await stored.countDocuments(), await whoIs(ada), await whoIs(bob)];
+      if (halfwayWasLate || Date.now() >= started + 1.5 * idleMs) {
+        return false;
+      }
+      assert.deepEqual({ halfway, later }, { halfway: ['ada', undefined], later: [1, 'ada', undefined] });
 
-    await sleepUntil(await deadlineOf('ada'));
-    assert.equal((await request('GET', '/me', ada.cookie)).status, 401);
-    await waitFor('the reaper', async () => (await stored.estimatedDocumentCount()) === 0);
+      await sleepUntil(Date.now() + idleMs);
+      assert.equal((await request('GET', '/me', ada.cookie)).status, 401);
+      return true;
+    });
+    await waitFor('the reaper', async () => (await storedCount(stored)) === 0);
   });
 
-  test('one_time_codes.py: a code works once, and not late', async () => {
-    assert.deepEqual((await run('/usr/bin/python3', ['examples/one_time_codes.py', server.uri])).split('\n'), [
+  test('one_time_codes.py: a code works once, and not late', async (t) => {
+    const expected = [
       'a second code while the first lives: None',
       'a wrong code: False',
       'the right code: True',
       'the same code again: False',
       'a late code: False',
       'a new code after that: True',
-      '',
-    ]);
+    ];
+    // The program does not say whether its first code ran out in its hands, so any other story earns a longer lifetime.
+    await inTime(async (lifetimeS) => {
+      const output = await run('/usr/bin/python3', ['examples/one_time_codes.py', server.uri, lifetimeS]);
+      return isDeepStrictEqual(output.trim().split('\n'), expected) || t.diagnostic(output);
+    });
   });
 
   test('log_retention.c: a week of lines is kept, then a day', async (t) => {

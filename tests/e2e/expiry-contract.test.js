@@ -1,8 +1,8 @@
 // The four promises of exact expiry, as a client sees them: gone on time, never early, never back, removed.
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
-import { DAY_S, HOUR_S, isValid, loadBacklog, OLD, setLifetime } from './support/backlog.js';
-import { ids, secondsFromNow, sharedServer, sleepUntil, startServer, waitFor } from './support/index.js';
+import { DAY_S, HOUR_S, isValid, loadBacklog, OLD, setLifetime, storedCount } from './support/backlog.js';
+import { beforeDeadline, ids, secondsFromNow, sharedServer, sleepUntil, startServer, waitFor } from './support/index.js';
 
 const shared = await sharedServer();
 
@@ -59,10 +59,17 @@ describe('gone on time', () => {
       await codes.createIndexes([{ key: { at: 1 }, expireAfterSeconds: DAY_S }, { key: { code: 1 } }]);
       await db.createCollection('view', { viewOn: 'codes', pipeline: [] });
       const old = secondsFromNow(-2 * HOUR_S);
-      await codes.insertMany(Array.from({ length: 3000 }, (_, i) => ({ _id: 39_998 - i, code: 2 + i, at: old })));
-      await codes.insertOne({ _id: 1, code: 1, at: new Date() });
+      const backlog = Array.from({ length: 300 }, (_, i) => ({ _id: 39_998 - i, code: 2 + i, at: old }));
+      const refill = async () => {
+        await codes.replaceOne({ _id: 1 }, { code: 1, at: new Date() }, { upsert: true });
+        await codes.insertMany(backlog);
+      };
+      await refill();
       await setLifetime(db, 'codes', HOUR_S);
-      assert.equal(await operation(codes, db), 1);
+      await waitFor('the operation to come before the reaper', async () => {
+        assert.equal(await operation(codes, db), 1);
+        return (await storedCount(codes)) > 1 || (await refill());
+      });
     });
   }
 
@@ -95,17 +102,18 @@ describe('gone on time', () => {
 
 describe('never early', () => {
   test('an update can shorten or cancel a lifetime', async () => {
-    const { codes } = await expiringAtDate();
-    const deadline = secondsFromNow(2);
-    await codes.insertMany([1, 2, 3, 4].map((n) => ({ _id: n, code: n, at: deadline })));
-    await codes.bulkWrite([
-      { updateOne: { filter: { _id: 1 }, update: { $set: { at: new Date() } } } },
-      { updateOne: { filter: { _id: 2 }, update: { $unset: { at: 1 } } } },
-      { updateOne: { filter: { _id: 3 }, update: { $set: { at: 'never' } } } },
-    ]);
-    assert.equal(await codes.findOne({ _id: 1 }), null);
-    await sleepUntil(deadline);
-    assert.deepEqual(await ids(codes), [2, 3]);
+    const outlasted = await beforeDeadline(async (deadline) => {
+      const { codes } = await expiringAtDate();
+      await codes.insertMany([1, 2, 3, 4].map((n) => ({ _id: n, code: n, at: deadline })));
+      await codes.bulkWrite([
+        { updateOne: { filter: { _id: 1 }, update: { $set: { at: new Date() } } } },
+        { updateOne: { filter: { _id: 2 }, update: { $unset: { at: 1 } } } },
+        { updateOne: { filter: { _id: 3 }, update: { $set: { at: 'never' } } } },
+      ]);
+      assert.deepEqual(await ids(codes), [2, 3, 4]);
+      return codes;
+    });
+    assert.deepEqual(await ids(outlasted), [2, 3]);
   });
 
   test('every acknowledged refresh wins over the reaper', async () => {
@@ -118,11 +126,13 @@ describe('never early', () => {
         refreshed.push(_id);
       }
     };
-    for (let first = 0; first < 1000; first += 10) {
-      await Promise.all(Array.from({ length: 10 }, (_, i) => raceDeadline(first + i)));
-    }
-    await waitFor('the reaper', async () => (await codes.estimatedDocumentCount()) <= refreshed.length);
-    assert.ok(refreshed.length > 0 && refreshed.length < 1000, 'both sides must win some races');
+    let raced = 0;
+    const raceTen = async () => {
+      await Promise.all(Array.from({ length: 10 }, () => raceDeadline(raced++)));
+      return raced >= 1000 && refreshed.length > 0 && refreshed.length < raced;
+    };
+    await waitFor('both sides to win some races', raceTen, { everyMs: 0 });
+    await waitFor('the reaper', async () => (await storedCount(codes)) <= refreshed.length);
     assert.deepEqual(
       await ids(codes),
       refreshed.sort((a, b) => a - b),
@@ -178,7 +188,7 @@ test('expired documents are removed with no read to prompt it, and stay removed 
   const logins = () => server.db().collection('logins');
   await logins().createIndex({ at: 1 }, { expireAfterSeconds: HOUR_S });
   const { recent } = await loadBacklog(logins());
-  await waitFor('the reaper', async () => (await logins().estimatedDocumentCount()) === recent);
+  await waitFor('the reaper', async () => (await storedCount(logins())) === recent);
   await server.restart({ parameters: { ttlMonitorEnabled: false } });
   assert.equal(await logins().countDocuments(), recent);
 });

@@ -2,8 +2,8 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { DAY_S, HOUR_S, loadBacklog, setLifetime, ttlMetrics } from './support/backlog.js';
-import { ids, secondsFromNow, startServer, waitFor } from './support/index.js';
+import { DAY_S, HOUR_S, loadBacklog, setLifetime, storedCount, ttlMetrics } from './support/backlog.js';
+import { ids, inTime, secondsFromNow, startServer, waitFor } from './support/index.js';
 
 /** Documents 1 and 2 are past their deadline, and 3 is not. */
 async function overdueLogins(server) {
@@ -41,16 +41,19 @@ describe('ttlMonitorEnabled=false', () => {
   });
 
   test('in the middle of a mass expiry gives back all that is not yet removed', async (t) => {
-    const server = await startServer(t);
-    const logins = server.db().collection('logins');
-    const { total } = await loadBacklog(logins, { dates: 4 });
-    await logins.createIndex({ at: 1 });
-    await setLifetime(server.db(), 'logins', HOUR_S);
-    await server.admin({ setParameter: 1, ttlMonitorEnabled: false });
-    const left = await logins.countDocuments();
-    await sleep(300);
-    assert.equal(await logins.countDocuments(), left);
-    assert.equal((await ttlMetrics(server)).deletedDocuments, total - left);
+    await inTime(async (scale) => {
+      const server = await startServer(t);
+      const logins = server.db().collection('logins');
+      const { total, recent } = await loadBacklog(logins, { dates: 2 * scale });
+      await logins.createIndex({ at: 1 });
+      await setLifetime(server.db(), 'logins', HOUR_S);
+      await server.admin({ setParameter: 1, ttlMonitorEnabled: false });
+      const left = await logins.countDocuments();
+      await sleep(300);
+      assert.equal(await logins.countDocuments(), left);
+      assert.equal((await ttlMetrics(server)).deletedDocuments, total - left);
+      return left > recent;
+    });
   });
 });
 
@@ -121,7 +124,7 @@ describe("the reaper's work shows", () => {
       const { recent } = await loadBacklog(logins, { dates: 4 });
       await server.admin({ setParameter: 1, ttlMonitorEnabled: true });
       let found;
-      while (!found && (await logins.estimatedDocumentCount()) > recent) {
+      while (!found && (await storedCount(logins)) > recent) {
         [found] = (await server.admin({ currentOp: 1, desc: 'TTLMonitor', ns: 'test.logins' })).inprog;
       }
       return found;

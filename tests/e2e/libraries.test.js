@@ -5,7 +5,7 @@ import { MongoBackend } from '@agendajs/mongo-backend';
 import { Agenda } from 'agenda';
 import mongoose from 'mongoose';
 import { RateLimiterMongo, RateLimiterRes } from 'rate-limiter-flexible';
-import { run, sharedServer, sleepUntil, waitFor } from './support/index.js';
+import { beforeDeadline, inTime, run, sharedServer, sleepUntil, waitFor } from './support/index.js';
 
 const server = await sharedServer();
 
@@ -26,16 +26,18 @@ describe('Mongoose', { concurrency: true }, () => {
     });
 
   test('a token is populated and unique while it lives, and its value is free once it expires', async (t) => {
-    const connection = await connect(t);
-    const User = connection.model('User', new mongoose.Schema({ name: String }));
-    const Token = connection.model('Token', tokenSchema('3s'));
-    await Token.init();
-    const ada = await User.create({ name: 'ada' });
-    const token = await Token.create({ value: 'abc', user: ada });
+    const { Token, token } = await beforeDeadline(async (deadline, lifetimeS) => {
+      const connection = await connect(t);
+      const User = connection.model('User', new mongoose.Schema({ name: String }));
+      const Model = connection.model('Token', tokenSchema(`${lifetimeS}s`));
+      await Model.init();
+      const ada = await User.create({ name: 'ada' });
+      const first = await Model.create({ value: 'abc', user: ada, created: deadline - lifetimeS * 1000 });
 
-    assert.equal((await Token.findOne({ value: 'abc' }).populate('user')).user.name, 'ada');
-    await assert.rejects(Token.create({ value: 'abc' }), { code: 11000, keyValue: { value: 'abc' } });
-    await sleepUntil(+token.created + 3000);
+      assert.equal((await Model.findOne({ value: 'abc' }).populate('user')).user.name, 'ada');
+      await assert.rejects(Model.create({ value: 'abc' }), { code: 11000, keyValue: { value: 'abc' } });
+      return { Token: Model, token: first };
+    });
     assert.equal(await Token.findById(token.id), null);
     await Token.create({ value: 'abc' });
   });
@@ -64,20 +66,28 @@ describe('Mongoose', { concurrency: true }, () => {
 });
 
 test('rate-limiter-flexible admits exactly its points of a burst, and again in the next window', async () => {
-  const dbName = server.freshDb().databaseName;
-  const options = { storeClient: server.client, dbName, tableName: 'limits', disableIndexesCreation: true };
-  const limiter = new RateLimiterMongo({ ...options, points: 5, duration: 3 });
-  await limiter.createIndexes();
-  const limits = server.db(dbName).collection('limits');
+  await inTime(async (duration) => {
+    const dbName = server.freshDb().databaseName;
+    const options = { storeClient: server.client, dbName, tableName: 'limits', disableIndexesCreation: true };
+    const limiter = new RateLimiterMongo({ ...options, points: 5, duration });
+    await limiter.createIndexes();
+    const limits = server.db(dbName).collection('limits');
 
-  for (let window = 0; window < 2; window++) {
-    const burst = await Promise.allSettled(Array.from({ length: 20 }, () => limiter.consume('ada')));
-    const refusals = burst.filter(({ status }) => status === 'rejected').map(({ reason }) => reason);
-    assert.equal(refusals.length, 15);
-    refusals.forEach((refusal) => assert.ok(refusal instanceof RateLimiterRes, refusal));
-    await sleepUntil((await limits.findOne()).expire);
-    assert.equal(await limits.countDocuments(), 0);
-  }
+    for (let window = 0; window < 2; window++) {
+      const started = Date.now();
+      const burst = await Promise.allSettled(Array.from({ length: 20 }, () => limiter.consume('ada')));
+      const stored = await limits.findOne();
+      if (Date.now() >= started + duration * 1000) {
+        return false;
+      }
+      const refusals = burst.filter(({ status }) => status === 'rejected').map(({ reason }) => reason);
+      assert.equal(refusals.length, 15);
+      refusals.forEach((refusal) => assert.ok(refusal instanceof RateLimiterRes, refusal));
+      await sleepUntil(stored.expire);
+      assert.equal(await limits.countDocuments(), 0);
+    }
+    return true;
+  });
 });
 
 test('two Agenda workers run each job once, and a TTL index clears the finished ones', async (t) => {

@@ -1,7 +1,7 @@
 // Aggregation stages, views, spilling, and what a pipeline's buffers do about expiry.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { ids, secondsFromNow, sharedServer, sleepUntil, startServer } from './support/index.js';
+import { beforeDeadline, ids, sharedServer, startServer } from './support/index.js';
 
 const server = await sharedServer();
 
@@ -205,12 +205,12 @@ test('sorts and groups give the same result when they spill, unless the disk is 
   }
 });
 
-test('a getMore returns nothing that expired while a stage held it', async () => {
+/** Cursors whose stages hold the codes 1 to 5, which last until the given time. */
+async function cursorsHoldingCodes(until) {
   const db = server.freshDb();
   const codes = db.collection('codes');
   await db.collection('users').insertMany(range(6, (i) => ({ _id: i, kind: 'user' })));
   await codes.createIndex({ until: 1 }, { expireAfterSeconds: 0 });
-  const until = secondsFromNow(2);
   await codes.insertMany(range(6, (i) => ({ _id: i, n: -i, kind: 'user', uses: [1, 2, 3], ...(i > 0 && { until }) })));
   const join = { $lookup: { from: 'codes', localField: 'kind', foreignField: 'kind', as: 'codes' } };
   const cursors = [
@@ -220,8 +220,11 @@ test('a getMore returns nothing that expired while a stage held it', async () =>
   ];
   const first = await Promise.all(cursors.map((cursor) => cursor.next()));
   assert.deepEqual([first[0]._id, first[1]._id, first[2].codes.length], [5, 5, 6]);
+  return cursors;
+}
 
-  await sleepUntil(until.getTime());
+test('a getMore returns nothing that expired while a stage held it', async () => {
+  const cursors = await beforeDeadline(cursorsHoldingCodes);
   const [sorted, unwound, joined] = await Promise.all(cursors.map((cursor) => cursor.toArray()));
   assert.deepEqual(sorted, [{ _id: 0, n: 0 }]);
   assert.deepEqual(

@@ -4,6 +4,7 @@
 const remaining = () => db.logins.distinct('_id');
 
 function insertLogins() {
+  db.logins.drop();
   const now = Date.now();
   const dated = (seconds) => new Date(now + seconds * 1000);
   db.logins.insertMany([
@@ -18,8 +19,11 @@ function insertLogins() {
 
 // The server shares this clock, so it ran each read between the moments that the read was sent and answered.
 function watchExact() {
-  const inserted = insertLogins();
-  const atOnce = remaining();
+  let inserted, atOnce;
+  do {
+    inserted = insertLogins();
+    atOnce = remaining();
+  } while (Date.now() - inserted >= 5000); // A stall that long says nothing of the server.
   let lastSightingSentMs = null;
   for (;;) {
     const sentMs = Date.now() - inserted;
@@ -27,7 +31,7 @@ function watchExact() {
       return { atOnce, lastSightingSentMs, firstMissAnsweredMs: Date.now() - inserted, later: remaining() };
     }
     lastSightingSentMs = sentMs;
-    if (sentMs < 4500) {
+    if (sentMs < 4800) {
       sleep(100);
     }
   }

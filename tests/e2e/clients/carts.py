@@ -16,7 +16,6 @@ class Carts(unittest.TestCase):
         client = MongoClient(URI, compressors="zlib")
         self.addCleanup(client.close)
         self.carts = client.pymongo[self._testMethodName]
-        self.carts.create_index("touched", expireAfterSeconds=2)
 
     def change(self, query, update, **options):
         return self.carts.find_one_and_update(query, update, return_document=ReturnDocument.AFTER, **options)
@@ -36,7 +35,8 @@ class Carts(unittest.TestCase):
         for user in ("ada", "bob"):
             cart = self.change({"_id": user}, [{"$set": {"touched": "$$NOW"}}], upsert=True)
         self.change({"_id": "ada"}, {"$unset": {"touched": 1}})
-        while datetime.utcnow() < cart["touched"] + timedelta(seconds=2):
+        self.carts.create_index("touched", expireAfterSeconds=1)
+        while datetime.utcnow() < cart["touched"] + timedelta(seconds=1):
             time.sleep(0.05)
         self.assertEqual(list(self.carts.find()), [{"_id": "ada"}])
 

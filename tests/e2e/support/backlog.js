@@ -31,6 +31,11 @@ export function setLifetime(db, collection, seconds) {
   return db.command({ collMod: collection, index: { keyPattern: { at: 1 }, expireAfterSeconds: seconds } });
 }
 
+/** The documents that are on disk, expired or not. The count command gives only the live ones. */
+export async function storedCount(collection) {
+  return (await collection.db.command({ collStats: collection.collectionName })).count;
+}
+
 export async function ttlMetrics(server) {
   return (await server.admin({ serverStatus: 1 })).metrics.ttl;
 }

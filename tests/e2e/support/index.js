@@ -36,6 +36,35 @@ export async function waitFor(what, probe, { limitMs = 60_000, everyMs = 20 } = 
   }
 }
 
+/**
+ * For a scenario that must keep ahead of the clock or of the server's own work, on a machine of any speed.
+ * `attempt(scale)` gives a falsy value if it was overtaken, and then runs again with a larger scale.
+ */
+export async function inTime(attempt) {
+  for (const scale of [1, 2, 5, 20]) {
+    const value = await attempt(scale);
+    if (value) {
+      return value;
+    }
+  }
+  assert.fail('the scenario was overtaken at every scale');
+}
+
+/**
+ * Runs `steps(deadline, lifetimeS)`, which hold only while some document lives, and returns their result once the
+ * deadline has passed. If the deadline comes first, their outcome means nothing and they run again with a later one.
+ */
+export async function beforeDeadline(steps) {
+  const { deadline, outcome } = await inTime(async (lifetimeS) => {
+    const attempt = { deadline: secondsFromNow(lifetimeS) };
+    attempt.outcome = steps(attempt.deadline, lifetimeS);
+    await Promise.allSettled([attempt.outcome]);
+    return Date.now() < attempt.deadline && attempt;
+  });
+  await sleepUntil(deadline);
+  return outcome;
+}
+
 /** Returns once the wall clock, which the server shares, has reached `time`. A timer alone may fire early. */
 export async function sleepUntil(time) {
   while (Date.now() < time) {

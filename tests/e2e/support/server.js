@@ -78,7 +78,7 @@ export class Server {
     this.#child = child;
     this.#ended = once(child, 'close').finally(() => running.delete(child));
     this.port = await this.#announcedPort(dialect.ready);
-    this.client = await MongoClient.connect(this.uri, { serverSelectionTimeoutMS: 10_000, ...client });
+    this.client = await MongoClient.connect(this.uri, { serverSelectionTimeoutMS: PATIENCE_MS, ...client });
   }
 
   /** SIGTERM. Fails unless the server exits with 0 and no sanitizer has spoken. */
