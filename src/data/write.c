@@ -42,9 +42,9 @@ static bool check_validator(struct writer *writer, const struct rewrite *rewrite
     bool valid = false;
     bool was_valid = true;
     bool may_stay_invalid = schema->validation_moderate && rewrite->before.size > 0 && !rewrite->before_expired;
-    if (!match_test(schema->validator, rewrite->after, &commit->arena, commit->op, &valid, err) ||
+    if (!match_validate(schema->validator, rewrite->after, &commit->arena, commit->op, &valid, err) ||
         (!valid && may_stay_invalid &&
-         !match_test(schema->validator, rewrite->before, &commit->arena, commit->op, &was_valid, err))) {
+         !match_validate(schema->validator, rewrite->before, &commit->arena, commit->op, &was_valid, err))) {
         return false;
     }
     if (valid || !was_valid) {
@@ -56,7 +56,7 @@ static bool check_validator(struct writer *writer, const struct rewrite *rewrite
         logger_write(LOGGER_WARNING, "WRITE", "%s; it is stored because validationAction is \"warn\"", err->message);
         return true;
     }
-    err->details = match_validation_details(schema->validator, rewrite->after, &commit->op->arena);
+    err->details = match_validation_details(schema->validator, rewrite->after, &commit->op->arena, commit->op);
     return false;
 }
 

@@ -63,11 +63,12 @@ static bool parse_literal(const struct match_parser *parser, struct path path, s
     if (!match_parser_check_memory(parser)) {
         return false;
     }
-    if (value.type == BSON_TYPE_REGEX) {
-        return make_regex(parser, path, slice_from_text(value_regex_pattern(value)),
-                          slice_from_text(value_regex_options(value)), out);
-    }
     *out = (struct match){MATCH_EQ, path, value, parser->env->collation};
+    if (value.type == BSON_TYPE_REGEX && !make_regex(parser, path, slice_from_text(value_regex_pattern(value)),
+                                                     slice_from_text(value_regex_options(value)), out)) {
+        return false;
+    }
+    match_note_literal(parser, out);
     return check_comparable(parser, value);
 }
 

@@ -74,7 +74,9 @@ struct match {
         const struct match_bits *bits;
         const struct json_schema *schema;
     };
-    struct slice source; /* Of the root alone: the filter as it was written. */
+    /* The filter as it was written: for the root, and in a verbatim tree for each node that has a `name`. */
+    struct slice source;
+    const char *name; /* In a verbatim tree, the operator that the node stands for. */
 };
 
 static inline uint32_t match_type_bit(bson_type_t type) {
@@ -115,8 +117,15 @@ MUST_USE bool match_test_position(const struct match *match, struct slice docume
 MUST_USE bool match_test_field(const struct match *match, struct slice name, struct value value, struct arena *scratch,
                                struct operation *op, bool *matched, struct error *err);
 
+/* Like match_test(), but a document on which an $expr fails is merely invalid. Fails only if `op` is stopped. */
+MUST_USE bool match_validate(const struct match *validator, struct slice document, struct arena *scratch,
+                             struct operation *op, bool *valid, struct error *err);
+
+enum { MATCH_DETAILS_SIZE_MAX = MIB }; /* Larger details give way to {truncated: true}. */
+
 /* The details of a DocumentValidationFailure, {errInfo: {...}}, for a document that fails `validator`. */
-struct slice match_validation_details(const struct match *validator, struct slice document, struct arena *arena);
+struct slice match_validation_details(const struct match *validator, struct slice document, struct arena *arena,
+                                      struct operation *op);
 
 /* The names of the supported operators, from 0 up; NULL after the last. */
 const char *match_operator_name(size_t index);

@@ -122,6 +122,7 @@ bool match_parse_clause(struct match_parser *parser, const struct match_clause *
     }
     if (!op->is_modifier) {
         node = op->negated ? match_negate(parser, node) : node;
+        match_note_clause(parser, clause, &node);
         *BUFFER_PUSH(nodes, struct match) = node;
     }
     return true;
@@ -166,6 +167,7 @@ bool match_parse(struct slice filter, const struct expr_env *env, const struct m
         return false;
     }
     root->source = filter;
+    root->collation = env->collation;
     return true;
 }
 

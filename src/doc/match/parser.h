@@ -66,6 +66,9 @@ MUST_USE bool match_parse_condition(struct match_parser *parser, struct path pat
 struct match match_combine(const struct match_parser *parser, enum match_kind kind, struct buffer nodes);
 /* The AND that several conditions imply by standing side by side. */
 struct match match_conjoin(const struct match_parser *parser, struct buffer nodes);
+/* In a verbatim tree, these give a node its name and source: those of an operator, or of a value that stands alone. */
+void match_note_clause(const struct match_parser *parser, const struct match_clause *clause, struct match *node);
+void match_note_literal(const struct match_parser *parser, struct match *node);
 /* Makes `child` the only child of `parent`. */
 void match_adopt(const struct match_parser *parser, struct match *parent, struct match child);
 struct match match_negate(const struct match_parser *parser, struct match node);

@@ -73,5 +73,7 @@ bool json_schema_rule_accepts(struct match_run *run, const struct json_schema *s
 /* Whether neither `properties` nor `patternProperties` speaks of a field of this name. */
 bool json_schema_is_additional(struct match_run *run, const struct json_schema *schema, struct slice name);
 
+/* An element of the array that equals an earlier one, in whatever order their fields are; or a missing value. */
+struct value json_schema_duplicate(struct slice array, struct arena *arena);
 /* The array's elements as a value set in which the order of fields does not count. False if two of them are equal. */
 bool json_schema_distinct(struct slice array, struct arena *arena, const struct value **values, size_t *count);

@@ -50,6 +50,21 @@ bool json_schema_distinct(struct slice array, struct arena *arena, const struct 
     return *count == total;
 }
 
+struct value json_schema_duplicate(struct slice array, struct arena *arena) {
+    const struct value *values = NULL;
+    size_t count = 0;
+    json_schema_distinct(array, arena, &values, &count);
+    bool *seen = ARENA_ARRAY(arena, bool, count);
+    FOR_EACH_FIELD (element, array) {
+        size_t at = (size_t)(value_set_find(values, count, with_sorted_fields(element.value, arena), NULL) - values);
+        if (seen[at]) {
+            return element.value;
+        }
+        seen[at] = true;
+    }
+    return value_missing();
+}
+
 /* Enum and uniqueItems copy what they compare. They may run once for each element of a long array, so the copy is
  * not left in the run's scratch arena. */
 static bool set_rule_accepts(const struct schema_rule *rule, struct value value) {

@@ -1,6 +1,35 @@
 /* Builds the inner nodes of a filter in their simplest form. */
+#include "doc/builder.h"
 #include "doc/match/parser.h"
 #include "doc/match/value_set.h"
+
+void match_note_clause(const struct match_parser *parser, const struct match_clause *clause, struct match *node) {
+    if (!parser->verbatim) {
+        return;
+    }
+    struct builder source = builder_document(parser->env->arena);
+    if (clause->path.count > 0) {
+        builder_open_field(&source, clause->path.text, BSON_TYPE_DOCUMENT);
+    }
+    builder_add(&source, clause->op->name, clause->argument);
+    if (clause->op->kind == MATCH_REGEX) {
+        builder_add(&source, "$options", document_get(clause->siblings, "$options"));
+    }
+    if (clause->path.count > 0) {
+        builder_close(&source);
+    }
+    node->name = clause->op->name;
+    node->source = builder_finish(&source);
+}
+
+void match_note_literal(const struct match_parser *parser, struct match *node) {
+    if (parser->verbatim) {
+        struct builder source = builder_document(parser->env->arena);
+        builder_add_field(&source, node->path.text, node->operand);
+        node->name = node->kind == MATCH_REGEX ? "$regex" : "$eq";
+        node->source = builder_finish(&source);
+    }
+}
 
 void match_adopt(const struct match_parser *parser, struct match *parent, struct match child) {
     struct match *copy = arena_alloc(parser->env->arena, sizeof *copy);

@@ -189,6 +189,15 @@ bool match_test(const struct match *match, struct slice document, struct arena *
     return !run.failed;
 }
 
+bool match_validate(const struct match *validator, struct slice document, struct arena *scratch, struct operation *op,
+                    bool *valid, struct error *err) {
+    if (match_test(validator, document, scratch, op, valid, err)) {
+        return true;
+    }
+    *valid = false;
+    return op == NULL || operation_check_now(op, err);
+}
+
 bool match_test_position(const struct match *match, struct slice document, struct arena *scratch, struct operation *op,
                          bool *matched, int32_t *position, struct error *err) {
     struct match_run run = {.scratch = scratch, .op = op, .err = err};

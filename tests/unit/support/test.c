@@ -7,21 +7,33 @@ struct arena *test_arena(void) {
     return &arena;
 }
 
+/* Overwrites each `word` with `other`, which is as long. */
+static void replace_all(char *bytes, size_t size, const char *word, const char *other) {
+    size_t length = strlen(word);
+    for (size_t at = 0; at + length <= size; at++) {
+        if (memcmp(bytes + at, word, length) == 0) {
+            memmove(bytes + at, other, length);
+        }
+    }
+}
+
 static struct value parse(const char *format, va_list arguments) __attribute__((format(printf, 1, 0)));
 static struct value parse(const char *format, va_list arguments) {
     char *body = bson_strdupv_printf(format, arguments);
     char *text = arena_format(test_arena(), "{'v': %s}", body);
     bson_free(body);
-    for (char *quote = strchr(text, '\''); quote != NULL; quote = strchr(quote, '\'')) {
-        *quote = '"';
-    }
+    replace_all(text, strlen(text), "'", "\"");
+    /* libbson would read the operator $type as half of a binary value. */
+    replace_all(text, strlen(text), "$type", "~type");
     bson_error_t failure;
     bson_t *parsed = bson_new_from_json((const uint8_t *)text, -1, &failure);
     if (parsed == NULL) {
         fail_msg("bad JSON %s: %s", text, failure.message);
         return value_missing();
     }
-    struct slice document = arena_copy(test_arena(), slice_of(bson_get_data(parsed), parsed->len));
+    char *bytes = arena_copy_text(test_arena(), slice_of(bson_get_data(parsed), parsed->len));
+    struct slice document = slice_of(bytes, parsed->len);
+    replace_all(bytes, document.size, "~type", "$type");
     bson_destroy(parsed);
     return document_get(document, "v");
 }
