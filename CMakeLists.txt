@@ -10,7 +10,7 @@ add_compile_options(-g -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmiss
                     -Wno-missing-field-initializers)
 set(CMAKE_C_FLAGS_RELEASE "-O2")
 if(EBB_SANITIZE)
-    add_compile_options(-O1 -fsanitize=${EBB_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+    add_compile_options(-O1 -g1 -fsanitize=${EBB_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
     add_link_options(-fsanitize=${EBB_SANITIZE})
 endif()
 
