@@ -64,18 +64,28 @@ async function reduced(judge, example, verdict) {
   return { row: { ...small, expected }, actual };
 }
 
-/** Stops early at `differencesMax`. `onDifference` gets each new one; `onProgress` gets the totals now and then. */
+/**
+ * Stops early at `differencesMax`. `onDifference` gets each new one; `onProgress` gets the totals now and then.
+ * `unproven` in the result lists the rows of the operator tables that took part in no operation with a result.
+ */
 export async function compare(judge, { seed, operations, differencesMax, onDifference, onProgress }) {
-  const drawn = new Set();
+  const tables = capabilities();
+  const rows = OPERATOR_KINDS.flatMap((kind) => tables[kind].map((name) => `${kind} ${name}`));
+  const unproven = new Set(rows);
   const seen = new Set();
   const totals = { operations: 0, fruitful: 0, differences: 0 };
-  for (const example of generate(seed, operations, drawn)) {
+  for (const [example, operators] of generate(seed, operations)) {
     const verdict = await judge(example);
     totals.operations++;
-    totals.fruitful += isFruitful(verdict.expected);
+    if (isFruitful(verdict.expected)) {
+      totals.fruitful++;
+      // An operator may have been drawn and then overwritten by another under the same name.
+      const text = JSON.stringify([example.command, example.validator]);
+      operators.filter(([, name]) => text.includes(`"${name}":`)).forEach((row) => unproven.delete(row.join(' ')));
+    }
     if (verdict.actual) {
       const difference = await reduced(judge, example, verdict);
-      const names = [...new Set(show(difference.row.command).match(/"\$[a-z]\w{2,}":/gi))].sort();
+      const names = [...new Set(show([difference.row.command, difference.row.validator]).match(/"\$[a-z]\w{2,}":/gi))].sort();
       const identity = `${kindOf(verdict)} ${names}`;
       if (!seen.has(identity)) {
         seen.add(identity);
@@ -89,9 +99,5 @@ export async function compare(judge, { seed, operations, differencesMax, onDiffe
       onProgress?.(totals);
     }
   }
-  const tables = capabilities();
-  const neverDrawn = OPERATOR_KINDS.flatMap((kind) => tables[kind].map((name) => `${kind} ${name}`)).filter(
-    (row) => !drawn.has(row),
-  );
-  return { ...totals, neverDrawn };
+  return { ...totals, rows: rows.length, unproven: [...unproven] };
 }

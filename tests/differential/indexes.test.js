@@ -9,11 +9,11 @@ test('indexes change no answer, over every operator', async (t) => {
   const differences = [];
   const totals = await compare(againstItself(await startServer(t)), {
     seed: 1,
-    operations: 10_000,
+    operations: 2500,
     differencesMax: 5,
     onDifference: ({ row, actual }) => differences.push(`${show(row)} but with indexes ${show(actual)}`),
   });
   assert.deepEqual(differences, []);
-  assert.deepEqual(totals.neverDrawn, []);
+  assert.deepEqual(totals.unproven, []);
   assert.ok(totals.fruitful > totals.operations / 2, `only ${totals.fruitful} operations had a result`);
 });

@@ -55,10 +55,9 @@ try {
     onProgress: (sofar) => console.error(`... ${summary(sofar)}`),
   });
   console.log(`Seed ${settings.seed}: ${summary(totals)}`);
-  if (totals.neverDrawn.length > 0) {
-    console.log(`Never drawn: ${totals.neverDrawn.join(', ')}`);
-  }
-  process.exitCode = totals.differences > 0 || totals.neverDrawn.length > 0 ? 1 : 0;
+  console.log(`${totals.rows - totals.unproven.length} of ${totals.rows} operators took part in a non-empty result`);
+  totals.unproven.forEach((row) => console.log(`    not ${row}`));
+  process.exitCode = totals.differences > 0 || totals.unproven.length > 0 ? 1 : 0;
 } finally {
   await Promise.all([ebb.close(), mongod.close()]);
 }

@@ -8,7 +8,20 @@ export function isDocument(value) {
   return typeof value === 'object' && value !== null && Object.getPrototypeOf(value) === Object.prototype;
 }
 
+const shown = new WeakMap();
+
+/** For a value that never changes and is shown often. */
+export function showOnce(value) {
+  if (!shown.has(value)) {
+    shown.set(value, show(value));
+  }
+  return shown.get(value);
+}
+
 export function show(value) {
+  if (value?._bsontype === 'Int32') {
+    return String(value.value);
+  }
   if (Array.isArray(value)) {
     return `[${value.map(show).join(',')}]`;
   }
@@ -18,9 +31,9 @@ export function show(value) {
       .join(',')}}`;
   }
   if (value instanceof Date) {
-    return Number.isNaN(+value) ? '"a date beyond JavaScript\'s range"' : BSON.EJSON.stringify(value);
+    return Number.isNaN(+value) ? '"a date beyond JavaScript\'s range"' : `{"$date":{"$numberLong":"${+value}"}}`;
   }
-  const isBare = value?._bsontype === 'Int32' || (value?._bsontype === 'Double' && value.value % 1);
+  const isBare = value?._bsontype === 'Double' && value.value % 1;
   return !value?._bsontype || isBare ? JSON.stringify(value) : BSON.EJSON.stringify(value, { relaxed: false });
 }
 

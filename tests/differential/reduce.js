@@ -2,7 +2,7 @@
 import { isDocument } from './notation.js';
 
 /** These make a result defined. Without them a case would differ for no fault. */
-const KEPT_WHOLE = ['_id', 'sort', '$sort', 'sortBy', 'cursor', 'key', 'name', 'collation', 'multi', 'limit'];
+const KEPT_WHOLE = ['_id', 'sort', '$sort', 'sortBy', 'cursor', 'key', 'name', 'collation', 'multi', 'limit', 'ordered'];
 const NEVER_UNWRAPPED = ['$sortArray', '$size', '$floor'];
 
 const isBranch = (value) => Array.isArray(value) || isDocument(value);
@@ -61,6 +61,7 @@ export async function reduce(example, stillDiffers) {
     ['documents', fewer],
     ['indexes', fewer],
     ['command', (command) => smaller(command, { hoist: true })],
+    ...(example.validator ? [['validator', (validator) => smaller(validator, { hoist: false })]] : []),
     ['documents', (documents) => smaller(documents, { hoist: false })],
   ];
   let best = example;

@@ -1,6 +1,6 @@
 // One database of one server, with or without the cases' indexes, that answers cases in a comparable form.
 import { MongoNetworkError, MongoServerError } from 'mongodb';
-import { isDocument, show } from './notation.js';
+import { isDocument, show, showOnce } from './notation.js';
 
 const EXACT = { promoteValues: false, bsonRegExp: true };
 const WRITES = ['insert', 'update', 'delete', 'findAndModify'];
@@ -16,9 +16,19 @@ function withoutClock(document) {
   return isDocument(document) && document.clock ? { ...document, clock: document.clock.constructor.name } : document;
 }
 
+/** Each server words its own messages. */
+function withoutProse(value) {
+  if (!isDocument(value)) {
+    return Array.isArray(value) ? value.map(withoutProse) : value;
+  }
+  const entry = ([name, each]) => [name, ['reason', 'errmsg'].includes(name) ? '' : withoutProse(each)];
+  return Object.fromEntries(Object.entries(value).map(entry));
+}
+
 export class Target {
   #server;
   #name;
+  #db;
   #indexed;
   #loaded = {};
 
@@ -29,9 +39,17 @@ export class Target {
   }
 
   /** Runs the command on the case's documents. The answer is {error: code}, or what was returned and what changed. */
-  async answer({ documents, indexes, command, ordered }) {
+  async answer({ documents, indexes, command, ordered, validator }) {
+    if (!this.#indexed && command.hint) {
+      command = { ...command };
+      delete command.hint;
+    }
     try {
-      await this.#load(documents, this.#indexed ? show(indexes) : '[]', indexes);
+      await this.#load(documents, this.#indexed ? showOnce(indexes) : '[]', indexes);
+      if (validator) {
+        await this.#run({ collMod: 'c', validator });
+        return await this.#write(command, documents).finally(() => this.#run({ collMod: 'c', validator: {} }));
+      }
       if (WRITES.includes(Object.keys(command)[0])) {
         return await this.#write(command, documents);
       }
@@ -49,8 +67,8 @@ export class Target {
   }
 
   #run(command) {
-    const name = command.pipeline?.[0]?.$currentOp ? 'admin' : this.#name;
-    return this.#server.db(name).command(command, EXACT);
+    this.#db ??= this.#server.db(this.#name);
+    return (command.pipeline?.[0]?.$currentOp ? this.#server.db('admin') : this.#db).command(command, EXACT);
   }
 
   async #load(documents, indexesText, indexes) {
@@ -101,9 +119,16 @@ export class Target {
       // Which document failed first, and so the code and what was changed before it, is undefined.
       return { error: documents.length > 1 ? 'any' : Number(writeErrors[0].code) };
     }
-    const refused = writeErrors?.map(({ index, code }) => ({ index, code }));
+    const refused = writeErrors?.map(({ index, code, errInfo }) => ({
+      index,
+      code,
+      ...(errInfo && { errInfo: withoutProse(errInfo) }),
+    }));
     const parts = { n, nModified, upserted, lastErrorObject, value: withoutClock(value), refused };
     const changes = await this.#changes('c', documents);
+    if (changes.replaced.length + changes.written.length === 0) {
+      this.#loaded.documents = documents;
+    }
     if (this.#indexed && !this.#server.isReference && !(await this.#run({ validate: 'c' })).valid) {
       parts.invalid = true;
     }
@@ -120,8 +145,8 @@ export class Target {
   async #changes(collection, before) {
     const after = (await this.#read({ find: collection }, true)).returned.map(withoutClock);
     const missingFrom = (all) => {
-      const texts = new Set(all.map(show));
-      return (document) => !texts.has(show(document));
+      const texts = new Set(all.map(showOnce));
+      return (document) => !texts.has(showOnce(document));
     };
     const replaced = before.filter(missingFrom(after)).map(({ _id }) => _id);
     return { replaced: inAnyOrder(replaced), written: inAnyOrder(after.filter(missingFrom(before))) };
@@ -134,6 +159,7 @@ export class Target {
       (error) => error.message,
     );
     await this.#server.launch();
+    this.#db = undefined;
     return words;
   }
 }

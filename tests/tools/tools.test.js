@@ -20,7 +20,7 @@ const tool = (name, server, ...args) => run(name, [`--host=127.0.0.1:${server.po
 const contents = async (collection) => (await collection.find({}, { sort: { _id: 1 }, ...EXACT }).toArray()).map(show);
 
 function randomDocuments(count) {
-  const r = new Random(1, new Set());
+  const r = new Random(1);
   return Array.from({ length: count }, (_, id) => document(r, id));
 }
 

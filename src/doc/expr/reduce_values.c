@@ -93,6 +93,20 @@ static bool add_to_set(struct accumulator_state *state, struct value value, stru
     return reducer_check_size(state, set->seen.size, err) && add_to_list(state, value, err);
 }
 
+/* For the reducers that take arrays and pour them into one. */
+static bool add_elements(struct accumulator_state *state, struct value value, struct error *err) {
+    if (value.type != BSON_TYPE_ARRAY) {
+        return value_is_missing(value) || error_set(err, ERROR_TYPE_MISMATCH, "%s needs arrays, not a value of type %s",
+                                                    state->reducer->name, value_type_name(value.type));
+    }
+    FOR_EACH_FIELD (element, value.bytes) {
+        if (!(state->reducer->needs_order ? add_to_list : add_to_set)(state, element.value, err)) {
+            return false;
+        }
+    }
+    return true;
+}
+
 struct merge_state {
     struct accumulator_state base;
     struct field_map fields;
@@ -247,6 +261,8 @@ const struct reducer collecting_reducers[] = {
     {"$max", sizeof(struct single_state), add_extreme, finish_single, .variant = GREATEST},
     {"$push", sizeof(struct list_state), add_to_list, finish_list, .needs_order = true},
     {"$addToSet", sizeof(struct set_state), add_to_set, finish_list},
+    {"$concatArrays", sizeof(struct list_state), add_elements, finish_list, .needs_order = true},
+    {"$setUnion", sizeof(struct set_state), add_elements, finish_list},
     {"$mergeObjects", sizeof(struct merge_state), add_to_merge, finish_merge, .needs_order = true},
     {"$firstN", sizeof(struct list_state), add_first_n, finish_list, SYNTAX_INPUT_N, .needs_order = true},
     {"$lastN", sizeof(struct best_state), add_last_n, finish_best, SYNTAX_INPUT_N, GREATEST, .needs_order = true},

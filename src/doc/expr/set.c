@@ -14,6 +14,8 @@ enum {
     ERROR_INTERSECTION_TYPE = 17047,
     ERROR_DIFFERENCE_FIRST_TYPE = 17048,
     ERROR_DIFFERENCE_SECOND_TYPE = 17049,
+    ERROR_SUBSET_FIRST_TYPE_BESIDE_CONSTANT = 17310,
+    ERROR_SUBSET_CONSTANT_TYPE = 17311,
     ERROR_EQUALS_CONSTANT_TYPE = 5887502,
 };
 
@@ -119,9 +121,20 @@ static bool apply_difference(const struct call *call) {
     return call_return_elements(call, rest);
 }
 
+static bool prepare_is_subset(struct parser *parser, struct expr *node) {
+    struct value constant;
+    return node->operands[0]->kind == EXPR_CONSTANT || !expr_as_constant(node->operands[1], &constant) ||
+           constant.type == BSON_TYPE_ARRAY ||
+           error_set(parser->err, ERROR_SUBSET_CONSTANT_TYPE, "$setIsSubset needs arrays, not a value of type %s",
+                     value_type_name(constant.type));
+}
+
 static bool apply_is_subset(const struct call *call) {
+    const struct expr **operands = call->node->operands;
+    bool beside_constant = operands[0]->kind != EXPR_CONSTANT && operands[1]->kind == EXPR_CONSTANT;
     struct elements rest;
-    return read_difference(call, ERROR_SUBSET_FIRST_TYPE, ERROR_SUBSET_SECOND_TYPE, &rest) &&
+    return read_difference(call, beside_constant ? ERROR_SUBSET_FIRST_TYPE_BESIDE_CONSTANT : ERROR_SUBSET_FIRST_TYPE,
+                           ERROR_SUBSET_SECOND_TYPE, &rest) &&
            call_return(call, value_bool(rest.count == 0));
 }
 
@@ -175,7 +188,7 @@ const struct expr_operator expr_set_operators[] = {
     {"$setUnion", apply_union, .flags = OPERATOR_STOPS_AT_NULL},
     {"$setIntersection", apply_intersection, .flags = OPERATOR_STOPS_AT_NULL},
     {"$setDifference", apply_difference, 2, 2, OPERATOR_NULL_IF_ANY},
-    {"$setIsSubset", apply_is_subset, 2, 2},
+    {"$setIsSubset", apply_is_subset, 2, 2, .prepare = prepare_is_subset},
     {"$setEquals", apply_equals, .prepare = prepare_equals},
     {"$allElementsTrue", apply_quantifier, 1, 1, .variant = false},
     {"$anyElementTrue", apply_quantifier, 1, 1, .variant = true},

@@ -152,6 +152,7 @@ total('$bsonSize', 'number', ['object']);
 const TARGETS = ['double', 'string', 'objectId', 'bool', 'date', 'int', 'long', 'decimal', 1, 16];
 total('$type', 'string', ['any']);
 total('$isNumber', 'bool', ['any']);
+total('$toHashedIndexKey', 'number', (e) => e('any'));
 total('$toBool', 'any', ['any']);
 total('$toDecimal', 'number', ['number']);
 total('$toString', 'text', (e, r) => e(r.pick(['number', 'date', 'bool'])));

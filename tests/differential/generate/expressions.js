@@ -41,7 +41,7 @@ function apply(r, row, operand) {
 
 function tree(r, rows, type, depth) {
   const operand = (wanted) => (depth > 1 && r.chance(0.4) ? tree(r, rows, wanted, depth - 1) : leaf(r, wanted));
-  return apply(r, r.pick(rows[type]), operand);
+  return apply(r, r.deal(rows[type]), operand);
 }
 
 /** Cannot fail. An optimiser may move, repeat or drop it with no effect on the result. */

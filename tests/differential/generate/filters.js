@@ -109,6 +109,11 @@ const SCHEMA_KEYWORDS = [
 ];
 const schema = (r) => r.pick(SCHEMA_KEYWORDS)(r);
 
+export const documentSchema = (r) => ({
+  properties: { [r.pick(['n', 't', 'a', 'o', 'v', 'w'])]: { ...schema(r), ...schema(r) } },
+  ...r.maybe(0.2, () => schema(r)),
+});
+
 const branches = (r, depth) => r.list(1, 3, () => filter(r, depth - 1));
 const LOGICAL = { $and: branches, $or: branches, $nor: branches };
 const ON_DOCUMENTS = {
@@ -117,7 +122,7 @@ const ON_DOCUMENTS = {
     r.chance(0.5)
       ? totalExpression(r, 'bool')
       : { [r.pick(COMPARISONS)]: [`$${r.pick([...values.SCALAR_PATHS, 'v'])}`, { $literal: operand(r, 'n') }] },
-  $jsonSchema: (r) => ({ properties: { [r.pick(['n', 't', 'a', 'o', 'v', 'w'])]: { ...schema(r), ...schema(r) } } }),
+  $jsonSchema: documentSchema,
   $sampleRate: (r) => r.pick([0, 1, 1]), // The rates that leave nothing to chance.
   $alwaysTrue: () => 1,
   $alwaysFalse: () => 1,

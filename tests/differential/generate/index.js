@@ -1,7 +1,8 @@
-// Rounds of random operations. An operation is {command, ordered}: `ordered` if its documents come in a defined order.
+// Rounds of random operations. An operation is {command, ordered, validator}: `ordered` if its documents come in a
+// defined order, and `validator` if the collection has one while it runs.
 // Only what MongoDB leaves undefined is avoided, and a comment says so at each such place.
 import { mistypedExpression, partialExpression, totalExpression } from './expressions.js';
-import { condition, filter, projection, sort } from './filters.js';
+import { condition, documentSchema, filter, projection, sort } from './filters.js';
 import { readingPipeline, sourcePipeline, writingPipeline } from './pipelines.js';
 import { Random } from './random.js';
 import * as updates from './updates.js';
@@ -112,11 +113,37 @@ function insert(r) {
   return { command: { insert: 'c', documents, ordered: values.bool(r) } };
 }
 
+/** mongod cannot say why a constant or random operator failed, and refuses the latter. */
+function insertValidated(r) {
+  const validator = r.chance(0.5) ? filter(r) : { $jsonSchema: documentSchema(r) };
+  if (/\$always|\$sampleRate|\$rand/.test(JSON.stringify(validator))) {
+    return insertValidated(r);
+  }
+  const documents = r.list(4, 4, (position) => values.document(r, 100 + position));
+  return { validator, command: { insert: 'c', documents, ordered: false } };
+}
+
+/** A sparse or partial index would leave documents out. The database without indexes ignores the hint. */
+function findHinted(r) {
+  const whole = r.indexes.filter((index) => !index.sparse && !index.partialFilterExpression);
+  const made = find(r);
+  made.command.hint = r.pick(whole)?.name ?? '_id_';
+  return made;
+}
+
+function findWithVariable(r) {
+  const path = r.pick([...values.SCALAR_PATHS, 'v']);
+  const $expr = { [r.pick(['$eq', '$lt', '$gte'])]: [`$${path}`, '$$wanted'] };
+  return { command: { find: 'c', filter: { $expr }, let: { wanted: { $literal: values.PATHS[path](r) } } } };
+}
+
 const aggregateInto = (r) => ({ command: aggregate(r, writingPipeline(r)) });
 const aggregateSource = (r) => ({ command: { ...sourcePipeline(r), cursor: {} }, ordered: true });
 
 const SHARES = [
-  [find, 20],
+  [find, 15],
+  [findHinted, 5],
+  [findWithVariable, 1],
   [findKeys, 3],
   [findPositional, 1],
   [count, 3],
@@ -130,6 +157,7 @@ const SHARES = [
   [findAndModify, 3],
   [remove, 2],
   [insert, 1],
+  [insertValidated, 2],
 ];
 const MAKERS = SHARES.flatMap(([make, share]) => Array(share).fill(make));
 
@@ -145,14 +173,14 @@ function operation(r) {
   return made;
 }
 
-/** Yields `total` cases: {documents, indexes, command, ordered}. `drawn` receives "kind name" for each operator. */
-export function* generate(seed, total, drawn) {
-  const r = new Random(Math.imul(seed, 0x2545f491), drawn);
+/** Yields `total` cases, {documents, indexes, command, ...}, each with the operators that were drawn for it. */
+export function* generate(seed, total) {
+  const r = new Random(Math.imul(seed, 0x2545f491));
   for (let made = 0; made < total; made++) {
     if (made % OPERATIONS_PER_ROUND === 0) {
       r.documents = values.documents(r);
       r.indexes = values.indexes(r);
     }
-    yield { documents: r.documents, indexes: r.indexes, ...operation(r) };
+    yield [{ documents: r.documents, indexes: r.indexes, ...operation(r) }, r.drawn.splice(0)];
   }
 }

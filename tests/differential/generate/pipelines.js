@@ -182,35 +182,15 @@ export function writingPipeline(r) {
   return [...beginning(r), { $project: { ...selection(r, 1), extra: field(r) } }, last];
 }
 
+const source = (aggregate, name, make, ...rest) => (r) => ({ aggregate, pipeline: [stage(r, name, make(r)), ...rest] });
+
 /** Stages that make their own input. Of the reports, only what two servers can agree on is kept. */
-export function sourcePipeline(r) {
-  return r.either(
-    () => ({
-      aggregate: 1,
-      pipeline: [
-        stage(
-          r,
-          '$documents',
-          r.list(1, 3, () => ({ v: { $literal: values.anything(r) } })),
-        ),
-      ],
-    }),
-    () => ({
-      aggregate: 'c',
-      pipeline: [stage(r, '$collStats', { count: {} }), { $project: { n: { $toLong: '$count' } } }],
-    }),
-    () => ({
-      aggregate: 'c',
-      pipeline: [stage(r, '$indexStats', {}), { $match: { name: '_id_' } }, { $project: { key: 1, spec: 1 } }],
-    }),
-    () => ({
-      aggregate: 1,
-      pipeline: [
-        stage(r, '$currentOp', {}),
-        { $match: { 'command.aggregate': 1 } },
-        { $limit: 1 },
-        { $project: { active: 1 } },
-      ],
-    }),
-  );
-}
+const SOURCES = [
+  source(1, '$documents', (r) => r.list(1, 3, () => ({ v: { $literal: values.anything(r) } }))),
+  source('c', '$collStats', () => ({ count: {} }), { $project: { n: { $toLong: '$count' } } }),
+  source('c', '$indexStats', () => ({}), { $match: { name: '_id_' } }, { $project: { key: 1, spec: 1 } }),
+  source(1, '$currentOp', () => ({}), { $match: { 'command.aggregate': 1 } }, { $limit: 1 }, { $project: { active: 1 } }),
+  source(1, '$listLocalSessions', () => ({}), { $group: { _id: [{ $type: '$_id.id' }, { $type: '$lastUse' }] } }),
+];
+
+export const sourcePipeline = (r) => r.deal(SOURCES)(r);

@@ -2,12 +2,12 @@
 
 export class Random {
   #state;
-  #drawn;
+  #decks = new Map();
+  /** A [kind, name] for each operator that has been drawn. */
+  drawn = [];
 
-  /** `drawn` is a Set that receives "kind name" for each operator. */
-  constructor(seed, drawn) {
+  constructor(seed) {
     this.#state = seed | 0;
-    this.#drawn = drawn;
   }
 
   /** In [0, 1): a counter passed through an integer hash. */
@@ -29,6 +29,14 @@ export class Random {
 
   pick(choices) {
     return choices[this.int(0, choices.length - 1)];
+  }
+
+  /** Like pick(), but goes through all the choices of `table` before it repeats one, so a short run meets them all. */
+  deal(table, choices = table) {
+    if (!this.#decks.get(table)?.length) {
+      this.#decks.set(table, this.some(choices.length, choices.length, choices));
+    }
+    return this.#decks.get(table).pop();
   }
 
   /** Calls one of the functions. */
@@ -53,13 +61,13 @@ export class Random {
 
   /** Records that the operator `name` of the table `kind` is in use, and returns the name. */
   use(kind, name) {
-    this.#drawn.add(`${kind} ${name}`);
+    this.drawn.push([kind, name]);
     return name;
   }
 
   /** Picks a row of `table`, which maps operators to functions, and returns {operator: function(this, ...args)}. */
   operator(kind, table, ...args) {
-    const name = this.use(kind, this.pick(Object.keys(table)));
+    const name = this.use(kind, this.deal(table, Object.keys(table)));
     return { [name]: table[name](this, ...args) };
   }
 }
