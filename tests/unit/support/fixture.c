@@ -1,7 +1,5 @@
 #include "support/fixture.h"
 
-#include <ftw.h>
-
 #include "base/clock.h"
 #include "base/memory.h"
 #include "data/verify.h"
@@ -25,10 +23,9 @@ static void stop(struct fixture *f) {
 struct fixture *fixture_open(enum reaper_kind reaper, const char *collection_options) {
     struct fixture *f = memory_zeroed(sizeof *f);
     *f = (struct fixture){
-        .path = "/tmp/ebb-test-XXXXXX",
+        .path = test_folder_new(),
         .options = {.settings = {.enabled = true}, .manual = reaper == REAPER_HELD},
     };
-    assert_non_null(mkdtemp(f->path));
     clock_set_wall_ms(0);
     start(f, json("%s", collection_options));
     return f;
@@ -40,14 +37,10 @@ void fixture_restart_at(struct fixture *f, int64_t now_ms) {
     start(f, document_empty());
 }
 
-static int remove_entry(const char *path, UNUSED const struct stat *status, UNUSED int type, UNUSED struct FTW *walk) {
-    return remove(path);
-}
-
 void fixture_close(struct fixture *f) {
     fixture_stored(f);
     stop(f);
-    assert_int_equal(nftw(f->path, remove_entry, 4, FTW_DEPTH | FTW_PHYS), 0);
+    test_folder_remove(f->path);
     free(f);
 }
 

@@ -8,7 +8,7 @@
 #include "support/test.h"
 
 struct fixture {
-    char path[64];
+    const char *path;
     struct expiry_options options;
     struct engine *engine;
     struct expiry *expiry;

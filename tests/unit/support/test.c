@@ -1,5 +1,7 @@
 #include "support/test.h"
 
+#include <ftw.h>
+
 #include "doc/builder.h"
 
 struct arena *test_arena(void) {
@@ -15,6 +17,20 @@ static void replace_all(char *bytes, size_t size, const char *word, const char *
             memmove(bytes + at, other, length);
         }
     }
+}
+
+const char *test_folder_new(void) {
+    char *path = arena_format(test_arena(), "/tmp/ebb-test-XXXXXX");
+    assert_non_null(mkdtemp(path));
+    return path;
+}
+
+static int remove_entry(const char *path, UNUSED const struct stat *status, UNUSED int type, UNUSED struct FTW *walk) {
+    return remove(path);
+}
+
+void test_folder_remove(const char *path) {
+    assert_int_equal(nftw(path, remove_entry, 4, FTW_DEPTH | FTW_PHYS), 0);
 }
 
 static struct value parse(const char *format, va_list arguments) __attribute__((format(printf, 1, 0)));

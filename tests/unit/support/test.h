@@ -16,6 +16,10 @@
 /* Lasts until the program ends. For the main thread only. */
 struct arena *test_arena(void);
 
+/* A new, empty folder under /tmp. The path is in test_arena(). */
+const char *test_folder_new(void);
+void test_folder_remove(const char *path);
+
 /* Extended JSON, with ' standing for ": json("{'a': %d}", 1). The result is in test_arena(). */
 struct slice json(const char *format, ...) PRINTF_LIKE(1, 2);
 struct value json_value(const char *format, ...) PRINTF_LIKE(1, 2);
