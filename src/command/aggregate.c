@@ -19,8 +19,8 @@ struct aggregate_args {
 };
 
 static const struct option_spec aggregate_options[] = {
-    {"pipeline", OPTION_ARRAY, offsetof(struct aggregate_args, pipeline), .required = true},
-    {"cursor", OPTION_DOCUMENT, offsetof(struct aggregate_args, cursor)},
+    {"pipeline", OPTION_ARRAY, offsetof(struct aggregate_args, pipeline), .required = true, .not_null = true},
+    {"cursor", OPTION_DOCUMENT, offsetof(struct aggregate_args, cursor), .not_null = true},
     {"collation", OPTION_DOCUMENT, offsetof(struct aggregate_args, collation)},
     {"let", OPTION_DOCUMENT, offsetof(struct aggregate_args, let)},
     {"hint", OPTION_VALUE, offsetof(struct aggregate_args, hint)},

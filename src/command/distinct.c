@@ -113,6 +113,9 @@ static bool reply_values(struct request *request, const struct target *target, s
 
 static bool reading_of(struct request *request, const struct distinct_args *args, struct reading *out,
                        struct error *err) {
+    if (value_is_nullish(args->key)) {
+        return error_set(err, ERROR_IDL_FAILED_TO_PARSE, "distinct needs the field \"key\"");
+    }
     if (args->key.type != BSON_TYPE_UTF8) {
         return options_refuse_type("distinct", "key", "string", args->key, err);
     }

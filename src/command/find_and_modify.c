@@ -33,7 +33,7 @@ static bool spec_of(struct request *request, const struct find_and_modify_args *
     if (args->returns_new && is_positional(spec->projection)) {
         return error_set(err, ERROR_BAD_VALUE, "a projection with $ cannot go with new: true");
     }
-    return (args->remove || writing_check_update(spec->update, err)) && namespace_check_writable(request->ns, err);
+    return (args->remove || writing_check_update(spec, err)) && namespace_check_writable(request->ns, err);
 }
 
 static bool find_and_modify_run(struct request *request, const void *data, struct error *err) {

@@ -26,8 +26,8 @@ static bool read_update(struct slice statement, struct arena *arena, struct modi
         {"collation", OPTION_DOCUMENT, offsetof(struct modify_spec, collation)},
         {0},
     };
-    if (!options_parse(options, "update.updates", statement, arena, spec, err) ||
-        !writing_check_update(spec->update, err) || !hint_check_type(spec->hint, err)) {
+    if (!options_parse(options, "update.updates", statement, arena, spec, err) || !writing_check_update(spec, err) ||
+        !hint_check_type(spec->hint, err)) {
         return false;
     }
     return !spec->multi || spec->sort.size == 0 ||
@@ -193,7 +193,7 @@ static const struct option_spec delete_options[] = {
     {"deletes", OPTION_DOCUMENTS, offsetof(struct modify_args, statements), .required = true},
     {"ordered", OPTION_BOOL, offsetof(struct modify_args, ordered), .initial = true},
     {"let", OPTION_DOCUMENT, offsetof(struct modify_args, shared.let)},
-    {"bypassDocumentValidation", OPTION_IGNORED},
+    {"bypassDocumentValidation", OPTION_FLAG, .discarded = true},
     {0},
 };
 

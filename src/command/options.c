@@ -137,14 +137,14 @@ static bool store(const struct option_reader *reader, const struct option_spec *
 }
 
 bool options_take(struct option_reader *reader, const struct option_spec *spec, struct value value, struct error *err) {
-    if (spec->type != OPTION_VALUE && value_is_nullish(value)) {
+    if (spec->type != OPTION_VALUE && !spec->not_null && value_is_nullish(value)) {
         return true;
     }
     const char *expected = expected_instead(spec->type, value);
     if (expected != NULL) {
         return options_refuse_type(reader->where, spec->name, expected, value, err);
     }
-    return mark_seen(reader, spec, err) && store(reader, spec, value, err);
+    return mark_seen(reader, spec, err) && (spec->discarded || store(reader, spec, value, err));
 }
 
 bool options_take_documents(struct option_reader *reader, const struct option_spec *spec, struct documents documents,
@@ -158,7 +158,7 @@ bool options_take_documents(struct option_reader *reader, const struct option_sp
 }
 
 static void store_absent(const struct option_reader *reader, const struct option_spec *spec) {
-    switch (spec->type) {
+    switch (spec->discarded ? OPTION_IGNORED : spec->type) {
     case OPTION_BOOL:
     case OPTION_FLAG:
         *(bool *)target_of(reader, spec) = spec->initial != 0;

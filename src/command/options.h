@@ -7,7 +7,7 @@
  *     };
  *
  * A field that the table lacks, or that comes twice, is refused by name. Null counts as absent, except for
- * OPTION_VALUE. What is stored borrows the document's bytes. */
+ * OPTION_VALUE and not_null. What is stored borrows the document's bytes. */
 #pragma once
 
 #include "base/error.h"
@@ -43,6 +43,8 @@ struct option_spec {
     int64_t min, max; /* For OPTION_INTEGER, unless both are 0. */
     int range_code;   /* The error for a value out of range, if it is not BadValue. */
     bool required;
+    bool not_null;  /* Null is a wrong type, and not the same as absent. */
+    bool discarded; /* Like OPTION_IGNORED, once the type has been checked. */
 };
 
 /* Fills the listed fields of *args. `where` names the document in messages, as in "update.updates". */

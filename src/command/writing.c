@@ -44,7 +44,13 @@ void write_errors_reply(struct write_errors *errors, struct builder *reply) {
     }
 }
 
-bool writing_check_update(struct value update, struct error *err) {
+bool writing_check_update(const struct modify_spec *spec, struct error *err) {
+    struct value update = spec->update;
+    FOR_EACH_FIELD (filter, spec->array_filters) {
+        if (filter.value.type != BSON_TYPE_DOCUMENT) {
+            return options_refuse_type("an update", "arrayFilters", "an array of documents", filter.value, err);
+        }
+    }
     if (!value_is_container(update)) {
         return error_set(err, ERROR_FAILED_TO_PARSE, "an update is a document or a pipeline, not a value of type %s",
                          value_type_name(update.type));

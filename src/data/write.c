@@ -171,7 +171,7 @@ static enum step modify_one(struct job *job, struct slice record, struct error *
     }
     if (step == STEP_DONE) {
         writer->staged.result.matched += decision.action != WRITE_SKIP;
-        writer->staged.result.modified += changes;
+        writer->staged.result.modified += changes || decision.touched;
     }
     return step;
 }

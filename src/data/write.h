@@ -28,6 +28,7 @@ enum write_action {
 struct write_decision {
     enum write_action action;
     struct slice document; /* For WRITE_REPLACE. */
+    bool touched;          /* Count it as modified even if the bytes are identical. */
 };
 
 /* Says what becomes of a live document, which is latched: nobody else can change it before the commit. It must not

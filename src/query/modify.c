@@ -196,7 +196,8 @@ static bool rehearsal_next(struct source *source, struct operation *op, struct r
     while ((ok = source_next(source->input, op, out, err)) && !row_is_end(*out) &&
            (ok = statement_decide(&self->statement, out->document, &scratch, &decision, err))) {
         self->matched++;
-        self->modified += decision.action == WRITE_REPLACE && !slice_equal(decision.document, out->document);
+        self->modified +=
+            decision.action == WRITE_REPLACE && (decision.touched || !slice_equal(decision.document, out->document));
         arena_reset(&scratch);
     }
     arena_free(&scratch);

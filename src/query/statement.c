@@ -123,16 +123,23 @@ bool statement_find(struct statement *statement, const struct target *target, bo
     return find_open(statement->env.op, target->collection, &find, arena, out, err);
 }
 
-static bool apply_stages(const struct statement *statement, struct slice document, struct arena *arena,
-                         struct slice *out, struct error *err) {
+static bool apply_update(const struct statement *statement, struct slice document, struct update_options options,
+                         struct arena *arena, struct update_result *out, struct error *err) {
+    if (statement->update != NULL) {
+        return update_apply(statement->update, document, options, arena, out, err);
+    }
     struct slice changed;
-    return pipeline_update_apply(statement->stages, document, arena, statement->env.op, &changed, err) &&
-           document_replace(document, changed, statement->spec->keep_empty_timestamps, arena, out, err);
+    if (!pipeline_update_apply(statement->stages, document, arena, statement->env.op, &changed, err)) {
+        return false;
+    }
+    out->touched = !slice_equal(changed, document);
+    return document_replace(document, changed, true, arena, &out->document, err);
 }
 
 bool statement_decide(const struct statement *statement, struct slice current, struct arena *arena,
                       struct write_decision *out, struct error *err) {
-    struct update_options options = {.position = MATCH_NO_POSITION,
+    struct update_options options = {.op = statement->env.op,
+                                     .position = MATCH_NO_POSITION,
                                      .keep_empty_timestamps = statement->spec->keep_empty_timestamps};
     bool matches = true;
     if (statement->retest != NULL) {
@@ -147,9 +154,12 @@ bool statement_decide(const struct statement *statement, struct slice current, s
         *out = (struct write_decision){.action = matches ? WRITE_DELETE : WRITE_SKIP};
         return true;
     }
-    out->action = WRITE_REPLACE;
-    return statement->update != NULL ? update_apply(statement->update, current, options, arena, &out->document, err)
-                                     : apply_stages(statement, current, arena, &out->document, err);
+    struct update_result result;
+    if (!apply_update(statement, current, options, arena, &result, err)) {
+        return false;
+    }
+    *out = (struct write_decision){.action = WRITE_REPLACE, .document = result.document, .touched = result.touched};
+    return true;
 }
 
 bool statement_upsert_document(struct statement *statement, struct slice *out, struct error *err) {
@@ -158,11 +168,15 @@ bool statement_upsert_document(struct statement *statement, struct slice *out, s
         return false;
     }
     if (statement->update != NULL) {
-        struct update_options options = {.keep_empty_timestamps = statement->spec->keep_empty_timestamps};
+        struct update_options options = {.op = statement->env.op,
+                                         .keep_empty_timestamps = statement->spec->keep_empty_timestamps};
         return update_upsert(statement->update, statement->filter, options, arena, out, err);
     }
     struct slice seed;
-    return update_seed(statement->filter, arena, &seed, err) && apply_stages(statement, seed, arena, out, err);
+    struct slice changed;
+    return update_seed(statement->filter, arena, &seed, err) &&
+           pipeline_update_apply(statement->stages, seed, arena, statement->env.op, &changed, err) &&
+           document_replace_seed(seed, changed, true, arena, out, err);
 }
 
 bool statement_matches_holder(const struct statement *statement, const struct error *duplicate) {

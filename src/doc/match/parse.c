@@ -113,7 +113,7 @@ const char *match_operator_name(size_t index) {
 bool match_parse_clause(struct match_parser *parser, const struct match_clause *clause, struct buffer *nodes) {
     const struct match_operator *op = clause->op;
     if (op->parse == NULL) {
-        return error_set(parser->err, parser->stored ? ERROR_BAD_VALUE : ERROR_NOT_IMPLEMENTED,
+        return error_set(parser->err, parser->stored || parser->fields_only ? ERROR_BAD_VALUE : ERROR_NOT_IMPLEMENTED,
                          "Ebb does not support the query operator %s", op->name);
     }
     struct match node = {op->kind, clause->path, clause->argument, parser->env->collation};

@@ -54,10 +54,7 @@ static bool named_element_passes(struct match_run *run, const struct match *node
     if (part + 1 == node->path.count) {
         return value_passes(run, node, element, position);
     }
-    if (!value_is_container(element)) {
-        return false;
-    }
-    return walk(run, node, part + 2, document_find(element.bytes, node->path.parts[part + 1].name), position);
+    return value_is_container(element) && walk(run, node, part + 1, element, position);
 }
 
 /* In the middle of a path, `part` names a field of each document in the array, and may also name a position. */

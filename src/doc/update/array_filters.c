@@ -52,9 +52,7 @@ bool array_filters_parse(const struct update_parser *parser, struct slice array,
     out->items = ARENA_ARRAY(parser->env->arena, struct array_filter, document_count(array));
     FOR_EACH_FIELD (element, array) {
         struct array_filter *filter = &out->items[out->count++];
-        if (element.value.type != BSON_TYPE_DOCUMENT) {
-            return error_set(parser->err, ERROR_TYPE_MISMATCH, "each of the arrayFilters must be a document");
-        }
+        ASSERT(element.value.type == BSON_TYPE_DOCUMENT);
         if (!match_parse_filter(&matcher, element.value.bytes, &filter->match) ||
             !find_name(&filter->match, &filter->name, parser->err) || !check_name(filter->name, parser->err)) {
             return false;

@@ -113,8 +113,9 @@ static bool apply_pop(struct update_run *run, const struct edit *edit, struct va
 
 /* Whether the operand of a $pull is a filter on the fields of each element. */
 static bool is_filter(struct value operand) {
+    struct slice first = first_field(operand).name;
     return operand.type == BSON_TYPE_DOCUMENT &&
-           match_operator_find(match_path_operators, first_field(operand).name) == NULL;
+           (match_operator_find(match_path_operators, first) == NULL || slice_is(first, "$not"));
 }
 
 /* A plain value needs nothing. Otherwise this prepares a filter, or a condition on the field with the empty name, and
@@ -192,8 +193,8 @@ static bool apply_pull_all(struct update_run *run, const struct edit *edit, stru
 const struct update_operator update_array_operators[] = {
     {"$push", push_parse, push_apply},
     {"$addToSet", parse_add_to_set, apply_add_to_set},
-    {"$pop", parse_pop, apply_pop, .needs_open_path = true},
-    {"$pull", parse_pull, apply_pull, .needs_open_path = true},
-    {"$pullAll", parse_pull_all, apply_pull_all, .needs_open_path = true},
+    {"$pop", parse_pop, apply_pop, .only_shrinks = true},
+    {"$pull", parse_pull, apply_pull, .only_shrinks = true},
+    {"$pullAll", parse_pull_all, apply_pull_all, .only_shrinks = true},
     {0},
 };

@@ -62,6 +62,7 @@ struct update_run {
     struct slice document; /* As it was before. */
     struct update_options options;
     bool is_insert;
+    bool touched; /* See struct update_result. */
     struct arena *arena;
     size_t arena_start;
     struct error *err;
@@ -73,7 +74,7 @@ struct update_operator {
     bool (*parse)(const struct update_parser *parser, struct edit *edit);
     /* Changes *value, which is missing if the path leads nowhere, and may be left or made so. */
     bool (*apply)(struct update_run *run, const struct edit *edit, struct value *value);
-    bool needs_open_path; /* Though it creates nothing, it fails on a path that runs into a scalar. */
+    bool only_shrinks; /* It takes elements out. Though it creates nothing, a path into a scalar is an error. */
     bool only_on_insert;
     /* For an operator that also acts on the path that its operand names: `prepared` is that struct path, and this is
      * what happens there, with the first path as its `prepared`. */
@@ -111,7 +112,11 @@ MUST_USE bool edits_run(struct update_run *run, struct slice *out);
 /* storable.c */
 /* Unique and rising within this process. */
 struct value timestamp_next(void);
-MUST_USE bool id_check_kept(struct value old, struct value now, struct error *err);
+/* Fails if a top-level name starts with "$", unless it belongs to a well-formed DBRef. */
+MUST_USE bool check_dollar_names(struct slice document, struct error *err);
+/* These two are always false. */
+bool refuse_dollar_name(struct slice name, struct error *err);
+bool refuse_new_id(struct error *err);
 
 /* seed.c: like update_seed(), with the _id alone. */
 MUST_USE bool seed_id(const struct match *filter, struct arena *arena, struct slice *out, struct error *err);

@@ -4,6 +4,8 @@
 #include "doc/number.h"
 #include "doc/update/edit.h"
 
+enum { ERROR_NAME_HAS_NUL = 9867600 };
+
 static bool apply_set(UNUSED struct update_run *run, const struct edit *edit, struct value *value) {
     *value = edit->operand;
     return true;
@@ -24,9 +26,17 @@ static bool calculate(struct update_run *run, const struct edit *edit,
     if (!value_is_number(*value)) {
         return edit_needs(edit, ERROR_TYPE_MISMATCH, "a field that holds a number", *value, run->arena, run->err);
     }
-    return combine(edit->operand, *value, value) ||
-           error_set(run->err, ERROR_BAD_VALUE, "%s on \"%.*s\" overflows a long", edit->op->name,
-                     SLICE_ARGS(edit->path.text));
+    struct value result;
+    if (!combine(edit->operand, *value, &result)) {
+        return error_set(run->err, ERROR_BAD_VALUE, "%s on \"%.*s\" overflows a long", edit->op->name,
+                         SLICE_ARGS(edit->path.text));
+    }
+    /* An equal number of the same type is no change, so 1.0 does not become 1.00, nor 0.0 become -0.0. */
+    if (result.type != value->type || !value_equal(result, *value, NULL)) {
+        *value = result;
+    }
+    run->touched |= number_is_nan(result);
+    return true;
 }
 
 static bool apply_increment(struct update_run *run, const struct edit *edit, struct value *value) {
@@ -34,8 +44,8 @@ static bool apply_increment(struct update_run *run, const struct edit *edit, str
 }
 
 static bool apply_multiply(struct update_run *run, const struct edit *edit, struct value *value) {
-    *value = value_is_missing(*value) ? value_int32(0) : *value;
-    return calculate(run, edit, number_multiply, value);
+    return value_is_missing(*value) ? number_multiply(edit->operand, value_int32(0), value)
+                                    : calculate(run, edit, number_multiply, value);
 }
 
 static bool apply_min(struct update_run *run, const struct edit *edit, struct value *value) {
@@ -65,7 +75,8 @@ static bool parse_current_date(const struct update_parser *parser, struct edit *
     return true;
 }
 
-static bool apply_current_date(UNUSED struct update_run *run, const struct edit *edit, struct value *value) {
+static bool apply_current_date(struct update_run *run, const struct edit *edit, struct value *value) {
+    run->touched = true;
     *value = edit->operand.boolean ? timestamp_next() : value_date(clock_wall_ms());
     return true;
 }
@@ -110,8 +121,11 @@ static bool has_only_names(const struct path *path) {
 static bool parse_rename(const struct update_parser *parser, struct edit *edit) {
     struct arena *arena = parser->env->arena;
     struct value name = edit->operand;
-    if (name.type != BSON_TYPE_UTF8 || memchr(name.bytes.data, '\0', name.bytes.size) != NULL) {
-        return edit_needs(edit, ERROR_BAD_VALUE, "the new name as a string without NUL", name, arena, parser->err);
+    if (name.type != BSON_TYPE_UTF8) {
+        return edit_needs(edit, ERROR_BAD_VALUE, "the new name as a string", name, arena, parser->err);
+    }
+    if (memchr(name.bytes.data, '\0', name.bytes.size) != NULL) {
+        return edit_needs(edit, ERROR_NAME_HAS_NUL, "a new name without NUL", name, arena, parser->err);
     }
     struct path *target = ARENA_NEW(arena, struct path);
     edit->prepared = target;
@@ -152,6 +166,9 @@ static bool apply_rename_target(struct update_run *run, const struct edit *edit,
                error_set(run->err, ERROR_PATH_NOT_VIABLE,
                          "$rename cannot reach \"%.*s\": the path runs through a value that is not a document",
                          SLICE_ARGS(path->text));
+    }
+    if (slice_is(edit->path.text, "_id") && !value_is_missing(*value)) {
+        return refuse_new_id(run->err);
     }
     *value = source.value;
     return !(source.crosses_array || follow(&edit->path, run->document).crosses_array) ||

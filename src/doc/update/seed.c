@@ -34,6 +34,9 @@ static bool collect(const struct match *filter, bool only_id, struct arena *aren
         if (condition->kind != MATCH_EQ || (only_id && !slice_is(condition->path.parts[0].name, "_id"))) {
             continue;
         }
+        if (condition->path.text.size == 0) {
+            return error_set(err, ERROR_ILLEGAL_OPERATION, "cannot upsert: the filter has a field without a name");
+        }
         if (only_id && condition->path.count > 1) {
             return error_set(err, ERROR_NOT_EXACT_VALUE_FIELD,
                              "an upsert that replaces needs the whole _id in its filter, not \"%.*s\"",

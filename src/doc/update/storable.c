@@ -1,4 +1,4 @@
-/* What makes a whole document fit to store: its _id and its empty timestamps. */
+/* What makes a whole document fit to store: its _id, its top-level names and its empty timestamps. */
 #include <stdatomic.h>
 
 #include "base/clock.h"
@@ -18,17 +18,47 @@ struct value timestamp_next(void) {
     return value_timestamp(next);
 }
 
-bool id_check_kept(struct value old, struct value now, struct error *err) {
-    return value_is_missing(old) || (!value_is_missing(now) && value_equal(old, now, NULL)) ||
-           error_set(err, ERROR_IMMUTABLE_FIELD, "an update cannot change _id; insert a new document instead");
+bool refuse_new_id(struct error *err) {
+    return error_set(err, ERROR_IMMUTABLE_FIELD, "an update cannot change _id; insert a new document instead");
+}
+
+bool refuse_dollar_name(struct slice name, struct error *err) {
+    return error_set(err, match_is_reference_field(name) ? ERROR_INVALID_DBREF : ERROR_DOLLAR_PREFIXED_FIELD_NAME,
+                     "an update cannot write the top-level field \"%.*s\"; use $setField in a pipeline",
+                     SLICE_ARGS(name));
+}
+
+/* The first name that starts with "$" and is not part of a DBRef, which is a string $ref, then $id, then perhaps a
+ * string $db. Empty if there is none. */
+static struct slice stray_dollar_name(struct slice document) {
+    struct slice previous = {0};
+    FOR_EACH_FIELD (field, document) {
+        bool is_text = field.value.type == BSON_TYPE_UTF8;
+        bool needs_id = slice_is(previous, "$ref");
+        if (needs_id != slice_is(field.name, "$id")) {
+            return needs_id ? previous : field.name;
+        }
+        if (field.name.data[0] == '$' && !needs_id && !(is_text && slice_is(field.name, "$ref")) &&
+            !(is_text && slice_is(field.name, "$db") && slice_is(previous, "$id"))) {
+            return field.name;
+        }
+        previous = field.name;
+    }
+    return slice_is(previous, "$ref") ? previous : (struct slice){0};
+}
+
+bool check_dollar_names(struct slice document, struct error *err) {
+    struct slice name = stray_dollar_name(document);
+    return name.size == 0 || refuse_dollar_name(name, err);
 }
 
 static bool check_names_in_id(struct slice container, struct error *err) {
+    struct slice name = stray_dollar_name(container);
+    if (name.size > 0) {
+        return error_set(err, ERROR_DOLLAR_PREFIXED_FIELD_NAME, "an _id cannot hold a field named \"%.*s\"",
+                         SLICE_ARGS(name));
+    }
     FOR_EACH_FIELD (field, container) {
-        if (field.name.data[0] == '$' && !match_is_reference_field(field.name)) {
-            return error_set(err, ERROR_DOLLAR_PREFIXED_FIELD_NAME, "an _id cannot hold a field named \"%.*s\"",
-                             SLICE_ARGS(field.name));
-        }
         if (value_is_container(field.value) && !check_names_in_id(field.value.bytes, err)) {
             return false;
         }
@@ -57,7 +87,6 @@ struct survey {
     size_t id_count;
     bool id_is_first;
     bool has_empty_timestamp;
-    struct slice dollar_name; /* Of the first field that starts with "$", or empty. */
 };
 
 static struct survey survey_of(struct slice document) {
@@ -68,8 +97,6 @@ static struct survey survey_of(struct slice document) {
             survey.id = field.value;
             survey.id_count++;
             survey.id_is_first = first;
-        } else if (field.name.data[0] == '$' && survey.dollar_name.size == 0) {
-            survey.dollar_name = field.name;
         }
         survey.has_empty_timestamp |= is_empty_timestamp(field.value);
         first = false;
@@ -115,6 +142,15 @@ bool document_replace(struct slice old, struct slice replacement, bool keep_empt
                       struct slice *out, struct error *err) {
     struct survey survey = survey_of(replacement);
     struct value old_id = document_get(old, "_id");
-    return (survey.id_count == 0 || id_check_kept(old_id, survey.id, err)) &&
-           normalize(replacement, &survey, old_id, keep_empty_timestamps, arena, out, err);
+    return normalize(replacement, &survey, old_id, keep_empty_timestamps, arena, out, err) &&
+           (survey.id_count == 0 || value_is_missing(old_id) || value_equal(old_id, survey.id, NULL) ||
+            refuse_new_id(err));
+}
+
+bool document_replace_seed(struct slice seed, struct slice replacement, bool keep_empty_timestamps, struct arena *arena,
+                           struct slice *out, struct error *err) {
+    if (document_get(replacement, "_id").type == BSON_TYPE_ARRAY || document_get(seed, "_id").type == BSON_TYPE_ARRAY) {
+        return error_set(err, ERROR_NOT_SINGLE_VALUE_FIELD, "an _id cannot be of type array");
+    }
+    return document_replace(seed, replacement, keep_empty_timestamps, arena, out, err);
 }

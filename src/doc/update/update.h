@@ -9,7 +9,7 @@
 
 struct update;
 
-/* `spec` is a document of operators or a replacement. `array_filters` is a BSON array, or empty. */
+/* `spec` is a document of operators or a replacement. `array_filters` is a BSON array of documents, or empty. */
 MUST_USE bool update_parse(struct slice spec, struct slice array_filters, const struct expr_env *env,
                            const struct update **out, struct error *err);
 
@@ -23,9 +23,15 @@ struct update_options {
     bool keep_empty_timestamps; /* bypassEmptyTsReplacement */
 };
 
-/* If nothing changes, *out has the same bytes as `document`. */
+struct update_result {
+    struct slice document; /* If nothing changes, it has the same bytes as the old one. */
+    /* MongoDB counts it as modified even if the bytes are the same: it was sorted, say, or replaced by a document
+     * that leaves out the _id. */
+    bool touched;
+};
+
 MUST_USE bool update_apply(const struct update *update, struct slice document, struct update_options options,
-                           struct arena *arena, struct slice *out, struct error *err);
+                           struct arena *arena, struct update_result *out, struct error *err);
 
 /* The document to insert when an upsert's filter matched nothing. options.position is not read. */
 MUST_USE bool update_upsert(const struct update *update, const struct match *filter, struct update_options options,
@@ -39,10 +45,13 @@ MUST_USE bool update_seed(const struct match *filter, struct arena *arena, struc
 MUST_USE bool document_prepare_for_insert(struct slice document, bool keep_empty_timestamps, struct arena *arena,
                                           struct slice *out, struct error *err);
 
-/* `replacement` with the _id of `old`; fails if it has a different one. If `old` is a seed without an _id, the
- * replacement's own or a new one serves. */
+/* `replacement` with the _id of `old`; fails if it has a different one. */
 MUST_USE bool document_replace(struct slice old, struct slice replacement, bool keep_empty_timestamps,
                                struct arena *arena, struct slice *out, struct error *err);
+
+/* The same for an upsert. If the seed has no _id, the replacement's own or a new one serves. */
+MUST_USE bool document_replace_seed(struct slice seed, struct slice replacement, bool keep_empty_timestamps,
+                                    struct arena *arena, struct slice *out, struct error *err);
 
 /* The names of the supported operators, from 0 up; NULL after the last. */
 const char *update_operator_name(size_t index);

@@ -73,7 +73,7 @@ static bool run_edit(struct update_run *run, const struct edit *edit, struct pla
     if (!edit->op->apply(run, edit, value)) {
         return false;
     }
-    return !place.blocked || (value_is_missing(*value) && !edit->op->needs_open_path) ||
+    return !place.blocked || (value_is_missing(*value) && !edit->op->only_shrinks) ||
            error_set(run->err, ERROR_PATH_NOT_VIABLE,
                      "%s cannot reach \"%.*s\": the path runs through a value that is not a document", edit->op->name,
                      SLICE_ARGS(edit->path.text));
@@ -130,10 +130,10 @@ static bool walk_elements(struct update_run *run, struct edits edits, size_t dep
 static size_t position_of(struct slice name) {
     size_t position = 0;
     for (size_t i = 0; i < name.size; i++) {
-        if (name.data[i] < '0' || name.data[i] > '9') {
+        position = position * 10 + (name.data[i] - '0');
+        if (name.data[i] < '0' || name.data[i] > '9' || position > UINT32_MAX) {
             return NO_POSITION;
         }
-        position = min_size(position * 10 + (name.data[i] - '0'), INT32_MAX);
     }
     return position;
 }
@@ -279,6 +279,13 @@ static bool rewrite(struct update_run *run, struct slots changed, size_t length,
     return check_limits(run, container->bytes.size);
 }
 
+/* Only an insert may write a top-level field whose name starts with "$". An update may shrink it, or work inside it. */
+static bool may_change_top_level(const struct update_run *run, const struct slot *slot) {
+    const struct edit *first = slot->edits.items[0];
+    return slot->name.data[0] != '$' || run->is_insert || value_is_missing(slot->value) ||
+           (slot->old.size > 0 && (first->path.count > 1 || first->op->only_shrinks));
+}
+
 static bool walk_fields(struct update_run *run, struct edits edits, struct place place, struct value *value) {
     bool is_array = value->type == BSON_TYPE_ARRAY;
     bool is_scalar = !value_is_container(*value) && !value_is_missing(*value);
@@ -295,9 +302,13 @@ static bool walk_fields(struct update_run *run, struct edits edits, struct place
         if (!walk(run, slot->edits, inner, &slot->value) || !check_limits(run, 0)) {
             return false;
         }
-        if (!is_unchanged(old, slot->value)) {
-            changed.items[changed.count++] = *slot;
+        if (is_unchanged(old, slot->value)) {
+            continue;
         }
+        if (place.depth == 0 && !may_change_top_level(run, slot)) {
+            return refuse_dollar_name(slot->name, run->err);
+        }
+        changed.items[changed.count++] = *slot;
     }
     return changed.count == 0 || rewrite(run, changed, length, value);
 }
