@@ -68,7 +68,7 @@ void operations_shut_down(struct operations *registry) {
 void operation_attach(struct operation *op, struct operations *registry, const char *owner, const char *client) {
     *op = (struct operation){
         .registry = registry,
-        .status = {.owner = owner, .client = client, .kind = "none", .ns = ""},
+        .status = {.owner = owner, .client = client, .user = "", .kind = "none", .ns = ""},
     };
     pthread_mutex_init(&op->mutex, NULL);
     pthread_mutex_lock(&registry->mutex);
@@ -85,6 +85,12 @@ void operation_detach(struct operation *op) {
     arena_free(&op->arena);
 }
 
+void operation_set_user(struct operation *op, const char *user) {
+    pthread_mutex_lock(&op->mutex);
+    op->status.user = user;
+    pthread_mutex_unlock(&op->mutex);
+}
+
 void operation_begin(struct operation *op, const char *kind, const char *ns, struct slice command) {
     op->counts = (struct operation_counts){0};
     op->deadline_us = 0;
@@ -92,6 +98,7 @@ void operation_begin(struct operation *op, const char *kind, const char *ns, str
     struct operation_status status = {
         .owner = op->status.owner,
         .client = op->status.client,
+        .user = op->status.user,
         .active = true,
         .id = (int32_t)(++op->registry->last_id & INT32_MAX),
         .started_us = clock_steady_us(),
@@ -123,8 +130,8 @@ void operation_set_progress(struct operation *op, const char *phase, int64_t don
 
 void operation_end(struct operation *op) {
     pthread_mutex_lock(&op->mutex);
-    op->status =
-        (struct operation_status){.owner = op->status.owner, .client = op->status.client, .kind = "none", .ns = ""};
+    op->status = (struct operation_status){
+        .owner = op->status.owner, .client = op->status.client, .user = op->status.user, .kind = "none", .ns = ""};
     pthread_mutex_unlock(&op->mutex);
     arena_reset(&op->arena);
 }

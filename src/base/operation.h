@@ -23,6 +23,7 @@ struct operation_counts {
 struct operation_status {
     const char *owner;  /* "conn12", "TTLMonitor" */
     const char *client; /* The peer's address, or NULL. */
+    const char *user;   /* "database.name" under access control, else "". */
     bool active;
     int32_t id;
     int64_t started_us;   /* On the steady clock. */
@@ -64,6 +65,8 @@ void operations_shut_down(struct operations *registry);
 /* Initialises *op. The strings are borrowed until operation_detach(). */
 void operation_attach(struct operation *op, struct operations *registry, const char *owner, const char *client);
 void operation_detach(struct operation *op);
+/* The string is borrowed until the next call. */
+void operation_set_user(struct operation *op, const char *user);
 
 void operation_begin(struct operation *op, const char *kind, const char *ns, struct slice command);
 void operation_describe(struct operation *op, const char *kind, const char *ns, struct slice command);

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <signal.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/logger.h"
@@ -17,6 +18,13 @@
 
 /* mongod's exit statuses, which service managers and scripts know. */
 enum { EXIT_BAD_OPTIONS = 2, EXIT_CANNOT_LISTEN = 48, EXIT_CANNOT_START = 100 };
+
+/* What the flags for access control and TLS name, read before anything listens. */
+struct secrets {
+    struct arena arena;
+    struct access_settings access;
+    struct tls *tls;
+};
 
 static void print_capabilities(void) {
     static const struct {
@@ -81,15 +89,17 @@ static int fail(int status, const struct error *err) {
     return status;
 }
 
-static int serve(const struct flags *flags, const struct service_host *host, const struct listener *listener,
-                 const sigset_t *stop_signals) {
+static int serve(const struct flags *flags, const struct secrets *secrets, const struct service_host *host,
+                 const struct listener *listener, const sigset_t *stop_signals) {
     struct error err;
     struct service *service = NULL;
     struct server *server = NULL;
-    struct server_options serving = {.connections_max = fit_connections(flags->connections_max), .quiet = flags->quiet};
+    struct server_options serving = {
+        .connections_max = fit_connections(flags->connections_max), .quiet = flags->quiet, .tls = secrets->tls};
     struct service_options options = {
         .engine = {.path = flags->dbpath, .cache_bytes = (size_t)(flags->cache_gb * KIB * MIB)},
         .parameters = flags->parameters,
+        .access = secrets->access,
         .host = *host,
     };
     logger_write(LOGGER_INFO, "CONTROL", "ebbd " EBB_VERSION " starting as process %d on \"%s\"", getpid(),
@@ -110,13 +120,13 @@ static int serve(const struct flags *flags, const struct service_host *host, con
     return EXIT_SUCCESS;
 }
 
-static int run(const struct flags *flags, char **argv) {
+static int run(const struct flags *flags, const struct secrets *secrets, char **argv) {
     sigset_t stop_signals = hold_stop_signals();
     struct error err;
     struct listener listener;
     struct log_file log = {0};
     /* The port comes first: a second ebbd started by mistake must not rename the first one's log. */
-    if (!listener_open(flags->bind_ip, (int)flags->port, &listener, &err)) {
+    if (!listener_open(flags->bind_ip, (int)flags->port, !flags->auth && !flags->no_auth, &listener, &err)) {
         return fail(EXIT_CANNOT_LISTEN, &err);
     }
     if (!log_file_open(flags->logpath, flags->logappend, &log, &err)) {
@@ -130,10 +140,23 @@ static int run(const struct flags *flags, char **argv) {
                                 .compressors = compression_names,
                                 .log_history = log.history,
                                 .shut_down = ask_to_stop};
-    int status = serve(flags, &host, &listener, &stop_signals);
+    int status = serve(flags, secrets, &host, &listener, &stop_signals);
     arena_free(&arena);
     log_file_close(&log);
     listener_close(&listener);
+    return status;
+}
+
+static int start(const struct flags *flags, char **argv) {
+    struct secrets secrets = {.access = {.is_enforced = flags->auth, .is_quiet = flags->quiet}};
+    struct error err;
+    umask(S_IRWXG | S_IRWXO); /* RocksDB would let everybody read its files. */
+    bool ok =
+        (flags->key_file == NULL || access_read_key_file(&secrets.access, flags->key_file, &secrets.arena, &err)) &&
+        tls_open(&flags->tls, &secrets.tls, &err);
+    int status = ok ? run(flags, &secrets, argv) : fail(EXIT_BAD_OPTIONS, &err);
+    tls_close(secrets.tls);
+    arena_free(&secrets.arena);
     return status;
 }
 
@@ -151,7 +174,7 @@ int main(int argc, char **argv) {
     } else if (flags.capabilities) {
         print_capabilities();
     } else {
-        return run(&flags, argv);
+        return start(&flags, argv);
     }
     return EXIT_SUCCESS;
 }

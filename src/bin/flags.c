@@ -7,7 +7,7 @@
 enum { PORT_DEFAULT = 27017, CONNECTIONS_DEFAULT = 10000, CONNECTIONS_MAX = 1000 * 1000, CACHE_GB_MAX = 10000 };
 static const double CACHE_GB_MIN = 0.01;
 
-enum flag_type { FLAG_SWITCH, FLAG_TEXT, FLAG_INTEGER, FLAG_GIGABYTES, FLAG_PARAMETER };
+enum flag_type { FLAG_SWITCH, FLAG_TEXT, FLAG_SECRET, FLAG_INTEGER, FLAG_GIGABYTES, FLAG_PARAMETER };
 
 struct flag {
     const char *name;
@@ -24,6 +24,22 @@ static const struct flag flag_table[] = {
     {"--port", FLAG_INTEGER, AT(port), "N", "port to listen on; 0 picks a free one (default 27017)", 0, UINT16_MAX},
     {"--bind_ip", FLAG_TEXT, AT(bind_ip), "LIST", "addresses to listen on, with commas (default 127.0.0.1)"},
     {"--bind_ip_all", FLAG_SWITCH, AT(bind_ip_all), "", "listen on every IPv4 and IPv6 address"},
+    {"--auth", FLAG_SWITCH, AT(auth), "", "let in only users, to do what their roles allow"},
+    {"--noauth", FLAG_SWITCH, AT(no_auth), "", "let in anyone, even on addresses beyond loopback"},
+    {"--keyFile", FLAG_TEXT, AT(key_file), "FILE", "the secret that members share; implies --auth"},
+    {"--tlsMode", FLAG_TEXT, AT(tls.mode), "MODE", "disabled (default), allowTLS, preferTLS or requireTLS"},
+    {"--tlsCertificateKeyFile", FLAG_TEXT, AT(tls.certificate_key_file), "PEM", "the server's certificates and key"},
+    {"--tlsCertificateKeyFilePassword", FLAG_SECRET, AT(tls_password), "TEXT", "the password of that key"},
+    {"--tlsCAFile", FLAG_TEXT, AT(tls.ca_file), "PEM", "the authorities for clients' and members' certificates"},
+    {"--tlsCRLFile", FLAG_TEXT, AT(tls.crl_file), "PEM", "the certificates that they have revoked"},
+    {"--tlsAllowConnectionsWithoutCertificates", FLAG_SWITCH, AT(tls.allows_no_certificate), "",
+     "let clients show no certificate"},
+    {"--tlsAllowInvalidCertificates", FLAG_SWITCH, AT(tls.allows_invalid_certificates), "",
+     "do not verify certificates"},
+    {"--tlsAllowInvalidHostnames", FLAG_SWITCH, AT(tls.allows_invalid_hostnames), "",
+     "do not match members' certificates to their names"},
+    {"--tlsDisabledProtocols", FLAG_TEXT, AT(tls.disabled_protocols), "LIST",
+     "TLS1_2 or TLS1_3; older ones are always off"},
     {"--maxConns", FLAG_INTEGER, AT(connections_max), "N", "most connections at once (default 10000)", 1,
      CONNECTIONS_MAX},
     {"--cacheSizeGB", FLAG_GIGABYTES, AT(cache_gb), "GB", "memory for the store (default: from the machine's)"},
@@ -47,7 +63,14 @@ static const struct flag *find_flag(struct slice name) {
     return NULL;
 }
 
-static bool store_value(const struct flag *flag, const char *text, void *target, struct error *err) {
+/* Anyone on the machine can read a command line, and getCmdLineOpts shows it. */
+static bool take_secret(const struct flag *flag, char *text, char *target, struct error *err) {
+    bool fits = snprintf(target, FLAG_SECRET_SIZE, "%s", text) < FLAG_SECRET_SIZE;
+    memset(text, 'x', strlen(text));
+    return fits || error_set(err, ERROR_BAD_VALUE, "%s must have fewer than %d bytes", flag->name, FLAG_SECRET_SIZE);
+}
+
+static bool store_value(const struct flag *flag, char *text, void *target, struct error *err) {
     char *end = NULL;
     switch (flag->type) {
     case FLAG_INTEGER: {
@@ -62,6 +85,8 @@ static bool store_value(const struct flag *flag, const char *text, void *target,
                error_set(err, ERROR_BAD_VALUE, "%s must be a number from %g to %d, not \"%s\"", flag->name,
                          CACHE_GB_MIN, CACHE_GB_MAX, text);
     }
+    case FLAG_SECRET:
+        return take_secret(flag, text, target, err);
     case FLAG_PARAMETER:
         return parameters_assign(target, text, err);
     default:
@@ -72,9 +97,9 @@ static bool store_value(const struct flag *flag, const char *text, void *target,
 
 /* Reads `--name`, `--name value` or `--name=value`, and moves *rest past it. */
 static bool take_flag(char ***rest, struct flags *out, struct error *err) {
-    const char *word = *(*rest)++;
+    char *word = *(*rest)++;
     struct slice name = slice_of(word, strcspn(word, "="));
-    const char *text = word[name.size] == '=' ? word + name.size + 1 : NULL;
+    char *text = word[name.size] == '=' ? word + name.size + 1 : NULL;
     const struct flag *flag = find_flag(strcmp(word, "-h") == 0 ? slice_from_text("--help") : name);
     if (flag == NULL) {
         return error_set(err, ERROR_BAD_VALUE, "unknown option \"%.*s\"", SLICE_ARGS(name));
@@ -104,6 +129,11 @@ bool flags_parse(int argc, char **argv, struct flags *out, struct error *err) {
     if (out->bind_ip_all && out->bind_ip != NULL) {
         return error_set(err, ERROR_BAD_VALUE, "--bind_ip and --bind_ip_all exclude each other");
     }
+    out->auth |= out->key_file != NULL;
+    if (out->auth && out->no_auth) {
+        return error_set(err, ERROR_BAD_VALUE, "--noauth excludes --auth and --keyFile");
+    }
+    out->tls.password = out->tls_password[0] != '\0' ? out->tls_password : NULL;
     if (out->bind_ip == NULL) {
         out->bind_ip = out->bind_ip_all ? "*" : "127.0.0.1";
     }
@@ -111,12 +141,14 @@ bool flags_parse(int argc, char **argv, struct flags *out, struct error *err) {
 }
 
 void flags_print_help(FILE *to) {
-    enum { USAGE_WIDTH = 27 };
+    enum { USAGE_WIDTH = 30 };
     fputs("Usage: ebbd [OPTION]...\nServes a document database for data that expires, over MongoDB's protocol.\n\n",
           to);
     for (size_t i = 0; i < COUNT_OF(flag_table); i++) {
         const struct flag *flag = &flag_table[i];
-        fprintf(to, "  %s %-*s%s\n", flag->name, USAGE_WIDTH - (int)strlen(flag->name), flag->placeholder, flag->help);
+        int width = fprintf(to, "  %s %s", flag->name, flag->placeholder);
+        bool fits = width < USAGE_WIDTH;
+        fprintf(to, "%s%*s%s\n", fits ? "" : "\n", USAGE_WIDTH - (fits ? width : 0), "", flag->help);
     }
 }
 
@@ -126,7 +158,17 @@ struct slice flags_describe(const struct flags *flags, struct arena *arena) {
     builder_add(&parsed, "bindIp", value_text(flags->bind_ip));
     builder_add(&parsed, "port", value_integer(flags->port));
     builder_add(&parsed, "maxIncomingConnections", value_integer(flags->connections_max));
+    if (flags->tls.mode != NULL) {
+        builder_add(&parsed, "tls",
+                    value_document(document_with(arena, document_empty(), "mode", value_text(flags->tls.mode))));
+    }
     builder_close(&parsed);
+    if (flags->auth) {
+        builder_open_document(&parsed, "security");
+        builder_add(&parsed, "authorization", value_text("enabled"));
+        builder_add(&parsed, "keyFile", flags->key_file != NULL ? value_text(flags->key_file) : value_missing());
+        builder_close(&parsed);
+    }
     builder_open_document(&parsed, "storage");
     builder_add(&parsed, "dbPath", value_text(flags->dbpath));
     builder_close(&parsed);

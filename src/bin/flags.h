@@ -4,8 +4,11 @@
 #include <stdio.h>
 
 #include "command/parameters.h"
+#include "server/tls.h"
 
-/* The strings borrow the command line. */
+enum { FLAG_SECRET_SIZE = 1024 };
+
+/* The strings borrow the command line, but for a password, which is blotted out there. It must not move. */
 struct flags {
     const char *dbpath;
     int64_t port;
@@ -15,6 +18,11 @@ struct flags {
     bool logappend;
     double cache_gb; /* 0 lets the engine choose. */
     int64_t connections_max;
+    bool auth;
+    bool no_auth;
+    const char *key_file;
+    struct tls_options tls;
+    char tls_password[FLAG_SECRET_SIZE];
     bool quiet;
     bool help;
     bool version;

@@ -35,12 +35,12 @@ static const struct option_spec cursor_options[] = {
     {0},
 };
 
-static struct slice list_operations(void *request, bool idle) {
-    return report_operations(request, idle);
+static struct slice list_operations(void *request, bool idle, bool all_users) {
+    return report_operations(request, idle, all_users);
 }
 
-static struct slice list_sessions(void *request) {
-    return report_sessions(request);
+static struct slice list_sessions(void *request, bool all_users) {
+    return report_sessions(request, all_users);
 }
 
 static struct slice describe_storage(void *request, struct collection *collection, int64_t scale) {

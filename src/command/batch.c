@@ -31,6 +31,12 @@ static void account(struct request *request, struct cursor *cursor, struct curso
     }
 }
 
+static bool keep_cursor(struct request *request, struct cursor *cursor, struct error *err) {
+    cursor->user = arena_copy_text(&cursor->arena, slice_from_text(request->op->status.user));
+    cursor->permits = arena_copy(&cursor->arena, buffer_slice(&request->permits));
+    return cursors_add(request->service->cursors, cursor, request->session_id, &request->report.cursor_id, err);
+}
+
 bool batch_reply_first(struct request *request, struct cursor *cursor, int64_t count_max, bool single_batch,
                        struct error *err) {
     struct cursor_batch batch;
@@ -45,7 +51,7 @@ bool batch_reply_first(struct request *request, struct cursor *cursor, int64_t c
     account(request, cursor, batch, keep);
     if (!keep) {
         cursor_free(cursor);
-    } else if (!cursors_add(request->service->cursors, cursor, request->session_id, &request->report.cursor_id, err)) {
+    } else if (!keep_cursor(request, cursor, err)) {
         return false;
     }
     close_batch(request, request->report.cursor_id, ns);
@@ -121,6 +127,10 @@ static bool get_more_run(struct request *request, const void *data, struct error
         !cursors_pin(cursors, request->op, id, request->ns, request->session_id, &cursor, err)) {
         return false;
     }
+    if (!access_require_permits(request, cursor->permits, err)) {
+        cursors_unpin(cursors, cursor, true);
+        return false;
+    }
     if (request->max_time_ms > 0 && cursor->awaited == NULL) {
         cursors_unpin(cursors, cursor, true);
         return error_set(err, ERROR_BAD_VALUE, "getMore takes maxTimeMS only for an awaitData cursor");
@@ -158,9 +168,13 @@ struct kill_cursors_args {
 
 static bool kill_cursors_run(struct request *request, const void *data, struct error *err) {
     const struct kill_cursors_args *args = data;
+    const char *owner = access_owner(request, ACTION_KILL_ANY_CURSOR);
     FOR_EACH_FIELD (id, args->cursors) {
         if (id.value.type != BSON_TYPE_INT64) {
             return options_refuse_type("killCursors", "cursors", "array of long", id.value, err);
+        }
+        if (owner != NULL && !cursors_check_user(request->service->cursors, id.value.int64, owner, err)) {
+            return false;
         }
     }
     struct builder killed = builder_array(request->arena);

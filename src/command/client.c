@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "command/access/access.h"
 #include "command/profiler.h"
 #include "command/request.h"
 #include "command/usage.h"
@@ -27,6 +28,8 @@ void client_close(struct client *client) {
         return;
     }
     client->service->connections.current--;
+    sasl_abandon(&client->login);
+    login_end(client);
     operation_detach(&client->op);
     arena_free(&client->reply_arena);
     free(client);
@@ -84,21 +87,22 @@ struct slice client_run(struct client *client, const struct client_input *input)
                               .reply = builder_document(&client->reply_arena)};
     struct error err;
     const void *args = NULL;
-    operation_begin(op, "command", "", input->body);
+    operation_begin(op, "command", "", (struct slice){0});
     if (!request_read(&request, input, &args, &err) || !operation_check(op, &err)) {
         struct slice refusal = client_refuse(client, &err);
         operation_end(op);
         return refusal;
     }
     const struct command *command = request.command;
-    operation_describe(op, request_kind_name(&request), request.ns, input->body);
+    struct slice shown = access_shown_body(&request);
+    operation_describe(op, request_kind_name(&request), request.ns, shown);
 
     bool ok = run_handler(&request, args, &err);
     struct slice reply = ok ? builder_finish(&request.reply) : client_refuse(client, &err);
 
     /* Explain has turned the request into that of the command inside it. */
     request.command = command;
-    request.body = input->body;
+    request.body = shown;
     struct request_outcome outcome = {
         .error = ok ? NULL : &err, .reply_size = reply.size, .duration_us = clock_steady_us() - op->status.started_us};
     usage_count_request(&request, outcome.duration_us);

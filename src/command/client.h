@@ -3,6 +3,7 @@
  * One thread at a time may use a client. */
 #pragma once
 
+#include "command/access/login.h"
 #include "command/options.h"
 #include "command/service.h"
 
@@ -14,7 +15,8 @@ struct client {
     int64_t id;
     char name[32];    /* "conn12" */
     char address[64]; /* "127.0.0.1:50412" */
-    bool is_local;    /* On this machine, which the shutdown command asks for. */
+    bool is_local;    /* On this machine, which shutdown and the localhost exception ask for. */
+    struct login login;
     struct operation op;
     struct arena reply_arena; /* Apart from the operation's, so that the operation ends before its reply is sent. */
 };

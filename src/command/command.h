@@ -1,6 +1,6 @@
 /* command/command.h: what a command is, and what its handler is given.
  *
- * Before a handler runs, the dispatcher has checked the database and collection names, dealt with the fields common
+ * Before a handler runs, the dispatcher has checked the names and the client's privileges, dealt with the fields common
  * to all commands, and read the rest into the handler's arguments. After it, the dispatcher waits for the write
  * concern, adds `ok`, and tells the profiler. If the handler fails, what it put in the reply is thrown away.
  *
@@ -30,6 +30,7 @@ enum command_flag {
     COMMAND_STABLE_API = 1 << 5, /* Allowed under apiStrict. */
     COMMAND_ANY_FIELDS = 1 << 6, /* Unlisted fields are left for the handler to find in request.body. */
     COMMAND_UNPROFILED = 1 << 7, /* Never in system.profile or the log of slow operations. */
+    COMMAND_SECRET = 1 << 15,    /* Its fields may hold a password or a proof, so no report shows them. */
 };
 
 /* Decides "op" in currentOp and the profiler, and the counter in serverStatus().opcounters. */
@@ -87,6 +88,9 @@ struct request {
     int64_t max_time_ms;       /* 0 for none. */
     bool wants_sync;           /* The write concern asks for the disk itself. */
     struct value comment;      /* May be missing. */
+
+    bool is_first_visit;   /* It runs under the localhost exception. */
+    struct buffer permits; /* What access control has allowed so far. */
 
     struct builder reply; /* In the client's arena, which outlasts the operation: add to it, never replace it. */
     struct request_report report;

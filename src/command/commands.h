@@ -1,7 +1,7 @@
 /* command/commands.h: every command, and the table that finds them. */
 #pragma once
 
-#include "command/command.h"
+#include "command/access/access.h"
 
 /* The MongoDB release whose behaviour clients may expect. */
 #define MONGODB_SERIES "7.0"
@@ -9,6 +9,8 @@
 
 /* NULL, with err set, if the command is unknown or one that Ebb lacks. */
 const struct command *commands_find(struct slice name, struct error *err);
+/* The command's row of the table. */
+struct access_rule commands_rule(const struct command *command);
 /* The names of the supported commands, for position 0, 1, ... until NULL. */
 const char *commands_name_at(size_t position);
 
@@ -25,6 +27,12 @@ extern const struct command command_create_indexes, command_drop_indexes, comman
 /* Sessions */
 extern const struct command command_start_session, command_refresh_sessions, command_end_sessions;
 extern const struct command command_kill_sessions, command_kill_all_sessions;
+
+/* Users */
+extern const struct command command_sasl_start, command_sasl_continue, command_logout;
+extern const struct command command_create_user, command_update_user, command_drop_user, command_drop_all_users;
+extern const struct command command_grant_roles_to_user, command_revoke_roles_from_user;
+extern const struct command command_users_info, command_roles_info;
 
 /* What the server is */
 extern const struct command command_hello, command_is_master, command_ping, command_build_info, command_host_info;

@@ -1,5 +1,6 @@
 /* The commands that take a name away: drop, dropDatabase and renameCollection. */
 #include "base/logger.h"
+#include "command/access/users.h"
 #include "command/client.h"
 #include "command/commands.h"
 #include "command/namespace.h"
@@ -18,7 +19,10 @@ static bool drop_collection(struct request *request, struct subject subject, str
     return true;
 }
 
-static bool check_not_profiling(struct request *request, const struct schema *schema, struct error *err) {
+static bool check_not_in_use(struct request *request, const struct schema *schema, struct error *err) {
+    if (strcmp(schema->ns, USERS_NS) == 0) {
+        return error_set(err, ERROR_ILLEGAL_OPERATION, "\"" USERS_NS "\" holds the users; remove them with dropUser");
+    }
     return strcmp(schema->name, PROFILE_COLLECTION) != 0 ||
            profiler_settings(request->service->profiler, schema->database, request->arena).level == PROFILE_OFF ||
            error_set(err, ERROR_ILLEGAL_OPERATION, "\"%s\" is in use; set the profiling level to 0 first", schema->ns);
@@ -33,13 +37,16 @@ static bool drop_run(struct request *request, UNUSED const void *args, struct er
         builder_add(&request->reply, "nIndexesWas", value_int32(subject_index_count(subject.schema)));
     }
     builder_add(&request->reply, "ns", value_text(request->ns));
-    return check_not_profiling(request, subject.schema, err) && drop_collection(request, subject, err);
+    return check_not_in_use(request, subject.schema, err) && drop_collection(request, subject, err);
 }
 
 static bool drop_database_run(struct request *request, UNUSED const void *args, struct error *err) {
     if (!value_equal(request->argument, value_int32(1), NULL)) {
         return error_set(err, ERROR_DROP_DATABASE_ARGUMENT,
                          "dropDatabase takes the value 1, and drops the database that it is run on");
+    }
+    if (strcmp(request->database, "admin") == 0) {
+        return error_set(err, ERROR_ILLEGAL_OPERATION, "the database \"admin\" cannot be dropped");
     }
     /* Or the record of this very command would bring the database back. */
     struct profiler *profiler = request->service->profiler;
@@ -90,7 +97,7 @@ static bool rename_run(struct request *request, const void *arguments, struct er
         err->code = ERROR_ILLEGAL_OPERATION;
         return false;
     }
-    if (!subject_require(request, from, &source, err) || !check_not_profiling(request, source.schema, err)) {
+    if (!subject_require(request, from, &source, err) || !check_not_in_use(request, source.schema, err)) {
         return false;
     }
     const struct schema *target = subject_find(request, args->to).schema;

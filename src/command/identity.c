@@ -40,7 +40,7 @@ static void add_compressors(struct builder *reply, const char *const *ours, stru
 }
 
 /* There is no topologyVersion: with one, drivers would park a connection here to wait for changes. */
-static bool hello_run(struct request *request, const void *arguments, UNUSED struct error *err) {
+static bool hello_run(struct request *request, const void *arguments, struct error *err) {
     const struct hello_args *args = arguments;
     struct service *service = request->service;
     struct builder *reply = &request->reply;
@@ -58,7 +58,7 @@ static bool hello_run(struct request *request, const void *arguments, UNUSED str
     builder_add(reply, "maxWireVersion", value_int32(WIRE_VERSION_MAX));
     builder_add(reply, "readOnly", value_bool(false));
     add_compressors(reply, service->host.compressors, args->compression);
-    return true;
+    return sasl_add_to_hello(request, err);
 }
 
 static bool ping_run(UNUSED struct request *request, UNUSED const void *args, UNUSED struct error *err) {
@@ -112,20 +112,6 @@ static bool whats_my_uri_run(struct request *request, UNUSED const void *args, U
     return true;
 }
 
-static const struct option_spec connection_status_options[] = {{"showPrivileges", OPTION_FLAG}, {0}};
-
-static bool connection_status_run(struct request *request, const void *show_privileges, UNUSED struct error *err) {
-    struct builder *reply = &request->reply;
-    builder_open_document(reply, "authInfo");
-    builder_add(reply, "authenticatedUsers", value_array(document_empty()));
-    builder_add(reply, "authenticatedUserRoles", value_array(document_empty()));
-    if (*(const bool *)show_privileges) {
-        builder_add(reply, "authenticatedUserPrivileges", value_array(document_empty()));
-    }
-    builder_close(reply);
-    return true;
-}
-
 static bool get_cmd_line_opts_run(struct request *request, UNUSED const void *args, UNUSED struct error *err) {
     const struct service_host *host = &request->service->host;
     builder_open_array(&request->reply, "argv");
@@ -142,20 +128,17 @@ const struct command command_hello = {.name = "hello",
                                       .run = hello_run,
                                       .options = hello_options,
                                       .args_size = sizeof(struct hello_args),
-                                      .flags = COMMAND_ANY_FIELDS | COMMAND_STABLE_API | COMMAND_UNPROFILED};
+                                      .flags = COMMAND_ANY_FIELDS | COMMAND_STABLE_API | COMMAND_UNPROFILED |
+                                               COMMAND_SECRET};
 const struct command command_is_master = {.name = "isMaster",
                                           .alias = "ismaster",
                                           .run = hello_run,
                                           .options = hello_options,
                                           .args_size = sizeof(struct hello_args),
-                                          .flags = COMMAND_ANY_FIELDS | COMMAND_UNPROFILED};
+                                          .flags = COMMAND_ANY_FIELDS | COMMAND_UNPROFILED | COMMAND_SECRET};
 const struct command command_ping = {.name = "ping", .run = ping_run, .flags = COMMAND_STABLE_API};
 const struct command command_build_info = {.name = "buildInfo", .alias = "buildinfo", .run = build_info_run};
 const struct command command_host_info = {.name = "hostInfo", .run = host_info_run};
 const struct command command_whats_my_uri = {.name = "whatsmyuri", .run = whats_my_uri_run};
-const struct command command_connection_status = {.name = "connectionStatus",
-                                                  .run = connection_status_run,
-                                                  .options = connection_status_options,
-                                                  .args_size = sizeof(bool)};
 const struct command command_get_cmd_line_opts = {
     .name = "getCmdLineOpts", .run = get_cmd_line_opts_run, .flags = COMMAND_ADMIN_ONLY};

@@ -7,21 +7,22 @@ struct listing_args {
     struct slice filter;
     bool name_only;
     struct slice cursor;
+    bool only_own_collections;
+    struct value only_own_databases;
 };
 
-/* With no users, everything is authorised. */
 static const struct option_spec list_collections_options[] = {
     {"filter", OPTION_DOCUMENT, offsetof(struct listing_args, filter)},
     {"nameOnly", OPTION_FLAG, offsetof(struct listing_args, name_only)},
     {"cursor", OPTION_DOCUMENT, offsetof(struct listing_args, cursor)},
-    {"authorizedCollections", OPTION_IGNORED},
+    {"authorizedCollections", OPTION_FLAG, offsetof(struct listing_args, only_own_collections)},
     {0},
 };
 
 static const struct option_spec list_databases_options[] = {
     {"filter", OPTION_DOCUMENT, offsetof(struct listing_args, filter)},
     {"nameOnly", OPTION_FLAG, offsetof(struct listing_args, name_only)},
-    {"authorizedDatabases", OPTION_IGNORED},
+    {"authorizedDatabases", OPTION_VALUE, offsetof(struct listing_args, only_own_databases)},
     {0},
 };
 
@@ -46,6 +47,10 @@ static struct slice describe_collection(struct arena *arena, const struct schema
     return builder_finish(&entry);
 }
 
+static bool is_own(const struct request *request, const char *database, const char *collection) {
+    return (access_actions(request, (struct resource){database, collection}) & ACTIONS_ON_DATA) != 0;
+}
+
 static bool list_collections_run(struct request *request, const void *arguments, struct error *err) {
     const struct listing_args *args = arguments;
     const struct match *filter = NULL;
@@ -58,6 +63,9 @@ static bool list_collections_run(struct request *request, const void *arguments,
     struct builder entries = builder_array(request->arena);
     for (size_t i = 0; i < list.count; i++) {
         const struct schema *schema = subject_of(request, list.items[i]).schema;
+        if (args->only_own_collections && !is_own(request, schema->database, schema->name)) {
+            continue;
+        }
         struct slice entry = describe_collection(request->arena, schema, args->name_only);
         if (!push_if_matching(request, filter, entry, &entries, NULL, err)) {
             return false;
@@ -93,10 +101,14 @@ static bool list_databases_run(struct request *request, const void *arguments, s
     if (!match_parse_stored(args->filter, request->arena, NULL, &filter, err)) {
         return false;
     }
+    bool lists_all = !value_is_true(args->only_own_databases) && access_owner(request, ACTION_LIST_DATABASES) == NULL;
     int64_t total_bytes = 0;
     builder_open_array(&request->reply, "databases");
     for (struct collection_list list = catalog_list(request->service->engine, NULL, request->arena); list.count > 0;) {
         struct database database = take_database(request, &list, args->name_only);
+        if (!lists_all && !is_own(request, database.name, "")) {
+            continue;
+        }
         struct builder entry = builder_document(request->arena);
         builder_add(&entry, "name", value_text(database.name));
         if (!args->name_only) {

@@ -121,8 +121,9 @@ static bool fsync_run(struct request *request, const void *lock, struct error *e
 static const struct option_spec shutdown_options[] = {{"force", OPTION_IGNORED}, {"timeoutSecs", OPTION_IGNORED}, {0}};
 
 static bool shutdown_run(struct request *request, UNUSED const void *args, struct error *err) {
-    if (!request->client->is_local) {
-        return error_set(err, ERROR_UNAUTHORIZED, "shutdown must be sent from the server's own machine");
+    if (!request->client->is_local && !request->service->access.is_enforced) {
+        return error_set(err, ERROR_UNAUTHORIZED,
+                         "without --auth, shutdown must be sent from the server's own machine");
     }
     if (request->service->host.shut_down == NULL) {
         return error_set(err, ERROR_ILLEGAL_OPERATION, "this database is part of a program that it cannot stop");

@@ -51,13 +51,16 @@ bool namespace_check(struct arena *arena, struct slice ns, struct error *err) {
            namespace_join(arena, arena_copy_text(arena, database), slice_after(ns, database.size + 1), &joined, err);
 }
 
+/* system.js is an ordinary collection to Ebb, and a dump from mongod may hold one. */
+bool namespace_is_reserved(const char *collection) {
+    return strncmp(collection, "system.", strlen("system.")) == 0 && strcmp(collection, "system.js") != 0;
+}
+
 bool namespace_check_writable(const char *ns, struct error *err) {
-    const char *name = namespace_collection(ns);
     if (strchr(ns, '$') != NULL) {
         return error_set(err, ERROR_INVALID_NAMESPACE, "cannot write to \"%s\": a name must not hold a $", ns);
     }
-    /* system.js is an ordinary collection to Ebb, and a dump from mongod may hold one. */
-    if (slice_starts_with(slice_from_text(name), slice_from_text("system.")) && strcmp(name, "system.js") != 0) {
+    if (namespace_is_reserved(namespace_collection(ns))) {
         return error_set(err, ERROR_INVALID_NAMESPACE,
                          "cannot write to \"%s\": names that start with \"system.\" are reserved", ns);
     }

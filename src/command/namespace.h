@@ -15,6 +15,9 @@ MUST_USE bool namespace_join(struct arena *arena, const char *database, struct s
 /* Checks both halves of "database.collection". */
 MUST_USE bool namespace_check(struct arena *arena, struct slice ns, struct error *err);
 
+/* Whether a collection's name, without its database's, is one of the server's own. */
+bool namespace_is_reserved(const char *collection);
+
 /* Whether clients may create it, or write to it. Call it before a write, and so before making a collection for
  * one: it refuses system.profile and the other reserved names, and a `$`. */
 MUST_USE bool namespace_check_writable(const char *ns, struct error *err);

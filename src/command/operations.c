@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/logger.h"
+#include "command/access/users.h"
 #include "command/client.h"
 #include "command/commands.h"
 #include "command/profiler.h"
@@ -43,6 +44,7 @@ struct value report_command(struct arena *arena, struct slice command, size_t si
 struct operation_list {
     struct request *request;
     bool includes_idle;
+    const char *user; /* NULL for all. */
     struct builder array;
 };
 
@@ -79,7 +81,7 @@ static void add_activity(struct builder *entry, struct arena *arena, const struc
 static void list_operation(void *context, const struct operation_status *status) {
     struct operation_list *list = context;
     struct builder *entry = &list->array;
-    if (!status->active && !list->includes_idle) {
+    if ((!status->active && !list->includes_idle) || (list->user != NULL && strcmp(status->user, list->user) != 0)) {
         return;
     }
     builder_open_document(entry, NULL);
@@ -92,14 +94,20 @@ static void list_operation(void *context, const struct operation_status *status)
         builder_add(entry, "client", value_text(status->client));
     }
     builder_add(entry, "active", value_bool(status->active));
+    if (status->user[0] != '\0') {
+        builder_open_array(entry, "effectiveUsers");
+        builder_push(entry, user_describe_id(list->request->arena, status->user));
+        builder_close(entry);
+    }
     if (status->active) {
         add_activity(entry, list->request->arena, status);
     }
     builder_close(entry);
 }
 
-struct slice report_operations(struct request *request, bool idle) {
-    struct operation_list list = {request, idle, builder_array(request->arena)};
+struct slice report_operations(struct request *request, bool idle, bool all_users) {
+    struct operation_list list = {request, idle, access_owner(request, all_users ? ACTION_IN_PROGRESS : 0),
+                                  builder_array(request->arena)};
     operations_visit(engine_operations(request->service->engine), list_operation, &list);
     return builder_finish(&list.array);
 }
@@ -117,7 +125,8 @@ static bool current_op_run(struct request *request, UNUSED const void *args, str
     if (!match_parse_stored(builder_finish(&conditions), request->arena, NULL, &filter, err)) {
         return false;
     }
-    struct slice entries = report_operations(request, value_is_true(document_get(request->body, "$all")));
+    struct slice entries = report_operations(request, value_is_true(document_get(request->body, "$all")),
+                                             !value_is_true(document_get(request->body, "$ownOps")));
     builder_open_array(&request->reply, "inprog");
     FOR_EACH_FIELD (entry, entries) {
         if (!push_if_matching(request, filter, entry.value.bytes, &request->reply, NULL, err)) {
@@ -129,6 +138,23 @@ static bool current_op_run(struct request *request, UNUSED const void *args, str
 }
 
 static const struct option_spec kill_op_options[] = {{"op", OPTION_VALUE}, {0}};
+
+struct operation_search {
+    int32_t id;
+    const char *user;
+    bool found;
+};
+
+static void note_if_sought(void *context, const struct operation_status *status) {
+    struct operation_search *search = context;
+    search->found |= status->active && status->id == search->id && strcmp(status->user, search->user) == 0;
+}
+
+static bool check_may_kill(struct request *request, int32_t id, struct error *err) {
+    struct operation_search own = {id, request->op->status.user};
+    operations_visit(engine_operations(request->service->engine), note_if_sought, &own);
+    return own.found || access_require(request, ACTION_KILL_OP, (struct resource){"", ""}, err);
+}
 
 /* The operation may have ended meanwhile, so finding none is no failure. */
 static bool kill_op_run(struct request *request, const void *args, struct error *err) {
@@ -142,6 +168,9 @@ static bool kill_op_run(struct request *request, const void *args, struct error 
     }
     if (!number_to_exact_int32(given, &id)) {
         return error_set(err, ERROR_BAD_VALUE, "an opid is a whole number of 32 bits");
+    }
+    if (!check_may_kill(request, id, err)) {
+        return false;
     }
     if (operations_kill(engine_operations(request->service->engine), id)) {
         logger_write(LOGGER_INFO, "COMMAND", "%s killed operation %d", request->client->name, id);

@@ -13,7 +13,7 @@ struct parameter {
     const char *name;
     size_t offset;
     int64_t initial;
-    int64_t min; /* Of a number. The type gives the maximum. */
+    int64_t min, max; /* Of a number. If max is 0, the type gives it. */
     enum parameter_type type;
     bool startup_only;
     bool steers_expiry;
@@ -24,6 +24,7 @@ static const struct parameter parameter_table[] = {
     {"allowDiskUseByDefault", AT(allow_disk_use), true, .type = PARAMETER_FLAG},
     {"clientCursorMonitorFrequencySecs", AT(inert[0]), 1, .type = PARAMETER_INT32},
     {"cursorTimeoutMillis", AT(cursor_timeout_ms), 10 * 60 * 1000, .type = PARAMETER_INT64, .min = 1},
+    {"enableLocalhostAuthBypass", AT(localhost_exception), true, .type = PARAMETER_FLAG, .startup_only = true},
     {"internalDocumentSourceGroupMaxMemoryBytes", AT(group_memory_bytes), 100 * MIB, .type = PARAMETER_INT64, .min = 1},
     {"internalQueryMaxBlockingSortMemoryUsageBytes", AT(sort_memory_bytes), 100 * MIB, .type = PARAMETER_INT64,
      .min = 1},
@@ -31,6 +32,11 @@ static const struct parameter parameter_table[] = {
      .startup_only = true},
     {"logLevel", AT(inert[1]), 0, .type = PARAMETER_INT32},
     {"maxSessions", AT(sessions_max), 1000 * 1000, .type = PARAMETER_INT32, .min = 1, .startup_only = true},
+    {"messageTransferTimeoutMillis", AT(transfer_timeout_ms), 60 * 1000, .type = PARAMETER_INT32, .min = 1},
+    {"scramIterationCount", AT(sha_1_iterations), 10000, .type = PARAMETER_INT32, .min = 5000,
+     .max = SCRAM_ITERATIONS_MAX},
+    {"scramSHA256IterationCount", AT(sha_256_iterations), 15000, .type = PARAMETER_INT32, .min = 5000,
+     .max = SCRAM_ITERATIONS_MAX},
     {"ttlIndexDeleteTargetDocs", AT(inert[2]), 50000, .type = PARAMETER_INT64},
     {"ttlIndexDeleteTargetTimeMS", AT(inert[3]), 1000, .type = PARAMETER_INT32},
     {"ttlMonitorBackgroundOperation", AT(inert[4]), false, .type = PARAMETER_FLAG},
@@ -69,7 +75,8 @@ static bool read_value(const struct parameter *parameter, struct value value, in
         return value.type == BSON_TYPE_BOOL || value_is_number(value) ||
                error_set(err, ERROR_BAD_VALUE, "server parameter \"%s\" must be true or false", parameter->name);
     }
-    int64_t max = parameter->type == PARAMETER_INT32 ? INT32_MAX : INT64_MAX;
+    int64_t widest = parameter->type == PARAMETER_INT32 ? INT32_MAX : INT64_MAX;
+    int64_t max = parameter->max != 0 ? parameter->max : widest;
     return (value_is_number(value) && number_truncate_to_int64(value, out) && *out >= parameter->min && *out <= max) ||
            error_set(err, ERROR_BAD_VALUE, "server parameter \"%s\" must be a number from %" PRId64 " to %" PRId64,
                      parameter->name, parameter->min, max);

@@ -16,6 +16,9 @@ struct parameters {
     _Atomic int64_t allow_disk_use;     /* The default for a command that does not say. */
     _Atomic int64_t session_timeout_minutes;
     _Atomic int64_t sessions_max;
+    _Atomic int64_t localhost_exception;
+    _Atomic int64_t sha_1_iterations, sha_256_iterations; /* For passwords set from now on. */
+    _Atomic int64_t transfer_timeout_ms;                  /* For one message to arrive, or one reply to be taken. */
     /* These pace mongod and change no result. They are kept so that its settings carry over, and do nothing. */
     _Atomic int64_t inert[PARAMETERS_INERT_COUNT];
 };

@@ -6,6 +6,8 @@
 #include "base/clock.h"
 #include "base/logger.h"
 #include "base/memory.h"
+#include "command/access/access.h"
+#include "command/access/users.h"
 #include "command/namespace.h"
 #include "command/reports.h"
 #include "command/request.h"
@@ -207,6 +209,14 @@ static void add_work(struct builder *entry, const struct event *event) {
     }
 }
 
+static void add_user(struct builder *entry, struct arena *arena, const char *id) {
+    bool is_known = id[0] != '\0';
+    builder_open_array(entry, "allUsers");
+    builder_push(entry, is_known ? user_describe_id(arena, id) : value_missing());
+    builder_close(entry);
+    builder_add(entry, "user", value_text(is_known ? user_shown_name(arena, id) : ""));
+}
+
 static struct slice make_entry(const struct event *event) {
     struct arena *arena = &event->op->arena;
     const struct operation_status *status = &event->op->status;
@@ -232,8 +242,7 @@ static struct slice make_entry(const struct event *event) {
     builder_add(&entry, "millis", value_integer(event->outcome->duration_us / 1000));
     builder_add(&entry, "ts", value_date(clock_wall_ms()));
     builder_add(&entry, "client", value_text(status->client != NULL ? status->client : status->owner));
-    builder_add(&entry, "allUsers", value_array(document_empty()));
-    builder_add(&entry, "user", value_text(""));
+    add_user(&entry, arena, status->user);
     return builder_finish(&entry);
 }
 
@@ -305,6 +314,9 @@ static void note_event(struct profiler *profiler, const struct event *event) {
 void profiler_note_request(struct profiler *profiler, struct request *request, const struct request_outcome *outcome) {
     if ((!profiler->watches_any && !is_over_threshold(profiler, outcome->duration_us)) ||
         (request->command->flags & COMMAND_UNPROFILED) != 0) {
+        return;
+    }
+    if (access_is_stranger(request->client)) {
         return;
     }
     struct slice command = request->report.statement.size > 0 ? request->report.statement : request->body;

@@ -4,11 +4,12 @@
 #include "command/command.h"
 #include "data/catalog.h"
 
-/* A BSON array with an entry for each active operation and, if `idle`, for each idle connection and thread. */
-struct slice report_operations(struct request *request, bool idle);
+/* A BSON array with an entry for each active operation and, if `idle`, for each idle connection and thread.
+ * Under access control, this and the next list only the client's own unless it asks for, and may see, all users'. */
+struct slice report_operations(struct request *request, bool idle, bool all_users);
 
 /* A BSON array with an entry for each session. */
-struct slice report_sessions(struct request *request);
+struct slice report_sessions(struct request *request, bool all_users);
 
 /* The fields of collStats, which are $collStats' storageStats. Sizes are divided by `scale`, which is at least 1. */
 struct slice report_storage(struct request *request, struct collection *collection, int64_t scale);

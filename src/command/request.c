@@ -102,6 +102,9 @@ static bool read_fields(struct request *request, const struct client_input *inpu
     request->command = command;
     request->body = input->body;
     request->argument = field.value;
+    if (!access_admit(request, err)) {
+        return false;
+    }
 
     struct option_reader shared = {common_options, command->name, request->arena, common};
     struct option_reader own = {command->options, command->name, request->arena};
@@ -206,15 +209,18 @@ static bool apply_common_fields(struct request *request, const struct common_fie
            (common->read_preference.size == 0 || concern_check_read_preference(common->read_preference, err));
 }
 
+/* A stranger gets no session, because it would outlive the connection. */
 static bool join_session(struct request *request, struct slice session, struct error *err) {
-    return session.size == 0 || (session_read_id(session, &request->session_id, err) &&
-                                 sessions_use(request->service->sessions, request->session_id, err));
+    return session.size == 0 || access_is_stranger(request->client) ||
+           (session_read_id(session, &request->session_id, err) &&
+            sessions_use(request->service->sessions, request->session_id, request->op->status.user, err));
 }
 
 bool request_read(struct request *request, const struct client_input *input, const void **args, struct error *err) {
     struct common_fields common = {0};
     return read_fields(request, input, &common, args, err) && set_database(request, common.database, err) &&
-           apply_common_fields(request, &common, err) && join_session(request, common.session, err);
+           apply_common_fields(request, &common, err) && access_check(request, *args, err) &&
+           join_session(request, common.session, err);
 }
 
 bool request_enter(struct request *request, struct slice body, const void **args, struct error *err) {
@@ -225,7 +231,7 @@ bool request_enter(struct request *request, struct slice body, const void **args
     if (!value_is_missing(common.database) && !value_identical(common.database, value_text(request->database))) {
         return error_set(err, ERROR_INVALID_NAMESPACE, "the command inside explain names another database");
     }
-    return apply_common_fields(request, &common, err);
+    return apply_common_fields(request, &common, err) && access_check(request, *args, err);
 }
 
 bool request_set_collection(struct request *request, struct slice name, struct error *err) {

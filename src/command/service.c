@@ -28,7 +28,7 @@ static void *housekeeper_main(void *argument) {
         cursors_time_out(service->cursors, now_us, service->parameters.cursor_timeout_ms);
         if (round % HOUSEKEEPING_ROUNDS_A_MINUTE == 0) {
             int64_t timeout_us = service->parameters.session_timeout_minutes * 60 * 1000 * 1000;
-            sessions_end_unused(service->sessions, now_us - timeout_us);
+            sessions_end_unused(service->sessions, NULL, now_us - timeout_us);
             usage_forget_missing(service->usage, service->engine);
         }
     }
@@ -70,6 +70,7 @@ static bool start_parts(struct service *service, const struct service_options *o
 bool service_open(const struct service_options *options, struct service **out, struct error *err) {
     struct service *service = memory_zeroed(sizeof *service);
     service->parameters = options->parameters;
+    service->access = options->access;
     service->host = options->host;
     service->started_us = clock_steady_us();
     pthread_mutex_init(&service->expiry_turn.mutex, NULL);

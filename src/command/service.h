@@ -6,6 +6,7 @@
 #include <limits.h>
 
 #include "base/buffer.h"
+#include "command/access/settings.h"
 #include "command/parameters.h"
 #include "expiry/expiry.h"
 
@@ -22,6 +23,7 @@ struct service_host {
 struct service_options {
     struct engine_options engine;
     struct parameters parameters;
+    struct access_settings access;
     struct service_host host;
 };
 
@@ -44,6 +46,7 @@ struct service {
     struct profiler *profiler;
     struct usage *usage;
     struct parameters parameters;
+    struct access_settings access;
     struct expiry_turn expiry_turn;
 
     struct service_host host;

@@ -1,8 +1,9 @@
 /* startSession, refreshSessions, endSessions, killSessions and killAllSessions. */
-#include <openssl/rand.h>
 #include <openssl/sha.h>
 
 #include "base/clock.h"
+#include "base/uuid.h"
+#include "command/access/users.h"
 #include "command/commands.h"
 #include "command/reports.h"
 #include "command/sessions.h"
@@ -15,19 +16,15 @@ static struct value session_uuid(struct arena *arena, const uint8_t *id) {
 
 static bool start_session_run(struct request *request, UNUSED const void *args, struct error *err) {
     uint8_t id[SESSION_ID_SIZE];
-    if (RAND_bytes(id, sizeof id) != 1) {
-        return error_set(err, ERROR_INTERNAL, "the system gives no random bytes for a session's id");
-    }
-    id[6] = (id[6] & 0x0f) | 0x40; /* The version and variant of a random UUID. */
-    id[8] = (id[8] & 0x3f) | 0x80;
+    uuid_draw(id);
     builder_open_document(&request->reply, "id");
     builder_add(&request->reply, "id", session_uuid(request->arena, id));
     builder_close(&request->reply);
     builder_add(&request->reply, "timeoutMinutes", value_integer(request->service->parameters.session_timeout_minutes));
-    return sessions_use(request->service->sessions, id, err);
+    return sessions_use(request->service->sessions, id, request->op->status.user, err);
 }
 
-typedef bool (*session_action)(struct service *service, const uint8_t *id, struct error *err);
+typedef bool (*session_action)(struct request *request, const uint8_t *id, struct error *err);
 
 static bool for_each_session(struct request *request, session_action act, struct error *err) {
     const char *name = request->command->name;
@@ -43,19 +40,19 @@ static bool for_each_session(struct request *request, session_action act, struct
             return options_refuse_type(name, (const char *)element.name.data, "a document", element.value, err);
         }
         if (!operation_check(request->op, err) || !session_read_id(element.value.bytes, &id, err) ||
-            !act(request->service, id, err)) {
+            !act(request, id, err)) {
             return false;
         }
     }
     return true;
 }
 
-static bool refresh_session(struct service *service, const uint8_t *id, struct error *err) {
-    return sessions_use(service->sessions, id, err);
+static bool refresh_session(struct request *request, const uint8_t *id, struct error *err) {
+    return sessions_use(request->service->sessions, id, request->op->status.user, err);
 }
 
-static bool end_session(struct service *service, const uint8_t *id, UNUSED struct error *err) {
-    sessions_end(service->sessions, id);
+static bool end_session(struct request *request, const uint8_t *id, UNUSED struct error *err) {
+    sessions_end(request->service->sessions, id, access_owner(request, ACTION_KILL_ANY_SESSION));
     return true;
 }
 
@@ -68,7 +65,8 @@ static bool end_sessions_run(struct request *request, UNUSED const void *args, s
 }
 
 struct session_search {
-    struct value sessions; /* An array of {id}; empty for all. */
+    struct slice sessions; /* An array of {id}; empty for all. */
+    const char *user;      /* NULL for any. */
     int32_t own_operation;
     struct buffer operations; /* Of int32_t. */
 };
@@ -76,12 +74,13 @@ struct session_search {
 static void note_if_in_sessions(void *context, const struct operation_status *status) {
     struct session_search *search = context;
     struct value session = document_get(status->command, "lsid");
-    if (session.type != BSON_TYPE_DOCUMENT || status->id == search->own_operation) {
+    if (session.type != BSON_TYPE_DOCUMENT || status->id == search->own_operation ||
+        (search->user != NULL && strcmp(status->user, search->user) != 0)) {
         return;
     }
     struct value id = document_get(session.bytes, "id");
-    bool is_wanted = document_is_empty(search->sessions.bytes);
-    FOR_EACH_FIELD (wanted, search->sessions.bytes) {
+    bool is_wanted = document_is_empty(search->sessions);
+    FOR_EACH_FIELD (wanted, search->sessions) {
         is_wanted = is_wanted || value_identical(document_get(wanted.value.bytes, "id"), id);
     }
     if (is_wanted) {
@@ -89,50 +88,79 @@ static void note_if_in_sessions(void *context, const struct operation_status *st
     }
 }
 
-/* Clients are nobody in particular, so "all of mine" and "all of everybody's" are the same sessions. */
-static bool kill_sessions_run(struct request *request, UNUSED const void *args, struct error *err) {
-    bool kills_all = request->argument.type == BSON_TYPE_ARRAY && document_is_empty(request->argument.bytes);
-    if (kills_all) {
-        sessions_end_unused(request->service->sessions, INT64_MAX);
-    } else if (request->command == &command_kill_all_sessions) {
-        return error_set(err, ERROR_NOT_IMPLEMENTED, "Ebb has no users, so killAllSessions takes only an empty array");
-    } else if (!for_each_session(request, end_session, err)) {
-        return false;
-    }
+static void kill_operations(struct request *request, struct slice sessions, const char *user) {
     struct operations *registry = engine_operations(request->service->engine);
-    struct session_search search = {request->argument, request->op->status.id, {.arena = request->arena}};
+    struct session_search search = {sessions, user, request->op->status.id, {.arena = request->arena}};
     operations_visit(registry, note_if_in_sessions, &search);
     for (size_t i = 0; i < BUFFER_COUNT(&search.operations, int32_t); i++) {
         operations_kill(registry, BUFFER_ITEMS(&search.operations, int32_t)[i]);
     }
+}
+
+/* Always true. */
+static bool kill_sessions_of(struct request *request, const char *user) {
+    sessions_end_unused(request->service->sessions, user, INT64_MAX);
+    kill_operations(request, document_empty(), user);
     return true;
+}
+
+/* An empty array stands for all of the client's own. */
+static bool kill_sessions_run(struct request *request, UNUSED const void *args, struct error *err) {
+    if (!for_each_session(request, end_session, err)) {
+        return false;
+    }
+    if (document_is_empty(request->argument.bytes)) {
+        return kill_sessions_of(request, request->op->status.user);
+    }
+    kill_operations(request, request->argument.bytes, access_owner(request, ACTION_KILL_ANY_SESSION));
+    return true;
+}
+
+/* The array names users. An empty one stands for everybody. */
+static bool kill_all_sessions_run(struct request *request, UNUSED const void *args, struct error *err) {
+    if (request->argument.type != BSON_TYPE_ARRAY) {
+        return options_refuse_type("killAllSessions", "killAllSessions", "an array", request->argument, err);
+    }
+    FOR_EACH_FIELD (user, request->argument.bytes) {
+        struct qualified_name name;
+        if (!operation_check_now(request->op, err) ||
+            !qualified_name_parse(user.value, "user", request->database, request->arena, &name, err)) {
+            return false;
+        }
+        kill_sessions_of(request, user_id(request->arena, name.database, name.name));
+    }
+    return !document_is_empty(request->argument.bytes) || kill_sessions_of(request, NULL);
 }
 
 struct session_list {
     struct builder array;
     struct arena *arena;
-    struct value user;
+    const char *user; /* NULL for all. */
     int64_t wall_minus_steady_ms;
 };
 
-static void list_session(void *context, const uint8_t *id, int64_t used_us) {
+static void list_session(void *context, const uint8_t *id, const char *user, int64_t used_us) {
     struct session_list *list = context;
+    if (list->user != NULL && strcmp(user, list->user) != 0) {
+        return;
+    }
+    const char *name = user[0] != '\0' ? user_shown_name(list->arena, user) : "";
+    uint8_t digest[SHA256_DIGEST_LENGTH];
+    SHA256((const uint8_t *)name, strlen(name), digest);
     builder_open_document(&list->array, NULL);
     builder_open_document(&list->array, "_id");
     builder_add(&list->array, "id", session_uuid(list->arena, id));
-    builder_add(&list->array, "uid", list->user);
+    builder_add(&list->array, "uid", value_binary(list->arena, BSON_SUBTYPE_BINARY, slice_of(digest, sizeof digest)));
     builder_close(&list->array);
     builder_add(&list->array, "lastUse", value_date(used_us / 1000 + list->wall_minus_steady_ms));
+    builder_add(&list->array, "user", name[0] != '\0' ? value_text(name) : value_missing());
     builder_close(&list->array);
 }
 
-struct slice report_sessions(struct request *request) {
-    uint8_t digest[SHA256_DIGEST_LENGTH]; /* A session's user is the digest of its name, here the empty one. */
-    SHA256((const uint8_t *)"", 0, digest);
+struct slice report_sessions(struct request *request, bool all_users) {
     struct session_list list = {.array = builder_array(request->arena),
                                 .arena = request->arena,
-                                .user =
-                                    value_binary(request->arena, BSON_SUBTYPE_BINARY, slice_of(digest, sizeof digest)),
+                                .user = access_owner(request, all_users ? ACTION_LIST_SESSIONS : 0),
                                 .wall_minus_steady_ms = clock_wall_ms() - clock_steady_us() / 1000};
     sessions_visit(request->service->sessions, list_session, &list);
     return builder_finish(&list.array);
@@ -145,4 +173,4 @@ const struct command command_refresh_sessions = {
 const struct command command_end_sessions = {
     .name = "endSessions", .run = end_sessions_run, .flags = COMMAND_STABLE_API | COMMAND_WRITES};
 const struct command command_kill_sessions = {.name = "killSessions", .run = kill_sessions_run};
-const struct command command_kill_all_sessions = {.name = "killAllSessions", .run = kill_sessions_run};
+const struct command command_kill_all_sessions = {.name = "killAllSessions", .run = kill_all_sessions_run};

@@ -13,6 +13,7 @@ struct session {
     uint8_t id[SESSION_ID_SIZE];
     int64_t used_us;
     UT_hash_handle hh;
+    char user[];
 };
 
 struct session_stripe {
@@ -75,30 +76,35 @@ static struct session_stripe *lock_session(struct sessions *sessions, const uint
     return stripe;
 }
 
-bool sessions_use(struct sessions *sessions, const uint8_t *id, struct error *err) {
+bool sessions_use(struct sessions *sessions, const uint8_t *id, const char *user, struct error *err) {
     int64_t now_us = clock_steady_us();
     struct session *session = NULL;
     struct session_stripe *stripe = lock_session(sessions, id, &session);
     if (session == NULL && sessions->count < sessions->count_max) {
         sessions->count++;
-        session = memory_zeroed(sizeof *session);
+        session = memory_zeroed(sizeof *session + strlen(user) + 1);
+        memcpy(session->user, user, strlen(user) + 1);
         memcpy(session->id, id, SESSION_ID_SIZE);
         HASH_ADD(hh, stripe->table, id, SESSION_ID_SIZE, session);
     }
-    if (session != NULL) {
+    bool is_own = session != NULL && strcmp(session->user, user) == 0;
+    if (is_own) {
         session->used_us = now_us;
     }
     pthread_mutex_unlock(&stripe->mutex);
+    if (session != NULL && !is_own) {
+        return error_set(err, ERROR_UNAUTHORIZED, "the session belongs to another user");
+    }
     return session != NULL ||
            error_set(err, ERROR_TOO_MANY_LOGICAL_SESSIONS,
                      "%" PRId64 " sessions are open already; end some, or raise the parameter maxSessions",
                      sessions->count_max);
 }
 
-static void end_if_unused(struct sessions *sessions, const uint8_t *id, int64_t since_us) {
+static void end_if_unused(struct sessions *sessions, const uint8_t *id, const char *user, int64_t since_us) {
     struct session *session = NULL;
     struct session_stripe *stripe = lock_session(sessions, id, &session);
-    bool ends = session != NULL && session->used_us <= since_us;
+    bool ends = session != NULL && session->used_us <= since_us && (user == NULL || strcmp(session->user, user) == 0);
     if (ends) {
         HASH_DEL(stripe->table, session);
         free(session);
@@ -110,8 +116,8 @@ static void end_if_unused(struct sessions *sessions, const uint8_t *id, int64_t 
     }
 }
 
-void sessions_end(struct sessions *sessions, const uint8_t *id) {
-    end_if_unused(sessions, id, INT64_MAX);
+void sessions_end(struct sessions *sessions, const uint8_t *id, const char *user) {
+    end_if_unused(sessions, id, user, INT64_MAX);
 }
 
 struct unused_sessions {
@@ -119,18 +125,18 @@ struct unused_sessions {
     struct buffer ids;
 };
 
-static void note_if_unused(void *context, const uint8_t *id, int64_t used_us) {
+static void note_if_unused(void *context, const uint8_t *id, UNUSED const char *user, int64_t used_us) {
     struct unused_sessions *unused = context;
     if (used_us <= unused->since_us) {
         buffer_add(&unused->ids, slice_of(id, SESSION_ID_SIZE));
     }
 }
 
-void sessions_end_unused(struct sessions *sessions, int64_t since_us) {
+void sessions_end_unused(struct sessions *sessions, const char *user, int64_t since_us) {
     struct unused_sessions unused = {.since_us = since_us};
     sessions_visit(sessions, note_if_unused, &unused);
     for (size_t at = 0; at < unused.ids.size; at += SESSION_ID_SIZE) {
-        end_if_unused(sessions, unused.ids.data + at, since_us);
+        end_if_unused(sessions, unused.ids.data + at, user, since_us);
     }
     buffer_free(&unused.ids);
 }
@@ -139,12 +145,12 @@ int64_t sessions_count(struct sessions *sessions) {
     return sessions->count;
 }
 
-void sessions_visit(struct sessions *sessions, void (*visit)(void *context, const uint8_t *id, int64_t used_us),
-                    void *context) {
+void sessions_visit(struct sessions *sessions,
+                    void (*visit)(void *context, const uint8_t *id, const char *user, int64_t used_us), void *context) {
     for (size_t i = 0; i < STRIPES; i++) {
         pthread_mutex_lock(&sessions->stripes[i].mutex);
         for (struct session *session = sessions->stripes[i].table; session != NULL; session = session->hh.next) {
-            visit(context, session->id, session->used_us);
+            visit(context, session->id, session->user, session->used_us);
         }
         pthread_mutex_unlock(&sessions->stripes[i].mutex);
     }

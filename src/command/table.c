@@ -1,58 +1,74 @@
 /* The command table. */
+#include "command/access/guards.h"
 #include "command/commands.h"
 
-/* Searched in order, so the busiest come first. */
-static const struct command *const command_table[] = {
-    &command_find,
-    &command_insert,
-    &command_update,
-    &command_delete,
-    &command_find_and_modify,
-    &command_get_more,
-    &command_aggregate,
-    &command_count,
-    &command_distinct,
-    &command_kill_cursors,
-    &command_explain,
-    &command_hello,
-    &command_is_master,
-    &command_ping,
-    &command_end_sessions,
-    &command_create,
-    &command_coll_mod,
-    &command_drop,
-    &command_drop_database,
-    &command_rename_collection,
-    &command_list_databases,
-    &command_list_collections,
-    &command_create_indexes,
-    &command_drop_indexes,
-    &command_list_indexes,
-    &command_start_session,
-    &command_refresh_sessions,
-    &command_kill_sessions,
-    &command_kill_all_sessions,
-    &command_build_info,
-    &command_host_info,
-    &command_whats_my_uri,
-    &command_connection_status,
-    &command_get_cmd_line_opts,
-    &command_list_commands,
-    &command_get_log,
-    &command_server_status,
-    &command_db_stats,
-    &command_coll_stats,
-    &command_data_size,
-    &command_top,
-    &command_current_op,
-    &command_profile,
-    &command_get_parameter,
-    &command_set_parameter,
-    &command_kill_op,
-    &command_shutdown,
-    &command_validate,
-    &command_fsync,
-    &command_compact,
+/* Searched in order, so the busiest come first. Where a command needs only a login and has no guard, its handler
+ * asks for more as it learns whose cursor, session, operation, user or role is meant. */
+static const struct {
+    const struct command *command;
+    struct access_rule rule;
+} command_table[] = {
+    {&command_find, {ACTION_FIND}},
+    {&command_insert, {ACTION_INSERT, guard_validation}},
+    {&command_update, {ACTION_UPDATE | ACTION_INSERT, guard_validation}},
+    {&command_delete, {ACTION_REMOVE}},
+    {&command_find_and_modify, {ACTION_FIND | ACTION_INSERT | ACTION_UPDATE | ACTION_REMOVE, guard_validation}},
+    {&command_get_more, {ACTION_LOGIN}},
+    {&command_aggregate, {ACTION_LOGIN, guard_aggregate}},
+    {&command_count, {ACTION_FIND}},
+    {&command_distinct, {ACTION_FIND}},
+    {&command_kill_cursors, {ACTION_LOGIN}},
+    {&command_explain, {ACTION_LOGIN}},
+    {&command_hello, {ACTION_ANYONE}},
+    {&command_is_master, {ACTION_ANYONE}},
+    {&command_ping, {ACTION_ANYONE}},
+    {&command_end_sessions, {ACTION_LOGIN}},
+    {&command_create, {ACTION_CREATE_COLLECTION, guard_view}},
+    {&command_coll_mod, {ACTION_COLL_MOD, guard_view}},
+    {&command_drop, {ACTION_DROP_COLLECTION}},
+    {&command_drop_database, {ACTION_DROP_DATABASE}},
+    {&command_rename_collection, {ACTION_LOGIN, guard_rename}},
+    {&command_list_databases, {ACTION_LOGIN, guard_list_databases}},
+    {&command_list_collections, {ACTION_LOGIN, guard_list_collections}},
+    {&command_create_indexes, {ACTION_CREATE_INDEX}},
+    {&command_drop_indexes, {ACTION_DROP_INDEX}},
+    {&command_list_indexes, {ACTION_LIST_INDEXES}},
+    {&command_start_session, {ACTION_LOGIN}},
+    {&command_refresh_sessions, {ACTION_LOGIN}},
+    {&command_kill_sessions, {ACTION_LOGIN}},
+    {&command_kill_all_sessions, {ACTION_KILL_ANY_SESSION}},
+    {&command_sasl_start, {ACTION_ANYONE}},
+    {&command_sasl_continue, {ACTION_ANYONE}},
+    {&command_logout, {ACTION_LOGIN}},
+    {&command_create_user, {ACTION_CREATE_USER}},
+    {&command_update_user, {ACTION_LOGIN}},
+    {&command_drop_user, {ACTION_DROP_USER}},
+    {&command_drop_all_users, {ACTION_DROP_USER}},
+    {&command_grant_roles_to_user, {ACTION_LOGIN}},
+    {&command_revoke_roles_from_user, {ACTION_LOGIN}},
+    {&command_users_info, {ACTION_LOGIN}},
+    {&command_roles_info, {ACTION_LOGIN}},
+    {&command_build_info, {ACTION_ANYONE}},
+    {&command_host_info, {ACTION_HOST_INFO}},
+    {&command_whats_my_uri, {ACTION_LOGIN}},
+    {&command_connection_status, {ACTION_ANYONE}},
+    {&command_get_cmd_line_opts, {ACTION_GET_CMD_LINE_OPTS}},
+    {&command_list_commands, {ACTION_ANYONE}},
+    {&command_get_log, {ACTION_GET_LOG}},
+    {&command_server_status, {ACTION_SERVER_STATUS}},
+    {&command_db_stats, {ACTION_DB_STATS}},
+    {&command_coll_stats, {ACTION_COLL_STATS}},
+    {&command_data_size, {ACTION_LOGIN, guard_data_size}},
+    {&command_top, {ACTION_TOP}},
+    {&command_current_op, {ACTION_LOGIN, guard_current_op}},
+    {&command_profile, {ACTION_LOGIN, guard_profile}},
+    {&command_get_parameter, {ACTION_GET_PARAMETER}},
+    {&command_set_parameter, {ACTION_SET_PARAMETER}},
+    {&command_kill_op, {ACTION_LOGIN}},
+    {&command_shutdown, {ACTION_SHUTDOWN}},
+    {&command_validate, {ACTION_VALIDATE}},
+    {&command_fsync, {ACTION_FSYNC}},
+    {&command_compact, {ACTION_COMPACT}},
 };
 
 /* MongoDB's commands that Ebb lacks. Where a standalone mongod refuses one too, tools go by its code. */
@@ -65,10 +81,12 @@ static const struct refusal {
      "Ebb has no multi-document transactions"},
     {" mapReduce mapreduce ", ERROR_NOT_IMPLEMENTED, "Ebb runs no JavaScript; use aggregate"},
     {" bulkWrite ", ERROR_NOT_IMPLEMENTED, "use a collection's bulkWrite, which sends insert, update and delete"},
-    {" authenticate saslStart saslContinue logout createUser updateUser dropUser dropAllUsersFromDatabase usersInfo "
-     "grantRolesToUser revokeRolesFromUser createRole updateRole dropRole dropAllRolesFromDatabase rolesInfo "
-     "grantRolesToRole revokeRolesFromRole grantPrivilegesToRole revokePrivilegesFromRole ",
-     ERROR_NOT_IMPLEMENTED, "Ebb has no users or roles"},
+    {" authenticate ", ERROR_MECHANISM_UNAVAILABLE, "log in with SCRAM-SHA-256 or SCRAM-SHA-1"},
+    {" createRole updateRole dropRole dropAllRolesFromDatabase grantRolesToRole revokeRolesFromRole "
+     "grantPrivilegesToRole revokePrivilegesFromRole ",
+     ERROR_NOT_IMPLEMENTED, "Ebb has only the built-in roles"},
+    {" _mergeAuthzCollections ", ERROR_NOT_IMPLEMENTED,
+     "users cannot be restored from a dump; make them with createUser"},
     {" replSetGetStatus replSetGetConfig replSetInitiate replSetReconfig replSetStepDown replSetStepUp replSetFreeze "
      "replSetMaintenance replSetSyncFrom replSetResizeOplog appendOplogNote ",
      ERROR_NO_REPLICATION_ENABLED, "this server is not a member of a replica set"},
@@ -103,8 +121,8 @@ static bool is_named(const char *spelling, struct slice name) {
 
 const struct command *commands_find(struct slice name, struct error *err) {
     for (size_t i = 0; i < COUNT_OF(command_table); i++) {
-        if (is_named(command_table[i]->name, name) || is_named(command_table[i]->alias, name)) {
-            return command_table[i];
+        if (is_named(command_table[i].command->name, name) || is_named(command_table[i].command->alias, name)) {
+            return command_table[i].command;
         }
     }
     for (size_t i = 0; i < COUNT_OF(refusals); i++) {
@@ -118,18 +136,27 @@ const struct command *commands_find(struct slice name, struct error *err) {
     return NULL;
 }
 
+struct access_rule commands_rule(const struct command *command) {
+    for (size_t i = 0; i < COUNT_OF(command_table); i++) {
+        if (command_table[i].command == command) {
+            return command_table[i].rule;
+        }
+    }
+    return (struct access_rule){0};
+}
+
 const char *commands_name_at(size_t position) {
-    return position < COUNT_OF(command_table) ? command_table[position]->name : NULL;
+    return position < COUNT_OF(command_table) ? command_table[position].command->name : NULL;
 }
 
 static bool list_commands_run(struct request *request, UNUSED const void *args, UNUSED struct error *err) {
     struct builder *reply = &request->reply;
     builder_open_document(reply, "commands");
     for (size_t i = 0; i < COUNT_OF(command_table); i++) {
-        const struct command *command = command_table[i];
+        const struct command *command = command_table[i].command;
         builder_open_document(reply, command->name);
         builder_add(reply, "help", value_text(""));
-        builder_add(reply, "requiresAuth", value_bool(false));
+        builder_add(reply, "requiresAuth", value_bool(command_table[i].rule.needs != ACTION_ANYONE));
         builder_add(reply, "adminOnly", value_bool((command->flags & COMMAND_ADMIN_ONLY) != 0));
         builder_open_array(reply, "apiVersions");
         if ((command->flags & COMMAND_STABLE_API) != 0) {

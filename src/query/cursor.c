@@ -45,6 +45,7 @@ struct cursor *cursor_new(struct engine *engine, const char *ns) {
     struct entry *entry = memory_zeroed(sizeof *entry);
     entry->horizon = engine_horizon(engine);
     entry->cursor.ns = arena_copy_text(&entry->cursor.arena, slice_from_text(ns));
+    entry->cursor.user = "";
     return &entry->cursor;
 }
 
@@ -207,6 +208,11 @@ static bool is_in_session(const struct entry *entry, const uint8_t *session) {
     return entry->in_session && memcmp(entry->session, session, CURSOR_SESSION_SIZE) == 0;
 }
 
+static bool check_user(const struct entry *entry, const char *user, struct error *err) {
+    return entry == NULL || strcmp(entry->cursor.user, user) == 0 ||
+           error_set(err, ERROR_UNAUTHORIZED, "cursor %" PRId64 " belongs to another user", entry->cursor.id);
+}
+
 static bool check_pin(const struct entry *entry, int64_t id, const char *ns, const uint8_t *session,
                       struct error *err) {
     if (entry == NULL) {
@@ -231,7 +237,7 @@ bool cursors_pin(struct cursors *cursors, struct operation *op, int64_t id, cons
                  struct cursor **out, struct error *err) {
     pthread_mutex_lock(&cursors->mutex);
     struct entry *entry = find_entry(cursors, id);
-    bool ok = check_pin(entry, id, ns, session, err);
+    bool ok = check_user(entry, op->status.user, err) && check_pin(entry, id, ns, session, err);
     if (ok) {
         entry->pinned_by = op;
         cursors->stats.pinned++;
@@ -254,6 +260,13 @@ void cursors_unpin(struct cursors *cursors, struct cursor *cursor, bool keep) {
         doom(cursors, entry, &doomed);
     }
     unlock_and_free(cursors, doomed);
+}
+
+bool cursors_check_user(struct cursors *cursors, int64_t id, const char *user, struct error *err) {
+    pthread_mutex_lock(&cursors->mutex);
+    bool ok = check_user(find_entry(cursors, id), user, err);
+    pthread_mutex_unlock(&cursors->mutex);
+    return ok;
 }
 
 bool cursors_kill(struct cursors *cursors, int64_t id) {

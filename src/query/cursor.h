@@ -24,6 +24,9 @@ struct cursor {
     bool tailable;
     struct collection *awaited; /* For awaitData: where to wait. The cursor releases it. */
 
+    const char *user;     /* Who opened it, as an operation's status names users; "" at first. */
+    struct slice permits; /* For the maker: what that user had to be allowed. */
+
     int64_t time_left_us; /* What remains of the maker's maxTimeMS; 0 for no limit. */
 
     int64_t id; /* 0 until it is added. */
@@ -55,12 +58,14 @@ void cursors_free(struct cursors *cursors); /* Accepts NULL. None may be pinned.
 MUST_USE bool cursors_add(struct cursors *cursors, struct cursor *cursor, const uint8_t *session, int64_t *id,
                           struct error *err);
 
-/* Lends the cursor to one operation, which must name its namespace and be in its session. */
+/* Lends the cursor to one operation, which must be its user's, name its namespace and be in its session. */
 MUST_USE bool cursors_pin(struct cursors *cursors, struct operation *op, int64_t id, const char *ns,
                           const uint8_t *session, struct cursor **out, struct error *err);
 /* Gives it back, or frees it if `keep` is false. */
 void cursors_unpin(struct cursors *cursors, struct cursor *cursor, bool keep);
 
+/* Fails if the cursor exists and is another user's. */
+MUST_USE bool cursors_check_user(struct cursors *cursors, int64_t id, const char *user, struct error *err);
 /* False if there is no such cursor. */
 bool cursors_kill(struct cursors *cursors, int64_t id);
 /* Kills the cursors of one session or, if it is NULL, of every session. */

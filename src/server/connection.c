@@ -1,12 +1,13 @@
 #include "server/connection.h"
 
-#include <errno.h>
 #include <poll.h>
-#include <sys/socket.h>
 
+#include "base/bytes.h"
 #include "base/logger.h"
 #include "base/memory.h"
+#include "command/access/access.h"
 #include "command/usage.h"
+#include "server/stream.h"
 #include "server/wire.h"
 
 enum {
@@ -15,7 +16,7 @@ enum {
 };
 
 struct connection {
-    int socket;
+    struct stream stream;
     struct client *client;
     uint8_t *input; /* Bytes from start to end have arrived and are yet to be run. */
     size_t start, end, capacity;
@@ -43,13 +44,12 @@ static bool receive(struct connection *connection, size_t size) {
             bool is_full = connection->start == 0;
             resize_input(connection, is_full ? min_size(size, connection->capacity * 4) : connection->capacity);
         }
-        ssize_t got =
-            recv(connection->socket, connection->input + connection->end, connection->capacity - connection->end, 0);
-        if (got > 0) {
-            connection->end += (size_t)got;
-        } else if (got == 0 || errno != EINTR) {
+        size_t got = stream_receive(&connection->stream, connection->input + connection->end,
+                                    connection->capacity - connection->end);
+        if (got == 0) {
             return false;
         }
+        connection->end += got;
     }
     return true;
 }
@@ -57,33 +57,20 @@ static bool receive(struct connection *connection, size_t size) {
 static void consume(struct connection *connection, size_t size) {
     connection->start += size;
     if (connection->start < connection->end) {
+        stream_expect(&connection->stream);
         return;
     }
+    stream_rest(&connection->stream);
     connection->start = connection->end = 0;
-    struct pollfd next = {.fd = connection->socket, .events = POLLIN};
+    struct pollfd next = {.fd = connection->stream.socket, .events = POLLIN};
     if (connection->capacity > INPUT_SMALL && (size <= INPUT_SMALL || poll(&next, 1, INPUT_LINGER_MS) == 0)) {
         resize_input(connection, INPUT_SMALL);
     }
 }
 
-static bool send_reply(int socket, struct wire_reply *reply, size_t *total) {
-    struct msghdr message = {.msg_iov = reply->parts, .msg_iovlen = reply->count};
-    while (message.msg_iovlen > 0) {
-        ssize_t result = sendmsg(socket, &message, MSG_NOSIGNAL);
-        if (result < 0 && errno != EINTR) {
-            return false;
-        }
-        size_t sent = result < 0 ? 0 : (size_t)result;
-        *total += sent;
-        for (; message.msg_iovlen > 0 && sent >= message.msg_iov->iov_len; message.msg_iov++, message.msg_iovlen--) {
-            sent -= message.msg_iov->iov_len;
-        }
-        if (message.msg_iovlen > 0) {
-            message.msg_iov->iov_base = (uint8_t *)message.msg_iov->iov_base + sent;
-            message.msg_iov->iov_len -= sent;
-        }
-    }
-    return true;
+/* A stranger can make the server hold little. */
+static size_t message_size_max(const struct connection *connection) {
+    return access_is_stranger(connection->client) ? LOGIN_MESSAGE_MAX : COMMAND_MESSAGE_MAX;
 }
 
 /* False ends the connection; err is then filled if the client was at fault. */
@@ -91,7 +78,8 @@ static bool answer(struct connection *connection, struct slice message, struct e
     struct client *client = connection->client;
     struct wire_request request;
     struct client_input input;
-    if (!wire_read_envelope(message, &connection->compression, &connection->arena, &request, err)) {
+    if (!wire_read_envelope(message, message_size_max(connection), &connection->compression, &connection->arena,
+                            &request, err)) {
         return false;
     }
     bool is_readable = wire_read_contents(&request, &connection->arena, &input, err);
@@ -107,27 +95,45 @@ static bool answer(struct connection *connection, struct slice message, struct e
         struct wire_reply reply;
         wire_write_reply(&request, ++connection->replies, document, &connection->compression, &connection->arena,
                          &reply);
-        ok = send_reply(connection->socket, &reply, &sent);
+        sent = load_le32(reply.prefix);
+        ok = stream_send(&connection->stream, reply.parts, reply.count);
     }
     usage_count_traffic(client, message.size, sent);
     client_release_reply(client);
     arena_reset(&connection->arena);
+    if (request.is_compressed && access_is_stranger(client)) {
+        compression_free(&connection->compression);
+    }
     return ok;
 }
 
-void connection_serve(int socket, struct client *client) {
-    struct connection connection = {
-        .socket = socket, .client = client, .input = memory_resize(NULL, INPUT_SMALL), .capacity = INPUT_SMALL};
-    struct error err = {0};
+static void converse(struct connection *connection, struct error *err) {
     size_t size = 0;
-    while (receive(&connection, sizeof(uint32_t)) &&
-           wire_message_size(connection.input + connection.start, &size, &err) && receive(&connection, size) &&
-           answer(&connection, slice_of(connection.input + connection.start, size), &err)) {
-        consume(&connection, size);
+    while (receive(connection, sizeof(uint32_t)) &&
+           wire_message_size(connection->input + connection->start, message_size_max(connection), &size, err) &&
+           receive(connection, size) &&
+           answer(connection, slice_of(connection->input + connection->start, size), err)) {
+        consume(connection, size);
     }
-    if (err.code != 0) {
-        logger_write(LOGGER_WARNING, "NETWORK", "closing %s from %s: %s", client->name, client->address, err.message);
+}
+
+void connection_serve(int socket, const struct tls *tls, struct client *client) {
+    struct connection connection = {.stream = {socket, &client->service->parameters.transfer_timeout_ms},
+                                    .client = client,
+                                    .input = memory_resize(NULL, INPUT_SMALL),
+                                    .capacity = INPUT_SMALL};
+    struct error *err = &connection.stream.fault;
+    /* A stranger who says nothing at all gives up the place. */
+    if (access_is_stranger(client)) {
+        stream_expect(&connection.stream);
     }
+    if (stream_accept(&connection.stream, tls)) {
+        converse(&connection, err);
+    }
+    if (err->code != 0) {
+        logger_write(LOGGER_WARNING, "NETWORK", "closing %s from %s: %s", client->name, client->address, err->message);
+    }
+    stream_free(&connection.stream);
     compression_free(&connection.compression);
     arena_free(&connection.arena);
     free(connection.input);

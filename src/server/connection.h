@@ -2,6 +2,8 @@
 #pragma once
 
 #include "command/client.h"
+#include "server/tls.h"
 
-/* Returns when the peer leaves, the socket is shut down or the protocol is broken. It closes neither argument. */
-void connection_serve(int socket, struct client *client);
+/* Returns when the peer leaves, the socket is shut down or the protocol is broken. It closes no argument.
+ * `tls` may be NULL. */
+void connection_serve(int socket, const struct tls *tls, struct client *client);

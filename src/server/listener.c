@@ -87,6 +87,11 @@ static bool listen_on_address(struct listener *listener, const struct addrinfo *
     if (is_listening_on(listener, text)) {
         return true;
     }
+    if (listener->is_loopback_only && !address_is_loopback(&address)) {
+        return error_set(
+            err, ERROR_BAD_VALUE,
+            "listening on %s would let in anyone who can reach it; add --auth, or --noauth if that is meant", text);
+    }
     if (listener->count == LISTENER_SOCKETS_MAX) {
         return error_set(err, ERROR_BAD_VALUE, "cannot listen on more than %d addresses", LISTENER_SOCKETS_MAX);
     }
@@ -124,8 +129,8 @@ static bool listen_on_host(struct listener *listener, const char *host, struct e
     return ok;
 }
 
-bool listener_open(const char *hosts, int port, struct listener *out, struct error *err) {
-    *out = (struct listener){.port = port};
+bool listener_open(const char *hosts, int port, bool loopback_only, struct listener *out, struct error *err) {
+    *out = (struct listener){.port = port, .is_loopback_only = loopback_only};
     char *list = memory_copy_text(hosts);
     char *rest = NULL;
     bool ok = true;

@@ -35,26 +35,26 @@ static void write_header(uint8_t *to, size_t size, uint32_t id, uint32_t respons
     store_le32(to + AT_OPCODE, opcode);
 }
 
-static bool check_message_size(size_t size, struct error *err) {
-    return (size >= WIRE_HEADER_SIZE + FLAGS_SIZE && size <= COMMAND_MESSAGE_MAX) ||
-           error_set(err, ERROR_PROTOCOL_ERROR, "a message declares %zu bytes, but must have from %d to %d", size,
-                     WIRE_HEADER_SIZE + FLAGS_SIZE, COMMAND_MESSAGE_MAX);
+static bool check_message_size(size_t size, size_t size_max, struct error *err) {
+    return (size >= WIRE_HEADER_SIZE + FLAGS_SIZE && size <= size_max) ||
+           error_set(err, ERROR_PROTOCOL_ERROR, "a message declares %zu bytes, but must have from %d to %zu", size,
+                     WIRE_HEADER_SIZE + FLAGS_SIZE, size_max);
 }
 
-bool wire_message_size(const uint8_t *start, size_t *out, struct error *err) {
+bool wire_message_size(const uint8_t *start, size_t size_max, size_t *out, struct error *err) {
     *out = load_le32(start + AT_SIZE);
-    return check_message_size(*out, err);
+    return check_message_size(*out, size_max, err);
 }
 
 /* Replaces *message by the one inside it, header and all, since a checksum covers the original header. */
-static bool decompress(struct slice *message, struct compression *compression, struct arena *arena,
+static bool decompress(struct slice *message, size_t size_max, struct compression *compression, struct arena *arena,
                        struct wire_request *out, struct error *err) {
     if (message->size < WIRE_HEADER_SIZE + COMPRESSED_PREFIX_SIZE) {
         return malformed(err, "OP_COMPRESSED is cut short");
     }
     const uint8_t *prefix = message->data + WIRE_HEADER_SIZE;
     size_t size = WIRE_HEADER_SIZE + (size_t)load_le32(prefix + 4);
-    if (!check_message_size(size, err)) {
+    if (!check_message_size(size, size_max, err)) {
         return false;
     }
     if (prefix[8] >= COMPRESSOR_COUNT) {
@@ -90,10 +90,11 @@ static bool read_flags(struct slice message, struct wire_request *out, struct er
            error_set(err, ERROR_PROTOCOL_ERROR, "a message does not match its checksum");
 }
 
-bool wire_read_envelope(struct slice message, struct compression *compression, struct arena *arena,
+bool wire_read_envelope(struct slice message, size_t size_max, struct compression *compression, struct arena *arena,
                         struct wire_request *out, struct error *err) {
     *out = (struct wire_request){.id = load_le32(message.data + AT_ID), .wants_reply = true};
-    if (load_le32(message.data + AT_OPCODE) == OP_COMPRESSED && !decompress(&message, compression, arena, out, err)) {
+    if (load_le32(message.data + AT_OPCODE) == OP_COMPRESSED &&
+        !decompress(&message, size_max, compression, arena, out, err)) {
         return false;
     }
     uint32_t opcode = load_le32(message.data + AT_OPCODE);

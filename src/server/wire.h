@@ -36,10 +36,11 @@ struct wire_reply {
 };
 
 /* The size of a whole message, from its first four bytes. */
-MUST_USE bool wire_message_size(const uint8_t *start, size_t *out, struct error *err);
+MUST_USE bool wire_message_size(const uint8_t *start, size_t size_max, size_t *out, struct error *err);
 
-MUST_USE bool wire_read_envelope(struct slice message, struct compression *compression, struct arena *arena,
-                                 struct wire_request *out, struct error *err);
+/* `size_max` bounds a compressed message once it is unpacked. */
+MUST_USE bool wire_read_envelope(struct slice message, size_t size_max, struct compression *compression,
+                                 struct arena *arena, struct wire_request *out, struct error *err);
 /* Validates every document: the layers below trust them. */
 MUST_USE bool wire_read_contents(const struct wire_request *request, struct arena *arena, struct client_input *out,
                                  struct error *err);

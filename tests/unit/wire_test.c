@@ -28,7 +28,7 @@ static struct wire_request random_style(uint64_t *seed) {
 static bool read_message(struct slice message, struct compression *compression, struct arena *arena,
                          struct client_input *out, struct error *err) {
     struct wire_request request;
-    return wire_read_envelope(message, compression, arena, &request, err) &&
+    return wire_read_envelope(message, COMMAND_MESSAGE_MAX, compression, arena, &request, err) &&
            wire_read_contents(&request, arena, out, err);
 }
 

@@ -56,11 +56,12 @@ static bool require_hooks(const struct parser *parser, struct error *err) {
 bool current_op_parse(struct parser *parser, struct value spec, struct error *err) {
     struct value idle = {0};
     struct value idle_cursors = {0};
+    struct value all_users = {0};
     struct value unused;
     const struct stage_option options[] = {
         {"idleConnections", &idle, BSON_TYPE_BOOL},
         {"idleCursors", &idle_cursors, BSON_TYPE_BOOL},
-        {"allUsers", &unused, BSON_TYPE_BOOL},
+        {"allUsers", &all_users, BSON_TYPE_BOOL},
         {"idleSessions", &unused, BSON_TYPE_BOOL}, /* Only a session in a transaction is listed. */
         {"localOps", &unused, BSON_TYPE_BOOL},
         {"targetAllNodes", &unused, BSON_TYPE_BOOL},
@@ -77,14 +78,15 @@ bool current_op_parse(struct parser *parser, struct value spec, struct error *er
         return error_set(err, ERROR_NOT_IMPLEMENTED, "$currentOp.idleCursors is not supported");
     }
     const struct pipeline_hooks *hooks = parser->scope.hooks;
-    return require_hooks(parser, err) && generate(parser, hooks->operations(hooks->context, value_is_true(idle)));
+    return require_hooks(parser, err) &&
+           generate(parser, hooks->operations(hooks->context, value_is_true(idle), value_is_true(all_users)));
 }
 
 bool list_local_sessions_parse(struct parser *parser, struct value spec, struct error *err) {
     struct value users = {0};
-    struct value unused;
+    struct value all_users = {0};
     const struct stage_option options[] = {
-        {"allUsers", &unused, BSON_TYPE_BOOL}, {"users", &users, BSON_TYPE_ARRAY}, {0}};
+        {"allUsers", &all_users, BSON_TYPE_BOOL}, {"users", &users, BSON_TYPE_ARRAY}, {0}};
     if (!stage_read_options(parser, spec, options, ERROR_TYPE_MISMATCH, ERROR_IDL_UNKNOWN_FIELD, err)) {
         return false;
     }
@@ -92,7 +94,7 @@ bool list_local_sessions_parse(struct parser *parser, struct value spec, struct 
         return error_set(err, ERROR_NOT_IMPLEMENTED, "$listLocalSessions.users is not supported");
     }
     const struct pipeline_hooks *hooks = parser->scope.hooks;
-    return require_hooks(parser, err) && generate(parser, hooks->sessions(hooks->context));
+    return require_hooks(parser, err) && generate(parser, hooks->sessions(hooks->context, value_is_true(all_users)));
 }
 
 static const char *own_ns(const struct parser *parser) {

@@ -1,0 +1,128 @@
+#include "command/access/access.h"
+
+#include "command/access/users.h"
+#include "command/client.h"
+#include "command/commands.h"
+
+bool access_is_stranger(const struct client *client) {
+    return client->service->access.is_enforced && client->login.user == NULL;
+}
+
+static bool is_first_visitor(struct request *request) {
+    struct service *service = request->service;
+    return request->client->is_local && service->parameters.localhost_exception != 0 &&
+           !service->access.has_had_users && users_are_absent(request);
+}
+
+bool access_admit(struct request *request, struct error *err) {
+    if (!request->service->access.is_enforced) {
+        return true;
+    }
+    if (!login_refresh(request, err)) {
+        return false;
+    }
+    if (request->client->login.user != NULL || commands_rule(request->command).needs == ACTION_ANYONE) {
+        return true;
+    }
+    request->is_first_visit = is_first_visitor(request);
+    return request->is_first_visit ||
+           error_set(err, ERROR_UNAUTHORIZED, "command %s requires authentication", request->command->name);
+}
+
+enum action access_actions(const struct request *request, struct resource resource) {
+    const struct login *login = &request->client->login;
+    if (!request->service->access.is_enforced) {
+        return ~(enum action)0;
+    }
+    if (login->user != NULL) {
+        return ACTION_ANYONE | ACTION_LOGIN | grants_actions(login->grants, resource);
+    }
+    return ACTION_ANYONE | (request->is_first_visit ? grants_actions(grants_of_first_visitor, resource) : 0);
+}
+
+static bool refuse(const struct request *request, enum action missing, struct resource resource, struct error *err) {
+    const char *user = request->client->login.user;
+    const char *command = request->command->name;
+    if (user == NULL) {
+        return error_set(err, ERROR_UNAUTHORIZED,
+                         "command %s requires authentication; there are no users yet, so create one in \"admin\"",
+                         command);
+    }
+    const char *place = (missing & ACTIONS_ON_DATA) == 0 ? "the server"
+                        : resource.database[0] == '\0'
+                            ? "every database"
+                            : arena_format(request->arena, "\"%s%s%s\"", resource.database,
+                                           resource.collection[0] != '\0' ? "." : "", resource.collection);
+    return error_set(err, ERROR_UNAUTHORIZED, "user \"%s\" is not authorized: %s needs the privilege %s on %s", user,
+                     command, action_name(missing), place);
+}
+
+/* A permit is the actions, then the database and the collection, each with its NUL. */
+bool access_require(struct request *request, enum action needs, struct resource resource, struct error *err) {
+    enum action missing = needs & ~access_actions(request, resource);
+    if (missing != 0) {
+        return refuse(request, missing, resource, err);
+    }
+    if (!request->service->access.is_enforced) {
+        return true;
+    }
+    request->permits.arena = request->arena;
+    buffer_add(&request->permits, slice_of(&needs, sizeof needs));
+    buffer_add(&request->permits, slice_of(resource.database, strlen(resource.database) + 1));
+    buffer_add(&request->permits, slice_of(resource.collection, strlen(resource.collection) + 1));
+    return true;
+}
+
+bool access_require_permits(struct request *request, struct slice permits, struct error *err) {
+    while (permits.size > 0) {
+        enum action needs;
+        memcpy(&needs, permits.data, sizeof needs);
+        const char *database = (const char *)permits.data + sizeof needs;
+        const char *collection = database + strlen(database) + 1;
+        if (!access_require(request, needs, (struct resource){database, collection}, err)) {
+            return false;
+        }
+        permits = slice_after(permits, sizeof needs + strlen(database) + 1 + strlen(collection) + 1);
+    }
+    return true;
+}
+
+bool access_check(struct request *request, const void *args, struct error *err) {
+    if (!request->service->access.is_enforced) {
+        return true;
+    }
+    struct access_rule rule = commands_rule(request->command);
+    if (rule.needs == 0) {
+        return error_set(err, ERROR_UNAUTHORIZED, "no role allows %s", request->command->name);
+    }
+    struct resource resource = {request->database, request->collection != NULL ? request->collection : ""};
+    return access_require(request, rule.needs, resource, err) && (rule.guard == NULL || rule.guard(request, args, err));
+}
+
+const char *access_owner(const struct request *request, enum action over_all) {
+    bool is_over_all =
+        !request->service->access.is_enforced || (access_actions(request, (struct resource){"", ""}) & over_all) != 0;
+    return is_over_all ? NULL : request->op->status.user;
+}
+
+/* Explain wraps any command that it is given, also one that it will refuse. */
+static bool wraps_no_query(const struct request *request) {
+    struct fields fields =
+        fields_of(request->argument.type == BSON_TYPE_DOCUMENT ? request->argument.bytes : document_empty());
+    struct field first;
+    struct error ignored;
+    const struct command *inner = fields_next(&fields, &first) ? commands_find(first.name, &ignored) : NULL;
+    return inner == NULL || inner->explain == NULL;
+}
+
+struct slice access_shown_body(const struct request *request) {
+    const struct command *command = request->command;
+    if ((command->flags & COMMAND_SECRET) == 0 && (command != &command_explain || !wraps_no_query(request))) {
+        return request->body;
+    }
+    struct builder shown = builder_document(request->arena);
+    builder_add(&shown, command->name, value_is_container(request->argument) ? value_text("...") : request->argument);
+    builder_add(&shown, "lsid", document_get(request->body, "lsid"));
+    builder_add(&shown, "$db", value_text(request->database));
+    return builder_finish(&shown);
+}

@@ -1,0 +1,66 @@
+#include "command/access/actions.h"
+
+#include "base/compiler.h"
+
+static const struct {
+    enum action action;
+    const char *name;
+} action_names[] = {
+    {ACTION_FIND, "find"},
+    {ACTION_INSERT, "insert"},
+    {ACTION_UPDATE, "update"},
+    {ACTION_REMOVE, "remove"},
+    {ACTION_BYPASS_VALIDATION, "bypassDocumentValidation"},
+    {ACTION_CREATE_COLLECTION, "createCollection"},
+    {ACTION_DROP_COLLECTION, "dropCollection"},
+    {ACTION_RENAME_IN_DATABASE, "renameCollectionSameDB"},
+    {ACTION_CREATE_INDEX, "createIndex"},
+    {ACTION_DROP_INDEX, "dropIndex"},
+    {ACTION_COLL_MOD, "collMod"},
+    {ACTION_DROP_DATABASE, "dropDatabase"},
+    {ACTION_LIST_COLLECTIONS, "listCollections"},
+    {ACTION_LIST_INDEXES, "listIndexes"},
+    {ACTION_COLL_STATS, "collStats"},
+    {ACTION_DB_STATS, "dbStats"},
+    {ACTION_INDEX_STATS, "indexStats"},
+    {ACTION_COMPACT, "compact"},
+    {ACTION_VALIDATE, "validate"},
+    {ACTION_ENABLE_PROFILER, "enableProfiler"},
+    {ACTION_CREATE_USER, "createUser"},
+    {ACTION_DROP_USER, "dropUser"},
+    {ACTION_VIEW_USER, "viewUser"},
+    {ACTION_CHANGE_PASSWORD, "changePassword"},
+    {ACTION_CHANGE_CUSTOM_DATA, "changeCustomData"},
+    {ACTION_GRANT_ROLE, "grantRole"},
+    {ACTION_REVOKE_ROLE, "revokeRole"},
+    {ACTION_VIEW_ROLE, "viewRole"},
+    {ACTION_LIST_DATABASES, "listDatabases"},
+    {ACTION_SERVER_STATUS, "serverStatus"},
+    {ACTION_TOP, "top"},
+    {ACTION_HOST_INFO, "hostInfo"},
+    {ACTION_GET_LOG, "getLog"},
+    {ACTION_GET_CMD_LINE_OPTS, "getCmdLineOpts"},
+    {ACTION_GET_PARAMETER, "getParameter"},
+    {ACTION_SET_PARAMETER, "setParameter"},
+    {ACTION_IN_PROGRESS, "inprog"},
+    {ACTION_LIST_SESSIONS, "listSessions"},
+    {ACTION_KILL_OP, "killop"},
+    {ACTION_KILL_ANY_CURSOR, "killAnyCursor"},
+    {ACTION_KILL_ANY_SESSION, "killAnySession"},
+    {ACTION_FSYNC, "fsync"},
+    {ACTION_SHUTDOWN, "shutdown"},
+    {ACTION_REPL_SET_GET_STATUS, "replSetGetStatus"},
+    {ACTION_REPL_SET_GET_CONFIG, "replSetGetConfig"},
+    {ACTION_REPL_SET_CONFIGURE, "replSetConfigure"},
+    {ACTION_REPL_SET_STATE_CHANGE, "replSetStateChange"},
+    {ACTION_INTERNAL, "internal"},
+};
+
+const char *action_name(enum action actions) {
+    for (size_t i = 0; i < COUNT_OF(action_names); i++) {
+        if ((actions & action_names[i].action) != 0) {
+            return action_names[i].name;
+        }
+    }
+    return "login";
+}

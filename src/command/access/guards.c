@@ -1,0 +1,116 @@
+#include "command/access/guards.h"
+
+#include "command/namespace.h"
+#include "command/profiler.h"
+#include "doc/compare.h"
+
+static const void *argument(const struct request *request, const void *args, const char *name, enum option_type type) {
+    const struct option_spec *spec = options_find(request->command->options, slice_from_text(name));
+    ASSERT(spec != NULL && spec->type == type);
+    return (const char *)args + spec->offset;
+}
+
+static bool flag(const struct request *request, const void *args, const char *name) {
+    return *(const bool *)argument(request, args, name, OPTION_FLAG);
+}
+
+static struct resource own_collection(const struct request *request) {
+    return (struct resource){request->database, request->collection};
+}
+
+static bool may(const struct request *request, enum action needs, struct resource resource) {
+    return (access_actions(request, resource) & needs) == needs;
+}
+
+static bool read_namespace(struct request *request, struct value ns, struct resource *out, struct error *err) {
+    if (ns.type != BSON_TYPE_UTF8) {
+        return options_refuse_type(request->command->name, request->command->name, "a string", ns, err);
+    }
+    if (!namespace_check(request->arena, ns.bytes, err)) {
+        return false;
+    }
+    const char *text = arena_copy_text(request->arena, ns.bytes);
+    *out = (struct resource){arena_copy_text(request->arena, namespace_database(text)), namespace_collection(text)};
+    return true;
+}
+
+bool guard_validation(struct request *request, const void *args, struct error *err) {
+    return !flag(request, args, "bypassDocumentValidation") ||
+           access_require(request, ACTION_BYPASS_VALIDATION, own_collection(request), err);
+}
+
+bool guard_aggregate(struct request *request, const void *args, struct error *err) {
+    const struct slice *stages = argument(request, args, "pipeline", OPTION_ARRAY);
+    return guard_pipeline(request, request->collection != NULL ? request->collection : "", *stages,
+                          flag(request, args, "bypassDocumentValidation") ? PIPELINE_RUN_UNVALIDATED : PIPELINE_RUN,
+                          err);
+}
+
+/* Reading a view needs no privilege on what lies beneath it, so defining one does. */
+bool guard_view(struct request *request, const void *args, struct error *err) {
+    const char *source = *(const char *const *)argument(request, args, "viewOn", OPTION_STRING);
+    const struct slice *stages = argument(request, args, "pipeline", OPTION_ARRAY);
+    if (source == NULL && stages->size == 0) {
+        return true;
+    }
+    /* Half a definition would keep the other half, unchecked. */
+    if (source == NULL || (stages->size == 0 && strcmp(request->command->name, "collMod") == 0)) {
+        return error_set(err, ERROR_INVALID_OPTIONS, "under access control, a view needs both viewOn and pipeline");
+    }
+    return guard_pipeline(request, source, *stages,
+                          may(request, ACTION_FIND, own_collection(request)) ? PIPELINE_RUN : PIPELINE_DEFINE_UNSEEN,
+                          err);
+}
+
+bool guard_rename(struct request *request, const void *args, struct error *err) {
+    const char *target = *(const char *const *)argument(request, args, "to", OPTION_STRING);
+    enum action dropping = flag(request, args, "dropTarget") ? ACTION_DROP_COLLECTION : 0;
+    struct resource from;
+    struct resource to;
+    if (!read_namespace(request, request->argument, &from, err) ||
+        !read_namespace(request, value_text(target), &to, err)) {
+        return false;
+    }
+    if (strcmp(from.database, to.database) == 0 && may(request, ACTION_RENAME_IN_DATABASE, from) &&
+        may(request, ACTION_RENAME_IN_DATABASE | dropping, to)) {
+        return true;
+    }
+    return access_require(request, ACTION_FIND | ACTION_DROP_COLLECTION, from, err) &&
+           access_require(request, ACTION_INSERT | ACTION_CREATE_INDEX | dropping, to, err);
+}
+
+bool guard_data_size(struct request *request, UNUSED const void *args, struct error *err) {
+    struct resource resource;
+    return read_namespace(request, request->argument, &resource, err) &&
+           access_require(request, ACTION_FIND, resource, err);
+}
+
+/* Whoever has any business in a database may learn the names of the collections that it concerns. */
+bool guard_list_collections(struct request *request, const void *args, struct error *err) {
+    struct resource database = {request->database, ""};
+    return (flag(request, args, "nameOnly") && flag(request, args, "authorizedCollections") &&
+            (access_actions(request, database) & ACTIONS_ON_DATA) != 0) ||
+           access_require(request, ACTION_LIST_COLLECTIONS, database, err);
+}
+
+/* Unless it is told not to, the command lists only the client's own databases to one who may not see all. */
+bool guard_list_databases(struct request *request, const void *args, struct error *err) {
+    const struct value *only_own = argument(request, args, "authorizedDatabases", OPTION_VALUE);
+    return value_is_nullish(*only_own) || value_is_true(*only_own) ||
+           access_require(request, ACTION_LIST_DATABASES, (struct resource){"", ""}, err);
+}
+
+bool guard_current_op(struct request *request, UNUSED const void *args, struct error *err) {
+    return value_is_true(document_get(request->body, "$ownOps")) ||
+           access_require(request, ACTION_IN_PROGRESS, (struct resource){"", ""}, err);
+}
+
+/* Whoever may read the profile may ask for the settings. */
+bool guard_profile(struct request *request, UNUSED const void *args, struct error *err) {
+    bool only_asks = value_equal(request->argument, value_int32(-1), NULL);
+    FOR_EACH_FIELD (field, request->body) {
+        only_asks = only_asks && options_find(request->command->options, field.name) == NULL;
+    }
+    return (only_asks && may(request, ACTION_FIND, (struct resource){request->database, PROFILE_COLLECTION})) ||
+           access_require(request, ACTION_ENABLE_PROFILER, (struct resource){request->database, ""}, err);
+}

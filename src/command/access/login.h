@@ -1,0 +1,40 @@
+/* command/access/login.h: who a client is. A zeroed login is nobody.
+ *
+ * Invariant:
+ *   L1  Under access control the user's document is read again for each command, so a change or a drop counts from
+ *       the next command on, however it reached this server. */
+#pragma once
+
+#include "command/access/roles.h"
+#include "command/access/scram.h"
+
+/* The user that members of a replica set are to each other. No document stands behind it. */
+#define MEMBER_NAME "__system"
+#define MEMBER_DATABASE "local"
+
+/* What a client may send before it has logged in, also once it is decompressed. */
+enum { LOGIN_MESSAGE_MAX = 16 * KIB };
+
+struct client;
+struct request;
+
+struct login {
+    char *user;         /* "database.name", or NULL. */
+    struct arena arena; /* Holds the next two. */
+    struct slice document;
+    struct grants grants;
+    struct conversation *conversation; /* A login under way, or NULL. */
+};
+
+/* Makes the client this user. `document` is empty for a member. */
+MUST_USE bool login_begin(struct client *client, const char *id, struct slice document, struct error *err);
+/* Makes the client nobody. */
+void login_end(struct client *client);
+/* L1. Ends the login if its user has been dropped. */
+MUST_USE bool login_refresh(struct request *request, struct error *err);
+
+/* sasl.c */
+
+/* Answers saslSupportedMechs and speculativeAuthenticate. */
+MUST_USE bool sasl_add_to_hello(struct request *request, struct error *err);
+void sasl_abandon(struct login *login);

@@ -1,0 +1,41 @@
+/* server/tls.h: certificates and the rules for TLS, as mongod's flags give them. Any thread may use a struct tls. */
+#pragma once
+
+#include <openssl/types.h>
+
+#include "base/error.h"
+
+enum tls_mode {
+    TLS_DISABLED,
+    TLS_ALLOWED,   /* Clients choose. Connections to other members are plain. */
+    TLS_PREFERRED, /* Clients choose. Connections to other members use TLS. */
+    TLS_REQUIRED,
+};
+
+/* A string is NULL if its flag was not given. */
+struct tls_options {
+    const char *mode;
+    const char *certificate_key_file;
+    const char *password; /* Of the key. */
+    const char *ca_file;  /* With it, clients must show a certificate that it vouches for. */
+    const char *crl_file;
+    const char *disabled_protocols;
+    bool allows_no_certificate;
+    bool allows_invalid_certificates;
+    bool allows_invalid_hostnames;
+};
+
+struct tls;
+
+/* *out is NULL if TLS is disabled, and on failure. Otherwise the caller releases it with tls_close(). */
+MUST_USE bool tls_open(const struct tls_options *options, struct tls **out, struct error *err);
+void tls_close(struct tls *tls); /* Accepts NULL. */
+
+enum tls_mode tls_mode(const struct tls *tls); /* Accepts NULL. */
+
+/* One end of a connection, before its handshake. The caller frees it. */
+SSL *tls_new_server(const struct tls *tls);
+SSL *tls_new_client(const struct tls *tls, const char *host);
+
+/* The oldest of this thread's OpenSSL errors. It clears them all. */
+const char *tls_take_failure(void);
