@@ -1,3 +1,4 @@
+#include "command/command.h"
 #include "server/wire.h"
 
 #include "base/bytes.h"
