@@ -1,20 +1,22 @@
 // Runs generated cases through a judge, and collects the distinct differences, each reduced.
 // A judge takes a case and gives {expected, actual, indexed}, or only {expected} when all is well.
+import { BSON } from 'mongodb';
 import { capabilities } from '../e2e/support/capabilities.js';
 import { generate } from './generate/index.js';
 import { show } from './notation.js';
 import { reduce } from './reduce.js';
-import { Target } from './target.js';
+import { Target, writes } from './target.js';
 
 const OPERATOR_KINDS = ['queryOperators', 'updateOperators', 'expressions', 'accumulators', 'stages'];
 const REFUSALS_BY_AN_INDEX = [171, 11000]; // Parallel arrays, and a duplicate key.
 
-const targets = (server) => [false, true].map((indexed) => new Target(server, { indexed }));
-const same = (a, b) => show(a) === show(b);
+const targets = (server, checks) =>
+  [false, true].map((indexed) => new Target(server, { indexed, validates: checks && indexed }));
+const same = (a, b) => BSON.serialize(a).equals(BSON.serialize(b)) || show(a) === show(b);
 
 /** Ebb must answer as mongod does, with the indexes and without. */
 export function againstMongod(ebb, mongod) {
-  const all = [...targets(ebb), ...targets(Object.assign(mongod, { isReference: true }))];
+  const all = [...targets(ebb, true), ...targets(mongod, false)];
   return async (example) => {
     const [plain, indexed, expected, expectedIndexed] = await Promise.all(all.map((target) => target.answer(example)));
     if (!same(plain, expected)) {
@@ -30,11 +32,11 @@ export function againstMongod(ebb, mongod) {
 
 /** An index must change no answer, except by refusing a write. */
 export function againstItself(ebb) {
-  const both = targets(ebb);
+  const both = targets(ebb, true);
   return async (example) => {
     const [expected, actual] = await Promise.all(both.map((target) => target.answer(example)));
     const agree = same(actual, expected) || refusedByIndex(actual);
-    return agree && !actual.crash && !actual.unreadable ? { expected } : { expected, actual, indexed: true };
+    return agree ? { expected } : { expected, actual, indexed: true };
   };
 }
 
@@ -45,8 +47,8 @@ function refusedByIndex({ error, refused = [] }) {
   );
 }
 
-function outcome({ error, refused, crash, unreadable }) {
-  return crash ? 'crash' : (unreadable ?? error ?? refused?.[0].code.valueOf() ?? 'ok');
+function outcome({ error, refused, unreadable }) {
+  return unreadable ?? error ?? refused?.[0].code.valueOf() ?? 'ok';
 }
 
 const kindOf = ({ expected, actual, indexed }) => actual && `${outcome(expected)} ${outcome(actual)} ${indexed}`;
@@ -64,40 +66,50 @@ async function reduced(judge, example, verdict) {
   return { row: { ...small, expected }, actual };
 }
 
+/** The round's reads all at once, then its writes. Gives {example, operators, verdict} for each. */
+async function judgeRound(judge, round) {
+  const judgeAll = (cases) => Promise.all(cases.map(async (each) => ({ ...each, verdict: await judge(each.example) })));
+  const reads = await judgeAll(round.filter(({ example }) => !writes(example)));
+  return [...reads, ...(await judgeAll(round.filter(({ example }) => writes(example))))];
+}
+
+/** An operator may have been drawn and then overwritten by another under the same name. */
+function rowsUsed(example, operators) {
+  const text = JSON.stringify([example.command, example.validator]);
+  return operators.filter(([, name]) => text.includes(`"${name}":`)).map((row) => row.join(' '));
+}
+
 /**
  * Stops early at `differencesMax`. `onDifference` gets each new one; `onProgress` gets the totals now and then.
  * `unproven` in the result lists the rows of the operator tables that took part in no operation with a result.
  */
 export async function compare(judge, { seed, operations, differencesMax, onDifference, onProgress }) {
   const tables = capabilities();
-  const rows = OPERATOR_KINDS.flatMap((kind) => tables[kind].map((name) => `${kind} ${name}`));
-  const unproven = new Set(rows);
+  const unproven = new Set(OPERATOR_KINDS.flatMap((kind) => tables[kind].map((name) => `${kind} ${name}`)));
   const seen = new Set();
-  const totals = { operations: 0, fruitful: 0, differences: 0 };
-  for (const [example, operators] of generate(seed, operations)) {
-    const verdict = await judge(example);
-    totals.operations++;
-    if (isFruitful(verdict.expected)) {
-      totals.fruitful++;
-      // An operator may have been drawn and then overwritten by another under the same name.
-      const text = JSON.stringify([example.command, example.validator]);
-      operators.filter(([, name]) => text.includes(`"${name}":`)).forEach((row) => unproven.delete(row.join(' ')));
-    }
-    if (verdict.actual) {
-      const difference = await reduced(judge, example, verdict);
-      const names = [...new Set(show([difference.row.command, difference.row.validator]).match(/"\$[a-z]\w{2,}":/gi))].sort();
-      const identity = `${kindOf(verdict)} ${names}`;
-      if (!seen.has(identity)) {
-        seen.add(identity);
-        onDifference(difference);
+  const totals = { operations: 0, fruitful: 0, differences: 0, rows: unproven.size };
+  for (const round of generate(seed, operations)) {
+    for (const { example, operators, verdict } of await judgeRound(judge, round)) {
+      if (isFruitful(verdict.expected)) {
+        totals.fruitful++;
+        rowsUsed(example, operators).forEach((row) => unproven.delete(row));
       }
-      if (++totals.differences >= differencesMax) {
-        break;
+      if (verdict.actual && totals.differences++ < differencesMax) {
+        const difference = await reduced(judge, example, verdict);
+        const names = new Set(show([difference.row.command, difference.row.validator]).match(/"\$[a-z]\w{2,}":/gi));
+        const identity = `${kindOf(verdict)} ${[...names].sort()}`;
+        if (!seen.has(identity)) {
+          seen.add(identity);
+          onDifference(difference);
+        }
+      }
+      if (++totals.operations % 10_000 === 0) {
+        onProgress?.(totals);
       }
     }
-    if (totals.operations % 5000 === 0) {
-      onProgress?.(totals);
+    if (totals.differences >= differencesMax) {
+      break;
     }
   }
-  return { ...totals, rows: rows.length, unproven: [...unproven] };
+  return { ...totals, unproven: [...unproven] };
 }

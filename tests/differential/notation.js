@@ -8,16 +8,6 @@ export function isDocument(value) {
   return typeof value === 'object' && value !== null && Object.getPrototypeOf(value) === Object.prototype;
 }
 
-const shown = new WeakMap();
-
-/** For a value that never changes and is shown often. */
-export function showOnce(value) {
-  if (!shown.has(value)) {
-    shown.set(value, show(value));
-  }
-  return shown.get(value);
-}
-
 export function show(value) {
   if (value?._bsontype === 'Int32') {
     return String(value.value);

@@ -60,7 +60,7 @@ export async function reduce(example, stillDiffers) {
   const STEPS = [
     ['documents', fewer],
     ['indexes', fewer],
-    ['command', (command) => smaller(command, { hoist: true })],
+    ['command', (command) => smaller(command, { hoist: !command.insert })],
     ...(example.validator ? [['validator', (validator) => smaller(validator, { hoist: false })]] : []),
     ['documents', (documents) => smaller(documents, { hoist: false })],
   ];

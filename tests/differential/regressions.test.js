@@ -7,7 +7,7 @@ import { parse, show } from './notation.js';
 import { Target } from './target.js';
 
 const rows = (await readFile(new URL('regressions.jsonl', import.meta.url), 'utf8')).trim().split('\n').map(parse);
-const target = new Target(await sharedServer(), { indexed: true });
+const target = new Target(await sharedServer(), { indexed: true, validates: true });
 
 for (const row of rows) {
   test(row.name, async () => {

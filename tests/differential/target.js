@@ -1,13 +1,23 @@
 // One database of one server, with or without the cases' indexes, that answers cases in a comparable form.
-import { MongoNetworkError, MongoServerError } from 'mongodb';
-import { isDocument, show, showOnce } from './notation.js';
+import { BSON, UUID } from 'mongodb';
+import { Connection, EXACT, Refusal } from './connection.js';
+import { isDocument, show } from './notation.js';
 
-const EXACT = { promoteValues: false, bsonRegExp: true };
+const SESSION = { id: new UUID() };
 const WRITES = ['insert', 'update', 'delete', 'findAndModify'];
+
+/** For values that never change and are asked about often. */
+function remembered(compute) {
+  const known = new WeakMap();
+  return (value) => known.get(value) ?? known.set(value, compute(value)).get(value);
+}
+
+const bytesOf = remembered((document) => BSON.serialize(document).toString('latin1'));
+const showOnce = remembered(show);
 
 const inAnyOrder = (all) =>
   all
-    .map((value) => [show(value), value])
+    .map((value) => [all.length > 1 && show(value), value])
     .sort(([a], [b]) => (a < b ? -1 : Number(a > b)))
     .map(([, value]) => value);
 
@@ -15,6 +25,13 @@ const inAnyOrder = (all) =>
 function withoutClock(document) {
   return isDocument(document) && document.clock ? { ...document, clock: document.clock.constructor.name } : document;
 }
+
+/** Whether a field that $set overwrites keeps its place is undefined: mongod drops it first if no stage reads it. */
+function mayReorderFields({ pipeline }) {
+  return Array.isArray(pipeline) && pipeline.slice(0, -1).some((stage) => stage?.$set ?? stage?.$addFields);
+}
+
+const withSortedFields = (document) => Object.fromEntries(Object.entries(document).sort(([a], [b]) => (a < b ? -1 : 1)));
 
 /** Each server words its own messages. */
 function withoutProse(value) {
@@ -25,96 +42,105 @@ function withoutProse(value) {
   return Object.fromEntries(Object.entries(value).map(entry));
 }
 
+export function writes({ command }) {
+  const last = command.pipeline?.at?.(-1);
+  return WRITES.includes(Object.keys(command)[0]) || Boolean(last?.$out ?? last?.$merge);
+}
+
+/** The commands that give a collection these documents and no others. */
+const refill = (collection, documents) => [
+  { delete: collection, deletes: [{ q: {}, limit: 0 }] },
+  ...(documents.length > 0 ? [{ insert: collection, documents }] : []),
+];
+const refillSource = remembered((documents) => refill('c', documents));
+
 export class Target {
-  #server;
-  #name;
-  #db;
+  #connection;
   #indexed;
+  #validates;
   #loaded = {};
 
-  constructor(server, { indexed }) {
-    this.#server = server;
+  /** If it `validates`, it checks after each write that the indexes agree with the documents. */
+  constructor(server, { indexed, validates = false }) {
+    this.#connection = new Connection(server.port, indexed ? 'indexed' : 'plain');
     this.#indexed = indexed;
-    this.#name = indexed ? 'indexed' : 'plain';
+    this.#validates = validates;
   }
 
-  /** Runs the command on the case's documents. The answer is {error: code}, or what was returned and what changed. */
-  async answer({ documents, indexes, command, ordered, validator }) {
-    if (!this.#indexed && command.hint) {
-      command = { ...command };
-      delete command.hint;
-    }
-    try {
-      await this.#load(documents, this.#indexed ? showOnce(indexes) : '[]', indexes);
-      if (validator) {
-        await this.#run({ collMod: 'c', validator });
-        return await this.#write(command, documents).finally(() => this.#run({ collMod: 'c', validator: {} }));
-      }
-      if (WRITES.includes(Object.keys(command)[0])) {
-        return await this.#write(command, documents);
-      }
-      const last = command.pipeline?.at?.(-1);
-      return await (last?.$out || last?.$merge ? this.#writeOut(command, documents) : this.#read(command, ordered));
-    } catch (error) {
-      if (error instanceof MongoServerError) {
-        return { error: Number(error.code) };
-      }
-      if (error instanceof MongoNetworkError) {
-        return { crash: await this.#revive() };
-      }
-      return { unreadable: error.message };
-    }
+  /**
+   * Runs the command on the case's documents. The answer is {error: code}, or what was returned and what changed.
+   * Cases that write may overlap, since each sends all its commands at once. So may reads of the same documents.
+   */
+  async answer(example) {
+    const [, answer] = await Promise.all([this.#load(example), this.#perform(example).catch(asAnswer)]);
+    return answer;
   }
 
-  #run(command) {
-    this.#db ??= this.#server.db(this.#name);
-    return (command.pipeline?.[0]?.$currentOp ? this.#server.db('admin') : this.#db).command(command, EXACT);
-  }
-
-  async #load(documents, indexesText, indexes) {
+  #load({ documents, indexes }) {
+    const indexesText = this.#indexed ? showOnce(indexes) : '[]';
+    const commands = [];
     if (this.#loaded.indexesText !== indexesText) {
-      this.#loaded = {};
-      await this.#run({ drop: 'c' });
-      await this.#run(indexesText === '[]' ? { create: 'c' } : { createIndexes: 'c', indexes });
+      commands.push({ drop: 'c' }, indexesText === '[]' ? { create: 'c' } : { createIndexes: 'c', indexes });
     }
-    if (this.#loaded.documents !== documents) {
-      this.#loaded = { indexesText };
-      await this.#fill('c', documents);
-      this.#loaded.documents = documents;
+    if (commands.length > 0 || this.#loaded.documents !== documents) {
+      commands.push(...refillSource(documents));
+    }
+    this.#loaded = { indexesText, documents };
+    return this.#prepare(commands);
+  }
+
+  /** The commands must succeed. */
+  async #prepare(commands) {
+    const replies = await Promise.all(commands.map((command) => this.#connection.run(command))).catch((cause) => {
+      throw new Error(`could not set up a case: ${cause.message}`, { cause });
+    });
+    const failure = replies.find((reply) => reply.writeErrors);
+    if (failure) {
+      throw new Error(`could not set up a case: ${show(failure)}`);
     }
   }
 
-  async #fill(collection, documents) {
-    await this.#run({ delete: collection, deletes: [{ q: {}, limit: 0 }] });
-    if (documents.length > 0) {
-      const { writeErrors } = await this.#run({ insert: collection, documents });
-      if (writeErrors) {
-        throw new Error(`loading failed with code ${writeErrors[0].code}`);
-      }
+  #perform(example) {
+    const { hint, ...command } = example.command;
+    const first = command.pipeline?.[0];
+    Object.assign(
+      command,
+      hint && this.#indexed && { hint },
+      first?.$currentOp && { $db: 'admin' },
+      first?.$listLocalSessions && { lsid: SESSION },
+    );
+    if (!writes(example)) {
+      return this.#read(command, example.ordered);
     }
+    return command.pipeline ? this.#writeOut(command, example.documents) : this.#write(command, example);
   }
 
   async #read(command, ordered) {
-    const reply = await this.#run(command);
+    const reply = await this.#connection.run(command);
     if (!reply.cursor) {
       return reply.values ? { returned: inAnyOrder(reply.values) } : { n: reply.n };
     }
     const returned = reply.cursor.firstBatch;
-    for (let { id } = reply.cursor; !id.isZero();) {
-      const { cursor } = await this.#run({
-        getMore: id,
-        collection: reply.cursor.ns.replace(/^\w+\./, ''),
-        batchSize: 3,
-      });
+    const collection = reply.cursor.ns.replace(/^\w+\./, '');
+    for (let { id } = reply.cursor; !id.isZero(); ) {
+      const { cursor } = await this.#connection.run({ getMore: id, collection, batchSize: 3 });
       returned.push(...cursor.nextBatch);
       id = cursor.id;
     }
-    return { returned: ordered ? returned : inAnyOrder(returned) };
+    const comparable = mayReorderFields(command) ? returned.map(withSortedFields) : returned;
+    return { returned: ordered ? comparable : inAnyOrder(comparable) };
   }
 
-  async #write(command, documents) {
+  async #write(command, { documents, validator }) {
     this.#loaded.documents = undefined;
-    const { n, nModified, upserted, lastErrorObject, value, writeErrors } = await this.#run(command);
+    const [, reply, , changes, check] = await Promise.all([
+      validator && this.#connection.run({ collMod: 'c', validator }),
+      this.#connection.run(command),
+      validator && this.#prepare([{ collMod: 'c', validator: {} }]),
+      this.#changes('c', documents),
+      this.#validates && this.#connection.run({ validate: 'c' }),
+    ]);
+    const { n, nModified, upserted, lastErrorObject, value, writeErrors } = reply;
     if (writeErrors && command.updates?.[0].multi) {
       // Which document failed first, and so the code and what was changed before it, is undefined.
       return { error: documents.length > 1 ? 'any' : Number(writeErrors[0].code) };
@@ -124,42 +150,37 @@ export class Target {
       code,
       ...(errInfo && { errInfo: withoutProse(errInfo) }),
     }));
-    const parts = { n, nModified, upserted, lastErrorObject, value: withoutClock(value), refused };
-    const changes = await this.#changes('c', documents);
-    if (changes.replaced.length + changes.written.length === 0) {
-      this.#loaded.documents = documents;
-    }
-    if (this.#indexed && !this.#server.isReference && !(await this.#run({ validate: 'c' })).valid) {
-      parts.invalid = true;
-    }
+    const invalid = check && !check.valid ? true : undefined;
+    const parts = { n, nModified, upserted, lastErrorObject, value: withoutClock(value), refused, invalid };
     return { ...Object.fromEntries(Object.entries(parts).filter(([, part]) => part !== undefined)), ...changes };
   }
 
   async #writeOut(command, documents) {
     const before = documents.filter((_, position) => position % 2 === 0);
-    await this.#fill('out', before);
-    await this.#run(command);
-    return this.#changes('out', before);
+    const [, , { replaced, written }] = await Promise.all([
+      this.#prepare(refill('out', before)),
+      this.#connection.run(command),
+      this.#changes('out', before),
+    ]);
+    return { replaced, written: mayReorderFields(command) ? inAnyOrder(written.map(withSortedFields)) : written };
   }
 
   async #changes(collection, before) {
-    const after = (await this.#read({ find: collection }, true)).returned.map(withoutClock);
-    const missingFrom = (all) => {
-      const texts = new Set(all.map(showOnce));
-      return (document) => !texts.has(showOnce(document));
-    };
-    const replaced = before.filter(missingFrom(after)).map(({ _id }) => _id);
-    return { replaced: inAnyOrder(replaced), written: inAnyOrder(after.filter(missingFrom(before))) };
+    const { cursor } = await this.#connection.run({ find: collection }, { fieldsAsRaw: { firstBatch: true } });
+    const gone = new Map(before.map((document) => [bytesOf(document), document._id]));
+    const written = cursor.firstBatch
+      .filter((bytes) => !gone.delete(bytes.toString('latin1')))
+      .map((bytes) => withoutClock(BSON.deserialize(bytes, EXACT)));
+    return { replaced: inAnyOrder([...gone.values()]), written: inAnyOrder(written) };
   }
+}
 
-  /** Returns the last words of a server that has died, and starts it again. */
-  async #revive() {
-    const words = await this.#server.kill().then(
-      () => 'the server dropped the connection',
-      (error) => error.message,
-    );
-    await this.#server.launch();
-    this.#db = undefined;
-    return words;
+function asAnswer(error) {
+  if (error instanceof Refusal) {
+    return { error: error.code };
   }
+  if (BSON.BSONError.isBSONError(error)) {
+    return { unreadable: error.message };
+  }
+  throw error;
 }

@@ -14,7 +14,6 @@ enum {
     ERROR_INTERSECTION_TYPE = 17047,
     ERROR_DIFFERENCE_FIRST_TYPE = 17048,
     ERROR_DIFFERENCE_SECOND_TYPE = 17049,
-    ERROR_SUBSET_FIRST_TYPE_BESIDE_CONSTANT = 17310,
     ERROR_SUBSET_CONSTANT_TYPE = 17311,
     ERROR_EQUALS_CONSTANT_TYPE = 5887502,
 };
@@ -130,11 +129,8 @@ static bool prepare_is_subset(struct parser *parser, struct expr *node) {
 }
 
 static bool apply_is_subset(const struct call *call) {
-    const struct expr **operands = call->node->operands;
-    bool beside_constant = operands[0]->kind != EXPR_CONSTANT && operands[1]->kind == EXPR_CONSTANT;
     struct elements rest;
-    return read_difference(call, beside_constant ? ERROR_SUBSET_FIRST_TYPE_BESIDE_CONSTANT : ERROR_SUBSET_FIRST_TYPE,
-                           ERROR_SUBSET_SECOND_TYPE, &rest) &&
+    return read_difference(call, ERROR_SUBSET_FIRST_TYPE, ERROR_SUBSET_SECOND_TYPE, &rest) &&
            call_return(call, value_bool(rest.count == 0));
 }
 

@@ -227,7 +227,7 @@ static struct value details_of(const struct match *validator, struct slice docum
     if (!match_parse_filter(&parser, validator->source, &root)) {
         return value_missing();
     }
-    struct explanation explanation = {builder_document(scratch), {.scratch = scratch, .op = op, .err = &err}};
+    struct explanation explanation = {builder_document(scratch), {.scratch = scratch, .op = op, .err = &err}, document};
     explain_node(&explanation, &root, document, false);
     bool is_whole = explanation_goes_on(&explanation);
     struct value details = builder_finish_value(&explanation.out);

@@ -7,6 +7,7 @@
 struct explanation {
     struct builder out;
     struct match_run run;
+    struct slice document;
 };
 
 /* False once the details are too large to keep, or the operation has been stopped. Every loop asks. */

@@ -34,6 +34,19 @@ static void add_specification(const struct breach *breach) {
     builder_close(breach->out);
 }
 
+static bool is_whole_document(const struct breach *breach) {
+    return breach->value.type == BSON_TYPE_DOCUMENT && breach->value.bytes.data == breach->explanation->document.data;
+}
+
+static bool lists_a_document(const struct schema_rule *rule) {
+    for (size_t i = 0; i < rule->value_count; i++) {
+        if (rule->values[i].type == BSON_TYPE_DOCUMENT) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static void explain_plain(const struct breach *breach, const char *reason) {
     const struct schema_rule *rule = breach->rule;
     struct builder *out = breach->out;
@@ -41,6 +54,9 @@ static void explain_plain(const struct breach *breach, const char *reason) {
     explanation_add_reason(breach->explanation, reason);
     if (rule->subject == SUBJECT_DOCUMENT) {
         builder_add(out, "numberOfProperties", value_integer((int64_t)document_count(breach->value.bytes)));
+        return;
+    }
+    if (rule->kind == RULE_ENUM && is_whole_document(breach) && !lists_a_document(rule)) {
         return;
     }
     builder_add(out, "consideredValue", breach->value);
@@ -87,7 +103,7 @@ static void explain_positions(const struct breach *breach) {
     FOR_EACH_FIELD (item, breach->value.bytes) {
         if (index < rule->branch_count && breaks(breach, rule->branches[index].schema, item.value)) {
             builder_open_document(breach->out, NULL);
-            builder_add(breach->out, "itemIndex", value_integer((int64_t)index));
+            builder_add(breach->out, "itemIndex", value_int64((int64_t)index));
             add_rules(breach->explanation, rule->branches[index].schema, "details", item.value);
             builder_close(breach->out);
         }

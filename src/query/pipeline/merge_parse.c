@@ -89,9 +89,10 @@ static bool index_identifies(const struct merge_stage *merge, const struct index
 }
 
 static bool check_on_is_unique(struct merge_stage *merge, struct error *err) {
-    bool unique = merge->on_id && merge->on_count == 1;
     struct target target = target_open(merge->scope.spec->engine, merge->destination.ns);
     const struct schema *schema = target.schema;
+    bool unique = merge->on_id && merge->on_count == 1 &&
+                  (schema == NULL || collation_equal(schema->collation, merge->scope.env.collation));
     for (size_t i = 0; !unique && schema != NULL && i < schema->index_count; i++) {
         unique = index_identifies(merge, &schema->indexes[i]);
         merge->on_sparse = unique && schema->indexes[i].sparse;

@@ -8,7 +8,7 @@ import { Random } from './random.js';
 import * as updates from './updates.js';
 import * as values from './values.js';
 
-const OPERATIONS_PER_ROUND = 200;
+const OPERATIONS_PER_ROUND = 100;
 
 const anId = (r) => r.pick(r.documents)._id;
 const batch = (r) => r.maybe(0.2, () => ({ batchSize: r.int(1, 4) }));
@@ -173,14 +173,18 @@ function operation(r) {
   return made;
 }
 
-/** Yields `total` cases, {documents, indexes, command, ...}, each with the operators that were drawn for it. */
+/**
+ * Yields `total` cases, in rounds that share documents and indexes. A round is a list of {example, operators}: the
+ * case, {documents, indexes, command, ...}, and the operators that were drawn for it.
+ */
 export function* generate(seed, total) {
   const r = new Random(Math.imul(seed, 0x2545f491));
-  for (let made = 0; made < total; made++) {
-    if (made % OPERATIONS_PER_ROUND === 0) {
-      r.documents = values.documents(r);
-      r.indexes = values.indexes(r);
-    }
-    yield [{ documents: r.documents, indexes: r.indexes, ...operation(r) }, r.drawn.splice(0)];
+  for (let made = 0; made < total; made += OPERATIONS_PER_ROUND) {
+    r.documents = values.documents(r);
+    r.indexes = values.indexes(r);
+    yield Array.from({ length: Math.min(OPERATIONS_PER_ROUND, total - made) }, () => ({
+      example: { documents: r.documents, indexes: r.indexes, ...operation(r) },
+      operators: r.drawn.splice(0),
+    }));
   }
 }

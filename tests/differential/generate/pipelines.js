@@ -37,17 +37,23 @@ const ACCUMULATORS = {
   $topN: counted(ranked),
   $bottomN: counted(ranked),
   $median: () => ({ input: '$i', method: 'approximate' }),
-  $percentile: (r) => ({ input: '$i', ...percentiles(r) }),
+  // Of numbers that are not above 0, mongod takes the least positive double for the greatest.
+  $percentile: (r) => ({ input: { $add: ['$i', 1] }, ...percentiles(r) }),
 };
 
-/** `make` turns output fields into a grouping stage. Sets are sorted afterwards, since their order is undefined. */
+/**
+ * `make` turns output fields into a grouping stage. Sets are sorted afterwards, since their order is undefined.
+ * Deviations are rounded, since their last bit depends on which of its two engines mongod uses.
+ */
 function grouping(r, make) {
   const outputs = r.list(1, 2, (position) => [`out${position}`, r.operator('accumulators', ACCUMULATORS)]);
   const sets = outputs.filter(([, spec]) => spec.$addToSet ?? spec.$setUnion);
+  const deviations = outputs.filter(([, spec]) => spec.$stdDevPop ?? spec.$stdDevSamp);
   return [
     inOrder(r),
     make(Object.fromEntries(outputs)),
     ...sets.map(([name]) => ({ $set: { [name]: sorted(`$${name}`) } })),
+    ...deviations.map(([name]) => ({ $set: { [name]: { $round: [`$${name}`, 12] } } })),
   ];
 }
 
