@@ -26,10 +26,10 @@ static const struct {
     {"validator", AT(validator)},
     {"validationLevel", AT(validation_level)},
     {"validationAction", AT(validation_action)},
-    {"clusteredIndex", AT(clustered_index)},
     {"viewOn", AT(view_on)},
     {"pipeline", AT(pipeline)},
     {"collation", AT(collation)},
+    {"clusteredIndex", AT(clustered_index)},
     {"expireAfterSeconds", AT(lifetime)},
 };
 #undef AT
@@ -58,6 +58,10 @@ bool lifetime_read(struct value given, int64_t *seconds, struct error *err) {
     }
     /* mongod reads NaN as 0, which would empty the collection. */
     *seconds = number_is_nan(given) ? -1 : number_to_saturated_int64(given);
+    int64_t rounded = 0;
+    if (given.type == BSON_TYPE_DECIMAL128 && decimal_to_int64(given.decimal, DECIMAL_NEAREST_EVEN, &rounded)) {
+        *seconds = rounded;
+    }
     return *seconds >= 0 || error_set(err, ERROR_INVALID_OPTIONS, "expireAfterSeconds must not be negative or NaN");
 }
 
@@ -166,6 +170,9 @@ static bool apply_view(struct request *request, const struct collection_settings
     }
     if (options->view_on.bytes.size == 0) {
         return error_set(err, ERROR_BAD_VALUE, "viewOn must not be empty");
+    }
+    if (memchr(options->view_on.bytes.data, '$', options->view_on.bytes.size) != NULL) {
+        return error_set(err, ERROR_INVALID_NAMESPACE, "viewOn must not hold a $");
     }
     const char *source = NULL;
     struct slice collation = value_is_missing(options->collation) ? (struct slice){0} : options->collation.bytes;

@@ -116,6 +116,12 @@ static bool read_options(struct request *request, const struct create_args *args
     if (args->settings.lifetime.type == BSON_TYPE_UTF8) {
         return options_refuse_type("create", "expireAfterSeconds", "a number", args->settings.lifetime, err);
     }
+    if (args->collation.size > 0 && document_is_empty(args->collation)) {
+        return error_set(err, ERROR_IDL_FAILED_TO_PARSE, "the collation of a collection needs a \"locale\"");
+    }
+    if (args->settings.view_on != NULL && args->id_index.size > 0) {
+        return error_set(err, ERROR_INVALID_OPTIONS, "a view has no idIndex");
+    }
     if (context.collation != NULL) {
         options.collation = value_document(collation_spec(context.collation));
     }

@@ -299,7 +299,10 @@ static bool normalize_other_index(const struct index_context *context, struct sp
     normalize_flag(&spec->fields[SPEC_UNIQUE], false);
     normalize_flag(&spec->fields[SPEC_HIDDEN], false);
     return check_name(spec->fields[SPEC_NAME].bytes, err) && normalize_lifetime(spec, err) &&
-           normalize_collation(context, &spec->fields[SPEC_COLLATION], err) && check_filter(spec, context->arena, err);
+           normalize_collation(context, &spec->fields[SPEC_COLLATION], err) &&
+           check_filter(spec, context->arena, err) &&
+           (value_is_missing(spec->fields[SPEC_COLLATION]) || spec->fields[SPEC_VERSION].int32 == INDEX_VERSION ||
+            error_set(err, ERROR_CANNOT_CREATE_INDEX, "an index with a collation needs v: %d", INDEX_VERSION));
 }
 
 bool index_spec_normalize(const struct index_context *context, struct slice given, struct slice *out,
@@ -343,6 +346,20 @@ static bool agree_on_flag(const struct spec *a, const struct spec *b, enum spec_
     return value_is_true(a->fields[field]) == value_is_true(b->fields[field]);
 }
 
+/* {a: 1, b: 1} and {b: {$eq: 1}, a: 1} are one filter. */
+static bool agree_on_filter(const struct spec *a, const struct spec *b, struct arena *arena) {
+    struct value first = a->fields[SPEC_FILTER];
+    struct value second = b->fields[SPEC_FILTER];
+    if (agree(a, b, SPEC_FILTER)) {
+        return true;
+    }
+    const struct match *one = NULL;
+    const struct match *other = NULL;
+    struct error unused; /* Both have been checked. */
+    return is_document(first) && is_document(second) && match_parse_stored(first.bytes, arena, NULL, &one, &unused) &&
+           match_parse_stored(second.bytes, arena, NULL, &other, &unused) && match_same(one, other);
+}
+
 bool index_spec_compare(struct arena *arena, struct slice existing, struct slice wanted, bool *same,
                         struct error *err) {
     struct spec old = spec_read(existing);
@@ -350,7 +367,7 @@ bool index_spec_compare(struct arena *arena, struct slice existing, struct slice
     struct slice name = old.fields[SPEC_NAME].bytes;
     bool same_name = agree(&old, &new, SPEC_NAME);
     bool same_entries = agree(&old, &new, SPEC_KEY) && agree(&old, &new, SPEC_COLLATION) &&
-                        agree(&old, &new, SPEC_FILTER) && agree_on_flag(&old, &new, SPEC_UNIQUE) &&
+                        agree_on_filter(&old, &new, arena) && agree_on_flag(&old, &new, SPEC_UNIQUE) &&
                         agree_on_flag(&old, &new, SPEC_SPARSE);
     bool same_settings = agree(&old, &new, SPEC_LIFETIME) && agree_on_flag(&old, &new, SPEC_HIDDEN);
     *same = same_name && same_entries && same_settings;

@@ -145,13 +145,22 @@ static int get_setting(const UCollator *collator, int attribute) {
                                                : (int)ucol_getAttribute(collator, attribute, &status);
 }
 
+/* MongoDB's defaults hold over the locale's own, for every option but "backwards". */
+static int default_setting(const struct collation_option *option) {
+    if (option->type == BSON_TYPE_UTF8) {
+        return option->choices[0].setting;
+    }
+    return option->type == BSON_TYPE_INT32 ? UCOL_TERTIARY : UCOL_OFF;
+}
+
 static bool configure(UCollator *collator, const struct request *request, struct error *err) {
     UErrorCode status = U_ZERO_ERROR;
     for (size_t i = 0; i < COUNT_OF(options); i++) {
-        if (request->given[i] && options[i].attribute == ATTRIBUTE_MAX_VARIABLE) {
-            ucol_setMaxVariable(collator, request->settings[i], &status);
-        } else if (request->given[i]) {
-            ucol_setAttribute(collator, options[i].attribute, request->settings[i], &status);
+        int setting = request->given[i] ? request->settings[i] : default_setting(&options[i]);
+        if (options[i].attribute == ATTRIBUTE_MAX_VARIABLE) {
+            ucol_setMaxVariable(collator, setting, &status);
+        } else if (request->given[i] || options[i].attribute != UCOL_FRENCH_COLLATION) {
+            ucol_setAttribute(collator, options[i].attribute, setting, &status);
         }
     }
     if (U_FAILURE(status)) {

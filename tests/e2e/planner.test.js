@@ -136,3 +136,18 @@ test('explaining a write counts what it would do and changes nothing', async () 
   assert.equal((await explain(c, { delete: 'c', deletes: [{ q: {}, limit: 0 }] })).top.nWouldDelete, 300);
   assert.deepEqual(await c.find().toArray(), before);
 });
+
+test('a range over arrays is scanned from its narrower end', async () => {
+  const c = await filled([[{ tags: 1 }]]);
+  await assertFind(c, { filter: { tags: { $gt: 5, $lt: 8 } } }, ['FETCH IXSCAN', 3, 15, 8]);
+  await assertFind(c, { filter: { tags: { $gt: 2995, $lt: 2998 } } }, ['FETCH IXSCAN', 3, 9, 5]);
+});
+
+test('explain shows bounds in the order of the scan, and the filter where documents are tested', async () => {
+  const c = await filled([[{ user: 1, at: -1 }]], 10);
+  const plan = async (filter) => (await c.find(filter).explain()).queryPlanner.winningPlan;
+  const bounded = await plan({ user: 1, at: { $gt: 2 } });
+  assert.deepEqual(bounded.inputStage.indexBounds, { user: ['[1, 1]'], at: ['[inf, 2)'] });
+  assert.equal(bounded.filter, undefined);
+  assert.deepEqual((await plan({ kind: 1 })).filter, { kind: 1 });
+});

@@ -96,6 +96,9 @@ MUST_USE bool match_parse_element(struct slice path, struct value argument, cons
 /* The first node of that kind in the tree, or NULL. */
 const struct match *match_find_kind(const struct match *match, enum match_kind kind);
 
+/* Whether two partial filters are the same but for spelling and the order of their conditions. */
+bool match_same(const struct match *a, const struct match *b);
+
 /* These parse the filter and fail, as mongod does, unless it may serve in that role. */
 MUST_USE bool match_check_partial_filter(struct slice filter, struct arena *arena, struct error *err);
 MUST_USE bool match_check_validator(struct slice filter, struct arena *arena, struct error *err);

@@ -1,4 +1,5 @@
-/* Which filters may be stored in the catalog. */
+/* Which filters may be stored in the catalog, and when two are the same. */
+#include "doc/compare.h"
 #include "doc/match/parser.h"
 
 enum { CODE_VALIDATOR_IS_RANDOM = 3040500 };
@@ -47,6 +48,42 @@ static bool check_partial(const struct match *node, int depth, struct error *err
 bool match_check_partial_filter(struct slice filter, struct arena *arena, struct error *err) {
     struct match root;
     return parse_as_written(filter, true, arena, &root, err) && check_partial(&root, 1, err);
+}
+
+/* The comparison is quadratic, so longer lists count as the same only in the same order. */
+enum { REORDERED_CONDITIONS_MAX = 64 };
+
+static bool has_same_child(const struct match *parent, const struct match *wanted) {
+    for (size_t i = 0; i < parent->child_count; i++) {
+        if (match_same(&parent->children[i], wanted)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+bool match_same(const struct match *a, const struct match *b) {
+    if (a->kind != b->kind || a->child_count != b->child_count || !slice_equal(a->path.text, b->path.text)) {
+        return false;
+    }
+    for (size_t i = 0; i < a->child_count; i++) {
+        if (a->child_count > REORDERED_CONDITIONS_MAX
+                ? !match_same(&a->children[i], &b->children[i])
+                : !has_same_child(a, &b->children[i]) || !has_same_child(b, &a->children[i])) {
+            return false;
+        }
+    }
+    if (a->kind == MATCH_IN) {
+        bool same = a->value_count == b->value_count;
+        for (size_t i = 0; same && i < a->value_count; i++) {
+            same = value_equal(a->values[i], b->values[i], NULL);
+        }
+        return same;
+    }
+    if (a->kind == MATCH_TYPE) {
+        return a->types == b->types;
+    }
+    return a->kind == MATCH_EXISTS || a->path.count == 0 || value_equal(a->operand, b->operand, NULL);
 }
 
 static bool mentions_random(struct slice document) {

@@ -63,7 +63,8 @@ static struct bounds bound_field(const struct query *query, const struct match *
                                    .arena_size_max = query->arena_size_max,
                                    .path = &index->fields[field].path,
                                    .collation = index->collation,
-                                   .multikey = is_multikey(index, field)};
+                                   .multikey = is_multikey(index, field),
+                                   .prefers_later = query->prefers_later};
     const struct match *element = NULL;
     for (size_t i = 0; target.multikey && i < field; i++) {
         size_t depth = shared_depth(&index->fields[i].path, target.path);

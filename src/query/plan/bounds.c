@@ -310,7 +310,7 @@ static struct bounds bounds_of_best(const struct match *conditions, size_t count
     for (size_t i = 0; i < count; i++) {
         struct bounds one = bounds_of(&conditions[i], target);
         present |= one.present;
-        if (bounds_rank(&one) > bounds_rank(&best)) {
+        if (bounds_rank(&one) > 0 && bounds_rank(&one) + target->prefers_later > bounds_rank(&best)) {
             best = one;
             chosen = i;
         }

@@ -13,8 +13,9 @@ struct bounds_target {
     const struct path *path;
     const struct collation *collation; /* The index's. */
     bool multikey;
-    size_t depth;    /* Inside $elemMatch on documents: how many parts of the path lead to the element. */
-    bool on_element; /* Inside $elemMatch on values. */
+    bool prefers_later; /* Of conditions on an array that seem as narrow as each other, the last gives the bounds. */
+    size_t depth;       /* Inside $elemMatch on documents: how many parts of the path lead to the element. */
+    bool on_element;    /* Inside $elemMatch on values. */
 };
 
 struct bounds {

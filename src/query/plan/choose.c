@@ -8,7 +8,7 @@ enum {
     TRIAL_STEPS_MAX = 10000, /* For each plan. */
     BRANCH_STEPS_MAX = 200,  /* The same, when choosing for one branch of an $or. */
     TRIED_DISJUNCTIONS_MAX = 4,
-    OFFERS_MAX = INDEXES_MAX + TRIED_DISJUNCTIONS_MAX,
+    OFFERS_MAX = 2 * INDEXES_MAX + TRIED_DISJUNCTIONS_MAX,
 };
 
 /* Best rank first. */
@@ -34,6 +34,23 @@ static size_t find_ideal(const struct offers *offers) {
     return at;
 }
 
+/* Over arrays only one end of {$gt: 5, $lt: 8} can bound a scan, and only a race tells which is the narrower. */
+static void offer_other_end(const struct query *query, const struct match *filter, const struct offer *first,
+                            struct offers *out) {
+    const struct access *tried = first->plan.accesses;
+    if (first->ideal || tried->index->multikey == 0 || filter->kind != MATCH_AND) {
+        return;
+    }
+    struct query turned = *query;
+    turned.prefers_later = true;
+    struct offer other = access_offer(&turned, filter, tried->index);
+    struct scan_range range = other.plan.accesses->range;
+    if (other.complete && other.narrows &&
+        !(slice_equal(range.lower, tried->range.lower) && slice_equal(range.upper, tried->range.upper))) {
+        offers_add(out, other);
+    }
+}
+
 /* With `for_sort`, also the offers that leave nothing out but spare the sort. */
 static void gather_offers(const struct query *query, const struct match *filter, bool for_sort, struct offers *out) {
     out->count = 0;
@@ -45,6 +62,7 @@ static void gather_offers(const struct query *query, const struct match *filter,
         struct offer offer = access_offer(query, filter, index);
         if (offer.complete && (offer.narrows || (for_sort && offer.plan.ordered))) {
             offers_add(out, offer);
+            offer_other_end(query, filter, &offer, out);
             if (offer.ideal && index->primary) {
                 return;
             }

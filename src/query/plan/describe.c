@@ -34,10 +34,12 @@ static void describe_bounds(const struct access *access, struct builder *out) {
     for (size_t i = 0; i < access->index->field_count; i++) {
         struct intervals keys = access->fields[i].keys;
         builder_open_field(out, access->index->fields[i].path.text, BSON_TYPE_ARRAY);
+        bool descending = access->index->fields[i].descending != access->range.backward;
         size_t shown = 0;
         for (; shown < min_size(keys.count, DESCRIBED_INTERVALS_MAX) && builder_size(out) < DESCRIBED_BYTES_MAX;
              shown++) {
-            builder_push(out, value_text(interval_describe(arena, &keys.items[shown])));
+            const struct interval *interval = &keys.items[descending ? keys.count - 1 - shown : shown];
+            builder_push(out, value_text(interval_describe(arena, interval, descending)));
         }
         if (shown < keys.count) {
             builder_push(out, value_text(arena_format(arena, "and %zu more", keys.count - shown)));
@@ -86,6 +88,15 @@ static void describe_index_scans(const struct plan *plan, const struct run *run,
     }
 }
 
+/* Shows the filter where the bounds do not settle it, so that documents are tested against it. */
+static void describe_filter(const struct access *access, struct builder *out) {
+    struct slice filter = access->filter->source;
+    bool tested = !access->exact || (access->index != NULL && access->index->multikey != 0);
+    if (tested && !document_is_empty(filter) && builder_size(out) + filter.size < DESCRIBED_BYTES_MAX) {
+        builder_add(out, "filter", value_document(filter));
+    }
+}
+
 void plan_describe(const struct plan *plan, const struct run *run, int64_t docs_examined, struct builder *out) {
     const struct access *first = plan->accesses;
     if (first->index == NULL) {
@@ -102,6 +113,7 @@ void plan_describe(const struct plan *plan, const struct run *run, int64_t docs_
         describe_index_scans(plan, run, out);
         builder_close(out);
     }
+    describe_filter(first, out);
     if (run != NULL) {
         builder_add(out, "docsExamined", value_integer(docs_examined));
     }

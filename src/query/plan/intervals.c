@@ -1,6 +1,11 @@
 #include "query/plan/intervals.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
+
+#include "doc/number.h"
+
+enum { DESCRIBED_REGEX_SIZE_MAX = 200 };
 
 static int cut_compare(struct cut a, struct cut b) {
     if (slice_equal(a.prefix, b.prefix)) {
@@ -39,9 +44,22 @@ bool interval_is_point(const struct interval *interval) {
     return interval->lower.value != NULL && slice_equal(interval->lower.prefix, interval->upper.prefix);
 }
 
+static const char *bound_describe(struct arena *arena, struct value value) {
+    if (number_is_infinite(value)) {
+        return number_sign(value) < 0 ? "-inf" : "inf";
+    }
+    if (value.type == BSON_TYPE_DATE_TIME) {
+        return arena_format(arena, "new Date(%" PRId64 ")", value.int64);
+    }
+    if (value.type == BSON_TYPE_REGEX && value.bytes.size <= DESCRIBED_REGEX_SIZE_MAX) {
+        return arena_format(arena, "/%s/%s", value_regex_pattern(value), value_regex_options(value));
+    }
+    return value_describe(arena, value);
+}
+
 static const char *cut_describe(struct arena *arena, struct cut cut) {
     if (cut.value != NULL) {
-        return value_describe(arena, *cut.value);
+        return bound_describe(arena, *cut.value);
     }
     if (cut.prefix.size == 0) {
         return cut.after ? "MaxKey" : "MinKey";
@@ -49,9 +67,13 @@ static const char *cut_describe(struct arena *arena, struct cut cut) {
     return cut.after ? "LastOfType" : "FirstOfType";
 }
 
-const char *interval_describe(struct arena *arena, const struct interval *interval) {
-    return arena_format(arena, "%c%s, %s%c", interval->lower.after ? '(' : '[', cut_describe(arena, interval->lower),
-                        cut_describe(arena, interval->upper), interval->upper.after ? ']' : ')');
+const char *interval_describe(struct arena *arena, const struct interval *interval, bool descending) {
+    const char *lower = cut_describe(arena, interval->lower);
+    const char *upper = cut_describe(arena, interval->upper);
+    bool has_lower = !interval->lower.after;
+    bool has_upper = interval->upper.after;
+    return descending ? arena_format(arena, "%c%s, %s%c", has_upper ? '[' : '(', upper, lower, has_lower ? ']' : ')')
+                      : arena_format(arena, "%c%s, %s%c", has_lower ? '[' : '(', lower, upper, has_upper ? ']' : ')');
 }
 
 static void add_unless_empty(struct buffer *list, struct cut lower, struct cut upper) {

@@ -35,7 +35,7 @@ bool cut_precedes(struct cut cut, struct slice key);
 /* The interval that holds the value alone, which it borrows. */
 struct interval interval_of_value(struct arena *arena, const struct value *value, const struct collation *collation);
 bool interval_is_point(const struct interval *interval);
-const char *interval_describe(struct arena *arena, const struct interval *interval);
+const char *interval_describe(struct arena *arena, const struct interval *interval, bool descending);
 
 struct intervals intervals_all(void);
 /* Empty unless lower precedes upper. */
