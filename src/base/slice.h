@@ -28,8 +28,7 @@ static inline struct slice slice_after(struct slice slice, size_t count) {
 
 /* Bytewise order; a prefix sorts first. */
 static inline int slice_compare(struct slice a, struct slice b) {
-    size_t shared = min_size(a.size, b.size);
-    int order = shared == 0 ? 0 : memcmp(a.data, b.data, shared);
+    int order = a.size == 0 || b.size == 0 ? 0 : memcmp(a.data, b.data, min_size(a.size, b.size));
     return order != 0 ? order : (a.size > b.size) - (a.size < b.size);
 }
 

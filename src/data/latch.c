@@ -113,6 +113,7 @@ static bool must_wait(const struct latches *latches, const struct claim *claim) 
 }
 
 static void withdraw(struct latches *latches, struct claim *claim) {
+    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it takes a list of one for a longer one after a wait.
     DL_DELETE(latches->claims, claim);
     claim->granted = false;
     pthread_cond_broadcast(&latches->released);

@@ -160,6 +160,7 @@ static bool join_slots(struct update_run *run, struct slots *slots, size_t depth
             slots->items[kept++] = *slot;
             continue;
         }
+        ASSERT(last->edits.items != NULL && slot->edits.items != NULL);
         struct buffer both = {.arena = run->arena};
         buffer_add(&both, slice_of(last->edits.items, last->edits.count * sizeof(const struct edit *)));
         buffer_add(&both, slice_of(slot->edits.items, slot->edits.count * sizeof(const struct edit *)));
