@@ -4,7 +4,7 @@
 BUILD_PACKAGES=(
     gcc libc6-dev cmake ninja-build pkg-config
     librocksdb-dev libbson-dev libmongoc-dev libpcre2-dev libicu-dev libintelrdfpmath-dev libxxhash-dev uthash-dev
-    libzstd-dev libsnappy-dev zlib1g-dev libisal-dev libssl-dev libjemalloc-dev libcmocka-dev
+    libzstd-dev libsnappy-dev zlib1g-dev libisal-dev libssl-dev libjemalloc-dev libcmocka-dev libuv1-dev
 )
 
 say() {
@@ -16,8 +16,23 @@ fail() {
     exit 1
 }
 
+as_root() {
+    if ((EUID == 0)); then
+        "$@"
+    else
+        command -v sudo >/dev/null || fail "there is no sudo; as root, run: $*"
+        sudo "$@"
+    fi
+}
+
+install_packages() {
+    say "Installing $*"
+    as_root apt-get update -qq
+    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "$@" >/dev/null
+}
+
 need_packages() {
-    local package missing=() as_root=()
+    local package missing=()
     if ! command -v dpkg-query >/dev/null; then
         say "This is not Debian. Going on as if the equivalents of these were installed: $*"
         return
@@ -28,14 +43,27 @@ need_packages() {
         fi
     done
     ((${#missing[@]} > 0)) || return 0
-    if ((EUID != 0)); then
-        command -v sudo >/dev/null || fail "there is no sudo; as root, run: apt-get install ${missing[*]}"
-        as_root=(sudo)
+    if ((EUID != 0)) && ! command -v sudo >/dev/null; then
+        fail "there is no sudo; as root, run: apt-get install ${missing[*]}"
     fi
-    say "Installing ${missing[*]}"
-    "${as_root[@]}" apt-get update -qq
-    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
-        apt-get install -qq -y --no-install-recommends "${missing[@]}" >/dev/null
+    install_packages "${missing[@]}"
+}
+
+# Debian 12's own libraft, 0.15, can lose committed entries; its backports have 0.22.
+need_raft() {
+    local sources=/etc/apt/sources.list.d/bookworm-backports.list
+    if pkg-config --atleast-version=0.22 raft || ! command -v dpkg-query >/dev/null; then
+        return
+    fi
+    if ! grep -qs '^VERSION_CODENAME=bookworm' /etc/os-release; then
+        install_packages libraft-dev
+        return
+    fi
+    if ! grep -rqs '^[^#]*bookworm-backports' /etc/apt/sources.list /etc/apt/sources.list.d; then
+        say "Adding $sources"
+        echo 'deb http://deb.debian.org/debian bookworm-backports main' | as_root tee "$sources" >/dev/null
+    fi
+    install_packages libraft-dev/bookworm-backports
 }
 
 # Puts the locked Node, mongosh and ESLint on PATH. Debian's Node only serves to fetch them.
@@ -73,6 +101,7 @@ configure() {
     local folder=$1
     shift
     need_packages "${BUILD_PACKAGES[@]}"
+    need_raft
     [[ -f $folder/build.ninja ]] || cmake -S . -B "$folder" -G Ninja --log-level=WARNING "$@"
 }
 

@@ -15,6 +15,7 @@ struct operations {
     struct operation *attached;
     atomic_uint last_id;
     atomic_bool shutting_down;
+    _Atomic uint64_t term;
 };
 
 struct operations *operations_new(void) {
@@ -46,6 +47,14 @@ uint32_t operations_begun(const struct operations *registry) {
     return registry->last_id;
 }
 
+uint64_t operations_term(const struct operations *registry) {
+    return registry->term;
+}
+
+void operations_set_term(struct operations *registry, uint64_t term) {
+    registry->term = term;
+}
+
 bool operations_kill(struct operations *registry, int32_t id) {
     bool found = false;
     pthread_mutex_lock(&registry->mutex);
@@ -67,6 +76,7 @@ void operations_shut_down(struct operations *registry) {
 
 void operation_attach(struct operation *op, struct operations *registry, const char *owner, const char *client) {
     *op = (struct operation){
+        .term = registry->term,
         .registry = registry,
         .status = {.owner = owner, .client = client, .user = "", .kind = "none", .ns = ""},
     };
@@ -94,6 +104,8 @@ void operation_set_user(struct operation *op, const char *user) {
 void operation_begin(struct operation *op, const char *kind, const char *ns, struct slice command) {
     op->counts = (struct operation_counts){0};
     op->deadline_us = 0;
+    op->term = op->registry->term;
+    op->has_committed = false;
     op->checks = 0;
     struct operation_status status = {
         .owner = op->status.owner,

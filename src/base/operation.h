@@ -39,6 +39,8 @@ struct operation {
     struct arena arena; /* Reset by operation_end(). */
     struct operation_counts counts;
     int64_t deadline_us; /* On the steady clock; 0 for none. Set it after operation_begin(). */
+    uint64_t term;       /* operations_term() when it began. */
+    bool has_committed;  /* Through a replica set, since it began. */
 
     struct operations *registry;
     atomic_int killed_with; /* An error code, or 0. */
@@ -57,6 +59,9 @@ void operations_visit(struct operations *registry, void (*visit)(void *context, 
                       void *context);
 /* Counts every operation_begin(), and wraps round: a measure of how busy the server is. */
 uint32_t operations_begun(const struct operations *registry);
+/* In a replica set: the term in which this member may commit as primary, or 0. */
+uint64_t operations_term(const struct operations *registry);
+void operations_set_term(struct operations *registry, uint64_t term);
 /* Makes the active operation with this id fail its next check. False if there is none. */
 bool operations_kill(struct operations *registry, int32_t id);
 /* Makes every operation, also those yet to begin, fail with InterruptedAtShutdown. */

@@ -19,6 +19,9 @@
 /* mongod's exit statuses, which service managers and scripts know. */
 enum { EXIT_BAD_OPTIONS = 2, EXIT_CANNOT_LISTEN = 48, EXIT_CANNOT_START = 100 };
 
+/* A member sends this to itself when it has fetched a new copy of the data. */
+enum { SIGNAL_REOPEN = SIGUSR2 };
+
 /* What the flags for access control and TLS name, read before anything listens. */
 struct secrets {
     struct arena arena;
@@ -74,6 +77,7 @@ static sigset_t hold_stop_signals(void) {
     sigemptyset(&signals);
     sigaddset(&signals, SIGTERM);
     sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGNAL_REOPEN);
     pthread_sigmask(SIG_BLOCK, &signals, NULL);
     signal(SIGPIPE, SIG_IGN);
     return signals;
@@ -81,6 +85,10 @@ static sigset_t hold_stop_signals(void) {
 
 static void ask_to_stop(void) {
     kill(getpid(), SIGTERM);
+}
+
+static void ask_to_reopen(void) {
+    kill(getpid(), SIGNAL_REOPEN);
 }
 
 static int fail(int status, const struct error *err) {
@@ -92,30 +100,39 @@ static int fail(int status, const struct error *err) {
 static int serve(const struct flags *flags, const struct secrets *secrets, const struct service_host *host,
                  const struct listener *listener, const sigset_t *stop_signals) {
     struct error err;
-    struct service *service = NULL;
-    struct server *server = NULL;
     struct server_options serving = {
         .connections_max = fit_connections(flags->connections_max), .quiet = flags->quiet, .tls = secrets->tls};
     struct service_options options = {
-        .engine = {.path = flags->dbpath, .cache_bytes = (size_t)(flags->cache_gb * KIB * MIB)},
+        .engine = {.path = flags->dbpath,
+                   .cache_bytes = (size_t)(flags->cache_gb * KIB * MIB),
+                   .replica_set = flags->replica_set,
+                   .reopen = ask_to_reopen},
         .parameters = flags->parameters,
         .access = secrets->access,
         .host = *host,
     };
     logger_write(LOGGER_INFO, "CONTROL", "ebbd " EBB_VERSION " starting as process %d on \"%s\"", getpid(),
                  flags->dbpath);
-    if (!service_open(&options, &service, &err) || !server_start(listener, service, serving, &server, &err)) {
+    for (int number = SIGNAL_REOPEN; number == SIGNAL_REOPEN;) {
+        struct service *service = NULL;
+        struct server *server = NULL;
+        if (!service_open(&options, &service, &err) || !server_start(listener, service, serving, &server, &err)) {
+            service_close(service);
+            return fail(EXIT_CANNOT_START, &err);
+        }
+        for (size_t i = 0; i < listener->count; i++) {
+            logger_write(LOGGER_INFO, "NETWORK", "listening on %s", listener->addresses[i]);
+        }
+        sigwait(stop_signals, &number);
+        if (number == SIGNAL_REOPEN) {
+            logger_write(LOGGER_INFO, "CONTROL", "opening the data again");
+        } else {
+            logger_write(LOGGER_INFO, "CONTROL", "stopping on SIG%s", sigabbrev_np(number));
+        }
+        server_stop(server);
+        options.parameters = service->parameters;
         service_close(service);
-        return fail(EXIT_CANNOT_START, &err);
     }
-    for (size_t i = 0; i < listener->count; i++) {
-        logger_write(LOGGER_INFO, "NETWORK", "listening on %s", listener->addresses[i]);
-    }
-    int number = 0;
-    sigwait(stop_signals, &number);
-    logger_write(LOGGER_INFO, "CONTROL", "stopping on SIG%s", sigabbrev_np(number));
-    server_stop(server);
-    service_close(service);
     logger_write(LOGGER_INFO, "CONTROL", "stopped");
     return EXIT_SUCCESS;
 }

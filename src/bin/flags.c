@@ -2,7 +2,9 @@
 
 #include <inttypes.h>
 
+#include "base/text.h"
 #include "doc/builder.h"
+#include "log/config.h"
 
 enum { PORT_DEFAULT = 27017, CONNECTIONS_DEFAULT = 10000, CONNECTIONS_MAX = 1000 * 1000, CACHE_GB_MAX = 10000 };
 static const double CACHE_GB_MIN = 0.01;
@@ -40,6 +42,7 @@ static const struct flag flag_table[] = {
      "do not match members' certificates to their names"},
     {"--tlsDisabledProtocols", FLAG_TEXT, AT(tls.disabled_protocols), "LIST",
      "TLS1_2 or TLS1_3; older ones are always off"},
+    {"--replSet", FLAG_TEXT, AT(replica_set), "NAME", "be a member of this replica set"},
     {"--maxConns", FLAG_INTEGER, AT(connections_max), "N", "most connections at once (default 10000)", 1,
      CONNECTIONS_MAX},
     {"--cacheSizeGB", FLAG_GIGABYTES, AT(cache_gb), "GB", "memory for the store (default: from the machine's)"},
@@ -130,6 +133,14 @@ bool flags_parse(int argc, char **argv, struct flags *out, struct error *err) {
         return error_set(err, ERROR_BAD_VALUE, "--bind_ip and --bind_ip_all exclude each other");
     }
     out->auth |= out->key_file != NULL;
+    if (out->replica_set != NULL &&
+        (strlen(out->replica_set) >= SET_NAME_SIZE || !text_is_valid(slice_from_text(out->replica_set)))) {
+        return error_set(err, ERROR_BAD_VALUE, "--replSet must be UTF-8 text of fewer than %d bytes", SET_NAME_SIZE);
+    }
+    if (out->replica_set != NULL && (out->auth || out->tls.mode != NULL)) {
+        return error_set(err, ERROR_NOT_IMPLEMENTED,
+                         "Ebb does not support --replSet with --auth, --keyFile or --tlsMode");
+    }
     if (out->auth && out->no_auth) {
         return error_set(err, ERROR_BAD_VALUE, "--noauth excludes --auth and --keyFile");
     }
@@ -167,6 +178,11 @@ struct slice flags_describe(const struct flags *flags, struct arena *arena) {
         builder_open_document(&parsed, "security");
         builder_add(&parsed, "authorization", value_text("enabled"));
         builder_add(&parsed, "keyFile", flags->key_file != NULL ? value_text(flags->key_file) : value_missing());
+        builder_close(&parsed);
+    }
+    if (flags->replica_set != NULL) {
+        builder_open_document(&parsed, "replication");
+        builder_add(&parsed, "replSet", value_text(flags->replica_set));
         builder_close(&parsed);
     }
     builder_open_document(&parsed, "storage");

@@ -14,7 +14,8 @@ struct flags {
     int64_t port;
     const char *bind_ip;
     bool bind_ip_all;
-    const char *logpath; /* NULL for standard output. */
+    const char *replica_set; /* NULL for a single server. */
+    const char *logpath;     /* NULL for standard output. */
     bool logappend;
     double cache_gb; /* 0 lets the engine choose. */
     int64_t connections_max;

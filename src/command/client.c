@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "command/access/access.h"
+#include "command/membership.h"
 #include "command/profiler.h"
 #include "command/request.h"
 #include "command/usage.h"
@@ -48,10 +49,22 @@ void reply_add_error(struct builder *reply, const struct error *err) {
     builder_add_all(reply, err->details);
 }
 
-struct slice client_refuse(struct client *client, const struct error *err) {
+static struct builder begin_refusal(struct client *client, const struct error *err) {
     struct builder reply = builder_document(&client->reply_arena);
     builder_add(&reply, "ok", value_double(0));
     reply_add_error(&reply, err);
+    return reply;
+}
+
+struct slice client_refuse(struct client *client, const struct error *err) {
+    struct builder reply = begin_refusal(client, err);
+    return builder_finish(&reply);
+}
+
+static struct slice refuse_request(const struct request *request, const struct error *err) {
+    request->client->sequel = (struct slice){0};
+    struct builder reply = begin_refusal(request->client, err);
+    membership_stamp(request, err, &reply);
     return builder_finish(&reply);
 }
 
@@ -66,13 +79,15 @@ static void wait_for_sync(struct request *request) {
 }
 
 static bool run_handler(struct request *request, const void *args, struct error *err) {
-    if (!request->command->run(request, args, err)) {
+    bool is_member = membership_replica(request) != NULL;
+    if (!(is_member ? membership_run(request, args, err) : request->command->run(request, args, err))) {
         return false;
     }
     if (request->wants_sync) {
         wait_for_sync(request);
     }
     builder_add(&request->reply, "ok", value_double(1));
+    membership_stamp(request, NULL, &request->reply);
     return builder_size(&request->reply) <= COMMAND_BODY_MAX ||
            error_set(err, ERROR_BSON_OBJECT_TOO_LARGE, "the reply to %s would have %zu bytes; the limit is %d",
                      request->command->name, builder_size(&request->reply), DOCUMENT_SIZE_MAX);
@@ -89,7 +104,7 @@ struct slice client_run(struct client *client, const struct client_input *input)
     const void *args = NULL;
     operation_begin(op, "command", "", (struct slice){0});
     if (!request_read(&request, input, &args, &err) || !operation_check(op, &err)) {
-        struct slice refusal = client_refuse(client, &err);
+        struct slice refusal = refuse_request(&request, &err);
         operation_end(op);
         return refusal;
     }
@@ -98,7 +113,7 @@ struct slice client_run(struct client *client, const struct client_input *input)
     operation_describe(op, request_kind_name(&request), request.ns, shown);
 
     bool ok = run_handler(&request, args, &err);
-    struct slice reply = ok ? builder_finish(&request.reply) : client_refuse(client, &err);
+    struct slice reply = ok ? builder_finish(&request.reply) : refuse_request(&request, &err);
 
     /* Explain has turned the request into that of the command inside it. */
     request.command = command;
@@ -112,5 +127,6 @@ struct slice client_run(struct client *client, const struct client_input *input)
 }
 
 void client_release_reply(struct client *client) {
+    client->sequel = (struct slice){0};
     arena_reset(&client->reply_arena);
 }

@@ -19,6 +19,8 @@ struct client {
     struct login login;
     struct operation op;
     struct arena reply_arena; /* Apart from the operation's, so that the operation ends before its reply is sent. */
+    struct slice
+        sequel; /* Empty, or a command to run next if the client takes many replies. It lasts as the reply does. */
 };
 
 /* An array of documents that came beside the body, under the name of the field that it stands for. */

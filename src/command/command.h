@@ -71,6 +71,17 @@ struct request_report {
     int64_t waited_us;      /* Spent waiting for data on purpose, which does not make an operation slow. */
 };
 
+/* What a client asks of a replica set. A zeroed one asks nothing. */
+struct request_demands {
+    bool accepts_secondary;
+    bool is_linearizable;
+    uint64_t after_time; /* afterClusterTime */
+    int64_t members;     /* A numeric w. */
+    int64_t members_timeout_ms;
+    bool is_retryable;
+    int64_t write_number; /* txnNumber */
+};
+
 struct request {
     struct service *service;
     struct client *client;
@@ -88,6 +99,8 @@ struct request {
     int64_t max_time_ms;       /* 0 for none. */
     bool wants_sync;           /* The write concern asks for the disk itself. */
     struct value comment;      /* May be missing. */
+    struct request_demands demands;
+    struct receipt *receipt; /* NULL unless this is a retryable write. */
 
     bool is_first_visit;   /* It runs under the localhost exception. */
     struct buffer permits; /* What access control has allowed so far. */

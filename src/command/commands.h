@@ -43,6 +43,9 @@ extern const struct command command_list_commands, command_get_log;
 extern const struct command command_server_status, command_db_stats, command_coll_stats, command_data_size;
 extern const struct command command_top, command_current_op, command_profile;
 
+/* Replica sets */
+extern const struct command command_repl_set_initiate, command_repl_set_get_config, command_repl_set_reconfig;
+extern const struct command command_repl_set_get_status, command_repl_set_step_down, command_db_hash;
 /* Steering it */
 extern const struct command command_get_parameter, command_set_parameter, command_kill_op, command_shutdown;
 extern const struct command command_validate, command_fsync, command_compact;

@@ -1,5 +1,6 @@
 #include "command/concern.h"
 
+#include "command/membership.h"
 #include "doc/number.h"
 
 enum { REPLICA_SET_MEMBERS_MAX = 50 };
@@ -8,27 +9,30 @@ struct write_concern {
     struct value w;
     bool journal;
     bool fsync;
+    struct value timeout_ms;
 };
 
 static const struct option_spec write_concern_options[] = {
     {"w", OPTION_VALUE, offsetof(struct write_concern, w)},
     {"j", OPTION_FLAG, offsetof(struct write_concern, journal)},
     {"fsync", OPTION_FLAG, offsetof(struct write_concern, fsync)},
-    {"wtimeout", OPTION_IGNORED}, /* It limits the wait for other members. */
+    {"wtimeout", OPTION_VALUE, offsetof(struct write_concern, timeout_ms)},
     {"provenance", OPTION_IGNORED},
     {0},
 };
 
-static bool check_members(struct value w, struct error *err) {
+static bool check_members(struct request *request, struct value w, struct error *err) {
     if (w.type == BSON_TYPE_UTF8 || w.type == BSON_TYPE_DOCUMENT) {
-        return error_set(err, ERROR_BAD_VALUE, "a write concern by tags needs a replica set; use w: 1 or \"majority\"");
+        return error_set(err, ERROR_BAD_VALUE, "Ebb has no write concern by tags; use a number or \"majority\"");
     }
     int64_t members = value_is_number(w) ? number_to_saturated_int64(w) : -1;
     if (members < 0 || members > REPLICA_SET_MEMBERS_MAX) {
         return error_set(err, ERROR_FAILED_TO_PARSE, "w of a write concern must be \"majority\" or from 0 to %d",
                          REPLICA_SET_MEMBERS_MAX);
     }
-    return members <= 1 || error_set(err, ERROR_BAD_VALUE, "a write concern with w above 1 needs a replica set");
+    request->demands.members = members;
+    return members <= 1 || membership_replica(request) != NULL ||
+           error_set(err, ERROR_BAD_VALUE, "a write concern with w above 1 needs a replica set");
 }
 
 bool concern_read_write_concern(struct request *request, struct slice concern, struct error *err) {
@@ -42,9 +46,11 @@ bool concern_read_write_concern(struct request *request, struct slice concern, s
     if (given.journal && given.fsync) {
         return error_set(err, ERROR_FAILED_TO_PARSE, "a write concern may ask for j or fsync, but not both");
     }
+    request->demands.members_timeout_ms =
+        value_is_number(given.timeout_ms) ? number_to_saturated_int64(given.timeout_ms) : 0;
     bool is_majority = value_identical(given.w, value_text("majority"));
     request->wants_sync = given.journal || given.fsync || is_majority;
-    return is_majority || value_is_nullish(given.w) || check_members(given.w, err);
+    return is_majority || value_is_nullish(given.w) || check_members(request, given.w, err);
 }
 
 struct read_concern {
@@ -66,31 +72,40 @@ bool concern_check_read_concern(struct request *request, struct slice concern, s
     if (!options_parse(read_concern_options, "readConcern", concern, request->arena, &given, err)) {
         return false;
     }
-    if (!value_is_nullish(given.time)) {
+    bool is_member = membership_replica(request) != NULL;
+    if (!value_is_nullish(given.time) && !is_member) {
         return error_set(err, ERROR_ILLEGAL_OPERATION, "afterClusterTime needs a replica set");
     }
+    if (!value_is_nullish(given.time) && given.time.type != BSON_TYPE_TIMESTAMP) {
+        return options_refuse_type("readConcern", "afterClusterTime", "a timestamp", given.time, err);
+    }
+    request->demands.after_time = value_is_nullish(given.time) ? 0 : given.time.timestamp;
     if (given.level == NULL || strcmp(given.level, "local") == 0) {
         return true;
     }
-    if (strcmp(given.level, "majority") == 0 || strcmp(given.level, "available") == 0) {
+    request->demands.is_linearizable = is_member && strcmp(given.level, "linearizable") == 0;
+    if (request->demands.is_linearizable || strcmp(given.level, "majority") == 0 ||
+        strcmp(given.level, "available") == 0) {
         return (request->command->flags & COMMAND_READS) != 0 ||
                error_set(err, ERROR_INVALID_OPTIONS, "%s takes no read concern \"%s\"", request->command->name,
                          given.level);
     }
-    bool is_snapshot = strcmp(given.level, "snapshot") == 0;
-    if (is_snapshot || strcmp(given.level, "linearizable") == 0) {
-        return error_set(err, is_snapshot ? ERROR_INVALID_OPTIONS : ERROR_NOT_A_REPLICA_SET,
-                         "read concern \"%s\" needs a replica set", given.level);
+    if (strcmp(given.level, "snapshot") == 0) {
+        return error_set(err, ERROR_INVALID_OPTIONS, "Ebb does not support read concern \"snapshot\"");
+    }
+    if (strcmp(given.level, "linearizable") == 0) {
+        return error_set(err, ERROR_NOT_A_REPLICA_SET, "read concern \"linearizable\" needs a replica set");
     }
     return error_set(err, ERROR_BAD_VALUE, "there is no read concern \"%s\"", given.level);
 }
 
-/* A single server answers whichever member was preferred. */
-bool concern_check_read_preference(struct slice preference, struct error *err) {
+/* Drivers choose the member. All that a server needs to know is whether it must be the primary. */
+bool concern_check_read_preference(struct request *request, struct slice preference, struct error *err) {
     static const char *const modes[] = {"primaryPreferred", "primary", "secondary", "secondaryPreferred", "nearest"};
     struct value mode = document_get(preference, "mode");
     for (size_t i = 0; i < COUNT_OF(modes); i++) {
         if (mode.type == BSON_TYPE_UTF8 && slice_is(mode.bytes, modes[i])) {
+            request->demands.accepts_secondary = !slice_is(mode.bytes, "primary");
             return true;
         }
     }

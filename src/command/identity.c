@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "command/client.h"
 #include "command/commands.h"
+#include "command/membership.h"
 
 enum { WIRE_VERSION_MIN = 0, WIRE_VERSION_MAX = 21, MONGODB_MAJOR = 7 };
 
@@ -39,7 +40,7 @@ static void add_compressors(struct builder *reply, const char *const *ours, stru
     }
 }
 
-/* There is no topologyVersion: with one, drivers would park a connection here to wait for changes. */
+/* A single server gives no topologyVersion: with one, drivers would park a connection here to wait for changes. */
 static bool hello_run(struct request *request, const void *arguments, struct error *err) {
     const struct hello_args *args = arguments;
     struct service *service = request->service;
@@ -47,7 +48,12 @@ static bool hello_run(struct request *request, const void *arguments, struct err
     if (value_is_true(args->hello_ok)) {
         builder_add(reply, "helloOk", value_bool(true));
     }
-    builder_add(reply, request->command == &command_hello ? "isWritablePrimary" : "ismaster", value_bool(true));
+    const char *role_field = request->command == &command_hello ? "isWritablePrimary" : "ismaster";
+    if (membership_replica(request) == NULL) {
+        builder_add(reply, role_field, value_bool(true));
+    } else if (!membership_answer_hello(request, role_field, err)) {
+        return false;
+    }
     builder_add(reply, "maxBsonObjectSize", value_int32(DOCUMENT_SIZE_MAX));
     builder_add(reply, "maxMessageSizeBytes", value_int32(COMMAND_MESSAGE_MAX));
     builder_add(reply, "maxWriteBatchSize", value_int32(COMMAND_BATCH_MAX));

@@ -24,11 +24,20 @@ static bool has_stopped(const struct insertion *self) {
 
 /* Stores the prepared documents from `next` up to `end`. */
 static bool store(struct insertion *self, size_t next, size_t end, struct error *err) {
-    struct write_options options = {.bypass_validation = self->args->bypass_validation};
+    struct receipt *receipt = self->request->receipt;
+    struct write_options options = {.bypass_validation = self->args->bypass_validation, .receipt = receipt};
     while (next < end && !has_stopped(self)) {
+        if (receipt_find(receipt, next) != NULL) {
+            self->request->report.inserted++;
+            next++;
+            continue;
+        }
+        if (receipt != NULL) {
+            receipt->statement = next;
+        }
         size_t inserted = 0;
-        bool ok =
-            target_insert(self->request->op, &self->target, options, self->prepared + next, end - next, &inserted, err);
+        bool ok = target_insert(self->request->op, &self->target, options, self->prepared + next,
+                                receipt_count_undone(receipt, next, end), &inserted, err);
         self->request->report.inserted += (int64_t)inserted;
         next += inserted;
         if (!ok && !write_errors_add(&self->errors, next++, err)) {

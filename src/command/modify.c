@@ -109,6 +109,9 @@ static bool run_statements(struct request *request, const struct modify_args *ar
         /* The last statement is the one that the profiler shows, and most often the only one. */
         bool last = i + 1 == count;
         struct modify_result result;
+        if (request->receipt != NULL) {
+            request->receipt->statement = i;
+        }
         if (operation_check(request->op, err) &&
             modify_run(request->op, &target, &specs[i], last ? request->arena : &reused, &result, err)) {
             add_result(request, i, &result, totals);

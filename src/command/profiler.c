@@ -155,6 +155,10 @@ static bool swap_watch(struct profiler *profiler, const char *database, struct w
 
 bool profiler_configure(struct profiler *profiler, struct operation *op, const char *database,
                         const struct profile_settings *settings, struct error *err) {
+    if (settings->level != PROFILE_OFF && engine_replica(profiler->engine) != NULL) {
+        return error_set(err, ERROR_NOT_IMPLEMENTED,
+                         "Ebb has no system.profile in a replica set; slow operations are in the log");
+    }
     struct watch *watch = NULL;
     struct collection *profile = NULL;
     bool ok = watch_new(database, settings, &watch, err) &&

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "command/commands.h"
 #include "command/concern.h"
+#include "command/membership.h"
 #include "command/namespace.h"
 #include "command/sessions.h"
 #include "doc/number.h"
@@ -187,26 +188,37 @@ static bool check_api(const struct request *request, const struct common_fields 
                      request->command->name);
 }
 
-static bool refuse_transactions(const struct common_fields *common, struct error *err) {
+static bool read_write_number(struct request *request, const struct common_fields *common, struct error *err) {
     if (!value_is_missing(common->transaction_flag)) {
         return error_set(err,
                          value_is_missing(common->transaction_number) ? ERROR_INVALID_OPTIONS : ERROR_ILLEGAL_OPERATION,
                          "Ebb does not support multi-document transactions");
     }
-    return value_is_missing(common->transaction_number) ||
-           error_set(err, ERROR_ILLEGAL_OPERATION,
-                     "Ebb does not support txnNumber, which retryable writes use; connect with retryWrites=false");
+    struct value number = common->transaction_number;
+    if (value_is_missing(number)) {
+        return true;
+    }
+    if (membership_replica(request) == NULL) {
+        return error_set(err, ERROR_ILLEGAL_OPERATION,
+                         "txnNumber, which retryable writes use, needs a replica set; connect with retryWrites=false");
+    }
+    if (number.type != BSON_TYPE_INT64) {
+        return options_refuse_type(request->command->name, "txnNumber", "a long", number, err);
+    }
+    request->demands.is_retryable = true;
+    request->demands.write_number = number.int64;
+    return number.int64 >= 0 || error_set(err, ERROR_BAD_VALUE, "txnNumber must not be negative");
 }
 
 static bool apply_common_fields(struct request *request, const struct common_fields *common, struct error *err) {
     if (!value_is_missing(common->comment)) {
         request->comment = common->comment;
     }
-    return set_namespace(request, err) && refuse_transactions(common, err) && check_api(request, common, err) &&
+    return set_namespace(request, err) && read_write_number(request, common, err) && check_api(request, common, err) &&
            set_time_limit(request, common->max_time_ms, err) &&
            (common->write_concern.size == 0 || concern_read_write_concern(request, common->write_concern, err)) &&
            (common->read_concern.size == 0 || concern_check_read_concern(request, common->read_concern, err)) &&
-           (common->read_preference.size == 0 || concern_check_read_preference(common->read_preference, err));
+           (common->read_preference.size == 0 || concern_check_read_preference(request, common->read_preference, err));
 }
 
 /* A stranger gets no session, because it would outlive the connection. */

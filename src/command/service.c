@@ -5,12 +5,14 @@
 
 #include "base/alarm.h"
 #include "base/clock.h"
+#include "base/logger.h"
 #include "base/memory.h"
 #include "base/thread.h"
 #include "command/profiler.h"
 #include "command/reports.h"
 #include "command/sessions.h"
 #include "command/usage.h"
+#include "data/receipt.h"
 #include "query/cursor.h"
 
 enum { HOUSEKEEPING_PERIOD_US = 1000 * 1000, HOUSEKEEPING_ROUNDS_A_MINUTE = 60 };
@@ -21,6 +23,19 @@ struct housekeeper {
     struct alarm alarm;
 };
 
+static void prune_receipts(struct engine *engine, int64_t timeout_us) {
+    if (engine_replica(engine) == NULL || !engine_is_writable(engine)) {
+        return;
+    }
+    struct operation op;
+    struct error err;
+    operation_attach(&op, engine_operations(engine), "SessionReaper", NULL);
+    if (!receipts_prune(&op, engine, clock_wall_ms() - timeout_us / 1000, &err)) {
+        logger_write(LOGGER_WARNING, "REPL", "old retryable writes will be forgotten later: %s", err.message);
+    }
+    operation_detach(&op);
+}
+
 static void *housekeeper_main(void *argument) {
     struct service *service = argument;
     for (uint64_t round = 1; alarm_snooze(&service->housekeeper->alarm, HOUSEKEEPING_PERIOD_US); round++) {
@@ -30,6 +45,7 @@ static void *housekeeper_main(void *argument) {
             int64_t timeout_us = service->parameters.session_timeout_minutes * 60 * 1000 * 1000;
             sessions_end_unused(service->sessions, NULL, now_us - timeout_us);
             usage_forget_missing(service->usage, service->engine);
+            prune_receipts(service->engine, timeout_us);
         }
     }
     return NULL;

@@ -69,6 +69,12 @@ static const struct {
     {&command_validate, {ACTION_VALIDATE}},
     {&command_fsync, {ACTION_FSYNC}},
     {&command_compact, {ACTION_COMPACT}},
+    {&command_db_hash, {ACTION_FIND}},
+    {&command_repl_set_initiate, {ACTION_REPL_SET_CONFIGURE}},
+    {&command_repl_set_reconfig, {ACTION_REPL_SET_CONFIGURE}},
+    {&command_repl_set_get_config, {ACTION_REPL_SET_GET_CONFIG}},
+    {&command_repl_set_get_status, {ACTION_REPL_SET_GET_STATUS}},
+    {&command_repl_set_step_down, {ACTION_REPL_SET_STATE_CHANGE}},
 };
 
 /* MongoDB's commands that Ebb lacks. Where a standalone mongod refuses one too, tools go by its code. */
@@ -87,9 +93,8 @@ static const struct refusal {
      ERROR_NOT_IMPLEMENTED, "Ebb has only the built-in roles"},
     {" _mergeAuthzCollections ", ERROR_NOT_IMPLEMENTED,
      "users cannot be restored from a dump; make them with createUser"},
-    {" replSetGetStatus replSetGetConfig replSetInitiate replSetReconfig replSetStepDown replSetStepUp replSetFreeze "
-     "replSetMaintenance replSetSyncFrom replSetResizeOplog appendOplogNote ",
-     ERROR_NO_REPLICATION_ENABLED, "this server is not a member of a replica set"},
+    {" replSetStepUp replSetFreeze replSetMaintenance replSetSyncFrom replSetResizeOplog appendOplogNote ",
+     ERROR_NO_REPLICATION_ENABLED, "Ebb's members have no oplog and are all alike; see docs/replication.md"},
     {" enableSharding shardCollection reshardCollection addShard removeShard listShards moveChunk moveRange "
      "movePrimary split splitVector balancerStart balancerStop balancerStatus shardingState isdbgrid ",
      ERROR_COMMAND_NOT_FOUND, "Ebb has no sharding"},
@@ -101,7 +106,7 @@ static const struct refusal {
     {" convertToCapped cloneCollectionAsCapped ", ERROR_NOT_IMPLEMENTED,
      "create a capped collection and fill it with $merge"},
     {" fsyncUnlock ", ERROR_ILLEGAL_OPERATION, "Ebb is never locked by fsync"},
-    {" applyOps reIndex dbHash filemd5 logRotate setFeatureCompatibilityVersion setDefaultRWConcern "
+    {" applyOps reIndex filemd5 logRotate setFeatureCompatibilityVersion setDefaultRWConcern "
      "getDefaultRWConcern killAllSessionsByPattern ",
      ERROR_NOT_IMPLEMENTED, "Ebb does not have it"},
 };

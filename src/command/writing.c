@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "command/explain.h"
+#include "command/membership.h"
 #include "command/namespace.h"
 
 /* Beyond this, errors come without message and details, so that a whole batch of them fits in the reply. */
@@ -18,7 +19,7 @@ bool writing_begin(struct request *request, size_t statement_count, struct write
 }
 
 bool write_errors_add(struct write_errors *errors, size_t index, const struct error *err) {
-    if (err->code == ERROR_INTERRUPTED || err->code == ERROR_INTERRUPTED_AT_SHUTDOWN ||
+    if (err->code == ERROR_INTERRUPTED || membership_error_is_retryable(err->code) ||
         err->code == ERROR_MAX_TIME_MS_EXPIRED) {
         return false;
     }
@@ -66,6 +67,7 @@ bool writing_check_update(const struct modify_spec *spec, struct error *err) {
 
 void writing_complete_spec(const struct request *request, struct modify_spec *spec) {
     spec->now_ms = clock_wall_ms();
+    spec->receipt = request->receipt;
     spec->sort_memory_bytes = (size_t)request->service->parameters.sort_memory_bytes;
 }
 

@@ -18,14 +18,27 @@ struct collection *catalog_find(struct engine *engine, const char *ns) {
     return collection;
 }
 
+struct collection *catalog_find_id(struct engine *engine, uint32_t id) {
+    struct collection *collection = NULL;
+    pthread_rwlock_rdlock(&engine->catalog_lock);
+    HASH_FIND(by_id, engine->collections_by_id, &id, sizeof id, collection);
+    if (collection != NULL) {
+        collection_retain(collection);
+    }
+    pthread_rwlock_unlock(&engine->catalog_lock);
+    return collection;
+}
+
 /* The caller of these two holds catalog_lock for writing. */
 static void link_name(struct engine *engine, struct collection *collection) {
     HASH_ADD_KEYPTR(hh, engine->collections, collection->ns, strlen(collection->ns), collection);
+    HASH_ADD(by_id, engine->collections_by_id, id, sizeof collection->id, collection);
 }
 
 static void unlink_name(struct engine *engine, struct collection *collection) {
-    ASSERT(engine->collections != NULL);
+    ASSERT(engine->collections != NULL && engine->collections_by_id != NULL);
     HASH_DEL(engine->collections, collection);
+    HASH_DELETE(by_id, engine->collections_by_id, collection);
 }
 
 void catalog_add(struct engine *engine, struct collection *collection) {
@@ -37,6 +50,7 @@ void catalog_add(struct engine *engine, struct collection *collection) {
 void catalog_release_all(struct engine *engine) {
     struct collection *collection = engine->collections;
     HASH_CLEAR(hh, engine->collections);
+    HASH_CLEAR(by_id, engine->collections_by_id);
     while (collection != NULL) {
         struct collection *next = collection->hh.next;
         ASSERT(collection->references == 1);
@@ -89,6 +103,15 @@ struct collection_list catalog_list_unsorted(struct engine *engine, struct arena
     return list_where(engine, NULL, false, arena);
 }
 
+void catalog_note_ids(struct engine *engine, uint32_t id, const struct schema *schema) {
+    for (size_t i = 0; schema != NULL && i < schema->index_count; i++) {
+        id = schema->indexes[i].id > id ? schema->indexes[i].id : id;
+    }
+    uint32_t last = engine->last_id;
+    while (last < id && !atomic_compare_exchange_weak(&engine->last_id, &last, id)) {
+    }
+}
+
 bool catalog_take_id(struct engine *engine, uint32_t *out, struct error *err) {
     enum { ID_MAX = INT32_MAX };
     if (engine->last_id >= ID_MAX) {
@@ -138,7 +161,9 @@ static bool create(struct engine *engine, const char *ns, struct slice options, 
               schema_new(&definition, NULL, &schema, err);
     if (ok) {
         store_batch_put(batch, CATALOG_TABLE, ID_KEY(id), definition_encode(&definition, &arena));
-        ok = log_commit(engine->log, batch, err);
+        /* It depends on nothing that the caller read before taking naming_mutex. */
+        struct operation now = {.term = operations_term(engine->operations)};
+        ok = log_commit(engine->log, &now, batch, err);
     }
     if (ok) {
         *out = collection_new(engine, id, schema);
@@ -173,8 +198,7 @@ bool catalog_ensure(struct engine *engine, const char *ns, struct slice options,
     return ok;
 }
 
-/* Frees the name of a dropped collection and gives `renamed` its new one, as one step. Either may be NULL. */
-static void move_names(struct engine *engine, struct collection *dropped, struct collection *renamed) {
+void catalog_move_names(struct engine *engine, struct collection *dropped, struct collection *renamed) {
     pthread_rwlock_wrlock(&engine->catalog_lock);
     if (dropped != NULL) {
         unlink_name(engine, dropped);
@@ -200,7 +224,7 @@ bool catalog_drop(struct operation *op, struct collection *collection, struct er
     }
     if (ok) {
         gate_mark_dropped(&gate);
-        move_names(engine, collection, NULL);
+        catalog_move_names(engine, collection, NULL);
     }
     commit_end(&gate);
     pthread_mutex_unlock(&engine->naming_mutex);
@@ -226,7 +250,7 @@ static bool rename_over(struct operation *op, struct collection *collection, con
         gate_mark_dropped(replaced);
     }
     if (ok) {
-        move_names(collection->engine, replaced != NULL ? replaced->collection : NULL, collection);
+        catalog_move_names(collection->engine, replaced != NULL ? replaced->collection : NULL, collection);
     }
     commit_end(&gate);
     return ok;

@@ -79,7 +79,7 @@ bool commit_flush(struct commit *commit, struct error *err) {
     if (store_batch_is_empty(commit->batch)) {
         return true;
     }
-    bool ok = log_commit(commit->collection->engine->log, commit->batch, err);
+    bool ok = log_commit(commit->collection->engine->log, commit->op, commit->batch, err);
     if (ok) {
         announce_dates(commit);
         publish_tally(commit);

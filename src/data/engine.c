@@ -2,6 +2,7 @@
 
 #include "base/logger.h"
 #include "base/memory.h"
+#include "data/follow.h"
 #include "data/internal.h"
 #include "log/log.h"
 #include "store/batch.h"
@@ -46,6 +47,23 @@ static size_t cache_bytes_for(const struct engine_options *options) {
     return max_size(wanted > 0 ? wanted : min_size(memory_available() / 4, DEFAULT_CACHE_BYTES_MAX), CACHE_BYTES_MIN);
 }
 
+/* What a member finds unfinished may be the primary's work in progress, so it undoes nothing until it is elected. */
+static bool open_log(struct engine *engine, const struct engine_options *options, struct error *err) {
+    if (options->replica_set == NULL) {
+        engine->log = log_open(engine->store, NULL);
+        return recover_undo_unfinished(engine, err);
+    }
+    engine->follower = follower_new(engine);
+    struct replica_options member = {.name = options->replica_set,
+                                     .directory = &engine->directory,
+                                     .store = engine->store,
+                                     .operations = engine->operations,
+                                     .hooks = follower_hooks(engine->follower, options->reopen)};
+    bool ok = replica_open(&member, &engine->replica, err);
+    engine->log = log_open(engine->store, engine->replica);
+    return ok && replica_start(engine->replica, err);
+}
+
 bool engine_open(const struct engine_options *options, struct engine **out, struct error *err) {
     struct engine *engine = memory_zeroed(sizeof *engine);
     engine->operations = operations_new();
@@ -53,13 +71,14 @@ bool engine_open(const struct engine_options *options, struct engine **out, stru
     alarm_init(&engine->reclaimer_alarm);
     pthread_mutex_init(&engine->naming_mutex, NULL);
     pthread_rwlock_init(&engine->catalog_lock, NULL);
+    for (size_t i = 0; i < OPEN_RECEIPT_LISTS; i++) {
+        engine->open_receipts[i] = (struct open_receipts){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER};
+    }
 
     bool ok = directory_open(options->path, &engine->directory, err) &&
-              store_open(engine->directory.store_path, cache_bytes_for(options), &engine->store, err);
-    if (ok) {
-        engine->log = log_open(engine->store);
-        ok = restore_horizon(engine, err) && recover_catalog(engine, err);
-    }
+              replica_prepare_directory(&engine->directory, options->replica_set, err) &&
+              store_open(engine->directory.store_path, cache_bytes_for(options), &engine->store, err) &&
+              restore_horizon(engine, err) && recover_catalog(engine, err) && open_log(engine, options, err);
     if (!ok) {
         engine_close(engine);
     }
@@ -71,6 +90,8 @@ void engine_close(struct engine *engine) {
     if (engine == NULL) {
         return;
     }
+    replica_close(engine->replica);
+    follower_free(engine->follower);
     struct error err;
     /* The flush spares the next start from replaying the write-ahead log. */
     if (engine->horizon != NULL &&
@@ -92,6 +113,14 @@ struct operations *engine_operations(struct engine *engine) {
 
 struct horizon *engine_horizon(struct engine *engine) {
     return engine->horizon;
+}
+
+struct replica *engine_replica(struct engine *engine) {
+    return engine->replica;
+}
+
+bool engine_is_writable(const struct engine *engine) {
+    return engine->replica == NULL || operations_term(engine->operations) != 0;
 }
 
 const char *engine_scratch_path(const struct engine *engine) {

@@ -4,10 +4,13 @@
 #include "base/operation.h"
 
 struct engine;
+struct replica;
 
 struct engine_options {
-    const char *path;   /* Created if it is missing. */
-    size_t cache_bytes; /* The bound on the store's memory; 0 picks one from the memory at hand. */
+    const char *path;        /* Created if it is missing. */
+    size_t cache_bytes;      /* The bound on the store's memory; 0 picks one from the memory at hand. */
+    const char *replica_set; /* The set's name, or NULL for a single server. */
+    void (*reopen)(void);    /* A member calls this, from any thread, to be closed and opened again with a new copy. */
 };
 
 /* Opens with the brake on (see data/horizon.h), so that nothing expires before the caller has set the mode.
@@ -18,6 +21,9 @@ void engine_close(struct engine *engine);
 
 struct operations *engine_operations(struct engine *engine);
 struct horizon *engine_horizon(struct engine *engine);
+struct replica *engine_replica(struct engine *engine); /* NULL on a single server. */
+/* False on a member of a replica set that is not its primary. */
+bool engine_is_writable(const struct engine *engine);
 /* A directory for temporary files, emptied at each start. */
 const char *engine_scratch_path(const struct engine *engine);
 

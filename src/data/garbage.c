@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "data/commit.h"
-#include "log/log.h"
 #include "store/compact.h"
 #include "store/view.h"
 
@@ -111,8 +110,9 @@ static bool write_off(struct operation *op, struct collection *collection, int64
     commit_init(&commit, op, collection);
     bool ok = commit_begin(&commit, err);
     if (ok) {
-        commit.tally.counters.values[COUNTER_GARBAGE_BYTES] = -bytes;
-        ok = commit_flush(&commit, err);
+        struct store_counters amounts = {.values[COUNTER_GARBAGE_BYTES] = -bytes};
+        store_batch_add(commit.batch, COUNTERS_TABLE, ID_KEY(collection->id), &amounts);
+        ok = store_write(collection->engine->store, commit.batch, err);
     }
     commit_end(&commit);
     return ok || err->code == ERROR_NAMESPACE_NOT_FOUND;
@@ -145,7 +145,7 @@ bool garbage_collect(struct operation *op, struct engine *engine, struct collect
     bool ok = take_dropped(engine, &ranges, batch, err) &&
               store_compact(engine->store, op, BUFFER_ITEMS(&ranges, struct store_range),
                             BUFFER_COUNT(&ranges, struct store_range), err) &&
-              (store_batch_is_empty(batch) || log_commit(engine->log, batch, err));
+              (store_batch_is_empty(batch) || store_write(engine->store, batch, err));
     store_batch_free(batch);
     if (!ok) {
         garbage_note_drop(engine);

@@ -2,7 +2,8 @@
  * When to do so is decided in expiry/reclaimer.c.
  *
  * The amount is stored with each removal, and dropped tables are listed in the store, so a restart forgets nothing
- * but where in a collection its garbage lies. */
+ * but where in a collection its garbage lies. Each member of a replica set compacts its own files, so what it
+ * takes off those records bypasses the log. */
 #pragma once
 
 #include "data/catalog.h"

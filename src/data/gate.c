@@ -9,7 +9,7 @@ bool gate_close(struct commit *gate, struct operation *op, struct collection *co
     return commit_begin(gate, err);
 }
 
-static void install(struct collection *collection, const struct schema *schema) {
+void gate_install(struct collection *collection, const struct schema *schema) {
     pthread_mutex_lock(&collection->latches.mutex);
     const struct schema *old = collection->schema;
     collection->schema = schema;
@@ -47,7 +47,7 @@ bool gate_publish(struct commit *gate, const struct definition *definition, stru
         schema_release(schema);
         return false;
     }
-    install(collection, schema);
+    gate_install(collection, schema);
     if (drops) {
         garbage_note_drop(collection->engine);
     }

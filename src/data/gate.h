@@ -13,6 +13,9 @@ MUST_USE bool gate_close(struct commit *gate, struct operation *op, struct colle
  * longer has are dropped. Nothing may be staged afterwards. */
 MUST_USE bool gate_publish(struct commit *gate, const struct definition *definition, struct error *err);
 
+/* The last step of that, for a definition that is stored already. It takes over the reference to the schema. */
+void gate_install(struct collection *collection, const struct schema *schema);
+
 /* Stages, in any batch, the end of the gate's collection. Once that is committed, call gate_mark_dropped(). */
 void gate_stage_drop(const struct commit *gate, struct store_batch *batch);
 void gate_mark_dropped(struct commit *gate);

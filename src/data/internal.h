@@ -20,6 +20,7 @@
 #define DROPPED_TABLE ((struct store_table){STORE_META, 2})  /* Id of a table yet to be compacted away: its space. */
 #define STATE_TABLE ((struct store_table){STORE_META, 3})    /* A name: a fact about this copy of the data. */
 
+#define RECEIPTS_TABLE ((struct store_table){STORE_META, 5}) /* See receipt.c. Table 4 is log/'s. */
 enum counter { COUNTER_DOCUMENTS, COUNTER_BYTES, COUNTER_GARBAGE_BYTES };
 
 struct id_key {
@@ -33,10 +34,21 @@ static inline struct slice id_key_set(struct id_key *key, uint32_t id) {
 
 #define ID_KEY(id) id_key_set(&(struct id_key){0}, id)
 
+enum { OPEN_RECEIPT_LISTS = 16 };
+
+struct open_receipts {
+    pthread_mutex_t mutex;
+    pthread_cond_t closed;
+    struct receipt *list;
+};
+
 struct engine {
     struct directory directory;
     struct store *store;
     struct log *log;
+    struct replica *replica; /* NULL on a single server, as is the next. */
+    struct follower *follower;
+    struct open_receipts open_receipts[OPEN_RECEIPT_LISTS];
     struct operations *operations;
     struct horizon *horizon;
     struct alarm reaper_alarm;
@@ -45,6 +57,7 @@ struct engine {
     pthread_mutex_t naming_mutex; /* Held while a name is given, moved or freed; taken before any latch. */
     pthread_rwlock_t catalog_lock;
     struct collection *collections; /* By ns. */
+    struct collection *collections_by_id;
     _Atomic uint32_t last_id;
 
     _Atomic int64_t expired_documents;
@@ -67,6 +80,7 @@ struct collection {
     atomic_int references;
     char *ns; /* The catalog's key, under catalog_lock. */
     UT_hash_handle hh;
+    UT_hash_handle by_id;
 
     _Atomic int64_t documents;
     _Atomic int64_t bytes;
@@ -131,6 +145,13 @@ MUST_USE bool collection_fail_dropped(const struct collection *collection, struc
 MUST_USE bool catalog_take_id(struct engine *engine, uint32_t *out, struct error *err);
 void catalog_add(struct engine *engine, struct collection *collection); /* Takes over the reference. */
 void catalog_release_all(struct engine *engine);
+/* NULL if there is none. The caller releases the result. */
+struct collection *catalog_find_id(struct engine *engine, uint32_t id);
+/* Keeps the ids of a collection and its indexes from being taken again. */
+void catalog_note_ids(struct engine *engine, uint32_t id, const struct schema *schema);
+/* Frees the name of a dropped collection and gives `renamed` its new one, as one step. Either may be NULL. */
+void catalog_move_names(struct engine *engine, struct collection *dropped, struct collection *renamed);
 
-/* recover.c: loads the catalog, and undoes what a stop left unfinished. */
+/* recover.c */
 MUST_USE bool recover_catalog(struct engine *engine, struct error *err);
+MUST_USE bool recover_undo_unfinished(struct engine *engine, struct error *err);

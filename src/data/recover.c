@@ -5,12 +5,6 @@
 #include "data/gate.h"
 #include "store/view.h"
 
-static void note_id(struct engine *engine, uint32_t id) {
-    if (id > engine->last_id) {
-        engine->last_id = id;
-    }
-}
-
 static bool load_counters(struct collection *collection, struct error *err) {
     struct arena arena = {0};
     struct slice stored;
@@ -36,15 +30,12 @@ static bool load_collection(struct engine *engine, struct store_item item, struc
     }
     struct collection *collection = collection_new(engine, load_be32(item.key.data), schema);
     catalog_add(engine, collection);
-    note_id(engine, collection->id);
-    for (size_t i = 0; i < schema->index_count; i++) {
-        note_id(engine, schema->indexes[i].id);
-    }
+    catalog_note_ids(engine, collection->id, schema);
     return load_counters(collection, err);
 }
 
 static bool load_dropped(struct engine *engine, struct store_item item, UNUSED struct error *err) {
-    note_id(engine, load_be32(item.key.data));
+    catalog_note_ids(engine, load_be32(item.key.data), NULL);
     garbage_note_drop(engine);
     return true;
 }
@@ -62,8 +53,8 @@ static bool load_table(struct engine *engine, struct store_table table,
     return ok;
 }
 
-static bool undo_unfinished(struct operation *op, struct collection *collection, struct error *err) {
-    const struct schema *schema = collection->schema;
+static bool undo_unfinished(struct operation *op, struct collection *collection, const struct schema *schema,
+                            struct error *err) {
     if (value_is_true(document_get(schema->options, "temp"))) {
         return catalog_drop(op, collection, err);
     }
@@ -79,13 +70,19 @@ static bool undo_unfinished(struct operation *op, struct collection *collection,
 }
 
 bool recover_catalog(struct engine *engine, struct error *err) {
-    bool ok =
-        load_table(engine, CATALOG_TABLE, load_collection, err) && load_table(engine, DROPPED_TABLE, load_dropped, err);
+    return load_table(engine, CATALOG_TABLE, load_collection, err) &&
+           load_table(engine, DROPPED_TABLE, load_dropped, err);
+}
+
+bool recover_undo_unfinished(struct engine *engine, struct error *err) {
+    bool ok = true;
     struct operation op;
     operation_attach(&op, engine->operations, "Recovery", NULL);
     struct collection_list collections = catalog_list_unsorted(engine, &op.arena);
     for (size_t i = 0; ok && i < collections.count; i++) {
-        ok = undo_unfinished(&op, collections.items[i], err);
+        const struct schema *schema = collection_schema(collections.items[i]);
+        ok = undo_unfinished(&op, collections.items[i], schema, err) || err->code == ERROR_NAMESPACE_NOT_FOUND;
+        schema_release(schema);
     }
     operation_detach(&op);
     return ok;

@@ -1,5 +1,6 @@
 #include "data/sweep.h"
 
+#include "data/engine.h"
 #include "data/sweep_step.h"
 
 struct alarm *sweep_alarm(struct engine *engine) {
@@ -89,7 +90,8 @@ bool sweep_settle(struct operation *op, struct engine *engine, struct error *err
     struct arena arena = {0};
     struct collection_list collections = catalog_list_unsorted(engine, &arena);
     bool ok = true;
-    for (size_t i = 0; ok && i < collections.count; i++) {
+    /* A secondary can remove nothing, so it goes by its clock alone. */
+    for (size_t i = 0; ok && engine_is_writable(engine) && i < collections.count; i++) {
         ok = sweep_collection(op, collections.items[i], held_ms, err);
     }
     arena_free(&arena);

@@ -108,8 +108,9 @@ static enum step insert_capped(struct writer *writer, struct slice document, str
     enum step step = stage_document(writer, &rewrite, err);
     if (step == STEP_FAILED) {
         commit_discard(&writer->commit); /* The room that was being made. */
-    } else if (step == STEP_DONE && !writer_flush(writer, err)) {
-        return STEP_FAILED;
+    } else if (step == STEP_DONE) {
+        receipt_stage(writer->options.receipt, writer->commit.batch, writer->staged.documents, 1);
+        step = writer_flush(writer, err) ? STEP_DONE : STEP_FAILED;
     }
     writer->commit.collection->insert_count += step == STEP_DONE;
     return step;
@@ -302,6 +303,9 @@ bool write_insert(struct operation *op, struct collection *collection, struct wr
     struct job job = {.writer = {.options = options}, .count = count, .documents = documents};
     bool ok = run(&job, op, collection, err);
     *inserted = job.writer.committed.documents;
+    if (options.receipt != NULL) {
+        options.receipt->statement += *inserted;
+    }
     return ok;
 }
 

@@ -9,9 +9,11 @@
 #pragma once
 
 #include "data/catalog.h"
+#include "data/receipt.h"
 
 struct write_options {
     bool bypass_validation;
+    struct receipt *receipt; /* NULL unless the write may be sent again; then write_modify() takes one record. */
 };
 
 /* Inserts in order and stops at the first failure, which is that of documents[*inserted]. A DuplicateKey error has

@@ -3,6 +3,8 @@
 #include "store/view.h"
 
 bool writer_flush(struct writer *writer, struct error *err) {
+    receipt_stage(writer->options.receipt, writer->commit.batch, writer->committed.documents,
+                  writer->staged.documents - writer->committed.documents);
     bool ok = commit_flush(&writer->commit, err);
     if (ok) {
         writer->committed = writer->staged;

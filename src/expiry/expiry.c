@@ -94,7 +94,9 @@ static int64_t serve_alarm(struct expiry *expiry) {
     enum horizon_mode mode = horizon_mode(horizon);
     struct error err;
     bool ok = true;
-    if (mode == HORIZON_EXACT) {
+    if (!engine_is_writable(expiry->engine)) {
+        ok = settle(expiry, &err); /* Its election will set the alarm. */
+    } else if (mode == HORIZON_EXACT) {
         ok = expiry_run_pass(expiry, &err);
     } else if (mode == HORIZON_PERIODIC) {
         /* The period runs on the steady clock, which the alarm does not watch, so the reaper keeps looking. */

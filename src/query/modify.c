@@ -23,6 +23,13 @@ struct modification {
     struct buffer chosen_key;
 };
 
+/* What a second try is to be told, if the write that is about to be made succeeds. */
+static void foresee(const struct modification *self, struct value upserted_id, struct slice document) {
+    if (self->statement.spec->receipt != NULL) {
+        self->statement.spec->receipt->outcome = (struct receipt_outcome){upserted_id, document};
+    }
+}
+
 static bool decide(void *context, struct slice current, struct arena *arena, struct write_decision *out,
                    struct error *err) {
     struct modification *self = context;
@@ -44,11 +51,13 @@ static bool decide(void *context, struct slice current, struct arena *arena, str
         self->result->document =
             arena_copy(self->statement.env.arena, keep == MODIFY_KEEP_NEW ? out->document : current);
     }
+    foresee(self, value_missing(), self->result->document);
     return true;
 }
 
 static struct write_options options_of(const struct modification *self) {
-    return (struct write_options){.bypass_validation = self->statement.spec->bypass_validation};
+    const struct modify_spec *spec = self->statement.spec;
+    return (struct write_options){.bypass_validation = spec->bypass_validation, .receipt = spec->receipt};
 }
 
 static bool write_records(struct modification *self, const struct slice *records, size_t count, struct error *err) {
@@ -133,13 +142,30 @@ static bool modify_existing(struct modification *self, struct error *err) {
 static bool upsert(struct modification *self, struct error *err) {
     struct slice document;
     size_t inserted = 0;
-    if (!statement_upsert_document(&self->statement, &document, err) ||
-        !target_insert(self->op, self->target, options_of(self), &document, 1, &inserted, err)) {
+    if (!statement_upsert_document(&self->statement, &document, err)) {
+        return false;
+    }
+    struct slice kept = self->statement.spec->keep == MODIFY_KEEP_NEW ? document : (struct slice){0};
+    foresee(self, document_get(document, "_id"), kept);
+    if (!target_insert(self->op, self->target, options_of(self), &document, 1, &inserted, err)) {
         return false;
     }
     self->result->upserted_id = document_get(document, "_id");
-    self->result->document = self->statement.spec->keep == MODIFY_KEEP_NEW ? document : (struct slice){0};
+    self->result->document = kept;
     return true;
+}
+
+static bool project_result(struct modification *self, struct error *err) {
+    struct slice *document = &self->result->document;
+    return document->size == 0 || self->statement.projection == NULL ||
+           projection_apply(self->statement.projection, *document, self->statement.env.arena, self->op, document, err);
+}
+
+static bool repeat_result(struct modification *self, const struct receipt_outcome *earlier, struct error *err) {
+    bool matched = value_is_missing(earlier->upserted_id);
+    *self->result = (struct modify_result){
+        .matched = matched, .modified = matched, .upserted_id = earlier->upserted_id, .document = earlier->document};
+    return project_result(self, err);
 }
 
 /* On failure, *again says whether nothing was changed and another try may succeed. */
@@ -157,19 +183,25 @@ static bool try_modify(struct modification *self, bool *again, struct error *err
             return false;
         }
     }
-    struct slice *document = &self->result->document;
-    return document->size == 0 || self->statement.projection == NULL ||
-           projection_apply(self->statement.projection, *document, self->statement.env.arena, self->op, document, err);
+    return project_result(self, err);
 }
 
 bool modify_run(struct operation *op, struct target *target, const struct modify_spec *spec, struct arena *arena,
                 struct modify_result *out, struct error *err) {
+    if (spec->receipt != NULL && spec->multi) {
+        return error_set(err, ERROR_INVALID_OPTIONS, "a statement for many documents cannot be a retryable write");
+    }
+    const struct receipt_outcome *earlier =
+        spec->receipt != NULL ? receipt_find(spec->receipt, spec->receipt->statement) : NULL;
     for (int tries = 1;; tries++) {
         struct modification self = {.op = op, .target = target, .result = out};
         bool again = false;
         *out = (struct modify_result){0};
         if (!statement_parse(op, target, spec, arena, &self.statement, err)) {
             return false;
+        }
+        if (earlier != NULL) {
+            return repeat_result(&self, earlier, err);
         }
         if (try_modify(&self, &again, err)) {
             return true;

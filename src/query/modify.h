@@ -31,6 +31,7 @@ struct modify_spec {
     bool bypass_validation;
     bool keep_empty_timestamps;
     size_t sort_memory_bytes;
+    struct receipt *receipt; /* NULL unless the statement may be sent again. Not with `multi`. */
 };
 
 struct modify_result {

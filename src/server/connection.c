@@ -6,7 +6,10 @@
 #include "base/logger.h"
 #include "base/memory.h"
 #include "command/access/access.h"
+#include "command/service.h"
 #include "command/usage.h"
+#include "log/link.h"
+#include "log/replica.h"
 #include "server/stream.h"
 #include "server/wire.h"
 
@@ -73,6 +76,30 @@ static size_t message_size_max(const struct connection *connection) {
     return access_is_stranger(connection->client) ? LOGIN_MESSAGE_MAX : COMMAND_MESSAGE_MAX;
 }
 
+/* One reply; or, to a driver that watches a replica set's member, one for each piece of news until it leaves. */
+static bool send_replies(struct connection *connection, struct wire_request *request, struct slice document,
+                         size_t *sent) {
+    struct client *client = connection->client;
+    for (;;) {
+        struct wire_reply reply;
+        request->has_more_replies = request->allows_many_replies && client->sequel.size > 0;
+        wire_write_reply(request, ++connection->replies, document, &connection->compression, &connection->arena,
+                         &reply);
+        *sent += load_le32(reply.prefix);
+        if (!stream_send(&connection->stream, reply.parts, reply.count)) {
+            return false;
+        }
+        if (!request->has_more_replies) {
+            return true;
+        }
+        request->id = connection->replies;
+        arena_reset(&connection->arena);
+        struct client_input sequel = {.body = arena_copy(&connection->arena, client->sequel)};
+        client_release_reply(client);
+        document = client_run(client, &sequel);
+    }
+}
+
 /* False ends the connection; err is then filled if the client was at fault. */
 static bool answer(struct connection *connection, struct slice message, struct error *err) {
     struct client *client = connection->client;
@@ -89,15 +116,8 @@ static bool answer(struct connection *connection, struct slice message, struct e
     struct slice document = is_readable ? client_run(client, &input) : client_refuse(client, err);
     err->code = 0;
 
-    bool ok = true;
     size_t sent = 0;
-    if (request.wants_reply) {
-        struct wire_reply reply;
-        wire_write_reply(&request, ++connection->replies, document, &connection->compression, &connection->arena,
-                         &reply);
-        sent = load_le32(reply.prefix);
-        ok = stream_send(&connection->stream, reply.parts, reply.count);
-    }
+    bool ok = !request.wants_reply || send_replies(connection, &request, document, &sent);
     usage_count_traffic(client, message.size, sent);
     client_release_reply(client);
     arena_reset(&connection->arena);
@@ -107,7 +127,19 @@ static bool answer(struct connection *connection, struct slice message, struct e
     return ok;
 }
 
+/* Another member says nothing after its first four bytes until it is welcomed, so nothing more has been read. */
+static bool is_member_link(const struct connection *connection) {
+    return connection->stream.ssl == NULL && slice_is(slice_of(connection->input, connection->end), LINK_MAGIC);
+}
+
 static void converse(struct connection *connection, struct error *err) {
+    if (!receive(connection, sizeof(uint32_t))) {
+        return;
+    }
+    if (is_member_link(connection)) {
+        replica_serve_link(engine_replica(connection->client->service->engine), connection->stream.socket);
+        return;
+    }
     size_t size = 0;
     while (receive(connection, sizeof(uint32_t)) &&
            wire_message_size(connection->input + connection->start, message_size_max(connection), &size, err) &&

@@ -14,6 +14,7 @@ enum section_kind { SECTION_BODY, SECTION_SEQUENCE };
 enum {
     FLAG_CHECKSUM = 1 << 0,
     FLAG_MORE_TO_COME = 1 << 1,
+    FLAG_EXHAUST_ALLOWED = 1 << 16,
     FLAGS_REQUIRED = 0xffff, /* A receiver must understand these, and may ignore the rest. */
     FLAGS_SIZE = 4,
     COMPRESSED_PREFIX_SIZE = 9, /* The original opcode and size, and the compressor. */
@@ -77,6 +78,7 @@ static bool read_flags(struct slice message, struct wire_request *out, struct er
         return error_set(err, ERROR_PROTOCOL_ERROR, "OP_MSG has unknown flags among 0x%x", flags);
     }
     out->wants_reply = (flags & FLAG_MORE_TO_COME) == 0;
+    out->allows_many_replies = out->wants_reply && (flags & FLAG_EXHAUST_ALLOWED) != 0;
     out->has_checksum = (flags & FLAG_CHECKSUM) != 0;
     if (!out->has_checksum) {
         return true;
@@ -262,8 +264,9 @@ void wire_write_reply(const struct wire_request *request, uint32_t reply_id, str
     write_header(out->prefix, size, reply_id, request->id, request->is_legacy ? OP_REPLY : OP_MSG);
     add_part(out, prefix);
     add_part(out, document);
+    store_le32(out->prefix + WIRE_HEADER_SIZE,
+               (request->has_checksum ? FLAG_CHECKSUM : 0) | (request->has_more_replies ? FLAG_MORE_TO_COME : 0));
     if (request->has_checksum) {
-        store_le32(out->prefix + WIRE_HEADER_SIZE, FLAG_CHECKSUM);
         store_le32(out->checksum, checksum_add(checksum_add(0, prefix), document));
         add_part(out, slice_of(out->checksum, WIRE_CHECKSUM_SIZE));
     }

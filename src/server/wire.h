@@ -21,6 +21,8 @@ struct wire_request {
     uint32_t id;
     bool is_legacy; /* OP_QUERY, which is answered with OP_REPLY. */
     bool wants_reply;
+    bool allows_many_replies;
+    bool has_more_replies; /* Set by the server: the reply says that another will follow unasked. */
     bool has_checksum;
     bool is_compressed;
     enum compressor compressor;

@@ -34,7 +34,7 @@ test('--help and --version answer without starting', async () => {
 
 test('a bad command line is named, and exits with 2', async () => {
   for (const [args, stderr] of [
-    [['--replSet', 'a'], /unknown option "--replSet"/],
+    [['--shardsvr'], /unknown option "--shardsvr"/],
     [['--port', '65536'], /--port must be/],
     [['--port', '12x'], /--port must be/],
     [['--dbpath', '--quiet'], /--dbpath needs a value/],

@@ -25,6 +25,7 @@ process.on('exit', () => running.forEach((child) => child.kill('SIGKILL')));
 export class Server {
   /** Everything the process has printed since its last start. */
   log = '';
+  host;
   port;
   dbpath;
   client;
@@ -34,8 +35,10 @@ export class Server {
 
   /**
    * The caller ends the server with close().
-   * @param {{program?: string, args?: string[], parameters?: object, client?: object}} options
-   *   `parameters` become --setParameter flags; `client` goes to MongoClient.
+   * @param {{program?: string, args?: string[], parameters?: object, client?: object, host?: string,
+   *   port?: number, wrapper?: string[]}} options
+   *   `parameters` become --setParameter flags; `client` goes to MongoClient; `wrapper` is a command that
+   *   becomes the server, as `env` does.
    */
   static async start(options = {}) {
     const server = new Server();
@@ -50,11 +53,15 @@ export class Server {
   }
 
   get uri() {
-    return `mongodb://127.0.0.1:${this.port}`;
+    return `mongodb://${this.host}:${this.port}`;
   }
 
   get pid() {
     return this.#child.pid;
+  }
+
+  get isRunning() {
+    return this.#child !== undefined;
   }
 
   /** A restart replaces the client, so ask again after one. */
@@ -66,13 +73,16 @@ export class Server {
     return this.db('admin').command(command);
   }
 
-  /** Starts the process again after stop() or kill(), on a new port. `options` override the earlier ones. */
+  /** Starts the process again after stop() or kill(), on a new port unless it has one. `options` override the earlier ones. */
   async launch(options = {}) {
     this.#options = { ...this.#options, ...options };
-    const { program = EBBD, args = [], parameters = {}, client = {} } = this.#options;
+    const { program = EBBD, args = [], parameters = {}, client = {}, host, port = 0, wrapper = [] } = this.#options;
     const dialect = basename(program) === 'mongod' ? MONGOD : EBB;
     const settings = Object.entries(parameters).flatMap(([name, value]) => ['--setParameter', `${name}=${value}`]);
-    const child = spawn(program, ['--port', '0', '--dbpath', this.dbpath, ...dialect.flags, ...settings, ...args]);
+    const place = ['--port', `${port}`, '--dbpath', this.dbpath, ...(host ? ['--bind_ip', host] : [])];
+    const [command, ...words] = [...wrapper, program, ...place, ...dialect.flags, ...settings, ...args];
+    const child = spawn(command, words);
+    this.host = host ?? '127.0.0.1';
     running.add(child);
     this.log = '';
     this.#child = child;

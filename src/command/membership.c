@@ -1,0 +1,234 @@
+#include "command/membership.h"
+
+#include "base/bytes.h"
+#include "command/client.h"
+#include "command/commands.h"
+#include "command/service.h"
+#include "data/receipt.h"
+#include "doc/number.h"
+
+enum { SIGNATURE_SIZE = 20, OBJECT_ID_SIZE = 12, ERROR_NOT_RETRYABLE = 50768, AWAIT_MAX_MS = 600000 };
+
+struct replica *membership_replica(const struct request *request) {
+    return engine_replica(request->service->engine);
+}
+
+/* An aggregate writes only with $out or $merge, and then its commit is what a secondary refuses. */
+static bool needs_primary(const struct command *command) {
+    return (command->flags & (COMMAND_WRITES | COMMAND_READS)) == COMMAND_WRITES && command != &command_end_sessions;
+}
+
+static bool reads_data(const struct command *command) {
+    return (command->flags & COMMAND_READS) != 0 || command == &command_list_collections ||
+           command == &command_list_indexes || command == &command_list_databases;
+}
+
+static bool check_role(const struct request *request, struct replica *replica, struct error *err) {
+    enum member_state state = replica_state(replica);
+    if (needs_primary(request->command) || request->demands.is_linearizable) {
+        return (state == MEMBER_PRIMARY && request->op->term != 0) || replica_fail_not_primary(err);
+    }
+    if (!reads_data(request->command) || state == MEMBER_PRIMARY) {
+        return true;
+    }
+    if (state != MEMBER_SECONDARY) {
+        return error_set(err, ERROR_NOT_PRIMARY_OR_SECONDARY, "this server is neither primary nor secondary; %s",
+                         state == MEMBER_STARTUP ? "call rs.initiate(), or rs.add() on the primary"
+                                                 : "see rs.status()");
+    }
+    return request->demands.accepts_secondary ||
+           error_set(err, ERROR_NOT_PRIMARY_NO_SECONDARY_OK,
+                     "this member is a secondary; read from the primary, or set a read preference");
+}
+
+static bool run_retryably(struct request *request, const void *args, struct error *err) {
+    const struct command *command = request->command;
+    if (command != &command_insert && command != &command_update && command != &command_delete &&
+        command != &command_find_and_modify) {
+        return error_set(err, ERROR_NOT_RETRYABLE, "%s is not a retryable write, so it takes no txnNumber",
+                         command->name);
+    }
+    if (request->session_id == NULL) {
+        return error_set(err, ERROR_INVALID_OPTIONS, "txnNumber needs a session");
+    }
+    struct receipt receipt;
+    if (!receipt_open(request->op, request->service->engine, request->session_id, request->demands.write_number,
+                      &receipt, err)) {
+        return false;
+    }
+    request->receipt = &receipt;
+    bool ok = command->run(request, args, err);
+    request->receipt = NULL;
+    receipt_close(&receipt);
+    return ok;
+}
+
+/* A majority has the write whatever comes of this, so it is no failure of the command. */
+static void await_members(struct request *request, struct replica *replica) {
+    struct error err;
+    if (replica_await_members(replica, request->op, request->demands.members, request->demands.members_timeout_ms,
+                              &err)) {
+        return;
+    }
+    builder_open_document(&request->reply, "writeConcernError");
+    reply_add_error(&request->reply, &err);
+    if (err.code == ERROR_WRITE_CONCERN_TIMEOUT) {
+        builder_open_document(&request->reply, "errInfo");
+        builder_add(&request->reply, "wtimeout", value_bool(true));
+        builder_close(&request->reply);
+    }
+    builder_close(&request->reply);
+}
+
+bool membership_run(struct request *request, const void *args, struct error *err) {
+    struct replica *replica = membership_replica(request);
+    const struct request_demands *demands = &request->demands;
+    struct operation *op = request->op;
+    if (!check_role(request, replica, err) || !replica_await_time(replica, op, demands->after_time, err) ||
+        !(demands->is_retryable ? run_retryably(request, args, err) : request->command->run(request, args, err))) {
+        return false;
+    }
+    /* A write that found nothing to change may have been judged on a primary that has been replaced. */
+    if ((needs_primary(request->command) || demands->is_linearizable) && !op->has_committed &&
+        !replica_commit(replica, op, NULL, err)) {
+        return false;
+    }
+    if (demands->members > 1 && op->has_committed) {
+        await_members(request, replica);
+    }
+    return true;
+}
+
+bool membership_error_is_retryable(int code) {
+    return code == ERROR_NOT_WRITABLE_PRIMARY || code == ERROR_INTERRUPTED_DUE_TO_REPL_STATE_CHANGE ||
+           code == ERROR_INTERRUPTED_AT_SHUTDOWN;
+}
+
+static struct value topology_value(struct arena *arena, struct topology topology) {
+    uint8_t id[OBJECT_ID_SIZE] = {0};
+    store_be64(id, topology.opening);
+    struct builder version = builder_document(arena);
+    builder_add(&version, "processId", (struct value){.type = BSON_TYPE_OID, .bytes = slice_of(id, sizeof id)});
+    builder_add(&version, "counter", value_int64(topology.counter));
+    return builder_finish_value(&version);
+}
+
+/* With the topology beside such an error, a driver can tell whether it has heard the news already. */
+static bool is_about_role(int code) {
+    return code == ERROR_NOT_WRITABLE_PRIMARY || code == ERROR_INTERRUPTED_DUE_TO_REPL_STATE_CHANGE ||
+           code == ERROR_NOT_PRIMARY_NO_SECONDARY_OK || code == ERROR_NOT_PRIMARY_OR_SECONDARY;
+}
+
+void membership_stamp(const struct request *request, const struct error *failure, struct builder *reply) {
+    static const uint8_t no_signature[SIGNATURE_SIZE];
+    struct replica *replica = membership_replica(request);
+    if (replica == NULL) {
+        return;
+    }
+    if (failure != NULL && request->demands.is_retryable && membership_error_is_retryable(failure->code)) {
+        builder_open_array(reply, "errorLabels");
+        builder_push(reply, value_text("RetryableWriteError"));
+        builder_close(reply);
+    }
+    if (failure != NULL && is_about_role(failure->code)) {
+        builder_add(reply, "topologyVersion", topology_value(request->arena, replica_topology(replica)));
+    }
+    uint64_t time = replica_time(replica);
+    if (time == 0) {
+        return;
+    }
+    /* No member's time is ever moved by a client's, so there is nothing to sign. */
+    builder_open_document(reply, "$clusterTime");
+    builder_add(reply, "clusterTime", value_timestamp(time));
+    builder_open_document(reply, "signature");
+    builder_add(reply, "hash",
+                value_binary(request->arena, BSON_SUBTYPE_BINARY, slice_of(no_signature, SIGNATURE_SIZE)));
+    builder_add(reply, "keyId", value_int64(0));
+    builder_close(reply);
+    builder_close(reply);
+    builder_add(reply, "operationTime", value_timestamp(time));
+}
+
+void membership_add_optime(struct builder *reply, const char *name, const char *date_name, uint64_t time,
+                           uint64_t term) {
+    builder_open_document(reply, name);
+    builder_add(reply, "ts", value_timestamp(time));
+    builder_add(reply, "t", value_int64((int64_t)term));
+    builder_close(reply);
+    builder_add(reply, date_name, value_date((int64_t)(time >> 32) * 1000));
+}
+
+/* Of two servers that claim to be primary, drivers believe the one with the greater id. */
+static void add_election_id(struct builder *reply, uint64_t term) {
+    uint8_t id[OBJECT_ID_SIZE];
+    store_be32(id, INT32_MAX);
+    store_be64(id + sizeof(uint32_t), term);
+    builder_add(reply, "electionId", (struct value){.type = BSON_TYPE_OID, .bytes = slice_of(id, sizeof id)});
+}
+
+static void describe(struct replica *replica, const char *role_field, struct builder *reply) {
+    struct replica_view view;
+    replica_view(replica, &view);
+    builder_add(reply, role_field, value_bool(view.state == MEMBER_PRIMARY));
+    builder_add(reply, "secondary", value_bool(view.state == MEMBER_SECONDARY));
+    const struct set_member *self = config_find(&view.config, view.host);
+    if (self == NULL) {
+        builder_add(reply, "isreplicaset", value_bool(true));
+        return;
+    }
+    builder_add(reply, "setName", value_text(view.config.name));
+    builder_add(reply, "setVersion", value_int32(view.config.version));
+    builder_open_array(reply, "hosts");
+    for (size_t i = 0; i < view.config.member_count; i++) {
+        builder_push(reply, value_text(view.config.members[i].host));
+    }
+    builder_close(reply);
+    builder_add(reply, "primary", view.primary[0] != '\0' ? value_text(view.primary) : value_missing());
+    builder_add(reply, "me", value_text(view.host));
+    if (!document_is_empty(config_member_tags(self))) {
+        builder_add(reply, "tags", value_document(config_member_tags(self)));
+    }
+    if (view.state == MEMBER_PRIMARY) {
+        add_election_id(reply, view.term);
+    }
+    uint64_t time = replica_time(replica);
+    builder_open_document(reply, "lastWrite");
+    membership_add_optime(reply, "opTime", "lastWriteDate", time, view.term);
+    membership_add_optime(reply, "majorityOpTime", "majorityWriteDate", time, view.term);
+    builder_close(reply);
+}
+
+static bool await_news(struct request *request, struct replica *replica, struct error *err) {
+    struct value known = document_get(request->body, "topologyVersion");
+    struct value patience = document_get(request->body, "maxAwaitTimeMS");
+    if (value_is_missing(known) && value_is_missing(patience)) {
+        return true;
+    }
+    struct slice fields = known.type == BSON_TYPE_DOCUMENT ? known.bytes : document_empty();
+    struct value id = document_get(fields, "processId");
+    struct value counter = document_get(fields, "counter");
+    int64_t timeout_ms = value_is_number(patience) ? number_to_saturated_int64(patience) : -1;
+    if (id.type != BSON_TYPE_OID || !value_is_number(counter) || timeout_ms < 0) {
+        return error_set(
+            err, ERROR_BAD_VALUE,
+            "to wait, hello needs both the topologyVersion of an earlier reply and a maxAwaitTimeMS of 0 or more");
+    }
+    struct topology seen = {load_be64(id.bytes.data), number_to_saturated_int64(counter)};
+    return replica_await_topology(replica, request->op, seen, min_int64(timeout_ms, AWAIT_MAX_MS), err);
+}
+
+/* The topology is read first: a change that comes between is then told twice, rather than never. */
+bool membership_answer_hello(struct request *request, const char *role_field, struct error *err) {
+    struct replica *replica = membership_replica(request);
+    if (!await_news(request, replica, err)) {
+        return false;
+    }
+    struct value version = topology_value(request->arena, replica_topology(replica));
+    builder_add(&request->reply, "topologyVersion", version);
+    if (value_is_true(document_get(request->body, "maxAwaitTimeMS"))) {
+        request->client->sequel =
+            document_with(&request->client->reply_arena, request->body, "topologyVersion", version);
+    }
+    describe(replica, role_field, &request->reply);
+    return true;
+}

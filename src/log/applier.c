@@ -1,0 +1,164 @@
+/* The thread that writes committed entries to the store, in order (S2). */
+#include <stdlib.h>
+#include <unistd.h>
+#include <utlist.h>
+
+#include "base/bytes.h"
+#include "base/logger.h"
+#include "base/memory.h"
+#include "base/thread.h"
+#include "log/internal.h"
+#include "store/replay.h"
+#include "store/view.h"
+
+enum { QUEUED_BYTES_MAX = 64 * MIB, POSITION_SIZE = 3 * sizeof(uint64_t), EXIT_CANNOT_APPLY = 14 };
+
+struct applier {
+    struct replica *replica;
+    pthread_t thread;
+    atomic_size_t queued_bytes;
+    pthread_mutex_t mutex; /* Guards the rest. */
+    pthread_cond_t woken;
+    struct job *jobs;
+    bool stopping;
+};
+
+bool position_load(struct store *store, struct position *out, struct error *err) {
+    struct arena arena = {0};
+    struct slice stored;
+    bool ok = store_get(store_latest(store), REPLICA_TABLE, POSITION_KEY, &arena, &stored, err);
+    *out = (struct position){0};
+    if (stored.size == POSITION_SIZE) {
+        *out = (struct position){load_le64(stored.data), load_le64(stored.data + 8), load_le64(stored.data + 16)};
+    }
+    arena_free(&arena);
+    return ok;
+}
+
+void position_stage(struct store_batch *batch, struct position position) {
+    uint8_t stored[POSITION_SIZE];
+    store_le64(stored, position.set_id);
+    store_le64(stored + 8, position.index);
+    store_le64(stored + 16, position.time);
+    store_batch_put(batch, REPLICA_TABLE, POSITION_KEY, slice_of(stored, sizeof stored));
+}
+
+void job_finish(struct job *job, bool applied) {
+    for (struct proposal *proposal = job->proposals, *next = NULL; proposal != NULL; proposal = next) {
+        next = proposal->next;
+        proposal->applied = applied;
+        sem_post(&proposal->settled);
+    }
+    buffer_free(&job->packed);
+    free(job);
+}
+
+/* The proposers of this process hold their latches, and bring memory into line themselves. */
+static bool write_job(struct replica *replica, const struct job *job, struct error *err) {
+    const struct replica_hooks *hooks = &replica->options.hooks;
+    struct store *store = replica->options.store;
+    struct slice packed = buffer_slice(&job->packed);
+    uint64_t time = job->time > replica->applied_time ? job->time : replica->applied_time;
+    struct store_batch *batch = store_batch_unpack(store, packed);
+    position_stage(batch, (struct position){replica_identity(replica).set_id, job->index, time});
+    replica->visible_time = time;
+    bool ok = job->proposals == NULL && packed.size > 0 ? hooks->apply(hooks->context, packed, batch, err)
+                                                        : store_write(store, batch, err);
+    store_batch_free(batch);
+    replica->applied_index = job->index;
+    replica->applied_time = time;
+    return ok && (!job->changes_config || replica_load_config(replica, err));
+}
+
+static bool run_job(struct replica *replica, const struct job *job, struct error *err) {
+    if (job->index > replica->applied_index && !write_job(replica, job, err)) {
+        return false;
+    }
+    if (job->syncs) {
+        if (!store_sync(replica->options.store, err)) {
+            return false;
+        }
+        replica->synced_index = replica->applied_index;
+        consensus_wake(replica->consensus);
+    }
+    if (job->opens_term != 0) {
+        replica->options.hooks.open_term(replica->options.hooks.context);
+    }
+    pthread_mutex_lock(&replica->mutex);
+    if (job->opens_term != 0) {
+        replica->open_term = job->opens_term;
+        replica_publish(replica);
+    }
+    pthread_cond_broadcast(&replica->changed);
+    pthread_mutex_unlock(&replica->mutex);
+    if (job->opens_term != 0 || job->changes_config) {
+        keeper_wake(replica->keeper);
+    }
+    return true;
+}
+
+/* NULL when it is time to stop. */
+static struct job *take_job(struct applier *applier) {
+    pthread_mutex_lock(&applier->mutex);
+    while (applier->jobs == NULL && !applier->stopping) {
+        pthread_cond_wait(&applier->woken, &applier->mutex);
+    }
+    struct job *job = applier->jobs;
+    if (job != NULL) {
+        DL_DELETE(applier->jobs, job);
+    }
+    pthread_mutex_unlock(&applier->mutex);
+    return job;
+}
+
+static void *run(void *argument) {
+    struct applier *applier = argument;
+    for (struct job *job = take_job(applier); job != NULL; job = take_job(applier)) {
+        struct error err;
+        if (!run_job(applier->replica, job, &err)) {
+            /* Passing over an entry would make this copy differ for good. A restart applies it again. */
+            logger_write(LOGGER_ERROR, "REPL", "stopping, because a committed write cannot be applied: %s",
+                         err.message);
+            _exit(EXIT_CANNOT_APPLY);
+        }
+        applier->queued_bytes -= job->packed.size;
+        job_finish(job, true);
+    }
+    return NULL;
+}
+
+bool applier_start(struct replica *replica, struct error *err) {
+    struct applier *applier = memory_zeroed(sizeof *applier);
+    *applier =
+        (struct applier){.replica = replica, .mutex = PTHREAD_MUTEX_INITIALIZER, .woken = PTHREAD_COND_INITIALIZER};
+    if (!thread_start(&applier->thread, "applier", run, applier, err)) {
+        free(applier);
+        return false;
+    }
+    replica->applier = applier;
+    return true;
+}
+
+void applier_stop(struct applier *applier) {
+    if (applier == NULL) {
+        return;
+    }
+    pthread_mutex_lock(&applier->mutex);
+    applier->stopping = true;
+    pthread_cond_signal(&applier->woken);
+    pthread_mutex_unlock(&applier->mutex);
+    pthread_join(applier->thread, NULL);
+    free(applier);
+}
+
+void applier_add(struct applier *applier, struct job *job) {
+    applier->queued_bytes += job->packed.size;
+    pthread_mutex_lock(&applier->mutex);
+    DL_APPEND(applier->jobs, job);
+    pthread_mutex_unlock(&applier->mutex);
+    pthread_cond_signal(&applier->woken);
+}
+
+bool applier_is_swamped(const struct applier *applier) {
+    return applier->queued_bytes > QUEUED_BYTES_MAX;
+}

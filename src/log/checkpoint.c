@@ -1,0 +1,140 @@
+/* The giving end of a copy: one checkpoint of the store, shared by all who are copying, and kept while they are. */
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/files.h"
+#include "base/logger.h"
+#include "base/memory.h"
+#include "log/internal.h"
+#include "log/link.h"
+#include "store/replay.h"
+
+/* From the last request: long enough for the other member to open its copy and ask for the log. */
+enum { LEASE_US = 5000000, FILE_NAME_SIZE_MAX = 64 };
+
+struct checkpoint {
+    struct replica *replica;
+    _Atomic int64_t leased_until_us;
+    pthread_mutex_t mutex; /* Guards the rest, and the folder. */
+    uint64_t store_id;     /* Names this opening of the store, within which table files keep their names. */
+    uint64_t number;       /* Of the checkpoint in the folder, or 0. */
+    uint64_t index;        /* It has the entries up to here, at least. */
+};
+
+struct checkpoint *checkpoint_new(struct replica *replica) {
+    struct checkpoint *checkpoint = memory_zeroed(sizeof *checkpoint);
+    *checkpoint = (struct checkpoint){.replica = replica, .mutex = PTHREAD_MUTEX_INITIALIZER};
+    return checkpoint;
+}
+
+void checkpoint_free(struct checkpoint *checkpoint) {
+    if (checkpoint != NULL) {
+        checkpoint->leased_until_us = 0;
+        checkpoint_drop_if_unused(checkpoint);
+        free(checkpoint);
+    }
+}
+
+bool checkpoint_is_in_use(const struct checkpoint *checkpoint) {
+    return clock_steady_us() < checkpoint->leased_until_us;
+}
+
+void checkpoint_drop_if_unused(struct checkpoint *checkpoint) {
+    if (pthread_mutex_trylock(&checkpoint->mutex) != 0) {
+        return;
+    }
+    struct error err;
+    if (checkpoint->number != 0 && !checkpoint_is_in_use(checkpoint)) {
+        checkpoint->number = 0;
+        if (!files_remove_folder(checkpoint->replica->paths.outgoing, &err)) {
+            logger_write(LOGGER_WARNING, "REPL", "%s", err.message);
+        }
+    }
+    pthread_mutex_unlock(&checkpoint->mutex);
+}
+
+bool checkpoint_is_file_name(const char *name) {
+    return name[0] != '\0' && name[0] != '.' && strchr(name, '/') == NULL && strlen(name) < FILE_NAME_SIZE_MAX;
+}
+
+/* A checkpoint is of use only while the log reaches back to it. */
+static bool refresh(struct checkpoint *checkpoint, struct error *err) {
+    struct replica *replica = checkpoint->replica;
+    if (!replica->has_base) {
+        return error_set(err, ERROR_NOT_PRIMARY_OR_SECONDARY, "it has no data yet");
+    }
+    if (checkpoint->number != 0 && checkpoint->index >= replica->trimmed_index) {
+        return true;
+    }
+    checkpoint->number = 0;
+    checkpoint->index = replica->applied_index;
+    return (checkpoint->store_id != 0 || replica_random_id(&checkpoint->store_id, err)) &&
+           files_remove_folder(replica->paths.outgoing, err) &&
+           store_checkpoint(replica->options.store, replica->paths.outgoing, err) &&
+           replica_random_id(&checkpoint->number, err);
+}
+
+static bool add_files(const char *folder, struct builder *reply, struct error *err) {
+    DIR *listing = opendir(folder);
+    if (listing == NULL) {
+        return files_fail("open", folder, err);
+    }
+    bool ok = true;
+    builder_open_document(reply, "files");
+    for (struct dirent *entry = readdir(listing); ok && entry != NULL; entry = readdir(listing)) {
+        struct stat status;
+        ok = fstatat(dirfd(listing), entry->d_name, &status, 0) == 0 || files_fail("read", folder, err);
+        if (ok && checkpoint_is_file_name(entry->d_name)) {
+            link_add_number(reply, entry->d_name, (uint64_t)status.st_size);
+        }
+    }
+    builder_close(reply);
+    closedir(listing);
+    return ok;
+}
+
+bool checkpoint_list(struct checkpoint *checkpoint, struct builder *reply, struct error *err) {
+    pthread_mutex_lock(&checkpoint->mutex);
+    checkpoint->leased_until_us = INT64_MAX;
+    bool ok = refresh(checkpoint, err) && add_files(checkpoint->replica->paths.outgoing, reply, err);
+    link_add_number(reply, "store", checkpoint->store_id);
+    link_add_number(reply, "checkpoint", checkpoint->number);
+    checkpoint->leased_until_us = clock_steady_us() + LEASE_US;
+    pthread_mutex_unlock(&checkpoint->mutex);
+    return ok;
+}
+
+static bool read_chunk(const char *path, uint64_t offset, struct builder *reply, struct error *err) {
+    struct arena *arena = reply->bytes.arena;
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    if (file < 0) {
+        return files_fail("open", path, err);
+    }
+    uint8_t *bytes = arena_alloc(arena, LINK_CHUNK_BYTES);
+    ssize_t size = pread(file, bytes, LINK_CHUNK_BYTES, (off_t)offset);
+    bool ok = size >= 0 || files_fail("read", path, err);
+    if (ok) {
+        builder_add(reply, "bytes", value_binary(arena, BSON_SUBTYPE_BINARY, slice_of(bytes, (size_t)size)));
+    }
+    close(file);
+    return ok;
+}
+
+bool checkpoint_read(struct checkpoint *checkpoint, struct slice request, struct builder *reply, struct error *err) {
+    const char *name = link_text(request, "file");
+    if (!checkpoint_is_file_name(name)) {
+        return error_set(err, ERROR_PROTOCOL_ERROR, "\"%s\" is not the name of a checkpoint's file", name);
+    }
+    const char *path = arena_format(reply->bytes.arena, "%s/%s", checkpoint->replica->paths.outgoing, name);
+    pthread_mutex_lock(&checkpoint->mutex);
+    checkpoint->leased_until_us = clock_steady_us() + LEASE_US;
+    bool ok = ((checkpoint->number != 0 && link_number(request, "checkpoint") == checkpoint->number) ||
+               error_set(err, ERROR_OPERATION_FAILED, "it has replaced the checkpoint")) &&
+              read_chunk(path, link_number(request, "offset"), reply, err);
+    pthread_mutex_unlock(&checkpoint->mutex);
+    return ok;
+}

@@ -1,0 +1,217 @@
+/* Starting and stopping libraft, and following its changes of leader. */
+#include "log/consensus.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/files.h"
+#include "base/memory.h"
+#include "base/thread.h"
+
+enum {
+    HEARTBEAT_MS = 50,
+    FIRST_ELECTION_TIMEOUT_MS = 1000, /* Until the configuration is known. */
+    RECONNECT_MS = 100,
+    INSTALL_RETRY_MS = 1000,
+    SEGMENT_BYTES = 4 * MIB,
+};
+
+static bool check(const struct consensus *consensus, int status, struct error *err) {
+    const char *detail = consensus->raft.errmsg[0] != '\0' ? consensus->raft.errmsg : consensus->io.errmsg;
+    return status == 0 ||
+           error_set(err, ERROR_INTERNAL, "cannot use the replication log \"%s\": %s (%s); see docs/replication.md",
+                     consensus->replica->paths.log, raft_strerror(status), detail);
+}
+
+void consensus_refresh_role(struct consensus *consensus) {
+    raft_id leader_id = 0;
+    const char *leader = NULL;
+    raft_leader(&consensus->raft, &leader_id, &leader);
+    uint64_t term = raft_current_term(&consensus->raft);
+    uint64_t leading_term = raft_state(&consensus->raft) == RAFT_LEADER ? term : 0;
+    if (term == consensus->term && leader_id == consensus->leader_id && leading_term == consensus->leading_term) {
+        return;
+    }
+    struct replica *replica = consensus->replica;
+    pthread_mutex_lock(&replica->mutex);
+    replica->term = consensus->term = term;
+    replica->leading_term = leading_term;
+    snprintf(replica->leader, HOST_SIZE, "%s",
+             leading_term != 0 ? replica->identity.host
+             : leader_id != 0  ? leader
+                               : "");
+    replica_publish(replica);
+    pthread_mutex_unlock(&replica->mutex);
+    consensus->leader_id = leader_id;
+    if (leading_term != consensus->leading_term) {
+        consensus->leading_term = leading_term;
+        consensus->has_opened = false;
+        proposals_abandon(consensus);
+    }
+}
+
+static void take_settings(struct consensus *consensus) {
+    struct replica *replica = consensus->replica;
+    pthread_mutex_lock(&replica->mutex);
+    if (replica->config.version != consensus->config_version) {
+        consensus->config_version = replica->config.version;
+        consensus->trim.bytes_max = (size_t)replica->config.log_megabytes * MIB;
+        raft_set_election_timeout(&consensus->raft, (unsigned)replica->config.election_timeout_ms);
+    }
+    pthread_mutex_unlock(&replica->mutex);
+}
+
+static void on_closed(struct raft *raft) {
+    struct consensus *consensus = raft->data;
+    uv_stop(&consensus->loop);
+}
+
+static void begin_closing(struct consensus *consensus) {
+    consensus->closing = true;
+    consensus->leading_term = 0;
+    proposals_abandon(consensus);
+    raft_close(&consensus->raft, on_closed);
+    trim_cancel(consensus);
+}
+
+/* Runs after every turn of the loop. */
+static void tend(uv_check_t *handle) {
+    struct consensus *consensus = handle->data;
+    transport_tend(consensus);
+    if (consensus->closing) {
+        return;
+    }
+    pthread_mutex_lock(&consensus->mutex);
+    bool stopping = consensus->stopping;
+    pthread_mutex_unlock(&consensus->mutex);
+    consensus_refresh_role(consensus);
+    errands_tend(consensus);
+    if (stopping) {
+        begin_closing(consensus);
+        return;
+    }
+    take_settings(consensus);
+    trim_tend(consensus);
+    proposals_submit(consensus);
+}
+
+static struct consensus *consensus_new(struct replica *replica) {
+    struct consensus *consensus = memory_zeroed(sizeof *consensus);
+    consensus->replica = replica;
+    consensus->fsm = (struct raft_fsm){.version = 1, .data = consensus, .apply = proposals_on_commit};
+    pthread_mutex_init(&consensus->mutex, NULL);
+    int status = uv_loop_init(&consensus->loop) || uv_async_init(&consensus->loop, &consensus->wake, NULL) ||
+                 uv_check_init(&consensus->loop, &consensus->tend);
+    ASSERT(status == 0);
+    consensus->tend.data = consensus;
+    transport_install(consensus);
+    return consensus;
+}
+
+static bool init_raft(struct consensus *consensus, const struct identity *identity, struct error *err) {
+    struct raft *raft = &consensus->raft;
+    if (!check(consensus,
+               raft_uv_init(&consensus->io, &consensus->loop, consensus->replica->paths.log, &consensus->transport),
+               err)) {
+        return false;
+    }
+    raft_uv_set_segment_size(&consensus->io, SEGMENT_BYTES);
+    raft_uv_set_connect_retry_delay(&consensus->io, RECONNECT_MS);
+    if (!check(consensus, raft_init(raft, &consensus->io, &consensus->fsm, identity->id, identity->host), err)) {
+        return false;
+    }
+    raft->data = consensus;
+    raft_set_pre_vote(raft, true);
+    raft_set_heartbeat_timeout(raft, HEARTBEAT_MS);
+    raft_set_election_timeout(raft, FIRST_ELECTION_TIMEOUT_MS);
+    raft_set_install_snapshot_timeout(raft, INSTALL_RETRY_MS);
+    raft_set_capacity_threshold(raft, 0);
+    screen_install(consensus);
+    trim_install(consensus);
+    return true;
+}
+
+/* For one whose thread was never started. */
+static void discard(struct consensus *consensus) {
+    if (consensus->raft.data != NULL) {
+        uv_check_start(&consensus->tend, tend);
+        begin_closing(consensus);
+        uv_run(&consensus->loop, UV_RUN_DEFAULT);
+    }
+    consensus_free(consensus);
+}
+
+bool consensus_prepare(struct replica *replica, const struct identity *identity, bool founds, struct error *err) {
+    if (!files_remove_folder(replica->paths.log, err) || !files_make_folder(replica->paths.log, err)) {
+        return false;
+    }
+    if (!founds) {
+        return true;
+    }
+    struct consensus *consensus = consensus_new(replica);
+    struct raft_configuration voters;
+    raft_configuration_init(&voters);
+    bool ok = init_raft(consensus, identity, err) &&
+              check(consensus, raft_configuration_add(&voters, identity->id, identity->host, RAFT_VOTER), err) &&
+              check(consensus, raft_bootstrap(&consensus->raft, &voters), err);
+    raft_configuration_close(&voters);
+    discard(consensus);
+    return ok;
+}
+
+static void *run(void *argument) {
+    struct consensus *consensus = argument;
+    uv_run(&consensus->loop, UV_RUN_DEFAULT);
+    return NULL;
+}
+
+bool consensus_start(struct replica *replica, struct error *err) {
+    struct consensus *consensus = consensus_new(replica);
+    struct identity identity = replica_identity(replica);
+    bool ok = init_raft(consensus, &identity, err);
+    if (ok) {
+        take_settings(consensus);
+        uv_check_start(&consensus->tend, tend);
+        ok = check(consensus, raft_start(&consensus->raft), err) &&
+             thread_start(&consensus->thread, "consensus", run, consensus, err);
+    }
+    if (!ok) {
+        discard(consensus);
+        return false;
+    }
+    replica->consensus = consensus;
+    consensus_wake(consensus);
+    keeper_wake(replica->keeper);
+    return true;
+}
+
+void consensus_wake(struct consensus *consensus) {
+    if (consensus != NULL) {
+        uv_async_send(&consensus->wake);
+    }
+}
+
+void consensus_stop(struct consensus *consensus) {
+    if (consensus != NULL) {
+        pthread_mutex_lock(&consensus->mutex);
+        consensus->stopping = true;
+        pthread_mutex_unlock(&consensus->mutex);
+        consensus_wake(consensus);
+        pthread_join(consensus->thread, NULL);
+    }
+}
+
+void consensus_free(struct consensus *consensus) {
+    if (consensus == NULL) {
+        return;
+    }
+    uv_close((uv_handle_t *)&consensus->wake, NULL);
+    uv_close((uv_handle_t *)&consensus->tend, NULL);
+    uv_run(&consensus->loop, UV_RUN_NOWAIT);
+    if (consensus->io.impl != NULL) {
+        raft_uv_close(&consensus->io);
+    }
+    uv_loop_close(&consensus->loop);
+    free(consensus->dialer);
+    free(consensus);
+}

@@ -1,0 +1,108 @@
+/* log/consensus.h: the event loop that runs libraft. Unless a field says otherwise, only its thread may touch it. */
+#pragma once
+
+#include <raft.h>
+#include <raft/uv.h>
+#include <uv.h>
+
+#include "log/internal.h"
+
+/* A snapshot holds no data, only its own index and term: the data is the store (S4). */
+enum { SNAPSHOT_SIZE = 2 * sizeof(uint64_t) };
+
+struct errand {
+    void (*run)(struct consensus *consensus, void *argument);
+    void *argument;
+    sem_t done;
+    struct errand *prev, *next;
+};
+
+struct trim {
+    size_t bytes; /* Of the entries since the last cut. */
+    size_t bytes_max;
+    uint64_t previous;                                               /* The index of the last cut. */
+    __typeof__(((struct raft_io *)NULL)->snapshot_put) put_snapshot; /* libraft's own. */
+    /* The snapshot that is waiting for the store's sync, if `request` is set. */
+    struct raft_io_snapshot_put *request;
+    const struct raft_snapshot *snapshot;
+    raft_io_snapshot_put_cb done;
+    unsigned trailing;
+};
+
+struct screen {
+    __typeof__(((struct raft_io *)NULL)->start) start; /* These three are libraft's own. */
+    __typeof__(((struct raft_io *)NULL)->send) send;
+    raft_io_recv_cb receive;
+    struct {
+        uint64_t id;
+        int64_t at_us;
+    } heard[PEERS_MAX];
+    int64_t aside_until_us; /* It stands in no election before this. */
+    int64_t led_us;         /* When it last knew of a leader. */
+};
+
+struct consensus {
+    struct replica *replica;
+    pthread_t thread;
+    uv_loop_t loop;
+    uv_async_t wake;
+    uv_check_t tend;
+    struct raft raft;
+    struct raft_io io;
+    struct raft_fsm fsm;
+    struct raft_uv_transport transport;
+    struct dialer *dialer;
+    struct trim trim;
+    struct screen screen;
+    struct raft_change change;
+    struct raft_transfer transfer;
+    bool changing;
+    uint64_t successor; /* Not 0 from the wish to hand over until that has failed or succeeded. */
+    int64_t aside_ms;
+    bool transferring;
+    bool closing;
+
+    /* As last published. */
+    uint64_t term, leader_id, leading_term;
+    int32_t config_version;
+
+    bool has_opened; /* The first entry of leading_term is proposed. */
+    uint64_t last_time;
+    struct job *in_flight;
+    size_t in_flight_count;
+
+    pthread_mutex_t mutex; /* Guards the rest, for any thread. */
+    struct proposal *waiting;
+    struct errand *errands;
+    bool stopping;
+};
+
+static inline struct consensus *consensus_of(const struct raft_io *io) {
+    return ((struct raft *)io->data)->data;
+}
+
+/* consensus.c: notices a change of leader. */
+void consensus_refresh_role(struct consensus *consensus);
+
+/* proposals.c */
+void proposals_submit(struct consensus *consensus);
+void proposals_abandon(struct consensus *consensus);
+int proposals_on_commit(struct raft_fsm *fsm, const struct raft_buffer *entry, void **result);
+
+/* errands.c */
+void errands_tend(struct consensus *consensus);
+
+/* screen.c */
+void screen_install(struct consensus *consensus);
+int64_t screen_heard_us(const struct consensus *consensus, uint64_t id);
+
+/* trim.c */
+void trim_install(struct consensus *consensus);
+void trim_count(struct consensus *consensus, size_t entry_bytes);
+void trim_tend(struct consensus *consensus);
+void trim_cancel(struct consensus *consensus);
+
+/* transport.c */
+void transport_install(struct consensus *consensus);
+void transport_accept(struct consensus *consensus, int socket, uint64_t id, const char *host);
+void transport_tend(struct consensus *consensus);

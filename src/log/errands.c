@@ -1,0 +1,146 @@
+/* What other threads ask of the event loop, besides commits. */
+#include <errno.h>
+#include <stdio.h>
+#include <utlist.h>
+
+#include "base/clock.h"
+#include "log/consensus.h"
+
+static const int raft_roles[] = {[PEER_SPARE] = RAFT_SPARE, [PEER_LEARNER] = RAFT_STANDBY, [PEER_VOTER] = RAFT_VOTER};
+
+static void run_on_loop(struct consensus *consensus, void (*run)(struct consensus *, void *), void *argument) {
+    struct errand errand = {.run = run, .argument = argument};
+    sem_init(&errand.done, 0, 0);
+    pthread_mutex_lock(&consensus->mutex);
+    DL_APPEND(consensus->errands, &errand);
+    pthread_mutex_unlock(&consensus->mutex);
+    consensus_wake(consensus);
+    while (sem_wait(&errand.done) != 0 && errno == EINTR) {
+    }
+    sem_destroy(&errand.done);
+}
+
+static void list_peers(struct consensus *consensus, void *argument) {
+    struct roster *roster = argument;
+    const struct raft_configuration *list = &consensus->raft.configuration;
+    roster->count = min_size(list->n, PEERS_MAX);
+    for (size_t i = 0; i < roster->count; i++) {
+        const struct raft_server *server = &list->servers[i];
+        raft_index match = 0;
+        raft_match_index(&consensus->raft, server->id, &match);
+        roster->peers[i] = (struct peer){
+            .id = server->id,
+            .role = server->role == RAFT_VOTER     ? PEER_VOTER
+                    : server->role == RAFT_STANDBY ? PEER_LEARNER
+                                                   : PEER_SPARE,
+            .match = match,
+            .heard_us = server->id == consensus->raft.id ? clock_steady_us() : screen_heard_us(consensus, server->id),
+        };
+        snprintf(roster->peers[i].host, HOST_SIZE, "%s", server->address);
+    }
+}
+
+void errand_list_peers(struct consensus *consensus, struct roster *out) {
+    run_on_loop(consensus, list_peers, out);
+}
+
+struct wanted_change {
+    enum peer_change change;
+    const struct peer *peer;
+};
+
+static void on_changed(struct raft_change *change, UNUSED int status) {
+    struct consensus *consensus = change->data;
+    consensus->changing = false;
+    keeper_wake(consensus->replica->keeper);
+}
+
+/* Raft's one-at-a-time rule holds only once the leader has committed an entry of its own term. */
+static void change_peer(struct consensus *consensus, void *argument) {
+    const struct wanted_change *wanted = argument;
+    const struct peer *peer = wanted->peer;
+    struct raft *raft = &consensus->raft;
+    if (consensus->changing || consensus->successor != 0 || consensus->leading_term == 0 ||
+        operations_term(consensus->replica->options.operations) != consensus->leading_term) {
+        return;
+    }
+    consensus->change = (struct raft_change){.data = consensus};
+    int status = 0;
+    if (wanted->change == PEER_ADD) {
+        status = raft_add(raft, &consensus->change, peer->id, peer->host, on_changed);
+    } else if (wanted->change == PEER_ASSIGN) {
+        status = raft_assign(raft, &consensus->change, peer->id, raft_roles[peer->role], on_changed);
+    } else {
+        status = raft_remove(raft, &consensus->change, peer->id, on_changed);
+    }
+    consensus->changing = status == 0;
+}
+
+void errand_change_peer(struct consensus *consensus, enum peer_change change, const struct peer *peer) {
+    run_on_loop(consensus, change_peer, &(struct wanted_change){change, peer});
+}
+
+struct wanted_successor {
+    uint64_t id;
+    int64_t aside_ms;
+};
+
+static void wish_to_hand_over(struct consensus *consensus, void *argument) {
+    const struct wanted_successor *wanted = argument;
+    if (consensus->successor == 0 && consensus->leading_term != 0 && !consensus->changing) {
+        consensus->successor = wanted->id;
+        consensus->aside_ms = wanted->aside_ms;
+    }
+}
+
+void errand_hand_over(struct consensus *consensus, uint64_t to, int64_t aside_ms) {
+    run_on_loop(consensus, wish_to_hand_over, &(struct wanted_successor){to, aside_ms});
+}
+
+static void on_transferred(struct raft_transfer *transfer) {
+    struct consensus *consensus = transfer->data;
+    consensus->transferring = false;
+    consensus->successor = 0;
+    if (raft_state(&consensus->raft) != RAFT_LEADER) {
+        consensus->screen.aside_until_us = clock_steady_us() + consensus->aside_ms * 1000;
+    }
+}
+
+/* Nothing is proposed meanwhile, and what is in flight goes first, so no write is left with an unknown outcome. */
+static void hand_over(struct consensus *consensus) {
+    if (consensus->successor == 0 || consensus->transferring || consensus->in_flight != NULL) {
+        return;
+    }
+    consensus->transfer = (struct raft_transfer){.data = consensus};
+    consensus->transferring = consensus->leading_term != 0 && raft_transfer(&consensus->raft, &consensus->transfer,
+                                                                            consensus->successor, on_transferred) == 0;
+    consensus->successor = consensus->transferring ? consensus->successor : 0;
+}
+
+struct arrival {
+    int socket;
+    uint64_t id;
+    const char *host;
+};
+
+static void accept_link(struct consensus *consensus, void *argument) {
+    const struct arrival *arrival = argument;
+    transport_accept(consensus, arrival->socket, arrival->id, arrival->host);
+}
+
+void errand_accept(struct consensus *consensus, int socket, uint64_t id, const char *host) {
+    run_on_loop(consensus, accept_link, &(struct arrival){socket, id, host});
+}
+
+void errands_tend(struct consensus *consensus) {
+    pthread_mutex_lock(&consensus->mutex);
+    struct errand *errand = consensus->errands;
+    consensus->errands = NULL;
+    pthread_mutex_unlock(&consensus->mutex);
+    for (struct errand *next = NULL; errand != NULL; errand = next) {
+        next = errand->next;
+        errand->run(consensus, errand->argument);
+        sem_post(&errand->done);
+    }
+    hand_over(consensus);
+}

@@ -1,0 +1,226 @@
+/* The thread for a member's slow duties. On the primary it brings Raft's list of members into line with the
+ * configuration, one change at a time: a new member is added, gets the log, and votes once it has caught up. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/logger.h"
+#include "base/memory.h"
+#include "base/thread.h"
+#include "log/internal.h"
+#include "log/link.h"
+
+enum {
+    BUSY_PERIOD_US = 50000,
+    IDLE_PERIOD_US = 1000000,
+    SILENCE_US = 1000000, /* A member that says nothing for this long may have been emptied. */
+    FAREWELL_US = 200000, /* A removed member gets the log for this long, to learn of its removal. */
+    CAUGHT_UP_ENTRIES = 256,
+};
+
+struct keeper {
+    struct replica *replica;
+    pthread_t thread;
+    bool started;
+    bool has_copied;
+    int32_t config_version;
+    int64_t config_seen_us;
+    int64_t next_survey_us;
+    struct error last_complaint;
+    pthread_mutex_t mutex; /* Guards the rest. */
+    pthread_cond_t woken;
+    bool is_wanted;
+};
+
+const struct peer *roster_find(const struct roster *roster, const char *host) {
+    for (size_t i = 0; i < roster->count; i++) {
+        if (strcmp(roster->peers[i].host, host) == 0) {
+            return &roster->peers[i];
+        }
+    }
+    return NULL;
+}
+
+/* What fails is tried again and again, so the same complaint is not repeated. */
+static void complain(struct keeper *keeper, const char *doing, const char *host, const struct error *err) {
+    if (strcmp(keeper->last_complaint.message, err->message) != 0 && !keeper->replica->stopping) {
+        keeper->last_complaint = *err;
+        logger_write(LOGGER_WARNING, "REPL", "cannot %s %s yet: %s", doing, host, err->message);
+    }
+}
+
+static bool invite(struct replica *replica, const struct peer *peer, struct error *err) {
+    struct arena arena = {0};
+    struct builder request = request_begin(replica, "invite", &arena);
+    link_add_number(&request, "to", peer->id);
+    builder_add(&request, "host", value_text(peer->host));
+    struct slice reply;
+    bool ok = request_once(peer->host, &request, &reply, err);
+    arena_free(&arena);
+    return ok;
+}
+
+/* For a member that Raft lacks or does not hear from. True if that led to a change. */
+static bool look_for(struct keeper *keeper, const struct roster *roster, const char *host) {
+    struct replica *replica = keeper->replica;
+    const struct peer *listed = roster_find(roster, host);
+    struct member_report report;
+    survey_member(replica, host, &report);
+    bool is_listed = false;
+    for (size_t i = 0; i < roster->count; i++) {
+        is_listed |= roster->peers[i].id == report.id;
+    }
+    if (report.state == MEMBER_DOWN || is_listed) {
+        return false;
+    }
+    struct peer peer = {.id = report.id};
+    snprintf(peer.host, sizeof peer.host, "%s", host);
+    struct error err;
+    if (!survey_check_fit(&report, replica_identity(replica).set_id, &err) ||
+        (listed == NULL && !invite(replica, &peer, &err))) {
+        complain(keeper, "add", host, &err);
+        return false;
+    }
+    errand_change_peer(replica->consensus, listed != NULL ? PEER_REMOVE : PEER_ADD, listed != NULL ? listed : &peer);
+    return true;
+}
+
+/* False if there is nothing to do for the members that Raft lists. */
+static bool advance_peers(struct keeper *keeper, const struct set_config *config, const struct roster *roster) {
+    struct replica *replica = keeper->replica;
+    bool is_busy = false;
+    for (size_t i = 0; i < roster->count; i++) {
+        struct peer peer = roster->peers[i];
+        bool is_wanted = config_find(config, peer.host) != NULL;
+        bool has_caught_up = peer.match > 0 && peer.match + CAUGHT_UP_ENTRIES >= replica->applied_index &&
+                             clock_steady_us() - peer.heard_us < SILENCE_US;
+        if (!is_wanted && peer.id == replica_identity(replica).id) {
+            /* It was elected before its removal was carried out, which the next primary will do. */
+            errand_hand_over(replica->consensus, roster->peers[(size_t)clock_steady_us() % roster->count].id, 0);
+        } else if (!is_wanted && clock_steady_us() - keeper->config_seen_us >= FAREWELL_US) {
+            errand_change_peer(replica->consensus, PEER_REMOVE, &peer);
+        } else if (is_wanted && (peer.role == PEER_SPARE || (peer.role == PEER_LEARNER && has_caught_up))) {
+            peer.role = peer.role == PEER_SPARE ? PEER_LEARNER : PEER_VOTER;
+            errand_change_peer(replica->consensus, PEER_ASSIGN, &peer);
+        }
+        is_busy |= !is_wanted || roster->peers[i].role != PEER_VOTER;
+    }
+    return is_busy;
+}
+
+/* Returns whether more is to be done soon. */
+static bool tend_members(struct keeper *keeper) {
+    struct replica *replica = keeper->replica;
+    struct set_config config;
+    struct roster roster;
+    replica_config(replica, &config);
+    errand_list_peers(replica->consensus, &roster);
+    if (config.version != keeper->config_version) {
+        keeper->config_version = config.version;
+        keeper->next_survey_us = keeper->config_seen_us = clock_steady_us();
+    }
+    bool is_busy = advance_peers(keeper, &config, &roster);
+    if (clock_steady_us() < keeper->next_survey_us) {
+        return is_busy;
+    }
+    for (size_t i = 0; i < config.member_count && replica->state == MEMBER_PRIMARY && !replica->stopping; i++) {
+        const struct peer *peer = roster_find(&roster, config.members[i].host);
+        bool is_missing = peer == NULL ? roster.count < PEERS_MAX : clock_steady_us() - peer->heard_us > SILENCE_US;
+        if (is_missing && look_for(keeper, &roster, config.members[i].host)) {
+            return true;
+        }
+    }
+    keeper->next_survey_us = clock_steady_us() + IDLE_PERIOD_US / 2;
+    return is_busy;
+}
+
+static void promote(struct keeper *keeper, uint64_t term) {
+    struct replica *replica = keeper->replica;
+    struct error err;
+    if (!replica->options.hooks.promote(replica->options.hooks.context, &err)) {
+        complain(keeper, "serve as", "primary", &err);
+        return;
+    }
+    pthread_mutex_lock(&replica->mutex);
+    replica->serving_term = term;
+    replica_publish(replica);
+    pthread_mutex_unlock(&replica->mutex);
+}
+
+static void fetch_copy(struct keeper *keeper, const char *source) {
+    struct replica *replica = keeper->replica;
+    struct error err;
+    keeper->has_copied = copy_fetch(replica, source, &err);
+    if (keeper->has_copied) {
+        replica->options.hooks.reopen();
+        return;
+    }
+    complain(keeper, "copy the data from", source, &err);
+    /* If the copy is still needed, the leader's next message says so, and who the leader is by now. */
+    pthread_mutex_lock(&replica->mutex);
+    replica->copy_source[0] = '\0';
+    replica_publish(replica);
+    pthread_mutex_unlock(&replica->mutex);
+}
+
+/* Returns how long it may sleep. */
+static int64_t do_duties(struct keeper *keeper) {
+    struct replica *replica = keeper->replica;
+    char source[HOST_SIZE];
+    pthread_mutex_lock(&replica->mutex);
+    memcpy(source, replica->copy_source, sizeof source);
+    uint64_t term = replica->open_term == replica->leading_term ? replica->open_term : 0;
+    bool awaits_promotion = term != 0 && replica->serving_term != term;
+    pthread_mutex_unlock(&replica->mutex);
+
+    checkpoint_drop_if_unused(replica->checkpoint);
+    if (replica->consensus == NULL || keeper->has_copied) {
+        return IDLE_PERIOD_US;
+    }
+    if (source[0] != '\0') {
+        fetch_copy(keeper, source);
+    } else if (awaits_promotion) {
+        promote(keeper, term);
+    }
+    return replica->state == MEMBER_PRIMARY && tend_members(keeper) ? BUSY_PERIOD_US : IDLE_PERIOD_US;
+}
+
+static void *run(void *argument) {
+    struct keeper *keeper = argument;
+    while (!keeper->replica->stopping) {
+        int64_t rest_us = do_duties(keeper);
+        pthread_mutex_lock(&keeper->mutex);
+        if (!keeper->is_wanted) {
+            clock_wait_us(&keeper->woken, &keeper->mutex, rest_us);
+        }
+        keeper->is_wanted = false;
+        pthread_mutex_unlock(&keeper->mutex);
+    }
+    return NULL;
+}
+
+bool keeper_start(struct replica *replica, struct error *err) {
+    struct keeper *keeper = replica->keeper = memory_zeroed(sizeof *keeper);
+    *keeper =
+        (struct keeper){.replica = replica, .mutex = PTHREAD_MUTEX_INITIALIZER, .woken = PTHREAD_COND_INITIALIZER};
+    keeper->started = thread_start(&keeper->thread, "keeper", run, keeper, err);
+    return keeper->started;
+}
+
+void keeper_wake(struct keeper *keeper) {
+    pthread_mutex_lock(&keeper->mutex);
+    keeper->is_wanted = true;
+    pthread_cond_signal(&keeper->woken);
+    pthread_mutex_unlock(&keeper->mutex);
+}
+
+void keeper_stop(struct keeper *keeper) {
+    if (keeper != NULL && keeper->started) {
+        keeper_wake(keeper);
+        pthread_join(keeper->thread, NULL);
+    }
+}
+
+void keeper_free(struct keeper *keeper) {
+    free(keeper);
+}

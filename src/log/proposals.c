@@ -1,0 +1,181 @@
+/* From batches to entries, and from committed entries to the applier.
+ *
+ * An entry is its time (8 bytes), the size of its packed writes (4), flags (4), those writes, and zeros up to a
+ * multiple of 8 bytes, which libraft insists on. */
+#include <errno.h>
+#include <stdlib.h>
+#include <utlist.h>
+
+#include "base/bytes.h"
+#include "base/clock.h"
+#include "base/memory.h"
+#include "log/consensus.h"
+#include "store/replay.h"
+
+enum {
+    SIZE_OFFSET = 8,
+    FLAGS_OFFSET = 12,
+    HEADER_SIZE = 16,
+    FLAG_CHANGES_CONFIG = 1,
+    /* With few in flight, the batches that arrive meanwhile share an entry, and so its messages and syncs. */
+    IN_FLIGHT_MAX = 2,
+    ENTRY_BYTES_USUAL = MIB,
+    BATCH_BYTES_MAX = 256 * MIB,
+};
+
+bool proposals_commit(struct replica *replica, struct operation *op, struct store_batch *batch, bool changes_config,
+                      struct error *err) {
+    struct consensus *consensus = replica->consensus;
+    if (op->term == 0 || consensus == NULL) {
+        return replica_fail_not_primary(err);
+    }
+    if (batch != NULL && store_batch_size(batch) > BATCH_BYTES_MAX) {
+        return error_set(err, ERROR_BSON_OBJECT_TOO_LARGE,
+                         "in a replica set, one write may take at most %d MB with its index keys",
+                         BATCH_BYTES_MAX / MIB);
+    }
+    struct proposal proposal = {.batch = batch, .term = op->term, .changes_config = changes_config};
+    sem_init(&proposal.settled, 0, 0);
+    pthread_mutex_lock(&consensus->mutex);
+    DL_APPEND(consensus->waiting, &proposal);
+    pthread_mutex_unlock(&consensus->mutex);
+    consensus_wake(consensus);
+    /* A kill cannot end this wait, for the latches must be held until the batch is applied or is no longer ours.
+     * It is short: a leader that hears from no majority steps down. */
+    while (sem_wait(&proposal.settled) != 0 && errno == EINTR) {
+    }
+    sem_destroy(&proposal.settled);
+    op->has_committed |= proposal.applied;
+    return proposal.applied || error_set(err, ERROR_INTERRUPTED_DUE_TO_REPL_STATE_CHANGE,
+                                         "this member stopped being primary; the write may or may not take effect");
+}
+
+void proposals_abandon(struct consensus *consensus) {
+    while (consensus->in_flight != NULL) {
+        struct job *job = consensus->in_flight;
+        DL_DELETE(consensus->in_flight, job);
+        job_finish(job, false);
+    }
+    consensus->in_flight_count = 0;
+}
+
+/* Moves waiting proposals to the job. Those of another term are failed instead (S3). */
+static void gather(struct consensus *consensus, struct job *job, bool has_room) {
+    size_t bytes = 0;
+    pthread_mutex_lock(&consensus->mutex);
+    while (consensus->waiting != NULL && bytes < ENTRY_BYTES_USUAL) {
+        struct proposal *proposal = consensus->waiting;
+        bool is_current = proposal->term == consensus->leading_term;
+        if (is_current && !has_room) {
+            break;
+        }
+        DL_DELETE(consensus->waiting, proposal);
+        if (is_current) {
+            DL_APPEND(job->proposals, proposal);
+            bytes += proposal->batch != NULL ? store_batch_size(proposal->batch) : 0;
+        } else {
+            sem_post(&proposal->settled);
+        }
+    }
+    pthread_mutex_unlock(&consensus->mutex);
+}
+
+static uint64_t next_time(struct consensus *consensus) {
+    uint64_t applied = consensus->replica->applied_time;
+    uint64_t last = applied > consensus->last_time ? applied : consensus->last_time;
+    uint64_t now = (uint64_t)max_int64(clock_wall_ms() / 1000, 0) << 32;
+    return consensus->last_time = (now > last ? now : last) + 1;
+}
+
+static struct raft_buffer encode(const struct job *job) {
+    struct raft_buffer entry = {.len = (HEADER_SIZE + job->packed.size + 7) / 8 * 8};
+    uint8_t *bytes = entry.base = raft_malloc(entry.len);
+    ASSERT(bytes != NULL);
+    store_le64(bytes + entry.len - 8, 0);
+    store_le64(bytes, job->time);
+    store_le32(bytes + SIZE_OFFSET, (uint32_t)job->packed.size);
+    store_le32(bytes + FLAGS_OFFSET, job->changes_config ? FLAG_CHANGES_CONFIG : 0);
+    if (job->packed.size > 0) {
+        memcpy(bytes + HEADER_SIZE, job->packed.data, job->packed.size);
+    }
+    return entry;
+}
+
+static struct job *decode(const struct raft_buffer *entry, uint64_t index) {
+    const uint8_t *bytes = entry->base;
+    ASSERT(entry->len >= HEADER_SIZE && load_le32(bytes + SIZE_OFFSET) <= entry->len - HEADER_SIZE);
+    struct job *job = memory_zeroed(sizeof *job);
+    job->index = index;
+    job->time = load_le64(bytes);
+    job->changes_config = (load_le32(bytes + FLAGS_OFFSET) & FLAG_CHANGES_CONFIG) != 0;
+    buffer_add(&job->packed, slice_of(bytes + HEADER_SIZE, load_le32(bytes + SIZE_OFFSET)));
+    return job;
+}
+
+static void free_request(struct raft_apply *request, UNUSED int status, UNUSED void *result) {
+    free(request);
+}
+
+/* Takes the job. */
+static bool propose(struct consensus *consensus, struct job *job) {
+    for (const struct proposal *proposal = job->proposals; proposal != NULL; proposal = proposal->next) {
+        job->changes_config |= proposal->changes_config;
+        if (proposal->batch != NULL) {
+            store_batch_pack(proposal->batch, &job->packed);
+        }
+    }
+    job->time = next_time(consensus);
+    job->index = raft_last_index(&consensus->raft) + 1;
+    struct raft_buffer entry = encode(job);
+    struct raft_apply *request = memory_zeroed(sizeof *request);
+    if (raft_apply(&consensus->raft, request, &entry, 1, free_request) != 0) {
+        /* As leader it fails only if the log cannot be written, and then leaves Raft's state unknown. */
+        ASSERT(raft_last_index(&consensus->raft) < job->index);
+        raft_free(entry.base);
+        free(request);
+        job_finish(job, false);
+        return false;
+    }
+    DL_APPEND(consensus->in_flight, job);
+    consensus->in_flight_count++;
+    return true;
+}
+
+void proposals_submit(struct consensus *consensus) {
+    for (;;) {
+        bool has_room =
+            consensus->leading_term != 0 && consensus->successor == 0 && consensus->in_flight_count < IN_FLIGHT_MAX;
+        struct job next = {.opens_term = has_room && !consensus->has_opened ? consensus->leading_term : 0};
+        if (next.opens_term == 0) {
+            gather(consensus, &next, has_room);
+        }
+        if (next.opens_term == 0 && next.proposals == NULL) {
+            return;
+        }
+        struct job *job = memory_zeroed(sizeof *job);
+        *job = next;
+        if (!propose(consensus, job)) {
+            return;
+        }
+        consensus->has_opened = true;
+    }
+}
+
+int proposals_on_commit(struct raft_fsm *fsm, const struct raft_buffer *entry, void **result) {
+    struct consensus *consensus = fsm->data;
+    struct replica *replica = consensus->replica;
+    uint64_t index = raft_last_applied(&consensus->raft) + 1;
+    *result = NULL;
+    trim_count(consensus, entry->len);
+    /* A new leader may have put its own entry at an index that one of ours had. */
+    consensus_refresh_role(consensus);
+    struct job *job = consensus->in_flight;
+    if (job != NULL && job->index == index) {
+        DL_DELETE(consensus->in_flight, job);
+        consensus->in_flight_count--;
+        applier_add(replica->applier, job);
+    } else if (index > replica->applied_index) {
+        applier_add(replica->applier, decode(entry, index));
+    }
+    return 0;
+}

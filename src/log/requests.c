@@ -1,0 +1,118 @@
+/* The requests that members make of each other over a link.
+ *
+ *   survey  who are you, and how far have you got?
+ *   invite  become a member of this set, under this address
+ *   raft    from here on, this link carries Raft's messages
+ *   list    name the files of a checkpoint
+ *   read    send a piece of one */
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "log/internal.h"
+#include "log/link.h"
+
+struct builder request_begin(struct replica *replica, const char *what, struct arena *arena) {
+    struct identity identity = replica_identity(replica);
+    struct builder request = builder_document(arena);
+    builder_add(&request, "ask", value_text(what));
+    builder_add(&request, "set", value_text(replica->options.name));
+    builder_add(&request, "from", value_text(identity.host));
+    link_add_number(&request, "id", identity.id);
+    link_add_number(&request, "setId", identity.set_id);
+    return request;
+}
+
+bool request_once(const char *host, struct builder *request, struct slice *reply, struct error *err) {
+    int socket = -1;
+    if (!link_dial(host, &socket, err)) {
+        return false;
+    }
+    struct arena *arena = request->bytes.arena;
+    bool ok = link_call(socket, builder_finish(request), arena, reply, err);
+    close(socket);
+    return ok;
+}
+
+static bool accept_invitation(struct replica *replica, struct slice request, struct error *err) {
+    const struct replica_hooks *hooks = &replica->options.hooks;
+    uint64_t set_id = link_number(request, "setId");
+    char host[HOST_SIZE];
+    if (pthread_mutex_trylock(&replica->admin_mutex) != 0) {
+        return error_set(err, ERROR_CONFLICTING_OPERATION_IN_PROGRESS, "it is busy with another change of members");
+    }
+    struct identity identity = replica_identity(replica);
+    struct member_report self = {.set_id = identity.set_id, .has_data = hooks->has_data(hooks->context)};
+    bool ok = ((set_id != 0 && link_number(request, "to") == identity.id) ||
+               error_set(err, ERROR_NODE_NOT_FOUND, "the invitation is for another server")) &&
+              link_normalise_host(link_text(request, "host"), host, err) && survey_check_fit(&self, set_id, err) &&
+              replica_join(replica, set_id, host, NULL, err);
+    pthread_mutex_unlock(&replica->admin_mutex);
+    return ok;
+}
+
+static bool answer(struct replica *replica, struct slice request, struct builder *reply, struct error *err) {
+    const char *what = link_text(request, "ask");
+    if (replica == NULL) {
+        return error_set(err, ERROR_NO_REPLICATION_ENABLED, "it was started without --replSet");
+    }
+    if (strcmp(link_text(request, "set"), replica->options.name) != 0) {
+        return error_set(err, ERROR_INCONSISTENT_REPLICA_SET_NAMES, "it was started with --replSet %s",
+                         replica->options.name);
+    }
+    if (strcmp(what, "survey") == 0) {
+        survey_answer(replica, reply);
+        return true;
+    }
+    if (strcmp(what, "invite") == 0) {
+        return accept_invitation(replica, request, err);
+    }
+    struct identity identity = replica_identity(replica);
+    if (replica->consensus == NULL || link_number(request, "setId") != identity.set_id) {
+        return error_set(err, ERROR_NODE_NOT_FOUND, "it is not a member of this set");
+    }
+    if (strcmp(what, "raft") == 0) {
+        return (link_number(request, "to") == identity.id && link_number(request, "id") != 0) ||
+               error_set(err, ERROR_NODE_NOT_FOUND, "it is another member than the one that was asked for");
+    }
+    if (strcmp(what, "list") == 0) {
+        return checkpoint_list(replica->checkpoint, reply, err);
+    }
+    if (strcmp(what, "read") == 0) {
+        return checkpoint_read(replica->checkpoint, request, reply, err);
+    }
+    return error_set(err, ERROR_PROTOCOL_ERROR, "it does not know the request \"%s\"", what);
+}
+
+/* False when the link is over, as far as this thread goes. */
+static bool serve_request(struct replica *replica, int socket, struct arena *arena) {
+    struct builder reply = builder_document(arena);
+    struct slice request;
+    struct error err;
+    if (!link_receive(socket, arena, &request, &err)) {
+        return false;
+    }
+    if (!answer(replica, request, &reply, &err)) {
+        struct error unsent;
+        return link_send_failure(socket, &err, &unsent);
+    }
+    if (!link_send(socket, builder_finish(&reply), &err)) {
+        return false;
+    }
+    if (strcmp(link_text(request, "ask"), "raft") != 0) {
+        return true;
+    }
+    int kept = fcntl(socket, F_DUPFD_CLOEXEC, 0);
+    if (kept >= 0) {
+        errand_accept(replica->consensus, kept, link_number(request, "id"), link_text(request, "from"));
+    }
+    return false;
+}
+
+void replica_serve_link(struct replica *replica, int socket) {
+    struct arena arena = {0};
+    struct error err;
+    for (bool goes_on = link_welcome(socket, &err); goes_on; arena_reset(&arena)) {
+        goes_on = serve_request(replica, socket, &arena);
+    }
+    arena_free(&arena);
+}
