@@ -94,7 +94,7 @@ static const struct refusal {
     {" _mergeAuthzCollections ", ERROR_NOT_IMPLEMENTED,
      "users cannot be restored from a dump; make them with createUser"},
     {" replSetStepUp replSetFreeze replSetMaintenance replSetSyncFrom replSetResizeOplog appendOplogNote ",
-     ERROR_NO_REPLICATION_ENABLED, "Ebb's members have no oplog and are all alike; see docs/replication.md"},
+     ERROR_NO_REPLICATION_ENABLED, "an Ebb replica set has no oplog, and its members are all alike"},
     {" enableSharding shardCollection reshardCollection addShard removeShard listShards moveChunk moveRange "
      "movePrimary split splitVector balancerStart balancerStop balancerStatus shardingState isdbgrid ",
      ERROR_COMMAND_NOT_FOUND, "Ebb has no sharding"},

@@ -136,6 +136,12 @@ static bool check_database_case(const struct engine *engine, const char *ns, str
     return true;
 }
 
+/* In MongoDB it belongs to one member. Here every commit goes to all of them. */
+static bool check_not_local(const struct engine *engine, const char *ns, struct error *err) {
+    return engine->replica == NULL || !slice_is(database_of(ns), "local") ||
+           error_set(err, ERROR_NOT_IMPLEMENTED, "Ebb does not support the database \"local\" in a replica set");
+}
+
 static bool make_uuid(uint8_t *uuid, struct error *err) {
     if (getrandom(uuid, SCHEMA_UUID_SIZE, 0) != SCHEMA_UUID_SIZE) {
         return error_set(err, ERROR_INTERNAL, "the system gave no random bytes for a collection's UUID");
@@ -156,9 +162,9 @@ static bool create(struct engine *engine, const char *ns, struct slice options, 
 
     uint32_t id = 0;
     const struct schema *schema = NULL;
-    bool ok = check_database_case(engine, ns, err) && make_uuid(definition.uuid, err) &&
-              catalog_take_id(engine, &id, err) && catalog_take_id(engine, &id_index->id, err) &&
-              schema_new(&definition, NULL, &schema, err);
+    bool ok = check_not_local(engine, ns, err) && check_database_case(engine, ns, err) &&
+              make_uuid(definition.uuid, err) && catalog_take_id(engine, &id, err) &&
+              catalog_take_id(engine, &id_index->id, err) && schema_new(&definition, NULL, &schema, err);
     if (ok) {
         store_batch_put(batch, CATALOG_TABLE, ID_KEY(id), definition_encode(&definition, &arena));
         /* It depends on nothing that the caller read before taking naming_mutex. */
@@ -263,7 +269,8 @@ bool catalog_rename(struct operation *op, struct collection *collection, const c
     struct collection *target = catalog_find(engine, ns);
     bool ok = false;
     if (target == NULL) {
-        ok = check_database_case(engine, ns, err) && rename_over(op, collection, ns, NULL, err);
+        ok = check_not_local(engine, ns, err) && check_database_case(engine, ns, err) &&
+             rename_over(op, collection, ns, NULL, err);
     } else if (target == collection) {
         error_fill(err, ERROR_ILLEGAL_OPERATION, "collection \"%s\" cannot be renamed to its own name", ns);
     } else if (!drop_target) {

@@ -175,7 +175,7 @@ test('a refusal has its code, and names what it refuses', async (t) => {
   for (const [command, code, named] of [
     [{ atlasVersion: 1 }, 59, 'atlasVersion'],
     [{ mapReduce: 'c' }, 238, 'mapReduce'],
-    [{ replSetGetStatus: 1 }, 76, 'replica set'],
+    [{ replSetFreeze: 1 }, 76, 'replica set'],
     [{ count: 'c', colour: 1 }, 40415, 'colour'],
     [{ count: 1 }, 73, 'collection'],
     [{ count: 'c', $db: 'a.b' }, 73, 'a.b'],
