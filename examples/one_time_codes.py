@@ -3,6 +3,7 @@
     /usr/bin/python3 examples/one_time_codes.py [mongodb://127.0.0.1:27017] [LIFETIME_SECONDS]
 
 No query here mentions the time: Ebb never returns an expired code, and frees its _id at the deadline.
+It replaces the collection "examples.codes".
 """
 import secrets
 import sys

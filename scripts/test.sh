@@ -21,11 +21,10 @@ unit_tests() {
 }
 
 race_tests() {
-    local source targets=() options=halt_on_error=1
+    local source targets=() options=halt_on_error=1:suppressions=$PWD/tests/unit/tsan.supp
     for source in tests/unit/*race*_test.c; do
-        [[ ! -f $source ]] || targets+=("$(basename "$source" .c)")
+        targets+=("$(basename "$source" .c)")
     done
-    [[ ! -f tests/unit/tsan.supp ]] || options+=:suppressions=$PWD/tests/unit/tsan.supp
     build_sanitized build/tsan thread "${targets[@]}" && TSAN_OPTIONS=$options unit_tests build/tsan -R race
 }
 
@@ -42,10 +41,9 @@ test_all() {
     need_clients
     trap 'jobs -p | xargs -r kill' EXIT
 
-    build_release ebbd
-    node_tests build/ebbd "${suite[@]}" >build/end-to-end.log 2>&1 &
+    build_release ebbd ebb_load ebb_floor unit_tests
+    node_tests build/ebbd "${suite[@]}" tests/dev/*.test.js >build/end-to-end.log 2>&1 &
     optimised=$!
-    build_release unit_tests
     say "Unit tests"
     unit_tests build || failed+=("unit")
     build_sanitized build/asan address,undefined ebbd unit_tests

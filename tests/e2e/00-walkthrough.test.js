@@ -1,7 +1,7 @@
 // The TTL walk-through in the real mongosh. Its name puts it first, so that other files run during its 65 s.
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
-import { run, startServer } from './support/index.js';
+import { startServer } from './support/index.js';
 import { mongosh } from './support/mongosh.js';
 
 async function watch(server, name) {
@@ -38,12 +38,5 @@ describe('the walk-through in mongosh', { concurrency: true }, () => {
     assert.deepEqual(later, [2, 4]);
     t.diagnostic(`it went between ${lastSightingSentMs} ms and ${firstMissAnsweredMs} ms`);
     await raiseLifetimeAtThePrompt(server);
-  });
-
-  test('the demo tells the same story', async () => {
-    const output = await run(process.execPath, ['scripts/demo.js']);
-    assert.match(output, / s {2}ada, bob, dee .*\n.* s {2}bob, dee /);
-    assert.match(output, /expireAfterSeconds_old: Long\('5'\)/);
-    assert.match(output, /brings nobody back: bob, dee\n$/);
   });
 });
