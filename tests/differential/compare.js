@@ -10,13 +10,13 @@ import { Target, writes } from './target.js';
 const OPERATOR_KINDS = ['queryOperators', 'updateOperators', 'expressions', 'accumulators', 'stages'];
 const REFUSALS_BY_AN_INDEX = [171, 11000]; // Parallel arrays, and a duplicate key.
 
-const targets = (server, checks) =>
-  [false, true].map((indexed) => new Target(server, { indexed, validates: checks && indexed }));
+const targets = (server, lane, checks) =>
+  [false, true].map((indexed) => new Target(server, { lane, indexed, validates: checks && indexed }));
 const same = (a, b) => BSON.serialize(a).equals(BSON.serialize(b)) || show(a) === show(b);
 
 /** Ebb must answer as mongod does, with the indexes and without. */
-export function againstMongod(ebb, mongod) {
-  const all = [...targets(ebb, true), ...targets(mongod, false)];
+export function againstMongod(ebb, mongod, lane) {
+  const all = [...targets(ebb, lane, true), ...targets(mongod, lane, false)];
   return async (example) => {
     const [plain, indexed, expected, expectedIndexed] = await Promise.all(all.map((target) => target.answer(example)));
     if (!same(plain, expected)) {
@@ -32,7 +32,7 @@ export function againstMongod(ebb, mongod) {
 
 /** An index must change no answer, except by refusing a write. */
 export function againstItself(ebb) {
-  const both = targets(ebb, true);
+  const both = targets(ebb, 0, true);
   return async (example) => {
     const [expected, actual] = await Promise.all(both.map((target) => target.answer(example)));
     const agree = same(actual, expected) || refusedByIndex(actual);
@@ -80,36 +80,44 @@ function rowsUsed(example, operators) {
 }
 
 /**
+ * The judges work side by side, each on databases of its own.
  * Stops early at `differencesMax`. `onDifference` gets each new one; `onProgress` gets the totals now and then.
  * `unproven` in the result lists the rows of the operator tables that took part in no operation with a result.
  */
-export async function compare(judge, { seed, operations, differencesMax, onDifference, onProgress }) {
+export async function compare(judges, { seed, operations, differencesMax, onDifference, onProgress }) {
   const tables = capabilities();
   const unproven = new Set(OPERATOR_KINDS.flatMap((kind) => tables[kind].map((name) => `${kind} ${name}`)));
   const seen = new Set();
   const totals = { operations: 0, fruitful: 0, differences: 0, rows: unproven.size };
-  for (const round of generate(seed, operations)) {
-    for (const { example, operators, verdict } of await judgeRound(judge, round)) {
-      if (isFruitful(verdict.expected)) {
-        totals.fruitful++;
-        rowsUsed(example, operators).forEach((row) => unproven.delete(row));
-      }
-      if (verdict.actual && totals.differences++ < differencesMax) {
-        const difference = await reduced(judge, example, verdict);
-        const names = new Set(show([difference.row.command, difference.row.validator]).match(/"\$[a-z]\w{2,}":/gi));
-        const identity = `${kindOf(verdict)} ${[...names].sort()}`;
-        if (!seen.has(identity)) {
-          seen.add(identity);
-          onDifference(difference);
+  const report = async (judge, example, verdict) => {
+    const difference = await reduced(judge, example, verdict);
+    const names = new Set(show([difference.row.command, difference.row.validator]).match(/"\$[a-z]\w{2,}":/gi));
+    const identity = `${kindOf(verdict)} ${[...names].sort()}`;
+    if (!seen.has(identity)) {
+      seen.add(identity);
+      onDifference(difference);
+    }
+  };
+  const rounds = generate(seed, operations);
+  const work = async (judge) => {
+    for (const round of rounds) {
+      for (const { example, operators, verdict } of await judgeRound(judge, round)) {
+        if (isFruitful(verdict.expected)) {
+          totals.fruitful++;
+          rowsUsed(example, operators).forEach((row) => unproven.delete(row));
+        }
+        if (++totals.operations % 10_000 === 0) {
+          onProgress?.(totals);
+        }
+        if (verdict.actual && totals.differences++ < differencesMax) {
+          await report(judge, example, verdict);
         }
       }
-      if (++totals.operations % 10_000 === 0) {
-        onProgress?.(totals);
+      if (totals.differences >= differencesMax) {
+        return;
       }
     }
-    if (totals.differences >= differencesMax) {
-      break;
-    }
-  }
+  };
+  await Promise.all(judges.map(work));
   return { ...totals, unproven: [...unproven] };
 }

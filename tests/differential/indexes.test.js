@@ -7,7 +7,7 @@ import { show } from './notation.js';
 
 test('indexes change no answer, over every operator', async (t) => {
   const differences = [];
-  const totals = await compare(againstItself(await startServer(t)), {
+  const totals = await compare([againstItself(await startServer(t))], {
     seed: 1,
     operations: 2500,
     differencesMax: 5,

@@ -4,6 +4,7 @@ import { Server } from '../e2e/support/server.js';
 import { againstMongod, compare } from './compare.js';
 import { show } from './notation.js';
 
+const LANES = 4;
 const USAGE = `Usage: ./dev compare [--seed N] [--operations N] [--differences N]
 
   --seed N          Chooses the operations (default 1).
@@ -49,7 +50,8 @@ function summary({ operations, fruitful, differences }) {
 const settings = readArguments();
 const [ebb, mongod] = await Promise.all([Server.start(), Server.start({ program: process.env.MONGOD ?? 'mongod' })]);
 try {
-  const totals = await compare(againstMongod(ebb, mongod), {
+  const judges = Array.from({ length: LANES }, (_, lane) => againstMongod(ebb, mongod, lane));
+  const totals = await compare(judges, {
     ...settings,
     onDifference: ({ row, actual }) => console.log(`${show(row)}\n    Ebb: ${show(actual)}\n`),
     onProgress: (sofar) => console.error(`... ${summary(sofar)}`),
@@ -58,6 +60,9 @@ try {
   console.log(`${totals.rows - totals.unproven.length} of ${totals.rows} operators took part in a non-empty result`);
   totals.unproven.forEach((row) => console.log(`    not ${row}`));
   process.exitCode = totals.differences > 0 || totals.unproven.length > 0 ? 1 : 0;
+} catch (error) {
+  console.error(error); // A server that has crashed makes close() throw, which would hide the command that did it.
+  process.exitCode = 1;
 } finally {
   await Promise.all([ebb.close(), mongod.close()]);
 }

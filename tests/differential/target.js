@@ -1,5 +1,5 @@
 // One database of one server, with or without the cases' indexes, that answers cases in a comparable form.
-import { BSON, UUID } from 'mongodb';
+import { BSON, Double, UUID } from 'mongodb';
 import { Connection, EXACT, Refusal } from './connection.js';
 import { isDocument, show } from './notation.js';
 
@@ -33,6 +33,18 @@ function mayReorderFields({ pipeline }) {
 
 const withSortedFields = (document) => Object.fromEntries(Object.entries(document).sort(([a], [b]) => (a < b ? -1 : 1)));
 
+/** The last bit of a group's sum, mean or deviation depends on which of its two engines mongod uses. */
+function withRoundedTotals({ pipeline }, documents) {
+  const outputs = [pipeline ?? []].flat().flatMap((stage) => Object.entries(stage?.$group ?? stage?.$bucket?.output ?? {}));
+  const totals = outputs.filter(([, spec]) => spec?.$sum ?? spec?.$avg ?? spec?.$stdDevPop ?? spec?.$stdDevSamp);
+  for (const [name] of totals) {
+    for (const document of documents.filter((each) => each[name]?._bsontype === 'Double')) {
+      document[name] = new Double(Number(document[name].value.toPrecision(12)));
+    }
+  }
+  return documents;
+}
+
 /** Each server words its own messages. */
 function withoutProse(value) {
   if (!isDocument(value)) {
@@ -60,9 +72,9 @@ export class Target {
   #validates;
   #loaded = {};
 
-  /** If it `validates`, it checks after each write that the indexes agree with the documents. */
-  constructor(server, { indexed, validates = false }) {
-    this.#connection = new Connection(server.port, indexed ? 'indexed' : 'plain');
+  /** Each `lane` has its own database. If it `validates`, it checks after each write that the indexes agree with the documents. */
+  constructor(server, { indexed, validates = false, lane = 0 }) {
+    this.#connection = new Connection(server.port, `${indexed ? 'indexed' : 'plain'}${lane}`);
     this.#indexed = indexed;
     this.#validates = validates;
   }
@@ -127,7 +139,7 @@ export class Target {
       returned.push(...cursor.nextBatch);
       id = cursor.id;
     }
-    const comparable = mayReorderFields(command) ? returned.map(withSortedFields) : returned;
+    const comparable = withRoundedTotals(command, mayReorderFields(command) ? returned.map(withSortedFields) : returned);
     return { returned: ordered ? comparable : inAnyOrder(comparable) };
   }
 

@@ -317,6 +317,7 @@ static bool apply_summary(const struct call *call) {
          !call_expect(call, call->args[INPUT], BSON_TYPE_ARRAY, "input", ERROR_N_INPUT_TYPE))) {
         return false;
     }
+    state->of_expression = true;
     if (count == 1 && call->args[0].type == BSON_TYPE_ARRAY) {
         FOR_EACH_FIELD (element, call->args[0].bytes) {
             if (!summarise(call, state, element.value)) {

@@ -34,6 +34,15 @@ static bool fail_date_overflow(const struct call *call) {
     return call_fail(call, ERROR_OVERFLOW, "gives a date out of range");
 }
 
+/* Ints give an int if the result fits one, even if a step on the way did not. */
+static bool return_narrowed(const struct call *call, struct value result) {
+    bool of_ints = result.type == BSON_TYPE_INT64;
+    for (size_t i = 0; of_ints && i < call->count; i++) {
+        of_ints = call->args[i].type == BSON_TYPE_INT32;
+    }
+    return call_return(call, of_ints ? value_integer(result.int64) : result);
+}
+
 static bool apply_add(const struct call *call) {
     struct value total = value_int32(0);
     for (size_t i = 0; i < call->count; i++) {
@@ -59,7 +68,7 @@ static bool apply_add(const struct call *call) {
         }
         total = value_date(ms);
     }
-    return call_return(call, total);
+    return return_narrowed(call, total);
 }
 
 static bool apply_subtract(const struct call *call) {
@@ -91,7 +100,7 @@ static bool apply_multiply(const struct call *call) {
         }
         number_multiply(product, call->args[i], &product);
     }
-    return call_return(call, product);
+    return return_narrowed(call, product);
 }
 
 static bool check_division(const struct call *call, int type_code, int zero_code) {

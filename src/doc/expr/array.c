@@ -21,6 +21,7 @@ enum {
     ERROR_RANGE_STEP_TYPE = 34447,
     ERROR_RANGE_STEP_RANGE = 34448,
     ERROR_RANGE_STEP_ZERO = 34449,
+    ERROR_INDEX_OF_CONSTANT_TYPE = 50809,
     ERROR_ZIP_NOT_DOCUMENT = 34460,
     ERROR_ZIP_INPUTS_TYPE = 34461,
     ERROR_ZIP_DEFAULTS_TYPE = 34462,
@@ -178,6 +179,15 @@ static bool apply_in(const struct call *call) {
            call_return(call, value_bool(find_element(call, call->args[1].bytes, call->args[0], 0, INT32_MAX) >= 0));
 }
 
+/* With nothing but constants the error is the one that evaluating gives. */
+static bool prepare_index_of(struct parser *parser, struct expr *node) {
+    struct value array;
+    return expr_is_foldable(node) || !expr_as_constant(node->operands[0], &array) || array.type == BSON_TYPE_ARRAY ||
+           value_is_nullish(array) ||
+           error_set(parser->err, ERROR_INDEX_OF_CONSTANT_TYPE, "$indexOfArray needs an array, not a value of type %s",
+                     value_type_name(array.type));
+}
+
 static bool apply_index_of(const struct call *call) {
     int32_t first = 0;
     int32_t end = 0;
@@ -282,7 +292,7 @@ const struct expr_operator expr_array_operators[] = {
     {"$reverseArray", apply_reverse, 1, 1, OPERATOR_NULL_IF_ANY},
     {"$range", apply_range, 2, 3},
     {"$in", apply_in, 2, 2},
-    {"$indexOfArray", apply_index_of, 2, 4},
+    {"$indexOfArray", apply_index_of, 2, 4, .prepare = prepare_index_of},
     {"$zip", apply_zip, .parse = parse_zip},
     {0},
 };

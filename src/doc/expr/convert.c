@@ -2,50 +2,20 @@
 #include <ctype.h>
 #include <errno.h>
 #include <float.h>
-#include <inttypes.h>
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 
+#include "base/bytes.h"
 #include "doc/expr/date.h"
 
 enum {
     ERROR_SHORTHAND_OPERANDS = 50723,
+    ERROR_BINARY_WITHOUT_FORMAT = 4341115,
     ERROR_TS_SECOND_TYPE = 5687301,
     ERROR_TS_INCREMENT_TYPE = 5687302,
 };
 
 enum { OID_SIZE = 12, BSON_TYPE_MINKEY_NUMBER = -1 };
-
-/* The fewest digits that read back as the same double. */
-static const char *double_to_text(double number, struct arena *arena) {
-    enum { PLAIN_EXPONENT_MIN = -4, PLAIN_EXPONENT_MAX = 15 };
-    if (!isfinite(number)) {
-        return isnan(number) ? "NaN" : number > 0 ? "Infinity" : "-Infinity";
-    }
-    char text[32];
-    int decimals = 0;
-    while (snprintf(text, sizeof text, "%.*e", decimals, number) > 0 && strtod(text, NULL) != number) {
-        decimals++;
-    }
-    int exponent = (int)strtol(strchr(text, 'e') + 1, NULL, 10);
-    if (exponent < PLAIN_EXPONENT_MIN || exponent > PLAIN_EXPONENT_MAX) {
-        return arena_format(arena, "%s", text);
-    }
-    return arena_format(arena, "%.*f", (int)max_int64(0, decimals - exponent), number);
-}
-
-struct slice number_to_text(struct value number, struct arena *arena) {
-    if (number.type == BSON_TYPE_DOUBLE) {
-        return slice_from_text(double_to_text(number.real, arena));
-    }
-    if (number.type != BSON_TYPE_DECIMAL128) {
-        return slice_from_text(arena_format(arena, "%" PRId64, number_to_saturated_int64(number)));
-    }
-    char *text = arena_alloc(arena, BSON_DECIMAL128_STRING);
-    bson_decimal128_to_string(&number.decimal, text);
-    return slice_from_text(text);
-}
 
 static bool fail_conversion(const struct call *call, struct value input, bson_type_t target) {
     return call_fail(call, ERROR_CONVERSION_FAILURE,
@@ -69,9 +39,36 @@ static bool parse_number(const char *text, bson_type_t target, struct value *out
     return (errno == 0 || is_subnormal) && *end == '\0';
 }
 
+/* Little-endian: a signed integer of 1, 2, 4 or 8 bytes, or a float of 4 or 8. Missing for any other size. */
+static struct value read_binary_number(struct slice bytes, bson_type_t target) {
+    size_t least = target == BSON_TYPE_DOUBLE ? sizeof(float) : 1;
+    size_t most = target == BSON_TYPE_INT32 ? sizeof(int32_t) : sizeof(int64_t);
+    if (target == BSON_TYPE_DECIMAL128 || bytes.size < least || bytes.size > most ||
+        (bytes.size & (bytes.size - 1)) != 0) {
+        return value_missing();
+    }
+    uint8_t word[sizeof(uint64_t)];
+    memset(word, bytes.data[bytes.size - 1] > INT8_MAX ? UINT8_MAX : 0, sizeof word);
+    memcpy(word, bytes.data, bytes.size);
+    union {
+        uint32_t bits;
+        float number;
+    } narrow = {load_le32(word)};
+    union {
+        uint64_t bits;
+        double number;
+    } wide = {load_le64(word)};
+    if (target != BSON_TYPE_DOUBLE) {
+        return value_int64((int64_t)wide.bits);
+    }
+    return value_double(bytes.size == sizeof(float) ? narrow.number : wide.number);
+}
+
 static bool to_number(const struct call *call, struct value input, bson_type_t target, struct value *out) {
     if (input.type == BSON_TYPE_BOOL) {
         input = value_int32(input.boolean);
+    } else if (input.type == BSON_TYPE_BINARY) {
+        input = read_binary_number(value_binary_bytes(input), target);
     } else if (input.type == BSON_TYPE_DATE_TIME && target != BSON_TYPE_INT32) {
         input = value_int64(input.int64);
     } else if (input.type == BSON_TYPE_UTF8 &&
@@ -96,26 +93,6 @@ static bool to_number(const struct call *call, struct value input, bson_type_t t
     bool fits = number_truncate_to_int64(input, &whole);
     *out = number_of_integer_type(target, whole);
     return fits && out->type == target;
-}
-
-static bool to_string(const struct call *call, struct value input, struct value *out) {
-    *out = value_string(input.bytes);
-    if (value_is_number(input)) {
-        out->bytes = number_to_text(input, call->arena);
-    } else if (input.type == BSON_TYPE_BOOL) {
-        *out = value_text(input.boolean ? "true" : "false");
-    } else if (input.type == BSON_TYPE_OID) {
-        bson_oid_t oid;
-        char *text = arena_alloc(call->arena, 2 * OID_SIZE + 1);
-        bson_oid_init_from_data(&oid, input.bytes.data);
-        bson_oid_to_string(&oid, text);
-        *out = value_text(text);
-    } else if (input.type == BSON_TYPE_DATE_TIME) {
-        return call_format_iso_date(call, input.int64, &out->bytes);
-    } else {
-        return input.type == BSON_TYPE_UTF8 || input.type == BSON_TYPE_SYMBOL || input.type == BSON_TYPE_CODE;
-    }
-    return true;
 }
 
 static bool to_oid(const struct call *call, struct value input, struct value *out) {
@@ -145,11 +122,7 @@ static bool to_date(struct value input, struct value *out) {
     return date_of_value(input, &out->int64);
 }
 
-static bool convert(const struct call *call, struct value input, bson_type_t target, struct value *out) {
-    if (input.type == target) {
-        *out = input;
-        return true;
-    }
+static bool to_other_than_string(const struct call *call, struct value input, bson_type_t target, struct value *out) {
     switch (target) {
     case BSON_TYPE_BOOL:
         *out = value_bool(value_is_true(input));
@@ -159,8 +132,6 @@ static bool convert(const struct call *call, struct value input, bson_type_t tar
     case BSON_TYPE_DOUBLE:
     case BSON_TYPE_DECIMAL128:
         return to_number(call, input, target, out);
-    case BSON_TYPE_UTF8:
-        return to_string(call, input, out);
     case BSON_TYPE_OID:
         return to_oid(call, input, out);
     case BSON_TYPE_DATE_TIME:
@@ -170,14 +141,31 @@ static bool convert(const struct call *call, struct value input, bson_type_t tar
     }
 }
 
+/* Only a ConversionFailure gives way to onError. */
+static bool convert(const struct call *call, struct value input, bson_type_t target, struct value *out) {
+    if (input.type == target) {
+        *out = input;
+        return true;
+    }
+    if (target == BSON_TYPE_UTF8) {
+        out->type = target;
+        return call_value_to_text(call, input, &out->bytes);
+    }
+    bool reads_json = input.type == BSON_TYPE_UTF8 && (target == BSON_TYPE_ARRAY || target == BSON_TYPE_DOCUMENT);
+    if (reads_json || target == BSON_TYPE_BINARY || (input.type == BSON_TYPE_BINARY && target == BSON_TYPE_ARRAY)) {
+        return call_fail(call, ERROR_NOT_IMPLEMENTED, "from %s to %s is not supported", value_type_name(input.type),
+                         value_type_name(target));
+    }
+    return to_other_than_string(call, input, target, out) || fail_conversion(call, input, target);
+}
+
 static bool prepare_shorthand(struct parser *parser, struct expr *node) {
     return node->count == 1 || error_set(parser->err, ERROR_SHORTHAND_OPERANDS, "%s takes 1 operand, not %zu",
                                          expr_name(node), node->count);
 }
 
 static bool apply_shorthand(const struct call *call) {
-    return convert(call, call->args[0], call_variant(call), call->out) ||
-           fail_conversion(call, call->args[0], call_variant(call));
+    return convert(call, call->args[0], call_variant(call), call->out);
 }
 
 static bool read_target(const struct call *call, struct value to, bson_type_t *out) {
@@ -210,10 +198,12 @@ static bool apply_convert(const struct call *call) {
     if (value_is_nullish(input) || value_is_nullish(to)) {
         return call_return(call, value_null());
     }
-    if (convert(call, input, target, call->out)) {
-        return true;
+    if (input.type == BSON_TYPE_BINARY && target == BSON_TYPE_UTF8) {
+        return call_fail(call, ERROR_BINARY_WITHOUT_FORMAT, "does not write binary data as text; use $toString");
     }
-    return call_has(call, ON_ERROR) ? call_evaluate(call, ON_ERROR, call->out) : fail_conversion(call, input, target);
+    return convert(call, input, target, call->out) ||
+           (call->err->code == ERROR_CONVERSION_FAILURE && call_has(call, ON_ERROR) &&
+            call_evaluate(call, ON_ERROR, call->out));
 }
 
 static bool apply_type(const struct call *call) {

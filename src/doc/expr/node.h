@@ -97,6 +97,8 @@ const struct expr *parser_constant(struct parser *parser, struct value value);
 MUST_USE bool parser_parse_reference(struct parser *parser, struct slice text, struct expr *node);
 /* Brings a local variable into the parser's scope. */
 MUST_USE bool parser_declare(struct parser *parser, struct slice name);
+/* Whether the node is an operator whose result is known once it is parsed. */
+bool expr_is_foldable(const struct expr *node);
 size_t parser_next_slot(const struct parser *parser);
 MUST_USE bool expr_check_field_name(struct slice name, struct error *err);
 
@@ -207,7 +209,8 @@ MUST_USE bool call_return_elements(const struct call *call, struct elements elem
 
 /* A date as 2020-01-31T12:00:00.000Z. */
 MUST_USE bool call_format_iso_date(const struct call *call, int64_t ms, struct slice *out);
-/* As $toString writes it. */
+/* These write as $toString does. The text of a number is followed by a NUL. */
+MUST_USE bool call_value_to_text(const struct call *call, struct value value, struct slice *out);
 struct slice number_to_text(struct value number, struct arena *arena);
 
 /* What a field takes beyond its name and payload: its type, position and terminators, and a length or a decimal. */

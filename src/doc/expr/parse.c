@@ -239,7 +239,7 @@ static bool parse_container(struct parser *parser, struct value spec, struct exp
     return parse_operator(parser, first, node);
 }
 
-static bool is_foldable(const struct expr *node) {
+bool expr_is_foldable(const struct expr *node) {
     if (node->kind != EXPR_OPERATOR || (node->row->flags & OPERATOR_VOLATILE)) {
         return false;
     }
@@ -277,7 +277,7 @@ bool parser_parse(struct parser *parser, struct value spec, const struct expr **
         return false;
     }
     /* As in MongoDB, a constant that fails does so here, even in a branch that would never be taken. */
-    if (is_foldable(node)) {
+    if (expr_is_foldable(node)) {
         struct value value;
         if (!expr_evaluate(node, document_empty(), env->arena, env->op, &value, parser->err)) {
             return false;

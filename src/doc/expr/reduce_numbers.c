@@ -4,37 +4,55 @@
 
 #include "doc/expr/reducer.h"
 
-/* A double and the error of its rounding, so that a long sum loses next to nothing. */
+/* A double and the error of its rounding, so that a long sum loses next to nothing. The steps are those that give
+ * mongod's results to the last bit. */
 struct compensated {
     double sum, error;
+    double plain; /* The sum without compensation, which is the right one among infinities. */
 };
 
 static void compensated_add(struct compensated *total, double term) {
-    double sum = total->sum + term;
-    if (isfinite(sum)) {
-        total->error += fabs(total->sum) >= fabs(term) ? (total->sum - sum) + term : (term - sum) + total->sum;
-    }
+    double carried = term + total->error;
+    double sum = total->sum + carried;
+    double kept = sum - carried;
+    total->error = (total->error - (carried - term)) + ((total->sum - kept) + (carried - (sum - kept)));
     total->sum = sum;
+    total->plain += term;
 }
 
-/* Each kind of number has a total of its own, so the order of the kinds does not matter. */
+/* In two parts, each of which a double holds exactly. */
+static void compensated_add_integer(struct compensated *total, __int128 term) {
+    __int128 low = term % (INT64_C(1) << 32);
+    compensated_add(total, (double)low);
+    compensated_add(total, (double)(term - low));
+}
+
 struct sum_state {
     struct accumulator_state base;
-    __int128 integers;
+    __int128 integers; /* Those before the first double. */
     struct compensated doubles;
     bson_decimal128_t decimals;
     int64_t count;
     bson_type_t type; /* The widest so far. */
+    bool has_doubles;
 };
+
+static void start_doubles(struct sum_state *sum) {
+    if (!sum->has_doubles) {
+        compensated_add_integer(&sum->doubles, sum->integers);
+        sum->has_doubles = true;
+    }
+}
 
 static bool add_to_sum(struct accumulator_state *state, struct value value, UNUSED struct error *err) {
     struct sum_state *sum = (struct sum_state *)state;
-    if (value.type == BSON_TYPE_INT32) {
-        sum->integers += value.int32;
+    if (!sum->has_doubles && (value.type == BSON_TYPE_INT32 || value.type == BSON_TYPE_INT64)) {
+        sum->integers += value.type == BSON_TYPE_INT32 ? value.int32 : value.int64;
     } else if (value.type == BSON_TYPE_INT64) {
-        sum->integers += value.int64;
-    } else if (value.type == BSON_TYPE_DOUBLE) {
-        compensated_add(&sum->doubles, value.real);
+        compensated_add_integer(&sum->doubles, value.int64);
+    } else if (value.type == BSON_TYPE_INT32 || value.type == BSON_TYPE_DOUBLE) {
+        start_doubles(sum);
+        compensated_add(&sum->doubles, value.type == BSON_TYPE_INT32 ? value.int32 : value.real);
     } else if (value.type == BSON_TYPE_DECIMAL128) {
         sum->decimals = decimal_add(sum->type == value.type ? sum->decimals : decimal_from_int64(0), value.decimal);
     } else {
@@ -46,22 +64,18 @@ static bool add_to_sum(struct accumulator_state *state, struct value value, UNUS
 }
 
 static struct value finish_sum(struct accumulator_state *state, UNUSED struct arena *arena) {
-    const struct sum_state *sum = (struct sum_state *)state;
+    struct sum_state *sum = (struct sum_state *)state;
     bson_type_t type = number_wider_type(sum->type, BSON_TYPE_INT32);
     if ((type == BSON_TYPE_INT32 || type == BSON_TYPE_INT64) && sum->integers == (int64_t)sum->integers) {
         return number_of_integer_type(type, (int64_t)sum->integers);
     }
-    struct compensated total = sum->doubles;
-    double high = (double)sum->integers;
-    compensated_add(&total, high);
-    compensated_add(&total, (double)(sum->integers - (__int128)high));
-    struct compensated rounded = {total.sum, 0};
-    compensated_add(&rounded, total.error);
+    start_doubles(sum);
+    struct compensated total = isfinite(sum->doubles.sum) ? sum->doubles : (struct compensated){sum->doubles.plain};
     if (type != BSON_TYPE_DECIMAL128) {
-        return value_double(rounded.sum);
+        /* mongod adds the last error in $group, but not in an expression. */
+        return value_double(state->of_expression ? total.sum : total.sum + total.error);
     }
-    bson_decimal128_t rest =
-        decimal_add(decimal_from_double_exact(rounded.sum), decimal_from_double_exact(rounded.error));
+    bson_decimal128_t rest = decimal_add(decimal_from_double_exact(total.sum), decimal_from_double_exact(total.error));
     return value_decimal(decimal_add(sum->decimals, rest));
 }
 

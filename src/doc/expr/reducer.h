@@ -33,6 +33,7 @@ struct accumulator_state {
     struct arena *arena;
     /* What configures the reducer: n, as a long, or the fractions of $percentile. */
     struct value parameter;
+    bool of_expression; /* It reduces an array, not a group. */
 };
 
 static inline bool reducer_sorts(const struct reducer *reducer) {

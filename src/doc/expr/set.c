@@ -122,7 +122,7 @@ static bool apply_difference(const struct call *call) {
 
 static bool prepare_is_subset(struct parser *parser, struct expr *node) {
     struct value constant;
-    return node->operands[0]->kind == EXPR_CONSTANT || !expr_as_constant(node->operands[1], &constant) ||
+    return expr_is_foldable(node) || !expr_as_constant(node->operands[1], &constant) ||
            constant.type == BSON_TYPE_ARRAY ||
            error_set(parser->err, ERROR_SUBSET_CONSTANT_TYPE, "$setIsSubset needs arrays, not a value of type %s",
                      value_type_name(constant.type));

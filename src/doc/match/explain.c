@@ -174,8 +174,8 @@ static void explain_clauses(struct explanation *explanation, const struct match 
 }
 
 static bool accepts_no_document(const struct json_schema *schema) {
-    const struct schema_rule *last = schema->rule_count > 0 ? &schema->rules[schema->rule_count - 1] : NULL;
-    return last != NULL && last->kind == RULE_TYPE && (last->types & match_type_bit(BSON_TYPE_DOCUMENT)) == 0;
+    const struct schema_rule *stated = json_schema_type_rule(schema);
+    return stated != NULL && (stated->types & match_type_bit(BSON_TYPE_DOCUMENT)) == 0;
 }
 
 /* An operator that is quoted whole. */

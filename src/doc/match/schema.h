@@ -70,6 +70,8 @@ MUST_USE bool json_schema_parse(struct match_parser *parser, struct value spec, 
 bool json_schema_accepts(struct match_run *run, const struct json_schema *schema, struct value value);
 bool json_schema_rule_accepts(struct match_run *run, const struct json_schema *schema, const struct schema_rule *rule,
                               struct value value);
+/* The schema's `type` or `bsonType`, or NULL. */
+const struct schema_rule *json_schema_type_rule(const struct json_schema *schema);
 /* Whether neither `properties` nor `patternProperties` speaks of a field of this name. */
 bool json_schema_is_additional(struct match_run *run, const struct json_schema *schema, struct slice name);
 

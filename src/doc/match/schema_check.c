@@ -165,6 +165,11 @@ static bool patterned_fields_accepted(struct match_run *run, const struct schema
     return true;
 }
 
+const struct schema_rule *json_schema_type_rule(const struct json_schema *schema) {
+    const struct schema_rule *last = schema->rule_count > 0 ? &schema->rules[schema->rule_count - 1] : NULL;
+    return last != NULL && last->kind == RULE_TYPE ? last : NULL;
+}
+
 bool json_schema_is_additional(struct match_run *run, const struct json_schema *schema, struct slice name) {
     for (const struct schema_rule *rule = schema->rules; rule < schema->rules + schema->rule_count; rule++) {
         for (size_t i = 0; i < rule->branch_count && match_run_step(run); i++) {

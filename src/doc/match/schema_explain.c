@@ -262,13 +262,25 @@ static void explain_breach(const struct breach *breach) {
     }
 }
 
+/* A schema that states one type says nothing of its rules about other types. */
+static bool is_moot(const struct json_schema *schema, const struct schema_rule *rule, struct value value) {
+    const struct schema_rule *stated = json_schema_type_rule(schema);
+    if (stated == NULL || rule->subject == SUBJECT_ANY ||
+        (stated->argument.type == BSON_TYPE_ARRAY && document_count(stated->argument.bytes) > 1)) {
+        return false;
+    }
+    uint32_t subject =
+        value_is_number(value) ? match_types_named(slice_from_text("number")) : match_type_bit(value.type);
+    return (stated->types & subject) == 0;
+}
+
 static void add_rules(struct explanation *explanation, const struct json_schema *schema, const char *name,
                       struct value value) {
     struct builder *out = &explanation->out;
     builder_open_array(out, name);
     for (size_t i = 0; i < schema->rule_count && explanation_goes_on(explanation); i++) {
         const struct schema_rule *rule = &schema->rules[i];
-        if (!json_schema_rule_accepts(&explanation->run, schema, rule, value)) {
+        if (!is_moot(schema, rule, value) && !json_schema_rule_accepts(&explanation->run, schema, rule, value)) {
             builder_open_document(out, NULL);
             builder_add(out, "operatorName", value_text(rule->keyword));
             explain_breach(&(struct breach){explanation, out, schema, rule, value});

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "doc/builder.h"
+#include "doc/compare.h"
 #include "doc/update/edit.h"
 
 enum { ERROR_CANNOT_BACKFILL_ARRAY = 34 };
@@ -305,6 +306,11 @@ static bool walk_fields(struct update_run *run, struct edits edits, struct place
         }
         if (is_unchanged(old, slot->value)) {
             continue;
+        }
+        /* Here, and not only at the end, so that this error comes before those of later fields. */
+        if (place.depth == 0 && slot->old.size > 0 && slice_is(slot->name, "_id") &&
+            !value_equal(old, slot->value, NULL)) {
+            return refuse_new_id(run->err);
         }
         if (place.depth == 0 && !may_change_top_level(run, slot)) {
             return refuse_dollar_name(slot->name, run->err);

@@ -78,7 +78,10 @@ partial('$substr $substrBytes $substrCP', 'string', ['text', 'int', 'int']);
 total('$indexOfBytes $indexOfCP', 'number', (e, r) => [e('text'), e('string'), ...r.list(0, 2, () => r.int(0, 4))]);
 total('$split', 'array', (e, r) => [e('text'), r.pick([',', 'a', ' ', 'ab'])]);
 total('$trim $ltrim $rtrim', 'text', (e, r) => ({ input: e('text'), ...r.maybe(0.5, () => ({ chars: e('text') })) }));
-total('$replaceOne $replaceAll', 'text', (e) => ({ input: e('text'), find: e('string'), replacement: e('text') }));
+total('$replaceOne', 'text', (e) => ({ input: e('text'), find: e('string'), replacement: e('text') }));
+// mongod finds the empty string between the bytes of a character, and returns broken UTF-8. Words have no such bytes.
+total('$replaceAll', 'text', (e) => ({ input: '$s', find: e('string'), replacement: e('text') }));
+total('$replaceAll', 'text', (e, r) => ({ input: e('text'), find: values.text(r) || ',', replacement: e('text') }));
 total('$regexMatch', 'bool', regexArgument);
 total('$regexFind', 'object', regexArgument);
 total('$regexFindAll', 'array', regexArgument);
@@ -155,7 +158,7 @@ total('$isNumber', 'bool', ['any']);
 total('$toHashedIndexKey', 'number', (e) => e('any'));
 total('$toBool', 'any', ['any']);
 total('$toDecimal', 'number', ['number']);
-total('$toString', 'text', (e, r) => e(r.pick(['number', 'date', 'bool'])));
+total('$toString', 'text', (e, r) => e(r.pick(['number', 'date', 'bool', 'any'])));
 partial('$toInt $toLong $toDouble $toDecimal', 'number', (e, r) =>
   e(r.pick(['number', 'number', 'bool', 'date', 'text'])),
 );

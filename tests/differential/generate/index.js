@@ -8,7 +8,7 @@ import { Random } from './random.js';
 import * as updates from './updates.js';
 import * as values from './values.js';
 
-const OPERATIONS_PER_ROUND = 100;
+const OPERATIONS_PER_ROUND = 200;
 
 const anId = (r) => r.pick(r.documents)._id;
 const batch = (r) => r.maybe(0.2, () => ({ batchSize: r.int(1, 4) }));
@@ -60,7 +60,7 @@ function distinct(r) {
   return { command: { distinct: 'c', key, query: r.chance(0.7) ? filter(r) : {} } };
 }
 
-function pipeline(r) {
+function aggregateReading(r) {
   const { pipeline: stages, ordered } = readingPipeline(r);
   return { command: aggregate(r, stages), ordered };
 }
@@ -79,7 +79,7 @@ const change = (r) =>
   r.pick([updates.operators, updates.operators, updates.operators, updates.replacement, updates.pipeline])(r);
 
 /** The order in which an upsert copies several fields of its query is undefined, so there is one. */
-function seed(r) {
+function upsertQuery(r) {
   const path = r.pick(['i', 's', 'n', 'a', 'o.x', 'v.x.y']);
   const one = { [path]: r.chance(0.6) ? values.PATHS[path](r) : condition(r, path) };
   return r.pick([one, one, { $and: [one] }, { $or: [one] }, { $or: [one, { b: true }] }]);
@@ -91,7 +91,7 @@ function update(r) {
     () => ({ q: { _id: anId(r) }, u: change(r) }),
     () => ({ q: { _id: anId(r) }, u: updates.operators(r) }),
     () => ({ q: filter(r), u: r.chance(0.8) ? updates.operators(r) : updates.pipeline(r), multi: true }),
-    () => ({ q: { _id: 99, ...seed(r) }, u: change(r), upsert: true }),
+    () => ({ q: { _id: 99, ...upsertQuery(r) }, u: change(r), upsert: true }),
     () => ({ ...updates.positional(r), multi: true }),
   );
   return { command: { update: 'c', updates: [{ ...statement, ...(r.collation && { collation: r.collation }) }] } };
@@ -148,7 +148,7 @@ const SHARES = [
   [findPositional, 1],
   [count, 3],
   [distinct, 3],
-  [pipeline, 20],
+  [aggregateReading, 20],
   [expressionOnAll, 12],
   [expressionOnOne, 18],
   [aggregateSource, 1],

@@ -9,6 +9,8 @@ const stage = (r, name, argument) => ({ [r.use('stages', name)]: argument });
 const inOrder = (r) => stage(r, '$sort', r.chance(0.5) ? { _id: 1 } : sort(r));
 const field = (r) => `$${r.pick(['i', 's', 'n', 't', 'd', 'a', 'o', 'o.y', 'items.q', 'v', 'v.x'])}`;
 const anyInput = (r) => (r.chance(0.8) ? field(r) : totalExpression(r, 'any'));
+/** Which of two equal values wins depends on mongod's engine, so here equal values are identical. */
+const extremeInput = (r) => r.pick(['$i', '$d', '$a', '$b', '$items.q', ...(r.collation ? [] : ['$t', '$o', '$tags'])]);
 const numberInput = (r) => r.pick(['$n', '$n', '$i', '$v', 1]);
 const ranked = (r) => ({ sortBy: { [r.pick(values.SCALAR_PATHS)]: values.direction(r), _id: 1 }, output: field(r) });
 const counted = (make) => (r) => ({ ...make(r), n: r.int(1, 3) });
@@ -19,8 +21,8 @@ const ACCUMULATORS = {
   $stdDevPop: () => '$i',
   $stdDevSamp: () => '$i',
   $count: () => ({}),
-  $min: anyInput,
-  $max: anyInput,
+  $min: extremeInput,
+  $max: extremeInput,
   $first: anyInput,
   $last: anyInput,
   $push: anyInput,
@@ -41,19 +43,14 @@ const ACCUMULATORS = {
   $percentile: (r) => ({ input: { $add: ['$i', 1] }, ...percentiles(r) }),
 };
 
-/**
- * `make` turns output fields into a grouping stage. Sets are sorted afterwards, since their order is undefined.
- * Deviations are rounded, since their last bit depends on which of its two engines mongod uses.
- */
+/** `make` turns output fields into a grouping stage. Sets are sorted afterwards, since their order is undefined. */
 function grouping(r, make) {
   const outputs = r.list(1, 2, (position) => [`out${position}`, r.operator('accumulators', ACCUMULATORS)]);
   const sets = outputs.filter(([, spec]) => spec.$addToSet ?? spec.$setUnion);
-  const deviations = outputs.filter(([, spec]) => spec.$stdDevPop ?? spec.$stdDevSamp);
   return [
     inOrder(r),
     make(Object.fromEntries(outputs)),
     ...sets.map(([name]) => ({ $set: { [name]: sorted(`$${name}`) } })),
-    ...deviations.map(([name]) => ({ $set: { [name]: { $round: [`$${name}`, 12] } } })),
   ];
 }
 

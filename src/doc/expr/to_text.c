@@ -1,0 +1,167 @@
+/* Values as $toString writes them. Documents and arrays become JSON; their nesting bounds the recursion. */
+#include <inttypes.h>
+#include <math.h>
+#include <openssl/evp.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "doc/expr/node.h"
+
+/* The fewest digits that read back as the same double. */
+static const char *double_to_text(double number, struct arena *arena) {
+    enum { PLAIN_EXPONENT_MIN = -4, PLAIN_EXPONENT_MAX = 15 };
+    if (!isfinite(number)) {
+        return isnan(number) ? "NaN" : number > 0 ? "Infinity" : "-Infinity";
+    }
+    char text[32];
+    int decimals = 0;
+    while (snprintf(text, sizeof text, "%.*e", decimals, number) > 0 && strtod(text, NULL) != number) {
+        decimals++;
+    }
+    int exponent = (int)strtol(strchr(text, 'e') + 1, NULL, 10);
+    if (exponent < PLAIN_EXPONENT_MIN || exponent > PLAIN_EXPONENT_MAX) {
+        return arena_format(arena, "%s", text);
+    }
+    return arena_format(arena, "%.*f", (int)max_int64(0, decimals - exponent), number);
+}
+
+struct slice number_to_text(struct value number, struct arena *arena) {
+    if (number.type == BSON_TYPE_DOUBLE) {
+        return slice_from_text(double_to_text(number.real, arena));
+    }
+    if (number.type != BSON_TYPE_DECIMAL128) {
+        return slice_from_text(arena_format(arena, "%" PRId64, number_to_saturated_int64(number)));
+    }
+    char *text = arena_alloc(arena, BSON_DECIMAL128_STRING);
+    bson_decimal128_to_string(&number.decimal, text);
+    return slice_from_text(text);
+}
+
+static bool append(const struct call *call, struct buffer *out, const char *text) {
+    return call_append(call, out, slice_from_text(text));
+}
+
+/* In hexadecimal, with a dash before each byte whose bit is set in `dashes`. */
+static bool append_hex(const struct call *call, struct buffer *out, struct slice bytes, unsigned dashes) {
+    for (size_t i = 0; i < bytes.size; i++) {
+        char digits[sizeof "-ff"];
+        snprintf(digits, sizeof digits, "%s%02x", (dashes >> i & 1) != 0 ? "-" : "", bytes.data[i]);
+        if (!append(call, out, digits)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool append_binary(const struct call *call, struct buffer *out, struct value binary) {
+    enum { UUID_SIZE = 16, UUID_DASHES = 1 << 4 | 1 << 6 | 1 << 8 | 1 << 10, CHUNK_SIZE = 3 * 64 };
+    struct slice bytes = value_binary_bytes(binary);
+    if (value_binary_subtype(binary) == BSON_SUBTYPE_UUID && bytes.size == UUID_SIZE) {
+        return append_hex(call, out, bytes, UUID_DASHES);
+    }
+    for (size_t at = 0; at < bytes.size; at += CHUNK_SIZE) {
+        uint8_t base64[CHUNK_SIZE / 3 * 4 + 1];
+        int size = EVP_EncodeBlock(base64, bytes.data + at, (int)min_size(CHUNK_SIZE, bytes.size - at));
+        if (!call_append(call, out, slice_of(base64, (size_t)size))) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool append_quoted(const struct call *call, struct buffer *out, struct slice text) {
+    static const char special[] = "\"\\\b\f\n\r\t";
+    static const char letters[] = "\"\\bfnrt";
+    enum { DELETE = 0x7f };
+    bool ok = append(call, out, "\"");
+    for (size_t i = 0; ok && i < text.size; i++) {
+        uint8_t byte = text.data[i];
+        const char *found = memchr(special, byte, sizeof special - 1);
+        char spelling[sizeof "\\u0000"] = {(char)byte};
+        if (found != NULL) {
+            snprintf(spelling, sizeof spelling, "\\%c", letters[found - special]);
+        } else if (byte < ' ' || byte == DELETE) {
+            snprintf(spelling, sizeof spelling, "\\u%04x", byte);
+        }
+        ok = append(call, out, spelling);
+    }
+    return ok && append(call, out, "\"");
+}
+
+static bool append_json(const struct call *call, struct buffer *out, struct value value) {
+    if (value_is_nullish(value)) {
+        return append(call, out, "null");
+    }
+    if (!value_is_container(value)) {
+        bool is_bare = value.type == BSON_TYPE_BOOL ||
+                       (value_is_number(value) && !number_is_nan(value) && !number_is_infinite(value));
+        struct slice text;
+        return call_value_to_text(call, value, &text) && (is_bare ? call_append : append_quoted)(call, out, text);
+    }
+    bool is_array = value.type == BSON_TYPE_ARRAY;
+    const char *separator = "";
+    if (!append(call, out, is_array ? "[" : "{")) {
+        return false;
+    }
+    FOR_EACH_FIELD (field, value.bytes) {
+        if (!append(call, out, separator) ||
+            (!is_array && !(append_quoted(call, out, field.name) && append(call, out, ":"))) ||
+            !append_json(call, out, field.value)) {
+            return false;
+        }
+        separator = ",";
+    }
+    return append(call, out, is_array ? "]" : "}");
+}
+
+/* NULL unless the value is of a type whose text is short. */
+static const char *short_text(struct value value, struct arena *arena) {
+    switch (value.type) {
+    case BSON_TYPE_BOOL:
+        return value.boolean ? "true" : "false";
+    case BSON_TYPE_MINKEY:
+        return "MinKey";
+    case BSON_TYPE_MAXKEY:
+        return "MaxKey";
+    case BSON_TYPE_TIMESTAMP:
+        return arena_format(arena, "Timestamp(%" PRIu32 ", %" PRIu32 ")", (uint32_t)(value.timestamp >> 32),
+                            (uint32_t)value.timestamp);
+    default:
+        return value_is_number(value) ? (const char *)number_to_text(value, arena).data : NULL;
+    }
+}
+
+static bool append_long_text(const struct call *call, struct buffer *out, struct value value) {
+    switch (value.type) {
+    case BSON_TYPE_OID:
+        return append_hex(call, out, value.bytes, 0);
+    case BSON_TYPE_BINARY:
+        return append_binary(call, out, value);
+    case BSON_TYPE_REGEX:
+        return append(call, out, "/") && append(call, out, value_regex_pattern(value)) && append(call, out, "/") &&
+               append(call, out, value_regex_options(value));
+    case BSON_TYPE_DOCUMENT:
+    case BSON_TYPE_ARRAY:
+        return append_json(call, out, value);
+    default:
+        return call_fail(call, ERROR_CONVERSION_FAILURE, "cannot write a value of type %s as text",
+                         value_type_name(value.type));
+    }
+}
+
+bool call_value_to_text(const struct call *call, struct value value, struct slice *out) {
+    if (value.type == BSON_TYPE_DATE_TIME) {
+        return call_format_iso_date(call, value.int64, out);
+    }
+    if (value.type == BSON_TYPE_UTF8 || value.type == BSON_TYPE_SYMBOL || value.type == BSON_TYPE_CODE) {
+        *out = value.bytes;
+        return true;
+    }
+    const char *text = short_text(value, call->arena);
+    struct buffer built = {.arena = call->arena};
+    if (text == NULL && !append_long_text(call, &built, value)) {
+        return false;
+    }
+    *out = built.size > 0 ? buffer_slice(&built) : slice_from_text(text != NULL ? text : "");
+    return true;
+}
