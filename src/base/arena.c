@@ -62,7 +62,7 @@ void *arena_grow(struct arena *arena, void *memory, size_t old_size, size_t new_
     }
     struct arena_block *block = arena->block;
     size_t extra = aligned(new_size) - aligned(old_size);
-    bool is_newest = (uint8_t *)memory + aligned(old_size) == block->data + block->used;
+    bool is_newest = block != NULL && (uint8_t *)memory + aligned(old_size) == block->data + block->used;
     if (!is_newest || block->capacity - block->used < extra) {
         return memcpy(arena_alloc(arena, new_size), memory, old_size);
     }

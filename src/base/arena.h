@@ -18,7 +18,7 @@ __attribute__((returns_nonnull)) void *arena_zeroed(struct arena *arena, size_t 
 #define ARENA_NEW(arena, type) ((type *)arena_zeroed(arena, sizeof(type)))
 #define ARENA_ARRAY(arena, type, count) ((type *)arena_zeroed(arena, sizeof(type) * (count)))
 
-/* Enlarges an allocation, in place if it is the newest. Accepts NULL with old_size 0. */
+/* Enlarges an allocation, in place if it is the newest. Accepts NULL with old_size 0, and memory of another arena. */
 __attribute__((returns_nonnull)) void *arena_grow(struct arena *arena, void *memory, size_t old_size, size_t new_size);
 
 struct slice arena_copy(struct arena *arena, struct slice bytes);

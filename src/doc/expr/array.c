@@ -257,22 +257,31 @@ static bool apply_zip(const struct call *call) {
     struct fields *inputs = ARENA_ARRAY(call->arena, struct fields, zip->input_count);
     size_t length = zip->uses_longest ? 0 : SIZE_MAX;
     for (size_t i = 0; i < zip->input_count; i++) {
-        if (value_is_nullish(call->args[i])) {
-            return call_return(call, value_null());
-        }
-        if (!expect_array(call, call->args[i], ERROR_ZIP_INPUT_TYPE)) {
+        struct value input;
+        if (!call_evaluate(call, i, &input)) {
             return false;
         }
-        inputs[i] = fields_of(call->args[i].bytes);
-        length = (zip->uses_longest ? max_size : min_size)(length, document_count(call->args[i].bytes));
+        if (value_is_nullish(input)) {
+            return call_return(call, value_null());
+        }
+        if (!expect_array(call, input, ERROR_ZIP_INPUT_TYPE)) {
+            return false;
+        }
+        inputs[i] = fields_of(input.bytes);
+        length = (zip->uses_longest ? max_size : min_size)(length, document_count(input.bytes));
+    }
+    struct value *defaults = ARENA_ARRAY(call->arena, struct value, zip->input_count);
+    for (size_t i = 0; i < zip->input_count; i++) {
+        if (call_has(call, zip->input_count + i) && !call_evaluate(call, zip->input_count + i, &defaults[i])) {
+            return false;
+        }
     }
     struct builder rows = builder_array(call->arena);
     for (size_t row = 0; row < length; row++) {
         builder_open_array(&rows, NULL);
         for (size_t i = 0; i < zip->input_count; i++) {
             struct field next;
-            if (!call_push(call, &rows,
-                           fields_next(&inputs[i], &next) ? next.value : call->args[zip->input_count + i])) {
+            if (!call_push(call, &rows, fields_next(&inputs[i], &next) ? next.value : defaults[i])) {
                 return false;
             }
         }
@@ -293,6 +302,6 @@ const struct expr_operator expr_array_operators[] = {
     {"$range", apply_range, 2, 3},
     {"$in", apply_in, 2, 2},
     {"$indexOfArray", apply_index_of, 2, 4, .prepare = prepare_index_of},
-    {"$zip", apply_zip, .parse = parse_zip},
+    {"$zip", apply_zip, .flags = OPERATOR_LAZY, .parse = parse_zip},
     {0},
 };
