@@ -26,6 +26,7 @@ struct keeper {
     int32_t config_version;
     int64_t config_seen_us;
     int64_t next_survey_us;
+    int64_t next_copy_us;
     struct error last_complaint;
     pthread_mutex_t mutex; /* Guards the rest. */
     pthread_cond_t woken;
@@ -156,6 +157,7 @@ static void fetch_copy(struct keeper *keeper, const char *source) {
         return;
     }
     complain(keeper, "copy the data from", source, &err);
+    keeper->next_copy_us = clock_steady_us() + IDLE_PERIOD_US;
     /* If the copy is still needed, the leader's next message says so, and who the leader is by now. */
     pthread_mutex_lock(&replica->mutex);
     replica->copy_source[0] = '\0';
@@ -177,7 +179,7 @@ static int64_t do_duties(struct keeper *keeper) {
     if (replica->consensus == NULL || keeper->has_copied) {
         return IDLE_PERIOD_US;
     }
-    if (source[0] != '\0') {
+    if (source[0] != '\0' && clock_steady_us() >= keeper->next_copy_us) {
         fetch_copy(keeper, source);
     } else if (awaits_promotion) {
         promote(keeper, term);

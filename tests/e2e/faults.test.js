@@ -1,0 +1,13 @@
+// A short fault run. ./dev faults makes a long one.
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import { run } from './support/index.js';
+
+test('a replica set keeps its guarantees through 20 seconds of faults', async (t) => {
+  const output = await run(process.execPath, ['tests/faults/main.js', '--seconds', '20']);
+  t.diagnostic(output);
+  assert.match(output, /all members are alike/);
+  await t.test('partitions were among them', { skip: /^Partitions are skipped.*/m.exec(output)?.[0] }, () => {
+    assert.match(output, /isolate|cutOneLink/);
+  });
+});
