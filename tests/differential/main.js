@@ -44,7 +44,8 @@ function readArguments() {
 }
 
 function summary({ operations, fruitful, differences }) {
-  return `${operations} operations, ${Math.round((100 * fruitful) / operations)}% with a non-empty result, ${differences} differences`;
+  const share = Math.round((100 * fruitful) / operations);
+  return `${operations} operations, ${share}% with a non-empty result, ${differences} differences`;
 }
 
 const settings = readArguments();

@@ -31,11 +31,13 @@ function mayReorderFields({ pipeline }) {
   return Array.isArray(pipeline) && pipeline.slice(0, -1).some((stage) => stage?.$set ?? stage?.$addFields);
 }
 
-const withSortedFields = (document) => Object.fromEntries(Object.entries(document).sort(([a], [b]) => (a < b ? -1 : 1)));
+const withSortedFields = (document) =>
+  Object.fromEntries(Object.entries(document).sort(([a], [b]) => (a < b ? -1 : 1)));
 
 /** The last bit of a group's sum, mean or deviation depends on which of its two engines mongod uses. */
 function withRoundedTotals({ pipeline }, documents) {
-  const outputs = [pipeline ?? []].flat().flatMap((stage) => Object.entries(stage?.$group ?? stage?.$bucket?.output ?? {}));
+  const stages = Array.isArray(pipeline) ? pipeline : [];
+  const outputs = stages.flatMap((stage) => Object.entries(stage?.$group ?? stage?.$bucket?.output ?? {}));
   const totals = outputs.filter(([, spec]) => spec?.$sum ?? spec?.$avg ?? spec?.$stdDevPop ?? spec?.$stdDevSamp);
   for (const [name] of totals) {
     for (const document of documents.filter((each) => each[name]?._bsontype === 'Double')) {
@@ -72,7 +74,7 @@ export class Target {
   #validates;
   #loaded = {};
 
-  /** Each `lane` has its own database. If it `validates`, it checks after each write that the indexes agree with the documents. */
+  /** Each `lane` has its own database. If it `validates`, it checks the indexes after each write. */
   constructor(server, { indexed, validates = false, lane = 0 }) {
     this.#connection = new Connection(server.port, `${indexed ? 'indexed' : 'plain'}${lane}`);
     this.#indexed = indexed;
@@ -139,7 +141,8 @@ export class Target {
       returned.push(...cursor.nextBatch);
       id = cursor.id;
     }
-    const comparable = withRoundedTotals(command, mayReorderFields(command) ? returned.map(withSortedFields) : returned);
+    const rounded = withRoundedTotals(command, returned);
+    const comparable = mayReorderFields(command) ? rounded.map(withSortedFields) : rounded;
     return { returned: ordered ? comparable : inAnyOrder(comparable) };
   }
 

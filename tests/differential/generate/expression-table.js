@@ -196,7 +196,8 @@ const timeParts = (e, r) => ({
   ...zone(r),
 });
 total(
-  '$year $month $dayOfMonth $dayOfWeek $dayOfYear $hour $minute $second $millisecond $week $isoWeek $isoWeekYear $isoDayOfWeek',
+  '$year $month $dayOfMonth $dayOfWeek $dayOfYear $hour $minute $second $millisecond ' +
+    '$week $isoWeek $isoWeekYear $isoDayOfWeek',
   'number',
   (e, r) => (r.chance(0.3) ? [e('date')] : { date: e('date'), ...zone(r) }),
 );

@@ -85,7 +85,7 @@ function upsertQuery(r) {
   return r.pick([one, one, { $and: [one] }, { $or: [one] }, { $or: [one, { b: true }] }]);
 }
 
-/** Which of several matches a single write takes is undefined, so it names an _id. So does an upsert, to fix the new one. */
+/** Which of several matches a single write takes is undefined, so it names an _id. So does an upsert. */
 function update(r) {
   const statement = r.either(
     () => ({ q: { _id: anId(r) }, u: change(r) }),

@@ -187,12 +187,14 @@ export function writingPipeline(r) {
 
 const source = (aggregate, name, make, ...rest) => (r) => ({ aggregate, pipeline: [stage(r, name, make(r)), ...rest] });
 
+const ownOperation = [{ $match: { 'command.aggregate': 1 } }, { $limit: 1 }, { $project: { active: 1 } }];
+
 /** Stages that make their own input. Of the reports, only what two servers can agree on is kept. */
 const SOURCES = [
   source(1, '$documents', (r) => r.list(1, 3, () => ({ v: { $literal: values.anything(r) } }))),
   source('c', '$collStats', () => ({ count: {} }), { $project: { n: { $toLong: '$count' } } }),
   source('c', '$indexStats', () => ({}), { $match: { name: '_id_' } }, { $project: { key: 1, spec: 1 } }),
-  source(1, '$currentOp', () => ({}), { $match: { 'command.aggregate': 1 } }, { $limit: 1 }, { $project: { active: 1 } }),
+  source(1, '$currentOp', () => ({}), ...ownOperation),
   source(1, '$listLocalSessions', () => ({}), { $group: { _id: [{ $type: '$_id.id' }, { $type: '$lastUse' }] } }),
 ];
 
