@@ -34,5 +34,6 @@ void fetch_tenth(const struct job *job);
 
 /* traffic.c: several connections, each sending one small request after another. */
 void send_logins(const struct job *job);
+void send_inserts(const struct job *job);
 void send_pings(const struct job *job);
 void send_reads(const struct job *job);

@@ -44,14 +44,20 @@ static void refresh(struct sender *sender, const bson_t *filter) {
     bson_destroy(&update);
 }
 
+static void send_insert(struct sender *sender) {
+    bson_t document = BSON_INITIALIZER;
+    bson_error_t error;
+    add_login(&document, ~draw(sender, INT64_MAX));
+    check(mongoc_collection_insert_one(sender->connection.collection, &document, NULL, NULL, &error), &error);
+    bson_destroy(&document);
+}
+
 /* Of ten, seven read a login, two refresh one and one makes a new one. */
 static void send_login(struct sender *sender) {
     bson_t document = BSON_INITIALIZER;
     uint64_t kind = draw(sender, 10);
     if (kind == 9) {
-        bson_error_t error;
-        add_login(&document, ~draw(sender, INT64_MAX));
-        check(mongoc_collection_insert_one(sender->connection.collection, &document, NULL, NULL, &error), &error);
+        send_insert(sender);
     } else {
         add_login_id(&document, draw(sender, (uint64_t)sender->job->requests.count));
         (kind < 7 ? find_one : refresh)(sender, &document);
@@ -129,6 +135,10 @@ static void send_all(const struct job *job, const char *collection, void (*send)
 
 void send_logins(const struct job *job) {
     send_all(job, "logins", send_login);
+}
+
+void send_inserts(const struct job *job) {
+    send_all(job, "logins", send_insert);
 }
 
 void send_pings(const struct job *job) {

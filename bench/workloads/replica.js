@@ -1,0 +1,160 @@
+// A replica set of three on this machine: failover, majority writes, mass expiry and a new member.
+import assert from 'node:assert/strict';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { MongoClient } from 'mongodb';
+import { Peer, WORK, runTool } from '../peer.js';
+import { checkRoom, expireOld, loadRequests, millions } from '../requests.js';
+import { timed } from '../samples.js';
+import { atLeast, atMost, row } from '../table.js';
+
+const NAME = 'bench';
+const CONNECTIONS = 32;
+const FAILOVERS = 3;
+const WAIT_LIMIT_MS = 3_600_000;
+
+const host = (peer) => `127.0.0.1:${peer.port}`;
+const admin = (peer, command) => peer.client.db('admin').command(command);
+const start = (peer) => peer.start(['--replSet', NAME]);
+const setUri = (peers) => `mongodb://${peers.map(host).join(',')}/?replicaSet=${NAME}&w=majority`;
+
+/** A member that is opening its copy of the data drops connections, so a failure only means "not yet". */
+async function until(what, probe) {
+  const startedMs = Date.now();
+  for (;;) {
+    const value = await probe().catch(() => undefined);
+    const waitedMs = Date.now() - startedMs;
+    if (value) {
+      return value;
+    }
+    assert.ok(waitedMs < WAIT_LIMIT_MS, `gave up waiting for ${what}`);
+    await sleep(Math.max(5, waitedMs / 100));
+  }
+}
+
+function awaitPrimary(peers) {
+  return until('a primary and its secondaries', async () => {
+    const replies = await Promise.all(peers.map((peer) => admin(peer, { hello: 1 })));
+    const ready = replies.every((reply) => reply.isWritablePrimary || reply.secondary);
+    return ready && peers[replies.findIndex((reply) => reply.isWritablePrimary)];
+  });
+}
+
+function awaitCount(peer, count) {
+  return until(`${count} documents`, async () => {
+    const stats = await peer.db.command({ collStats: 'requests' }, { readPreference: 'nearest' });
+    return stats.count === count;
+  });
+}
+
+/** Runs `work(peers)` on a set of three that includes `first`. It closes the other peers, and any that `work` adds. */
+async function withSet(first, work) {
+  const peers = [first, new Peer(first.name), new Peer(first.name)];
+  try {
+    for (const peer of peers) {
+      await start(peer);
+    }
+    await admin(first, { replSetInitiate: { _id: NAME, members: peers.map((peer, _id) => ({ _id, host: host(peer) })) } });
+    await awaitPrimary(peers);
+    return await work(peers);
+  } finally {
+    await Promise.all(peers.slice(1).map((peer) => peer.close()));
+  }
+}
+
+/** From kill -9 of the primary until a driver's next write is acknowledged. */
+async function failOver(peers) {
+  const client = await MongoClient.connect(setUri(peers), { serverSelectionTimeoutMS: 120_000 });
+  try {
+    const marks = client.db('bench').collection('marks');
+    await marks.insertOne({}, { writeConcern: { w: peers.length } });
+    const victim = await awaitPrimary(peers);
+    await victim.client.close();
+    const { seconds } = await timed(async () => {
+      await victim.stop('SIGKILL');
+      await until('a write', () => marks.insertOne({}));
+    });
+    await start(victim);
+    await awaitPrimary(peers);
+    return seconds;
+  } finally {
+    await client.close();
+  }
+}
+
+async function measureWrites(peers, seconds) {
+  const send = (length) => runTool('ebb_load', ['-c', CONNECTIONS, '-s', length, 'inserts', setUri(peers)]);
+  await (await awaitPrimary(peers)).db.collection('logins').createIndex({ expires: 1 }, { expireAfterSeconds: 0 });
+  await send(1);
+  const { requests } = await send(seconds);
+  const failovers = [];
+  while (failovers.length < FAILOVERS) {
+    failovers.push(await failOver(peers));
+  }
+  return { rate: requests / seconds, failoverSeconds: Math.max(...failovers) };
+}
+
+async function load(peers, shape) {
+  const primary = await awaitPrimary(peers);
+  await loadRequests(primary, shape);
+  for (const peer of peers) {
+    await awaitCount(peer, shape.count);
+    await peer.settle();
+  }
+  return primary;
+}
+
+async function measureExpiry(peers, shape) {
+  const primary = await load(peers, shape);
+  return timed(async () => {
+    await expireOld(primary, shape.old);
+    await Promise.all(peers.map((peer) => awaitCount(peer, shape.count - shape.old)));
+  });
+}
+
+async function measureNewMember(peers, shape) {
+  const primary = await load(peers, shape);
+  const newcomer = new Peer(primary.name);
+  peers.push(newcomer);
+  await start(newcomer);
+  const { config } = await admin(primary, { replSetGetConfig: 1 });
+  const members = [...config.members, { _id: config.members.length, host: host(newcomer) }];
+  const { seconds } = await timed(async () => {
+    await admin(primary, { replSetReconfig: { ...config, version: config.version + 1, members } });
+    await until('a new secondary', async () => (await admin(newcomer, { hello: 1 })).secondary);
+    await awaitCount(newcomer, shape.count);
+  });
+  return { seconds, peakMegabytes: newcomer.peakMegabytes() };
+}
+
+export default function workloads({ quick }) {
+  const expiry = quick ? { count: 400_000, old: 200_000 } : { count: 3e6, old: 1_500_000 };
+  const copy = { count: quick ? 400_000 : 1e7 };
+  const newMember = `A new member of a set with ${millions(copy.count)} documents:`;
+  return [
+    {
+      name: 'replica-writes',
+      measure: (peer) => withSet(peer, (peers) => measureWrites(peers, quick ? 4 : 15)),
+      rows: [
+        row(`Three members: majority inserts a second, ${CONNECTIONS} connections`, 'rate', {
+          more: true,
+          target: atLeast(1.5),
+        }),
+        row(`Three members: writes resume after kill -9 of the primary, worst of ${FAILOVERS} (s)`, 'failoverSeconds', {
+          target: atMost(2),
+        }),
+      ],
+    },
+    {
+      name: 'replica-expiry',
+      check: () => checkRoom(WORK, 3 * expiry.count),
+      measure: (peer) => withSet(peer, (peers) => measureExpiry(peers, expiry)),
+      rows: [row(`Three members: ${millions(expiry.old)} expired are gone from all (s)`, 'seconds', { target: atLeast(10) })],
+    },
+    {
+      name: 'replica-copy',
+      check: () => checkRoom(WORK, 4 * copy.count),
+      measure: (peer) => withSet(peer, (peers) => measureNewMember(peers, copy)),
+      rows: [row(`${newMember} time (s)`, 'seconds'), row(`${newMember} peak memory (MB)`, 'peakMegabytes')],
+    },
+  ];
+}

@@ -1,0 +1,170 @@
+// Founding a set, changing it, what is refused, and what is left when a set falls apart.
+import assert from 'node:assert/strict';
+import { randomBytes } from 'node:crypto';
+import { once } from 'node:events';
+import { readdir, rm, stat } from 'node:fs/promises';
+import { connect, createServer } from 'node:net';
+import { join } from 'node:path';
+import { test } from 'node:test';
+import { ids, startServer, waitFor } from './support/index.js';
+import { mongosh } from './support/mongosh.js';
+import { ReplicaSet, address, hello } from './support/replica-set.js';
+
+const SETTINGS = { electionTimeoutMillis: 1500 };
+
+function newSet(t) {
+  const set = new ReplicaSet();
+  t.after(() => set.close());
+  return set;
+}
+
+const initiate = (server, members, more) => server.admin({ replSetInitiate: { _id: 'tide', members, ...more } });
+
+test('mongosh turns a single server and its data into a set, and runs it', async (t) => {
+  const set = newSet(t);
+  const first = await set.startMember();
+  const [second, third] = [address(await set.startMember()), address(await set.startMember())];
+  await first.restart({ args: [], port: first.port });
+  await first.db('shop').collection('carts').insertOne({ _id: 'old' });
+  await first.restart({ args: ['--replSet', 'tide'] });
+  await assert.rejects(first.db('shop').collection('carts').findOne(), { code: 13436 });
+  await assert.rejects(first.admin({ replSetGetStatus: 1 }), { code: 94 });
+
+  const script = `
+    rs.initiate();
+    rs.reconfig({ ...rs.conf(), settings: ${JSON.stringify(SETTINGS)} });
+    rs.add('${second}');
+    rs.add('${third}');
+    print(rs.status().members.map((member) => member.stateStr).join());
+    rs.remove('${third}');
+    rs.stepDown();
+    print(rs.conf().members.map((member) => member.host).join(), db.hello().isWritablePrimary);`;
+  const output = await mongosh([`${first.uri}/?directConnection=true`, '--quiet', '--eval', script]);
+  assert.equal(output, `PRIMARY,SECONDARY,SECONDARY\n${address(first)},${second} false\n`);
+  assert.equal(address(await set.primary()), second);
+  assert.deepEqual(await ids(set.members[1].db('shop').collection('carts')), ['old']);
+});
+
+test('a configuration that is wrong, or would lose data, is refused and changes nothing', async (t) => {
+  const set = newSet(t);
+  const [founder, full, single] = [await set.startMember(), await set.startMember(), await startServer(t)];
+  await full.restart({ args: [], port: full.port });
+  await full.db().collection('own').insertOne({ _id: 1 });
+  await full.restart({ args: ['--replSet', 'tide'] });
+  const self = { _id: 0, host: address(founder) };
+  const other = (host) => [self, { _id: 1, host }];
+  for (const [members, more, code, message] of [
+    [[self], { _id: 'other' }, 93, /must be "tide"/],
+    [[], {}, 93, /1 to 7/],
+    [[{ ...self, arbiterOnly: true }], {}, 93, /arbiterOnly/],
+    [[{ ...self, priority: 2 }], {}, 93, /priority/],
+    [[self], { settings: { chainingAllowed: false } }, 93, /chainingAllowed/],
+    [other(self.host), {}, 93, /host of another/],
+    [other('no host'), {}, 93, /not an address/],
+    [other(address(single)), {}, 74, /without --replSet/],
+    [other(address(full)), {}, 110, /data of its own/],
+  ]) {
+    await assert.rejects(initiate(founder, members, more), { code, message });
+  }
+
+  await initiate(founder, [self]);
+  await assert.rejects(initiate(founder, [self]), { code: 23 });
+  const reconfig = (config, more) => founder.admin({ replSetReconfig: { _id: 'tide', version: 2, ...config }, ...more });
+  await assert.rejects(reconfig({ members: other(address(full)) }), { code: 110 });
+  await assert.rejects(reconfig({ members: [self], version: 1 }), { code: 103 });
+  await assert.rejects(reconfig({ members: [{ _id: 1, host: address(full) }] }), { message: /must stay a member/ });
+  await assert.rejects(reconfig({ members: [self] }, { force: true }), { code: 238 });
+  await assert.rejects(founder.admin({ replSetStepDown: 1, secondaryCatchUpPeriodSecs: 0 }), { code: 262 });
+  await assert.rejects(founder.db().command({ profile: 1 }), { code: 238 });
+  await assert.rejects(founder.db('local').collection('mine').insertOne({}), { code: 238 });
+  await assert.rejects(single.admin({ replSetInitiate: {} }), { code: 76 });
+  assert.equal((await hello(founder)).setVersion, 1);
+  await full.restart({ args: [] });
+  assert.deepEqual(await ids(full.db().collection('own')), [1]);
+});
+
+test('after the loss of a majority, the survivor founds a new set', async (t) => {
+  const set = newSet(t);
+  await set.initiate(2, { settings: SETTINGS });
+  await set.client.db('shop').collection('carts').insertOne({ _id: 'saved' });
+  const [survivor, lost] = set.members;
+  await set.client.close();
+  await lost.kill();
+  await survivor.stop();
+  await assert.rejects(set.revive(survivor, { args: [] }), /belongs to replica set "tide"/);
+
+  await rm(join(survivor.dbpath, 'replica'), { recursive: true });
+  await set.revive(survivor, { args: ['--replSet', 'tide'] });
+  await set.revive(lost);
+  const members = set.members.map((server, _id) => ({ _id, host: address(server) }));
+  await assert.rejects(initiate(survivor, members), { message: /another set of the same name/ });
+  await lost.kill();
+  await set.revive(lost, { empty: true });
+  await set.initiate(2, { settings: SETTINGS });
+  await set.assertAlike('shop');
+  assert.deepEqual(await ids(lost.db('shop').collection('carts')), ['saved']);
+});
+
+test('an index build that loses its primary is undone on every member', async (t) => {
+  const set = newSet(t);
+  await set.initiate(2, { settings: SETTINGS });
+  const primary = await set.primary();
+  const things = primary.db('shop').collection('things');
+  await things.insertMany(Array.from({ length: 200 }, (_, _id) => ({ _id, keys: [...Array(1000).keys()] })));
+  const hasStarted = async () => (await primary.admin({ currentOp: 1 })).inprog.some(({ progress }) => progress?.done > 0);
+  const build = assert.rejects(things.createIndex({ keys: 1 }), ({ code }) => code === 11602 || code === 10107);
+  await waitFor('the build to start', hasStarted, { everyMs: 1 });
+  await primary.admin({ replSetStepDown: 1 });
+  await build;
+
+  await set.assertAlike('shop');
+  const again = set.client.db('shop').collection('things');
+  assert.equal((await again.indexes()).length, 1);
+  await again.createIndex({ keys: 1 }, { partialFilterExpression: { _id: 1 } });
+  await set.assertAlike('shop');
+});
+
+/** A port in front of `server` that passes on only so many bytes of its replies on each connection. */
+async function startThrottle(t, server, budget) {
+  const sockets = new Set();
+  const throttle = createServer((near) => {
+    const far = connect(server.port, server.host);
+    let passed = 0;
+    for (const socket of [near, far]) {
+      sockets.add(socket.on('error', () => {}).on('close', () => [near, far].forEach((each) => each.destroy())));
+    }
+    near.pipe(far);
+    far.on('data', (bytes) => (passed += bytes.length) <= budget.bytes && near.write(bytes));
+  });
+  await once(throttle.listen(0, server.host), 'listening');
+  t.after(() => throttle.close() && sockets.forEach((socket) => socket.destroy()));
+  return `${server.host}:${throttle.address().port}`;
+}
+
+test('a copy that is interrupted goes on where it stopped', async (t) => {
+  const set = newSet(t);
+  const [founder, newcomer] = [await set.startMember(), await set.startMember()];
+  const budget = { bytes: 3_500_000 };
+  const self = { _id: 0, host: await startThrottle(t, founder, budget) };
+  await initiate(founder, [self], { settings: SETTINGS });
+  const blobs = founder.db('shop').collection('blobs');
+  await blobs.insertMany(Array.from({ length: 6 }, () => ({ bytes: randomBytes(1_000_000) })));
+  const members = [self, { _id: 1, host: address(newcomer) }];
+  const adding = founder.admin({ replSetReconfig: { _id: 'tide', version: 2, members, settings: SETTINGS } });
+
+  const incoming = join(newcomer.dbpath, 'replica/incoming');
+  await waitFor('half of the copy', async () => {
+    const names = await readdir(incoming).catch(() => []);
+    const sizes = await Promise.all(names.map(async (name) => (await stat(join(incoming, name))).size));
+    return sizes.some((size) => size >= 3 * 2 ** 20);
+  });
+  await blobs.insertOne({ _id: 'meanwhile' });
+  assert.equal((await founder.admin({ replSetGetStatus: 1 })).members[1].stateStr, 'STARTUP2');
+  await newcomer.kill();
+  budget.bytes = Infinity;
+  await set.revive(newcomer);
+  await adding;
+  await set.assertAlike('shop');
+  const [, whole, fetched] = /whole: (\d+) bytes, of which this try fetched (\d+)/.exec(newcomer.log);
+  assert.ok(whole - fetched >= 3 * 2 ** 20, newcomer.log);
+});
