@@ -93,8 +93,8 @@ static bool open_pipeline(struct request *request, const struct aggregate_args *
         .hint = args->hint,
         .sort_memory_bytes = (size_t)parameters->sort_memory_bytes,
         .group_memory_bytes = (size_t)parameters->group_memory_bytes,
-        .allow_disk_use =
-            value_is_missing(args->allow_disk_use) ? parameters->allow_disk_use != 0 : args->allow_disk_use.boolean,
+        .allow_disk_use = value_is_missing(args->allow_disk_use) ? parameters->allow_disk_use != 0
+                                                                 : value_is_true(args->allow_disk_use),
         .bypass_validation = args->bypass_validation,
         .explaining = explaining,
         .hooks = &hooks,

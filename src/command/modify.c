@@ -1,5 +1,6 @@
 /* The update and delete commands, which run a list of statements. */
 #include "command/commands.h"
+#include "command/request.h"
 #include "command/writing.h"
 #include "query/plan/hint.h"
 
@@ -95,6 +96,14 @@ static void add_result(struct request *request, size_t index, const struct modif
     builder_close(&totals->upserted_ids);
 }
 
+/* For currentOp: a driver sends the statements beside the command, whose body then shows no filter. */
+static void show_statement(struct request *request, struct slice statement) {
+    /* A command with a comment stays on show, so that it can be found by it. */
+    if (value_is_nullish(request->comment)) {
+        operation_describe(request->op, request_kind_name(request), request->ns, statement);
+    }
+}
+
 static bool run_statements(struct request *request, const struct modify_args *args, statement_reader read,
                            struct totals *totals, struct error *err) {
     size_t count = args->statements.count;
@@ -112,6 +121,7 @@ static bool run_statements(struct request *request, const struct modify_args *ar
         if (request->receipt != NULL) {
             request->receipt->statement = i;
         }
+        show_statement(request, args->statements.items[i]);
         if (operation_check(request->op, err) &&
             modify_run(request->op, &target, &specs[i], last ? request->arena : &reused, &result, err)) {
             add_result(request, i, &result, totals);

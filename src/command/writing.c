@@ -4,6 +4,7 @@
 #include "command/explain.h"
 #include "command/membership.h"
 #include "command/namespace.h"
+#include "query/pipeline/pipeline.h"
 
 /* Beyond this, errors come without message and details, so that a whole batch of them fits in the reply. */
 enum { FULL_ERRORS_SIZE_MAX = MIB, DETAILS_SIZE_MAX = 8 * MIB };
@@ -56,13 +57,7 @@ bool writing_check_update(const struct modify_spec *spec, struct error *err) {
         return error_set(err, ERROR_FAILED_TO_PARSE, "an update is a document or a pipeline, not a value of type %s",
                          value_type_name(update.type));
     }
-    FOR_EACH_FIELD (stage, update.type == BSON_TYPE_ARRAY ? update.bytes : document_empty()) {
-        if (stage.value.type != BSON_TYPE_DOCUMENT) {
-            return error_set(err, ERROR_TYPE_MISMATCH, "a stage of an update is a document, not a value of type %s",
-                             value_type_name(stage.value.type));
-        }
-    }
-    return true;
+    return update.type == BSON_TYPE_DOCUMENT || pipeline_check_names(update.bytes, err);
 }
 
 void writing_complete_spec(const struct request *request, struct modify_spec *spec) {

@@ -18,7 +18,7 @@ MUST_USE bool writing_begin(struct request *request, size_t statement_count, str
 MUST_USE bool write_errors_add(struct write_errors *errors, size_t index, const struct error *err);
 void write_errors_reply(struct write_errors *errors, struct builder *reply);
 
-/* Fails unless the update is a document or an array of them, and its arrayFilters are documents. */
+/* Fails unless the update is a document or an array of stages, and its arrayFilters are documents. */
 MUST_USE bool writing_check_update(const struct modify_spec *spec, struct error *err);
 
 /* Fills in what comes from the server and not from the command. */

@@ -1,7 +1,7 @@
 // Sessions, currentOp, killOp, the profiler and the counters.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { UUID } from 'mongodb';
+import { Long, UUID } from 'mongodb';
 import { sharedServer, startServer, waitFor } from './support/index.js';
 import { Wire } from './support/wire.js';
 
@@ -37,6 +37,29 @@ test('killOp stops the operation that currentOp showed, and not the next one', a
   assert.deepEqual(await wire.command({ ping: 1 }), { ok: 1 });
   const listed = async (more) => (await server.admin({ currentOp: 1, desc: entry.desc, ...more })).inprog.length;
   assert.deepEqual([await listed({}), await listed({ $all: true })], [0, 1]);
+});
+
+test('a cursor serves one getMore at a time', async (t) => {
+  const lsid = newSession();
+  const { reply, entry } = await startWaiting(t, lsid);
+  const other = await Wire.open(t, server.port);
+  const { getMore, $db } = entry.command;
+  const refusal = await other.command({ getMore: Long.fromValue(getMore), collection: 'c', lsid, $db });
+  assert.partialDeepStrictEqual(refusal, { code: 143, codeName: 'CursorInUse' });
+  await server.admin({ killOp: 1, op: entry.opid });
+  await reply;
+});
+
+test('currentOp shows the statement that a write is running', async () => {
+  const c = server.freshDb().collection('c');
+  await c.insertMany(Array.from({ length: 5000 }, () => ({ n: 1_000_000 })));
+  const endless = { $expr: { $lt: [{ $sum: { $range: [0, '$n'] } }, 0] } };
+  const stopped = assert.rejects(c.deleteMany(endless), { code: 11601 });
+  const filter = { currentOp: 1, ns: c.namespace, 'command.q': { $exists: true } };
+  const entry = await waitFor('the delete', async () => (await server.admin(filter)).inprog[0]);
+  await server.admin({ killOp: 1, op: entry.opid });
+  await stopped;
+  assert.deepEqual(entry.command, { q: endless, limit: 0 });
 });
 
 test('killSessions stops the operations of those sessions alone', async (t) => {

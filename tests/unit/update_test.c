@@ -3,8 +3,6 @@
 #include "base/clock.h"
 #include "support/test.h"
 
-enum { ERROR_CANNOT_BACKFILL_ARRAY = 34, ERROR_NOT_EXACT_VALUE_FIELD = 111 };
-
 struct sample {
     const char *document; /* NULL for an upsert. */
     const char *update;

@@ -21,7 +21,6 @@ enum {
     ERROR_PART_UNKNOWN = 40535,
     ERROR_PART_OPERANDS = 40536,
     ERROR_PART_NO_DATE = 40539,
-    ERROR_DURATION_OVERFLOW = 159,
 };
 
 bool date_of_value(struct value value, int64_t *ms) {

@@ -4,8 +4,6 @@
 #include "doc/builder.h"
 #include "doc/update/edit.h"
 
-enum { ERROR_NOT_EXACT_VALUE_FIELD = 111 };
-
 struct equalities {
     const struct match **items;
     size_t count;

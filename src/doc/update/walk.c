@@ -6,7 +6,6 @@
 #include "doc/compare.h"
 #include "doc/update/edit.h"
 
-enum { ERROR_CANNOT_BACKFILL_ARRAY = 34 };
 enum { ARRAY_PADDING_MAX = 1500000 }; /* The nulls that one edit may add before its element. */
 
 static const size_t NO_POSITION = SIZE_MAX;
@@ -46,6 +45,13 @@ static struct edits take_group(struct edits *rest, size_t depth) {
     }
     *rest = (struct edits){.items = rest->items + group.count, .count = rest->count - group.count};
     return group;
+}
+
+/* `list` has the room. */
+static void append_edits(struct edits *list, struct edits more) {
+    for (size_t i = 0; i < more.count; i++) {
+        list->items[list->count++] = more.items[i];
+    }
 }
 
 static bool check_limits(struct update_run *run, size_t size) {
@@ -99,8 +105,7 @@ static bool choose_edits(struct update_run *run, struct edits edits, size_t dept
             return false;
         }
         if (matched) {
-            memcpy(chosen->items + chosen->count, group.items, group.count * sizeof(const struct edit *));
-            chosen->count += group.count;
+            append_edits(chosen, group);
             groups++;
         }
     }
@@ -162,10 +167,11 @@ static bool join_slots(struct update_run *run, struct slots *slots, size_t depth
             continue;
         }
         ASSERT(last->edits.items != NULL && slot->edits.items != NULL);
-        struct buffer both = {.arena = run->arena};
-        buffer_add(&both, slice_of(last->edits.items, last->edits.count * sizeof(const struct edit *)));
-        buffer_add(&both, slice_of(slot->edits.items, slot->edits.count * sizeof(const struct edit *)));
-        last->edits = (struct edits){BUFFER_ITEMS(&both, const struct edit *), last->edits.count + slot->edits.count};
+        struct edits both = {.items =
+                                 ARENA_ARRAY(run->arena, const struct edit *, last->edits.count + slot->edits.count)};
+        append_edits(&both, last->edits);
+        append_edits(&both, slot->edits);
+        last->edits = both;
         if (!edits_arrange(last->edits, depth + 1, run->err) || !check_limits(run, 0)) {
             return false;
         }

@@ -10,7 +10,6 @@
 #include "query/pipeline/destination.h"
 
 enum {
-    ERROR_TARGET_CHANGED = 125,
     ERROR_OUT_ARGUMENT = 16990,
     ERROR_OUT_CAPPED = 17152,
     ERROR_OUT_SYSTEM_COLLECTION = 17385,
@@ -110,7 +109,7 @@ static bool check_unchanged(struct out_stage *stage, const struct layout *before
     struct layout now;
     return read_layout(stage, &now, err) &&
            ((slice_equal(now.options, before->options) && slice_equal(now.indexes, before->indexes)) ||
-            error_set(err, ERROR_TARGET_CHANGED,
+            error_set(err, ERROR_COMMAND_FAILED,
                       "the options or indexes of \"%s\" changed while $out ran; run it again", stage->destination.ns));
 }
 

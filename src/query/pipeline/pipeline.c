@@ -3,8 +3,6 @@
 #include "query/find.h"
 #include "query/pipeline/stage.h"
 
-enum { ERROR_NESTING_TOO_DEEP = 232 };
-
 struct resolved {
     const char *name;
     struct collection *collection; /* NULL if there is none. */
@@ -119,7 +117,8 @@ bool scope_open_nested(const struct scope *outer, enum place place, const char *
     struct scope scope = *outer;
     scope.place = place;
     if (++scope.depth > PIPELINE_NESTING_MAX) {
-        return error_set(err, ERROR_NESTING_TOO_DEEP, "pipelines may nest at most %d deep", PIPELINE_NESTING_MAX);
+        return error_set(err, ERROR_MAX_SUB_PIPELINE_DEPTH_EXCEEDED, "pipelines may nest at most %d deep",
+                         PIPELINE_NESTING_MAX);
     }
     return open_named(&scope, collection, filter, stages, out, err);
 }

@@ -185,6 +185,17 @@ bool stages_parse(const struct scope *scope, struct slice stages, struct stage_l
     return first != NULL || check_collection(scope, NULL, err);
 }
 
+bool pipeline_check_names(struct slice stages, struct error *err) {
+    FOR_EACH_FIELD (stage, stages) {
+        const struct stage_row *row = NULL;
+        struct value spec;
+        if (!find_row(stage.value, &row, &spec, err)) {
+            return false;
+        }
+    }
+    return true;
+}
+
 bool stages_start_with(struct slice stages, const char *name) {
     struct value first = document_at(stages, 0);
     return first.type == BSON_TYPE_DOCUMENT && !value_is_missing(document_get(first.bytes, name));
