@@ -3,6 +3,7 @@
 #include <sanitizer/asan_interface.h>
 #include <stdalign.h>
 
+#include "base/budget.h"
 #include "base/buffer.h"
 #include "base/memory.h"
 
@@ -35,7 +36,15 @@ static void add_block(struct arena *arena, size_t size) {
     struct arena_block *block = memory_resize(NULL, sizeof *block + capacity);
     *block = (struct arena_block){.older = arena->block, .capacity = capacity};
     ASAN_POISON_MEMORY_REGION(block->data, capacity);
+    budget_resize(0, capacity);
     arena->block = block;
+}
+
+static void free_block(struct arena_block *block) {
+    if (block != NULL) {
+        budget_resize(block->capacity, 0);
+        free(block);
+    }
 }
 
 void *arena_alloc(struct arena *arena, size_t size) {
@@ -118,7 +127,7 @@ void arena_reset(struct arena *arena) {
             *kept = (struct arena_block){.capacity = kept->capacity};
             ASAN_POISON_MEMORY_REGION(kept->data, kept->capacity);
         } else {
-            free(block);
+            free_block(block);
         }
     }
     *arena = (struct arena){.block = kept};
@@ -126,6 +135,6 @@ void arena_reset(struct arena *arena) {
 
 void arena_free(struct arena *arena) {
     arena_reset(arena);
-    free(arena->block);
+    free_block(arena->block);
     arena->block = NULL;
 }

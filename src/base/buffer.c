@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "base/budget.h"
 #include "base/memory.h"
 
 enum { CAPACITY_MIN = 128 };
@@ -11,8 +12,12 @@ void buffer_reserve(struct buffer *buffer, size_t extra) {
         return;
     }
     size_t capacity = max_size(max_size(buffer->capacity * 2, buffer->size + extra), CAPACITY_MIN);
-    buffer->data = buffer->arena != NULL ? arena_grow(buffer->arena, buffer->data, buffer->capacity, capacity)
-                                         : memory_resize(buffer->data, capacity);
+    if (buffer->arena != NULL) {
+        buffer->data = arena_grow(buffer->arena, buffer->data, buffer->capacity, capacity);
+    } else {
+        buffer->data = memory_resize(buffer->data, capacity);
+        budget_resize(buffer->capacity, capacity);
+    }
     buffer->capacity = capacity;
 }
 
@@ -40,6 +45,7 @@ void buffer_format(struct buffer *buffer, const char *format, ...) {
 
 void buffer_free(struct buffer *buffer) {
     if (buffer->arena == NULL) {
+        budget_resize(buffer->capacity, 0);
         free(buffer->data);
     }
     *buffer = (struct buffer){.arena = buffer->arena};

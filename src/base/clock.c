@@ -22,6 +22,10 @@ int64_t clock_steady_us(void) {
     return read_us(CLOCK_MONOTONIC);
 }
 
+int64_t clock_thread_us(void) {
+    return read_us(CLOCK_THREAD_CPUTIME_ID);
+}
+
 void clock_set_wall_ms(int64_t now_ms) {
     replaced_wall_ms = now_ms;
 }

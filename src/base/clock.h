@@ -9,6 +9,8 @@
 int64_t clock_wall_ms(void);
 /* Microseconds on a clock that never steps: for durations and time-outs. */
 int64_t clock_steady_us(void);
+/* The processor time that this thread has used. */
+int64_t clock_thread_us(void);
 
 /* For tests: from now on the wall clock stands still at now_ms. */
 void clock_set_wall_ms(int64_t now_ms);

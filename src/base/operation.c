@@ -2,6 +2,7 @@
 
 #include <utlist.h>
 
+#include "base/budget.h"
 #include "base/clock.h"
 #include "base/memory.h"
 
@@ -107,6 +108,7 @@ void operation_begin(struct operation *op, const char *kind, const char *ns, str
     op->term = op->registry->term;
     op->has_committed = false;
     op->checks = 0;
+    op->first_balance = budget_thread_balance();
     struct operation_status status = {
         .owner = op->status.owner,
         .client = op->status.client,
@@ -155,6 +157,10 @@ void operation_kill(struct operation *op, int code) {
 static bool check_not_killed(struct operation *op, struct error *err) {
     if (op->registry->shutting_down) {
         return error_set(err, ERROR_INTERRUPTED_AT_SHUTDOWN, "the server is shutting down");
+    }
+    if (budget_is_overdrawn && op->status.client != NULL &&
+        budget_thread_balance() - op->first_balance > BUDGET_SMALL_WORK_SIZE) {
+        return budget_refuse(err);
     }
     int code = op->killed_with;
     if (code == ERROR_INDEX_BUILD_ABORTED) {

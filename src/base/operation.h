@@ -45,6 +45,7 @@ struct operation {
     struct operations *registry;
     atomic_int killed_with; /* An error code, or 0. */
     uint32_t checks;
+    int64_t first_balance; /* The thread's, in base/budget.h, when the operation began. */
     pthread_mutex_t mutex; /* Guards status against visitors. */
     struct operation_status status;
     struct operation *prev, *next;
@@ -81,7 +82,8 @@ void operation_end(struct operation *op);
 /* From any thread that knows op to be active. */
 void operation_kill(struct operation *op, int code);
 
-/* Fails if the operation was killed or is past its deadline. Cheap enough for every row: it reads the clock only
+/* Fails if the operation was killed, is past its deadline, or is a client's and has grown large while the memory budget
+ * is overdrawn. Cheap enough for every row: it reads the clock only
  * now and then. After a wait or a large step, use operation_check_now(). */
 MUST_USE bool operation_check(struct operation *op, struct error *err);
 MUST_USE bool operation_check_now(struct operation *op, struct error *err);

@@ -5,13 +5,16 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/budget.h"
 #include "base/logger.h"
+#include "base/memory.h"
 #include "bin/flags.h"
 #include "bin/log_file.h"
 #include "command/commands.h"
 #include "doc/expr/accumulator.h"
 #include "doc/match/match.h"
 #include "doc/update/update.h"
+#include "log/link.h"
 #include "query/pipeline/pipeline.h"
 #include "server/compression.h"
 #include "server/server.h"
@@ -27,6 +30,8 @@ struct secrets {
     struct arena arena;
     struct access_settings access;
     struct tls *tls;
+    struct security security;
+    struct link_guard link_guard;
 };
 
 static void print_capabilities(void) {
@@ -100,13 +105,15 @@ static int fail(int status, const struct error *err) {
 static int serve(const struct flags *flags, const struct secrets *secrets, const struct service_host *host,
                  const struct listener *listener, const sigset_t *stop_signals) {
     struct error err;
-    struct server_options serving = {
-        .connections_max = fit_connections(flags->connections_max), .quiet = flags->quiet, .tls = secrets->tls};
+    struct server_options serving = {.connections_max = fit_connections(flags->connections_max),
+                                     .quiet = flags->quiet,
+                                     .security = &secrets->security};
     struct service_options options = {
         .engine = {.path = flags->dbpath,
                    .cache_bytes = (size_t)(flags->cache_gb * KIB * MIB),
                    .replica_set = flags->replica_set,
-                   .reopen = ask_to_reopen},
+                   .reopen = ask_to_reopen,
+                   .link_guard = &secrets->link_guard},
         .parameters = flags->parameters,
         .access = secrets->access,
         .host = *host,
@@ -167,11 +174,16 @@ static int run(const struct flags *flags, const struct secrets *secrets, char **
 static int start(const struct flags *flags, char **argv) {
     struct secrets secrets = {.access = {.is_enforced = flags->auth, .is_quiet = flags->quiet}};
     struct error err;
+    int64_t working_bytes = flags->parameters.working_memory_bytes;
+    budget_set_limit(working_bytes > 0 ? working_bytes : (int64_t)(memory_available() / 2));
     umask(S_IRWXG | S_IRWXO); /* RocksDB would let everybody read its files. */
     bool ok =
         (flags->key_file == NULL || access_read_key_file(&secrets.access, flags->key_file, &secrets.arena, &err)) &&
         tls_open(&flags->tls, &secrets.tls, &err);
+    secrets.security = (struct security){secrets.tls, secrets.access.member_key, relays_new()};
+    secrets.link_guard = (struct link_guard){&secrets.security, members_secure};
     int status = ok ? run(flags, &secrets, argv) : fail(EXIT_BAD_OPTIONS, &err);
+    relays_free(secrets.security.relays);
     tls_close(secrets.tls);
     arena_free(&secrets.arena);
     return status;

@@ -137,9 +137,9 @@ bool flags_parse(int argc, char **argv, struct flags *out, struct error *err) {
         (strlen(out->replica_set) >= SET_NAME_SIZE || !text_is_valid(slice_from_text(out->replica_set)))) {
         return error_set(err, ERROR_BAD_VALUE, "--replSet must be UTF-8 text of fewer than %d bytes", SET_NAME_SIZE);
     }
-    if (out->replica_set != NULL && (out->auth || out->tls.mode != NULL)) {
-        return error_set(err, ERROR_NOT_IMPLEMENTED,
-                         "Ebb does not support --replSet with --auth, --keyFile or --tlsMode");
+    if (out->replica_set != NULL && out->auth && out->key_file == NULL) {
+        return error_set(err, ERROR_BAD_VALUE,
+                         "--replSet with --auth needs --keyFile, by which the members know each other");
     }
     if (out->auth && out->no_auth) {
         return error_set(err, ERROR_BAD_VALUE, "--noauth excludes --auth and --keyFile");

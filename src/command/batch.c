@@ -34,7 +34,8 @@ static void account(struct request *request, struct cursor *cursor, struct curso
 static bool keep_cursor(struct request *request, struct cursor *cursor, struct error *err) {
     cursor->user = arena_copy_text(&cursor->arena, slice_from_text(request->op->status.user));
     cursor->permits = arena_copy(&cursor->arena, buffer_slice(&request->permits));
-    return cursors_add(request->service->cursors, cursor, request->session_id, &request->report.cursor_id, err);
+    return cursors_add(request->service->cursors, request->service->parameters.cursors_max, cursor, request->session_id,
+                       &request->report.cursor_id, err);
 }
 
 bool batch_reply_first(struct request *request, struct cursor *cursor, int64_t count_max, bool single_batch,

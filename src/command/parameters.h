@@ -16,6 +16,9 @@ struct parameters {
     _Atomic int64_t allow_disk_use;     /* The default for a command that does not say. */
     _Atomic int64_t session_timeout_minutes;
     _Atomic int64_t sessions_max;
+    _Atomic int64_t working_memory_bytes; /* For base/budget.h; 0 for half of the memory at hand. */
+    _Atomic int64_t cursors_max;
+    _Atomic int64_t collections_max;
     _Atomic int64_t localhost_exception;
     _Atomic int64_t sha_1_iterations, sha_256_iterations; /* For passwords set from now on. */
     _Atomic int64_t transfer_timeout_ms;                  /* For one message to arrive, or one reply to be taken. */

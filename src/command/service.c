@@ -70,7 +70,9 @@ static void housekeeper_stop(struct housekeeper *housekeeper) {
 }
 
 static bool start_parts(struct service *service, const struct service_options *options, struct error *err) {
-    if (!engine_open(&options->engine, &service->engine, err)) {
+    struct engine_options engine = options->engine;
+    engine.collections_max = service->parameters.collections_max;
+    if (!engine_open(&engine, &service->engine, err)) {
         return false;
     }
     service->cursors = cursors_new();

@@ -26,13 +26,19 @@ static bool start_session_run(struct request *request, UNUSED const void *args, 
 
 typedef bool (*session_action)(struct request *request, const uint8_t *id, struct error *err);
 
-static bool for_each_session(struct request *request, session_action act, struct error *err) {
+static bool check_list(const struct request *request, struct error *err) {
     const char *name = request->command->name;
     if (request->argument.type != BSON_TYPE_ARRAY) {
         return options_refuse_type(name, name, "an array", request->argument, err);
     }
-    if (document_count(request->argument.bytes) > SESSIONS_PER_COMMAND_MAX) {
-        return error_set(err, ERROR_INVALID_LENGTH, "%s takes at most %d sessions", name, SESSIONS_PER_COMMAND_MAX);
+    return document_count(request->argument.bytes) <= SESSIONS_PER_COMMAND_MAX ||
+           error_set(err, ERROR_INVALID_LENGTH, "%s takes a list of at most %d", name, SESSIONS_PER_COMMAND_MAX);
+}
+
+static bool for_each_session(struct request *request, session_action act, struct error *err) {
+    const char *name = request->command->name;
+    if (!check_list(request, err)) {
+        return false;
     }
     FOR_EACH_FIELD (element, request->argument.bytes) {
         const uint8_t *id = NULL;
@@ -118,8 +124,8 @@ static bool kill_sessions_run(struct request *request, UNUSED const void *args, 
 
 /* The array names users. An empty one stands for everybody. */
 static bool kill_all_sessions_run(struct request *request, UNUSED const void *args, struct error *err) {
-    if (request->argument.type != BSON_TYPE_ARRAY) {
-        return options_refuse_type("killAllSessions", "killAllSessions", "an array", request->argument, err);
+    if (!check_list(request, err)) {
+        return false;
     }
     FOR_EACH_FIELD (user, request->argument.bytes) {
         struct qualified_name name;

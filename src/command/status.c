@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "base/budget.h"
 #include "base/clock.h"
 #include "command/commands.h"
 #include "command/reports.h"
@@ -77,6 +78,7 @@ static void add_memory(UNUSED struct service *service, struct builder *out) {
     builder_add(out, "resident", value_integer(resident_pages * sysconf(_SC_PAGESIZE) / MIB));
     builder_add(out, "virtual", value_integer(virtual_pages * sysconf(_SC_PAGESIZE) / MIB));
     builder_add(out, "supported", value_bool(is_known));
+    add_long(out, "workingBytes", budget_used());
 }
 
 static void add_ttl_metrics(struct expiry_metrics ttl, struct builder *out) {

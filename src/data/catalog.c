@@ -1,8 +1,9 @@
 #include "data/catalog.h"
 
-#include <sys/random.h>
+#include <inttypes.h>
 
 #include "base/memory.h"
+#include "base/uuid.h"
 #include "data/gate.h"
 #include "doc/builder.h"
 #include "log/log.h"
@@ -142,13 +143,12 @@ static bool check_not_local(const struct engine *engine, const char *ns, struct 
            error_set(err, ERROR_NOT_IMPLEMENTED, "Ebb does not support the database \"local\" in a replica set");
 }
 
-static bool make_uuid(uint8_t *uuid, struct error *err) {
-    if (getrandom(uuid, SCHEMA_UUID_SIZE, 0) != SCHEMA_UUID_SIZE) {
-        return error_set(err, ERROR_INTERNAL, "the system gave no random bytes for a collection's UUID");
-    }
-    uuid[6] = (uuid[6] & 0x0f) | 0x40; /* Version 4 of RFC 4122. */
-    uuid[8] = (uuid[8] & 0x3f) | 0x80;
-    return true;
+/* Each collection's schema stays in memory. The caller holds naming_mutex. */
+static bool check_room(const struct engine *engine, struct error *err) {
+    return engine->collections_max == 0 || HASH_COUNT(engine->collections) < engine->collections_max ||
+           error_set(err, ERROR_OPERATION_FAILED,
+                     "there are %" PRId64 " collections already; drop some, or raise the parameter maxCollections",
+                     engine->collections_max);
 }
 
 static bool create(struct engine *engine, const char *ns, struct slice options, struct collection **out,
@@ -159,12 +159,13 @@ static bool create(struct engine *engine, const char *ns, struct slice options, 
     struct index_definition *id_index = &definition.indexes[0];
     *id_index = (struct index_definition){.state = INDEX_READY, .spec = definition_id_index_spec(options, &arena)};
     definition.index_count = value_is_missing(document_get(options, "viewOn")) ? 1 : 0;
+    uuid_draw(definition.uuid);
 
     uint32_t id = 0;
     const struct schema *schema = NULL;
-    bool ok = check_not_local(engine, ns, err) && check_database_case(engine, ns, err) &&
-              make_uuid(definition.uuid, err) && catalog_take_id(engine, &id, err) &&
-              catalog_take_id(engine, &id_index->id, err) && schema_new(&definition, NULL, &schema, err);
+    bool ok = check_not_local(engine, ns, err) && check_database_case(engine, ns, err) && check_room(engine, err) &&
+              catalog_take_id(engine, &id, err) && catalog_take_id(engine, &id_index->id, err) &&
+              schema_new(&definition, NULL, &schema, err);
     if (ok) {
         store_batch_put(batch, CATALOG_TABLE, ID_KEY(id), definition_encode(&definition, &arena));
         /* It depends on nothing that the caller read before taking naming_mutex. */

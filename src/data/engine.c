@@ -58,7 +58,8 @@ static bool open_log(struct engine *engine, const struct engine_options *options
                                      .directory = &engine->directory,
                                      .store = engine->store,
                                      .operations = engine->operations,
-                                     .hooks = follower_hooks(engine->follower, options->reopen)};
+                                     .hooks = follower_hooks(engine->follower, options->reopen),
+                                     .guard = options->link_guard};
     bool ok = replica_open(&member, &engine->replica, err);
     engine->log = log_open(engine->store, engine->replica);
     return ok && replica_start(engine->replica, err);
@@ -67,6 +68,7 @@ static bool open_log(struct engine *engine, const struct engine_options *options
 bool engine_open(const struct engine_options *options, struct engine **out, struct error *err) {
     struct engine *engine = memory_zeroed(sizeof *engine);
     engine->operations = operations_new();
+    engine->collections_max = options->collections_max;
     alarm_init(&engine->reaper_alarm);
     alarm_init(&engine->reclaimer_alarm);
     pthread_mutex_init(&engine->naming_mutex, NULL);

@@ -11,6 +11,8 @@ struct engine_options {
     size_t cache_bytes;      /* The bound on the store's memory; 0 picks one from the memory at hand. */
     const char *replica_set; /* The set's name, or NULL for a single server. */
     void (*reopen)(void);    /* A member calls this, from any thread, to be closed and opened again with a new copy. */
+    const struct link_guard *link_guard; /* For a member; borrowed, and may be NULL. */
+    int64_t collections_max;             /* With views; 0 for no limit. */
 };
 
 /* Opens with the brake on (see data/horizon.h), so that nothing expires before the caller has set the mode.

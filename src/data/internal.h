@@ -58,6 +58,7 @@ struct engine {
     pthread_rwlock_t catalog_lock;
     struct collection *collections; /* By ns. */
     struct collection *collections_by_id;
+    int64_t collections_max;
     _Atomic uint32_t last_id;
 
     _Atomic int64_t expired_documents;

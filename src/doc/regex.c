@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+#include "base/clock.h"
 #include "base/memory.h"
 
 enum {
@@ -14,17 +15,24 @@ enum {
 };
 
 enum {
+    /* PCRE2 counts steps afresh at each place in the text, and a step may run through all the rest of it. So a search
+     * that could be long is *watched*: it runs code that calls back at each item of the pattern, and is timed. */
     STEPS_MAX = 10 * 1000 * 1000,
+    WATCHED_US_MIN = 500 * 1000,
+    WATCHED_BYTES_PER_US = 4, /* A longer text gets more time. */
+    CALLS_PER_CLOCK_READING = 128,
     HEAP_MAX_KIB = 64 * KIB,
     /* Compiling to machine code costs as much as some dozens of short searches, which most queries never make. */
     SEARCHES_BEFORE_JIT = 64,
-    /* After a longer text the thread gives its backtracking memory back. */
+    /* A longer text is always watched, and afterwards the thread gives its backtracking memory back. */
     SHORT_TEXT_SIZE = 4 * KIB,
 };
 
 struct jit {
     atomic_uint searches;
     _Atomic(pcre2_code *) code; /* A second compilation, since the first may be in use by other threads. */
+    _Atomic(pcre2_code *) watched_code;
+    atomic_bool is_too_large_to_watch;
 };
 
 struct regex {
@@ -39,7 +47,21 @@ struct regex {
 struct searcher {
     pcre2_match_context *limits;
     pcre2_match_data *data;
+    uint32_t calls;      /* Of a watched search, like the next. */
+    int64_t deadline_us; /* In the thread's processor time; 0 until the clock is first read. */
 };
+
+static int watch_search(pcre2_callout_block *call, void *context) {
+    struct searcher *searcher = context;
+    if (++searcher->calls % CALLS_PER_CLOCK_READING != 0) {
+        return 0;
+    }
+    int64_t now_us = clock_thread_us();
+    if (searcher->deadline_us == 0) {
+        searcher->deadline_us = now_us + WATCHED_US_MIN + (int64_t)call->subject_length / WATCHED_BYTES_PER_US;
+    }
+    return now_us < searcher->deadline_us ? 0 : PCRE2_ERROR_MATCHLIMIT;
+}
 
 static pthread_key_t searcher_key;
 
@@ -67,7 +89,7 @@ static struct searcher *searcher_for(const struct regex *regex) {
         searcher = memory_zeroed(sizeof *searcher);
         searcher->limits = pcre2_match_context_create(NULL);
         ASSERT(searcher->limits != NULL);
-        pcre2_set_match_limit(searcher->limits, STEPS_MAX);
+        pcre2_set_callout(searcher->limits, watch_search, searcher);
         pcre2_set_depth_limit(searcher->limits, STEPS_MAX);
         pcre2_set_heap_limit(searcher->limits, HEAP_MAX_KIB);
         pthread_setspecific(searcher_key, searcher);
@@ -90,6 +112,7 @@ static void leave_in_arena(UNUSED void *memory, UNUSED void *arena) {
 static void jit_release(void *resource) {
     struct jit *jit = resource;
     pcre2_code_free(atomic_load(&jit->code));
+    pcre2_code_free(atomic_load(&jit->watched_code));
 }
 
 static bool parse_options(struct slice options, uint32_t *flags, struct error *err) {
@@ -143,20 +166,52 @@ bool regex_compile(struct slice pattern, struct slice options, struct arena *are
     return true;
 }
 
+/* On the heap; NULL if the result would be too large. */
+static pcre2_code *compile_again(const struct regex *regex, uint32_t flags) {
+    int status = 0;
+    size_t offset = 0;
+    pcre2_code *code =
+        pcre2_compile(regex->pattern.data, regex->pattern.size, regex->flags | flags, &status, &offset, NULL);
+    /* Where there is no JIT this fails, and the code is interpreted. */
+    pcre2_jit_compile(code, PCRE2_JIT_COMPLETE);
+    return code;
+}
+
 static const pcre2_code *fastest_code(const struct regex *regex) {
     pcre2_code *code = atomic_load_explicit(&regex->jit->code, memory_order_acquire);
     if (code != NULL) {
         return code;
     }
     if (atomic_fetch_add_explicit(&regex->jit->searches, 1, memory_order_relaxed) == SEARCHES_BEFORE_JIT) {
-        int status = 0;
-        size_t offset = 0;
-        code = pcre2_compile(regex->pattern.data, regex->pattern.size, regex->flags, &status, &offset, NULL);
-        /* Where there is no JIT this fails, and the code is interpreted. */
-        pcre2_jit_compile(code, PCRE2_JIT_COMPLETE);
-        atomic_store_explicit(&regex->jit->code, code, memory_order_release);
+        atomic_store_explicit(&regex->jit->code, compile_again(regex, 0), memory_order_release);
     }
     return regex->code;
+}
+
+/* A pattern of many thousand items leaves no room for the calls, and has only the limit on steps. */
+static const pcre2_code *watched_code(const struct regex *regex) {
+    struct jit *jit = regex->jit;
+    if (jit->watched_code == NULL && !jit->is_too_large_to_watch) {
+        pcre2_code *code = compile_again(regex, PCRE2_AUTO_CALLOUT);
+        jit->is_too_large_to_watch = code == NULL;
+        if (!atomic_compare_exchange_strong(&jit->watched_code, &(pcre2_code *){NULL}, code)) {
+            pcre2_code_free(code);
+        }
+    }
+    return jit->watched_code != NULL ? jit->watched_code : fastest_code(regex);
+}
+
+static int search(struct searcher *searcher, const pcre2_code *code, struct slice text, size_t start,
+                  size_t steps_max) {
+    /* The search from 0 has checked the text; checking again for each later match would be quadratic. */
+    uint32_t flags = start > 0 ? PCRE2_NO_UTF_CHECK : 0;
+    searcher->deadline_us = 0;
+    pcre2_set_match_limit(searcher->limits, (uint32_t)steps_max);
+    int status = pcre2_match(code, text.data, text.size, start, flags, searcher->data, searcher->limits);
+    if (status == PCRE2_ERROR_JIT_STACKLIMIT) {
+        status = pcre2_match(code, text.data, text.size, start, flags | PCRE2_NO_JIT, searcher->data, searcher->limits);
+    }
+    return status;
 }
 
 size_t regex_group_count(const struct regex *regex) {
@@ -177,11 +232,11 @@ bool regex_find(const struct regex *regex, struct slice text, size_t start, stru
         text = slice_from_text("");
     }
     struct searcher *searcher = searcher_for(regex);
-    /* The search from 0 has checked the text; checking again for each later match would be quadratic. */
-    uint32_t flags = start > 0 ? PCRE2_NO_UTF_CHECK : 0;
-    int status = pcre2_match(fastest_code(regex), text.data, text.size, start, flags, searcher->data, searcher->limits);
-    if (status == PCRE2_ERROR_JIT_STACKLIMIT) {
-        status = pcre2_match(regex->code, text.data, text.size, start, flags, searcher->data, searcher->limits);
+    int status = text.size <= SHORT_TEXT_SIZE
+                     ? search(searcher, fastest_code(regex), text, start, STEPS_MAX / (text.size + 1))
+                     : PCRE2_ERROR_MATCHLIMIT;
+    if (status == PCRE2_ERROR_MATCHLIMIT) {
+        status = search(searcher, watched_code(regex), text, start, STEPS_MAX);
     }
     *matched = status >= 0;
     if (*matched && groups != NULL) {

@@ -140,7 +140,7 @@ static bool fetch_checkpoint(struct copy *copy, struct error *err) {
 
 bool copy_fetch(struct replica *replica, const char *source, struct error *err) {
     struct copy copy = {.replica = replica};
-    if (!link_dial(source, &copy.socket, err)) {
+    if (!link_dial(replica->options.guard, source, &copy.socket, err)) {
         return false;
     }
     logger_write(LOGGER_INFO, "REPL", "copying the data from %s", source);

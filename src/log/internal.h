@@ -171,7 +171,8 @@ const struct peer *roster_find(const struct roster *roster, const char *host);
 /* Begins a request to another member, which says who is asking. */
 struct builder request_begin(struct replica *replica, const char *what, struct arena *arena);
 /* Dials, calls and hangs up. */
-MUST_USE bool request_once(const char *host, struct builder *request, struct slice *reply, struct error *err);
+MUST_USE bool request_once(struct replica *replica, const char *host, struct builder *request, struct slice *reply,
+                           struct error *err);
 
 /* survey.c */
 void survey_answer(struct replica *replica, struct builder *reply);

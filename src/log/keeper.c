@@ -56,7 +56,7 @@ static bool invite(struct replica *replica, const struct peer *peer, struct erro
     link_add_number(&request, "to", peer->id);
     builder_add(&request, "host", value_text(peer->host));
     struct slice reply;
-    bool ok = request_once(peer->host, &request, &reply, err);
+    bool ok = request_once(replica, peer->host, &request, &reply, err);
     arena_free(&arena);
     return ok;
 }

@@ -82,15 +82,11 @@ static int connect_to(const struct addrinfo *address) {
     return fd;
 }
 
-static bool open_socket(const char *host, int *out, struct error *err) {
-    struct address address;
-    if (!split_host(host, &address)) {
-        return refuse_host(host, err);
-    }
+static bool open_socket(const struct address *address, int *out, struct error *err) {
     char port[sizeof "65535"];
-    snprintf(port, sizeof port, "%u", (uint16_t)address.port);
+    snprintf(port, sizeof port, "%u", (uint16_t)address->port);
     struct addrinfo *found = NULL;
-    int status = getaddrinfo(address.name, port, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
+    int status = getaddrinfo(address->name, port, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
     if (status != 0) {
         return error_set(err, ERROR_HOST_UNREACHABLE, "cannot find the host: %s", gai_strerror(status));
     }
@@ -103,13 +99,18 @@ static bool open_socket(const char *host, int *out, struct error *err) {
     return ok;
 }
 
-bool link_dial(const char *host, int *out, struct error *err) {
-    if (!open_socket(host, out, err)) {
+bool link_dial(const struct link_guard *guard, const char *host, int *out, struct error *err) {
+    struct address address;
+    if (!split_host(host, &address)) {
+        return refuse_host(host, err);
+    }
+    if (!open_socket(&address, out, err)) {
         return false;
     }
     struct arena arena = {0};
     struct slice welcome;
-    bool ok = link_call(*out, slice_from_text(LINK_MAGIC), &arena, &welcome, err);
+    bool ok = (guard == NULL || guard->secure(guard->context, address.name, out, err)) &&
+              link_call(*out, slice_from_text(LINK_MAGIC), &arena, &welcome, err);
     arena_free(&arena);
     if (!ok) {
         close(*out);

@@ -16,9 +16,16 @@ enum {
     LINK_CHUNK_BYTES = MIB,
 };
 
+/* What the program does to a new connection before it becomes a link, such as TLS and a login. `name` is the host's,
+ * without its port. It may close *socket and put another in its place. */
+struct link_guard {
+    void *context;
+    bool (*secure)(void *context, const char *name, int *socket, struct error *err);
+};
+
 /* The two ends of a new link: every member connection passes through one of these.
- * The caller closes the socket that link_dial() gives. */
-MUST_USE bool link_dial(const char *host, int *out, struct error *err);
+ * The caller closes the socket that link_dial() gives. `guard` may be NULL. */
+MUST_USE bool link_dial(const struct link_guard *guard, const char *host, int *out, struct error *err);
 MUST_USE bool link_welcome(int socket, struct error *err);
 
 void link_set_timeout(int socket, int timeout_ms);

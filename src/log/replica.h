@@ -39,6 +39,7 @@ struct replica_options {
     struct store *store;
     struct operations *operations;
     struct replica_hooks hooks;
+    const struct link_guard *guard; /* May be NULL. */
 };
 
 /* Before the store opens: puts a finished copy in its place. Without a set's name, refuses a member's directory. */

@@ -22,9 +22,10 @@ struct builder request_begin(struct replica *replica, const char *what, struct a
     return request;
 }
 
-bool request_once(const char *host, struct builder *request, struct slice *reply, struct error *err) {
+bool request_once(struct replica *replica, const char *host, struct builder *request, struct slice *reply,
+                  struct error *err) {
     int socket = -1;
-    if (!link_dial(host, &socket, err)) {
+    if (!link_dial(replica->options.guard, host, &socket, err)) {
         return false;
     }
     struct arena *arena = request->bytes.arena;

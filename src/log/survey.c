@@ -44,7 +44,7 @@ void survey_member(struct replica *replica, const char *host, struct member_repo
         read_report(replica, builder_finish(&own), out);
     } else {
         struct builder request = request_begin(replica, "survey", &arena);
-        if (request_once(host, &request, &reply, &out->failure)) {
+        if (request_once(replica, host, &request, &reply, &out->failure)) {
             read_report(replica, reply, out);
         }
     }

@@ -47,7 +47,7 @@ static void *run_dial(void *argument) {
     struct slice reply;
     struct error err; /* Raft dials again, and rs.status() tells why a member cannot be reached. */
     int socket = -1;
-    if (link_dial(dial->host, &socket, &err)) {
+    if (link_dial(dial->consensus->replica->options.guard, dial->host, &socket, &err)) {
         if (link_call(socket, builder_finish(&request), &arena, &reply, &err)) {
             dial->socket = socket;
         } else {

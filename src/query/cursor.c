@@ -4,6 +4,7 @@
 #include <sys/random.h>
 #include <uthash.h>
 
+#include "base/budget.h"
 #include "base/clock.h"
 #include "base/memory.h"
 #include "data/catalog.h"
@@ -177,9 +178,13 @@ static int64_t draw_id(void) {
     return drawn == sizeof id ? id & INT64_MAX : 0;
 }
 
-bool cursors_add(struct cursors *cursors, struct cursor *cursor, const uint8_t *session, int64_t *id,
+bool cursors_add(struct cursors *cursors, int64_t count_max, struct cursor *cursor, const uint8_t *session, int64_t *id,
                  struct error *err) {
     struct entry *entry = (struct entry *)cursor;
+    if (budget_is_overdrawn) {
+        cursor_free(cursor);
+        return budget_refuse(err);
+    }
     entry->in_session = session != NULL;
     if (session != NULL) {
         memcpy(entry->session, session, CURSOR_SESSION_SIZE);
@@ -187,10 +192,12 @@ bool cursors_add(struct cursors *cursors, struct cursor *cursor, const uint8_t *
     entry->used_us = clock_steady_us();
     cursor->id = draw_id();
     pthread_mutex_lock(&cursors->mutex);
-    if (cursors->stats.open >= CURSORS_MAX) {
+    if (cursors->stats.open >= count_max) {
         unlock_and_free(cursors, entry);
-        return error_set(err, ERROR_OPERATION_FAILED, "%d cursors are open already; close those that are not needed",
-                         CURSORS_MAX);
+        return error_set(
+            err, ERROR_OPERATION_FAILED,
+            "%" PRId64 " cursors are open already; close those that are not needed, or raise the parameter maxCursors",
+            count_max);
     }
     while (cursor->id == 0 || find_entry(cursors, cursor->id) != NULL) {
         cursor->id = cursor->id % INT64_MAX + 1;

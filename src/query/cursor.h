@@ -10,10 +10,7 @@
 #include "data/engine.h"
 #include "query/source.h"
 
-enum {
-    CURSORS_MAX = 100000, /* Open at once. */
-    CURSOR_SESSION_SIZE = 16,
-};
+enum { CURSOR_SESSION_SIZE = 16 };
 
 struct cursor {
     /* The maker builds the source in the arena, from copies of whatever the request lent it, and sets the options. */
@@ -54,9 +51,10 @@ struct cursors;
 struct cursors *cursors_new(void);
 void cursors_free(struct cursors *cursors); /* Accepts NULL. None may be pinned. Call it before closing the engine. */
 
-/* Takes the cursor, also on failure, and gives its id. `session` is CURSOR_SESSION_SIZE bytes, or NULL for none. */
-MUST_USE bool cursors_add(struct cursors *cursors, struct cursor *cursor, const uint8_t *session, int64_t *id,
-                          struct error *err);
+/* Takes the cursor, also on failure, and gives its id. `session` is CURSOR_SESSION_SIZE bytes, or NULL for none.
+ * Fails if count_max are open, or if the memory budget is overdrawn. */
+MUST_USE bool cursors_add(struct cursors *cursors, int64_t count_max, struct cursor *cursor, const uint8_t *session,
+                          int64_t *id, struct error *err);
 
 /* Lends the cursor to one operation, which must be its user's, name its namespace and be in its session. */
 MUST_USE bool cursors_pin(struct cursors *cursors, struct operation *op, int64_t id, const char *ns,

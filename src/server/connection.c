@@ -2,6 +2,7 @@
 
 #include <poll.h>
 
+#include "base/budget.h"
 #include "base/bytes.h"
 #include "base/logger.h"
 #include "base/memory.h"
@@ -9,8 +10,6 @@
 #include "command/service.h"
 #include "command/usage.h"
 #include "log/link.h"
-#include "log/replica.h"
-#include "server/stream.h"
 #include "server/wire.h"
 
 enum {
@@ -36,6 +35,7 @@ static void resize_input(struct connection *connection, size_t capacity) {
     connection->end = pending;
     if (capacity != connection->capacity) {
         connection->input = memory_resize(connection->input, capacity);
+        budget_resize(connection->capacity, capacity);
         connection->capacity = capacity;
     }
 }
@@ -45,6 +45,9 @@ static bool receive(struct connection *connection, size_t size) {
     while (connection->end - connection->start < size) {
         if (connection->end == connection->capacity) {
             bool is_full = connection->start == 0;
+            if (is_full && connection->capacity >= BUDGET_SMALL_WORK_SIZE && budget_is_overdrawn) {
+                return budget_refuse(&connection->stream.fault);
+            }
             resize_input(connection, is_full ? min_size(size, connection->capacity * 4) : connection->capacity);
         }
         size_t got = stream_receive(&connection->stream, connection->input + connection->end,
@@ -127,46 +130,50 @@ static bool answer(struct connection *connection, struct slice message, struct e
     return ok;
 }
 
-/* Another member says nothing after its first four bytes until it is welcomed, so nothing more has been read. */
-static bool is_member_link(const struct connection *connection) {
-    return connection->stream.ssl == NULL && slice_is(slice_of(connection->input, connection->end), LINK_MAGIC);
+/* Another member says nothing after these four bytes until it is welcomed, so nothing more has been read. */
+static bool asks_for_link(const struct connection *connection) {
+    return slice_is(slice_of(connection->input + connection->start, connection->end - connection->start), LINK_MAGIC);
 }
 
-static void converse(struct connection *connection, struct error *err) {
-    if (!receive(connection, sizeof(uint32_t))) {
-        return;
-    }
-    if (is_member_link(connection)) {
-        replica_serve_link(engine_replica(connection->client->service->engine), connection->stream.socket);
-        return;
-    }
+static bool serve_message(struct connection *connection, struct error *err) {
     size_t size = 0;
-    while (receive(connection, sizeof(uint32_t)) &&
-           wire_message_size(connection->input + connection->start, message_size_max(connection), &size, err) &&
-           receive(connection, size) &&
-           answer(connection, slice_of(connection->input + connection->start, size), err)) {
-        consume(connection, size);
+    if (!wire_message_size(connection->input + connection->start, message_size_max(connection), &size, err) ||
+        !receive(connection, size) || !answer(connection, slice_of(connection->input + connection->start, size), err)) {
+        return false;
     }
+    consume(connection, size);
+    return true;
 }
 
-void connection_serve(int socket, const struct tls *tls, struct client *client) {
+static bool converse(struct connection *connection, const struct security *security, struct error *err) {
+    while (receive(connection, sizeof(uint32_t))) {
+        if (asks_for_link(connection)) {
+            return members_serve(security, &connection->stream, connection->client, err);
+        }
+        if (!serve_message(connection, err)) {
+            break;
+        }
+    }
+    return false;
+}
+
+void connection_serve(int socket, const struct security *security, struct client *client) {
     struct connection connection = {.stream = {socket, &client->service->parameters.transfer_timeout_ms},
                                     .client = client,
                                     .input = memory_resize(NULL, INPUT_SMALL),
                                     .capacity = INPUT_SMALL};
     struct error *err = &connection.stream.fault;
+    budget_resize(0, connection.capacity);
     /* A stranger who says nothing at all gives up the place. */
     if (access_is_stranger(client)) {
         stream_expect(&connection.stream);
     }
-    if (stream_accept(&connection.stream, tls)) {
-        converse(&connection, err);
-    }
-    if (err->code != 0) {
+    if (!(stream_accept(&connection.stream, security->tls) && converse(&connection, security, err)) && err->code != 0) {
         logger_write(LOGGER_WARNING, "NETWORK", "closing %s from %s: %s", client->name, client->address, err->message);
     }
     stream_free(&connection.stream);
     compression_free(&connection.compression);
     arena_free(&connection.arena);
+    budget_resize(connection.capacity, 0);
     free(connection.input);
 }

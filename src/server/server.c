@@ -60,7 +60,7 @@ static void *peer_main(void *argument) {
     if (!server->options.quiet) {
         logger_write(LOGGER_INFO, "NETWORK", "%s opened from %s", client->name, address);
     }
-    connection_serve(peer->socket, server->options.tls, client);
+    connection_serve(peer->socket, server->options.security, client);
     if (!server->options.quiet) {
         logger_write(LOGGER_INFO, "NETWORK", "%s ended", client->name);
     }

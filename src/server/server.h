@@ -5,14 +5,14 @@
 
 #include "command/service.h"
 #include "server/listener.h"
-#include "server/tls.h"
+#include "server/members.h"
 
 struct server;
 
 struct server_options {
-    int64_t connections_max; /* One more is closed at once. */
-    bool quiet;              /* Log no line for a connection that comes or goes. */
-    const struct tls *tls;   /* Borrowed; may be NULL. */
+    int64_t connections_max;         /* One more is closed at once. */
+    bool quiet;                      /* Log no line for a connection that comes or goes. */
+    const struct security *security; /* Borrowed. */
 };
 
 /* The caller releases *out with server_stop(). On failure *out is NULL. */

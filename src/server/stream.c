@@ -156,6 +156,16 @@ bool stream_connect_tls(struct stream *stream, const struct tls *tls, const char
     return shake_hands(stream, tls_new_client(tls, host));
 }
 
+void stream_move_tls(struct stream *from, struct stream *to) {
+    to->ssl = from->ssl;
+    from->ssl = NULL;
+    BIO_set_data(SSL_get_rbio(to->ssl), to);
+}
+
+bool stream_has_unread(const struct stream *stream) {
+    return SSL_has_pending(stream->ssl) == 1;
+}
+
 void stream_free(struct stream *stream) {
     SSL_free(stream->ssl);
     stream->ssl = NULL;

@@ -31,12 +31,16 @@ struct stream {
 MUST_USE bool stream_accept(struct stream *stream, const struct tls *tls);
 /* For one that goes out: shakes hands, and checks that the peer is `host`. */
 MUST_USE bool stream_connect_tls(struct stream *stream, const struct tls *tls, const char *host);
+/* Hands the TLS state to another stream on the same connection. */
+void stream_move_tls(struct stream *from, struct stream *to);
 void stream_free(struct stream *stream);
 
 /* Starts the clock without waiting for a first byte. */
 void stream_expect(struct stream *stream);
 void stream_rest(struct stream *stream);
 
+/* Whether TLS holds bytes that polling the socket would not show. */
+bool stream_has_unread(const struct stream *stream);
 /* Waits for at least one byte. 0 is a failure. */
 size_t stream_receive(struct stream *stream, uint8_t *to, size_t capacity);
 /* Sends all the parts, which it changes, as one transfer, and leaves the stream at rest. */

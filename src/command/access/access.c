@@ -8,6 +8,11 @@ bool access_is_stranger(const struct client *client) {
     return client->service->access.is_enforced && client->login.user == NULL;
 }
 
+bool access_may_link(const struct client *client) {
+    return !client->service->access.is_enforced ||
+           (grants_actions(client->login.grants, (struct resource){"", ""}) & ACTION_INTERNAL) != 0;
+}
+
 static bool is_first_visitor(struct request *request) {
     struct service *service = request->service;
     return request->client->is_local && service->parameters.localhost_exception != 0 &&

@@ -32,6 +32,8 @@ const char *access_owner(const struct request *request, enum action over_all);
 
 /* Whether it is under access control and has not logged in. */
 bool access_is_stranger(const struct client *client);
+/* Whether it may speak as a member of the replica set, which can read and change everything. */
+bool access_may_link(const struct client *client);
 
 /* The body as currentOp, the profiler and the log may show it. */
 struct slice access_shown_body(const struct request *request);

@@ -15,6 +15,8 @@
 /* What a client may send before it has logged in, also once it is decompressed. */
 enum { LOGIN_MESSAGE_MAX = 16 * KIB };
 
+enum { SASL_CONVERSATION_ID = 1 }; /* A connection has one at a time. */
+
 struct client;
 struct request;
 

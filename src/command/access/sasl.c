@@ -7,7 +7,7 @@
 #include "command/commands.h"
 #include "command/namespace.h"
 
-enum { CONVERSATION_ID = 1, FAILURE_DELAY_MS = 100 };
+enum { FAILURE_DELAY_MS = 100 };
 
 struct conversation {
     struct arena arena; /* Holds this struct too. */
@@ -63,7 +63,7 @@ static bool read_payload(const struct sasl_args *args, struct slice *out, struct
 }
 
 static void add_step(struct request *request, bool is_done, const char *payload) {
-    builder_add(&request->reply, "conversationId", value_int32(CONVERSATION_ID));
+    builder_add(&request->reply, "conversationId", value_int32(SASL_CONVERSATION_ID));
     builder_add(&request->reply, "done", value_bool(is_done));
     builder_add(&request->reply, "payload",
                 value_binary(request->arena, BSON_SUBTYPE_BINARY, slice_from_text(payload)));
@@ -146,7 +146,8 @@ static bool sasl_continue_run(struct request *request, const void *data, struct 
     const struct sasl_args *args = data;
     struct login *login = &request->client->login;
     struct conversation *talk = login->conversation;
-    if (talk == NULL || args->conversation_id != CONVERSATION_ID || strcmp(talk->database, request->database) != 0) {
+    if (talk == NULL || args->conversation_id != SASL_CONVERSATION_ID ||
+        strcmp(talk->database, request->database) != 0) {
         return error_set(err, ERROR_PROTOCOL_ERROR, "saslContinue must follow a saslStart on the same database");
     }
     bool is_done = talk->is_proved || talk->skips_empty_exchange;

@@ -87,7 +87,10 @@ static bool add_document(struct group_stage *group, struct slice document, struc
     group->key.size = 0;
     key_add(&group->key, id, group->collation);
     const struct key_entry *entry = key_table_find(&group->table, buffer_slice(&group->key));
-    if (group->states.size > group->memory_bytes + (entry != NULL ? group->memory_bytes / OVERFLOW_SHARE : 0)) {
+    /* A lone group must fit in memory in the end, and if it cannot, should fail before it has filled the disk. */
+    bool is_lone = entry != NULL && group->table.first->next == NULL && group->spill_path != NULL;
+    if (!is_lone &&
+        group->states.size > group->memory_bytes + (entry != NULL ? group->memory_bytes / OVERFLOW_SHARE : 0)) {
         return put_aside(group, id, document, op, err);
     }
     struct totals *totals = entry != NULL ? entry->value : NULL;

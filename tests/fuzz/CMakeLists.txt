@@ -1,0 +1,8 @@
+file(GLOB fuzz_sources CONFIGURE_DEPENDS *_fuzz.c)
+foreach(source ${fuzz_sources})
+    get_filename_component(name ${source} NAME_WE)
+    add_executable(${name} EXCLUDE_FROM_ALL ${source})
+    set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/tests)
+    target_link_libraries(${name} PRIVATE layers)
+    target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+endforeach()

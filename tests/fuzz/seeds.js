@@ -1,0 +1,75 @@
+// Writes each target's first inputs, and a dictionary of the server's names. Usage: node seeds.js FOLDER
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { deflateSync } from 'node:zlib';
+import { BSON } from 'mongodb';
+import { capabilities } from '../e2e/support/capabilities.js';
+import { FLAG, HEADER_SIZE, OP, body, frame, int32, message, sequence } from '../e2e/support/wire.js';
+
+const { Binary, BSONRegExp, Code, Decimal128, EJSON, Long, MaxKey, MinKey, ObjectId, Timestamp } = BSON;
+const names = capabilities();
+
+const values = [
+  [1, 1.5, Long.fromString('9007199254740993'), new Decimal128('1.50'), new Decimal128('1E+6000'), -0, NaN],
+  ['', 'a\0b', 'é', new BSONRegExp('a', 'i'), new Code('f'), new Code('f', { a: 1 }), new Binary(Buffer.of(1), 2)],
+  [new MinKey(), null, true, new Date(0), new Timestamp({ t: 1, i: 1 }), new ObjectId(), new MaxKey()],
+  [{}, { a: 1 }, { a: { b: [] } }, [], [1, [2]]],
+].map((row) => ({ ...row }));
+
+const aggregate = (...pipeline) => ({ aggregate: 'c', pipeline, cursor: {} });
+const update = (u, more) => ({ update: 'c', updates: [{ q: { a: { $ne: 0 } }, u, multi: true, ...more }] });
+const commands = [
+  ...names.commands.map((name) => ({ [name]: 'c' })),
+  ...names.queryOperators.map((name) => ({ find: 'c', filter: { a: { [name]: [1, 2] } } })),
+  ...names.updateOperators.map((name) => update({ [name]: { 'a.b': 1 } })),
+  ...names.stages.map((name) => aggregate({ [name]: { a: 1 } })),
+  ...names.expressions.map((name) => aggregate({ $project: { x: { [name]: ['$a', '$b'] }, y: { [name]: '$t' } } })),
+  ...names.accumulators.map((name) => aggregate({ $group: { _id: '$b', x: { [name]: '$a' } } })),
+  { insert: 'c', documents: values, ordered: false },
+  { find: 'c', filter: { $or: [{ a: { $gt: 1 } }, { b: /^t/ }] }, sort: { b: 1 }, projection: { a: { $slice: 1 } } },
+  { find: 'c', filter: { $jsonSchema: { properties: { a: { items: [{ minimum: 1 }] } } } }, collation: { locale: 'de' } },
+  { explain: { distinct: 'c', key: 'a.b', query: { a: { $elemMatch: { b: null } } } } },
+  { findAndModify: 'c', query: { a: 7 }, update: [{ $set: { b: '$$NOW' } }], upsert: true, fields: { a: 1 } },
+  update({ $push: { 'a.$[x].c': { $each: [1], $sort: 1, $slice: 2 } } }, { arrayFilters: [{ 'x.b': null }] }),
+  { delete: 'c', deletes: [{ q: { _id: { $in: [4, 5] } }, limit: 0 }] },
+  { createIndexes: 'c', indexes: [{ key: { t: 1 }, name: 't', expireAfterSeconds: 1, partialFilterExpression: { a: 1 } }] },
+  { collMod: 'c', index: { name: 't', expireAfterSeconds: 9 }, validator: { a: { $type: 'int' } } },
+  { create: 'v', viewOn: 'c', pipeline: [{ $unwind: '$a' }] },
+  { create: 'k', capped: true, size: 4096, max: 2 },
+  { usersInfo: [{ user: 'u', db: 'fuzz' }], showPrivileges: true },
+  aggregate({ $lookup: { from: 'c', let: { v: '$a' }, pipeline: [{ $match: { $expr: '$$v' } }], as: 'x' } }),
+  aggregate({ $graphLookup: { from: 'c', startWith: '$a', connectFromField: 'a', connectToField: '_id', as: 'x' } }),
+  aggregate({ $facet: { x: [{ $bucketAuto: { groupBy: '$_id', buckets: 2, granularity: 'R5' } }] } }, { $out: 'd' }),
+  aggregate({ $bucket: { groupBy: '$a', boundaries: [0, 2], default: 'x' } }, { $merge: { into: 'd' } }),
+  aggregate({ $set: { x: { $dateFromString: { dateString: '2020-01-31 10:00', timezone: 'Europe/Oslo' } } } }),
+  aggregate({ $set: { x: { $dateToString: { date: { $dateTrunc: { date: '$t', unit: 'week' } }, format: '%G %z' } } } }),
+  aggregate({ $set: { x: { $map: { input: { $range: [0, 3] }, in: { $convert: { input: '$$this', to: 'decimal' } } } } } }),
+];
+
+const insert = message([body({ insert: 'c', $db: 'd' }), sequence('documents', values)]);
+const contents = insert.subarray(HEADER_SIZE);
+const messages = [
+  insert,
+  message([body({ ping: 1 })], FLAG.CHECKSUM),
+  frame(OP.QUERY, int32(0), Buffer.from('admin.$cmd\0'), int32(0), int32(-1), BSON.serialize({ $query: { hello: 1 } })),
+  frame(OP.COMPRESSED, int32(OP.MSG), int32(contents.length), Buffer.of(0), contents),
+  frame(OP.COMPRESSED, int32(OP.MSG), int32(contents.length), Buffer.of(2), deflateSync(contents)),
+];
+
+const seeds = {
+  command: commands.map((command) => EJSON.stringify(command)),
+  key: values.map((document) => BSON.serialize(document)),
+  member: ['survey', 'invite', 'raft', 'list', 'read'].map((ask) =>
+    BSON.serialize({ ask, set: 'set', host: 'a:1', id: 1n, setId: 1n, to: 1n }),
+  ),
+  scram: [`n,,n=a=2Cb,r=a\nc=biws,r=ab,p=${'A'.repeat(43)}=`, `r=ab,s=AQ==,i=4096\nv=${'A'.repeat(27)}=`],
+  wire: messages.map((bytes) => bytes.subarray(4)),
+};
+
+const folder = process.argv[2];
+for (const [target, inputs] of Object.entries(seeds)) {
+  mkdirSync(join(folder, target), { recursive: true });
+  inputs.forEach((input, i) => writeFileSync(join(folder, target, `seed${i}`), input));
+}
+const words = [...Object.values(names).flat(), '$numberLong', '$numberDecimal', '$date', '2147483648', '1e308'];
+writeFileSync(join(folder, 'dictionary'), words.map((word) => `"${word}"\n`).join(''));
