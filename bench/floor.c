@@ -5,12 +5,13 @@
 
 #include "base/bytes.h"
 #include "base/clock.h"
+#include "base/sort.h"
 #include "doc/key.h"
 #include "load/documents.h"
 #include "store/batch.h"
 #include "store/view.h"
 
-enum { MEMORY_BYTES = 512 * MIB, INSERT_BATCH = 1000, EXPIRY_BATCH = 32768 };
+enum { MEMORY_BYTES = 512 * MIB, INSERT_BATCH = 1000, EXPIRY_BATCH = 262144 };
 static const struct store_table documents = {STORE_DOCUMENTS, 1};
 static const struct store_table entries = {STORE_ENTRIES, 2};
 
@@ -41,10 +42,6 @@ static bool insert_all(struct store *store, const struct requests *requests, str
     return ok;
 }
 
-static int compare_keys(const void *a, const void *b) {
-    return slice_compare(*(const struct slice *)a, *(const struct slice *)b);
-}
-
 static void delete_run(struct store_batch *batch, struct store_table table, struct slice *keys, size_t count,
                        struct arena *arena) {
     struct slice last = keys[count - 1];
@@ -68,8 +65,9 @@ static bool expire_batch(struct store *store, struct store_iterator *due, size_t
         keys[i] = slice_after(keys[i], KEY_DATE_SIZE);
     }
     if (random_ids) {
-        qsort(keys, count, sizeof *keys, compare_keys);
+        sort_by_key(keys, count, sizeof *keys);
         for (size_t i = 0; i < count; i++) {
+            sort_prefetch(keys, i, count, sizeof *keys);
             store_batch_delete(batch, documents, keys[i]);
         }
     } else {

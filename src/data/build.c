@@ -6,16 +6,13 @@
  *   4. The indexes become INDEX_READY. Only now do their lifetimes hide anything, so undoing a build revives nothing.
  *
  * With `background: true`, step 2 removes the documents that the new lifetime has expired instead of indexing them. */
-#include <stdlib.h>
-
 #include "base/logger.h"
+#include "data/bulk.h"
 #include "data/change.h"
 #include "data/duplicate.h"
 #include "data/gate.h"
 #include "data/sweep.h"
 #include "store/view.h"
-
-enum { SPAN_DOCUMENTS_MAX = 4096, SPAN_BYTES_MAX = 4 * MIB };
 
 struct build {
     struct operation *op;
@@ -27,11 +24,6 @@ struct build {
     bool filled;
     uint32_t multikey_index; /* A mark that the last span needs before it can be written. */
     uint32_t multikey_fields;
-};
-
-struct new_entry {
-    const struct index *index;
-    struct entry entry;
 };
 
 static bool add_indexes(struct build *build, const struct slice *specs, size_t count, struct error *err) {
@@ -85,7 +77,7 @@ static int64_t deadline_during_build(const struct build *build, const struct sch
 }
 
 static bool index_document(struct build *build, struct commit *commit, struct store_item item, int64_t horizon_ms,
-                           struct buffer *entries, struct error *err) {
+                           struct bulk_entries *entries, struct error *err) {
     const struct schema *schema = commit->schema;
     if (deadline_has_passed(deadline_during_build(build, schema, item.value), horizon_ms)) {
         return commit_stage_removal(commit, item.key, item.value, true, &commit->arena, err);
@@ -101,14 +93,14 @@ static bool index_document(struct build *build, struct commit *commit, struct st
             build->multikey_fields = found.multikey;
         }
         for (size_t e = 0; e < found.count; e++) {
-            *BUFFER_PUSH(entries, struct new_entry) = (struct new_entry){index, found.items[e]};
+            bulk_add(entries, i, &found.items[e]);
         }
     }
     return true;
 }
 
 /* Reads the next span. *last is its last record key, or empty if no document is left. */
-static bool read_span(struct build *build, struct commit *commit, struct buffer *entries, struct buffer *last,
+static bool read_span(struct build *build, struct commit *commit, struct bulk_entries *entries, struct buffer *last,
                       int64_t *count, struct error *err) {
     /* A horizon that is held ahead of the clock must not be applied to the new lifetimes. */
     struct horizon *horizon = build->collection->engine->horizon;
@@ -117,7 +109,10 @@ static bool read_span(struct build *build, struct commit *commit, struct buffer 
     struct store_iterator *iterator = store_iterate(commit->view, range, STORE_FORWARD_ONCE);
     struct store_item item;
     bool ok = true;
-    for (size_t bytes = 0; ok && *count < SPAN_DOCUMENTS_MAX && bytes + commit->arena.size < SPAN_BYTES_MAX; ++*count) {
+    struct bulk_limits limits = bulk_limits(build->collection->engine);
+    for (size_t bytes = 0; ok && max_size((size_t)*count, entries->count) < limits.writes &&
+                           max_size(bytes, commit->arena.size) < limits.bytes;
+         ++*count) {
         if (!(ok = store_next(iterator, &item, err)) || item.key.data == NULL) {
             break;
         }
@@ -129,25 +124,6 @@ static bool read_span(struct build *build, struct commit *commit, struct buffer 
     return ok;
 }
 
-static int compare_entries(const void *left, const void *right) {
-    const struct new_entry *a = left;
-    const struct new_entry *b = right;
-    return a->index != b->index ? (a->index < b->index ? -1 : 1) : slice_compare(a->entry.key, b->entry.key);
-}
-
-static bool write_entries(struct commit *commit, struct buffer *entries, struct error *err) {
-    struct new_entry *items = BUFFER_ITEMS(entries, struct new_entry);
-    size_t count = BUFFER_COUNT(entries, struct new_entry);
-    if (count > 1) {
-        qsort(items, count, sizeof *items, compare_entries);
-    }
-    for (size_t i = 0; i < count; i++) {
-        commit_put_entry(commit, items[i].index, &items[i].entry);
-    }
-    commit->tally.keys_inserted += (int64_t)count;
-    return commit_flush(commit, err);
-}
-
 static bool fill_span(struct build *build, struct error *err) {
     struct commit commit;
     commit_init(&commit, build->op, build->collection);
@@ -156,19 +132,20 @@ static bool fill_span(struct build *build, struct error *err) {
     claim_add(&commit.claim, (struct span){build->collection->id, first, build->end});
     commit.claim.touches_ms = INT64_MIN; /* Sweeps take no keys, so they are kept out by this. */
 
-    struct buffer entries = {0};
+    struct bulk_entries entries = {0};
     struct buffer last = {.arena = &commit.arena};
     int64_t count = 0;
     bool ok = commit_begin(&commit, err) && read_span(build, &commit, &entries, &last, &count, err);
     build->filled = ok && count == 0;
     if (ok && count > 0 && build->multikey_fields == 0) {
         latch_narrow(&build->collection->latches, &commit.claim, buffer_slice(&last));
-        ok = write_entries(&commit, &entries, err);
+        bulk_stage_puts(&entries, &commit);
+        ok = commit_flush(&commit, err);
         buffer_set(&build->resume, key_successor(&commit.arena, buffer_slice(&last)));
         build->done += count;
         build->op->counts.docs_examined += count;
     }
-    buffer_free(&entries);
+    bulk_free(&entries);
     commit_end(&commit);
     return ok;
 }

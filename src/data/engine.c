@@ -1,5 +1,6 @@
 #include "data/engine.h"
 
+#include "base/clock.h"
 #include "base/logger.h"
 #include "base/memory.h"
 #include "data/follow.h"
@@ -68,6 +69,8 @@ static bool open_log(struct engine *engine, const struct engine_options *options
 bool engine_open(const struct engine_options *options, struct engine **out, struct error *err) {
     struct engine *engine = memory_zeroed(sizeof *engine);
     engine->operations = operations_new();
+    engine->memory_bytes = cache_bytes_for(options);
+    engine->client_wrote_us = clock_steady_us();
     engine->collections_max = options->collections_max;
     alarm_init(&engine->reaper_alarm);
     alarm_init(&engine->reclaimer_alarm);
@@ -79,7 +82,7 @@ bool engine_open(const struct engine_options *options, struct engine **out, stru
 
     bool ok = directory_open(options->path, &engine->directory, err) &&
               replica_prepare_directory(&engine->directory, options->replica_set, err) &&
-              store_open(engine->directory.store_path, cache_bytes_for(options), &engine->store, err) &&
+              store_open(engine->directory.store_path, engine->memory_bytes, &engine->store, err) &&
               restore_horizon(engine, err) && recover_catalog(engine, err) && open_log(engine, options, err);
     if (!ok) {
         engine_close(engine);

@@ -1,8 +1,7 @@
 #include "data/entry.h"
 
-#include <stdlib.h>
-
 #include "base/bytes.h"
+#include "base/sort.h"
 #include "data/index_walk.h"
 #include "doc/builder.h"
 #include "doc/key.h"
@@ -75,21 +74,6 @@ static bool collect(struct index_walk *walk, const struct value *values, struct 
                      ENTRIES_SIZE_MAX / MIB);
 }
 
-static int compare_entries(const void *a, const void *b) {
-    return slice_compare(((const struct entry *)a)->key, ((const struct entry *)b)->key);
-}
-
-static size_t sort_unique(struct entry *entries, size_t count) {
-    qsort(entries, count, sizeof *entries, compare_entries);
-    size_t kept = 1;
-    for (size_t i = 1; i < count; i++) {
-        if (!slice_equal(entries[i].key, entries[kept - 1].key)) {
-            entries[kept++] = entries[i];
-        }
-    }
-    return kept;
-}
-
 bool entries_of(const struct index *index, struct slice record, struct slice document, struct arena *arena,
                 struct entries *out, struct error *err) {
     *out = (struct entries){0};
@@ -110,7 +94,7 @@ bool entries_of(const struct index *index, struct slice record, struct slice doc
     size_t count = BUFFER_COUNT(&collector.entries, struct entry);
     *out = (struct entries){
         .items = items,
-        .count = count > 1 ? sort_unique(items, count) : count,
+        .count = sort_distinct_by_key(items, count, sizeof *items),
         .multikey = collector.walk.multikey,
     };
     return true;
@@ -130,6 +114,13 @@ static bool note_date(struct index_walk *walk, const struct value *values, UNUSE
 }
 
 int64_t entries_earliest_date(const struct index *index, struct slice document) {
+    /* Every document that is read or written comes here, and nearly all hold one plain date. */
+    if (index->filter == NULL && index->fields[0].path.count == 1) {
+        struct value value = document_find(document, index->fields[0].path.text);
+        if (value.type != BSON_TYPE_ARRAY) {
+            return value.type == BSON_TYPE_DATE_TIME ? value.int64 : INT64_MAX;
+        }
+    }
     struct date_finder finder = {.walk = {.index = index, .visit = note_date}, .earliest_ms = INT64_MAX};
     struct error err;
     /* A document that the index cannot hold is refused when it is written. */

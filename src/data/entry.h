@@ -12,7 +12,7 @@
 enum { ENTRIES_SIZE_MAX = 64 * MIB }; /* Of one document in one index. */
 
 struct entry {
-    struct slice key;
+    struct slice key;   /* First, for base/sort.h. */
     size_t fields_size; /* The part of the key before the record key. */
     struct slice value;
 };

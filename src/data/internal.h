@@ -51,6 +51,8 @@ struct engine {
     struct open_receipts open_receipts[OPEN_RECEIPT_LISTS];
     struct operations *operations;
     struct horizon *horizon;
+    size_t memory_bytes;
+    _Atomic int64_t client_wrote_us; /* On the steady clock. */
     struct alarm reaper_alarm;
     struct alarm reclaimer_alarm;
 
@@ -109,6 +111,8 @@ struct frontier {
     /* For the sweep that holds the latch: */
     struct buffer resume; /* The key, dated resume_ms, to go on from; or empty for the first of that date. */
     struct buffer ranged; /* The end of the last range delete. */
+    size_t step_keys;     /* The entries of the last large step, */
+    size_t step_writes;   /* and the writes that removing them took. */
 };
 
 struct index_runtime {

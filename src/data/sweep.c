@@ -40,7 +40,7 @@ static bool begin_sweep(struct commit *commit, struct operation *op, struct coll
 }
 
 bool sweep_step(struct operation *op, struct collection *collection, uint32_t index_id, int64_t until_ms,
-                size_t keys_max, struct sweep_result *out, struct error *err) {
+                struct sweep_result *out, struct error *err) {
     *out = (struct sweep_result){0};
     if (until_ms == HORIZON_NONE) {
         return true;
@@ -51,7 +51,7 @@ bool sweep_step(struct operation *op, struct collection *collection, uint32_t in
         /* Asked under the claim: the brake may have come on, or the horizon fallen, since the caller looked. */
         until_ms = min_int64(until_ms, horizon_removal_limit(collection->engine->horizon));
         const struct index *index = schema_index_with_id(commit.schema, index_id);
-        ok = index == NULL || sweep_latched(&commit, index, until_ms, keys_max, out, err);
+        ok = index == NULL || sweep_latched(&commit, index, until_ms, out, err);
     }
     commit_end(&commit);
     return ok || err->code == ERROR_NAMESPACE_NOT_FOUND;
@@ -63,8 +63,7 @@ bool sweep_index(struct operation *op, struct collection *collection, uint32_t i
     int64_t removed = 0;
     for (struct sweep_result step = {.more = true}; ok && step.more; removed += step.documents) {
         operation_set_progress(op, "Removing expired documents", removed, removed + collection->documents);
-        ok = operation_check_now(op, err) &&
-             sweep_step(op, collection, index_id, until_ms, SWEEP_KEYS_USUAL, &step, err);
+        ok = operation_check_now(op, err) && sweep_step(op, collection, index_id, until_ms, &step, err);
     }
     operation_set_progress(op, NULL, 0, 0);
     return ok;

@@ -16,10 +16,10 @@ struct sweep_result {
     bool more; /* The step stopped at its size, not at a live document. */
 };
 
-/* Removes what has expired by until_ms through one index, reading at most keys_max of its entries. It does nothing
- * if the index is gone, and removes nothing past horizon_removal_limit(). The caller holds no claim. */
+/* Removes what has expired by until_ms through one index, or as much of it as data/bulk.h allows in one commit. It
+ * does nothing if the index is gone, and removes nothing past horizon_removal_limit(). The caller holds no claim. */
 MUST_USE bool sweep_step(struct operation *op, struct collection *collection, uint32_t index_id, int64_t until_ms,
-                         size_t keys_max, struct sweep_result *out, struct error *err);
+                         struct sweep_result *out, struct error *err);
 /* Steps until nothing is left, with its progress in currentOp. */
 MUST_USE bool sweep_index(struct operation *op, struct collection *collection, uint32_t index_id, int64_t until_ms,
                           struct error *err);

@@ -1,13 +1,15 @@
 /* One step of a sweep: list the due entries, remove their documents, remove the entries, move the frontier. */
 #include "data/sweep_step.h"
 
-#include <stdlib.h>
-
+#include "base/sort.h"
+#include "data/bulk.h"
 #include "doc/key.h"
 #include "store/view.h"
 
 enum {
-    STEP_BYTES_MAX = 8 * MIB,
+    STEP_KEYS_MIN = 512,
+    /* Keys that go by a range delete cost the store nothing, so a step may list this many for each write allowed. */
+    KEYS_A_WRITE_MAX = 16,
     RANGE_KEYS_MIN = 256, /* Fewer go one by one: a range delete taxes every read until the next flush. */
     PROBE_KEYS = 16,
     /* Looking for the next deadline may mean walking over the tombstones of every refreshed document. A step that
@@ -23,11 +25,16 @@ struct due {
 struct step {
     struct commit *commit;
     const struct index *index;
+    int64_t until_ms;
+    size_t keys_max;
+    size_t bytes_max;
     struct arena arena;
     struct arena scratch; /* For one document. */
-    struct due *entries;  /* In index order. */
+    struct buffer listed;
+    struct due *entries; /* Those in `listed`, in index order. */
     size_t entry_count;
-    struct slice *records; /* Sorted, no two alike. */
+    struct bulk_entries others; /* The documents' other entries. */
+    struct slice *records;      /* Sorted, no two alike. */
     size_t record_count;
     int64_t bytes;        /* Of the documents, as the entries tell it. */
     bool reads_documents; /* Something else in them has to be removed too. */
@@ -61,23 +68,24 @@ static struct slice starting_key(struct step *step) {
 static void add_due(struct step *step, struct store_item item) {
     struct slice key = arena_copy(&step->arena, item.key);
     bool primary = step->index->primary;
-    step->entries[step->entry_count++] = (struct due){key, primary ? key : slice_after(key, KEY_DATE_SIZE)};
+    *BUFFER_PUSH(&step->listed, struct due) = (struct due){key, primary ? key : slice_after(key, KEY_DATE_SIZE)};
+    step->entries = BUFFER_ITEMS(&step->listed, struct due);
+    step->entry_count++;
     step->bytes += primary ? (int64_t)item.value.size : entry_document_size(item.value);
     step->reads_documents |= !primary && entry_is_multikey(item.value);
 }
 
 /* Lists the entries from `range`, and notes where the next step must go on: at the first one left, or at end_ms. */
-static bool list_range(struct step *step, struct store_range range, int64_t end_ms, int64_t until_ms, size_t keys_max,
-                       struct error *err) {
+static bool list_range(struct step *step, struct store_range range, int64_t end_ms, struct error *err) {
     struct store_iterator *iterator = store_iterate(step->commit->view, range, STORE_FORWARD_ONCE);
     struct store_item item;
     bool ok = true;
     step->resume_ms = end_ms;
     int64_t date_ms = 0;
     while ((ok = store_next(iterator, &item, err)) && key_read_date(item.key, &date_ms)) {
-        bool is_due = deadline_has_passed(index_deadline_of_date(step->index, date_ms), until_ms);
-        bool is_full = step->entry_count == keys_max || step->arena.size > STEP_BYTES_MAX ||
-                       (step->reads_documents && step->bytes > STEP_BYTES_MAX);
+        bool is_due = deadline_has_passed(index_deadline_of_date(step->index, date_ms), step->until_ms);
+        bool is_full = step->entry_count == step->keys_max || step->arena.size > step->bytes_max ||
+                       (step->reads_documents && (size_t)step->bytes > step->bytes_max);
         if (!is_due || is_full) {
             step->resume = arena_copy(&step->arena, item.key);
             step->resume_ms = date_ms;
@@ -90,12 +98,11 @@ static bool list_range(struct step *step, struct store_range range, int64_t end_
     return ok;
 }
 
-static bool list_due(struct step *step, int64_t until_ms, size_t keys_max, struct error *err) {
-    int64_t near_ms = add_saturating(until_ms, LOOK_AHEAD_MS - index_deadline_of_date(step->index, 0));
+static bool list_due(struct step *step, struct error *err) {
+    int64_t near_ms = add_saturating(step->until_ms, LOOK_AHEAD_MS - index_deadline_of_date(step->index, 0));
     struct store_range range = {index_table(step->commit->collection, step->index), starting_key(step),
                                 date_key(&step->arena, near_ms)};
-    step->entries = arena_alloc(&step->arena, keys_max * sizeof *step->entries);
-    if (!list_range(step, range, near_ms, until_ms, keys_max, err)) {
+    if (!list_range(step, range, near_ms, err)) {
         return false;
     }
     step->commit->op->counts.keys_examined += (int64_t)step->entry_count;
@@ -104,34 +111,18 @@ static bool list_due(struct step *step, int64_t until_ms, size_t keys_max, struc
     }
     uint8_t dates_end = key_class_end(CLASS_DATE);
     range = (struct store_range){range.table, range.upper, slice_of(&dates_end, 1)};
-    return list_range(step, range, INT64_MAX, until_ms, keys_max, err);
-}
-
-static int compare_records(const void *a, const void *b) {
-    return slice_compare(*(const struct slice *)a, *(const struct slice *)b);
+    return list_range(step, range, INT64_MAX, err);
 }
 
 static void sort_records(struct step *step) {
     struct slice *records = step->records = arena_alloc(&step->arena, step->entry_count * sizeof *records);
-    bool ascending = true;
     for (size_t i = 0; i < step->entry_count; i++) {
         records[i] = step->entries[i].record;
-        ascending = ascending && (i == 0 || slice_compare(records[i - 1], records[i]) < 0);
     }
-    step->record_count = step->entry_count;
-    if (ascending) {
-        return;
-    }
-    qsort(records, step->entry_count, sizeof *records, compare_records);
-    step->record_count = 1;
-    for (size_t i = 1; i < step->entry_count; i++) {
-        if (!slice_equal(records[i], records[step->record_count - 1])) {
-            records[step->record_count++] = records[i];
-        }
-    }
+    step->record_count = sort_distinct_by_key(records, step->entry_count, sizeof *records);
 }
 
-/* Counts the document, and deletes its entries other than those that the step has listed. */
+/* Counts the document, and notes its entries other than those that the step has listed. */
 static bool remove_contents(struct step *step, struct slice record, struct slice document, struct error *err) {
     struct commit *commit = step->commit;
     if (document.size == 0) {
@@ -149,7 +140,7 @@ static bool remove_contents(struct step *step, struct slice record, struct slice
         for (size_t e = 0; e < rewrite.old_entries[i].count; e++) {
             struct slice key = rewrite.old_entries[i].items[e].key;
             if (index != step->index || slice_compare(key, first) < 0 || slice_compare(key, last) > 0) {
-                commit_delete_key(commit, index, key);
+                bulk_add(&step->others, i, &(struct entry){.key = arena_copy(&step->arena, key)});
             }
         }
     }
@@ -163,6 +154,7 @@ static bool remove_one_by_one(struct step *step, size_t from, struct error *err)
     struct arena fetched = {0};
     bool ok = true;
     for (size_t i = from; ok && i < step->record_count; i++) {
+        sort_prefetch(step->records, i, step->record_count, sizeof *step->records);
         commit_delete_key(commit, NULL, step->records[i]);
         if (step->reads_documents) {
             struct slice document;
@@ -271,6 +263,7 @@ static bool stage_removals(struct step *step, struct error *err) {
     if (!step->index->primary) {
         remove_entries(step);
     }
+    bulk_stage_deletes(&step->others, commit);
     if (!step->reads_documents) {
         commit_count_removals(commit, step->record_count, step->bytes, true);
     }
@@ -278,29 +271,47 @@ static bool stage_removals(struct step *step, struct error *err) {
     return true;
 }
 
-bool sweep_latched(struct commit *commit, const struct index *index, int64_t until_ms, size_t keys_max,
-                   struct sweep_result *out, struct error *err) {
+/* Goes by what the last step's keys cost, so that its single deletes come to about as many as are allowed. */
+static size_t step_keys(const struct frontier *frontier, struct bulk_limits limits) {
+    size_t keys =
+        frontier->step_keys == 0 ? 0 : limits.writes * frontier->step_keys / max_size(frontier->step_writes, 1);
+    size_t keys_max = min_size(limits.writes * KEYS_A_WRITE_MAX, limits.bytes / BULK_BYTES_A_KEY);
+    return max_size(min_size(keys, keys_max), STEP_KEYS_MIN);
+}
+
+bool sweep_latched(struct commit *commit, const struct index *index, int64_t until_ms, struct sweep_result *out,
+                   struct error *err) {
     *out = (struct sweep_result){0};
     if (!deadline_has_passed(sweep_index_deadline(index), until_ms)) {
         return true;
     }
     ASSERT(store_batch_is_empty(commit->batch));
     const struct schema *schema = commit->schema;
+    struct frontier *frontier = &index_runtime(index)->frontier;
+    struct bulk_limits limits = bulk_limits(commit->collection->engine);
     struct step step = {
         .commit = commit,
         .index = index,
+        .until_ms = until_ms,
+        .keys_max = step_keys(frontier, limits),
+        .bytes_max = limits.bytes,
         .reads_documents = schema->capped || schema->index_count > (index->primary ? 1 : 2),
     };
-    bool ok = list_due(&step, until_ms, keys_max, err) && (step.entry_count == 0 || stage_removals(&step, err));
+    bool ok = list_due(&step, err) && (step.entry_count == 0 || stage_removals(&step, err));
     int64_t documents = commit->tally.expired_documents;
+    if (step.entry_count >= STEP_KEYS_MIN) {
+        frontier->step_keys = step.entry_count;
+        frontier->step_writes = store_batch_count(commit->batch);
+    }
     if (!ok) {
         commit_discard(commit);
     } else if ((ok = commit_flush(commit, err))) {
-        struct frontier *frontier = &index_runtime(index)->frontier;
         buffer_set(&frontier->resume, step.resume);
         frontier->resume_ms = step.resume_ms;
         *out = (struct sweep_result){.documents = documents, .more = step.more};
     }
+    bulk_free(&step.others);
+    buffer_free(&step.listed);
     arena_free(&step.scratch);
     arena_free(&step.arena);
     return ok;
@@ -311,7 +322,7 @@ bool sweep_all_latched(struct commit *commit, const struct index *index, int64_t
     for (size_t i = 0; i < commit->schema->index_count; i++) {
         const struct index *each = &commit->schema->indexes[i];
         for (struct sweep_result result = {.more = index == NULL || each == index}; ok && result.more;) {
-            ok = sweep_latched(commit, each, until_ms, SWEEP_KEYS_USUAL, &result, err);
+            ok = sweep_latched(commit, each, until_ms, &result, err);
         }
     }
     return ok;

@@ -289,6 +289,7 @@ static bool run(struct job *job, struct operation *op, struct collection *collec
     bool ok = schema->view_on == NULL ||
               error_set(err, ERROR_COMMAND_NOT_SUPPORTED_ON_VIEW, "\"%s\" is a view and cannot be written", schema->ns);
     while (ok && writer->committed.documents < job->count) {
+        collection->engine->client_wrote_us = clock_steady_us();
         commit_init(&writer->commit, op, collection);
         enum step step = attempt(job, schema, err);
         commit_end(&writer->commit);

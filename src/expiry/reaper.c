@@ -6,9 +6,7 @@
 
 enum {
     TURN_US = 100000,
-    /* A commit makes other writers wait, so steps are small while there are any. */
-    STEP_KEYS_QUIET = 32768,
-    STEP_KEYS_BUSY = 1024,
+    BUSY_US_AN_OPERATION = 1000, /* Fewer operations than this leave a core free. */
     /* With live traffic the reaper starts by pausing as long as it works. The pause shrinks to nothing as a pass
      * grows this old. */
     PATIENCE_US = 1000000,
@@ -19,7 +17,6 @@ struct pass {
     struct operation *op;
     int64_t started_us;
     uint32_t operations_seen;
-    bool busy;
     bool more;
     int64_t next_ms;
 };
@@ -39,13 +36,13 @@ static struct slice describe(const struct index *index, int64_t until_ms, struct
 
 /* R2. */
 static void pace(struct pass *pass, int64_t worked_us) {
-    uint32_t begun = operations_begun(pass->op->registry);
-    pass->busy = begun - pass->operations_seen > 1; /* One may be somebody watching. */
-    pass->operations_seen = begun;
+    uint32_t begun = operations_begun(pass->op->registry) - pass->operations_seen;
+    bool busy = begun > 1 + worked_us / BUSY_US_AN_OPERATION;
     int64_t patience_us = PATIENCE_US - (clock_steady_us() - pass->started_us);
-    if (pass->busy && patience_us > 0) {
+    if (busy && patience_us > 0) {
         alarm_snooze(sweep_alarm(pass->reaper->engine), worked_us * patience_us / PATIENCE_US);
     }
+    pass->operations_seen = operations_begun(pass->op->registry);
 }
 
 static void report(struct pass *pass, const struct expiry_removal *removal) {
@@ -73,8 +70,7 @@ static bool take_turn(struct pass *pass, struct collection *collection, const st
     bool ok = true;
     while (ok && step.more && removal.duration_us < TURN_US) {
         int64_t step_started_us = clock_steady_us();
-        ok = operation_check_now(op, err) &&
-             sweep_step(op, collection, index->id, until_ms, pass->busy ? STEP_KEYS_BUSY : STEP_KEYS_QUIET, &step, err);
+        ok = operation_check_now(op, err) && sweep_step(op, collection, index->id, until_ms, &step, err);
         removal.documents += ok ? step.documents : 0;
         if (ok && step.more) {
             pace(pass, clock_steady_us() - step_started_us);
@@ -120,7 +116,6 @@ bool reaper_pass(struct reaper *reaper, struct operation *op, int64_t *next_ms, 
         .op = op,
         .started_us = clock_steady_us(),
         .operations_seen = operations_begun(op->registry),
-        .busy = true,
         .more = true,
     };
     bool ok = true;

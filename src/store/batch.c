@@ -63,10 +63,15 @@ void store_batch_free(struct store_batch *batch) {
 void store_batch_clear(struct store_batch *batch) {
     rocksdb_writebatch_clear(batch->writes);
     memset(batch->range_deletes, 0, sizeof batch->range_deletes);
+    memset(batch->single_writes, 0, sizeof batch->single_writes);
 }
 
 bool store_batch_is_empty(const struct store_batch *batch) {
-    return rocksdb_writebatch_count(batch->writes) == 0;
+    return store_batch_count(batch) == 0;
+}
+
+size_t store_batch_count(const struct store_batch *batch) {
+    return (size_t)rocksdb_writebatch_count(batch->writes);
 }
 
 size_t store_batch_size(const struct store_batch *batch) {
@@ -79,11 +84,13 @@ void store_batch_put(struct store_batch *batch, struct store_table table, struct
     store_set_key(&batch->key, table, key);
     rocksdb_writebatch_put_cf(batch->writes, batch->store->spaces[table.space], ROCKSDB_ARGS(batch->key),
                               value.size > 0 ? (const char *)value.data : "", value.size);
+    batch->single_writes[table.space]++;
 }
 
 void store_batch_delete(struct store_batch *batch, struct store_table table, struct slice key) {
     store_set_key(&batch->key, table, key);
     rocksdb_writebatch_delete_cf(batch->writes, batch->store->spaces[table.space], ROCKSDB_ARGS(batch->key));
+    batch->single_writes[table.space]++;
 }
 
 void store_batch_delete_range(struct store_batch *batch, struct store_range range) {

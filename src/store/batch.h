@@ -14,6 +14,7 @@ struct store_batch *store_batch_new(struct store *store);
 void store_batch_free(struct store_batch *batch); /* Accepts NULL. */
 void store_batch_clear(struct store_batch *batch);
 bool store_batch_is_empty(const struct store_batch *batch);
+size_t store_batch_count(const struct store_batch *batch); /* A range delete counts as one write. */
 size_t store_batch_size(const struct store_batch *batch);
 
 void store_batch_put(struct store_batch *batch, struct store_table table, struct slice key, struct slice value);

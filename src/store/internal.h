@@ -33,6 +33,7 @@ struct store_batch {
     rocksdb_writebatch_t *writes;
     struct buffer key;
     int range_deletes[STORE_SPACE_COUNT];
+    int single_writes[STORE_SPACE_COUNT];
 };
 
 /* Turns RocksDB's `failure`, which it frees, into err: "could not <doing>: ...". True if it is NULL. */

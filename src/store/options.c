@@ -39,6 +39,8 @@ static void set_table_options(rocksdb_options_t *options, const struct store *st
         rocksdb_block_based_options_set_filter_policy(table,
                                                       rocksdb_filterpolicy_create_bloom_full(BLOOM_BITS_PER_KEY));
         rocksdb_block_based_options_set_partition_filters(table, true);
+        rocksdb_block_based_options_set_data_block_index_type(
+            table, rocksdb_block_based_table_data_block_index_type_binary_search_and_hash);
     }
     rocksdb_options_set_block_based_table_factory(options, table);
     rocksdb_block_based_options_destroy(table);

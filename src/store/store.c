@@ -3,8 +3,13 @@
 #include "base/memory.h"
 #include "store/internal.h"
 
-/* Every read of a memtable pays for the range deletes in it: about 1 ms for 1,000. */
-enum { MEMTABLE_RANGE_DELETES_MAX = 100 };
+enum {
+    /* Every read of a memtable pays for the range deletes in it: about 1 ms for 1,000. */
+    MEMTABLE_RANGE_DELETES_MAX = 100,
+    /* Sorted keys enter an empty memtable with no search. So a batch this large, which is likely to be followed by
+     * another, gets a file of its own. */
+    BULK_WRITES_MIN = 65536,
+};
 
 static const char *const space_names[STORE_SPACE_COUNT] = {
     [STORE_META] = "default",
@@ -106,8 +111,10 @@ static bool flush_space(struct store *store, enum store_space space, bool wait, 
     return store_check(failure, "write a table file", err);
 }
 
-static void count_range_deletes(struct store *store, enum store_space space, int count) {
-    if (count == 0 || (store->range_deletes[space] += count) < MEMTABLE_RANGE_DELETES_MAX) {
+static void flush_if_due(struct store *store, enum store_space space, const struct store_batch *batch) {
+    int ranges = batch->range_deletes[space];
+    if ((ranges == 0 || (store->range_deletes[space] += ranges) < MEMTABLE_RANGE_DELETES_MAX) &&
+        batch->single_writes[space] < BULK_WRITES_MIN) {
         return;
     }
     store->range_deletes[space] = 0;
@@ -125,7 +132,7 @@ bool store_write(struct store *store, struct store_batch *batch, struct error *e
     }
     syncer_note_write(store->syncer);
     for (int space = 0; space < STORE_SPACE_COUNT; space++) {
-        count_range_deletes(store, space, batch->range_deletes[space]);
+        flush_if_due(store, space, batch);
     }
     return true;
 }
