@@ -57,7 +57,7 @@ lint_shell() {
 
 lint_all() {
     local check failed=()
-    need_packages clang-format clang-tidy shellcheck python3-flake8
+    need_packages clang-format clang-tidy libclang-rt-dev shellcheck python3-flake8
     need_node
     configure_release
     ninja -C build --quiet build.ninja # Brings new files into compile_commands.json.

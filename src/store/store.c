@@ -113,7 +113,7 @@ static bool flush_space(struct store *store, enum store_space space, bool wait, 
 
 static void flush_if_due(struct store *store, enum store_space space, const struct store_batch *batch) {
     int ranges = batch->range_deletes[space];
-    if ((ranges == 0 || (store->range_deletes[space] += ranges) < MEMTABLE_RANGE_DELETES_MAX) &&
+    if ((ranges == 0 || atomic_fetch_add(&store->range_deletes[space], ranges) + ranges < MEMTABLE_RANGE_DELETES_MAX) &&
         batch->single_writes[space] < BULK_WRITES_MIN) {
         return;
     }
