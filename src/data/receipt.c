@@ -59,6 +59,7 @@ static bool take_session(struct operation *op, struct receipt *receipt, bool wai
 void receipt_close(struct receipt *receipt) {
     struct open_receipts *open = peers_of(receipt);
     pthread_mutex_lock(&open->mutex);
+    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it takes a list of one for a longer one after a wait.
     DL_DELETE(open->list, receipt);
     pthread_cond_broadcast(&open->closed);
     pthread_mutex_unlock(&open->mutex);
@@ -196,7 +197,7 @@ static bool take_old_sessions(struct operation *op, struct engine *engine, int64
             *count += take_session(op, &receipts[*count], false, err);
         }
     }
-    buffer_set(resume, ok ? item.key : (struct slice){0});
+    buffer_set(resume, ok && item.key.data != NULL ? item.key : (struct slice){0});
     store_iterator_close(iterator);
     return ok;
 }

@@ -99,9 +99,9 @@ MUST_USE bool replica_await_topology(struct replica *replica, struct operation *
 
 /* What a server says of itself. */
 struct member_report {
-    enum member_state state;
     uint64_t id;     /* Of its data directory. */
     uint64_t set_id; /* 0 if it has joined no set. */
+    enum member_state state;
     bool has_data;
     bool is_self;
     bool votes; /* As the member that asked knows it. */

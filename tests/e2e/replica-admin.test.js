@@ -56,6 +56,7 @@ test('a configuration that is wrong, or would lose data, is refused and changes 
   for (const [members, more, code, message] of [
     [[self], { _id: 'other' }, 93, /must be "tide"/],
     [[], {}, 93, /1 to 7/],
+    [new Array(8).fill(self), {}, 93, /1 to 7/],
     [[{ ...self, arbiterOnly: true }], {}, 93, /arbiterOnly/],
     [[{ ...self, priority: 2 }], {}, 93, /priority/],
     [[self], { settings: { chainingAllowed: false } }, 93, /chainingAllowed/],
@@ -108,19 +109,28 @@ test('after the loss of a majority, the survivor founds a new set', async (t) =>
 test('an index build that loses its primary is undone on every member', async (t) => {
   const set = newSet(t);
   await set.initiate(2, { settings: SETTINGS });
-  const primary = await set.primary();
-  const things = primary.db('shop').collection('things');
-  await things.insertMany(Array.from({ length: 200 }, (_, _id) => ({ _id, keys: [...Array(1000).keys()] })));
-  const hasStarted = async () => (await primary.admin({ currentOp: 1 })).inprog.some(({ progress }) => progress?.done > 0);
-  const build = assert.rejects(things.createIndex({ keys: 1 }), ({ code }) => code === 11602 || code === 10107);
-  await waitFor('the build to start', hasStarted, { everyMs: 1 });
-  await primary.admin({ replSetStepDown: 1 });
-  await build;
+  const all = set.client.db('shop').collection('things');
+  await all.insertMany(Array.from({ length: 100 }, (_, _id) => ({ _id, keys: [...Array(1000).keys()] })));
+  await waitFor('a step-down to come before the end of a build', async () => {
+    const primary = await set.primary();
+    let outcome;
+    const build = primary.db('shop').collection('things').createIndex({ keys: 1 });
+    const ended = build.catch((error) => error).then((result) => (outcome = result));
+    const isUnderWay = async () => (await primary.admin({ currentOp: 1 })).inprog.some(({ progress }) => progress);
+    await waitFor('the build to start', async () => outcome ?? (await isUnderWay()), { everyMs: 1 });
+    await primary.admin({ replSetStepDown: 1 });
+    await ended;
+    if (outcome === 'keys_1') {
+      await all.dropIndex('keys_1');
+      return false;
+    }
+    assert.equal(outcome.code, 11602);
+    return true;
+  });
 
   await set.assertAlike('shop');
-  const again = set.client.db('shop').collection('things');
-  assert.equal((await again.indexes()).length, 1);
-  await again.createIndex({ keys: 1 }, { partialFilterExpression: { _id: 1 } });
+  assert.equal((await all.indexes()).length, 1);
+  await all.createIndex({ keys: 1 }, { partialFilterExpression: { _id: 1 } });
   await set.assertAlike('shop');
 });
 

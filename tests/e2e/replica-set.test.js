@@ -189,6 +189,7 @@ test('a member that the log has left behind copies the data, and so does one tha
   for (let i = 0; i < 60; i++) {
     await db.collection('blobs').insertOne({ _id: i, bytes: randomBytes(100_000) });
   }
+  await db.collection('blobs').insertOne({ _id: 'large', bytes: Buffer.alloc(15_000_000) });
   await set.revive(absent);
   await waitFor('the copy', () => absent.log.includes('the copy is whole'));
   await set.assertAlike('shop');
