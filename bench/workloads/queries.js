@@ -4,9 +4,12 @@ import { loadRequests, millions, requestFlags } from '../requests.js';
 import { timed } from '../samples.js';
 import { atLeast, row } from '../table.js';
 
-/** The best of three, so that either server has had the chance to fill its cache. */
+const PATIENCE_S = 30;
+
+/** The best of three, so that either server has had the chance to fill its cache; or the first, if that is long. */
 async function best(work) {
-  return Math.min(await work(), await work(), await work());
+  const first = await work();
+  return first > PATIENCE_S ? first : Math.min(first, await work(), await work());
 }
 
 async function measure(peer, count) {

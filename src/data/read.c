@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "data/definition.h"
 #include "data/entry.h"
+#include "data/fetch.h"
 #include "data/internal.h"
 #include "doc/key.h"
 #include "store/view.h"
@@ -13,6 +14,7 @@ struct scan {
     bool over_documents;
     bool needs_documents;
     struct store_iterator *iterator;
+    struct fetcher fetcher;
     struct store_item item;
     struct slice record;
     int64_t deadline_ms;
@@ -87,6 +89,7 @@ struct scan *scan_open(struct read *read, const struct index *index, struct scan
         .over_documents = stored.table.space == STORE_DOCUMENTS,
         .needs_documents = scan_needs_documents(read->schema, index),
         .iterator = store_iterate(read->view, stored, range.backward ? STORE_BACKWARD : STORE_FORWARD),
+        .fetcher = {read->view, documents_table(read->collection), range.backward},
     };
     return scan;
 }
@@ -94,6 +97,7 @@ struct scan *scan_open(struct read *read, const struct index *index, struct scan
 void scan_close(struct scan *scan) {
     if (scan != NULL) {
         store_iterator_close(scan->iterator);
+        fetcher_close(&scan->fetcher);
         arena_free(&scan->arena);
         free(scan);
     }
@@ -141,7 +145,7 @@ bool scan_document(struct scan *scan, struct slice *document, struct error *err)
         *document = scan->item.value;
     } else if (deadline_has_passed(scan->deadline_ms = entry_deadline(scan), read->horizon_ms)) {
         return true;
-    } else if (!store_get(read->view, documents_table(read->collection), scan->record, &scan->arena, document, err)) {
+    } else if (!fetcher_get(&scan->fetcher, scan->record, &scan->arena, document, err)) {
         return false;
     } else if (document->size == 0) {
         return error_set(err, ERROR_DATA_CORRUPTION_DETECTED,
