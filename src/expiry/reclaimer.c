@@ -31,7 +31,8 @@ static struct choice choose(const struct reclaimer *reclaimer, int64_t now_us, s
             continue;
         }
         bool overdue = garbage.age_us >= SPARSE_AGE_US && now_us >= reclaimer->sparse_rest_until_us;
-        bool dense = garbage_spread_bytes(all.items[i]) <= garbage.bytes * DENSE_SPREAD_MAX;
+        bool dense = collection_size(all.items[i]).documents == 0 ||
+                     garbage_spread_bytes(all.items[i]) <= garbage.bytes * DENSE_SPREAD_MAX;
         if (overdue || dense) {
             choice.collections.items[choice.collections.count++] = all.items[i];
         }

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "data/sweep.h"
+#include "doc/builder.h"
 #include "support/fixture.h"
 
 #define DATE(ms) "{'$date': {'$numberLong': '" #ms "'}}"
@@ -134,6 +135,44 @@ TEST(runs_go_by_range_without_reading_and_spare_the_live_documents_among_them) {
     fixture_close(f);
 }
 
+/* Every third is live, so no run forms, and the dates are in another order than the ids. */
+static void fill_scattered(struct fixture *f, int32_t count) {
+    struct slice *documents = ARENA_ARRAY(test_arena(), struct slice, (size_t)count);
+    for (int32_t id = 0; id < count; id++) {
+        struct builder document = builder_document(test_arena());
+        builder_add(&document, "_id", value_int32(id));
+        builder_add(&document, "at", value_date(id % 3 == 0 ? 5000 : id % 997));
+        builder_add(&document, "user", value_int32(id % 1009));
+        documents[id] = builder_finish(&document);
+    }
+    size_t inserted = 0;
+    assert_ok(
+        write_insert(&f->op, f->collection, (struct write_options){0}, documents, (size_t)count, &inserted, &err));
+}
+
+static int64_t step_once(struct fixture *f) {
+    const struct schema *schema = collection_schema(f->collection);
+    struct sweep_result result = {0};
+    assert_ok(sweep_step(&f->op, f->collection, schema->indexes[1].id, clock_wall_ms(), &result, &err));
+    schema_release(schema);
+    return result.documents;
+}
+
+TEST(steps_are_small_after_a_write_and_large_on_a_quiet_server) {
+    struct fixture *f = open_with_a_minute();
+    fill_scattered(f, 102000);
+    fixture_seem_quiet(f);
+    fixture_index(f, "{'key': {'user': 1}, 'name': 'user'}");
+    clock_set_wall_ms(61000);
+    insert(f, "{'_id': -1}");
+    assert_int_equal(step_once(f), 512);
+    fixture_seem_quiet(f);
+    assert_int_equal(step_once(f), 68000 - 512);
+    assert_int_equal(fixture_stored(f), 34001);
+    assert_int_equal(fixture_count(f, "user"), 34001);
+    fixture_close(f);
+}
+
 TEST(a_write_dated_behind_the_reaper_is_still_removed) {
     struct fixture *f = open_with_a_minute();
     fixture_fill(f, 0, 600, 5000);
@@ -233,6 +272,7 @@ int main(void) {
         cmocka_unit_test(the_brake_brings_back_what_is_not_yet_removed),
         cmocka_unit_test(an_expired_document_holds_neither_its_id_nor_its_unique_keys),
         cmocka_unit_test(runs_go_by_range_without_reading_and_spare_the_live_documents_among_them),
+        cmocka_unit_test(steps_are_small_after_a_write_and_large_on_a_quiet_server),
         cmocka_unit_test(a_write_dated_behind_the_reaper_is_still_removed),
         cmocka_unit_test(the_reaper_knows_the_next_deadline_however_far),
         cmocka_unit_test(only_a_background_build_that_cannot_fail_removes_documents),

@@ -276,6 +276,9 @@ static void run_seed(uint64_t seed) {
         for (int32_t roll = below(m, 100); roll >= actions[chosen].percent; chosen++) {
             roll -= actions[chosen].percent;
         }
+        if (m->step % 2 == 0) {
+            fixture_seem_quiet(m->f);
+        }
         actions[chosen].act(m);
         if (!m->brake && !m->periodic) {
             expire(m);

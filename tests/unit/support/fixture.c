@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "data/internal.h"
 #include "data/verify.h"
 #include "doc/builder.h"
 #include "doc/key.h"
@@ -51,6 +52,11 @@ void fixture_configure(struct fixture *f, bool enabled, int64_t sleep_s) {
 
 void fixture_reap(struct fixture *f) {
     assert_ok(expiry_run_pass(f->expiry, &err));
+}
+
+void fixture_seem_quiet(struct fixture *f) {
+    f->engine->memory_bytes = 512 * (size_t)MIB;
+    f->engine->client_wrote_us = clock_steady_us() - 60 * 1000 * 1000;
 }
 
 bool fixture_try_index(struct fixture *f, struct slice spec, struct error *err) {

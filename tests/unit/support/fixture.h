@@ -27,6 +27,8 @@ void fixture_close(struct fixture *f);
 
 void fixture_configure(struct fixture *f, bool enabled, int64_t sleep_s);
 void fixture_reap(struct fixture *f);
+/* Until the next write, sweeps and builds take their largest steps (data/bulk.h). */
+void fixture_seem_quiet(struct fixture *f);
 
 MUST_USE bool fixture_try_index(struct fixture *f, struct slice spec, struct error *err);
 void fixture_index(struct fixture *f, const char *spec);
