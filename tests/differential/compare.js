@@ -18,11 +18,14 @@ const same = (a, b) => BSON.serialize(a).equals(BSON.serialize(b)) || show(a) ==
 export function againstMongod(ebb, mongod, lane) {
   const all = [...targets(ebb, lane, true), ...targets(mongod, lane, false)];
   return async (example) => {
-    const [plain, indexed, expected, expectedIndexed] = await Promise.all(all.map((target) => target.answer(example)));
+    const asked = writes(example) ? all : all.slice(0, -1);
+    const [plain, indexed, expected, written] = await Promise.all(asked.map((target) => target.answer(example)));
     if (!same(plain, expected)) {
       return { expected, actual: plain, indexed: false };
     }
-    // Where an index changes what mongod reads, the answer that does not depend on a plan is right too.
+    // Where an index changes what mongod reads, the answer that does not depend on a plan is right too. So mongod's
+    // indexes are asked about a read only if Ebb's give another answer.
+    const expectedIndexed = written ?? (same(indexed, expected) ? expected : await all.at(-1).answer(example));
     if (!same(indexed, expectedIndexed) && (refusedByIndex(expectedIndexed) || !same(indexed, expected))) {
       return { expected: expectedIndexed, actual: indexed, indexed: true };
     }

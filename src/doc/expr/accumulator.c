@@ -334,12 +334,47 @@ static bool apply_summary(const struct call *call) {
     return accumulator_finish(state, call->arena, call->out, call->err);
 }
 
+/* As MongoDB does, reduces the constants to one operand and puts it last. That shows in rounding and in ties. */
+static bool gather_constants(struct parser *parser, struct expr *node) {
+    if (node->count < 2 || expr_is_foldable(node)) {
+        return true;
+    }
+    struct expr constants = *node;
+    parser_set_operand_count(parser, &constants, node->count);
+    constants.count = 0;
+    size_t kept = 0;
+    for (size_t i = 0; i < node->count; i++) {
+        if (node->operands[i]->kind == EXPR_CONSTANT) {
+            constants.operands[constants.count++] = node->operands[i];
+        } else {
+            node->operands[kept++] = node->operands[i];
+        }
+    }
+    struct value value = constants.count == 1 ? constants.operands[0]->constant : value_missing();
+    if (constants.count > 1 &&
+        !expr_evaluate(&constants, document_empty(), parser->env->arena, parser->env->op, &value, parser->err)) {
+        return false;
+    }
+    if (constants.count > 0) {
+        node->operands[kept] = parser_constant(parser, value);
+        node->count = kept + 1;
+    }
+    return true;
+}
+
 const struct expr_operator expr_summary_operators[] = {
-    {"$sum", apply_summary, .parse = parse_summary},          {"$avg", apply_summary, .parse = parse_summary},
-    {"$min", apply_summary, .parse = parse_summary},          {"$max", apply_summary, .parse = parse_summary},
-    {"$stdDevPop", apply_summary, .parse = parse_summary},    {"$stdDevSamp", apply_summary, .parse = parse_summary},
-    {"$median", apply_summary, .parse = parse_summary},       {"$percentile", apply_summary, .parse = parse_summary},
-    {"$mergeObjects", apply_summary, .parse = parse_summary}, {"$firstN", apply_summary, .parse = parse_summary},
-    {"$lastN", apply_summary, .parse = parse_summary},        {"$minN", apply_summary, .parse = parse_summary},
-    {"$maxN", apply_summary, .parse = parse_summary},         {0},
+    {"$sum", apply_summary, .parse = parse_summary, .prepare = gather_constants},
+    {"$avg", apply_summary, .parse = parse_summary},
+    {"$min", apply_summary, .parse = parse_summary, .prepare = gather_constants},
+    {"$max", apply_summary, .parse = parse_summary, .prepare = gather_constants},
+    {"$stdDevPop", apply_summary, .parse = parse_summary},
+    {"$stdDevSamp", apply_summary, .parse = parse_summary},
+    {"$median", apply_summary, .parse = parse_summary},
+    {"$percentile", apply_summary, .parse = parse_summary},
+    {"$mergeObjects", apply_summary, .parse = parse_summary},
+    {"$firstN", apply_summary, .parse = parse_summary},
+    {"$lastN", apply_summary, .parse = parse_summary},
+    {"$minN", apply_summary, .parse = parse_summary},
+    {"$maxN", apply_summary, .parse = parse_summary},
+    {0},
 };

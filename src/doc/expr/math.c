@@ -98,8 +98,14 @@ static bool has_decimal(const struct call *call) {
 
 static bool apply_atan2(const struct call *call) {
     struct value y = call->args[0];
-    struct value x = call->args[1];
-    return expect_two_numbers(call, ERROR_ATAN2_FIRST_TYPE, ERROR_ATAN2_SECOND_TYPE) &&
+    if (!value_is_nullish(y) && !call_expect_number(call, y, ERROR_ATAN2_FIRST_TYPE)) {
+        return false;
+    }
+    struct value x = call->args[call->count - 1];
+    if (value_is_nullish(x)) {
+        return call_return(call, value_null());
+    }
+    return call_expect_number(call, x, ERROR_ATAN2_SECOND_TYPE) &&
            call_return(call, has_decimal(call)
                                  ? value_decimal(decimal_atan2(number_to_decimal(y), number_to_decimal(x)))
                                  : value_double(atan2(number_to_double(y), number_to_double(x))));
@@ -204,7 +210,7 @@ const struct expr_operator expr_math_operators[] = {
     FUNCTION("$atanh", atanh, decimal_atanh, &unit_interval, ERROR_TRIGONOMETRY_DOMAIN),
     FUNCTION("$degreesToRadians", to_radians, decimal_to_radians),
     FUNCTION("$radiansToDegrees", to_degrees, decimal_to_degrees),
-    {"$atan2", apply_atan2, 2, 2, OPERATOR_NULL_IF_ANY},
+    {"$atan2", apply_atan2, 2, 2, OPERATOR_STOPS_AT_NULL},
     {"$log", apply_log, 2, 2, OPERATOR_NULL_IF_ANY},
     {"$pow", apply_pow, 2, 2, OPERATOR_NULL_IF_ANY},
     {"$rand", apply_rand, .flags = OPERATOR_VOLATILE, .parse = parse_rand},

@@ -31,6 +31,7 @@ enum operator_flag {
     OPERATOR_STOPS_AT_NULL = 1 << 1, /* Operands after a null or missing one are left out of the call. */
     OPERATOR_NULL_IF_ANY = 1 << 2,   /* The result is null, with no call, if an operand is null or missing. */
     OPERATOR_VOLATILE = 1 << 3,      /* Never folded. */
+    OPERATOR_UNFOLDED = 1 << 4,      /* Steady, but MongoDB does not fold it, which shows in the errors around it. */
 };
 
 struct expr_operator {

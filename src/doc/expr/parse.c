@@ -240,7 +240,7 @@ static bool parse_container(struct parser *parser, struct value spec, struct exp
 }
 
 bool expr_is_foldable(const struct expr *node) {
-    if (node->kind != EXPR_OPERATOR || (node->row->flags & OPERATOR_VOLATILE)) {
+    if (node->kind != EXPR_OPERATOR || (node->row->flags & (OPERATOR_VOLATILE | OPERATOR_UNFOLDED))) {
         return false;
     }
     for (size_t i = 0; i < node->count; i++) {

@@ -148,12 +148,13 @@ static bool prepare_equals(struct parser *parser, struct expr *node) {
 
 static bool apply_equals(const struct call *call) {
     struct elements first;
-    if (!read_set(call, call->args[0], ERROR_EQUALS_TYPE, &first)) {
+    struct value array;
+    if (!call_evaluate(call, 0, &array) || !read_set(call, array, ERROR_EQUALS_TYPE, &first)) {
         return false;
     }
-    for (size_t i = 1; i < call->count; i++) {
+    for (size_t i = 1; i < call->node->count; i++) {
         struct elements next;
-        if (!read_set(call, call->args[i], ERROR_EQUALS_TYPE, &next)) {
+        if (!call_evaluate(call, i, &array) || !read_set(call, array, ERROR_EQUALS_TYPE, &next)) {
             return false;
         }
         bool same_size = next.count == first.count;
@@ -185,7 +186,7 @@ const struct expr_operator expr_set_operators[] = {
     {"$setIntersection", apply_intersection, .flags = OPERATOR_STOPS_AT_NULL},
     {"$setDifference", apply_difference, 2, 2, OPERATOR_NULL_IF_ANY},
     {"$setIsSubset", apply_is_subset, 2, 2, .prepare = prepare_is_subset},
-    {"$setEquals", apply_equals, .prepare = prepare_equals},
+    {"$setEquals", apply_equals, .flags = OPERATOR_LAZY | OPERATOR_UNFOLDED, .prepare = prepare_equals},
     {"$allElementsTrue", apply_quantifier, 1, 1, .variant = false},
     {"$anyElementTrue", apply_quantifier, 1, 1, .variant = true},
     {0},

@@ -262,10 +262,10 @@ static void explain_breach(const struct breach *breach) {
     }
 }
 
-/* A schema that states one type says nothing of its rules about other types. */
+/* A schema that states one type says nothing of its rules about other types, except `dependencies`. */
 static bool is_moot(const struct json_schema *schema, const struct schema_rule *rule, struct value value) {
     const struct schema_rule *stated = json_schema_type_rule(schema);
-    if (stated == NULL || rule->subject == SUBJECT_ANY ||
+    if (stated == NULL || rule->subject == SUBJECT_ANY || rule->kind == RULE_DEPENDENCIES ||
         (stated->argument.type == BSON_TYPE_ARRAY && document_count(stated->argument.bytes) > 1)) {
         return false;
     }

@@ -87,7 +87,7 @@ bool push_apply(struct update_run *run, const struct edit *edit, struct value *v
     if (push->order.count > 0) {
         array_order_sort(&push->order, items, count, run->arena);
     }
-    run->touched |= count > length || push->order.count > 0;
+    run->touched |= count > length || (count > 0 && push->order.count > 0);
     size_t cut = clamp_offset(push->slice, count);
     struct builder result = builder_array(run->arena);
     for (size_t i = push->slice < 0 ? cut : 0; i < (push->slice < 0 ? count : cut); i++) {

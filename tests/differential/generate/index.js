@@ -113,10 +113,15 @@ function insert(r) {
   return { command: { insert: 'c', documents, ordered: values.bool(r) } };
 }
 
-/** mongod cannot say why a constant or random operator failed, and refuses the latter. */
+/**
+ * mongod cannot say why a constant or random operator failed, and refuses the latter. It has crashed on a validator
+ * that combined $expr with other conditions.
+ */
 function insertValidated(r) {
   const validator = r.chance(0.5) ? filter(r) : { $jsonSchema: documentSchema(r) };
-  if (/\$always|\$sampleRate|\$rand/.test(JSON.stringify(validator))) {
+  const text = JSON.stringify(validator);
+  const nestsExpression = text.includes('$expr') && Object.keys(validator).join() !== '$expr';
+  if (nestsExpression || /\$always|\$sampleRate|\$rand/.test(text)) {
     return insertValidated(r);
   }
   const documents = r.list(4, 4, (position) => values.document(r, 100 + position));
