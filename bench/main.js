@@ -8,7 +8,8 @@ import { formatTable } from './table.js';
 
 const USAGE = `Usage: ./dev bench [--quick] [--peer ebb|mongod] [WORKLOAD]...
 
-  --quick      Smaller sizes and shorter runs, under ten minutes in all. The targets are set for the full sizes.
+  --quick      Smaller sizes and shorter runs, under ten minutes in all, and no replica sets unless they are named.
+               The targets are set for the full sizes.
   --peer NAME  Run only this server.
   WORKLOAD     Run only the workloads whose names begin so.
 
@@ -81,8 +82,9 @@ const unknown = options.prefixes.find((prefix) => !known.some(({ name }) => name
 if (unknown !== undefined) {
   refuse(`no workload begins with "${unknown}". ${names}`);
 }
-const prefixes = options.prefixes.length > 0 ? options.prefixes : [''];
-const chosen = known.filter(({ name }) => prefixes.some((prefix) => name.startsWith(prefix)));
+const isNamed = ({ name }) => options.prefixes.some((prefix) => name.startsWith(prefix));
+const isUsual = ({ name }) => !options.quick || !name.startsWith('replica');
+const chosen = known.filter(options.prefixes.length > 0 ? isNamed : isUsual);
 mkdirSync(WORK, { recursive: true });
 try {
   chosen.forEach((workload) => workload.check?.());

@@ -45,8 +45,8 @@ function growthRows(count, peakTarget) {
 }
 
 export default function workloads({ quick }) {
-  const old = quick ? 500_000 : 1_500_000;
-  const counts = quick ? [1e6] : [3e6, 1e7];
+  const old = quick ? 300_000 : 1_500_000;
+  const counts = quick ? [600_000] : [3e6, 1e7];
   const named = (count, kind) => `expiry-${kind.key}-${count / 1e6}m`;
   const list = counts.flatMap((count) =>
     KINDS.map((kind) => {

@@ -4,7 +4,7 @@ import { millions } from '../requests.js';
 import { row } from '../table.js';
 
 export default function workloads({ quick }) {
-  const [count, old] = quick ? [1e6, 500_000] : [3e6, 1_500_000];
+  const [count, old] = quick ? [600_000, 300_000] : [3e6, 1_500_000];
   return ['sequential', 'random'].map((ids) => ({
     name: `floor-${ids}`,
     peers: ['ebb'],

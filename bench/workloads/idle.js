@@ -1,10 +1,18 @@
 // Many collections with TTL indexes and nothing due: what a start and a quiet server cost.
+import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { atMost, row } from '../table.js';
 
 const AT_ONCE = 8;
+const MONGOD_FILES_A_COLLECTION = 3; // The documents and two indexes. It aborts when it cannot open one.
+
+const openFilesLimit = () => Number(/Max open files\s+\S+\s+(\d+)/.exec(readFileSync('/proc/self/limits', 'utf8'))[1]);
 
 async function measure(peer, collections, seconds) {
+  const files = collections * MONGOD_FILES_A_COLLECTION;
+  if (peer.name === 'mongod' && openFilesLimit() <= files) {
+    return { skipped: `it needs more than ${files} open files, and the limit is ${openFilesLimit()}` };
+  }
   await peer.start();
   let next = 0;
   const create = async () => {
@@ -23,18 +31,20 @@ async function measure(peer, collections, seconds) {
   return { startSeconds, percent: (idle.cpuSeconds * 100) / seconds, peakMegabytes: peer.peakMegabytes() };
 }
 
-export default function workloads({ quick }) {
-  const collections = quick ? 1000 : 10_000;
+function workload(collections, seconds) {
   const among = `${collections.toLocaleString('en')} TTL collections:`;
-  return [
-    {
-      name: 'idle',
-      measure: (peer) => measure(peer, collections, quick ? 15 : 30),
-      rows: [
-        row(`${among} idle CPU (% of a core)`, 'percent', { target: atMost(0.1) }),
-        row(`${among} start-up (s)`, 'startSeconds', { target: atMost(2) }),
-        row(`${among} memory (MB)`, 'peakMegabytes'),
-      ],
-    },
-  ];
+  return {
+    name: 'idle',
+    measure: (peer) => measure(peer, collections, seconds),
+    rows: [
+      row(`${among} idle CPU (% of a core)`, 'percent', { target: atMost(0.1) }),
+      row(`${among} start-up (s)`, 'startSeconds', { target: atMost(2) }),
+      row(`${among} memory (MB)`, 'peakMegabytes'),
+    ],
+    report: ({ mongod }) => mongod?.skipped && `${among} mongod was not run, as ${mongod.skipped}.`,
+  };
+}
+
+export default function workloads({ quick }) {
+  return [quick ? workload(500, 10) : workload(10_000, 30)];
 }

@@ -57,7 +57,7 @@ function tenMinutes() {
 }
 
 export default function workloads({ quick }) {
-  const seconds = quick ? 20 : 60;
+  const seconds = quick ? 15 : 60;
   const during = `Ingest for ${seconds} s:`;
   const short = {
     name: 'ingest',

@@ -60,12 +60,12 @@ async function measureDuringExpiry(peer, shape, seconds) {
 }
 
 export default function workloads({ quick }) {
-  const shape = quick ? { count: 1e6, old: 500_000 } : { count: 3e6, old: 1_500_000 };
+  const shape = quick ? { count: 600_000, old: 300_000 } : { count: 3e6, old: 1_500_000 };
   const during = `Logins while ${millions(shape.old)} expire:`;
   return [
     {
       name: 'logins',
-      measure: (peer) => measureQuiet(peer, quick ? 10 : 20),
+      measure: (peer) => measureQuiet(peer, quick ? 6 : 20),
       rows: [
         row('Logins: operations a second', 'rate', { more: true, target: atLeast(2.5) }),
         row('Logins: server CPU for each (µs)', 'cpuUs', { target: atLeast(6) }),
@@ -76,7 +76,7 @@ export default function workloads({ quick }) {
     },
     {
       name: 'logins-expiry',
-      measure: (peer) => measureDuringExpiry(peer, shape, quick ? 15 : 30),
+      measure: (peer) => measureDuringExpiry(peer, shape, quick ? 10 : 30),
       rows: [
         row(`${during} p99 (ms)`, 'p99Ms', {
           target: atMost((results) => results.logins?.mongod?.p99Ms, "mongod's quiet p99"),

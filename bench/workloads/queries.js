@@ -37,7 +37,7 @@ async function measure(peer, count) {
 }
 
 export default function workloads({ quick }) {
-  const count = quick ? 1e6 : 1e7;
+  const count = quick ? 300_000 : 1e7;
   const on = `On ${millions(count)}:`;
   const target = atLeast(1);
   return [
