@@ -68,3 +68,5 @@ foreach(source ${test_sources})
     add_dependencies(unit_tests ${name})
     add_test(NAME ${name} COMMAND ${name})
 endforeach()
+
+add_subdirectory(tests/fuzz)

@@ -52,8 +52,8 @@ static bool run_retryably(struct request *request, const void *args, struct erro
         return error_set(err, ERROR_INVALID_OPTIONS, "txnNumber needs a session");
     }
     struct receipt receipt;
-    if (!receipt_open(request->op, request->service->engine, request->session_id, request->demands.write_number,
-                      &receipt, err)) {
+    if (!receipt_open(request->op, request->service->engine, access_stored_session_id(request),
+                      request->demands.write_number, &receipt, err)) {
         return false;
     }
     request->receipt = &receipt;

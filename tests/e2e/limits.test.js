@@ -69,6 +69,7 @@ const BOUNDARIES = {
   'bytes of a validator': [4 * MIB, 2, (n) => ({ collMod: 'c', validator: sized(n, (a) => ({ a })) })],
   'bytes of the profiler’s filter': [16 * KIB, 2, (n) => ({ profile: 0, filter: sized(n, (ns) => ({ ns })) })],
   'sessions in a command': [10_000, 16, (n) => ({ endSessions: list(n, () => ({ id: new UUID() })) })],
+  'levels of customData': [100, 2, (n) => ({ createUser: 'u', pwd: 'p', roles: [], customData: nested(n) })],
   'names in usersInfo': [1000, 16, (n) => ({ usersInfo: list(n, (i) => `u${i}`) })],
 };
 
@@ -129,6 +130,14 @@ test('a regex search is given up, however its work is spread over the text', asy
   await assert.rejects(search('^(a+)+$', `${'a'.repeat(50)}b`), { code: 51156 });
   // Few steps at each of a million places, but each step runs to the end.
   await assert.rejects(search('[a-z]*\\d', 'a'.repeat(MIB)), { code: 51156 });
+});
+
+test('distinct gives at most 16 MiB', async () => {
+  const collection = server.freshDb().collection('c');
+  await collection.insertOne({ a: 'x'.repeat(15 * MIB) });
+  assert.equal((await collection.distinct('a')).length, 1);
+  await collection.insertOne({ a: 'y'.repeat(MIB) });
+  await assert.rejects(collection.distinct('a'), { code: 17217 });
 });
 
 test('views stack 19 deep', async () => {

@@ -52,6 +52,18 @@ test('members prove the key over TLS, clients log in, and users follow the prima
   await waitFor('the change to arrive', () => read().then(() => false, ({ code }) => code === 13));
   await assertRefused(third.admin({ replSetGetStatus: 1 }));
 
+  // A write's receipt outlives its session, and must not answer another user who takes the session's id.
+  await root.db('shop').command({ grantRolesToUser: 'ada', roles: ['readWrite'] });
+  const writer = await connect(t, set.uri, { auth: { username: 'ada', password: PASSWORD }, authSource: 'shop' });
+  const [first, second] = [root.startSession(), writer.startSession()];
+  second.serverSession.id = first.id;
+  const upsert = (client, name, session) =>
+    client.db('shop').collection(name).findOneAndUpdate({ _id: name }, { $set: { a: 1 } }, { upsert: true, returnDocument: 'after', session });
+  await upsert(root, 'private', first);
+  second.serverSession.txnNumber = first.serverSession.txnNumber - 1;
+  await root.db('admin').command({ endSessions: [first.id] });
+  assert.equal((await upsert(writer, 'own', second))._id, 'own');
+
   await assertOtherClientsLogIn(set.members.map(address).join(','), { ...tls, replicaSet: config._id });
 });
 

@@ -1,5 +1,7 @@
 #include "command/access/access.h"
 
+#include <openssl/sha.h>
+
 #include "command/access/users.h"
 #include "command/client.h"
 #include "command/commands.h"
@@ -108,6 +110,17 @@ const char *access_owner(const struct request *request, enum action over_all) {
     bool is_over_all =
         !request->service->access.is_enforced || (access_actions(request, (struct resource){"", ""}) & over_all) != 0;
     return is_over_all ? NULL : request->op->status.user;
+}
+
+const uint8_t *access_stored_session_id(const struct request *request) {
+    const char *user = request->op->status.user;
+    if (user[0] == '\0') {
+        return request->session_id;
+    }
+    struct buffer both = {.arena = request->arena};
+    buffer_add(&both, slice_of(request->session_id, SESSION_ID_SIZE));
+    buffer_add(&both, slice_from_text(user));
+    return SHA256(both.data, both.size, arena_alloc(request->arena, SHA256_DIGEST_LENGTH));
 }
 
 /* Explain wraps any command that it is given, also one that it will refuse. */

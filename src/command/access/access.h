@@ -30,6 +30,10 @@ MUST_USE bool access_require_permits(struct request *request, struct slice permi
  * or NULL for everybody's if it holds this action on the server (0 for none), or if there is no access control. */
 const char *access_owner(const struct request *request, enum action over_all);
 
+/* Names the request's session in what is stored. The server forgets whose a session is when it ends or the primary
+ * changes, so the name depends on the user too. SESSION_ID_SIZE bytes, which last as long as the request. */
+const uint8_t *access_stored_session_id(const struct request *request);
+
 /* Whether it is under access control and has not logged in. */
 bool access_is_stranger(const struct client *client);
 /* Whether it may speak as a member of the replica set, which can read and change everything. */

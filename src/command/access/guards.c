@@ -65,8 +65,8 @@ bool guard_view(struct request *request, const void *args, struct error *err) {
 bool guard_rename(struct request *request, const void *args, struct error *err) {
     const char *target = *(const char *const *)argument(request, args, "to", OPTION_STRING);
     enum action dropping = flag(request, args, "dropTarget") ? ACTION_DROP_COLLECTION : 0;
-    struct resource from;
-    struct resource to;
+    struct resource from = {"", ""};
+    struct resource to = {"", ""};
     if (!read_namespace(request, request->argument, &from, err) ||
         !read_namespace(request, value_text(target), &to, err)) {
         return false;
@@ -80,7 +80,7 @@ bool guard_rename(struct request *request, const void *args, struct error *err) 
 }
 
 bool guard_data_size(struct request *request, UNUSED const void *args, struct error *err) {
-    struct resource resource;
+    struct resource resource = {"", ""};
     return read_namespace(request, request->argument, &resource, err) &&
            access_require(request, ACTION_FIND, resource, err);
 }

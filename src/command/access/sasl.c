@@ -72,7 +72,7 @@ static void add_step(struct request *request, bool is_done, const char *payload)
 static bool begin_conversation(struct request *request, const char *database, const struct sasl_args *args,
                                const char **challenge, struct error *err) {
     enum mechanism mechanism;
-    struct slice greeting;
+    struct slice greeting = {0};
     sasl_abandon(&request->client->login);
     if (!mechanism_find(slice_from_text(args->mechanism), &mechanism)) {
         return error_set(err, ERROR_MECHANISM_UNAVAILABLE,
@@ -100,8 +100,9 @@ static bool begin_conversation(struct request *request, const char *database, co
 /* The cause goes to the log, and the client learns none of it. The pause slows guessing, and the log's growth. */
 static bool fail_conversation(struct request *request, struct error *err) {
     struct client *client = request->client;
+    const struct conversation *talk = client->login.conversation;
     if (err->code == ERROR_AUTHENTICATION_FAILED) {
-        const char *user = client->login.conversation->user;
+        const char *user = talk != NULL ? talk->user : NULL;
         logger_write(LOGGER_WARNING, "ACCESS", "%s from %s failed to log in as \"%s\": %s", client->name,
                      client->address, user != NULL ? user : "", err->message);
         error_fill(err, ERROR_AUTHENTICATION_FAILED, "Authentication failed.");
@@ -152,7 +153,7 @@ static bool sasl_continue_run(struct request *request, const void *data, struct 
     }
     bool is_done = talk->is_proved || talk->skips_empty_exchange;
     const char *signature = "";
-    struct slice proof;
+    struct slice proof = {0};
     if (!read_payload(args, &proof, err) || (!talk->is_proved && !scram_verify(&talk->scram, proof, &signature, err)) ||
         (is_done && !let_in(request, talk, err))) {
         return fail_conversation(request, err);

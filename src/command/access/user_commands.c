@@ -33,7 +33,7 @@ static bool read_name(struct request *request, struct edit *edit, struct error *
     const char *command = request->command->name;
     struct qualified_name name;
     if (request->argument.type != BSON_TYPE_UTF8) {
-        return options_refuse_type(command, command, "a string", request->argument, err);
+        return error_set(err, ERROR_TYPE_MISMATCH, "%s takes the user's name, as a string", command);
     }
     if (request->argument.bytes.size == 0 || request->argument.bytes.size > USER_NAME_MAX) {
         return error_set(err, ERROR_BAD_VALUE, "a user's name must have from 1 to %d bytes", USER_NAME_MAX);
