@@ -220,7 +220,7 @@ static bool finish(struct build *build, struct error *err) {
     }
     struct error undo_err;
     if (!gate_undo_build(build->collection, &undo_err) && undo_err.code != ERROR_NAMESPACE_NOT_FOUND) {
-        logger_write(LOGGER_WARNING, "INDEX", "a failed index build will be undone at the next start: %s",
+        logger_write(LOGGER_WARNING, "INDEX", "a failed index build will be undone at the next start or election: %s",
                      undo_err.message);
     }
     return false;

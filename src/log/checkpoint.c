@@ -103,6 +103,7 @@ bool checkpoint_list(struct checkpoint *checkpoint, struct builder *reply, struc
     bool ok = refresh(checkpoint, err) && add_files(checkpoint->replica->paths.outgoing, reply, err);
     link_add_number(reply, "store", checkpoint->store_id);
     link_add_number(reply, "checkpoint", checkpoint->number);
+    link_add_number(reply, "index", checkpoint->index);
     checkpoint->leased_until_us = clock_steady_us() + LEASE_US;
     pthread_mutex_unlock(&checkpoint->mutex);
     return ok;

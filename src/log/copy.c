@@ -20,6 +20,7 @@ struct copy {
     int socket;
     struct arena arena; /* For one checkpoint's list. */
     uint64_t checkpoint;
+    uint64_t index;     /* The checkpoint has the entries up to here, at least. */
     struct slice files; /* A document of sizes by name. */
     uint64_t fetched_bytes;
 };
@@ -54,6 +55,17 @@ static bool remove_stale_files(struct copy *copy, struct error *err) {
     return ok;
 }
 
+/* A new leader's log may reach further back than the old one's did, so a member can catch up while it copies. Its own
+ * log must then not be left starting past the store that it takes (S4); it makes no new cut until the copy is over. */
+static bool check_is_wanted(const struct copy *copy, struct error *err) {
+    const struct replica *replica = copy->replica;
+    if (replica->stopping) {
+        return error_set(err, ERROR_INTERRUPTED_AT_SHUTDOWN, "the server is stopping");
+    }
+    return !replica->has_base || (copy->index > replica->applied_index && copy->index >= replica->trimmed_index) ||
+           error_set(err, ERROR_OPERATION_FAILED, "this member's own data is as new as that checkpoint");
+}
+
 static bool fetch_chunk(struct copy *copy, const char *name, int file, uint64_t *offset, struct error *err) {
     struct arena arena = {0};
     struct builder request = request_begin(copy->replica, "read", &arena);
@@ -61,8 +73,7 @@ static bool fetch_chunk(struct copy *copy, const char *name, int file, uint64_t 
     link_add_number(&request, "offset", *offset);
     builder_add(&request, "file", value_text(name));
     struct slice reply;
-    bool ok = (!copy->replica->stopping || error_set(err, ERROR_INTERRUPTED_AT_SHUTDOWN, "the server is stopping")) &&
-              link_call(copy->socket, builder_finish(&request), &arena, &reply, err);
+    bool ok = check_is_wanted(copy, err) && link_call(copy->socket, builder_finish(&request), &arena, &reply, err);
     if (ok) {
         struct value chunk = document_get(reply, "bytes");
         struct slice bytes = chunk.type == BSON_TYPE_BINARY ? value_binary_bytes(chunk) : (struct slice){0};
@@ -127,9 +138,10 @@ static bool fetch_checkpoint(struct copy *copy, struct error *err) {
             return error_set(err, ERROR_PROTOCOL_ERROR, "it has listed no checkpoint");
         }
         if (link_number(list, "checkpoint") == copy->checkpoint) {
-            return true;
+            return check_is_wanted(copy, err);
         }
         copy->checkpoint = link_number(list, "checkpoint");
+        copy->index = link_number(list, "index");
         copy->files = files.bytes;
         if (!keep_only_source(copy, link_number(list, "store"), err) || !remove_stale_files(copy, err) ||
             !fetch_files(copy, err)) {

@@ -21,7 +21,7 @@ void trim_count(struct consensus *consensus, size_t entry_bytes) {
 
 static bool is_due(const struct consensus *consensus) {
     const struct trim *trim = &consensus->trim;
-    return trim->bytes_max > 0 && trim->bytes >= trim->bytes_max / 2 &&
+    return consensus->replica->state != MEMBER_COPYING && trim->bytes_max > 0 && trim->bytes >= trim->bytes_max / 2 &&
            (!checkpoint_is_in_use(consensus->replica->checkpoint) ||
             trim->bytes >= trim->bytes_max / 2 + COPY_ALLOWANCE_BYTES);
 }

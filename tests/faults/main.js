@@ -131,3 +131,4 @@ try {
 } finally {
   await set.close().finally(() => machines.close());
 }
+process.exit(); // After a failure, a client may still be looking for a primary.
