@@ -40,7 +40,7 @@ const BOUNDARIES = {
   'parts of a path in a filter': [199, 5729100, (n) => ({ find: 'c', filter: { [list(n, () => 'a').join('.')]: 1 } })],
   'fields of a sort': [32, 13103, (n) => ({ find: 'c', sort: fields(n, 1) })],
   'fields of a projection': [10_000, 2, (n) => ({ find: 'c', projection: { _id: 1, ...fields(n - 1, 1) } })],
-  'bytes of a regex': [32 * KIB, 51091, (n) => ({ find: 'c', filter: { a: { $regex: ' '.repeat(n), $options: 'x' } } })],
+  'bytes of a regex': [32 * KIB, 51091, (n) => ({ find: 'c', filter: { a: { $regex: '(?x)'.padEnd(n) } } })],
   'variables in scope': [10_000, 2, (n) => compute({ $let: { vars: fields(n, 1), in: 1 } })],
   'variables of a stage': [
     1000,
@@ -100,7 +100,9 @@ test('a message may have 48,000,000 bytes', async (t) => {
 
 test('a result that grows without end is stopped', async () => {
   const db = server.freshDb();
-  const doubled = (times) => ({ $reduce: { input: { $range: [0, times] }, initialValue: 'x', in: { $concat: ['$$value', '$$value'] } } });
+  const doubled = (times) => ({
+    $reduce: { input: { $range: [0, times] }, initialValue: 'x', in: { $concat: ['$$value', '$$value'] } },
+  });
   const pushed = (count) =>
     aggregate(
       { $set: { n: { $range: [0, count] }, text: mebibytes(1) } },
@@ -123,8 +125,10 @@ test('a result that grows without end is stopped', async () => {
 
 test('a regex search is given up, however its work is spread over the text', async () => {
   const db = server.freshDb();
-  const search = async (regex, input) =>
-    (await db.command(aggregate({ $project: { found: { $regexMatch: { regex, input } } } }))).cursor.firstBatch[0].found;
+  const search = async (regex, input) => {
+    const { cursor } = await db.command(aggregate({ $project: { found: { $regexMatch: { regex, input } } } }));
+    return cursor.firstBatch[0].found;
+  };
   assert.equal(await search('\\w\\d$', `${'a'.repeat(200_000)}1`), true);
   assert.equal(await search('^(a+)+$', `${'a'.repeat(19)}b`), false);
   await assert.rejects(search('^(a+)+$', `${'a'.repeat(50)}b`), { code: 51156 });
@@ -179,8 +183,9 @@ test('cursors and collections are counted', async (t) => {
 test('when working memory runs out, large work is refused and small work carries on', async (t) => {
   const own = await startServer(t, { parameters: { maxWorkingMemoryBytes: 40 * MIB } });
   const db = own.db();
+  const text = 'x'.repeat(100 * KIB);
   const sort = (count) => ({
-    ...aggregate({ $set: { n: { $range: [0, count] }, text: 'x'.repeat(100 * KIB) } }, { $unwind: '$n' }, { $sort: { n: -1 } }),
+    ...aggregate({ $set: { n: { $range: [0, count] }, text } }, { $unwind: '$n' }, { $sort: { n: -1 } }),
     cursor: { batchSize: 1 },
   });
   await assert.rejects(db.command(sort(900)), { code: 146, message: /maxWorkingMemoryBytes/ });

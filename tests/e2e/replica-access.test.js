@@ -45,7 +45,8 @@ test('members prove the key over TLS, clients log in, and users follow the prima
   const members = [...config.members, { _id: 2, host: address(third) }];
   await root.db('admin').command({ replSetReconfig: { ...config, version: config.version + 1, members } });
   await waitFor('the copy', async () => (await third.admin({ hello: 1 }).catch(() => ({}))).secondary);
-  const ada = await connect(t, third.uri, { ...direct, auth: { username: 'ada', password: PASSWORD }, authSource: 'shop' });
+  const asAda = { auth: { username: 'ada', password: PASSWORD }, authSource: 'shop' };
+  const ada = await connect(t, third.uri, { ...direct, ...asAda });
   const read = () => ada.db('shop').collection('c').findOne();
   assert.equal((await read()).text.length, 3 << 20);
   await root.db('shop').command({ revokeRolesFromUser: 'ada', roles: ['read'] });
@@ -54,11 +55,12 @@ test('members prove the key over TLS, clients log in, and users follow the prima
 
   // A write's receipt outlives its session, and must not answer another user who takes the session's id.
   await root.db('shop').command({ grantRolesToUser: 'ada', roles: ['readWrite'] });
-  const writer = await connect(t, set.uri, { auth: { username: 'ada', password: PASSWORD }, authSource: 'shop' });
+  const writer = await connect(t, set.uri, asAda);
   const [first, second] = [root.startSession(), writer.startSession()];
   second.serverSession.id = first.id;
+  const options = { upsert: true, returnDocument: 'after' };
   const upsert = (client, name, session) =>
-    client.db('shop').collection(name).findOneAndUpdate({ _id: name }, { $set: { a: 1 } }, { upsert: true, returnDocument: 'after', session });
+    client.db('shop').collection(name).findOneAndUpdate({ _id: name }, { $set: { a: 1 } }, { ...options, session });
   await upsert(root, 'private', first);
   second.serverSession.txnNumber = first.serverSession.txnNumber - 1;
   await root.db('admin').command({ endSessions: [first.id] });

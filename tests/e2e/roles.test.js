@@ -287,6 +287,6 @@ test('an administrator of users cannot reach beyond its database', async () => {
 test('a stranger gets no session', async (t) => {
   const id = new UUID();
   assert.equal((await (await Wire.open(t, server.port)).command({ ping: 1, lsid: { id } })).ok, 1);
-  const sessions = root.db('admin').aggregate([{ $listLocalSessions: { allUsers: true } }, { $match: { '_id.id': id } }]);
-  assert.deepEqual(await sessions.toArray(), []);
+  const stages = [{ $listLocalSessions: { allUsers: true } }, { $match: { '_id.id': id } }];
+  assert.deepEqual(await root.db('admin').aggregate(stages).toArray(), []);
 });

@@ -62,7 +62,8 @@ test('a password is normalised with SASLprep', async () => {
 test('a user has only the mechanisms that it was given', async () => {
   const pwd = createHash('md5').update(`old:mongo:${PASSWORD}`).digest('hex');
   await createUser('old', { pwd, digestPassword: false, mechanisms: ['SCRAM-SHA-1'] });
-  assert.deepEqual((await server.admin({ hello: 1, saslSupportedMechs: 'shop.old' })).saslSupportedMechs, ['SCRAM-SHA-1']);
+  const { saslSupportedMechs } = await server.admin({ hello: 1, saslSupportedMechs: 'shop.old' });
+  assert.deepEqual(saslSupportedMechs, ['SCRAM-SHA-1']);
   await logIn('shop.old');
   await assert.rejects(logIn('shop.old', { authMechanism: 'SCRAM-SHA-256' }), LOGIN_FAILED);
   await assert.rejects(shop.command({ updateUser: 'old', mechanisms: ['SCRAM-SHA-256'] }), { code: 2 });
@@ -125,13 +126,14 @@ test('users are listed, filtered and dropped by database', async () => {
   }
   const list = async (command) => (await staff.command(command)).users.map(({ _id }) => _id);
   assert.deepEqual(await list({ usersInfo: 1 }), ['staff.a', 'staff.b']);
-  assert.deepEqual(await list({ usersInfo: { forAllDBs: true }, filter: { user: /^(b|root)$/ } }), ['admin.root', 'staff.b']);
+  const filtered = { usersInfo: { forAllDBs: true }, filter: { user: /^(b|root)$/ } };
+  assert.deepEqual(await list(filtered), ['admin.root', 'staff.b']);
   const [a] = (await staff.command({ usersInfo: ['a', 'absent'], showCredentials: true, showPrivileges: true })).users;
   assert.equal(a.credentials['SCRAM-SHA-256'].iterationCount, 5000);
   assert.deepEqual(a.inheritedPrivileges[0].resource, { db: 'staff', collection: '' });
   assert.ok(a.inheritedPrivileges[0].actions.includes('find'));
   assert.equal((await staff.command({ dropAllUsersFromDatabase: 1 })).n, 2);
-  assert.deepEqual(await list({ usersInfo: { forAllDBs: true }, filter: { user: /^(b|root)$/ } }), ['admin.root']);
+  assert.deepEqual(await list(filtered), ['admin.root']);
 });
 
 test('a bad user is refused with mongod’s code, and the largest is taken', async () => {
@@ -175,7 +177,8 @@ test('a cursor is its user’s, for as long as that user may read', async () => 
   const [owner, other] = [await userWith('read@shop'), await userWith('read@shop')];
   const session = owner.startSession();
   const { id } = (await owner.db('shop').command({ find: 'c', batchSize: 1 }, { session, useBigInt64: true })).cursor;
-  const getMore = (client, options) => client.db('shop').command({ getMore: id, collection: 'c', batchSize: 1 }, options);
+  const getMore = (client, options) =>
+    client.db('shop').command({ getMore: id, collection: 'c', batchSize: 1 }, options);
   const kill = (client) => client.db('shop').command({ killCursors: 'c', cursors: [id] });
   await assertRefused(getMore(other));
   await assertRefused(getMore(root));

@@ -17,6 +17,7 @@ const values = [
 ].map((row) => ({ ...row }));
 
 const aggregate = (...pipeline) => ({ aggregate: 'c', pipeline, cursor: {} });
+const compute = (x) => aggregate({ $set: { x } });
 const update = (u, more) => ({ update: 'c', updates: [{ q: { a: { $ne: 0 } }, u, multi: true, ...more }] });
 const commands = [
   ...names.commands.map((name) => ({ [name]: 'c' })),
@@ -27,12 +28,13 @@ const commands = [
   ...names.accumulators.map((name) => aggregate({ $group: { _id: '$b', x: { [name]: '$a' } } })),
   { insert: 'c', documents: values, ordered: false },
   { find: 'c', filter: { $or: [{ a: { $gt: 1 } }, { b: /^t/ }] }, sort: { b: 1 }, projection: { a: { $slice: 1 } } },
-  { find: 'c', filter: { $jsonSchema: { properties: { a: { items: [{ minimum: 1 }] } } } }, collation: { locale: 'de' } },
+  { find: 'c', filter: { $jsonSchema: { properties: { a: { items: [{ minimum: 1 }] } } } } },
+  { find: 'c', filter: { b: { $gte: 'T' } }, collation: { locale: 'de' } },
   { explain: { distinct: 'c', key: 'a.b', query: { a: { $elemMatch: { b: null } } } } },
   { findAndModify: 'c', query: { a: 7 }, update: [{ $set: { b: '$$NOW' } }], upsert: true, fields: { a: 1 } },
   update({ $push: { 'a.$[x].c': { $each: [1], $sort: 1, $slice: 2 } } }, { arrayFilters: [{ 'x.b': null }] }),
   { delete: 'c', deletes: [{ q: { _id: { $in: [4, 5] } }, limit: 0 }] },
-  { createIndexes: 'c', indexes: [{ key: { t: 1 }, name: 't', expireAfterSeconds: 1, partialFilterExpression: { a: 1 } }] },
+  { createIndexes: 'c', indexes: [{ key: { t: 1 }, name: 't', expireAfterSeconds: 1, sparse: true }] },
   { collMod: 'c', index: { name: 't', expireAfterSeconds: 9 }, validator: { a: { $type: 'int' } } },
   { create: 'v', viewOn: 'c', pipeline: [{ $unwind: '$a' }] },
   { create: 'k', capped: true, size: 4096, max: 2 },
@@ -41,9 +43,9 @@ const commands = [
   aggregate({ $graphLookup: { from: 'c', startWith: '$a', connectFromField: 'a', connectToField: '_id', as: 'x' } }),
   aggregate({ $facet: { x: [{ $bucketAuto: { groupBy: '$_id', buckets: 2, granularity: 'R5' } }] } }, { $out: 'd' }),
   aggregate({ $bucket: { groupBy: '$a', boundaries: [0, 2], default: 'x' } }, { $merge: { into: 'd' } }),
-  aggregate({ $set: { x: { $dateFromString: { dateString: '2020-01-31 10:00', timezone: 'Europe/Oslo' } } } }),
-  aggregate({ $set: { x: { $dateToString: { date: { $dateTrunc: { date: '$t', unit: 'week' } }, format: '%G %z' } } } }),
-  aggregate({ $set: { x: { $map: { input: { $range: [0, 3] }, in: { $convert: { input: '$$this', to: 'decimal' } } } } } }),
+  compute({ $dateFromString: { dateString: '2020-01-31 10:00', timezone: 'Europe/Oslo' } }),
+  compute({ $dateToString: { date: { $dateTrunc: { date: '$t', unit: 'week' } }, format: '%G %z' } }),
+  compute({ $map: { input: { $range: [0, 3] }, in: { $convert: { input: '$$this', to: 'decimal' } } } }),
 ];
 
 const insert = message([body({ insert: 'c', $db: 'd' }), sequence('documents', values)]);

@@ -66,8 +66,9 @@ export async function makeAuthority(t) {
 
   /** A certificate and its key in one file. */
   async function issue(name, { host = 'IP:127.0.0.1', password } = {}) {
+    const lock = password ? `-passout pass:${password}` : '-noenc';
     await openssl(
-      `${request} ${password ? `-passout pass:${password}` : '-noenc'} -subj /CN=${name} -CA ./ca.pem -CAkey ./ca.key ` +
+      `${request} ${lock} -subj /CN=${name} -CA ./ca.pem -CAkey ./ca.key ` +
         `-addext basicConstraints=CA:FALSE -addext subjectAltName=${host} -keyout ./${name}.key -out ./${name}.crt`,
     );
     const parts = await Promise.all([readFile(path(`${name}.crt`)), readFile(path(`${name}.key`))]);
