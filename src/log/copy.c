@@ -15,6 +15,8 @@
 #include "log/link.h"
 #include "store/replay.h"
 
+enum { SILENCE_MAX_MS = 5000 }; /* Of a source that only has to read a file. */
+
 struct copy {
     struct replica *replica;
     int socket;
@@ -130,6 +132,7 @@ static bool fetch_checkpoint(struct copy *copy, struct error *err) {
         arena_reset(&copy->arena);
         struct builder request = request_begin(copy->replica, "list", &copy->arena);
         struct slice list;
+        link_set_timeout(copy->socket, LINK_PATIENT_MS);
         if (!link_call(copy->socket, builder_finish(&request), &copy->arena, &list, err)) {
             return false;
         }
@@ -143,6 +146,7 @@ static bool fetch_checkpoint(struct copy *copy, struct error *err) {
         copy->checkpoint = link_number(list, "checkpoint");
         copy->index = link_number(list, "index");
         copy->files = files.bytes;
+        link_set_timeout(copy->socket, SILENCE_MAX_MS);
         if (!keep_only_source(copy, link_number(list, "store"), err) || !remove_stale_files(copy, err) ||
             !fetch_files(copy, err)) {
             return false;
@@ -156,7 +160,7 @@ bool copy_fetch(struct replica *replica, const char *source, struct error *err) 
         return false;
     }
     logger_write(LOGGER_INFO, "REPL", "copying the data from %s", source);
-    link_set_timeout(copy.socket, LINK_PATIENT_MS);
+
     bool ok = fetch_checkpoint(&copy, err) && files_sync(replica->paths.incoming, err) &&
               files_move(replica->paths.incoming, replica->paths.ready, err);
     if (ok) {

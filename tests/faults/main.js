@@ -69,6 +69,9 @@ async function strike({ set, machines, options, random, isOver }) {
       await mend();
     }
     await sleep(random() * REST_MAX_MS);
+    if ((count + 1) % 25 === 0) {
+      console.error(`${count + 1} faults so far`);
+    }
   }
   await open?.mend();
   return counts;
