@@ -272,6 +272,7 @@ static bool apply_zip(const struct call *call) {
     }
     struct value *defaults = ARENA_ARRAY(call->arena, struct value, zip->input_count);
     for (size_t i = 0; i < zip->input_count; i++) {
+        defaults[i] = value_null();
         if (call_has(call, zip->input_count + i) && !call_evaluate(call, zip->input_count + i, &defaults[i])) {
             return false;
         }
@@ -281,7 +282,9 @@ static bool apply_zip(const struct call *call) {
         builder_open_array(&rows, NULL);
         for (size_t i = 0; i < zip->input_count; i++) {
             struct field next;
-            if (!call_push(call, &rows, fields_next(&inputs[i], &next) ? next.value : defaults[i])) {
+            struct value value = fields_next(&inputs[i], &next) ? next.value : defaults[i];
+            /* As in MongoDB, a default that is missing leaves no element. */
+            if (!value_is_missing(value) && !call_push(call, &rows, value)) {
                 return false;
             }
         }

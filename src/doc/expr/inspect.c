@@ -23,8 +23,9 @@ size_t expr_operand_count(const struct expr *expr) {
 }
 
 const struct expr *expr_operand(const struct expr *expr, size_t position) {
+    static const struct expr left_out = {.kind = EXPR_CONSTANT};
     ASSERT(position < expr->count);
-    return expr->operands[position];
+    return expr->operands[position] != NULL ? expr->operands[position] : &left_out;
 }
 
 bool expr_is_volatile(const struct expr *expr) {
