@@ -31,8 +31,22 @@ function mayReorderFields({ pipeline }) {
   return Array.isArray(pipeline) && pipeline.slice(0, -1).some((stage) => stage?.$set ?? stage?.$addFields);
 }
 
-const withSortedFields = (document) =>
-  Object.fromEntries(Object.entries(document).sort(([a], [b]) => (a < b ? -1 : 1)));
+/** A projection that an index covers has its fields in the index's order, so their order depends on the plan. */
+function mayBeCovered({ command: { projection, pipeline }, indexes }) {
+  const projections = Array.isArray(pipeline) ? pipeline.map((stage) => stage?.$project) : [projection];
+  return projections.filter(isDocument).some((spec) => {
+    const paths = Object.keys(spec).filter((path) => spec[path] !== 0);
+    return paths.length > 0 && indexes.some(({ key }) => paths.every((path) => path in key));
+  });
+}
+
+function withSortedFields(value) {
+  if (!isDocument(value)) {
+    return value;
+  }
+  const fields = Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1));
+  return Object.fromEntries(fields.map(([name, each]) => [name, withSortedFields(each)]));
+}
 
 /** The last bit of a group's sum, mean or deviation depends on which of its two engines mongod uses. */
 function withRoundedTotals({ pipeline }, documents) {
@@ -124,12 +138,12 @@ export class Target {
       first?.$listLocalSessions && { lsid: SESSION },
     );
     if (!writes(example)) {
-      return this.#read(command, example.ordered);
+      return this.#read(command, example);
     }
     return command.pipeline ? this.#writeOut(command, example.documents) : this.#write(command, example);
   }
 
-  async #read(command, ordered) {
+  async #read(command, example) {
     const reply = await this.#connection.run(command);
     if (!reply.cursor) {
       return reply.values ? { returned: inAnyOrder(reply.values) } : { n: reply.n };
@@ -142,8 +156,8 @@ export class Target {
       id = cursor.id;
     }
     const rounded = withRoundedTotals(command, returned);
-    const comparable = mayReorderFields(command) ? rounded.map(withSortedFields) : rounded;
-    return { returned: ordered ? comparable : inAnyOrder(comparable) };
+    const comparable = mayReorderFields(command) || mayBeCovered(example) ? rounded.map(withSortedFields) : rounded;
+    return { returned: example.ordered ? comparable : inAnyOrder(comparable) };
   }
 
   async #write(command, { documents, validator }) {

@@ -91,6 +91,7 @@ static bool apply_subtract(const struct call *call) {
 
 static bool apply_multiply(const struct call *call) {
     struct value product = value_int32(1);
+    double as_doubles = 1; /* A double result is the product of doubles from the start, which keeps a zero's sign. */
     for (size_t i = 0; i < call->count; i++) {
         if (value_is_nullish(call->args[i])) {
             return call_return(call, value_null());
@@ -99,6 +100,8 @@ static bool apply_multiply(const struct call *call) {
             return false;
         }
         number_multiply(product, call->args[i], &product);
+        as_doubles *= number_to_double(call->args[i]);
+        product = product.type == BSON_TYPE_DOUBLE ? value_double(as_doubles) : product;
     }
     return return_narrowed(call, product);
 }

@@ -59,7 +59,7 @@ bool expr_as_constant(const struct expr *expr, struct value *out);
 const struct path *expr_as_path(const struct expr *expr);
 /* The operator at the top of the tree ("$eq", "$and", ...), or NULL. */
 const char *expr_operator_name(const struct expr *expr);
-/* The operands of an operator that takes a list of them. */
+/* The operands of an operator. One that was left out is a constant that is missing. */
 size_t expr_operand_count(const struct expr *expr);
 const struct expr *expr_operand(const struct expr *expr, size_t position);
 /* Whether two evaluations on one document may differ: it uses $rand, or a $$NOW that is not fixed. */

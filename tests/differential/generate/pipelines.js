@@ -12,7 +12,11 @@ const anyInput = (r) => (r.chance(0.8) ? field(r) : totalExpression(r, 'any'));
 /** Which of two equal values wins depends on mongod's engine, so here equal values are identical. */
 const extremeInput = (r) => r.pick(['$i', '$d', '$a', '$b', '$items.q', ...(r.collation ? [] : ['$t', '$o', '$tags'])]);
 const numberInput = (r) => r.pick(['$n', '$n', '$i', '$v', 1]);
-const ranked = (r) => ({ sortBy: { [r.pick(values.SCALAR_PATHS)]: values.direction(r), _id: 1 }, output: field(r) });
+/** An output that may be a MinKey is in an array, because mongod would turn a bare one into a document. */
+const ranked = (r) => ({
+  sortBy: { [r.pick(values.SCALAR_PATHS)]: values.direction(r), _id: 1 },
+  output: r.chance(0.5) ? [field(r)] : r.pick(['$i', '$n', '$t', '$a', '$o']),
+});
 const counted = (make) => (r) => ({ ...make(r), n: r.int(1, 3) });
 
 const ACCUMULATORS = {
