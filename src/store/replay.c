@@ -41,6 +41,7 @@ struct store_batch *store_batch_unpack(struct store *store, struct slice packed)
     struct store_change change;
     for (size_t offset = 0; store_next_change(packed, &offset, &change);) {
         batch->range_deletes[change.table.space] += change.kind == STORE_DELETE_RANGE;
+        batch->single_writes[change.table.space] += change.kind == STORE_PUT || change.kind == STORE_DELETE;
     }
     return batch;
 }
