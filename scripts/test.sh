@@ -54,7 +54,8 @@ test_all() {
     node_tests build/asan/ebbd "${suite[@]}" >build/asan/end-to-end.log 2>&1 &
     sanitized=$!
     say "Unit tests under ASan and UBSan"
-    unit_tests build/asan || failed+=("unit(ASan)")
+    # The optimised build has run all the seeds of the model test.
+    EBB_SEEDS=4 unit_tests build/asan || failed+=("unit(ASan)")
     say "Races under TSan"
     race_tests || failed+=("races(TSan)")
     wait "$sanitized" || failed+=("end-to-end(ASan)")
