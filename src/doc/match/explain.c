@@ -173,11 +173,6 @@ static void explain_clauses(struct explanation *explanation, const struct match 
     builder_close(out);
 }
 
-static bool accepts_no_document(const struct json_schema *schema) {
-    const struct schema_rule *stated = json_schema_type_rule(schema);
-    return stated != NULL && (stated->types & match_type_bit(BSON_TYPE_DOCUMENT)) == 0;
-}
-
 /* An operator that is quoted whole. */
 static void explain_leaf(struct explanation *explanation, const struct match *node, struct slice document,
                          bool matched) {
@@ -207,7 +202,7 @@ static void explain_node(struct explanation *explanation, const struct match *no
         builder_open_document(&explanation->out, "details");
         explain_node(explanation, node->children, document, !matched);
         builder_close(&explanation->out);
-    } else if (node->kind != MATCH_SCHEMA || accepts_no_document(node->schema)) {
+    } else if (node->kind != MATCH_SCHEMA || schema_accepts_no_document(node->schema)) {
         explain_leaf(explanation, node, document, matched);
     } else if (matched) {
         explanation_add_reason(explanation, "the document fits a schema that is ruled out");

@@ -19,6 +19,8 @@ static inline void explanation_add_reason(struct explanation *explanation, const
     builder_add(&explanation->out, "reason", value_text(reason));
 }
 
+/* Whether the type that the schema states rules out every document. */
+bool schema_accepts_no_document(const struct json_schema *schema);
 /* Adds the schema's title and description, and under `name` an array of the rules that the value breaks. */
 void explain_schema(struct explanation *explanation, const struct json_schema *schema, const char *name,
                     struct value value);

@@ -34,8 +34,8 @@ static void add_specification(const struct breach *breach) {
     builder_close(breach->out);
 }
 
-static bool is_whole_document(const struct breach *breach) {
-    return breach->value.type == BSON_TYPE_DOCUMENT && breach->value.bytes.data == breach->explanation->document.data;
+static bool is_whole_document(const struct explanation *explanation, struct value value) {
+    return value.type == BSON_TYPE_DOCUMENT && value.bytes.data == explanation->document.data;
 }
 
 static bool lists_a_document(const struct schema_rule *rule) {
@@ -56,7 +56,7 @@ static void explain_plain(const struct breach *breach, const char *reason) {
         builder_add(out, "numberOfProperties", value_integer((int64_t)document_count(breach->value.bytes)));
         return;
     }
-    if (rule->kind == RULE_ENUM && is_whole_document(breach) && !lists_a_document(rule)) {
+    if (rule->kind == RULE_ENUM && is_whole_document(breach->explanation, breach->value) && !lists_a_document(rule)) {
         return;
     }
     builder_add(out, "consideredValue", breach->value);
@@ -262,6 +262,11 @@ static void explain_breach(const struct breach *breach) {
     }
 }
 
+bool schema_accepts_no_document(const struct json_schema *schema) {
+    const struct schema_rule *stated = json_schema_type_rule(schema);
+    return stated != NULL && (stated->types & match_type_bit(BSON_TYPE_DOCUMENT)) == 0;
+}
+
 /* A schema that states one type says nothing of its rules about other types, except `dependencies`. */
 static bool is_moot(const struct json_schema *schema, const struct schema_rule *rule, struct value value) {
     const struct schema_rule *stated = json_schema_type_rule(schema);
@@ -277,6 +282,16 @@ static bool is_moot(const struct json_schema *schema, const struct schema_rule *
 static void add_rules(struct explanation *explanation, const struct json_schema *schema, const char *name,
                       struct value value) {
     struct builder *out = &explanation->out;
+    if (is_whole_document(explanation, value) && schema_accepts_no_document(schema)) {
+        builder_open_document(out, name);
+        builder_add(out, "operatorName", value_text("$jsonSchema"));
+        builder_open_document(out, "specifiedAs");
+        builder_add(out, "$jsonSchema", value_document(schema->spec));
+        builder_close(out);
+        explanation_add_reason(explanation, "no document can match this");
+        builder_close(out);
+        return;
+    }
     builder_open_array(out, name);
     for (size_t i = 0; i < schema->rule_count && explanation_goes_on(explanation); i++) {
         const struct schema_rule *rule = &schema->rules[i];

@@ -1,6 +1,6 @@
 // One row for each way to call an expression operator: the type of its result and how to make its argument.
 // In a maker, e(type) is an operand of that type (see expressions.js) and r is the source of choices.
-import { Long } from 'mongodb';
+import { Decimal128, Long } from 'mongodb';
 import * as values from './values.js';
 
 export const EXPRESSIONS = [];
@@ -28,7 +28,12 @@ partial('$add $subtract', 'any', ['date', 'number']);
 total('$subtract', 'number', ['number', 'number']);
 total('$subtract', 'number', ['date', 'date']);
 total('$divide $mod', 'number', (e, r) => [e('number'), r.pick(values.PLAIN_NUMBERS)]);
-partial('$divide $mod $pow $log $atan2', 'number', ['number', 'number']);
+partial('$divide $mod $log $atan2', 'number', ['number', 'number']);
+// mongod's decimal powers of 10, 100 and so on are off in the last digit, so most decimal results are made doubles.
+partial('$pow', 'number', (e, r) => [r.pick([2, 2.5, new Decimal128('-7.25')]), e('int')]);
+partial('$pow', 'number', ['number', 'number'], (power) => ({
+  $cond: [{ $eq: [{ $type: power }, 'decimal'] }, { $convert: { input: power, to: 'double', onError: null } }, power],
+}));
 total('$ceil $floor $exp $atan $sinh $cosh $tanh $asinh $degreesToRadians $radiansToDegrees', 'number', ['number']);
 partial('$abs $sqrt $ln $log10 $sin $cos $tan $asin $acos $acosh $atanh', 'number', ['number']);
 partial('$round $trunc', 'number', (e, r) => [e('number'), ...r.list(0, 1, () => r.int(-3, 4))]);
