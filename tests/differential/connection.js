@@ -6,6 +6,8 @@ import { HEADER_SIZE, body, message } from '../e2e/support/wire.js';
 import { show } from './notation.js';
 
 export const EXACT = { promoteValues: false, bsonRegExp: true };
+/** mongod may quote half a character in a message. */
+const MESSAGES_UNCHECKED = { utf8: { errmsg: false, writeErrors: false } };
 const BODY_OFFSET = HEADER_SIZE + 5;
 
 /** A reply with ok: 0. */
@@ -49,7 +51,7 @@ export class Connection {
     }
     this.#socket.write(this.#messages.get(command));
     const bytes = await new Promise((resolve, reject) => this.#waiting.push({ command, resolve, reject }));
-    const reply = BSON.deserialize(bytes, options);
+    const reply = BSON.deserialize(bytes, { ...options, validation: MESSAGES_UNCHECKED });
     if (Number(reply.ok) !== 1) {
       throw new Refusal(reply);
     }

@@ -61,6 +61,12 @@ function withRoundedTotals({ pipeline }, documents) {
   return documents;
 }
 
+/** mongod may give the key of a group as {"": MaxKey} in place of MaxKey, and likewise MinKey. */
+function withBareKey(document) {
+  const inner = isDocument(document._id) ? document._id[''] : undefined;
+  return ['MinKey', 'MaxKey'].includes(inner?._bsontype) ? { ...document, _id: inner } : document;
+}
+
 /** Each server words its own messages. */
 function withoutProse(value) {
   if (!isDocument(value)) {
@@ -155,7 +161,7 @@ export class Target {
       returned.push(...cursor.nextBatch);
       id = cursor.id;
     }
-    const rounded = withRoundedTotals(command, returned);
+    const rounded = withRoundedTotals(command, returned.map(withBareKey));
     const comparable = mayReorderFields(command) || mayBeCovered(example) ? rounded.map(withSortedFields) : rounded;
     return { returned: example.ordered ? comparable : inAnyOrder(comparable) };
   }

@@ -114,8 +114,12 @@ static bool apply_atan2(const struct call *call) {
 static bool apply_log(const struct call *call) {
     struct value x = call->args[0];
     struct value base = call->args[1];
-    if (!expect_two_numbers(call, ERROR_LOG_TYPE, ERROR_LOG_BASE_TYPE) ||
-        !check_domain(call, &positive, x, ERROR_LOG_DOMAIN) ||
+    if (!expect_two_numbers(call, ERROR_LOG_TYPE, ERROR_LOG_BASE_TYPE)) {
+        return false;
+    }
+    /* Beside a bad base, MongoDB judges even a decimal as a double, in which it may be 0. */
+    bool base_is_bad = number_sign(base) <= 0 || value_equal(base, value_int32(1), NULL);
+    if (!check_domain(call, &positive, base_is_bad ? value_double(number_to_double(x)) : x, ERROR_LOG_DOMAIN) ||
         !check_domain(call, &positive, base, ERROR_LOG_BASE_DOMAIN)) {
         return false;
     }

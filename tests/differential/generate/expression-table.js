@@ -36,6 +36,8 @@ partial('$pow', 'number', ['number', 'number'], (power) => ({
 }));
 total('$ceil $floor $exp $atan $sinh $cosh $tanh $asinh $degreesToRadians $radiansToDegrees', 'number', ['number']);
 partial('$abs $sqrt $ln $log10 $sin $cos $tan $asin $acos $acosh $atanh', 'number', ['number']);
+total('$asin $acos $atanh', 'number', (e, r) => r.pick([0.5, -0.25, new Decimal128('0.1')]));
+total('$acosh $sqrt $ln $log10', 'number', (e, r) => r.pick([2, 1234.5678, new Decimal128('2.50')]));
 partial('$round $trunc', 'number', (e, r) => [e('number'), ...r.list(0, 1, () => r.int(-3, 4))]);
 total('$bitAnd $bitOr $bitXor', 'number', (e, r) => [e('int'), r.pick([6, -2, Long.fromString('5000000001')])]);
 total('$bitNot', 'int', ['int']);
@@ -167,6 +169,7 @@ total('$toString', 'text', (e, r) => e(r.pick(['number', 'date', 'bool', 'any'])
 partial('$toInt $toLong $toDouble $toDecimal', 'number', (e, r) =>
   e(r.pick(['number', 'number', 'bool', 'date', 'text'])),
 );
+total('$toInt $toLong $toDouble', 'number', (e, r) => e(r.pick(['int', 'bool'])));
 partial('$toDate', 'any', ['number']);
 total('$toDate', 'date', (e, r) =>
   r.pick([...values.OBJECT_IDS, ...values.TIMESTAMPS, '2021-03-04', '2021-03-04T05:06:07.089+02:00']),

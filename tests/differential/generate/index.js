@@ -113,19 +113,24 @@ function insert(r) {
   return { command: { insert: 'c', documents, ordered: values.bool(r) } };
 }
 
+function withDocuments(r, validator) {
+  const documents = r.list(4, 4, (position) => values.document(r, 100 + position));
+  return { validator, command: { insert: 'c', documents, ordered: false } };
+}
+
 /**
- * mongod cannot say why a constant or random operator failed, and refuses the latter. It has crashed on a validator
- * that combined $expr with other conditions.
+ * mongod cannot say why a constant or random operator failed, and refuses the latter. It crashes on some expressions
+ * in a validator, so the only $expr is a plain comparison.
  */
 function insertValidated(r) {
   const validator = r.chance(0.5) ? filter(r) : { $jsonSchema: documentSchema(r) };
-  const text = JSON.stringify(validator);
-  const nestsExpression = text.includes('$expr') && Object.keys(validator).join() !== '$expr';
-  if (nestsExpression || /\$always|\$sampleRate|\$rand/.test(text)) {
+  if (r.chance(0.05)) {
+    return withDocuments(r, { $expr: { $gte: ['$n', { $literal: values.number(r) }] } });
+  }
+  if (/\$always|\$sampleRate|\$expr/.test(JSON.stringify(validator))) {
     return insertValidated(r);
   }
-  const documents = r.list(4, 4, (position) => values.document(r, 100 + position));
-  return { validator, command: { insert: 'c', documents, ordered: false } };
+  return withDocuments(r, validator);
 }
 
 /** A sparse or partial index would leave documents out. The database without indexes ignores the hint. */
