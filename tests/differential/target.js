@@ -61,10 +61,11 @@ function withRoundedTotals({ pipeline }, documents) {
   return documents;
 }
 
-/** mongod may give the key of a group as {"": MaxKey} in place of MaxKey, and likewise MinKey. */
-function withBareKey(document) {
-  const inner = isDocument(document._id) ? document._id[''] : undefined;
-  return ['MinKey', 'MaxKey'].includes(inner?._bsontype) ? { ...document, _id: inner } : document;
+/** A group of mongod's may give {"": MaxKey} in place of MaxKey, and likewise MinKey, as a field or an element. */
+function withBareKeys(document) {
+  const bare = (value) => (['MinKey', 'MaxKey'].includes(value?.['']?._bsontype) ? value[''] : value);
+  const entry = ([name, value]) => [name, Array.isArray(value) ? value.map(bare) : bare(value)];
+  return Object.fromEntries(Object.entries(document).map(entry));
 }
 
 /** Each server words its own messages. */
@@ -161,7 +162,7 @@ export class Target {
       returned.push(...cursor.nextBatch);
       id = cursor.id;
     }
-    const rounded = withRoundedTotals(command, returned.map(withBareKey));
+    const rounded = withRoundedTotals(command, returned.map(withBareKeys));
     const comparable = mayReorderFields(command) || mayBeCovered(example) ? rounded.map(withSortedFields) : rounded;
     return { returned: example.ordered ? comparable : inAnyOrder(comparable) };
   }

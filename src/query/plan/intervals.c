@@ -40,8 +40,10 @@ struct interval interval_of_value(struct arena *arena, const struct value *value
     return (struct interval){.lower = lower, .upper = {.prefix = lower.prefix, .value = value, .after = true}};
 }
 
+/* Both ends must be values: the key of `true` is also the end of its class, but that cut narrows no later field. */
 bool interval_is_point(const struct interval *interval) {
-    return interval->lower.value != NULL && slice_equal(interval->lower.prefix, interval->upper.prefix);
+    return interval->lower.value != NULL && interval->upper.value != NULL &&
+           slice_equal(interval->lower.prefix, interval->upper.prefix);
 }
 
 static const char *bound_describe(struct arena *arena, struct value value) {
