@@ -36,7 +36,8 @@ function mayBeCovered({ command: { projection, pipeline }, indexes }) {
   const projections = Array.isArray(pipeline) ? pipeline.map((stage) => stage?.$project) : [projection];
   return projections.filter(isDocument).some((spec) => {
     const paths = Object.keys(spec).filter((path) => spec[path] !== 0);
-    return paths.length > 0 && indexes.some(({ key }) => paths.every((path) => path in key));
+    const holds = (key, path) => Object.keys(key).some((field) => `${path}.`.startsWith(`${field}.`));
+    return paths.length > 0 && indexes.some(({ key }) => paths.every((path) => holds(key, path)));
   });
 }
 

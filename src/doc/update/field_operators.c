@@ -11,7 +11,8 @@ static bool apply_set(UNUSED struct update_run *run, const struct edit *edit, st
     return true;
 }
 
-static bool apply_unset(UNUSED struct update_run *run, UNUSED const struct edit *edit, struct value *value) {
+static bool apply_unset(struct update_run *run, UNUSED const struct edit *edit, struct value *value) {
+    run->touched |= !value_is_missing(*value); /* Even an element that was null already. */
     *value = value_missing();
     return true;
 }

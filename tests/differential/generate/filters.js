@@ -1,5 +1,5 @@
 // Query filters, sorts and the projections of find.
-import { BSONRegExp } from 'mongodb';
+import { Binary, BSONRegExp } from 'mongodb';
 import { isDocument } from '../notation.js';
 import { totalExpression } from './expressions.js';
 import * as values from './values.js';
@@ -30,7 +30,8 @@ const bits = (r) =>
   r.either(
     () => r.int(0, 7),
     () => r.list(0, 2, () => r.pick([0, 1, 2, 40, 70])),
-    () => r.pick(values.BINARIES),
+    // One of mongod's engines takes a byte above 127 in a mask to set every higher bit too.
+    () => r.pick([...values.BINARIES.slice(0, 2), new Binary(Uint8Array.of(1, 127))]),
   );
 
 function elementFilter(r, path) {
