@@ -62,11 +62,15 @@ function withRoundedTotals({ pipeline }, documents) {
   return documents;
 }
 
-/** A group of mongod's may give {"": MaxKey} in place of MaxKey, and likewise MinKey, as a field or an element. */
-function withBareKeys(document) {
-  const bare = (value) => (['MinKey', 'MaxKey'].includes(value?.['']?._bsontype) ? value[''] : value);
-  const entry = ([name, value]) => [name, Array.isArray(value) ? value.map(bare) : bare(value)];
-  return Object.fromEntries(Object.entries(document).map(entry));
+/** A group of mongod's may give {"": MaxKey} in place of MaxKey, and likewise MinKey. */
+function withBareKeys(value) {
+  if (!isDocument(value)) {
+    return Array.isArray(value) ? value.map(withBareKeys) : value;
+  }
+  if (['MinKey', 'MaxKey'].includes(value['']?._bsontype)) {
+    return value[''];
+  }
+  return Object.fromEntries(Object.entries(value).map(([name, each]) => [name, withBareKeys(each)]));
 }
 
 /** Each server words its own messages. */
@@ -163,7 +167,7 @@ export class Target {
       returned.push(...cursor.nextBatch);
       id = cursor.id;
     }
-    const rounded = withRoundedTotals(command, returned.map(withBareKeys));
+    const rounded = withRoundedTotals(command, command.pipeline ? withBareKeys(returned) : returned);
     const comparable = mayReorderFields(command) || mayBeCovered(example) ? rounded.map(withSortedFields) : rounded;
     return { returned: example.ordered ? comparable : inAnyOrder(comparable) };
   }
