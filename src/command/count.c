@@ -2,6 +2,7 @@
 #include "command/commands.h"
 #include "command/explain.h"
 #include "command/reading.h"
+#include "data/read.h"
 
 /* Gives no rows, and counts those of its input. Without an input, the count is known already. */
 struct counter {
@@ -37,28 +38,42 @@ static struct reading reading_of(const struct reading *args) {
     return reading;
 }
 
-/* The stored size includes expired documents, so it serves only while there are none. They are looked for on both
+static bool counts_everything(const struct target *target, const struct reading *reading) {
+    return target->collection != NULL && !target_is_view(target) && document_is_empty(reading->find.filter) &&
+           value_is_missing(reading->find.hint) && reading->collation.size == 0;
+}
+
+/* The size in memory includes expired documents, so it serves only while there are none. They are looked for on both
  * sides of reading it: one might expire, or be removed, in between. */
-static bool read_stored_count(const struct target *target, const struct reading *reading, int64_t *count) {
-    const struct find_spec *find = &reading->find;
-    if (target->collection == NULL || target_is_view(target) || !document_is_empty(find->filter) ||
-        !value_is_missing(find->hint) || reading->collation.size > 0 || collection_has_backlog(target->collection)) {
-        return false;
+static bool count_everything(struct operation *op, struct collection *collection, int64_t *count, struct error *err) {
+    if (!collection_has_backlog(collection)) {
+        *count = collection_size(collection).documents;
+        if (!collection_has_backlog(collection)) {
+            return true;
+        }
     }
-    int64_t stored = collection_size(target->collection).documents;
-    if (collection_has_backlog(target->collection)) {
-        return false;
+    struct read read;
+    *count = 0;
+    if (!read_open(op, collection, READ_SNAPSHOT, &read, err)) {
+        return err->code == ERROR_NAMESPACE_NOT_FOUND;
     }
-    *count = min_int64(max_int64(0, stored - find->skip), find->limit > 0 ? find->limit : INT64_MAX);
-    return true;
+    bool ok = read_count(&read, count, err);
+    read_close(&read);
+    return ok;
 }
 
 static bool counter_open(struct request *request, const struct target *target, struct reading *reading,
                          struct counter *out, struct error *err) {
     static const struct source_type type = {.next = counter_next, .explain = counter_explain};
     *out = (struct counter){.base.type = &type};
-    return read_stored_count(target, reading, &out->count) ||
-           reading_open(request, target, reading, request->arena, &out->base.input, err);
+    if (!counts_everything(target, reading)) {
+        return reading_open(request, target, reading, request->arena, &out->base.input, err);
+    }
+    const struct find_spec *find = &reading->find;
+    int64_t all = 0;
+    bool ok = count_everything(request->op, target->collection, &all, err);
+    out->count = min_int64(max_int64(0, all - find->skip), find->limit > 0 ? find->limit : INT64_MAX);
+    return ok;
 }
 
 static bool count_run(struct request *request, const void *args, struct error *err) {

@@ -32,6 +32,9 @@ void read_close(struct read *read); /* Accepts a zeroed or closed read. */
 MUST_USE bool read_record(struct read *read, struct slice record, struct arena *arena, struct slice *document,
                           struct error *err);
 
+/* The number of live documents, on a snapshot. Its cost grows with the expired ones only. */
+MUST_USE bool read_count(struct read *read, int64_t *count, struct error *err);
+
 /* A walk over one index, or over the documents, in key order.
  *
  * A *position* is the keys of the index's fields (each inverted if the field is `descending`) followed by the record

@@ -131,6 +131,11 @@ int64_t fixture_count(struct fixture *f, const char *index_name) {
         count += live;
     }
     scan_close(scan);
+    if (index == NULL) {
+        int64_t quick_count = 0;
+        assert_ok(read_count(&read, &quick_count, &err));
+        assert_int_equal(quick_count, count);
+    }
     read_close(&read);
     return count;
 }

@@ -37,7 +37,8 @@ void fixture_drop_index(struct fixture *f, const char *index_name);
 
 /* Inserts {_id: i, at: date(ms), user: i % 7} for each i in [from, to). */
 void fixture_fill(struct fixture *f, int32_t from, int32_t to, int64_t ms);
-/* Live documents, counted through the named index or, if that is NULL, in natural order. */
+/* Live documents, counted through the named index or, if that is NULL, in natural order. Then it also checks
+ * read_count(). */
 int64_t fixture_count(struct fixture *f, const char *index_name);
 /* Documents that are stored, expired or not. It also checks them as fixture_close() does. */
 int64_t fixture_stored(struct fixture *f);
