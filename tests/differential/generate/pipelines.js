@@ -6,7 +6,11 @@ import { condition, filter, selection, sort } from './filters.js';
 import * as values from './values.js';
 
 const stage = (r, name, argument) => ({ [r.use('stages', name)]: argument });
-const inOrder = (r) => stage(r, '$sort', r.chance(0.5) ? { _id: 1 } : sort(r));
+// `v` and `w` may be arrays that mix scalars and documents. In a pipeline, mongod's order by a path into one depends on
+// the stages that follow (docs/compatibility.md), so only `find` sorts by such paths.
+const outsideMixedArrays = (order) =>
+  Object.fromEntries(Object.entries(order).map(([path, way]) => [path.replace(/^([vw])\..*/, '$1'), way]));
+const inOrder = (r) => stage(r, '$sort', r.chance(0.5) ? { _id: 1 } : outsideMixedArrays(sort(r)));
 const field = (r) => `$${r.pick(['i', 's', 'n', 't', 'd', 'a', 'o', 'o.y', 'items.q', 'v', 'v.x'])}`;
 const anyInput = (r) => (r.chance(0.8) ? field(r) : totalExpression(r, 'any'));
 /** Which of two equal values wins depends on mongod's engine, so here equal values are identical. */
