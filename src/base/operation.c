@@ -1,5 +1,6 @@
 #include "base/operation.h"
 
+#include <unistd.h>
 #include <utlist.h>
 
 #include "base/budget.h"
@@ -8,6 +9,8 @@
 
 enum {
     CHECKS_PER_CLOCK_READING = 32,
+    TURN_US = 250,
+    GIVE_WAY_US = 100,
     WAIT_SLICE_US = 10000, /* How late a waiting operation notices a kill. */
 };
 
@@ -178,6 +181,17 @@ bool operation_check_now(struct operation *op, struct error *err) {
 
 bool operation_check(struct operation *op, struct error *err) {
     return ++op->checks % CHECKS_PER_CLOCK_READING == 0 ? operation_check_now(op, err) : check_not_killed(op, err);
+}
+
+void operation_give_way(struct operation *op) {
+    if (++op->checks % CHECKS_PER_CLOCK_READING != 0 || clock_steady_us() - op->turn_started_us < TURN_US) {
+        return;
+    }
+    if (operations_begun(op->registry) - op->begun_before_turn > 1) { /* One may be somebody watching. */
+        usleep(GIVE_WAY_US);
+    }
+    op->turn_started_us = clock_steady_us();
+    op->begun_before_turn = operations_begun(op->registry);
 }
 
 bool operation_wait(struct operation *op, pthread_cond_t *condition, pthread_mutex_t *mutex, struct error *err) {

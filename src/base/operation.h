@@ -45,6 +45,8 @@ struct operation {
     struct operations *registry;
     atomic_int killed_with; /* An error code, or 0. */
     uint32_t checks;
+    int64_t turn_started_us; /* For operation_give_way(), as is the next. */
+    uint32_t begun_before_turn;
     int64_t first_balance; /* The thread's, in base/budget.h, when the operation began. */
     pthread_mutex_t mutex; /* Guards status against visitors. */
     struct operation_status status;
@@ -87,6 +89,10 @@ void operation_kill(struct operation *op, int code);
  * now and then. After a wait or a large step, use operation_check_now(). */
 MUST_USE bool operation_check(struct operation *op, struct error *err);
 MUST_USE bool operation_check_now(struct operation *op, struct error *err);
+
+/* For each row of background work. While other operations keep beginning, it leaves the processor for a moment now and
+ * then: the kernel would let it run for milliseconds, and the requests queued behind it would wait as long. */
+void operation_give_way(struct operation *op);
 
 /* Waits on the condition for a short while, then checks. Call it in a loop, like pthread_cond_wait. */
 MUST_USE bool operation_wait(struct operation *op, pthread_cond_t *condition, pthread_mutex_t *mutex,

@@ -2,6 +2,7 @@
 #include "data/sweep_step.h"
 
 #include "base/sort.h"
+#include "data/adjacent.h"
 #include "data/bulk.h"
 #include "doc/key.h"
 #include "store/view.h"
@@ -93,6 +94,7 @@ static bool list_range(struct step *step, struct store_range range, int64_t end_
             break;
         }
         add_due(step, item);
+        operation_give_way(step->commit->op);
     }
     store_iterator_close(iterator);
     return ok;
@@ -154,6 +156,7 @@ static bool remove_one_by_one(struct step *step, size_t from, struct error *err)
     struct arena fetched = {0};
     bool ok = true;
     for (size_t i = from; ok && i < step->record_count; i++) {
+        operation_give_way(commit->op);
         sort_prefetch(step->records, i, step->record_count, sizeof *step->records);
         commit_delete_key(commit, NULL, step->records[i]);
         if (step->reads_documents) {
@@ -173,6 +176,7 @@ static bool measure_run(struct step *step, struct store_iterator *iterator, size
                         size_t *length, struct error *err) {
     store_seek(iterator, step->records[from]);
     for (*length = 0; from + *length < to; ++*length) {
+        operation_give_way(step->commit->op);
         struct store_item item;
         if (!store_next(iterator, &item, err)) {
             return false;
@@ -214,21 +218,32 @@ static bool latch_if_dense(struct step *step, bool *latched, struct error *err) 
     return ok;
 }
 
+static void remove_run(struct step *step, size_t *done, size_t length) {
+    const struct slice *run = step->records + *done;
+    if (length >= RANGE_KEYS_MIN) {
+        commit_delete_keys(step->commit, NULL, run[0], run[length - 1], length);
+    }
+    for (size_t i = 0; length < RANGE_KEYS_MIN && i < length; i++) {
+        commit_delete_key(step->commit, NULL, run[i]);
+    }
+    *done += length;
+}
+
 /* W3. Returns in *done how many records it has dealt with: it gives up where seeking costs more than it saves. */
 static bool remove_runs(struct step *step, size_t *done, struct error *err) {
+    struct commit *commit = step->commit;
+    size_t length = 0;
+    if (!step->reads_documents && step->record_count >= ADJACENT_KEYS_MIN &&
+        !adjacent_count(commit->view, documents_table(commit->collection), step->records, step->record_count, &length,
+                        err)) {
+        return false;
+    }
+    remove_run(step, done, length);
     struct store_iterator *iterator = iterate_records(step);
     bool ok = true;
     for (size_t seeks = 0; ok && *done < step->record_count && seeks <= PROBE_KEYS + *done / PROBE_KEYS; seeks++) {
-        size_t length = 0;
         ok = measure_run(step, iterator, *done, step->record_count, true, &length, err);
-        const struct slice *run = step->records + *done;
-        if (length >= RANGE_KEYS_MIN) {
-            commit_delete_keys(step->commit, NULL, run[0], run[length - 1], length);
-        }
-        for (size_t i = 0; length < RANGE_KEYS_MIN && i < length; i++) {
-            commit_delete_key(step->commit, NULL, run[i]);
-        }
-        *done += length;
+        remove_run(step, done, length);
     }
     store_iterator_close(iterator);
     return ok;

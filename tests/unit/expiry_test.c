@@ -135,6 +135,30 @@ TEST(runs_go_by_range_without_reading_and_spare_the_live_documents_among_them) {
     fixture_close(f);
 }
 
+static int64_t step_once(struct fixture *f) {
+    const struct schema *schema = collection_schema(f->collection);
+    struct sweep_result result = {0};
+    assert_ok(sweep_step(&f->op, f->collection, schema->indexes[1].id, clock_wall_ms(), &result, &err));
+    schema_release(schema);
+    return result.documents;
+}
+
+/* The first step takes 512. The second takes the rest, and checks each side of the 16,384th on its own core. */
+TEST(a_long_run_spares_a_live_document_in_either_half_or_between_them) {
+    static const double live_ids[] = {600.5, 512 + 16383.5, 512 + 16384.5, 33000.5};
+    for (size_t i = 0; i < COUNT_OF(live_ids); i++) {
+        struct fixture *f = open_with_a_minute();
+        fixture_fill(f, 0, 512 + 32768, 0);
+        assert_ok(put_new(&f->op, f->collection, json("{'_id': %.1f}", live_ids[i]), &err));
+        clock_set_wall_ms(60000);
+        assert_int_equal(step_once(f), 512);
+        fixture_seem_quiet(f);
+        assert_int_equal(step_once(f), 32768);
+        assert_int_equal(fixture_stored(f), 1);
+        fixture_close(f);
+    }
+}
+
 /* Every third is live, so no run forms, and the dates are in another order than the ids. */
 static void fill_scattered(struct fixture *f, int32_t count) {
     struct slice *documents = ARENA_ARRAY(test_arena(), struct slice, (size_t)count);
@@ -148,14 +172,6 @@ static void fill_scattered(struct fixture *f, int32_t count) {
     size_t inserted = 0;
     assert_ok(
         write_insert(&f->op, f->collection, (struct write_options){0}, documents, (size_t)count, &inserted, &err));
-}
-
-static int64_t step_once(struct fixture *f) {
-    const struct schema *schema = collection_schema(f->collection);
-    struct sweep_result result = {0};
-    assert_ok(sweep_step(&f->op, f->collection, schema->indexes[1].id, clock_wall_ms(), &result, &err));
-    schema_release(schema);
-    return result.documents;
 }
 
 TEST(steps_are_small_after_a_write_and_large_on_a_quiet_server) {
@@ -272,6 +288,7 @@ int main(void) {
         cmocka_unit_test(the_brake_brings_back_what_is_not_yet_removed),
         cmocka_unit_test(an_expired_document_holds_neither_its_id_nor_its_unique_keys),
         cmocka_unit_test(runs_go_by_range_without_reading_and_spare_the_live_documents_among_them),
+        cmocka_unit_test(a_long_run_spares_a_live_document_in_either_half_or_between_them),
         cmocka_unit_test(steps_are_small_after_a_write_and_large_on_a_quiet_server),
         cmocka_unit_test(a_write_dated_behind_the_reaper_is_still_removed),
         cmocka_unit_test(the_reaper_knows_the_next_deadline_however_far),
