@@ -35,14 +35,14 @@ find_path(ROCKSDB_INCLUDE rocksdb/c.h REQUIRED)
 find_library(DECIMAL_LIBRARY bidgcc000 REQUIRED)
 
 file(GLOB_RECURSE layer_sources CONFIGURE_DEPENDS src/*.c)
-list(FILTER layer_sources EXCLUDE REGEX "/src/bin/[^/]*$")
+list(FILTER layer_sources EXCLUDE REGEX "/src/bin/[a-z]+/[^/]*$")
 add_library(layers STATIC ${layer_sources})
 target_include_directories(layers PUBLIC src)
 target_include_directories(layers SYSTEM PRIVATE ${ROCKSDB_INCLUDE})
 target_link_libraries(layers PUBLIC PkgConfig::LIBS ${ROCKSDB_LIBRARY} ${ROCKSDB_DEPENDENCIES} ${DECIMAL_LIBRARY}
                       Threads::Threads m)
 
-file(GLOB ebbd_sources CONFIGURE_DEPENDS src/bin/*.c)
+file(GLOB ebbd_sources CONFIGURE_DEPENDS src/bin/ebbd/*.c)
 add_executable(ebbd ${ebbd_sources})
 target_link_libraries(ebbd PRIVATE layers)
 

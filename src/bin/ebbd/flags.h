@@ -1,4 +1,4 @@
-/* bin/flags.h: ebbd's command line. The flags are mongod's. */
+/* bin/ebbd/flags.h: ebbd's command line. The flags are mongod's. */
 #pragma once
 
 #include <stdio.h>

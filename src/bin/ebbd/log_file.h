@@ -1,4 +1,4 @@
-/* bin/log_file.h: where ebbd's log goes: to a file or standard output, and to the history that getLog shows. */
+/* bin/ebbd/log_file.h: where ebbd's log goes: to a file or standard output, and to the history that getLog shows. */
 #pragma once
 
 #include <stdio.h>

@@ -1,4 +1,4 @@
-#include "bin/flags.h"
+#include "bin/ebbd/flags.h"
 
 #include <inttypes.h>
 

@@ -1,4 +1,4 @@
-#include "bin/log_file.h"
+#include "bin/ebbd/log_file.h"
 
 #include <inttypes.h>
 #include <sys/stat.h>
