@@ -6,6 +6,7 @@
 #include "base/bytes.h"
 #include "base/clock.h"
 #include "base/sort.h"
+#include "data/extent.h"
 #include "doc/key.h"
 #include "load/documents.h"
 #include "store/batch.h"
@@ -44,9 +45,7 @@ static bool insert_all(struct store *store, const struct requests *requests, str
 
 static void delete_run(struct store_batch *batch, struct store_table table, struct slice *keys, size_t count,
                        struct arena *arena) {
-    struct slice last = keys[count - 1];
-    store_batch_delete_range(
-        batch, (struct store_range){table, keys[0], slice_of(arena_copy_text(arena, last), last.size + 1)});
+    store_batch_delete_range(batch, (struct store_range){table, keys[0], key_successor(arena, keys[count - 1])});
 }
 
 static bool expire_batch(struct store *store, struct store_iterator *due, size_t count, bool random_ids,

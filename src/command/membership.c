@@ -166,7 +166,7 @@ static void add_election_id(struct builder *reply, uint64_t term) {
     builder_add(reply, "electionId", (struct value){.type = BSON_TYPE_OID, .bytes = slice_of(id, sizeof id)});
 }
 
-static void describe(struct replica *replica, const char *role_field, struct builder *reply) {
+void membership_describe(struct replica *replica, const char *role_field, struct builder *reply) {
     struct replica_view view;
     replica_view(replica, &view);
     builder_add(reply, role_field, value_bool(view.state == MEMBER_PRIMARY));
@@ -229,6 +229,6 @@ bool membership_answer_hello(struct request *request, const char *role_field, st
         request->client->sequel =
             document_with(&request->client->reply_arena, request->body, "topologyVersion", version);
     }
-    describe(replica, role_field, &request->reply);
+    membership_describe(replica, role_field, &request->reply);
     return true;
 }

@@ -11,8 +11,10 @@ struct replica *membership_replica(const struct request *request);
 MUST_USE bool membership_run(struct request *request, const void *args, struct error *err);
 /* Adds the times, and the labels of `failure`, which may be NULL. Does nothing on a single server. */
 void membership_stamp(const struct request *request, const struct error *failure, struct builder *reply);
-/* For hello: adds the fields by which drivers discover the set; `role_field` is the name for "is the primary". If the
- * client says what it knows already, this first waits for news, which is how drivers learn of an election at once. */
+/* Adds the fields by which drivers discover the set; `role_field` is the name for "is the primary". */
+void membership_describe(struct replica *replica, const char *role_field, struct builder *reply);
+/* The same, for hello. If the client says what it knows already, this first waits for news, which is how drivers learn
+ * of an election at once. */
 MUST_USE bool membership_answer_hello(struct request *request, const char *role_field, struct error *err);
 
 /* Whether the error ends a whole write command, and a driver may send that again, to whichever member is primary. */

@@ -5,6 +5,7 @@
 #include "base/budget.h"
 #include "base/clock.h"
 #include "command/commands.h"
+#include "command/membership.h"
 #include "command/reports.h"
 #include "command/sessions.h"
 #include "command/subject.h"
@@ -132,6 +133,11 @@ static const struct {
     {"metrics", add_metrics},
 };
 
+static bool is_wanted(const struct request *request, const char *section) {
+    struct value wanted = document_get(request->body, section);
+    return value_is_missing(wanted) || value_is_true(wanted);
+}
+
 static bool server_status_run(struct request *request, UNUSED const void *args, UNUSED struct error *err) {
     struct builder *reply = &request->reply;
     int64_t uptime_ms = (clock_steady_us() - request->service->started_us) / 1000;
@@ -145,12 +151,16 @@ static bool server_status_run(struct request *request, UNUSED const void *args, 
     add_long(reply, "uptimeEstimate", uptime_s);
     builder_add(reply, "localTime", value_date(clock_wall_ms()));
     for (size_t i = 0; i < COUNT_OF(status_sections); i++) {
-        struct value wanted = document_get(request->body, status_sections[i].name);
-        if (value_is_missing(wanted) || value_is_true(wanted)) {
+        if (is_wanted(request, status_sections[i].name)) {
             builder_open_document(reply, status_sections[i].name);
             status_sections[i].add(request->service, reply);
             builder_close(reply);
         }
+    }
+    if (membership_replica(request) != NULL && is_wanted(request, "repl")) {
+        builder_open_document(reply, "repl");
+        membership_describe(membership_replica(request), "isWritablePrimary", reply);
+        builder_close(reply);
     }
     return true;
 }

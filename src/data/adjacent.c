@@ -3,11 +3,27 @@
 #include "base/thread.h"
 #include "data/extent.h"
 
+struct store_iterator *adjacent_iterate(const struct adjacent_keys *list, struct arena *arena) {
+    struct store_range range = {list->table, list->keys[0], key_successor(arena, list->keys[list->count - 1])};
+    return store_iterate(list->view, range, STORE_FORWARD_ONCE);
+}
+
+bool adjacent_run(const struct adjacent_keys *list, struct store_iterator *iterator, size_t from, size_t *length,
+                  struct error *err) {
+    store_seek(iterator, list->keys[from]);
+    struct store_item item;
+    size_t at = from;
+    bool ok = true;
+    while (at < list->count && (ok = store_next(iterator, &item, err)) && slice_equal(item.key, list->keys[at]) &&
+           (ok = list->visit == NULL || list->visit(list->context, item, err))) {
+        at++;
+    }
+    *length = at - from;
+    return ok;
+}
+
 struct half {
-    struct store_view *view;
-    struct store_table table;
-    const struct slice *keys;
-    size_t count;
+    struct adjacent_keys list;
     size_t length;
     bool ok;
     struct error err;
@@ -16,28 +32,18 @@ struct half {
 static void *measure(void *argument) {
     struct half *half = argument;
     struct arena arena = {0};
-    struct store_range range = {half->table, half->keys[0], key_successor(&arena, half->keys[half->count - 1])};
-    struct store_iterator *iterator = store_iterate(half->view, range, STORE_FORWARD_ONCE);
-    struct store_item item;
-    size_t length = 0;
-    bool ok = true;
-    while (length < half->count && (ok = store_next(iterator, &item, &half->err)) &&
-           slice_equal(item.key, half->keys[length])) {
-        length++;
-    }
-    half->length = length;
-    half->ok = ok;
+    struct store_iterator *iterator = adjacent_iterate(&half->list, &arena);
+    half->ok = adjacent_run(&half->list, iterator, 0, &half->length, &half->err);
     store_iterator_close(iterator);
     arena_free(&arena);
     return NULL;
 }
 
-bool adjacent_count(struct store_view *view, struct store_table table, const struct slice *keys, size_t count,
-                    size_t *length, struct error *err) {
+bool adjacent_first_run(const struct adjacent_keys *list, size_t *length, struct error *err) {
     /* The halves share the middle key, so that no gap lies between them. */
-    size_t middle = count / 2;
-    struct half first = {view, table, keys, middle + 1};
-    struct half second = {view, table, keys + middle, count - middle};
+    size_t middle = list->count / 2;
+    struct half first = {{list->view, list->table, list->keys, middle + 1}};
+    struct half second = {{list->view, list->table, list->keys + middle, list->count - middle}};
     pthread_t thread;
     bool has_helper = thread_start(&thread, "adjacent", measure, &second, &second.err);
     measure(&first);
@@ -50,6 +56,6 @@ bool adjacent_count(struct store_view *view, struct store_table table, const str
         *err = first.ok ? second.err : first.err;
         return false;
     }
-    *length = first.length < first.count ? first.length : middle + second.length;
+    *length = first.length < first.list.count ? first.length : middle + second.length;
     return true;
 }

@@ -1,6 +1,6 @@
 /* Counts the live documents without visiting them: the stored number, less those that the TTL indexes show expired. */
+#include "data/dates.h"
 #include "data/entry.h"
-#include "data/internal.h"
 #include "data/read.h"
 #include "doc/key.h"
 #include "store/batch.h"
@@ -18,10 +18,7 @@ static bool is_deciding(const struct schema *schema, const struct index *index, 
 
 static bool subtract_expired(struct read *read, const struct index *index, int64_t *count, struct error *err) {
     struct arena arena = {0};
-    struct buffer lower = {.arena = &arena};
-    key_add(&lower, value_date(index->primary ? 0 : INT64_MIN), NULL);
-    uint8_t dates_end = key_class_end(CLASS_DATE);
-    struct store_range range = {index_table(read->collection, index), buffer_slice(&lower), slice_of(&dates_end, 1)};
+    struct store_range range = index_dates_from(read->collection, index, INT64_MIN, &read->op->arena);
     struct store_iterator *iterator = store_iterate(read->view, range, STORE_FORWARD_ONCE);
     bool has_rivals = scan_needs_documents(read->schema, index);
     struct store_item item;

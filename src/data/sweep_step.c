@@ -4,6 +4,7 @@
 #include "base/sort.h"
 #include "data/adjacent.h"
 #include "data/bulk.h"
+#include "data/dates.h"
 #include "doc/key.h"
 #include "store/view.h"
 
@@ -30,10 +31,8 @@ struct step {
     size_t keys_max;
     size_t bytes_max;
     struct arena arena;
-    struct arena scratch; /* For one document. */
-    struct buffer listed;
-    struct due *entries; /* Those in `listed`, in index order. */
-    size_t entry_count;
+    struct arena scratch;       /* For one document. */
+    struct buffer listed;       /* Of struct due, in index order. */
     struct bulk_entries others; /* The documents' other entries. */
     struct slice *records;      /* Sorted, no two alike. */
     size_t record_count;
@@ -44,10 +43,12 @@ struct step {
     bool more;
 };
 
-static struct slice date_key(struct arena *arena, int64_t date_ms) {
-    struct buffer key = {.arena = arena};
-    key_add(&key, value_date(date_ms), NULL);
-    return buffer_slice(&key);
+static size_t entry_count(const struct step *step) {
+    return BUFFER_COUNT(&step->listed, struct due);
+}
+
+static const struct due *entry_at(const struct step *step, size_t position) {
+    return &BUFFER_ITEMS(&step->listed, struct due)[position];
 }
 
 /* Takes in the dates that writers have noted, and gives the key to start from. */
@@ -63,15 +64,13 @@ static struct slice starting_key(struct step *step) {
     if (frontier->resume.size > 0) {
         return buffer_slice(&frontier->resume);
     }
-    return date_key(&step->arena, step->index->primary ? max_int64(frontier->resume_ms, 0) : frontier->resume_ms);
+    return index_date_key(step->index, frontier->resume_ms, &step->arena);
 }
 
 static void add_due(struct step *step, struct store_item item) {
     struct slice key = arena_copy(&step->arena, item.key);
     bool primary = step->index->primary;
     *BUFFER_PUSH(&step->listed, struct due) = (struct due){key, primary ? key : slice_after(key, KEY_DATE_SIZE)};
-    step->entries = BUFFER_ITEMS(&step->listed, struct due);
-    step->entry_count++;
     step->bytes += primary ? (int64_t)item.value.size : entry_document_size(item.value);
     step->reads_documents |= !primary && entry_is_multikey(item.value);
 }
@@ -85,7 +84,7 @@ static bool list_range(struct step *step, struct store_range range, int64_t end_
     int64_t date_ms = 0;
     while ((ok = store_next(iterator, &item, err)) && key_read_date(item.key, &date_ms)) {
         bool is_due = deadline_has_passed(index_deadline_of_date(step->index, date_ms), step->until_ms);
-        bool is_full = step->entry_count == step->keys_max || step->arena.size > step->bytes_max ||
+        bool is_full = entry_count(step) == step->keys_max || step->arena.size > step->bytes_max ||
                        (step->reads_documents && (size_t)step->bytes > step->bytes_max);
         if (!is_due || is_full) {
             step->resume = arena_copy(&step->arena, item.key);
@@ -103,25 +102,24 @@ static bool list_range(struct step *step, struct store_range range, int64_t end_
 static bool list_due(struct step *step, struct error *err) {
     int64_t near_ms = add_saturating(step->until_ms, LOOK_AHEAD_MS - index_deadline_of_date(step->index, 0));
     struct store_range range = {index_table(step->commit->collection, step->index), starting_key(step),
-                                date_key(&step->arena, near_ms)};
+                                index_date_key(step->index, near_ms, &step->arena)};
     if (!list_range(step, range, near_ms, err)) {
         return false;
     }
-    step->commit->op->counts.keys_examined += (int64_t)step->entry_count;
-    if (step->entry_count > 0 || step->resume.size > 0) {
+    step->commit->op->counts.keys_examined += (int64_t)entry_count(step);
+    if (entry_count(step) > 0 || step->resume.size > 0) {
         return true;
     }
-    uint8_t dates_end = key_class_end(CLASS_DATE);
-    range = (struct store_range){range.table, range.upper, slice_of(&dates_end, 1)};
-    return list_range(step, range, INT64_MAX, err);
+    return list_range(step, index_dates_from(step->commit->collection, step->index, near_ms, &step->arena), INT64_MAX,
+                      err);
 }
 
 static void sort_records(struct step *step) {
-    struct slice *records = step->records = arena_alloc(&step->arena, step->entry_count * sizeof *records);
-    for (size_t i = 0; i < step->entry_count; i++) {
-        records[i] = step->entries[i].record;
+    struct slice *records = step->records = arena_alloc(&step->arena, entry_count(step) * sizeof *records);
+    for (size_t i = 0; i < entry_count(step); i++) {
+        records[i] = entry_at(step, i)->record;
     }
-    step->record_count = sort_distinct_by_key(records, step->entry_count, sizeof *records);
+    step->record_count = sort_distinct_by_key(records, entry_count(step), sizeof *records);
 }
 
 /* Counts the document, and notes its entries other than those that the step has listed. */
@@ -135,8 +133,8 @@ static bool remove_contents(struct step *step, struct slice record, struct slice
     if (!rewrite_prepare(commit, &rewrite, &step->scratch, err)) {
         return false;
     }
-    struct slice first = step->entries[0].key;
-    struct slice last = step->entries[step->entry_count - 1].key;
+    struct slice first = entry_at(step, 0)->key;
+    struct slice last = entry_at(step, entry_count(step) - 1)->key;
     for (size_t i = 0; i < commit->schema->index_count; i++) {
         const struct index *index = &commit->schema->indexes[i];
         for (size_t e = 0; e < rewrite.old_entries[i].count; e++) {
@@ -171,30 +169,15 @@ static bool remove_one_by_one(struct step *step, size_t from, struct error *err)
     return ok;
 }
 
-/* Counts how many of records[from, to) follow each other in the store with nothing between. */
-static bool measure_run(struct step *step, struct store_iterator *iterator, size_t from, size_t to, bool removing,
-                        size_t *length, struct error *err) {
-    store_seek(iterator, step->records[from]);
-    for (*length = 0; from + *length < to; ++*length) {
-        operation_give_way(step->commit->op);
-        struct store_item item;
-        if (!store_next(iterator, &item, err)) {
-            return false;
-        }
-        if (!slice_equal(item.key, step->records[from + *length])) {
-            break;
-        }
-        if (removing && step->reads_documents && !remove_contents(step, item.key, item.value, err)) {
-            return false;
-        }
-    }
-    return true;
+static bool visit_record(void *context, struct store_item item, struct error *err) {
+    struct step *step = context;
+    operation_give_way(step->commit->op);
+    return !step->reads_documents || remove_contents(step, item.key, item.value, err);
 }
 
-static struct store_iterator *iterate_records(struct step *step) {
-    struct store_range range = {documents_table(step->commit->collection), step->records[0],
-                                key_successor(&step->arena, step->records[step->record_count - 1])};
-    return store_iterate(step->commit->view, range, STORE_FORWARD_ONCE);
+static struct adjacent_keys records_from(const struct step *step, size_t from, size_t count) {
+    return (struct adjacent_keys){step->commit->view, documents_table(step->commit->collection), step->records + from,
+                                  count};
 }
 
 /* Latches the span of the records, if a sample from their middle suggests that they lie together. With random ids it
@@ -205,10 +188,10 @@ static bool latch_if_dense(struct step *step, bool *latched, struct error *err) 
         return true;
     }
     struct commit *commit = step->commit;
-    struct store_iterator *iterator = iterate_records(step);
-    size_t middle = step->record_count / 2;
+    struct adjacent_keys sample = records_from(step, step->record_count / 2, PROBE_KEYS);
+    struct store_iterator *iterator = adjacent_iterate(&sample, &step->arena);
     size_t length = 0;
-    bool ok = measure_run(step, iterator, middle, middle + PROBE_KEYS, false, &length, err);
+    bool ok = adjacent_run(&sample, iterator, 0, &length, err);
     store_iterator_close(iterator);
     if (ok && length == PROBE_KEYS) {
         struct span span = {commit->collection->id, arena_copy(&commit->arena, step->records[0]),
@@ -231,18 +214,21 @@ static void remove_run(struct step *step, size_t *done, size_t length) {
 
 /* W3. Returns in *done how many records it has dealt with: it gives up where seeking costs more than it saves. */
 static bool remove_runs(struct step *step, size_t *done, struct error *err) {
-    struct commit *commit = step->commit;
+    struct adjacent_keys all = records_from(step, 0, step->record_count);
     size_t length = 0;
-    if (!step->reads_documents && step->record_count >= ADJACENT_KEYS_MIN &&
-        !adjacent_count(commit->view, documents_table(commit->collection), step->records, step->record_count, &length,
-                        err)) {
+    if (!step->reads_documents && all.count >= ADJACENT_KEYS_MIN && !adjacent_first_run(&all, &length, err)) {
         return false;
     }
     remove_run(step, done, length);
-    struct store_iterator *iterator = iterate_records(step);
+    if (*done == all.count) {
+        return true;
+    }
+    all.visit = visit_record;
+    all.context = step;
+    struct store_iterator *iterator = adjacent_iterate(&all, &step->arena);
     bool ok = true;
-    for (size_t seeks = 0; ok && *done < step->record_count && seeks <= PROBE_KEYS + *done / PROBE_KEYS; seeks++) {
-        ok = measure_run(step, iterator, *done, step->record_count, true, &length, err);
+    for (size_t seeks = 0; ok && *done < all.count && seeks <= PROBE_KEYS + *done / PROBE_KEYS; seeks++) {
+        ok = adjacent_run(&all, iterator, *done, &length, err);
         remove_run(step, done, length);
     }
     store_iterator_close(iterator);
@@ -254,14 +240,14 @@ static bool remove_runs(struct step *step, size_t *done, struct error *err) {
 static void remove_entries(struct step *step) {
     struct buffer *ranged = &index_runtime(step->index)->frontier.ranged;
     size_t i = 0;
-    for (; i < step->entry_count &&
-           (step->entry_count - i < RANGE_KEYS_MIN || slice_compare(step->entries[i].key, buffer_slice(ranged)) <= 0);
+    for (; i < entry_count(step) &&
+           (entry_count(step) - i < RANGE_KEYS_MIN || slice_compare(entry_at(step, i)->key, buffer_slice(ranged)) <= 0);
          i++) {
-        commit_delete_key(step->commit, step->index, step->entries[i].key);
+        commit_delete_key(step->commit, step->index, entry_at(step, i)->key);
     }
-    if (i < step->entry_count) {
-        struct slice last = step->entries[step->entry_count - 1].key;
-        commit_delete_keys(step->commit, step->index, step->entries[i].key, last, step->entry_count - i);
+    if (i < entry_count(step)) {
+        struct slice last = entry_at(step, entry_count(step) - 1)->key;
+        commit_delete_keys(step->commit, step->index, entry_at(step, i)->key, last, entry_count(step) - i);
         buffer_set(ranged, last);
     }
 }
@@ -312,10 +298,10 @@ bool sweep_latched(struct commit *commit, const struct index *index, int64_t unt
         .bytes_max = limits.bytes,
         .reads_documents = schema->capped || schema->index_count > (index->primary ? 1 : 2),
     };
-    bool ok = list_due(&step, err) && (step.entry_count == 0 || stage_removals(&step, err));
+    bool ok = list_due(&step, err) && (entry_count(&step) == 0 || stage_removals(&step, err));
     int64_t documents = commit->tally.expired_documents;
-    if (step.entry_count >= STEP_KEYS_MIN) {
-        frontier->step_keys = step.entry_count;
+    if (entry_count(&step) >= STEP_KEYS_MIN) {
+        frontier->step_keys = entry_count(&step);
         frontier->step_writes = store_batch_count(commit->batch);
     }
     if (!ok) {

@@ -1,22 +1,15 @@
-/* From batches to entries, and from committed entries to the applier.
- *
- * An entry is its time (8 bytes), the size of its packed writes (4), flags (4), those writes, and zeros up to a
- * multiple of 8 bytes, which libraft insists on. */
+/* From batches to entries, and from committed entries to the applier. */
 #include <errno.h>
 #include <stdlib.h>
 #include <utlist.h>
 
-#include "base/bytes.h"
 #include "base/clock.h"
 #include "base/memory.h"
 #include "log/consensus.h"
+#include "log/job.h"
 #include "store/replay.h"
 
 enum {
-    SIZE_OFFSET = 8,
-    FLAGS_OFFSET = 12,
-    HEADER_SIZE = 16,
-    FLAG_CHANGES_CONFIG = 1,
     /* With few in flight, the batches that arrive meanwhile share an entry, and so its messages and syncs. */
     IN_FLIGHT_MAX = 2,
     ENTRY_BYTES_USUAL = MIB,
@@ -87,31 +80,6 @@ static uint64_t next_time(struct consensus *consensus) {
     return consensus->last_time = (now > last ? now : last) + 1;
 }
 
-static struct raft_buffer encode(const struct job *job) {
-    struct raft_buffer entry = {.len = (HEADER_SIZE + job->packed.size + 7) / 8 * 8};
-    uint8_t *bytes = entry.base = raft_malloc(entry.len);
-    ASSERT(bytes != NULL);
-    store_le64(bytes + entry.len - 8, 0);
-    store_le64(bytes, job->time);
-    store_le32(bytes + SIZE_OFFSET, (uint32_t)job->packed.size);
-    store_le32(bytes + FLAGS_OFFSET, job->changes_config ? FLAG_CHANGES_CONFIG : 0);
-    if (job->packed.size > 0) {
-        memcpy(bytes + HEADER_SIZE, job->packed.data, job->packed.size);
-    }
-    return entry;
-}
-
-static struct job *decode(const struct raft_buffer *entry, uint64_t index) {
-    const uint8_t *bytes = entry->base;
-    ASSERT(entry->len >= HEADER_SIZE && load_le32(bytes + SIZE_OFFSET) <= entry->len - HEADER_SIZE);
-    struct job *job = memory_zeroed(sizeof *job);
-    job->index = index;
-    job->time = load_le64(bytes);
-    job->changes_config = (load_le32(bytes + FLAGS_OFFSET) & FLAG_CHANGES_CONFIG) != 0;
-    buffer_add(&job->packed, slice_of(bytes + HEADER_SIZE, load_le32(bytes + SIZE_OFFSET)));
-    return job;
-}
-
 static void free_request(struct raft_apply *request, UNUSED int status, UNUSED void *result) {
     free(request);
 }
@@ -126,7 +94,7 @@ static bool propose(struct consensus *consensus, struct job *job) {
     }
     job->time = next_time(consensus);
     job->index = raft_last_index(&consensus->raft) + 1;
-    struct raft_buffer entry = encode(job);
+    struct raft_buffer entry = job_encode(job);
     struct raft_apply *request = memory_zeroed(sizeof *request);
     if (raft_apply(&consensus->raft, request, &entry, 1, free_request) != 0) {
         /* As leader it fails only if the log cannot be written, and then leaves Raft's state unknown. */
@@ -175,7 +143,7 @@ int proposals_on_commit(struct raft_fsm *fsm, const struct raft_buffer *entry, v
         consensus->in_flight_count--;
         applier_add(replica->applier, job);
     } else if (index > replica->applied_index) {
-        applier_add(replica->applier, decode(entry, index));
+        applier_add(replica->applier, job_decode(entry, index));
     }
     return 0;
 }

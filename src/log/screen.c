@@ -4,6 +4,7 @@
 #include "base/bytes.h"
 #include "base/clock.h"
 #include "log/consensus.h"
+#include "log/job.h"
 
 /* A member that has stood aside may have the only log that can win, so it does not leave a set leaderless. */
 enum { LEADERLESS_TIMEOUTS_MAX = 4 };
@@ -83,6 +84,16 @@ static void deliver_singly(struct consensus *consensus, struct raft_message *mes
     free_entries(&message->append_entries);
 }
 
+/* An entry that cannot be applied must not get into the log, where it would stop this member at every start. */
+static bool entries_are_sound(const struct raft_append_entries *append) {
+    for (unsigned i = 0; i < append->n_entries; i++) {
+        if (append->entries[i].type == RAFT_COMMAND && !job_entry_is_sound(&append->entries[i].buf)) {
+            return false;
+        }
+    }
+    return true;
+}
+
 static void receive_entries(struct consensus *consensus, struct raft_message *message) {
     struct replica *replica = consensus->replica;
     struct raft_append_entries *append = &message->append_entries;
@@ -93,7 +104,7 @@ static void receive_entries(struct consensus *consensus, struct raft_message *me
         free_entries(append);
         return;
     }
-    if (applier_is_swamped(replica->applier)) {
+    if (applier_is_swamped(replica->applier) || !entries_are_sound(append)) {
         free_entries(append);
     }
     for (unsigned i = 1; i < append->n_entries; i++) {

@@ -46,23 +46,61 @@ struct store_batch *store_batch_unpack(struct store *store, struct slice packed)
     return batch;
 }
 
-static uint32_t read_number(struct slice packed, size_t *offset) {
-    uint32_t number = 0;
-    for (int shift = 0;; shift += 7) {
-        ASSERT(*offset < packed.size && shift < 32);
+static bool read_number(struct slice packed, size_t *offset, uint32_t *out) {
+    *out = 0;
+    for (int shift = 0; *offset < packed.size && shift < 32; shift += 7) {
         uint8_t byte = packed.data[(*offset)++];
-        number |= (uint32_t)(byte & 0x7f) << shift;
+        *out |= (uint32_t)(byte & 0x7f) << shift;
         if (byte < 0x80) {
-            return number;
+            return true;
         }
     }
+    return false;
 }
 
-static struct slice read_bytes(struct slice packed, size_t *offset) {
-    size_t size = read_number(packed, offset);
-    ASSERT(size <= packed.size - *offset);
+static bool read_bytes(struct slice packed, size_t *offset, size_t size_min, struct slice *out) {
+    uint32_t size = 0;
+    if (!read_number(packed, offset, &size) || size < size_min || size > packed.size - *offset) {
+        return false;
+    }
+    *out = slice_of(packed.data + *offset, size);
     *offset += size;
-    return slice_of(packed.data + *offset - size, size);
+    return true;
+}
+
+/* False if the bytes at *offset are no record. */
+static bool read_change(struct slice packed, size_t *offset, struct store_change *out) {
+    uint8_t tag = packed.data[(*offset)++];
+    /* RocksDB numbers the spaces in the order of their creation, which is that of the enum. */
+    uint32_t space = STORE_META;
+    struct slice key;
+    if (tag >= COUNT_OF(record_types) || !record_types[tag].is_known ||
+        (record_types[tag].names_space && !read_number(packed, offset, &space)) || space >= STORE_SPACE_COUNT ||
+        !read_bytes(packed, offset, TABLE_ID_SIZE, &key)) {
+        return false;
+    }
+    *out = (struct store_change){
+        .kind = record_types[tag].kind, .table = {space, load_be32(key.data)}, .key = slice_after(key, TABLE_ID_SIZE)};
+    size_t prefix_size = out->kind == STORE_DELETE_RANGE ? TABLE_ID_SIZE : 0;
+    if (out->kind != STORE_DELETE && !read_bytes(packed, offset, prefix_size, &out->value)) {
+        return false;
+    }
+    out->value = prefix_size > 0 ? slice_after(out->value, prefix_size) : out->value;
+    return true;
+}
+
+bool store_packed_is_sound(struct slice packed) {
+    if (packed.size < HEADER_SIZE) {
+        return packed.size == 0;
+    }
+    size_t count = 0;
+    struct store_change change;
+    for (size_t offset = HEADER_SIZE; offset < packed.size; count++) {
+        if (!read_change(packed, &offset, &change)) {
+            return false;
+        }
+    }
+    return count == load_le32(packed.data + COUNT_OFFSET);
 }
 
 bool store_next_change(struct slice packed, size_t *offset, struct store_change *out) {
@@ -70,20 +108,8 @@ bool store_next_change(struct slice packed, size_t *offset, struct store_change 
     if (*offset >= packed.size) {
         return false;
     }
-    uint8_t tag = packed.data[(*offset)++];
-    ASSERT(tag < COUNT_OF(record_types) && record_types[tag].is_known);
-    /* RocksDB numbers the spaces in the order of their creation, which is that of the enum. */
-    uint32_t space = record_types[tag].names_space ? read_number(packed, offset) : STORE_META;
-    struct slice key = read_bytes(packed, offset);
-    ASSERT(space < STORE_SPACE_COUNT && key.size >= TABLE_ID_SIZE);
-    *out = (struct store_change){
-        .kind = record_types[tag].kind, .table = {space, load_be32(key.data)}, .key = slice_after(key, TABLE_ID_SIZE)};
-    if (out->kind != STORE_DELETE) {
-        out->value = read_bytes(packed, offset);
-    }
-    if (out->kind == STORE_DELETE_RANGE) {
-        out->value = slice_after(out->value, TABLE_ID_SIZE);
-    }
+    bool is_sound = read_change(packed, offset, out);
+    ASSERT(is_sound);
     return true;
 }
 

@@ -6,6 +6,8 @@
 
 /* Adds the batch's writes to `packed`, which is empty or holds only what this function has put there. */
 void store_batch_pack(const struct store_batch *batch, struct buffer *packed);
+/* Whether bytes from elsewhere have the form of packed writes, which the functions below take on trust. */
+bool store_packed_is_sound(struct slice packed);
 /* A batch of those writes, in their order. The caller frees it. */
 struct store_batch *store_batch_unpack(struct store *store, struct slice packed);
 

@@ -42,6 +42,8 @@ test('mongosh turns a single server and its data into a set, and runs it', async
   const output = await mongosh([`${first.uri}/?directConnection=true`, '--quiet', '--eval', script]);
   assert.equal(output, `PRIMARY,SECONDARY,SECONDARY\n${address(first)},${second} false\n`);
   assert.equal(address(await set.primary()), second);
+  const { repl } = await set.members[1].admin({ serverStatus: 1 });
+  assert.deepEqual([repl.setName, repl.isWritablePrimary, repl.me], ['tide', true, second]);
   assert.deepEqual(await ids(set.members[1].db('shop').collection('carts')), ['old']);
 });
 

@@ -58,12 +58,24 @@ const messages = [
   frame(OP.COMPRESSED, int32(OP.MSG), int32(contents.length), Buffer.of(2), deflateSync(contents)),
 ];
 
+const requests = ['survey', 'invite', 'raft', 'list', 'read'].map((ask) => {
+  return { ask, set: 'set', host: 'a:1', id: 1n, setId: 1n, to: 1n };
+});
+const config = {
+  _id: 'set',
+  version: 1,
+  members: [{ _id: 0, host: 'a:1', tags: { b: 'c' } }, { _id: 1, host: '[::1]', votes: 1, priority: 1 }],
+  settings: { electionTimeoutMillis: 500, logSizeMB: 1 },
+};
+// A put and a range delete in the documents' space, as log/job.h and store/replay.c lay them out.
+const tableKey = [5, 0, 0, 0, 1, 97];
+const writes = Buffer.concat([Buffer.alloc(8), int32(2), Buffer.of(5, 1, ...tableKey, 0, 14, 1, ...tableKey, ...tableKey)]);
+const entry = Buffer.concat([Buffer.alloc(8), int32(writes.length), int32(0), writes]);
+
 const seeds = {
   command: commands.map((command) => EJSON.stringify(command)),
   key: values.map((document) => BSON.serialize(document)),
-  member: ['survey', 'invite', 'raft', 'list', 'read'].map((ask) =>
-    BSON.serialize({ ask, set: 'set', host: 'a:1', id: 1n, setId: 1n, to: 1n }),
-  ),
+  member: [...requests, config].map((document) => BSON.serialize(document)).concat(entry),
   scram: [`n,,n=a=2Cb,r=a\nc=biws,r=ab,p=${'A'.repeat(43)}=`, `r=ab,s=AQ==,i=4096\nv=${'A'.repeat(27)}=`],
   wire: messages.map((bytes) => bytes.subarray(4)),
 };
