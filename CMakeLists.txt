@@ -46,6 +46,11 @@ file(GLOB ebbd_sources CONFIGURE_DEPENDS src/bin/ebbd/*.c)
 add_executable(ebbd ${ebbd_sources})
 target_link_libraries(ebbd PRIVATE layers)
 
+# The tool takes only helpers from the layers, so the linker leaves out the engine and its libraries.
+file(GLOB ebb_sources CONFIGURE_DEPENDS src/bin/ebb/*.c)
+add_executable(ebb ${ebb_sources})
+target_link_libraries(ebb PRIVATE -Wl,--as-needed layers PkgConfig::MONGOC)
+
 file(GLOB load_sources CONFIGURE_DEPENDS bench/load/*.c)
 add_executable(ebb_load EXCLUDE_FROM_ALL ${load_sources})
 target_link_libraries(ebb_load PRIVATE PkgConfig::MONGOC Threads::Threads)

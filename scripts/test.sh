@@ -30,7 +30,7 @@ race_tests() {
 
 test_files() {
     need_clients
-    build_release ebbd
+    build_release ebbd ebb
     node_tests build/ebbd "$@"
 }
 
@@ -41,12 +41,12 @@ test_all() {
     need_clients
     trap 'jobs -p | xargs -r kill' EXIT
 
-    build_release ebbd ebb_load ebb_floor unit_tests
+    build_release ebbd ebb ebb_load ebb_floor unit_tests
     node_tests build/ebbd "${suite[@]}" tests/dev/*.test.js >build/end-to-end.log 2>&1 &
     optimised=$!
     say "Unit tests"
     unit_tests build || failed+=("unit")
-    build_sanitized build/asan address,undefined ebbd unit_tests
+    build_sanitized build/asan address,undefined ebbd ebb unit_tests
     wait "$optimised" || failed+=("end-to-end")
     say "End-to-end tests"
     cat build/end-to-end.log

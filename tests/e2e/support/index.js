@@ -6,7 +6,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { ROOT, Server } from './server.js';
 
-export { EBBD, ROOT, Server } from './server.js';
+export { EBBD, EBB_TOOL, ROOT, Server } from './server.js';
 
 /** A server for the test `t` alone: for restarts, server parameters and server-wide counters. */
 export async function startServer(t, options) {

@@ -4,11 +4,12 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
-import { basename, join, resolve } from 'node:path';
+import { basename, dirname, join, resolve } from 'node:path';
 import { MongoClient } from 'mongodb';
 
 export const ROOT = resolve(import.meta.dirname, '../../..');
 export const EBBD = process.env.EBBD ?? join(ROOT, 'build/ebbd');
+export const EBB_TOOL = join(dirname(EBBD), 'ebb');
 
 const PATIENCE_MS = 60_000;
 const LOG_TAIL_CHARS = 6000;

@@ -1,0 +1,146 @@
+#include "bin/ebb/remote.h"
+
+#include <mongoc/mongoc.h>
+#include <unistd.h>
+
+#include "base/memory.h"
+#include "doc/validate.h"
+
+enum { CONNECT_TIMEOUT_MS = 5000 };
+
+struct remote {
+    struct arena arena;
+    mongoc_uri_t *uri;
+    mongoc_client_t *client;
+    const char *name;
+    char cause[256]; /* libmongoc tells why it cannot read a certificate only in its log. */
+};
+
+static void note_cause(mongoc_log_level_t level, UNUSED const char *domain, const char *message, void *context) {
+    struct remote *remote = context;
+    if (level <= MONGOC_LOG_LEVEL_CRITICAL && remote->client != NULL && remote->cause[0] == '\0') {
+        snprintf(remote->cause, sizeof remote->cause, "; %s", message);
+    }
+}
+
+/* With a bare '/' in a password, what comes before it would be taken for a host and a port, and shown. */
+static bool has_stray_at_sign(const char *text) {
+    const char *hosts = strstr(text, "://") + strlen("://");
+    const char *path = hosts + strcspn(hosts, "/?");
+    return memchr(path, '@', strcspn(path, "?")) != NULL;
+}
+
+static bool read_address(struct remote *remote, const char *address, struct error *err) {
+    const char *text = strstr(address, "://") != NULL ? address : arena_format(&remote->arena, "mongodb://%s", address);
+    bson_error_t failure = {0};
+    remote->uri = has_stray_at_sign(text) ? NULL : mongoc_uri_new_with_error(text, &failure);
+    if (remote->uri != NULL) {
+        return true;
+    }
+    /* libmongoc's messages quote the parts that they complain of. */
+    bool may_hold_password = strchr(text, '@') != NULL || strcasestr(text, "password") != NULL;
+    return error_set(err, ERROR_USAGE, "cannot read the connection string: %s",
+                     may_hold_password ? "check its options, and write any of : / ? @ % in a password as %XX"
+                                       : failure.message);
+}
+
+static bool find_password(mongoc_uri_t *uri, struct error *err) {
+    if (mongoc_uri_get_username(uri) == NULL || mongoc_uri_get_password(uri) != NULL) {
+        return true;
+    }
+    const char *password = getenv("EBB_PASSWORD");
+    if (password == NULL && isatty(STDIN_FILENO)) {
+        password = getpass("Password: ");
+    }
+    return (password != NULL && mongoc_uri_set_password(uri, password)) ||
+           error_set(err, ERROR_USAGE, "the user needs a password, in UTF-8; set EBB_PASSWORD");
+}
+
+static const char *list_hosts(const mongoc_uri_t *uri, struct arena *arena) {
+    const char *names = mongoc_uri_get_srv_hostname(uri);
+    for (const mongoc_host_list_t *host = mongoc_uri_get_hosts(uri); host != NULL; host = host->next) {
+        names = names == NULL ? host->host_and_port : arena_format(arena, "%s,%s", names, host->host_and_port);
+    }
+    return names;
+}
+
+static bool make_client(struct remote *remote, struct error *err) {
+    bson_error_t failure;
+    if (!mongoc_uri_has_option(remote->uri, MONGOC_URI_CONNECTTIMEOUTMS)) {
+        mongoc_uri_set_option_as_int32(remote->uri, MONGOC_URI_CONNECTTIMEOUTMS, CONNECT_TIMEOUT_MS);
+    }
+    remote->name = list_hosts(remote->uri, &remote->arena);
+    remote->client = mongoc_client_new_from_uri_with_error(remote->uri, &failure);
+    if (remote->client == NULL) {
+        return error_set(err, ERROR_SOCKET_EXCEPTION, "cannot reach %s: %s", remote->name, failure.message);
+    }
+    mongoc_client_set_error_api(remote->client, MONGOC_ERROR_API_VERSION_2);
+    if (mongoc_uri_get_appname(remote->uri) == NULL) {
+        mongoc_client_set_appname(remote->client, "ebb");
+    }
+    return true;
+}
+
+bool remote_open(char *address, struct remote **out, struct error *err) {
+    struct remote *remote = memory_zeroed(sizeof *remote);
+    mongoc_init();
+    mongoc_log_set_handler(note_cause, remote);
+    bool ok = read_address(remote, address != NULL ? address : "127.0.0.1", err);
+    if (address != NULL) {
+        memset(address, 'x', strlen(address));
+    }
+    if (!ok || !find_password(remote->uri, err) || !make_client(remote, err)) {
+        remote_close(remote);
+        remote = NULL;
+    }
+    *out = remote;
+    return remote != NULL;
+}
+
+void remote_close(struct remote *remote) {
+    if (remote == NULL) {
+        return;
+    }
+    mongoc_client_destroy(remote->client);
+    mongoc_uri_destroy(remote->uri);
+    mongoc_log_set_handler(NULL, NULL);
+    mongoc_cleanup();
+    arena_free(&remote->arena);
+    free(remote);
+}
+
+const char *remote_name(const struct remote *remote) {
+    return remote->name;
+}
+
+const char *remote_database(const struct remote *remote) {
+    return mongoc_uri_get_database(remote->uri);
+}
+
+static bool explain_failure(const struct remote *remote, const bson_error_t *failure, struct error *err) {
+    if (failure->domain == MONGOC_ERROR_SERVER || failure->domain == MONGOC_ERROR_WRITE_CONCERN) {
+        return error_set(err, (int)failure->code, "%s", failure->message);
+    }
+    if (failure->domain == MONGOC_ERROR_CLIENT && failure->code == MONGOC_ERROR_CLIENT_AUTHENTICATE) {
+        return error_set(err, ERROR_AUTHENTICATION_FAILED, "cannot log in to %s: %s", remote->name, failure->message);
+    }
+    /* What comes before the bracket is advice on libmongoc's own settings. */
+    const char *causes = failure->domain == MONGOC_ERROR_SERVER_SELECTION ? strchr(failure->message, '[') : NULL;
+    return error_set(err, ERROR_SOCKET_EXCEPTION, "cannot reach %s: %s%s", remote->name,
+                     causes != NULL ? causes : failure->message, remote->cause);
+}
+
+bool remote_run(struct remote *remote, const char *database, struct slice command, struct arena *arena,
+                struct slice *reply, struct error *err) {
+    bson_t body;
+    bson_t answer;
+    bson_error_t failure;
+    bool is_bson = bson_init_static(&body, command.data, command.size);
+    ASSERT(is_bson);
+    remote->cause[0] = '\0';
+    bool ok = mongoc_client_command_simple(remote->client, database, &body, mongoc_uri_get_read_prefs_t(remote->uri),
+                                           &answer, &failure);
+    *reply = arena_copy(arena, slice_of(bson_get_data(&answer), answer.len));
+    bson_destroy(&answer);
+    return ok ? document_validate(*reply, err) : explain_failure(remote, &failure, err);
+}

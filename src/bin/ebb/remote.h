@@ -1,0 +1,26 @@
+/* bin/ebb/remote.h: the server that `ebb` talks to; the only code that knows libmongoc. There is one in a process.
+ *
+ * Invariant: no message and no name that comes from here holds a password. */
+#pragma once
+
+#include "base/error.h"
+#include "doc/builder.h"
+
+/* The code of a mistake in the command line, which has an exit status of its own. No server gives it. */
+enum { ERROR_USAGE = -1 };
+
+struct remote;
+
+/* `address` is a connection string, HOST[:PORT], or NULL for 127.0.0.1:27017. Once read it is blotted out, since
+ * anyone on the machine can see a command line. A password that it lacks comes from $EBB_PASSWORD or the terminal.
+ * Nothing connects until the first command. The caller releases *out with remote_close(). */
+MUST_USE bool remote_open(char *address, struct remote **out, struct error *err);
+void remote_close(struct remote *remote); /* Accepts NULL. */
+
+const char *remote_name(const struct remote *remote);     /* The hosts, with commas. */
+const char *remote_database(const struct remote *remote); /* The one in the connection string, or NULL. */
+
+/* Runs a command on the member that the connection string's read preference chooses. *reply lives in the arena.
+ * If the server refuses, err has its code; if it cannot be reached, ERROR_SOCKET_EXCEPTION. */
+MUST_USE bool remote_run(struct remote *remote, const char *database, struct slice command, struct arena *arena,
+                         struct slice *reply, struct error *err);
