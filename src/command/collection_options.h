@@ -29,6 +29,18 @@ struct collection_settings {
     struct slice change_stream_images;
 };
 
+/* The rows that both tables share, for settings that lie `at` this offset. Each names the two caps in its own way. */
+// clang-format off
+#define COLLECTION_SETTINGS_OPTIONS(at) \
+    {"validator", OPTION_DOCUMENT, (at) + offsetof(struct collection_settings, validator)}, \
+    {"validationLevel", OPTION_STRING, (at) + offsetof(struct collection_settings, validation_level)}, \
+    {"validationAction", OPTION_STRING, (at) + offsetof(struct collection_settings, validation_action)}, \
+    {"viewOn", OPTION_STRING, (at) + offsetof(struct collection_settings, view_on)}, \
+    {"pipeline", OPTION_ARRAY, (at) + offsetof(struct collection_settings, pipeline)}, \
+    {"expireAfterSeconds", OPTION_VALUE, (at) + offsetof(struct collection_settings, lifetime)}, \
+    {"changeStreamPreAndPostImages", OPTION_DOCUMENT, (at) + offsetof(struct collection_settings, change_stream_images)}
+// clang-format on
+
 /* Checks the settings that were given, against the kind of collection that *options describes, and puts them in. */
 MUST_USE bool collection_options_apply(struct request *request, const struct collection_settings *settings,
                                        struct collection_options *options, struct error *err);

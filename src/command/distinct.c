@@ -1,6 +1,5 @@
 /* The distinct command. */
-#include <stdlib.h>
-
+#include "base/sort.h"
 #include "command/commands.h"
 #include "command/reading.h"
 #include "doc/key.h"
@@ -68,16 +67,10 @@ static bool collect_along(struct collector *collector, struct slice document, si
     return !value_is_container(value) || collect_along(collector, value.bytes, depth + 1, err);
 }
 
-static int compare_found(const void *a, const void *b) {
-    return slice_compare(((const struct found_value *)a)->key, ((const struct found_value *)b)->key);
-}
-
 static void add_values(struct builder *reply, const struct buffer *found) {
     struct found_value *items = BUFFER_ITEMS(found, struct found_value);
     size_t count = BUFFER_COUNT(found, struct found_value);
-    if (count > 1) {
-        qsort(items, count, sizeof *items, compare_found);
-    }
+    sort_by_key(items, count, sizeof *items);
     builder_open_array(reply, "values");
     for (size_t i = 0; i < count; i++) {
         builder_push(reply, items[i].value);
