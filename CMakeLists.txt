@@ -18,18 +18,26 @@ find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(LIBS REQUIRED IMPORTED_TARGET
                   libbson-1.0 libpcre2-8 icu-i18n icu-uc libxxhash libzstd snappy zlib libisal libcrypto libssl
-                  raft>=0.22 libuv)
+                  liblz4 libuv)
+pkg_check_modules(RAFT REQUIRED raft>=0.22)
+pkg_check_modules(DAEMON REQUIRED IMPORTED_TARGET yaml-0.1 libsystemd)
 pkg_check_modules(MONGOC REQUIRED IMPORTED_TARGET libmongoc-1.0)
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
-# Linked statically, RocksDB reaches its thread-local counters without a call, and is a fifth faster.
+find_library(ROCKSDB_SHARED rocksdb REQUIRED)
+# Linked statically, RocksDB reaches its thread-local counters without a call, and is a fifth faster; and libraft lets
+# the package install where only an older one is to be had.
 if(CMAKE_BUILD_TYPE STREQUAL "Release")
     find_library(ROCKSDB_LIBRARY NAMES librocksdb.a rocksdb REQUIRED)
+    find_library(RAFT_LIBRARY NAMES libraft.a raft HINTS ${RAFT_LIBRARY_DIRS} REQUIRED)
 else()
     find_library(ROCKSDB_LIBRARY rocksdb REQUIRED)
+    find_library(RAFT_LIBRARY raft HINTS ${RAFT_LIBRARY_DIRS} REQUIRED)
 endif()
 if(ROCKSDB_LIBRARY MATCHES "[.]a$")
     set(ROCKSDB_DEPENDENCIES snappy z bz2 lz4 zstd stdc++)
 endif()
+# Debian's static RocksDB is not position-independent, so it cannot go into a shared library.
+set(rocksdb "$<IF:$<STREQUAL:$<TARGET_PROPERTY:TYPE>,SHARED_LIBRARY>,${ROCKSDB_SHARED},${ROCKSDB_LIBRARY}>")
 find_path(ROCKSDB_INCLUDE rocksdb/c.h REQUIRED)
 # Intel's decimal library, in the variant that takes values, the rounding mode and the flags as arguments.
 find_library(DECIMAL_LIBRARY bidgcc000 REQUIRED)
@@ -37,14 +45,16 @@ find_library(DECIMAL_LIBRARY bidgcc000 REQUIRED)
 file(GLOB_RECURSE layer_sources CONFIGURE_DEPENDS src/*.c)
 list(FILTER layer_sources EXCLUDE REGEX "/src/bin/[a-z]+/[^/]*$")
 add_library(layers STATIC ${layer_sources})
+# One compilation serves the programs and libebb. With hidden names, calls are as direct as in a program.
+set_target_properties(layers PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
 target_include_directories(layers PUBLIC src)
-target_include_directories(layers SYSTEM PRIVATE ${ROCKSDB_INCLUDE})
-target_link_libraries(layers PUBLIC PkgConfig::LIBS ${ROCKSDB_LIBRARY} ${ROCKSDB_DEPENDENCIES} ${DECIMAL_LIBRARY}
-                      Threads::Threads m)
+target_include_directories(layers SYSTEM PUBLIC ${ROCKSDB_INCLUDE} ${RAFT_INCLUDE_DIRS})
+target_link_libraries(layers PUBLIC ${RAFT_LIBRARY} PkgConfig::LIBS ${rocksdb} ${ROCKSDB_DEPENDENCIES}
+                      ${DECIMAL_LIBRARY} Threads::Threads m)
 
 file(GLOB ebbd_sources CONFIGURE_DEPENDS src/bin/ebbd/*.c)
 add_executable(ebbd ${ebbd_sources})
-target_link_libraries(ebbd PRIVATE layers)
+target_link_libraries(ebbd PRIVATE layers PkgConfig::DAEMON)
 
 # The tool takes only helpers from the layers, so the linker leaves out the engine and its libraries.
 file(GLOB ebb_sources CONFIGURE_DEPENDS src/bin/ebb/*.c)
