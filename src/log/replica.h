@@ -24,8 +24,8 @@ struct replica_hooks {
     void *context;
     /* Writes a batch that no operation of this process is waiting for, and brings memory into line with it. */
     bool (*apply)(void *context, struct slice packed, struct store_batch *batch, struct error *err);
-    void (*open_term)(
-        void *context); /* This member has applied all that came before its term, and is about to be able to commit. */
+    /* This member has applied all that came before its term, and is about to be able to commit. */
+    void (*open_term)(void *context);
     /* This member is about to serve as primary. It can commit already. */
     bool (*promote)(void *context, struct error *err);
     bool (*has_data)(void *context);
