@@ -20,7 +20,8 @@ pkg_check_modules(LIBS REQUIRED IMPORTED_TARGET
                   libbson-1.0 libpcre2-8 icu-i18n icu-uc libxxhash libzstd snappy zlib libisal libcrypto libssl
                   liblz4 libuv)
 pkg_check_modules(RAFT REQUIRED raft>=0.22)
-pkg_check_modules(DAEMON REQUIRED IMPORTED_TARGET yaml-0.1 libsystemd)
+pkg_check_modules(DAEMON REQUIRED IMPORTED_TARGET yaml-0.1 libsystemd libmicrohttpd)
+pkg_check_modules(CURSES REQUIRED IMPORTED_TARGET ncursesw)
 pkg_check_modules(MONGOC REQUIRED IMPORTED_TARGET libmongoc-1.0)
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 find_library(ROCKSDB_SHARED rocksdb REQUIRED)
@@ -52,6 +53,10 @@ target_include_directories(layers SYSTEM PUBLIC ${ROCKSDB_INCLUDE} ${RAFT_INCLUD
 target_link_libraries(layers PUBLIC ${RAFT_LIBRARY} PkgConfig::LIBS ${rocksdb} ${ROCKSDB_DEPENDENCIES}
                       ${DECIMAL_LIBRARY} Threads::Threads m)
 
+# The assembler copies the status page's files in, which the compiler's list of dependencies does not show.
+file(GLOB page_files CONFIGURE_DEPENDS src/server/http/page/*)
+set_source_files_properties(src/server/http/page.c PROPERTIES OBJECT_DEPENDS "${page_files}")
+
 file(GLOB ebbd_sources CONFIGURE_DEPENDS src/bin/ebbd/*.c)
 add_executable(ebbd ${ebbd_sources})
 target_link_libraries(ebbd PRIVATE layers PkgConfig::DAEMON)
@@ -59,7 +64,7 @@ target_link_libraries(ebbd PRIVATE layers PkgConfig::DAEMON)
 # The tool takes only helpers from the layers, so the linker leaves out the engine and its libraries.
 file(GLOB ebb_sources CONFIGURE_DEPENDS src/bin/ebb/*.c)
 add_executable(ebb ${ebb_sources})
-target_link_libraries(ebb PRIVATE -Wl,--as-needed layers PkgConfig::MONGOC)
+target_link_libraries(ebb PRIVATE -Wl,--as-needed layers PkgConfig::MONGOC PkgConfig::CURSES)
 
 file(GLOB load_sources CONFIGURE_DEPENDS bench/load/*.c)
 add_executable(ebb_load EXCLUDE_FROM_ALL ${load_sources})
