@@ -7,8 +7,16 @@
 
 enum logger_level { LOGGER_ERROR, LOGGER_WARNING, LOGGER_INFO };
 
-/* Gets each line, without its newline, one call at a time. */
-typedef void (*logger_sink)(void *context, enum logger_level level, struct slice line);
+struct logger_event {
+    enum logger_level level;
+    const char *time; /* "2030-01-31T12:00:00.000Z" */
+    const char *component;
+    const char *message; /* One line of UTF-8, with nothing that a terminal would obey. */
+    struct slice json;   /* All of these. It has no newline, and is followed by a NUL. */
+};
+
+/* Gets each event, one call at a time. */
+typedef void (*logger_sink)(void *context, const struct logger_event *event);
 void logger_set_sink(logger_sink sink, void *context); /* NULL silences the log. */
 
 /* `component` is a short constant such as "EXPIRY". Messages are cut at 2 KiB. */

@@ -15,7 +15,6 @@
 #include "doc/match/match.h"
 
 enum {
-    SLOW_MS_DEFAULT = 100,
     PROFILE_BYTES = 1 * MIB, /* Of a system.profile that the user did not create. */
     PROFILED_DATABASES_MAX = 1000,
     PROFILE_FILTER_SIZE_MAX = 16 * KIB,
@@ -56,8 +55,7 @@ struct event {
 struct profiler *profiler_new(struct engine *engine) {
     struct profiler *profiler = memory_zeroed(sizeof *profiler);
     profiler->engine = engine;
-    profiler->slow_ms = SLOW_MS_DEFAULT;
-    profiler->sample_rate = 1;
+    profiler_set_threshold(profiler, PROFILE_SLOW_MS_DEFAULT, 1);
     /* Under load there is always some reader, and the profile command must still get its turn. */
     pthread_rwlockattr_t attributes;
     pthread_rwlockattr_init(&attributes);
@@ -93,6 +91,11 @@ static struct watch *find_watch(const struct profiler *profiler, struct slice da
     struct watch *watch = NULL;
     HASH_FIND(hh, profiler->watches, database.data, database.size, watch);
     return watch;
+}
+
+void profiler_set_threshold(struct profiler *profiler, int64_t slow_ms, double sample_rate) {
+    profiler->slow_ms = slow_ms;
+    profiler->sample_rate = sample_rate;
 }
 
 struct profile_settings profiler_settings(struct profiler *profiler, const char *database, struct arena *arena) {
@@ -166,8 +169,7 @@ bool profiler_configure(struct profiler *profiler, struct operation *op, const c
                open_profile(profiler, &op->arena, slice_from_text(database), &profile, err)) &&
               swap_watch(profiler, database, &watch, err);
     if (ok) {
-        profiler->slow_ms = settings->slow_ms;
-        profiler->sample_rate = settings->sample_rate;
+        profiler_set_threshold(profiler, settings->slow_ms, settings->sample_rate);
     }
     collection_release(profile);
     watch_free(watch);

@@ -8,6 +8,8 @@
 
 #define PROFILE_COLLECTION "system.profile"
 
+enum { PROFILE_SLOW_MS_DEFAULT = 100 };
+
 enum profile_level { PROFILE_OFF, PROFILE_SLOW, PROFILE_ALL };
 
 struct profile_settings {
@@ -27,6 +29,7 @@ struct request_outcome {
 struct profiler *profiler_new(struct engine *engine);
 void profiler_free(struct profiler *profiler); /* Accepts NULL. */
 
+void profiler_set_threshold(struct profiler *profiler, int64_t slow_ms, double sample_rate);
 /* The filter is copied into the arena. */
 struct profile_settings profiler_settings(struct profiler *profiler, const char *database, struct arena *arena);
 /* Creates system.profile if the level needs it. */

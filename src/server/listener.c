@@ -90,7 +90,7 @@ static bool listen_on_address(struct listener *listener, const struct addrinfo *
     if (listener->is_loopback_only && !address_is_loopback(&address)) {
         return error_set(
             err, ERROR_BAD_VALUE,
-            "listening on %s would let in anyone who can reach it; add --auth, or --noauth if that is meant", text);
+            "listening on %s would let in anyone who can reach it; add --auth, or --noauth if that is meant (in a configuration file, security.authorization: enabled or disabled)", text);
     }
     if (listener->count == LISTENER_SOCKETS_MAX) {
         return error_set(err, ERROR_BAD_VALUE, "cannot listen on more than %d addresses", LISTENER_SOCKETS_MAX);

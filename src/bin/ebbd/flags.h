@@ -1,37 +1,44 @@
-/* bin/ebbd/flags.h: ebbd's command line. The flags are mongod's. */
+/* bin/ebbd/flags.h: ebbd's settings, from its command line and its configuration file. Both are mongod's. */
 #pragma once
 
 #include <stdio.h>
 
+#include "bin/ebbd/log_file.h"
 #include "command/parameters.h"
 #include "server/tls.h"
 
-enum { FLAG_SECRET_SIZE = 1024 };
-
-/* The strings borrow the command line, but for a password, which is blotted out there. It must not move. */
+/* The strings are in the arena. */
 struct flags {
+    struct arena arena;
+    const char *config;
+    const char *unused_settings; /* NULL, or the names in that file which mean nothing to Ebb and do no harm. */
     const char *dbpath;
     int64_t port;
     const char *bind_ip;
     bool bind_ip_all;
     const char *replica_set; /* NULL for a single server. */
-    const char *logpath;     /* NULL for standard output. */
-    bool logappend;
+    struct log_options log;
     double cache_gb; /* 0 lets the engine choose. */
     int64_t connections_max;
+    int64_t slow_ms;
+    double slow_sample_rate;
     bool auth;
     bool no_auth;
     const char *key_file;
     struct tls_options tls;
-    char tls_password[FLAG_SECRET_SIZE];
     bool quiet;
+    bool forks;
+    const char *pid_file;
     bool help;
     bool version;
     bool capabilities;
+    bool output_config;
     struct parameters parameters;
+    struct slice assignments; /* The parameters that were given, as a document of strings. */
 };
 
+/* What holds where nothing is said. It needs no release. */
+void flags_set_defaults(struct flags *out);
+/* Blots out a password in argv. The caller frees out->arena, also on failure. */
 MUST_USE bool flags_parse(int argc, char **argv, struct flags *out, struct error *err);
 void flags_print_help(FILE *to);
-/* The settings as getCmdLineOpts shows them: a BSON document with the names of mongod's configuration file. */
-struct slice flags_describe(const struct flags *flags, struct arena *arena);

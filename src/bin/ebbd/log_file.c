@@ -1,19 +1,29 @@
 #include "bin/ebbd/log_file.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <sys/stat.h>
+#include <sys/uio.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "base/arena.h"
 #include "base/clock.h"
 #include "base/logger.h"
 
 /* A log that cannot be written is no reason to stop serving, so failures are passed over. */
-static void write_line(void *context, UNUSED enum logger_level level, struct slice line) {
+static void write_event(void *context, const struct logger_event *event) {
+    static const char *const prefixes[] = {[LOGGER_ERROR] = "error: ", [LOGGER_WARNING] = "warning: ", [LOGGER_INFO] = ""};
     struct log_file *log = context;
-    fprintf(log->stream, "%.*s\n", SLICE_ARGS(line));
-    fflush(log->stream);
-    log_history_add(log->history, line);
+    if (log->is_terminal) {
+        dprintf(log->descriptor, "%s  %-8s %s%s\n", event->time, event->component, prefixes[event->level],
+                event->message);
+    } else {
+        struct iovec parts[] = {{(void *)event->json.data, event->json.size}, {"\n", 1}};
+        UNUSED ssize_t written = writev(log->descriptor, parts, COUNT_OF(parts));
+    }
+    log_history_add(log->history, event->json);
 }
 
 static bool set_aside(const char *path, struct error *err) {
@@ -34,24 +44,53 @@ static bool set_aside(const char *path, struct error *err) {
     return ok;
 }
 
-bool log_file_open(const char *path, bool append, struct log_file *out, struct error *err) {
-    if (path != NULL && !append && !set_aside(path, err)) {
+static bool open_path(const char *path, bool appends, int *out, struct error *err) {
+    if (!appends && !set_aside(path, err)) {
         return false;
     }
-    out->stream = path != NULL ? fopen(path, "ae") : stdout;
-    if (out->stream == NULL) {
-        return error_set(err, ERROR_FILE_NOT_OPEN, "cannot open the log \"%s\": %m", path);
+    *out = open(path, O_WRONLY | O_APPEND | O_CREAT | O_NOCTTY | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    return *out >= 0 || error_set(err, ERROR_FILE_NOT_OPEN, "cannot open the log \"%s\": %m", path);
+}
+
+static bool rotates_by(const struct log_options *options, const char *how) {
+    return strcmp(options->rotation != NULL ? options->rotation : "reopen", how) == 0;
+}
+
+bool log_file_check(const struct log_options *options, struct error *err) {
+    return rotates_by(options, "reopen") || rotates_by(options, "rename") ||
+           error_set(err, ERROR_BAD_VALUE, "--logRotate must be reopen or rename, not \"%s\"", options->rotation);
+}
+
+bool log_file_open(const struct log_options *options, struct log_file *out, struct error *err) {
+    *out = (struct log_file){.options = *options, .descriptor = STDOUT_FILENO};
+    if (options->path != NULL && !open_path(options->path, options->appends, &out->descriptor, err)) {
+        return false;
     }
+    out->is_terminal = isatty(out->descriptor);
     out->history = log_history_new();
-    logger_set_sink(write_line, out);
+    logger_set_sink(write_event, out);
     return true;
+}
+
+void log_file_reopen(struct log_file *log) {
+    struct error err;
+    int fresh = -1;
+    if (log->options.path == NULL) {
+        return;
+    }
+    if (!open_path(log->options.path, rotates_by(&log->options, "reopen"), &fresh, &err)) {
+        logger_write(LOGGER_ERROR, "CONTROL", "the log goes on here: %s", err.message);
+        return;
+    }
+    dup3(fresh, log->descriptor, O_CLOEXEC);
+    close(fresh);
+    logger_write(LOGGER_INFO, "CONTROL", "reopened the log");
 }
 
 void log_file_close(struct log_file *log) {
     logger_set_sink(NULL, NULL);
-    if (log->stream != NULL && log->stream != stdout) {
-        fclose(log->stream);
+    if (log->options.path != NULL) {
+        close(log->descriptor);
     }
     log_history_free(log->history);
-    *log = (struct log_file){0};
 }

@@ -1,17 +1,27 @@
-/* bin/ebbd/log_file.h: where ebbd's log goes: to a file or standard output, and to the history that getLog shows. */
+/* bin/ebbd/log_file.h: where ebbd's log goes: to a file or standard output, and to the history that getLog shows.
+ * A terminal gets plain lines, and anything else JSON. */
 #pragma once
-
-#include <stdio.h>
 
 #include "base/error.h"
 #include "command/log_history.h"
 
+struct log_options {
+    const char *path;     /* NULL for standard output. */
+    bool appends;         /* Otherwise a file that is there already is renamed, not lost. */
+    const char *rotation; /* "rename", or else "reopen" or NULL. */
+};
+
 struct log_file {
-    FILE *stream;
+    struct log_options options;
+    int descriptor;
+    bool is_terminal;
     struct log_history *history;
 };
 
-/* Makes it the logger's sink. `path` is NULL for standard output. Unless `append` is set, a file that is there
- * already is renamed, not lost. On success the caller must call log_file_close(), and not move *out. */
-MUST_USE bool log_file_open(const char *path, bool append, struct log_file *out, struct error *err);
-void log_file_close(struct log_file *log); /* Accepts a zeroed one. */
+MUST_USE bool log_file_check(const struct log_options *options, struct error *err);
+
+/* Makes it the logger's sink. On success the caller must call log_file_close(), and not move *out. */
+MUST_USE bool log_file_open(const struct log_options *options, struct log_file *out, struct error *err);
+/* Opens the path again, while other threads write. No line is lost: if it fails, the old file goes on and says so. */
+void log_file_reopen(struct log_file *log);
+void log_file_close(struct log_file *log);

@@ -8,9 +8,12 @@
 #include "base/budget.h"
 #include "base/logger.h"
 #include "base/memory.h"
+#include "bin/ebbd/config.h"
+#include "bin/ebbd/daemon.h"
 #include "bin/ebbd/flags.h"
 #include "bin/ebbd/log_file.h"
 #include "command/commands.h"
+#include "command/profiler.h"
 #include "doc/expr/accumulator.h"
 #include "doc/match/match.h"
 #include "doc/update/update.h"
@@ -25,6 +28,8 @@ enum { EXIT_BAD_OPTIONS = 2, EXIT_CANNOT_LISTEN = 48, EXIT_CANNOT_START = 100 };
 /* A member sends this to itself when it has fetched a new copy of the data. */
 enum { SIGNAL_REOPEN = SIGUSR2 };
 
+#define UNUSED_SETTINGS "%s: Ebb does not have, and goes on without, %s"
+
 /* What the flags for access control and TLS name, read before anything listens. */
 struct secrets {
     struct arena arena;
@@ -32,6 +37,13 @@ struct secrets {
     struct tls *tls;
     struct security security;
     struct link_guard link_guard;
+};
+
+/* What belongs to the process, and outlasts a reopening of the data. */
+struct process {
+    sigset_t signals;
+    struct log_file log;
+    struct daemon daemon;
 };
 
 static void print_capabilities(void) {
@@ -56,6 +68,13 @@ static void print_capabilities(void) {
     printf("\n}\n");
 }
 
+static void print_config(struct flags *flags) {
+    config_print(config_describe(flags), stdout);
+    if (flags->unused_settings != NULL) {
+        fprintf(stderr, "ebbd: " UNUSED_SETTINGS "\n", flags->config, flags->unused_settings);
+    }
+}
+
 /* Raises the limit on open files as far as it goes, and returns how many connections fit in half of it. The other
  * half is the store's, which must never find that clients have taken the last descriptor. */
 static int64_t fit_connections(int64_t wanted) {
@@ -77,15 +96,29 @@ static int64_t fit_connections(int64_t wanted) {
 }
 
 /* Every thread inherits the mask, so these signals wait for sigwait() however early they come. */
-static sigset_t hold_stop_signals(void) {
+static sigset_t hold_signals(void) {
     sigset_t signals;
     sigemptyset(&signals);
     sigaddset(&signals, SIGTERM);
     sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGHUP);
+    sigaddset(&signals, SIGUSR1);
     sigaddset(&signals, SIGNAL_REOPEN);
     pthread_sigmask(SIG_BLOCK, &signals, NULL);
     signal(SIGPIPE, SIG_IGN);
     return signals;
+}
+
+/* Gives the next signal that is not about the log. From a terminal, SIGHUP means that it has closed. */
+static int wait_for_signal(struct process *process) {
+    for (;;) {
+        int number = 0;
+        sigwait(&process->signals, &number);
+        if (number != SIGUSR1 && (number != SIGHUP || process->log.is_terminal)) {
+            return number;
+        }
+        log_file_reopen(&process->log);
+    }
 }
 
 static void ask_to_stop(void) {
@@ -102,8 +135,17 @@ static int fail(int status, const struct error *err) {
     return status;
 }
 
+static bool open_service(const struct flags *flags, const struct service_options *options, struct service **out,
+                         struct error *err) {
+    if (!service_open(options, out, err)) {
+        return false;
+    }
+    profiler_set_threshold((*out)->profiler, flags->slow_ms, flags->slow_sample_rate);
+    return true;
+}
+
 static int serve(const struct flags *flags, const struct secrets *secrets, const struct service_host *host,
-                 const struct listener *listener, const sigset_t *stop_signals) {
+                 const struct listener *listener, struct process *process) {
     struct error err;
     struct server_options serving = {.connections_max = fit_connections(flags->connections_max),
                                      .quiet = flags->quiet,
@@ -120,17 +162,23 @@ static int serve(const struct flags *flags, const struct secrets *secrets, const
     };
     logger_write(LOGGER_INFO, "CONTROL", "ebbd " EBB_VERSION " starting as process %d on \"%s\"", getpid(),
                  flags->dbpath);
+    if (flags->unused_settings != NULL) {
+        logger_write(LOGGER_WARNING, "CONTROL", UNUSED_SETTINGS, flags->config,
+                     flags->unused_settings);
+    }
     for (int number = SIGNAL_REOPEN; number == SIGNAL_REOPEN;) {
         struct service *service = NULL;
         struct server *server = NULL;
-        if (!service_open(&options, &service, &err) || !server_start(listener, service, serving, &server, &err)) {
+        if (!open_service(flags, &options, &service, &err) || !server_start(listener, service, serving, &server, &err) ||
+            !daemon_announce(&process->daemon, &err)) {
+            server_stop(server);
             service_close(service);
             return fail(EXIT_CANNOT_START, &err);
         }
         for (size_t i = 0; i < listener->count; i++) {
             logger_write(LOGGER_INFO, "NETWORK", "listening on %s", listener->addresses[i]);
         }
-        sigwait(stop_signals, &number);
+        number = wait_for_signal(process);
         if (number == SIGNAL_REOPEN) {
             logger_write(LOGGER_INFO, "CONTROL", "opening the data again");
         } else {
@@ -144,34 +192,36 @@ static int serve(const struct flags *flags, const struct secrets *secrets, const
     return EXIT_SUCCESS;
 }
 
-static int run(const struct flags *flags, const struct secrets *secrets, char **argv) {
-    sigset_t stop_signals = hold_stop_signals();
+static int run(struct flags *flags, const struct secrets *secrets, char **argv) {
+    struct process process = {.daemon.pid_file = flags->pid_file};
     struct error err;
     struct listener listener;
-    struct log_file log = {0};
+    if (flags->forks && !daemon_fork(&process.daemon, &err)) {
+        return fail(EXIT_CANNOT_START, &err);
+    }
+    process.signals = hold_signals();
     /* The port comes first: a second ebbd started by mistake must not rename the first one's log. */
     if (!listener_open(flags->bind_ip, (int)flags->port, !flags->auth && !flags->no_auth, &listener, &err)) {
         return fail(EXIT_CANNOT_LISTEN, &err);
     }
-    if (!log_file_open(flags->logpath, flags->logappend, &log, &err)) {
+    if (!log_file_open(&flags->log, &process.log, &err)) {
         listener_close(&listener);
         return fail(EXIT_CANNOT_START, &err);
     }
-    struct arena arena = {0};
     struct service_host host = {.port = listener.port,
                                 .arguments = (const char *const *)argv,
-                                .parsed_arguments = flags_describe(flags, &arena),
+                                .parsed_arguments = config_describe(flags),
                                 .compressors = compression_names,
-                                .log_history = log.history,
+                                .log_history = process.log.history,
                                 .shut_down = ask_to_stop};
-    int status = serve(flags, secrets, &host, &listener, &stop_signals);
-    arena_free(&arena);
-    log_file_close(&log);
+    int status = serve(flags, secrets, &host, &listener, &process);
+    daemon_leave(&process.daemon);
+    log_file_close(&process.log);
     listener_close(&listener);
     return status;
 }
 
-static int start(const struct flags *flags, char **argv) {
+static int start(struct flags *flags, char **argv) {
     struct secrets secrets = {.access = {.is_enforced = flags->auth, .is_quiet = flags->quiet}};
     struct error err;
     int64_t working_bytes = flags->parameters.working_memory_bytes;
@@ -192,18 +242,21 @@ static int start(const struct flags *flags, char **argv) {
 int main(int argc, char **argv) {
     struct flags flags;
     struct error err;
+    int status = EXIT_SUCCESS;
     if (!flags_parse(argc, argv, &flags, &err)) {
         fprintf(stderr, "ebbd: %s\nTry ebbd --help.\n", err.message);
-        return EXIT_BAD_OPTIONS;
-    }
-    if (flags.help) {
+        status = EXIT_BAD_OPTIONS;
+    } else if (flags.help) {
         flags_print_help(stdout);
     } else if (flags.version) {
         printf("ebbd " EBB_VERSION " (speaks to clients as MongoDB " MONGODB_VERSION ")\n");
     } else if (flags.capabilities) {
         print_capabilities();
+    } else if (flags.output_config) {
+        print_config(&flags);
     } else {
-        return start(&flags, argv);
+        status = start(&flags, argv);
     }
-    return EXIT_SUCCESS;
+    arena_free(&flags.arena);
+    return status;
 }

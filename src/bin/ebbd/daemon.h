@@ -1,0 +1,18 @@
+/* bin/ebbd/daemon.h: what starts ebbd learns when it is ready: systemd, a script that said --fork, or a reader of the
+ * pid file. */
+#pragma once
+
+#include "base/error.h"
+
+struct daemon {
+    const char *pid_file; /* Borrowed; NULL for none. */
+    int parent;           /* A pipe to the process that waits, or 0. */
+    bool is_ready;
+};
+
+/* Call it before any thread starts. It returns only in the child. The parent exits with 0 once the child is ready, or
+ * with the child's status if that ends first. */
+MUST_USE bool daemon_fork(struct daemon *daemon, struct error *err);
+/* Call it once the data is open and the port answers. A second call does nothing. */
+MUST_USE bool daemon_announce(struct daemon *daemon, struct error *err);
+void daemon_leave(const struct daemon *daemon);
