@@ -2,18 +2,11 @@
 import assert from 'node:assert/strict';
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdtemp, readFile, readdir, rm, writeFile } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
+import { readFile, readdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { EBBD, run, startServer, waitFor } from './support/index.js';
+import { EBBD, run, scratchDirectory, startServer, waitFor } from './support/index.js';
 import { Wire, int32 } from './support/wire.js';
-
-async function scratchDirectory(t) {
-  const path = await mkdtemp(join(tmpdir(), 'ebb-test-'));
-  t.after(() => rm(path, { recursive: true, force: true }));
-  return path;
-}
 
 /** Starts an ebbd that logs to a file, without a driver. `ended` gives its exit code and signal. */
 async function launch(t, directory, ...args) {

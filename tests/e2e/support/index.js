@@ -1,6 +1,9 @@
 // What end-to-end tests share: servers tied to a test's lifetime, waiting, and running other programs.
 import assert from 'node:assert/strict';
 import { execFile } from 'node:child_process';
+import { mkdtemp, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { after } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
@@ -21,6 +24,13 @@ export async function sharedServer(options) {
   after(() => server.close());
   let databases = 0;
   return Object.assign(server, { freshDb: () => server.db(`test${++databases}`) });
+}
+
+/** An empty directory that lasts as long as the test `t`. */
+export async function scratchDirectory(t) {
+  const path = await mkdtemp(join(tmpdir(), 'ebb-test-'));
+  t.after(() => rm(path, { recursive: true, force: true }));
+  return path;
 }
 
 /** Polls until `probe` gives a truthy value, and returns it. The limit only ends a hang: it measures nothing. */
