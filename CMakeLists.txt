@@ -66,6 +66,15 @@ file(GLOB ebb_sources CONFIGURE_DEPENDS src/bin/ebb/*.c)
 add_executable(ebb ${ebb_sources})
 target_link_libraries(ebb PRIVATE -Wl,--as-needed layers PkgConfig::MONGOC PkgConfig::CURSES)
 
+# It is never unloaded, since RocksDB's threads and the destructors of thread-local data outlast a close.
+file(GLOB libebb_sources CONFIGURE_DEPENDS src/bin/libebb/*.c)
+set(exports ${CMAKE_SOURCE_DIR}/src/bin/libebb/exports.map)
+add_library(libebb SHARED ${libebb_sources})
+set_target_properties(libebb PROPERTIES OUTPUT_NAME ebb VERSION ${PROJECT_VERSION} SOVERSION 0 LINK_DEPENDS ${exports})
+target_include_directories(libebb PUBLIC include)
+target_link_libraries(libebb PRIVATE layers)
+target_link_options(libebb PRIVATE LINKER:--version-script=${exports},--as-needed,-z,nodelete)
+
 file(GLOB load_sources CONFIGURE_DEPENDS bench/load/*.c)
 add_executable(ebb_load EXCLUDE_FROM_ALL ${load_sources})
 target_link_libraries(ebb_load PRIVATE PkgConfig::MONGOC Threads::Threads)
@@ -88,5 +97,6 @@ foreach(source ${test_sources})
     add_dependencies(unit_tests ${name})
     add_test(NAME ${name} COMMAND ${name})
 endforeach()
+target_link_libraries(library_test PRIVATE libebb)
 
 add_subdirectory(tests/fuzz)

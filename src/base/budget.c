@@ -4,6 +4,8 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "base/memory.h"
+
 /* A thread reports in steps of this size, so that small requests share no counter. */
 enum { REPORTED_SIZE_MIN = 64 * KIB };
 
@@ -29,7 +31,7 @@ static void update_flag(void) {
 }
 
 void budget_set_limit(int64_t bytes) {
-    limit = bytes;
+    limit = bytes > 0 ? bytes : (int64_t)(memory_available() / 2);
     update_flag();
 }
 

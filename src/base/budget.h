@@ -11,7 +11,7 @@
 
 enum { BUDGET_SMALL_WORK_SIZE = MIB };
 
-/* There is no limit at first. */
+/* There is no limit at first. 0 stands for half of the memory at hand. */
 void budget_set_limit(int64_t bytes);
 /* It may be out by 64 KiB a thread. */
 int64_t budget_used(void);

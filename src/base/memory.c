@@ -4,12 +4,11 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/logger.h"
+#include "base/halt.h"
 
 static void *checked(void *memory, size_t size) {
     if (memory == NULL) {
-        logger_write(LOGGER_ERROR, "MEMORY", "stopping: no memory for %zu more bytes", size);
-        abort();
+        halt("MEMORY", "no memory for %zu more bytes", size);
     }
     return memory;
 }

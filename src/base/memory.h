@@ -1,6 +1,6 @@
 /* base/memory.h: heap memory for what outlives a request; release it with free().
  *
- * Running out of memory ends the process, as it does inside RocksDB and libbson. So whatever a client can make
+ * Running out of memory halts Ebb (base/halt.h), and inside RocksDB or libbson it aborts. So whatever a client can make
  * large must be checked against a limit before it is allocated. */
 #pragma once
 

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/halt.h"
 #include "base/memory.h"
 #include "log/replica.h"
 
@@ -25,6 +26,7 @@ bool log_is_standalone(const struct log *log) {
 }
 
 bool log_commit(struct log *log, struct operation *op, struct store_batch *batch, struct error *err) {
+    halt_if_halted();
     return log->replica == NULL ? store_write(log->store, batch, err) : replica_commit(log->replica, op, batch, err);
 }
 

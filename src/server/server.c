@@ -15,7 +15,6 @@
 #include "server/connection.h"
 
 enum {
-    THREAD_STACK_SIZE = 8 * MIB, /* Address space: only what recursion touches becomes memory. */
     ACCEPT_RETRY_MS = 100,
     KEEPALIVE_IDLE_S = 300,
     STOP_GRACE_US = 1000 * 1000, /* For the last replies to reach their clients. */

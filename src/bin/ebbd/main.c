@@ -7,7 +7,6 @@
 
 #include "base/budget.h"
 #include "base/logger.h"
-#include "base/memory.h"
 #include "bin/ebbd/config.h"
 #include "bin/ebbd/daemon.h"
 #include "bin/ebbd/flags.h"
@@ -163,14 +162,13 @@ static int serve(const struct flags *flags, const struct secrets *secrets, const
     logger_write(LOGGER_INFO, "CONTROL", "ebbd " EBB_VERSION " starting as process %d on \"%s\"", getpid(),
                  flags->dbpath);
     if (flags->unused_settings != NULL) {
-        logger_write(LOGGER_WARNING, "CONTROL", UNUSED_SETTINGS, flags->config,
-                     flags->unused_settings);
+        logger_write(LOGGER_WARNING, "CONTROL", UNUSED_SETTINGS, flags->config, flags->unused_settings);
     }
     for (int number = SIGNAL_REOPEN; number == SIGNAL_REOPEN;) {
         struct service *service = NULL;
         struct server *server = NULL;
-        if (!open_service(flags, &options, &service, &err) || !server_start(listener, service, serving, &server, &err) ||
-            !daemon_announce(&process->daemon, &err)) {
+        if (!open_service(flags, &options, &service, &err) ||
+            !server_start(listener, service, serving, &server, &err) || !daemon_announce(&process->daemon, &err)) {
             server_stop(server);
             service_close(service);
             return fail(EXIT_CANNOT_START, &err);
@@ -224,8 +222,7 @@ static int run(struct flags *flags, const struct secrets *secrets, char **argv) 
 static int start(struct flags *flags, char **argv) {
     struct secrets secrets = {.access = {.is_enforced = flags->auth, .is_quiet = flags->quiet}};
     struct error err;
-    int64_t working_bytes = flags->parameters.working_memory_bytes;
-    budget_set_limit(working_bytes > 0 ? working_bytes : (int64_t)(memory_available() / 2));
+    budget_set_limit(flags->parameters.working_memory_bytes);
     umask(S_IRWXG | S_IRWXO); /* RocksDB would let everybody read its files. */
     bool ok =
         (flags->key_file == NULL || access_read_key_file(&secrets.access, flags->key_file, &secrets.arena, &err)) &&
