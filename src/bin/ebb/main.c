@@ -1,4 +1,6 @@
 /* ebb: the operator's tool. */
+#include <locale.h>
+
 #include "bin/ebb/arguments.h"
 #include "bin/ebb/glyphs.h"
 
@@ -6,6 +8,7 @@ enum { EXIT_BAD_USAGE = 2 };
 
 static const struct subcommand *const subcommands[] = {
     &subcommand_report,
+    &subcommand_top,
 };
 
 static void print_help(FILE *to) {
@@ -30,7 +33,8 @@ static bool run(const struct subcommand *subcommand, int argc, char **argv, stru
         return true;
     }
     struct remote *remote = NULL;
-    bool ok = remote_open(arguments.address, &remote, err) && subcommand->run(remote, arguments.settings, err);
+    bool ok = remote_open(arguments.address, subcommand->patience_ms, &remote, err) &&
+              subcommand->run(remote, arguments.settings, err);
     remote_close(remote);
     return ok;
 }
@@ -60,6 +64,7 @@ int main(int argc, char **argv) {
         print_help(stderr);
         return EXIT_BAD_USAGE;
     }
+    setlocale(LC_CTYPE, "C.UTF-8"); /* Names are UTF-8 whatever the locale, and so is what is printed. */
     struct arena arena = {0};
     struct error err;
     int status = EXIT_SUCCESS;

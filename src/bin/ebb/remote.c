@@ -64,11 +64,17 @@ static const char *list_hosts(const mongoc_uri_t *uri, struct arena *arena) {
     return names;
 }
 
-static bool make_client(struct remote *remote, struct error *err) {
-    bson_error_t failure;
-    if (!mongoc_uri_has_option(remote->uri, MONGOC_URI_CONNECTTIMEOUTMS)) {
-        mongoc_uri_set_option_as_int32(remote->uri, MONGOC_URI_CONNECTTIMEOUTMS, CONNECT_TIMEOUT_MS);
+static void set_default(mongoc_uri_t *uri, const char *option, int32_t value) {
+    if (!mongoc_uri_has_option(uri, option)) {
+        mongoc_uri_set_option_as_int32(uri, option, value);
     }
+}
+
+static bool make_client(struct remote *remote, int32_t patience_ms, struct error *err) {
+    bson_error_t failure;
+    set_default(remote->uri, MONGOC_URI_CONNECTTIMEOUTMS, CONNECT_TIMEOUT_MS);
+    /* To libmongoc, 0 is five minutes. */
+    set_default(remote->uri, MONGOC_URI_SOCKETTIMEOUTMS, patience_ms > 0 ? patience_ms : INT32_MAX);
     remote->name = list_hosts(remote->uri, &remote->arena);
     remote->client = mongoc_client_new_from_uri_with_error(remote->uri, &failure);
     if (remote->client == NULL) {
@@ -81,7 +87,7 @@ static bool make_client(struct remote *remote, struct error *err) {
     return true;
 }
 
-bool remote_open(char *address, struct remote **out, struct error *err) {
+bool remote_open(char *address, int32_t patience_ms, struct remote **out, struct error *err) {
     struct remote *remote = memory_zeroed(sizeof *remote);
     mongoc_init();
     mongoc_log_set_handler(note_cause, remote);
@@ -89,7 +95,7 @@ bool remote_open(char *address, struct remote **out, struct error *err) {
     if (address != NULL) {
         memset(address, 'x', strlen(address));
     }
-    if (!ok || !find_password(remote->uri, err) || !make_client(remote, err)) {
+    if (!ok || !find_password(remote->uri, err) || !make_client(remote, patience_ms, err)) {
         remote_close(remote);
         remote = NULL;
     }

@@ -13,8 +13,9 @@ struct remote;
 
 /* `address` is a connection string, HOST[:PORT], or NULL for 127.0.0.1:27017. Once read it is blotted out, since
  * anyone on the machine can see a command line. A password that it lacks comes from $EBB_PASSWORD or the terminal.
- * Nothing connects until the first command. The caller releases *out with remote_close(). */
-MUST_USE bool remote_open(char *address, struct remote **out, struct error *err);
+ * Nothing connects until the first command. Unless the string sets socketTimeoutMS, a reply may take patience_ms, or
+ * any time if that is 0. The caller releases *out with remote_close(). */
+MUST_USE bool remote_open(char *address, int32_t patience_ms, struct remote **out, struct error *err);
 void remote_close(struct remote *remote); /* Accepts NULL. */
 
 const char *remote_name(const struct remote *remote);     /* The hosts, with commas. */

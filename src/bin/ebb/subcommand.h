@@ -26,7 +26,9 @@ struct subcommand {
     const struct setting *operand;  /* NULL, or a word that must follow the connection string. */
     const void *defaults;           /* The struct that the settings are stored in, as it starts. */
     size_t size;                    /* Of that struct. */
+    int32_t patience_ms;            /* How long to wait for a reply; 0 for as long as it takes. */
     bool (*run)(struct remote *remote, const void *settings, struct error *err);
 };
 
 extern const struct subcommand subcommand_report;
+extern const struct subcommand subcommand_top;
