@@ -52,6 +52,7 @@ target_include_directories(layers PUBLIC src)
 target_include_directories(layers SYSTEM PUBLIC ${ROCKSDB_INCLUDE} ${RAFT_INCLUDE_DIRS})
 target_link_libraries(layers PUBLIC ${RAFT_LIBRARY} PkgConfig::LIBS ${rocksdb} ${ROCKSDB_DEPENDENCIES}
                       ${DECIMAL_LIBRARY} Threads::Threads m)
+target_link_options(layers INTERFACE LINKER:--wrap=__bid128_to_int32_xrnint) # See src/doc/decimal.c.
 
 # The assembler copies the status page's files in, which the compiler's list of dependencies does not show.
 file(GLOB page_files CONFIGURE_DEPENDS src/server/http/page/*)

@@ -11,6 +11,8 @@
 #include <bid_conf.h>
 #include <bid_functions.h>
 
+#include "base/compiler.h"
+
 enum { EXPONENT_BIAS = 6176, EXPONENT_SHIFT = 49, DOUBLE_DIGITS = 15 };
 static const uint64_t sign_bit = UINT64_C(1) << 63;
 
@@ -117,10 +119,6 @@ bool decimal_to_int64(bson_decimal128_t d, enum decimal_rounding rounding, int64
     return (flags & BID_INVALID_EXCEPTION) == 0;
 }
 
-bool decimal_floor_to_int64(bson_decimal128_t d, int64_t *out) {
-    return decimal_to_int64(d, DECIMAL_DOWN, out);
-}
-
 bson_decimal128_t decimal_to_integral(bson_decimal128_t d, enum decimal_rounding rounding) {
     return from_bid(bid128_round_integral_exact(to_bid(d), rounding_modes[rounding], NO_FLAGS));
 }
@@ -160,7 +158,24 @@ bson_decimal128_t decimal_fmod(bson_decimal128_t a, bson_decimal128_t b) {
     return from_bid(bid128_fmod(to_bid(a), to_bid(b), NO_FLAGS));
 }
 
+/* The linker sends the library's calls of its exact conversion to an int here. Only its power function makes one: if
+ * that succeeds, it multiplies step by step, and rounds at each. So it is told that the conversion is not exact, and
+ * takes the way through logarithms, which stays within a last digit or two for any exponent and gives mongod's digits.
+ */
+int decimal_decline_int32(BID_UINT128 exponent, _IDEC_flags *flags) __asm__("__wrap___bid128_to_int32_xrnint");
+
+int decimal_decline_int32(UNUSED BID_UINT128 exponent, _IDEC_flags *flags) {
+    *flags |= BID_INEXACT_EXCEPTION;
+    return 0;
+}
+
 bson_decimal128_t decimal_pow(bson_decimal128_t base, bson_decimal128_t exponent) {
+    if (bid128_quiet_equal(to_bid(base), bid128_from_int64(10), NO_FLAGS)) {
+        return from_bid(bid128_exp10(to_bid(exponent), BID_ROUNDING_TO_NEAREST, NO_FLAGS));
+    }
+    if (bid128_quiet_equal(to_bid(base), bid128_from_int64(2), NO_FLAGS)) {
+        return from_bid(bid128_exp2(to_bid(exponent), BID_ROUNDING_TO_NEAREST, NO_FLAGS));
+    }
     return from_bid(bid128_pow(to_bid(base), to_bid(exponent), BID_ROUNDING_TO_NEAREST, NO_FLAGS));
 }
 

@@ -28,7 +28,6 @@ bool decimal_from_text(const char *text, bson_decimal128_t *out);
 double decimal_to_double(bson_decimal128_t d);
 /* False for NaN and for a result out of range. */
 bool decimal_to_int64(bson_decimal128_t d, enum decimal_rounding rounding, int64_t *out);
-bool decimal_floor_to_int64(bson_decimal128_t d, int64_t *out);
 
 bson_decimal128_t decimal_to_integral(bson_decimal128_t d, enum decimal_rounding rounding);
 /* d with that exponent; NaN if this takes more than 34 digits. */

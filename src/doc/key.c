@@ -211,6 +211,10 @@ bool key_is_reversible(struct value value, const struct collation *collation) {
     }
 }
 
+bool key_is_string(struct slice key, bool descending) {
+    return (key.data[0] ^ (descending ? UINT8_MAX : 0)) == TAG_STRING;
+}
+
 static struct slice unescape(struct slice text, struct arena *arena) {
     uint8_t *plain = arena_alloc(arena, text.size);
     size_t size = 0;

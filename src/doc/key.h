@@ -26,7 +26,9 @@ size_t key_size(struct slice keys, bool descending);
 
 /* Whether key_decode() gives this value back with its type. If not, whoever needs the value stores it as well. */
 bool key_is_reversible(struct value value, const struct collation *collation);
-/* `key` is that of a reversible value. */
+/* Whether it is the key of a string or a symbol. */
+bool key_is_string(struct slice key, bool descending);
+/* `key` is that of a reversible value, or of a symbol, which comes back as a string. */
 struct value key_decode(struct slice key, bool descending, struct arena *arena);
 
 /* If `keys` starts with the ascending key of a date, gives its milliseconds. */

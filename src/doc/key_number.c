@@ -76,7 +76,7 @@ static void add_decimal(struct buffer *out, bson_decimal128_t decimal) {
         return;
     }
     int64_t floor = 0;
-    if (!decimal_floor_to_int64(decimal, &floor)) {
+    if (!decimal_to_int64(decimal, DECIMAL_DOWN, &floor)) {
         buffer_add_byte(out, (decimal.high & SIGN_BIT) != 0 ? TAG_BELOW : TAG_ABOVE);
     } else {
         bool whole = decimal_compare(decimal_from_int64(floor), decimal) == 0;

@@ -147,9 +147,12 @@ static inline bool value_is_nullish(struct value value) {
     return value.type == VALUE_MISSING || value.type == BSON_TYPE_NULL || value.type == BSON_TYPE_UNDEFINED;
 }
 
+static inline bool value_is_integer(struct value value) {
+    return value.type == BSON_TYPE_INT32 || value.type == BSON_TYPE_INT64;
+}
+
 static inline bool value_is_number(struct value value) {
-    return value.type == BSON_TYPE_INT32 || value.type == BSON_TYPE_INT64 || value.type == BSON_TYPE_DOUBLE ||
-           value.type == BSON_TYPE_DECIMAL128;
+    return value_is_integer(value) || value.type == BSON_TYPE_DOUBLE || value.type == BSON_TYPE_DECIMAL128;
 }
 
 static inline bool value_is_container(struct value value) {

@@ -4,31 +4,23 @@
 
 enum { ERROR_CONSTANTS_NEED_PIPELINE = 51198 };
 
-static bool has_condition(const struct match *match, bool (*is_wanted)(const struct match *)) {
+static bool is_random(const struct match *match) {
     for (size_t i = 0; i < match->child_count; i++) {
-        if (has_condition(&match->children[i], is_wanted)) {
+        if (is_random(&match->children[i])) {
             return true;
         }
     }
-    return is_wanted(match);
-}
-
-static bool is_expression(const struct match *match) {
-    return match->kind == MATCH_EXPR;
-}
-
-static bool is_random(const struct match *match) {
     return match->kind == MATCH_SAMPLE || (match->kind == MATCH_EXPR && expr_is_volatile(match->expr));
 }
 
 /* The filter without its random conditions, whose odds a second test would square. NULL if nothing is left. */
 static const struct match *without_chance(const struct match *filter, struct arena *arena) {
-    if (!has_condition(filter, is_random)) {
+    if (!is_random(filter)) {
         return filter;
     }
     struct buffer kept = {.arena = arena};
     for (size_t i = 0; filter->kind == MATCH_AND && i < filter->child_count; i++) {
-        if (!has_condition(&filter->children[i], is_random)) {
+        if (!is_random(&filter->children[i])) {
             *BUFFER_PUSH(&kept, struct match) = filter->children[i];
         }
     }
@@ -57,7 +49,7 @@ static bool parse_filter(struct statement *statement, const struct target *targe
     if (!need_filter(statement, err)) {
         return false;
     }
-    if (spec->upsert && has_condition(statement->filter, is_expression)) {
+    if (spec->upsert && match_find_kind(statement->filter, MATCH_EXPR) != NULL) {
         return error_set(err, ERROR_QUERY_FEATURE_NOT_ALLOWED, "the filter of an upsert cannot use $expr");
     }
     bool tested_before = statement->id.record.size == 0;
@@ -181,14 +173,13 @@ bool statement_upsert_document(struct statement *statement, struct slice *out, s
 
 bool statement_matches_holder(const struct statement *statement, const struct error *duplicate) {
     struct value key = document_get(duplicate->details, "keyValue");
-    bool several = statement->filter->kind == MATCH_AND;
-    const struct match *conditions = several ? statement->filter->children : statement->filter;
+    struct match_list conditions = match_conditions(statement->filter);
     if (key.type != BSON_TYPE_DOCUMENT) {
         return false;
     }
-    for (size_t i = 0; i < (several ? statement->filter->child_count : 1); i++) {
-        if (conditions[i].kind != MATCH_EQ ||
-            !value_equal(conditions[i].operand, document_find(key.bytes, conditions[i].path.text),
+    for (size_t i = 0; i < conditions.count; i++) {
+        if (conditions.items[i].kind != MATCH_EQ ||
+            !value_equal(conditions.items[i].operand, document_find(key.bytes, conditions.items[i].path.text),
                          statement->env.collation)) {
             return false;
         }

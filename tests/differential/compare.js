@@ -3,6 +3,7 @@
 import { BSON } from 'mongodb';
 import { capabilities } from '../e2e/support/capabilities.js';
 import { generate } from './generate/index.js';
+import { operandCases } from './generate/operands.js';
 import { show } from './notation.js';
 import { reduce } from './reduce.js';
 import { Target, writes } from './target.js';
@@ -123,4 +124,21 @@ export async function compare(judges, { seed, operations, differencesMax, onDiff
   };
   await Promise.all(judges.map(work));
   return { ...totals, unproven: [...unproven] };
+}
+
+/** Sends every case of generate/operands.js to both servers. They read no collection, and are small already. */
+export async function compareOperands(ebb, mongod, { differencesMax, onDifference }) {
+  const both = [ebb, mongod].map((server) => new Target(server, { indexed: false }));
+  const totals = { operations: 0, differences: 0 };
+  const judge = async (example) => {
+    const [actual, expected] = await Promise.all(both.map((target) => target.answer(example)));
+    if (!same(actual, expected) && totals.differences++ < differencesMax) {
+      onDifference({ row: { ...example, expected }, actual });
+    }
+  };
+  for (const examples of operandCases()) {
+    await Promise.all(examples.map(judge));
+    totals.operations += examples.length;
+  }
+  return totals;
 }

@@ -1,15 +1,16 @@
 // ./dev compare: the same random operations to Ebb and to the mongod that $MONGOD names.
 import { parseArgs } from 'node:util';
 import { Server } from '../e2e/support/server.js';
-import { againstMongod, compare } from './compare.js';
+import { againstMongod, compare, compareOperands } from './compare.js';
 import { show } from './notation.js';
 
 const LANES = 4;
-const USAGE = `Usage: ./dev compare [--seed N] [--operations N] [--differences N]
+const USAGE = `Usage: ./dev compare [--seed N] [--operations N] [--differences N] [--operands]
 
   --seed N          Chooses the operations (default 1).
   --operations N    How many to send (default 100000).
   --differences N   Stop after this many differences (default 20).
+  --operands        In place of random operations: each operator with null, mistyped and failing operands.
 
 Each distinct difference is printed as a row for tests/differential/regressions.jsonl, then Ebb's answer.
 With no arguments, the tests of MongoDB's tools follow.`;
@@ -20,10 +21,11 @@ function readArguments() {
     seed: numeric('1'),
     operations: numeric('100000'),
     differences: numeric('20'),
+    operands: { type: 'boolean' },
     help: { type: 'boolean' },
   };
   try {
-    const { help, ...numbers } = parseArgs({ options }).values;
+    const { help, operands, ...numbers } = parseArgs({ options }).values;
     if (help) {
       console.log(USAGE);
       process.exit(0);
@@ -36,6 +38,7 @@ function readArguments() {
       seed: Number(numbers.seed),
       operations: Number(numbers.operations),
       differencesMax: Number(numbers.differences),
+      operands,
     };
   } catch (error) {
     console.error(`${error.message}\n\n${USAGE}`);
@@ -48,19 +51,33 @@ function summary({ operations, fruitful, differences }) {
   return `${operations} operations, ${share}% with a non-empty result, ${differences} differences`;
 }
 
-const settings = readArguments();
-const [ebb, mongod] = await Promise.all([Server.start(), Server.start({ program: process.env.MONGOD ?? 'mongod' })]);
-try {
+const onDifference = ({ row, actual }) => console.log(`${show(row)}\n    Ebb: ${show(actual)}\n`);
+
+/** Like the next, it tells whether all is well. */
+async function runRandom(ebb, mongod, settings) {
   const judges = Array.from({ length: LANES }, (_, lane) => againstMongod(ebb, mongod, lane));
   const totals = await compare(judges, {
     ...settings,
-    onDifference: ({ row, actual }) => console.log(`${show(row)}\n    Ebb: ${show(actual)}\n`),
+    onDifference,
     onProgress: (sofar) => console.error(`... ${summary(sofar)}`),
   });
   console.log(`Seed ${settings.seed}: ${summary(totals)}`);
   console.log(`${totals.rows - totals.unproven.length} of ${totals.rows} operators took part in a non-empty result`);
   totals.unproven.forEach((row) => console.log(`    not ${row}`));
-  process.exitCode = totals.differences > 0 || totals.unproven.length > 0 ? 1 : 0;
+  return totals.differences === 0 && totals.unproven.length === 0;
+}
+
+async function runOperands(ebb, mongod, settings) {
+  const { operations, differences } = await compareOperands(ebb, mongod, { ...settings, onDifference });
+  console.log(`Operands: ${operations} operations, ${differences} differences`);
+  return differences === 0;
+}
+
+const settings = readArguments();
+const [ebb, mongod] = await Promise.all([Server.start(), Server.start({ program: process.env.MONGOD ?? 'mongod' })]);
+try {
+  const agree = await (settings.operands ? runOperands : runRandom)(ebb, mongod, settings);
+  process.exitCode = agree ? 0 : 1;
 } catch (error) {
   console.error(error); // A server that has crashed makes close() throw, which would hide the command that did it.
   process.exitCode = 1;

@@ -56,6 +56,22 @@ test('equalities, ranges and prefixes examine only what they return', async () =
   await assertFind(c, { filter: { $expr: { $eq: ['$user', '$$u'] } }, let: { u: 7 } }, ['FETCH IXSCAN', 30, 30, 30]);
 });
 
+test('a regex is tried on the keys, and only the documents that pass are fetched', async () => {
+  const c = await filled([[{ name: 1 }], [{ user: 1, name: -1 }]]);
+  await assertFind(c, { filter: { name: /999$/ } }, ['FETCH IXSCAN', 3, 3000, 3]);
+  const compound = { filter: { user: 7, name: /N002.07/i }, hint: { user: 1, name: -1 } };
+  await assertFind(c, compound, ['FETCH IXSCAN', 10, 30, 10]);
+  await c.insertMany([
+    { _id: 'array', name: ['a', 'x999'] },
+    { _id: 'regex', name: /999$/ },
+  ]);
+  const found = await c.find({ name: /999$/ }, { sort: { _id: 1 } }).toArray();
+  assert.deepEqual(
+    found.map(({ _id }) => _id),
+    [999, 1999, 2999, 'array', 'regex'],
+  );
+});
+
 test('a scan seeks over what its bounds leave out', async () => {
   const c = await filled([[{ kind: 1, at: 1 }]]);
   const { returned, keys } = await explain(c, { find: 'c', filter: { kind: { $gte: 0 }, at: { $in: [30, 2000] } } });

@@ -60,7 +60,7 @@ static const struct named_form forms[] = {
 struct accumulator {
     const struct reducer *reducer;
     const struct collation *collation;
-    const struct expr *operands[SETTING]; /* The parameter may be NULL. */
+    struct expr *operands[SETTING]; /* The parameter may be NULL. */
     struct sort_spec sort;
 };
 
@@ -126,6 +126,9 @@ static bool parse_setting(struct parser *parser, struct value setting, struct ac
     struct value fractions;
     if (out->operands[PARAMETER] == NULL) {
         return true;
+    }
+    if (!parser_finish(parser, out->operands[PARAMETER])) {
+        return false;
     }
     if (expr_as_constant(out->operands[PARAMETER], &fractions)) {
         return check_fractions(fractions, parser->err);
@@ -226,7 +229,9 @@ bool accumulator_parse(struct slice name, struct value spec, const struct expr_e
                          SLICE_ARGS(field.name));
     }
     struct parser parser = {.env = env, .err = err};
-    return parse_operand(&parser, field.value, accumulator);
+    return parse_operand(&parser, field.value, accumulator) &&
+           parser_finish(&parser, accumulator->operands[PARAMETER]) &&
+           parser_finish(&parser, accumulator->operands[INPUT]);
 }
 
 bool accumulator_add_fields_read(const struct accumulator *accumulator, struct buffer *names) {
@@ -305,76 +310,55 @@ static bool summarise(const struct call *call, struct accumulator_state *state, 
            accumulator_add(state, value, call->err);
 }
 
+static bool summarise_elements(const struct call *call, struct accumulator_state *state, struct slice array) {
+    FOR_EACH_FIELD (element, array) {
+        if (!summarise(call, state, element.value)) {
+            return false;
+        }
+    }
+    return true;
+}
+
 /* Reduces the operands, or the elements of a lone operand that is an array. */
 static bool apply_summary(const struct call *call) {
     const struct reducer *reducer = call->node->prepared;
     bool is_list = reducer->syntax == SYNTAX_EXPRESSION;
-    size_t count = is_list ? call->count : 1;
+    size_t count = is_list ? call->node->count : 1;
+    struct value parameter = value_missing();
     struct accumulator_state *state = NULL;
-    if (!start_state(reducer, call->node->collation, is_list ? value_missing() : call->args[PARAMETER], call->arena,
-                     &state, call->err) ||
-        (reducer->syntax == SYNTAX_INPUT_N &&
-         !call_expect(call, call->args[INPUT], BSON_TYPE_ARRAY, "input", ERROR_N_INPUT_TYPE))) {
+    if ((!is_list && !call_evaluate(call, PARAMETER, &parameter)) ||
+        !start_state(reducer, call->node->collation, parameter, call->arena, &state, call->err)) {
         return false;
     }
     state->of_expression = true;
-    if (count == 1 && call->args[0].type == BSON_TYPE_ARRAY) {
-        FOR_EACH_FIELD (element, call->args[0].bytes) {
-            if (!summarise(call, state, element.value)) {
-                return false;
-            }
-        }
-        count = 0;
-    }
     for (size_t i = 0; i < count; i++) {
-        if (!summarise(call, state, call->args[i])) {
+        struct value value;
+        if (!call_evaluate(call, i, &value) ||
+            (reducer->syntax == SYNTAX_INPUT_N &&
+             !call_expect(call, value, BSON_TYPE_ARRAY, "input", ERROR_N_INPUT_TYPE)) ||
+            !(count == 1 && value.type == BSON_TYPE_ARRAY ? summarise_elements(call, state, value.bytes)
+                                                          : summarise(call, state, value))) {
             return false;
         }
     }
     return accumulator_finish(state, call->arena, call->out, call->err);
 }
 
-/* As MongoDB does, reduces the constants to one operand and puts it last. That shows in rounding and in ties. */
-static bool gather_constants(struct parser *parser, struct expr *node) {
-    if (node->count < 2 || expr_is_foldable(node)) {
-        return true;
-    }
-    struct expr constants = *node;
-    parser_set_operand_count(parser, &constants, node->count);
-    constants.count = 0;
-    size_t kept = 0;
-    for (size_t i = 0; i < node->count; i++) {
-        if (node->operands[i]->kind == EXPR_CONSTANT) {
-            constants.operands[constants.count++] = node->operands[i];
-        } else {
-            node->operands[kept++] = node->operands[i];
-        }
-    }
-    struct value value = constants.count == 1 ? constants.operands[0]->constant : value_missing();
-    if (constants.count > 1 &&
-        !expr_evaluate(&constants, document_empty(), parser->env->arena, parser->env->op, &value, parser->err)) {
-        return false;
-    }
-    if (constants.count > 0) {
-        node->operands[kept] = parser_constant(parser, value);
-        node->count = kept + 1;
-    }
-    return true;
-}
+enum { REGROUPED = OPERATOR_LAZY | OPERATOR_ASSOCIATIVE | OPERATOR_COMMUTATIVE | OPERATOR_SUMMARY };
 
 const struct expr_operator expr_summary_operators[] = {
-    {"$sum", apply_summary, .parse = parse_summary, .prepare = gather_constants},
-    {"$avg", apply_summary, .parse = parse_summary},
-    {"$min", apply_summary, .parse = parse_summary, .prepare = gather_constants},
-    {"$max", apply_summary, .parse = parse_summary, .prepare = gather_constants},
-    {"$stdDevPop", apply_summary, .parse = parse_summary},
-    {"$stdDevSamp", apply_summary, .parse = parse_summary},
-    {"$median", apply_summary, .parse = parse_summary},
-    {"$percentile", apply_summary, .parse = parse_summary},
-    {"$mergeObjects", apply_summary, .parse = parse_summary},
-    {"$firstN", apply_summary, .parse = parse_summary},
-    {"$lastN", apply_summary, .parse = parse_summary},
-    {"$minN", apply_summary, .parse = parse_summary},
-    {"$maxN", apply_summary, .parse = parse_summary},
+    {"$sum", apply_summary, .flags = REGROUPED, .parse = parse_summary},
+    {"$avg", apply_summary, .flags = OPERATOR_LAZY, .parse = parse_summary},
+    {"$min", apply_summary, .flags = REGROUPED, .parse = parse_summary},
+    {"$max", apply_summary, .flags = REGROUPED, .parse = parse_summary},
+    {"$stdDevPop", apply_summary, .flags = OPERATOR_LAZY, .parse = parse_summary},
+    {"$stdDevSamp", apply_summary, .flags = OPERATOR_LAZY, .parse = parse_summary},
+    {"$median", apply_summary, .flags = OPERATOR_LAZY | OPERATOR_OPAQUE, .parse = parse_summary},
+    {"$percentile", apply_summary, .flags = OPERATOR_LAZY | OPERATOR_OPAQUE, .parse = parse_summary},
+    {"$mergeObjects", apply_summary, .flags = OPERATOR_LAZY, .parse = parse_summary},
+    {"$firstN", apply_summary, .flags = OPERATOR_LAZY | OPERATOR_OPAQUE, .parse = parse_summary},
+    {"$lastN", apply_summary, .flags = OPERATOR_LAZY | OPERATOR_OPAQUE, .parse = parse_summary},
+    {"$minN", apply_summary, .flags = OPERATOR_LAZY | OPERATOR_OPAQUE, .parse = parse_summary},
+    {"$maxN", apply_summary, .flags = OPERATOR_LAZY | OPERATOR_OPAQUE, .parse = parse_summary},
     {0},
 };

@@ -19,10 +19,6 @@ enum {
 
 enum { PLACE_MIN = -20, PLACE_MAX = 100 };
 
-static bool is_integer(struct value value) {
-    return value.type == BSON_TYPE_INT32 || value.type == BSON_TYPE_INT64;
-}
-
 static bool round_to_ms(struct value number, int64_t *out) {
     if (number.type == BSON_TYPE_DECIMAL128) {
         return decimal_to_int64(number.decimal, DECIMAL_NEAREST_EVEN, out);
@@ -35,21 +31,19 @@ static bool fail_date_overflow(const struct call *call) {
 }
 
 /* Ints give an int if the result fits one, even if a step on the way did not. */
-static bool return_narrowed(const struct call *call, struct value result) {
-    bool of_ints = result.type == BSON_TYPE_INT64;
-    for (size_t i = 0; of_ints && i < call->count; i++) {
-        of_ints = call->args[i].type == BSON_TYPE_INT32;
-    }
-    return call_return(call, of_ints ? value_integer(result.int64) : result);
+static bool return_narrowed(const struct call *call, struct value result, bool of_ints) {
+    return call_return(call, of_ints && result.type == BSON_TYPE_INT64 ? value_integer(result.int64) : result);
 }
 
 static bool apply_add(const struct call *call) {
     struct value total = value_int32(0);
-    for (size_t i = 0; i < call->count; i++) {
-        struct value term = call->args[i];
-        if (value_is_nullish(term)) {
-            return call_return(call, value_null());
+    bool of_ints = true;
+    for (size_t i = 0; i < call->node->count; i++) {
+        struct value term;
+        if (!call_require(call, i, &term)) {
+            return false;
         }
+        of_ints &= term.type == BSON_TYPE_INT32;
         if (!value_is_number(term) && term.type != BSON_TYPE_DATE_TIME) {
             return call_refuse(call, ERROR_TYPE_MISMATCH, "numbers or a date", term);
         }
@@ -68,7 +62,7 @@ static bool apply_add(const struct call *call) {
         }
         total = value_date(ms);
     }
-    return return_narrowed(call, total);
+    return return_narrowed(call, total, of_ints);
 }
 
 static bool apply_subtract(const struct call *call) {
@@ -92,18 +86,18 @@ static bool apply_subtract(const struct call *call) {
 static bool apply_multiply(const struct call *call) {
     struct value product = value_int32(1);
     double as_doubles = 1; /* A double result is the product of doubles from the start, which keeps a zero's sign. */
-    for (size_t i = 0; i < call->count; i++) {
-        if (value_is_nullish(call->args[i])) {
-            return call_return(call, value_null());
-        }
-        if (!call_expect_number(call, call->args[i], ERROR_TYPE_MISMATCH)) {
+    bool of_ints = true;
+    for (size_t i = 0; i < call->node->count; i++) {
+        struct value factor;
+        if (!call_require(call, i, &factor) || !call_expect_number(call, factor, ERROR_TYPE_MISMATCH)) {
             return false;
         }
-        number_multiply(product, call->args[i], &product);
-        as_doubles *= number_to_double(call->args[i]);
+        of_ints &= factor.type == BSON_TYPE_INT32;
+        number_multiply(product, factor, &product);
+        as_doubles *= number_to_double(factor);
         product = product.type == BSON_TYPE_DOUBLE ? value_double(as_doubles) : product;
     }
-    return return_narrowed(call, product);
+    return return_narrowed(call, product, of_ints);
 }
 
 static bool check_division(const struct call *call, int type_code, int zero_code) {
@@ -150,7 +144,7 @@ static bool apply_abs(const struct call *call) {
     if (!call_expect_number(call, x, ERROR_OPERAND_NOT_NUMBER)) {
         return false;
     }
-    if (!is_integer(x)) {
+    if (!value_is_integer(x)) {
         return call_return(call, x.type == BSON_TYPE_DOUBLE ? value_double(fabs(x.real))
                                                             : value_decimal(decimal_abs(x.decimal)));
     }
@@ -193,21 +187,14 @@ static bool read_place(const struct call *call, struct value value, int *out) {
 
 /* $round and $trunc. They work in decimal, where a place is exact. */
 static bool apply_round(const struct call *call) {
-    struct value x = call->args[0];
+    struct value x;
+    struct value places;
     int place = 0;
-    if (value_is_nullish(x)) {
-        return call_return(call, value_null());
-    }
-    if (!call_expect_number(call, x, ERROR_ROUND_TYPE)) {
+    if (!call_require(call, 0, &x) || !call_expect_number(call, x, ERROR_ROUND_TYPE) ||
+        !call_require(call, 1, &places) || (call_has(call, 1) && !read_place(call, places, &place))) {
         return false;
     }
-    if (call_is_null(call, 1)) {
-        return call_return(call, value_null());
-    }
-    if (call_has(call, 1) && !read_place(call, call->args[1], &place)) {
-        return false;
-    }
-    if (number_is_nan(x) || number_is_infinite(x) || (is_integer(x) && place >= 0)) {
+    if (number_is_nan(x) || number_is_infinite(x) || (value_is_integer(x) && place >= 0)) {
         return call_return(call, x);
     }
     bson_decimal128_t exact = x.type == BSON_TYPE_DOUBLE ? decimal_from_double_exact(x.real) : number_to_decimal(x);
@@ -215,7 +202,7 @@ static bool apply_round(const struct call *call) {
     if (decimal_is_nan(rounded)) {
         rounded = decimal_pad(exact); /* It has no digits that far to the right. */
     }
-    if (!is_integer(x)) {
+    if (!value_is_integer(x)) {
         return call_return(call, x.type == BSON_TYPE_DOUBLE ? value_double(decimal_to_double(rounded))
                                                             : value_decimal(rounded));
     }
@@ -230,12 +217,12 @@ static bool apply_bitwise(const struct call *call) {
     int operation = call_variant(call);
     int64_t bits = operation == '&' ? -1 : 0;
     bson_type_t type = BSON_TYPE_INT32;
-    for (size_t i = 0; i < call->count; i++) {
-        struct value x = call->args[i];
-        if (value_is_nullish(x)) {
-            return call_return(call, value_null());
+    for (size_t i = 0; i < call->node->count; i++) {
+        struct value x;
+        if (!call_require(call, i, &x)) {
+            return false;
         }
-        if (!is_integer(x)) {
+        if (!value_is_integer(x)) {
             bool is_unary = operation == '~' && !value_is_number(x);
             return call_refuse(call, is_unary ? ERROR_OPERAND_NOT_NUMBER : ERROR_TYPE_MISMATCH, "an int or a long", x);
         }
@@ -247,19 +234,19 @@ static bool apply_bitwise(const struct call *call) {
 }
 
 const struct expr_operator expr_arithmetic_operators[] = {
-    {"$add", apply_add, .flags = OPERATOR_STOPS_AT_NULL},
-    {"$subtract", apply_subtract, 2, 2, OPERATOR_NULL_IF_ANY},
-    {"$multiply", apply_multiply, .flags = OPERATOR_STOPS_AT_NULL},
-    {"$divide", apply_divide, 2, 2, OPERATOR_NULL_IF_ANY},
-    {"$mod", apply_mod, 2, 2, OPERATOR_NULL_IF_ANY},
+    {"$add", apply_add, .flags = OPERATOR_LAZY | OPERATOR_LEFT_ASSOCIATIVE},
+    {"$subtract", apply_subtract, 2, 2, OPERATOR_NULL_IF_ANY | OPERATOR_LAST_FIRST},
+    {"$multiply", apply_multiply, .flags = OPERATOR_LAZY | OPERATOR_LEFT_ASSOCIATIVE},
+    {"$divide", apply_divide, 2, 2, OPERATOR_NULL_IF_ANY | OPERATOR_LAST_FIRST},
+    {"$mod", apply_mod, 2, 2, OPERATOR_NULL_IF_ANY | OPERATOR_LAST_FIRST},
     {"$abs", apply_abs, 1, 1, OPERATOR_NULL_IF_ANY},
     {"$ceil", apply_to_whole, 1, 1, OPERATOR_NULL_IF_ANY, .variant = DECIMAL_UP},
     {"$floor", apply_to_whole, 1, 1, OPERATOR_NULL_IF_ANY, .variant = DECIMAL_DOWN},
-    {"$round", apply_round, 1, 2, OPERATOR_STOPS_AT_NULL, .variant = DECIMAL_NEAREST_EVEN},
-    {"$trunc", apply_round, 1, 2, OPERATOR_STOPS_AT_NULL, .variant = DECIMAL_TOWARD_ZERO},
-    {"$bitAnd", apply_bitwise, .flags = OPERATOR_STOPS_AT_NULL, .variant = '&'},
-    {"$bitOr", apply_bitwise, .flags = OPERATOR_STOPS_AT_NULL, .variant = '|'},
-    {"$bitXor", apply_bitwise, .flags = OPERATOR_STOPS_AT_NULL, .variant = '^'},
-    {"$bitNot", apply_bitwise, 1, 1, .variant = '~'},
+    {"$round", apply_round, 1, 2, OPERATOR_LAZY, .variant = DECIMAL_NEAREST_EVEN},
+    {"$trunc", apply_round, 1, 2, OPERATOR_LAZY, .variant = DECIMAL_TOWARD_ZERO},
+    {"$bitAnd", apply_bitwise, .flags = OPERATOR_LAZY | OPERATOR_ASSOCIATIVE | OPERATOR_COMMUTATIVE, .variant = '&'},
+    {"$bitOr", apply_bitwise, .flags = OPERATOR_LAZY | OPERATOR_ASSOCIATIVE | OPERATOR_COMMUTATIVE, .variant = '|'},
+    {"$bitXor", apply_bitwise, .flags = OPERATOR_LAZY | OPERATOR_ASSOCIATIVE | OPERATOR_COMMUTATIVE, .variant = '^'},
+    {"$bitNot", apply_bitwise, 1, 1, OPERATOR_LAZY, .variant = '~'},
     {0},
 };

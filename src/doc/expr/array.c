@@ -54,8 +54,8 @@ static bool apply_is_array(const struct call *call) {
 static bool apply_element_at(const struct call *call) {
     int32_t wanted = call_variant(call);
     if (!expect_array(call, call->args[0], ERROR_ELEMENT_ARRAY_TYPE) ||
-        (call->count > 1 &&
-         !call_read_int32(call, 1, ERROR_ELEMENT_POSITION_TYPE, ERROR_ELEMENT_POSITION_RANGE, &wanted))) {
+        (call_has(call, 1) &&
+         !call_read_int32(call, call->args[1], ERROR_ELEMENT_POSITION_TYPE, ERROR_ELEMENT_POSITION_RANGE, &wanted))) {
         return false;
     }
     int64_t position = wanted >= 0 ? wanted : (int64_t)document_count(call->args[0].bytes) + wanted;
@@ -78,12 +78,10 @@ static bool push_run(const struct call *call, struct builder *out, struct slice 
 
 static bool apply_concat(const struct call *call) {
     struct builder array = builder_array(call->arena);
-    for (size_t i = 0; i < call->count; i++) {
-        if (value_is_nullish(call->args[i])) {
-            return call_return(call, value_null());
-        }
-        if (!expect_array(call, call->args[i], ERROR_CONCAT_TYPE) ||
-            !push_run(call, &array, call->args[i].bytes, 0, INT64_MAX)) {
+    for (size_t i = 0; i < call->node->count; i++) {
+        struct value next;
+        if (!call_require(call, i, &next) || !expect_array(call, next, ERROR_CONCAT_TYPE) ||
+            !push_run(call, &array, next.bytes, 0, INT64_MAX)) {
             return false;
         }
     }
@@ -91,32 +89,29 @@ static bool apply_concat(const struct call *call) {
 }
 
 static bool apply_slice(const struct call *call) {
+    struct value operands[3];
     int32_t second = 0;
-    if (call_is_null(call, 0) || call_is_null(call, 1)) {
-        return call_return(call, value_null());
-    }
-    if (!expect_array(call, call->args[0], ERROR_SLICE_ARRAY_TYPE) ||
-        !call_read_int32(call, 1, ERROR_SLICE_SECOND_TYPE, ERROR_SLICE_SECOND_RANGE, &second)) {
+    if (!call_evaluate(call, 0, &operands[0]) || !call_require(call, 1, &operands[1]) ||
+        !call_stop_at_null(call, 0, operands[0]) || !expect_array(call, operands[0], ERROR_SLICE_ARRAY_TYPE) ||
+        !call_read_int32(call, operands[1], ERROR_SLICE_SECOND_TYPE, ERROR_SLICE_SECOND_RANGE, &second) ||
+        !call_require(call, 2, &operands[2])) {
         return false;
     }
-    int64_t first = second < 0 ? max_int64(0, (int64_t)document_count(call->args[0].bytes) + second) : 0;
+    int64_t first = second < 0 ? max_int64(0, (int64_t)document_count(operands[0].bytes) + second) : 0;
     int64_t end = second < 0 ? INT64_MAX : second;
-    if (call_is_null(call, 2)) {
-        return call_return(call, value_null());
-    }
     if (call_has(call, 2)) {
         int32_t count = 0;
-        if (!call_read_int32(call, 2, ERROR_SLICE_COUNT_TYPE, ERROR_SLICE_COUNT_RANGE, &count)) {
+        if (!call_read_int32(call, operands[2], ERROR_SLICE_COUNT_TYPE, ERROR_SLICE_COUNT_RANGE, &count)) {
             return false;
         }
         if (count <= 0) {
-            return call_refuse(call, ERROR_SLICE_COUNT_NOT_POSITIVE, "a positive count", call->args[2]);
+            return call_refuse(call, ERROR_SLICE_COUNT_NOT_POSITIVE, "a positive count", operands[2]);
         }
         first = second < 0 ? first : second;
         end = first + count;
     }
     struct builder array = builder_array(call->arena);
-    return push_run(call, &array, call->args[0].bytes, first, end) && call_return(call, builder_finish_value(&array));
+    return push_run(call, &array, operands[0].bytes, first, end) && call_return(call, builder_finish_value(&array));
 }
 
 static bool apply_reverse(const struct call *call) {
@@ -138,9 +133,13 @@ static bool apply_range(const struct call *call) {
     int32_t start = 0;
     int32_t end = 0;
     int32_t step = 1;
-    if (!call_read_int32(call, 0, ERROR_RANGE_START_TYPE, ERROR_RANGE_START_RANGE, &start) ||
-        !call_read_int32(call, 1, ERROR_RANGE_END_TYPE, ERROR_RANGE_END_RANGE, &end) ||
-        (call_has(call, 2) && !call_read_int32(call, 2, ERROR_RANGE_STEP_TYPE, ERROR_RANGE_STEP_RANGE, &step))) {
+    struct value operands[3];
+    if (!call_evaluate(call, 0, &operands[0]) || !call_evaluate(call, 1, &operands[1]) ||
+        !call_read_int32(call, operands[0], ERROR_RANGE_START_TYPE, ERROR_RANGE_START_RANGE, &start) ||
+        !call_read_int32(call, operands[1], ERROR_RANGE_END_TYPE, ERROR_RANGE_END_RANGE, &end) ||
+        !call_evaluate(call, 2, &operands[2]) ||
+        (call_has(call, 2) &&
+         !call_read_int32(call, operands[2], ERROR_RANGE_STEP_TYPE, ERROR_RANGE_STEP_RANGE, &step))) {
         return false;
     }
     if (step == 0) {
@@ -179,24 +178,22 @@ static bool apply_in(const struct call *call) {
            call_return(call, value_bool(find_element(call, call->args[1].bytes, call->args[0], 0, INT32_MAX) >= 0));
 }
 
-/* With nothing but constants the error is the one that evaluating gives. */
 static bool prepare_index_of(struct parser *parser, struct expr *node) {
     struct value array;
-    return expr_is_foldable(node) || !expr_as_constant(node->operands[0], &array) || array.type == BSON_TYPE_ARRAY ||
-           value_is_nullish(array) ||
+    return expr_absorb_null(node, 0) || !expr_has_constant(node, 0, &array) || array.type == BSON_TYPE_ARRAY ||
            error_set(parser->err, ERROR_INDEX_OF_CONSTANT_TYPE, "$indexOfArray needs an array, not a value of type %s",
                      value_type_name(array.type));
 }
 
 static bool apply_index_of(const struct call *call) {
+    struct value array;
+    struct value wanted;
     int32_t first = 0;
     int32_t end = 0;
-    if (call_is_null(call, 0)) {
-        return call_return(call, value_null());
-    }
-    return expect_array(call, call->args[0], ERROR_INDEX_OF_TYPE) &&
+    return call_require(call, 0, &array) && expect_array(call, array, ERROR_INDEX_OF_TYPE) &&
            call_read_search_bounds(call, ERROR_BOUND_TYPE, ERROR_BOUND_NEGATIVE, &first, &end) &&
-           call_return(call, value_int32(find_element(call, call->args[0].bytes, call->args[1], first, end)));
+           call_evaluate(call, 1, &wanted) &&
+           call_return(call, value_int32(find_element(call, array.bytes, wanted, first, end)));
 }
 
 /* The operands are the inputs; then, if the longest decides the length, a default or NULL for each. */
@@ -255,30 +252,27 @@ static bool parse_zip(struct parser *parser, struct value spec, struct expr *nod
 static bool apply_zip(const struct call *call) {
     const struct zip *zip = call->node->prepared;
     struct fields *inputs = ARENA_ARRAY(call->arena, struct fields, zip->input_count);
-    size_t length = zip->uses_longest ? 0 : SIZE_MAX;
+    size_t shortest = SIZE_MAX;
+    size_t longest = 0;
     for (size_t i = 0; i < zip->input_count; i++) {
         struct value input;
-        if (!call_evaluate(call, i, &input)) {
-            return false;
-        }
-        if (value_is_nullish(input)) {
-            return call_return(call, value_null());
-        }
-        if (!expect_array(call, input, ERROR_ZIP_INPUT_TYPE)) {
+        if (!call_require(call, i, &input) || !expect_array(call, input, ERROR_ZIP_INPUT_TYPE)) {
             return false;
         }
         inputs[i] = fields_of(input.bytes);
-        length = (zip->uses_longest ? max_size : min_size)(length, document_count(input.bytes));
+        size_t length = document_count(input.bytes);
+        shortest = min_size(shortest, length);
+        longest = max_size(longest, length);
     }
     struct value *defaults = ARENA_ARRAY(call->arena, struct value, zip->input_count);
-    for (size_t i = 0; i < zip->input_count; i++) {
+    for (size_t i = 0; shortest < longest && i < zip->input_count; i++) {
         defaults[i] = value_null();
         if (call_has(call, zip->input_count + i) && !call_evaluate(call, zip->input_count + i, &defaults[i])) {
             return false;
         }
     }
     struct builder rows = builder_array(call->arena);
-    for (size_t row = 0; row < length; row++) {
+    for (size_t row = 0; row < (zip->uses_longest ? longest : shortest); row++) {
         builder_open_array(&rows, NULL);
         for (size_t i = 0; i < zip->input_count; i++) {
             struct field next;
@@ -299,12 +293,12 @@ const struct expr_operator expr_array_operators[] = {
     {"$arrayElemAt", apply_element_at, 2, 2, OPERATOR_NULL_IF_ANY},
     {"$first", apply_element_at, 1, 1, OPERATOR_NULL_IF_ANY, .variant = 0},
     {"$last", apply_element_at, 1, 1, OPERATOR_NULL_IF_ANY, .variant = -1},
-    {"$concatArrays", apply_concat, .flags = OPERATOR_STOPS_AT_NULL},
-    {"$slice", apply_slice, 2, 3},
+    {"$concatArrays", apply_concat, .flags = OPERATOR_LAZY | OPERATOR_ASSOCIATIVE},
+    {"$slice", apply_slice, 2, 3, OPERATOR_LAZY},
     {"$reverseArray", apply_reverse, 1, 1, OPERATOR_NULL_IF_ANY},
-    {"$range", apply_range, 2, 3},
+    {"$range", apply_range, 2, 3, OPERATOR_LAZY},
     {"$in", apply_in, 2, 2},
-    {"$indexOfArray", apply_index_of, 2, 4, .prepare = prepare_index_of},
-    {"$zip", apply_zip, .flags = OPERATOR_LAZY, .parse = parse_zip},
+    {"$indexOfArray", apply_index_of, 2, 4, OPERATOR_LAZY, .prepare = prepare_index_of},
+    {"$zip", apply_zip, .flags = OPERATOR_LAZY | OPERATOR_UNFOLDED, .parse = parse_zip},
     {0},
 };

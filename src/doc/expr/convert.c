@@ -159,7 +159,7 @@ static bool convert(const struct call *call, struct value input, bson_type_t tar
     return to_other_than_string(call, input, target, out) || fail_conversion(call, input, target);
 }
 
-static bool prepare_shorthand(struct parser *parser, struct expr *node) {
+static bool check_shorthand(struct parser *parser, const struct expr *node) {
     return node->count == 1 || error_set(parser->err, ERROR_SHORTHAND_OPERANDS, "%s takes 1 operand, not %zu",
                                          expr_name(node), node->count);
 }
@@ -229,7 +229,7 @@ static const struct named_form convert_form = {
 
 // clang-format off
 #define SHORTHAND(name, type) \
-    {name, apply_shorthand, .flags = OPERATOR_NULL_IF_ANY, .prepare = prepare_shorthand, .variant = (type)}
+    {name, apply_shorthand, .flags = OPERATOR_NULL_IF_ANY, .check = check_shorthand, .variant = (type)}
 // clang-format on
 
 const struct expr_operator expr_convert_operators[] = {

@@ -9,17 +9,12 @@ bool date_of_value(struct value value, int64_t *ms);
 enum { ERROR_NOT_A_DATE = 16006 };
 MUST_USE bool call_read_date(const struct call *call, struct value value, int type_code, int64_t *ms);
 
-/* An operator that takes a time zone has it as its last operand. A null one reads as UTC: check call_zone_is_null(). */
+/* `name` is the value of the node's time zone operand. One that is null or missing reads as UTC. */
 MUST_USE bool call_read_zone(const struct call *call, struct value name, struct time_zone *out);
-MUST_USE bool parser_prepare_zone(struct parser *parser, struct expr *node);
-
-static inline struct value call_zone_operand(const struct call *call) {
-    return call->args[call->node->count - 1];
-}
-
-static inline bool call_zone_is_null(const struct call *call) {
-    return call_is_null(call, call->node->count - 1);
-}
+/* Evaluates that operand, as call_require() does, and reads it. */
+MUST_USE bool call_require_zone(const struct call *call, size_t position, struct time_zone *out);
+/* Looks the zone up once, if that operand is a constant. */
+MUST_USE bool parser_prepare_zone(struct parser *parser, struct expr *node, size_t position);
 
 struct parsed_date {
     int64_t local_ms;

@@ -55,8 +55,8 @@ struct scale {
     struct time_zone zone;
 };
 
-/* Every operator here has its unit first. Those that have a startOfWeek have it just before the zone. */
-enum { UNIT = 0, WEEK_START = 3 };
+/* The operands. $dateDiff has its END where the others have their unit, and then its unit. */
+enum { DATE, UNIT, AMOUNT, ZONE, WEEK_START, BIN_SIZE = AMOUNT, END = UNIT, DIFF_UNIT = AMOUNT };
 
 static bool read_unit(const struct call *call, struct value name, const struct unit **out) {
     if (!call_expect(call, name, BSON_TYPE_UTF8, "unit", ERROR_UNIT_TYPE)) {
@@ -72,8 +72,7 @@ static bool read_unit(const struct call *call, struct value name, const struct u
                        "a unit (year, quarter, month, week, day, hour, minute, second or millisecond)", name);
 }
 
-static bool read_week_start(const struct call *call, int32_t *out) {
-    struct value name = call->args[WEEK_START];
+static bool read_week_start(const struct call *call, struct value name, int32_t *out) {
     if (!call_expect(call, name, BSON_TYPE_UTF8, "startOfWeek", ERROR_WEEK_START_TYPE)) {
         return false;
     }
@@ -81,38 +80,69 @@ static bool read_week_start(const struct call *call, int32_t *out) {
     return *out != 0 || call_refuse(call, ERROR_WEEK_START_UNKNOWN, "a day of the week as its startOfWeek", name);
 }
 
-static bool prepare_scale(struct parser *parser, struct expr *node) {
-    struct call call = {.node = node, .arena = parser->env->arena, .err = parser->err};
+static bool require_unit(const struct call *call, size_t position, struct scale *scale) {
     struct value name;
-    const struct unit *unit = NULL;
-    bool is_known = expr_as_constant(node->operands[UNIT], &name) && !value_is_nullish(name);
-    return (!is_known || read_unit(&call, name, &unit)) && parser_prepare_zone(parser, node);
+    return call_require(call, position, &name) && read_unit(call, name, &scale->unit);
 }
 
-struct scaled_operator {
-    bool (*run)(const struct call *call, const struct scale *scale);
-    bool has_week_start;
-};
+/* It counts only for weeks. */
+static bool require_week_start(const struct call *call, struct scale *scale) {
+    struct value name;
+    scale->week_start = SUNDAY;
+    return scale->unit->days != WEEK_DAYS || !call_has(call, WEEK_START) ||
+           (call_require(call, WEEK_START, &name) && read_week_start(call, name, &scale->week_start));
+}
 
-static bool apply_scaled(const struct call *call) {
-    const struct scaled_operator *scaled = call_detail(call);
-    struct scale scale = {.week_start = SUNDAY};
-    if (call_is_null(call, UNIT)) {
-        return call_return(call, value_null());
+static bool read_bin_size(const struct call *call, struct value value, int64_t *out) {
+    if (!number_to_exact_int64(value, out)) {
+        return call_refuse(call, ERROR_BIN_TYPE, "a whole number as its binSize", value);
     }
-    if (!read_unit(call, call->args[UNIT], &scale.unit)) {
-        return false;
-    }
-    /* startOfWeek counts only for weeks. */
-    bool counts_weeks = scale.unit->days == WEEK_DAYS;
-    for (size_t i = 0; i < call->count; i++) {
-        if (call_is_null(call, i) && (i != WEEK_START || !scaled->has_week_start || counts_weeks)) {
-            return call_return(call, value_null());
-        }
-    }
-    bool reads_week_start = scaled->has_week_start && counts_weeks && call_has(call, WEEK_START);
-    return (!reads_week_start || read_week_start(call, &scale.week_start)) &&
-           call_read_zone(call, call_zone_operand(call), &scale.zone) && scaled->run(call, &scale);
+    return *out > 0 || call_refuse(call, ERROR_BIN_NOT_POSITIVE, "a positive binSize", value);
+}
+
+/* These check an operand if it is a constant, unless an earlier one has made the whole node a null. */
+
+static bool is_constant_to_check(struct expr *node, size_t position, struct value *out) {
+    return node->kind == EXPR_OPERATOR && !expr_absorb_null(node, position) && expr_has_constant(node, position, out);
+}
+
+static bool prepare_unit(struct parser *parser, struct expr *node, size_t position) {
+    struct value name;
+    const struct unit *unit = NULL;
+    struct call call = parser_call(parser, node);
+    return !is_constant_to_check(node, position, &name) || read_unit(&call, name, &unit);
+}
+
+static bool prepare_week_start(struct parser *parser, struct expr *node) {
+    struct value name;
+    int32_t weekday = 0;
+    struct call call = parser_call(parser, node);
+    return !is_constant_to_check(node, WEEK_START, &name) || read_week_start(&call, name, &weekday);
+}
+
+static bool prepare_bin_size(struct parser *parser, struct expr *node) {
+    struct value value;
+    int64_t size = 0;
+    struct call call = parser_call(parser, node);
+    return !is_constant_to_check(node, BIN_SIZE, &value) || read_bin_size(&call, value, &size);
+}
+
+static bool prepare_zone(struct parser *parser, struct expr *node) {
+    struct value name;
+    return !is_constant_to_check(node, ZONE, &name) || parser_prepare_zone(parser, node, ZONE);
+}
+
+static bool prepare_add(struct parser *parser, struct expr *node) {
+    return prepare_unit(parser, node, UNIT) && prepare_zone(parser, node);
+}
+
+static bool prepare_diff(struct parser *parser, struct expr *node) {
+    return prepare_unit(parser, node, DIFF_UNIT) && prepare_week_start(parser, node) && prepare_zone(parser, node);
+}
+
+static bool prepare_trunc(struct parser *parser, struct expr *node) {
+    return prepare_unit(parser, node, UNIT) && prepare_week_start(parser, node) && prepare_zone(parser, node) &&
+           prepare_bin_size(parser, node);
 }
 
 static bool return_date(const struct call *call, __int128 ms, struct time_zone zone, int overflow_code) {
@@ -129,23 +159,7 @@ static bool exceeds_all_dates(const struct unit *unit, int64_t amount) {
            size * (unit->days * DAY_MS + unit->ms) > UINT64_MAX;
 }
 
-/* The variant is the sign of the amount. */
-static bool run_add(const struct call *call, const struct scale *scale) {
-    enum { START = 1, AMOUNT };
-    int64_t ms = 0;
-    int64_t amount = 0;
-    if (!call_read_date(call, call->args[START], ERROR_ADD_DATE_TYPE, &ms)) {
-        return false;
-    }
-    if (!number_to_exact_int64(call->args[AMOUNT], &amount)) {
-        return call_refuse(call, ERROR_ADD_AMOUNT_TYPE, "a whole number as its amount", call->args[AMOUNT]);
-    }
-    if (__builtin_mul_overflow(amount, call_variant(call), &amount)) {
-        return call_refuse(call, ERROR_SUBTRACT_AMOUNT_RANGE, "a smaller amount", call->args[AMOUNT]);
-    }
-    if (exceeds_all_dates(scale->unit, amount)) {
-        return call_refuse(call, ERROR_ADD_AMOUNT_RANGE, "a smaller amount", call->args[AMOUNT]);
-    }
+static bool add_units(const struct call *call, const struct scale *scale, int64_t ms, int64_t amount) {
     if (scale->unit->ms > 0 || amount == 0) {
         return return_date(call, ms + (__int128)amount * scale->unit->ms, (struct time_zone){0}, ERROR_ADD_OVERFLOW);
     }
@@ -162,6 +176,29 @@ static bool run_add(const struct call *call, const struct scale *scale) {
     struct time_zone same = {.offset_ms = time_zone_offset_ms(scale->zone, ms)};
     bool keeps_offset = time_zone_offset_ms(scale->zone, (int64_t)(moved_ms - same.offset_ms)) == same.offset_ms;
     return return_date(call, moved_ms, keeps_offset ? same : scale->zone, ERROR_ADD_OVERFLOW);
+}
+
+/* The variant is the sign of the amount. */
+static bool apply_add(const struct call *call) {
+    struct scale scale = {0};
+    struct value start;
+    struct value given;
+    int64_t ms = 0;
+    int64_t amount = 0;
+    if (!call_require(call, DATE, &start) || !require_unit(call, UNIT, &scale) || !call_require(call, AMOUNT, &given) ||
+        !call_require_zone(call, ZONE, &scale.zone) || !call_read_date(call, start, ERROR_ADD_DATE_TYPE, &ms)) {
+        return false;
+    }
+    if (!number_to_exact_int64(given, &amount)) {
+        return call_refuse(call, ERROR_ADD_AMOUNT_TYPE, "a whole number as its amount", given);
+    }
+    if (__builtin_mul_overflow(amount, call_variant(call), &amount)) {
+        return call_refuse(call, ERROR_SUBTRACT_AMOUNT_RANGE, "a smaller amount", given);
+    }
+    if (exceeds_all_dates(scale.unit, amount)) {
+        return call_refuse(call, ERROR_ADD_AMOUNT_RANGE, "a smaller amount", given);
+    }
+    return add_units(call, &scale, ms, amount);
 }
 
 /* The day on which unit number 0 starts. */
@@ -183,14 +220,7 @@ static int64_t calendar_unit_number(const struct scale *scale, int64_t ms) {
     return floor_divide(months, scale->unit->months);
 }
 
-static bool run_diff(const struct call *call, const struct scale *scale) {
-    enum { START = 1, END };
-    int64_t start = 0;
-    int64_t end = 0;
-    if (!call_read_date(call, call->args[START], ERROR_DATE_TYPE, &start) ||
-        !call_read_date(call, call->args[END], ERROR_DATE_TYPE, &end)) {
-        return false;
-    }
+static bool count_units(const struct call *call, const struct scale *scale, int64_t start, int64_t end) {
     int64_t unit_ms = scale->unit->ms;
     if (unit_ms == 0) {
         return call_return(call, value_int64(calendar_unit_number(scale, end) - calendar_unit_number(scale, start)));
@@ -202,6 +232,18 @@ static bool run_diff(const struct call *call, const struct scale *scale) {
                      floor_divide(add_saturating(start, start_offset), unit_ms) + (start_offset - end_offset) / unit_ms;
     return count == (int64_t)count ? call_return(call, value_int64((int64_t)count))
                                    : call_fail(call, ERROR_DIFF_OVERFLOW, "gives a number that does not fit a long");
+}
+
+static bool apply_diff(const struct call *call) {
+    struct scale scale = {0};
+    struct value start;
+    struct value end;
+    int64_t start_ms = 0;
+    int64_t end_ms = 0;
+    return call_require(call, DATE, &start) && call_require(call, END, &end) && require_unit(call, DIFF_UNIT, &scale) &&
+           require_week_start(call, &scale) && call_require_zone(call, ZONE, &scale.zone) &&
+           call_read_date(call, start, ERROR_DATE_TYPE, &start_ms) &&
+           call_read_date(call, end, ERROR_DATE_TYPE, &end_ms) && count_units(call, &scale, start_ms, end_ms);
 }
 
 static bool truncate_date(const struct call *call, const struct scale *scale, int64_t ms, int64_t bin_size) {
@@ -224,43 +266,40 @@ static bool truncate_date(const struct call *call, const struct scale *scale, in
     return return_date(call, (__int128)day * DAY_MS, scale->zone, ERROR_TRUNC_OVERFLOW);
 }
 
-static bool run_trunc(const struct call *call, const struct scale *scale) {
-    enum { DATE = 1, BIN_SIZE };
+static bool apply_trunc(const struct call *call) {
+    struct scale scale = {0};
+    struct value date;
+    struct value size;
     int64_t ms = 0;
     int64_t bin_size = 1;
-    if (call_has(call, BIN_SIZE) && !number_to_exact_int64(call->args[BIN_SIZE], &bin_size)) {
-        return call_refuse(call, ERROR_BIN_TYPE, "a whole number as its binSize", call->args[BIN_SIZE]);
-    }
-    if (bin_size <= 0) {
-        return call_refuse(call, ERROR_BIN_NOT_POSITIVE, "a positive binSize", call->args[BIN_SIZE]);
-    }
-    return call_read_date(call, call->args[DATE], ERROR_DATE_TYPE, &ms) && truncate_date(call, scale, ms, bin_size);
+    return call_require(call, DATE, &date) && call_require(call, BIN_SIZE, &size) &&
+           (!call_has(call, BIN_SIZE) || read_bin_size(call, size, &bin_size)) && require_unit(call, UNIT, &scale) &&
+           require_week_start(call, &scale) && call_require_zone(call, ZONE, &scale.zone) &&
+           call_read_date(call, date, ERROR_DATE_TYPE, &ms) && truncate_date(call, &scale, ms, bin_size);
 }
 
 static const struct named_form add_form = {ERROR_ADD_NOT_DOCUMENT,
                                            ERROR_ADD_UNKNOWN,
-                                           {{"unit", ERROR_ADD_INCOMPLETE},
-                                            {"startDate", ERROR_ADD_INCOMPLETE},
+                                           {{"startDate", ERROR_ADD_INCOMPLETE},
+                                            {"unit", ERROR_ADD_INCOMPLETE},
                                             {"amount", ERROR_ADD_INCOMPLETE},
                                             {"timezone"}}};
 static const struct named_form diff_form = {ERROR_DIFF_NOT_DOCUMENT,
                                             ERROR_DIFF_UNKNOWN,
-                                            {{"unit", ERROR_DIFF_NO_UNIT},
-                                             {"startDate", ERROR_DIFF_NO_START},
+                                            {{"startDate", ERROR_DIFF_NO_START},
                                              {"endDate", ERROR_DIFF_NO_END},
-                                             {"startOfWeek"},
-                                             {"timezone"}}};
+                                             {"unit", ERROR_DIFF_NO_UNIT},
+                                             {"timezone"},
+                                             {"startOfWeek"}}};
 static const struct named_form trunc_form = {
     ERROR_TRUNC_NOT_DOCUMENT,
     ERROR_TRUNC_UNKNOWN,
-    {{"unit", ERROR_TRUNC_NO_UNIT}, {"date", ERROR_TRUNC_NO_DATE}, {"binSize"}, {"startOfWeek"}, {"timezone"}}};
-
-static const struct scaled_operator add = {run_add, false}, diff = {run_diff, true}, truncation = {run_trunc, true};
+    {{"date", ERROR_TRUNC_NO_DATE}, {"unit", ERROR_TRUNC_NO_UNIT}, {"binSize"}, {"timezone"}, {"startOfWeek"}}};
 
 const struct expr_operator expr_date_arithmetic_operators[] = {
-    {"$dateAdd", apply_scaled, .variant = 1, .named = &add_form, .prepare = prepare_scale, .detail = &add},
-    {"$dateSubtract", apply_scaled, .variant = -1, .named = &add_form, .prepare = prepare_scale, .detail = &add},
-    {"$dateDiff", apply_scaled, .named = &diff_form, .prepare = prepare_scale, .detail = &diff},
-    {"$dateTrunc", apply_scaled, .named = &trunc_form, .prepare = prepare_scale, .detail = &truncation},
+    {"$dateAdd", apply_add, .flags = OPERATOR_LAZY, .variant = 1, .named = &add_form, .prepare = prepare_add},
+    {"$dateSubtract", apply_add, .flags = OPERATOR_LAZY, .variant = -1, .named = &add_form, .prepare = prepare_add},
+    {"$dateDiff", apply_diff, .flags = OPERATOR_LAZY, .named = &diff_form, .prepare = prepare_diff},
+    {"$dateTrunc", apply_trunc, .flags = OPERATOR_LAZY, .named = &trunc_form, .prepare = prepare_trunc},
     {0},
 };

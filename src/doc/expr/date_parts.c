@@ -40,13 +40,12 @@ bool call_read_date(const struct call *call, struct value value, int type_code, 
     return date_of_value(value, ms) || call_refuse(call, type_code, "a date, a timestamp or an ObjectId", value);
 }
 
-bool parser_prepare_zone(struct parser *parser, struct expr *node) {
-    const struct expr *operand = node->operands[node->count - 1];
+bool parser_prepare_zone(struct parser *parser, struct expr *node, size_t position) {
     struct value name;
-    if (operand == NULL || !expr_as_constant(operand, &name)) {
+    if (!expr_has_constant(node, position, &name)) {
         return true;
     }
-    struct call call = {.node = node, .arena = parser->env->arena, .err = parser->err};
+    struct call call = parser_call(parser, node);
     struct time_zone *zone = ARENA_NEW(call.arena, struct time_zone);
     bool ok = call_read_zone(&call, name, zone);
     node->prepared = zone;
@@ -64,15 +63,13 @@ bool call_read_zone(const struct call *call, struct value name, struct time_zone
             call_refuse(call, ERROR_UNKNOWN_ZONE, "a time zone such as \"Europe/Paris\" or \"+01:00\"", name));
 }
 
-/* Reads the date in the first operand. */
-static bool read_parts(const struct call *call, struct time_zone zone, struct date_parts *out) {
-    int64_t ms = 0;
-    if (!call_read_date(call, call->args[0], ERROR_NOT_A_DATE, &ms)) {
-        return false;
-    }
-    *out = calendar_split(time_zone_to_local(zone, ms));
-    return true;
+bool call_require_zone(const struct call *call, size_t position, struct time_zone *out) {
+    struct value name;
+    return call_require(call, position, &name) && call_read_zone(call, name, out);
 }
+
+/* The operands of the operators that take a date apart. Only $dateToParts has the last. */
+enum { DATE, ZONE, ISO8601 };
 
 static bool parse_part(struct parser *parser, struct value spec, struct expr *node) {
     static const struct named_form form = {.unknown_code = ERROR_PART_UNKNOWN,
@@ -88,13 +85,19 @@ static bool parse_part(struct parser *parser, struct value spec, struct expr *no
     return parser_parse(parser, spec.type == BSON_TYPE_ARRAY ? document_at(spec.bytes, 0) : spec, &node->operands[0]);
 }
 
+static bool prepare_part(struct parser *parser, struct expr *node) {
+    return parser_prepare_zone(parser, node, ZONE);
+}
+
 static bool apply_part(const struct call *call) {
+    struct value date;
+    int64_t ms = 0;
     struct time_zone zone;
-    struct date_parts parts;
-    if (!call_read_zone(call, call_zone_operand(call), &zone) || !read_parts(call, zone, &parts)) {
+    if (!call_require(call, DATE, &date) || !call_read_date(call, date, ERROR_NOT_A_DATE, &ms) ||
+        !call_require_zone(call, ZONE, &zone)) {
         return false;
     }
-    int32_t part = parts.of[call_variant(call)];
+    int32_t part = calendar_split(time_zone_to_local(zone, ms)).of[call_variant(call)];
     return call_return(call, call_variant(call) == PART_ISO_YEAR ? value_int64(part) : value_int32(part));
 }
 
@@ -113,43 +116,39 @@ static const struct named_form from_parts_form = {ERROR_FROM_PARTS_NOT_DOCUMENT,
                                                    {"isoDayOfWeek"},
                                                    {"timezone"}}};
 
-enum { DAY_PARTS = 3, ALL_PARTS = 7 };
+enum { DAY_PARTS = 3, ALL_PARTS = 7, FROM_PARTS_ZONE = PART_ISO_WEEKDAY + 1 };
 
 /* The i-th of the parts that name an instant. */
 static enum date_part nth_part(size_t i, bool is_iso) {
     return is_iso && i < DAY_PARTS ? PART_ISO_YEAR + i : i;
 }
 
+static bool prepare_to_parts(struct parser *parser, struct expr *node) {
+    return expr_absorb_null(node, ZONE) || parser_prepare_zone(parser, node, ZONE);
+}
+
 static bool apply_to_parts(const struct call *call) {
-    enum { DATE, ISO8601 };
+    struct value date;
+    struct value is_iso;
     struct time_zone zone;
-    if (!call_read_zone(call, call_zone_operand(call), &zone)) {
+    int64_t ms = 0;
+    if (!call_evaluate(call, DATE, &date) || !call_require_zone(call, ZONE, &zone) ||
+        !call_require(call, ISO8601, &is_iso) ||
+        (call_has(call, ISO8601) && !call_expect(call, is_iso, BSON_TYPE_BOOL, "iso8601", ERROR_ISO8601_TYPE)) ||
+        !call_stop_at_null(call, DATE, date) || !call_read_date(call, date, ERROR_NOT_A_DATE, &ms)) {
         return false;
     }
-    if (call_zone_is_null(call) || call_is_null(call, ISO8601)) {
-        return call_return(call, value_null());
-    }
-    if (call_has(call, ISO8601) &&
-        !call_expect(call, call->args[ISO8601], BSON_TYPE_BOOL, "iso8601", ERROR_ISO8601_TYPE)) {
-        return false;
-    }
-    if (call_is_null(call, DATE)) {
-        return call_return(call, value_null());
-    }
-    struct date_parts parts;
-    if (!read_parts(call, zone, &parts)) {
-        return false;
-    }
+    struct date_parts parts = calendar_split(time_zone_to_local(zone, ms));
     struct builder document = builder_document(call->arena);
     for (size_t i = 0; i < ALL_PARTS; i++) {
-        enum date_part part = nth_part(i, value_is_true(call->args[ISO8601]));
+        enum date_part part = nth_part(i, value_is_true(is_iso));
         builder_add(&document, from_parts_form.operands[part].name, value_int32(parts.of[part]));
     }
     return call_return(call, builder_finish_value(&document));
 }
 
-static bool prepare_from_parts(struct parser *parser, struct expr *node) {
-    const struct expr *const *has = node->operands;
+static bool check_from_parts(struct parser *parser, const struct expr *node) {
+    struct expr *const *has = node->operands;
     if (has[PART_YEAR] == NULL && has[PART_ISO_YEAR] == NULL) {
         return error_set(parser->err, ERROR_FROM_PARTS_NO_YEAR, "$dateFromParts needs a year or an isoWeekYear");
     }
@@ -160,15 +159,23 @@ static bool prepare_from_parts(struct parser *parser, struct expr *node) {
                              "$dateFromParts takes the parts of a calendar date or of an ISO week date, not both");
         }
     }
-    return parser_prepare_zone(parser, node);
+    return true;
+}
+
+static bool prepare_from_parts(struct parser *parser, struct expr *node) {
+    return expr_absorb_null(node, FROM_PARTS_ZONE) || parser_prepare_zone(parser, node, FROM_PARTS_ZONE);
 }
 
 static bool read_part(const struct call *call, enum date_part part, int64_t *out) {
     enum { YEAR_MAX = 9999 };
     const char *name = from_parts_form.operands[part].name;
-    if (!number_to_exact_int64(call->args[part], out)) {
+    struct value value;
+    if (!call_require(call, part, &value)) {
+        return false;
+    }
+    if (!number_to_exact_int64(value, out)) {
         return call_fail(call, ERROR_PART_TYPE, "needs a whole number as its %s, not %s", name,
-                         call_describe(call, call->args[part]));
+                         call_describe(call, value));
     }
     if (part == PART_YEAR || part == PART_ISO_YEAR) {
         return (*out >= 1 && *out <= YEAR_MAX) ||
@@ -187,13 +194,8 @@ static bool apply_from_parts(const struct call *call) {
     for (size_t turn = 0; turn < ALL_PARTS; turn++) {
         size_t i = (turn + DAY_PARTS) % ALL_PARTS;
         enum date_part part = nth_part(i, is_iso);
-        if (i == 0 && !call_read_zone(call, call_zone_operand(call), &zone)) {
-            return false;
-        }
-        if (call_is_null(call, part) || (i == 0 && call_zone_is_null(call))) {
-            return call_return(call, value_null());
-        }
-        if (call_has(call, part) && !read_part(call, part, &parts[i])) {
+        if ((i == 0 && !call_require_zone(call, FROM_PARTS_ZONE, &zone)) ||
+            (call_has(call, part) && !read_part(call, part, &parts[i]))) {
             return false;
         }
     }
@@ -207,11 +209,11 @@ static bool apply_from_parts(const struct call *call) {
 }
 
 static const struct named_form to_parts_form = {
-    ERROR_TO_PARTS_NOT_DOCUMENT, ERROR_TO_PARTS_UNKNOWN, {{"date", ERROR_TO_PARTS_NO_DATE}, {"iso8601"}, {"timezone"}}};
+    ERROR_TO_PARTS_NOT_DOCUMENT, ERROR_TO_PARTS_UNKNOWN, {{"date", ERROR_TO_PARTS_NO_DATE}, {"timezone"}, {"iso8601"}}};
 
 // clang-format off
 #define PART(name, part) \
-    {name, apply_part, .flags = OPERATOR_NULL_IF_ANY, .parse = parse_part, parser_prepare_zone, .variant = (part)}
+    {name, apply_part, .flags = OPERATOR_LAZY, .parse = parse_part, .prepare = prepare_part, .variant = (part)}
 // clang-format on
 
 const struct expr_operator expr_date_part_operators[] = {
@@ -228,7 +230,8 @@ const struct expr_operator expr_date_part_operators[] = {
     PART("$dayOfWeek", PART_WEEKDAY),
     PART("$week", PART_WEEK),
     PART("$dayOfYear", PART_DAY_OF_YEAR),
-    {"$dateToParts", apply_to_parts, .named = &to_parts_form, .prepare = parser_prepare_zone},
-    {"$dateFromParts", apply_from_parts, .named = &from_parts_form, .prepare = prepare_from_parts},
+    {"$dateToParts", apply_to_parts, .flags = OPERATOR_LAZY, .named = &to_parts_form, .prepare = prepare_to_parts},
+    {"$dateFromParts", apply_from_parts, .flags = OPERATOR_LAZY, .named = &from_parts_form, .check = check_from_parts,
+     .prepare = prepare_from_parts},
     {0},
 };

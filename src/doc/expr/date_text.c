@@ -107,8 +107,8 @@ bool call_format_iso_date(const struct call *call, int64_t ms, struct slice *out
     return format_date(call, slice_from_text(ISO_LOCAL_FORMAT "Z"), ms, (struct time_zone){0}, out);
 }
 
-/* Both operators start with these operands, and end with the time zone. */
-enum { SUBJECT, FORMAT, ON_NULL, ON_ERROR };
+/* The operands. $dateToString has no ON_ERROR, and the two before it the other way round. */
+enum { SUBJECT, ZONE, FORMAT, ON_NULL, ON_ERROR, WRITING_ON_NULL = FORMAT, WRITING_FORMAT = ON_NULL };
 
 struct request {
     struct value subject, format, zone_name;
@@ -116,38 +116,41 @@ struct request {
     bool is_null; /* The format or the zone is. */
 };
 
-static bool read_request(const struct call *call, int format_type_code, const char *directives, struct request *out) {
-    size_t zone = call->node->count - 1;
+static bool read_request(const struct call *call, size_t format, int format_type_code, const char *directives,
+                         struct request *out) {
     *out = (struct request){0};
-    if (!call_evaluate(call, SUBJECT, &out->subject) ||
-        (call_has(call, FORMAT) && !call_evaluate(call, FORMAT, &out->format)) ||
-        !check_format(call, out->format, format_type_code, directives) ||
-        (call_has(call, zone) && !call_evaluate(call, zone, &out->zone_name))) {
+    if (!call_evaluate(call, SUBJECT, &out->subject) || !call_evaluate(call, format, &out->format) ||
+        !check_format(call, out->format, format_type_code, directives) || !call_evaluate(call, ZONE, &out->zone_name)) {
         return false;
     }
-    out->is_null = (call_has(call, FORMAT) && value_is_nullish(out->format)) ||
-                   (call_has(call, zone) && value_is_nullish(out->zone_name));
+    out->is_null = (call_has(call, format) && value_is_nullish(out->format)) ||
+                   (call_has(call, ZONE) && value_is_nullish(out->zone_name));
     return call_read_zone(call, out->zone_name, &out->zone);
 }
 
-static bool return_on_null(const struct call *call) {
-    return call_has(call, ON_NULL) ? call_evaluate(call, ON_NULL, call->out) : call_return(call, value_null());
+static bool prepare_zone(struct parser *parser, struct expr *node) {
+    return parser_prepare_zone(parser, node, ZONE);
+}
+
+static bool return_on_null(const struct call *call, size_t on_null) {
+    return call_has(call, on_null) ? call_evaluate(call, on_null, call->out) : call_return(call, value_null());
 }
 
 static bool apply_to_string(const struct call *call) {
     struct request request;
-    if (!read_request(call, ERROR_TO_STRING_FORMAT_TYPE, FORMAT_DIRECTIVES, &request)) {
+    if (!read_request(call, WRITING_FORMAT, ERROR_TO_STRING_FORMAT_TYPE, FORMAT_DIRECTIVES, &request)) {
         return false;
     }
     if (value_is_nullish(request.subject)) {
-        return return_on_null(call);
+        return return_on_null(call, WRITING_ON_NULL);
     }
     if (request.is_null) {
         return call_return(call, value_null());
     }
     bool is_utc = request.zone.rules == NULL && request.zone.offset_ms == 0;
-    struct slice format = call_has(call, FORMAT) ? request.format.bytes
-                                                 : slice_from_text(is_utc ? ISO_LOCAL_FORMAT "Z" : ISO_LOCAL_FORMAT);
+    struct slice format = call_has(call, WRITING_FORMAT)
+                              ? request.format.bytes
+                              : slice_from_text(is_utc ? ISO_LOCAL_FORMAT "Z" : ISO_LOCAL_FORMAT);
     int64_t ms = 0;
     struct slice text;
     return call_read_date(call, request.subject, ERROR_NOT_A_DATE, &ms) &&
@@ -161,12 +164,12 @@ static bool fail_to_read(const struct call *call, const char *wanted, struct val
 
 static bool apply_from_string(const struct call *call) {
     struct request request;
-    if (!read_request(call, ERROR_FROM_STRING_FORMAT_TYPE, DATE_PARSE_DIRECTIVES, &request)) {
+    if (!read_request(call, FORMAT, ERROR_FROM_STRING_FORMAT_TYPE, DATE_PARSE_DIRECTIVES, &request)) {
         return false;
     }
     struct value text = request.subject;
     if (value_is_nullish(text)) {
-        return return_on_null(call);
+        return return_on_null(call, ON_NULL);
     }
     if (text.type != BSON_TYPE_UTF8) {
         return fail_to_read(call, "a string", text);
@@ -190,16 +193,14 @@ static bool apply_from_string(const struct call *call) {
 static const struct named_form to_string_form = {
     ERROR_TO_STRING_NOT_DOCUMENT,
     ERROR_TO_STRING_UNKNOWN,
-    {{"date", ERROR_TO_STRING_NO_DATE}, {"format"}, {"onNull"}, {"timezone"}}};
+    {{"date", ERROR_TO_STRING_NO_DATE}, {"timezone"}, {"onNull"}, {"format"}}};
 static const struct named_form from_string_form = {
     ERROR_FROM_STRING_NOT_DOCUMENT,
     ERROR_FROM_STRING_UNKNOWN,
-    {{"dateString", ERROR_FROM_STRING_NO_STRING}, {"format"}, {"onNull"}, {"onError"}, {"timezone"}}};
+    {{"dateString", ERROR_FROM_STRING_NO_STRING}, {"timezone"}, {"format"}, {"onNull"}, {"onError"}}};
 
 const struct expr_operator expr_date_text_operators[] = {
-    {"$dateToString", apply_to_string, .flags = OPERATOR_LAZY, .named = &to_string_form,
-     .prepare = parser_prepare_zone},
-    {"$dateFromString", apply_from_string, .flags = OPERATOR_LAZY, .named = &from_string_form,
-     .prepare = parser_prepare_zone},
+    {"$dateToString", apply_to_string, .flags = OPERATOR_LAZY, .named = &to_string_form, .prepare = prepare_zone},
+    {"$dateFromString", apply_from_string, .flags = OPERATOR_LAZY, .named = &from_string_form, .prepare = prepare_zone},
     {0},
 };

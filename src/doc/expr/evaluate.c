@@ -47,27 +47,28 @@ static bool check_memory(const struct evaluation *evaluation, size_t size) {
 }
 
 static bool run_operator(const struct evaluation *evaluation, const struct expr *node, struct value *out) {
-    struct call call = {
-        .evaluation = evaluation, .node = node, .arena = evaluation->arena, .err = evaluation->err, .out = out};
+    bool met_null = false;
+    struct call call = {.evaluation = evaluation,
+                        .node = node,
+                        .arena = evaluation->arena,
+                        .err = evaluation->err,
+                        .out = out,
+                        .met_null = &met_null};
     unsigned flags = node->row->flags;
     if (flags & OPERATOR_LAZY) {
-        return node->row->apply(&call);
+        return call_check(&call) && (node->row->apply(&call) || (met_null && call_return(&call, value_null())));
     }
+
     struct value few[NAMED_OPERANDS_MAX];
     struct value *args = node->count <= COUNT_OF(few) ? few : arena_alloc(call.arena, node->count * sizeof *args);
-    bool has_null = false;
-    while (call.count < node->count && !(has_null && (flags & OPERATOR_STOPS_AT_NULL))) {
-        size_t i = call.count++;
-        if (node->operands[i] == NULL) {
-            args[i] = value_missing();
-            continue;
-        }
-        if (!evaluation_run(evaluation, node->operands[i], &args[i])) {
+    for (size_t turn = 0; turn < node->count; turn++) {
+        size_t i = flags & OPERATOR_LAST_FIRST ? node->count - 1 - turn : turn;
+        if (!call_evaluate(&call, i, &args[i])) {
             return false;
         }
-        has_null |= value_is_nullish(args[i]);
+        met_null |= call_has(&call, i) && value_is_nullish(args[i]);
     }
-    if (has_null && (flags & OPERATOR_NULL_IF_ANY)) {
+    if (met_null && (flags & OPERATOR_NULL_IF_ANY)) {
         return call_return(&call, value_null());
     }
     call.args = args;
@@ -148,13 +149,8 @@ bool call_push(const struct call *call, struct builder *array, struct value valu
 }
 
 bool expr_check_depth(struct value value, struct error *err) {
-    /* A level takes a type, a name's NUL, a length and a terminator, so most values are too small to need a walk. */
-    enum { LEVEL_SIZE_MIN = 7 };
-    if (value.bytes.size < (size_t)LEVEL_SIZE_MIN * DOCUMENT_WIRE_DEPTH_MAX ||
-        !document_is_deeper_than(value.bytes, DOCUMENT_WIRE_DEPTH_MAX)) {
-        return true;
-    }
-    return error_set(err, ERROR_OVERFLOW, "a computed value nests more than %d levels", DOCUMENT_WIRE_DEPTH_MAX);
+    return !document_is_deeper_than(value.bytes, DOCUMENT_WIRE_DEPTH_MAX) ||
+           error_set(err, ERROR_OVERFLOW, "a computed value nests more than %d levels", DOCUMENT_WIRE_DEPTH_MAX);
 }
 
 bool call_return_built(const struct call *call, struct builder *builder) {
@@ -196,20 +192,23 @@ bool call_return_elements(const struct call *call, struct elements elements) {
 bool call_read_search_bounds(const struct call *call, int type_code, int negative_code, int32_t *first, int32_t *end) {
     *first = 0;
     *end = INT32_MAX;
-    for (size_t i = 2; i < call->count; i++) {
+    for (size_t i = 2; i < call->node->count; i++) {
         int32_t *bound = i == 2 ? first : end;
-        if (!number_to_exact_int32(call->args[i], bound)) {
-            return call_refuse(call, type_code, "a 32-bit whole number as a position", call->args[i]);
+        struct value value;
+        if (!call_evaluate(call, i, &value)) {
+            return false;
+        }
+        if (!number_to_exact_int32(value, bound)) {
+            return call_refuse(call, type_code, "a 32-bit whole number as a position", value);
         }
         if (*bound < 0) {
-            return call_refuse(call, negative_code, "a position that is not negative", call->args[i]);
+            return call_refuse(call, negative_code, "a position that is not negative", value);
         }
     }
     return true;
 }
 
-bool call_read_int32(const struct call *call, size_t position, int type_code, int range_code, int32_t *out) {
-    struct value value = call->args[position];
+bool call_read_int32(const struct call *call, struct value value, int type_code, int range_code, int32_t *out) {
     return number_to_exact_int32(value, out) ||
            call_refuse(call, value_is_number(value) ? range_code : type_code, "a 32-bit whole number", value);
 }

@@ -67,6 +67,6 @@ static bool apply_hash(const struct call *call) {
 }
 
 const struct expr_operator expr_hash_operators[] = {
-    {"$toHashedIndexKey", apply_hash, .parse = parse_hash},
+    {"$toHashedIndexKey", apply_hash, .flags = OPERATOR_OPAQUE, .parse = parse_hash},
     {0},
 };

@@ -52,13 +52,9 @@ static bool apply_connective(const struct call *call) {
 /* A constant that settles the result spares the other operands, and whatever errors they would meet. */
 static bool prepare_connective(UNUSED struct parser *parser, struct expr *node) {
     bool decisive = node->row->variant;
-    for (size_t i = 0; i < node->count; i++) {
-        struct value constant;
-        if (expr_as_constant(node->operands[i], &constant) && value_is_true(constant) == decisive) {
-            node->operands += i;
-            node->count = 1;
-            break;
-        }
+    struct value last;
+    if (expr_has_constant(node, node->count - 1, &last) && value_is_true(last) == decisive) {
+        expr_become_constant(node, value_bool(decisive));
     }
     return true;
 }
@@ -87,15 +83,55 @@ static bool apply_switch(const struct call *call) {
             return call_evaluate(call, i + 1, call->out);
         }
     }
-    if (call_has(call, last)) {
-        return call_evaluate(call, last, call->out);
+    return call_has(call, last)
+               ? call_evaluate(call, last, call->out)
+               : call_fail(call, ERROR_SWITCH_NO_MATCH, "has no default, and none of its cases is true");
+}
+
+static bool prepare_cond(UNUSED struct parser *parser, struct expr *node) {
+    struct value condition;
+    if (expr_has_constant(node, 0, &condition)) {
+        *node = *node->operands[value_is_true(condition) ? 1 : 2];
     }
-    bool is_constant = true;
-    for (size_t i = 0; i < last; i += 2) {
-        is_constant &= call->node->operands[i]->kind == EXPR_CONSTANT;
+    return true;
+}
+
+/* Branches that a constant rules out are dropped before they are folded. */
+static bool fold_switch(struct parser *parser, struct expr *node) {
+    struct expr *otherwise = node->operands[node->count - 1];
+    if (!parser_fold(parser, otherwise)) {
+        return false;
     }
-    return call_fail(call, is_constant ? ERROR_SWITCH_NEVER_MATCHES : ERROR_SWITCH_NO_MATCH,
-                     "has no default, and none of its cases is true");
+    size_t kept = 0;
+    for (size_t i = 0; i + 1 < node->count; i += 2) {
+        struct expr *condition = node->operands[i];
+        struct expr *result = node->operands[i + 1];
+        if (!parser_fold(parser, condition)) {
+            return false;
+        }
+        if (condition->kind == EXPR_CONSTANT && !value_is_true(condition->constant)) {
+            continue;
+        }
+        if (!parser_fold(parser, result)) {
+            return false;
+        }
+        if (condition->kind == EXPR_CONSTANT) {
+            otherwise = result;
+            break;
+        }
+        node->operands[kept++] = condition;
+        node->operands[kept++] = result;
+    }
+    node->operands[kept] = otherwise;
+    node->count = kept + 1;
+    if (kept == 0 && otherwise == NULL) {
+        return error_set(parser->err, ERROR_SWITCH_NEVER_MATCHES,
+                         "$switch has no default, and none of its cases can be true");
+    }
+    if (kept == 0) {
+        *node = *otherwise;
+    }
+    return true;
 }
 
 static bool parse_switch(struct parser *parser, struct value spec, struct expr *node) {
@@ -115,7 +151,7 @@ static bool parse_switch(struct parser *parser, struct value spec, struct expr *
         return error_set(parser->err, ERROR_SWITCH_NO_BRANCHES, "$switch needs a branch");
     }
     parser_set_operand_count(parser, node, 2 * document_count(specs[0].bytes) + 1);
-    const struct expr **next = node->operands;
+    struct expr **next = node->operands;
     FOR_EACH_FIELD (branch, specs[0].bytes) {
         struct value parts[2];
         if (!named_form_read(&branch_form, "a branch of $switch", branch.value, parts, parser->err) ||
@@ -127,9 +163,30 @@ static bool parse_switch(struct parser *parser, struct value spec, struct expr *
     return value_is_missing(specs[1]) || parser_parse(parser, specs[1], next);
 }
 
-static bool prepare_if_null(struct parser *parser, struct expr *node) {
+static bool check_if_null(struct parser *parser, const struct expr *node) {
     return node->count >= 2 ||
            error_set(parser->err, ERROR_IF_NULL_OPERANDS, "$ifNull takes 2 or more operands, not %zu", node->count);
+}
+
+/* Drops the constants that are passed over, and whatever follows one that is not. */
+static bool prepare_if_null(UNUSED struct parser *parser, struct expr *node) {
+    size_t kept = 0;
+    for (size_t i = 0; i < node->count; i++) {
+        struct value constant;
+        bool is_constant = expr_has_constant(node, i, &constant);
+        if (is_constant && value_is_nullish(constant) && i + 1 < node->count) {
+            continue;
+        }
+        node->operands[kept++] = node->operands[i];
+        if (is_constant) {
+            break;
+        }
+    }
+    node->count = kept;
+    if (kept == 1) {
+        *node = *node->operands[0];
+    }
+    return true;
 }
 
 static bool apply_if_null(const struct call *call) {
@@ -150,20 +207,22 @@ static bool parse_literal(UNUSED struct parser *parser, struct value spec, struc
     return true;
 }
 
+enum { CONNECTIVE_FLAGS = OPERATOR_LAZY | OPERATOR_ASSOCIATIVE | OPERATOR_COMMUTATIVE };
+
 const struct expr_operator expr_logic_operators[] = {
-    {"$eq", apply_comparison, 2, 2, .variant = EQUAL},
-    {"$ne", apply_comparison, 2, 2, .variant = LESS | GREATER},
-    {"$lt", apply_comparison, 2, 2, .variant = LESS},
-    {"$lte", apply_comparison, 2, 2, .variant = LESS | EQUAL},
-    {"$gt", apply_comparison, 2, 2, .variant = GREATER},
-    {"$gte", apply_comparison, 2, 2, .variant = GREATER | EQUAL},
-    {"$cmp", apply_cmp, 2, 2},
-    {"$and", apply_connective, .flags = OPERATOR_LAZY, .prepare = prepare_connective, .variant = false},
-    {"$or", apply_connective, .flags = OPERATOR_LAZY, .prepare = prepare_connective, .variant = true},
+    {"$eq", apply_comparison, 2, 2, OPERATOR_LAST_FIRST, .variant = EQUAL},
+    {"$ne", apply_comparison, 2, 2, OPERATOR_LAST_FIRST, .variant = LESS | GREATER},
+    {"$lt", apply_comparison, 2, 2, OPERATOR_LAST_FIRST, .variant = LESS},
+    {"$lte", apply_comparison, 2, 2, OPERATOR_LAST_FIRST, .variant = LESS | EQUAL},
+    {"$gt", apply_comparison, 2, 2, OPERATOR_LAST_FIRST, .variant = GREATER},
+    {"$gte", apply_comparison, 2, 2, OPERATOR_LAST_FIRST, .variant = GREATER | EQUAL},
+    {"$cmp", apply_cmp, 2, 2, OPERATOR_LAST_FIRST},
+    {"$and", apply_connective, .flags = CONNECTIVE_FLAGS, .prepare = prepare_connective, .variant = false},
+    {"$or", apply_connective, .flags = CONNECTIVE_FLAGS, .prepare = prepare_connective, .variant = true},
     {"$not", apply_not, 1, 1},
-    {"$cond", apply_switch, 3, 3, OPERATOR_LAZY, .parse = parse_cond},
-    {"$switch", apply_switch, .flags = OPERATOR_LAZY, .parse = parse_switch},
-    {"$ifNull", apply_if_null, .flags = OPERATOR_LAZY, .prepare = prepare_if_null},
+    {"$cond", apply_switch, 3, 3, OPERATOR_LAZY, .parse = parse_cond, .prepare = prepare_cond},
+    {"$switch", apply_switch, .flags = OPERATOR_LAZY, .parse = parse_switch, .fold = fold_switch},
+    {"$ifNull", apply_if_null, .flags = OPERATOR_LAZY, .check = check_if_null, .prepare = prepare_if_null},
     {"$literal", .parse = parse_literal},
     {"$const", .parse = parse_literal},
     {0},

@@ -92,21 +92,16 @@ static bool expect_two_numbers(const struct call *call, int first_code, int seco
     return call_expect_number(call, call->args[0], first_code) && call_expect_number(call, call->args[1], second_code);
 }
 
-static bool has_decimal(const struct call *call) {
-    return number_wider_type(call->args[0].type, call->args[1].type) == BSON_TYPE_DECIMAL128;
+static bool has_decimal(struct value a, struct value b) {
+    return number_wider_type(a.type, b.type) == BSON_TYPE_DECIMAL128;
 }
 
 static bool apply_atan2(const struct call *call) {
-    struct value y = call->args[0];
-    if (!value_is_nullish(y) && !call_expect_number(call, y, ERROR_ATAN2_FIRST_TYPE)) {
-        return false;
-    }
-    struct value x = call->args[call->count - 1];
-    if (value_is_nullish(x)) {
-        return call_return(call, value_null());
-    }
-    return call_expect_number(call, x, ERROR_ATAN2_SECOND_TYPE) &&
-           call_return(call, has_decimal(call)
+    struct value y;
+    struct value x;
+    return call_require(call, 0, &y) && call_expect_number(call, y, ERROR_ATAN2_FIRST_TYPE) &&
+           call_require(call, 1, &x) && call_expect_number(call, x, ERROR_ATAN2_SECOND_TYPE) &&
+           call_return(call, has_decimal(y, x)
                                  ? value_decimal(decimal_atan2(number_to_decimal(y), number_to_decimal(x)))
                                  : value_double(atan2(number_to_double(y), number_to_double(x))));
 }
@@ -126,7 +121,7 @@ static bool apply_log(const struct call *call) {
     if (value_equal(base, value_int32(1), NULL)) {
         return call_fail(call, ERROR_LOG_BASE_DOMAIN, "cannot have a base of 1");
     }
-    if (has_decimal(call) && !number_is_nan(x) && !number_is_nan(base)) {
+    if (has_decimal(x, base) && !number_is_nan(x) && !number_is_nan(base)) {
         return call_return(call, value_decimal(decimal_divide(decimal_log(number_to_decimal(x)),
                                                               decimal_log(number_to_decimal(base)))));
     }
@@ -214,7 +209,7 @@ const struct expr_operator expr_math_operators[] = {
     FUNCTION("$atanh", atanh, decimal_atanh, &unit_interval, ERROR_TRIGONOMETRY_DOMAIN),
     FUNCTION("$degreesToRadians", to_radians, decimal_to_radians),
     FUNCTION("$radiansToDegrees", to_degrees, decimal_to_degrees),
-    {"$atan2", apply_atan2, 2, 2, OPERATOR_STOPS_AT_NULL},
+    {"$atan2", apply_atan2, 2, 2, OPERATOR_LAZY},
     {"$log", apply_log, 2, 2, OPERATOR_NULL_IF_ANY},
     {"$pow", apply_pow, 2, 2, OPERATOR_NULL_IF_ANY},
     {"$rand", apply_rand, .flags = OPERATOR_VOLATILE, .parse = parse_rand},

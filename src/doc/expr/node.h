@@ -27,11 +27,20 @@ struct named_form {
 };
 
 enum operator_flag {
-    OPERATOR_LAZY = 1 << 0,          /* `apply` gets no values, and evaluates the operands that it needs. */
-    OPERATOR_STOPS_AT_NULL = 1 << 1, /* Operands after a null or missing one are left out of the call. */
-    OPERATOR_NULL_IF_ANY = 1 << 2,   /* The result is null, with no call, if an operand is null or missing. */
-    OPERATOR_VOLATILE = 1 << 3,      /* Never folded. */
-    OPERATOR_UNFOLDED = 1 << 4,      /* Steady, but MongoDB does not fold it, which shows in the errors around it. */
+    /* How it is evaluated. Of two operands that are null or fail, the one that MongoDB meets first must decide. */
+    OPERATOR_LAZY = 1 << 0,        /* `apply` gets no values, and evaluates the operands that it needs. */
+    OPERATOR_NULL_IF_ANY = 1 << 1, /* The result is null, with no call, if an operand is null or missing. */
+    OPERATOR_LAST_FIRST = 1 << 2,  /* The operands are evaluated from right to left. */
+    OPERATOR_VOLATILE = 1 << 3,    /* Its result may differ each time. */
+
+    /* How MongoDB folds it: see fold.c. */
+    OPERATOR_UNFOLDED = 1 << 4,         /* It stays a call, even if all its operands are constants. */
+    OPERATOR_OPAQUE = 1 << 5,           /* The same, and its operands are not folded either. */
+    OPERATOR_LEFT_ASSOCIATIVE = 1 << 6, /* Leading constants are joined. */
+    OPERATOR_ASSOCIATIVE = 1 << 7,      /* Neighbouring constants are joined, and nested calls dissolved. */
+    OPERATOR_COMMUTATIVE = 1 << 8,      /* With the last: all constants are joined, and put at the end. */
+    OPERATOR_COMMUTATIVE_UNLESS_COLLATED = 1 << 9,
+    OPERATOR_SUMMARY = 1 << 10, /* Associative only with several operands. */
 };
 
 struct expr_operator {
@@ -43,7 +52,12 @@ struct expr_operator {
     const struct named_form *named;
     /* Fills the operands, for an operator with a syntax of its own. */
     bool (*parse)(struct parser *parser, struct value spec, struct expr *node);
-    /* Checks constant operands and may set node->prepared, so that the work is not done for every document. */
+    /* Refuses operands that are wrong as they are written. */
+    bool (*check)(struct parser *parser, const struct expr *node);
+    /* Folds the node and its operands, for an operator that does not simply fold each in turn. */
+    bool (*fold)(struct parser *parser, struct expr *node);
+    /* For a node that folding has left a call. It may check constant operands, simplify the node, or set
+     * node->prepared so that work is not done for every document. `apply` must manage without it. */
     bool (*prepare)(struct parser *parser, struct expr *node);
     const void *detail; /* Like `variant`, where a number is not enough. */
 };
@@ -61,10 +75,11 @@ enum expr_kind { EXPR_CONSTANT, EXPR_PLACEHOLDER, EXPR_ROOT, EXPR_CURRENT, EXPR_
 struct expr {
     enum expr_kind kind;
     struct value constant;
+    bool is_variable; /* It was written as one, even if it is a constant. */
     struct path path; /* What to read inside a variable; no parts for the variable itself. */
     size_t slot;      /* Of the local variable that the node reads, or of the first that it binds. */
     const struct expr_operator *row;
-    const struct expr **operands;
+    struct expr **operands;
     size_t count;
     const struct collation *collation;
     const void *prepared;
@@ -84,7 +99,9 @@ struct parser {
     struct error *err;
 };
 
-MUST_USE bool parser_parse(struct parser *parser, struct value spec, const struct expr **out);
+MUST_USE bool parser_check_memory(const struct parser *parser);
+/* Folds nothing: the root of a tree goes on to parser_finish(). */
+MUST_USE bool parser_parse(struct parser *parser, struct value spec, struct expr **out);
 /* Parses an array of operands, or a single one. */
 MUST_USE bool parser_parse_list(struct parser *parser, struct value spec, struct expr *node);
 MUST_USE bool parser_parse_named(struct parser *parser, const struct named_form *form, struct value spec,
@@ -93,15 +110,25 @@ MUST_USE bool parser_parse_named(struct parser *parser, const struct named_form 
 MUST_USE bool named_form_read(const struct named_form *form, const char *operator_name, struct value spec,
                               struct value *specs, struct error *err);
 void parser_set_operand_count(struct parser *parser, struct expr *node, size_t count);
-const struct expr *parser_constant(struct parser *parser, struct value value);
+struct expr *parser_constant(struct parser *parser, struct value value);
 /* Parses "$a.b" or "$$variable.a.b". */
 MUST_USE bool parser_parse_reference(struct parser *parser, struct slice text, struct expr *node);
 /* Brings a local variable into the parser's scope. */
 MUST_USE bool parser_declare(struct parser *parser, struct slice name);
-/* Whether the node is an operator whose result is known once it is parsed. */
-bool expr_is_foldable(const struct expr *node);
 size_t parser_next_slot(const struct parser *parser);
 MUST_USE bool expr_check_field_name(struct slice name, struct error *err);
+
+/* These two accept NULL. */
+MUST_USE bool parser_finish(struct parser *parser, struct expr *root);
+MUST_USE bool parser_fold(struct parser *parser, struct expr *node);
+void expr_become_constant(struct expr *node, struct value value);
+/* If the operand is a constant that is null or missing, makes the node a null and is true. */
+bool expr_absorb_null(struct expr *node, size_t position);
+
+/* Whether the operand was given and is a constant. */
+static inline bool expr_has_constant(const struct expr *node, size_t position, struct value *out) {
+    return node->operands[position] != NULL && expr_as_constant(node->operands[position], out);
+}
 
 struct evaluation {
     struct slice root;
@@ -120,12 +147,17 @@ MUST_USE bool evaluation_run(const struct evaluation *evaluation, const struct e
 struct call {
     const struct evaluation *evaluation;
     const struct expr *node;
-    const struct value *args;
-    size_t count;
+    const struct value *args; /* One for each operand; NULL for a lazy operator. */
     struct arena *arena;
     struct error *err;
     struct value *out;
+    bool *met_null; /* See call_stop_at_null(). */
 };
+
+/* A call that can evaluate nothing, with which `prepare` checks a constant as `apply` would. */
+static inline struct call parser_call(const struct parser *parser, const struct expr *node) {
+    return (struct call){.node = node, .arena = parser->env->arena, .err = parser->err};
+}
 
 static inline bool call_return(const struct call *call, struct value value) {
     *call->out = value;
@@ -136,7 +168,7 @@ static inline bool call_has(const struct call *call, size_t position) {
     return position < call->node->count && call->node->operands[position] != NULL;
 }
 
-/* Whether the operand was given and is null or missing. */
+/* Whether the operand was given and is null or missing. Not for a lazy operator. */
 static inline bool call_is_null(const struct call *call, size_t position) {
     return call_has(call, position) && value_is_nullish(call->args[position]);
 }
@@ -153,8 +185,25 @@ static inline const char *expr_name(const struct expr *node) {
     return node->row->name;
 }
 
+/* An operand that was left out is missing. */
 MUST_USE static inline bool call_evaluate(const struct call *call, size_t position, struct value *out) {
+    if (!call_has(call, position)) {
+        *out = value_missing();
+        return true;
+    }
     return evaluation_run(call->evaluation, call->node->operands[position], out);
+}
+
+/* Is false, with no error, if the value of an operand that was given is null or missing. A lazy `apply` passes that on
+ * as it would a failure, and its result is then null. */
+MUST_USE static inline bool call_stop_at_null(const struct call *call, size_t position, struct value value) {
+    *call->met_null = call_has(call, position) && value_is_nullish(value);
+    return !*call->met_null;
+}
+
+/* The last two in one. */
+MUST_USE static inline bool call_require(const struct call *call, size_t position, struct value *out) {
+    return call_evaluate(call, position, out) && call_stop_at_null(call, position, *out);
 }
 
 /* Fails with a message that starts with the operator's name. */
@@ -187,10 +236,10 @@ MUST_USE bool call_add_field(const struct call *call, struct builder *document, 
 MUST_USE bool call_return_built(const struct call *call, struct builder *builder);
 MUST_USE bool call_append(const struct call *call, struct buffer *text, struct slice more);
 
-MUST_USE bool call_read_int32(const struct call *call, size_t position, int type_code, int range_code, int32_t *out);
+MUST_USE bool call_read_int32(const struct call *call, struct value value, int type_code, int range_code, int32_t *out);
 /* Drops a double's fraction, but rounds a decimal's. */
 MUST_USE bool call_coerce_to_int64(const struct call *call, struct value number, int64_t *out);
-/* The optional third and fourth operands of $indexOfArray and its like. */
+/* Evaluates the optional third and fourth operands of $indexOfArray and its like. */
 MUST_USE bool call_read_search_bounds(const struct call *call, int type_code, int negative_code, int32_t *first,
                                       int32_t *end);
 

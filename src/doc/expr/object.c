@@ -112,25 +112,24 @@ static bool parse_get_field(struct parser *parser, struct value spec, struct exp
 }
 
 static bool apply_get_field(const struct call *call) {
-    struct value input = call->args[INPUT];
-    if (!call_expect(call, call->args[FIELD], BSON_TYPE_UTF8, "field", ERROR_GET_FIELD_TYPE)) {
+    struct value name;
+    struct value input;
+    if (!call_evaluate(call, FIELD, &name) || !call_expect(call, name, BSON_TYPE_UTF8, "field", ERROR_GET_FIELD_TYPE) ||
+        !call_evaluate(call, INPUT, &input)) {
         return false;
     }
     if (input.type == BSON_TYPE_DOCUMENT) {
-        return call_return(call, document_find(input.bytes, call->args[FIELD].bytes));
+        return call_return(call, document_find(input.bytes, name.bytes));
     }
     return call_return(call, value_is_nullish(input) && !value_is_missing(input) ? value_null() : value_missing());
 }
 
-static bool prepare_set_field(struct parser *parser, struct expr *node) {
+static bool check_set_field(struct parser *parser, const struct expr *node) {
     const struct expr *field = node->operands[FIELD];
-    if (field->kind != EXPR_CONSTANT) {
-        /* While checking, what will be a constant cannot be told from what will not. */
-        return parser->env->checking ||
-               error_set(parser->err,
-                         field->kind == EXPR_OPERATOR ? ERROR_SET_FIELD_NOT_CONSTANT : ERROR_SET_FIELD_IS_PATH,
-                         "%s needs a constant as its field; write a name that starts with \"$\" with $literal",
-                         expr_name(node));
+    if (field->kind != EXPR_CONSTANT || field->is_variable) {
+        return error_set(
+            parser->err, field->kind == EXPR_OPERATOR ? ERROR_SET_FIELD_NOT_CONSTANT : ERROR_SET_FIELD_IS_PATH,
+            "%s needs a constant as its field; write a name that starts with \"$\" with $literal", expr_name(node));
     }
     if (field->constant.type != BSON_TYPE_UTF8) {
         return error_set(parser->err, ERROR_SET_FIELD_TYPE, "%s needs a string as its field", expr_name(node));
@@ -140,14 +139,12 @@ static bool prepare_set_field(struct parser *parser, struct expr *node) {
 }
 
 static bool apply_set_field(const struct call *call) {
-    struct value input = call->args[INPUT];
-    if (value_is_nullish(input)) {
-        return call_return(call, value_null());
-    }
-    struct slice name = call->args[FIELD].bytes;
-    struct value value = call_has(call, VALUE) ? call->args[VALUE] : value_missing();
-    if (!call_expect(call, call->args[FIELD], BSON_TYPE_UTF8, "field", ERROR_SET_FIELD_TYPE) ||
+    struct slice name = call->node->operands[FIELD]->constant.bytes;
+    struct value input;
+    struct value value;
+    if (!call_require(call, INPUT, &input) ||
         !call_expect(call, input, BSON_TYPE_DOCUMENT, "input", ERROR_SET_INPUT_TYPE) ||
+        !call_evaluate(call, VALUE, &value) ||
         !call_check_size(call, input.bytes.size + name.size + value_payload_size(value) + FIELD_OVERHEAD_MAX)) {
         return false;
     }
@@ -166,8 +163,10 @@ const struct expr_operator expr_object_operators[] = {
     {"$bsonSize", apply_bson_size, 1, 1, OPERATOR_NULL_IF_ANY},
     {"$objectToArray", apply_to_array, 1, 1, OPERATOR_NULL_IF_ANY},
     {"$arrayToObject", apply_to_object, 1, 1, OPERATOR_NULL_IF_ANY},
-    {"$getField", apply_get_field, .parse = parse_get_field},
-    {"$setField", apply_set_field, .named = &set_form, .prepare = prepare_set_field},
-    {"$unsetField", apply_set_field, .named = &unset_form, .prepare = prepare_set_field},
+    {"$getField", apply_get_field, .flags = OPERATOR_LAZY | OPERATOR_OPAQUE, .parse = parse_get_field},
+    {"$setField", apply_set_field, .flags = OPERATOR_LAZY | OPERATOR_OPAQUE, .named = &set_form,
+     .check = check_set_field},
+    {"$unsetField", apply_set_field, .flags = OPERATOR_LAZY | OPERATOR_OPAQUE, .named = &unset_form,
+     .check = check_set_field},
     {0},
 };

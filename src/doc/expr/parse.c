@@ -1,6 +1,5 @@
-/* Turns a spec into a tree, and folds what is constant. */
-#include <stdlib.h>
-
+/* Turns a spec into a tree. */
+#include "base/sort.h"
 #include "doc/expr/node.h"
 
 enum {
@@ -62,14 +61,14 @@ static bool find_operator(struct slice name, const struct expr_operator **out, s
     return error_set(err, ERROR_INVALID_PIPELINE_OPERATOR, "\"%s\" is not an expression operator that Ebb knows", text);
 }
 
-const struct expr *parser_constant(struct parser *parser, struct value value) {
+struct expr *parser_constant(struct parser *parser, struct value value) {
     struct expr *node = ARENA_NEW(parser->env->arena, struct expr);
     *node = (struct expr){.kind = EXPR_CONSTANT, .constant = value};
     return node;
 }
 
 void parser_set_operand_count(struct parser *parser, struct expr *node, size_t count) {
-    node->operands = ARENA_ARRAY(parser->env->arena, const struct expr *, count);
+    node->operands = ARENA_ARRAY(parser->env->arena, struct expr *, count);
     node->count = count;
 }
 
@@ -164,7 +163,7 @@ static bool parse_operator(struct parser *parser, struct field field, struct exp
     bool parsed = row->parse != NULL   ? row->parse(parser, field.value, node)
                   : row->named != NULL ? parser_parse_named(parser, row->named, field.value, node)
                                        : parser_parse_list(parser, field.value, node);
-    return parsed && (row->prepare == NULL || row->prepare(parser, node));
+    return parsed && (row->check == NULL || row->check(parser, node));
 }
 
 static bool apply_array(const struct call *call) {
@@ -193,10 +192,6 @@ static bool apply_document(const struct call *call) {
 static const struct expr_operator array_literal = {"an array", apply_array, .flags = OPERATOR_LAZY};
 static const struct expr_operator document_literal = {"a document", apply_document, .flags = OPERATOR_LAZY};
 
-static int compare_names(const void *a, const void *b) {
-    return slice_compare(*(const struct slice *)a, *(const struct slice *)b);
-}
-
 static bool parse_document(struct parser *parser, struct slice spec, struct expr *node) {
     size_t count = document_count(spec);
     struct slice *names = ARENA_ARRAY(parser->env->arena, struct slice, count);
@@ -209,7 +204,7 @@ static bool parse_document(struct parser *parser, struct slice spec, struct expr
         names[position] = sorted[position] = field.name;
         position++;
     }
-    qsort(sorted, count, sizeof *sorted, compare_names);
+    sort_by_key(sorted, count, sizeof *sorted);
     for (size_t i = 1; i < count; i++) {
         if (slice_equal(sorted[i - 1], sorted[i])) {
             return error_set(parser->err, ERROR_REPEATED_FIELD, "a document in an expression has two fields \"%.*s\"",
@@ -239,55 +234,38 @@ static bool parse_container(struct parser *parser, struct value spec, struct exp
     return parse_operator(parser, first, node);
 }
 
-bool expr_is_foldable(const struct expr *node) {
-    if (node->kind != EXPR_OPERATOR || (node->row->flags & (OPERATOR_VOLATILE | OPERATOR_UNFOLDED))) {
-        return false;
-    }
-    for (size_t i = 0; i < node->count; i++) {
-        if (node->operands[i] != NULL && node->operands[i]->kind != EXPR_CONSTANT) {
-            return false;
-        }
-    }
-    return true;
-}
-
 static bool is_reference(struct value spec) {
     return spec.type == BSON_TYPE_UTF8 && spec.bytes.size > 0 && spec.bytes.data[0] == '$';
 }
 
-bool parser_parse(struct parser *parser, struct value spec, const struct expr **out) {
-    const struct expr_env *env = parser->env;
-    /* Nodes are larger than their specs, and folded constants can be very much larger. */
-    if (env->arena->size > EXPR_MEMORY_MAX) {
-        return error_set(parser->err, ERROR_EXCEEDED_MEMORY_LIMIT,
-                         "the expressions and their constants need more than %d MiB", EXPR_MEMORY_MAX / MIB);
+/* Nodes are larger than their specs, and folded constants can be very much larger. */
+bool parser_check_memory(const struct parser *parser) {
+    return parser->env->arena->size <= EXPR_MEMORY_MAX ||
+           error_set(parser->err, ERROR_EXCEEDED_MEMORY_LIMIT,
+                     "the expressions and their constants need more than %d MiB", EXPR_MEMORY_MAX / MIB);
+}
+
+bool parser_parse(struct parser *parser, struct value spec, struct expr **out) {
+    if (!parser_check_memory(parser)) {
+        return false;
     }
     if (!is_reference(spec) && !value_is_container(spec)) {
         *out = parser_constant(parser, spec);
         return true;
     }
-    struct expr *node = ARENA_NEW(env->arena, struct expr);
-    *out = node;
+    struct expr *node = *out = ARENA_NEW(parser->env->arena, struct expr);
     if (is_reference(spec)) {
         return parser_parse_reference(parser, spec.bytes, node);
     }
     node->kind = EXPR_OPERATOR;
-    node->collation = env->collation;
-    if (!parse_container(parser, spec, node)) {
-        return false;
-    }
-    /* As in MongoDB, a constant that fails does so here, even in a branch that would never be taken. */
-    if (expr_is_foldable(node)) {
-        struct value value;
-        if (!expr_evaluate(node, document_empty(), env->arena, env->op, &value, parser->err)) {
-            return false;
-        }
-        *node = (struct expr){.kind = EXPR_CONSTANT, .constant = value};
-    }
-    return true;
+    node->collation = parser->env->collation;
+    return parse_container(parser, spec, node);
 }
 
 bool expr_parse(struct value spec, const struct expr_env *env, const struct expr **out, struct error *err) {
     struct parser parser = {.env = env, .err = err};
-    return parser_parse(&parser, spec, out);
+    struct expr *root = NULL;
+    bool ok = parser_parse(&parser, spec, &root) && parser_finish(&parser, root);
+    *out = root;
+    return ok;
 }

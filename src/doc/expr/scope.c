@@ -51,6 +51,61 @@ static bool parse_let(struct parser *parser, struct value spec, struct expr *nod
     return parser_parse(&inner, specs[1], &node->operands[position]);
 }
 
+/* Calls `visit` for each node under `node` that reads one of the variables of `let`. */
+static void visit_readers(struct expr *node, const struct expr *let,
+                          void (*visit)(struct expr *reader, size_t variable, void *context), void *context) {
+    if (node == NULL) {
+        return;
+    }
+    if (node->kind == EXPR_LOCAL && node->slot >= let->slot && node->slot - let->slot < let->count - 1) {
+        visit(node, node->slot - let->slot, context);
+    }
+    for (size_t i = 0; i < node->count; i++) {
+        visit_readers(node->operands[i], let, visit, context);
+    }
+}
+
+struct substitution {
+    const struct expr *let;
+    struct arena *arena;
+};
+
+static void substitute_constant(struct expr *reader, size_t variable, void *context) {
+    const struct substitution *substitution = context;
+    struct value value;
+    if (substitution->arena->size <= EXPR_MEMORY_MAX && expr_has_constant(substitution->let, variable, &value)) {
+        expr_become_constant(reader, expr_follow_path(&reader->path, 0, value, substitution->arena));
+    }
+}
+
+static void mark_read(UNUSED struct expr *reader, size_t variable, void *is_read) {
+    ((bool *)is_read)[variable] = true;
+}
+
+/* Constants are put into the body, and a variable that it then does not read is never evaluated. */
+static bool fold_let(struct parser *parser, struct expr *node) {
+    size_t count = node->count - 1;
+    struct expr *body = node->operands[count];
+    for (size_t i = 0; i < count; i++) {
+        if (!parser_fold(parser, node->operands[i])) {
+            return false;
+        }
+    }
+    visit_readers(body, node, substitute_constant, &(struct substitution){node, parser->env->arena});
+    if (!parser_check_memory(parser) || !parser_fold(parser, body)) {
+        return false;
+    }
+    bool *is_read = ARENA_ARRAY(parser->env->arena, bool, count);
+    visit_readers(body, node, mark_read, is_read);
+    for (size_t i = 0; i < count; i++) {
+        node->operands[i] = is_read[i] ? node->operands[i] : NULL;
+    }
+    if (memchr(is_read, true, count) == NULL) {
+        *node = *body;
+    }
+    return true;
+}
+
 static bool apply_let(const struct call *call) {
     size_t count = call->node->count - 1;
     struct expr_variable *variables = ARENA_ARRAY(call->arena, struct expr_variable, count);
@@ -95,6 +150,11 @@ static bool parse_loop(struct parser *parser, struct value spec, struct expr *no
            (form != &reduce_form || parser_declare(&inner, slice_from_text("value"))) &&
            parser_parse(&inner, specs[BODY], &node->operands[BODY]) &&
            (!has_extra || parser_parse(parser, specs[EXTRA], &node->operands[EXTRA]));
+}
+
+static bool fold_reduce(struct parser *parser, struct expr *node) {
+    return parser_fold(parser, node->operands[INPUT]) && parser_fold(parser, node->operands[EXTRA]) &&
+           parser_fold(parser, node->operands[BODY]);
 }
 
 /* A short loop works in its caller's arena. A long one would pile up what each turn leaves behind (a $reduce that
@@ -148,9 +208,9 @@ static bool run_map(struct loop *loop, struct slice input) {
 }
 
 static bool read_limit(const struct call *call, int32_t *out) {
-    struct value limit = value_missing();
+    struct value limit;
     *out = INT32_MAX;
-    if (call_has(call, EXTRA) && !call_evaluate(call, EXTRA, &limit)) {
+    if (!call_evaluate(call, EXTRA, &limit)) {
         return false;
     }
     if (!value_is_nullish(limit) && !number_to_exact_int32(limit, out)) {
@@ -206,13 +266,8 @@ struct loop_kind {
 static bool apply_loop(const struct call *call) {
     const struct loop_kind *kind = call_detail(call);
     struct value input;
-    if (!call_evaluate(call, INPUT, &input)) {
-        return false;
-    }
-    if (value_is_nullish(input)) {
-        return call_return(call, value_null());
-    }
-    if (!call_expect(call, input, BSON_TYPE_ARRAY, "input", kind->input_type_code)) {
+    if (!call_require(call, INPUT, &input) ||
+        !call_expect(call, input, BSON_TYPE_ARRAY, "input", kind->input_type_code)) {
         return false;
     }
     /* Outside $reduce nothing reads `total`: an inner variable of that slot is found first. */
@@ -227,12 +282,12 @@ static bool apply_loop(const struct call *call) {
 }
 
 const struct expr_operator expr_scope_operators[] = {
-    {"$let", apply_let, .flags = OPERATOR_LAZY, .parse = parse_let},
-    {"$map", apply_loop, .flags = OPERATOR_LAZY, .named = &map_form, parse_loop,
+    {"$let", apply_let, .flags = OPERATOR_LAZY, .parse = parse_let, .fold = fold_let},
+    {"$map", apply_loop, .flags = OPERATOR_LAZY | OPERATOR_UNFOLDED, .named = &map_form, parse_loop,
      .detail = &(const struct loop_kind){run_map, ERROR_MAP_INPUT_TYPE}},
-    {"$filter", apply_loop, .flags = OPERATOR_LAZY, .named = &filter_form, parse_loop,
+    {"$filter", apply_loop, .flags = OPERATOR_LAZY | OPERATOR_UNFOLDED, .named = &filter_form, parse_loop,
      .detail = &(const struct loop_kind){run_filter, ERROR_FILTER_INPUT_TYPE}},
-    {"$reduce", apply_loop, .flags = OPERATOR_LAZY, .named = &reduce_form, parse_loop,
-     .detail = &(const struct loop_kind){run_reduce, ERROR_REDUCE_INPUT_TYPE}},
+    {"$reduce", apply_loop, .flags = OPERATOR_LAZY | OPERATOR_UNFOLDED, .named = &reduce_form, parse_loop,
+     .fold = fold_reduce, .detail = &(const struct loop_kind){run_reduce, ERROR_REDUCE_INPUT_TYPE}},
     {0},
 };

@@ -59,7 +59,7 @@ static bool prepare_search(struct parser *parser, struct expr *node) {
         (node->operands[OPTIONS] != NULL && !expr_as_constant(node->operands[OPTIONS], &options))) {
         return true;
     }
-    struct call call = {.node = node, .arena = parser->env->arena, .err = parser->err};
+    struct call call = parser_call(parser, node);
     const struct regex *compiled = NULL;
     bool ok = compile(&call, regex, options, &compiled);
     node->prepared = compiled;
@@ -149,8 +149,11 @@ static const struct named_form form = {
     ERROR_NOT_DOCUMENT, ERROR_UNKNOWN_OPERAND, {{"input", ERROR_NO_INPUT}, {"regex", ERROR_NO_REGEX}, {"options"}}};
 
 const struct expr_operator expr_regex_operators[] = {
-    {"$regexMatch", apply_search, .named = &form, .prepare = prepare_search, .variant = SEARCH_TEST},
-    {"$regexFind", apply_search, .named = &form, .prepare = prepare_search, .variant = SEARCH_FIRST},
-    {"$regexFindAll", apply_search, .named = &form, .prepare = prepare_search, .variant = SEARCH_ALL},
+    {"$regexMatch", apply_search, .flags = OPERATOR_UNFOLDED, .named = &form, .prepare = prepare_search,
+     .variant = SEARCH_TEST},
+    {"$regexFind", apply_search, .flags = OPERATOR_UNFOLDED, .named = &form, .prepare = prepare_search,
+     .variant = SEARCH_FIRST},
+    {"$regexFindAll", apply_search, .flags = OPERATOR_UNFOLDED, .named = &form, .prepare = prepare_search,
+     .variant = SEARCH_ALL},
     {0},
 };

@@ -66,14 +66,12 @@ static void filter_set(const struct call *call, struct elements *set, struct ele
 
 static bool apply_union(const struct call *call) {
     struct builder all = builder_array(call->arena);
-    for (size_t i = 0; i < call->count; i++) {
-        if (value_is_nullish(call->args[i])) {
-            return call_return(call, value_null());
-        }
-        if (!call_expect(call, call->args[i], BSON_TYPE_ARRAY, "operand", ERROR_UNION_TYPE)) {
+    for (size_t i = 0; i < call->node->count; i++) {
+        struct value array;
+        if (!call_require(call, i, &array) || !call_expect(call, array, BSON_TYPE_ARRAY, "operand", ERROR_UNION_TYPE)) {
             return false;
         }
-        FOR_EACH_FIELD (element, call->args[i].bytes) {
+        FOR_EACH_FIELD (element, array.bytes) {
             if (!call_push(call, &all, element.value)) {
                 return false;
             }
@@ -85,12 +83,10 @@ static bool apply_union(const struct call *call) {
 
 static bool apply_intersection(const struct call *call) {
     struct elements shared = {0};
-    for (size_t i = 0; i < call->count; i++) {
+    for (size_t i = 0; i < call->node->count; i++) {
+        struct value array;
         struct elements next;
-        if (value_is_nullish(call->args[i])) {
-            return call_return(call, value_null());
-        }
-        if (!read_set(call, call->args[i], ERROR_INTERSECTION_TYPE, &next)) {
+        if (!call_require(call, i, &array) || !read_set(call, array, ERROR_INTERSECTION_TYPE, &next)) {
             return false;
         }
         if (i == 0) {
@@ -102,59 +98,68 @@ static bool apply_intersection(const struct call *call) {
     return call_return_elements(call, shared);
 }
 
-static bool read_difference(const struct call *call, int first_code, int second_code, struct elements *out) {
-    struct elements second;
-    if (!read_set(call, call->args[0], first_code, out) || !read_set(call, call->args[1], second_code, &second)) {
-        return false;
-    }
-    filter_set(call, out, second, false);
-    return true;
-}
-
 static bool apply_difference(const struct call *call) {
     struct elements rest;
-    if (!read_difference(call, ERROR_DIFFERENCE_FIRST_TYPE, ERROR_DIFFERENCE_SECOND_TYPE, &rest)) {
+    struct elements second;
+    if (!read_set(call, call->args[0], ERROR_DIFFERENCE_FIRST_TYPE, &rest) ||
+        !read_set(call, call->args[1], ERROR_DIFFERENCE_SECOND_TYPE, &second)) {
         return false;
     }
+    filter_set(call, &rest, second, false);
     qsort(rest.items, rest.count, sizeof(struct element), compare_positions);
     return call_return_elements(call, rest);
 }
 
 static bool prepare_is_subset(struct parser *parser, struct expr *node) {
     struct value constant;
-    return expr_is_foldable(node) || !expr_as_constant(node->operands[1], &constant) ||
-           constant.type == BSON_TYPE_ARRAY ||
+    return !expr_has_constant(node, 1, &constant) || constant.type == BSON_TYPE_ARRAY ||
            error_set(parser->err, ERROR_SUBSET_CONSTANT_TYPE, "$setIsSubset needs arrays, not a value of type %s",
                      value_type_name(constant.type));
 }
 
-static bool apply_is_subset(const struct call *call) {
-    struct elements rest;
-    return read_difference(call, ERROR_SUBSET_FIRST_TYPE, ERROR_SUBSET_SECOND_TYPE, &rest) &&
-           call_return(call, value_bool(rest.count == 0));
+static bool evaluate_set(const struct call *call, size_t position, int type_code, struct elements *set) {
+    struct value array;
+    return call_evaluate(call, position, &array) && read_set(call, array, type_code, set);
 }
 
-static bool prepare_equals(struct parser *parser, struct expr *node) {
-    for (size_t i = 0; node->count >= 2 && i < node->count; i++) {
-        struct value constant;
-        if (expr_as_constant(node->operands[i], &constant) && constant.type != BSON_TYPE_ARRAY) {
-            return error_set(parser->err, ERROR_EQUALS_CONSTANT_TYPE, "$setEquals needs arrays, not a value of type %s",
-                             value_type_name(constant.type));
-        }
+static bool apply_is_subset(const struct call *call) {
+    struct elements rest;
+    struct elements second;
+    if (!evaluate_set(call, 0, ERROR_SUBSET_FIRST_TYPE, &rest) ||
+        !evaluate_set(call, 1, ERROR_SUBSET_SECOND_TYPE, &second)) {
+        return false;
     }
+    filter_set(call, &rest, second, false);
+    return call_return(call, value_bool(rest.count == 0));
+}
+
+static bool check_equals(struct parser *parser, const struct expr *node) {
     return node->count >= 2 ||
            error_set(parser->err, ERROR_EQUALS_OPERANDS, "$setEquals takes 2 or more operands, not %zu", node->count);
 }
 
+static bool fold_equals(struct parser *parser, struct expr *node) {
+    for (size_t i = 0; i < node->count; i++) {
+        struct value constant;
+        if (!parser_fold(parser, node->operands[i])) {
+            return false;
+        }
+        if (expr_has_constant(node, i, &constant) && constant.type != BSON_TYPE_ARRAY) {
+            return error_set(parser->err, ERROR_EQUALS_CONSTANT_TYPE, "$setEquals needs arrays, not a value of type %s",
+                             value_type_name(constant.type));
+        }
+    }
+    return true;
+}
+
 static bool apply_equals(const struct call *call) {
     struct elements first;
-    struct value array;
-    if (!call_evaluate(call, 0, &array) || !read_set(call, array, ERROR_EQUALS_TYPE, &first)) {
+    if (!evaluate_set(call, 0, ERROR_EQUALS_TYPE, &first)) {
         return false;
     }
     for (size_t i = 1; i < call->node->count; i++) {
         struct elements next;
-        if (!call_evaluate(call, i, &array) || !read_set(call, array, ERROR_EQUALS_TYPE, &next)) {
+        if (!evaluate_set(call, i, ERROR_EQUALS_TYPE, &next)) {
             return false;
         }
         bool same_size = next.count == first.count;
@@ -182,11 +187,11 @@ static bool apply_quantifier(const struct call *call) {
 }
 
 const struct expr_operator expr_set_operators[] = {
-    {"$setUnion", apply_union, .flags = OPERATOR_STOPS_AT_NULL},
-    {"$setIntersection", apply_intersection, .flags = OPERATOR_STOPS_AT_NULL},
+    {"$setUnion", apply_union, .flags = OPERATOR_LAZY | OPERATOR_ASSOCIATIVE | OPERATOR_COMMUTATIVE_UNLESS_COLLATED},
+    {"$setIntersection", apply_intersection, .flags = OPERATOR_LAZY | OPERATOR_ASSOCIATIVE | OPERATOR_COMMUTATIVE},
     {"$setDifference", apply_difference, 2, 2, OPERATOR_NULL_IF_ANY},
-    {"$setIsSubset", apply_is_subset, 2, 2, .prepare = prepare_is_subset},
-    {"$setEquals", apply_equals, .flags = OPERATOR_LAZY | OPERATOR_UNFOLDED, .prepare = prepare_equals},
+    {"$setIsSubset", apply_is_subset, 2, 2, OPERATOR_LAZY, .prepare = prepare_is_subset},
+    {"$setEquals", apply_equals, .flags = OPERATOR_LAZY, .check = check_equals, .fold = fold_equals},
     {"$allElementsTrue", apply_quantifier, 1, 1, .variant = false},
     {"$anyElementTrue", apply_quantifier, 1, 1, .variant = true},
     {0},

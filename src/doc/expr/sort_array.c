@@ -53,6 +53,6 @@ static bool apply_sort(const struct call *call) {
 }
 
 const struct expr_operator expr_sort_operators[] = {
-    {"$sortArray", apply_sort, .flags = OPERATOR_NULL_IF_ANY, .parse = parse_sort},
+    {"$sortArray", apply_sort, .flags = OPERATOR_NULL_IF_ANY | OPERATOR_UNFOLDED, .parse = parse_sort},
     {0},
 };

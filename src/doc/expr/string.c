@@ -111,11 +111,10 @@ static bool coerce_to_text(const struct call *call, struct value value, struct s
 
 static bool apply_concat(const struct call *call) {
     struct buffer text = {.arena = call->arena};
-    for (size_t i = 0; i < call->count; i++) {
-        if (value_is_nullish(call->args[i])) {
-            return call_return(call, value_null());
-        }
-        if (!expect_string(call, call->args[i], ERROR_CONCAT_TYPE) || !call_append(call, &text, call->args[i].bytes)) {
+    for (size_t i = 0; i < call->node->count; i++) {
+        struct value next;
+        if (!call_require(call, i, &next) || !expect_string(call, next, ERROR_CONCAT_TYPE) ||
+            !call_append(call, &text, next.bytes)) {
             return false;
         }
     }
@@ -199,8 +198,8 @@ static bool apply_substr_cp(const struct call *call) {
     int32_t start = 0;
     int32_t length = 0;
     if (!coerce_to_text(call, call->args[0], &text) ||
-        !call_read_int32(call, 1, ERROR_SUBSTR_CP_START_TYPE, ERROR_SUBSTR_CP_START_RANGE, &start) ||
-        !call_read_int32(call, 2, ERROR_SUBSTR_CP_LENGTH_TYPE, ERROR_SUBSTR_CP_LENGTH_RANGE, &length)) {
+        !call_read_int32(call, call->args[1], ERROR_SUBSTR_CP_START_TYPE, ERROR_SUBSTR_CP_START_RANGE, &start) ||
+        !call_read_int32(call, call->args[2], ERROR_SUBSTR_CP_LENGTH_TYPE, ERROR_SUBSTR_CP_LENGTH_RANGE, &length)) {
         return false;
     }
     if (length < 0 || start < 0) {
@@ -215,16 +214,17 @@ static bool apply_index_of(const struct call *call) {
     bool in_bytes = call_variant(call) == BYTES;
     int32_t first = 0;
     int32_t end = 0;
-    if (call_is_null(call, 0)) {
-        return call_return(call, value_null());
-    }
-    if (!expect_string(call, call->args[0], in_bytes ? ERROR_INDEX_BYTES_INPUT_TYPE : ERROR_INDEX_CP_INPUT_TYPE) ||
-        !expect_string(call, call->args[1], in_bytes ? ERROR_INDEX_BYTES_WANTED_TYPE : ERROR_INDEX_CP_WANTED_TYPE) ||
+    struct value input;
+    struct value sought;
+    if (!call_require(call, 0, &input) ||
+        !expect_string(call, input, in_bytes ? ERROR_INDEX_BYTES_INPUT_TYPE : ERROR_INDEX_CP_INPUT_TYPE) ||
+        !call_evaluate(call, 1, &sought) ||
+        !expect_string(call, sought, in_bytes ? ERROR_INDEX_BYTES_WANTED_TYPE : ERROR_INDEX_CP_WANTED_TYPE) ||
         !call_read_search_bounds(call, ERROR_BOUND_TYPE, ERROR_BOUND_NEGATIVE, &first, &end)) {
         return false;
     }
-    struct slice text = call->args[0].bytes;
-    struct slice wanted = call->args[1].bytes;
+    struct slice text = input.bytes;
+    struct slice wanted = sought.bytes;
     if (in_bytes) {
         size_t found = find_text(text_between(text, 0, min_size(text.size, (size_t)end)), wanted, (size_t)first);
         return call_return(call, value_int32(found == SIZE_MAX ? -1 : (int32_t)found));
@@ -266,17 +266,14 @@ enum { TRIM_START = 1 << 0, TRIM_END = 1 << 1 };
 static bool apply_trim(const struct call *call) {
     static const char white_space[] = "\0\t\n\v\f\r \u00a0\u1680\u2000\u2001\u2002\u2003\u2004\u2005\u2006\u2007\u2008"
                                       "\u2009\u200a";
-    if (!call_is_null(call, 0) && !expect_string(call, call->args[0], ERROR_TRIM_INPUT_TYPE)) {
+    struct value input;
+    struct value given;
+    if (!call_require(call, 0, &input) || !expect_string(call, input, ERROR_TRIM_INPUT_TYPE) ||
+        !call_require(call, 1, &given) || (call_has(call, 1) && !expect_string(call, given, ERROR_TRIM_CHARS_TYPE))) {
         return false;
     }
-    if (call_is_null(call, 0) || call_is_null(call, 1)) {
-        return call_return(call, value_null());
-    }
-    if (call_has(call, 1) && !expect_string(call, call->args[1], ERROR_TRIM_CHARS_TYPE)) {
-        return false;
-    }
-    struct slice chars = call_has(call, 1) ? call->args[1].bytes : slice_of(white_space, sizeof white_space - 1);
-    struct slice text = call->args[0].bytes;
+    struct slice chars = call_has(call, 1) ? given.bytes : slice_of(white_space, sizeof white_space - 1);
+    struct slice text = input.bytes;
     while ((call_variant(call) & TRIM_START) && text.size > 0) {
         size_t size = utf8_advance(text, 0, 1);
         if (find_text(chars, text_between(text, 0, size), 0) == SIZE_MAX) {
@@ -343,7 +340,7 @@ static const struct named_form replace_form = {ERROR_REPLACE_NOT_DOCUMENT,
                                                 {"replacement", ERROR_REPLACE_NO_REPLACEMENT}}};
 
 const struct expr_operator expr_string_operators[] = {
-    {"$concat", apply_concat, .flags = OPERATOR_STOPS_AT_NULL},
+    {"$concat", apply_concat, .flags = OPERATOR_LAZY | OPERATOR_ASSOCIATIVE},
     {"$toLower", apply_change_case, 1, 1, .variant = 'A'},
     {"$toUpper", apply_change_case, 1, 1, .variant = 'a'},
     {"$strcasecmp", apply_strcasecmp, 2, 2},
@@ -353,13 +350,13 @@ const struct expr_operator expr_string_operators[] = {
     {"$substr", apply_substr_bytes, 3, 3},
     {"$substrBytes", apply_substr_bytes, 3, 3},
     {"$substrCP", apply_substr_cp, 3, 3},
-    {"$indexOfBytes", apply_index_of, 2, 4, .variant = BYTES},
-    {"$indexOfCP", apply_index_of, 2, 4, .variant = CODE_POINTS},
+    {"$indexOfBytes", apply_index_of, 2, 4, OPERATOR_LAZY, .variant = BYTES},
+    {"$indexOfCP", apply_index_of, 2, 4, OPERATOR_LAZY, .variant = CODE_POINTS},
     {"$split", apply_split, 2, 2, OPERATOR_NULL_IF_ANY},
-    {"$trim", apply_trim, .named = &trim_form, .variant = TRIM_START | TRIM_END},
-    {"$ltrim", apply_trim, .named = &trim_form, .variant = TRIM_START},
-    {"$rtrim", apply_trim, .named = &trim_form, .variant = TRIM_END},
-    {"$replaceOne", apply_replace, .named = &replace_form, .variant = false},
-    {"$replaceAll", apply_replace, .named = &replace_form, .variant = true},
+    {"$trim", apply_trim, .flags = OPERATOR_LAZY, .named = &trim_form, .variant = TRIM_START | TRIM_END},
+    {"$ltrim", apply_trim, .flags = OPERATOR_LAZY, .named = &trim_form, .variant = TRIM_START},
+    {"$rtrim", apply_trim, .flags = OPERATOR_LAZY, .named = &trim_form, .variant = TRIM_END},
+    {"$replaceOne", apply_replace, .flags = OPERATOR_UNFOLDED, .named = &replace_form, .variant = false},
+    {"$replaceAll", apply_replace, .flags = OPERATOR_UNFOLDED, .named = &replace_form, .variant = true},
     {0},
 };

@@ -198,6 +198,7 @@ bool parser_parse_reference(struct parser *parser, struct slice text, struct exp
             return false;
         }
     }
+    node->is_variable = true;
     if (!resolve_variable(parser, name, node)) {
         return false;
     }

@@ -84,6 +84,17 @@ static inline uint32_t match_type_bit(bson_type_t type) {
     return 1U << (type == BSON_TYPE_MINKEY ? MIN_KEY_BIT : type == BSON_TYPE_MAXKEY ? MAX_KEY_BIT : (unsigned)type);
 }
 
+struct match_list {
+    const struct match *items;
+    size_t count;
+};
+
+/* The conditions that must all hold: the children of an AND, or else the filter itself. */
+static inline struct match_list match_conditions(const struct match *filter) {
+    return filter->kind == MATCH_AND ? (struct match_list){filter->children, filter->child_count}
+                                     : (struct match_list){filter, 1};
+}
+
 /* An empty slice counts as the empty filter. */
 MUST_USE bool match_parse(struct slice filter, const struct expr_env *env, const struct match **out, struct error *err);
 /* For a filter kept in the catalog, which has no variables. Copies the filter. The collation may be NULL. */

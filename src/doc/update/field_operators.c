@@ -82,14 +82,10 @@ static bool apply_current_date(struct update_run *run, const struct edit *edit, 
     return true;
 }
 
-static bool is_integer(struct value value) {
-    return value.type == BSON_TYPE_INT32 || value.type == BSON_TYPE_INT64;
-}
-
 static bool parse_bit(const struct update_parser *parser, struct edit *edit) {
     bool ok = edit->operand.type == BSON_TYPE_DOCUMENT && !document_is_empty(edit->operand.bytes);
     FOR_EACH_FIELD (step, ok ? edit->operand.bytes : document_empty()) {
-        ok = ok && is_integer(step.value) &&
+        ok = ok && value_is_integer(step.value) &&
              (slice_is(step.name, "and") || slice_is(step.name, "or") || slice_is(step.name, "xor"));
     }
     return ok || edit_needs(edit, ERROR_BAD_VALUE, "a document of and, or and xor, each with an int or a long",
@@ -98,7 +94,7 @@ static bool parse_bit(const struct update_parser *parser, struct edit *edit) {
 
 static bool apply_bit(struct update_run *run, const struct edit *edit, struct value *value) {
     *value = value_is_missing(*value) ? value_int32(0) : *value;
-    if (!is_integer(*value)) {
+    if (!value_is_integer(*value)) {
         return edit_needs(edit, ERROR_BAD_VALUE, "a field that holds an int or a long", *value, run->arena, run->err);
     }
     FOR_EACH_FIELD (step, edit->operand.bytes) {

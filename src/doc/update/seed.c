@@ -24,11 +24,10 @@ static int compare_paths(const void *left, const void *right) {
 /* Sorted by path. */
 static bool collect(const struct match *filter, bool only_id, struct arena *arena, struct equalities *out,
                     struct error *err) {
-    const struct match *conditions = filter->kind == MATCH_AND ? filter->children : filter;
-    size_t count = filter->kind == MATCH_AND ? filter->child_count : 1;
-    *out = (struct equalities){.items = ARENA_ARRAY(arena, const struct match *, count)};
-    for (size_t i = 0; i < count; i++) {
-        const struct match *condition = &conditions[i];
+    struct match_list conditions = match_conditions(filter);
+    *out = (struct equalities){.items = ARENA_ARRAY(arena, const struct match *, conditions.count)};
+    for (size_t i = 0; i < conditions.count; i++) {
+        const struct match *condition = &conditions.items[i];
         if (condition->kind != MATCH_EQ || (only_id && !slice_is(condition->path.parts[0].name, "_id"))) {
             continue;
         }

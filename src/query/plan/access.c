@@ -89,18 +89,14 @@ static struct bounds bound_field(const struct query *query, const struct match *
 /* Fills the fields and `exact`. Returns whether every match has one of the index's fields. */
 static bool bound_fields(const struct query *query, struct access *access) {
     const struct index *index = access->index;
-    bool several = access->filter->kind == MATCH_AND;
-    const struct match *conditions = several ? access->filter->children : access->filter;
-    size_t count = several ? access->filter->child_count : 1;
-    if (query->min.size > 0 || query->max.size > 0) {
-        count = 0;
-    }
+    struct match_list conditions = match_conditions(access->filter);
+    size_t count = query->min.size > 0 || query->max.size > 0 ? 0 : conditions.count;
     bool *answered = ARENA_ARRAY(query->arena, bool, count);
     struct bounds bounds[INDEX_FIELDS_MAX];
     bool present = false;
     access->fields = ARENA_ARRAY(query->arena, struct access_field, index->field_count);
     for (size_t i = 0; i < index->field_count; i++) {
-        bounds[i] = bound_field(query, conditions, count, index, bounds, i, answered);
+        bounds[i] = bound_field(query, conditions.items, count, index, bounds, i, answered);
         struct intervals keys = bounds[i].keys;
         access->fields[i].keys = keys;
         access->fields[i].stored = index->fields[i].descending ? intervals_invert(query->arena, keys) : keys;

@@ -135,10 +135,9 @@ static const struct match *filter_of_branch(const struct query *query, size_t at
         return branch;
     }
     struct buffer conditions = {.arena = query->arena};
-    bool several = branch->kind == MATCH_AND;
+    struct match_list inner = match_conditions(branch);
     buffer_add(&conditions, slice_of(filter->children, at * sizeof *filter));
-    buffer_add(&conditions,
-               slice_of(several ? branch->children : branch, (several ? branch->child_count : 1) * sizeof *filter));
+    buffer_add(&conditions, slice_of(inner.items, inner.count * sizeof *filter));
     buffer_add(&conditions, slice_of(filter->children + at + 1, (filter->child_count - at - 1) * sizeof *filter));
     struct match *whole = ARENA_NEW(query->arena, struct match);
     *whole = (struct match){.kind = MATCH_AND,
@@ -183,13 +182,12 @@ static bool offer_disjunction(const struct query *query, size_t at, const struct
 }
 
 static bool offer_disjunctions(const struct query *query, struct read *read, struct offers *out, struct error *err) {
-    bool several = query->filter->kind == MATCH_AND;
-    const struct match *conditions = several ? query->filter->children : query->filter;
+    struct match_list conditions = match_conditions(query->filter);
     size_t tried = 0;
-    for (size_t i = 0; i < (several ? query->filter->child_count : 1) && tried < TRIED_DISJUNCTIONS_MAX; i++) {
-        if (conditions[i].kind == MATCH_OR && find_ideal(out) == out->count) {
+    for (size_t i = 0; i < conditions.count && tried < TRIED_DISJUNCTIONS_MAX; i++) {
+        if (conditions.items[i].kind == MATCH_OR && find_ideal(out) == out->count) {
             tried++;
-            if (!offer_disjunction(query, i, &conditions[i], read, out, err)) {
+            if (!offer_disjunction(query, i, &conditions.items[i], read, out, err)) {
                 return false;
             }
         }

@@ -44,6 +44,25 @@ static size_t count_distinct_fields(const struct query *query, const struct acce
     return sound && saves ? count : 0;
 }
 
+/* Under a collation a key is not the text, and the entries of the primary index are the documents themselves. */
+static void find_patterns(const struct query *query, struct access *access) {
+    const struct index *index = access->index;
+    if (index->collation != NULL || index->primary) {
+        return;
+    }
+    struct buffer patterns = {.arena = query->arena};
+    struct match_list conditions = match_conditions(access->filter);
+    for (const struct match *condition = conditions.items; condition < conditions.items + conditions.count;
+         condition++) {
+        size_t field = condition->kind == MATCH_REGEX ? access_field_for(index, &condition->path) : index->field_count;
+        if (field < index->field_count) {
+            *BUFFER_PUSH(&patterns, struct key_pattern) = (struct key_pattern){field, condition->regex};
+        }
+    }
+    access->patterns = BUFFER_ITEMS(&patterns, struct key_pattern);
+    access->pattern_count = BUFFER_COUNT(&patterns, struct key_pattern);
+}
+
 void cover_decide(const struct query *query, struct access *access, bool ordered) {
     const struct index *index = access->index;
     uint32_t mask = 0;
@@ -57,6 +76,9 @@ void cover_decide(const struct query *query, struct access *access, bool ordered
     }
     access->covered = covered;
     access->covering_mask = mask;
+    if (!covered) {
+        find_patterns(query, access);
+    }
     access->distinct_count = query->distinct ? count_distinct_fields(query, access) : 0;
 }
 

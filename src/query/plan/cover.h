@@ -3,7 +3,8 @@
 
 #include "query/plan/plan.h"
 
-/* Sets covered, covering_mask and distinct_count. Unless `ordered`, rows must also hold what the sort reads. */
+/* Sets covered, covering_mask, patterns and distinct_count. Unless `ordered`, rows must also hold what the sort reads.
+ */
 void cover_decide(const struct query *query, struct access *access, bool ordered);
 
 /* The part of a document that the values of an entry show. Empty if one of them is null: an index does not tell null

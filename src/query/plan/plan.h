@@ -42,6 +42,11 @@ struct access_field {
     struct intervals stored; /* The same, inverted if the field is. */
 };
 
+struct key_pattern {
+    size_t field;
+    const struct regex *regex;
+};
+
 /* One walk over one index, or over the documents. */
 struct access {
     const struct index *index; /* NULL for natural order. */
@@ -56,6 +61,10 @@ struct access {
     bool exact;             /* An entry within the bounds matches the filter. */
     bool covered;           /* The entry's values can stand in for the document... */
     uint32_t covering_mask; /* ...and these are the fields it takes. */
+
+    /* Regexes that a match must pass, each on a field of the index. Trying them on the key may spare a fetch. */
+    const struct key_pattern *patterns;
+    size_t pattern_count;
 
     size_t distinct_count; /* If not 0: after a row, skip the entries that share these first fields with it. */
 };

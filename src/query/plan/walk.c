@@ -1,5 +1,6 @@
 #include "query/plan/walk.h"
 
+#include "doc/regex.h"
 #include "query/plan/access.h"
 #include "query/plan/cover.h"
 
@@ -148,9 +149,34 @@ bool walk_step(struct walk *walk, struct read *read, struct error *err) {
     return true;
 }
 
-/* Gives the document, or as much of it as is needed. It is empty if it has expired. */
+/* Whether the entry holds a string that fails one of the access's regexes. */
+static bool is_ruled_out(const struct walk *walk, struct arena *arena, bool *out, struct error *err) {
+    const struct access *access = walk->access;
+    struct slice keys[INDEX_FIELDS_MAX + 1];
+    walk_split_entry(walk, access->index->field_count, keys);
+    bool matched = true;
+    for (size_t i = 0; matched && i < access->pattern_count; i++) {
+        struct key_pattern pattern = access->patterns[i];
+        bool descending = access->index->fields[pattern.field].descending;
+        if (key_is_string(keys[pattern.field], descending) &&
+            !regex_test(pattern.regex, key_decode(keys[pattern.field], descending, arena).bytes, &matched, err)) {
+            return false;
+        }
+    }
+    *out = !matched;
+    return true;
+}
+
+/* Gives the document, or as much of it as is needed. It is empty if it has expired, or its entry rules it out. */
 static bool read_entry(struct walk *walk, struct arena *arena, struct slice *document, struct error *err) {
     const struct access *access = walk->access;
+    bool ruled_out = false;
+    if (access->pattern_count > 0 && !walk->entry.multikey && !is_ruled_out(walk, arena, &ruled_out, err)) {
+        return false;
+    }
+    if (ruled_out) {
+        return true;
+    }
     if (access->covered && !walk->entry.multikey) {
         struct value values[INDEX_FIELDS_MAX];
         bool live = false;

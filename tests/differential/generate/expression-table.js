@@ -29,11 +29,8 @@ total('$subtract', 'number', ['number', 'number']);
 total('$subtract', 'number', ['date', 'date']);
 total('$divide $mod', 'number', (e, r) => [e('number'), r.pick(values.PLAIN_NUMBERS)]);
 partial('$divide $mod $log $atan2', 'number', ['number', 'number']);
-// mongod's decimal powers of 10, 100 and so on are off in the last digit, so most decimal results are made doubles.
-partial('$pow', 'number', (e, r) => [r.pick([2, 2.5, new Decimal128('-7.25')]), e('int')]);
-partial('$pow', 'number', ['number', 'number'], (power) => ({
-  $cond: [{ $eq: [{ $type: power }, 'decimal'] }, { $convert: { input: power, to: 'double', onError: null } }, power],
-}));
+partial('$pow', 'number', (e, r) => [r.pick([2, 2.5, new Decimal128('-7.25'), new Decimal128('10')]), e('int')]);
+partial('$pow', 'number', ['number', 'number']);
 total('$ceil $floor $exp $atan $sinh $cosh $tanh $asinh $degreesToRadians $radiansToDegrees', 'number', ['number']);
 partial('$abs $sqrt $ln $log10 $sin $cos $tan $asin $acos $acosh $atanh', 'number', ['number']);
 total('$asin $acos $atanh', 'number', (e, r) => r.pick([0.5, -0.25, new Decimal128('0.1')]));

@@ -18,6 +18,16 @@ const window = (r) => ({
 });
 const aggregate = (r, pipeline) => ({ aggregate: 'c', pipeline, cursor: batch(r) });
 
+/**
+ * Without a limit or an index for the sort, mongod may project first, and so drop the scalars of `v` that would have
+ * sorted as null (docs/compatibility.md). A limit that no result reaches keeps it from that plan.
+ */
+function withSortBeforeProjection(command) {
+  const sortPaths = Object.keys(command.sort ?? {});
+  const sortsByIncluded = (path) => command.projection?.[path] === 1 && sortPaths.some((each) => each.startsWith(path));
+  return ['v.x', 'v.x.y'].some(sortsByIncluded) ? { ...command, limit: command.limit ?? 100 } : command;
+}
+
 function find(r) {
   const ordered = r.chance(0.5);
   const command = {
@@ -27,7 +37,7 @@ function find(r) {
     ...r.maybe(0.4, () => ({ projection: projection(r) })),
     ...batch(r),
   };
-  return { command, ordered };
+  return { command: withSortBeforeProjection(command), ordered };
 }
 
 /** Ties do no harm when only the sort's own fields are returned. An index may cover such a read. */
