@@ -6,6 +6,7 @@
 #define NOT_REPLACED INT64_MIN
 
 static _Atomic int64_t replaced_wall_ms = NOT_REPLACED;
+static _Atomic int64_t leapt_ms;
 
 static int64_t read_us(clockid_t clock) {
     struct timespec now;
@@ -22,12 +23,22 @@ int64_t clock_steady_us(void) {
     return read_us(CLOCK_MONOTONIC);
 }
 
+int64_t clock_boot_ms(void) {
+    int64_t replaced = replaced_wall_ms;
+    return replaced != NOT_REPLACED ? replaced - leapt_ms : read_us(CLOCK_BOOTTIME) / 1000;
+}
+
 int64_t clock_thread_us(void) {
     return read_us(CLOCK_THREAD_CPUTIME_ID);
 }
 
 void clock_set_wall_ms(int64_t now_ms) {
     replaced_wall_ms = now_ms;
+}
+
+void clock_leap_wall_ms(int64_t leap_ms) {
+    leapt_ms += leap_ms;
+    replaced_wall_ms += leap_ms;
 }
 
 void clock_wait_us(pthread_cond_t *condition, pthread_mutex_t *mutex, int64_t duration_us) {

@@ -9,11 +9,14 @@
 int64_t clock_wall_ms(void);
 /* Microseconds on a clock that never steps: for durations and time-outs. */
 int64_t clock_steady_us(void);
+/* Milliseconds since the machine started, with the time that it was suspended. It never steps. */
+int64_t clock_boot_ms(void);
 /* The processor time that this thread has used. */
 int64_t clock_thread_us(void);
 
-/* For tests: from now on the wall clock stands still at now_ms. */
+/* For tests: from now on the wall clock stands still at now_ms. The boot clock moves with it, but for a leap. */
 void clock_set_wall_ms(int64_t now_ms);
+void clock_leap_wall_ms(int64_t leap_ms);
 
 /* Like pthread_cond_wait, for at most duration_us. */
 void clock_wait_us(pthread_cond_t *condition, pthread_mutex_t *mutex, int64_t duration_us);

@@ -1,4 +1,4 @@
-/* collMod: changes a collection's options, a view's definition, or one index's lifetime or visibility. */
+/* collMod: changes a collection's options, a view's definition, or one index's lifetime, visibility or steering. */
 #include "command/collection_options.h"
 #include "command/commands.h"
 #include "command/index_spec.h"
@@ -11,6 +11,7 @@ struct coll_mod_args {
     struct collection_settings settings;
     struct slice index;
     bool dry_run;
+    bool purges;
 };
 
 #define AT(field) offsetof(struct coll_mod_args, field)
@@ -20,6 +21,7 @@ static const struct option_spec coll_mod_options[] = {
     {"cappedMax", OPTION_VALUE, AT(settings.max)},
     COLLECTION_SETTINGS_OPTIONS(AT(settings)),
     {"dryRun", OPTION_FLAG, AT(dry_run)},
+    {"purge", OPTION_BOOL, AT(purges)},
     {"timeseries", OPTION_UNSUPPORTED},
     {0},
 };
@@ -30,6 +32,7 @@ struct index_request {
     struct slice pattern;
     struct value lifetime;
     struct value hidden;
+    struct value removal;
 };
 
 static const struct option_spec index_request_options[] = {
@@ -37,6 +40,7 @@ static const struct option_spec index_request_options[] = {
     {"keyPattern", OPTION_DOCUMENT, offsetof(struct index_request, pattern)},
     {"expireAfterSeconds", OPTION_VALUE, offsetof(struct index_request, lifetime)},
     {"hidden", OPTION_VALUE, offsetof(struct index_request, hidden)},
+    {"removal", OPTION_VALUE, offsetof(struct index_request, removal)},
     {"unique", OPTION_UNSUPPORTED},
     {"prepareUnique", OPTION_UNSUPPORTED},
     {"forceNonUnique", OPTION_UNSUPPORTED},
@@ -51,8 +55,9 @@ static bool find_index(const struct schema *schema, const struct index_request *
     if ((wanted->name != NULL) == (wanted->pattern.size > 0)) {
         return error_set(err, ERROR_INVALID_OPTIONS, "collMod needs either the name or the keyPattern of the index");
     }
-    if (value_is_nullish(wanted->lifetime) && value_is_nullish(wanted->hidden)) {
-        return error_set(err, ERROR_INVALID_OPTIONS, "collMod needs expireAfterSeconds or hidden for the index");
+    bool edits_spec = !value_is_nullish(wanted->lifetime) || !value_is_nullish(wanted->hidden);
+    if (!edits_spec && value_is_nullish(wanted->removal)) {
+        return error_set(err, ERROR_INVALID_OPTIONS, "collMod needs expireAfterSeconds, hidden or removal for the index");
     }
     if (wanted->name != NULL) {
         *out = schema_index_named(schema, slice_from_text(wanted->name));
@@ -60,10 +65,9 @@ static bool find_index(const struct schema *schema, const struct index_request *
         return false;
     }
     if (*out == NULL) {
-        return error_set(err, ERROR_INDEX_NOT_FOUND, "\"%s\" has no such index; listIndexes shows those it has",
-                         schema->ns);
+        return index_fail_not_found(schema, err);
     }
-    if (*out != &schema->indexes[0]) {
+    if (*out != &schema->indexes[0] || !edits_spec) {
         return true;
     }
     int code = value_is_nullish(wanted->lifetime) ? ERROR_BAD_VALUE : ERROR_INVALID_OPTIONS;
@@ -104,17 +108,39 @@ static bool edit_hidden(struct request *request, const struct index *index, stru
     return true;
 }
 
-static bool edit_index(struct request *request, const struct schema *schema, struct slice given, struct index_edit *out,
+static bool edit_removal(struct request *request, const struct index *index, struct value given, bool gains_lifetime,
+                         struct slice *settings, struct error *err) {
+    bool lifts_all = value_identical(given, value_text("off"));
+    if (!lifts_all && given.type != BSON_TYPE_DOCUMENT) {
+        return options_refuse_type("collMod.index", "removal", "a document or \"off\"", given, err);
+    }
+    if (index->lifetime_s < 0 && !gains_lifetime) {
+        return error_set(err, ERROR_INVALID_OPTIONS,
+                         "index \"%s\" has no expireAfterSeconds, so it removes nothing; give it both in one collMod",
+                         index->name);
+    }
+    *settings = document_empty();
+    if (!lifts_all && !steering_edit(index->steering.settings, given.bytes, request->arena, settings, err)) {
+        return false;
+    }
+    builder_add(&request->reply, "removal_old", value_document(index->steering.settings));
+    builder_add(&request->reply, "removal_new", value_document(*settings));
+    return true;
+}
+
+static bool edit_index(struct request *request, const struct schema *schema, const struct coll_mod_args *args, struct index_edit *out,
                        struct error *err) {
     struct index_request wanted;
     const struct index *index = NULL;
-    if (!options_parse(index_request_options, "collMod.index", given, request->arena, &wanted, err) ||
+    if (!options_parse(index_request_options, "collMod.index", args->index, request->arena, &wanted, err) ||
         !find_index(schema, &wanted, &index, err)) {
         return false;
     }
+    bool gains_lifetime = value_is_number(index->primary ? args->settings.lifetime : wanted.lifetime);
     *out = (struct index_edit){.id = index->id, .spec = index->spec};
     return (value_is_nullish(wanted.lifetime) || edit_lifetime(request, index, wanted.lifetime, &out->spec, err)) &&
-           (value_is_nullish(wanted.hidden) || edit_hidden(request, index, wanted.hidden, &out->spec, err));
+           (value_is_nullish(wanted.hidden) || edit_hidden(request, index, wanted.hidden, &out->spec, err)) &&
+ (value_is_nullish(wanted.removal) || edit_removal(request, index, wanted.removal, gains_lifetime, &out->removal, err));
 }
 
 /* *out is an empty slice if the options stay as they are. */
@@ -144,7 +170,7 @@ static bool modify(struct request *request, const struct coll_mod_args *args, st
     struct index_edit edit = {0};
     struct slice options = {0};
     size_t edit_count = args->index.size > 0 ? 1 : 0;
-    if ((edit_count > 0 && !edit_index(request, change->schema, args->index, &edit, err)) ||
+    if ((edit_count > 0 && !edit_index(request, change->schema, args, &edit, err)) ||
         !edit_options(request, change->schema, &args->settings, &options, err)) {
         return false;
     }
@@ -156,7 +182,7 @@ static bool coll_mod_run(struct request *request, const void *arguments, struct 
     struct subject subject = subject_find(request, request->ns);
     struct change change;
     if (args->dry_run) {
-        return error_set(err, ERROR_INVALID_OPTIONS, "Ebb does not support the option \"dryRun\" of collMod");
+        return error_set(err, ERROR_INVALID_OPTIONS, "Ebb does not support the option \"dryRun\" of collMod; expiryReport has one");
     }
     if (subject.collection == NULL) {
         return error_set(err, ERROR_NAMESPACE_NOT_FOUND, "there is no collection or view \"%s\"", request->ns);
@@ -164,6 +190,7 @@ static bool coll_mod_run(struct request *request, const void *arguments, struct 
     if (!change_begin(request->op, subject.collection, &change, err)) {
         return false;
     }
+    change.purges = args->purges;
     bool ok = modify(request, args, &change, err);
     change_end(&change);
     return ok;

@@ -24,6 +24,9 @@ extern const struct command command_create, command_coll_mod, command_drop, comm
 extern const struct command command_rename_collection, command_list_databases, command_list_collections;
 extern const struct command command_create_indexes, command_drop_indexes, command_list_indexes;
 
+/* Expiry */
+extern const struct command command_expiry_report, command_expiry_purge, command_expiry_accept_clock;
+
 /* Sessions */
 extern const struct command command_start_session, command_refresh_sessions, command_end_sessions;
 extern const struct command command_kill_sessions, command_kill_all_sessions;

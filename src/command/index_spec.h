@@ -32,3 +32,5 @@ struct slice index_spec_with(struct arena *arena, struct slice spec, const char 
 /* Finds an index, in any state, by its key pattern. *out is NULL if there is none. Fails if there are several. */
 MUST_USE bool index_find_by_pattern(const struct schema *schema, struct slice pattern, const struct index **out,
                                     struct error *err);
+/* Always false. */
+bool index_fail_not_found(const struct schema *schema, struct error *err);

@@ -131,7 +131,16 @@ static bool create_indexes_run(struct request *request, const void *arguments, s
     return true;
 }
 
-static const struct option_spec drop_indexes_options[] = {{"index", OPTION_VALUE, .required = true}, {0}};
+struct drop_indexes_args {
+    struct value choice;
+    bool purges;
+};
+
+static const struct option_spec drop_indexes_options[] = {
+    {"index", OPTION_VALUE, offsetof(struct drop_indexes_args, choice), .required = true},
+    {"purge", OPTION_BOOL, offsetof(struct drop_indexes_args, purges)},
+    {0},
+};
 
 struct drop_plan {
     bool drops[INDEXES_MAX]; /* By position in the schema. */
@@ -197,8 +206,9 @@ static bool drop_chosen(struct change *change, struct value choice, struct error
     return count == 0 || change_apply(change, (struct slice){0}, edits, count, err);
 }
 
-static bool drop_indexes_run(struct request *request, const void *args, struct error *err) {
-    struct value choice = *(const struct value *)args;
+static bool drop_indexes_run(struct request *request, const void *arguments, struct error *err) {
+    const struct drop_indexes_args *args = arguments;
+    struct value choice = args->choice;
     struct subject subject;
     struct drop_plan plan;
     if (!subject_require(request, request->ns, &subject, err) || !plan_drop(subject.schema, choice, &plan, err)) {
@@ -223,6 +233,7 @@ static bool drop_indexes_run(struct request *request, const void *args, struct e
     if (!change_begin(request->op, subject.collection, &change, err)) {
         return false;
     }
+    change.purges = args->purges;
     bool ok = drop_chosen(&change, choice, err);
     change_end(&change);
     return ok;
@@ -260,7 +271,7 @@ const struct command command_drop_indexes = {.name = "dropIndexes",
                                              .alias = "deleteIndexes",
                                              .run = drop_indexes_run,
                                              .options = drop_indexes_options,
-                                             .args_size = sizeof(struct value),
+                                             .args_size = sizeof(struct drop_indexes_args),
                                              .flags = COMMAND_ON_COLLECTION | COMMAND_WRITES | COMMAND_STABLE_API};
 const struct command command_list_indexes = {.name = "listIndexes",
                                              .run = list_indexes_run,

@@ -25,6 +25,7 @@ static const struct parameter parameter_table[] = {
     {"clientCursorMonitorFrequencySecs", AT(inert[0]), 1, .type = PARAMETER_INT32},
     {"cursorTimeoutMillis", AT(cursor_timeout_ms), 10 * 60 * 1000, .type = PARAMETER_INT64, .min = 1},
     {"enableLocalhostAuthBypass", AT(localhost_exception), true, .type = PARAMETER_FLAG, .startup_only = true},
+    {"expiryClockToleranceSecs", AT(clock_tolerance_s), CLOCK_TOLERANCE_DEFAULT_S, .type = PARAMETER_INT32},
     {"internalDocumentSourceGroupMaxMemoryBytes", AT(group_memory_bytes), 100 * MIB, .type = PARAMETER_INT64, .min = 1},
     {"internalQueryMaxBlockingSortMemoryUsageBytes", AT(sort_memory_bytes), 100 * MIB, .type = PARAMETER_INT64,
      .min = 1},
@@ -187,6 +188,9 @@ static bool set_parameter(struct request *request, const struct parameter *param
     _Atomic int64_t *slot = slot_of(&service->parameters, parameter);
     if (!parameter->steers_expiry) {
         *was = atomic_exchange(slot, number);
+        if (slot == &service->parameters.clock_tolerance_s) {
+            clock_guard_set_tolerance(engine_clock(service->engine), number);
+        }
         return true;
     }
     bool is_switch = slot == &service->parameters.ttl_enabled;

@@ -10,6 +10,7 @@ enum { PARAMETERS_INERT_COUNT = 8 };
 struct parameters {
     _Atomic int64_t ttl_enabled;
     _Atomic int64_t ttl_sleep_s;
+    _Atomic int64_t clock_tolerance_s;
     _Atomic int64_t cursor_timeout_ms;
     _Atomic int64_t sort_memory_bytes;  /* A blocking sort spills, or fails, beyond this. */
     _Atomic int64_t group_memory_bytes; /* So does a group. */

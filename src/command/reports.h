@@ -17,6 +17,9 @@ struct slice report_storage(struct request *request, struct collection *collecti
 /* $collStats' latencyStats. */
 struct slice report_latency(struct request *request, const char *ns);
 
+/* Adds the fields of clockGuard, for serverStatus and expiryReport. */
+void report_clock_guard(struct service *service, struct builder *out);
+
 /* "host:port", as serverStatus and the statistics stages give it. */
 const char *report_host(const struct service *service);
 

@@ -17,7 +17,7 @@
 
 enum { HOUSEKEEPING_PERIOD_US = 1000 * 1000, HOUSEKEEPING_ROUNDS_A_MINUTE = 60 };
 
-/* The thread that ends idle cursors and sessions. */
+/* The thread that ends idle cursors and sessions, and watches the clock. */
 struct housekeeper {
     pthread_t thread;
     struct alarm alarm;
@@ -30,7 +30,7 @@ static void prune_receipts(struct engine *engine, int64_t timeout_us) {
     struct operation op;
     struct error err;
     operation_attach(&op, engine_operations(engine), "SessionReaper", NULL);
-    if (!receipts_prune(&op, engine, clock_wall_ms() - timeout_us / 1000, &err)) {
+    if (!receipts_prune(&op, engine, horizon_clock_ms(engine_horizon(engine)) - timeout_us / 1000, &err)) {
         logger_write(LOGGER_WARNING, "REPL", "old retryable writes will be forgotten later: %s", err.message);
     }
     operation_detach(&op);
@@ -40,6 +40,7 @@ static void *housekeeper_main(void *argument) {
     struct service *service = argument;
     for (uint64_t round = 1; alarm_snooze(&service->housekeeper->alarm, HOUSEKEEPING_PERIOD_US); round++) {
         int64_t now_us = clock_steady_us();
+        clock_guard_watch(engine_clock(service->engine));
         cursors_time_out(service->cursors, now_us, service->parameters.cursor_timeout_ms);
         if (round % HOUSEKEEPING_ROUNDS_A_MINUTE == 0) {
             int64_t timeout_us = service->parameters.session_timeout_minutes * 60 * 1000 * 1000;
@@ -75,6 +76,7 @@ static bool start_parts(struct service *service, const struct service_options *o
     if (!engine_open(&engine, &service->engine, err)) {
         return false;
     }
+    clock_guard_set_tolerance(engine_clock(service->engine), service->parameters.clock_tolerance_s);
     service->cursors = cursors_new();
     service->sessions = sessions_new(service->cursors, service->parameters.sessions_max);
     service->profiler = profiler_new(service->engine);

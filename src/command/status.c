@@ -130,7 +130,7 @@ static const struct {
 } status_sections[] = {
     {"connections", add_connections}, {"logicalSessionRecordCache", add_sessions}, {"network", add_network},
     {"opcounters", add_opcounters},   {"storageEngine", add_storage_engine},       {"mem", add_memory},
-    {"metrics", add_metrics},
+    {"metrics", add_metrics}, {"clockGuard", report_clock_guard},
 };
 
 static bool is_wanted(const struct request *request, const char *section) {

@@ -5,12 +5,14 @@
  *   3. A unique index becomes INDEX_CHECKING, so that writers add no duplicate, and is searched for earlier ones.
  *   4. The indexes become INDEX_READY. Only now do their lifetimes hide anything, so undoing a build revives nothing.
  *
- * With `background: true`, step 2 removes the documents that the new lifetime has expired instead of indexing them. */
+ * With `background: true`, step 2 removes the documents that the new lifetime has expired instead of indexing them.
+ * Documents that steering holds back are indexed like live ones, since the brake may bring them back. */
 #include "base/logger.h"
 #include "data/bulk.h"
 #include "data/change.h"
 #include "data/duplicate.h"
 #include "data/gate.h"
+#include "data/held.h"
 #include "data/sweep.h"
 #include "store/view.h"
 
@@ -18,6 +20,7 @@ struct build {
     struct operation *op;
     struct collection *collection;
     bool has_unique;
+    bool has_lifetime;
     struct slice end;     /* Past the last document that was there at the start. */
     struct buffer resume; /* The first record key not yet indexed. */
     int64_t done;
@@ -40,6 +43,7 @@ static bool add_indexes(struct build *build, const struct slice *specs, size_t c
             struct index_definition *index = &definition.indexes[definition.index_count++];
             *index = (struct index_definition){.state = build->filled ? INDEX_READY : INDEX_FILLING, .spec = specs[i]};
             build->has_unique |= value_is_true(document_get(specs[i], "unique"));
+            build->has_lifetime |= !value_is_missing(document_get(specs[i], "expireAfterSeconds"));
             ok = catalog_take_id(build->collection->engine, &index->id, err);
         }
         ok = ok && gate_publish(&gate, &definition, err);
@@ -65,11 +69,12 @@ static bool advance_state(struct build *build, enum index_state state, struct er
 
 /* A unique index could still fail the build, and a failed build must not have deleted anything. */
 static int64_t deadline_during_build(const struct build *build, const struct schema *schema, struct slice document) {
-    int64_t deadline_ms = schema_deadline(schema, document);
-    for (size_t i = 0; i < schema->index_count && !build->has_unique; i++) {
+    int64_t deadline_ms = DEADLINE_NEVER;
+    for (size_t i = 0; i < schema->index_count; i++) {
         const struct index *index = &schema->indexes[i];
-        if (index->state == INDEX_FILLING && index->lifetime_s >= 0 &&
-            value_is_true(document_get(index->spec, "background"))) {
+        bool removes_early = index->state == INDEX_FILLING && index->lifetime_s >= 0 && !build->has_unique &&
+                             value_is_true(document_get(index->spec, "background"));
+        if (removes_early || (index_expires(index) && !steering_is_set(&index->steering))) {
             deadline_ms = min_int64(deadline_ms, index_deadline(index, document));
         }
     }
@@ -86,7 +91,8 @@ static bool index_document(struct build *build, struct commit *commit, struct st
         const struct index *index = &schema->indexes[i];
         struct entries found = {0};
         if (index->state == INDEX_FILLING && !entries_of(index, item.key, item.value, &commit->arena, &found, err)) {
-            return false;
+            bool is_held = schema->steered && deadline_has_passed(schema_deadline(schema, item.value), horizon_ms);
+            return is_held && held_refuse(schema, "have to remove, as unfit for the index,", "", err);
         }
         if ((found.multikey & ~index->multikey) != 0) {
             build->multikey_index = index->id;
@@ -168,43 +174,83 @@ static bool fill(struct build *build, struct error *err) {
     return ok;
 }
 
-/* Reads the index on a snapshot, after the expired documents have been swept: they hold no key. */
-static bool check_index(struct build *build, const struct schema *schema, const struct index *index,
-                        struct error *err) {
-    struct collection *collection = build->collection;
-    struct operation *op = build->op;
-    struct store_view *view = store_snapshot(collection->engine->store);
-    struct store_iterator *iterator =
-        store_iterate(view, (struct store_range){.table = index_table(collection, index)}, STORE_FORWARD_ONCE);
-    struct buffer previous = {.arena = &op->arena};
-    struct store_item item;
-    bool ok = true;
-    while ((ok = operation_check(op, err) && store_next(iterator, &item, err)) && item.key.data != NULL) {
-        struct slice fields = slice_of(item.key.data, entry_fields_size(index, item.key));
-        if (slice_equal(fields, buffer_slice(&previous))) {
-            struct slice document;
-            if (store_get(view, documents_table(collection), slice_after(item.key, fields.size), &op->arena, &document,
-                          err)) {
-                duplicate_fill_error(schema, index, document, fields, &op->arena, err);
-            }
-            ok = false;
-            break;
-        }
-        buffer_set(&previous, fields);
+/* The search of one unique index for keys that several documents have. */
+struct key_search {
+    const struct schema *schema;
+    const struct index *index;
+    struct store_view *view;
+    int64_t horizon_ms;
+    struct arena arena;     /* For one document. */
+    struct buffer previous; /* The last entry's key, */
+    size_t fields_size;     /* of which this much is its fields. */
+    size_t holders;         /* Of those fields, so far; */
+    size_t live_holders;    /* counted only once there are two. */
+    bool has_held_duplicate;
+};
+
+static bool count_holder(struct build *build, struct key_search *search, struct slice key, struct error *err) {
+    struct slice document;
+    arena_reset(&search->arena);
+    if (!store_get(search->view, documents_table(build->collection), slice_after(key, search->fields_size),
+                   &search->arena, &document, err)) {
+        return false;
     }
-    store_iterator_close(iterator);
-    store_view_close(view);
+    search->live_holders += !deadline_has_passed(schema_deadline(search->schema, document), search->horizon_ms);
+    if (search->live_holders > 1) {
+        duplicate_fill_error(search->schema, search->index, document, slice_of(key.data, search->fields_size),
+                             &build->op->arena, err);
+    }
+    return search->live_holders <= 1;
+}
+
+static bool check_entry(struct build *build, struct key_search *search, struct slice key, struct error *err) {
+    struct slice fields = slice_of(key.data, entry_fields_size(search->index, key));
+    bool ok = true;
+    if (!slice_equal(fields, slice_of(search->previous.data, search->fields_size))) {
+        search->holders = search->live_holders = 0;
+    } else {
+        search->has_held_duplicate = true;
+        ok = (search->holders > 1 || count_holder(build, search, buffer_slice(&search->previous), err)) &&
+             count_holder(build, search, key, err);
+    }
+    search->holders++;
+    search->fields_size = fields.size;
+    buffer_set(&search->previous, key);
     return ok;
 }
 
+/* Reads the index on a snapshot, after the expired documents have been swept: they hold no key. One that is held back
+ * cannot stay beside another with its key, for the brake would show both. */
+static bool check_index(struct build *build, const struct schema *schema, const struct index *index, int64_t horizon_ms,
+                        struct error *err) {
+    struct collection *collection = build->collection;
+    struct key_search search = {.schema = schema,
+                                .index = index,
+                                .view = store_snapshot(collection->engine->store),
+                                .horizon_ms = schema->steered ? horizon_ms : HORIZON_NONE,
+                                .previous = {.arena = &build->op->arena}};
+    struct store_iterator *iterator =
+        store_iterate(search.view, (struct store_range){.table = index_table(collection, index)}, STORE_FORWARD_ONCE);
+    struct store_item item;
+    bool ok = true;
+    while (ok && (ok = operation_check(build->op, err) && store_next(iterator, &item, err)) && item.key.data != NULL) {
+        ok = check_entry(build, &search, item.key, err);
+    }
+    store_iterator_close(iterator);
+    store_view_close(search.view);
+    arena_free(&search.arena);
+    return ok && (!search.has_held_duplicate || held_refuse(schema, "have to remove, for their duplicate keys,", "", err));
+}
+
 static bool check_unique(struct build *build, struct error *err) {
-    bool ok = advance_state(build, INDEX_CHECKING, err) &&
-              sweep_collection(build->op, build->collection, horizon_now(build->collection->engine->horizon), err);
+    bool ok = advance_state(build, INDEX_CHECKING, err);
+    int64_t horizon_ms = collection_horizon(build->collection);
+    ok = ok && sweep_collection(build->op, build->collection, horizon_ms, err);
     operation_set_progress(build->op, "Index Build: checking for duplicate keys", build->done, build->done);
     const struct schema *schema = collection_schema(build->collection);
     for (size_t i = 0; ok && i < schema->index_count; i++) {
         const struct index *index = &schema->indexes[i];
-        ok = index->state != INDEX_CHECKING || !index->unique || check_index(build, schema, index, err);
+        ok = index->state != INDEX_CHECKING || !index->unique || check_index(build, schema, index, horizon_ms, err);
     }
     schema_release(schema);
     return ok;
@@ -212,7 +258,7 @@ static bool check_unique(struct build *build, struct error *err) {
 
 static bool finish(struct build *build, struct error *err) {
     if (fill(build, err) && (!build->has_unique || check_unique(build, err)) &&
-        sweep_settle(build->op, build->collection->engine, err) && advance_state(build, INDEX_READY, err)) {
+        sweep_settle(build->op, build->collection->engine, err) && (!build->has_lifetime || held_admit(build->op, build->collection, INT64_MIN, err)) && advance_state(build, INDEX_READY, err)) {
         return true;
     }
     if (err->code == ERROR_NAMESPACE_NOT_FOUND) {

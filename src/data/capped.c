@@ -1,5 +1,6 @@
 /* Capped collections. Their writers take turns, so documents become visible in the order of their numbers, which
  * tailable cursors rely on. */
+#include "data/held.h"
 #include "data/sweep_step.h"
 #include "data/writer.h"
 #include "doc/key.h"
@@ -27,12 +28,27 @@ static bool fits(const struct commit *commit, size_t size) {
             commit->collection->documents + staged[COUNTER_DOCUMENTS] < schema->capped_count);
 }
 
+/* Expired documents go first: they must not cost a live one its place. Of those that are held back, only about as
+ * many go as must. */
+static bool remove_expired(struct commit *commit, size_t size, struct error *err) {
+    enum { GROWTH = 8 };
+    struct sweep_order order = {collection_horizon(commit->collection)};
+    bool ok = sweep_all_latched(commit, NULL, order, err);
+    for (size_t i = 0; i < commit->schema->index_count; i++) {
+        struct sweep_result step = {.documents = 1};
+        for (size_t gone = 0; ok && step.documents > 0 && !fits(commit, size); gone += (size_t)step.documents) {
+            order.displaces = 1 + gone / GROWTH;
+            ok = sweep_latched(commit, &commit->schema->indexes[i], order, &step, err);
+        }
+    }
+    return ok;
+}
+
 bool capped_make_room(struct writer *writer, size_t size, struct error *err) {
     struct commit *commit = &writer->commit;
     struct collection *collection = commit->collection;
-    /* Expired documents go first: they must not cost a live one its place. */
     if (!fits(commit, size) && commit->schema->expires &&
-        !sweep_all_latched(commit, NULL, horizon_now(collection->engine->horizon), err)) {
+        !remove_expired(commit, size, err)) {
         return false;
     }
     if (fits(commit, size)) {

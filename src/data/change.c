@@ -1,6 +1,8 @@
 #include "data/change.h"
 
+#include "data/dates.h"
 #include "data/gate.h"
+#include "data/held.h"
 #include "data/sweep_step.h"
 
 bool change_begin(struct operation *op, struct collection *collection, struct change *out, struct error *err) {
@@ -51,50 +53,101 @@ bool change_abort_build(struct collection *collection, struct slice index_name) 
 static void edit_definition(const struct schema *schema, struct slice options, const struct index_edit *edits,
                             size_t count, struct arena *arena, struct definition *out) {
     definition_from_schema(schema, out);
-    if (options.size > 0) {
-        out->options = options;
-        if (schema->clustered) {
-            out->indexes[0].spec = definition_id_index_spec(options, arena);
-        }
-    }
     for (size_t i = 0; i < count; i++) {
         struct index_definition *index = definition_find_index(out, edits[i].id);
         if (index != NULL && edits[i].spec.size > 0) {
             index->spec = edits[i].spec;
+            index->removal = edits[i].removal.size > 0 ? edits[i].removal : index->removal;
         } else if (index != NULL) {
             ASSERT(index != &out->indexes[0]);
             definition_remove_index(out, index);
         }
     }
+    if (options.size > 0) {
+        out->options = options;
+        if (schema->clustered) {
+            out->indexes[0].spec = definition_id_index_spec(options, arena);
+            if (value_is_missing(document_get(out->indexes[0].spec, "expireAfterSeconds"))) {
+                out->indexes[0].removal = (struct slice){0};
+            }
+        }
+    }
 }
 
-static bool would_revive(const struct index *index, const struct schema *next) {
-    const struct index *successor = schema_index_with_id(next, index->id);
+/* Whether the index expires anything sooner than its version in `other` does. */
+static bool is_stricter(const struct index *index, const struct schema *other) {
+    const struct index *version = schema_index_with_id(other, index->id);
     return index_expires(index) &&
-           (successor == NULL || !index_expires(successor) || successor->lifetime_s > index->lifetime_s);
+           (version == NULL || !index_expires(version) || version->lifetime_s > index->lifetime_s);
+}
+
+/* A shorter lifetime must not be measured against a horizon that is held ahead of the clock. */
+static bool settle_if_shorter(struct change *change, const struct schema *next, struct error *err) {
+    for (size_t i = 0; i < next->index_count; i++) {
+        if (is_stricter(&next->indexes[i], change->schema)) {
+            return sweep_settle(change->op, change->collection->engine, err) &&
+                   held_admit(change->op, change->collection, INT64_MIN, err);
+        }
+    }
+    return true;
 }
 
 /* C1, first part: the bulk, with the gate open. */
 static bool sweep_ahead(struct change *change, const struct schema *next, struct error *err) {
-    struct horizon *horizon = change->collection->engine->horizon;
     bool ok = true;
     for (size_t i = 0; ok && i < change->schema->index_count; i++) {
         const struct index *index = &change->schema->indexes[i];
         /* Twice, because more expires while a long backlog is cleared. */
-        for (int round = 0; ok && round < 2 && would_revive(index, next); round++) {
-            ok = sweep_index(change->op, change->collection, index->id, horizon_now(horizon), err);
+        for (int round = 0; ok && round < 2 && is_stricter(index, next); round++) {
+            struct sweep_order order = {collection_horizon(change->collection), change->purges};
+            ok = sweep_index(change->op, change->collection, index->id, order, NULL, err);
         }
     }
     return ok;
 }
 
 /* C1, second part: what has expired since. No reader can begin, so none sees a later horizon than this one. */
-static bool sweep_remainder(struct commit *gate, const struct schema *next, struct error *err) {
-    int64_t horizon_ms = horizon_now(gate->collection->engine->horizon);
+static bool sweep_remainder(struct commit *gate, const struct schema *next, bool purges, struct error *err) {
+    struct sweep_order order = {collection_horizon(gate->collection), purges};
     bool ok = true;
     for (size_t i = 0; ok && i < gate->schema->index_count; i++) {
         const struct index *index = &gate->schema->indexes[i];
-        ok = !would_revive(index, next) || sweep_all_latched(gate, index, horizon_ms, err);
+        ok = !is_stricter(index, next) ||
+             (sweep_all_latched(gate, index, order, err) &&
+              (!steering_is_set(&index->steering) || held_check_change(gate, index, next, order.until_ms, err)));
+    }
+    return ok;
+}
+
+/* S3 of data/steering.h, for an index that `shorter` is about to replace. It is noted with or without keepSeconds,
+ * which may yet be set to save what is left. */
+static bool note_shortening(struct commit *gate, const struct index *shorter, struct shortening *shortening,
+                            struct error *err) {
+    const struct index *before = schema_index_with_id(gate->schema, shorter->id);
+    int64_t now_ms = horizon_clock_ms(gate->collection->engine->horizon);
+    int64_t live_from_ms = index_expires(before) ? index_date_of_deadline(before, now_ms) + 1 : INT64_MIN;
+    struct store_range range = index_deadlines_between(
+        gate->collection, shorter, index_deadline_of_date(shorter, shorter->primary ? max_int64(live_from_ms, 0) : live_from_ms), now_ms, &gate->arena);
+    struct store_iterator *iterator = store_iterate(gate->view, range, STORE_FORWARD_ONCE);
+    struct store_item item;
+    int64_t date_ms = 0;
+    bool ok = store_next(iterator, &item, err);
+    if (ok && key_read_date(item.key, &date_ms)) {
+        bool still_keeps = shortening->happened && shortening->at_ms + shorter->steering.keep_ms > now_ms;
+        *shortening = (struct shortening){
+            .happened = true, .from_ms = still_keeps ? min_int64(shortening->from_ms, date_ms) : date_ms, .at_ms = now_ms};
+    }
+    store_iterator_close(iterator);
+    return ok;
+}
+
+static bool note_shortenings(struct commit *gate, const struct schema *next, struct definition *definition,
+                             struct error *err) {
+    bool ok = true;
+    for (size_t i = 0; ok && i < next->index_count; i++) {
+        const struct index *index = &next->indexes[i];
+        struct index_definition *stored = definition_find_index(definition, index->id);
+        ok = stored == NULL || !is_stricter(index, gate->schema) || note_shortening(gate, index, &stored->shortening, err);
     }
     return ok;
 }
@@ -105,16 +158,15 @@ bool change_apply(struct change *change, struct slice options, const struct inde
     struct definition definition;
     edit_definition(change->schema, options, edits, count, &op->arena, &definition);
     const struct schema *next = NULL;
-    /* A shorter lifetime must not be measured against a horizon that is held ahead of the clock. */
-    bool ok = schema_new(&definition, NULL, &next, err) && sweep_settle(op, change->collection->engine, err) &&
+    bool ok = schema_new(&definition, NULL, &next, err) && settle_if_shorter(change, next, err) &&
               sweep_ahead(change, next, err);
     if (ok) {
         struct commit gate;
-        ok = gate_close(&gate, op, change->collection, err) && sweep_remainder(&gate, next, err);
+        ok = gate_close(&gate, op, change->collection, err) && sweep_remainder(&gate, next, change->purges, err);
         if (ok) {
             /* Edited afresh: a rename or a first array may have come between. */
             edit_definition(gate.schema, options, edits, count, &op->arena, &definition);
-            ok = gate_publish(&gate, &definition, err);
+            ok = note_shortenings(&gate, next, &definition, err) && gate_publish(&gate, &definition, err);
         }
         commit_end(&gate);
     }

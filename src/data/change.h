@@ -5,7 +5,8 @@
  *
  * Invariant:
  *   C1  Nothing that readers have seen as expired comes back: before a lifetime grows or ends, what it has expired
- *       is removed. That wait shows in currentOp and can be killed, which leaves the schema as it was. */
+ *       is removed. That wait shows in currentOp and can be killed, which leaves the schema as it was. Where steering
+ *       holds such documents back, the change is refused, unless it purges them. */
 #pragma once
 
 #include "data/catalog.h"
@@ -14,6 +15,7 @@ struct change {
     struct operation *op;
     struct collection *collection;
     const struct schema *schema; /* Replaced by each step that succeeds, which ends pointers into the old one. */
+    bool purges; /* For C1. The caller may set it. */
 };
 
 /* Waits for any earlier change, such as an index build. On success the caller must call change_end(). */
@@ -29,6 +31,7 @@ bool change_abort_build(struct collection *collection, struct slice index_name);
 struct index_edit {
     uint32_t id;
     struct slice spec; /* The new spec, which may differ in expireAfterSeconds and hidden. Empty drops the index. */
+    struct slice removal; /* New settings for data/steering.h; an empty slice leaves them as they are. */
 };
 
 /* Applies the edits, and the options unless they are an empty slice, in one atomic step. A clustered collection's

@@ -1,7 +1,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "data/definition.h"
-#include "data/internal.h"
+#include "data/held.h"
 #include "data/sweep.h"
 #include "store/compact.h"
 
@@ -10,6 +10,7 @@ struct collection *collection_new(struct engine *engine, uint32_t id, const stru
     collection->engine = engine;
     collection->id = id;
     collection->references = 1;
+    collection->floor_ms = HORIZON_NONE;
     collection->ns = memory_copy_text(schema->ns);
     collection->schema = schema;
     latches_init(&collection->latches);
@@ -56,7 +57,7 @@ struct collection_size collection_size(const struct collection *collection) {
 bool collection_has_backlog(struct collection *collection) {
     const struct schema *schema = collection_schema(collection);
     bool has_backlog =
-        schema->expires && deadline_has_passed(sweep_next_deadline(schema), horizon_now(collection->engine->horizon));
+        schema->expires && deadline_has_passed(sweep_next_deadline(schema), collection_horizon(collection));
     schema_release(schema);
     return has_backlog;
 }

@@ -2,6 +2,7 @@
 
 #include "data/definition.h"
 #include "data/garbage.h"
+#include "data/ledger.h"
 #include "doc/key.h"
 #include "log/log.h"
 #include "store/view.h"
@@ -65,6 +66,9 @@ static void publish_tally(struct commit *commit) {
     if (tally->expired_documents > 0) {
         collection->engine->expired_keys += tally->expired_keys;
         collection->engine->expired_documents += tally->expired_documents;
+    }
+    if (tally->has_ledger_entries) {
+        ledger_publish(commit);
     }
     if (tally->keys_deleted > 0 || tally->counters.values[COUNTER_GARBAGE_BYTES] > 0) {
         garbage_note(commit);
@@ -173,6 +177,9 @@ void commit_stage(struct commit *commit, const struct rewrite *rewrite) {
     for (size_t i = 0; i < schema->index_count; i++) {
         stage_entries(commit, &schema->indexes[i], rewrite->old_entries[i], rewrite->new_entries[i]);
         commit->tally.expired_keys += rewrite->before_expired ? (int64_t)rewrite->old_entries[i].count : 0;
+    }
+    if (schema->expires || rewrite->before_expired) {
+        ledger_note_rewrite(commit, rewrite);
     }
     bool replaces = rewrite->before.size > 0 && rewrite->after.size > 0 && !rewrite->before_expired;
     if (replaces) {

@@ -10,10 +10,19 @@
 #include "data/internal.h"
 #include "store/batch.h"
 
+/* For data/ledger.h. */
+struct ledger_entry {
+    int64_t documents; /* Removed because this index had expired them. */
+    int64_t bytes;
+    int64_t displaced;
+    int64_t wrong_types;
+};
+
 /* What the staged changes do to one index. */
 struct index_effect {
     int64_t earliest_ms; /* Of the dates added. */
     struct extent removed;
+    struct ledger_entry ledger;
 };
 
 struct commit_tally {
@@ -22,6 +31,7 @@ struct commit_tally {
     int64_t keys_deleted;
     int64_t expired_documents;
     int64_t expired_keys;
+    bool has_ledger_entries;
 };
 
 /* It points into itself, so it must not be moved. */

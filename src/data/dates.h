@@ -18,3 +18,12 @@ static inline struct store_range index_dates_from(const struct collection *colle
     return (struct store_range){index_table(collection, index), index_date_key(index, date_ms, arena),
                                 arena_copy(arena, slice_of(&dates_end, 1))};
 }
+
+/* The entries whose deadline is from first_ms to last_ms, both included. */
+static inline struct store_range index_deadlines_between(const struct collection *collection, const struct index *index,
+                                                         int64_t first_ms, int64_t last_ms, struct arena *arena) {
+    int64_t end_ms = add_saturating(index_date_of_deadline(index, last_ms), 1);
+    return (struct store_range){index_table(collection, index),
+                                index_date_key(index, min_int64(index_date_of_deadline(index, first_ms), end_ms), arena),
+                                index_date_key(index, end_ms, arena)};
+}

@@ -11,7 +11,7 @@ void definition_from_schema(const struct schema *schema, struct definition *out)
     for (size_t i = 0; i < schema->index_count; i++) {
         const struct index *index = &schema->indexes[i];
         out->indexes[i] = (struct index_definition){
-            .id = index->id, .state = index->state, .multikey = index->multikey, .spec = index->spec};
+            .id = index->id, .state = index->state, .multikey = index->multikey, .spec = index->spec, .removal = index->steering.settings, .shortening = index->steering.shortening,};
     }
 }
 
@@ -63,10 +63,25 @@ struct slice definition_encode(const struct definition *definition, struct arena
         builder_add(&stored, "spec", value_document(index->spec));
         builder_add(&stored, "ready", value_bool(index->state == INDEX_READY));
         builder_add(&stored, "multikey", value_int64(index->multikey));
+        if (!document_is_empty(index->removal)) {
+            builder_add(&stored, "removal", value_document(index->removal));
+        }
+        if (index->shortening.happened) {
+            builder_open_document(&stored, "shortened");
+            builder_add(&stored, "from", value_date(index->shortening.from_ms));
+            builder_add(&stored, "at", value_date(index->shortening.at_ms));
+            builder_close(&stored);
+        }
         builder_close(&stored);
     }
     builder_close(&stored);
     return builder_finish(&stored);
+}
+
+static struct shortening decode_shortening(struct slice stored) {
+    return (struct shortening){.happened = stored.size > 0,
+                               .from_ms = document_get(stored, "from").int64,
+                               .at_ms = document_get(stored, "at").int64};
 }
 
 /* The store's checksums vouch for the bytes, so only the outline is checked. */
@@ -90,6 +105,8 @@ bool definition_decode(struct slice stored, struct definition *out, struct error
             .state = value_is_true(document_get(index.value.bytes, "ready")) ? INDEX_READY : INDEX_FILLING,
             .multikey = (uint32_t)document_get(index.value.bytes, "multikey").int64,
             .spec = document_get(index.value.bytes, "spec").bytes,
+            .removal = document_get(index.value.bytes, "removal").bytes,
+            .shortening = decode_shortening(document_get(index.value.bytes, "shortened").bytes),
         };
     }
     return true;

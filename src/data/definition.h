@@ -1,6 +1,7 @@
 /* data/definition.h: what the catalog stores of a collection, and how a schema is made from that.
  *
- * The stored form is BSON: {ns, options, uuid, indexes: [{id, spec, ready, multikey}, ...]}. */
+ * The stored form is BSON: {ns, options, uuid, indexes: [{id, spec, ready, multikey, removal, shortened}, ...]}, where
+ * the last two may be absent. */
 #pragma once
 
 #include "data/schema.h"
@@ -10,6 +11,8 @@ struct index_definition {
     enum index_state state;
     uint32_t multikey;
     struct slice spec;
+    struct slice removal; /* The settings of data/steering.h. They are not in the spec, which tools take to mongod. */
+    struct shortening shortening;
 };
 
 /* It borrows its bytes. To change a collection, take its definition, edit that, and publish it (data/gate.h). */

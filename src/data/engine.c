@@ -4,6 +4,7 @@
 #include "base/logger.h"
 #include "base/memory.h"
 #include "data/follow.h"
+#include "data/held.h"
 #include "data/internal.h"
 #include "log/log.h"
 #include "store/batch.h"
@@ -39,7 +40,8 @@ static bool restore_horizon(struct engine *engine, struct error *err) {
     bool ok = store_get(store_latest(engine->store), STATE_TABLE, HORIZON_KEY, &arena, &stored, err);
     int64_t held_ms = stored.size == sizeof held_ms ? (int64_t)load_le64(stored.data) : HORIZON_NONE;
     arena_free(&arena);
-    engine->horizon = horizon_new(held_ms, &engine->reaper_alarm);
+    engine->clock = clock_guard_open(engine->directory.path);
+    engine->horizon = horizon_new(held_ms, engine->clock, &engine->reaper_alarm);
     return ok && (held_ms == HORIZON_NONE || save_horizon(engine, HORIZON_NONE, err));
 }
 
@@ -83,7 +85,7 @@ bool engine_open(const struct engine_options *options, struct engine **out, stru
     bool ok = directory_open(options->path, &engine->directory, err) &&
               replica_prepare_directory(&engine->directory, options->replica_set, err) &&
               store_open(engine->directory.store_path, engine->memory_bytes, &engine->store, err) &&
-              restore_horizon(engine, err) && recover_catalog(engine, err) && open_log(engine, options, err);
+              restore_horizon(engine, err) && recover_catalog(engine, err) && held_restore_floors(engine, err) && open_log(engine, options, err);
     if (!ok) {
         engine_close(engine);
     }
@@ -100,11 +102,12 @@ void engine_close(struct engine *engine) {
     struct error err;
     /* The flush spares the next start from replaying the write-ahead log. */
     if (engine->horizon != NULL &&
-        !(save_horizon(engine, horizon_now(engine->horizon), &err) && store_flush(engine->store, &err))) {
+        !(save_horizon(engine, horizon_now(engine->horizon), &err) && held_save_floors(engine, &err) && store_flush(engine->store, &err))) {
         logger_write(LOGGER_ERROR, "STORE", "%s", err.message);
     }
     catalog_release_all(engine);
     horizon_free(engine->horizon);
+    clock_guard_close(engine->clock);
     log_close(engine->log);
     store_close(engine->store);
     directory_close(&engine->directory);
@@ -118,6 +121,10 @@ struct operations *engine_operations(struct engine *engine) {
 
 struct horizon *engine_horizon(struct engine *engine) {
     return engine->horizon;
+}
+
+struct clock_guard *engine_clock(struct engine *engine) {
+    return engine->clock;
 }
 
 struct replica *engine_replica(struct engine *engine) {

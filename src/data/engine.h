@@ -23,6 +23,7 @@ void engine_close(struct engine *engine);
 
 struct operations *engine_operations(struct engine *engine);
 struct horizon *engine_horizon(struct engine *engine);
+struct clock_guard *engine_clock(struct engine *engine);
 struct replica *engine_replica(struct engine *engine); /* NULL on a single server. */
 /* False on a member of a replica set that is not its primary. */
 bool engine_is_writable(const struct engine *engine);

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "data/garbage.h"
 #include "data/gate.h"
+#include "data/held.h"
 #include "data/horizon.h"
 #include "data/internal.h"
 #include "store/replay.h"
@@ -224,6 +225,7 @@ static void forget_horizon(void *context) {
     struct follower *follower = context;
     struct horizon *horizon = follower->engine->horizon;
     horizon_release(horizon, horizon_held_ms(horizon));
+    held_forget_floors(follower->engine);
 }
 
 static bool has_data(void *context) {

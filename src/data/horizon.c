@@ -1,6 +1,5 @@
 #include "data/horizon.h"
 
-#include "base/clock.h"
 #include "base/memory.h"
 
 struct horizon {
@@ -8,12 +7,13 @@ struct horizon {
     /* The latest horizon that anybody has been given. It is raised before it is handed out, so whatever any reader
      * has hidden lies at or before it. */
     _Atomic int64_t mark_ms;
+    struct clock_guard *clock;
     struct alarm *reaper;
 };
 
-struct horizon *horizon_new(int64_t held_ms, struct alarm *reaper) {
+struct horizon *horizon_new(int64_t held_ms, struct clock_guard *clock, struct alarm *reaper) {
     struct horizon *horizon = memory_zeroed(sizeof *horizon);
-    *horizon = (struct horizon){.mode = HORIZON_BRAKE, .mark_ms = held_ms, .reaper = reaper};
+    *horizon = (struct horizon){.mode = HORIZON_BRAKE, .mark_ms = held_ms, .clock = clock, .reaper = reaper};
     return horizon;
 }
 
@@ -21,11 +21,15 @@ void horizon_free(struct horizon *horizon) {
     free(horizon);
 }
 
+int64_t horizon_clock_ms(struct horizon *horizon) {
+    return clock_guard_now_ms(horizon->clock);
+}
+
 static int64_t advance(struct horizon *horizon, bool *held) {
     enum horizon_mode mode = horizon->mode;
     /* The mark is read before the clock, so a mark ahead of the clock is a real step back and not a race. */
     int64_t mark_ms = mode == HORIZON_BRAKE ? HORIZON_NONE : horizon->mark_ms;
-    int64_t wanted_ms = mode == HORIZON_EXACT ? clock_wall_ms() : HORIZON_NONE;
+    int64_t wanted_ms = mode == HORIZON_EXACT ? horizon_clock_ms(horizon) : HORIZON_NONE;
     *held = mark_ms > wanted_ms;
     while (mark_ms < wanted_ms && !atomic_compare_exchange_weak(&horizon->mark_ms, &mark_ms, wanted_ms)) {
     }
@@ -49,7 +53,7 @@ int64_t horizon_held_ms(struct horizon *horizon) {
 
 int64_t horizon_removal_limit(struct horizon *horizon) {
     int64_t now_ms = horizon_now(horizon);
-    return horizon->mode == HORIZON_PERIODIC ? max_int64(now_ms, clock_wall_ms()) : now_ms;
+    return horizon->mode == HORIZON_PERIODIC ? max_int64(now_ms, horizon_clock_ms(horizon)) : now_ms;
 }
 
 enum horizon_mode horizon_mode(struct horizon *horizon) {

@@ -1,6 +1,7 @@
 /* data/index.h: the definition of one index. It is immutable and lives as long as the schema that holds it. */
 #pragma once
 
+#include "data/steering.h"
 #include "doc/collation.h"
 #include "doc/path.h"
 
@@ -42,6 +43,7 @@ struct index {
     uint32_t multikey; /* Bit i: some document has had an array on the path of field i. */
 
     int64_t lifetime_s; /* expireAfterSeconds, or -1. */
+    struct steering steering;
     struct index_activity *activity;
 };
 
@@ -49,6 +51,11 @@ struct index {
 struct index_activity {
     _Atomic int64_t uses; /* Counted by the planner, for $indexStats. */
     int64_t since_ms;
+    /* Counted by data/ledger.h: */
+    _Atomic int64_t removed_documents;
+    _Atomic int64_t removed_bytes;
+    _Atomic int64_t displaced; /* Held-back documents whose key or room a write took. */
+    _Atomic int64_t wrong_type_writes;
 };
 
 /* The stored name of a collection's _id index. */

@@ -21,6 +21,7 @@
 #define STATE_TABLE ((struct store_table){STORE_META, 3})    /* A name: a fact about this copy of the data. */
 
 #define RECEIPTS_TABLE ((struct store_table){STORE_META, 5}) /* See receipt.c. Table 4 is log/'s. */
+#define FLOORS_TABLE ((struct store_table){STORE_META, 6}) /* Collection id: its floor at the last clean stop. */
 enum counter { COUNTER_DOCUMENTS, COUNTER_BYTES, COUNTER_GARBAGE_BYTES };
 
 struct id_key {
@@ -50,6 +51,7 @@ struct engine {
     struct follower *follower;
     struct open_receipts open_receipts[OPEN_RECEIPT_LISTS];
     struct operations *operations;
+    struct clock_guard *clock;
     struct horizon *horizon;
     size_t memory_bytes;
     _Atomic int64_t client_wrote_us; /* On the steady clock. */
@@ -67,6 +69,8 @@ struct engine {
     _Atomic int64_t expired_keys;
     _Atomic int64_t range_deletes;
     atomic_bool has_dropped_tables;
+    _Atomic int64_t warning_period; /* For ledger.c, as is the next. */
+    _Atomic int64_t warnings;
 };
 
 /* Removed documents whose bytes are still in the files. */
@@ -87,6 +91,7 @@ struct collection {
 
     _Atomic int64_t documents;
     _Atomic int64_t bytes;
+    _Atomic int64_t floor_ms; /* See data/held.h. HORIZON_NONE for none. */
 
     /* Its mutex also guards the four fields after it. The first two change only behind the gate (data/gate.h), so
      * the holder of any claim may read them without it. */
@@ -115,11 +120,20 @@ struct frontier {
     size_t step_writes;   /* and the writes that removing them took. */
 };
 
+/* What a cap on the rate of removal still allows; see steering.c. */
+struct rate_credit {
+    int64_t amount;
+    _Atomic int64_t counted_ms;
+};
+
 struct index_runtime {
     struct index_activity activity; /* First, so that index->activity leads here. */
     atomic_int references;
     struct frontier frontier;
     struct extent removed;
+    struct rate_credit credit;
+    _Atomic int64_t wrong_type_quiet_until_us; /* For ledger.c, as is the next. */
+    _Atomic int64_t displaced_quiet_until_us;
 };
 
 static inline struct index_runtime *index_runtime(const struct index *index) {

@@ -4,7 +4,7 @@
 #include "data/definition.h"
 #include "data/entry.h"
 #include "data/fetch.h"
-#include "data/internal.h"
+#include "data/held.h"
 #include "doc/key.h"
 #include "store/view.h"
 
@@ -29,7 +29,7 @@ bool read_open(struct operation *op, struct collection *collection, enum read_ki
     bool ok = true;
     pthread_mutex_lock(&latches->mutex);
     for (;;) {
-        out->horizon_ms = collection->schema->expires ? horizon_now(engine->horizon) : HORIZON_NONE;
+        out->horizon_ms = collection->schema->expires ? collection_horizon(collection) : HORIZON_NONE;
         if (!latch_blocks_reader(latches, out->horizon_ms) ||
             !(ok = operation_wait(op, &latches->released, &latches->mutex, err))) {
             break;

@@ -82,6 +82,10 @@ static bool parse_index(const struct index_definition *definition, struct arena 
         .hidden = flag_option(spec, "hidden"),
         .lifetime_s = integer_option(spec, "expireAfterSeconds", -1),
     };
+    if (!steering_parse(arena_copy(arena, definition->removal), &index->steering, err)) {
+        return false;
+    }
+    index->steering.shortening = definition->shortening;
     struct slice filter = bytes_option(spec, "partialFilterExpression");
     return parse_fields(index, arena, err) &&
            collation_parse(bytes_option(spec, "collation"), arena, &index->collation, err) &&
@@ -102,6 +106,7 @@ static bool parse_indexes(const struct definition *definition, const struct sche
         index->unique |= i == 0;
         index->activity = share_activity(previous != NULL ? schema_index_with_id(previous, index->id) : NULL, arena);
         schema->expires |= index_expires(index);
+        schema->steered |= steering_is_set(&index->steering);
     }
     return true;
 }
@@ -184,6 +189,10 @@ int64_t index_deadline_of_date(const struct index *index, int64_t date_ms) {
         return DEADLINE_NEVER; /* As in MongoDB, a clustered collection keeps an _id from before 1970. */
     }
     return add_saturating(date_ms, min_int64(index->lifetime_s, INT64_MAX / 1000) * 1000);
+}
+
+int64_t index_date_of_deadline(const struct index *index, int64_t deadline_ms) {
+    return add_saturating(deadline_ms, -index_deadline_of_date(index, 0));
 }
 
 int64_t index_deadline(const struct index *index, struct slice document) {

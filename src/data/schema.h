@@ -32,6 +32,7 @@ struct schema {
     const struct index *indexes; /* In order of creation, so _id is first. Some may not be ready. */
     size_t index_count;
     bool expires; /* Some ready index has a lifetime. */
+    bool steered; /* Some index has steering. */
 };
 
 const struct schema *schema_retain(const struct schema *schema);
@@ -51,3 +52,5 @@ static inline bool index_expires(const struct index *index) {
 /* The deadline that an index with a lifetime gives to a date, and to a document. */
 int64_t index_deadline_of_date(const struct index *index, int64_t date_ms);
 int64_t index_deadline(const struct index *index, struct slice document);
+/* The latest date to which it gives this deadline or an earlier one. */
+int64_t index_date_of_deadline(const struct index *index, int64_t deadline_ms);

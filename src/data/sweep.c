@@ -1,6 +1,7 @@
 #include "data/sweep.h"
 
 #include "data/engine.h"
+#include "data/held.h"
 #include "data/sweep_step.h"
 
 struct alarm *sweep_alarm(struct engine *engine) {
@@ -31,7 +32,11 @@ int64_t sweep_next_deadline(const struct schema *schema) {
     return deadline_ms;
 }
 
-static bool begin_sweep(struct commit *commit, struct operation *op, struct collection *collection, int64_t until_ms,
+int64_t sweep_limit(struct collection *collection) {
+    return max_int64(horizon_removal_limit(collection->engine->horizon), collection_horizon(collection));
+}
+
+bool sweep_begin(struct commit *commit, struct operation *op, struct collection *collection, int64_t until_ms,
                         struct error *err) {
     commit_init(commit, op, collection);
     commit->claim.sweeps_ms = until_ms;
@@ -39,33 +44,36 @@ static bool begin_sweep(struct commit *commit, struct operation *op, struct coll
     return commit_begin(commit, err);
 }
 
-bool sweep_step(struct operation *op, struct collection *collection, uint32_t index_id, int64_t until_ms,
+bool sweep_step(struct operation *op, struct collection *collection, uint32_t index_id, struct sweep_order order,
                 struct sweep_result *out, struct error *err) {
     *out = (struct sweep_result){0};
-    if (until_ms == HORIZON_NONE) {
+    if (order.until_ms == HORIZON_NONE) {
         return true;
     }
     struct commit commit;
-    bool ok = begin_sweep(&commit, op, collection, until_ms, err);
+    bool ok = sweep_begin(&commit, op, collection, order.until_ms, err);
     if (ok) {
         /* Asked under the claim: the brake may have come on, or the horizon fallen, since the caller looked. */
-        until_ms = min_int64(until_ms, horizon_removal_limit(collection->engine->horizon));
+        order.until_ms = min_int64(order.until_ms, sweep_limit(collection));
         const struct index *index = schema_index_with_id(commit.schema, index_id);
-        ok = index == NULL || sweep_latched(&commit, index, until_ms, out, err);
+        ok = index == NULL || sweep_latched(&commit, index, order, out, err);
     }
     commit_end(&commit);
     return ok || err->code == ERROR_NAMESPACE_NOT_FOUND;
 }
 
-bool sweep_index(struct operation *op, struct collection *collection, uint32_t index_id, int64_t until_ms,
-                 struct error *err) {
+bool sweep_index(struct operation *op, struct collection *collection, uint32_t index_id, struct sweep_order order,
+                 int64_t *removed, struct error *err) {
     bool ok = true;
-    int64_t removed = 0;
-    for (struct sweep_result step = {.more = true}; ok && step.more; removed += step.documents) {
-        operation_set_progress(op, "Removing expired documents", removed, removed + collection->documents);
-        ok = operation_check_now(op, err) && sweep_step(op, collection, index_id, until_ms, &step, err);
+    int64_t done = 0;
+    for (struct sweep_result step = {.more = true}; ok && step.more; done += ok ? step.documents : 0) {
+        operation_set_progress(op, "Removing expired documents", done, done + collection->documents);
+        ok = operation_check_now(op, err) && sweep_step(op, collection, index_id, order, &step, err);
     }
     operation_set_progress(op, NULL, 0, 0);
+    if (removed != NULL) {
+        *removed += done;
+    }
     return ok;
 }
 
@@ -74,7 +82,7 @@ bool sweep_collection(struct operation *op, struct collection *collection, int64
     bool ok = true;
     for (size_t i = 0; ok && i < schema->index_count; i++) {
         if (index_expires(&schema->indexes[i])) {
-            ok = sweep_index(op, collection, schema->indexes[i].id, until_ms, err);
+            ok = sweep_index(op, collection, schema->indexes[i].id, (struct sweep_order){until_ms}, NULL, err);
         }
     }
     schema_release(schema);
@@ -91,7 +99,7 @@ bool sweep_settle(struct operation *op, struct engine *engine, struct error *err
     bool ok = true;
     /* A secondary can remove nothing, so it goes by its clock alone. */
     for (size_t i = 0; ok && engine_is_writable(engine) && i < collections.count; i++) {
-        ok = sweep_collection(op, collections.items[i], held_ms, err);
+        ok = held_settle(op, collections.items[i], err);
     }
     arena_free(&arena);
     if (ok) {
@@ -106,7 +114,7 @@ bool sweep_await_idle(struct operation *op, struct engine *engine, struct error 
     bool ok = true;
     for (size_t i = 0; ok && i < collections.count; i++) {
         struct commit commit;
-        ok = begin_sweep(&commit, op, collections.items[i], DEADLINE_NEVER - 1, err) ||
+        ok = sweep_begin(&commit, op, collections.items[i], DEADLINE_NEVER - 1, err) ||
              err->code == ERROR_NAMESPACE_NOT_FOUND;
         commit_end(&commit);
     }

@@ -13,20 +13,30 @@
 
 struct sweep_result {
     int64_t documents;
-    bool more; /* The step stopped at its size, not at a live document. */
+    bool more; /* The step stopped at its size, not at a document that must stay. */
 };
 
-/* Removes what has expired by until_ms through one index, or as much of it as data/bulk.h allows in one commit. It
- * does nothing if the index is gone, and removes nothing past horizon_removal_limit(). The caller holds no claim. */
-MUST_USE bool sweep_step(struct operation *op, struct collection *collection, uint32_t index_id, int64_t until_ms,
+/* What to remove: all that has expired by until_ms, as far as the index's steering allows. */
+struct sweep_order {
+    int64_t until_ms;
+    bool purges;      /* Whatever its steering says. */
+    size_t displaces; /* Unless 0: the same, but only this many, whose room a write needs. */
+};
+
+/* Carries out as much of the order as data/bulk.h allows in one commit, through one index. It does nothing if the
+ * index is gone, and removes nothing past sweep_limit(). The caller holds no claim. */
+MUST_USE bool sweep_step(struct operation *op, struct collection *collection, uint32_t index_id, struct sweep_order order,
                          struct sweep_result *out, struct error *err);
-/* Steps until nothing is left, with its progress in currentOp. */
-MUST_USE bool sweep_index(struct operation *op, struct collection *collection, uint32_t index_id, int64_t until_ms,
-                          struct error *err);
+/* Steps until it is done, with its progress in currentOp. It adds to *removed, unless that is NULL. */
+MUST_USE bool sweep_index(struct operation *op, struct collection *collection, uint32_t index_id, struct sweep_order order,
+                          int64_t *removed, struct error *err);
 MUST_USE bool sweep_collection(struct operation *op, struct collection *collection, int64_t until_ms,
                                struct error *err);
 
-/* If the horizon is held, removes everything up to it and lets it fall. */
+/* The latest deadline that may be removed now. */
+int64_t sweep_limit(struct collection *collection);
+
+/* If the horizon is held, removes what may be removed up to it, and lets it fall. */
 MUST_USE bool sweep_settle(struct operation *op, struct engine *engine, struct error *err);
 /* Waits for the removals that are in flight. */
 MUST_USE bool sweep_await_idle(struct operation *op, struct engine *engine, struct error *err);

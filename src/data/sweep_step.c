@@ -5,6 +5,7 @@
 #include "data/adjacent.h"
 #include "data/bulk.h"
 #include "data/dates.h"
+#include "data/ledger.h"
 #include "doc/key.h"
 #include "store/view.h"
 
@@ -280,10 +281,18 @@ static size_t step_keys(const struct frontier *frontier, struct bulk_limits limi
     return max_size(min_size(keys, keys_max), STEP_KEYS_MIN);
 }
 
-bool sweep_latched(struct commit *commit, const struct index *index, int64_t until_ms, struct sweep_result *out,
+static struct allowance allowance_for(const struct commit *commit, const struct index *index, struct sweep_order order) {
+    if (order.purges || order.displaces > 0 || !steering_is_set(&index->steering)) {
+        return (struct allowance){order.until_ms, order.displaces > 0 ? order.displaces : SIZE_MAX};
+    }
+    return steering_allow(index, order.until_ms, horizon_clock_ms(commit->collection->engine->horizon));
+}
+
+bool sweep_latched(struct commit *commit, const struct index *index, struct sweep_order order, struct sweep_result *out,
                    struct error *err) {
     *out = (struct sweep_result){0};
-    if (!deadline_has_passed(sweep_index_deadline(index), until_ms)) {
+    struct allowance allowed = allowance_for(commit, index, order);
+    if (allowed.documents == 0 || !deadline_has_passed(sweep_index_deadline(index), allowed.until_ms)) {
         return true;
     }
     ASSERT(store_batch_is_empty(commit->batch));
@@ -293,13 +302,14 @@ bool sweep_latched(struct commit *commit, const struct index *index, int64_t unt
     struct step step = {
         .commit = commit,
         .index = index,
-        .until_ms = until_ms,
-        .keys_max = step_keys(frontier, limits),
+        .until_ms = allowed.until_ms,
+        .keys_max = min_size(step_keys(frontier, limits), allowed.documents),
         .bytes_max = limits.bytes,
         .reads_documents = schema->capped || schema->index_count > (index->primary ? 1 : 2),
     };
     bool ok = list_due(&step, err) && (entry_count(&step) == 0 || stage_removals(&step, err));
     int64_t documents = commit->tally.expired_documents;
+    ledger_note_sweep(commit, index, order.displaces > 0);
     if (entry_count(&step) >= STEP_KEYS_MIN) {
         frontier->step_keys = entry_count(&step);
         frontier->step_writes = store_batch_count(commit->batch);
@@ -309,7 +319,8 @@ bool sweep_latched(struct commit *commit, const struct index *index, int64_t unt
     } else if ((ok = commit_flush(commit, err))) {
         buffer_set(&frontier->resume, step.resume);
         frontier->resume_ms = step.resume_ms;
-        *out = (struct sweep_result){.documents = documents, .more = step.more};
+        *out = (struct sweep_result){.documents = documents, .more = step.more && entry_count(&step) < allowed.documents};
+        steering_spend(index, order.purges || order.displaces > 0 ? 0 : documents);
     }
     bulk_free(&step.others);
     buffer_free(&step.listed);
@@ -318,12 +329,12 @@ bool sweep_latched(struct commit *commit, const struct index *index, int64_t unt
     return ok;
 }
 
-bool sweep_all_latched(struct commit *commit, const struct index *index, int64_t until_ms, struct error *err) {
+bool sweep_all_latched(struct commit *commit, const struct index *index, struct sweep_order order, struct error *err) {
     bool ok = true;
     for (size_t i = 0; i < commit->schema->index_count; i++) {
         const struct index *each = &commit->schema->indexes[i];
         for (struct sweep_result result = {.more = index == NULL || each == index}; ok && result.more;) {
-            ok = sweep_latched(commit, each, until_ms, &result, err);
+            ok = sweep_latched(commit, each, order, &result, err);
         }
     }
     return ok;

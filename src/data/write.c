@@ -4,6 +4,7 @@
 #include "base/logger.h"
 #include "data/duplicate.h"
 #include "data/gate.h"
+#include "data/held.h"
 #include "data/sweep.h"
 #include "data/writer.h"
 #include "doc/key.h"
@@ -75,8 +76,9 @@ static bool is_marked_multikey(struct writer *writer, const struct rewrite *rewr
 /* After the clock has stepped back, a new document can be live by the clock and yet behind the held horizon. Stored
  * now, it would be removed early, so it waits until the horizon has fallen. */
 static bool may_have_deadline(struct writer *writer, int64_t deadline_ms) {
-    if (writer_sees_expired(writer, deadline_ms) && deadline_ms > clock_wall_ms()) {
+    if (writer_sees_expired(writer, deadline_ms) && deadline_ms > horizon_clock_ms(writer->commit.collection->engine->horizon)) {
         writer->wants.settled_horizon = true;
+        writer->wants.deadline_ms = deadline_ms;
         return false;
     }
     return writer_touch(writer, deadline_ms);
@@ -276,7 +278,7 @@ static enum step attempt(struct job *job, const struct schema *schema, struct er
 static bool prepare_retry(struct operation *op, struct collection *collection, struct wants *wants, struct error *err) {
     bool ok = (wants->multikey_fields == 0 ||
                gate_mark_multikey(op, collection, wants->multikey_index, wants->multikey_fields, err)) &&
-              (!wants->settled_horizon || sweep_settle(op, collection->engine, err));
+              (!wants->settled_horizon || (sweep_settle(op, collection->engine, err) && held_admit(op, collection, wants->deadline_ms, err)));
     wants->multikey_fields = 0;
     wants->settled_horizon = false;
     return ok;

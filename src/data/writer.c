@@ -1,5 +1,6 @@
 #include "data/writer.h"
 
+#include "data/held.h"
 #include "store/view.h"
 
 bool writer_flush(struct writer *writer, struct error *err) {
@@ -43,5 +44,5 @@ bool writer_read(struct writer *writer, struct slice record, struct slice *docum
 
 bool writer_sees_expired(const struct writer *writer, int64_t deadline_ms) {
     return deadline_ms != DEADLINE_NEVER &&
-           deadline_has_passed(deadline_ms, horizon_now(writer->commit.collection->engine->horizon));
+           deadline_has_passed(deadline_ms, collection_horizon(writer->commit.collection));
 }

@@ -20,6 +20,7 @@ struct wants {
     uint32_t multikey_index;
     uint32_t multikey_fields;
     bool settled_horizon;
+    int64_t deadline_ms; /* The one that needs it settled. */
 };
 
 struct progress {

@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "base/thread.h"
 #include "data/garbage.h"
+#include "data/held.h"
 #include "data/sweep.h"
 #include "expiry/reaper.h"
 #include "expiry/reclaimer.h"
@@ -27,6 +28,7 @@ struct expiry {
     struct reclaimer reclaimer;
     struct worker reaper_worker;
     struct worker reclaimer_worker;
+    atomic_bool has_failed; /* The last pass. */
 
     pthread_mutex_t mutex; /* Guards the rest, and keeps the horizon's mode in step with the settings. */
     struct expiry_settings settings;
@@ -55,6 +57,9 @@ static void schedule_periodic_pass(struct expiry *expiry) {
 static struct expiry_settings apply(struct expiry *expiry, struct expiry_settings settings) {
     pthread_mutex_lock(&expiry->mutex);
     struct expiry_settings old = expiry->settings;
+    if (mode_for(old) == HORIZON_BRAKE) {
+        held_forget_floors(expiry->engine);
+    }
     expiry->settings = settings;
     schedule_periodic_pass(expiry);
     horizon_set_mode(engine_horizon(expiry->engine), mode_for(settings));
@@ -76,6 +81,7 @@ static int64_t await_period_us(struct expiry *expiry) {
 bool expiry_run_pass(struct expiry *expiry, struct error *err) {
     int64_t next_ms = 0;
     bool ok = reaper_pass(&expiry->reaper, &expiry->reaper_worker.op, &next_ms, err);
+    expiry->has_failed = !ok;
     alarm_set(sweep_alarm(expiry->engine), ok ? next_ms : ALARM_NOW);
     return ok;
 }
@@ -105,6 +111,8 @@ static int64_t serve_alarm(struct expiry *expiry) {
             ok = expiry_run_pass(expiry, &err);
         } else if (horizon_held_ms(horizon) != HORIZON_NONE) {
             ok = settle(expiry, &err);
+        } else {
+            ok = reaper_resume(&expiry->reaper, &expiry->reaper_worker.op, &err);
         }
     }
     if (!ok) {
@@ -146,6 +154,7 @@ static bool start_worker(struct expiry *expiry, struct worker *worker, const cha
 bool expiry_start(struct engine *engine, const struct expiry_options *options, struct expiry **out, struct error *err) {
     struct expiry *expiry = memory_zeroed(sizeof *expiry);
     expiry->engine = engine;
+    expiry->settings = options->settings;
     expiry->reaper =
         (struct reaper){.engine = engine, .observer = options->observer, .observer_context = options->observer_context};
     expiry->reclaimer.engine = engine;
@@ -183,11 +192,23 @@ void expiry_stop(struct expiry *expiry) {
     free(expiry);
 }
 
+struct engine *expiry_engine(const struct expiry *expiry) {
+    return expiry->engine;
+}
+
 struct expiry_settings expiry_settings(struct expiry *expiry) {
     pthread_mutex_lock(&expiry->mutex);
     struct expiry_settings settings = expiry->settings;
     pthread_mutex_unlock(&expiry->mutex);
     return settings;
+}
+
+bool expiry_awaits_period(struct expiry *expiry) {
+    pthread_mutex_lock(&expiry->mutex);
+    bool awaits = mode_for(expiry->settings) == HORIZON_PERIODIC && !expiry->has_failed &&
+                  clock_steady_us() < expiry->next_periodic_pass_us + RETRY_US;
+    pthread_mutex_unlock(&expiry->mutex);
+    return awaits;
 }
 
 /* Goes back, unless somebody has changed the settings again: the brake above all must stay on. */
@@ -201,15 +222,36 @@ static void revert(struct expiry *expiry, struct expiry_settings failed, struct 
 }
 
 bool expiry_configure(struct expiry *expiry, struct operation *op, struct expiry_settings settings, struct error *err) {
+    bool stops_hiding = mode_for(expiry_settings(expiry)) == HORIZON_EXACT && mode_for(settings) == HORIZON_PERIODIC;
+    if (stops_hiding && !held_check_none(op, expiry->engine, err)) {
+        return false;
+    }
     struct expiry_settings old = apply(expiry, settings);
     if (!settings.enabled) {
         return sweep_await_idle(op, expiry->engine, err);
     }
-    if (!sweep_settle(op, expiry->engine, err)) {
+    /* Checked again for what expired in between, which a floor has kept hidden. */
+    if (!sweep_settle(op, expiry->engine, err) || (stops_hiding && !held_check_none(op, expiry->engine, err))) {
         revert(expiry, settings, old);
         return false;
     }
     return true;
+}
+
+bool expiry_purge(struct expiry *expiry, struct operation *op, struct collection *collection, uint32_t index_id,
+                  int64_t *removed, struct error *err) {
+    if (!expiry_settings(expiry).enabled) {
+        return error_set(err, ERROR_ILLEGAL_OPERATION,
+                         "the brake is on (ttlMonitorEnabled is false), so nothing has expired; release it first");
+    }
+    struct sweep_order order = {sweep_limit(collection), .purges = true};
+    return sweep_index(op, collection, index_id, order, removed, err) && held_lower_floor(op, collection, err);
+}
+
+int64_t expiry_accept_clock(struct expiry *expiry) {
+    int64_t leap_ms = clock_guard_accept(engine_clock(expiry->engine));
+    alarm_set(sweep_alarm(expiry->engine), ALARM_NOW);
+    return leap_ms;
 }
 
 bool expiry_compact(struct expiry *expiry, struct operation *op, struct collection *collection, struct error *err) {

@@ -39,10 +39,20 @@ void expiry_stop(struct expiry *expiry);
 /* One pass of the reaper, in the caller's thread. Only for a manual expiry. */
 MUST_USE bool expiry_run_pass(struct expiry *expiry, struct error *err);
 
+struct engine *expiry_engine(const struct expiry *expiry);
 struct expiry_settings expiry_settings(struct expiry *expiry);
-/* Leaving exact mode for periodic mode first removes what has expired; that wait can be killed. */
+/* Whether it is in periodic mode, and asleep until a pass that is not yet late. */
+bool expiry_awaits_period(struct expiry *expiry);
+/* Leaving exact mode for periodic mode first removes what has expired; that wait can be killed. It is refused
+ * while steering holds expired documents back. */
 MUST_USE bool expiry_configure(struct expiry *expiry, struct operation *op, struct expiry_settings settings,
                                struct error *err);
+
+/* Removes what one index has expired, whatever its steering says, and adds the number to *removed. */
+MUST_USE bool expiry_purge(struct expiry *expiry, struct operation *op, struct collection *collection, uint32_t index_id,
+                           int64_t *removed, struct error *err);
+/* The operator's word for data/clock_guard.h. Returns the leap that it accepts. */
+int64_t expiry_accept_clock(struct expiry *expiry);
 
 /* Gives back the disk that the collection's removed documents hold, now rather than in due course. */
 MUST_USE bool expiry_compact(struct expiry *expiry, struct operation *op, struct collection *collection,

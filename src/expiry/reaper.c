@@ -1,6 +1,7 @@
 #include "expiry/reaper.h"
 
 #include "base/clock.h"
+#include "data/held.h"
 #include "data/sweep.h"
 #include "doc/builder.h"
 
@@ -17,6 +18,7 @@ struct pass {
     struct operation *op;
     int64_t started_us;
     uint32_t operations_seen;
+    bool resumes; /* It only goes on with what steering kept the last pass from removing. */
     bool more;
     int64_t next_ms;
 };
@@ -26,7 +28,7 @@ static struct slice describe(const struct index *index, int64_t until_ms, struct
     struct builder command = builder_document(arena);
     builder_open_document(&command, "q");
     builder_open_field(&command, index->fields[0].path.text, BSON_TYPE_DOCUMENT);
-    builder_add(&command, "$lte", value_date(add_saturating(until_ms, -index_deadline_of_date(index, 0))));
+    builder_add(&command, "$lte", value_date(index_date_of_deadline(index, until_ms)));
     builder_close(&command);
     builder_close(&command);
     builder_add(&command, "hint", value_text(index->name));
@@ -70,7 +72,7 @@ static bool take_turn(struct pass *pass, struct collection *collection, const st
     bool ok = true;
     while (ok && step.more && removal.duration_us < TURN_US) {
         int64_t step_started_us = clock_steady_us();
-        ok = operation_check_now(op, err) && sweep_step(op, collection, index->id, until_ms, &step, err);
+        ok = operation_check_now(op, err) && sweep_step(op, collection, index->id, (struct sweep_order){until_ms}, &step, err);
         removal.documents += ok ? step.documents : 0;
         if (ok && step.more) {
             pace(pass, clock_steady_us() - step_started_us);
@@ -85,37 +87,55 @@ static bool take_turn(struct pass *pass, struct collection *collection, const st
     return ok;
 }
 
+static bool serve_collection(struct pass *pass, struct collection *collection, int64_t until_ms, int64_t now_ms,
+                             struct error *err) {
+    const struct schema *schema = collection_schema(collection);
+    bool ok = true;
+    for (size_t i = 0; schema->expires && i < schema->index_count; i++) {
+        const struct index *index = &schema->indexes[i];
+        bool is_steered = steering_is_set(&index->steering);
+        int64_t deadline_ms = sweep_index_deadline(index);
+        if (deadline_has_passed(deadline_ms, until_ms) &&
+            (is_steered ? steering_ready_ms(index, deadline_ms, now_ms) <= now_ms : !pass->resumes)) {
+            ok = take_turn(pass, collection, schema, index, until_ms, err) && ok;
+            deadline_ms = sweep_index_deadline(index);
+        }
+        pass->reaper->left_backlog |= is_steered && deadline_has_passed(deadline_ms, until_ms);
+        pass->next_ms = min_int64(pass->next_ms, steering_ready_ms(index, deadline_ms, now_ms));
+    }
+    schema_release(schema);
+    return ok && (pass->resumes || held_lower_floor(pass->op, collection, err));
+}
+
 /* A failure in one collection keeps no other from its turn. */
 static bool run_round(struct pass *pass, struct error *err) {
-    struct engine *engine = pass->reaper->engine;
+    struct reaper *reaper = pass->reaper;
+    struct horizon *horizon = engine_horizon(reaper->engine);
     struct arena arena = {0};
-    struct collection_list collections = catalog_list_unsorted(engine, &arena);
-    int64_t until_ms = horizon_removal_limit(engine_horizon(engine));
+    struct collection_list collections = catalog_list_unsorted(reaper->engine, &arena);
+    if (!pass->resumes) {
+        reaper->until_ms = horizon_removal_limit(horizon);
+    }
+    int64_t now_ms = horizon_clock_ms(horizon);
     bool ok = true;
+    reaper->left_backlog = false;
     pass->more = false;
     pass->next_ms = DEADLINE_NEVER;
     for (size_t c = 0; c < collections.count; c++) {
-        const struct schema *schema = collection_schema(collections.items[c]);
-        for (size_t i = 0; schema->expires && i < schema->index_count; i++) {
-            const struct index *index = &schema->indexes[i];
-            if (deadline_has_passed(sweep_index_deadline(index), until_ms)) {
-                ok = take_turn(pass, collections.items[c], schema, index, until_ms, err) && ok;
-            }
-        }
-        pass->next_ms = min_int64(pass->next_ms, sweep_next_deadline(schema));
-        schema_release(schema);
+        ok = serve_collection(pass, collections.items[c], reaper->until_ms, now_ms, err) && ok;
     }
     arena_free(&arena);
     return ok;
 }
 
-bool reaper_pass(struct reaper *reaper, struct operation *op, int64_t *next_ms, struct error *err) {
+static bool run_pass(struct reaper *reaper, struct operation *op, bool resumes, int64_t *next_ms, struct error *err) {
     operation_begin(op, "none", "", (struct slice){0});
     struct pass pass = {
         .reaper = reaper,
         .op = op,
         .started_us = clock_steady_us(),
         .operations_seen = operations_begun(op->registry),
+        .resumes = resumes,
         .more = true,
     };
     bool ok = true;
@@ -123,8 +143,18 @@ bool reaper_pass(struct reaper *reaper, struct operation *op, int64_t *next_ms, 
         ok = run_round(&pass, err);
     }
     ok = ok && sweep_settle(op, reaper->engine, err);
-    reaper->passes++;
     *next_ms = pass.next_ms;
     operation_end(op);
     return ok;
+}
+
+bool reaper_pass(struct reaper *reaper, struct operation *op, int64_t *next_ms, struct error *err) {
+    bool ok = run_pass(reaper, op, false, next_ms, err);
+    reaper->passes++;
+    return ok;
+}
+
+bool reaper_resume(struct reaper *reaper, struct operation *op, struct error *err) {
+    int64_t next_ms = 0;
+    return !reaper->left_backlog || run_pass(reaper, op, true, &next_ms, err);
 }

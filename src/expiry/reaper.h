@@ -4,7 +4,7 @@
  * Ownership: borrows the engine. One thread at a time may run a pass; any thread may read the counts.
  * Invariants:
  *   R1  Indexes take turns of bounded length, so one backlog starves no other.
- *   R2  It pauses only for live traffic, and the older its backlog the less, so it cannot fall behind for good. */
+ *   R2  Steering aside, it pauses only for live traffic, and the older its backlog the less, so it cannot fall behind for good. */
 #pragma once
 
 #include "expiry/expiry.h"
@@ -13,6 +13,8 @@ struct reaper {
     struct engine *engine;
     expiry_observer observer;
     void *observer_context;
+    int64_t until_ms;  /* How far the last pass was to remove, */
+    bool left_backlog; /* and whether steering kept it from some of that. */
 
     _Atomic int64_t passes;
     _Atomic int64_t turns;
@@ -24,3 +26,6 @@ struct reaper {
 /* Removes expired documents until it has caught up, as an operation of its own on `op`, which must be idle.
  * *next_ms is when the next pass will have something to do. */
 MUST_USE bool reaper_pass(struct reaper *reaper, struct operation *op, int64_t *next_ms, struct error *err);
+/* Between the passes of periodic mode, which would otherwise defeat a cap and could miss the hours: removes what
+ * steering kept the last pass from removing, and now allows. */
+MUST_USE bool reaper_resume(struct reaper *reaper, struct operation *op, struct error *err);

@@ -23,6 +23,7 @@ struct index_report {
     const struct index *index; /* Its name, pattern, lifetime_s and steering. */
     int64_t next_deadline_ms;  /* The first that has not passed, or DEADLINE_NEVER. */
     int64_t backlog;           /* Expired documents that are still stored. */
+    int64_t backlog_bytes;
     int64_t lag_ms;            /* Since the deadline of the oldest of them. */
     enum hold hold;
     int64_t overdue_ms; /* The part of the lag that no hold explains. It grows if removal has stalled. */
@@ -45,7 +46,7 @@ struct report {
     size_t index_count; /* 0 for a view, or if nothing expires: then nothing is read. */
 };
 
-/* *out, and what it points to, lives until the arena is reset. Fails with NamespaceNotFound after a drop. */
+/* *out, and what it points to, lives until the arena is reset. */
 MUST_USE bool report_collection(struct expiry *expiry, struct operation *op, struct collection *collection,
                                 struct report_options options, struct arena *arena, struct report *out,
                                 struct error *err);

@@ -1,6 +1,7 @@
 /* store/directory.h: the data directory.
  *
  *     ebb.format   the format's version, as a line of text; locked by the process that has the directory open
+ *     clock        the time line of data/clock_guard.h
  *     store/       RocksDB's files
  *     scratch/     temporary files */
 #pragma once

@@ -61,6 +61,9 @@ const COMMANDS = {
   validate: [ADMINS, 'absent'],
   compact: [ADMINS, 'absent'],
   profile: [ADMINS, 0],
+  expiryReport: [`${READERS} ${ADMINS} ${MONITORS} backup`, 'c'],
+  expiryPurge: [`${ADMINS} restore`, 'absent'],
+  expiryAcceptClock: [HOST_MANAGERS, 1, {}, 'admin'],
 
   createUser: [USER_ADMINS, 'ada', { pwd: '', roles: [] }],
   updateUser: [USER_ADMINS, 'ada', { customData: {} }],

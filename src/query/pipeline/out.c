@@ -29,10 +29,12 @@ struct out_stage {
 struct layout {
     struct slice options;
     struct slice indexes; /* A BSON array of specs, without that of _id. */
+    struct slice removals; /* A BSON array with each index's settings for data/steering.h, that of _id too. */
 };
 
 static bool read_layout(struct out_stage *stage, struct layout *out, struct error *err) {
     struct builder indexes = builder_array(stage->base.arena);
+    struct builder removals = builder_array(stage->base.arena);
     struct target target = target_open(stage->command->engine, stage->destination.ns);
     const struct schema *schema = target.schema;
     bool ok = target_refuse_view(&target, err) &&
@@ -41,7 +43,11 @@ static bool read_layout(struct out_stage *stage, struct layout *out, struct erro
     for (size_t i = 1; schema != NULL && i < schema->index_count; i++) {
         builder_push(&indexes, value_document(schema->indexes[i].spec));
     }
+    for (size_t i = 0; schema != NULL && schema->steered && i < schema->index_count; i++) {
+        builder_push(&removals, value_document(schema->indexes[i].steering.settings));
+    }
     out->indexes = builder_finish(&indexes);
+    out->removals = builder_finish(&removals);
     out->options = schema == NULL || document_is_empty(schema->options)
                        ? document_empty()
                        : arena_copy(stage->base.arena, schema->options);
@@ -49,21 +55,28 @@ static bool read_layout(struct out_stage *stage, struct layout *out, struct erro
     return ok;
 }
 
-static bool build_indexes(struct operation *op, struct collection *collection, struct slice indexes,
+static bool steer_indexes(struct change *change, struct slice removals, struct error *err) {
+    struct index_edit edits[INDEXES_MAX];
+    size_t count = 0;
+    FOR_EACH_FIELD (removal, removals) {
+        const struct index *index = &change->schema->indexes[count];
+        edits[count++] = (struct index_edit){.id = index->id, .spec = index->spec, .removal = removal.value.bytes};
+    }
+    return count == 0 || change_apply(change, (struct slice){0}, edits, count, err);
+}
+
+static bool build_indexes(struct operation *op, struct collection *collection, const struct layout *layout,
                           struct error *err) {
     struct slice specs[INDEXES_MAX];
     size_t count = 0;
-    FOR_EACH_FIELD (spec, indexes) {
+    FOR_EACH_FIELD (spec, layout->indexes) {
         specs[count++] = spec.value.bytes;
     }
     struct change change;
-    if (count == 0) {
-        return true;
-    }
     if (!change_begin(op, collection, &change, err)) {
         return false;
     }
-    bool ok = change_build_indexes(&change, specs, count, err);
+    bool ok = (count == 0 || change_build_indexes(&change, specs, count, err)) && steer_indexes(&change, layout->removals, err);
     change_end(&change);
     return ok;
 }
@@ -108,7 +121,7 @@ static bool fill(struct out_stage *stage, struct operation *op, struct collectio
 static bool check_unchanged(struct out_stage *stage, const struct layout *before, struct error *err) {
     struct layout now;
     return read_layout(stage, &now, err) &&
-           ((slice_equal(now.options, before->options) && slice_equal(now.indexes, before->indexes)) ||
+           ((slice_equal(now.options, before->options) && slice_equal(now.indexes, before->indexes) && slice_equal(now.removals, before->removals)) ||
             error_set(err, ERROR_COMMAND_FAILED,
                       "the options or indexes of \"%s\" changed while $out ran; run it again", stage->destination.ns));
 }
@@ -125,7 +138,7 @@ static bool replace_target(struct out_stage *stage, struct operation *op, struct
                         document_with(arena, layout.options, "temp", value_bool(true)), &temporary, NULL, err)) {
         return false;
     }
-    bool ok = build_indexes(op, temporary, layout.indexes, err) && fill(stage, op, temporary, err) &&
+    bool ok = build_indexes(op, temporary, &layout, err) && fill(stage, op, temporary, err) &&
               check_unchanged(stage, &layout, err) && catalog_rename(op, temporary, stage->destination.ns, true, err);
     struct error ignored;
     if (!ok && !catalog_drop(op, temporary, &ignored)) {

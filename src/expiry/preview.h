@@ -1,0 +1,37 @@
+/* expiry/preview.h: the dry run of a TTL rule. It reads every document once and changes nothing.
+ *
+ * The rule is judged at the moment that the run begins. The documents are read a few thousand to a snapshot, so each
+ * counts as it was when the run reached it. */
+#pragma once
+
+#include "data/catalog.h"
+#include "expiry/advice.h"
+
+enum { PREVIEW_SAMPLES_MAX = 5, PREVIEW_SAMPLE_SIZE_MAX = 16 * KIB };
+
+/* The covered documents that will never expire for one reason. */
+struct preview_cause {
+    bson_type_t type; /* Of the first value on the path, or VALUE_MISSING. */
+    int64_t documents;
+    struct value sample_ids[PREVIEW_SAMPLES_MAX];
+    size_t sample_count;
+    struct advice advice;
+    int64_t converts;       /* Those to which the advice gives a deadline, */
+    int64_t converts_to_due; /* and one that has passed. */
+};
+
+/* Each stored document is in one of the counts. */
+struct preview {
+    int64_t now_ms;
+    int64_t due;
+    int64_t due_bytes;
+    int64_t later;
+    int64_t hidden;    /* Expired by the rules in force. */
+    int64_t uncovered; /* Left out by a partial filter. */
+    const struct preview_cause *causes; /* In the order of their types' numbers. */
+    size_t cause_count;
+};
+
+/* `spec` is that of an index with a lifetime, in its listed form. *out lives in op->arena. */
+MUST_USE bool preview_rule(struct operation *op, struct collection *collection, struct slice spec, struct preview *out,
+                           struct error *err);

@@ -1,0 +1,109 @@
+#include "expiry/report.h"
+
+#include <stdlib.h>
+
+#include "data/census.h"
+#include "data/clock_guard.h"
+
+static const int64_t span_ms[REPORT_SPAN_COUNT] = {MINUTE_MS, HOUR_MS, DAY_MS, WEEK_DAYS *DAY_MS};
+
+static int compare_bins(const void *left, const void *right) {
+    const struct census_bin *a = left;
+    const struct census_bin *b = right;
+    return (a->end_ms > b->end_ms) - (a->end_ms < b->end_ms);
+}
+
+/* The backlog, a bin that ends with each span and each step, and the rest. */
+static struct census_bin *lay_out_bins(struct report_options options, int64_t now_ms, struct arena *arena,
+                                       size_t *count) {
+    struct census_bin *bins = ARENA_ARRAY(arena, struct census_bin, REPORT_SPAN_COUNT + options.steps + 2);
+    *count = 0;
+    for (size_t i = 0; i <= options.steps; i++) {
+        bins[(*count)++].end_ms = now_ms + (int64_t)i * options.step_ms;
+    }
+    for (size_t i = 0; i < REPORT_SPAN_COUNT; i++) {
+        bins[(*count)++].end_ms = now_ms + span_ms[i];
+    }
+    bins[(*count)++].end_ms = DEADLINE_NEVER;
+    qsort(bins, *count, sizeof *bins, compare_bins);
+    return bins;
+}
+
+static void add_up_coming(const struct census_bin *bins, size_t count, struct report_options options,
+                          struct arena *arena, struct index_report *out) {
+    int64_t *forecast = ARENA_ARRAY(arena, int64_t, options.steps);
+    out->forecast = forecast;
+    out->next_deadline_ms = bins[count - 1].first_ms;
+    for (size_t i = 1; i < count - 1; i++) {
+        int64_t ahead_ms = bins[i].end_ms - bins[0].end_ms;
+        for (size_t span = 0; span < REPORT_SPAN_COUNT; span++) {
+            out->due[span] += ahead_ms <= span_ms[span] ? bins[i].documents : 0;
+        }
+        if (ahead_ms <= (int64_t)options.steps * options.step_ms) {
+            forecast[(ahead_ms - 1) / options.step_ms] += bins[i].documents;
+        }
+        out->next_deadline_ms = min_int64(out->next_deadline_ms, bins[i].first_ms);
+        out->estimated |= bins[i].estimated;
+    }
+}
+
+static int64_t since_ms(int64_t then_ms, int64_t now_ms) {
+    return then_ms < now_ms ? add_saturating(now_ms, -max_int64(then_ms, -INT64_MAX)) : 0;
+}
+
+static void explain_lag(struct expiry *expiry, int64_t oldest_ms, int64_t now_ms, struct index_report *out) {
+    struct expiry_settings settings = expiry_settings(expiry);
+    int64_t waited_ms = since_ms(steering_kept_until_ms(out->index, oldest_ms), now_ms);
+    out->lag_ms = since_ms(oldest_ms, now_ms);
+    out->hold = settings.enabled ? steering_hold(out->index, oldest_ms, now_ms) : HOLD_BRAKE;
+    if (out->hold == HOLD_NONE && !engine_is_writable(expiry_engine(expiry))) {
+        out->hold = HOLD_SECONDARY;
+    } else if (out->hold == HOLD_NONE && out->backlog > 0 && expiry_awaits_period(expiry)) {
+        out->hold = HOLD_PERIOD;
+    }
+    out->overdue_ms = out->hold == HOLD_NONE ? waited_ms : 0;
+}
+
+static void release_schema(void *resource) {
+    schema_release(resource);
+}
+
+bool report_collection(struct expiry *expiry, struct operation *op, struct collection *collection,
+                       struct report_options options, struct arena *arena, struct report *out, struct error *err) {
+    ASSERT(options.steps <= REPORT_STEPS_MAX && (options.steps == 0 || options.step_ms > 0));
+    const struct schema *schema = collection_schema(collection);
+    arena_defer(arena, release_schema, (void *)schema);
+    *out = (struct report){.schema = schema, .now_ms = horizon_clock_ms(engine_horizon(expiry_engine(expiry)))};
+    if (!schema->expires) {
+        return true;
+    }
+    struct index_report *indexes = ARENA_ARRAY(arena, struct index_report, schema->index_count);
+    out->indexes = indexes;
+    struct arena scratch = {0};
+    size_t count = 0;
+    struct census_bin *bins = lay_out_bins(options, out->now_ms, &scratch, &count);
+    bool ok = true;
+    for (const struct index *index = schema->indexes; ok && index < schema->indexes + schema->index_count; index++) {
+        if (index_expires(index) && (ok = census_take(op, collection, index, bins, count, options.entries_max, err))) {
+            struct index_report *report = &indexes[out->index_count++];
+            *report = (struct index_report){
+                .index = index,
+                .backlog = bins[0].documents,
+                .backlog_bytes = bins[0].bytes,
+                .estimated = bins[0].estimated,
+                .removed_documents = index->activity->removed_documents,
+                .removed_bytes = index->activity->removed_bytes,
+                .displaced = index->activity->displaced,
+                .wrong_type_writes = index->activity->wrong_type_writes,
+            };
+            add_up_coming(bins, count, options, arena, report);
+            explain_lag(expiry, bins[0].first_ms, out->now_ms, report);
+        }
+    }
+    arena_free(&scratch);
+    return ok;
+}
+
+int64_t report_clock_leap_ms(struct expiry *expiry) {
+    return clock_guard_leap_ms(engine_clock(expiry_engine(expiry)));
+}
