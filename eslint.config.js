@@ -17,6 +17,10 @@ export default [
     },
   },
   {
+    files: ['src/server/http/page/*.js'],
+    languageOptions: { sourceType: 'script', globals: globals.browser },
+  },
+  {
     files: ['**/*.mongosh.js'],
     languageOptions: { sourceType: 'script', globals: readonly('db', 'print', 'printjson', 'sleep', 'EJSON') },
   },

@@ -42,13 +42,7 @@ static void add_network(struct service *service, struct builder *out) {
 }
 
 static void add_opcounters(struct service *service, struct builder *out) {
-    struct usage_totals totals = usage_totals(service->usage);
-    add_long(out, "insert", totals.operations[KIND_INSERT]);
-    add_long(out, "query", totals.operations[KIND_QUERY]);
-    add_long(out, "update", totals.operations[KIND_UPDATE]);
-    add_long(out, "delete", totals.operations[KIND_REMOVE]);
-    add_long(out, "getmore", totals.operations[KIND_GETMORE]);
-    add_long(out, "command", totals.operations[KIND_COMMAND]);
+    usage_add_operations(usage_totals(service->usage), out);
 }
 
 static void add_storage_engine(struct service *service, struct builder *out) {
@@ -130,7 +124,7 @@ static const struct {
 } status_sections[] = {
     {"connections", add_connections}, {"logicalSessionRecordCache", add_sessions}, {"network", add_network},
     {"opcounters", add_opcounters},   {"storageEngine", add_storage_engine},       {"mem", add_memory},
-    {"metrics", add_metrics}, {"clockGuard", report_clock_guard},
+    {"metrics", add_metrics},         {"clockGuard", report_clock_guard},
 };
 
 static bool is_wanted(const struct request *request, const char *section) {

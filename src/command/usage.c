@@ -160,6 +160,15 @@ struct usage_totals usage_totals(struct usage *usage) {
     return sum;
 }
 
+void usage_add_operations(struct usage_totals totals, struct builder *out) {
+    builder_add(out, "insert", value_int64(totals.operations[KIND_INSERT]));
+    builder_add(out, "query", value_int64(totals.operations[KIND_QUERY]));
+    builder_add(out, "update", value_int64(totals.operations[KIND_UPDATE]));
+    builder_add(out, "delete", value_int64(totals.operations[KIND_REMOVE]));
+    builder_add(out, "getmore", value_int64(totals.operations[KIND_GETMORE]));
+    builder_add(out, "command", value_int64(totals.operations[KIND_COMMAND]));
+}
+
 struct usage_of_collection usage_of_collection(struct usage *usage, const char *ns) {
     struct usage_of_collection sum = {0};
     for (size_t i = 0; i < STRIPES; i++) {

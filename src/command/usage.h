@@ -30,6 +30,8 @@ void usage_count_request(const struct request *request, int64_t duration_us);
 void usage_count_traffic(const struct client *client, size_t bytes_in, size_t bytes_out);
 
 struct usage_totals usage_totals(struct usage *usage);
+/* Adds the fields of serverStatus().opcounters. */
+void usage_add_operations(struct usage_totals totals, struct builder *out);
 struct usage_of_collection usage_of_collection(struct usage *usage, const char *ns);
 
 /* Makes room by forgetting the names that are no collection or view. */

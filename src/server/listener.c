@@ -77,8 +77,8 @@ static int open_socket(struct sockaddr_storage *address, socklen_t size) {
 }
 
 /* `is_optional` passes over an address of a kind that this machine lacks. */
-static bool listen_on_address(struct listener *listener, const struct addrinfo *found, bool is_optional,
-                              struct error *err) {
+static bool listen_on_address(struct listener *listener, const struct listener_options *options,
+                              const struct addrinfo *found, bool is_optional, struct error *err) {
     struct sockaddr_storage address = {0};
     char text[ADDRESS_TEXT_SIZE];
     memcpy(&address, found->ai_addr, found->ai_addrlen);
@@ -87,10 +87,11 @@ static bool listen_on_address(struct listener *listener, const struct addrinfo *
     if (is_listening_on(listener, text)) {
         return true;
     }
-    if (listener->is_loopback_only && !address_is_loopback(&address)) {
-        return error_set(
-            err, ERROR_BAD_VALUE,
-            "listening on %s would let in anyone who can reach it; add --auth, or --noauth if that is meant (in a configuration file, security.authorization: enabled or disabled)", text);
+    if (options->is_loopback_only && !address_is_loopback(&address)) {
+        return error_set(err, ERROR_BAD_VALUE,
+                         "listening on %s would let in anyone who can reach it; add --auth, or --noauth if that is "
+                         "meant (in a configuration file, security.authorization: enabled or disabled)",
+                         text);
     }
     if (listener->count == LISTENER_SOCKETS_MAX) {
         return error_set(err, ERROR_BAD_VALUE, "cannot listen on more than %d addresses", LISTENER_SOCKETS_MAX);
@@ -99,8 +100,8 @@ static bool listen_on_address(struct listener *listener, const struct addrinfo *
     if (fd < 0 && errno == EADDRINUSE) {
         return error_set(err, ERROR_SOCKET_EXCEPTION,
                          "cannot listen on %s: the port is already in use; stop what holds it, or choose another "
-                         "with --port",
-                         text);
+                         "with %s",
+                         text, options->port_flag);
     }
     if (fd < 0) {
         return (is_optional && (errno == EADDRNOTAVAIL || errno == EAFNOSUPPORT)) ||
@@ -112,7 +113,8 @@ static bool listen_on_address(struct listener *listener, const struct addrinfo *
     return true;
 }
 
-static bool listen_on_host(struct listener *listener, const char *host, struct error *err) {
+static bool listen_on_host(struct listener *listener, const struct listener_options *options, const char *host,
+                           struct error *err) {
     /* For no name at all, getaddrinfo() gives the wildcard address of each family. */
     struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_PASSIVE};
     struct addrinfo *found = NULL;
@@ -123,22 +125,23 @@ static bool listen_on_host(struct listener *listener, const char *host, struct e
     bool ok = true;
     for (const struct addrinfo *one = found; ok && one != NULL; one = one->ai_next) {
         /* "localhost" names ::1 even where IPv6 is off. */
-        ok = listen_on_address(listener, one, one->ai_family == AF_INET6 && found->ai_next != NULL, err);
+        ok = listen_on_address(listener, options, one, one->ai_family == AF_INET6 && found->ai_next != NULL, err);
     }
     freeaddrinfo(found);
     return ok;
 }
 
-bool listener_open(const char *hosts, int port, bool loopback_only, struct listener *out, struct error *err) {
-    *out = (struct listener){.port = port, .is_loopback_only = loopback_only};
-    char *list = memory_copy_text(hosts);
+bool listener_open(struct listener_options options, struct listener *out, struct error *err) {
+    *out = (struct listener){.port = options.port};
+    char *list = memory_copy_text(options.hosts);
     char *rest = NULL;
     bool ok = true;
     for (char *host = strtok_r(list, ", ", &rest); ok && host != NULL; host = strtok_r(NULL, ", ", &rest)) {
-        ok = listen_on_host(out, host, err);
+        ok = listen_on_host(out, &options, host, err);
     }
     free(list);
-    ok = ok && (out->count > 0 || error_set(err, ERROR_BAD_VALUE, "\"%s\" names no address to listen on", hosts));
+    ok = ok &&
+         (out->count > 0 || error_set(err, ERROR_BAD_VALUE, "\"%s\" names no address to listen on", options.hosts));
     if (!ok) {
         listener_close(out);
     }

@@ -23,11 +23,12 @@ static void note_cause(mongoc_log_level_t level, UNUSED const char *domain, cons
     }
 }
 
-/* With a bare '/' in a password, what comes before it would be taken for a host and a port, and shown. */
+/* With a bare '/' or '@' in a password, a part of it would be taken for a host, looked up and shown. */
 static bool has_stray_at_sign(const char *text) {
     const char *hosts = strstr(text, "://") + strlen("://");
-    const char *path = hosts + strcspn(hosts, "/?");
-    return memchr(path, '@', strcspn(path, "?")) != NULL;
+    const char *rest = hosts + strcspn(hosts, "@/?");
+    rest += rest[0] == '@';
+    return rest[strcspn(rest, "@?")] == '@';
 }
 
 static bool read_address(struct remote *remote, const char *address, struct error *err) {

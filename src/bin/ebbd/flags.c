@@ -17,6 +17,7 @@ struct given {
 void flags_set_defaults(struct flags *out) {
     *out = (struct flags){.dbpath = "/data/db",
                           .port = PORT_DEFAULT,
+                          .http_port = HTTP_PORT_NONE,
                           .connections_max = CONNECTIONS_DEFAULT,
                           .slow_ms = PROFILE_SLOW_MS_DEFAULT,
                           .slow_sample_rate = 1};
@@ -95,6 +96,9 @@ static bool check_together(const struct flags *flags, struct error *err) {
     const char *set = flags->replica_set;
     if (flags->bind_ip_all && flags->bind_ip != NULL) {
         return error_set(err, ERROR_BAD_VALUE, "--bind_ip and --bind_ip_all exclude each other");
+    }
+    if (flags->http_bind_ip != NULL && flags->http_port == HTTP_PORT_NONE) {
+        return error_set(err, ERROR_BAD_VALUE, "--httpBindIp needs --httpPort");
     }
     if (set != NULL && (strlen(set) >= SET_NAME_SIZE || !text_is_valid(slice_from_text(set)))) {
         return error_set(err, ERROR_BAD_VALUE, "--replSet must be UTF-8 text of fewer than %d bytes", SET_NAME_SIZE);

@@ -7,6 +7,8 @@
 #include "command/parameters.h"
 #include "server/tls.h"
 
+enum { HTTP_PORT_NONE = -1 };
+
 /* The strings are in the arena. */
 struct flags {
     struct arena arena;
@@ -16,7 +18,9 @@ struct flags {
     int64_t port;
     const char *bind_ip;
     bool bind_ip_all;
-    const char *replica_set; /* NULL for a single server. */
+    int64_t http_port;
+    const char *http_bind_ip; /* NULL for loopback. */
+    const char *replica_set;  /* NULL for a single server. */
     struct log_options log;
     double cache_gb; /* 0 lets the engine choose. */
     int64_t connections_max;

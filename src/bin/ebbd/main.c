@@ -19,6 +19,7 @@
 #include "log/link.h"
 #include "query/pipeline/pipeline.h"
 #include "server/compression.h"
+#include "server/http/http.h"
 #include "server/server.h"
 
 /* mongod's exit statuses, which service managers and scripts know. */
@@ -43,6 +44,8 @@ struct process {
     sigset_t signals;
     struct log_file log;
     struct daemon daemon;
+    struct listener listener;
+    struct listener http_listener; /* It has no sockets without --httpPort. */
 };
 
 static void print_capabilities(void) {
@@ -144,7 +147,8 @@ static bool open_service(const struct flags *flags, const struct service_options
 }
 
 static int serve(const struct flags *flags, const struct secrets *secrets, const struct service_host *host,
-                 const struct listener *listener, struct process *process) {
+                 struct process *process) {
+    const struct listener *listener = &process->listener;
     struct error err;
     struct server_options serving = {.connections_max = fit_connections(flags->connections_max),
                                      .quiet = flags->quiet,
@@ -167,9 +171,12 @@ static int serve(const struct flags *flags, const struct secrets *secrets, const
     for (int number = SIGNAL_REOPEN; number == SIGNAL_REOPEN;) {
         struct service *service = NULL;
         struct server *server = NULL;
+        struct http *http = NULL;
         if (!open_service(flags, &options, &service, &err) ||
+            !http_start(&process->http_listener, service, &http, &err) ||
             !server_start(listener, service, serving, &server, &err) || !daemon_announce(&process->daemon, &err)) {
             server_stop(server);
+            http_stop(http);
             service_close(service);
             return fail(EXIT_CANNOT_START, &err);
         }
@@ -183,6 +190,7 @@ static int serve(const struct flags *flags, const struct secrets *secrets, const
             logger_write(LOGGER_INFO, "CONTROL", "stopping on SIG%s", sigabbrev_np(number));
         }
         server_stop(server);
+        http_stop(http);
         options.parameters = service->parameters;
         service_close(service);
     }
@@ -190,32 +198,45 @@ static int serve(const struct flags *flags, const struct secrets *secrets, const
     return EXIT_SUCCESS;
 }
 
+static bool open_listeners(const struct flags *flags, struct process *process, struct error *err) {
+    struct listener_options wire = {flags->bind_ip, (int)flags->port, "--port", !flags->auth && !flags->no_auth};
+    struct listener_options http = {flags->http_bind_ip != NULL ? flags->http_bind_ip : "127.0.0.1",
+                                    (int)flags->http_port, "--httpPort"};
+    return listener_open(wire, &process->listener, err) &&
+           (flags->http_port == HTTP_PORT_NONE || listener_open(http, &process->http_listener, err));
+}
+
+static void close_listeners(struct process *process) {
+    listener_close(&process->listener);
+    listener_close(&process->http_listener);
+}
+
 static int run(struct flags *flags, const struct secrets *secrets, char **argv) {
     struct process process = {.daemon.pid_file = flags->pid_file};
     struct error err;
-    struct listener listener;
     if (flags->forks && !daemon_fork(&process.daemon, &err)) {
         return fail(EXIT_CANNOT_START, &err);
     }
     process.signals = hold_signals();
     /* The port comes first: a second ebbd started by mistake must not rename the first one's log. */
-    if (!listener_open(flags->bind_ip, (int)flags->port, !flags->auth && !flags->no_auth, &listener, &err)) {
+    if (!open_listeners(flags, &process, &err)) {
+        close_listeners(&process);
         return fail(EXIT_CANNOT_LISTEN, &err);
     }
     if (!log_file_open(&flags->log, &process.log, &err)) {
-        listener_close(&listener);
+        close_listeners(&process);
         return fail(EXIT_CANNOT_START, &err);
     }
-    struct service_host host = {.port = listener.port,
+    struct service_host host = {.port = process.listener.port,
                                 .arguments = (const char *const *)argv,
                                 .parsed_arguments = config_describe(flags),
                                 .compressors = compression_names,
                                 .log_history = process.log.history,
                                 .shut_down = ask_to_stop};
-    int status = serve(flags, secrets, &host, &listener, &process);
+    int status = serve(flags, secrets, &host, &process);
     daemon_leave(&process.daemon);
     log_file_close(&process.log);
-    listener_close(&listener);
+    close_listeners(&process);
     return status;
 }
 

@@ -1,0 +1,63 @@
+# Prometheus alerts for Ebb. List this file under rule_files, and scrape every member's --httpPort.
+groups:
+  - name: ebb
+    rules:
+      # ebb_ttl_overdue_seconds is 0 while removal is held back on purpose, and on a secondary.
+      - alert: EbbExpiryStalled
+        expr: ebb_ttl_overdue_seconds > 60 unless increase(ebb_ttl_removed_documents_total[5m]) > 0
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: Nothing is being removed from {{ $labels.db }}.{{ $labels.collection }}
+          description: Expired documents of index {{ $labels.index }} stay on disk. See the log and db.currentOp().
+
+      - alert: EbbExpiryFallingBehind
+        expr: >
+          ebb_ttl_overdue_seconds > 300
+          and delta(ebb_ttl_backlog_documents[10m]) > 0
+          and increase(ebb_ttl_removed_documents_total[5m]) > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: The backlog of {{ $labels.db }}.{{ $labels.collection }} keeps growing
+          description: Documents of index {{ $labels.index }} expire faster than they are removed.
+
+      # The second half is for a counter that was already above 0 when it was first scraped.
+      - alert: EbbDocumentsWillNeverExpire
+        expr: >
+          increase(ebb_ttl_wrong_type_writes_total[1h]) > 0
+          or (ebb_ttl_wrong_type_writes_total > 0 unless ebb_ttl_wrong_type_writes_total offset 1h)
+        labels:
+          severity: warning
+        annotations:
+          summary: Documents written to {{ $labels.db }}.{{ $labels.collection }} will never expire
+          description: >-
+            The field of index {{ $labels.index }} got a string or a number instead of a date.
+            A dry run with ebb report counts them and gives the update that converts them.
+
+      - alert: EbbClockGuardTripped
+        expr: ebb_clock_guard_tripped == 1
+        labels:
+          severity: critical
+        annotations:
+          summary: The clock of {{ $labels.instance }} has leapt forward
+          description: Expiry keeps to the old time. Correct the clock, or accept it with expiryAcceptClock.
+
+      - alert: EbbBrakeLeftOn
+        expr: ebb_expiry_mode{mode="brake"} == 1
+        for: 1h
+        labels:
+          severity: warning
+        annotations:
+          summary: Nothing has expired on {{ $labels.instance }} for an hour
+          description: The emergency brake is on. Set ttlMonitorEnabled to true to release it.
+
+      - alert: EbbDiskFull
+        expr: ebb_disk_full == 1
+        labels:
+          severity: critical
+        annotations:
+          summary: '{{ $labels.instance }} refuses writes for lack of disk space'
+          description: Reads and expiry go on. Writes resume when there is room again.

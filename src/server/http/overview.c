@@ -1,0 +1,253 @@
+#include "server/http/overview.h"
+
+#include "base/clock.h"
+#include "command/usage.h"
+#include "expiry/report.h"
+#include "log/replica.h"
+
+enum {
+    ENTRIES_MAX = 200 * 1000, /* Read in all, unless there are so many indexes that each would get less than: */
+    ENTRIES_MIN = 64,
+    PATIENCE_US = 10 * 1000 * 1000,
+    STEPS_MAX = 60,
+    MINUTE_S = 60,
+    HOUR_S = 60 * MINUTE_S,
+    DAY_S = 24 * HOUR_S,
+};
+
+static const struct {
+    const char *name;
+    int64_t seconds;
+} spans[REPORT_SPAN_COUNT] = {{"minute", MINUTE_S}, {"hour", HOUR_S}, {"day", DAY_S}, {"week", 7 * DAY_S}};
+
+static void add_count(struct builder *out, const char *name, int64_t count) {
+    builder_add(out, name, value_int64(count));
+}
+
+static void add_traffic(struct service *service, struct builder *out) {
+    struct usage_totals totals = usage_totals(service->usage);
+    add_count(out, "connections", service->connections.current);
+    add_count(out, "connectionsRefused", service->connections.rejected);
+    add_count(out, "bytesIn", totals.bytes_in);
+    add_count(out, "bytesOut", totals.bytes_out);
+    builder_open_document(out, "operations");
+    usage_add_operations(totals, out);
+    builder_close(out);
+}
+
+static void add_storage(struct engine *engine, struct builder *out) {
+    struct engine_stats stats = engine_stats(engine);
+    add_count(out, "tableFileBytes", stats.table_file_bytes);
+    add_count(out, "memtableBytes", stats.memtable_bytes);
+    add_count(out, "cacheBytes", stats.cache_bytes);
+    add_count(out, "compactionDebtBytes", stats.compaction_debt_bytes);
+    add_count(out, "diskTotalBytes", stats.disk_total_bytes);
+    add_count(out, "diskFreeBytes", stats.disk_free_bytes);
+}
+
+static void add_replica(struct replica *replica, struct builder *out) {
+    static const char *const state_names[] = {
+        [MEMBER_STARTUP] = "startup", [MEMBER_PRIMARY] = "primary", [MEMBER_SECONDARY] = "secondary",
+        [MEMBER_COPYING] = "copying", [MEMBER_DOWN] = "down",       [MEMBER_REMOVED] = "removed",
+    };
+    struct replica_view view;
+    replica_view(replica, &view);
+    builder_add(out, "setName", value_text(replica_name(replica)));
+    builder_add(out, "state", value_text(state_names[view.state]));
+    builder_add(out, "knowsPrimary", value_bool(view.primary[0] != '\0'));
+    add_count(out, "members", (int64_t)view.config.member_count);
+    add_count(out, "term", (int64_t)view.term);
+    add_count(out, "appliedSeconds", (int64_t)(replica_time(replica) >> 32));
+}
+
+const char *overview_trouble(struct engine *engine) {
+    struct replica *replica = engine_replica(engine);
+    enum member_state state = replica != NULL ? replica_state(replica) : MEMBER_PRIMARY;
+    if (state != MEMBER_PRIMARY && state != MEMBER_SECONDARY) {
+        return "this member is neither primary nor secondary; see rs.status()";
+    }
+    return NULL;
+}
+
+static void add_server(struct service *service, struct builder *out) {
+    struct expiry_settings settings = expiry_settings(service->expiry);
+    const char *trouble = overview_trouble(service->engine);
+    int64_t leap_ms = report_clock_leap_ms(service->expiry);
+    builder_add(out, "host", value_text(service->host_and_port));
+    builder_add(out, "version", value_text(EBB_VERSION));
+    add_count(out, "uptimeMillis", (clock_steady_us() - service->started_us) / 1000);
+    builder_add(out, "mode", value_text(!settings.enabled ? "brake" : settings.sleep_s > 0 ? "periodic" : "exact"));
+    builder_add(out, "clockGuardTripped", value_bool(leap_ms > 0));
+    add_count(out, "clockLeapMillis", leap_ms);
+    add_count(out, "removedDocuments", expiry_metrics(service->expiry).deleted_documents);
+    builder_add(out, "trouble", trouble != NULL ? value_text(trouble) : value_missing());
+    add_traffic(service, out);
+    add_storage(service->engine, out);
+    if (engine_replica(service->engine) != NULL) {
+        add_replica(engine_replica(service->engine), out);
+    }
+}
+
+static void add_steering(const struct index_report *report, struct builder *out) {
+    const struct steering *steering = &report->index->steering;
+    const char *hold = hold_name(report->hold);
+    builder_add(out, "held", value_bool(hold != NULL));
+    builder_add(out, "heldBy", hold != NULL ? value_text(hold) : value_missing());
+    builder_add(out, "paused", value_bool(steering->paused));
+    add_count(out, "maxPerSecond", steering->documents_a_second);
+    add_count(out, "keepMillis", steering->keep_ms);
+    builder_add(out, "hasHours", value_bool(steering->opens_ms != steering->closes_ms));
+    builder_add(out, "hours", document_get(steering->settings, "hours"));
+}
+
+static void add_coming(const struct index_report *report, struct report_options options, struct builder *out) {
+    if (report->next_deadline_ms != DEADLINE_NEVER) {
+        add_count(out, "nextDeadlineMillis", report->next_deadline_ms);
+    }
+    builder_open_document(out, "due");
+    for (size_t i = 0; i < REPORT_SPAN_COUNT; i++) {
+        add_count(out, spans[i].name, report->due[i]);
+    }
+    builder_close(out);
+    add_count(out, "stepMillis", options.step_ms);
+    builder_open_array(out, "forecast");
+    for (size_t i = 0; i < options.steps; i++) {
+        builder_push(out, value_integer(report->forecast[i]));
+    }
+    builder_close(out);
+}
+
+static void add_index(const struct index_report *report, struct report_options options, struct builder *out) {
+    builder_open_document(out, NULL);
+    builder_add(out, "name", value_text(report->index->name));
+    add_count(out, "lifetimeSeconds", report->index->lifetime_s);
+    add_count(out, "backlog", report->backlog);
+    add_count(out, "backlogBytes", report->backlog_bytes);
+    add_count(out, "lagMillis", report->lag_ms);
+    add_count(out, "overdueMillis", report->overdue_ms);
+    add_count(out, "removedDocuments", report->removed_documents);
+    add_count(out, "removedBytes", report->removed_bytes);
+    add_count(out, "displaced", report->displaced);
+    add_count(out, "wrongTypeWrites", report->wrong_type_writes);
+    builder_add(out, "estimated", value_bool(report->estimated));
+    add_steering(report, out);
+    add_coming(report, options, out);
+    builder_close(out);
+}
+
+static void add_collection(struct collection *collection, const struct report *report, struct report_options options,
+                           struct builder *out) {
+    const struct schema *schema = report->schema;
+    struct collection_size size = collection_size(collection);
+    int64_t disk_bytes = collection_disk_bytes(collection, NULL);
+    for (size_t i = 0; i < schema->index_count; i++) {
+        disk_bytes += collection_disk_bytes(collection, &schema->indexes[i]);
+    }
+    builder_open_document(out, NULL);
+    builder_add(out, "db", value_text(schema->database));
+    builder_add(out, "name", value_text(schema->name));
+    add_count(out, "nowMillis", report->now_ms);
+    add_count(out, "documents", size.documents);
+    add_count(out, "dataBytes", size.bytes);
+    add_count(out, "diskBytes", disk_bytes);
+    builder_open_array(out, "indexes");
+    for (size_t i = 0; i < report->index_count; i++) {
+        add_index(&report->indexes[i], options, out);
+    }
+    builder_close(out);
+    builder_close(out);
+}
+
+/* How far ahead the index's deadlines lie, as far as a report with no forecast tells. */
+static int64_t reach_s(const struct index_report *report, int64_t now_ms) {
+    int64_t lifetime_s = report->index->lifetime_s;
+    if (report->next_deadline_ms == DEADLINE_NEVER) {
+        return min_int64(lifetime_s, HOUR_S);
+    }
+    size_t span = 0;
+    while (report->due[span] < report->due[REPORT_WEEK]) {
+        span++;
+    }
+    int64_t next_s = (report->next_deadline_ms - now_ms) / 1000;
+    /* Most dates are the time of a write, and then no deadline is further off than the lifetime. */
+    if (lifetime_s > next_s && (span == 0 || lifetime_s > spans[span - 1].seconds)) {
+        return lifetime_s;
+    }
+    return report->due[REPORT_WEEK] > 0 ? spans[span].seconds : 2 * next_s;
+}
+
+/* Steps of a round length, as fine as will cover the span. */
+static void plan_forecast(int64_t span_s, struct report_options *options) {
+    static const int64_t steps_s[] = {1,          2,          5,           10,    15,        30,        60,
+                                      120,        300,        600,         900,   1800,      HOUR_S,    2 * HOUR_S,
+                                      3 * HOUR_S, 6 * HOUR_S, 12 * HOUR_S, DAY_S, 2 * DAY_S, 7 * DAY_S, 30 * DAY_S};
+    size_t i = 0;
+    while (i + 1 < COUNT_OF(steps_s) && steps_s[i] * STEPS_MAX < span_s) {
+        i++;
+    }
+    options->step_ms = steps_s[i] * 1000;
+    options->steps = (size_t)min_int64((span_s + steps_s[i] - 1) / steps_s[i], STEPS_MAX);
+}
+
+static bool survey(struct expiry *expiry, struct operation *op, struct collection *collection, int64_t span_s,
+                   struct report_options *options, struct report *out, struct error *err) {
+    if (span_s == OVERVIEW_SPAN_TO_FIT) {
+        if (!report_collection(expiry, op, collection, *options, &op->arena, out, err)) {
+            return false;
+        }
+        span_s = MINUTE_S;
+        for (size_t i = 0; i < out->index_count; i++) {
+            span_s = max_int64(span_s, reach_s(&out->indexes[i], out->now_ms));
+        }
+    }
+    if (span_s != OVERVIEW_NO_FORECAST) {
+        plan_forecast(span_s, options);
+    }
+    return report_collection(expiry, op, collection, *options, &op->arena, out, err);
+}
+
+static int64_t count_ttl_indexes(struct collection_list list) {
+    int64_t count = 0;
+    for (size_t i = 0; i < list.count; i++) {
+        const struct schema *schema = collection_schema(list.items[i]);
+        for (size_t position = 0; position < schema->index_count; position++) {
+            count += index_expires(&schema->indexes[position]);
+        }
+        schema_release(schema);
+    }
+    return count;
+}
+
+static bool add_collections(struct service *service, struct operation *op, int64_t span_s, struct builder *out,
+                            struct error *err) {
+    struct collection_list list = catalog_list(service->engine, NULL, &op->arena);
+    int64_t entries_max = max_int64(ENTRIES_MAX / max_int64(count_ttl_indexes(list), 1), ENTRIES_MIN);
+    builder_open_array(out, "collections");
+    for (size_t i = 0; i < list.count; i++) {
+        struct report_options options = {.entries_max = entries_max};
+        struct report report;
+        if (!operation_check(op, err) || !survey(service->expiry, op, list.items[i], span_s, &options, &report, err)) {
+            if (err->code != ERROR_NAMESPACE_NOT_FOUND) {
+                return false;
+            }
+        } else if (report.index_count > 0) {
+            add_collection(list.items[i], &report, options, out);
+        }
+    }
+    builder_close(out);
+    return true;
+}
+
+bool overview_take(struct service *service, int64_t span_s, struct arena *arena, struct slice *out, struct error *err) {
+    struct builder overview = builder_document(arena);
+    struct operation op;
+    operation_attach(&op, engine_operations(service->engine), "HTTPStatus", NULL);
+    operation_begin(&op, "command", "", (struct slice){0});
+    op.deadline_us = clock_steady_us() + PATIENCE_US;
+    add_server(service, &overview);
+    bool ok = add_collections(service, &op, span_s, &overview, err);
+    operation_end(&op);
+    operation_detach(&op);
+    *out = ok ? builder_finish(&overview) : (struct slice){0};
+    return ok;
+}

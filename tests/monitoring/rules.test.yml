@@ -1,0 +1,64 @@
+# For promtool test rules. A sample a minute; "1+2x9" is 1, 3, ... 19, and "_" is none.
+rule_files:
+  - ../../packaging/ebb.rules.yml
+
+tests:
+  - name: a reaper that removes nothing is stalled, but not one that works through an old backlog
+    interval: 1m
+    input_series:
+      - { series: 'ebb_ttl_overdue_seconds{db="a",collection="stuck",index="i"}', values: 0+60x40 }
+      - { series: 'ebb_ttl_backlog_documents{db="a",collection="stuck",index="i"}', values: 0+100x40 }
+      - { series: 'ebb_ttl_removed_documents_total{db="a",collection="stuck",index="i"}', values: 7x40 }
+      - { series: 'ebb_ttl_overdue_seconds{db="a",collection="busy",index="i"}', values: 90000-600x40 }
+      - { series: 'ebb_ttl_backlog_documents{db="a",collection="busy",index="i"}', values: 90000-1000x40 }
+      - { series: 'ebb_ttl_removed_documents_total{db="a",collection="busy",index="i"}', values: 0+1000x40 }
+    alert_rule_test:
+      - { eval_time: 6m, alertname: EbbExpiryStalled }
+      - { eval_time: 40m, alertname: EbbExpiryFallingBehind }
+      - eval_time: 7m
+        alertname: EbbExpiryStalled
+        exp_alerts:
+          - exp_labels: { severity: critical, db: a, collection: stuck, index: i }
+            exp_annotations:
+              summary: Nothing is being removed from a.stuck
+              description: Expired documents of index i stay on disk. See the log and db.currentOp().
+
+  - name: a backlog that grows although documents are removed
+    interval: 1m
+    input_series:
+      - { series: 'ebb_ttl_overdue_seconds{db="a",collection="slow",index="i"}', values: 0+30x40 }
+      - { series: 'ebb_ttl_backlog_documents{db="a",collection="slow",index="i"}', values: 0+500x40 }
+      - { series: 'ebb_ttl_removed_documents_total{db="a",collection="slow",index="i"}', values: 0+500x40 }
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 30m
+        exp_samples: [{ labels: '{alertname="EbbExpiryFallingBehind"}', value: 1 }]
+
+  - name: strings in a TTL field, also before the first scrape, until an hour after the last
+    interval: 1m
+    input_series:
+      - { series: 'ebb_ttl_wrong_type_writes_total{collection="later"}', values: 0x9 3x80 }
+      - { series: 'ebb_ttl_wrong_type_writes_total{collection="first"}', values: _x10 3x80 }
+      - { series: 'ebb_ttl_wrong_type_writes_total{collection="clean"}', values: 0x90 }
+    promql_expr_test:
+      - { expr: ALERTS, eval_time: 9m }
+      - { expr: ALERTS, eval_time: 80m }
+      - expr: count by (collection) (ALERTS{alertname="EbbDocumentsWillNeverExpire",alertstate="firing"})
+        eval_time: 11m
+        exp_samples: [{ labels: '{collection="later"}', value: 1 }, { labels: '{collection="first"}', value: 1 }]
+
+  - name: the clock guard and a full disk tell at once, the brake after an hour
+    interval: 1m
+    input_series:
+      - { series: ebb_clock_guard_tripped, values: 0 1x4 0x60 }
+      - { series: ebb_disk_full, values: 0 1x4 0x60 }
+      - { series: 'ebb_expiry_mode{mode="brake"}', values: 1x65 }
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 1m
+        exp_samples:
+          - { labels: '{alertname="EbbClockGuardTripped"}', value: 1 }
+          - { labels: '{alertname="EbbDiskFull"}', value: 1 }
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 61m
+        exp_samples: [{ labels: '{alertname="EbbBrakeLeftOn"}', value: 1 }]
