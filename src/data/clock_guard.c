@@ -158,7 +158,11 @@ static int64_t load_line(struct clock_guard *guard) {
     const char *digits = arena_copy_text(&guard->arena, slice_after(stored, id_size));
     char *end = NULL;
     int64_t line_ms = strtoll(digits, &end, 10);
-    return end != digits && *end == '\n' && line_ms > INT64_MIN / 4 && line_ms < INT64_MAX / 4 ? line_ms : UNKNOWN;
+    if (end == digits || *end != '\n' || line_ms < INT64_MIN / 4 || line_ms > INT64_MAX / 4) {
+        logger_write(LOGGER_WARNING, "EXPIRY", "\"%s\" is damaged, so the clock is taken as it is now", guard->path);
+        return UNKNOWN;
+    }
+    return line_ms;
 }
 
 struct clock_guard *clock_guard_open(const char *directory) {

@@ -13,7 +13,8 @@ static bool find_latest(struct collection *collection, const struct index *index
         return true;
     }
     struct arena arena = {0};
-    struct store_range range = index_deadlines_between(collection, index, sweep_index_deadline(index), until_ms, &arena);
+    struct store_range range =
+        index_deadlines_between(collection, index, sweep_index_deadline(index), until_ms, &arena);
     struct store_iterator *iterator = store_iterate(store_latest(collection->engine->store), range, STORE_BACKWARD);
     struct store_item item;
     int64_t date_ms = 0;
@@ -76,16 +77,17 @@ bool held_admit(struct operation *op, struct collection *collection, int64_t dea
     }
     int64_t ahead_ms = floor_ahead_ms(collection, deadline_ms);
     return ahead_ms == 0 ||
-           error_set(err, ERROR_ILLEGAL_OPERATION,
+           error_set(err, ERROR_OPERATION_FAILED,
                      "the clock has stepped back behind expired documents that this collection's removal settings hold "
                      "back, so a deadline in the next %" PRId64 " s would hide a live document; wait that long, get "
                      "them back with the brake (ttlMonitorEnabled: false), or remove them with expiryPurge",
                      (ahead_ms + SECOND_MS - 1) / SECOND_MS);
 }
 
-/* The name comes last, because a long one cuts the message short. */
+/* The name comes last, because a long one cuts the message short. The code is not IllegalOperation, whose message
+ * drivers may replace with their own. */
 bool held_refuse(const struct schema *schema, const char *harm, const char *purge_option, struct error *err) {
-    return error_set(err, ERROR_ILLEGAL_OPERATION,
+    return error_set(err, ERROR_OPERATION_FAILED,
                      "this would %s expired documents that an index's removal settings hold back. To get them back, "
                      "first pull the brake: db.adminCommand({setParameter: 1, ttlMonitorEnabled: false}). To remove "
                      "them for good, %spurge them first with {expiryPurge: \"%s\"} in database \"%s\"",

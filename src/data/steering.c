@@ -8,6 +8,8 @@ enum {
     CREDIT_MS_MAX = 250,
     /* A capped index that the reaper has not asked about for this long is waiting for the reaper, not for the cap. */
     RATE_HOLDS_MS = 5 * SECOND_MS,
+    /* In a steady flow the oldest document has always just been let go, and the rest are still kept. */
+    KEEP_HOLDS_MS = SECOND_MS,
     /* No change of a zone's offset is smaller, so looking this often misses no opening by much. */
     HOURS_LOOK_MS = 15 * MINUTE_MS,
 };
@@ -101,7 +103,7 @@ enum hold steering_hold(const struct index *index, int64_t oldest_ms, int64_t no
     if (oldest_ms > now_ms) {
         return HOLD_NONE;
     }
-    if (steering_kept_until_ms(index, oldest_ms) > now_ms) {
+    if (steering->keep_ms > 0 && steering_kept_until_ms(index, oldest_ms) > now_ms - KEEP_HOLDS_MS) {
         return HOLD_KEEP;
     }
     bool is_served = now_ms - index_runtime(index)->credit.counted_ms < RATE_HOLDS_MS;

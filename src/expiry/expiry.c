@@ -241,7 +241,7 @@ bool expiry_configure(struct expiry *expiry, struct operation *op, struct expiry
 bool expiry_purge(struct expiry *expiry, struct operation *op, struct collection *collection, uint32_t index_id,
                   int64_t *removed, struct error *err) {
     if (!expiry_settings(expiry).enabled) {
-        return error_set(err, ERROR_ILLEGAL_OPERATION,
+        return error_set(err, ERROR_OPERATION_FAILED,
                          "the brake is on (ttlMonitorEnabled is false), so nothing has expired; release it first");
     }
     struct sweep_order order = {sweep_limit(collection), .purges = true};

@@ -155,6 +155,16 @@ test('each command of the table admits the roles that it should, and no others',
   }
 });
 
+test('a dry run shows data, so it needs the right to read; a report on all collections shows only those allowed', async () => {
+  const dryRun = { expiryReport: 'c', keyPattern: { at: 1 }, expireAfterSeconds: 1 };
+  assert.deepEqual(await admitted(dryRun), words(`${READERS} backup`).sort());
+  await root.db('private').collection('c').createIndex({ at: 1 }, { expireAfterSeconds: 1 });
+  const listed = async (client) => (await client.db('admin').command({ expiryReport: 1 })).indexes.map(({ ns }) => ns);
+  assert.deepEqual(await listed(clients.clusterMonitor), ['private.c']);
+  assert.deepEqual(await listed(await userWith('read@admin')), []);
+  await root.db('private').dropDatabase();
+});
+
 test('a hostManager may shut the server down', async (t) => {
   const own = await startGuarded(t);
   await (await own.userWith('hostManager@admin')).db('admin').command({ shutdown: 1 });

@@ -73,26 +73,51 @@ void fixture_index(struct fixture *f, const char *spec) {
     assert_ok(fixture_try_index(f, json("%s", spec), &err));
 }
 
-/* A missing lifetime drops the index. */
-static void edit_index(struct fixture *f, const char *index_name, struct value lifetime) {
-    struct change change = {0};
-    assert_ok(change_begin(&f->op, f->collection, &change, &err));
-    const struct index *index = schema_index_named(change.schema, slice_from_text(index_name));
+static const struct index *begin_edit(struct fixture *f, const char *index_name, struct change *change) {
+    assert_ok(change_begin(&f->op, f->collection, change, &err));
+    const struct index *index = schema_index_named(change->schema, slice_from_text(index_name));
     ASSERT(index != NULL);
+    return index;
+}
+
+bool fixture_try_lifetime(struct fixture *f, const char *index_name, struct value lifetime, bool purges,
+                          struct error *err) {
+    struct change change = {0};
+    const struct index *index = begin_edit(f, index_name, &change);
     struct index_edit edit = {.id = index->id};
     if (!value_is_missing(lifetime)) {
         edit.spec = document_with(&f->op.arena, index->spec, "expireAfterSeconds", lifetime);
     }
+    change.purges = purges;
+    bool ok = change_apply(&change, (struct slice){0}, &edit, 1, err);
+    change_end(&change);
+    return ok;
+}
+
+void fixture_set_lifetime(struct fixture *f, const char *index_name, int32_t lifetime_s) {
+    assert_ok(fixture_try_lifetime(f, index_name, value_int32(lifetime_s), false, &err));
+}
+
+void fixture_drop_index(struct fixture *f, const char *index_name) {
+    assert_ok(fixture_try_lifetime(f, index_name, value_missing(), false, &err));
+}
+
+void fixture_steer(struct fixture *f, const char *index_name, struct slice settings) {
+    struct change change = {0};
+    const struct index *index = begin_edit(f, index_name, &change);
+    struct index_edit edit = {.id = index->id, .spec = index->spec};
+    assert_ok(steering_edit(document_empty(), settings, &f->op.arena, &edit.removal, &err));
     assert_ok(change_apply(&change, (struct slice){0}, &edit, 1, &err));
     change_end(&change);
 }
 
-void fixture_set_lifetime(struct fixture *f, const char *index_name, int32_t lifetime_s) {
-    edit_index(f, index_name, value_int32(lifetime_s));
-}
-
-void fixture_drop_index(struct fixture *f, const char *index_name) {
-    edit_index(f, index_name, value_missing());
+int64_t fixture_purge(struct fixture *f, const char *index_name) {
+    struct change change = {0};
+    uint32_t id = begin_edit(f, index_name, &change)->id;
+    change_end(&change);
+    int64_t removed = 0;
+    assert_ok(expiry_purge(f->expiry, &f->op, f->collection, id, &removed, &err));
+    return removed;
 }
 
 void fixture_fill(struct fixture *f, int32_t from, int32_t to, int64_t ms) {

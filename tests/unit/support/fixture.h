@@ -32,8 +32,15 @@ void fixture_seem_quiet(struct fixture *f);
 
 MUST_USE bool fixture_try_index(struct fixture *f, struct slice spec, struct error *err);
 void fixture_index(struct fixture *f, const char *spec);
+/* A missing lifetime drops the index. */
+MUST_USE bool fixture_try_lifetime(struct fixture *f, const char *index_name, struct value lifetime, bool purges,
+                                   struct error *err);
 void fixture_set_lifetime(struct fixture *f, const char *index_name, int32_t lifetime_s);
 void fixture_drop_index(struct fixture *f, const char *index_name);
+/* Replaces the settings of data/steering.h. */
+void fixture_steer(struct fixture *f, const char *index_name, struct slice settings);
+/* Returns how many documents it removed. */
+int64_t fixture_purge(struct fixture *f, const char *index_name);
 
 /* Inserts {_id: i, at: date(ms), user: i % 7} for each i in [from, to). */
 void fixture_fill(struct fixture *f, int32_t from, int32_t to, int64_t ms);
