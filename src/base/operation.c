@@ -12,6 +12,7 @@ enum {
     TURN_US = 250,
     GIVE_WAY_US = 100,
     WAIT_SLICE_US = 10000, /* How late a waiting operation notices a kill. */
+    SLEEP_SLICE_US = 500000,
 };
 
 struct operations {
@@ -196,5 +197,11 @@ void operation_give_way(struct operation *op) {
 
 bool operation_wait(struct operation *op, pthread_cond_t *condition, pthread_mutex_t *mutex, struct error *err) {
     clock_wait_us(condition, mutex, WAIT_SLICE_US);
+    return operation_check_now(op, err);
+}
+
+bool operation_sleep(struct operation *op, pthread_cond_t *condition, pthread_mutex_t *mutex, int64_t until_us,
+                     struct error *err) {
+    clock_wait_us(condition, mutex, min_int64(max_int64(until_us - clock_steady_us(), 0), SLEEP_SLICE_US));
     return operation_check_now(op, err);
 }

@@ -97,3 +97,7 @@ void operation_give_way(struct operation *op);
 /* Waits on the condition for a short while, then checks. Call it in a loop, like pthread_cond_wait. */
 MUST_USE bool operation_wait(struct operation *op, pthread_cond_t *condition, pthread_mutex_t *mutex,
                              struct error *err);
+/* The same for a wait that thousands may be in all day: it wakes seldom, and so is slower to notice a kill. It returns
+ * by until_us, on the steady clock. */
+MUST_USE bool operation_sleep(struct operation *op, pthread_cond_t *condition, pthread_mutex_t *mutex, int64_t until_us,
+                              struct error *err);

@@ -2,19 +2,36 @@
 
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "base/halt.h"
 #include "base/memory.h"
 #include "log/replica.h"
+#include "store/records.h"
 
 struct log {
     struct store *store;
     struct replica *replica;
+
+    /* For a single server. */
+    pthread_mutex_t order_mutex; /* Held while a batch with records is stamped and written. */
+    pthread_mutex_t wait_mutex;
+    pthread_cond_t advanced;
+    _Atomic uint64_t time;
+    _Atomic uint64_t settled_time;
 };
 
 struct log *log_open(struct store *store, struct replica *replica) {
     struct log *log = memory_zeroed(sizeof *log);
-    *log = (struct log){.store = store, .replica = replica};
+    *log = (struct log){.store = store,
+                        .replica = replica,
+                        .order_mutex = PTHREAD_MUTEX_INITIALIZER,
+                        .wait_mutex = PTHREAD_MUTEX_INITIALIZER,
+                        .advanced = PTHREAD_COND_INITIALIZER};
     return log;
+}
+
+void log_continue_after(struct log *log, uint64_t time) {
+    log->time = time;
 }
 
 void log_close(struct log *log) {
@@ -25,12 +42,75 @@ bool log_is_standalone(const struct log *log) {
     return log->replica == NULL;
 }
 
+uint64_t log_time_after(uint64_t time) {
+    uint64_t now = (uint64_t)max_int64(clock_wall_ms() / 1000, 0) << 32;
+    return (now > time ? now : time) + 1;
+}
+
+static void wake_readers(struct log *log) {
+    pthread_mutex_lock(&log->wait_mutex);
+    pthread_cond_broadcast(&log->advanced);
+    pthread_mutex_unlock(&log->wait_mutex);
+}
+
+static bool write_in_order(struct log *log, struct store_batch *batch, struct error *err) {
+    pthread_mutex_lock(&log->order_mutex);
+    uint64_t time = log_time_after(log->time);
+    store_batch_stamp(batch, time);
+    bool ok = store_write(log->store, batch, err);
+    log->time = time;
+    pthread_mutex_unlock(&log->order_mutex);
+    wake_readers(log);
+    return ok;
+}
+
 bool log_commit(struct log *log, struct operation *op, struct store_batch *batch, struct error *err) {
     halt_if_halted();
-    return log->replica == NULL ? store_write(log->store, batch, err) : replica_commit(log->replica, op, batch, err);
+    if (log->replica != NULL) {
+        return replica_commit(log->replica, op, batch, err);
+    }
+    return store_batch_has_records(batch) ? write_in_order(log, batch, err) : store_write(log->store, batch, err);
 }
 
 /* What a set has committed is on the disks of a majority already. */
 bool log_sync(struct log *log, struct error *err) {
     return log->replica != NULL || store_sync(log->store, err);
+}
+
+uint64_t log_time(const struct log *log) {
+    return log->replica != NULL ? replica_applied_time(log->replica) : log->time;
+}
+
+uint64_t log_advance(struct log *log) {
+    if (log->replica == NULL) {
+        pthread_mutex_lock(&log->order_mutex);
+        log->time = log_time_after(log->time);
+        pthread_mutex_unlock(&log->order_mutex);
+    }
+    return log_time(log);
+}
+
+bool log_await(struct log *log, struct operation *op, uint64_t seen, int64_t until_us, struct error *err) {
+    if (log->replica != NULL) {
+        return replica_await_entry(log->replica, op, seen, until_us, err);
+    }
+    bool ok = true;
+    pthread_mutex_lock(&log->wait_mutex);
+    while (ok && log->time == seen && clock_steady_us() < until_us) {
+        ok = operation_sleep(op, &log->advanced, &log->wait_mutex, until_us, err);
+    }
+    pthread_mutex_unlock(&log->wait_mutex);
+    return ok;
+}
+
+bool log_settle(struct log *log, uint64_t time, struct error *err) {
+    uint64_t written = log->time;
+    if (log->replica != NULL || (time < written ? time : written) <= log->settled_time) {
+        return true;
+    }
+    bool ok = store_sync(log->store, err);
+    if (ok) {
+        log->settled_time = written;
+    }
+    return ok;
 }

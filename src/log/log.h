@@ -1,7 +1,10 @@
 /* log/log.h: commits a batch.
  *
  * Every change to documents, indexes and the catalog passes through here as one self-contained batch. On a single
- * server, committing is writing to the store. In a replica set (log/replica.h) a majority stores the batch first. */
+ * server, committing is writing to the store. In a replica set (log/replica.h) a majority stores the batch first.
+ *
+ * A batch's records (store/records.h) are stamped with a *time*: a BSON timestamp that grows with each such commit, in
+ * the order in which they are applied. So no record ever appears behind one that a reader has seen. */
 #pragma once
 
 #include "base/operation.h"
@@ -12,6 +15,8 @@ struct replica;
 
 /* Borrows both. `replica` is NULL on a single server. */
 struct log *log_open(struct store *store, struct replica *replica);
+/* On a single server, before the first commit: the latest time that the stored data names. */
+void log_continue_after(struct log *log, uint64_t time);
 void log_close(struct log *log); /* Accepts NULL. */
 
 /* Whether this copy of the data is the only one, so that the store may be changed without a batch. */
@@ -22,3 +27,14 @@ bool log_is_standalone(const struct log *log);
 MUST_USE bool log_commit(struct log *log, struct operation *op, struct store_batch *batch, struct error *err);
 /* Returns once everything committed so far would survive a loss of power. */
 MUST_USE bool log_sync(struct log *log, struct error *err);
+
+/* Every record up to this time can be read, and every other will have a later one. */
+uint64_t log_time(const struct log *log);
+/* The same, but also no earlier than any batch committed so far, whether it had records or not. */
+uint64_t log_advance(struct log *log);
+/* Waits until log_time() is another than `seen`. Running out of time is not a failure. */
+MUST_USE bool log_await(struct log *log, struct operation *op, uint64_t seen, int64_t until_us, struct error *err);
+/* Like log_sync(), for the records up to that time. It costs nothing if they have been settled before. */
+MUST_USE bool log_settle(struct log *log, uint64_t time, struct error *err);
+/* The time that follows this one: the wall clock's second in the high half, and a count in the low. */
+uint64_t log_time_after(uint64_t time);

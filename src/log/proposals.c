@@ -3,10 +3,11 @@
 #include <stdlib.h>
 #include <utlist.h>
 
-#include "base/clock.h"
 #include "base/memory.h"
 #include "log/consensus.h"
 #include "log/job.h"
+#include "log/log.h"
+#include "store/records.h"
 #include "store/replay.h"
 
 enum {
@@ -76,8 +77,8 @@ static void gather(struct consensus *consensus, struct job *job, bool has_room) 
 static uint64_t next_time(struct consensus *consensus) {
     uint64_t applied = consensus->replica->applied_time;
     uint64_t last = applied > consensus->last_time ? applied : consensus->last_time;
-    uint64_t now = (uint64_t)max_int64(clock_wall_ms() / 1000, 0) << 32;
-    return consensus->last_time = (now > last ? now : last) + 1;
+    uint64_t stored = consensus->replica->options.latest_time;
+    return consensus->last_time = log_time_after(stored > last ? stored : last);
 }
 
 static void free_request(struct raft_apply *request, UNUSED int status, UNUSED void *result) {
@@ -86,13 +87,18 @@ static void free_request(struct raft_apply *request, UNUSED int status, UNUSED v
 
 /* Takes the job. */
 static bool propose(struct consensus *consensus, struct job *job) {
+    bool has_records = false;
     for (const struct proposal *proposal = job->proposals; proposal != NULL; proposal = proposal->next) {
         job->changes_config |= proposal->changes_config;
         if (proposal->batch != NULL) {
             store_batch_pack(proposal->batch, &job->packed);
+            has_records |= store_batch_has_records(proposal->batch);
         }
     }
     job->time = next_time(consensus);
+    if (has_records) {
+        store_stamp_packed(&job->packed, job->time);
+    }
     job->index = raft_last_index(&consensus->raft) + 1;
     struct raft_buffer entry = job_encode(job);
     struct raft_apply *request = memory_zeroed(sizeof *request);

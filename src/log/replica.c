@@ -282,6 +282,21 @@ uint64_t replica_time(const struct replica *replica) {
     return replica->visible_time;
 }
 
+uint64_t replica_applied_time(const struct replica *replica) {
+    return replica->applied_time;
+}
+
+bool replica_await_entry(struct replica *replica, struct operation *op, uint64_t seen, int64_t until_us,
+                         struct error *err) {
+    bool ok = true;
+    pthread_mutex_lock(&replica->mutex);
+    while (ok && replica->applied_time == seen && clock_steady_us() < until_us) {
+        ok = operation_sleep(op, &replica->changed, &replica->mutex, until_us, err);
+    }
+    pthread_mutex_unlock(&replica->mutex);
+    return ok;
+}
+
 bool replica_await_time(struct replica *replica, struct operation *op, uint64_t time, struct error *err) {
     if (replica->applied_time >= time) {
         return true;

@@ -29,6 +29,8 @@ struct replica_hooks {
     /* This member is about to serve as primary. It can commit already. */
     bool (*promote)(void *context, struct error *err);
     bool (*has_data)(void *context);
+    /* A member has called replica_ask_to_watch(). This one may or may not be primary still. */
+    bool (*watch)(void *context, const char *scope, struct error *err);
     /* A copy of the data is waiting to take the store's place: asks for everything to be closed and opened again. */
     void (*reopen)(void);
 };
@@ -40,6 +42,7 @@ struct replica_options {
     struct operations *operations;
     struct replica_hooks hooks;
     const struct link_guard *guard; /* May be NULL. */
+    uint64_t latest_time;           /* That the data names, perhaps from its days as a single server. */
 };
 
 /* Before the store opens: puts a finished copy in its place. Without a set's name, refuses a member's directory. */
@@ -56,11 +59,20 @@ MUST_USE bool replica_commit(struct replica *replica, struct operation *op, stru
 
 /* The time of the latest entry that a read may have seen. */
 uint64_t replica_time(const struct replica *replica);
+/* The time of the latest entry that every read sees. */
+uint64_t replica_applied_time(const struct replica *replica);
+/* Waits until that is another than `seen`. Running out of time is not a failure. */
+MUST_USE bool replica_await_entry(struct replica *replica, struct operation *op, uint64_t seen, int64_t until_us,
+                                  struct error *err);
 /* Waits until reads see every entry up to that time. */
 MUST_USE bool replica_await_time(struct replica *replica, struct operation *op, uint64_t time, struct error *err);
 /* On the primary: waits until that many members have what it has applied. A timeout of 0 is none. */
 MUST_USE bool replica_await_members(struct replica *replica, struct operation *op, int64_t count, int64_t timeout_ms,
                                     struct error *err);
+
+/* Has the primary run its hook `watch`, and waits for what that commits. If there is no primary, or it does not
+ * answer, this fails with NotPrimaryOrSecondary. */
+MUST_USE bool replica_ask_to_watch(struct replica *replica, struct operation *op, const char *scope, struct error *err);
 
 /* With MongoDB's numbers. */
 enum member_state {

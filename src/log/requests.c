@@ -3,6 +3,7 @@
  *   survey  who are you, and how far have you got?
  *   invite  become a member of this set, under this address
  *   raft    from here on, this link carries Raft's messages
+ *   watch   as primary, have the changes of a scope recorded
  *   list    name the files of a checkpoint
  *   read    send a piece of one */
 #include <fcntl.h>
@@ -31,6 +32,24 @@ bool request_once(struct replica *replica, const char *host, struct builder *req
     struct arena *arena = request->bytes.arena;
     bool ok = link_call(socket, builder_finish(request), arena, reply, err);
     close(socket);
+    return ok;
+}
+
+bool replica_ask_to_watch(struct replica *replica, struct operation *op, const char *scope, struct error *err) {
+    struct replica_view view;
+    replica_view(replica, &view);
+    struct arena arena = {0};
+    struct builder request = request_begin(replica, "watch", &arena);
+    builder_add(&request, "scope", value_text(scope));
+    struct slice reply;
+    bool ok = view.primary[0] != '\0' ? request_once(replica, view.primary, &request, &reply, err)
+                                      : error_set(err, ERROR_NOT_PRIMARY_OR_SECONDARY, "none is known");
+    if (!ok) {
+        error_fill(err, err->code == ERROR_OPERATION_FAILED ? err->code : ERROR_NOT_PRIMARY_OR_SECONDARY,
+                   "only the primary can have changes recorded: %s", err->message);
+    }
+    ok = ok && replica_await_time(replica, op, link_number(reply, "time"), err);
+    arena_free(&arena);
     return ok;
 }
 
@@ -74,6 +93,11 @@ static bool answer(struct replica *replica, struct slice request, struct builder
     if (strcmp(what, "raft") == 0) {
         return (link_number(request, "to") == identity.id && link_number(request, "id") != 0) ||
                error_set(err, ERROR_NODE_NOT_FOUND, "it is another member than the one that was asked for");
+    }
+    if (strcmp(what, "watch") == 0) {
+        bool ok = replica->options.hooks.watch(replica->options.hooks.context, link_text(request, "scope"), err);
+        link_add_number(reply, "time", replica->applied_time);
+        return ok;
     }
     if (strcmp(what, "list") == 0) {
         return checkpoint_list(replica->checkpoint, reply, err);

@@ -1,7 +1,7 @@
 /* How RocksDB is tuned. docs/architecture.md gives the measurements behind these choices. */
 #include "store/internal.h"
 
-enum { BLOOM_BITS_PER_KEY = 10, MEMTABLE_BYTES_MAX = 64 * MIB };
+enum { BLOOM_BITS_PER_KEY = 10, MEMTABLE_BYTES_MAX = 64 * MIB, HISTORY_MEMTABLE_BYTES_MAX = 8 * MIB };
 
 /* Some of these have no setter in the C API. */
 static const char *const common_options =
@@ -54,6 +54,9 @@ bool store_options_new(const struct store *store, enum store_space space, rocksd
     rocksdb_options_destroy(defaults);
 
     size_t memtable_bytes = (store->memory_bytes - store_cache_share(store->memory_bytes)) / 6;
+    if (space == STORE_HISTORY) {
+        memtable_bytes = min_size(memtable_bytes, HISTORY_MEMTABLE_BYTES_MAX);
+    }
     rocksdb_options_set_write_buffer_size(options, space == STORE_META ? 2 * (size_t)MIB : memtable_bytes);
     set_table_options(options, store, space);
     if (space == STORE_META) {

@@ -15,6 +15,7 @@ static const char *const space_names[STORE_SPACE_COUNT] = {
     [STORE_META] = "default",
     [STORE_DOCUMENTS] = "documents",
     [STORE_ENTRIES] = "entries",
+    [STORE_HISTORY] = "history",
 };
 
 bool store_check(char *failure, const char *doing, struct error *err) {

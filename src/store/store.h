@@ -8,7 +8,7 @@
 #include "base/error.h"
 
 /* Each space has its own files, so that tables written in key order stay in order on disk. */
-enum store_space { STORE_META, STORE_DOCUMENTS, STORE_ENTRIES, STORE_SPACE_COUNT };
+enum store_space { STORE_META, STORE_DOCUMENTS, STORE_ENTRIES, STORE_HISTORY, STORE_SPACE_COUNT };
 
 /* A table needs no creating: it is the keys of a space that start with its id. */
 struct store_table {

@@ -82,6 +82,7 @@ static bool apply_add_to_set(struct update_run *run, const struct edit *edit, st
         }
         *seen = true;
     }
+    run->has_appended = true;
     *value = builder_finish_value(&result);
     return true;
 }

@@ -62,7 +62,9 @@ struct update_run {
     struct slice document; /* As it was before. */
     struct update_options options;
     bool is_insert;
-    bool touched; /* See struct update_result. */
+    bool touched;        /* See struct update_result. */
+    struct delta *delta; /* Of the whole document, or NULL. */
+    bool has_appended;   /* The edit just applied has done nothing but add to the end of an array. */
     struct arena *arena;
     size_t arena_start;
     struct error *err;

@@ -19,6 +19,7 @@ static bool run_operators(struct update_run *run, struct slice *out) {
 
 bool update_apply(const struct update *update, struct slice document, struct update_options options,
                   struct arena *arena, struct update_result *out, struct error *err) {
+    out->delta = NULL;
     if (update_is_replacement(update)) {
         out->touched = !document_is_empty(update->replacement) && !slice_equal(document, update->replacement);
         return check_dollar_names(update->replacement, err) &&
@@ -26,6 +27,7 @@ bool update_apply(const struct update *update, struct slice document, struct upd
                                 err);
     }
     struct update_run run = {.update = update, .document = document, .options = options, .arena = arena, .err = err};
+    out->delta = run.delta = options.wants_delta ? delta_new(arena) : NULL;
     bool ok = run_operators(&run, &out->document);
     out->touched = run.touched;
     return ok;

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "doc/match/match.h"
+#include "doc/update/delta.h"
 
 struct update;
 
@@ -21,6 +22,7 @@ struct update_options {
     struct operation *op;       /* May be NULL. */
     int32_t position;           /* From match_test_position(); read only if the update is positional. */
     bool keep_empty_timestamps; /* bypassEmptyTsReplacement */
+    bool wants_delta;
 };
 
 struct update_result {
@@ -28,6 +30,7 @@ struct update_result {
     /* MongoDB counts it as modified even if the bytes are the same: it was sorted, say, or replaced by a document
      * that leaves out the _id. */
     bool touched;
+    const struct delta *delta; /* NULL unless it was wanted, and for a replacement. */
 };
 
 MUST_USE bool update_apply(const struct update *update, struct slice document, struct update_options options,

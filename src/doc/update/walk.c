@@ -12,8 +12,9 @@ static const size_t NO_POSITION = SIZE_MAX;
 
 /* Where a walk stands. */
 struct place {
-    size_t depth; /* The parts of the path behind it. */
-    bool blocked; /* The path ran into a scalar, or gave an array a name, so nothing can be created here. */
+    size_t depth;        /* The parts of the path behind it. */
+    bool blocked;        /* The path ran into a scalar, or gave an array a name, so nothing can be created here. */
+    struct delta *delta; /* If not NULL, gets what changes inside the value. It stays empty if the whole is set. */
 };
 
 /* A field that some edits lead to. */
@@ -73,22 +74,53 @@ static bool is_unchanged(struct value old, struct value now) {
     return value_identical(old, now);
 }
 
+/* An element is never taken out, for that would move the others. */
+static struct value element_or_null(struct value value) {
+    return value_is_missing(value) ? value_null() : value;
+}
+
+static struct place place_inside(const struct update_run *run, struct place outer, bool blocked) {
+    return (struct place){outer.depth + 1, blocked, outer.delta != NULL ? delta_new(run->arena) : NULL};
+}
+
+/* Adds a slot's change, if it is one, to the delta of its container. */
+static void note_change(struct delta *delta, const struct slot *slot, struct value old, const struct delta *inner) {
+    if (delta == NULL || value_identical(old, slot->value)) {
+        return;
+    }
+    inner = value_is_container(old) && delta_count(inner) > 0 ? inner : NULL;
+    if (slot->position == NO_POSITION) {
+        delta_add(delta, (struct delta_change){slot->name, slot->value, value_is_missing(old), inner});
+    } else if (!value_is_missing(slot->value) || old.type != BSON_TYPE_NULL) {
+        delta_add_element(delta, slot->position, element_or_null(slot->value), inner);
+    }
+}
+
+static void note_appended(struct delta *delta, size_t old_length, struct slice array) {
+    size_t position = 0;
+    FOR_EACH_FIELD (element, old_length > 0 ? array : document_empty()) {
+        if (position++ >= old_length) {
+            delta_add_element(delta, position - 1, element.value, NULL);
+        }
+    }
+}
+
 static bool run_edit(struct update_run *run, const struct edit *edit, struct place place, struct value *value) {
     if (edit->op->only_on_insert && !run->is_insert) {
         return true;
     }
+    struct value old = *value;
+    run->has_appended = false;
     if (!edit->op->apply(run, edit, value)) {
         return false;
+    }
+    if (place.delta != NULL && run->has_appended && old.type == BSON_TYPE_ARRAY) {
+        note_appended(place.delta, document_count(old.bytes), value->bytes);
     }
     return !place.blocked || (value_is_missing(*value) && !edit->op->only_shrinks) ||
            error_set(run->err, ERROR_PATH_NOT_VIABLE,
                      "%s cannot reach \"%.*s\": the path runs through a value that is not a document", edit->op->name,
                      SLICE_ARGS(edit->path.text));
-}
-
-/* An element is never taken out, for that would move the others. */
-static struct value element_or_null(struct value value) {
-    return value_is_missing(value) ? value_null() : value;
 }
 
 /* Gathers in `chosen` the edits whose `$[]` or `$[id]` takes in the element. */
@@ -112,18 +144,25 @@ static bool choose_edits(struct update_run *run, struct edits edits, size_t dept
     return groups < 2 || edits_arrange(*chosen, depth + 1, run->err);
 }
 
-static bool walk_elements(struct update_run *run, struct edits edits, size_t depth, struct value *array) {
+static bool walk_elements(struct update_run *run, struct edits edits, struct place place, struct value *array) {
     if (array->type != BSON_TYPE_ARRAY) {
         return edit_needs(edits.items[0], ERROR_BAD_VALUE, "an array before $[", *array, run->arena, run->err);
     }
     struct edits chosen = {.items = ARENA_ARRAY(run->arena, const struct edit *, edits.count)};
     struct builder result = builder_array(run->arena);
     FOR_EACH_FIELD (element, array->bytes) {
-        if (!choose_edits(run, edits, depth, element.value, &chosen) ||
-            (chosen.count > 0 && !walk(run, chosen, (struct place){.depth = depth + 1}, &element.value))) {
+        struct slot slot = {.position = result.level.count, .value = element.value};
+        struct place inner = place_inside(run, place, false);
+        if (!choose_edits(run, edits, place.depth, element.value, &chosen) ||
+            (chosen.count > 0 && !walk(run, chosen, inner, &slot.value))) {
             return false;
         }
-        builder_push(&result, element_or_null(element.value));
+        note_change(place.delta, &slot, element.value, inner.delta);
+        if (place.delta != NULL && delta_count(place.delta) > 1) {
+            place.delta->changes.size = 0; /* As in MongoDB, the array is then reported whole. */
+            place.delta = NULL;
+        }
+        builder_push(&result, element_or_null(slot.value));
         if (!check_limits(run, builder_size(&result))) {
             return false;
         }
@@ -304,8 +343,8 @@ static bool walk_fields(struct update_run *run, struct edits edits, struct place
     size_t length = value_is_container(*value) ? fill_slots(slots, *value) : 0;
     struct slots changed = {.items = slots.items};
     for (struct slot *slot = slots.items; slot < slots.items + slots.count; slot++) {
-        struct place inner = {.depth = place.depth + 1,
-                              .blocked = place.blocked || is_scalar || (is_array && slot->position == NO_POSITION)};
+        struct place inner =
+            place_inside(run, place, place.blocked || is_scalar || (is_array && slot->position == NO_POSITION));
         struct value old = slot->value;
         if (!walk(run, slot->edits, inner, &slot->value) || !check_limits(run, 0)) {
             return false;
@@ -321,6 +360,7 @@ static bool walk_fields(struct update_run *run, struct edits edits, struct place
         if (place.depth == 0 && !may_change_top_level(run, slot)) {
             return refuse_dollar_name(slot->name, run->err);
         }
+        note_change(place.delta, slot, old, inner.delta);
         changed.items[changed.count++] = *slot;
     }
     return changed.count == 0 || rewrite(run, changed, length, value);
@@ -332,13 +372,13 @@ static bool walk(struct update_run *run, struct edits edits, struct place place,
     if (first->path.count == place.depth) {
         return run_edit(run, first, place, value);
     }
-    return step_kind_of(step_at(first, place.depth)) == STEP_EACH ? walk_elements(run, edits, place.depth, value)
+    return step_kind_of(step_at(first, place.depth)) == STEP_EACH ? walk_elements(run, edits, place, value)
                                                                   : walk_fields(run, edits, place, value);
 }
 
 bool edits_run(struct update_run *run, struct slice *out) {
     struct value root = value_document(run->document);
-    if (run->update->edits.count > 0 && !walk(run, run->update->edits, (struct place){0}, &root)) {
+    if (run->update->edits.count > 0 && !walk(run, run->update->edits, (struct place){.delta = run->delta}, &root)) {
         return false;
     }
     *out = root.bytes;
