@@ -57,7 +57,8 @@ static bool find_index(const struct schema *schema, const struct index_request *
     }
     bool edits_spec = !value_is_nullish(wanted->lifetime) || !value_is_nullish(wanted->hidden);
     if (!edits_spec && value_is_nullish(wanted->removal)) {
-        return error_set(err, ERROR_INVALID_OPTIONS, "collMod needs expireAfterSeconds, hidden or removal for the index");
+        return error_set(err, ERROR_INVALID_OPTIONS,
+                         "collMod needs expireAfterSeconds, hidden or removal for the index");
     }
     if (wanted->name != NULL) {
         *out = schema_index_named(schema, slice_from_text(wanted->name));
@@ -128,8 +129,8 @@ static bool edit_removal(struct request *request, const struct index *index, str
     return true;
 }
 
-static bool edit_index(struct request *request, const struct schema *schema, const struct coll_mod_args *args, struct index_edit *out,
-                       struct error *err) {
+static bool edit_index(struct request *request, const struct schema *schema, const struct coll_mod_args *args,
+                       struct index_edit *out, struct error *err) {
     struct index_request wanted;
     const struct index *index = NULL;
     if (!options_parse(index_request_options, "collMod.index", args->index, request->arena, &wanted, err) ||
@@ -140,7 +141,8 @@ static bool edit_index(struct request *request, const struct schema *schema, con
     *out = (struct index_edit){.id = index->id, .spec = index->spec};
     return (value_is_nullish(wanted.lifetime) || edit_lifetime(request, index, wanted.lifetime, &out->spec, err)) &&
            (value_is_nullish(wanted.hidden) || edit_hidden(request, index, wanted.hidden, &out->spec, err)) &&
- (value_is_nullish(wanted.removal) || edit_removal(request, index, wanted.removal, gains_lifetime, &out->removal, err));
+           (value_is_nullish(wanted.removal) ||
+            edit_removal(request, index, wanted.removal, gains_lifetime, &out->removal, err));
 }
 
 /* *out is an empty slice if the options stay as they are. */
@@ -174,7 +176,7 @@ static bool modify(struct request *request, const struct coll_mod_args *args, st
         !edit_options(request, change->schema, &args->settings, &options, err)) {
         return false;
     }
-    return (edit_count == 0 && options.size == 0) || change_apply(change, options, &edit, edit_count, err);
+    return change_apply(change, options, &edit, edit_count, err);
 }
 
 static bool coll_mod_run(struct request *request, const void *arguments, struct error *err) {
@@ -182,7 +184,8 @@ static bool coll_mod_run(struct request *request, const void *arguments, struct 
     struct subject subject = subject_find(request, request->ns);
     struct change change;
     if (args->dry_run) {
-        return error_set(err, ERROR_INVALID_OPTIONS, "Ebb does not support the option \"dryRun\" of collMod; expiryReport has one");
+        return error_set(err, ERROR_INVALID_OPTIONS,
+                         "Ebb does not support the option \"dryRun\" of collMod; expiryReport has one");
     }
     if (subject.collection == NULL) {
         return error_set(err, ERROR_NAMESPACE_NOT_FOUND, "there is no collection or view \"%s\"", request->ns);

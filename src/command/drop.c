@@ -6,6 +6,7 @@
 #include "command/namespace.h"
 #include "command/profiler.h"
 #include "command/subject.h"
+#include "data/history/history.h"
 #include "doc/compare.h"
 
 enum { ERROR_DROP_DATABASE_ARGUMENT = 5255100 };
@@ -64,7 +65,8 @@ static bool drop_database_run(struct request *request, UNUSED const void *args, 
             return false;
         }
     }
-    return true;
+    return list.count == 0 ||
+           history_note_dropped_database(request->op, request->service->engine, request->database, err);
 }
 
 struct rename_args {
@@ -104,7 +106,8 @@ static bool rename_run(struct request *request, const void *arguments, struct er
     if (target != NULL && target->view_on != NULL) {
         return error_set(err, ERROR_NAMESPACE_EXISTS, "\"%s\" is a view; drop it first", args->to);
     }
-    return catalog_rename(request->op, source.collection, args->to, args->drop_target, err);
+    return history_follow_rename(request->op, request->service->engine, from, args->to, err) &&
+           catalog_rename(request->op, source.collection, args->to, args->drop_target, err);
 }
 
 const struct command command_drop = {

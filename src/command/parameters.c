@@ -22,6 +22,8 @@ struct parameter {
 #define AT(field) offsetof(struct parameters, field)
 static const struct parameter parameter_table[] = {
     {"allowDiskUseByDefault", AT(allow_disk_use), true, .type = PARAMETER_FLAG},
+    {"changeStreamHistoryBytes", AT(history_bytes), 1024 * MIB, .type = PARAMETER_INT64, .min = MIB},
+    {"changeStreamHistorySeconds", AT(history_age_s), 24 * 3600, .type = PARAMETER_INT32, .min = 1},
     {"clientCursorMonitorFrequencySecs", AT(inert[0]), 1, .type = PARAMETER_INT32},
     {"cursorTimeoutMillis", AT(cursor_timeout_ms), 10 * 60 * 1000, .type = PARAMETER_INT64, .min = 1},
     {"enableLocalhostAuthBypass", AT(localhost_exception), true, .type = PARAMETER_FLAG, .startup_only = true},

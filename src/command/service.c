@@ -13,6 +13,7 @@
 #include "command/sessions.h"
 #include "command/usage.h"
 #include "data/receipt.h"
+#include "expiry/historian.h"
 #include "query/cursor.h"
 
 enum { HOUSEKEEPING_PERIOD_US = 1000 * 1000, HOUSEKEEPING_ROUNDS_A_MINUTE = 60 };
@@ -84,7 +85,9 @@ static bool start_parts(struct service *service, const struct service_options *o
     struct expiry_options expiry = {.settings = parameters_expiry(&service->parameters),
                                     .observer = profiler_note_expiry,
                                     .observer_context = service->profiler};
-    return expiry_start(service->engine, &expiry, &service->expiry, err) && housekeeper_start(service, err);
+    struct historian_limits history = {&service->parameters.history_bytes, &service->parameters.history_age_s};
+    return expiry_start(service->engine, &expiry, &service->expiry, err) &&
+           historian_start(service->engine, history, &service->historian, err) && housekeeper_start(service, err);
 }
 
 bool service_open(const struct service_options *options, struct service **out, struct error *err) {
@@ -112,6 +115,7 @@ void service_close(struct service *service) {
         return;
     }
     housekeeper_stop(service->housekeeper);
+    historian_stop(service->historian);
     expiry_stop(service->expiry);
     usage_free(service->usage);
     profiler_free(service->profiler);

@@ -41,6 +41,7 @@ struct expiry_turn {
 struct service {
     struct engine *engine;
     struct expiry *expiry;
+    struct historian *historian;
     struct cursors *cursors;
     struct sessions *sessions;
     struct profiler *profiler;

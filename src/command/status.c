@@ -10,6 +10,7 @@
 #include "command/sessions.h"
 #include "command/subject.h"
 #include "command/usage.h"
+#include "data/history/history.h"
 
 static void add_long(struct builder *out, const char *name, int64_t number) {
     builder_add(out, name, value_int64(number));
@@ -118,13 +119,23 @@ static void add_metrics(struct service *service, struct builder *out) {
     add_ttl_metrics(expiry_metrics(service->expiry), out);
 }
 
+static void add_change_streams(struct service *service, struct builder *out) {
+    struct history_size size;
+    struct error err;
+    if (history_size(service->engine, &size, &err)) {
+        add_long(out, "watched", size.watches);
+        add_long(out, "historyBytes", size.kept_bytes);
+        add_long(out, "trimmedBytes", size.trimmed_bytes);
+    }
+}
+
 static const struct {
     const char *name;
     void (*add)(struct service *service, struct builder *out);
 } status_sections[] = {
     {"connections", add_connections}, {"logicalSessionRecordCache", add_sessions}, {"network", add_network},
     {"opcounters", add_opcounters},   {"storageEngine", add_storage_engine},       {"mem", add_memory},
-    {"metrics", add_metrics},         {"clockGuard", report_clock_guard},
+    {"metrics", add_metrics},         {"changeStreams", add_change_streams},       {"clockGuard", report_clock_guard},
 };
 
 static bool is_wanted(const struct request *request, const char *section) {

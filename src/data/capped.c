@@ -1,11 +1,16 @@
 /* Capped collections. Their writers take turns, so documents become visible in the order of their numbers, which
  * tailable cursors rely on. */
 #include "data/held.h"
+#include "data/history/event.h"
 #include "data/sweep_step.h"
 #include "data/writer.h"
 #include "doc/key.h"
 #include "doc/number.h"
 #include "store/view.h"
+
+enum {
+    RECORDED_BYTES_MAX = 4 * MIB
+}; /* In one commit: a cap that was lowered may push out any number of pre-images. */
 
 struct slice capped_next_record(struct writer *writer) {
     struct commit *commit = &writer->commit;
@@ -47,8 +52,7 @@ static bool remove_expired(struct commit *commit, size_t size, struct error *err
 bool capped_make_room(struct writer *writer, size_t size, struct error *err) {
     struct commit *commit = &writer->commit;
     struct collection *collection = commit->collection;
-    if (!fits(commit, size) && commit->schema->expires &&
-        !remove_expired(commit, size, err)) {
+    if (!fits(commit, size) && commit->schema->expires && !remove_expired(commit, size, err)) {
         return false;
     }
     if (fits(commit, size)) {
@@ -64,6 +68,8 @@ bool capped_make_room(struct writer *writer, size_t size, struct error *err) {
     }
     while (ok && item.key.data != NULL && !fits(commit, size)) {
         ok = commit_stage_removal(commit, item.key, item.value, false, &scratch, err) &&
+             (commit->recorder == NULL || commit->recorder->staged_bytes < RECORDED_BYTES_MAX ||
+              commit_flush(commit, err)) &&
              store_next(iterator, &item, err);
         arena_reset(&scratch);
     }

@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "base/uuid.h"
 #include "data/gate.h"
+#include "data/history/internal.h"
 #include "doc/builder.h"
 #include "log/log.h"
 
@@ -168,6 +169,7 @@ static bool create(struct engine *engine, const char *ns, struct slice options, 
               schema_new(&definition, NULL, &schema, err);
     if (ok) {
         store_batch_put(batch, CATALOG_TABLE, ID_KEY(id), definition_encode(&definition, &arena));
+        note_creation(recorder_for(engine, schema, batch, &arena), schema);
         /* It depends on nothing that the caller read before taking naming_mutex. */
         struct operation now = {.term = operations_term(engine->operations)};
         ok = log_commit(engine->log, &now, batch, err);
@@ -227,6 +229,7 @@ bool catalog_drop(struct operation *op, struct collection *collection, struct er
     bool ok = gate_close(&gate, op, collection, err);
     if (ok) {
         gate_stage_drop(&gate, gate.batch);
+        note_drop(gate.recorder);
         ok = commit_flush(&gate, err);
     }
     if (ok) {
@@ -251,6 +254,7 @@ static bool rename_over(struct operation *op, struct collection *collection, con
         if (replaced != NULL) {
             gate_stage_drop(replaced, gate.batch);
         }
+        note_rename(collection->engine, gate.batch, gate.schema, ns, replaced != NULL ? replaced->schema : NULL);
         ok = gate_publish(&gate, &definition, err);
     }
     if (ok && replaced != NULL) {

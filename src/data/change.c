@@ -3,6 +3,7 @@
 #include "data/dates.h"
 #include "data/gate.h"
 #include "data/held.h"
+#include "data/history/internal.h"
 #include "data/sweep_step.h"
 
 bool change_begin(struct operation *op, struct collection *collection, struct change *out, struct error *err) {
@@ -127,15 +128,18 @@ static bool note_shortening(struct commit *gate, const struct index *shorter, st
     int64_t now_ms = horizon_clock_ms(gate->collection->engine->horizon);
     int64_t live_from_ms = index_expires(before) ? index_date_of_deadline(before, now_ms) + 1 : INT64_MIN;
     struct store_range range = index_deadlines_between(
-        gate->collection, shorter, index_deadline_of_date(shorter, shorter->primary ? max_int64(live_from_ms, 0) : live_from_ms), now_ms, &gate->arena);
+        gate->collection, shorter,
+        index_deadline_of_date(shorter, shorter->primary ? max_int64(live_from_ms, 0) : live_from_ms), now_ms,
+        &gate->arena);
     struct store_iterator *iterator = store_iterate(gate->view, range, STORE_FORWARD_ONCE);
     struct store_item item;
     int64_t date_ms = 0;
     bool ok = store_next(iterator, &item, err);
     if (ok && key_read_date(item.key, &date_ms)) {
         bool still_keeps = shortening->happened && shortening->at_ms + shorter->steering.keep_ms > now_ms;
-        *shortening = (struct shortening){
-            .happened = true, .from_ms = still_keeps ? min_int64(shortening->from_ms, date_ms) : date_ms, .at_ms = now_ms};
+        *shortening = (struct shortening){.happened = true,
+                                          .from_ms = still_keeps ? min_int64(shortening->from_ms, date_ms) : date_ms,
+                                          .at_ms = now_ms};
     }
     store_iterator_close(iterator);
     return ok;
@@ -147,7 +151,8 @@ static bool note_shortenings(struct commit *gate, const struct schema *next, str
     for (size_t i = 0; ok && i < next->index_count; i++) {
         const struct index *index = &next->indexes[i];
         struct index_definition *stored = definition_find_index(definition, index->id);
-        ok = stored == NULL || !is_stricter(index, gate->schema) || note_shortening(gate, index, &stored->shortening, err);
+        ok = stored == NULL || !is_stricter(index, gate->schema) ||
+             note_shortening(gate, index, &stored->shortening, err);
     }
     return ok;
 }
@@ -166,6 +171,7 @@ bool change_apply(struct change *change, struct slice options, const struct inde
         if (ok) {
             /* Edited afresh: a rename or a first array may have come between. */
             edit_definition(gate.schema, options, edits, count, &op->arena, &definition);
+            note_modification(gate.recorder, gate.schema, next);
             ok = note_shortenings(&gate, next, &definition, err) && gate_publish(&gate, &definition, err);
         }
         commit_end(&gate);

@@ -2,6 +2,7 @@
 
 #include "data/definition.h"
 #include "data/garbage.h"
+#include "data/history/internal.h"
 #include "data/ledger.h"
 #include "doc/key.h"
 #include "log/log.h"
@@ -14,6 +15,9 @@ void commit_init(struct commit *commit, struct operation *op, struct collection 
 
 void commit_discard(struct commit *commit) {
     store_batch_clear(commit->batch);
+    if (commit->recorder != NULL) {
+        recorder_discard(commit->recorder);
+    }
     commit->tally = (struct commit_tally){0};
     commit->removed_records = extent_in(&commit->arena);
     for (size_t i = 0; i < commit->schema->index_count; i++) {
@@ -32,6 +36,7 @@ bool commit_begin(struct commit *commit, struct error *err) {
     commit->schema = schema_retain(collection->schema);
     commit->view = store_latest(collection->engine->store);
     commit->batch = store_batch_new(collection->engine->store);
+    commit->recorder = recorder_for(collection->engine, commit->schema, commit->batch, &commit->arena);
     commit->effects = arena_alloc(&commit->arena, commit->schema->index_count * sizeof *commit->effects);
     commit_discard(commit);
     return true;
@@ -79,6 +84,9 @@ bool commit_flush(struct commit *commit, struct error *err) {
     const struct store_counters *counters = &commit->tally.counters;
     if (memcmp(counters, &(struct store_counters){0}, sizeof *counters) != 0) {
         store_batch_add(commit->batch, COUNTERS_TABLE, ID_KEY(commit->collection->id), counters);
+    }
+    if (commit->recorder != NULL) {
+        recorder_flush(commit->recorder);
     }
     if (store_batch_is_empty(commit->batch)) {
         return true;
@@ -181,6 +189,7 @@ void commit_stage(struct commit *commit, const struct rewrite *rewrite) {
     if (schema->expires || rewrite->before_expired) {
         ledger_note_rewrite(commit, rewrite);
     }
+    note_rewrite(commit->recorder, schema, rewrite);
     bool replaces = rewrite->before.size > 0 && rewrite->after.size > 0 && !rewrite->before_expired;
     if (replaces) {
         counters[COUNTER_BYTES] -= (int64_t)rewrite->before.size;

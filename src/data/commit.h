@@ -45,6 +45,7 @@ struct commit {
     const struct schema *schema;
     struct store_view *view;
     struct store_batch *batch;
+    struct recorder *recorder; /* NULL unless the collection is watched (data/history/history.h). */
     struct commit_tally tally;
     struct extent removed_records;
     struct index_effect *effects; /* For each of schema->indexes. */
@@ -63,6 +64,7 @@ struct rewrite {
     struct slice before;
     struct slice after;
     bool before_expired;
+    struct slice description;    /* For the history: what an update has changed. Empty for a replacement. */
     struct entries *old_entries; /* For each of schema->indexes. */
     struct entries *new_entries;
 };

@@ -5,7 +5,7 @@
 #include "base/memory.h"
 #include "data/follow.h"
 #include "data/held.h"
-#include "data/internal.h"
+#include "data/history/internal.h"
 #include "log/log.h"
 #include "store/batch.h"
 #include "store/view.h"
@@ -52,8 +52,13 @@ static size_t cache_bytes_for(const struct engine_options *options) {
 
 /* What a member finds unfinished may be the primary's work in progress, so it undoes nothing until it is elected. */
 static bool open_log(struct engine *engine, const struct engine_options *options, struct error *err) {
+    uint64_t latest_time = 0;
+    if (!watches_open(engine, &latest_time, err)) {
+        return false;
+    }
     if (options->replica_set == NULL) {
         engine->log = log_open(engine->store, NULL);
+        log_continue_after(engine->log, latest_time);
         return recover_undo_unfinished(engine, err);
     }
     engine->follower = follower_new(engine);
@@ -62,7 +67,8 @@ static bool open_log(struct engine *engine, const struct engine_options *options
                                      .store = engine->store,
                                      .operations = engine->operations,
                                      .hooks = follower_hooks(engine->follower, options->reopen),
-                                     .guard = options->link_guard};
+                                     .guard = options->link_guard,
+                                     .latest_time = latest_time};
     bool ok = replica_open(&member, &engine->replica, err);
     engine->log = log_open(engine->store, engine->replica);
     return ok && replica_start(engine->replica, err);
@@ -85,7 +91,8 @@ bool engine_open(const struct engine_options *options, struct engine **out, stru
     bool ok = directory_open(options->path, &engine->directory, err) &&
               replica_prepare_directory(&engine->directory, options->replica_set, err) &&
               store_open(engine->directory.store_path, engine->memory_bytes, &engine->store, err) &&
-              restore_horizon(engine, err) && recover_catalog(engine, err) && held_restore_floors(engine, err) && open_log(engine, options, err);
+              restore_horizon(engine, err) && recover_catalog(engine, err) && held_restore_floors(engine, err) &&
+              open_log(engine, options, err);
     if (!ok) {
         engine_close(engine);
     }
@@ -101,13 +108,14 @@ void engine_close(struct engine *engine) {
     follower_free(engine->follower);
     struct error err;
     /* The flush spares the next start from replaying the write-ahead log. */
-    if (engine->horizon != NULL &&
-        !(save_horizon(engine, horizon_now(engine->horizon), &err) && held_save_floors(engine, &err) && store_flush(engine->store, &err))) {
+    if (engine->horizon != NULL && !(save_horizon(engine, horizon_now(engine->horizon), &err) &&
+                                     held_save_floors(engine, &err) && store_flush(engine->store, &err))) {
         logger_write(LOGGER_ERROR, "STORE", "%s", err.message);
     }
     catalog_release_all(engine);
     horizon_free(engine->horizon);
     clock_guard_close(engine->clock);
+    watches_close(engine->watches);
     log_close(engine->log);
     store_close(engine->store);
     directory_close(&engine->directory);

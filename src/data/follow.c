@@ -4,8 +4,8 @@
 #include "data/garbage.h"
 #include "data/gate.h"
 #include "data/held.h"
+#include "data/history/internal.h"
 #include "data/horizon.h"
-#include "data/internal.h"
 #include "store/replay.h"
 
 struct follower {
@@ -30,6 +30,7 @@ struct effects {
     struct buffer list;
     struct effect *latest;
     bool drops_tables;
+    struct buffer watches; /* The scopes of those that change. */
 };
 
 static struct effect *find_effect(const struct effects *effects, uint32_t id) {
@@ -63,16 +64,20 @@ static void note_meta_change(struct effects *effects, const struct store_change 
         for (size_t i = 0; i < STORE_COUNTER_COUNT; i++) {
             effect->counters.values[i] += amounts.values[i];
         }
+    } else if (change->table.id == WATCHES_TABLE.id) {
+        *BUFFER_PUSH(&effects->watches, struct slice) = change->key;
     }
     effects->drops_tables |= change->table.id == DROPPED_TABLE.id;
 }
 
 static struct effects read_effects(struct slice packed, struct arena *arena) {
-    struct effects effects = {.list = {.arena = arena}};
+    struct effects effects = {.list = {.arena = arena}, .watches = {.arena = arena}};
     struct store_change change;
     for (size_t offset = 0; store_next_change(packed, &offset, &change);) {
         if (change.table.space == STORE_META) {
             note_meta_change(&effects, &change);
+        }
+        if (change.table.space == STORE_META || change.table.space == STORE_HISTORY) {
             continue;
         }
         struct effect *effect = effect_on(&effects, change.table.id);
@@ -190,6 +195,9 @@ static bool bring_into_line(struct engine *engine, const struct effects *effects
     if (effects->drops_tables) {
         garbage_note_drop(engine);
     }
+    for (size_t i = 0; ok && i < BUFFER_COUNT(&effects->watches, struct slice); i++) {
+        ok = watches_reload(engine, BUFFER_ITEMS(&effects->watches, struct slice)[i], err);
+    }
     return ok;
 }
 
@@ -236,6 +244,15 @@ static bool has_data(void *context) {
     return has_collections;
 }
 
+static bool watch(void *context, const char *scope, struct error *err) {
+    struct engine *engine = ((struct follower *)context)->engine;
+    struct operation op;
+    operation_attach(&op, engine->operations, "Historian", NULL);
+    bool ok = op.term != 0 ? watches_store(&op, engine, scope, err) : replica_fail_not_primary(err);
+    operation_detach(&op);
+    return ok;
+}
+
 struct follower *follower_new(struct engine *engine) {
     struct follower *follower = memory_zeroed(sizeof *follower);
     follower->engine = engine;
@@ -258,5 +275,6 @@ struct replica_hooks follower_hooks(struct follower *follower, void (*reopen)(vo
                                   .open_term = forget_horizon,
                                   .promote = promote,
                                   .has_data = has_data,
+                                  .watch = watch,
                                   .reopen = reopen};
 }

@@ -1,6 +1,7 @@
 #include "data/gate.h"
 
 #include "data/garbage.h"
+#include "data/history/internal.h"
 
 bool gate_close(struct commit *gate, struct operation *op, struct collection *collection, struct error *err) {
     commit_init(gate, op, collection);
@@ -42,6 +43,7 @@ bool gate_publish(struct commit *gate, const struct definition *definition, stru
             drops = true;
         }
     }
+    note_indexes(gate->recorder, gate->schema, schema);
     store_batch_put(gate->batch, CATALOG_TABLE, ID_KEY(collection->id), definition_encode(definition, &gate->arena));
     if (!commit_flush(gate, err)) {
         schema_release(schema);

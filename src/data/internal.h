@@ -21,7 +21,9 @@
 #define STATE_TABLE ((struct store_table){STORE_META, 3})    /* A name: a fact about this copy of the data. */
 
 #define RECEIPTS_TABLE ((struct store_table){STORE_META, 5}) /* See receipt.c. Table 4 is log/'s. */
-#define FLOORS_TABLE ((struct store_table){STORE_META, 6}) /* Collection id: its floor at the last clean stop. */
+#define FLOORS_TABLE ((struct store_table){STORE_META, 6})   /* Collection id: its floor at the last clean stop. */
+/* Tables 8 and 9 are history/'s. */
+
 enum counter { COUNTER_DOCUMENTS, COUNTER_BYTES, COUNTER_GARBAGE_BYTES };
 
 struct id_key {
@@ -53,6 +55,7 @@ struct engine {
     struct operations *operations;
     struct clock_guard *clock;
     struct horizon *horizon;
+    struct watches *watches;
     size_t memory_bytes;
     _Atomic int64_t client_wrote_us; /* On the steady clock. */
     struct alarm reaper_alarm;

@@ -115,6 +115,7 @@ static bool parse_options(struct arena *arena, struct schema *schema, struct err
     struct slice options = schema->options;
     schema->clustered = flag_option(options, "clusteredIndex");
     schema->capped = flag_option(options, "capped");
+    schema->keeps_images = flag_option(bytes_option(options, "changeStreamPreAndPostImages"), "enabled");
     schema->capped_bytes = integer_option(options, "size", 0);
     schema->capped_count = max_int64(integer_option(options, "max", 0), 0);
     if (bytes_option(options, "viewOn").size > 0) {

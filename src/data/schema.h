@@ -21,6 +21,7 @@ struct schema {
     bool capped;
     int64_t capped_bytes;
     int64_t capped_count; /* 0 for no limit. */
+    bool keeps_images;    /* Change events hold the document before and after. */
 
     const struct match *validator; /* NULL if there is none or validationLevel is "off". */
     bool validation_moderate;

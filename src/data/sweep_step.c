@@ -5,6 +5,7 @@
 #include "data/adjacent.h"
 #include "data/bulk.h"
 #include "data/dates.h"
+#include "data/history/internal.h"
 #include "data/ledger.h"
 #include "doc/key.h"
 #include "store/view.h"
@@ -38,7 +39,7 @@ struct step {
     struct slice *records;      /* Sorted, no two alike. */
     size_t record_count;
     int64_t bytes;        /* Of the documents, as the entries tell it. */
-    bool reads_documents; /* Something else in them has to be removed too. */
+    bool reads_documents; /* Something else in them has to be removed too, or their events need them. */
     struct slice resume;
     int64_t resume_ms;
     bool more;
@@ -130,7 +131,7 @@ static bool remove_contents(struct step *step, struct slice record, struct slice
         return true; /* An entry with no document: removing the entry mends that. */
     }
     arena_reset(&step->scratch);
-    struct rewrite rewrite = {.record = record, .before = document};
+    struct rewrite rewrite = {.record = record, .before = document, .before_expired = true};
     if (!rewrite_prepare(commit, &rewrite, &step->scratch, err)) {
         return false;
     }
@@ -145,6 +146,7 @@ static bool remove_contents(struct step *step, struct slice record, struct slice
             }
         }
     }
+    note_rewrite(commit->recorder, commit->schema, &rewrite);
     commit_count_removals(commit, 1, (int64_t)document.size, true);
     commit->op->counts.docs_examined++;
     return true;
@@ -281,7 +283,8 @@ static size_t step_keys(const struct frontier *frontier, struct bulk_limits limi
     return max_size(min_size(keys, keys_max), STEP_KEYS_MIN);
 }
 
-static struct allowance allowance_for(const struct commit *commit, const struct index *index, struct sweep_order order) {
+static struct allowance allowance_for(const struct commit *commit, const struct index *index,
+                                      struct sweep_order order) {
     if (order.purges || order.displaces > 0 || !steering_is_set(&index->steering)) {
         return (struct allowance){order.until_ms, order.displaces > 0 ? order.displaces : SIZE_MAX};
     }
@@ -305,7 +308,7 @@ bool sweep_latched(struct commit *commit, const struct index *index, struct swee
         .until_ms = allowed.until_ms,
         .keys_max = min_size(step_keys(frontier, limits), allowed.documents),
         .bytes_max = limits.bytes,
-        .reads_documents = schema->capped || schema->index_count > (index->primary ? 1 : 2),
+        .reads_documents = commit->recorder != NULL || schema->capped || schema->index_count > (index->primary ? 1 : 2),
     };
     bool ok = list_due(&step, err) && (entry_count(&step) == 0 || stage_removals(&step, err));
     int64_t documents = commit->tally.expired_documents;
@@ -319,7 +322,8 @@ bool sweep_latched(struct commit *commit, const struct index *index, struct swee
     } else if ((ok = commit_flush(commit, err))) {
         buffer_set(&frontier->resume, step.resume);
         frontier->resume_ms = step.resume_ms;
-        *out = (struct sweep_result){.documents = documents, .more = step.more && entry_count(&step) < allowed.documents};
+        *out =
+            (struct sweep_result){.documents = documents, .more = step.more && entry_count(&step) < allowed.documents};
         steering_spend(index, order.purges || order.displaces > 0 ? 0 : documents);
     }
     bulk_free(&step.others);

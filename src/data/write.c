@@ -76,7 +76,8 @@ static bool is_marked_multikey(struct writer *writer, const struct rewrite *rewr
 /* After the clock has stepped back, a new document can be live by the clock and yet behind the held horizon. Stored
  * now, it would be removed early, so it waits until the horizon has fallen. */
 static bool may_have_deadline(struct writer *writer, int64_t deadline_ms) {
-    if (writer_sees_expired(writer, deadline_ms) && deadline_ms > horizon_clock_ms(writer->commit.collection->engine->horizon)) {
+    if (writer_sees_expired(writer, deadline_ms) &&
+        deadline_ms > horizon_clock_ms(writer->commit.collection->engine->horizon)) {
         writer->wants.settled_horizon = true;
         writer->wants.deadline_ms = deadline_ms;
         return false;
@@ -158,7 +159,7 @@ static enum step modify_one(struct job *job, struct slice record, struct error *
         return STEP_RETRY;
     }
     latch_announce_rescue(&commit->collection->latches, &commit->claim, deadline_ms);
-    struct write_decision decision = {.action = WRITE_SKIP};
+    struct write_decision decision = {.action = WRITE_SKIP, .wants_description = commit->recorder != NULL};
     if (!writer_sees_expired(writer, deadline_ms) &&
         !job->decide(job->context, rewrite.before, &commit->arena, &decision, err)) {
         return STEP_FAILED;
@@ -170,6 +171,7 @@ static enum step modify_one(struct job *job, struct slice record, struct error *
         step = commit_stage_removal(commit, record, rewrite.before, false, &commit->arena, err) ? step : STEP_FAILED;
     } else if (changes) {
         rewrite.after = decision.document;
+        rewrite.description = decision.description;
         step = stage_document(writer, &rewrite, err);
     }
     if (step == STEP_DONE) {
@@ -278,7 +280,8 @@ static enum step attempt(struct job *job, const struct schema *schema, struct er
 static bool prepare_retry(struct operation *op, struct collection *collection, struct wants *wants, struct error *err) {
     bool ok = (wants->multikey_fields == 0 ||
                gate_mark_multikey(op, collection, wants->multikey_index, wants->multikey_fields, err)) &&
-              (!wants->settled_horizon || (sweep_settle(op, collection->engine, err) && held_admit(op, collection, wants->deadline_ms, err)));
+              (!wants->settled_horizon ||
+               (sweep_settle(op, collection->engine, err) && held_admit(op, collection, wants->deadline_ms, err)));
     wants->multikey_fields = 0;
     wants->settled_horizon = false;
     return ok;

@@ -31,6 +31,10 @@ struct write_decision {
     enum write_action action;
     struct slice document; /* For WRITE_REPLACE. */
     bool touched;          /* Count it as modified even if the bytes are identical. */
+    /* Set on the way in if the change is recorded. Then an update also gives what delta_describe() makes of it;
+     * without that it counts as a replacement. */
+    bool wants_description;
+    struct slice description;
 };
 
 /* Says what becomes of a live document, which is latched: nobody else can change it before the commit. It must not

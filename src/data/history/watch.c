@@ -1,0 +1,352 @@
+/* The watches, and their copy in memory, which every commit consults.
+ *
+ * H2: a new watch is first put in memory, so that commits which begin later are recorded. Then the commits in flight
+ * are waited for, and only then is its time taken and the watch stored. */
+#include "base/clock.h"
+#include "base/logger.h"
+#include "base/memory.h"
+#include "data/commit.h"
+#include "data/history/internal.h"
+#include "log/log.h"
+#include "log/replica.h"
+
+enum {
+    STORED_SIZE = 2 * sizeof(uint64_t),
+    RENEWALS_AN_AGE = 8,
+    GRACE_MS = 3000, /* For a secondary's renewal to arrive. */
+    /* A server that has been down for longer than the history lasts gives its consumers this long to return. */
+    UPTIME_GRACE_MS = 3600 * 1000,
+    PRIMARY_PATIENCE_US = 10 * 1000 * 1000,
+    PRIMARY_RETRY_US = 100 * 1000,
+};
+
+struct watch {
+    char *scope;
+    uint64_t since; /* NEVER_WATCHED while it is not stored. */
+    int64_t renewed_ms;
+    int64_t loaded_us; /* On the steady clock. */
+    int starters;      /* Calls of watches_store() under way. */
+    bool is_ending;
+    atomic_bool is_used; /* Since this member last had it renewed. */
+    UT_hash_handle hh;
+};
+
+struct watches {
+    _Atomic int64_t count;
+    struct alarm alarm;
+    pthread_mutex_t storing_mutex; /* Held while a watch is stored or removed. */
+    pthread_rwlock_t lock;         /* Guards the table. */
+    struct watch *by_scope;
+};
+
+/* The caller of these four holds the lock: for writing, if they add or free. */
+static struct watch *find(struct watches *watches, struct slice scope) {
+    struct watch *watch = NULL;
+    HASH_FIND(hh, watches->by_scope, scope.data, scope.size, watch);
+    return watch;
+}
+
+static struct watch *find_or_add(struct watches *watches, struct slice scope) {
+    struct watch *watch = find(watches, scope);
+    if (watch == NULL) {
+        watch = memory_zeroed(sizeof *watch);
+        watch->scope = memcpy(memory_zeroed(scope.size + 1), scope.data, scope.size);
+        watch->since = NEVER_WATCHED;
+        HASH_ADD_KEYPTR(hh, watches->by_scope, watch->scope, scope.size, watch);
+        watches->count++;
+    }
+    return watch;
+}
+
+static void free_if_over(struct watches *watches, struct watch *watch) {
+    if (watch->since == NEVER_WATCHED && watch->starters == 0) {
+        ASSERT(watches->by_scope != NULL);
+        HASH_DEL(watches->by_scope, watch);
+        watches->count--;
+        free(watch->scope);
+        free(watch);
+    }
+}
+
+/* Whether the scope or a wider one has a watch. *since is the earliest of their times. */
+static bool find_covering(struct watches *watches, const char *scope, uint64_t *since) {
+    const size_t sizes[] = {0, strcspn(scope, "."), strlen(scope)};
+    bool found = false;
+    *since = NEVER_WATCHED;
+    for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+        const struct watch *watch = find(watches, slice_of(scope, sizes[i]));
+        found |= watch != NULL;
+        *since = watch != NULL && watch->since < *since ? watch->since : *since;
+    }
+    return found;
+}
+
+bool history_hides(const char *ns) {
+    struct slice database = slice_of(ns, strcspn(ns, "."));
+    return slice_is(database, "admin") || slice_is(database, "config") || slice_is(database, "local") ||
+           strncmp(ns + database.size, ".system.", strlen(".system.")) == 0;
+}
+
+bool watches_cover(struct engine *engine, const char *ns) {
+    struct watches *watches = engine->watches;
+    if (watches->count == 0 || history_hides(ns)) {
+        return false;
+    }
+    uint64_t since = 0;
+    pthread_rwlock_rdlock(&watches->lock);
+    bool found = find_covering(watches, ns, &since);
+    pthread_rwlock_unlock(&watches->lock);
+    return found;
+}
+
+/* Marks the scope's own watch as used. False unless it is stored, and is sure to stay. */
+static bool use(struct watches *watches, const char *scope, uint64_t *since) {
+    pthread_rwlock_rdlock(&watches->lock);
+    struct watch *watch = find(watches, slice_from_text(scope));
+    if (watch != NULL) {
+        watch->is_used = true;
+    }
+    bool stays = watch != NULL && watch->since != NEVER_WATCHED && !watch->is_ending;
+    find_covering(watches, scope, since);
+    pthread_rwlock_unlock(&watches->lock);
+    return stays;
+}
+
+uint64_t watches_use(struct engine *engine, const char *scope) {
+    uint64_t since = 0;
+    use(engine->watches, scope, &since);
+    return since;
+}
+
+int64_t watches_count(struct engine *engine) {
+    return engine->watches->count;
+}
+
+struct alarm *history_alarm(struct engine *engine) {
+    return &engine->watches->alarm;
+}
+
+/* The store is read under the lock, so that of two reloads the later one counts. */
+bool watches_reload(struct engine *engine, struct slice scope, struct error *err) {
+    struct watches *watches = engine->watches;
+    struct arena arena = {0};
+    struct slice stored;
+    pthread_rwlock_wrlock(&watches->lock);
+    bool ok = store_get(store_latest(engine->store), WATCHES_TABLE, scope, &arena, &stored, err);
+    if (ok) {
+        struct watch *watch = find_or_add(watches, scope);
+        watch->since = stored.size == STORED_SIZE ? load_le64(stored.data) : NEVER_WATCHED;
+        watch->renewed_ms = stored.size == STORED_SIZE ? (int64_t)load_le64(stored.data + sizeof(uint64_t)) : 0;
+        watch->loaded_us = clock_steady_us();
+        watch->is_ending = false;
+        free_if_over(watches, watch);
+    }
+    pthread_rwlock_unlock(&watches->lock);
+    arena_free(&arena);
+    alarm_set(&watches->alarm, ALARM_NOW);
+    return ok;
+}
+
+bool watches_open(struct engine *engine, uint64_t *latest_time, struct error *err) {
+    struct watches *watches = engine->watches = memory_zeroed(sizeof *watches);
+    alarm_init(&watches->alarm);
+    pthread_mutex_init(&watches->storing_mutex, NULL);
+    pthread_rwlock_init(&watches->lock, NULL);
+
+    struct store_view *view = store_latest(engine->store);
+    struct store_iterator *iterator = store_iterate(view, (struct store_range){.table = WATCHES_TABLE}, STORE_FORWARD);
+    struct store_item item;
+    bool ok = history_last_time(view, latest_time, err);
+    while (ok && (ok = store_next(iterator, &item, err)) && item.key.data != NULL) {
+        uint64_t since = item.value.size == STORED_SIZE ? load_le64(item.value.data) : 0;
+        *latest_time = since > *latest_time ? since : *latest_time;
+        ok = watches_reload(engine, item.key, err);
+    }
+    store_iterator_close(iterator);
+    return ok;
+}
+
+void watches_close(struct watches *watches) {
+    while (watches != NULL && watches->by_scope != NULL) {
+        watches->by_scope->since = NEVER_WATCHED;
+        free_if_over(watches, watches->by_scope);
+    }
+    free(watches);
+}
+
+/* Stores the watch, or removes it if `since` is NEVER_WATCHED. The caller holds storing_mutex. */
+static bool commit_watch(struct operation *op, struct engine *engine, struct slice scope, uint64_t since,
+                         struct error *err) {
+    struct store_batch *batch = store_batch_new(engine->store);
+    uint8_t stored[STORED_SIZE];
+    store_le64(stored, since);
+    store_le64(stored + sizeof since, (uint64_t)horizon_clock_ms(engine->horizon));
+    if (since == NEVER_WATCHED) {
+        store_batch_delete(batch, WATCHES_TABLE, scope);
+    } else {
+        store_batch_put(batch, WATCHES_TABLE, scope, slice_of(stored, sizeof stored));
+    }
+    bool ok = log_commit(engine->log, op, batch, err) && log_sync(engine->log, err);
+    store_batch_free(batch);
+    struct error later;
+    return watches_reload(engine, scope, ok ? err : &later) && ok;
+}
+
+static bool await_commits(struct operation *op, struct engine *engine, const char *scope, struct error *err) {
+    struct arena arena = {0};
+    pthread_mutex_lock(&engine->naming_mutex);
+    struct collection_list collections = catalog_list_unsorted(engine, &arena);
+    pthread_mutex_unlock(&engine->naming_mutex);
+    bool ok = true;
+    for (size_t i = 0; ok && i < collections.count; i++) {
+        const struct schema *schema = collection_schema(collections.items[i]);
+        if (scope_holds(scope, schema->ns)) {
+            struct commit commit;
+            commit_init(&commit, op, collections.items[i]);
+            commit.claim.whole = true;
+            ok = commit_begin(&commit, err) || err->code == ERROR_NAMESPACE_NOT_FOUND;
+            commit_end(&commit);
+        }
+        schema_release(schema);
+    }
+    arena_free(&arena);
+    return ok;
+}
+
+bool watches_store(struct operation *op, struct engine *engine, const char *scope, struct error *err) {
+    struct watches *watches = engine->watches;
+    uint64_t since = 0;
+    pthread_rwlock_wrlock(&watches->lock);
+    struct watch *watch = find_or_add(watches, slice_from_text(scope));
+    watch->starters++;
+    bool ok = watch->since != NEVER_WATCHED || watches->count <= HISTORY_WATCHES_MAX ||
+              error_set(err, ERROR_OPERATION_FAILED,
+                        "%d collections and databases are watched already; watch whole databases instead",
+                        HISTORY_WATCHES_MAX);
+    find_covering(watches, scope, &since);
+    pthread_rwlock_unlock(&watches->lock);
+
+    ok = ok && (since != NEVER_WATCHED || await_commits(op, engine, scope, err));
+    if (ok) {
+        pthread_mutex_lock(&watches->storing_mutex);
+        uint64_t meanwhile = 0;
+        pthread_rwlock_rdlock(&watches->lock);
+        find_covering(watches, scope, &meanwhile);
+        pthread_rwlock_unlock(&watches->lock);
+        since = meanwhile < since ? meanwhile : since;
+        ok = commit_watch(op, engine, slice_from_text(scope), since != NEVER_WATCHED ? since : log_advance(engine->log),
+                          err);
+        pthread_mutex_unlock(&watches->storing_mutex);
+    }
+    pthread_rwlock_wrlock(&watches->lock);
+    watch->starters--;
+    free_if_over(watches, watch);
+    pthread_rwlock_unlock(&watches->lock);
+    return ok;
+}
+
+static bool is_primary(const struct operation *op, const struct engine *engine) {
+    return engine->replica == NULL || op->term != 0;
+}
+
+static bool renew(struct operation *op, struct engine *engine, const char *scope, struct error *err) {
+    return is_primary(op, engine) ? watches_store(op, engine, scope, err)
+                                  : replica_ask_to_watch(engine->replica, op, scope, err);
+}
+
+bool history_watch(struct operation *op, struct engine *engine, const char *scope, struct error *err) {
+    int64_t until_us = clock_steady_us() + PRIMARY_PATIENCE_US;
+    uint64_t since = 0;
+    while (!use(engine->watches, scope, &since) && !renew(op, engine, scope, err)) {
+        int64_t now_us = clock_steady_us();
+        if (is_primary(op, engine) || err->code != ERROR_NOT_PRIMARY_OR_SECONDARY || now_us >= until_us ||
+            !history_await(op, engine, history_time(engine), now_us + PRIMARY_RETRY_US, err)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+bool history_follow_rename(struct operation *op, struct engine *engine, const char *from, const char *to,
+                           struct error *err) {
+    pthread_rwlock_rdlock(&engine->watches->lock);
+    bool is_watched = find(engine->watches, slice_from_text(from)) != NULL;
+    pthread_rwlock_unlock(&engine->watches->lock);
+    return !is_watched || history_hides(to) || history_watch(op, engine, to, err);
+}
+
+static bool keeps_images(struct engine *engine, const char *scope) {
+    struct collection *collection = catalog_find(engine, scope);
+    const struct schema *schema = collection != NULL ? collection_schema(collection) : NULL;
+    bool keeps = schema != NULL && schema->keeps_images;
+    schema_release(schema);
+    collection_release(collection);
+    return keeps;
+}
+
+static bool end_unless_used(struct operation *op, struct engine *engine, const char *scope, int64_t renewed_ms,
+                            struct error *err) {
+    struct watches *watches = engine->watches;
+    pthread_mutex_lock(&watches->storing_mutex);
+    pthread_rwlock_wrlock(&watches->lock);
+    struct watch *watch = find(watches, slice_from_text(scope));
+    bool ends = watch != NULL && !watch->is_used && watch->starters == 0 && watch->renewed_ms == renewed_ms;
+    if (ends) {
+        watch->is_ending = true;
+    }
+    pthread_rwlock_unlock(&watches->lock);
+    bool ok = !ends || commit_watch(op, engine, slice_from_text(scope), NEVER_WATCHED, err);
+    pthread_mutex_unlock(&watches->storing_mutex);
+    if (ends && ok) {
+        logger_write(LOGGER_INFO, "STREAMS", "nobody watches \"%s\" any more, so its changes are no longer recorded",
+                     scope[0] != '\0' ? scope : "*");
+    }
+    return ok;
+}
+
+/* A watch to renew, or one that may be ended. */
+struct due {
+    const char *scope;
+    int64_t renewed_ms;
+    bool is_used;
+};
+
+static struct buffer list_due(struct engine *engine, int64_t age_ms, bool may_end, struct arena *arena) {
+    struct buffer list = {.arena = arena};
+    struct watches *watches = engine->watches;
+    int64_t now_ms = horizon_clock_ms(engine->horizon);
+    int64_t now_us = clock_steady_us();
+    int64_t renewal_ms = age_ms / RENEWALS_AN_AGE;
+    int64_t end_ms = age_ms + renewal_ms + GRACE_MS;
+    pthread_rwlock_rdlock(&watches->lock);
+    for (struct watch *watch = watches->by_scope; watch != NULL; watch = watch->hh.next) {
+        int64_t known_ms = (now_us - watch->loaded_us) / 1000;
+        int64_t idle_ms = max_int64(now_ms - watch->renewed_ms, known_ms);
+        if (watch->since == NEVER_WATCHED || idle_ms < renewal_ms) {
+            continue;
+        }
+        bool is_used = atomic_exchange(&watch->is_used, false);
+        if (is_used || (may_end && idle_ms >= end_ms && known_ms >= min_int64(end_ms, UPTIME_GRACE_MS))) {
+            *BUFFER_PUSH(&list, struct due) =
+                (struct due){arena_copy_text(arena, slice_from_text(watch->scope)), watch->renewed_ms, is_used};
+        }
+    }
+    pthread_rwlock_unlock(&watches->lock);
+    return list;
+}
+
+bool history_tend_watches(struct operation *op, struct engine *engine, int64_t age_ms, struct error *err) {
+    struct buffer list = list_due(engine, age_ms, is_primary(op, engine), &op->arena);
+    bool ok = true;
+    for (size_t i = 0; i < BUFFER_COUNT(&list, struct due); i++) {
+        const struct due *due = &BUFFER_ITEMS(&list, struct due)[i];
+        ok = ok && operation_check(op, err) &&
+             (due->is_used || keeps_images(engine, due->scope)
+                  ? renew(op, engine, due->scope, err)
+                  : end_unless_used(op, engine, due->scope, due->renewed_ms, err));
+        if (!ok && due->is_used) {
+            watches_use(engine, due->scope);
+        }
+    }
+    return ok;
+}
