@@ -6,6 +6,8 @@
 
 enum {
     WORD_SIZE = sizeof(uint64_t),
+    IN_PLACE_COUNT_MAX = 16,
+    IN_PLACE_ITEM_SIZE_MAX = 256,
     RADIX_COUNT_MIN = 64,
     RADIX_DEPTH_MAX = 64, /* Keys that are alike for longer go to qsort(), which bounds the recursion. */
 };
@@ -96,7 +98,27 @@ static bool is_sorted(void *items, size_t count, size_t item_size) {
     return true;
 }
 
+static void sort_in_place(void *items, size_t count, size_t item_size) {
+    for (size_t i = 1; i < count; i++) {
+        struct slice key = *item_at(items, i, item_size);
+        size_t place = i;
+        while (place > 0 && slice_compare(*item_at(items, place - 1, item_size), key) > 0) {
+            place--;
+        }
+        if (place < i) {
+            uint8_t moved[IN_PLACE_ITEM_SIZE_MAX];
+            memcpy(moved, item_at(items, i, item_size), item_size);
+            memmove(item_at(items, place + 1, item_size), item_at(items, place, item_size), (i - place) * item_size);
+            memcpy(item_at(items, place, item_size), moved, item_size);
+        }
+    }
+}
+
 void sort_by_key(void *items, size_t count, size_t item_size) {
+    if (count <= IN_PLACE_COUNT_MAX && item_size <= IN_PLACE_ITEM_SIZE_MAX) {
+        sort_in_place(items, count, item_size);
+        return;
+    }
     if (is_sorted(items, count, item_size)) {
         return;
     }

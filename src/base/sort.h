@@ -1,5 +1,5 @@
-/* base/sort.h: sorts items by keys of bytes. It is for many thousands of keys, where qsort() would spend its time
- * following pointers. */
+/* base/sort.h: sorts items by keys of bytes. A few are sorted in place, with no allocation; many by their bytes, where
+ * qsort() would spend its time following pointers. */
 #pragma once
 
 #include "base/slice.h"

@@ -34,3 +34,20 @@ void text_repair(char *text) {
         text[at] = '?';
     }
 }
+
+size_t text_length(struct slice text) {
+    size_t count = 0;
+    for (size_t i = 0; i < text.size; i++) {
+        count += !text_is_continuation(text.data[i]);
+    }
+    return count;
+}
+
+size_t text_advance(struct slice text, size_t offset, size_t count) {
+    for (; count > 0 && offset < text.size; count--) {
+        do {
+            offset++;
+        } while (offset < text.size && text_is_continuation(text.data[offset]));
+    }
+    return offset;
+}

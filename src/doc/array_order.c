@@ -47,7 +47,7 @@ static struct value sort_value(const struct path *path, struct value value) {
     for (size_t i = 0; i < path->count; i++) {
         value = value_is_container(value) ? document_find(value.bytes, path->parts[i].name) : value_missing();
     }
-    return value_is_missing(value) ? value_null() : value;
+    return value_or_null(value);
 }
 
 int array_order_compare(const struct array_order *order, struct value a, struct value b) {

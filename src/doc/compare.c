@@ -1,8 +1,6 @@
 #include "doc/compare.h"
 
-#include <math.h>
-
-#include "doc/decimal.h"
+#include "doc/number.h"
 
 #define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 
@@ -34,22 +32,13 @@ enum value_class value_class_of(bson_type_t type) {
     return classes[(uint8_t)type];
 }
 
-static int64_t integer_of(struct value number) {
-    return number.type == BSON_TYPE_INT32 ? number.int32 : number.int64;
-}
-
-static bool is_nan(struct value number) {
-    return (number.type == BSON_TYPE_DOUBLE && isnan(number.real)) ||
-           (number.type == BSON_TYPE_DECIMAL128 && decimal_is_nan(number.decimal));
-}
-
 /* As in MongoDB, a double meets a decimal at 34 digits: the double 0.1 is greater than the decimal 0.1. */
 static bson_decimal128_t as_decimal(struct value number) {
     if (number.type == BSON_TYPE_DECIMAL128) {
         return number.decimal;
     }
     return number.type == BSON_TYPE_DOUBLE ? decimal_from_double_exact(number.real)
-                                           : decimal_from_int64(integer_of(number));
+                                           : decimal_from_int64(value_as_int64(number));
 }
 
 /* Converting the integer to a double would lose its low bits, so the double is split instead. */
@@ -62,17 +51,20 @@ static int compare_integer_with_double(int64_t integer, double real) {
 }
 
 static int compare_numbers(struct value a, struct value b) {
-    if (is_nan(a) || is_nan(b)) {
-        return ORDER(is_nan(b), is_nan(a));
+    if (value_is_integer(a) && value_is_integer(b)) {
+        return ORDER(value_as_int64(a), value_as_int64(b));
+    }
+    if (number_is_nan(a) || number_is_nan(b)) {
+        return ORDER(number_is_nan(b), number_is_nan(a));
     }
     if (a.type == BSON_TYPE_DECIMAL128 || b.type == BSON_TYPE_DECIMAL128) {
         return decimal_compare(as_decimal(a), as_decimal(b));
     }
     if (a.type == BSON_TYPE_DOUBLE) {
-        return b.type == BSON_TYPE_DOUBLE ? ORDER(a.real, b.real) : -compare_integer_with_double(integer_of(b), a.real);
+        return b.type == BSON_TYPE_DOUBLE ? ORDER(a.real, b.real)
+                                          : -compare_integer_with_double(value_as_int64(b), a.real);
     }
-    return b.type == BSON_TYPE_DOUBLE ? compare_integer_with_double(integer_of(a), b.real)
-                                      : ORDER(integer_of(a), integer_of(b));
+    return compare_integer_with_double(value_as_int64(a), b.real);
 }
 
 static int compare_bytes(struct slice a, struct slice b) {

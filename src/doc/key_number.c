@@ -99,7 +99,7 @@ void key_number_add(struct buffer *out, struct value number) {
     } else if (number.type == BSON_TYPE_DECIMAL128) {
         add_decimal(out, number.decimal);
     } else {
-        add_floor(out, number.type == BSON_TYPE_INT32 ? number.int32 : number.int64, true);
+        add_floor(out, value_as_int64(number), true);
     }
 }
 

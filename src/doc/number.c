@@ -2,10 +2,6 @@
 
 #include <math.h>
 
-static int64_t integer_of(struct value number) {
-    return number.type == BSON_TYPE_INT32 ? number.int32 : number.int64;
-}
-
 bson_type_t number_wider_type(bson_type_t a, bson_type_t b) {
     if (a == BSON_TYPE_DECIMAL128 || b == BSON_TYPE_DECIMAL128) {
         return BSON_TYPE_DECIMAL128;
@@ -27,7 +23,7 @@ struct value number_of_integer_type(bson_type_t type, int64_t number) {
 bool number_add(struct value a, struct value b, struct value *out) {
     bson_type_t type = number_wider_type(a.type, b.type);
     int64_t sum = 0;
-    if (is_integer_type(type) && !__builtin_add_overflow(integer_of(a), integer_of(b), &sum)) {
+    if (is_integer_type(type) && !__builtin_add_overflow(value_as_int64(a), value_as_int64(b), &sum)) {
         *out = number_of_integer_type(type, sum);
         return true;
     }
@@ -39,7 +35,7 @@ bool number_add(struct value a, struct value b, struct value *out) {
 bool number_subtract(struct value a, struct value b, struct value *out) {
     bson_type_t type = number_wider_type(a.type, b.type);
     int64_t difference = 0;
-    if (is_integer_type(type) && !__builtin_sub_overflow(integer_of(a), integer_of(b), &difference)) {
+    if (is_integer_type(type) && !__builtin_sub_overflow(value_as_int64(a), value_as_int64(b), &difference)) {
         *out = number_of_integer_type(type, difference);
         return true;
     }
@@ -51,7 +47,7 @@ bool number_subtract(struct value a, struct value b, struct value *out) {
 bool number_multiply(struct value a, struct value b, struct value *out) {
     bson_type_t type = number_wider_type(a.type, b.type);
     int64_t product = 0;
-    if (is_integer_type(type) && !__builtin_mul_overflow(integer_of(a), integer_of(b), &product)) {
+    if (is_integer_type(type) && !__builtin_mul_overflow(value_as_int64(a), value_as_int64(b), &product)) {
         *out = number_of_integer_type(type, product);
         return true;
     }
@@ -64,14 +60,15 @@ double number_to_double(struct value number) {
     if (number.type == BSON_TYPE_DOUBLE) {
         return number.real;
     }
-    return number.type == BSON_TYPE_DECIMAL128 ? decimal_to_double(number.decimal) : (double)integer_of(number);
+    return number.type == BSON_TYPE_DECIMAL128 ? decimal_to_double(number.decimal) : (double)value_as_int64(number);
 }
 
 bson_decimal128_t number_to_decimal(struct value number) {
     if (number.type == BSON_TYPE_DECIMAL128) {
         return number.decimal;
     }
-    return number.type == BSON_TYPE_DOUBLE ? decimal_from_double(number.real) : decimal_from_int64(integer_of(number));
+    return number.type == BSON_TYPE_DOUBLE ? decimal_from_double(number.real)
+                                           : decimal_from_int64(value_as_int64(number));
 }
 
 bool number_truncate_to_int64(struct value number, int64_t *out) {
@@ -79,7 +76,7 @@ bool number_truncate_to_int64(struct value number, int64_t *out) {
         return decimal_to_int64(number.decimal, DECIMAL_TOWARD_ZERO, out);
     }
     if (number.type != BSON_TYPE_DOUBLE) {
-        *out = integer_of(number);
+        *out = value_as_int64(number);
         return true;
     }
     bool fits = number.real >= -0x1p63 && number.real < 0x1p63;

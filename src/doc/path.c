@@ -1,5 +1,7 @@
 #include "doc/path.h"
 
+#include "doc/builder.h"
+
 static int32_t position_of(struct slice name) {
     if (name.size == 0 || (name.size > 1 && name.data[0] == '0')) {
         return -1;
@@ -48,4 +50,44 @@ struct value path_get(const struct path *path, struct slice document) {
         value = document_find(value.bytes, path->parts[i].name);
     }
     return value;
+}
+
+static void add_with_path(struct builder *out, struct slice document, const struct path *path, size_t part,
+                          struct value value);
+
+static void add_path_part(struct builder *out, struct value old, const struct path *path, size_t part,
+                          struct value value) {
+    struct slice name = path->parts[part].name;
+    if (part + 1 == path->count) {
+        builder_add_field(out, name, value);
+    } else if (old.type != BSON_TYPE_DOCUMENT && value_is_missing(value)) {
+        builder_add_field(out, name, old);
+    } else {
+        builder_open_field(out, name, BSON_TYPE_DOCUMENT);
+        add_with_path(out, old.type == BSON_TYPE_DOCUMENT ? old.bytes : document_empty(), path, part + 1, value);
+        builder_close(out);
+    }
+}
+
+static void add_with_path(struct builder *out, struct slice document, const struct path *path, size_t part,
+                          struct value value) {
+    bool found = false;
+    FOR_EACH_FIELD (field, document) {
+        if (!found && slice_equal(field.name, path->parts[part].name)) {
+            found = true;
+            add_path_part(out, field.value, path, part, value);
+        } else {
+            builder_add_field(out, field.name, field.value);
+        }
+    }
+    if (!found) {
+        add_path_part(out, value_missing(), path, part, value);
+    }
+}
+
+struct slice document_with_path(struct arena *arena, struct slice document, const struct path *path,
+                                struct value value) {
+    struct builder out = builder_document(arena);
+    add_with_path(&out, document, path, 0, value);
+    return builder_finish(&out);
 }

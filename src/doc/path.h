@@ -26,3 +26,7 @@ bool path_starts_with(const struct path *path, const struct path *prefix);
 
 /* Follows the path through documents alone; missing if it meets an array or a scalar before its end. */
 struct value path_get(const struct path *path, struct slice document);
+/* A copy with the value at the path, which is removed if the value is missing. What is in the way and is not a
+ * document is replaced by one. */
+struct slice document_with_path(struct arena *arena, struct slice document, const struct path *path,
+                                struct value value);

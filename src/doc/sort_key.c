@@ -72,7 +72,7 @@ struct key_search {
 };
 
 static struct walk walk_ended(struct value value) {
-    return (struct walk){.value = value_is_missing(value) ? value_null() : value, .done = true};
+    return (struct walk){.value = value_or_null(value), .done = true};
 }
 
 static bool check_position(const struct path_part *part, struct slice array, struct error *err) {

@@ -142,6 +142,13 @@ struct value document_get(struct slice document, const char *name) {
     return document_find(document, slice_from_text(name));
 }
 
+struct field value_first_field(struct value value) {
+    struct fields fields = fields_of(value.type == BSON_TYPE_DOCUMENT ? value.bytes : document_empty());
+    struct field first = {0};
+    fields_next(&fields, &first);
+    return first;
+}
+
 struct value document_at(struct slice array, size_t position) {
     FOR_EACH_FIELD (element, array) {
         if (position-- == 0) {
@@ -231,6 +238,10 @@ bool value_has_bytes(struct value value) {
     default:
         return false;
     }
+}
+
+bool value_is_operator(struct value value) {
+    return slice_starts_with(value_first_field(value).name, slice_from_text("$"));
 }
 
 bool value_is_true(struct value value) {

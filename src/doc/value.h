@@ -65,6 +65,8 @@ size_t document_count(struct slice document);
 /* The first field of that name (a dot is an ordinary character), or a missing value. */
 struct value document_get(struct slice document, const char *name);
 struct value document_find(struct slice document, struct slice name);
+/* The first field, or a zeroed one if the value is not a document or is an empty one. */
+struct field value_first_field(struct value value);
 /* The element at that position, or a missing value. */
 struct value document_at(struct slice array, size_t position);
 /* Whether it nests more than depth_max levels; a flat document has one. */
@@ -143,12 +145,21 @@ static inline bool value_is_missing(struct value value) {
     return value.type == VALUE_MISSING;
 }
 
+static inline struct value value_or_null(struct value value) {
+    return value_is_missing(value) ? value_null() : value;
+}
+
 static inline bool value_is_nullish(struct value value) {
     return value.type == VALUE_MISSING || value.type == BSON_TYPE_NULL || value.type == BSON_TYPE_UNDEFINED;
 }
 
 static inline bool value_is_integer(struct value value) {
     return value.type == BSON_TYPE_INT32 || value.type == BSON_TYPE_INT64;
+}
+
+/* Of an int or a long. */
+static inline int64_t value_as_int64(struct value integer) {
+    return integer.type == BSON_TYPE_INT32 ? integer.int32 : integer.int64;
 }
 
 static inline bool value_is_number(struct value value) {
@@ -161,6 +172,13 @@ static inline bool value_is_container(struct value value) {
 
 /* Whether the value lives in `bytes` and not in the struct itself. */
 bool value_has_bytes(struct value value);
+
+static inline size_t value_payload_size(struct value value) {
+    return value_has_bytes(value) ? value.bytes.size : 0;
+}
+
+/* Whether it is a document whose first name starts with "$". */
+bool value_is_operator(struct value value);
 /* False for missing, null, undefined, false and every zero. */
 bool value_is_true(struct value value);
 /* The same type and the same bytes: 1 and 1.0 are not identical. */

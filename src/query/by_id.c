@@ -6,12 +6,9 @@
 
 /* Whether {_id: value} means plain equality, and not an operator, a pattern or a mistake. */
 static bool is_plain(struct value value) {
-    struct fields fields;
-    struct field first;
     switch (value.type) {
     case BSON_TYPE_DOCUMENT:
-        fields = fields_of(value.bytes);
-        return !fields_next(&fields, &first) || first.name.data[0] != '$';
+        return !value_is_operator(value);
     case BSON_TYPE_ARRAY:
     case BSON_TYPE_REGEX:
     case BSON_TYPE_UNDEFINED:

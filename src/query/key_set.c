@@ -1,8 +1,8 @@
 #include "query/key_set.h"
 
-#include <xxhash.h>
-
+#include "base/budget.h"
 #include "base/bytes.h"
+#include "base/hash.h"
 #include "base/memory.h"
 
 enum { FIRST_SLOT_COUNT = 64 };
@@ -13,7 +13,7 @@ static struct slice key_at(const struct key_set *set, uint32_t offset) {
 
 /* The key's slot, or the free one where it belongs. */
 static uint32_t *find_slot(const struct key_set *set, struct slice key) {
-    size_t at = XXH3_64bits(key.data, key.size) & (set->slot_count - 1);
+    size_t at = hash_of(key) & (set->slot_count - 1);
     while (set->slots[at] != 0 && !slice_equal(key_at(set, set->slots[at]), key)) {
         at = (at + 1) & (set->slot_count - 1);
     }
@@ -31,6 +31,7 @@ static void grow(struct key_set *set) {
         }
     }
     free(old);
+    budget_resize(old_count * sizeof *old, set->slot_count * sizeof *old);
 }
 
 bool key_set_has(const struct key_set *set, struct slice key) {
@@ -50,5 +51,6 @@ void key_set_add(struct key_set *set, struct slice key) {
 void key_set_free(struct key_set *set) {
     buffer_free(&set->keys);
     free(set->slots);
+    budget_resize(set->slot_count * sizeof *set->slots, 0);
     *set = (struct key_set){0};
 }

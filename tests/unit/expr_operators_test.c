@@ -249,6 +249,7 @@ static const struct {
     {"{'$or': [null, null, null, null, null]}", "false"},
     {"{'$percentile': {'input': '$z', 'method': 'approximate', 'p': [0.5, 1]}}", "[null, null]"},
     {"{'$percentile': {'input': 1.5, 'method': 'approximate', 'p': [0.5, 1]}}", "[1.5, 1.5]"},
+    {"{'$pow': [" DECIMAL(10) ", 0]}", DECIMAL(1.000000000000000000000000000000000)}, /* mongod gives 0. */
     {"{'$pow': [" DECIMAL(2) ", 2]}", DECIMAL(4.000000000000000000000000000000000)},
     {"{'$pow': [" LONG(9223372036854775807) ", 0.0]}", "1.0"},
     {"{'$pow': [-1, -3]}", "-1"},

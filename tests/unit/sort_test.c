@@ -50,7 +50,7 @@ static void check_sorts(uint64_t *seed, size_t count, size_t shared) {
 }
 
 TEST(it_agrees_with_a_stable_comparison_sort) {
-    static const size_t counts[] = {0, 1, 2, 63, 64, 65, 5000};
+    static const size_t counts[] = {0, 1, 2, 7, 16, 17, 63, 64, 65, 5000};
     static const size_t shared[] = {0, 5, 8, 60, 200};
     uint64_t seed = 1;
     for (size_t c = 0; c < COUNT_OF(counts); c++) {

@@ -23,6 +23,7 @@ enum {
     ERROR_SORTED_NO_OUTPUT = 5788004,
     ERROR_SORTED_NO_SORT_BY = 5788005,
     ERROR_SORT_BY_TYPE = 10065,
+    ERROR_SORT_BY_EMPTY = 9657900,
     ERROR_N_INPUT_TYPE = 5788200,
     ERROR_PERCENTILE_NOT_DOCUMENT = 7429703,
     ERROR_MEDIAN_NOT_DOCUMENT = 7436100,
@@ -115,6 +116,9 @@ static bool check_fractions(struct value fractions, struct error *err) {
 static bool parse_setting(struct parser *parser, struct value setting, struct accumulator *out) {
     const char *name = out->reducer->name;
     if (reducer_sorts(out->reducer)) {
+        if (setting.type == BSON_TYPE_DOCUMENT && document_is_empty(setting.bytes)) {
+            return error_set(parser->err, ERROR_SORT_BY_EMPTY, "%s needs at least one field in its sortBy", name);
+        }
         return setting.type == BSON_TYPE_DOCUMENT
                    ? sort_spec_parse(setting.bytes, out->collation, parser->env->arena, &out->sort, parser->err)
                    : error_set(parser->err, ERROR_SORT_BY_TYPE, "%s needs a document as its sortBy", name);
@@ -211,9 +215,7 @@ bool accumulator_parse(struct slice name, struct value spec, const struct expr_e
     if (!check_output_field(name, spec, err)) {
         return false;
     }
-    struct fields fields = fields_of(spec.bytes);
-    struct field field;
-    fields_next(&fields, &field);
+    struct field field = value_first_field(spec);
     if (field.value.type == BSON_TYPE_ARRAY) {
         return error_set(err, ERROR_OPERAND_IS_ARRAY, "as an accumulator, %.*s takes one operand and not an array",
                          SLICE_ARGS(field.name));

@@ -68,5 +68,8 @@ bool expr_is_volatile(const struct expr *expr);
  * already. False if it needs the whole document. */
 bool expr_add_fields_read(const struct expr *expr, struct buffer *names);
 
+/* Adds one name to such a list. */
+void field_names_add(struct buffer *names, struct slice name);
+
 /* The names of the supported operators, for position 0, 1, ... until NULL. */
 const char *expr_operator_name_at(size_t position);

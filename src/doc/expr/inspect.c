@@ -43,23 +43,21 @@ bool expr_is_volatile(const struct expr *expr) {
 /* Past this many names, reading the whole document is no worse, and searching the list would be. */
 enum { FIELDS_READ_MAX = 256 };
 
-static bool add_name(struct buffer *names, struct slice name) {
-    size_t count = BUFFER_COUNT(names, struct slice);
-    for (size_t i = 0; i < count; i++) {
+void field_names_add(struct buffer *names, struct slice name) {
+    for (size_t i = 0; i < BUFFER_COUNT(names, struct slice); i++) {
         if (slice_equal(BUFFER_ITEMS(names, struct slice)[i], name)) {
-            return true;
+            return;
         }
     }
-    if (count >= FIELDS_READ_MAX) {
-        return false;
-    }
     *BUFFER_PUSH(names, struct slice) = name;
-    return true;
 }
 
 bool expr_add_fields_read(const struct expr *expr, struct buffer *names) {
     if (reads_document(expr)) {
-        return expr->path.count > 0 && add_name(names, expr->path.parts[0].name);
+        if (expr->path.count > 0) {
+            field_names_add(names, expr->path.parts[0].name);
+        }
+        return expr->path.count > 0 && BUFFER_COUNT(names, struct slice) <= FIELDS_READ_MAX;
     }
     for (size_t i = 0; i < expr->count; i++) {
         if (expr->operands[i] != NULL && !expr_add_fields_read(expr->operands[i], names)) {

@@ -3,6 +3,7 @@
  * An operator is a row of its family's table. Most only give `apply`, which gets the values of the operands. */
 #pragma once
 
+#include "base/text.h"
 #include "doc/builder.h"
 #include "doc/compare.h"
 #include "doc/expr/expr.h"
@@ -142,6 +143,8 @@ struct evaluation {
 };
 
 MUST_USE bool evaluation_run(const struct evaluation *evaluation, const struct expr *node, struct value *out);
+/* Fails unless this much more memory may be taken (E3). */
+MUST_USE bool evaluation_check_memory(const struct evaluation *evaluation, size_t size);
 
 /* One application of an operator. The value of an operand that was left out is missing. */
 struct call {
@@ -266,38 +269,8 @@ struct slice number_to_text(struct value number, struct arena *arena);
 /* What a field takes beyond its name and payload: its type, position and terminators, and a length or a decimal. */
 enum { FIELD_OVERHEAD_MAX = 26 };
 
-static inline size_t value_payload_size(struct value value) {
-    return value_has_bytes(value) ? value.bytes.size : 0;
-}
-
-static inline struct value value_or_null(struct value value) {
-    return value_is_missing(value) ? value_null() : value;
-}
-
-static inline bool text_has_nul(struct slice text) {
-    return text.size > 0 && memchr(text.data, '\0', text.size) != NULL;
-}
-
-static inline bool utf8_is_continuation(uint8_t byte) {
-    return (byte & 0xc0) == 0x80;
-}
-
-size_t utf8_length(struct slice text);
-/* The offset of the character that is `count` characters after the one at `offset`, or text.size. */
-size_t utf8_advance(struct slice text, size_t offset, size_t count);
-
 /* Checks the depth (E2) of a container that was just built. */
 MUST_USE bool expr_check_depth(struct value value, struct error *err);
 
 /* Reads the path from part `first` on. Through an array it gives the array of what the elements hold. */
 struct value expr_follow_path(const struct path *path, size_t first, struct value value, struct arena *arena);
-
-/* Whether a spec is a document whose first name starts with "$". */
-static inline bool value_is_operator(struct value spec) {
-    struct field first;
-    if (spec.type != BSON_TYPE_DOCUMENT) {
-        return false;
-    }
-    struct fields fields = fields_of(spec.bytes);
-    return fields_next(&fields, &first) && first.name.data[0] == '$';
-}

@@ -88,7 +88,7 @@ static bool apply_to_object(const struct call *call) {
         return false;
     }
     bson_type_t pair_type = document_at(call->args[0].bytes, 0).type;
-    struct field_map fields = {.arena = call->arena};
+    struct field_map fields = {.fields.arena = call->arena};
     FOR_EACH_FIELD (pair, call->args[0].bytes) {
         struct field field;
         if (!read_pair(call, pair.value, pair_type, &field) || !call_check(call) ||

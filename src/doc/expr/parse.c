@@ -221,13 +221,11 @@ static bool parse_container(struct parser *parser, struct value spec, struct exp
         node->row = &array_literal;
         return parse_each(parser, spec.bytes, node);
     }
-    struct fields fields = fields_of(spec.bytes);
-    struct field first;
-    if (!fields_next(&fields, &first) || first.name.data[0] != '$') {
+    if (!value_is_operator(spec)) {
         return parse_document(parser, spec.bytes, node);
     }
-    struct field second;
-    if (fields_next(&fields, &second)) {
+    struct field first = value_first_field(spec);
+    if (document_count(spec.bytes) > 1) {
         return error_set(parser->err, ERROR_OPERATOR_NOT_ALONE, "%.*s must be the only field of its document",
                          SLICE_ARGS(first.name));
     }

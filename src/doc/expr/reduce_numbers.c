@@ -46,8 +46,8 @@ static void start_doubles(struct sum_state *sum) {
 
 static bool add_to_sum(struct accumulator_state *state, struct value value, UNUSED struct error *err) {
     struct sum_state *sum = (struct sum_state *)state;
-    if (!sum->has_doubles && (value.type == BSON_TYPE_INT32 || value.type == BSON_TYPE_INT64)) {
-        sum->integers += value.type == BSON_TYPE_INT32 ? value.int32 : value.int64;
+    if (!sum->has_doubles && value_is_integer(value)) {
+        sum->integers += value_as_int64(value);
     } else if (value.type == BSON_TYPE_INT64) {
         compensated_add_integer(&sum->doubles, value.int64);
     } else if (value.type == BSON_TYPE_INT32 || value.type == BSON_TYPE_DOUBLE) {

@@ -74,7 +74,8 @@ static struct value finish_list(struct accumulator_state *state, UNUSED struct a
 
 struct set_state {
     struct list_state list;
-    struct field_map seen; /* Its names are the keys of the values. */
+    struct key_table seen; /* The keys of the values. */
+    size_t seen_size;
     struct buffer key;
 };
 
@@ -86,11 +87,12 @@ static bool add_to_set(struct accumulator_state *state, struct value value, stru
     set->seen.arena = set->key.arena = state->arena;
     set->key.size = 0;
     key_add(&set->key, value, state->collation);
-    if (field_map_has(&set->seen, buffer_slice(&set->key))) {
+    if (key_table_find(&set->seen, buffer_slice(&set->key)) != NULL) {
         return true;
     }
-    field_map_set(&set->seen, buffer_slice(&set->key), value_missing());
-    return reducer_check_size(state, set->seen.size, err) && add_to_list(state, value, err);
+    key_table_add(&set->seen, buffer_slice(&set->key), NULL);
+    set->seen_size += set->key.size + FIELD_OVERHEAD_MAX;
+    return reducer_check_size(state, set->seen_size, err) && add_to_list(state, value, err);
 }
 
 /* For the reducers that take arrays and pour them into one. */
@@ -121,7 +123,7 @@ static bool add_to_merge(struct accumulator_state *state, struct value value, st
         return error_set(err, ERROR_MERGE_TYPE, "$mergeObjects needs documents, not a value of type %s",
                          value_type_name(value.type));
     }
-    fields->arena = state->arena;
+    fields->fields.arena = state->arena;
     FOR_EACH_FIELD (field, value.bytes) {
         field_map_set(fields, field.name, field.value);
         if (!reducer_check_size(state, fields->size, err)) {

@@ -99,7 +99,7 @@ static bool find_matches(const struct call *call, const struct regex *regex, str
             return call_return(call, finds_all ? builder_finish_value(&out) : value_null());
         }
         size_t first = max_size(start, (size_t)(groups[0].data - text.data));
-        characters += utf8_length(slice_of(text.data + start, first - start));
+        characters += text_length(slice_of(text.data + start, first - start));
         if (!finds_all) {
             return add_match(call, &out, groups, group_count, characters) && call_return_built(call, &out);
         }
@@ -108,8 +108,8 @@ static bool find_matches(const struct call *call, const struct regex *regex, str
             return false;
         }
         builder_close(&out);
-        start = groups[0].size > 0 ? min_size(first + groups[0].size, text.size) : utf8_advance(text, first, 1);
-        characters += utf8_length(slice_of(text.data + first, start - first));
+        start = groups[0].size > 0 ? min_size(first + groups[0].size, text.size) : text_advance(text, first, 1);
+        characters += text_length(slice_of(text.data + first, start - first));
     } while (start < text.size);
     return call_return(call, builder_finish_value(&out));
 }

@@ -44,23 +44,6 @@ enum {
     ERROR_REPLACE_NOT_DOCUMENT = 51751,
 };
 
-size_t utf8_length(struct slice text) {
-    size_t count = 0;
-    for (size_t i = 0; i < text.size; i++) {
-        count += !utf8_is_continuation(text.data[i]);
-    }
-    return count;
-}
-
-size_t utf8_advance(struct slice text, size_t offset, size_t count) {
-    for (; count > 0 && offset < text.size; count--) {
-        do {
-            offset++;
-        } while (offset < text.size && utf8_is_continuation(text.data[offset]));
-    }
-    return offset;
-}
-
 static struct slice text_between(struct slice text, size_t first, size_t end) {
     return slice_of(slice_after(text, first).data, end - first);
 }
@@ -154,7 +137,7 @@ static bool apply_length(const struct call *call) {
     struct value text = call->args[0];
     bool in_bytes = call_variant(call) == BYTES;
     return expect_string(call, text, in_bytes ? ERROR_LENGTH_BYTES_TYPE : ERROR_LENGTH_CP_TYPE) &&
-           call_return(call, value_integer((int64_t)(in_bytes ? text.bytes.size : utf8_length(text.bytes))));
+           call_return(call, value_integer((int64_t)(in_bytes ? text.bytes.size : text_length(text.bytes))));
 }
 
 static bool apply_binary_size(const struct call *call) {
@@ -184,10 +167,10 @@ static bool apply_substr_bytes(const struct call *call) {
     }
     size_t first = min_size((size_t)start, text.size);
     size_t end = length < 0 ? text.size : first + min_size((size_t)length, text.size - first);
-    if (first < text.size && utf8_is_continuation(text.data[first])) {
+    if (first < text.size && text_is_continuation(text.data[first])) {
         return call_fail(call, ERROR_SUBSTR_STARTS_INSIDE, "would start inside a character; use $substrCP");
     }
-    if (end < text.size && utf8_is_continuation(text.data[end])) {
+    if (end < text.size && text_is_continuation(text.data[end])) {
         return call_fail(call, ERROR_SUBSTR_ENDS_INSIDE, "would end inside a character; use $substrCP");
     }
     return call_return(call, value_string(text_between(text, first, end)));
@@ -206,8 +189,8 @@ static bool apply_substr_cp(const struct call *call) {
         return call_fail(call, length < 0 ? ERROR_SUBSTR_CP_LENGTH_NEGATIVE : ERROR_SUBSTR_CP_START_NEGATIVE,
                          "needs a start and a length that are not negative");
     }
-    size_t first = utf8_advance(text, 0, (size_t)start);
-    return call_return(call, value_string(text_between(text, first, utf8_advance(text, first, (size_t)length))));
+    size_t first = text_advance(text, 0, (size_t)start);
+    return call_return(call, value_string(text_between(text, first, text_advance(text, first, (size_t)length))));
 }
 
 static bool apply_index_of(const struct call *call) {
@@ -230,9 +213,9 @@ static bool apply_index_of(const struct call *call) {
         return call_return(call, value_int32(found == SIZE_MAX ? -1 : (int32_t)found));
     }
     /* Here only the start of the match has to lie before `end`. */
-    size_t found = find_text(text, wanted, utf8_advance(text, 0, (size_t)first));
-    bool starts_inside = found < utf8_advance(text, 0, (size_t)end) || (text.size == 0 && found == 0 && first == 0);
-    return call_return(call, value_int32(starts_inside ? (int32_t)utf8_length(text_between(text, 0, found)) : -1));
+    size_t found = find_text(text, wanted, text_advance(text, 0, (size_t)first));
+    bool starts_inside = found < text_advance(text, 0, (size_t)end) || (text.size == 0 && found == 0 && first == 0);
+    return call_return(call, value_int32(starts_inside ? (int32_t)text_length(text_between(text, 0, found)) : -1));
 }
 
 /* MongoDB 8 takes a regular expression for these operands; Ebb does not. */
@@ -275,7 +258,7 @@ static bool apply_trim(const struct call *call) {
     struct slice chars = call_has(call, 1) ? given.bytes : slice_of(white_space, sizeof white_space - 1);
     struct slice text = input.bytes;
     while ((call_variant(call) & TRIM_START) && text.size > 0) {
-        size_t size = utf8_advance(text, 0, 1);
+        size_t size = text_advance(text, 0, 1);
         if (find_text(chars, text_between(text, 0, size), 0) == SIZE_MAX) {
             break;
         }
@@ -286,7 +269,7 @@ static bool apply_trim(const struct call *call) {
     }
     while ((call_variant(call) & TRIM_END) && text.size > 0) {
         size_t last = text.size - 1;
-        while (last > 0 && utf8_is_continuation(text.data[last])) {
+        while (last > 0 && text_is_continuation(text.data[last])) {
             last--;
         }
         if (find_text(chars, slice_after(text, last), 0) == SIZE_MAX) {
@@ -324,7 +307,7 @@ static bool apply_replace(const struct call *call) {
         }
         copied = found + wanted.size;
         /* The empty string occurs between characters, never inside one. */
-        size_t next = wanted.size > 0 ? copied : max_size(utf8_advance(text, found, 1), found + 1);
+        size_t next = wanted.size > 0 ? copied : max_size(text_advance(text, found, 1), found + 1);
         found = call_variant(call) ? find_text(text, wanted, next) : SIZE_MAX;
     }
     return call_append(call, &result, slice_after(text, copied)) &&

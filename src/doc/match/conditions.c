@@ -15,12 +15,7 @@ static bool needs(const struct match_parser *parser, const struct match_clause *
 
 /* Empty unless the value is a document whose first field starts with "$". */
 static struct slice leading_operator(struct value value) {
-    if (value.type == BSON_TYPE_DOCUMENT) {
-        FOR_EACH_FIELD (first, value.bytes) {
-            return first.name.data[0] == '$' ? first.name : (struct slice){0};
-        }
-    }
-    return (struct slice){0};
+    return value_is_operator(value) ? value_first_field(value).name : (struct slice){0};
 }
 
 bool match_is_reference_field(struct slice name) {
@@ -37,7 +32,7 @@ static bool has_reference_field(struct slice document) {
 }
 
 bool match_is_operator_document(struct value value) {
-    return leading_operator(value).size > 0 &&
+    return value_is_operator(value) &&
            (value_is_missing(document_get(value.bytes, "$ref")) || value_is_missing(document_get(value.bytes, "$id")));
 }
 

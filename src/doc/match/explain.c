@@ -3,8 +3,7 @@
  * The validator is parsed again, verbatim, so that each node is an operator as it was written. `matched` is what a
  * node did, which is the opposite of what its parent needed. The filter's nesting bounds the recursion. */
 #include "doc/match/explain.h"
-
-#include <stdlib.h>
+#include "doc/match/value_set.h"
 
 static void explain_node(struct explanation *explanation, const struct match *node, struct slice document,
                          bool matched);
@@ -64,10 +63,6 @@ static void add_one_or_many(struct builder *out, const char *one, const char *ma
     builder_close(out);
 }
 
-static int compare_texts(const void *a, const void *b) {
-    return slice_compare(((const struct value *)a)->bytes, ((const struct value *)b)->bytes);
-}
-
 /* `types` has a match_type_bit() for each. */
 static void add_type_names(struct builder *out, const char *one, const char *many, uint32_t types) {
     struct value names[CHAR_BIT * sizeof types];
@@ -79,8 +74,7 @@ static void add_type_names(struct builder *out, const char *one, const char *man
         }
     }
     if (count > 0) {
-        qsort(names, count, sizeof *names, compare_texts);
-        add_one_or_many(out, one, many, names, count);
+        add_one_or_many(out, one, many, names, value_set_sort(names, count, NULL));
     }
 }
 

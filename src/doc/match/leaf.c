@@ -51,8 +51,7 @@ static bool regex_passes(struct match_run *run, const struct match *node, struct
 }
 
 static bool is_in(struct match_run *run, const struct match *node, struct value value) {
-    struct value sought = value_is_missing(value) ? value_null() : value;
-    if (value_set_find(node->values, node->value_count, sought, node->collation) != NULL) {
+    if (value_set_find(node->values, node->value_count, value_or_null(value), node->collation) != NULL) {
         return true;
     }
     for (size_t i = 0; i < node->child_count && match_run_step(run); i++) {

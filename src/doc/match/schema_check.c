@@ -1,14 +1,10 @@
 /* Tests a value against a parsed $jsonSchema. No collation applies. */
-#include <stdlib.h>
-
+#include "base/sort.h"
+#include "base/text.h"
 #include "doc/builder.h"
 #include "doc/match/schema.h"
 #include "doc/match/value_set.h"
 #include "doc/number.h"
-
-static int compare_names(const void *a, const void *b) {
-    return slice_compare(((const struct field *)a)->name, ((const struct field *)b)->name);
-}
 
 static void add_sorted_fields(struct builder *out, struct value container) {
     struct buffer list = {0};
@@ -17,8 +13,8 @@ static void add_sorted_fields(struct builder *out, struct value container) {
     }
     struct field *fields = BUFFER_ITEMS(&list, struct field);
     size_t count = BUFFER_COUNT(&list, struct field);
-    if (container.type == BSON_TYPE_DOCUMENT && count > 1) {
-        qsort(fields, count, sizeof *fields, compare_names);
+    if (container.type == BSON_TYPE_DOCUMENT) {
+        sort_by_key(fields, count, sizeof *fields);
     }
     for (size_t i = 0; i < count; i++) {
         if (value_is_container(fields[i].value)) {
@@ -96,15 +92,7 @@ static bool is_subject(enum rule_subject subject, struct value value) {
 
 /* Characters, elements or fields. */
 static int64_t count_of(struct value value) {
-    enum { TOP_TWO_BITS = 0xc0, CONTINUATION = 0x80 };
-    if (value_is_container(value)) {
-        return (int64_t)document_count(value.bytes);
-    }
-    int64_t count = 0;
-    for (size_t i = 0; i < value.bytes.size; i++) {
-        count += (value.bytes.data[i] & TOP_TWO_BITS) != CONTINUATION;
-    }
-    return count;
+    return (int64_t)(value_is_container(value) ? document_count(value.bytes) : text_length(value.bytes));
 }
 
 static bool is_within_bound(const struct schema_rule *rule, struct value number) {

@@ -21,9 +21,7 @@ static bool check_size(size_t size, struct error *err) {
 }
 
 bool document_check_computed(struct slice document, struct error *err) {
-    enum { LEVEL_SIZE_MIN = 7 }; /* A type, an empty name, a length and a final NUL. */
-    if (document.size > DOCUMENT_WIRE_DEPTH_MAX * LEVEL_SIZE_MIN &&
-        document_is_deeper_than(document, DOCUMENT_WIRE_DEPTH_MAX)) {
+    if (document_is_deeper_than(document, DOCUMENT_WIRE_DEPTH_MAX)) {
         return error_set(err, ERROR_OVERFLOW, "a computed document nests more than %d levels", DOCUMENT_WIRE_DEPTH_MAX);
     }
     return check_size(document.size, err);
@@ -105,7 +103,7 @@ static bool add_node(struct projecting *state, const struct node *node, struct v
         return add_element_match(state, node);
     case NODE_COMPUTED:
         if (!expr_evaluate(node->expr, state->root, state->arena, state->op, &value, state->err) ||
-            !check_size(builder_size(&state->out) + (value_has_bytes(value) ? value.bytes.size : 0), state->err)) {
+            !check_size(builder_size(&state->out) + value_payload_size(value), state->err)) {
             return false;
         }
         break;

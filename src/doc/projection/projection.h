@@ -37,5 +37,3 @@ bool projection_is_inclusion(const struct projection *projection);
 bool projection_keeps(const struct projection *projection, struct slice name);
 /* Like expr_add_fields_read(), for the fields that it computes from or includes by name. */
 bool projection_add_fields_read(const struct projection *projection, struct buffer *names);
-/* Adds a name to such a list, unless it is there already. */
-void field_names_add(struct buffer *names, struct slice name);

@@ -81,12 +81,3 @@ bool projection_add_fields_read(const struct projection *projection, struct buff
     }
     return projection->positional.count == 0 && add_expression_fields(&projection->root, names);
 }
-
-void field_names_add(struct buffer *names, struct slice name) {
-    for (size_t i = 0; i < BUFFER_COUNT(names, struct slice); i++) {
-        if (slice_equal(BUFFER_ITEMS(names, struct slice)[i], name)) {
-            return;
-        }
-    }
-    *BUFFER_PUSH(names, struct slice) = name;
-}

@@ -2,6 +2,7 @@
 #include <ctype.h>
 #include <stdlib.h>
 
+#include "base/sort.h"
 #include "doc/match/parser.h"
 #include "doc/update/edit.h"
 
@@ -58,7 +59,7 @@ bool array_filters_parse(const struct update_parser *parser, struct slice array,
             return false;
         }
     }
-    qsort(out->items, out->count, sizeof *out->items, compare_filters);
+    sort_by_key(out->items, out->count, sizeof *out->items);
     for (size_t i = 1; i < out->count; i++) {
         if (slice_equal(out->items[i - 1].name, out->items[i].name)) {
             return error_set(parser->err, ERROR_FAILED_TO_PARSE, "two array filters have the identifier \"%.*s\"",

@@ -1,5 +1,6 @@
 /* The operators that set, compute, move or remove one value. */
 #include "base/clock.h"
+#include "base/text.h"
 #include "doc/compare.h"
 #include "doc/number.h"
 #include "doc/update/edit.h"
@@ -121,7 +122,7 @@ static bool parse_rename(const struct update_parser *parser, struct edit *edit) 
     if (name.type != BSON_TYPE_UTF8) {
         return edit_needs(edit, ERROR_BAD_VALUE, "the new name as a string", name, arena, parser->err);
     }
-    if (memchr(name.bytes.data, '\0', name.bytes.size) != NULL) {
+    if (text_has_nul(name.bytes)) {
         return edit_needs(edit, ERROR_NAME_HAS_NUL, "a new name without NUL", name, arena, parser->err);
     }
     struct path *target = ARENA_NEW(arena, struct path);

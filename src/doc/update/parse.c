@@ -101,12 +101,6 @@ static bool check_filters_used(struct array_filters filters, struct error *err) 
     return true;
 }
 
-static bool starts_with_operator(struct slice spec) {
-    struct fields fields = fields_of(spec);
-    struct field first;
-    return fields_next(&fields, &first) && first.name.data[0] == '$';
-}
-
 bool update_parse(struct slice spec, struct slice array_filters, const struct expr_env *env, const struct update **out,
                   struct error *err) {
     struct update_parser parser = {.env = env, .err = err};
@@ -116,7 +110,7 @@ bool update_parse(struct slice spec, struct slice array_filters, const struct ex
     if (!array_filters_parse(&parser, array_filters, &update->filters)) {
         return false;
     }
-    if (!starts_with_operator(spec)) {
+    if (!value_is_operator(value_document(spec))) {
         update->replacement = value_document(spec).bytes;
         return true;
     }

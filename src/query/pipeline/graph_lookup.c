@@ -1,9 +1,9 @@
 /* query/pipeline/graph_lookup.c: $graphLookup, a breadth-first search with one query for each level. */
+#include "base/key_table.h"
 #include "doc/key.h"
 #include "doc/number.h"
 #include "doc/projection/projection.h"
 #include "query/pipeline/join.h"
-#include "query/pipeline/key_table.h"
 #include "query/pipeline/stage.h"
 
 enum {

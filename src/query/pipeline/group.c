@@ -4,8 +4,9 @@
  * aside in a sorter, as a contribution; once the table's groups have grown by another share, so is every document.
  * At the end the sorter gives each group's contributions together and in their first order, so a group is finished
  * from what the table has of it, if anything, followed by those. */
+#include "base/key_table.h"
+#include "base/text.h"
 #include "doc/key.h"
-#include "query/pipeline/key_table.h"
 #include "query/pipeline/summary.h"
 
 enum {
@@ -225,7 +226,8 @@ static bool check_id_fields(struct value id, struct slice *only_field, struct er
 bool group_parse(struct parser *parser, struct value spec, struct error *err) {
     struct summary summary;
     if (!stage_require_type(parser, NULL, spec, BSON_TYPE_DOCUMENT, ERROR_GROUP_ARGUMENT, err) ||
-        !summary_parse(spec.bytes, &parser->scope.env, &summary, err)) {
+        !summary_parse(document_with(parser->scope.env.arena, spec.bytes, "_id", value_missing()), &parser->scope.env,
+                       &summary, err)) {
         return false;
     }
     struct value id = document_get(spec.bytes, "_id");
@@ -274,12 +276,12 @@ static int count_name_error(struct value spec) {
         return ERROR_COUNT_TYPE;
     }
     struct slice name = spec.bytes;
-    return name.size == 0                               ? ERROR_COUNT_EMPTY
-           : name.data[0] == '$'                        ? ERROR_COUNT_DOLLAR
-           : memchr(name.data, '\0', name.size) != NULL ? ERROR_COUNT_NUL
-           : memchr(name.data, '.', name.size) != NULL  ? ERROR_COUNT_DOT
-           : slice_is(name, "_id")                      ? ERROR_COUNT_ID
-                                                        : 0;
+    return name.size == 0                              ? ERROR_COUNT_EMPTY
+           : name.data[0] == '$'                       ? ERROR_COUNT_DOLLAR
+           : text_has_nul(name)                        ? ERROR_COUNT_NUL
+           : memchr(name.data, '.', name.size) != NULL ? ERROR_COUNT_DOT
+           : slice_is(name, "_id")                     ? ERROR_COUNT_ID
+                                                       : 0;
 }
 
 bool count_parse(struct parser *parser, struct value spec, struct error *err) {

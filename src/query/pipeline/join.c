@@ -28,9 +28,7 @@ static struct value comparable(struct value value) {
 
 /* $in would run a regular expression, and refuses a document that looks like an operator. */
 static bool fits_in_list(struct value value) {
-    struct fields fields = fields_of(value.type == BSON_TYPE_DOCUMENT ? value.bytes : document_empty());
-    struct field first;
-    return fields_next(&fields, &first) ? first.name.data[0] != '$' : value.type != BSON_TYPE_REGEX;
+    return value.type != BSON_TYPE_REGEX && !value_is_operator(value);
 }
 
 static void add_equality(struct builder *filter, const struct path *field, struct value value) {

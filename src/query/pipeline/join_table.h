@@ -2,9 +2,9 @@
  * and would otherwise scan it once for each document. */
 #pragma once
 
+#include "base/key_table.h"
 #include "doc/collation.h"
 #include "doc/path.h"
-#include "query/pipeline/key_table.h"
 #include "query/source.h"
 
 /* Set the first three fields and zero the rest. */

@@ -1,10 +1,10 @@
 /* query/pipeline/merge.c: runs $merge, an upsert for each document. A failure keeps what was written before it. */
 #include "query/pipeline/merge.h"
 
+#include "base/key_table.h"
 #include "data/write.h"
 #include "doc/update/update.h"
 #include "query/find.h"
-#include "query/pipeline/key_table.h"
 
 enum { ERROR_ON_VALUE_NULL = 51132, ERROR_ON_VALUE_ARRAY = 51185 };
 

@@ -1,4 +1,5 @@
 /* query/pipeline/reshape.c: the stages that make one document of each: $project, $addFields, $unset, $replaceRoot. */
+#include "base/text.h"
 #include "doc/projection/projection.h"
 #include "query/pipeline/stage.h"
 
@@ -65,7 +66,7 @@ bool add_fields_parse(struct parser *parser, struct value spec, struct error *er
 }
 
 static bool add_exclusion(struct builder *exclusions, struct value name, struct error *err) {
-    if (name.type != BSON_TYPE_UTF8 || memchr(name.bytes.data, '\0', name.bytes.size) != NULL) {
+    if (name.type != BSON_TYPE_UTF8 || text_has_nul(name.bytes)) {
         return error_set(err, ERROR_UNSET_NAME_TYPE, "$unset takes the names of fields: strings without a NUL");
     }
     builder_add_field(exclusions, name.bytes, value_bool(false));

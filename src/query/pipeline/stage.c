@@ -1,5 +1,7 @@
 #include "query/pipeline/stage.h"
 
+#include "base/text.h"
+
 static void free_arena(void *arena) {
     arena_free(arena);
 }
@@ -125,7 +127,7 @@ bool stage_read_collection(const struct parser *parser, struct value name, int t
         return error_set(err, type_code, "%s needs the name of a collection in the same database, as a string",
                          parser->name);
     }
-    if (name.bytes.size == 0 || name.bytes.data[0] == '.' || memchr(name.bytes.data, '\0', name.bytes.size) != NULL) {
+    if (name.bytes.size == 0 || name.bytes.data[0] == '.' || text_has_nul(name.bytes)) {
         return error_set(err, ERROR_INVALID_NAMESPACE, "%s cannot read \"%.*s\": no collection can have that name",
                          parser->name, SLICE_ARGS(name.bytes));
     }
@@ -134,48 +136,5 @@ bool stage_read_collection(const struct parser *parser, struct value name, int t
 }
 
 bool spec_is_computed(struct value spec) {
-    struct slice text = spec.type == BSON_TYPE_UTF8 ? spec.bytes : (struct slice){0};
-    struct fields fields = fields_of(spec.type == BSON_TYPE_DOCUMENT ? spec.bytes : document_empty());
-    struct field first;
-    return slice_starts_with(fields_next(&fields, &first) ? first.name : text, slice_from_text("$"));
-}
-
-static void add_with_path(struct builder *out, struct slice document, const struct path *path, size_t part,
-                          struct value value);
-
-static void add_path_part(struct builder *out, struct value old, const struct path *path, size_t part,
-                          struct value value) {
-    struct slice name = path->parts[part].name;
-    if (part + 1 == path->count) {
-        builder_add_field(out, name, value);
-    } else if (old.type != BSON_TYPE_DOCUMENT && value_is_missing(value)) {
-        builder_add_field(out, name, old);
-    } else {
-        builder_open_field(out, name, BSON_TYPE_DOCUMENT);
-        add_with_path(out, old.type == BSON_TYPE_DOCUMENT ? old.bytes : document_empty(), path, part + 1, value);
-        builder_close(out);
-    }
-}
-
-static void add_with_path(struct builder *out, struct slice document, const struct path *path, size_t part,
-                          struct value value) {
-    bool found = false;
-    FOR_EACH_FIELD (field, document) {
-        if (!found && slice_equal(field.name, path->parts[part].name)) {
-            found = true;
-            add_path_part(out, field.value, path, part, value);
-        } else {
-            builder_add_field(out, field.name, field.value);
-        }
-    }
-    if (!found) {
-        add_path_part(out, value_missing(), path, part, value);
-    }
-}
-
-struct slice document_with_path(struct arena *arena, struct slice document, const struct path *path,
-                                struct value value) {
-    struct builder out = builder_document(arena);
-    add_with_path(&out, document, path, 0, value);
-    return builder_finish(&out);
+    return spec.type == BSON_TYPE_UTF8 ? slice_starts_with(spec.bytes, slice_from_text("$")) : value_is_operator(spec);
 }

@@ -161,11 +161,6 @@ MUST_USE bool stage_read_collection(const struct parser *parser, struct value na
 /* Whether an expression's spec is a "$path" or an operator, rather than a literal or a document of fields. */
 bool spec_is_computed(struct value spec);
 
-/* A copy with the value at the path, which is removed if the value is missing. What is in the way and is not a
- * document is replaced by one. */
-struct slice document_with_path(struct arena *arena, struct slice document, const struct path *path,
-                                struct value value);
-
 /* sort.c */
 
 /* For stages that end in a sort of their own making. */

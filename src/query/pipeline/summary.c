@@ -14,7 +14,7 @@ static struct slice default_spec(struct arena *arena) {
 }
 
 bool summary_parse(struct slice spec, const struct expr_env *env, struct summary *out, struct error *err) {
-    enum { ERROR_DUPLICATE_OUTPUT = 16406 };
+    enum { ERROR_SECOND_ID = 15948, ERROR_DUPLICATE_OUTPUT = 16406 };
     spec = spec.size > 0 ? spec : default_spec(env->arena);
     size_t count = document_count(spec);
     if (count > PROJECTION_FIELDS_MAX) {
@@ -24,7 +24,7 @@ bool summary_parse(struct slice spec, const struct expr_env *env, struct summary
     *out = (struct summary){.fields = fields};
     FOR_EACH_FIELD (field, spec) {
         if (slice_is(field.name, "_id")) {
-            continue;
+            return error_set(err, ERROR_SECOND_ID, "a group has an _id already, so no accumulator can have that name");
         }
         for (size_t i = 0; i < out->count; i++) {
             if (slice_equal(fields[i].name, field.name)) {
@@ -40,6 +40,14 @@ bool summary_parse(struct slice spec, const struct expr_env *env, struct summary
     return true;
 }
 
+bool summary_parse_group_by(struct parser *parser, struct value spec, int code, const struct expr **out,
+                            struct error *err) {
+    if (!spec_is_computed(spec)) {
+        return error_set(err, code, "%s.groupBy takes a \"$path\" or an operator", parser->name);
+    }
+    return expr_parse(spec, &parser->scope.env, out, err);
+}
+
 enum needs summary_add_needs(const struct summary *summary, const struct expr *id, struct buffer *names) {
     bool known = expr_add_fields_read(id, names);
     for (size_t i = 0; known && i < summary->count; i++) {
@@ -49,7 +57,7 @@ enum needs summary_add_needs(const struct summary *summary, const struct expr *i
 }
 
 static bool add_sized(struct builder *out, struct slice name, struct value value, struct error *err) {
-    if (builder_size(out) + (value_has_bytes(value) ? value.bytes.size : 0) > EXPR_VALUE_SIZE_MAX) {
+    if (builder_size(out) + value_payload_size(value) > EXPR_VALUE_SIZE_MAX) {
         return error_set(err, ERROR_BSON_OBJECT_TOO_LARGE, "a group's fields take more than %d MiB",
                          EXPR_VALUE_SIZE_MAX / MIB);
     }

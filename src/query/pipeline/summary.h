@@ -19,8 +19,11 @@ struct totals {
     struct accumulator_state *states[]; /* One for each field. */
 };
 
-/* Parses every field of `spec` but _id. An empty slice stands for {count: {$sum: 1}}. */
+/* Parses the fields of `spec`, of which none may be _id. An empty slice stands for {count: {$sum: 1}}. */
 MUST_USE bool summary_parse(struct slice spec, const struct expr_env *env, struct summary *out, struct error *err);
+/* Parses the groupBy of $bucket or $bucketAuto. Fails with `code` if it is a literal. */
+MUST_USE bool summary_parse_group_by(struct parser *parser, struct value spec, int code, const struct expr **out,
+                                     struct error *err);
 /* What a stage needs that groups by `id`. */
 enum needs summary_add_needs(const struct summary *summary, const struct expr *id, struct buffer *names);
 

@@ -3,6 +3,7 @@
 #include <ctype.h>
 
 #include "base/buffer.h"
+#include "base/text.h"
 
 /* What follows the anchor, or NULL if a match may start anywhere or in another way. */
 static const char *skip_anchor(const char *pattern, const char *options) {
@@ -34,8 +35,7 @@ struct slice regex_prefix_of(struct arena *arena, const char *pattern, const cha
         } else if (strchr("\\^$.[()*+?{", *at) != NULL) {
             break;
         }
-        bool continues_character = ((uint8_t)*at & 0xc0) == 0x80;
-        last_character = continues_character ? last_character : prefix.size;
+        last_character = text_is_continuation((uint8_t)*at) ? last_character : prefix.size;
         buffer_add_byte(&prefix, (uint8_t)*at);
     }
     return slice_of(prefix.data, may_be_optional(at) ? last_character : prefix.size);

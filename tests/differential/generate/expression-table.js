@@ -29,7 +29,8 @@ total('$subtract', 'number', ['number', 'number']);
 total('$subtract', 'number', ['date', 'date']);
 total('$divide $mod', 'number', (e, r) => [e('number'), r.pick(values.PLAIN_NUMBERS)]);
 partial('$divide $mod $log $atan2', 'number', ['number', 'number']);
-partial('$pow', 'number', (e, r) => [r.pick([2, 2.5, new Decimal128('-7.25'), new Decimal128('10')]), e('int')]);
+partial('$pow', 'number', (e, r) => [r.pick([2, 2.5, new Decimal128('-7.25')]), e('int')]);
+partial('$pow', 'number', (e, r) => [new Decimal128('10'), r.pick([-2, 0.5, 3, 40])]); // mongod gets the 0th wrong.
 partial('$pow', 'number', ['number', 'number']);
 total('$ceil $floor $exp $atan $sinh $cosh $tanh $asinh $degreesToRadians $radiansToDegrees', 'number', ['number']);
 partial('$abs $sqrt $ln $log10 $sin $cos $tan $asin $acos $acosh $atanh', 'number', ['number']);

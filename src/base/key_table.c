@@ -1,8 +1,6 @@
-#include "query/pipeline/key_table.h"
+#include "base/key_table.h"
 
-#include <pthread.h>
-#include <stdlib.h>
-#include <xxhash.h>
+#include "base/hash.h"
 
 enum { SLOTS_MIN = 16 };
 
@@ -10,17 +8,6 @@ struct key_slot {
     uint64_t hash;
     struct key_entry *entry; /* NULL if the slot is free. */
 };
-
-/* Random, so that no client can choose keys that collide. */
-static uint64_t seed;
-
-static void choose_seed(void) {
-    arc4random_buf(&seed, sizeof seed);
-}
-
-static uint64_t hash_of(struct slice key) {
-    return XXH3_64bits_withSeed(key.data, key.size, seed);
-}
 
 struct key_entry *key_table_find(const struct key_table *table, struct slice key) {
     if (table->count == 0) {
@@ -45,8 +32,7 @@ static void place(struct key_table *table, struct key_slot slot) {
 }
 
 static void grow(struct key_table *table) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, choose_seed);
+
     const struct key_slot *old = table->slots;
     size_t old_count = table->slot_count;
     table->slot_count = max_size(SLOTS_MIN, 2 * old_count);

@@ -1,4 +1,4 @@
-/* query/pipeline/key_table.h: a hash table from bytes to pointers that lives in an arena, so that the arena's size
+/* base/key_table.h: a hash table from bytes to pointers that lives in an arena, so that the arena's size
  * accounts for it. It remembers the order in which keys came. `{.arena = arena}` is an empty table. */
 #pragma once
 

@@ -1,0 +1,53 @@
+/* query/pipeline/match.c: $match. */
+#include "doc/projection/projection.h"
+#include "query/pipeline/stage.h"
+
+enum { ERROR_MATCH_ARGUMENT = 15959 };
+
+struct match_stage {
+    struct stage base;
+    const struct match *match;
+};
+
+static bool match_next(struct source *source, struct operation *op, struct row *out, struct error *err) {
+    struct match_stage *stage = (struct match_stage *)source;
+    for (bool matched = false; !matched;) {
+        if (!stage_pull(&stage->base, op, out, err)) {
+            return false;
+        }
+        matched = row_is_end(*out);
+        if (!matched && !match_test(stage->match, out->document, &stage->base.scratch, op, &matched, err)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* False if it reads the whole document, or decides by chance and so must run where it stands. */
+static bool add_fields_matched(const struct match *match, struct buffer *names) {
+    if (match->path.count > 0) {
+        field_names_add(names, match->path.parts[0].name);
+        return BUFFER_COUNT(names, struct slice) <= PROJECTION_FIELDS_MAX;
+    }
+    if (match->kind == MATCH_EXPR) {
+        return !expr_is_volatile(match->expr) && expr_add_fields_read(match->expr, names);
+    }
+    for (size_t i = 0; i < match->child_count; i++) {
+        if (!add_fields_matched(&match->children[i], names)) {
+            return false;
+        }
+    }
+    return match->kind != MATCH_SCHEMA && match->kind != MATCH_SAMPLE;
+}
+
+static enum needs match_add_needs(const struct stage *stage, struct buffer *names) {
+    return add_fields_matched(((const struct match_stage *)stage)->match, names) ? NEEDS_WHAT_FOLLOWS
+                                                                                 : NEEDS_EVERYTHING;
+}
+
+bool match_stage_parse(struct parser *parser, struct value spec, struct error *err) {
+    static const struct stage_type type = {
+        .source = {.next = match_next, .explain = stage_explain}, .role = ROLE_MATCH, .add_needs = match_add_needs};
+    return stage_require_type(parser, NULL, spec, BSON_TYPE_DOCUMENT, ERROR_MATCH_ARGUMENT, err) &&
+           match_parse(spec.bytes, &parser->scope.env, &STAGE_ADD(parser, &type, struct match_stage)->match, err);
+}
