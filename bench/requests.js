@@ -9,6 +9,9 @@ const DAY_S = 24 * 3600;
 const DISK_BYTES_A_DOCUMENT = 200; // Generous for either server, with its log and its compactions.
 const SAMPLE_BYTES_A_THOUSAND = 16;
 
+/** It expires the old requests, and no others. */
+export const CUT_RULE = { keyPattern: { createtime: 1 }, expireAfterSeconds: 20 * DAY_S };
+
 export const millions = (count) => `${Number((count / 1e6).toFixed(2))} M`;
 
 /** The flags that describe the collection to ebb_load. */
@@ -46,10 +49,9 @@ export async function loadRequests(peer, shape) {
 
 /** Cuts the TTL to 20 days, and waits until `old` are removed or `limitS` has passed. */
 export async function expireOld(peer, old, limitS = 3600) {
-  const index = { keyPattern: { createtime: 1 }, expireAfterSeconds: 20 * DAY_S };
   const { result: removed, seconds } = await timed(async () => {
     const startedMs = Date.now();
-    await peer.db.command({ collMod: 'requests', index });
+    await peer.db.command({ collMod: 'requests', index: CUT_RULE });
     for (;;) {
       const count = await peer.removedCount();
       const waitedMs = Date.now() - startedMs;
