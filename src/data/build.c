@@ -239,7 +239,8 @@ static bool check_index(struct build *build, const struct schema *schema, const 
     store_iterator_close(iterator);
     store_view_close(search.view);
     arena_free(&search.arena);
-    return ok && (!search.has_held_duplicate || held_refuse(schema, "have to remove, for their duplicate keys,", "", err));
+    return ok &&
+           (!search.has_held_duplicate || held_refuse(schema, "have to remove, for their duplicate keys,", "", err));
 }
 
 static bool check_unique(struct build *build, struct error *err) {
@@ -256,9 +257,14 @@ static bool check_unique(struct build *build, struct error *err) {
     return ok;
 }
 
+static bool settle(struct build *build, struct error *err) {
+    return !build->has_lifetime || held_admit_lifetime(build->op, build->collection, err);
+}
+
+/* It settles first too, so as to be refused before it has removed anything. */
 static bool finish(struct build *build, struct error *err) {
-    if (fill(build, err) && (!build->has_unique || check_unique(build, err)) &&
-        sweep_settle(build->op, build->collection->engine, err) && (!build->has_lifetime || held_admit(build->op, build->collection, INT64_MIN, err)) && advance_state(build, INDEX_READY, err)) {
+    if (settle(build, err) && fill(build, err) && (!build->has_unique || check_unique(build, err)) &&
+        settle(build, err) && advance_state(build, INDEX_READY, err)) {
         return true;
     }
     if (err->code == ERROR_NAMESPACE_NOT_FOUND) {

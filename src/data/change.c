@@ -82,12 +82,10 @@ static bool is_stricter(const struct index *index, const struct schema *other) {
            (version == NULL || !index_expires(version) || version->lifetime_s > index->lifetime_s);
 }
 
-/* A shorter lifetime must not be measured against a horizon that is held ahead of the clock. */
 static bool settle_if_shorter(struct change *change, const struct schema *next, struct error *err) {
     for (size_t i = 0; i < next->index_count; i++) {
         if (is_stricter(&next->indexes[i], change->schema)) {
-            return sweep_settle(change->op, change->collection->engine, err) &&
-                   held_admit(change->op, change->collection, INT64_MIN, err);
+            return held_admit_lifetime(change->op, change->collection, err);
         }
     }
     return true;

@@ -6,6 +6,8 @@
 #include "data/read.h"
 #include "data/sweep_step.h"
 
+#define ANY_DEADLINE INT64_MIN
+
 /* Raises *latest_ms to the latest deadline, up to until_ms, that the index has stored. */
 static bool find_latest(struct collection *collection, const struct index *index, int64_t until_ms, int64_t *latest_ms,
                         struct error *err) {
@@ -67,12 +69,13 @@ static int64_t floor_ahead_ms(struct collection *collection, int64_t deadline_ms
     int64_t floor_ms = collection->floor_ms;
     int64_t now_ms = horizon_clock_ms(horizon);
     bool in_the_way = horizon_mode(horizon) != HORIZON_BRAKE && floor_ms > now_ms && floor_ms >= deadline_ms &&
-                      (deadline_ms > now_ms || deadline_ms == INT64_MIN);
+                      (deadline_ms > now_ms || deadline_ms == ANY_DEADLINE);
     return in_the_way ? floor_ms - now_ms : 0;
 }
 
-bool held_admit(struct operation *op, struct collection *collection, int64_t deadline_ms, struct error *err) {
-    if (floor_ahead_ms(collection, deadline_ms) > 0 && !held_settle(op, collection, err)) {
+bool held_admit_deadline(struct operation *op, struct collection *collection, int64_t deadline_ms, struct error *err) {
+    if (!sweep_settle(op, collection->engine, err) ||
+        (floor_ahead_ms(collection, deadline_ms) > 0 && !held_settle(op, collection, err))) {
         return false;
     }
     int64_t ahead_ms = floor_ahead_ms(collection, deadline_ms);
@@ -82,6 +85,10 @@ bool held_admit(struct operation *op, struct collection *collection, int64_t dea
                      "back, so a deadline in the next %" PRId64 " s would hide a live document; wait that long, get "
                      "them back with the brake (ttlMonitorEnabled: false), or remove them with expiryPurge",
                      (ahead_ms + SECOND_MS - 1) / SECOND_MS);
+}
+
+bool held_admit_lifetime(struct operation *op, struct collection *collection, struct error *err) {
+    return held_admit_deadline(op, collection, ANY_DEADLINE, err);
 }
 
 /* The name comes last, because a long one cuts the message short. The code is not IllegalOperation, whose message

@@ -23,8 +23,11 @@ static inline int64_t collection_horizon(struct collection *collection) {
 MUST_USE bool held_settle(struct operation *op, struct collection *collection, struct error *err);
 /* The same, but only if the collection has a floor that still hides anything. */
 MUST_USE bool held_lower_floor(struct operation *op, struct collection *collection, struct error *err);
-/* B1: fails if the floor stands in the way of this deadline or, for INT64_MIN, of any. The caller holds no claim. */
-MUST_USE bool held_admit(struct operation *op, struct collection *collection, int64_t deadline_ms, struct error *err);
+/* B1, before a write of this deadline, and before a new or shorter lifetime. They let a held horizon fall, and fail if
+ * the floor still stands in the way. The caller holds no claim. */
+MUST_USE bool held_admit_deadline(struct operation *op, struct collection *collection, int64_t deadline_ms,
+                                  struct error *err);
+MUST_USE bool held_admit_lifetime(struct operation *op, struct collection *collection, struct error *err);
 
 /* Behind the gate: fails if `next` would revive a document that the index has expired by horizon_ms. */
 MUST_USE bool held_check_change(struct commit *gate, const struct index *index, const struct schema *next,

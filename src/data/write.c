@@ -5,7 +5,6 @@
 #include "data/duplicate.h"
 #include "data/gate.h"
 #include "data/held.h"
-#include "data/sweep.h"
 #include "data/writer.h"
 #include "doc/key.h"
 #include "doc/match/match.h"
@@ -280,8 +279,7 @@ static enum step attempt(struct job *job, const struct schema *schema, struct er
 static bool prepare_retry(struct operation *op, struct collection *collection, struct wants *wants, struct error *err) {
     bool ok = (wants->multikey_fields == 0 ||
                gate_mark_multikey(op, collection, wants->multikey_index, wants->multikey_fields, err)) &&
-              (!wants->settled_horizon ||
-               (sweep_settle(op, collection->engine, err) && held_admit(op, collection, wants->deadline_ms, err)));
+              (!wants->settled_horizon || held_admit_deadline(op, collection, wants->deadline_ms, err));
     wants->multikey_fields = 0;
     wants->settled_horizon = false;
     return ok;

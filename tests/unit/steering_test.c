@@ -178,6 +178,10 @@ TEST(a_clock_that_steps_back_neither_revives_nor_removes_what_is_held_back) {
     assert_error(insert_dated(f, 10, 0, &err), ERROR_OPERATION_FAILED);
     assert_ok(insert_dated(f, 11, 1, &err));
     assert_error(fixture_try_lifetime(f, "at", value_int32(30), false, &err), ERROR_OPERATION_FAILED);
+    struct slice eager = json("{'key': {'old': 1}, 'name': 'old', 'expireAfterSeconds': 0, 'background': true}");
+    assert_ok(put_new(&f->op, f->collection,
+                      document_with(test_arena(), json("{'_id': 12}"), "old", value_date(-DAY_MS)), &err));
+    assert_error(fixture_try_index(f, eager, &err), ERROR_OPERATION_FAILED);
     struct slice expiring = json("{'clusteredIndex': {'key': {'_id': 1}, 'name': '_id_'}, 'expireAfterSeconds': 0}");
     assert_ok(catalog_ensure(f->engine, "test.other", expiring, &other, NULL, &err));
     assert_ok(put_new(&f->op, other, document_with(test_arena(), document_empty(), "_id", value_date(1)), &err));
@@ -185,7 +189,7 @@ TEST(a_clock_that_steps_back_neither_revives_nor_removes_what_is_held_back) {
 
     assert_int_equal(fixture_purge(f, "at"), 3);
     assert_ok(insert_dated(f, 10, 0, &err));
-    assert_int_equal(fixture_count(f, NULL), 2);
+    assert_int_equal(fixture_count(f, NULL), 3);
     fixture_close(f);
 }
 
