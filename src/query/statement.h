@@ -1,4 +1,4 @@
-/* query/statement.h: a parsed update or delete, and what it makes of one document. Private to query/modify. */
+/* query/statement.h: a parsed update or delete, and what it makes of one document. For modify.c and rehearsal.c. */
 #pragma once
 
 #include "doc/projection/projection.h"

@@ -4,6 +4,11 @@
 #include "query/plan/implication.h"
 #include "query/plan/regex_prefix.h"
 
+static bool intervals_contain(struct intervals set, struct slice key) {
+    size_t at = intervals_before(set, key);
+    return at < set.count && cut_precedes(set.items[at].lower, key);
+}
+
 static const struct match *filter(const char *text) {
     const struct match *match = NULL;
     assert_ok(match_parse_stored(json("%s", text), test_arena(), NULL, &match, &err));

@@ -1,6 +1,5 @@
-/* Parses accumulators and feeds their reducers, for $group and for the expressions of the same names. */
+/* Parses accumulators and feeds their reducers. */
 #include "doc/expr/reducer.h"
-#include "doc/sort_key.h"
 
 enum {
     ERROR_UNKNOWN_ACCUMULATOR = 15952,
@@ -24,19 +23,11 @@ enum {
     ERROR_SORTED_NO_SORT_BY = 5788005,
     ERROR_SORT_BY_TYPE = 10065,
     ERROR_SORT_BY_EMPTY = 9657900,
-    ERROR_N_INPUT_TYPE = 5788200,
-    ERROR_PERCENTILE_NOT_DOCUMENT = 7429703,
-    ERROR_MEDIAN_NOT_DOCUMENT = 7436100,
-    ERROR_PERCENTILE_EXPRESSION_NOT_DOCUMENT = 7436200,
-    ERROR_MEDIAN_EXPRESSION_NOT_DOCUMENT = 7436201,
     ERROR_FRACTIONS_NOT_CONSTANT = 7750300,
     ERROR_FRACTIONS_TYPE = 7750301,
     ERROR_FRACTION_TYPE = 7750302,
     ERROR_FRACTION_RANGE = 7750303,
 };
-
-/* SETTING is a sortBy or a method. A node has only the first two as operands. */
-enum { INPUT, PARAMETER, SETTING };
 
 static const struct named_form forms[] = {
     [SYNTAX_INPUT_N] = {ERROR_N_NOT_DOCUMENT, ERROR_N_UNKNOWN, {{"input", ERROR_N_NO_INPUT}, {"n", ERROR_N_MISSING}}},
@@ -58,13 +49,6 @@ static const struct named_form forms[] = {
                             {"method", ERROR_IDL_FAILED_TO_PARSE}}},
 };
 
-struct accumulator {
-    const struct reducer *reducer;
-    const struct collation *collation;
-    struct expr *operands[SETTING]; /* The parameter may be NULL. */
-    struct sort_spec sort;
-};
-
 static const struct reducer *reducer_at(size_t position) {
     const struct reducer *const tables[] = {numeric_reducers, collecting_reducers};
     for (size_t i = 0; i < COUNT_OF(tables); i++) {
@@ -82,7 +66,7 @@ const char *accumulator_name_at(size_t position) {
     return reducer == NULL ? NULL : reducer->name;
 }
 
-static const struct reducer *find_reducer(struct slice name) {
+const struct reducer *reducer_find(struct slice name) {
     const struct reducer *reducer = reducer_at(0);
     for (size_t i = 1; reducer != NULL && !slice_is(name, reducer->name); i++) {
         reducer = reducer_at(i);
@@ -141,7 +125,7 @@ static bool parse_setting(struct parser *parser, struct value setting, struct ac
            error_set(parser->err, ERROR_FRACTIONS_NOT_CONSTANT, "$percentile needs a constant as its p");
 }
 
-static bool parse_named_operands(struct parser *parser, struct value spec, struct accumulator *out) {
+bool accumulator_parse_named(struct parser *parser, struct value spec, struct accumulator *out) {
     enum reducer_syntax syntax = out->reducer->syntax;
     struct named_form form = forms[syntax];
     if (syntax == SYNTAX_INPUT_N && !out->reducer->needs_order) {
@@ -167,8 +151,8 @@ static bool read_n(const char *name, struct value value, int64_t *out, struct er
                      "%s needs a positive whole number as its n", name);
 }
 
-static bool start_state(const struct reducer *reducer, const struct collation *collation, struct value parameter,
-                        struct arena *arena, struct accumulator_state **out, struct error *err) {
+bool reducer_start(const struct reducer *reducer, const struct collation *collation, struct value parameter,
+                   struct arena *arena, struct accumulator_state **out, struct error *err) {
     int64_t n = 1;
     bool has_n = reducer->syntax == SYNTAX_INPUT_N || reducer->syntax == SYNTAX_SORTED_N;
     if ((has_n && !read_n(reducer->name, parameter, &n, err)) ||
@@ -203,7 +187,7 @@ static bool parse_operand(struct parser *parser, struct value spec, struct accum
         return parser_parse(parser, spec, &out->operands[INPUT]);
     }
     if (out->reducer->syntax != SYNTAX_EMPTY) {
-        return parse_named_operands(parser, spec, out);
+        return accumulator_parse_named(parser, spec, out);
     }
     out->operands[INPUT] = parser_constant(parser, value_int32(1));
     return (spec.type == BSON_TYPE_DOCUMENT && document_is_empty(spec.bytes)) ||
@@ -221,7 +205,7 @@ bool accumulator_parse(struct slice name, struct value spec, const struct expr_e
                          SLICE_ARGS(field.name));
     }
     struct accumulator *accumulator = ARENA_NEW(env->arena, struct accumulator);
-    *accumulator = (struct accumulator){.reducer = find_reducer(field.name), .collation = env->collation};
+    *accumulator = (struct accumulator){.reducer = reducer_find(field.name), .collation = env->collation};
     *out = accumulator;
     if (slice_is(field.name, "$accumulator")) {
         return error_set(err, ERROR_NOT_IMPLEMENTED, "Ebb runs no JavaScript, so it does not support $accumulator");
@@ -244,10 +228,6 @@ bool accumulator_add_fields_read(const struct accumulator *accumulator, struct b
         }
     }
     return expr_add_fields_read(accumulator->operands[INPUT], names);
-}
-
-bool accumulator_needs_order(const struct accumulator *accumulator) {
-    return accumulator->reducer->needs_order;
 }
 
 bool accumulator_argument(const struct accumulator *accumulator, struct slice document, struct arena *arena,
@@ -275,7 +255,7 @@ bool accumulator_start(const struct accumulator *accumulator, struct value group
     struct slice root = group_key.type == BSON_TYPE_DOCUMENT ? group_key.bytes : document_empty();
     struct value parameter = value_missing();
     return (operand == NULL || expr_evaluate(operand, root, arena, op, &parameter, err)) &&
-           start_state(accumulator->reducer, accumulator->collation, parameter, arena, out, err);
+           reducer_start(accumulator->reducer, accumulator->collation, parameter, arena, out, err);
 }
 
 bool accumulator_add(struct accumulator_state *state, struct value argument, struct error *err) {
@@ -286,81 +266,3 @@ bool accumulator_finish(struct accumulator_state *state, struct arena *arena, st
     *out = state->reducer->finish(state, arena);
     return !value_is_container(*out) || expr_check_depth(*out, err);
 }
-
-static bool parse_summary(struct parser *parser, struct value spec, struct expr *node) {
-    struct accumulator accumulator = {.reducer = find_reducer(slice_from_text(expr_name(node)))};
-    ASSERT(accumulator.reducer != NULL);
-    node->prepared = accumulator.reducer;
-    if (accumulator.reducer->syntax == SYNTAX_EXPRESSION) {
-        return parser_parse_list(parser, spec, node);
-    }
-    if (!parse_named_operands(parser, spec, &accumulator)) {
-        int code = parser->err->code;
-        parser->err->code = code == ERROR_MEDIAN_NOT_DOCUMENT       ? ERROR_MEDIAN_EXPRESSION_NOT_DOCUMENT
-                            : code == ERROR_PERCENTILE_NOT_DOCUMENT ? ERROR_PERCENTILE_EXPRESSION_NOT_DOCUMENT
-                                                                    : code;
-        return false;
-    }
-    parser_set_operand_count(parser, node, COUNT_OF(accumulator.operands));
-    node->operands[INPUT] = accumulator.operands[INPUT];
-    node->operands[PARAMETER] = accumulator.operands[PARAMETER];
-    return true;
-}
-
-static bool summarise(const struct call *call, struct accumulator_state *state, struct value value) {
-    return call_check(call) && call_check_memory(call, value_payload_size(value)) &&
-           accumulator_add(state, value, call->err);
-}
-
-static bool summarise_elements(const struct call *call, struct accumulator_state *state, struct slice array) {
-    FOR_EACH_FIELD (element, array) {
-        if (!summarise(call, state, element.value)) {
-            return false;
-        }
-    }
-    return true;
-}
-
-/* Reduces the operands, or the elements of a lone operand that is an array. */
-static bool apply_summary(const struct call *call) {
-    const struct reducer *reducer = call->node->prepared;
-    bool is_list = reducer->syntax == SYNTAX_EXPRESSION;
-    size_t count = is_list ? call->node->count : 1;
-    struct value parameter = value_missing();
-    struct accumulator_state *state = NULL;
-    if ((!is_list && !call_evaluate(call, PARAMETER, &parameter)) ||
-        !start_state(reducer, call->node->collation, parameter, call->arena, &state, call->err)) {
-        return false;
-    }
-    state->of_expression = true;
-    for (size_t i = 0; i < count; i++) {
-        struct value value;
-        if (!call_evaluate(call, i, &value) ||
-            (reducer->syntax == SYNTAX_INPUT_N &&
-             !call_expect(call, value, BSON_TYPE_ARRAY, "input", ERROR_N_INPUT_TYPE)) ||
-            !(count == 1 && value.type == BSON_TYPE_ARRAY ? summarise_elements(call, state, value.bytes)
-                                                          : summarise(call, state, value))) {
-            return false;
-        }
-    }
-    return accumulator_finish(state, call->arena, call->out, call->err);
-}
-
-enum { REGROUPED = OPERATOR_LAZY | OPERATOR_ASSOCIATIVE | OPERATOR_COMMUTATIVE | OPERATOR_SUMMARY };
-
-const struct expr_operator expr_summary_operators[] = {
-    {"$sum", apply_summary, .flags = REGROUPED, .parse = parse_summary},
-    {"$avg", apply_summary, .flags = OPERATOR_LAZY, .parse = parse_summary},
-    {"$min", apply_summary, .flags = REGROUPED, .parse = parse_summary},
-    {"$max", apply_summary, .flags = REGROUPED, .parse = parse_summary},
-    {"$stdDevPop", apply_summary, .flags = OPERATOR_LAZY, .parse = parse_summary},
-    {"$stdDevSamp", apply_summary, .flags = OPERATOR_LAZY, .parse = parse_summary},
-    {"$median", apply_summary, .flags = OPERATOR_LAZY | OPERATOR_OPAQUE, .parse = parse_summary},
-    {"$percentile", apply_summary, .flags = OPERATOR_LAZY | OPERATOR_OPAQUE, .parse = parse_summary},
-    {"$mergeObjects", apply_summary, .flags = OPERATOR_LAZY, .parse = parse_summary},
-    {"$firstN", apply_summary, .flags = OPERATOR_LAZY | OPERATOR_OPAQUE, .parse = parse_summary},
-    {"$lastN", apply_summary, .flags = OPERATOR_LAZY | OPERATOR_OPAQUE, .parse = parse_summary},
-    {"$minN", apply_summary, .flags = OPERATOR_LAZY | OPERATOR_OPAQUE, .parse = parse_summary},
-    {"$maxN", apply_summary, .flags = OPERATOR_LAZY | OPERATOR_OPAQUE, .parse = parse_summary},
-    {0},
-};

@@ -24,8 +24,6 @@ MUST_USE bool accumulator_parse(struct slice name, struct value spec, const stru
 
 /* Like expr_add_fields_read(). */
 bool accumulator_add_fields_read(const struct accumulator *accumulator, struct buffer *names);
-/* Whether the order of the documents can change the result, as for $first and $push. */
-bool accumulator_needs_order(const struct accumulator *accumulator);
 
 /* What the document contributes. It may be missing, which is not the same as null, and is added all the same. */
 MUST_USE bool accumulator_argument(const struct accumulator *accumulator, struct slice document, struct arena *arena,

@@ -5,6 +5,7 @@
 
 #include "doc/expr/accumulator.h"
 #include "doc/expr/node.h"
+#include "doc/sort_key.h"
 
 /* How the operand is written. */
 enum reducer_syntax {
@@ -24,7 +25,7 @@ struct reducer {
     struct value (*finish)(struct accumulator_state *state, struct arena *arena);
     enum reducer_syntax syntax;
     int variant;
-    bool needs_order;
+    bool needs_order; /* The order of the values can change the result. */
 };
 
 struct accumulator_state {
@@ -45,3 +46,23 @@ extern const struct reducer numeric_reducers[], collecting_reducers[];
 
 /* Fails if a group would hold more than ACCUMULATOR_SIZE_MAX. */
 MUST_USE bool reducer_check_size(const struct accumulator_state *state, size_t size, struct error *err);
+
+/* SETTING is a sortBy or a method. A node has only the first two as operands. */
+enum { INPUT, PARAMETER, SETTING };
+
+struct accumulator {
+    const struct reducer *reducer;
+    const struct collation *collation;
+    struct expr *operands[SETTING]; /* The parameter may be NULL. */
+    struct sort_spec sort;
+};
+
+/* NULL if there is none. */
+const struct reducer *reducer_find(struct slice name);
+/* `parameter` is the value of n or p, if the reducer has one. */
+MUST_USE bool reducer_start(const struct reducer *reducer, const struct collation *collation, struct value parameter,
+                            struct arena *arena, struct accumulator_state **out, struct error *err);
+
+enum { ERROR_PERCENTILE_NOT_DOCUMENT = 7429703, ERROR_MEDIAN_NOT_DOCUMENT = 7436100 };
+/* For a syntax of named operands. `out` has its reducer and collation. */
+MUST_USE bool accumulator_parse_named(struct parser *parser, struct value spec, struct accumulator *out);

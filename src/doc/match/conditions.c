@@ -31,7 +31,8 @@ static bool has_reference_field(struct slice document) {
     return false;
 }
 
-bool match_is_operator_document(struct value value) {
+/* Whether the value is a document of operators, and not one to compare with. */
+static bool is_operator_document(struct value value) {
     return value_is_operator(value) &&
            (value_is_missing(document_get(value.bytes, "$ref")) || value_is_missing(document_get(value.bytes, "$id")));
 }
@@ -85,7 +86,7 @@ static bool parse_in(struct match_parser *parser, const struct match_clause *cla
     buffer_reserve(&values, document_count(clause->argument.bytes) * sizeof(struct value));
     FOR_EACH_FIELD (element, clause->argument.bytes) {
         struct match literal;
-        if (match_is_operator_document(element.value)) {
+        if (is_operator_document(element.value)) {
             return needs(parser, clause, "values without operators");
         }
         if (!parse_literal(parser, clause->path, element.value, &literal)) {
@@ -362,7 +363,6 @@ static bool parse_operators(struct match_parser *parser, struct path path, struc
 
 bool match_parse_condition(struct match_parser *parser, struct path path, struct value condition,
                            struct buffer *nodes) {
-    return match_is_operator_document(condition)
-               ? parse_operators(parser, path, condition.bytes, nodes)
-               : parse_literal(parser, path, condition, BUFFER_PUSH(nodes, struct match));
+    return is_operator_document(condition) ? parse_operators(parser, path, condition.bytes, nodes)
+                                           : parse_literal(parser, path, condition, BUFFER_PUSH(nodes, struct match));
 }

@@ -55,8 +55,6 @@ extern const struct match_operator match_path_operators[];
 const struct match_operator *match_operator_find(const struct match_operator *table, struct slice name);
 /* Whether the name is one of a DBRef's: $ref, $id or $db. */
 bool match_is_reference_field(struct slice name);
-/* Whether the value is a document of operators, and not one to compare with. */
-bool match_is_operator_document(struct value value);
 /* Adds the nodes of `path: condition` to `nodes`. */
 MUST_USE bool match_parse_condition(struct match_parser *parser, struct path path, struct value condition,
                                     struct buffer *nodes);

@@ -188,11 +188,6 @@ size_t intervals_before(struct intervals set, struct slice key) {
     return low;
 }
 
-bool intervals_contain(struct intervals set, struct slice key) {
-    size_t at = intervals_before(set, key);
-    return at < set.count && cut_precedes(set.items[at].lower, key);
-}
-
 bool intervals_reach(struct intervals set, enum value_class first, enum value_class last) {
     uint8_t first_tag = key_class_first(first);
     uint8_t last_tag = key_class_end(last) - 1;

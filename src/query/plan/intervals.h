@@ -51,6 +51,5 @@ bool intervals_are_all(struct intervals set);
 bool intervals_are_points(struct intervals set);
 /* The number of intervals that lie wholly before the key. */
 size_t intervals_before(struct intervals set, struct slice key);
-bool intervals_contain(struct intervals set, struct slice key);
 /* Whether the set, which is not inverted, holds any key of the classes from `first` to `last`. */
 bool intervals_reach(struct intervals set, enum value_class first, enum value_class last);
