@@ -1,6 +1,7 @@
 /* Steering, under a replaced clock. model_test.c mixes it with everything else. */
 #include "base/clock.h"
 #include "doc/builder.h"
+#include "expiry/reaper.h"
 #include "expiry/report.h"
 #include "support/fixture.h"
 
@@ -64,6 +65,22 @@ TEST(a_cap_allows_its_rate_and_saves_up_a_quarter_of_a_second) {
     fixture_steer(f, "at", json("{'maxPerSecond': 1}"));
     assert_int_equal(stored_at(f, 600999), 750);
     assert_int_equal(stored_at(f, 601000), 749);
+    fixture_close(f);
+}
+
+TEST(in_periodic_mode_a_capped_pass_goes_on_until_it_is_done) {
+    struct fixture *f = open_steered("{}", "{'maxPerSecond': 100}");
+    struct reaper reaper = {.engine = f->engine};
+    int64_t next_ms = 0;
+    fixture_configure(f, true, 60);
+    fixture_fill(f, 0, 40, 0);
+    fixture_fill(f, 40, 45, 1);
+    clock_set_wall_ms(60000);
+    assert_ok(reaper_pass(&reaper, &f->op, &next_ms, &err));
+    assert_int_equal(fixture_count(f, NULL), 20);
+    clock_set_wall_ms(61000);
+    assert_ok(reaper_resume(&reaper, &f->op, &err));
+    assert_int_equal(fixture_count(f, NULL), 5); /* These expired after the pass began. */
     fixture_close(f);
 }
 
@@ -263,6 +280,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_pause_hides_on_time_and_removes_nothing_until_it_is_lifted),
         cmocka_unit_test(a_cap_allows_its_rate_and_saves_up_a_quarter_of_a_second),
+        cmocka_unit_test(in_periodic_mode_a_capped_pass_goes_on_until_it_is_done),
         cmocka_unit_test(hours_span_midnight_and_follow_their_zone_into_summer),
         cmocka_unit_test(keeping_counts_from_the_deadline_or_from_a_shortening),
         cmocka_unit_test(only_a_change_that_would_revive_is_refused),
