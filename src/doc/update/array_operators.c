@@ -40,15 +40,8 @@ static bool prepare_members(const struct update_parser *parser, struct edit *edi
     return true;
 }
 
-static struct field first_field(struct value value) {
-    struct fields fields = fields_of(value.type == BSON_TYPE_DOCUMENT ? value.bytes : document_empty());
-    struct field first = {0};
-    fields_next(&fields, &first);
-    return first;
-}
-
 static bool parse_add_to_set(const struct update_parser *parser, struct edit *edit) {
-    struct field first = first_field(edit->operand);
+    struct field first = value_first_field(edit->operand);
     if (!slice_is(first.name, "$each")) {
         struct value *only = ARENA_NEW(parser->env->arena, struct value);
         *only = edit->operand;
@@ -114,7 +107,7 @@ static bool apply_pop(struct update_run *run, const struct edit *edit, struct va
 
 /* Whether the operand of a $pull is a filter on the fields of each element. */
 static bool is_filter(struct value operand) {
-    struct slice first = first_field(operand).name;
+    struct slice first = value_first_field(operand).name;
     return operand.type == BSON_TYPE_DOCUMENT &&
            (match_operator_find(match_path_operators, first) == NULL || slice_is(first, "$not"));
 }

@@ -76,7 +76,7 @@ static bool is_unchanged(struct value old, struct value now) {
 
 /* An element is never taken out, for that would move the others. */
 static struct value element_or_null(struct value value) {
-    return value_is_missing(value) ? value_null() : value;
+    return value_or_null(value);
 }
 
 static struct place place_inside(const struct update_run *run, struct place outer, bool blocked) {
