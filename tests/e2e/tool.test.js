@@ -2,6 +2,7 @@
 import assert from 'node:assert/strict';
 import { readFile } from 'node:fs/promises';
 import { test } from 'node:test';
+import { BSON } from 'mongodb';
 import { PASSWORD, makeAuthority, startGuarded } from './support/access.js';
 import { EBB_TOOL, run, sharedServer, startServer } from './support/index.js';
 import { HOSTILE, SECRET, loadSample, resume } from './support/monitoring.js';
@@ -64,11 +65,17 @@ test('a dry run changes nothing, and its advice can be pasted', async () => {
   assert.equal(await events.countDocuments(), 5);
 
   const db = { getSiblingDB: (database) => ({ getCollection: (name) => server.db(database).collection(name) }) };
+  const paste = (line) => new Function('db', 'EJSON', `return ${line}`)(db, BSON.EJSON);
   for (const line of text.match(/db\.getSiblingDB.*/g)) {
-    assert.equal((await new Function('db', `return ${line}`)(db)).modifiedCount, 1);
+    assert.equal((await paste(line)).modifiedCount, 1);
   }
   const after = JSON.parse(await ebb(...args, '--key', '{"at": -1}', '--filter', '{"at": {"$exists": true}}', '--json'));
   assert.deepEqual([after.wouldExpireNow, after.neverExpire], [3, {}]);
+
+  await events.insertMany([0, 1].map((ms) => ({ at: '2001-02-03', seen: new Date(ms) })));
+  const partial = await ebb(...args, '--key', 'at', '--filter', '{"seen": {"$gt": {"$date": {"$numberLong": "0"}}}}');
+  assert.match(partial, /Sample _ids: ObjectId\("[0-9a-f]{24}"\)\n/);
+  assert.equal((await paste(partial.match(/db\.getSiblingDB.*/)[0])).modifiedCount, 1);
 });
 
 test('a mistake in the command line exits with 2, a failure with 1, and neither shows a password', async () => {

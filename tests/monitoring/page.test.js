@@ -34,7 +34,7 @@ test("it plots an index's coming expiries, backlog and disk, and follows them", 
   await cards.getByRole('img', { name: /^Backlog: 7 lag/ }).waitFor();
   await cards.getByRole('img', { name: /^Disk: [1-9]/ }).waitFor();
   await cards.getByRole('img', { name: /^Coming expiries: 8 within 1 d/ }).waitFor();
-  assert.deepEqual(await cards.getByRole('listitem').allTextContents(), ['2 writes with no date', 'Removal paused']);
+  assert.deepEqual(await cards.getByRole('listitem').allTextContents(), ['2 written that will never expire', 'Removal paused']);
 
   await page.getByLabel('Look ahead').selectOption('hour');
   const plot = cards.getByRole('img', { name: /^Coming expiries: 5 within 1 h/ });

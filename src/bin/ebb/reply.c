@@ -29,12 +29,11 @@ const char *reply_text(struct arena *arena, struct slice reply, const char *path
     return value.type == BSON_TYPE_UTF8 ? arena_copy_text(arena, value.bytes) : "";
 }
 
-const char *reply_json(struct arena *arena, struct value container) {
+const char *reply_json(struct arena *arena, struct slice document) {
     bson_t bson;
-    bool is_bson = bson_init_static(&bson, container.bytes.data, container.bytes.size);
+    bool is_bson = bson_init_static(&bson, document.data, document.size);
     ASSERT(is_bson);
-    char *json = container.type == BSON_TYPE_ARRAY ? bson_array_as_json(&bson, NULL)
-                                                   : bson_as_relaxed_extended_json(&bson, NULL);
+    char *json = bson_as_relaxed_extended_json(&bson, NULL);
     arena_defer(arena, bson_free, json);
     return json != NULL ? json : "null";
 }

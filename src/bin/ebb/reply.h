@@ -9,5 +9,5 @@ int64_t reply_number(struct slice reply, const char *path);    /* A date gives i
 struct slice reply_part(struct slice reply, const char *path); /* A document or an array. */
 const char *reply_text(struct arena *arena, struct slice reply, const char *path);
 
-/* A whole document or array as relaxed Extended JSON, on one line. */
-const char *reply_json(struct arena *arena, struct value container);
+/* As relaxed Extended JSON, on one line. */
+const char *reply_json(struct arena *arena, struct slice document);

@@ -57,7 +57,7 @@ static void print_json(struct slice reply, struct arena *arena) {
         reply = document_with(arena, reply, of_the_protocol[i], value_missing());
     }
     /* What this escapes can stand only within a string, where JSON reads it back as it was. */
-    puts(glyphs_escape(arena, slice_from_text(reply_json(arena, value_document(reply)))));
+    puts(glyphs_escape(arena, slice_from_text(reply_json(arena, reply))));
 }
 
 static bool report(struct remote *remote, const struct report_settings *settings, struct arena *arena,

@@ -3,10 +3,11 @@
 #include "bin/ebb/figures.h"
 #include "bin/ebb/glyphs.h"
 #include "bin/ebb/reply.h"
+#include "bin/ebb/shell.h"
 #include "bin/ebb/table.h"
 #include "bin/ebb/ttl.h"
 
-enum { BAR_WIDTH = 40 };
+enum { BAR_WIDTH = 40, ID_WIDTH_MAX = 120 };
 
 struct bar {
     const char *label;
@@ -132,17 +133,6 @@ void report_draw(struct slice reply, int64_t step_s, struct sheet *sheet) {
     }
 }
 
-/* As mongosh takes it. */
-static const char *name_collection(struct arena *arena, const char *ns) {
-    size_t size = strcspn(ns, ".");
-    char *database = bson_utf8_escape_for_json(ns, (ssize_t)size);
-    char *collection = bson_utf8_escape_for_json(ns + size + (ns[size] != '\0'), -1);
-    const char *text = arena_format(arena, "db.getSiblingDB(\"%s\").getCollection(\"%s\")", database, collection);
-    bson_free(database);
-    bson_free(collection);
-    return text;
-}
-
 static void draw_advice(const char *ns, struct slice advice, struct sheet *sheet) {
     struct arena *arena = sheet->spans.arena;
     sheet_end_line(sheet);
@@ -151,7 +141,8 @@ static void draw_advice(const char *ns, struct slice advice, struct sheet *sheet
     sheet_line(sheet, TONE_PLAIN, ": %s", reply_text(arena, advice, "note"));
     const char *lead = "  Sample _ids: ";
     FOR_EACH_FIELD (id, reply_part(advice, "sampleIds")) {
-        sheet_add(sheet, TONE_PLAIN, "%s%s", lead, value_describe(arena, id.value));
+        sheet_add(sheet, TONE_PLAIN, "%s%s", lead,
+                  glyphs_fit(arena, glyphs_escape(arena, slice_from_text(shell_value(arena, id.value))), ID_WIDTH_MAX));
         lead = ", ";
     }
     sheet_end_line(sheet);
@@ -159,11 +150,11 @@ static void draw_advice(const char *ns, struct slice advice, struct sheet *sheet
     if (!value_is_container(update)) {
         return;
     }
-    sheet_line(sheet, TONE_PLAIN, "  This converts %s, of which %s would then expire at once:",
+    sheet_line(sheet, TONE_PLAIN, "  In mongosh, this converts %s, of which %s would then expire at once:",
                figure_count(arena, reply_number(advice, "converts")),
                figure_count(arena, reply_number(advice, "wouldExpireNow")));
-    sheet_line(sheet, TONE_PLOT, "    %s.updateMany(%s, %s)", name_collection(arena, ns),
-               reply_json(arena, value_document(reply_part(advice, "filter"))), reply_json(arena, update));
+    sheet_line(sheet, TONE_PLOT, "    %s.updateMany(%s, %s)", shell_collection(arena, ns),
+               shell_value(arena, value_document(reply_part(advice, "filter"))), shell_value(arena, update));
 }
 
 void report_draw_trial(struct slice reply, const char *field, int64_t lifetime_s, struct sheet *sheet) {

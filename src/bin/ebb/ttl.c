@@ -93,7 +93,8 @@ static struct ttl_index read_index(struct arena *arena, struct slice fields, int
         .ns = {reply_text(arena, fields, "ns")},
         .name = {reply_text(arena, fields, "name")},
         .lifetime = {figure_duration(arena, lifetime_s * 1000)},
-        .next = next_ms > 0 ? (struct span){figure_duration(arena, next_ms - now_ms)} : none,
+        .next = next_ms > 0 ? (struct span){next_ms - now_ms < 1000 ? "<1s" : figure_duration(arena, next_ms - now_ms)}
+                            : none,
         .lag = lag_ms > 0 ? (struct span){figure_duration(arena, lag_ms)} : none,
         .fields = fields,
     };

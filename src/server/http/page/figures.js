@@ -17,7 +17,7 @@ function count(value) {
 
 /** @type {(value: number) => string} */
 function bytes(value) {
-  return scaled(value, [' B', ' kB', ' MB', ' GB', ' TB', ' PB']);
+  return scaled(value, ['B', 'kB', 'MB', 'GB', 'TB', 'PB'].map((unit) => `\u00a0${unit}`));
 }
 
 /**

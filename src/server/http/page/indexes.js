@@ -21,7 +21,7 @@ function badges(index) {
   const { hours, wrongTypeWrites } = index;
   const all = [
     index.overdueMillis >= LATE_MS && ['bad', `Late by ${duration(index.overdueMillis)}`],
-    wrongTypeWrites > 0 && ['warn', `${count(wrongTypeWrites)} write${wrongTypeWrites === 1 ? '' : 's'} with no date`],
+    wrongTypeWrites > 0 && ['warn', `${count(wrongTypeWrites)} written that will never expire`],
     index.heldBy in HOLDS && ['held', HOLDS[index.heldBy]],
     index.paused && ['held', 'Removal paused'],
     index.maxPerSecond > 0 && ['held', `At most ${count(index.maxPerSecond)}/s`],

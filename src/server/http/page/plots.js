@@ -4,6 +4,7 @@
 
 const WIDTH = 1000;
 const HEIGHT = 100;
+const LINE_SHARE = 0.85; // Of the height, so that a level line does not look like a lid.
 const PAST_MIN_MS = 10_000;
 const PAST_MAX_MS = 600_000;
 
@@ -51,7 +52,7 @@ class Plot {
       const when = `in ${duration(i * stepMs)} to ${duration((i + 1) * stepMs)}`;
       return { x: i * width, width, caption: [count(counts[i]), when] };
     };
-    const scale = peak > 0 ? `peak ${count(peak)} in ${duration(stepMs)}` : '';
+    const scale = peak > 0 ? `peak ${count(peak)} per ${duration(stepMs)}` : '';
     this.#draw(caption, { area: bars.join('') }, ['now', scale, `+${duration(counts.length * stepMs)}`]);
   }
 
@@ -65,7 +66,7 @@ class Plot {
     const spanMs = Math.max(last.at - samples[0].at, PAST_MIN_MS);
     const peak = Math.max(...samples.map(({ value }) => value));
     const x = ({ at }) => WIDTH * (1 - (last.at - at) / spanMs);
-    const point = (sample) => `${x(sample)},${HEIGHT * (1 - sample.value / (peak || 1))}`;
+    const point = (sample) => `${x(sample)},${HEIGHT * (1 - (LINE_SHARE * sample.value) / (peak || 1))}`;
     const runs = [];
     for (const sample of samples) {
       if (sample.afterGap || runs.length === 0) {

@@ -1,0 +1,75 @@
+#include "bin/ebb/shell.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#include "bin/ebb/reply.h"
+#include "doc/builder.h"
+
+static void add_string(struct buffer *out, struct slice text) {
+    char *escaped = bson_utf8_escape_for_json((const char *)text.data, (ssize_t)text.size);
+    buffer_format(out, "\"%s\"", escaped != NULL ? escaped : "");
+    bson_free(escaped);
+}
+
+static void add_name(struct buffer *out, struct slice name) {
+    if (name.size > 0 &&
+        strspn((const char *)name.data, "$_abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ") == name.size) {
+        buffer_add(out, name);
+    } else {
+        add_string(out, name);
+    }
+    buffer_format(out, ": ");
+}
+
+static void add_value(struct buffer *out, struct value value);
+
+static void add_container(struct buffer *out, struct value container) {
+    bool is_array = container.type == BSON_TYPE_ARRAY;
+    const char *separator = "";
+    buffer_add_byte(out, is_array ? '[' : '{');
+    FOR_EACH_FIELD (field, container.bytes) {
+        buffer_format(out, "%s", separator);
+        if (!is_array) {
+            add_name(out, field.name);
+        }
+        add_value(out, field.value);
+        separator = ", ";
+    }
+    buffer_add_byte(out, is_array ? ']' : '}');
+}
+
+static void add_value(struct buffer *out, struct value value) {
+    if (value_is_container(value)) {
+        add_container(out, value);
+    } else if (value.type == BSON_TYPE_UTF8) {
+        add_string(out, value.bytes);
+    } else if (value.type == BSON_TYPE_DOUBLE && isfinite(value.real)) {
+        const char *brief = arena_format(out->arena, "%.15g", value.real);
+        buffer_format(out, "%.*g", strtod(brief, NULL) == value.real ? 15 : 17, value.real);
+    } else if (value.type == BSON_TYPE_INT64) {
+        buffer_format(out, "Long(\"%" PRId64 "\")", value.int64);
+    } else if (value.type == BSON_TYPE_OID) {
+        char digits[2 * sizeof(bson_oid_t) + 1];
+        bson_oid_to_string((const bson_oid_t *)value.bytes.data, digits);
+        buffer_format(out, "ObjectId(\"%s\")", digits);
+    } else if (value.type == BSON_TYPE_INT32 || value.type == BSON_TYPE_BOOL || value.type == BSON_TYPE_NULL) {
+        buffer_format(out, "%s", value_describe(out->arena, value));
+    } else {
+        struct slice wrapped = document_with(out->arena, document_empty(), "v", value);
+        buffer_format(out, "EJSON.deserialize(%s).v", reply_json(out->arena, wrapped));
+    }
+}
+
+const char *shell_value(struct arena *arena, struct value value) {
+    struct buffer out = {.arena = arena};
+    add_value(&out, value);
+    return arena_copy_text(arena, buffer_slice(&out));
+}
+
+const char *shell_collection(struct arena *arena, const char *ns) {
+    size_t size = strcspn(ns, ".");
+    return arena_format(arena, "db.getSiblingDB(%s).getCollection(%s)",
+                        shell_value(arena, value_string(slice_of(ns, size))),
+                        shell_value(arena, value_text(ns + size + (ns[size] != '\0'))));
+}
