@@ -82,6 +82,8 @@ target_link_libraries(ebb_load PRIVATE PkgConfig::MONGOC Threads::Threads)
 add_executable(ebb_floor EXCLUDE_FROM_ALL bench/floor.c bench/load/documents.c)
 target_link_libraries(ebb_floor PRIVATE layers)
 
+add_subdirectory(packaging)
+
 enable_testing()
 file(GLOB support_sources CONFIGURE_DEPENDS tests/unit/support/*.c)
 add_library(test_support STATIC EXCLUDE_FROM_ALL ${support_sources})

@@ -53,7 +53,7 @@ lint_python() {
 }
 
 lint_shell() {
-    shellcheck dev .ci/run scripts/*.sh
+    shellcheck dev .ci/run scripts/*.sh packaging/man/make-pages packaging/debian/ebb.post* tests/fresh/*
 }
 
 lint_all() {
