@@ -234,9 +234,9 @@ static int run(struct flags *flags, const struct secrets *secrets, char **argv) 
                                 .log_history = process.log.history,
                                 .shut_down = ask_to_stop};
     int status = serve(flags, secrets, &host, &process);
-    daemon_leave(&process.daemon);
     log_file_close(&process.log);
     close_listeners(&process);
+    daemon_leave(&process.daemon);
     return status;
 }
 
