@@ -37,8 +37,10 @@ endif()
 if(ROCKSDB_LIBRARY MATCHES "[.]a$")
     set(ROCKSDB_DEPENDENCIES snappy z bz2 lz4 zstd stdc++)
 endif()
-# Debian's static RocksDB is not position-independent, so it cannot go into a shared library.
-set(rocksdb "$<IF:$<STREQUAL:$<TARGET_PROPERTY:TYPE>,SHARED_LIBRARY>,${ROCKSDB_SHARED},${ROCKSDB_LIBRARY}>")
+# Neither of those archives is position-independent, so libebb takes the shared RocksDB, and does without libraft.
+set(for_library "$<STREQUAL:$<TARGET_PROPERTY:TYPE>,SHARED_LIBRARY>")
+set(rocksdb "$<IF:${for_library},${ROCKSDB_SHARED},${ROCKSDB_LIBRARY}>")
+set(raft "$<$<NOT:${for_library}>:${RAFT_LIBRARY}>")
 find_path(ROCKSDB_INCLUDE rocksdb/c.h REQUIRED)
 # Intel's decimal library, in the variant that takes values, the rounding mode and the flags as arguments.
 find_library(DECIMAL_LIBRARY bidgcc000 REQUIRED)
@@ -50,7 +52,7 @@ add_library(layers STATIC ${layer_sources})
 set_target_properties(layers PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
 target_include_directories(layers PUBLIC src)
 target_include_directories(layers SYSTEM PUBLIC ${ROCKSDB_INCLUDE} ${RAFT_INCLUDE_DIRS})
-target_link_libraries(layers PUBLIC ${RAFT_LIBRARY} PkgConfig::LIBS ${rocksdb} ${ROCKSDB_DEPENDENCIES}
+target_link_libraries(layers PUBLIC ${raft} PkgConfig::LIBS ${rocksdb} ${ROCKSDB_DEPENDENCIES}
                       ${DECIMAL_LIBRARY} Threads::Threads m)
 target_link_options(layers INTERFACE LINKER:--wrap=__bid128_to_int32_xrnint) # See src/doc/decimal.c.
 
@@ -67,14 +69,7 @@ file(GLOB ebb_sources CONFIGURE_DEPENDS src/bin/ebb/*.c)
 add_executable(ebb ${ebb_sources})
 target_link_libraries(ebb PRIVATE -Wl,--as-needed layers PkgConfig::MONGOC PkgConfig::CURSES)
 
-# It is never unloaded, since RocksDB's threads and the destructors of thread-local data outlast a close.
-file(GLOB libebb_sources CONFIGURE_DEPENDS src/bin/libebb/*.c)
-set(exports ${CMAKE_SOURCE_DIR}/src/bin/libebb/exports.map)
-add_library(libebb SHARED ${libebb_sources})
-set_target_properties(libebb PROPERTIES OUTPUT_NAME ebb VERSION ${PROJECT_VERSION} SOVERSION 0 LINK_DEPENDS ${exports})
-target_include_directories(libebb PUBLIC include)
-target_link_libraries(libebb PRIVATE layers)
-target_link_options(libebb PRIVATE LINKER:--version-script=${exports},--as-needed,-z,nodelete)
+add_subdirectory(src/bin/libebb)
 
 file(GLOB load_sources CONFIGURE_DEPENDS bench/load/*.c)
 add_executable(ebb_load EXCLUDE_FROM_ALL ${load_sources})

@@ -30,7 +30,7 @@ race_tests() {
 
 test_files() {
     need_clients
-    build_release ebbd ebb
+    build_release all
     node_tests build/ebbd "$@"
 }
 
@@ -41,7 +41,7 @@ test_all() {
     need_clients
     trap 'jobs -p | xargs -r kill' EXIT
 
-    build_release ebbd ebb ebb_load ebb_floor unit_tests
+    build_release all ebb_load ebb_floor unit_tests
     node_tests build/ebbd "${suite[@]}" tests/dev/*.test.js >build/end-to-end.log 2>&1 &
     optimised=$!
     say "Unit tests"
