@@ -9,6 +9,7 @@ add_compile_definitions(_GNU_SOURCE EBB_VERSION="${PROJECT_VERSION}")
 add_compile_options(-g -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla
                     -Wno-missing-field-initializers)
 set(CMAKE_C_FLAGS_RELEASE "-O2")
+add_link_options(LINKER:-z,relro,-z,now)
 if(EBB_SANITIZE)
     add_compile_options(-O1 -g1 -fsanitize=${EBB_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
     add_link_options(-fsanitize=${EBB_SANITIZE})

@@ -2,7 +2,7 @@
 # Installing and building, for ./dev. Every function does nothing when its work is already done.
 
 BUILD_PACKAGES=(
-    gcc libc6-dev cmake ninja-build pkg-config help2man
+    gcc g++ libc6-dev cmake ninja-build pkg-config help2man
     librocksdb-dev libbson-dev libmongoc-dev libpcre2-dev libicu-dev libintelrdfpmath-dev libxxhash-dev uthash-dev
     libzstd-dev libsnappy-dev zlib1g-dev libisal-dev libssl-dev libcmocka-dev libuv1-dev liblz4-dev
     libyaml-dev libsystemd-dev libmicrohttpd-dev libncurses-dev

@@ -35,8 +35,16 @@ test('the embedded example builds outside the tree and expires a document, and e
   await assert.rejects(embedded(), { code: 1, stderr: /^error 93: .*replica set "tide"/ });
 });
 
+const symbols = (kind) => run('nm', ['--dynamic', kind, '--format=just-symbols', join(libraries, 'libebb.so')]);
+
+test('the library asks the C library for nothing that would print, exit or catch a signal', async () => {
+  const imported = await symbols('--undefined-only');
+  assert.match(imported, /^malloc@/m);
+  assert.doesNotMatch(imported, /^(std(out|err)|(__)?v?printf(_chk)?|puts|perror|exit|__assert_fail|signal|sigaction)@/m);
+});
+
 test('the library exports what its header declares, and nothing else', async () => {
-  const exported = await run('nm', ['--dynamic', '--defined-only', '--format=just-symbols', join(libraries, 'libebb.so')]);
+  const exported = await symbols('--defined-only');
   const declared = (await readFile(installed('include/ebb.h'), 'utf8')).match(/(?<=^\w.*)\bebb_\w+(?=\()/gm);
   assert.deepEqual(exported.trim().split('\n').sort(), declared.sort());
 });
