@@ -206,7 +206,7 @@ static bool count_holder(struct build *build, struct key_search *search, struct 
 static bool check_entry(struct build *build, struct key_search *search, struct slice key, struct error *err) {
     struct slice fields = slice_of(key.data, entry_fields_size(search->index, key));
     bool ok = true;
-    if (!slice_equal(fields, slice_of(search->previous.data, search->fields_size))) {
+    if (!slice_starts_with(buffer_slice(&search->previous), fields)) {
         search->holders = search->live_holders = 0;
     } else {
         search->has_held_duplicate = true;

@@ -15,13 +15,15 @@ enum { PATH_PARTS_ADVISED_MAX = 8 }; /* Each part nests the update 12 levels dee
     "  {'case': {'$lt': [{'$abs': '$$n'}, 1e11]}, 'then': 1000},"                                                      \
     "  {'case': {'$lt': [{'$abs': '$$n'}, 1e14]}, 'then': 1},"                                                         \
     "  {'case': {'$lt': [{'$abs': '$$n'}, 1e17]}, 'then': 1e-3}], 'default': 1e-6}}]}}, " OR_AS_IT_IS "}}}}"
-#define SPELLS_NUMBER                                                                                                  \
-    "{'$regexMatch': {'input': {'$convert': {'input': '$$value', 'to': 'string', 'onError': null}},"                   \
-    " 'regex': '^[0-9]{9,19}([.][0-9]+)?$'}}"
-#define FROM_STRING "{'$cond': [" SPELLS_NUMBER ", " FROM_NUMBER ", " DIRECTLY "]}"
+#define AS_TEXT "{'$convert': {'input': '$$value', 'to': 'string', 'onError': null}}"
+#define SPELLS_NUMBER "{'$regexMatch': {'input': " AS_TEXT ", 'regex': '^[0-9]{9,19}([.][0-9]+)?$'}}"
+/* JavaScript's Date(), called without `new`, ends in the name of the zone in brackets. */
+#define FROM_TEXT "{'$convert': {'input': {'$first': {'$split': [" AS_TEXT ", ' (']}}, " OR_AS_IT_IS "}}"
+#define FROM_STRING "{'$cond': [" SPELLS_NUMBER ", " FROM_NUMBER ", " FROM_TEXT "]}"
 #define FROM_ARRAY                                                                                                     \
     "{'$cond': [{'$eq': ['$$value', []]}, ['$$NOW'], {'$map': {'input': '$$value', 'as': 'value', 'in':"               \
-    " {'$cond': [{'$or': [{'$isNumber': '$$value'}, " SPELLS_NUMBER "]}, " FROM_NUMBER ", " DIRECTLY "]}}}]}"
+    " {'$cond': [{'$or': [{'$isNumber': '$$value'}, " SPELLS_NUMBER "]}, " FROM_NUMBER ","                             \
+    "  {'$convert': {'input': '$$value', 'to': 'date', 'onNull': '$$value', 'onError': " FROM_TEXT "}}]}}}]}"
 
 struct conversion {
     const char *expression; /* NULL for $$NOW. */
@@ -101,9 +103,10 @@ static struct value within(struct arena *arena, const char *field, struct value 
     struct value parents = creates ? LIST(arena, value_text("object"), value_text("missing"), value_text("null"))
                                    : LIST(arena, value_text("object"));
     struct value is_array = one(arena, "$isArray", value);
-    struct value edited = one(arena, field, let(arena, "value", value_text(arena_format(arena, "$$this.%s", field)), inner));
-    struct value each =
-        CALL(arena, "$cond", has_type(arena, "$$this", parents), CALL(arena, "$mergeObjects", element, edited), element);
+    struct value edited =
+        one(arena, field, let(arena, "value", value_text(arena_format(arena, "$$this.%s", field)), inner));
+    struct value each = CALL(arena, "$cond", has_type(arena, "$$this", parents),
+                             CALL(arena, "$mergeObjects", element, edited), element);
     struct value elements = CALL(arena, "$cond", is_array, value, LIST(arena, value));
     struct value single = CALL(arena, "$cond", has_type(arena, "$$value", parents), one(arena, "$first", all), value);
     return let(arena, "all", one(arena, "$map", two(arena, "input", elements, "in", each)),

@@ -125,7 +125,7 @@ test('a dry run leaves out what a filter does, and what has expired already', as
 
 const seconds = OLD / 1000;
 const CONVERTIBLE = [
-  ['2020-01-02T03:04:05Z', '2020-01-02T04:04:05+01:00', `${seconds}`, `${+OLD}`],
+  ['2020-01-02T03:04:05Z', 'Thu Jan 02 2020 04:04:05 GMT+0100 (Central European Standard Time)', `${seconds}`, `${+OLD}`],
   [seconds, +OLD, OLD * 1000, new Double(seconds), Long.fromBigInt(BigInt(+OLD) * 1000000n), new Decimal128(`${seconds}`)],
   [ObjectId.createFromTime(seconds), new Timestamp({ t: seconds, i: 1 })],
 ].flat();
@@ -139,7 +139,7 @@ for (const [path, wrap, unwrap] of [
   test(`the advice converts what it says it will, at ${path}`, async () => {
     const db = server.freshDb();
     const c = db.collection('c');
-    const exact = [...CONVERTIBLE, ['x', seconds], ...HOPELESS, [OLD, 'x']];
+    const exact = [...CONVERTIBLE, ['x', null, seconds, OLD.toString()], ...HOPELESS, [OLD, 'x']];
     await c.insertMany([...numbered([...exact, null, true, []], wrap), { _id: 'bare' }]);
     const { neverExpire, advice, wouldExpireNow } = await dryRun(db, path, HOUR_S);
     const causes = { string: 6, int: 1, double: 5, long: 1, decimal: 1, objectId: 1, timestamp: 1 };
@@ -150,7 +150,7 @@ for (const [path, wrap, unwrap] of [
 
     await follow(db, advice);
     const documents = await c.find({ _id: { $lt: exact.length } }).toArray();
-    const expected = [...CONVERTIBLE.map(() => OLD), ['x', OLD], ...HOPELESS, [OLD, 'x']];
+    const expected = [...CONVERTIBLE.map(() => OLD), ['x', null, OLD, OLD], ...HOPELESS, [OLD, 'x']];
     assert.deepEqual(documents.map(unwrap), expected);
     assert.deepEqual(documents, numbered(expected, wrap));
     const after = await dryRun(db, path, HOUR_S);

@@ -220,7 +220,7 @@ static void insert_one(struct model *m) {
 
 static void insert_bulk(struct model *m) {
     struct item item = random_item(m, true);
-    struct slice documents[BULK_SIZE];
+    struct slice documents[BULK_SIZE] = {0};
     size_t count = 0;
     for (int32_t first = below(m, IDS - BULK_SIZE), id = first; id < first + BULK_SIZE; id++) {
         if (m->items[id].fate != LIVE) {
