@@ -28,6 +28,12 @@ bool text_is_valid(struct slice text) {
     return valid_size(text) == text.size;
 }
 
+const char *text_repaired(struct arena *arena, const char *text) {
+    char *copy = arena_copy_text(arena, slice_from_text(text));
+    text_repair(copy);
+    return copy;
+}
+
 void text_repair(char *text) {
     size_t size = strlen(text);
     for (size_t at = valid_size(slice_of(text, size)); at < size; at += valid_size(slice_of(text + at, size - at))) {

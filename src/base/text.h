@@ -1,12 +1,14 @@
 /* base/text.h: UTF-8. */
 #pragma once
 
-#include "base/slice.h"
+#include "base/arena.h"
 
 /* NULs are allowed. */
 bool text_is_valid(struct slice text);
 /* Replaces each byte that is not part of a character with '?', as after cutting text to a length. */
 void text_repair(char *text);
+/* The same on a copy, for text that the system gives, such as a path, which may be in any encoding. */
+const char *text_repaired(struct arena *arena, const char *text);
 
 static inline bool text_has_nul(struct slice text) {
     return text.size > 0 && memchr(text.data, '\0', text.size) != NULL;

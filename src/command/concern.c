@@ -53,6 +53,39 @@ bool concern_read_write_concern(struct request *request, struct slice concern, s
     return is_majority || value_is_nullish(given.w) || check_members(request, given.w, err);
 }
 
+static bool count_quorum(struct value quorum, int64_t all, int64_t *out, struct error *err) {
+    if (value_is_number(quorum)) {
+        *out = number_to_saturated_int64(quorum);
+        return (*out >= 0 && *out <= REPLICA_SET_MEMBERS_MAX) ||
+               error_set(err, ERROR_FAILED_TO_PARSE, "commitQuorum must be from 0 to %d", REPLICA_SET_MEMBERS_MAX);
+    }
+    if (quorum.type != BSON_TYPE_UTF8) {
+        return options_refuse_type("createIndexes", "commitQuorum", "a number or a string", quorum, err);
+    }
+    *out = slice_is(quorum.bytes, "votingMembers") ? all : 0;
+    return *out > 0 || slice_is(quorum.bytes, "majority") ||
+           error_set(err, quorum.bytes.size == 0 ? ERROR_FAILED_TO_PARSE : ERROR_UNKNOWN_REPL_WRITE_CONCERN,
+                     "Ebb has no commitQuorum by tags; use a number, \"majority\" or \"votingMembers\"");
+}
+
+bool concern_read_commit_quorum(struct request *request, struct value quorum, struct error *err) {
+    if (membership_replica(request) == NULL) {
+        return error_set(err, ERROR_BAD_VALUE, "commitQuorum needs a replica set");
+    }
+    struct replica_view view;
+    replica_view(membership_replica(request), &view);
+    int64_t members = 0;
+    if (!count_quorum(quorum, (int64_t)view.config.member_count, &members, err)) {
+        return false;
+    }
+    request->demands.members = max_int64(request->demands.members, members);
+    builder_add(&request->reply, "commitQuorum",
+                value_is_number(quorum) ? value_integer(max_int64(members, 1)) : quorum);
+    return members <= (int64_t)view.config.member_count ||
+           error_set(err, ERROR_UNSATISFIABLE_COMMIT_QUORUM, "commitQuorum is more than the set's %zu members",
+                     view.config.member_count);
+}
+
 struct read_concern {
     const char *level;
     struct value time;

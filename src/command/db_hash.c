@@ -5,8 +5,8 @@
 
 #include "command/access/access.h"
 #include "command/commands.h"
-#include "command/service.h"
-#include "data/catalog.h"
+#include "command/profiler.h"
+#include "command/subject.h"
 #include "data/horizon.h"
 #include "data/read.h"
 
@@ -62,7 +62,7 @@ static bool is_chosen(struct request *request, const struct schema *schema, stru
     FOR_EACH_FIELD (name, names) {
         chosen |= value_identical(name.value, value_text(schema->name));
     }
-    return chosen && schema->view_on == NULL && strcmp(schema->name, "system.profile") != 0 &&
+    return chosen && schema->view_on == NULL && strcmp(schema->name, PROFILE_COLLECTION) != 0 &&
            (access_actions(request, (struct resource){schema->database, schema->name}) & ACTION_FIND) != 0;
 }
 
@@ -82,7 +82,7 @@ static bool db_hash_run(struct request *request, const void *args, struct error 
     builder_add(reply, "host", value_text(request->service->host_and_port));
     builder_open_document(reply, "collections");
     for (size_t i = 0; ok && i < list.count; i++) {
-        const struct schema *schema = collection_schema(list.items[i]);
+        const struct schema *schema = subject_of(request, list.items[i]).schema;
         struct digest_text hash;
         if (is_chosen(request, schema, names) && (ok = hash_documents(request, list.items[i], &hash, err))) {
             builder_add(reply, schema->name, value_text(hash.text));
@@ -91,7 +91,6 @@ static bool db_hash_run(struct request *request, const void *args, struct error 
                         value_binary(request->arena, BSON_SUBTYPE_UUID, slice_of(schema->uuid, SCHEMA_UUID_SIZE)));
             EVP_DigestUpdate(all, hash.text, strlen(hash.text));
         }
-        schema_release(schema);
     }
     if (ok) {
         builder_close(reply);

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "command/client.h"
 #include "command/commands.h"
 #include "command/membership.h"
@@ -122,7 +123,7 @@ static bool get_cmd_line_opts_run(struct request *request, UNUSED const void *ar
     const struct service_host *host = &request->service->host;
     builder_open_array(&request->reply, "argv");
     for (size_t i = 0; host->arguments != NULL && host->arguments[i] != NULL; i++) {
-        builder_push(&request->reply, value_text(host->arguments[i]));
+        builder_push(&request->reply, value_text(text_repaired(request->arena, host->arguments[i])));
     }
     builder_close(&request->reply);
     builder_add(&request->reply, "parsed", value_document(host->parsed_arguments));

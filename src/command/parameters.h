@@ -33,3 +33,25 @@ void parameters_set_defaults(struct parameters *parameters);
 MUST_USE bool parameters_assign(struct parameters *parameters, const char *assignment, struct error *err);
 
 struct expiry_settings parameters_expiry(const struct parameters *parameters);
+
+/* The table, for getParameter and setParameter. */
+
+enum parameter_type { PARAMETER_FLAG, PARAMETER_INT32, PARAMETER_INT64 };
+
+struct parameter {
+    const char *name;
+    size_t offset;
+    int64_t initial;
+    int64_t min, max; /* Of a number. If max is 0, the type gives it. */
+    enum parameter_type type;
+    bool startup_only;
+    bool steers_expiry;
+};
+
+extern const struct parameter parameter_table[];
+extern const size_t parameter_count;
+
+const struct parameter *parameter_find(struct slice name, struct error *err); /* NULL, and err, if there is none. */
+_Atomic int64_t *parameter_slot(struct parameters *parameters, const struct parameter *parameter);
+MUST_USE bool parameter_read(const struct parameter *parameter, struct value value, int64_t *out, struct error *err);
+struct value parameter_show(const struct parameter *parameter, int64_t number);

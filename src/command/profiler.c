@@ -1,15 +1,12 @@
 #include "command/profiler.h"
 
-#include <inttypes.h>
 #include <uthash.h>
 
-#include "base/clock.h"
 #include "base/logger.h"
 #include "base/memory.h"
 #include "command/access/access.h"
-#include "command/access/users.h"
 #include "command/namespace.h"
-#include "command/reports.h"
+#include "command/profile_event.h"
 #include "command/request.h"
 #include "data/write.h"
 #include "doc/match/match.h"
@@ -18,7 +15,6 @@ enum {
     PROFILE_BYTES = 1 * MIB, /* Of a system.profile that the user did not create. */
     PROFILED_DATABASES_MAX = 1000,
     PROFILE_FILTER_SIZE_MAX = 16 * KIB,
-    PROFILE_COMMAND_SIZE_MAX = 50 * KIB,
 };
 
 /* A database with a level or a filter. */
@@ -38,18 +34,6 @@ struct profiler {
     atomic_bool watches_any;
     pthread_rwlock_t lock; /* Guards the watches. */
     struct watch *watches;
-};
-
-/* One operation, whoever ran it. */
-struct event {
-    struct operation *op;
-    const char *kind;
-    const char *ns;
-    struct slice command;
-    struct operation_counts counts;
-    const struct request_report *report;
-    const struct request_outcome *outcome;
-    const char *index_name; /* Of the TTL index, for the reaper. */
 };
 
 struct profiler *profiler_new(struct engine *engine) {
@@ -176,82 +160,6 @@ bool profiler_configure(struct profiler *profiler, struct operation *op, const c
     return ok;
 }
 
-static void add_count(struct builder *entry, const char *name, int64_t count, bool even_if_zero) {
-    if (count != 0 || even_if_zero) {
-        builder_add(entry, name, value_integer(count));
-    }
-}
-
-static void add_flag(struct builder *entry, const char *name, bool is_set) {
-    if (is_set) {
-        builder_add(entry, name, value_bool(true));
-    }
-}
-
-static void add_work(struct builder *entry, const struct event *event) {
-    const struct request_report *report = event->report;
-    bool updates = strcmp(event->kind, "update") == 0 || report->matched + report->upserted > 0;
-    bool removes = strcmp(event->kind, "remove") == 0;
-    bool reads = strcmp(event->kind, "query") == 0 || strcmp(event->kind, "getmore") == 0;
-    bool searches = updates || removes || reads || report->plan_summary != NULL;
-    if (report->cursor_id != 0) {
-        builder_add(entry, "cursorid", value_int64(report->cursor_id));
-    }
-    add_count(entry, "keysExamined", event->counts.keys_examined, searches);
-    add_count(entry, "docsExamined", event->counts.docs_examined, searches);
-    add_flag(entry, "hasSortStage", report->has_sort_stage);
-    add_flag(entry, "usedDisk", report->used_disk);
-    add_count(entry, "nMatched", report->matched, updates);
-    add_count(entry, "nModified", report->modified, updates);
-    add_count(entry, "nUpserted", report->upserted, updates);
-    add_count(entry, "ninserted", report->inserted, strcmp(event->kind, "insert") == 0);
-    add_count(entry, "ndeleted", report->deleted, removes);
-    add_count(entry, "keysInserted", event->counts.keys_inserted, updates);
-    add_count(entry, "keysDeleted", event->counts.keys_deleted, updates || removes);
-    add_flag(entry, "cursorExhausted", report->cursor_exhausted);
-    add_count(entry, "nreturned", report->returned, reads);
-    if (report->plan_summary != NULL) {
-        builder_add(entry, "planSummary", value_text(report->plan_summary));
-    }
-}
-
-static void add_user(struct builder *entry, struct arena *arena, const char *id) {
-    bool is_known = id[0] != '\0';
-    builder_open_array(entry, "allUsers");
-    builder_push(entry, is_known ? user_describe_id(arena, id) : value_missing());
-    builder_close(entry);
-    builder_add(entry, "user", value_text(is_known ? user_shown_name(arena, id) : ""));
-}
-
-static struct slice make_entry(const struct event *event) {
-    struct arena *arena = &event->op->arena;
-    const struct operation_status *status = &event->op->status;
-    const struct error *error = event->outcome->error;
-    struct builder entry = builder_document(arena);
-    builder_add(&entry, "_id", value_new_oid(arena));
-    builder_add(&entry, "op", value_text(event->kind));
-    builder_add(&entry, "ns", value_text(event->ns));
-    builder_add(&entry, "command", report_command(arena, event->command, PROFILE_COMMAND_SIZE_MAX));
-    builder_add(&entry, "opid", value_int32(status->id));
-    if (event->index_name != NULL) {
-        builder_add(&entry, "index", value_text(event->index_name));
-    }
-    add_work(&entry, event);
-    if (error != NULL) {
-        const char *name = error_code_name(error->code);
-        builder_add(&entry, "ok", value_double(0));
-        builder_add(&entry, "errMsg", value_text(error->message));
-        builder_add(&entry, "errName", name != NULL ? value_text(name) : value_missing());
-        builder_add(&entry, "errCode", value_int32(error->code));
-    }
-    add_count(&entry, "responseLength", (int64_t)event->outcome->reply_size, false);
-    builder_add(&entry, "millis", value_integer(event->outcome->duration_us / 1000));
-    builder_add(&entry, "ts", value_date(clock_wall_ms()));
-    builder_add(&entry, "client", value_text(status->client != NULL ? status->client : status->owner));
-    add_user(&entry, arena, status->user);
-    return builder_finish(&entry);
-}
-
 /* It writes as an operation of its own, because the one it records may have been killed or have run out of time. */
 static void store_entry(struct profiler *profiler, struct slice database, struct slice entry) {
     struct operation op;
@@ -271,19 +179,6 @@ static void store_entry(struct profiler *profiler, struct slice database, struct
     operation_detach(&op);
 }
 
-static void log_slow(const struct event *event) {
-    const struct request_report *report = event->report;
-    const struct error *error = event->outcome->error;
-    logger_write(LOGGER_INFO, "COMMAND",
-                 "slow %s on %s by %s: %" PRId64 " ms, plan %s, %" PRId64 " keys and %" PRId64
-                 " documents examined, %" PRId64 " returned, %" PRId64 " written, error %d: %s",
-                 event->kind, event->ns, event->op->status.owner, event->outcome->duration_us / 1000,
-                 report->plan_summary != NULL ? report->plan_summary : "none", event->counts.keys_examined,
-                 event->counts.docs_examined, report->returned,
-                 report->inserted + report->upserted + report->modified + report->deleted,
-                 error != NULL ? error->code : 0, value_describe(&event->op->arena, value_document(event->command)));
-}
-
 static bool is_over_threshold(struct profiler *profiler, int64_t duration_us) {
     return duration_us / 1000 >= profiler->slow_ms;
 }
@@ -293,7 +188,7 @@ static bool is_sampled(struct profiler *profiler) {
     return rate >= 1 || arc4random() < rate * UINT32_MAX;
 }
 
-static void note_event(struct profiler *profiler, const struct event *event) {
+static void note_event(struct profiler *profiler, const struct profile_event *event) {
     struct slice database = namespace_database(event->ns);
     struct slice entry = {0};
     bool is_slow =
@@ -304,16 +199,16 @@ static void note_event(struct profiler *profiler, const struct event *event) {
     enum profile_level level = watch != NULL ? watch->level : PROFILE_OFF;
     if (watch != NULL && watch->match != NULL) {
         struct error ignored; /* A filter that cannot judge an entry does not choose it. */
-        entry = make_entry(event);
+        entry = profile_event_describe(event);
         is_slow = match_test(watch->match, entry, &event->op->arena, NULL, &is_slow, &ignored) && is_slow;
     }
     pthread_rwlock_unlock(&profiler->lock);
 
     if (is_slow) {
-        log_slow(event);
+        profile_event_log(event);
     }
     if (level == PROFILE_ALL || (level == PROFILE_SLOW && is_slow)) {
-        store_entry(profiler, database, entry.size > 0 ? entry : make_entry(event));
+        store_entry(profiler, database, entry.size > 0 ? entry : profile_event_describe(event));
     }
 }
 
@@ -331,13 +226,13 @@ void profiler_note_request(struct profiler *profiler, struct request *request, c
     } else if (request->report.statement.size > 0 && !value_is_missing(request->comment)) {
         command = document_with(request->arena, command, "comment", request->comment);
     }
-    note_event(profiler, &(struct event){.op = request->op,
-                                         .kind = request_kind_name(request),
-                                         .ns = request->ns,
-                                         .command = command,
-                                         .counts = request->op->counts,
-                                         .report = &request->report,
-                                         .outcome = outcome});
+    note_event(profiler, &(struct profile_event){.op = request->op,
+                                                 .kind = request_kind_name(request),
+                                                 .ns = request->ns,
+                                                 .command = command,
+                                                 .counts = request->op->counts,
+                                                 .report = &request->report,
+                                                 .outcome = outcome});
 }
 
 void profiler_note_expiry(void *context, struct operation *op, const struct expiry_removal *removal) {
@@ -347,12 +242,13 @@ void profiler_note_expiry(void *context, struct operation *op, const struct expi
         strcmp(namespace_collection(removal->ns), PROFILE_COLLECTION) == 0) {
         return;
     }
-    note_event(profiler, &(struct event){.op = op,
-                                         .kind = "remove",
-                                         .ns = removal->ns,
-                                         .command = removal->command,
-                                         .counts = removal->counts,
-                                         .report = &(struct request_report){.deleted = removal->documents},
-                                         .outcome = &(struct request_outcome){.duration_us = removal->duration_us},
-                                         .index_name = removal->index_name});
+    note_event(profiler,
+               &(struct profile_event){.op = op,
+                                       .kind = "remove",
+                                       .ns = removal->ns,
+                                       .command = removal->command,
+                                       .counts = removal->counts,
+                                       .report = &(struct request_report){.deleted = removal->documents},
+                                       .outcome = &(struct request_outcome){.duration_us = removal->duration_us},
+                                       .index_name = removal->index_name});
 }

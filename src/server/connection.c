@@ -1,7 +1,5 @@
 #include "server/connection.h"
 
-#include <poll.h>
-
 #include "base/budget.h"
 #include "base/bytes.h"
 #include "base/logger.h"
@@ -68,8 +66,8 @@ static void consume(struct connection *connection, size_t size) {
     }
     stream_rest(&connection->stream);
     connection->start = connection->end = 0;
-    struct pollfd next = {.fd = connection->stream.socket, .events = POLLIN};
-    if (connection->capacity > INPUT_SMALL && (size <= INPUT_SMALL || poll(&next, 1, INPUT_LINGER_MS) == 0)) {
+    if (connection->capacity > INPUT_SMALL &&
+        (size <= INPUT_SMALL || !stream_await(&connection->stream, INPUT_LINGER_MS))) {
         resize_input(connection, INPUT_SMALL);
     }
 }

@@ -166,6 +166,11 @@ bool stream_has_unread(const struct stream *stream) {
     return SSL_has_pending(stream->ssl) == 1;
 }
 
+bool stream_await(const struct stream *stream, int timeout_ms) {
+    struct pollfd ready = {.fd = stream->socket, .events = POLLIN};
+    return (stream->ssl != NULL && stream_has_unread(stream)) || poll(&ready, 1, timeout_ms) != 0;
+}
+
 void stream_free(struct stream *stream) {
     SSL_free(stream->ssl);
     stream->ssl = NULL;

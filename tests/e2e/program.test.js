@@ -106,6 +106,13 @@ test('it listens on each address of --bind_ip, and on no other', async (t) => {
   assert.deepEqual(server.log.match(/(?<=listening on )[\d.]+/g), ['127.0.0.1', '127.0.0.2']);
 });
 
+test('getCmdLineOpts gives valid text for a path that is not UTF-8', async (t) => {
+  const folder = await scratchDirectory(t);
+  const server = await startServer(t, { wrapper: ['sh', '-c', `exec "$@" --pidfilepath "$0/$(printf 'caf\\351')"`, folder] });
+  const { argv, parsed } = await server.admin({ getCmdLineOpts: 1 });
+  assert.deepEqual([argv.at(-1), parsed.processManagement.pidFilePath], [`${folder}/caf?`, `${folder}/caf?`]);
+});
+
 test('--maxConns turns away one more, until another leaves', async (t) => {
   const { child, ended, port, log } = await launch(t, await scratchDirectory(t), '--maxConns', '2');
   const [first, second, third] = [await Wire.open(t, port), await Wire.open(t, port), await Wire.open(t, port)];

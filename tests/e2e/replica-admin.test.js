@@ -47,6 +47,26 @@ test('mongosh turns a single server and its data into a set, and runs it', async
   assert.deepEqual(await ids(set.members[1].db('shop').collection('carts')), ['old']);
 });
 
+test('createIndexes takes a commitQuorum, and waits for it', async (t) => {
+  const set = newSet(t);
+  await set.initiate(3, { settings: SETTINGS });
+  await set.awaitHealth();
+  let made = 0;
+  const create = (commitQuorum, more) => {
+    const indexes = [{ key: { [`f${++made}`]: 1 }, name: `n${made}` }];
+    return set.client.db('shop').command({ createIndexes: 'carts', indexes, commitQuorum, ...more });
+  };
+  for (const quorum of ['majority', 'votingMembers', 3]) {
+    assert.equal((await create(quorum)).commitQuorum, quorum);
+  }
+  for (const [quorum, code] of [[4, 278], [-1, 9], [51, 9], ['', 9], ['tag', 79], [true, 14]]) {
+    await assert.rejects(create(quorum), { code });
+  }
+  await (await set.secondaries())[0].stop();
+  assert.equal((await create('majority')).numIndexesAfter, 5);
+  await assert.rejects(create('votingMembers', { writeConcern: { w: 1, wtimeout: 100 } }), { code: 64 });
+});
+
 test('a configuration that is wrong, or would lose data, is refused and changes nothing', async (t) => {
   const set = newSet(t);
   const [founder, full, single] = [await set.startMember(), await set.startMember(), await startServer(t)];

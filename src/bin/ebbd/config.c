@@ -2,6 +2,7 @@
 
 #include <fnmatch.h>
 
+#include "base/text.h"
 #include "bin/ebbd/flag_table.h"
 #include "bin/ebbd/yaml_file.h"
 #include "doc/builder.h"
@@ -71,9 +72,8 @@ static bool is_called(const struct flag *flag, const char *name) {
     if (flag->type == FLAG_PARAMETER) {
         return starts_with(name, PARAMETER_PREFIX);
     }
-    return flag->setting != NULL &&
-           (strcmp(name, flag->setting) == 0 ||
-            (flag->alias != NULL && flag->alias[0] != '-' && strcmp(name, flag->alias) == 0));
+    return flag->setting != NULL && (strcmp(name, flag->setting) == 0 ||
+                                     (flag->alias != NULL && flag->alias[0] != '-' && strcmp(name, flag->alias) == 0));
 }
 
 /* Of the switches that share a name, the one with the setting's word if there is one. */
@@ -132,7 +132,8 @@ static bool apply(const struct setting *setting, struct flags *out, struct lefto
     } else if (is_empty_section(setting, &out->arena)) {
         return true;
     }
-    struct buffer *list = *setting->text == '\0' || is_harmless(setting, &out->arena) ? &leftovers->unused : &leftovers->refused;
+    struct buffer *list =
+        *setting->text == '\0' || is_harmless(setting, &out->arena) ? &leftovers->unused : &leftovers->refused;
     buffer_format(list, "%s%s (line %zu)", list->size > 0 ? ", " : "", setting->name, setting->line);
     return true;
 }
@@ -180,7 +181,8 @@ static struct value value_of(const struct flag *flag, struct flags *flags) {
     case FLAG_SWITCH:
         return !*(const bool *)slot ? value_missing() : flag->word != NULL ? value_text(flag->word) : value_bool(true);
     case FLAG_TEXT:
-        return *(const char *const *)slot != NULL ? value_text(*(const char *const *)slot) : value_missing();
+        return *(const char *const *)slot != NULL ? value_text(text_repaired(&flags->arena, *(const char *const *)slot))
+                                                  : value_missing();
     case FLAG_SECRET:
         return *(const char *const *)slot != NULL ? value_text("<password>") : value_missing();
     case FLAG_INTEGER:
@@ -216,6 +218,7 @@ struct slice config_describe(struct flags *flags) {
             settings = with_setting(&flags->arena, settings, flag->setting, value);
         }
     }
+    arena_free(&defaults.arena);
     return settings;
 }
 

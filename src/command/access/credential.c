@@ -35,7 +35,19 @@ bool mechanism_find(struct slice name, enum mechanism *out) {
     return false;
 }
 
-size_t mechanism_key_size(enum mechanism mechanism) {
+/* Takes only what base64_encode() gives. OpenSSL passes over spaces and counts padding as data. Encoding the result
+ * again settles both. */
+static bool base64_decode(struct slice text, struct arena *arena, struct slice *out) {
+    uint8_t *bytes = arena_alloc(arena, text.size);
+    int size = text.size >= 4 ? EVP_DecodeBlock(bytes, text.data, (int)text.size) : 0;
+    if (size < 3) {
+        return false;
+    }
+    *out = slice_of(bytes, (size_t)size - (text.data[text.size - 1] == '=') - (text.data[text.size - 2] == '='));
+    return slice_is(text, base64_encode(*out, arena));
+}
+
+static size_t mechanism_key_size(enum mechanism mechanism) {
     return (size_t)EVP_MD_get_size(mechanisms[mechanism].digest());
 }
 
@@ -165,17 +177,6 @@ const char *base64_encode(struct slice bytes, struct arena *arena) {
     uint8_t *text = arena_alloc(arena, (bytes.size + 2) / 3 * 4 + 1);
     EVP_EncodeBlock(text, bytes.data, (int)bytes.size);
     return (const char *)text;
-}
-
-/* OpenSSL passes over spaces and counts padding as data. Encoding the result again settles both. */
-bool base64_decode(struct slice text, struct arena *arena, struct slice *out) {
-    uint8_t *bytes = arena_alloc(arena, text.size);
-    int size = text.size >= 4 ? EVP_DecodeBlock(bytes, text.data, (int)text.size) : 0;
-    if (size < 3) {
-        return false;
-    }
-    *out = slice_of(bytes, (size_t)size - (text.data[text.size - 1] == '=') - (text.data[text.size - 2] == '='));
-    return slice_is(text, base64_encode(*out, arena));
 }
 
 const char *scram_key_encode(enum mechanism mechanism, const struct scram_key *key, struct arena *arena) {

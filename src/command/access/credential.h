@@ -30,7 +30,6 @@ struct credential {
 
 const char *mechanism_name(enum mechanism mechanism);
 bool mechanism_find(struct slice name, enum mechanism *out);
-size_t mechanism_key_size(enum mechanism mechanism);
 struct scram_key mechanism_hash(enum mechanism mechanism, const struct scram_key *key);
 struct scram_key mechanism_sign(enum mechanism mechanism, const struct scram_key *key, struct slice message);
 
@@ -50,8 +49,6 @@ struct value credential_write(const struct credential *credential, struct arena 
 bool credential_read(struct value stored, enum mechanism mechanism, struct arena *arena, struct credential *out);
 
 const char *base64_encode(struct slice bytes, struct arena *arena);
-/* Takes only what base64_encode() gives. */
-bool base64_decode(struct slice text, struct arena *arena, struct slice *out);
 const char *scram_key_encode(enum mechanism mechanism, const struct scram_key *key, struct arena *arena);
 bool scram_key_decode(enum mechanism mechanism, struct slice text, struct arena *arena, struct scram_key *out);
 /* In constant time. */
