@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "command/commands.h"
+#include "command/membership.h"
 #include "query/find.h"
 #include "query/sorter.h"
 
@@ -13,8 +14,10 @@ static void open_batch(struct request *request, const char *name) {
     builder_open_array(&request->reply, name);
 }
 
-static void close_batch(struct request *request, int64_t id, const char *ns) {
+/* `token` is missing except for a change stream. */
+static void close_batch(struct request *request, struct value token, int64_t id, const char *ns) {
     builder_close(&request->reply);
+    builder_add(&request->reply, "postBatchResumeToken", token);
     builder_add(&request->reply, "id", value_int64(id));
     builder_add(&request->reply, "ns", value_text(ns));
     builder_close(&request->reply);
@@ -31,6 +34,12 @@ static void account(struct request *request, struct cursor *cursor, struct curso
     }
 }
 
+static bool end_stream_batch(struct request *request, struct cursor *cursor, struct cursor_batch batch,
+                             struct value *token, struct error *err) {
+    *token = value_missing();
+    return cursor->stream == NULL || stream_end_batch(cursor->stream, batch.holds_row, request->arena, token, err);
+}
+
 static bool keep_cursor(struct request *request, struct cursor *cursor, struct error *err) {
     cursor->user = arena_copy_text(&cursor->arena, slice_from_text(request->op->status.user));
     cursor->permits = arena_copy(&cursor->arena, buffer_slice(&request->permits));
@@ -41,8 +50,10 @@ static bool keep_cursor(struct request *request, struct cursor *cursor, struct e
 bool batch_reply_first(struct request *request, struct cursor *cursor, int64_t count_max, bool single_batch,
                        struct error *err) {
     struct cursor_batch batch;
+    struct value token;
     open_batch(request, "firstBatch");
-    if (!cursor_fill(cursor, request->op, count_max, &request->reply, &batch, err)) {
+    if (!cursor_fill(cursor, request->op, count_max, &request->reply, &batch, err) ||
+        !end_stream_batch(request, cursor, batch, &token, err)) {
         err->details = arena_copy(request->arena, err->details);
         cursor_free(cursor);
         return false;
@@ -55,7 +66,7 @@ bool batch_reply_first(struct request *request, struct cursor *cursor, int64_t c
     } else if (!keep_cursor(request, cursor, err)) {
         return false;
     }
-    close_batch(request, request->report.cursor_id, ns);
+    close_batch(request, token, request->report.cursor_id, ns);
     return true;
 }
 
@@ -72,7 +83,7 @@ void batch_reply_one(struct request *request, struct slice document) {
     if (document.size > 0) {
         builder_push(&request->reply, value_document(document));
     }
-    close_batch(request, 0, request->ns);
+    close_batch(request, value_missing(), 0, request->ns);
     request->report.returned = document.size > 0;
     request->report.cursor_exhausted = true;
 }
@@ -88,15 +99,19 @@ static bool fill_or_wait(struct request *request, struct cursor *cursor, int64_t
     int64_t until_us = clock_steady_us() + 1000 * (request->max_time_ms > 0 ? request->max_time_ms : AWAIT_DEFAULT_MS);
     request->op->deadline_us = 0;
     for (;;) {
-        uint64_t seen = collection_insert_count(cursor->awaited);
+        struct stream *stream = cursor->stream;
+        uint64_t seen = stream != NULL ? stream_time(stream) : collection_insert_count(cursor->awaited);
         if (!cursor_fill(cursor, request->op, count_max, &request->reply, batch, err)) {
             return false;
         }
         int64_t now_us = clock_steady_us();
-        if (batch->count > 0 || now_us >= until_us) {
+        if (batch->count > 0 || !cursor->tailable || now_us >= until_us) {
             return true;
         }
-        bool woke = collection_await_insert(request->op, cursor->awaited, seen, (until_us - now_us + 999) / 1000, err);
+        bool woke =
+            stream != NULL
+                ? membership_check_in_set(request, err) && stream_await(stream, request->op, seen, until_us, err)
+                : collection_await_insert(request->op, cursor->awaited, seen, (until_us - now_us + 999) / 1000, err);
         request->report.waited_us += clock_steady_us() - now_us;
         if (!woke) {
             err->code = err->code == ERROR_NAMESPACE_NOT_FOUND ? ERROR_QUERY_PLAN_KILLED : err->code;
@@ -105,9 +120,13 @@ static bool fill_or_wait(struct request *request, struct cursor *cursor, int64_t
     }
 }
 
+static bool awaits_data(const struct cursor *cursor) {
+    return cursor->awaited != NULL || cursor->stream != NULL;
+}
+
 static bool fill_next(struct request *request, struct cursor *cursor, int64_t count_max, struct cursor_batch *batch,
                       struct error *err) {
-    if (cursor->awaited != NULL) {
+    if (awaits_data(cursor)) {
         return fill_or_wait(request, cursor, count_max, batch, err);
     }
     if (cursor->time_left_us > 0) {
@@ -132,13 +151,15 @@ static bool get_more_run(struct request *request, const void *data, struct error
         cursors_unpin(cursors, cursor, true);
         return false;
     }
-    if (request->max_time_ms > 0 && cursor->awaited == NULL) {
+    if (request->max_time_ms > 0 && !awaits_data(cursor)) {
         cursors_unpin(cursors, cursor, true);
         return error_set(err, ERROR_BAD_VALUE, "getMore takes maxTimeMS only for an awaitData cursor");
     }
     struct cursor_batch batch;
+    struct value token;
     open_batch(request, "nextBatch");
-    if (!fill_next(request, cursor, args->batch_size > 0 ? args->batch_size : INT64_MAX, &batch, err)) {
+    if (!fill_next(request, cursor, args->batch_size > 0 ? args->batch_size : INT64_MAX, &batch, err) ||
+        !end_stream_batch(request, cursor, batch, &token, err)) {
         err->details = arena_copy(request->arena, err->details);
         cursors_unpin(cursors, cursor, false);
         return false;
@@ -146,7 +167,7 @@ static bool get_more_run(struct request *request, const void *data, struct error
     bool keep = !batch.drained || cursor->tailable;
     account(request, cursor, batch, keep);
     cursors_unpin(cursors, cursor, keep);
-    close_batch(request, keep ? id : 0, request->ns);
+    close_batch(request, token, keep ? id : 0, request->ns);
     return true;
 }
 

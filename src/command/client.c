@@ -10,6 +10,7 @@
 #include "command/membership.h"
 #include "command/profiler.h"
 #include "command/request.h"
+#include "command/stream_errors.h"
 #include "command/usage.h"
 
 struct client *client_open(struct service *service, const char *address, bool is_local) {
@@ -64,6 +65,7 @@ struct slice client_refuse(struct client *client, const struct error *err) {
 static struct slice refuse_request(const struct request *request, const struct error *err) {
     request->client->sequel = (struct slice){0};
     struct builder reply = begin_refusal(request->client, err);
+    stream_errors_label(request, err, &reply);
     membership_stamp(request, err, &reply);
     return builder_finish(&reply);
 }

@@ -4,6 +4,7 @@
 
 #include "command/index_spec.h"
 #include "command/namespace.h"
+#include "data/history/history.h"
 #include "doc/match/match.h"
 #include "doc/number.h"
 #include "query/pipeline/pipeline.h"
@@ -23,6 +24,7 @@ static const struct {
     {"capped", AT(capped)},
     {"size", AT(size)},
     {"max", AT(max)},
+    {"changeStreamPreAndPostImages", AT(change_stream_images)},
     {"validator", AT(validator)},
     {"validationLevel", AT(validation_level)},
     {"validationAction", AT(validation_action)},
@@ -154,12 +156,30 @@ static bool apply_validation(struct request *request, const struct collection_se
            apply_choice("validationAction", settings->validation_action, actions, &options->validation_action, err);
 }
 
+static bool apply_images(struct request *request, struct slice given, struct collection_options *options,
+                         struct error *err) {
+    static const struct option_spec fields[] = {{"enabled", OPTION_BOOL, 0, .required = true}, {0}};
+    bool enabled = false;
+    if (given.size == 0) {
+        return true;
+    }
+    if (!options_parse(fields, "changeStreamPreAndPostImages", given, request->arena, &enabled, err)) {
+        return false;
+    }
+    if (enabled && history_hides(request->ns)) {
+        return error_set(err, ERROR_INVALID_OPTIONS, "\"%s\" is the server's own, and can have no pre-images",
+                         request->ns);
+    }
+    options->change_stream_images = enabled ? value_document(given) : value_missing();
+    return !enabled || history_watch(request->op, request->service->engine, request->ns, err);
+}
+
 static bool apply_view(struct request *request, const struct collection_settings *settings,
                        struct collection_options *options, struct error *err) {
     if (!value_is_missing(options->capped) || !value_is_missing(options->clustered_index) ||
         !value_is_nullish(settings->size) || !value_is_nullish(settings->max) ||
         !value_is_nullish(settings->lifetime) || settings->validator.size > 0 || settings->validation_level != NULL ||
-        settings->validation_action != NULL) {
+        settings->validation_action != NULL || settings->change_stream_images.size > 0) {
         return error_set(err, ERROR_INVALID_OPTIONS, "a view has only the options viewOn, pipeline and collation");
     }
     if (settings->view_on != NULL) {
@@ -184,9 +204,6 @@ static bool apply_view(struct request *request, const struct collection_settings
 
 bool collection_options_apply(struct request *request, const struct collection_settings *settings,
                               struct collection_options *options, struct error *err) {
-    if (value_is_true(document_get(settings->change_stream_images, "enabled"))) {
-        return error_set(err, ERROR_NOT_IMPLEMENTED, "Ebb does not support changeStreamPreAndPostImages");
-    }
     if (!value_is_missing(options->view_on)) {
         return apply_view(request, settings, options, err);
     }
@@ -194,5 +211,6 @@ bool collection_options_apply(struct request *request, const struct collection_s
         return error_set(err, ERROR_INVALID_OPTIONS, "only a view has the options viewOn and pipeline");
     }
     return apply_caps(settings, options, err) && apply_lifetime(settings->lifetime, options, err) &&
-           apply_validation(request, settings, options, err);
+           apply_validation(request, settings, options, err) &&
+           apply_images(request, settings->change_stream_images, options, err);
 }

@@ -12,6 +12,7 @@ struct collection_options {
     struct value view_on, pipeline;
     struct value collation;
     struct value lifetime;
+    struct value change_stream_images;
 };
 
 struct collection_options collection_options_read(struct slice listed);
@@ -41,7 +42,8 @@ struct collection_settings {
     {"changeStreamPreAndPostImages", OPTION_DOCUMENT, (at) + offsetof(struct collection_settings, change_stream_images)}
 // clang-format on
 
-/* Checks the settings that were given, against the kind of collection that *options describes, and puts them in. */
+/* Checks the settings that were given, against the kind of collection that *options describes, and puts them in.
+ * If they turn pre-images on, it also has the collection's changes recorded from now. */
 MUST_USE bool collection_options_apply(struct request *request, const struct collection_settings *settings,
                                        struct collection_options *options, struct error *err);
 

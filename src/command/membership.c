@@ -23,6 +23,14 @@ static bool reads_data(const struct command *command) {
            command == &command_list_indexes || command == &command_list_databases;
 }
 
+bool membership_check_in_set(const struct request *request, struct error *err) {
+    struct replica *replica = membership_replica(request);
+    enum member_state state = replica != NULL ? replica_state(replica) : MEMBER_PRIMARY;
+    return state == MEMBER_PRIMARY || state == MEMBER_SECONDARY ||
+           error_set(err, ERROR_NOT_PRIMARY_OR_SECONDARY, "this server is neither primary nor secondary; %s",
+                     state == MEMBER_STARTUP ? "call rs.initiate(), or rs.add() on the primary" : "see rs.status()");
+}
+
 static bool check_role(const struct request *request, struct replica *replica, struct error *err) {
     enum member_state state = replica_state(replica);
     if (needs_primary(request->command) || request->demands.is_linearizable) {
@@ -31,10 +39,8 @@ static bool check_role(const struct request *request, struct replica *replica, s
     if (!reads_data(request->command) || state == MEMBER_PRIMARY) {
         return true;
     }
-    if (state != MEMBER_SECONDARY) {
-        return error_set(err, ERROR_NOT_PRIMARY_OR_SECONDARY, "this server is neither primary nor secondary; %s",
-                         state == MEMBER_STARTUP ? "call rs.initiate(), or rs.add() on the primary"
-                                                 : "see rs.status()");
+    if (!membership_check_in_set(request, err)) {
+        return false;
     }
     return request->demands.accepts_secondary ||
            error_set(err, ERROR_NOT_PRIMARY_NO_SECONDARY_OK,

@@ -22,3 +22,6 @@ bool membership_error_is_retryable(int code);
 /* {ts, t} under `name`, and the same time as a date under `date_name`. */
 void membership_add_optime(struct builder *reply, const char *name, const char *date_name, uint64_t time,
                            uint64_t term);
+
+/* Fails on a member that is neither primary nor secondary, and so follows no changes. */
+MUST_USE bool membership_check_in_set(const struct request *request, struct error *err);

@@ -88,13 +88,14 @@ static bool fill(struct entry *entry, struct operation *op, int64_t count_max, s
             batch->drained = true;
             break;
         }
-        if (!cursor_check_size(row.document, err)) {
+        if (entry->cursor.stream == NULL && !cursor_check_size(row.document, err)) {
             return false;
         }
         if (batch->count > 0 &&
             builder_size(array) - start + ELEMENT_OVERHEAD + row.document.size > DOCUMENT_SIZE_MAX) {
             buffer_set(&entry->leftover, row.document);
             entry->leftover_deadline_ms = row.deadline_ms;
+            batch->holds_row = true;
             break;
         }
         builder_push(array, value_document(row.document));
@@ -109,7 +110,8 @@ bool cursor_fill(struct cursor *cursor, struct operation *op, int64_t count_max,
     *out = (struct cursor_batch){0};
     bool ok = fill(entry, op, count_max, array, out, err);
     entry->returned += out->count;
-    if (cursor->limit > 0 && entry->returned >= cursor->limit) {
+    if ((cursor->limit > 0 && entry->returned >= cursor->limit) ||
+        (cursor->stream != NULL && stream_is_over(cursor->stream) && !out->holds_row)) {
         out->drained = true;
         cursor->tailable = false;
     }

@@ -8,7 +8,7 @@
 #pragma once
 
 #include "data/engine.h"
-#include "query/source.h"
+#include "query/stream/stream.h"
 
 enum { CURSOR_SESSION_SIZE = 16 };
 
@@ -20,6 +20,7 @@ struct cursor {
     bool no_timeout;
     bool tailable;
     struct collection *awaited; /* For awaitData: where to wait. The cursor releases it. */
+    struct stream *stream;      /* If the source is a change stream, which is tailable and awaits data too. */
 
     const char *user;     /* Who opened it, as an operation's status names users; "" at first. */
     struct slice permits; /* For the maker: what that user had to be allowed. */
@@ -36,7 +37,8 @@ void cursor_free(struct cursor *cursor); /* Accepts NULL. Only for a cursor that
 
 struct cursor_batch {
     int64_t count;
-    bool drained; /* The source has no more for now, and unless the cursor is tailable, for good. */
+    bool drained;   /* The source has no more for now, and unless the cursor is tailable, for good. */
+    bool holds_row; /* One more row has been read, which did not fit. */
 };
 
 /* Adds up to count_max documents, and up to 16 MiB of them, to the open array, then pauses the source. */

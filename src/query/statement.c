@@ -125,14 +125,19 @@ static bool apply_update(const struct statement *statement, struct slice documen
         return false;
     }
     out->touched = !slice_equal(changed, document);
-    return document_replace(document, changed, true, arena, &out->document, err);
+    if (!document_replace(document, changed, true, arena, &out->document, err)) {
+        return false;
+    }
+    out->delta = options.wants_delta ? delta_between(document, out->document, arena) : NULL;
+    return true;
 }
 
 bool statement_decide(const struct statement *statement, struct slice current, struct arena *arena,
                       struct write_decision *out, struct error *err) {
     struct update_options options = {.op = statement->env.op,
                                      .position = MATCH_NO_POSITION,
-                                     .keep_empty_timestamps = statement->spec->keep_empty_timestamps};
+                                     .keep_empty_timestamps = statement->spec->keep_empty_timestamps,
+                                     .wants_delta = out->wants_description};
     bool matches = true;
     if (statement->retest != NULL) {
         bool positional = statement->update != NULL && update_is_positional(statement->update);
@@ -150,7 +155,10 @@ bool statement_decide(const struct statement *statement, struct slice current, s
     if (!apply_update(statement, current, options, arena, &result, err)) {
         return false;
     }
-    *out = (struct write_decision){.action = WRITE_REPLACE, .document = result.document, .touched = result.touched};
+    *out = (struct write_decision){.action = WRITE_REPLACE,
+                                   .document = result.document,
+                                   .touched = result.touched,
+                                   .description = delta_describe(result.delta, arena)};
     return true;
 }
 

@@ -91,6 +91,8 @@ function rowsUsed(example, operators) {
 export async function compare(judges, { seed, operations, differencesMax, onDifference, onProgress }) {
   const tables = capabilities();
   const unproven = new Set(OPERATOR_KINDS.flatMap((kind) => tables[kind].map((name) => `${kind} ${name}`)));
+  // These need a mongod in a replica set. tests/e2e/streams.test.js holds its answers.
+  ['$changeStream', '$changeStreamSplitLargeEvent'].forEach((name) => unproven.delete(`stages ${name}`));
   const seen = new Set();
   const totals = { operations: 0, fruitful: 0, differences: 0, rows: unproven.size };
   const report = async (judge, example, verdict) => {

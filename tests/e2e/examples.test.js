@@ -55,6 +55,30 @@ describe('examples', { concurrency: true }, () => {
     await waitFor('the reaper', async () => (await storedCount(stored)) === 0);
   });
 
+  test('archiver.js: each cart that expires is archived once, also if that is while it is down', async (t) => {
+    const db = server.db('examples');
+    const archived = async () => (await db.collection('abandoned_carts').find().toArray()).map(({ cart }) => cart);
+    const carts = ['tea', 'jam'].map((item) => ({ _id: item, items: [item], touched: new Date(0) }));
+    async function start() {
+      const options = { cwd: ROOT, stdio: ['ignore', 'pipe', 'inherit'] };
+      const archiver = spawn(process.execPath, ['examples/archiver.js', server.uri], options);
+      t.after(() => archiver.kill());
+      await once(createInterface(archiver.stdout), 'line');
+      return archiver;
+    }
+    const first = await start();
+    await db.collection('carts').insertMany([{ _id: 'paid' }, carts[0]]);
+    await db.collection('carts').deleteOne({ _id: 'paid' });
+    await waitFor('the first cart', async () => (await archived()).length > 0);
+    first.kill('SIGKILL');
+    await once(first, 'close');
+    await db.collection('carts').insertOne(carts[1]);
+    await waitFor('the reaper', async () => (await storedCount(db.collection('carts'))) === 0);
+    await start();
+    await waitFor('the second cart', async () => (await archived()).length > 1);
+    assert.deepEqual(await archived(), carts);
+  });
+
   test('one_time_codes.py: a code works once, and not late', async (t) => {
     const expected = [
       'a second code while the first lives: None',

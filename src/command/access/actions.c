@@ -34,6 +34,7 @@ static const struct {
     {ACTION_GRANT_ROLE, "grantRole"},
     {ACTION_REVOKE_ROLE, "revokeRole"},
     {ACTION_VIEW_ROLE, "viewRole"},
+    {ACTION_CHANGE_STREAM, "changeStream"},
     {ACTION_LIST_DATABASES, "listDatabases"},
     {ACTION_SERVER_STATUS, "serverStatus"},
     {ACTION_TOP, "top"},

@@ -35,6 +35,7 @@ enum action {
     ACTION_GRANT_ROLE = 1ULL << 27,
     ACTION_REVOKE_ROLE = 1ULL << 28,
     ACTION_VIEW_ROLE = 1ULL << 29,
+    ACTION_CHANGE_STREAM = 1ULL << 30,
 
     /* On the server */
     ACTION_LIST_DATABASES = 1ULL << 32,
@@ -58,7 +59,7 @@ enum action {
     ACTION_REPL_SET_STATE_CHANGE = 1ULL << 50,
     ACTION_INTERNAL = 1ULL << 51, /* Held only by a member that has proved the key file. */
 
-    ACTIONS_ON_DATA = (ACTION_VIEW_ROLE << 1) - ACTION_FIND,
+    ACTIONS_ON_DATA = (2ULL * ACTION_CHANGE_STREAM) - ACTION_FIND,
     ACTIONS_ON_SERVER = (ACTION_INTERNAL << 1) - ACTION_LIST_DATABASES,
 };
 

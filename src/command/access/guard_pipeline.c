@@ -104,7 +104,17 @@ static bool check_all_users(const struct walk *walk, const struct stage_rule *ru
            (!value_is_true(all_users) || access_require(walk->request, rule->needs, (struct resource){"", ""}, err));
 }
 
+/* Only a command's own pipeline may be a stream, so it watches what the request names. */
+static bool check_stream(const struct walk *walk, const struct stage_rule *rule, struct value spec, struct error *err) {
+    const struct request *request = walk->request;
+    struct resource named = {request->database, request->collection != NULL ? request->collection : ""};
+    struct value whole_server;
+    return read_field(spec, "allChangesForCluster", &whole_server, err) &&
+           require(walk, rule->needs, value_is_true(whole_server) ? (struct resource){"", ""} : named, err);
+}
+
 static const struct stage_rule stage_rules[] = {
+    {"$changeStream", check_stream, NULL, ACTION_FIND | ACTION_CHANGE_STREAM},
     {"$lookup", check_join, "from"},
     {"$graphLookup", check_join, "from"},
     {"$unionWith", check_join, "coll"},
@@ -118,6 +128,7 @@ static const struct stage_rule stage_rules[] = {
     {"$addFields"},
     {"$bucket"},
     {"$bucketAuto"},
+    {"$changeStreamSplitLargeEvent"},
     {"$count"},
     {"$documents"},
     {"$group"},

@@ -95,6 +95,7 @@ static bool decide(void *context, struct slice current, struct arena *arena, str
                    struct error *err) {
     struct merging *merging = context;
     bool matched = false;
+    bool wants_description = out->wants_description;
     if (!match_test(merging->match, current, arena, merging->op, &matched, err)) {
         return false;
     }
@@ -104,8 +105,15 @@ static bool decide(void *context, struct slice current, struct arena *arena, str
         return true;
     }
     struct slice result = mode == MATCHED_MERGE ? merge_fields(current, merging->document, arena) : merging->document;
-    return (mode != MATCHED_PIPELINE || run_update(merging, current, arena, &result, err)) &&
-           document_replace(current, result, false, arena, &out->document, err);
+    if ((mode == MATCHED_PIPELINE && !run_update(merging, current, arena, &result, err)) ||
+        !document_replace(current, result, false, arena, &out->document, err)) {
+        return false;
+    }
+    if (wants_description && mode != MATCHED_REPLACE) {
+        out->description = delta_describe(
+            (mode == MATCHED_MERGE ? delta_between_fields : delta_between)(current, out->document, arena), arena);
+    }
+    return true;
 }
 
 static struct write_options options_of(const struct merging *merging) {

@@ -103,8 +103,9 @@ static bool open_resolved(struct scope scope, const struct resolved *resolved, s
 static bool open_named(const struct scope *scope, const char *name, struct slice filter, struct slice stages,
                        struct source **out, struct error *err) {
     struct resolved resolved = {.name = name};
-    /* $collStats is about the name itself, also if that is a view's. */
-    if (name != NULL && !stages_start_with(stages, "$collStats") && !resolve(scope, &resolved, err)) {
+    /* These two are about the name itself, also if that is a view's. */
+    if (name != NULL && !stages_start_with(stages, "$collStats") && !stages_start_with(stages, "$changeStream") &&
+        !resolve(scope, &resolved, err)) {
         return false;
     }
     bool ok = open_resolved(*scope, &resolved, filter, stages, out, err);
@@ -153,7 +154,8 @@ bool pipeline_open(struct operation *op, const struct pipeline_spec *spec, struc
     struct scope scope = {
         .spec = copy_spec(spec, arena), .env.arena = arena, .hooks = spec->hooks, .stage_count = &stage_count};
     spec = scope.spec;
-    struct collection *named = spec->collection != NULL ? find_named(&scope, spec->collection) : NULL;
+    bool inherits_collation = spec->collection != NULL && !stages_start_with(spec->stages, "$changeStream");
+    struct collection *named = inherits_collation ? find_named(&scope, spec->collection) : NULL;
     const struct collation *collation = NULL;
     bool ok = find_collation(named, spec->collation, arena, &collation, err);
     collection_release(named);

@@ -82,11 +82,11 @@ struct parser {
 
 /* Each adds one or more stages, with STAGE_ADD(). */
 typedef bool stage_parse(struct parser *parser, struct value spec, struct error *err);
-stage_parse add_fields_parse, bucket_auto_parse, bucket_parse, coll_stats_parse, count_parse, current_op_parse,
-    documents_parse, facet_parse, graph_lookup_parse, group_parse, index_stats_parse, limit_parse,
+stage_parse add_fields_parse, bucket_auto_parse, bucket_parse, change_stream_parse, coll_stats_parse, count_parse,
+    current_op_parse, documents_parse, facet_parse, graph_lookup_parse, group_parse, index_stats_parse, limit_parse,
     list_local_sessions_parse, lookup_parse, match_stage_parse, merge_parse, out_parse, project_parse, redact_parse,
-    replace_root_parse, replace_with_parse, sample_parse, skip_parse, sort_by_count_parse, sort_parse, union_with_parse,
-    unset_parse, unwind_parse;
+    replace_root_parse, replace_with_parse, sample_parse, skip_parse, sort_by_count_parse, sort_parse,
+    split_large_event_parse, union_with_parse, unset_parse, unwind_parse;
 
 /* table.c */
 
@@ -160,6 +160,13 @@ MUST_USE bool stage_read_collection(const struct parser *parser, struct value na
 
 /* Whether an expression's spec is a "$path" or an operator, rather than a literal or a document of fields. */
 bool spec_is_computed(struct value spec);
+
+/* query/stream/open.c. Both do nothing unless the stages so far start with $changeStream. */
+
+/* Whether the stage that is about to be parsed may come next. */
+MUST_USE bool change_stream_admit(const struct parser *parser, bool is_permitted, struct error *err);
+/* After the last stage: has the changes recorded, and fixes where the stream starts. */
+MUST_USE bool change_stream_finish(struct parser *parser, struct error *err);
 
 /* sort.c */
 

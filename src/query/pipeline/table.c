@@ -18,6 +18,8 @@ enum stage_flag {
     STAGE_WRITES = 1 << 2,        /* Comes last, and only in a command's own pipeline. */
     STAGE_IN_UPDATE = 1 << 3,
     STAGE_NOT_IN_FACET = 1 << 4,
+    STAGE_IN_STREAM = 1 << 5, /* May follow $changeStream. */
+    STAGE_STREAM = 1 << 6,    /* Reads a collection or none, and only in a command's own pipeline. */
 };
 
 struct stage_row {
@@ -27,9 +29,11 @@ struct stage_row {
 };
 
 static const struct stage_row stage_rows[] = {
-    {"$addFields", add_fields_parse, STAGE_IN_UPDATE},
+    {"$addFields", add_fields_parse, STAGE_IN_UPDATE | STAGE_IN_STREAM},
     {"$bucket", bucket_parse},
     {"$bucketAuto", bucket_auto_parse},
+    {"$changeStream", change_stream_parse, STAGE_SOURCE | STAGE_STREAM},
+    {"$changeStreamSplitLargeEvent", split_large_event_parse, STAGE_IN_STREAM},
     {"$collStats", coll_stats_parse, STAGE_SOURCE},
     {"$count", count_parse},
     {"$currentOp", current_op_parse, STAGE_SOURCE | STAGE_NO_COLLECTION},
@@ -41,26 +45,24 @@ static const struct stage_row stage_rows[] = {
     {"$limit", limit_parse},
     {"$listLocalSessions", list_local_sessions_parse, STAGE_SOURCE | STAGE_NO_COLLECTION},
     {"$lookup", lookup_parse},
-    {"$match", match_stage_parse},
+    {"$match", match_stage_parse, STAGE_IN_STREAM},
     {"$merge", merge_parse, STAGE_WRITES},
     {"$out", out_parse, STAGE_WRITES},
-    {"$project", project_parse, STAGE_IN_UPDATE},
-    {"$redact", redact_parse},
-    {"$replaceRoot", replace_root_parse, STAGE_IN_UPDATE},
-    {"$replaceWith", replace_with_parse, STAGE_IN_UPDATE},
+    {"$project", project_parse, STAGE_IN_UPDATE | STAGE_IN_STREAM},
+    {"$redact", redact_parse, STAGE_IN_STREAM},
+    {"$replaceRoot", replace_root_parse, STAGE_IN_UPDATE | STAGE_IN_STREAM},
+    {"$replaceWith", replace_with_parse, STAGE_IN_UPDATE | STAGE_IN_STREAM},
     {"$sample", sample_parse},
-    {"$set", add_fields_parse, STAGE_IN_UPDATE},
+    {"$set", add_fields_parse, STAGE_IN_UPDATE | STAGE_IN_STREAM},
     {"$skip", skip_parse},
     {"$sort", sort_parse},
     {"$sortByCount", sort_by_count_parse},
     {"$unionWith", union_with_parse},
-    {"$unset", unset_parse, STAGE_IN_UPDATE},
+    {"$unset", unset_parse, STAGE_IN_UPDATE | STAGE_IN_STREAM},
     {"$unwind", unwind_parse},
 };
 
 static const char *const unsupported_stages[] = {
-    "$changeStream",
-    "$changeStreamSplitLargeEvent",
     "$densify",
     "$fill",
     "$geoNear",
@@ -118,9 +120,9 @@ static bool check_place(const struct stage_row *row, enum place place, struct er
         int code;
     } places[] = {
         [PLACE_COMMAND] = {0},
-        [PLACE_VIEW] = {"a view", STAGE_WRITES, ERROR_OPTION_NOT_SUPPORTED_ON_VIEW},
-        [PLACE_LOOKUP] = {"$lookup", STAGE_WRITES, ERROR_WRITE_IN_LOOKUP},
-        [PLACE_UNION] = {"$unionWith", STAGE_WRITES, ERROR_WRITE_IN_UNION},
+        [PLACE_VIEW] = {"a view", STAGE_WRITES | STAGE_STREAM, ERROR_OPTION_NOT_SUPPORTED_ON_VIEW},
+        [PLACE_LOOKUP] = {"$lookup", STAGE_WRITES | STAGE_STREAM, ERROR_WRITE_IN_LOOKUP},
+        [PLACE_UNION] = {"$unionWith", STAGE_WRITES | STAGE_STREAM, ERROR_WRITE_IN_UNION},
         [PLACE_FACET] = {"$facet", STAGE_WRITES | STAGE_SOURCE | STAGE_NOT_IN_FACET, ERROR_STAGE_IN_FACET},
         [PLACE_UPDATE] = {"an update", 0, ERROR_INVALID_OPTIONS},
     };
@@ -143,7 +145,8 @@ static bool check_position(const struct stage_row *row, size_t position, size_t 
 /* `first` is NULL for an empty pipeline. */
 static bool check_collection(const struct scope *scope, const struct stage_row *first, struct error *err) {
     bool takes_none = first != NULL && (first->flags & STAGE_NO_COLLECTION);
-    if (scope->place == PLACE_FACET || scope->place == PLACE_UPDATE || takes_none == (scope->collection == NULL)) {
+    if (scope->place == PLACE_FACET || scope->place == PLACE_UPDATE || takes_none == (scope->collection == NULL) ||
+        (first != NULL && (first->flags & STAGE_STREAM))) {
         return true;
     }
     if (takes_none) {
@@ -173,9 +176,13 @@ bool stages_parse(const struct scope *scope, struct slice stages, struct stage_l
         }
         first = position++ == 0 ? row : first;
         parser.name = row->name;
-        if (!row->parse(&parser, parser.spec, err)) {
+        if (!change_stream_admit(&parser, (row->flags & STAGE_IN_STREAM) != 0, err) ||
+            !row->parse(&parser, parser.spec, err)) {
             return false;
         }
+    }
+    if (!change_stream_finish(&parser, err)) {
+        return false;
     }
     *out =
         (struct stage_list){BUFFER_ITEMS(&parser.stages, struct stage *), BUFFER_COUNT(&parser.stages, struct stage *)};

@@ -1,0 +1,26 @@
+#include "command/stream_errors.h"
+
+#include "command/commands.h"
+#include "command/membership.h"
+
+/* A getMore may fail before its cursor is looked at, so each counts. Drivers read the label only on streams. */
+static bool may_read_stream(const struct request *request) {
+    if (request->command != &command_aggregate) {
+        return request->command == &command_get_more;
+    }
+    struct value stages = document_get(request->body, "pipeline");
+    struct value first = stages.type == BSON_TYPE_ARRAY ? document_at(stages.bytes, 0) : value_missing();
+    return first.type == BSON_TYPE_DOCUMENT && !value_is_missing(document_get(first.bytes, "$changeStream"));
+}
+
+void stream_errors_label(const struct request *request, const struct error *failure, struct builder *reply) {
+    int code = failure->code;
+    bool is_final = code == ERROR_CHANGE_STREAM_FATAL || code == ERROR_CHANGE_STREAM_HISTORY_LOST;
+    bool is_passing = membership_error_is_retryable(code) || code == ERROR_NOT_PRIMARY_NO_SECONDARY_OK ||
+                      code == ERROR_NOT_PRIMARY_OR_SECONDARY || code == ERROR_EXCEEDED_TIME_LIMIT;
+    if ((is_final || is_passing) && !request->demands.is_retryable && may_read_stream(request)) {
+        builder_open_array(reply, "errorLabels");
+        builder_push(reply, value_text(is_final ? "NonResumableChangeStreamError" : "ResumableChangeStreamError"));
+        builder_close(reply);
+    }
+}
