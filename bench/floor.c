@@ -102,8 +102,9 @@ int main(int argc, char **argv) {
                                 .random_ids = strcmp(argv[4], "random") == 0};
     struct store *store = NULL;
     struct error err;
-    bool ok = store_open(argv[1], MEMORY_BYTES, &store, &err) && insert_all(store, &requests, &err) &&
-              store_flush(store, &err);
+    struct directory directory;
+    bool ok = directory_open(argv[1], &directory, &err) && store_open(&directory, MEMORY_BYTES, &store, &err) &&
+              insert_all(store, &requests, &err) && store_flush(store, &err);
     int64_t started_us = clock_steady_us();
     ok = ok && expire_old(store, &requests, &err);
     if (ok) {
@@ -112,5 +113,6 @@ int main(int argc, char **argv) {
         fprintf(stderr, "ebb_floor: %s\n", err.message);
     }
     store_close(store);
+    directory_close(&directory);
     return ok ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -43,3 +43,7 @@ static inline bool slice_equal(struct slice a, struct slice b) {
 static inline bool slice_is(struct slice slice, const char *text) {
     return slice_equal(slice, slice_from_text(text));
 }
+
+static inline bool slice_is_zero(struct slice slice) {
+    return slice.size == 0 || (slice.data[0] == 0 && memcmp(slice.data, slice.data + 1, slice.size - 1) == 0);
+}

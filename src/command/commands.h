@@ -51,4 +51,4 @@ extern const struct command command_repl_set_initiate, command_repl_set_get_conf
 extern const struct command command_repl_set_get_status, command_repl_set_step_down, command_db_hash;
 /* Steering it */
 extern const struct command command_get_parameter, command_set_parameter, command_kill_op, command_shutdown;
-extern const struct command command_validate, command_fsync, command_compact;
+extern const struct command command_validate, command_backup, command_fsync, command_compact;

@@ -57,6 +57,13 @@ static void add_storage_engine(struct service *service, struct builder *out) {
     add_long(out, "compactionDebtBytes", stats.compaction_debt_bytes);
     add_long(out, "diskTotalBytes", stats.disk_total_bytes);
     add_long(out, "diskFreeBytes", stats.disk_free_bytes);
+    add_long(out, "diskFloorBytes", stats.disk_floor_bytes);
+    add_long(out, "ballastBytes", stats.ballast_bytes);
+    builder_add(out, "diskFull", value_bool(stats.is_disk_full));
+    struct error failure;
+    if (!engine_check_store(service->engine, &failure)) {
+        builder_add(out, "failure", value_text(failure.message));
+    }
 }
 
 static void add_memory(UNUSED struct service *service, struct builder *out) {

@@ -71,6 +71,7 @@ static const struct {
     {&command_shutdown, {ACTION_SHUTDOWN}},
     {&command_validate, {ACTION_VALIDATE}},
     {&command_fsync, {ACTION_FSYNC}},
+    {&command_backup, {ACTION_BACKUP}},
     {&command_compact, {ACTION_COMPACT}},
     {&command_db_hash, {ACTION_FIND}},
     {&command_repl_set_initiate, {ACTION_REPL_SET_CONFIGURE}},

@@ -11,7 +11,8 @@ enum {
 };
 
 struct bulk_limits bulk_limits(const struct engine *engine) {
-    size_t bytes = min_size(engine->memory_bytes / MEMORY_SHARE, 32 * MIB);
+    size_t bytes =
+        disk_fit(engine->directory.disk, min_size(engine->memory_bytes / MEMORY_SHARE, 32 * MIB), DISK_STEP_PARTS);
     size_t quiet_us = (size_t)max_int64(clock_steady_us() - engine->client_wrote_us, 0);
     return (struct bulk_limits){.writes = min_size(BUSY_WRITES + quiet_us / QUIET_US_A_WRITE, bytes / BULK_BYTES_A_KEY),
                                 .bytes = bytes};

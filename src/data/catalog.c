@@ -165,8 +165,8 @@ static bool create(struct engine *engine, const char *ns, struct slice options, 
     uint32_t id = 0;
     const struct schema *schema = NULL;
     bool ok = check_not_local(engine, ns, err) && check_database_case(engine, ns, err) && check_room(engine, err) &&
-              catalog_take_id(engine, &id, err) && catalog_take_id(engine, &id_index->id, err) &&
-              schema_new(&definition, NULL, &schema, err);
+              disk_check(engine->directory.disk, DISK_TO_GROW, 0, err) && catalog_take_id(engine, &id, err) &&
+              catalog_take_id(engine, &id_index->id, err) && schema_new(&definition, NULL, &schema, err);
     if (ok) {
         store_batch_put(batch, CATALOG_TABLE, ID_KEY(id), definition_encode(&definition, &arena));
         note_creation(recorder_for(engine, schema, batch, &arena), schema);

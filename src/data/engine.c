@@ -90,14 +90,17 @@ bool engine_open(const struct engine_options *options, struct engine **out, stru
 
     bool ok = directory_open(options->path, &engine->directory, err) &&
               replica_prepare_directory(&engine->directory, options->replica_set, err) &&
-              store_open(engine->directory.store_path, engine->memory_bytes, &engine->store, err) &&
+              store_open(&engine->directory, engine->memory_bytes, &engine->store, err) &&
               restore_horizon(engine, err) && recover_catalog(engine, err) && held_restore_floors(engine, err) &&
               open_log(engine, options, err);
     if (!ok) {
         engine_close(engine);
+        *out = NULL;
+        return false;
     }
-    *out = ok ? engine : NULL;
-    return ok;
+    disk_tell(engine->directory.disk, &engine->reclaimer_alarm);
+    *out = engine;
+    return true;
 }
 
 void engine_close(struct engine *engine) {
@@ -147,6 +150,14 @@ const char *engine_scratch_path(const struct engine *engine) {
     return engine->directory.scratch_path;
 }
 
+bool engine_disk_is_full(struct engine *engine) {
+    return disk_report(engine->directory.disk).is_full;
+}
+
+bool engine_check_store(struct engine *engine, struct error *err) {
+    return store_check_health(engine->store, err);
+}
+
 bool engine_sync(struct engine *engine, struct error *err) {
     return log_sync(engine->log, err);
 }
@@ -157,7 +168,7 @@ bool engine_flush(struct engine *engine, struct error *err) {
 
 struct engine_stats engine_stats(struct engine *engine) {
     struct store_stats store = store_stats(engine->store);
-    struct disk_space disk = directory_space(&engine->directory);
+    struct disk_report disk = disk_report(engine->directory.disk);
     return (struct engine_stats){
         .cache_bytes_max = store.memory_bytes_max,
         .cache_bytes = store.cache_bytes,
@@ -166,5 +177,8 @@ struct engine_stats engine_stats(struct engine *engine) {
         .compaction_debt_bytes = store.compaction_debt_bytes,
         .disk_total_bytes = disk.total_bytes,
         .disk_free_bytes = disk.free_bytes,
+        .disk_floor_bytes = disk.floor_bytes,
+        .ballast_bytes = disk.ballast_bytes,
+        .is_disk_full = disk.is_full,
     };
 }

@@ -30,6 +30,11 @@ bool engine_is_writable(const struct engine *engine);
 /* A directory for temporary files, emptied at each start. */
 const char *engine_scratch_path(const struct engine *engine);
 
+/* Whether writes are refused for want of space (store/disk.h). It measures afresh. */
+bool engine_disk_is_full(struct engine *engine);
+/* Fails as the store's last write did, if that failed: RocksDB refuses all writes once it has met damage. */
+MUST_USE bool engine_check_store(struct engine *engine, struct error *err);
+
 /* Returns once every write acknowledged so far is on the disk itself. Concurrent callers share one sync. */
 MUST_USE bool engine_sync(struct engine *engine, struct error *err);
 /* Writes what is held in memory to table files, as the fsync command does. */
@@ -43,5 +48,8 @@ struct engine_stats {
     int64_t compaction_debt_bytes;
     int64_t disk_total_bytes;
     int64_t disk_free_bytes;
+    int64_t disk_floor_bytes;
+    int64_t ballast_bytes;
+    bool is_disk_full;
 };
 struct engine_stats engine_stats(struct engine *engine);

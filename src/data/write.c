@@ -218,12 +218,17 @@ static const struct slice *records_for(const struct slice *documents, size_t cou
     return records;
 }
 
+static size_t attempt_bytes(const struct collection *collection) {
+    return disk_fit(collection->engine->directory.disk, ATTEMPT_BYTES_MAX, DISK_STEP_PARTS);
+}
+
 static size_t attempt_size(const struct job *job) {
     size_t first = job->writer.committed.documents;
     size_t count = min_size(job->count - first, ATTEMPT_DOCUMENTS_MAX);
     size_t bytes = 0;
+    size_t bytes_max = attempt_bytes(job->writer.commit.collection);
     for (size_t i = 0; job->documents != NULL && i < count; i++) {
-        if ((bytes += job->documents[first + i].size) > ATTEMPT_BYTES_MAX) {
+        if ((bytes += job->documents[first + i].size) > bytes_max) {
             return i + 1;
         }
     }
@@ -258,7 +263,8 @@ static enum step attempt(struct job *job, const struct schema *schema, struct er
         return STEP_FAILED;
     }
     enum step step = STEP_DONE;
-    for (size_t i = 0; step == STEP_DONE && i < count && (i == 0 || commit->arena.size < ATTEMPT_BYTES_MAX); i++) {
+    for (size_t i = 0;
+         step == STEP_DONE && i < count && (i == 0 || commit->arena.size < attempt_bytes(commit->collection)); i++) {
         if (!operation_check(commit->op, err) || ((writer->repeats || schema->capped) && !writer_flush(writer, err))) {
             step = STEP_FAILED;
         } else if (job->documents != NULL) {

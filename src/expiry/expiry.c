@@ -132,7 +132,7 @@ static void *run_reaper(void *argument) {
 static void *run_reclaimer(void *argument) {
     struct expiry *expiry = argument;
     struct alarm *alarm = garbage_alarm(expiry->engine);
-    while (alarm_await(alarm) && alarm_snooze(alarm, RECLAIMER_PERIOD_US)) {
+    while (alarm_await(alarm) && alarm_snooze(alarm, reclaimer_period_us(&expiry->reclaimer))) {
         bool waiting = true;
         struct error err;
         if (!reclaimer_round(&expiry->reclaimer, &expiry->reclaimer_worker.op, &waiting, &err)) {

@@ -6,6 +6,8 @@
 #define SPARSE_AGE_US (INT64_C(3600) * 1000000)
 
 enum {
+    PERIOD_US = 10000000,
+    URGENT_PERIOD_US = 500000,
     /* Garbage is dense if the files it lies in are at most this many times its size. */
     DENSE_SPREAD_MAX = 2,
     /* Even a few bytes cost the rewriting of a file, so less than this in all waits as sparse garbage does. */
@@ -22,7 +24,7 @@ struct choice {
     bool has_any;
 };
 
-static struct choice choose(const struct reclaimer *reclaimer, int64_t now_us, struct arena *arena) {
+static struct choice choose(const struct reclaimer *reclaimer, int64_t now_us, bool is_urgent, struct arena *arena) {
     struct collection_list all = catalog_list_unsorted(reclaimer->engine, arena);
     struct choice choice = {.collections = {.items = ARENA_ARRAY(arena, struct collection *, all.count)}};
     for (size_t i = 0; i < all.count; i++) {
@@ -31,7 +33,7 @@ static struct choice choose(const struct reclaimer *reclaimer, int64_t now_us, s
             continue;
         }
         bool overdue = garbage.age_us >= SPARSE_AGE_US && now_us >= reclaimer->sparse_rest_until_us;
-        bool dense = collection_size(all.items[i]).documents == 0 ||
+        bool dense = is_urgent || collection_size(all.items[i]).documents == 0 ||
                      garbage_spread_bytes(all.items[i]) <= garbage.bytes * DENSE_SPREAD_MAX;
         if (overdue || dense) {
             choice.collections.items[choice.collections.count++] = all.items[i];
@@ -43,6 +45,10 @@ static struct choice choose(const struct reclaimer *reclaimer, int64_t now_us, s
     return choice;
 }
 
+int64_t reclaimer_period_us(const struct reclaimer *reclaimer) {
+    return engine_disk_is_full(reclaimer->engine) ? URGENT_PERIOD_US : PERIOD_US;
+}
+
 bool reclaimer_round(struct reclaimer *reclaimer, struct operation *op, bool *waiting, struct error *err) {
     int64_t started_us = clock_steady_us();
     *waiting = true;
@@ -50,9 +56,11 @@ bool reclaimer_round(struct reclaimer *reclaimer, struct operation *op, bool *wa
         return true;
     }
     operation_begin(op, "none", "", (struct slice){0});
-    struct choice choice = choose(reclaimer, started_us, &op->arena);
+    bool is_urgent = engine_disk_is_full(reclaimer->engine);
+    struct choice choice = choose(reclaimer, started_us, is_urgent, &op->arena);
     bool ok = true;
-    if (choice.has_overdue || choice.dense_bytes >= DENSE_BYTES_MIN || garbage_has_dropped_tables(reclaimer->engine)) {
+    if (choice.has_overdue || choice.dense_bytes >= (is_urgent ? 1 : DENSE_BYTES_MIN) ||
+        garbage_has_dropped_tables(reclaimer->engine)) {
         operation_set_progress(op, "Giving back disk space", 0, (int64_t)choice.collections.count);
         ok = garbage_collect(op, reclaimer->engine, choice.collections, err);
         reclaimer->compactions += ok;
@@ -63,7 +71,7 @@ bool reclaimer_round(struct reclaimer *reclaimer, struct operation *op, bool *wa
             reclaimer->dense_rest_until_us = ended_us + (ended_us - started_us) * DENSE_REST;
         }
     } else {
-        *waiting = choice.has_any;
+        *waiting = choice.has_any || is_urgent;
     }
     operation_end(op);
     return ok;

@@ -1,7 +1,8 @@
 /* expiry/reclaimer.h: decides when the bytes of removed documents are compacted off the disk.
  *
  * Compacting rewrites whole files, however little of them has died. So garbage that is dense goes within seconds,
- * garbage that is thinly spread waits for up to an hour, and each kind has a budget of time. */
+ * garbage that is thinly spread waits for up to an hour, and each kind has a budget of time. On a full disk all
+ * garbage counts as dense. */
 #pragma once
 
 #include "data/catalog.h"
@@ -13,7 +14,8 @@ struct reclaimer {
     _Atomic int64_t compactions;
 };
 
-enum { RECLAIMER_PERIOD_US = 10000000 };
+/* How long to let garbage gather before the next round. */
+int64_t reclaimer_period_us(const struct reclaimer *reclaimer);
 
 /* Compacts what is due, as an operation of its own on `op`, which must be idle. *waiting tells whether any garbage
  * is left for a later round. */

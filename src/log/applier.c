@@ -60,7 +60,9 @@ static bool write_job(struct replica *replica, const struct job *job, struct err
     struct slice packed = buffer_slice(&job->packed);
     uint64_t time = job->time > replica->applied_time ? job->time : replica->applied_time;
     struct store_batch *batch = store_batch_unpack(store, packed);
-    position_stage(batch, (struct position){replica_identity(replica).set_id, job->index, time});
+    struct identity identity = replica_identity(replica);
+    position_stage(batch, (struct position){identity.set_id, job->index, time});
+    inspect_stage_stored(batch, identity.id, job->stored_index);
     replica->visible_time = time;
     bool ok = job->proposals == NULL && packed.size > 0 ? hooks->apply(hooks->context, packed, batch, err)
                                                         : store_write(store, batch, err);

@@ -1,9 +1,5 @@
 /* The giving end of a copy: one checkpoint of the store, shared by all who are copying, and kept while they are. */
-#include <dirent.h>
-#include <fcntl.h>
 #include <stdlib.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/files.h"
@@ -14,7 +10,7 @@
 #include "store/replay.h"
 
 /* From the last request: long enough for the other member to open its copy and ask for the log. */
-enum { LEASE_US = 5000000, FILE_NAME_SIZE_MAX = 64 };
+enum { LEASE_US = 5000000 };
 
 struct checkpoint {
     struct replica *replica;
@@ -57,10 +53,6 @@ void checkpoint_drop_if_unused(struct checkpoint *checkpoint) {
     pthread_mutex_unlock(&checkpoint->mutex);
 }
 
-bool checkpoint_is_file_name(const char *name) {
-    return name[0] != '\0' && name[0] != '.' && strchr(name, '/') == NULL && strlen(name) < FILE_NAME_SIZE_MAX;
-}
-
 /* A checkpoint is of use only while the log reaches back to it. */
 static bool refresh(struct checkpoint *checkpoint, struct error *err) {
     struct replica *replica = checkpoint->replica;
@@ -79,22 +71,16 @@ static bool refresh(struct checkpoint *checkpoint, struct error *err) {
 }
 
 static bool add_files(const char *folder, struct builder *reply, struct error *err) {
-    DIR *listing = opendir(folder);
-    if (listing == NULL) {
-        return files_fail("open", folder, err);
+    struct file_list files;
+    if (!files_list(folder, reply->bytes.arena, &files, err)) {
+        return false;
     }
-    bool ok = true;
     builder_open_document(reply, "files");
-    for (struct dirent *entry = readdir(listing); ok && entry != NULL; entry = readdir(listing)) {
-        struct stat status;
-        ok = fstatat(dirfd(listing), entry->d_name, &status, 0) == 0 || files_fail("read", folder, err);
-        if (ok && checkpoint_is_file_name(entry->d_name)) {
-            link_add_number(reply, entry->d_name, (uint64_t)status.st_size);
-        }
+    for (size_t i = 0; i < files.count; i++) {
+        link_add_number(reply, files.items[i].name, (uint64_t)files.items[i].size);
     }
     builder_close(reply);
-    closedir(listing);
-    return ok;
+    return true;
 }
 
 bool checkpoint_list(struct checkpoint *checkpoint, struct builder *reply, struct error *err) {
@@ -111,23 +97,17 @@ bool checkpoint_list(struct checkpoint *checkpoint, struct builder *reply, struc
 
 static bool read_chunk(const char *path, uint64_t offset, struct builder *reply, struct error *err) {
     struct arena *arena = reply->bytes.arena;
-    int file = open(path, O_RDONLY | O_CLOEXEC);
-    if (file < 0) {
-        return files_fail("open", path, err);
+    struct slice bytes;
+    if (!files_read_part(path, (int64_t)offset, LINK_CHUNK_BYTES, arena, &bytes, err)) {
+        return false;
     }
-    uint8_t *bytes = arena_alloc(arena, LINK_CHUNK_BYTES);
-    ssize_t size = pread(file, bytes, LINK_CHUNK_BYTES, (off_t)offset);
-    bool ok = size >= 0 || files_fail("read", path, err);
-    if (ok) {
-        builder_add(reply, "bytes", value_binary(arena, BSON_SUBTYPE_BINARY, slice_of(bytes, (size_t)size)));
-    }
-    close(file);
-    return ok;
+    builder_add(reply, "bytes", value_binary(arena, BSON_SUBTYPE_BINARY, bytes));
+    return true;
 }
 
 bool checkpoint_read(struct checkpoint *checkpoint, struct slice request, struct builder *reply, struct error *err) {
     const char *name = link_text(request, "file");
-    if (!checkpoint_is_file_name(name)) {
+    if (!files_name_is_plain(name)) {
         return error_set(err, ERROR_PROTOCOL_ERROR, "\"%s\" is not the name of a checkpoint's file", name);
     }
     const char *path = arena_format(reply->bytes.arena, "%s/%s", checkpoint->replica->paths.outgoing, name);

@@ -13,7 +13,10 @@ enum {
     FIRST_ELECTION_TIMEOUT_MS = 1000, /* Until the configuration is known. */
     RECONNECT_MS = 100,
     INSTALL_RETRY_MS = 1000,
+    DISK_RETRY_MS = 200,
     SEGMENT_BYTES = 4 * MIB,
+    SEGMENT_STEP_BYTES = 64 * KIB,
+    LOG_DISK_PARTS = 16,
 };
 
 static bool check(const struct consensus *consensus, int status, struct error *err) {
@@ -46,6 +49,7 @@ void consensus_refresh_role(struct consensus *consensus) {
     if (leading_term != consensus->leading_term) {
         consensus->leading_term = leading_term;
         consensus->has_opened = false;
+        replica->first_use_with_room = DISK_TO_GROW;
         proposals_abandon(consensus);
     }
 }
@@ -55,7 +59,8 @@ static void take_settings(struct consensus *consensus) {
     pthread_mutex_lock(&replica->mutex);
     if (replica->config.version != consensus->config_version) {
         consensus->config_version = replica->config.version;
-        consensus->trim.bytes_max = (size_t)replica->config.log_megabytes * MIB;
+        consensus->trim.bytes_max =
+            disk_fit(replica->options.directory->disk, (size_t)replica->config.log_megabytes * MIB, LOG_DISK_PARTS);
         raft_set_election_timeout(&consensus->raft, (unsigned)replica->config.election_timeout_ms);
     }
     pthread_mutex_unlock(&replica->mutex);
@@ -115,7 +120,11 @@ static bool init_raft(struct consensus *consensus, const struct identity *identi
                err)) {
         return false;
     }
-    raft_uv_set_segment_size(&consensus->io, SEGMENT_BYTES);
+    size_t segment_bytes = disk_fit(consensus->replica->options.directory->disk, SEGMENT_BYTES, DISK_STEP_PARTS);
+    raft_uv_set_segment_size(&consensus->io, max_size(segment_bytes / SEGMENT_STEP_BYTES, 1) * SEGMENT_STEP_BYTES);
+    raft_uv_set_disk_retry(&consensus->io, DISK_RETRY_MS);
+    raft_uv_set_auto_recovery(&consensus->io,
+                              false); /* It would set damaged segments aside, and forget their entries. */
     raft_uv_set_connect_retry_delay(&consensus->io, RECONNECT_MS);
     if (!check(consensus, raft_init(raft, &consensus->io, &consensus->fsm, identity->id, identity->host), err)) {
         return false;
@@ -168,7 +177,7 @@ static void *run(void *argument) {
 bool consensus_start(struct replica *replica, struct error *err) {
     struct consensus *consensus = consensus_new(replica);
     struct identity identity = replica_identity(replica);
-    bool ok = init_raft(consensus, &identity, err);
+    bool ok = inspect_log(replica, err) && init_raft(consensus, &identity, err);
     if (ok) {
         take_settings(consensus);
         uv_check_start(&consensus->tend, tend);

@@ -29,14 +29,18 @@ struct trim {
     unsigned trailing;
 };
 
+struct heard {
+    uint64_t id;
+    int64_t at_us;
+    unsigned short capacity; /* See room.c. */
+};
+
 struct screen {
     __typeof__(((struct raft_io *)NULL)->start) start; /* These three are libraft's own. */
     __typeof__(((struct raft_io *)NULL)->send) send;
     raft_io_recv_cb receive;
-    struct {
-        uint64_t id;
-        int64_t at_us;
-    } heard[PEERS_MAX];
+    struct heard heard[PEERS_MAX];
+    bool is_starved;        /* Its disk had no room for the last entries that it was sent. */
     int64_t aside_until_us; /* It stands in no election before this. */
     int64_t led_us;         /* When it last knew of a leader. */
 };
@@ -94,7 +98,13 @@ void errands_tend(struct consensus *consensus);
 
 /* screen.c */
 void screen_install(struct consensus *consensus);
+const struct heard *screen_heard(const struct consensus *consensus, uint64_t id); /* NULL if it never was. */
 int64_t screen_heard_us(const struct consensus *consensus, uint64_t id);
+
+/* room.c */
+bool room_takes_entries(struct consensus *consensus, const struct raft_append_entries *append);
+unsigned short room_describe(struct consensus *consensus);
+void room_review(struct consensus *consensus);
 
 /* trim.c */
 void trim_install(struct consensus *consensus);

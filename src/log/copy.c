@@ -2,7 +2,6 @@
  *
  * Table files are kept from one try to the next while the source is the same open store, so an interrupted copy
  * resumes, and one that the log has left behind fetches only what is new. */
-#include <dirent.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sys/stat.h>
@@ -43,17 +42,14 @@ static bool keep_only_source(struct copy *copy, uint64_t store_id, struct error 
 
 static bool remove_stale_files(struct copy *copy, struct error *err) {
     const char *folder = copy->replica->paths.incoming;
-    DIR *listing = opendir(folder);
-    if (listing == NULL) {
-        return files_fail("open", folder, err);
-    }
-    bool ok = true;
-    for (struct dirent *entry = readdir(listing); ok && entry != NULL; entry = readdir(listing)) {
-        const char *name = entry->d_name;
+    struct file_list found = {0};
+    bool ok = files_list(folder, &copy->arena, &found, err);
+    for (size_t i = 0; ok && i < found.count; i++) {
+        const char *name = found.items[i].name;
         bool stays = store_file_is_immutable(name) && !value_is_missing(document_get(copy->files, name));
-        ok = stays || name[0] == '.' || unlinkat(dirfd(listing), name, 0) == 0 || files_fail("empty", folder, err);
+        ok =
+            stays || unlink(arena_format(&copy->arena, "%s/%s", folder, name)) == 0 || files_fail("empty", folder, err);
     }
-    closedir(listing);
     return ok;
 }
 
@@ -79,10 +75,10 @@ static bool fetch_chunk(struct copy *copy, const char *name, int file, uint64_t 
     if (ok) {
         struct value chunk = document_get(reply, "bytes");
         struct slice bytes = chunk.type == BSON_TYPE_BINARY ? value_binary_bytes(chunk) : (struct slice){0};
-        ssize_t written = bytes.size > 0 ? write(file, bytes.data, bytes.size) : 0;
-        ok = written > 0 || (written < 0 ? files_fail("write", name, err)
-                                         : error_set(err, ERROR_PROTOCOL_ERROR, "\"%s\" has ended early", name));
-        uint64_t size = ok ? (uint64_t)written : 0;
+        ok = (bytes.size > 0 || error_set(err, ERROR_PROTOCOL_ERROR, "\"%s\" has ended early", name)) &&
+             disk_check(copy->replica->options.directory->disk, DISK_TO_GROW, bytes.size, err) &&
+             files_write(file, name, bytes, err);
+        uint64_t size = ok ? bytes.size : 0;
         *offset += size;
         copy->fetched_bytes += size;
         copy->replica->copied_bytes += size;
@@ -92,7 +88,7 @@ static bool fetch_chunk(struct copy *copy, const char *name, int file, uint64_t 
 }
 
 static bool fetch_file(struct copy *copy, const char *name, uint64_t size, struct error *err) {
-    if (!checkpoint_is_file_name(name)) {
+    if (!files_name_is_plain(name)) {
         return error_set(err, ERROR_PROTOCOL_ERROR, "\"%s\" is not the name of a checkpoint's file", name);
     }
     const char *path = arena_format(&copy->arena, "%s/%s", copy->replica->paths.incoming, name);

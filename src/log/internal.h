@@ -74,6 +74,7 @@ struct job {
     struct buffer packed;
     struct proposal *proposals; /* NULL if nobody here is waiting. */
     uint64_t opens_term;        /* Set in the first entry of this member's own term. */
+    uint64_t stored_index;      /* This member's own log had the entries up to here on disk; 0 if that is not known. */
     bool syncs;
     struct job *prev, *next;
 };
@@ -101,7 +102,8 @@ struct replica {
     _Atomic uint64_t trimmed_index; /* Where the log was last cut, or is about to be. */
     _Atomic enum member_state state;
     _Atomic uint64_t copied_bytes, copy_bytes;
-    atomic_bool has_base; /* The store holds this set's data. */
+    _Atomic enum disk_purpose first_use_with_room; /* On a majority, as far as a primary knows. */
+    atomic_bool has_base;                          /* The store holds this set's data. */
     atomic_bool stopping;
 
     pthread_mutex_t mutex;  /* Guards the rest. Whoever changes any of it calls replica_publish(). */
@@ -160,6 +162,11 @@ void errand_hand_over(struct consensus *consensus, uint64_t to, int64_t aside_ms
 /* Gives Raft a link from another member, and takes the socket. */
 void errand_accept(struct consensus *consensus, int socket, uint64_t id, const char *host);
 
+/* inspect.c */
+void inspect_stage_stored(struct store_batch *batch, uint64_t member_id, uint64_t index);
+/* On failure it names the file and has changed nothing. */
+MUST_USE bool inspect_log(struct replica *replica, struct error *err);
+
 /* keeper.c */
 MUST_USE bool keeper_start(struct replica *replica, struct error *err);
 void keeper_stop(struct keeper *keeper); /* Accepts NULL. */
@@ -188,7 +195,6 @@ MUST_USE bool checkpoint_read(struct checkpoint *checkpoint, struct slice reques
                               struct error *err);
 bool checkpoint_is_in_use(const struct checkpoint *checkpoint);
 void checkpoint_drop_if_unused(struct checkpoint *checkpoint);
-bool checkpoint_is_file_name(const char *name);
 
 /* copy.c: the receiving end. On success the copy is in ready/. */
 MUST_USE bool copy_fetch(struct replica *replica, const char *source, struct error *err);

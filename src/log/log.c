@@ -8,6 +8,8 @@
 #include "log/replica.h"
 #include "store/records.h"
 
+enum { DISK_COPIES = 2 }; /* For a time a batch is both in the write-ahead log and in a table file. */
+
 struct log {
     struct store *store;
     struct replica *replica;
@@ -64,12 +66,24 @@ static bool write_in_order(struct log *log, struct store_batch *batch, struct er
     return ok;
 }
 
-bool log_commit(struct log *log, struct operation *op, struct store_batch *batch, struct error *err) {
+static bool commit(struct log *log, struct operation *op, struct store_batch *batch, struct error *err) {
     halt_if_halted();
     if (log->replica != NULL) {
         return replica_commit(log->replica, op, batch, err);
     }
     return store_batch_has_records(batch) ? write_in_order(log, batch, err) : store_write(log->store, batch, err);
+}
+
+bool log_commit(struct log *log, struct operation *op, struct store_batch *batch, struct error *err) {
+    struct disk *disk = store_disk(log->store);
+    enum disk_purpose use = store_batch_purpose(batch);
+    size_t bytes = store_batch_size(batch) * (log->replica != NULL ? REPLICA_DISK_COPIES : DISK_COPIES);
+    if ((log->replica != NULL && !replica_check_room(log->replica, use, err)) || !disk_claim(disk, use, bytes, err)) {
+        return false;
+    }
+    bool ok = commit(log, op, batch, err);
+    disk_settle(disk, bytes);
+    return ok;
 }
 
 /* What a set has committed is on the disks of a majority already. */

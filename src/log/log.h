@@ -23,7 +23,8 @@ void log_close(struct log *log); /* Accepts NULL. */
 bool log_is_standalone(const struct log *log);
 
 /* On success the batch is applied, and survives the end of the process. In a replica set it fails unless this member
- * has been primary since `op` began, and a batch that failed may still be applied later, as another member's is. */
+ * has been primary since `op` began, and a batch that failed may still be applied later, as another member's is. On a
+ * full disk it fails with OutOfDiskSpace, unless the batch only removes (store/disk.h). */
 MUST_USE bool log_commit(struct log *log, struct operation *op, struct store_batch *batch, struct error *err);
 /* Returns once everything committed so far would survive a loss of power. */
 MUST_USE bool log_sync(struct log *log, struct error *err);

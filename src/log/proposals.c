@@ -147,9 +147,12 @@ int proposals_on_commit(struct raft_fsm *fsm, const struct raft_buffer *entry, v
     if (job != NULL && job->index == index) {
         DL_DELETE(consensus->in_flight, job);
         consensus->in_flight_count--;
+    } else {
+        job = index > replica->applied_index ? job_decode(entry, index) : NULL;
+    }
+    if (job != NULL) {
+        job->stored_index = index < consensus->raft.last_stored ? index : consensus->raft.last_stored;
         applier_add(replica->applier, job);
-    } else if (index > replica->applied_index) {
-        applier_add(replica->applier, job_decode(entry, index));
     }
     return 0;
 }

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/random.h>
+#include <xxhash.h>
 
 #include "base/clock.h"
 #include "base/files.h"
@@ -31,16 +32,36 @@ static struct replica_paths paths_in(const struct directory *directory, struct a
     };
 }
 
+static uint64_t identity_checksum(const struct identity *identity) {
+    return XXH3_64bits_withSeed(identity->host, strlen(identity->host), identity->id * 3 + identity->set_id);
+}
+
+/* A join that was cut short leaves no identity, and a log that has seen no election. Older files have no checksum. */
+static bool decode_identity(const struct replica_paths *paths, struct slice stored, struct arena *arena,
+                            struct identity *out) {
+    struct error err;
+    if (stored.size == 0) {
+        return !files_exist(arena_format(arena, "%s/metadata2", paths->log));
+    }
+    if (!document_validate(stored, &err)) {
+        return false;
+    }
+    *out = (struct identity){.id = link_number(stored, "id"), .set_id = link_number(stored, "setId")};
+    snprintf(out->host, sizeof out->host, "%s", link_text(stored, "host"));
+    uint64_t checksum = link_number(stored, "checksum");
+    return out->id != 0 && out->set_id != 0 && (checksum == 0 || checksum == identity_checksum(out));
+}
+
 /* Leaves *out zeroed if the directory has joined no set. */
 static bool load_identity(const struct replica_paths *paths, const char *name, struct identity *out,
                           struct error *err) {
     struct arena arena = {0};
     struct slice stored;
     *out = (struct identity){0};
-    bool ok = files_read(paths->identity, &arena, &stored, err) && (stored.size == 0 || document_validate(stored, err));
+    bool ok = files_read(paths->identity, &arena, &stored, err) &&
+              (decode_identity(paths, stored, &arena, out) ||
+               files_fail_damaged(err, "\"%s\" is missing or damaged", paths->identity));
     if (ok && stored.size > 0) {
-        *out = (struct identity){.id = link_number(stored, "id"), .set_id = link_number(stored, "setId")};
-        snprintf(out->host, sizeof out->host, "%s", link_text(stored, "host"));
         const char *joined = link_text(stored, "set");
         ok = (name != NULL && strcmp(name, joined) == 0) ||
              error_set(err, ERROR_INVALID_REPLICA_SET_CONFIG,
@@ -59,6 +80,7 @@ static bool save_identity(struct replica *replica, const struct identity *identi
     builder_add(&stored, "host", value_text(identity->host));
     link_add_number(&stored, "id", identity->id);
     link_add_number(&stored, "setId", identity->set_id);
+    link_add_number(&stored, "checksum", identity_checksum(identity));
     bool ok = files_replace(replica->paths.identity, builder_finish(&stored), err);
     arena_free(&arena);
     return ok;
@@ -70,7 +92,7 @@ bool replica_prepare_directory(const struct directory *directory, const char *na
     struct identity identity;
     bool ok = load_identity(&paths, name, &identity, err);
     if (ok && files_exist(paths.ready)) {
-        ok = files_remove_folder(directory->store_path, err) && files_move(paths.ready, directory->store_path, err);
+        ok = directory_replace_store(directory, paths.ready, err);
     }
     arena_free(&arena);
     return ok;

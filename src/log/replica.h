@@ -53,6 +53,11 @@ MUST_USE bool replica_open(const struct replica_options *options, struct replica
 MUST_USE bool replica_start(struct replica *replica, struct error *err);
 void replica_close(struct replica *replica); /* Accepts NULL. Every other call must have returned. */
 
+/* For a time a batch is in Raft's log, in the write-ahead log and in a table file. */
+enum { REPLICA_DISK_COPIES = 3 };
+/* On a primary, fails if the other members' disks leave no majority for that use. */
+MUST_USE bool replica_check_room(const struct replica *replica, enum disk_purpose use, struct error *err);
+
 /* See log_commit(). A NULL batch proves that this member is still primary. */
 MUST_USE bool replica_commit(struct replica *replica, struct operation *op, struct store_batch *batch,
                              struct error *err);

@@ -16,22 +16,33 @@ static bool stands_aside(const struct consensus *consensus) {
                (int64_t)consensus->raft.election_timeout * 1000 * LEADERLESS_TIMEOUTS_MAX;
 }
 
-int64_t screen_heard_us(const struct consensus *consensus, uint64_t id) {
+const struct heard *screen_heard(const struct consensus *consensus, uint64_t id) {
     for (size_t i = 0; i < PEERS_MAX; i++) {
         if (consensus->screen.heard[i].id == id) {
-            return consensus->screen.heard[i].at_us;
+            return &consensus->screen.heard[i];
         }
     }
-    return 0;
+    return NULL;
 }
 
-static void note_heard(struct screen *screen, uint64_t id) {
+int64_t screen_heard_us(const struct consensus *consensus, uint64_t id) {
+    const struct heard *heard = screen_heard(consensus, id);
+    return heard != NULL ? heard->at_us : 0;
+}
+
+static void note_heard(struct consensus *consensus, const struct raft_message *message) {
+    struct screen *screen = &consensus->screen;
+    uint64_t id = message->server_id;
     size_t slot = 0;
     for (size_t i = 0; i < PEERS_MAX && screen->heard[slot].id != id; i++) {
         slot = screen->heard[i].id == id || screen->heard[i].at_us < screen->heard[slot].at_us ? i : slot;
     }
     screen->heard[slot].id = id;
     screen->heard[slot].at_us = clock_steady_us();
+    if (message->type == RAFT_APPEND_ENTRIES_RESULT) {
+        screen->heard[slot].capacity = message->append_entries_result.capacity;
+        room_review(consensus);
+    }
 }
 
 static void ask_for_copy(struct replica *replica, const char *source) {
@@ -104,7 +115,8 @@ static void receive_entries(struct consensus *consensus, struct raft_message *me
         free_entries(append);
         return;
     }
-    if (applier_is_swamped(replica->applier) || !entries_are_sound(append)) {
+    consensus->screen.is_starved = !room_takes_entries(consensus, append);
+    if (consensus->screen.is_starved || applier_is_swamped(replica->applier) || !entries_are_sound(append)) {
         free_entries(append);
     }
     for (unsigned i = 1; i < append->n_entries; i++) {
@@ -139,7 +151,7 @@ static void receive_snapshot(struct consensus *consensus, struct raft_message *m
 
 static void receive(struct raft_io *io, struct raft_message *message) {
     struct consensus *consensus = consensus_of(io);
-    note_heard(&consensus->screen, message->server_id);
+    note_heard(consensus, message);
     if (consensus->closing) {
         consensus->screen.receive(io, message);
         return;
@@ -163,11 +175,18 @@ static int start(struct raft_io *io, unsigned tick_ms, raft_io_tick_cb tick, raf
 static int send_message(struct raft_io *io, struct raft_io_send *request, const struct raft_message *message,
                         raft_io_send_cb sent) {
     struct consensus *consensus = consensus_of(io);
-    if (message->type == RAFT_REQUEST_VOTE && stands_aside(consensus)) {
+    bool is_result = message->type == RAFT_APPEND_ENTRIES_RESULT;
+    /* A starved member keeps silent, or the same entries would be sent again at once. */
+    if ((message->type == RAFT_REQUEST_VOTE && stands_aside(consensus)) ||
+        (is_result && consensus->screen.is_starved)) {
         sent(request, RAFT_NOCONNECTION);
         return 0;
     }
-    return consensus->screen.send(io, request, message, sent);
+    struct raft_message stamped = *message;
+    if (is_result) {
+        stamped.append_entries_result.capacity = room_describe(consensus);
+    }
+    return consensus->screen.send(io, request, &stamped, sent);
 }
 
 void screen_install(struct consensus *consensus) {

@@ -64,6 +64,7 @@ void store_batch_clear(struct store_batch *batch) {
     rocksdb_writebatch_clear(batch->writes);
     memset(batch->range_deletes, 0, sizeof batch->range_deletes);
     memset(batch->single_writes, 0, sizeof batch->single_writes);
+    batch->adds_data = false;
 }
 
 bool store_batch_is_empty(const struct store_batch *batch) {
@@ -80,11 +81,20 @@ size_t store_batch_size(const struct store_batch *batch) {
     return size;
 }
 
+enum disk_purpose store_batch_purpose(const struct store_batch *batch) {
+    if (batch->adds_data) {
+        return DISK_TO_GROW;
+    }
+    bool deletes_singly = batch->single_writes[STORE_DOCUMENTS] + batch->single_writes[STORE_ENTRIES] > 0;
+    return deletes_singly ? DISK_TO_REMOVE : DISK_TO_KEEP_UP;
+}
+
 void store_batch_put(struct store_batch *batch, struct store_table table, struct slice key, struct slice value) {
     store_set_key(&batch->key, table, key);
     rocksdb_writebatch_put_cf(batch->writes, batch->store->spaces[table.space], ROCKSDB_ARGS(batch->key),
                               value.size > 0 ? (const char *)value.data : "", value.size);
     batch->single_writes[table.space]++;
+    batch->adds_data |= table.space == STORE_DOCUMENTS || table.space == STORE_ENTRIES;
 }
 
 void store_batch_delete(struct store_batch *batch, struct store_table table, struct slice key) {

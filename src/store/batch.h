@@ -1,6 +1,7 @@
 /* store/batch.h: writes that are applied together, in order. One thread at a time may use a batch. */
 #pragma once
 
+#include "store/disk.h"
 #include "store/store.h"
 
 /* A value that writers add to without reading it. An absent one is all zeros. */
@@ -16,6 +17,7 @@ void store_batch_clear(struct store_batch *batch);
 bool store_batch_is_empty(const struct store_batch *batch);
 size_t store_batch_count(const struct store_batch *batch); /* A range delete counts as one write. */
 size_t store_batch_size(const struct store_batch *batch);
+enum disk_purpose store_batch_purpose(const struct store_batch *batch);
 
 void store_batch_put(struct store_batch *batch, struct store_table table, struct slice key, struct slice value);
 void store_batch_delete(struct store_batch *batch, struct store_table table, struct slice key);

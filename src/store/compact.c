@@ -94,6 +94,23 @@ static bool check_not_stopped(struct store *store, struct operation *op, struct 
     return operation_check_now(op, err);
 }
 
+/* It is the only sign that the C API gives of a compaction that has failed. */
+static uint64_t count_failures(struct store *store) {
+    uint64_t count = 0;
+    rocksdb_property_int(store->db, "rocksdb.background-errors", &count);
+    return count;
+}
+
+static bool check_no_failure(struct store *store, uint64_t failures_before, struct error *err) {
+    if (count_failures(store) == failures_before) {
+        return true;
+    }
+    /* After any failure but that for space, RocksDB refuses a flush too, and then tells why. */
+    return store_flush(store, err) &&
+           error_set(err, ERROR_OUT_OF_DISK_SPACE, "the disk of \"%s\" is too full for the compaction",
+                     store->directory->path);
+}
+
 bool store_compact(struct store *store, struct operation *op, struct store_range *ranges, size_t count,
                    struct error *err) {
     uint64_t sequence = rocksdb_get_latest_sequence_number(store->db);
@@ -105,6 +122,7 @@ bool store_compact(struct store *store, struct operation *op, struct store_range
     }
     /* The write-ahead log holds the deleted bytes too, until every space has been flushed. */
     bool ok = store_flush(store, err);
+    uint64_t failures = count_failures(store);
     if (count > 1) {
         qsort(ranges, count, sizeof *ranges, compare_ranges);
     }
@@ -112,7 +130,7 @@ bool store_compact(struct store *store, struct operation *op, struct store_range
         done += compact_joined(store, ranges + done, count - done);
         ok = check_not_stopped(store, op, err);
     }
-    return ok;
+    return ok && check_no_failure(store, failures, err);
 }
 
 void store_stop_compacting(struct store *store) {

@@ -1,56 +1,31 @@
 #include "store/directory.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/stat.h>
-#include <sys/statvfs.h>
 #include <unistd.h>
 
-static const char format_line[] = "1\n";
-
-static bool system_failure(const char *doing, const char *path, struct error *err) {
-    return error_set(err, ERROR_FILE_NOT_OPEN, "could not %s \"%s\": %s", doing, path, strerror(errno));
-}
-
-static bool make_directory(const char *path, struct error *err) {
-    return mkdir(path, S_IRWXU) == 0 || errno == EEXIST || system_failure("create the directory", path, err);
-}
-
-static bool make_directories(struct directory *directory, struct error *err) {
-    char *path = arena_format(&directory->arena, "%s/", directory->path);
-    for (char *slash = strchr(path + 1, '/'); slash != NULL; slash = strchr(slash + 1, '/')) {
-        *slash = '\0';
-        if (!make_directory(path, err)) {
-            return false;
-        }
-        *slash = '/';
-    }
-    return true;
-}
+#include "base/files.h"
 
 static bool holds(struct directory *directory, const char *name) {
-    return access(arena_format(&directory->arena, "%s/%s", directory->path, name), F_OK) == 0;
-}
-
-static bool sync_directory(const char *path) {
-    int descriptor = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    bool ok = descriptor >= 0 && fsync(descriptor) == 0;
-    if (descriptor >= 0) {
-        close(descriptor);
-    }
-    return ok;
+    return files_exist(arena_format(&directory->arena, "%s/%s", directory->path, name));
 }
 
 static bool lock_and_check_format(struct directory *directory, struct error *err) {
-    const char *path = arena_format(&directory->arena, "%s/ebb.format", directory->path);
+    const char *path = arena_format(&directory->arena, "%s/" DIRECTORY_FORMAT_NAME, directory->path);
+    if (holds(directory, "store") && !files_exist(path)) {
+        return error_set(err, ERROR_UNSUPPORTED_FORMAT,
+                         "\"%s\" is missing, so the data beside it is not known to be whole; a backup that was not "
+                         "finished looks like this",
+                         path);
+    }
     directory->lock = open(path, O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
     if (directory->lock < 0) {
-        return system_failure("open", path, err);
+        return files_fail("open", path, err);
     }
     if (flock(directory->lock, LOCK_EX | LOCK_NB) != 0) {
-        return errno != EWOULDBLOCK ? system_failure("lock", path, err)
+        return errno != EWOULDBLOCK ? files_fail("lock", path, err)
                                     : error_set(err, ERROR_DB_PATH_IN_USE,
                                                 "the data directory \"%s\" is in use by another process; stop that "
                                                 "one, or choose another directory",
@@ -59,35 +34,24 @@ static bool lock_and_check_format(struct directory *directory, struct error *err
     char found[16] = {0};
     ssize_t size = pread(directory->lock, found, sizeof found - 1, 0);
     if (size < 0) {
-        return system_failure("read", path, err);
+        return files_fail("read", path, err);
     }
     if (size == 0 && !holds(directory, "store")) {
-        bool written = write(directory->lock, format_line, strlen(format_line)) == (ssize_t)strlen(format_line);
-        return (written && fsync(directory->lock) == 0 && sync_directory(directory->path)) ||
-               system_failure("write", path, err);
+        return files_write(directory->lock, path, slice_from_text(DIRECTORY_FORMAT), err) && files_sync(path, err) &&
+               files_sync_name(path, err);
     }
-    return strcmp(found, format_line) == 0 ||
+    return slice_is(slice_of(found, (size_t)size), DIRECTORY_FORMAT) ||
            error_set(err, ERROR_UNSUPPORTED_FORMAT,
-                     "\"%s\" does not name a data format that this version of Ebb reads; use the version that wrote it",
+                     "\"%s\" is damaged, or names a data format that this version of Ebb does not read; use the "
+                     "version that wrote it",
                      path);
-}
-
-static bool empty_scratch(const char *path, struct error *err) {
-    DIR *listing = opendir(path);
-    if (listing == NULL) {
-        return system_failure("open", path, err);
-    }
-    for (struct dirent *entry = readdir(listing); entry != NULL; entry = readdir(listing)) {
-        unlinkat(dirfd(listing), entry->d_name, 0); /* Fails, as it should, for "." and "..". */
-    }
-    closedir(listing);
-    return true;
 }
 
 bool directory_open(const char *path, struct directory *out, struct error *err) {
     *out = (struct directory){.lock = -1};
     out->path = arena_format(&out->arena, "%s", path);
     out->store_path = arena_format(&out->arena, "%s/store", path);
+    out->witness_path = arena_format(&out->arena, "%s/ebb.synced", path);
     out->scratch_path = arena_format(&out->arena, "%s/scratch", path);
     if (*path == '\0') {
         return error_set(err, ERROR_BAD_VALUE, "the data directory's name is empty");
@@ -98,22 +62,25 @@ bool directory_open(const char *path, struct directory *out, struct error *err) 
                          "data with mongodump and mongorestore",
                          path);
     }
-    return make_directories(out, err) && lock_and_check_format(out, err) && make_directory(out->store_path, err) &&
-           make_directory(out->scratch_path, err) && empty_scratch(out->scratch_path, err);
+    if (!files_make_path(path, err) || !lock_and_check_format(out, err) ||
+        (files_exist(out->scratch_path) && !files_empty_folder(out->scratch_path, err))) {
+        return false;
+    }
+    out->disk = disk_open(path);
+    return files_make_path(out->store_path, err) && files_make_folder(out->scratch_path, err);
+}
+
+bool directory_replace_store(const struct directory *directory, const char *folder, struct error *err) {
+    return (unlink(directory->witness_path) == 0 || errno == ENOENT ||
+            files_fail("remove", directory->witness_path, err)) &&
+           files_sync(directory->path, err) && files_remove_folder(directory->store_path, err) &&
+           files_move(folder, directory->store_path, err);
 }
 
 void directory_close(struct directory *directory) {
+    disk_close(directory->disk);
     if (directory->lock >= 0) {
         close(directory->lock);
     }
     arena_free(&directory->arena);
-}
-
-struct disk_space directory_space(const struct directory *directory) {
-    struct statvfs disk = {0};
-    fstatvfs(directory->lock, &disk);
-    return (struct disk_space){
-        .total_bytes = (int64_t)(disk.f_blocks * disk.f_frsize),
-        .free_bytes = (int64_t)(disk.f_bavail * disk.f_frsize),
-    };
 }

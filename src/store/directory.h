@@ -2,18 +2,25 @@
  *
  *     ebb.format   the format's version, as a line of text; locked by the process that has the directory open
  *     clock        the time line of data/clock_guard.h
+ *     ebb.synced   how far the store has been synced: store/witness.h
+ *     ballast      space that is set aside: store/disk.h
  *     store/       RocksDB's files
  *     scratch/     temporary files */
 #pragma once
 
 #include "base/arena.h"
-#include "base/error.h"
+#include "store/disk.h"
+
+#define DIRECTORY_FORMAT_NAME "ebb.format"
+#define DIRECTORY_FORMAT "1\n"
 
 struct directory {
     struct arena arena;
     const char *path;
     const char *store_path;
+    const char *witness_path;
     const char *scratch_path;
+    struct disk *disk;
     int lock; /* A descriptor, or -1. */
 };
 
@@ -22,8 +29,5 @@ struct directory {
 MUST_USE bool directory_open(const char *path, struct directory *out, struct error *err);
 void directory_close(struct directory *directory);
 
-struct disk_space {
-    int64_t total_bytes;
-    int64_t free_bytes;
-};
-struct disk_space directory_space(const struct directory *directory);
+/* Before the store opens: removes it, and moves `folder` to its place. If this is cut short it can be done again. */
+MUST_USE bool directory_replace_store(const struct directory *directory, const char *folder, struct error *err);

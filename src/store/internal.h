@@ -17,6 +17,7 @@ struct store_view {
 };
 
 struct store {
+    const struct directory *directory;
     rocksdb_t *db;
     rocksdb_cache_t *cache;
     rocksdb_column_family_handle_t *spaces[STORE_SPACE_COUNT];
@@ -26,6 +27,9 @@ struct store {
     struct syncer *syncer;
     atomic_int range_deletes[STORE_SPACE_COUNT]; /* Since that space was last flushed for them. */
     atomic_bool compacting_stopped;
+    atomic_bool is_failing; /* The last write failed, */
+    pthread_mutex_t failure_mutex;
+    struct error failure; /* with this. */
 };
 
 struct store_batch {
@@ -34,6 +38,7 @@ struct store_batch {
     struct buffer key;
     int range_deletes[STORE_SPACE_COUNT];
     int single_writes[STORE_SPACE_COUNT];
+    bool adds_data;
 };
 
 /* Turns RocksDB's `failure`, which it frees, into err: "could not <doing>: ...". True if it is NULL. */
@@ -55,7 +60,7 @@ MUST_USE bool store_options_new(const struct store *store, enum store_space spac
 rocksdb_mergeoperator_t *store_counter_merger_new(void);
 
 /* syncer.c */
-MUST_USE bool syncer_start(rocksdb_t *db, struct syncer **out, struct error *err);
+MUST_USE bool syncer_start(rocksdb_t *db, const struct directory *directory, struct syncer **out, struct error *err);
 void syncer_note_write(struct syncer *syncer);
 MUST_USE bool syncer_sync(struct syncer *syncer, struct error *err);
 void syncer_stop(struct syncer *syncer); /* Accepts NULL. Syncs what is left. */

@@ -11,11 +11,10 @@ static const char *const common_options =
     "enable_write_thread_adaptive_yield=false;"
     /* Otherwise an empty write-ahead log occupies a memtable's worth of disk. */
     "allow_fallocate=false;"
-    "max_total_wal_size=268435456;max_manifest_file_size=4194304;"
-    "info_log_level=WARN_LEVEL;keep_log_file_num=2;max_log_file_size=1048576;"
+    "info_log_level=WARN_LEVEL;keep_log_file_num=2;"
     /* An idle server must not wake up. */
     "stats_dump_period_sec=0;stats_persist_period_sec=0;"
-    "level_compaction_dynamic_level_bytes=true;target_file_size_base=33554432;max_write_buffer_number=3;"
+    "level_compaction_dynamic_level_bytes=true;max_write_buffer_number=3;"
     /* Never add memtable_insert_with_hint_prefix_extractor: in RocksDB 7.8 a range delete then corrupts the memtable.
      */
     "compression=kLZ4Compression";
@@ -46,6 +45,17 @@ static void set_table_options(rocksdb_options_t *options, const struct store *st
     rocksdb_block_based_options_destroy(table);
 }
 
+/* On a small disk the files are smaller, so that a flush or a compaction fits in its reserves (store/disk.h). */
+static void set_sizes(rocksdb_options_t *options, const struct disk *disk, size_t memtable_bytes) {
+    rocksdb_options_set_write_buffer_size(options, disk_fit(disk, memtable_bytes, DISK_STEP_PARTS));
+    rocksdb_options_set_target_file_size_base(options, disk_fit(disk, 32 * (size_t)MIB, DISK_STEP_PARTS));
+    rocksdb_options_set_max_bytes_for_level_base(options, disk_fit(disk, 256 * (size_t)MIB, 64));
+    rocksdb_options_set_max_compaction_bytes(options, disk_fit(disk, 800 * (size_t)MIB, 32));
+    rocksdb_options_set_max_total_wal_size(options, disk_fit(disk, 256 * (size_t)MIB, 32));
+    rocksdb_options_set_max_manifest_file_size(options, disk_fit(disk, 4 * (size_t)MIB, DISK_STEP_PARTS));
+    rocksdb_options_set_max_log_file_size(options, disk_fit(disk, MIB, 1024));
+}
+
 bool store_options_new(const struct store *store, enum store_space space, rocksdb_options_t **out, struct error *err) {
     char *failure = NULL;
     rocksdb_options_t *defaults = rocksdb_options_create();
@@ -57,7 +67,7 @@ bool store_options_new(const struct store *store, enum store_space space, rocksd
     if (space == STORE_HISTORY) {
         memtable_bytes = min_size(memtable_bytes, HISTORY_MEMTABLE_BYTES_MAX);
     }
-    rocksdb_options_set_write_buffer_size(options, space == STORE_META ? 2 * (size_t)MIB : memtable_bytes);
+    set_sizes(options, store->directory->disk, space == STORE_META ? 2 * (size_t)MIB : memtable_bytes);
     set_table_options(options, store, space);
     if (space == STORE_META) {
         rocksdb_options_set_merge_operator(options, store_counter_merger_new());

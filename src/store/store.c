@@ -1,6 +1,7 @@
 #include "base/bytes.h"
 #include "base/logger.h"
 #include "base/memory.h"
+#include "store/inspect.h"
 #include "store/internal.h"
 
 enum {
@@ -27,6 +28,10 @@ bool store_check(char *failure, const char *doing, struct error *err) {
         code = ERROR_DATA_CORRUPTION_DETECTED;
     } else if (strstr(failure, "No space left") != NULL) {
         code = ERROR_OUT_OF_DISK_SPACE;
+    }
+    char *old_suffix = strstr(failure, ".ldb: ");
+    if (old_suffix != NULL) {
+        memcpy(old_suffix, (char[]){'.', 's', 's', 't'}, 4); /* RocksDB names a missing file as LevelDB would have. */
     }
     error_fill(err, code, "could not %s: %s; check the data disk", doing, failure);
     rocksdb_free(failure);
@@ -71,13 +76,18 @@ static rocksdb_cache_t *cache_new(size_t bytes) {
     return cache;
 }
 
-bool store_open(const char *path, size_t memory_bytes, struct store **out, struct error *err) {
+bool store_open(const struct directory *directory, size_t memory_bytes, struct store **out, struct error *err) {
     struct store *store = memory_zeroed(sizeof *store);
+    pthread_mutex_init(&store->failure_mutex, NULL);
+    store->directory = directory;
     store->memory_bytes = memory_bytes;
     store->cache = cache_new(store_cache_share(memory_bytes));
     store->write_options = rocksdb_writeoptions_create();
     store->latest = (struct store_view){.store = store, .options = rocksdb_readoptions_create()};
-    if (!open_database(store, path, err) || !syncer_start(store->db, &store->syncer, err)) {
+    struct testimony testimony;
+    if (!witness_hear(directory->witness_path, &testimony, err) ||
+        !store_inspect(directory->store_path, testimony, err) || !open_database(store, directory->store_path, err) ||
+        !syncer_start(store->db, directory, &store->syncer, err)) {
         store_close(store);
         *out = NULL;
         return false;
@@ -125,11 +135,36 @@ static void flush_if_due(struct store *store, enum store_space space, const stru
     }
 }
 
+struct disk *store_disk(const struct store *store) {
+    return store->directory->disk;
+}
+
+static void note_failure(struct store *store, const struct error *err) {
+    pthread_mutex_lock(&store->failure_mutex);
+    store->failure = *err;
+    if (!atomic_exchange(&store->is_failing, true)) {
+        logger_write(LOGGER_ERROR, "STORE", "%s", err->message);
+    }
+    pthread_mutex_unlock(&store->failure_mutex);
+}
+
+bool store_check_health(struct store *store, struct error *err) {
+    pthread_mutex_lock(&store->failure_mutex);
+    bool is_failing = store->is_failing;
+    *err = store->failure;
+    pthread_mutex_unlock(&store->failure_mutex);
+    return !is_failing;
+}
+
 bool store_write(struct store *store, struct store_batch *batch, struct error *err) {
     char *failure = NULL;
     rocksdb_write(store->db, store->write_options, batch->writes, &failure);
     if (!store_check(failure, "write", err)) {
+        note_failure(store, err);
         return false;
+    }
+    if (store->is_failing) {
+        store->is_failing = false;
     }
     syncer_note_write(store->syncer);
     for (int space = 0; space < STORE_SPACE_COUNT; space++) {

@@ -4,8 +4,7 @@
  * disk within 100 ms. */
 #pragma once
 
-#include "base/arena.h"
-#include "base/error.h"
+#include "store/directory.h"
 
 /* Each space has its own files, so that tables written in key order stay in order on disk. */
 enum store_space { STORE_META, STORE_DOCUMENTS, STORE_ENTRIES, STORE_HISTORY, STORE_SPACE_COUNT };
@@ -26,9 +25,14 @@ struct store_range {
 struct store;
 struct store_batch;
 
-/* The caller releases *out with store_close(), after every view and batch. */
-MUST_USE bool store_open(const char *path, size_t memory_bytes, struct store **out, struct error *err);
+/* Borrows the directory. It refuses a damaged store (store/inspect.h). The caller releases *out with store_close(),
+ * after every view and batch. */
+MUST_USE bool store_open(const struct directory *directory, size_t memory_bytes, struct store **out, struct error *err);
 void store_close(struct store *store); /* Accepts NULL. */
+
+struct disk *store_disk(const struct store *store);
+/* Fails as the last write did, if that failed. */
+MUST_USE bool store_check_health(struct store *store, struct error *err);
 
 /* Applies the whole batch or none of it. */
 MUST_USE bool store_write(struct store *store, struct store_batch *batch, struct error *err);

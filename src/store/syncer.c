@@ -3,6 +3,7 @@
 #include "base/logger.h"
 #include "base/memory.h"
 #include "base/thread.h"
+#include "store/inspect.h"
 #include "store/internal.h"
 
 enum { SYNC_DELAY_US = 80000 }; /* Leaves 20 of the promised 100 ms to the sync itself. */
@@ -14,6 +15,7 @@ struct syncer {
 
     pthread_mutex_t sync_mutex; /* Held through a sync. Those who queue here often find their write covered. */
     uint64_t writes_synced;
+    struct witness witness;
 
     pthread_mutex_t mutex;
     pthread_cond_t woken;
@@ -27,9 +29,11 @@ bool syncer_sync(struct syncer *syncer, struct error *err) {
     pthread_mutex_lock(&syncer->sync_mutex);
     if (syncer->writes_synced < wanted) {
         uint64_t covered = syncer->writes;
+        uint64_t sequence = rocksdb_get_latest_sequence_number(syncer->db);
         rocksdb_flush_wal(syncer->db, true, &failure);
         if (failure == NULL) {
             syncer->writes_synced = covered;
+            witness_note(&syncer->witness, sequence);
         }
     }
     pthread_mutex_unlock(&syncer->sync_mutex);
@@ -74,15 +78,21 @@ static void *run(void *argument) {
     return NULL;
 }
 
-bool syncer_start(rocksdb_t *db, struct syncer **out, struct error *err) {
+bool syncer_start(rocksdb_t *db, const struct directory *directory, struct syncer **out, struct error *err) {
     struct syncer *syncer = memory_zeroed(sizeof *syncer);
     *syncer = (struct syncer){
         .db = db,
+        .witness = {.file = -1},
         .sync_mutex = PTHREAD_MUTEX_INITIALIZER,
         .mutex = PTHREAD_MUTEX_INITIALIZER,
         .woken = PTHREAD_COND_INITIALIZER,
     };
-    if (!thread_start(&syncer->thread, "syncer", run, syncer, err)) {
+    uint64_t first_log = 0;
+    if (!store_find_newest_log(directory->store_path, &first_log, err) ||
+        !witness_open(directory->witness_path, rocksdb_get_latest_sequence_number(db), first_log, &syncer->witness,
+                      err) ||
+        !thread_start(&syncer->thread, "syncer", run, syncer, err)) {
+        witness_close(&syncer->witness);
         free(syncer);
         return false;
     }
@@ -99,5 +109,6 @@ void syncer_stop(struct syncer *syncer) {
     pthread_cond_signal(&syncer->woken);
     pthread_mutex_unlock(&syncer->mutex);
     pthread_join(syncer->thread, NULL);
+    witness_close(&syncer->witness);
     free(syncer);
 }

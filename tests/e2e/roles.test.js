@@ -100,6 +100,7 @@ const COMMANDS = {
   setParameter: [HOST_MANAGERS, 1, { logLevel: 0 }, 'admin'],
   killOp: [HOST_MANAGERS, 1, { op: 2 ** 31 - 1 }, 'admin'],
   fsync: [HOST_MANAGERS, 1, {}, 'admin'],
+  backup: ['backup root', 1, {}, 'admin'],
   shutdown: [HOST_MANAGERS, 1, {}, 'admin'],
 
   dbHash: [`${READERS} backup`, 1],

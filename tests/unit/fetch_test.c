@@ -47,13 +47,15 @@ static int wander(struct store_view *view, bool backward, uint64_t seed) {
 TEST(walking_finds_what_a_look_up_would) {
     const char *folder = test_folder_new();
     struct store *store = NULL;
-    assert_ok(store_open(folder, 32 * (size_t)MIB, &store, &err));
+    struct directory directory;
+    assert_ok(directory_open(folder, &directory, &err) && store_open(&directory, 32 * (size_t)MIB, &store, &err));
     fill(store);
     struct store_view *view = store_snapshot(store);
     assert_true(wander(view, false, 1) > KEYS);
     assert_true(wander(view, true, 2) > KEYS);
     store_view_close(view);
     store_close(store);
+    directory_close(&directory);
     test_folder_remove(folder);
 }
 

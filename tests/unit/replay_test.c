@@ -4,6 +4,7 @@
 
 static const struct store_table table = {STORE_DOCUMENTS, 2};
 static const char *folder;
+static struct directory directory;
 static struct store *store;
 
 static struct slice pack_put_and_range(void) {
@@ -38,11 +39,12 @@ TEST(packed_writes_are_sound_only_when_whole) {
 static int open_store(UNUSED void **state) {
     struct error err;
     folder = test_folder_new();
-    return store_open(folder, 32 * (size_t)MIB, &store, &err) ? 0 : -1;
+    return directory_open(folder, &directory, &err) && store_open(&directory, 32 * (size_t)MIB, &store, &err) ? 0 : -1;
 }
 
 static int close_store(UNUSED void **state) {
     store_close(store);
+    directory_close(&directory);
     test_folder_remove(folder);
     return 0;
 }

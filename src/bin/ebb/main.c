@@ -9,6 +9,7 @@ enum { EXIT_BAD_USAGE = 2 };
 static const struct subcommand *const subcommands[] = {
     &subcommand_report,
     &subcommand_top,
+    &subcommand_backup,
 };
 
 static void print_help(FILE *to) {

@@ -13,6 +13,7 @@ struct remote {
     mongoc_uri_t *uri;
     mongoc_client_t *client;
     const char *name;
+    uint32_t pinned; /* libmongoc's id of a server, or 0. */
     char cause[256]; /* libmongoc tells why it cannot read a certificate only in its log. */
 };
 
@@ -137,6 +138,18 @@ static bool explain_failure(const struct remote *remote, const bson_error_t *fai
                      causes != NULL ? causes : failure->message, remote->cause);
 }
 
+bool remote_pin(struct remote *remote, struct error *err) {
+    bson_error_t failure;
+    mongoc_server_description_t *server =
+        mongoc_client_select_server(remote->client, false, mongoc_uri_get_read_prefs_t(remote->uri), &failure);
+    if (server == NULL) {
+        return explain_failure(remote, &failure, err);
+    }
+    remote->pinned = mongoc_server_description_id(server);
+    mongoc_server_description_destroy(server);
+    return true;
+}
+
 bool remote_run(struct remote *remote, const char *database, struct slice command, struct arena *arena,
                 struct slice *reply, struct error *err) {
     bson_t body;
@@ -145,8 +158,11 @@ bool remote_run(struct remote *remote, const char *database, struct slice comman
     bool is_bson = bson_init_static(&body, command.data, command.size);
     ASSERT(is_bson);
     remote->cause[0] = '\0';
-    bool ok = mongoc_client_command_simple(remote->client, database, &body, mongoc_uri_get_read_prefs_t(remote->uri),
-                                           &answer, &failure);
+    const mongoc_read_prefs_t *preference = mongoc_uri_get_read_prefs_t(remote->uri);
+    bool ok = remote->pinned != 0
+                  ? mongoc_client_command_simple_with_server_id(remote->client, database, &body, preference,
+                                                                remote->pinned, &answer, &failure)
+                  : mongoc_client_command_simple(remote->client, database, &body, preference, &answer, &failure);
     *reply = arena_copy(arena, slice_of(bson_get_data(&answer), answer.len));
     bson_destroy(&answer);
     return ok ? document_validate(*reply, err) : explain_failure(remote, &failure, err);

@@ -21,6 +21,9 @@ void remote_close(struct remote *remote); /* Accepts NULL. */
 const char *remote_name(const struct remote *remote);     /* The hosts, with commas. */
 const char *remote_database(const struct remote *remote); /* The one in the connection string, or NULL. */
 
+/* Chooses a member now, for all later commands. */
+MUST_USE bool remote_pin(struct remote *remote, struct error *err);
+
 /* Runs a command on the member that the connection string's read preference chooses. *reply lives in the arena.
  * If the server refuses, err has its code; if it cannot be reached, ERROR_SOCKET_EXCEPTION. */
 MUST_USE bool remote_run(struct remote *remote, const char *database, struct slice command, struct arena *arena,

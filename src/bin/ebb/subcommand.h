@@ -30,5 +30,6 @@ struct subcommand {
     bool (*run)(struct remote *remote, const void *settings, struct error *err);
 };
 
+extern const struct subcommand subcommand_backup;
 extern const struct subcommand subcommand_report;
 extern const struct subcommand subcommand_top;

@@ -10,6 +10,7 @@
 #include "bin/ebbd/config.h"
 #include "bin/ebbd/daemon.h"
 #include "bin/ebbd/flags.h"
+#include "bin/ebbd/full_disk.h"
 #include "bin/ebbd/log_file.h"
 #include "command/commands.h"
 #include "command/profiler.h"
@@ -183,11 +184,14 @@ static int serve(const struct flags *flags, const struct secrets *secrets, const
         for (size_t i = 0; i < listener->count; i++) {
             logger_write(LOGGER_INFO, "NETWORK", "listening on %s", listener->addresses[i]);
         }
+        full_disk_set_serving(true);
         number = wait_for_signal(process);
+        full_disk_set_serving(false);
         if (number == SIGNAL_REOPEN) {
             logger_write(LOGGER_INFO, "CONTROL", "opening the data again");
         } else {
             logger_write(LOGGER_INFO, "CONTROL", "stopping on SIG%s", sigabbrev_np(number));
+            full_disk_limit_stop(service->engine);
         }
         server_stop(server);
         http_stop(http);

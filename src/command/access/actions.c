@@ -54,6 +54,7 @@ static const struct {
     {ACTION_REPL_SET_GET_CONFIG, "replSetGetConfig"},
     {ACTION_REPL_SET_CONFIGURE, "replSetConfigure"},
     {ACTION_REPL_SET_STATE_CHANGE, "replSetStateChange"},
+    {ACTION_BACKUP, "backup"},
     {ACTION_INTERNAL, "internal"},
 };
 

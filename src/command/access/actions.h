@@ -1,5 +1,5 @@
 /* command/access/actions.h: what a role may allow and a command may need. They are bits, and but for the first two
- * they are MongoDB's privilege actions. */
+ * and ACTION_BACKUP they are MongoDB's privilege actions. */
 #pragma once
 
 enum action {
@@ -57,7 +57,8 @@ enum action {
     ACTION_REPL_SET_GET_CONFIG = 1ULL << 48,
     ACTION_REPL_SET_CONFIGURE = 1ULL << 49,
     ACTION_REPL_SET_STATE_CHANGE = 1ULL << 50,
-    ACTION_INTERNAL = 1ULL << 51, /* Held only by a member that has proved the key file. */
+    ACTION_BACKUP = 1ULL << 51,
+    ACTION_INTERNAL = 1ULL << 52, /* Held only by a member that has proved the key file. */
 
     ACTIONS_ON_DATA = (2ULL * ACTION_CHANGE_STREAM) - ACTION_FIND,
     ACTIONS_ON_SERVER = (ACTION_INTERNAL << 1) - ACTION_LIST_DATABASES,

@@ -47,12 +47,14 @@ static const struct role role_table[] = {
     {"clusterAdmin", ROLE_OF_ADMIN, .ordinary = MEASURING | ACTION_DROP_DATABASE,
      .internal = READING | MEASURING | CHANGING, .profile = ACTION_FIND, .anywhere = MANAGING_CLUSTER},
     {"backup", ROLE_OF_ADMIN,
-     .anywhere = ACTION_FIND | CATALOGUING | ACTION_GET_PARAMETER | ACTION_LIST_DATABASES | ACTION_SERVER_STATUS},
+     .anywhere = ACTION_FIND | CATALOGUING | ACTION_GET_PARAMETER | ACTION_LIST_DATABASES | ACTION_SERVER_STATUS |
+                 ACTION_BACKUP},
     {"restore", ROLE_OF_ADMIN, .ordinary = RESTORING | MANAGING_USERS, .internal = RESTORING,
      .system = RESTORING | CHANGING | ACTION_FIND, .anywhere = ACTION_GET_PARAMETER | ACTION_LIST_COLLECTIONS},
     {"root", ROLE_OF_ADMIN, .ordinary = ACTIONS_ON_DATA,
      .internal = READING | MEASURING | CHANGING | RESTORING | MANAGING_USERS, .profile = PROFILING,
-     .system = READING | CHANGING | RESTORING, .anywhere = MANAGING_CLUSTER | CATALOGUING | ACTION_VALIDATE},
+     .system = READING | CHANGING | RESTORING,
+     .anywhere = MANAGING_CLUSTER | CATALOGUING | ACTION_VALIDATE | ACTION_BACKUP},
 };
 
 static const struct role member = {"__system", ROLE_OF_ADMIN, .anywhere = ACTIONS_ON_DATA | ACTIONS_ON_SERVER};

@@ -1,0 +1,48 @@
+#include "data/backup.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+
+#include "base/logger.h"
+#include "data/internal.h"
+#include "log/replica.h"
+#include "store/replay.h"
+
+/* Whoever makes one of these folders has that place. */
+static bool take_place(struct engine *engine, struct arena *arena, struct backup *out, struct error *err) {
+    for (int number = 1; number <= BACKUPS_MAX; number++) {
+        const char *place = arena_format(arena, "%s/backup-%d", engine->directory.scratch_path, number);
+        if (mkdir(place, S_IRWXU) == 0) {
+            out->place = place;
+            out->folder = arena_format(arena, "%s/store", place);
+            return true;
+        }
+        if (errno != EEXIST) {
+            return files_fail("create the directory", place, err);
+        }
+    }
+    return error_set(err, ERROR_OPERATION_FAILED,
+                     "at most %d backups may be under way; one that was abandoned ends after cursorTimeoutMillis",
+                     BACKUPS_MAX);
+}
+
+static bool check_has_data(struct engine *engine, struct error *err) {
+    enum member_state state = engine->replica != NULL ? replica_state(engine->replica) : MEMBER_PRIMARY;
+    return state == MEMBER_PRIMARY || state == MEMBER_SECONDARY ||
+           error_set(err, ERROR_NOT_PRIMARY_OR_SECONDARY,
+                     "this member is neither primary nor secondary; back up another");
+}
+
+bool backup_take(struct engine *engine, struct arena *arena, struct backup *out, struct error *err) {
+    *out = (struct backup){0};
+    return check_has_data(engine, err) && take_place(engine, arena, out, err) &&
+           store_checkpoint(engine->store, out->folder, err) && files_list(out->folder, arena, &out->files, err);
+}
+
+void backup_drop(struct backup *backup) {
+    struct error err;
+    if (backup->place != NULL && !files_remove_folder(backup->place, &err)) {
+        logger_write(LOGGER_WARNING, "STORE", "%s", err.message);
+    }
+    *backup = (struct backup){0};
+}

@@ -1,0 +1,283 @@
+#include "store/disk.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+#include <utlist.h>
+
+#include "base/arena.h"
+#include "base/clock.h"
+#include "base/files.h"
+#include "base/logger.h"
+#include "base/memory.h"
+
+enum {
+    FLOOR_BYTES = 512 * MIB,
+    FLOOR_PARTS = 8,
+    BALLAST_BYTES = 128 * MIB,
+    BALLAST_PARTS = 16,
+    PIECES = 16,        /* Of the ballast. */
+    WORKING_PIECES = 4, /* While the disk is full, these are left free for what is being written. */
+    FRESH_US = 20000,   /* How long a measurement is trusted. */
+    /* ext4 counts among root's free blocks up to this much that it keeps for itself. */
+    HIDDEN_BYTES = 16 * MIB,
+    HIDDEN_PARTS = 50,
+};
+
+/* For a file system that does not tell its size. */
+#define BOUNDLESS_BYTES (INT64_MAX / 4)
+
+/* D1: the room that each use leaves, in pieces. */
+static const int64_t pieces_left_by[] = {
+    [DISK_TO_GROW] = PIECES, [DISK_TO_REMOVE] = 8, [DISK_TO_REWRITE] = 4,
+    [DISK_TO_KEEP_UP] = 2,   [DISK_TO_FINISH] = 1, [DISK_TO_RESTART] = 0,
+};
+
+struct disk {
+    struct arena arena;
+    const char *folder, *real_folder, *ballast_path;
+    int descriptor; /* Of the folder. */
+    int64_t total_bytes, floor_bytes, piece_bytes;
+    struct disk *next;
+
+    _Atomic int64_t claimed_bytes, settled_bytes; /* Since it was opened. */
+    _Atomic int64_t granted_bytes;                /* Claims up to this total need no measuring, */
+    _Atomic int64_t fresh_until_us;               /* until then. */
+
+    pthread_mutex_t mutex; /* Guards the rest, and the ballast. */
+    struct alarm *alarm;
+    int64_t free_bytes;
+    int64_t usable_bytes; /* With those that are kept for root, if this process is root's. */
+    int64_t ballast_bytes;
+    bool lacks_ballast; /* The file system cannot set space aside. */
+    bool is_full;
+};
+
+static pthread_mutex_t open_disks_mutex = PTHREAD_MUTEX_INITIALIZER;
+static struct disk *open_disks;
+
+static double megabytes(int64_t bytes) {
+    return (double)bytes / MIB;
+}
+
+size_t disk_fit(const struct disk *disk, size_t usual, int parts) {
+    return min_size(usual, (size_t)(disk->total_bytes / parts));
+}
+
+static void measure(struct disk *disk) {
+    struct statvfs space = {0};
+    struct stat ballast;
+    disk->ballast_bytes = 0;
+    if (stat(disk->ballast_path, &ballast) == 0) { /* A copy of it may be all holes. */
+        disk->ballast_bytes = min_int64(ballast.st_size, ballast.st_blocks * 512);
+    }
+    if (fstatvfs(disk->descriptor, &space) != 0 || space.f_blocks == 0) {
+        disk->free_bytes = disk->usable_bytes = BOUNDLESS_BYTES;
+        return;
+    }
+    int64_t for_root = (int64_t)(space.f_bfree * space.f_frsize - disk_fit(disk, HIDDEN_BYTES, HIDDEN_PARTS));
+    disk->free_bytes = (int64_t)(space.f_bavail * space.f_frsize);
+    disk->usable_bytes = geteuid() == 0 ? max_int64(disk->free_bytes, for_root) : disk->free_bytes;
+}
+
+static void grow_ballast(struct disk *disk, int64_t bytes) {
+    int file = open(disk->ballast_path, O_WRONLY | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    if (file < 0) {
+        return;
+    }
+    if (fallocate(file, 0, 0, bytes) != 0 && errno == EOPNOTSUPP) {
+        disk->lacks_ballast = true;
+        logger_write(LOGGER_WARNING, "STORE",
+                     "the file system of \"%s\" cannot set space aside, so there is no ballast", disk->folder);
+    }
+    close(file);
+    measure(disk);
+}
+
+/* Cuts as near to `bytes` as the use may. False if nothing came off. */
+static bool cut_ballast(struct disk *disk, enum disk_purpose use, int64_t bytes) {
+    bytes = max_int64(bytes, pieces_left_by[use] * disk->piece_bytes);
+    bool is_cut = bytes < disk->ballast_bytes && truncate(disk->ballast_path, bytes) == 0;
+    measure(disk);
+    return is_cut;
+}
+
+static int64_t unsettled_bytes(const struct disk *disk) {
+    int64_t settled = disk->settled_bytes;
+    return disk->claimed_bytes - settled;
+}
+
+static void set_full(struct disk *disk, bool is_full) {
+    if (is_full && !disk->is_full) {
+        logger_write(LOGGER_ERROR, "STORE",
+                     "the disk of \"%s\" is full, with %.1f MiB free and a floor of %.1f; writes are refused until "
+                     "there is space, while reads, deletes and expiry go on",
+                     disk->folder, megabytes(disk->free_bytes), megabytes(disk->floor_bytes));
+    } else if (!is_full && disk->is_full) {
+        logger_write(LOGGER_INFO, "STORE", "the disk of \"%s\" has %.1f MiB free; writes are taken again", disk->folder,
+                     megabytes(disk->free_bytes));
+    }
+    if (is_full && disk->alarm != NULL) {
+        alarm_set(disk->alarm, ALARM_NOW);
+    }
+    disk->is_full = is_full;
+}
+
+/* Measures, puts back what it can of the ballast, and judges. The caller holds the mutex. */
+static void review(struct disk *disk) {
+    int64_t settled = disk->settled_bytes;
+    measure(disk);
+    int64_t whole = disk->lacks_ballast ? 0 : PIECES * disk->piece_bytes;
+    int64_t spare = disk->usable_bytes - unsettled_bytes(disk) - WORKING_PIECES * disk->piece_bytes;
+    if (disk->ballast_bytes < whole && spare >= disk->piece_bytes) {
+        grow_ballast(disk, min_int64(whole, disk->ballast_bytes + spare));
+    }
+    /* The extra piece keeps the state from changing with every write. */
+    int64_t above_floor = disk->free_bytes - disk->floor_bytes - (disk->is_full ? disk->piece_bytes : 0);
+    set_full(disk, above_floor < 0 || (disk->ballast_bytes < whole && !disk->lacks_ballast));
+    disk->granted_bytes = disk->is_full ? -1 : settled + above_floor / 2;
+    disk->fresh_until_us = clock_steady_us() + FRESH_US;
+}
+
+struct disk *disk_open(const char *folder) {
+    struct disk *disk = memory_zeroed(sizeof *disk);
+    char real[PATH_MAX];
+    struct statvfs space = {0};
+    pthread_mutex_init(&disk->mutex, NULL);
+    disk->folder = arena_format(&disk->arena, "%s", folder);
+    disk->ballast_path = arena_format(&disk->arena, "%s/ballast", folder);
+    disk->descriptor = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    disk->real_folder = arena_format(&disk->arena, "%s", files_path_of(disk->descriptor, real));
+    fstatvfs(disk->descriptor, &space);
+    disk->total_bytes = space.f_blocks > 0 ? (int64_t)(space.f_blocks * space.f_frsize) : BOUNDLESS_BYTES;
+    disk->floor_bytes = (int64_t)disk_fit(disk, FLOOR_BYTES, FLOOR_PARTS);
+    disk->piece_bytes = (int64_t)disk_fit(disk, BALLAST_BYTES, BALLAST_PARTS) / PIECES;
+    review(disk);
+    if (disk->usable_bytes < disk->piece_bytes) {
+        cut_ballast(disk, DISK_TO_RESTART, disk->ballast_bytes - disk->piece_bytes);
+    }
+    pthread_mutex_lock(&open_disks_mutex);
+    LL_PREPEND(open_disks, disk);
+    pthread_mutex_unlock(&open_disks_mutex);
+    return disk;
+}
+
+void disk_close(struct disk *disk) {
+    if (disk == NULL) {
+        return;
+    }
+    pthread_mutex_lock(&open_disks_mutex);
+    LL_DELETE(open_disks, disk);
+    pthread_mutex_unlock(&open_disks_mutex);
+    if (disk->descriptor >= 0) {
+        close(disk->descriptor);
+    }
+    arena_free(&disk->arena);
+    free(disk);
+}
+
+void disk_tell(struct disk *disk, struct alarm *alarm) {
+    pthread_mutex_lock(&disk->mutex);
+    disk->alarm = alarm;
+    set_full(disk, disk->is_full);
+    pthread_mutex_unlock(&disk->mutex);
+}
+
+/* A write that finds the disk above the floor may end below it, but by no more than half. */
+static bool admit_growth(const struct disk *disk, int64_t bytes, struct error *err) {
+    if (disk->is_full) {
+        return error_set(
+            err, ERROR_OUT_OF_DISK_SPACE,
+            "the disk of \"%s\" is full: %.1f MiB are free, and %.1f must stay so. Free some space, delete "
+            "data or let it expire, and writing resumes by itself",
+            disk->folder, megabytes(disk->free_bytes), megabytes(disk->floor_bytes));
+    }
+    return disk->free_bytes - unsettled_bytes(disk) - bytes >= disk->floor_bytes / 2 ||
+           error_set(err, ERROR_OUT_OF_DISK_SPACE,
+                     "the disk of \"%s\" is too full for this write, which needs %.1f MiB beside those under way: %.1f "
+                     "are free, and %.1f must stay so",
+                     disk->folder, megabytes(bytes), megabytes(disk->free_bytes), megabytes(disk->floor_bytes));
+}
+
+static bool admit_from_reserves(struct disk *disk, enum disk_purpose use, int64_t bytes, struct error *err) {
+    int64_t left = disk->usable_bytes - unsettled_bytes(disk) - bytes;
+    if (left + disk->ballast_bytes < pieces_left_by[use] * disk->piece_bytes) {
+        return error_set(err, ERROR_OUT_OF_DISK_SPACE,
+                         "the disk of \"%s\" is full, and its reserve is too low even for this; %s", disk->folder,
+                         use == DISK_TO_REMOVE ? "try again soon, drop a collection or free some space"
+                                               : "free some space");
+    }
+    if (bytes > 0 && left < disk->piece_bytes) {
+        cut_ballast(disk, use, disk->ballast_bytes + left - WORKING_PIECES * disk->piece_bytes);
+    }
+    return true;
+}
+
+bool disk_claim(struct disk *disk, enum disk_purpose use, size_t bytes, struct error *err) {
+    if ((disk->claimed_bytes += (int64_t)bytes) <= disk->granted_bytes && clock_steady_us() < disk->fresh_until_us) {
+        return true;
+    }
+    disk_settle(disk, bytes); /* Or claims that are about to be refused would stand in the way of others. */
+    pthread_mutex_lock(&disk->mutex);
+    review(disk);
+    bool ok = use == DISK_TO_GROW ? admit_growth(disk, (int64_t)bytes, err)
+                                  : admit_from_reserves(disk, use, (int64_t)bytes, err);
+    disk->claimed_bytes += ok ? (int64_t)bytes : 0;
+    pthread_mutex_unlock(&disk->mutex);
+    return ok;
+}
+
+void disk_settle(struct disk *disk, size_t bytes) {
+    disk->settled_bytes += (int64_t)bytes;
+}
+
+bool disk_check(struct disk *disk, enum disk_purpose use, size_t bytes, struct error *err) {
+    if (!disk_claim(disk, use, bytes, err)) {
+        return false;
+    }
+    disk_settle(disk, bytes);
+    return true;
+}
+
+struct disk_report disk_report(struct disk *disk) {
+    pthread_mutex_lock(&disk->mutex);
+    review(disk);
+    struct disk_report report = {
+        .total_bytes = disk->total_bytes,
+        .free_bytes = disk->free_bytes,
+        .floor_bytes = disk->floor_bytes,
+        .ballast_bytes = disk->ballast_bytes,
+        .is_full = disk->is_full,
+    };
+    pthread_mutex_unlock(&disk->mutex);
+    return report;
+}
+
+static const char *name_within(const char *folder, const char *path) {
+    size_t size = strlen(folder);
+    return size > 0 && strncmp(path, folder, size) == 0 && path[size] == '/' ? path + size + 1 : NULL;
+}
+
+struct disk *disk_holding(const char *path, const char **name) {
+    pthread_mutex_lock(&open_disks_mutex);
+    struct disk *disk = open_disks;
+    while (disk != NULL && (*name = name_within(disk->folder, path)) == NULL &&
+           (*name = name_within(disk->real_folder, path)) == NULL) {
+        disk = disk->next;
+    }
+    pthread_mutex_unlock(&open_disks_mutex);
+    return disk;
+}
+
+bool disk_relieve(struct disk *disk, enum disk_purpose use) {
+    pthread_mutex_lock(&disk->mutex);
+    measure(disk);
+    disk->granted_bytes = -1;
+    set_full(disk, true);
+    bool is_cut = cut_ballast(disk, use, disk->ballast_bytes - disk->piece_bytes);
+    pthread_mutex_unlock(&disk->mutex);
+    return is_cut;
+}

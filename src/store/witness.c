@@ -1,0 +1,81 @@
+/* The file is the sequence and the first log (8 bytes each), the kernel's name for this boot, and a checksum (8). It
+ * lies within one sector and is overwritten in place, which is atomic and takes no new space. */
+#include "store/witness.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <xxhash.h>
+
+#include "base/bytes.h"
+#include "base/files.h"
+
+enum {
+    LOG_OFFSET = 8,
+    BOOT_OFFSET = 16,
+    CHECKSUM_OFFSET = BOOT_OFFSET + WITNESS_BOOT_SIZE,
+    FILE_SIZE = CHECKSUM_OFFSET + 8
+};
+
+/* Zeros if it is not known. */
+static void read_boot(uint8_t boot[WITNESS_BOOT_SIZE]) {
+    struct arena arena = {0};
+    struct slice name;
+    struct error err;
+    memset(boot, 0, WITNESS_BOOT_SIZE);
+    if (files_read("/proc/sys/kernel/random/boot_id", &arena, &name, &err) && name.size > 0) {
+        memcpy(boot, name.data, min_size(name.size, WITNESS_BOOT_SIZE));
+    }
+    arena_free(&arena);
+}
+
+bool witness_hear(const char *path, struct testimony *out, struct error *err) {
+    struct arena arena = {0};
+    struct slice stored;
+    *out = (struct testimony){0};
+    bool ok = files_read(path, &arena, &stored, err);
+    if (ok && !slice_is_zero(stored)) { /* It is empty if the start that made it was cut short. */
+        ok = (stored.size == FILE_SIZE &&
+              load_le64(stored.data + CHECKSUM_OFFSET) == XXH3_64bits(stored.data, CHECKSUM_OFFSET)) ||
+             error_set(err, ERROR_DATA_CORRUPTION_DETECTED, "\"%s\" is damaged; it holds no data, so remove it", path);
+        out->is_given = ok;
+    }
+    if (out->is_given) {
+        uint8_t boot[WITNESS_BOOT_SIZE];
+        read_boot(boot);
+        out->sequence = load_le64(stored.data);
+        out->first_log = load_le64(stored.data + LOG_OFFSET);
+        out->has_rebooted = boot[0] == 0 || memcmp(boot, stored.data + BOOT_OFFSET, sizeof boot) != 0;
+    }
+    arena_free(&arena);
+    return ok;
+}
+
+static bool write_down(const struct witness *witness, uint64_t sequence) {
+    uint8_t stored[FILE_SIZE];
+    store_le64(stored, sequence);
+    store_le64(stored + LOG_OFFSET, witness->first_log);
+    memcpy(stored + BOOT_OFFSET, witness->boot, WITNESS_BOOT_SIZE);
+    store_le64(stored + CHECKSUM_OFFSET, XXH3_64bits(stored, CHECKSUM_OFFSET));
+    return pwrite(witness->file, stored, sizeof stored, 0) == sizeof stored;
+}
+
+bool witness_open(const char *path, uint64_t sequence, uint64_t first_log, struct witness *out, struct error *err) {
+    out->first_log = first_log;
+    read_boot(out->boot);
+    out->file = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    return ((out->file >= 0 && write_down(out, sequence) && fdatasync(out->file) == 0) ||
+            files_fail("write", path, err)) &&
+           files_sync_name(path, err);
+}
+
+/* W1: so it needs no sync of its own, and a failure does no harm. */
+void witness_note(const struct witness *witness, uint64_t sequence) {
+    write_down(witness, sequence);
+}
+
+void witness_close(struct witness *witness) {
+    if (witness->file >= 0) {
+        close(witness->file);
+    }
+}

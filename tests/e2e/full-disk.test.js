@@ -1,0 +1,227 @@
+// A full disk, for real: filled by the server's own writes, or by another program at a stroke.
+import assert from 'node:assert/strict';
+import { randomBytes } from 'node:crypto';
+import { rmSync, statSync } from 'node:fs';
+import { join } from 'node:path';
+import { test } from 'node:test';
+import { Server, ids, waitFor } from './support/index.js';
+import { ReplicaSet } from './support/replica-set.js';
+import { mountObstacle, mountSmallDisk } from './support/small-disk.js';
+
+const OUT_OF_DISK_SPACE = 14031;
+const MEGABYTES = Number(process.env.EBB_DISK_MEGABYTES ?? 32);
+const LONG_AGO = new Date(Date.now() - 3600_000);
+const options = { skip: mountObstacle() };
+const refused = { code: OUT_OF_DISK_SPACE, message: /full/ };
+const storage = async (server) => (await server.admin({ serverStatus: 1 })).storageEngine;
+
+async function startOnSmallDisk(t) {
+  const disk = await mountSmallDisk(MEGABYTES);
+  const server = await Server.start({ args: ['--quiet', '--dbpath', disk.dbpath] });
+  t.after(() => server.close().finally(disk.unmount));
+  return { disk, server };
+}
+
+async function startSetOnSmallDisks(t) {
+  const disks = await Promise.all([0, 1, 2].map(() => mountSmallDisk(MEGABYTES)));
+  const set = new ReplicaSet((position) => ({ args: ['--dbpath', disks[position].dbpath] }));
+  t.after(() => set.close().finally(() => Promise.all(disks.map((disk) => disk.unmount()))));
+  await set.initiate(3, { settings: { electionTimeoutMillis: 2000 } });
+  await set.awaitHealth();
+  return { set, diskOf: (server) => disks[set.members.indexOf(server)] };
+}
+
+/** Events with random ids and bytes, which neither leave in runs nor compress. It knows which were acknowledged. */
+class Events {
+  stored = [];
+  #db;
+
+  /** `db()` gives the database, which a restart replaces. */
+  static async create(db) {
+    const events = new Events();
+    events.#db = db;
+    await events.collection.createIndex({ at: 1 }, { expireAfterSeconds: 86_400 });
+    return events;
+  }
+
+  get collection() {
+    return this.#db().collection('events');
+  }
+
+  /** False if the disk is full. */
+  async add(count, size = 2000) {
+    const batch = Array.from({ length: count }, () => ({ _id: randomBytes(8).toString('hex'), at: LONG_AGO, bytes: randomBytes(size) }));
+    const { insertedCount, code } = await this.collection.insertMany(batch).catch((error) => error);
+    this.stored.push(...batch.slice(0, insertedCount).map(({ _id }) => _id));
+    assert.equal(code, insertedCount === count ? undefined : OUT_OF_DISK_SPACE);
+    return insertedCount === count;
+  }
+
+  /** Writes flat out on several connections, until each has been refused. */
+  async flood(counts = [20, 100, 500]) {
+    const flow = async (count) => {
+      while (await this.add(count)) {
+        // Until it is refused.
+      }
+    };
+    await Promise.all(counts.map(flow));
+  }
+
+  async assertWhole() {
+    assert.deepEqual(await ids(this.collection), this.stored.toSorted());
+    assert.deepEqual((await this.#db().command({ validate: 'events' })).errors, []);
+  }
+
+  async expireAll() {
+    await this.#db().command({ collMod: 'events', index: { keyPattern: { at: 1 }, expireAfterSeconds: 60 } });
+    this.stored = [];
+  }
+
+  async awaitWriting() {
+    const written = () => this.#db().collection('probe').insertOne({});
+    await waitFor('writing to resume', () => written().catch((error) => assert.equal(error.code, OUT_OF_DISK_SPACE)), { everyMs: 100 });
+  }
+}
+
+async function awaitSpaceBack(server) {
+  const isBack = ({ diskFull, tableFileBytes }) => !diskFull && tableFileBytes < MEGABYTES * 2 ** 20 * 0.05;
+  await waitFor('the space to come back', async () => isBack(await storage(server)), { everyMs: 100 });
+}
+
+test('a server that fills its disk refuses writes, serves reads, and resumes when the data expires', options, async (t) => {
+  const { server } = await startOnSmallDisk(t);
+  const events = await Events.create(() => server.db());
+  await events.flood();
+  await waitFor('the disk to be full', async () => !(await events.add(20)) && (await storage(server)).diskFull);
+  assert.ok(events.stored.length * 2000 > MEGABYTES * 2 ** 20 * 0.5, 'most of the disk takes data');
+  assert.match(server.log, /"s":"E".*is full/);
+  await assert.rejects(events.collection.createIndex({ bytes: 1 }), refused);
+  assert.equal((await events.collection.indexes()).length, 2);
+  await events.assertWhole();
+
+  await events.expireAll();
+  await awaitSpaceBack(server);
+  await events.awaitWriting();
+  assert.match(server.log, /writes are taken again/);
+  await server.restart({ kill: true });
+  await events.assertWhole();
+});
+
+test('a write or an index that is too large for what is left is refused, and gives its space back', options, async (t) => {
+  const { server } = await startOnSmallDisk(t);
+  const events = await Events.create(() => server.db());
+  await events.add(MEGABYTES * 230);
+  await assert.rejects(events.collection.createIndexes([{ key: { bytes: 1 } }, { key: { at: 1, bytes: 1 } }]), refused);
+  await events.awaitWriting();
+  while (await events.add(1, 15_000_000)) {
+    // Until it is refused.
+  }
+  await events.assertWhole();
+});
+
+test('when another program takes every byte from an idle server, deletes and drops make space', options, async (t) => {
+  const { server, disk } = await startOnSmallDisk(t);
+  const events = await Events.create(() => server.db());
+  await events.add(MEGABYTES * 100);
+  await server.db().collection('other').insertMany([{ _id: 1 }, { _id: 2 }]);
+  const other = server.db().collection('other');
+  disk.fill();
+  assert.equal((await storage(server)).diskFull, true);
+  await assert.rejects(other.insertOne({}), refused);
+  await assert.rejects(other.updateOne({ _id: 1 }, { $set: { a: 1 } }), refused);
+  await assert.rejects(server.db().createCollection('more'), refused);
+  await assert.rejects(other.aggregate([{ $out: 'copy' }]).toArray(), refused);
+  await events.assertWhole();
+  assert.equal((await other.deleteOne({ _id: 1 }, { writeConcern: { j: true } })).deletedCount, 1);
+
+  await events.collection.drop();
+  await events.awaitWriting();
+  assert.deepEqual(await ids(other), [2]);
+  assert.equal(statSync(join(disk.dbpath, 'ballast')).size, (await storage(server)).ballastBytes);
+});
+
+test('a busy server survives another program taking every byte, again and again', options, async (t) => {
+  const { server, disk } = await startOnSmallDisk(t);
+  const events = await Events.create(() => server.db());
+  for (let round = 0; round < 4; round++) {
+    const before = events.stored.length;
+    const flooding = events.flood([5, 20, 50]);
+    await waitFor('some writes', () => events.stored.length > before + MEGABYTES * 20, { everyMs: 1 });
+    disk.fill();
+    await flooding;
+    await events.assertWhole();
+    if (round < 3) {
+      disk.free();
+      await events.awaitWriting();
+    }
+  }
+  await events.expireAll();
+  await events.awaitWriting();
+});
+
+test('a server starts and stops on a disk with no byte free, also after a kill', options, async (t) => {
+  const { server, disk } = await startOnSmallDisk(t);
+  const events = await Events.create(() => server.db());
+  await events.add(MEGABYTES * 130);
+  for (const end of ['kill', 'stop', 'stop']) {
+    await server[end]();
+    disk.fill();
+    await server.launch();
+    assert.equal(await events.add(1), false);
+    await events.assertWhole();
+  }
+  await events.expireAll();
+  await events.awaitWriting();
+});
+
+test('with no byte free and no ballast, the start fails with a clear error and loses nothing', options, async (t) => {
+  const { server, disk } = await startOnSmallDisk(t);
+  const events = await Events.create(() => server.db());
+  await events.add(100);
+  await server.kill();
+  rmSync(join(disk.dbpath, 'ballast'));
+  disk.fill();
+  await assert.rejects(server.launch(), /the disk has no space for .*free some space/);
+  disk.free();
+  await server.launch();
+  await events.assertWhole();
+});
+
+test('a replica set that fills its disks refuses writes, and resumes when the data expires', options, async (t) => {
+  const { set } = await startSetOnSmallDisks(t);
+  const events = await Events.create(() => set.client.db('test'));
+  await events.flood([20, 100]);
+  await events.assertWhole();
+  await events.expireAll();
+  await Promise.all(set.members.map(awaitSpaceBack));
+  await events.awaitWriting();
+  await set.assertAlike('test');
+});
+
+test('a set goes on while a majority has space, and a full member catches up without a restart', options, async (t) => {
+  const { set, diskOf } = await startSetOnSmallDisks(t);
+  const events = await Events.create(() => set.client.db('test'));
+  const [first, second] = await set.secondaries();
+  diskOf(first).fill();
+  for (let i = 0; i < MEGABYTES * 2; i++) {
+    assert.ok(await events.add(50));
+  }
+  assert.equal((await storage(first)).diskFull, true);
+  assert.ok(Array.isArray(await ids(first.db().collection('events'))));
+
+  diskOf(second).fill();
+  await events.flood([1]);
+  await assert.rejects(events.collection.insertOne({}), { code: OUT_OF_DISK_SPACE, message: /too many members/ });
+  await events.assertWhole();
+  [first, second].forEach((server) => diskOf(server).free());
+  await events.awaitWriting();
+
+  const primary = await set.primary();
+  const flooding = events.flood([5, 20]);
+  diskOf(primary).fill();
+  await flooding;
+  await events.assertWhole();
+  diskOf(primary).free();
+  await events.awaitWriting();
+  await set.assertAlike('test');
+});
