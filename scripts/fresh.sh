@@ -64,10 +64,9 @@ fresh_all() {
     # This root has never seen the checkout, a compiler or the backports.
     cp -a "$FRESH/base" "$server"
     cp "$builder"/root/ebb/build/ebb_*.deb "$server/tmp"
-    cp -r tests/fresh "$server/opt"
-    mv "$builder/root/ebb/node_modules" "$server/opt"
+    mv "$builder"/root/ebb/{tests,node_modules} "$server/opt"
     rm -rf --one-file-system "$builder"
-    fresh_enter "$server" /opt/fresh/package
+    fresh_enter "$server" /opt/tests/fresh/package
     rm -rf --one-file-system "$server"
     say "All went well in fresh roots"
 }

@@ -20,7 +20,7 @@ stop_serving() {
 # expect_expiry NODE_MODULES
 expect_expiry() {
     mkdir -p ~/.mongodb/mongosh
-    echo '{"enableTelemetry": false, "updateURL": "", "snippetIndexSourceURLs": ""}' >~/.mongodb/mongosh/config
+    cp "$1/../tests/e2e/support/mongosh-offline.json" ~/.mongodb/mongosh/config
     PATH=$1/.bin:$PATH mongosh --quiet --eval '
         db.logins.createIndex({ at: 1 }, { expireAfterSeconds: 5 });
         db.logins.insertOne({ _id: "ada", at: new Date() });

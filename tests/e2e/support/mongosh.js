@@ -1,21 +1,21 @@
 // Runs the real mongosh, in an empty home so that it reads no user's settings and talks to nobody but the server.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdir, mkdtemp, rm, writeFile } from 'node:fs/promises';
+import { copyFile, mkdir, mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { ROOT } from './server.js';
 
 const MONGOSH = join(ROOT, 'node_modules/.bin/mongosh');
-const OFFLINE = { enableTelemetry: false, updateURL: '', snippetIndexSourceURLs: '' };
+const OFFLINE = join(import.meta.dirname, 'mongosh-offline.json');
 
 /** Returns what mongosh printed, or with `show` lets it print to the terminal. `input` is typed at its prompt. */
 export async function mongosh(args, { input = '', show = false } = {}) {
   const home = await mkdtemp(join(tmpdir(), 'ebb-mongosh-'));
   try {
     await mkdir(join(home, '.mongodb/mongosh'), { recursive: true });
-    await writeFile(join(home, '.mongodb/mongosh/config'), JSON.stringify(OFFLINE));
+    await copyFile(OFFLINE, join(home, '.mongodb/mongosh/config'));
     const child = spawn(process.execPath, [MONGOSH, ...args], {
       cwd: ROOT,
       env: { ...process.env, HOME: home },
