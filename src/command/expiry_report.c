@@ -1,21 +1,11 @@
-/* expiryReport: the state of TTL indexes, or the dry run of a rule. */
-#include "command/collection_options.h"
+/* expiryReport: the state of TTL indexes. */
+#include "command/expiry_report.h"
+
 #include "command/commands.h"
-#include "command/index_spec.h"
 #include "command/reports.h"
 #include "command/subject.h"
 #include "doc/compare.h"
-#include "expiry/preview.h"
 #include "expiry/report.h"
-
-struct report_args {
-    struct slice forecast;
-    int64_t entries_max;
-    struct slice pattern;
-    const char *name;
-    struct value lifetime;
-    struct slice filter;
-};
 
 #define AT(field) offsetof(struct report_args, field)
 static const struct option_spec report_options[] = {
@@ -35,14 +25,12 @@ struct forecast_args {
 };
 
 static const struct option_spec forecast_options[] = {
-    {"stepSeconds", OPTION_INTEGER, offsetof(struct forecast_args, step_s), .min = 1, .max = INT32_MAX, .required = true},
-    {"steps", OPTION_INTEGER, offsetof(struct forecast_args, steps), .min = 1, .max = REPORT_STEPS_MAX, .required = true},
+    {"stepSeconds", OPTION_INTEGER, offsetof(struct forecast_args, step_s), .min = 1, .max = INT32_MAX,
+     .required = true},
+    {"steps", OPTION_INTEGER, offsetof(struct forecast_args, steps), .min = 1, .max = REPORT_STEPS_MAX,
+     .required = true},
     {0},
 };
-
-static void add_count(struct builder *out, const char *name, int64_t count) {
-    builder_add(out, name, value_integer(count));
-}
 
 void report_clock_guard(struct service *service, struct builder *out) {
     int64_t leap_ms = report_clock_leap_ms(service->expiry);
@@ -51,7 +39,7 @@ void report_clock_guard(struct service *service, struct builder *out) {
     add_count(out, "toleranceSecs", service->parameters.clock_tolerance_s);
 }
 
-static void add_heading(struct request *request, int64_t now_ms) {
+void expiry_report_heading(struct request *request, int64_t now_ms) {
     struct builder *out = &request->reply;
     struct expiry_settings settings = expiry_settings(request->service->expiry);
     const char *mode = settings.sleep_s > 0 ? "periodic" : "exact";
@@ -158,7 +146,7 @@ static bool report_state(struct request *request, const struct report_args *args
         .steps = (size_t)forecast.steps,
         .step_ms = forecast.step_s * SECOND_MS,
     };
-    add_heading(request, horizon_clock_ms(engine_horizon(engine)));
+    expiry_report_heading(request, horizon_clock_ms(engine_horizon(engine)));
     builder_open_array(&request->reply, "indexes");
     for (size_t i = 0; i < BUFFER_COUNT(&chosen, struct collection *); i++) {
         if (!add_collection(request, BUFFER_ITEMS(&chosen, struct collection *)[i], options, err)) {
@@ -169,107 +157,6 @@ static bool report_state(struct request *request, const struct report_args *args
     return true;
 }
 
-/* *out is NULL for an index that is not yet made, as one with a filter of the request's own is taken to be. */
-static bool find_existing(const struct schema *schema, const struct report_args *args, const struct index **out,
-                          struct error *err) {
-    *out = NULL;
-    if ((args->name != NULL) == (args->pattern.size > 0) || (args->name != NULL && args->filter.size > 0)) {
-        return error_set(err, ERROR_INVALID_OPTIONS,
-                         "a dry run needs either a keyPattern, which may come with a partialFilterExpression, or the "
-                         "name of an index");
-    }
-    if (args->name == NULL) {
-        return args->filter.size > 0 || index_find_by_pattern(schema, args->pattern, out, err);
-    }
-    *out = schema_index_named(schema, slice_from_text(args->name));
-    return *out != NULL || index_fail_not_found(schema, err);
-}
-
-/* Checks the rule as createIndexes would, and gives its spec. */
-static bool make_spec(struct request *request, const struct schema *schema, const struct index *existing,
-                      const struct report_args *args, struct slice *out, struct error *err) {
-    struct arena *arena = request->arena;
-    struct slice spec = existing != NULL ? existing->spec : document_empty();
-    if (existing == NULL) {
-        spec = document_with(arena, spec, "key", value_document(args->pattern));
-        spec = document_with(arena, spec, "name", value_text("dry run"));
-        spec = document_with(arena, spec, "partialFilterExpression",
-                             args->filter.size > 0 ? value_document(args->filter) : value_missing());
-    }
-    struct value lifetime = value_is_nullish(args->lifetime) ? document_get(spec, "expireAfterSeconds") : args->lifetime;
-    if (value_is_missing(lifetime)) {
-        return error_set(err, ERROR_INVALID_OPTIONS, "a dry run needs expireAfterSeconds, unless the index has some");
-    }
-    if (existing == &schema->indexes[0] && schema->clustered) {
-        int64_t seconds = 0;
-        bool ok = lifetime_read(lifetime, &seconds, err);
-        *out = document_with(arena, spec, "expireAfterSeconds", value_int64(seconds));
-        return ok;
-    }
-    struct index_context context = {.arena = arena, .collation = existing != NULL ? NULL : schema->collation};
-    return index_spec_normalize(&context, document_with(arena, spec, "expireAfterSeconds", lifetime), out, err);
-}
-
-static void add_advice(struct builder *out, const struct preview_cause *cause) {
-    builder_open_document(out, NULL);
-    builder_add(out, "cause", value_text(value_type_name(cause->type)));
-    add_count(out, "count", cause->documents);
-    builder_open_array(out, "sampleIds");
-    for (size_t i = 0; i < cause->sample_count; i++) {
-        builder_push(out, cause->sample_ids[i]);
-    }
-    builder_close(out);
-    builder_add(out, "note", value_text(cause->advice.note));
-    if (cause->advice.pipeline.size > 0) {
-        builder_add(out, "filter", value_document(cause->advice.filter));
-        builder_add(out, "update", value_array(cause->advice.pipeline));
-        add_count(out, "converts", cause->converts);
-        add_count(out, "wouldExpireNow", cause->converts_to_due);
-    }
-    builder_close(out);
-}
-
-static void add_preview(struct builder *out, const struct preview *preview) {
-    add_count(out, "wouldExpireNow", preview->due);
-    add_count(out, "bytes", preview->due_bytes);
-    add_count(out, "expireLater", preview->later);
-    add_count(out, "alreadyExpired", preview->hidden);
-    add_count(out, "outsideFilter", preview->uncovered);
-    builder_open_document(out, "neverExpire");
-    for (size_t i = 0; i < preview->cause_count; i++) {
-        add_count(out, value_type_name(preview->causes[i].type), preview->causes[i].documents);
-    }
-    builder_close(out);
-    builder_open_array(out, "advice");
-    for (size_t i = 0; i < preview->cause_count; i++) {
-        add_advice(out, &preview->causes[i]);
-    }
-    builder_close(out);
-}
-
-/* Sample ids are data, and so is what a filter of the client's choice counts. */
-static bool dry_run(struct request *request, const struct report_args *args, struct error *err) {
-    if (request->collection == NULL || args->forecast.size > 0 || args->entries_max > 0) {
-        return error_set(err, ERROR_INVALID_OPTIONS,
-                         "a dry run needs the name of a collection, and takes neither forecast nor maxEntries");
-    }
-    struct subject subject;
-    const struct index *existing = NULL;
-    struct slice spec;
-    struct preview preview;
-    if (!access_require(request, ACTION_FIND, (struct resource){request->database, request->collection}, err) ||
-        !subject_require(request, request->ns, &subject, err) || !find_existing(subject.schema, args, &existing, err) ||
-        !make_spec(request, subject.schema, existing, args, &spec, err) ||
-        !preview_rule(request->op, subject.collection, spec, &preview, err)) {
-        return false;
-    }
-    add_heading(request, preview.now_ms);
-    builder_add(&request->reply, "index", existing != NULL ? value_text(existing->name) : value_missing());
-    add_preview(&request->reply, &preview);
-    return builder_size(&request->reply) <= DOCUMENT_SIZE_MAX ||
-           error_set(err, ERROR_BSON_OBJECT_TOO_LARGE, "the advice would take more than 16 MB; use a smaller filter");
-}
-
 static bool report_run(struct request *request, const void *arguments, struct error *err) {
     const struct report_args *args = arguments;
     if (request->collection == NULL && !value_equal(request->argument, value_int32(1), NULL)) {
@@ -277,7 +164,7 @@ static bool report_run(struct request *request, const void *arguments, struct er
     }
     bool is_dry_run =
         args->pattern.size > 0 || args->name != NULL || !value_is_nullish(args->lifetime) || args->filter.size > 0;
-    return is_dry_run ? dry_run(request, args, err) : report_state(request, args, err);
+    return is_dry_run ? expiry_report_dry_run(request, args, err) : report_state(request, args, err);
 }
 
 const struct command command_expiry_report = {.name = "expiryReport",

@@ -174,75 +174,6 @@ static bool fill(struct build *build, struct error *err) {
     return ok;
 }
 
-/* The search of one unique index for keys that several documents have. */
-struct key_search {
-    const struct schema *schema;
-    const struct index *index;
-    struct store_view *view;
-    int64_t horizon_ms;
-    struct arena arena;     /* For one document. */
-    struct buffer previous; /* The last entry's key, */
-    size_t fields_size;     /* of which this much is its fields. */
-    size_t holders;         /* Of those fields, so far; */
-    size_t live_holders;    /* counted only once there are two. */
-    bool has_held_duplicate;
-};
-
-static bool count_holder(struct build *build, struct key_search *search, struct slice key, struct error *err) {
-    struct slice document;
-    arena_reset(&search->arena);
-    if (!store_get(search->view, documents_table(build->collection), slice_after(key, search->fields_size),
-                   &search->arena, &document, err)) {
-        return false;
-    }
-    search->live_holders += !deadline_has_passed(schema_deadline(search->schema, document), search->horizon_ms);
-    if (search->live_holders > 1) {
-        duplicate_fill_error(search->schema, search->index, document, slice_of(key.data, search->fields_size),
-                             &build->op->arena, err);
-    }
-    return search->live_holders <= 1;
-}
-
-static bool check_entry(struct build *build, struct key_search *search, struct slice key, struct error *err) {
-    struct slice fields = slice_of(key.data, entry_fields_size(search->index, key));
-    bool ok = true;
-    if (!slice_starts_with(buffer_slice(&search->previous), fields)) {
-        search->holders = search->live_holders = 0;
-    } else {
-        search->has_held_duplicate = true;
-        ok = (search->holders > 1 || count_holder(build, search, buffer_slice(&search->previous), err)) &&
-             count_holder(build, search, key, err);
-    }
-    search->holders++;
-    search->fields_size = fields.size;
-    buffer_set(&search->previous, key);
-    return ok;
-}
-
-/* Reads the index on a snapshot, after the expired documents have been swept: they hold no key. One that is held back
- * cannot stay beside another with its key, for the brake would show both. */
-static bool check_index(struct build *build, const struct schema *schema, const struct index *index, int64_t horizon_ms,
-                        struct error *err) {
-    struct collection *collection = build->collection;
-    struct key_search search = {.schema = schema,
-                                .index = index,
-                                .view = store_snapshot(collection->engine->store),
-                                .horizon_ms = schema->steered ? horizon_ms : HORIZON_NONE,
-                                .previous = {.arena = &build->op->arena}};
-    struct store_iterator *iterator =
-        store_iterate(search.view, (struct store_range){.table = index_table(collection, index)}, STORE_FORWARD_ONCE);
-    struct store_item item;
-    bool ok = true;
-    while (ok && (ok = operation_check(build->op, err) && store_next(iterator, &item, err)) && item.key.data != NULL) {
-        ok = check_entry(build, &search, item.key, err);
-    }
-    store_iterator_close(iterator);
-    store_view_close(search.view);
-    arena_free(&search.arena);
-    return ok &&
-           (!search.has_held_duplicate || held_refuse(schema, "have to remove, for their duplicate keys,", "", err));
-}
-
 static bool check_unique(struct build *build, struct error *err) {
     bool ok = advance_state(build, INDEX_CHECKING, err);
     int64_t horizon_ms = collection_horizon(build->collection);
@@ -251,7 +182,8 @@ static bool check_unique(struct build *build, struct error *err) {
     const struct schema *schema = collection_schema(build->collection);
     for (size_t i = 0; ok && i < schema->index_count; i++) {
         const struct index *index = &schema->indexes[i];
-        ok = index->state != INDEX_CHECKING || !index->unique || check_index(build, schema, index, horizon_ms, err);
+        ok = index->state != INDEX_CHECKING || !index->unique ||
+             duplicate_search(build->op, build->collection, schema, index, horizon_ms, err);
     }
     schema_release(schema);
     return ok;
