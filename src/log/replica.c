@@ -16,6 +16,7 @@
 
 enum {
     CAUSAL_WAIT_MAX_S = 30,
+    FOUNDING_FILES = 2,              /* Of a new log: its metadata and its first entry. */
     TOPOLOGY_WAIT_SLICE_US = 200000, /* Each client keeps a connection waiting, so they look for a kill seldom. */
 };
 
@@ -36,12 +37,13 @@ static uint64_t identity_checksum(const struct identity *identity) {
     return XXH3_64bits_withSeed(identity->host, strlen(identity->host), identity->id * 3 + identity->set_id);
 }
 
-/* A join that was cut short leaves no identity, and a log that has seen no election. Older files have no checksum. */
+/* A join that was cut short leaves no identity, and a log that has not been used. Older files have no checksum. */
 static bool decode_identity(const struct replica_paths *paths, struct slice stored, struct arena *arena,
                             struct identity *out) {
     struct error err;
     if (stored.size == 0) {
-        return !files_exist(arena_format(arena, "%s/metadata2", paths->log));
+        struct file_list log = {0};
+        return !files_list(paths->log, arena, &log, &err) || log.count <= FOUNDING_FILES;
     }
     if (!document_validate(stored, &err)) {
         return false;
