@@ -67,7 +67,7 @@ static void consume(struct connection *connection, size_t size) {
     stream_rest(&connection->stream);
     connection->start = connection->end = 0;
     if (connection->capacity > INPUT_SMALL &&
-        (size <= INPUT_SMALL || !stream_await(&connection->stream, INPUT_LINGER_MS))) {
+        (size <= INPUT_SMALL || !stream_poll(&connection->stream, INPUT_LINGER_MS))) {
         resize_input(connection, INPUT_SMALL);
     }
 }

@@ -166,7 +166,7 @@ bool stream_has_unread(const struct stream *stream) {
     return SSL_has_pending(stream->ssl) == 1;
 }
 
-bool stream_await(const struct stream *stream, int timeout_ms) {
+bool stream_poll(const struct stream *stream, int timeout_ms) {
     struct pollfd ready = {.fd = stream->socket, .events = POLLIN};
     return (stream->ssl != NULL && stream_has_unread(stream)) || poll(&ready, 1, timeout_ms) != 0;
 }

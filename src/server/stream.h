@@ -42,7 +42,7 @@ void stream_rest(struct stream *stream);
 /* Whether TLS holds bytes that polling the socket would not show. */
 bool stream_has_unread(const struct stream *stream);
 /* Whether bytes have come, or the peer has left, or either happens within that time. It takes none. */
-bool stream_await(const struct stream *stream, int timeout_ms);
+bool stream_poll(const struct stream *stream, int timeout_ms);
 /* Waits for at least one byte. 0 is a failure. */
 size_t stream_receive(struct stream *stream, uint8_t *to, size_t capacity);
 /* Sends all the parts, which it changes, as one transfer, and leaves the stream at rest. */
