@@ -1,4 +1,4 @@
-/* data/duplicate.h: the error for a key that a unique index already holds. */
+/* data/duplicate.h: keys that a unique index would hold twice. */
 #pragma once
 
 #include "data/catalog.h"
