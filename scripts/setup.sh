@@ -81,6 +81,22 @@ need_node() {
     export PATH=$PWD/node_modules/.bin:$PATH
 }
 
+# Puts promtool on PATH. Installing its package would start a Prometheus server, so the package is only unpacked.
+need_promtool() {
+    local folder=$PWD/build/prometheus
+    export PATH=$PATH:$folder/usr/bin
+    if command -v promtool >/dev/null || ! command -v dpkg-deb >/dev/null; then
+        return
+    fi
+    say "Unpacking promtool in build/prometheus"
+    rm -rf "$folder"
+    mkdir -p "$folder"
+    as_root apt-get update -qq
+    (cd "$folder" && apt-get download -qq prometheus)
+    dpkg-deb --fsys-tarfile "$folder"/prometheus_*.deb | tar -x -C "$folder" ./usr/bin/promtool
+    rm "$folder"/prometheus_*.deb
+}
+
 # Sets $MONGOD, and adds its folder to PATH for mongodump and the other tools.
 need_mongod() {
     local prefix=$PWD/build/mongodb

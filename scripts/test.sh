@@ -5,7 +5,8 @@
 END_TO_END_FILES_AT_ONCE=4
 
 need_clients() {
-    need_packages python3-pymongo curl iproute2 netbase openssl
+    need_packages python3-pymongo curl iproute2 netbase openssl tmux chromium fonts-dejavu-core
+    need_promtool
     need_node
 }
 
@@ -42,7 +43,7 @@ test_all() {
     trap 'jobs -p | xargs -r kill' EXIT
 
     build_release all ebb_load ebb_floor unit_tests
-    node_tests build/ebbd "${suite[@]}" tests/dev/*.test.js >build/end-to-end.log 2>&1 &
+    node_tests build/ebbd "${suite[@]}" tests/{dev,monitoring}/*.test.js >build/end-to-end.log 2>&1 &
     optimised=$!
     say "Unit tests"
     unit_tests build || failed+=("unit")

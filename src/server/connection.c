@@ -16,7 +16,7 @@ enum {
 };
 
 struct connection {
-    struct stream stream;
+    struct channel channel;
     struct client *client;
     uint8_t *input; /* Bytes from start to end have arrived and are yet to be run. */
     size_t start, end, capacity;
@@ -44,12 +44,12 @@ static bool receive(struct connection *connection, size_t size) {
         if (connection->end == connection->capacity) {
             bool is_full = connection->start == 0;
             if (is_full && connection->capacity >= BUDGET_SMALL_WORK_SIZE && budget_is_overdrawn) {
-                return budget_refuse(&connection->stream.fault);
+                return budget_refuse(&connection->channel.fault);
             }
             resize_input(connection, is_full ? min_size(size, connection->capacity * 4) : connection->capacity);
         }
-        size_t got = stream_receive(&connection->stream, connection->input + connection->end,
-                                    connection->capacity - connection->end);
+        size_t got = channel_receive(&connection->channel, connection->input + connection->end,
+                                     connection->capacity - connection->end);
         if (got == 0) {
             return false;
         }
@@ -61,13 +61,13 @@ static bool receive(struct connection *connection, size_t size) {
 static void consume(struct connection *connection, size_t size) {
     connection->start += size;
     if (connection->start < connection->end) {
-        stream_expect(&connection->stream);
+        channel_expect(&connection->channel);
         return;
     }
-    stream_rest(&connection->stream);
+    channel_rest(&connection->channel);
     connection->start = connection->end = 0;
     if (connection->capacity > INPUT_SMALL &&
-        (size <= INPUT_SMALL || !stream_poll(&connection->stream, INPUT_LINGER_MS))) {
+        (size <= INPUT_SMALL || !channel_await(&connection->channel, INPUT_LINGER_MS))) {
         resize_input(connection, INPUT_SMALL);
     }
 }
@@ -87,7 +87,7 @@ static bool send_replies(struct connection *connection, struct wire_request *req
         wire_write_reply(request, ++connection->replies, document, &connection->compression, &connection->arena,
                          &reply);
         *sent += load_le32(reply.prefix);
-        if (!stream_send(&connection->stream, reply.parts, reply.count)) {
+        if (!channel_send(&connection->channel, reply.parts, reply.count)) {
             return false;
         }
         if (!request->has_more_replies) {
@@ -146,7 +146,7 @@ static bool serve_message(struct connection *connection, struct error *err) {
 static bool converse(struct connection *connection, const struct security *security, struct error *err) {
     while (receive(connection, sizeof(uint32_t))) {
         if (asks_for_link(connection)) {
-            return members_serve(security, &connection->stream, connection->client, err);
+            return members_serve(security, &connection->channel, connection->client, err);
         }
         if (!serve_message(connection, err)) {
             break;
@@ -156,20 +156,21 @@ static bool converse(struct connection *connection, const struct security *secur
 }
 
 void connection_serve(int socket, const struct security *security, struct client *client) {
-    struct connection connection = {.stream = {socket, &client->service->parameters.transfer_timeout_ms},
+    struct connection connection = {.channel = {socket, &client->service->parameters.transfer_timeout_ms},
                                     .client = client,
                                     .input = memory_resize(NULL, INPUT_SMALL),
                                     .capacity = INPUT_SMALL};
-    struct error *err = &connection.stream.fault;
+    struct error *err = &connection.channel.fault;
     budget_resize(0, connection.capacity);
     /* A stranger who says nothing at all gives up the place. */
     if (access_is_stranger(client)) {
-        stream_expect(&connection.stream);
+        channel_expect(&connection.channel);
     }
-    if (!(stream_accept(&connection.stream, security->tls) && converse(&connection, security, err)) && err->code != 0) {
+    if (!(channel_accept(&connection.channel, security->tls) && converse(&connection, security, err)) &&
+        err->code != 0) {
         logger_write(LOGGER_WARNING, "NETWORK", "closing %s from %s: %s", client->name, client->address, err->message);
     }
-    stream_free(&connection.stream);
+    channel_free(&connection.channel);
     compression_free(&connection.compression);
     arena_free(&connection.arena);
     budget_resize(connection.capacity, 0);

@@ -18,5 +18,5 @@ struct security {
 MUST_USE bool members_secure(void *context, const char *name, int *socket, struct error *err);
 
 /* Serves a connection that has asked for a link, if its client may have one. */
-MUST_USE bool members_serve(const struct security *security, struct stream *stream, struct client *client,
+MUST_USE bool members_serve(const struct security *security, struct channel *channel, struct client *client,
                             struct error *err);

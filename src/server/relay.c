@@ -16,8 +16,8 @@ enum { CHUNK_SIZE = 64 * KIB };
 static const _Atomic int64_t timeout_ms = LINK_PATIENT_MS;
 
 struct relay {
-    struct stream outer; /* To the other member. */
-    struct stream inner; /* To this one's end of the link. */
+    struct channel outer; /* To the other member. */
+    struct channel inner; /* To this one's end of the link. */
     pthread_t thread;
     atomic_bool has_ended;
     struct relay *next;
@@ -28,14 +28,14 @@ struct relays {
     struct relay *all;
 };
 
-static bool forward(struct stream *from, struct stream *to, uint8_t *chunk) {
-    stream_expect(from);
-    size_t size = stream_receive(from, chunk, CHUNK_SIZE);
-    return size > 0 && stream_send(to, &(struct iovec){chunk, size}, 1);
+static bool forward(struct channel *from, struct channel *to, uint8_t *chunk) {
+    channel_expect(from);
+    size_t size = channel_receive(from, chunk, CHUNK_SIZE);
+    return size > 0 && channel_send(to, &(struct iovec){chunk, size}, 1);
 }
 
 static void release_ends(struct relay *relay) {
-    stream_free(&relay->outer);
+    channel_free(&relay->outer);
     close(relay->outer.socket);
     close(relay->inner.socket);
 }
@@ -45,7 +45,7 @@ static void *relay_main(void *argument) {
     uint8_t chunk[CHUNK_SIZE];
     for (bool is_open = true; is_open;) {
         struct pollfd ends[] = {{relay->outer.socket, POLLIN}, {relay->inner.socket, POLLIN}};
-        bool has_unread = stream_has_unread(&relay->outer);
+        bool has_unread = channel_has_unread(&relay->outer);
         is_open = (poll(ends, COUNT_OF(ends), has_unread ? 0 : -1) >= 0 || errno == EINTR) &&
                   ((ends[0].revents == 0 && !has_unread) || forward(&relay->outer, &relay->inner, chunk)) &&
                   (ends[1].revents == 0 || forward(&relay->inner, &relay->outer, chunk));
@@ -83,15 +83,15 @@ void relays_free(struct relays *relays) {
     }
 }
 
-bool relay_start(struct relays *relays, struct stream *stream, int *plain, struct error *err) {
+bool relay_start(struct relays *relays, struct channel *channel, int *plain, struct error *err) {
     int pair[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) != 0) {
         return error_set(err, ERROR_SOCKET_EXCEPTION, "cannot relay TLS: %m");
     }
     struct relay *relay = memory_zeroed(sizeof *relay);
-    relay->outer = (struct stream){fcntl(stream->socket, F_DUPFD_CLOEXEC, 0), &timeout_ms};
-    relay->inner = (struct stream){pair[0], &timeout_ms};
-    stream_move_tls(stream, &relay->outer);
+    relay->outer = (struct channel){fcntl(channel->socket, F_DUPFD_CLOEXEC, 0), &timeout_ms};
+    relay->inner = (struct channel){pair[0], &timeout_ms};
+    channel_move_tls(channel, &relay->outer);
     bool ok = relay->outer.socket >= 0 ? thread_start(&relay->thread, "tls-relay", relay_main, relay, err)
                                        : error_set(err, ERROR_SOCKET_EXCEPTION, "cannot relay TLS: %m");
     if (!ok) {

@@ -4,9 +4,10 @@ import { once } from 'node:events';
 import { connect } from 'node:net';
 import { describe, test } from 'node:test';
 import { startGuarded } from './support/access.js';
-import { EBBD, run, scratchDirectory, sharedServer, startServer, waitFor } from './support/index.js';
+import { EBBD, Server, run, scratchDirectory, sharedServer, startServer, waitFor } from './support/index.js';
 import { HOSTILE, SECRET, WITH_HTTP, ask, httpAddress, loadSample, resume, scrape } from './support/monitoring.js';
 import { ReplicaSet } from './support/replica-set.js';
+import { mountObstacle, mountSmallDisk } from './support/small-disk.js';
 
 const server = await sharedServer(WITH_HTTP);
 
@@ -125,6 +126,19 @@ describe('HTTP', { concurrency: 2 }, () => {
     const start = async (...args) => run(EBBD, ['--port', '0', '--dbpath', await scratchDirectory(t), ...args]);
     await assert.rejects(start('--httpPort', new URL(httpAddress(server)).port), { code: 48, stderr: /--httpPort/ });
     await assert.rejects(start('--httpBindIp', '127.0.0.1'), { code: 2, stderr: /needs --httpPort/ });
+  });
+
+  test('the health check fails while the disk is full', { skip: mountObstacle() }, async (t) => {
+    const disk = await mountSmallDisk(32);
+    const own = await Server.start({ args: [...WITH_HTTP.args, '--dbpath', disk.dbpath] });
+    t.after(() => own.close().finally(disk.unmount));
+    disk.fill();
+    const { status, body } = await ask(own, '/healthz');
+    assert.deepEqual([status, body.includes('disk is full')], [503, true]);
+    await scrapeWhen(own, (m) => m('disk_full') === 1);
+    disk.free();
+    await waitFor('health', async () => (await ask(own, '/healthz')).status === 200);
+    await scrapeWhen(own, (m) => m('disk_full') === 0 && m('store_failed') === 0);
   });
 
   test('members tell their state, and a secondary is never overdue', async (t) => {

@@ -6,7 +6,7 @@ import { after, test } from 'node:test';
 import { connect } from 'node:tls';
 import { assertOtherClientsLogIn, makeAuthority, startGuarded } from './support/access.js';
 import { EBBD, run, startServer, waitFor } from './support/index.js';
-import { Wire, body, documentOf, message } from './support/wire.js';
+import { FLAG, Wire, body, documentOf, message } from './support/wire.js';
 
 const [authority, rival] = await Promise.all([makeAuthority({ after }), makeAuthority({ after })]);
 const [own, good, revoked, foreign, locked] = await Promise.all([
@@ -40,6 +40,18 @@ test('the Node driver, mongosh and PyMongo log in over TLS, and nobody gets in w
   await assertOtherClientsLogIn(`127.0.0.1:${server.port}`, client);
   assert.equal(await answersPlain(t, server), false);
   await waitFor('the cause in the log', () => server.log.includes('does not use TLS'));
+});
+
+// After a large message the server waits a second for the next. If it did so each time here, the test would time out.
+test('a request in the same TLS record as the end of a large one is not left waiting', { timeout: 180_000 }, async (t) => {
+  const server = await startServer(t, { args: tlsArgs('requireTLS'), client });
+  const socket = connect({ host: '127.0.0.1', port: server.port, ca: await readFile(authority.file) }).setNoDelay();
+  t.after(() => socket.destroy());
+  const large = message([body({ ping: 1, comment: 'x'.repeat(20_000), $db: 'admin' })], FLAG.MORE_TO_COME);
+  for (let round = 0; round < 200; round++) {
+    socket.write(Buffer.concat([large, message([body({ ping: 1, $db: 'admin' })])]));
+    assert.equal(documentOf((await once(socket, 'data'))[0]).ok, 1);
+  }
 });
 
 test('allowTLS and preferTLS take both kinds of client, and a plain server only one', async (t) => {

@@ -30,7 +30,7 @@ test('promtool accepts the rules, and each alert fires when it should', async ()
 
 test('the rules name only metrics that exist, and the manual lists every metric', async () => {
   const used = (await readFile(RULES, 'utf8')).match(/ebb_\w+/g);
-  assert.deepEqual(used.filter((name) => !names.includes(name)), []);
+  assert.deepEqual(used.filter((name) => !new RegExp(`^${name}[ {]`, 'm').test(metrics)), []);
   const manual = await readFile(join(ROOT, 'docs/monitoring.md'), 'utf8');
   assert.deepEqual(names.filter((name) => !manual.includes(`\`${name}\``)), []);
 });

@@ -31,6 +31,8 @@ static const struct metric server_metrics[] = {
     {"store_compaction_debt_bytes", "compactionDebtBytes", "Bytes that compaction has yet to rewrite."},
     {"disk_size_bytes", "diskTotalBytes", "Size of the file system that holds the data."},
     {"disk_free_bytes", "diskFreeBytes", "Free space on the file system that holds the data."},
+    {"disk_full", "diskFull", "1 while writes are refused for lack of space."},
+    {"store_failed", "storeFailed", "1 while the store fails every write."},
     {"replica_info", "setName", "The name of the replica set.", "set"},
     {"replica_state", "state", "The state of this member.", "state"},
     {"replica_knows_primary", "knowsPrimary", "1 if this member knows of a primary."},

@@ -35,6 +35,12 @@ static void add_traffic(struct service *service, struct builder *out) {
     builder_close(out);
 }
 
+/* The cause is left to the log, since it may quote a key. */
+static bool store_has_failed(struct engine *engine) {
+    struct error cause;
+    return !engine_check_store(engine, &cause);
+}
+
 static void add_storage(struct engine *engine, struct builder *out) {
     struct engine_stats stats = engine_stats(engine);
     add_count(out, "tableFileBytes", stats.table_file_bytes);
@@ -43,6 +49,8 @@ static void add_storage(struct engine *engine, struct builder *out) {
     add_count(out, "compactionDebtBytes", stats.compaction_debt_bytes);
     add_count(out, "diskTotalBytes", stats.disk_total_bytes);
     add_count(out, "diskFreeBytes", stats.disk_free_bytes);
+    builder_add(out, "diskFull", value_bool(stats.is_disk_full));
+    builder_add(out, "storeFailed", value_bool(store_has_failed(engine)));
 }
 
 static void add_replica(struct replica *replica, struct builder *out) {
@@ -66,7 +74,10 @@ const char *overview_trouble(struct engine *engine) {
     if (state != MEMBER_PRIMARY && state != MEMBER_SECONDARY) {
         return "this member is neither primary nor secondary; see rs.status()";
     }
-    return NULL;
+    if (engine_disk_is_full(engine)) {
+        return "the disk is full, so writes are refused; reads and expiry go on";
+    }
+    return store_has_failed(engine) ? "the store fails every write; see the log" : NULL;
 }
 
 static void add_server(struct service *service, struct builder *out) {
