@@ -128,7 +128,7 @@ static bool aggregate_run(struct request *request, const void *data, struct erro
         cursor_free(cursor);
         return false;
     }
-    cursor->stream = stream_of(cursor->source);
+    cursor->stream = change_stream_of(cursor->source);
     cursor->tailable = cursor->stream != NULL;
     /* A pipeline that writes must do so now, under this command's write concern. */
     return batch_reply_first(request, cursor, pipeline_writes(cursor->source) ? 1 : batch_size, false, err);

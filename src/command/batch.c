@@ -37,7 +37,8 @@ static void account(struct request *request, struct cursor *cursor, struct curso
 static bool end_stream_batch(struct request *request, struct cursor *cursor, struct cursor_batch batch,
                              struct value *token, struct error *err) {
     *token = value_missing();
-    return cursor->stream == NULL || stream_end_batch(cursor->stream, batch.holds_row, request->arena, token, err);
+    return cursor->stream == NULL ||
+           change_stream_end_batch(cursor->stream, batch.holds_row, request->arena, token, err);
 }
 
 static bool keep_cursor(struct request *request, struct cursor *cursor, struct error *err) {
@@ -99,8 +100,8 @@ static bool fill_or_wait(struct request *request, struct cursor *cursor, int64_t
     int64_t until_us = clock_steady_us() + 1000 * (request->max_time_ms > 0 ? request->max_time_ms : AWAIT_DEFAULT_MS);
     request->op->deadline_us = 0;
     for (;;) {
-        struct stream *stream = cursor->stream;
-        uint64_t seen = stream != NULL ? stream_time(stream) : collection_insert_count(cursor->awaited);
+        struct change_stream *stream = cursor->stream;
+        uint64_t seen = stream != NULL ? change_stream_time(stream) : collection_insert_count(cursor->awaited);
         if (!cursor_fill(cursor, request->op, count_max, &request->reply, batch, err)) {
             return false;
         }
@@ -110,7 +111,7 @@ static bool fill_or_wait(struct request *request, struct cursor *cursor, int64_t
         }
         bool woke =
             stream != NULL
-                ? membership_check_in_set(request, err) && stream_await(stream, request->op, seen, until_us, err)
+                ? membership_check_in_set(request, err) && change_stream_await(stream, request->op, seen, until_us, err)
                 : collection_await_insert(request->op, cursor->awaited, seen, (until_us - now_us + 999) / 1000, err);
         request->report.waited_us += clock_steady_us() - now_us;
         if (!woke) {

@@ -111,7 +111,7 @@ bool cursor_fill(struct cursor *cursor, struct operation *op, int64_t count_max,
     bool ok = fill(entry, op, count_max, array, out, err);
     entry->returned += out->count;
     if ((cursor->limit > 0 && entry->returned >= cursor->limit) ||
-        (cursor->stream != NULL && stream_is_over(cursor->stream) && !out->holds_row)) {
+        (cursor->stream != NULL && change_stream_is_over(cursor->stream) && !out->holds_row)) {
         out->drained = true;
         cursor->tailable = false;
     }

@@ -19,8 +19,8 @@ struct cursor {
     int64_t limit; /* If not 0, the source is known to end after this many rows, which saves a getMore. */
     bool no_timeout;
     bool tailable;
-    struct collection *awaited; /* For awaitData: where to wait. The cursor releases it. */
-    struct stream *stream;      /* If the source is a change stream, which is tailable and awaits data too. */
+    struct collection *awaited;   /* For awaitData: where to wait. The cursor releases it. */
+    struct change_stream *stream; /* If the source is a change stream, which is tailable and awaits data too. */
 
     const char *user;     /* Who opened it, as an operation's status names users; "" at first. */
     struct slice permits; /* For the maker: what that user had to be allowed. */

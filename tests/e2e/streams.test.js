@@ -45,7 +45,7 @@ describe('events', () => {
   test('updateDescription follows the operators, and for a pipeline the difference', async (t) => {
     const c = fresh();
     const stream = await watch(t, c, { showExpandedEvents: true }, [{ $match: { operationType: 'update' } }]);
-    const start = { pad: 'x'.repeat(99), a: { b: 1, c: 'x'.repeat(40) }, l: [1, 2, 3], m: [{ x: 1 }, { x: 2 }], n: {} };
+    const start = { a: { b: 1, c: 'x'.repeat(40) }, l: [1, 2, 3], m: [{ x: 1 }, { x: 2 }], n: {}, e: [], f: [] };
     for (const [update, updatedFields, more] of [
       [{ $set: { 'a.b': 5, 'q.r': 1 } }, { q: { r: 1 }, 'a.b': 5 }],
       [{ $set: { a: { ...start.a, b: 2 } } }, { a: { ...start.a, b: 2 } }],
@@ -53,6 +53,7 @@ describe('events', () => {
       [{ $push: { l: { $each: [4, 5] } } }, { 'l.3': 4, 'l.4': 5 }],
       [{ $push: { l: { $each: [0], $position: 0 } } }, { l: [0, 1, 2, 3] }],
       [{ $addToSet: { l: 4 } }, { 'l.3': 4 }],
+      [{ $push: { e: 1 }, $addToSet: { f: 1 } }, { e: [1], 'f.0': 1 }],
       [{ $pop: { l: 1 } }, { l: [1, 2] }],
       [{ $max: { 'm.$[].x': 2 } }, { 'm.0.x': 2 }],
       [{ $inc: { 'm.$[].x': 1 } }, { m: [{ x: 2 }, { x: 3 }] }],

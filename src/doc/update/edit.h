@@ -64,7 +64,7 @@ struct update_run {
     bool is_insert;
     bool touched;        /* See struct update_result. */
     struct delta *delta; /* Of the whole document, or NULL. */
-    bool has_appended;   /* The edit just applied has done nothing but add to the end of an array. */
+    bool has_appended;   /* The edit just applied is reported as elements added to the end of an array. */
     struct arena *arena;
     size_t arena_start;
     struct error *err;

@@ -93,7 +93,8 @@ bool push_apply(struct update_run *run, const struct edit *edit, struct value *v
     for (size_t i = push->slice < 0 ? cut : 0; i < (push->slice < 0 ? count : cut); i++) {
         builder_push(&result, items[i]);
     }
-    run->has_appended = push->position == INT64_MAX && push->order.count == 0 && result.level.count == count;
+    run->has_appended =
+        length > 0 && push->position > (int64_t)length && push->order.count == 0 && result.level.count == count;
     *value = builder_finish_value(&result);
     return true;
 }

@@ -98,7 +98,7 @@ static void note_change(struct delta *delta, const struct slot *slot, struct val
 
 static void note_appended(struct delta *delta, size_t old_length, struct slice array) {
     size_t position = 0;
-    FOR_EACH_FIELD (element, old_length > 0 ? array : document_empty()) {
+    FOR_EACH_FIELD (element, array) {
         if (position++ >= old_length) {
             delta_add_element(delta, position - 1, element.value, NULL);
         }

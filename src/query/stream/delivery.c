@@ -6,7 +6,7 @@ enum { FRAGMENT_OVERHEAD = 128 };
 
 struct delivery_stage {
     struct stage base;
-    struct stream *stream;
+    struct change_stream *stream;
     /* Of an event that is being split. It is copied to the scratch arena, so it outlasts a pause. */
     struct fields rest;
     int fragments_done;
@@ -49,7 +49,7 @@ static void begin_splitting(struct delivery_stage *stage, struct slice event) {
 
 /* The last fragment has the token of the whole event. */
 static struct slice next_fragment(struct delivery_stage *stage) {
-    struct stream *stream = stage->stream;
+    struct change_stream *stream = stage->stream;
     stream->is_between_fragments = ++stage->fragments_done < stage->fragment_count;
     stream->delivered = stream->position;
     if (stream->is_between_fragments) {
@@ -67,7 +67,7 @@ static struct slice next_fragment(struct delivery_stage *stage) {
 
 static bool delivery_next(struct source *source, struct operation *op, struct row *out, struct error *err) {
     struct delivery_stage *stage = (struct delivery_stage *)source;
-    struct stream *stream = stage->stream;
+    struct change_stream *stream = stage->stream;
     stream->delivered_before = stream->delivered;
     if (!stream->is_between_fragments) {
         if (!stage_pull(&stage->base, op, out, err)) {
@@ -95,16 +95,16 @@ static bool delivery_next(struct source *source, struct operation *op, struct ro
                      out->document.size, STREAM_EVENT_SIZE_MAX);
 }
 
-void delivery_add(struct parser *parser, struct stream *stream) {
+void delivery_add(struct parser *parser, struct change_stream *stream) {
     static const struct stage_type type = {.source = {.next = delivery_next, .explain = stage_explain}};
     struct delivery_stage *stage = STAGE_ADD(parser, &type, struct delivery_stage);
     stage->base.name = "$changeStreamDelivery";
-    stage->base.spec = value_missing();
+    stage->base.spec = value_document(document_empty());
     stage->stream = stream;
 }
 
-bool stream_end_batch(struct stream *stream, bool holds_row, struct arena *arena, struct value *token,
-                      struct error *err) {
+bool change_stream_end_batch(struct change_stream *stream, bool holds_row, struct arena *arena, struct value *token,
+                             struct error *err) {
     struct token reached = holds_row                      ? stream->delivered_before
                            : stream->is_between_fragments ? stream->delivered
                                                           : stream->position;

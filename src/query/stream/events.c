@@ -38,7 +38,7 @@ static bool drops_view(const struct history_item *item) {
     return item->event.kind == EVENT_DROP && item->origin.uuid.size == 0;
 }
 
-static bool invalidates(const struct stream *stream) {
+static bool invalidates(const struct change_stream *stream) {
     enum event_kind kind = stream->item.event.kind;
     if (strchr(stream->scope, '.') == NULL) {
         return kind == EVENT_DROP_DATABASE && stream->scope[0] != '\0';
@@ -46,7 +46,7 @@ static bool invalidates(const struct stream *stream) {
     return kind == EVENT_RENAME || (kind == EVENT_DROP && !drops_view(&stream->item));
 }
 
-static struct builder begin_event(struct stream *stream, const char *name, struct slice uuid) {
+static struct builder begin_event(struct change_stream *stream, const char *name, struct slice uuid) {
     struct arena *arena = &stream->base.scratch;
     stream->token = token_value(stream->position, arena);
     struct builder out = builder_document(arena);
@@ -60,7 +60,7 @@ static struct builder begin_event(struct stream *stream, const char *name, struc
     return out;
 }
 
-static struct slice shape_event(struct stream *stream, const struct kind *kind) {
+static struct slice shape_event(struct change_stream *stream, const struct kind *kind) {
     const struct event_origin *origin = &stream->item.origin;
     const struct event *event = &stream->item.event;
     struct builder out = begin_event(stream, kind->name, origin->uuid);
@@ -91,7 +91,7 @@ static struct slice shape_event(struct stream *stream, const struct kind *kind) 
 }
 
 /* Moves to the next item. A token that names no event of this history would otherwise resume at a wrong place. */
-static bool read_item(struct stream *stream, struct operation *op, struct error *err) {
+static bool read_item(struct change_stream *stream, struct operation *op, struct error *err) {
     if ((stream->scan == NULL &&
          !history_scan_open(stream->engine, stream->scope, stream->position.place, &stream->scan, err)) ||
         !history_scan_next(stream->scan, op, &stream->item, err)) {
@@ -108,7 +108,7 @@ static bool read_item(struct stream *stream, struct operation *op, struct error 
 }
 
 static bool events_next(struct source *source, struct operation *op, struct row *out, struct error *err) {
-    struct stream *stream = (struct stream *)source;
+    struct change_stream *stream = (struct change_stream *)source;
     const struct history_item *item = &stream->item;
     arena_reset(&stream->base.scratch);
     *out = (struct row){0};
@@ -135,7 +135,7 @@ static bool events_next(struct source *source, struct operation *op, struct row 
 }
 
 static void events_pause(struct source *source) {
-    struct stream *stream = (struct stream *)source;
+    struct change_stream *stream = (struct change_stream *)source;
     history_scan_close(stream->scan);
     stream->scan = NULL;
     arena_reset(&stream->base.scratch);
@@ -144,21 +144,22 @@ static void events_pause(struct source *source) {
 const struct stage_type events_type = {
     .source = {.next = events_next, .pause = events_pause, .close = events_pause, .explain = stage_explain}};
 
-struct stream *stream_of(struct source *pipeline) {
+struct change_stream *change_stream_of(struct source *pipeline) {
     while (pipeline->input != NULL) {
         pipeline = pipeline->input;
     }
-    return pipeline->type == &events_type.source ? (struct stream *)pipeline : NULL;
+    return pipeline->type == &events_type.source ? (struct change_stream *)pipeline : NULL;
 }
 
-bool stream_is_over(const struct stream *stream) {
+bool change_stream_is_over(const struct change_stream *stream) {
     return stream->is_over;
 }
 
-uint64_t stream_time(const struct stream *stream) {
+uint64_t change_stream_time(const struct change_stream *stream) {
     return history_time(stream->engine);
 }
 
-bool stream_await(struct stream *stream, struct operation *op, uint64_t seen, int64_t until_us, struct error *err) {
+bool change_stream_await(struct change_stream *stream, struct operation *op, uint64_t seen, int64_t until_us,
+                         struct error *err) {
     return history_await(op, stream->engine, seen, min_int64(until_us, clock_steady_us() + AWAIT_MAX_US), err);
 }

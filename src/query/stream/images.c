@@ -4,7 +4,7 @@
 
 struct images_stage {
     struct stage base;
-    const struct stream *stream;
+    const struct change_stream *stream;
     struct expr_env env;
 };
 
@@ -49,7 +49,7 @@ static bool add_image(struct images_stage *stage, const char *name, enum image_m
 
 static bool images_next(struct source *source, struct operation *op, struct row *out, struct error *err) {
     struct images_stage *stage = (struct images_stage *)source;
-    const struct stream *stream = stage->stream;
+    const struct change_stream *stream = stage->stream;
     if (!stage_pull(&stage->base, op, out, err)) {
         return false;
     }
@@ -66,12 +66,12 @@ static bool images_next(struct source *source, struct operation *op, struct row 
 }
 
 static bool images_keep(const struct stage *base, struct slice name) {
-    const struct stream *stream = ((const struct images_stage *)base)->stream;
+    const struct change_stream *stream = ((const struct images_stage *)base)->stream;
     return !(stream->after_mode != IMAGE_OFF && slice_is(name, "fullDocument")) &&
            !slice_is(name, "fullDocumentBeforeChange");
 }
 
-void images_add(struct parser *parser, struct stream *stream) {
+void images_add(struct parser *parser, struct change_stream *stream) {
     static const struct stage_type type = {.source = {.next = images_next, .explain = stage_explain},
                                            .keeps = images_keep};
     struct images_stage *stage = STAGE_ADD(parser, &type, struct images_stage);

@@ -12,7 +12,7 @@
 
 enum image_mode { IMAGE_OFF, IMAGE_WHEN_AVAILABLE, IMAGE_REQUIRED, IMAGE_LOOKUP };
 
-struct stream {
+struct change_stream {
     struct stage base;
     struct engine *engine;
     const char *scope;
@@ -38,5 +38,5 @@ struct stream {
 
 extern const struct stage_type events_type;
 
-void images_add(struct parser *parser, struct stream *stream);
-void delivery_add(struct parser *parser, struct stream *stream);
+void images_add(struct parser *parser, struct change_stream *stream);
+void delivery_add(struct parser *parser, struct change_stream *stream);

@@ -48,7 +48,7 @@ static bool read_mode(const char *option, struct value given, const char *const 
     return error_set(err, ERROR_BAD_VALUE, "%s has no mode \"%.*s\"", option, SLICE_ARGS(given.bytes));
 }
 
-static bool read_start(const struct options *options, struct stream *stream, struct error *err) {
+static bool read_start(const struct options *options, struct change_stream *stream, struct error *err) {
     bool resumes = !value_is_missing(options->resume_after);
     bool has_token = resumes || !value_is_missing(options->start_after);
     bool has_time = !value_is_missing(options->start_time);
@@ -102,7 +102,7 @@ bool change_stream_parse(struct parser *parser, struct value spec, struct error 
     static const char *const after_modes[] = {"default", "whenAvailable", "required", "updateLookup", NULL};
     static const char *const before_modes[] = {"off", "whenAvailable", "required", NULL};
     struct options options = {0};
-    struct stream *stream = STAGE_ADD(parser, &events_type, struct stream);
+    struct change_stream *stream = STAGE_ADD(parser, &events_type, struct change_stream);
     if (!read_options(parser, spec, &options, err) ||
         !read_mode("fullDocument", options.after, after_modes, &stream->after_mode, err) ||
         !read_mode("fullDocumentBeforeChange", options.before, before_modes, &stream->before_mode, err) ||
@@ -119,13 +119,13 @@ bool change_stream_parse(struct parser *parser, struct value spec, struct error 
 }
 
 /* NULL if the stages so far do not start with $changeStream. */
-static struct stream *parsed_stream(const struct parser *parser) {
+static struct change_stream *parsed_stream(const struct parser *parser) {
     struct stage **stages = BUFFER_ITEMS(&parser->stages, struct stage *);
-    return parser->stages.size > 0 && stages[0]->type == &events_type ? (struct stream *)stages[0] : NULL;
+    return parser->stages.size > 0 && stages[0]->type == &events_type ? (struct change_stream *)stages[0] : NULL;
 }
 
 bool split_large_event_parse(struct parser *parser, struct value spec, struct error *err) {
-    struct stream *stream = parsed_stream(parser);
+    struct change_stream *stream = parsed_stream(parser);
     if (spec.type != BSON_TYPE_DOCUMENT || !document_is_empty(spec.bytes)) {
         return error_set(err, ERROR_SPLIT_ARGUMENT, "%s takes {}", parser->name);
     }
@@ -138,7 +138,7 @@ bool split_large_event_parse(struct parser *parser, struct value spec, struct er
 }
 
 bool change_stream_admit(const struct parser *parser, bool is_permitted, struct error *err) {
-    const struct stream *stream = parsed_stream(parser);
+    const struct change_stream *stream = parsed_stream(parser);
     if (stream != NULL && stream->splits) {
         return error_set(err, ERROR_SPLIT_NOT_LAST, "$changeStreamSplitLargeEvent must be the last stage");
     }
@@ -147,7 +147,7 @@ bool change_stream_admit(const struct parser *parser, bool is_permitted, struct 
 }
 
 bool change_stream_finish(struct parser *parser, struct error *err) {
-    struct stream *stream = parsed_stream(parser);
+    struct change_stream *stream = parsed_stream(parser);
     if (stream == NULL) {
         return true;
     }

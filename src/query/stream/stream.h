@@ -8,19 +8,19 @@
 
 enum { STREAM_EVENT_SIZE_MAX = DOCUMENT_SIZE_MAX + 8 * KIB }; /* So the largest document fits into one. */
 
-struct stream;
+struct change_stream;
 
 /* NULL unless the pipeline is a change stream. It lives as long as the pipeline. */
-struct stream *stream_of(struct source *pipeline);
+struct change_stream *change_stream_of(struct source *pipeline);
 
 /* Whether it has been invalidated, and so will give no more. */
-bool stream_is_over(const struct stream *stream);
+bool change_stream_is_over(const struct change_stream *stream);
 /* To wait for events: note the time, read, and if there were none, wait for it to move. It may return early. */
-uint64_t stream_time(const struct stream *stream);
-MUST_USE bool stream_await(struct stream *stream, struct operation *op, uint64_t seen, int64_t until_us,
-                           struct error *err);
+uint64_t change_stream_time(const struct change_stream *stream);
+MUST_USE bool change_stream_await(struct change_stream *stream, struct operation *op, uint64_t seen, int64_t until_us,
+                                  struct error *err);
 
 /* Call it before a batch is sent: it makes sure that no loss of power takes those events back. *token is where to
  * resume after the batch, which lacks the last row that was read if `holds_row` is set. */
-MUST_USE bool stream_end_batch(struct stream *stream, bool holds_row, struct arena *arena, struct value *token,
-                               struct error *err);
+MUST_USE bool change_stream_end_batch(struct change_stream *stream, bool holds_row, struct arena *arena,
+                                      struct value *token, struct error *err);
