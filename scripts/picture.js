@@ -55,7 +55,9 @@ try {
     });
     await Promise.all([sleep(1000), ...writes, second % 10 === 0 && server.admin({ fsync: 1 })]);
   }
-  await page.locator('#identity').evaluate((line) => (line.textContent = line.textContent.replace(/^\S+/, 'db1:27017')));
+  await page
+    .locator('#identity')
+    .evaluate((line) => (line.textContent = line.textContent.replace(/^\S+/, 'db1:27017')));
   await page.screenshot({ path: join(ROOT, 'docs/status.png'), fullPage: true });
 } finally {
   await browser.close();

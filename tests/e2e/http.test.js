@@ -93,7 +93,10 @@ describe('HTTP', { concurrency: 2 }, () => {
       assert.deepEqual([status, headers.allow], [405, 'GET, HEAD']);
     }
     const [head, get] = [await ask(server, '/', { method: 'HEAD' }), await ask(server, '/')];
-    assert.deepEqual([head.status, head.body, head.headers['content-length']], [200, '', `${Buffer.byteLength(get.body)}`]);
+    assert.deepEqual(
+      [head.status, head.body, head.headers['content-length']],
+      [200, '', `${Buffer.byteLength(get.body)}`],
+    );
     assert.match(get.headers['content-security-policy'], /^default-src 'none';/);
     assert.doesNotMatch(get.headers['content-security-policy'], /unsafe/);
     assert.equal((await ask(server, '/metrics/more')).status, 404);
@@ -148,8 +151,14 @@ describe('HTTP', { concurrency: 2 }, () => {
     await set.initiate(2);
     await loadSample(set.client.db('shop'), 'carts');
     const [secondary] = await set.secondaries();
-    const metric = await scrapeWhen(secondary, (m) => m('ttl_backlog_documents') === 7 && m('replica_state', { state: 'secondary' }));
-    assert.deepEqual([metric('ttl_overdue_seconds'), metric('replica_members'), metric('replica_knows_primary')], [0, 2, 1]);
+    const metric = await scrapeWhen(
+      secondary,
+      (m) => m('ttl_backlog_documents') === 7 && m('replica_state', { state: 'secondary' }),
+    );
+    assert.deepEqual(
+      [metric('ttl_overdue_seconds'), metric('replica_members'), metric('replica_knows_primary')],
+      [0, 2, 1],
+    );
     assert.equal((await ask(secondary, '/healthz')).status, 200);
     assert.equal((await scrape(await set.primary()))('replica_state', { state: 'primary' }), 1);
   });

@@ -43,16 +43,20 @@ test('the Node driver, mongosh and PyMongo log in over TLS, and nobody gets in w
 });
 
 // After a large message the server waits a second for the next. If it did so each time here, the test would time out.
-test('a request in the same TLS record as the end of a large one is not left waiting', { timeout: 180_000 }, async (t) => {
-  const server = await startServer(t, { args: tlsArgs('requireTLS'), client });
-  const socket = connect({ host: '127.0.0.1', port: server.port, ca: await readFile(authority.file) }).setNoDelay();
-  t.after(() => socket.destroy());
-  const large = message([body({ ping: 1, comment: 'x'.repeat(20_000), $db: 'admin' })], FLAG.MORE_TO_COME);
-  for (let round = 0; round < 200; round++) {
-    socket.write(Buffer.concat([large, message([body({ ping: 1, $db: 'admin' })])]));
-    assert.equal(documentOf((await once(socket, 'data'))[0]).ok, 1);
-  }
-});
+test(
+  'a request in the same TLS record as the end of a large one is not left waiting',
+  { timeout: 180_000 },
+  async (t) => {
+    const server = await startServer(t, { args: tlsArgs('requireTLS'), client });
+    const socket = connect({ host: '127.0.0.1', port: server.port, ca: await readFile(authority.file) }).setNoDelay();
+    t.after(() => socket.destroy());
+    const large = message([body({ ping: 1, comment: 'x'.repeat(20_000), $db: 'admin' })], FLAG.MORE_TO_COME);
+    for (let round = 0; round < 200; round++) {
+      socket.write(Buffer.concat([large, message([body({ ping: 1, $db: 'admin' })])]));
+      assert.equal(documentOf((await once(socket, 'data'))[0]).ok, 1);
+    }
+  },
+);
 
 test('allowTLS and preferTLS take both kinds of client, and a plain server only one', async (t) => {
   for (const [args, takesTls] of [

@@ -10,7 +10,11 @@ import { ReplicaSet } from './support/replica-set.js';
 import { openTerminal } from './support/terminal.js';
 
 const ebb = (...args) => run(EBB_TOOL, args);
-const failureOf = (promise) => promise.then(() => assert.fail('it succeeded'), (error) => error);
+const failureOf = (promise) =>
+  promise.then(
+    () => assert.fail('it succeeded'),
+    (error) => error,
+  );
 const UNSAFE = /[^\P{Cc}\n]|\p{Cf}/u;
 
 const server = await sharedServer();
@@ -21,17 +25,29 @@ await loadSample(server.db('odd'), HOSTILE);
 test('report gives a row and a histogram for each index', async () => {
   const text = await ebb('report', server.uri);
   assert.match(text, /^3 TTL indexes at \d{4}-/);
-  assert.match(text, /^shop\.carts +at_1 +1m +0 +7 +\dh( \d+m)? +\d+m( \d+s)? +0 +5 +8 +8 +2 non-date writes, paused$/m);
-  const [title, ...bars] = text.split('\n\n').find((part) => part.startsWith('shop.carts at_1')).split('\n');
-  assert.deepEqual([title, ...bars.map((bar) => bar.trim().split(/ {2,}/))], [
-    'shop.carts at_1',
-    ['expired, still stored', '7', '█'.repeat(40)],
-    ['within a minute', '0'],
-    ['a minute to an hour', '5', `${'█'.repeat(28)}▋`],
-    ['an hour to a day', '3', `${'█'.repeat(17)}▏`],
-    ['a day to a week', '0'],
-  ]);
-  assert.match(await ebb('report', `${server.uri}/odd`, '--steps', '3'), /0s to 1h +5 .*\n +1h to 2h +\d.*\n +2h to 3h +\d.*\n$/);
+  assert.match(
+    text,
+    /^shop\.carts +at_1 +1m +0 +7 +\dh( \d+m)? +\d+m( \d+s)? +0 +5 +8 +8 +2 non-date writes, paused$/m,
+  );
+  const [title, ...bars] = text
+    .split('\n\n')
+    .find((part) => part.startsWith('shop.carts at_1'))
+    .split('\n');
+  assert.deepEqual(
+    [title, ...bars.map((bar) => bar.trim().split(/ {2,}/))],
+    [
+      'shop.carts at_1',
+      ['expired, still stored', '7', '█'.repeat(40)],
+      ['within a minute', '0'],
+      ['a minute to an hour', '5', `${'█'.repeat(28)}▋`],
+      ['an hour to a day', '3', `${'█'.repeat(17)}▏`],
+      ['a day to a week', '0'],
+    ],
+  );
+  assert.match(
+    await ebb('report', `${server.uri}/odd`, '--steps', '3'),
+    /0s to 1h +5 .*\n +1h to 2h +\d.*\n +2h to 3h +\d.*\n$/,
+  );
 });
 
 test('report narrows to a database or a collection, and gives JSON', async () => {
@@ -51,12 +67,21 @@ test('names stay text, and wide ones keep the columns straight', async () => {
   const { stderr } = await failureOf(ebb('report', `${server.uri}/shop`, '--collection', HOSTILE));
   assert.doesNotMatch(stderr, UNSAFE);
   const lines = (await ebb('report', `${server.uri}/shop`)).replace('日本語', 'xxyyzz').split('\n');
-  assert.deepEqual(lines.slice(2, 5).map((line) => line.search(/INDEX|at_1/)), [13, 13, 13]);
+  assert.deepEqual(
+    lines.slice(2, 5).map((line) => line.search(/INDEX|at_1/)),
+    [13, 13, 13],
+  );
 });
 
 test('a dry run changes nothing, and its advice can be pasted', async () => {
   const events = server.db('logs').collection('ev"ents');
-  await events.insertMany([{ at: new Date(0) }, { at: new Date() }, { _id: 'a', at: '2001-02-03' }, { _id: 'b', at: 1e9 }, {}]);
+  await events.insertMany([
+    { at: new Date(0) },
+    { at: new Date() },
+    { _id: 'a', at: '2001-02-03' },
+    { _id: 'b', at: 1e9 },
+    {},
+  ]);
   const args = ['report', `${server.uri}/logs`, '--collection', 'ev"ents', '--expireAfterSeconds', '3600'];
   const text = await ebb(...args, '--key', 'at');
   assert.match(text, /^1 would expire now \(34 B\)/m);
@@ -69,7 +94,9 @@ test('a dry run changes nothing, and its advice can be pasted', async () => {
   for (const line of text.match(/db\.getSiblingDB.*/g)) {
     assert.equal((await paste(line)).modifiedCount, 1);
   }
-  const after = JSON.parse(await ebb(...args, '--key', '{"at": -1}', '--filter', '{"at": {"$exists": true}}', '--json'));
+  const after = JSON.parse(
+    await ebb(...args, '--key', '{"at": -1}', '--filter', '{"at": {"$exists": true}}', '--json'),
+  );
   assert.deepEqual([after.wouldExpireNow, after.neverExpire], [3, {}]);
 
   await events.insertMany([0, 1].map((ms) => ({ at: '2001-02-03', seen: new Date(ms) })));
@@ -112,10 +139,14 @@ test('both log in over TLS, with a password from the string, the environment or 
   const guarded = await startGuarded(t, { args, client: { tls: true, tlsCAFile: authority.file } });
   await loadSample(guarded.root.db('shop'), 'carts');
   const { name } = await guarded.userWith('clusterMonitor@admin');
-  const uri = (user, file = authority.file) => `mongodb://${user}@127.0.0.1:${guarded.server.port}/?tls=true&tlsCAFile=${file}`;
+  const uri = (user, file = authority.file) =>
+    `mongodb://${user}@127.0.0.1:${guarded.server.port}/?tls=true&tlsCAFile=${file}`;
   assert.match(await ebb('report', uri(`${name}:${encodeURIComponent(PASSWORD)}`)), /shop\.carts/);
   assert.match(await run(EBB_TOOL, ['top', uri(name), '--count=1'], { EBB_PASSWORD: PASSWORD }), /shop\.carts/);
-  await assert.rejects(ebb('report', uri(`${name}:x`, (await makeAuthority(t)).file)), { code: 1, stderr: /certificate/ });
+  await assert.rejects(ebb('report', uri(`${name}:x`, (await makeAuthority(t)).file)), {
+    code: 1,
+    stderr: /certificate/,
+  });
 
   const terminal = await openTerminal(t, 200, 20);
   await terminal.type(`${EBB_TOOL} report '${uri(name)}' --db none`);
@@ -139,7 +170,10 @@ test("on a set they go to the primary, or where the string's read preference say
 
 test('piped, top prints plain views one below the other', async () => {
   const text = await ebb('top', `${server.uri}/shop`, '--count', '2');
-  assert.deepEqual(text.match(/^Removed +\S+/gm).map((line) => line.split(/ +/)[1]), ['-', '0/s']);
+  assert.deepEqual(
+    text.match(/^Removed +\S+/gm).map((line) => line.split(/ +/)[1]),
+    ['-', '0/s'],
+  );
   assert.equal(text.match(/^Backlog +14 .* 14 held on purpose$/gm).length, 2);
   assert.match(await run('sh', ['-c', `"$0" top ${server.uri} | head -1`, EBB_TOOL]), / up /);
 });
@@ -147,10 +181,15 @@ test('piped, top prints plain views one below the other', async () => {
 test('on a terminal, top follows keys, resizes and a restart, and leaves the terminal as it was', async (t) => {
   const own = await startServer(t, { host: '127.0.7.7' }); // Nobody else takes a port there while it is stopped.
   await loadSample(own.db('shop'), 'carts');
-  const indexes = Array.from({ length: 30 }, (_, i) => ({ key: { [`f${i}`]: 1 }, name: `n${i}`, expireAfterSeconds: 9 }));
+  const indexes = Array.from({ length: 30 }, (_, i) => ({
+    key: { [`f${i}`]: 1 },
+    name: `n${i}`,
+    expireAfterSeconds: 9,
+  }));
   await own.db('many').collection(HOSTILE).createIndexes(indexes);
   const terminal = await openTerminal(t, 160, 20);
-  const start = () => terminal.type(`a=$(stty -g); ${EBB_TOOL} top ${own.uri}; echo "status $? $(stty -g | grep -cx "$a")"`);
+  const start = () =>
+    terminal.type(`a=$(stty -g); ${EBB_TOOL} top ${own.uri}; echo "status $? $(stty -g | grep -cx "$a")"`);
   await start();
   assert.match(await terminal.see(/\(1-10 of 31\)/), /NEXT.*\nshop\.carts .*\n.*\\u000a.*… +n0 /);
   await terminal.press('NPage', 'Down');

@@ -17,7 +17,7 @@ const faults = [];
 page.on('request', (request) => requests.add(request.url().replace(/\?.*/, '')));
 page.on('pageerror', (error) => faults.push(error.message));
 page.on('dialog', (dialog) => faults.push(dialog.message()));
-page.on('console', (message) => /net::ERR_/.test(message.text()) || faults.push(message.text()));
+page.on('console', (message) => /^Failed to load/.test(message.text()) || faults.push(message.text()));
 
 const cards = page.locator('article');
 const see = (text, within = page) => within.getByText(text).first().waitFor();
@@ -34,7 +34,7 @@ test("it plots an index's coming expiries, backlog and disk, and follows them", 
   await cards.getByRole('img', { name: /^Backlog: 7 lag/ }).waitFor();
   await cards.getByRole('img', { name: /^Disk: [1-9]/ }).waitFor();
   await cards.getByRole('img', { name: /^Coming expiries: 8 within 1 d/ }).waitFor();
-  assert.deepEqual(await cards.getByRole('listitem').allTextContents(), ['2 written that will never expire', 'Removal paused']);
+  assert.deepEqual(await cards.getByRole('listitem').allTextContents(), ['2 non-date writes', 'Removal paused']);
 
   await page.getByLabel('Look ahead').selectOption('hour');
   const plot = cards.getByRole('img', { name: /^Coming expiries: 5 within 1 h/ });
@@ -57,7 +57,11 @@ test('names that look like HTML stay text', async () => {
 });
 
 test('hundreds of indexes come a few at a time, and can be filtered', async () => {
-  const indexes = Array.from({ length: 60 }, (_, i) => ({ key: { [`f${i}`]: 1 }, name: `n${i}`, expireAfterSeconds: 9 }));
+  const indexes = Array.from({ length: 60 }, (_, i) => ({
+    key: { [`f${i}`]: 1 },
+    name: `n${i}`,
+    expireAfterSeconds: 9,
+  }));
   for (const name of ['a', 'b', 'c', 'd', 'e'.repeat(200)]) {
     await server.db('many').collection(name).createIndexes(indexes);
   }

@@ -30,9 +30,15 @@ test('promtool accepts the rules, and each alert fires when it should', async ()
 
 test('the rules name only metrics that exist, and the manual lists every metric', async () => {
   const used = (await readFile(RULES, 'utf8')).match(/ebb_\w+/g);
-  assert.deepEqual(used.filter((name) => !new RegExp(`^${name}[ {]`, 'm').test(metrics)), []);
+  assert.deepEqual(
+    used.filter((name) => !new RegExp(`^${name}[ {]`, 'm').test(metrics)),
+    [],
+  );
   const manual = await readFile(join(ROOT, 'docs/monitoring.md'), 'utf8');
-  assert.deepEqual(names.filter((name) => !manual.includes(`\`${name}\``)), []);
+  assert.deepEqual(
+    names.filter((name) => !manual.includes(`\`${name}\``)),
+    [],
+  );
 });
 
 test("a real server's held-back documents raise no alert, and its strings do", async (t) => {
@@ -41,6 +47,12 @@ test("a real server's held-back documents raise no alert, and its strings do", a
   const expected = [{ labels: '{alertname="EbbDocumentsWillNeverExpire"}', value: 3 }];
   const checks = [{ expr: 'count by (alertname) (ALERTS)', eval_time: '40m', exp_samples: expected }];
   const file = join(await scratchDirectory(t), 'test.yml');
-  await writeFile(file, JSON.stringify({ rule_files: [RULES], tests: [{ interval: '1m', input_series: series, promql_expr_test: checks }] }));
+  await writeFile(
+    file,
+    JSON.stringify({
+      rule_files: [RULES],
+      tests: [{ interval: '1m', input_series: series, promql_expr_test: checks }],
+    }),
+  );
   assert.match(await run('promtool', ['test', 'rules', file]), /SUCCESS/);
 });

@@ -30,7 +30,7 @@ static void follow(struct top_view *view, const char *address, struct sampler *s
     for (enum key key = PRESSED_OTHER; key != PRESSED_QUIT; key = screen_await_key()) {
         struct sample *sample = sampler_collect(sampler);
         if (sample != NULL) {
-            top_view_take(view, sample);
+            recent_take(&view->recent, sample);
         } else if (key == PRESSED_NOTHING) {
             continue;
         }
@@ -67,10 +67,11 @@ static bool print_views(struct remote *remote, const struct top_settings *settin
         sheet_print(&sheet);
         arena_free(&arena);
         if (fflush(stdout) != 0 || printed == settings->count) {
-            return view->failure == NULL || error_set(err, ERROR_INTERNAL, "%s", view->failure->failure.message);
+            return view->recent.failure == NULL ||
+                   error_set(err, ERROR_INTERNAL, "%s", view->recent.failure->failure.message);
         }
         sleep((unsigned)settings->interval_s);
-        top_view_take(view, sample_take(remote, settings->scope));
+        recent_take(&view->recent, sample_take(remote, settings->scope));
     }
 }
 
@@ -83,10 +84,10 @@ static bool top_run(struct remote *remote, const void *given, struct error *err)
         return false;
     }
     struct top_view view = {0};
-    top_view_take(&view, first);
+    recent_take(&view.recent, first);
     bool ok = settings->count == 0 && screen_open() ? show_on_screen(remote, settings, &view, err)
                                                     : print_views(remote, settings, &view, err);
-    top_view_free(&view);
+    recent_free(&view.recent);
     return ok;
 }
 

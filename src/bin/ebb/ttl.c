@@ -114,6 +114,15 @@ struct ttl_indexes ttl_read(struct arena *arena, struct slice reply) {
     return indexes;
 }
 
+int64_t ttl_total_backlog(struct ttl_indexes indexes, bool only_held) {
+    int64_t total = 0;
+    for (size_t i = 0; i < indexes.count; i++) {
+        struct slice fields = indexes.items[i].fields;
+        total += !only_held || !value_is_nullish(reply_get(fields, "heldBy")) ? reply_number(fields, "backlog") : 0;
+    }
+    return total;
+}
+
 struct span ttl_count(struct arena *arena, const struct ttl_index *index, int64_t count) {
     const char *mark = value_is_true(reply_get(index->fields, "estimated")) ? "~" : "";
     return count == 0 ? (struct span){"0", TONE_QUIET}

@@ -29,6 +29,7 @@ struct ttl_indexes {
 };
 
 struct ttl_indexes ttl_read(struct arena *arena, struct slice reply);
+int64_t ttl_total_backlog(struct ttl_indexes indexes, bool only_held);
 /* A count of documents as a cell; marked if the index's counts are estimates. */
 struct span ttl_count(struct arena *arena, const struct ttl_index *index, int64_t count);
 /* A line each for the brake and the clock guard, if they are on. */

@@ -2,23 +2,13 @@
 
 #include "base/clock.h"
 #include "command/usage.h"
-#include "expiry/report.h"
 #include "log/replica.h"
 
 enum {
     ENTRIES_MAX = 200 * 1000, /* Read in all, unless there are so many indexes that each would get less than: */
     ENTRIES_MIN = 64,
     PATIENCE_US = 10 * 1000 * 1000,
-    STEPS_MAX = 60,
-    MINUTE_S = 60,
-    HOUR_S = 60 * MINUTE_S,
-    DAY_S = 24 * HOUR_S,
 };
-
-static const struct {
-    const char *name;
-    int64_t seconds;
-} spans[REPORT_SPAN_COUNT] = {{"minute", MINUTE_S}, {"hour", HOUR_S}, {"day", DAY_S}, {"week", 7 * DAY_S}};
 
 static void add_count(struct builder *out, const char *name, int64_t count) {
     builder_add(out, name, value_int64(count));
@@ -112,12 +102,13 @@ static void add_steering(const struct index_report *report, struct builder *out)
 }
 
 static void add_coming(const struct index_report *report, struct report_options options, struct builder *out) {
+    static const char *const spans[REPORT_SPAN_COUNT] = {"minute", "hour", "day", "week"};
     if (report->next_deadline_ms != DEADLINE_NEVER) {
         add_count(out, "nextDeadlineMillis", report->next_deadline_ms);
     }
     builder_open_document(out, "due");
     for (size_t i = 0; i < REPORT_SPAN_COUNT; i++) {
-        add_count(out, spans[i].name, report->due[i]);
+        add_count(out, spans[i], report->due[i]);
     }
     builder_close(out);
     add_count(out, "stepMillis", options.step_ms);
@@ -169,54 +160,6 @@ static void add_collection(struct collection *collection, const struct report *r
     builder_close(out);
 }
 
-/* How far ahead the index's deadlines lie, as far as a report with no forecast tells. */
-static int64_t reach_s(const struct index_report *report, int64_t now_ms) {
-    int64_t lifetime_s = report->index->lifetime_s;
-    if (report->next_deadline_ms == DEADLINE_NEVER) {
-        return min_int64(lifetime_s, HOUR_S);
-    }
-    size_t span = 0;
-    while (report->due[span] < report->due[REPORT_WEEK]) {
-        span++;
-    }
-    int64_t next_s = (report->next_deadline_ms - now_ms) / 1000;
-    /* Most dates are the time of a write, and then no deadline is further off than the lifetime. */
-    if (lifetime_s > next_s && (span == 0 || lifetime_s > spans[span - 1].seconds)) {
-        return lifetime_s;
-    }
-    return report->due[REPORT_WEEK] > 0 ? spans[span].seconds : 2 * next_s;
-}
-
-/* Steps of a round length, as fine as will cover the span. */
-static void plan_forecast(int64_t span_s, struct report_options *options) {
-    static const int64_t steps_s[] = {1,          2,          5,           10,    15,        30,        60,
-                                      120,        300,        600,         900,   1800,      HOUR_S,    2 * HOUR_S,
-                                      3 * HOUR_S, 6 * HOUR_S, 12 * HOUR_S, DAY_S, 2 * DAY_S, 7 * DAY_S, 30 * DAY_S};
-    size_t i = 0;
-    while (i + 1 < COUNT_OF(steps_s) && steps_s[i] * STEPS_MAX < span_s) {
-        i++;
-    }
-    options->step_ms = steps_s[i] * 1000;
-    options->steps = (size_t)min_int64((span_s + steps_s[i] - 1) / steps_s[i], STEPS_MAX);
-}
-
-static bool survey(struct expiry *expiry, struct operation *op, struct collection *collection, int64_t span_s,
-                   struct report_options *options, struct report *out, struct error *err) {
-    if (span_s == OVERVIEW_SPAN_TO_FIT) {
-        if (!report_collection(expiry, op, collection, *options, &op->arena, out, err)) {
-            return false;
-        }
-        span_s = MINUTE_S;
-        for (size_t i = 0; i < out->index_count; i++) {
-            span_s = max_int64(span_s, reach_s(&out->indexes[i], out->now_ms));
-        }
-    }
-    if (span_s != OVERVIEW_NO_FORECAST) {
-        plan_forecast(span_s, options);
-    }
-    return report_collection(expiry, op, collection, *options, &op->arena, out, err);
-}
-
 static int64_t count_ttl_indexes(struct collection_list list) {
     int64_t count = 0;
     for (size_t i = 0; i < list.count; i++) {
@@ -237,7 +180,8 @@ static bool add_collections(struct service *service, struct operation *op, int64
     for (size_t i = 0; i < list.count; i++) {
         struct report_options options = {.entries_max = entries_max};
         struct report report;
-        if (!operation_check(op, err) || !survey(service->expiry, op, list.items[i], span_s, &options, &report, err)) {
+        if (!operation_check(op, err) ||
+            !forecast_report(service->expiry, op, list.items[i], span_s, &options, &report, err)) {
             if (err->code != ERROR_NAMESPACE_NOT_FOUND) {
                 return false;
             }

@@ -3,11 +3,10 @@
 #pragma once
 
 #include "command/service.h"
+#include "server/http/forecast.h"
 
-enum { OVERVIEW_NO_FORECAST = 0, OVERVIEW_SPAN_TO_FIT = -1 };
-
-/* `span_s` is how far each index's forecast looks ahead, or one of the above. The work is bounded whatever the size of
- * the indexes, so large counts are estimates. *out lives in the arena. */
+/* `span_s` is as for forecast_report(). The work is bounded whatever the size of the indexes, so
+ * large counts are estimates. *out lives in the arena. */
 MUST_USE bool overview_take(struct service *service, int64_t span_s, struct arena *arena, struct slice *out,
                             struct error *err);
 

@@ -34,8 +34,8 @@ static const struct view {
     const char *type;
     void (*write)(struct slice overview, struct buffer *out);
 } views[] = {
-    {"/metrics", NULL, OVERVIEW_NO_FORECAST, "text/plain; version=0.0.4; charset=utf-8", metrics_write},
-    STATUS_JSON("fit", OVERVIEW_SPAN_TO_FIT),
+    {"/metrics", NULL, FORECAST_NONE, "text/plain; version=0.0.4; charset=utf-8", metrics_write},
+    STATUS_JSON("fit", FORECAST_TO_FIT),
     STATUS_JSON("minute", 60),
     STATUS_JSON("hour", 3600),
     STATUS_JSON("day", 24 * 3600),

@@ -27,8 +27,9 @@ export async function scrape(server) {
     return { name, labels: Object.fromEntries(pairs), value: Number(value) };
   });
   return (name, labels = {}) =>
-    samples.find((sample) => sample.name === name && Object.keys(labels).every((key) => sample.labels[key] === labels[key]))
-      ?.value;
+    samples.find(
+      (sample) => sample.name === name && Object.keys(labels).every((key) => sample.labels[key] === labels[key]),
+    )?.value;
 }
 
 /**

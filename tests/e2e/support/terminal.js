@@ -16,8 +16,12 @@ export async function openTerminal(t, columns, lines) {
     fact: async (name) => (await tmux('display', '-p', `#{${name}}`)).trim(),
     /** Waits until the screen matches, and returns it. */
     see: (pattern) =>
-      waitFor(`${pattern} on the screen`, () => tmux('capture-pane', '-p').then((screen) => pattern.test(screen) && screen), {
-        everyMs: 100,
-      }),
+      waitFor(
+        `${pattern} on the screen`,
+        () => tmux('capture-pane', '-p').then((screen) => pattern.test(screen) && screen),
+        {
+          everyMs: 100,
+        },
+      ),
   };
 }

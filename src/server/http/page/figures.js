@@ -17,7 +17,10 @@ function count(value) {
 
 /** @type {(value: number) => string} */
 function bytes(value) {
-  return scaled(value, ['B', 'kB', 'MB', 'GB', 'TB', 'PB'].map((unit) => `\u00a0${unit}`));
+  return scaled(
+    value,
+    ['B', 'kB', 'MB', 'GB', 'TB', 'PB'].map((unit) => `\u00a0${unit}`),
+  );
 }
 
 /**
@@ -32,7 +35,12 @@ function duration(ms) {
   const amounts = [s / 86400, (s / 3600) % 24, (s / 60) % 60, s % 60].map(Math.floor);
   const first = amounts.findIndex((amount) => amount > 0);
   const parts = ['d', 'h', 'min', 's'].map((unit, i) => amounts[i] > 0 && `${count(amounts[i])} ${unit}`);
-  return first < 0 ? '0 s' : parts.slice(first, first + 2).filter(Boolean).join(' ');
+  return first < 0
+    ? '0 s'
+    : parts
+        .slice(first, first + 2)
+        .filter(Boolean)
+        .join(' ');
 }
 
 /**

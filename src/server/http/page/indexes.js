@@ -21,7 +21,7 @@ function badges(index) {
   const { hours, wrongTypeWrites } = index;
   const all = [
     index.overdueMillis >= LATE_MS && ['bad', `Late by ${duration(index.overdueMillis)}`],
-    wrongTypeWrites > 0 && ['warn', `${count(wrongTypeWrites)} written that will never expire`],
+    wrongTypeWrites > 0 && ['warn', `${count(wrongTypeWrites)} non-date write${wrongTypeWrites === 1 ? '' : 's'}`],
     index.heldBy in HOLDS && ['held', HOLDS[index.heldBy]],
     index.paused && ['held', 'Removal paused'],
     index.maxPerSecond > 0 && ['held', `At most ${count(index.maxPerSecond)}/s`],
@@ -94,7 +94,7 @@ class IndexList {
         const key = JSON.stringify([collection.db, collection.name, index.name]);
         const entry = { backlog: [], disk: [], ...earlier.get(key), collection, index };
         remember(entry.backlog, { ...moment, value: index.backlog });
-        remember(entry.disk, { ...moment, value: collection.diskBytes });
+        remember(entry.disk, { ...moment, value: collection.diskBytes, beside: collection.dataBytes });
         this.#entries.set(key, entry);
       }
     }

@@ -94,11 +94,17 @@ class Page {
     const role = status.setName ? `${status.state} of ${status.setName}` : 'single server';
     const identity = [status.host, role, `${status.mode === 'brake' ? 'no' : status.mode} expiry`];
     document.title = `Ebb · ${visible(status.host)}`;
-    setText(document.querySelector('#identity'), visible(`${identity.join(' · ')} · up ${duration(status.uptimeMillis)}`));
+    setText(
+      document.querySelector('#identity'),
+      visible(`${identity.join(' · ')} · up ${duration(status.uptimeMillis)}`),
+    );
     setList(document.querySelector('#notices'), 'p', notices(status));
     document.querySelector('main').hidden = false;
 
-    const moment = { at: Date.now(), afterGap: this.#isGone || status.uptimeMillis < this.#latest?.status.uptimeMillis };
+    const moment = {
+      at: Date.now(),
+      afterGap: this.#isGone || status.uptimeMillis < this.#latest?.status.uptimeMillis,
+    };
     this.#showTiles(status, moment);
     this.#list.update(status.collections, moment);
     this.#latest = { status, ...moment };

@@ -8,7 +8,7 @@ const LINE_SHARE = 0.85; // Of the height, so that a level line does not look li
 const PAST_MIN_MS = 10_000;
 const PAST_MAX_MS = 600_000;
 
-/** @typedef {{at: number, value: number, afterGap: boolean}} Sample */
+/** @typedef {{at: number, value: number, beside?: number, afterGap: boolean}} Sample `beside` is drawn dashed. */
 /** @typedef {[string, string]} Caption A figure, and the words that follow it. */
 
 /** @type {(samples: Sample[], sample: Sample) => void} */
@@ -65,8 +65,9 @@ class Plot {
     const last = samples.at(-1);
     const spanMs = Math.max(last.at - samples[0].at, PAST_MIN_MS);
     const peak = Math.max(...samples.map(({ value }) => value));
+    const top = Math.max(1, ...samples.map(({ value, beside = 0 }) => Math.max(value, beside))) / LINE_SHARE;
     const x = ({ at }) => WIDTH * (1 - (last.at - at) / spanMs);
-    const point = (sample) => `${x(sample)},${HEIGHT * (1 - (LINE_SHARE * sample.value) / (peak || 1))}`;
+    const point = (sample, field) => `${x(sample)},${HEIGHT * (1 - sample[field] / top)}`;
     const runs = [];
     for (const sample of samples) {
       if (sample.afterGap || runs.length === 0) {
@@ -74,14 +75,16 @@ class Plot {
       }
       runs.at(-1).push(sample);
     }
-    const lines = runs.map((run) => `M${run.map(point).join('L')}`);
+    const trace = (field) => runs.map((run) => `M${run.map((sample) => point(sample, field)).join('L')}`);
+    const lines = trace('value');
+    const dashes = last.beside === undefined ? '' : trace('beside').join('');
     const area = runs.map((run, i) => `${lines[i]}V${HEIGHT}H${x(run[0])}Z`).join('');
     this.#read = (along) => {
       const sample = samples.find((candidate) => x(candidate) >= along * WIDTH);
       return { x: x(sample) - 4, width: 8, caption: [format(sample.value), `${duration(last.at - sample.at)} ago`] };
     };
     const axis = [`−${duration(spanMs)}`, peak > 0 ? `peak ${format(peak)}` : '', 'now'];
-    this.#draw(caption, { area, line: lines.join(''), dot: `M${point(last)}h0` }, axis);
+    this.#draw(caption, { area, line: lines.join(''), dashes, dot: `M${point(last, 'value')}h0` }, axis);
   }
 
   /** @type {(caption: Caption, paths: Record<string, string>, axis: string[]) => void} */
