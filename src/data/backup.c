@@ -35,8 +35,9 @@ static bool check_has_data(struct engine *engine, struct error *err) {
 
 bool backup_take(struct engine *engine, struct arena *arena, struct backup *out, struct error *err) {
     *out = (struct backup){0};
-    return check_has_data(engine, err) && take_place(engine, arena, out, err) &&
-           store_checkpoint(engine->store, out->folder, err) && files_list(out->folder, arena, &out->files, err);
+    return check_has_data(engine, err) && disk_check(engine->directory.disk, DISK_TO_REWRITE, DISK_SMALL_BYTES, err) &&
+           take_place(engine, arena, out, err) && store_checkpoint(engine->store, out->folder, err) &&
+           files_list(out->folder, arena, &out->files, err);
 }
 
 void backup_drop(struct backup *backup) {

@@ -107,9 +107,12 @@ void store_batch_delete_range(struct store_batch *batch, struct store_range rang
     struct buffer upper = {0};
     store_set_key(&batch->key, range.table, range.lower);
     store_set_upper_key(&upper, range);
-    rocksdb_writebatch_delete_range_cf(batch->writes, batch->store->spaces[range.table.space], ROCKSDB_ARGS(batch->key),
-                                       ROCKSDB_ARGS(upper));
-    batch->range_deletes[range.table.space]++;
+    /* An empty range would take a number that no table file keeps, and store/inspect.h would miss that write. */
+    if (slice_compare(buffer_slice(&batch->key), buffer_slice(&upper)) < 0) {
+        rocksdb_writebatch_delete_range_cf(batch->writes, batch->store->spaces[range.table.space],
+                                           ROCKSDB_ARGS(batch->key), ROCKSDB_ARGS(upper));
+        batch->range_deletes[range.table.space]++;
+    }
     buffer_free(&upper);
 }
 

@@ -39,7 +39,8 @@ size_t disk_fit(const struct disk *disk, size_t usual, int parts);
  * disk_settle() with the same number, once the bytes are written or will not be. */
 MUST_USE bool disk_claim(struct disk *disk, enum disk_purpose use, size_t bytes, struct error *err);
 void disk_settle(struct disk *disk, size_t bytes);
-/* Both at once. */
+/* Both at once. A few small files or folders take DISK_SMALL_BYTES. */
+enum { DISK_SMALL_BYTES = 16 * KIB };
 MUST_USE bool disk_check(struct disk *disk, enum disk_purpose use, size_t bytes, struct error *err);
 
 struct disk_report {

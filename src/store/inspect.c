@@ -56,22 +56,26 @@ static uint64_t take_number(struct slice *rest) {
 
 static bool take_edit(void *context, struct slice rest) {
     struct inspection *inspection = context;
+    uint64_t log = 0;
     uint64_t oldest_log = 0;
     for (bool goes_on = true; goes_on;) {
         uint64_t tag = take_number(&rest);
         uint64_t number = take_number(&rest);
         if (tag == TAG_COMPARATOR || tag == TAG_STORE_ID) {
             rest = slice_after(rest, min_size(number, rest.size));
+        } else if (tag == TAG_LOG) {
+            log = number;
         } else if (tag == TAG_OLDEST_LOG) {
             oldest_log = number;
         } else if (tag == TAG_LAST_SEQUENCE) {
             inspection->last_sequence = number > inspection->last_sequence ? number : inspection->last_sequence;
         } else {
-            goes_on = tag == TAG_LOG || tag == TAG_NEXT_FILE || tag == TAG_PREVIOUS_LOG || tag == TAG_LAST_SPACE;
+            goes_on = tag == TAG_NEXT_FILE || tag == TAG_PREVIOUS_LOG || tag == TAG_LAST_SPACE;
         }
     }
-    if (oldest_log > inspection->oldest_log) {
-        inspection->oldest_log = oldest_log;
+    /* At a start, the files that replace the old logs are added for each space in turn, some after the new bound. */
+    if (oldest_log > inspection->oldest_log || (log != 0 && log <= inspection->oldest_log)) {
+        inspection->oldest_log = oldest_log > inspection->oldest_log ? oldest_log : inspection->oldest_log;
         inspection->reached = inspection->last_sequence;
     }
     return true;

@@ -114,6 +114,9 @@ bool store_next_change(struct slice packed, size_t *offset, struct store_change 
 }
 
 bool store_checkpoint(struct store *store, const char *path, struct error *err) {
+    if (!disk_check(store_disk(store), DISK_TO_REWRITE, DISK_SMALL_BYTES, err)) {
+        return false;
+    }
     char *failure = NULL;
     rocksdb_checkpoint_t *checkpoint = rocksdb_checkpoint_object_create(store->db, &failure);
     if (failure == NULL) {

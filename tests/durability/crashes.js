@@ -9,7 +9,8 @@ import { EBBD, Server } from '../e2e/support/index.js';
 import { ReplicaSet } from '../e2e/support/replica-set.js';
 import { builder, logins, modifier, writer } from './clients.js';
 
-const WORK_MAX_MS = 300;
+const STEPS_MAX = 40;
+const DELAY_MAX_MS = 10;
 const START_MAX_MS = 150;
 const FLAGS = ['--quiet', '--cacheSizeGB', '0.03']; // Small memtables, so that flushes and compactions are struck too.
 
@@ -77,14 +78,17 @@ class Run {
 
   async #workUntilKilled() {
     const db = this.#db;
-    const started = Promise.withResolvers();
+    const enough = Promise.withResolvers();
+    let stepsLeft = this.#random.int(1, STEPS_MAX);
     let isKilled = false;
     const work = async (client) => {
       try {
         while (!isKilled) {
           await client.step(db);
           this.#count('acknowledged steps');
-          started.resolve();
+          if (--stepsLeft === 0) {
+            enough.resolve();
+          }
         }
       } catch (error) {
         // The driver wraps a lost connection of a bulk write as a server's error, but one with no code.
@@ -93,7 +97,7 @@ class Run {
       }
     };
     const working = Promise.all(this.#clients.map(work));
-    await Promise.race([working, started.promise.then(() => sleep(this.#random.int(0, WORK_MAX_MS)))]);
+    await Promise.race([working, enough.promise.then(() => sleep(this.#random.int(0, DELAY_MAX_MS)))]);
     isKilled = true;
     await this.#server.kill();
     await working;
@@ -130,7 +134,7 @@ class Run {
 
 /**
  * Fails at the first loss, and otherwise returns counts of what happened. The seed fixes what the clients send and
- * how long they have, but not how far they get.
+ * how many steps they make, but not how those meet the server's own work.
  * @param {{seed: number, kills: number, writeConcern?: object, power?: import('./power.js').Power, isMember?: boolean}} options
  *   With `power`, each kill is also a loss of power. With `isMember`, the server is a replica set of one.
  */
@@ -140,6 +144,9 @@ export async function runCrashes(options) {
     await run.begin();
     while (run.totals.kills < options.kills) {
       await run.crash();
+      if (run.totals.kills % 100 === 0) {
+        console.error(`${run.totals.kills} kills so far`);
+      }
     }
     return run.totals;
   } finally {

@@ -4,7 +4,7 @@ import { randomBytes } from 'node:crypto';
 import { rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { Server, ids, waitFor } from './support/index.js';
+import { EBB_TOOL, Server, ids, run, scratchDirectory, waitFor } from './support/index.js';
 import { ReplicaSet } from './support/replica-set.js';
 import { mountObstacle, mountSmallDisk } from './support/small-disk.js';
 
@@ -125,6 +125,7 @@ test('when another program takes every byte from an idle server, deletes and dro
   await events.add(MEGABYTES * 100);
   await server.db().collection('other').insertMany([{ _id: 1 }, { _id: 2 }]);
   const other = server.db().collection('other');
+  await server.db().command({ profile: 2 });
   disk.fill();
   assert.equal((await storage(server)).diskFull, true);
   await assert.rejects(other.insertOne({}), refused);
@@ -132,6 +133,7 @@ test('when another program takes every byte from an idle server, deletes and dro
   await assert.rejects(server.db().createCollection('more'), refused);
   await assert.rejects(other.aggregate([{ $out: 'copy' }]).toArray(), refused);
   await events.assertWhole();
+  assert.match(await run(EBB_TOOL, ['backup', server.uri, await scratchDirectory(t)]), /^Copied/);
   assert.equal((await other.deleteOne({ _id: 1 }, { writeConcern: { j: true } })).deletedCount, 1);
 
   await events.collection.drop();

@@ -4,6 +4,7 @@ import { once } from 'node:events';
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { buildPreload } from '../e2e/support/preload.js';
 
 /** The command under which the whole run gets a network of its own, so that it changes nothing of the machine's. */
 export const PRIVATE_NETWORK = ['unshare', '--map-root-user', '--net'];
@@ -22,13 +23,12 @@ export function namespaceObstacle() {
 
 export class Machines {
   #folder = mkdtempSync(join(tmpdir(), 'ebb-faults-'));
+  #preload = buildPreload(join(import.meta.dirname, 'skew.c'), join(this.#folder, 'skew.so'));
   #holders = [];
 
   /** With `namespaces`, this process must be under PRIVATE_NETWORK. The caller ends it with close(). */
   static async start(count, { namespaces }) {
     const machines = new Machines();
-    const source = join(import.meta.dirname, 'skew.c');
-    run([...words('cc -D_GNU_SOURCE -shared -fPIC -O2 -o'), join(machines.#folder, 'skew.so'), source]);
     if (namespaces) {
       const steps = ['link set lo up', 'link add name hub type bridge', 'addr add 10.0.0.254/24 dev hub'];
       [...steps, 'link set hub up'].forEach((step) => run(words(`ip ${step}`)));
@@ -44,12 +44,7 @@ export class Machines {
 
   /** For Server.start(). */
   serverOptions(i) {
-    const env = [
-      'env',
-      `LD_PRELOAD=${join(this.#folder, 'skew.so')}`,
-      `EBB_SKEW_FILE=${this.#skewFile(i)}`,
-      `ASAN_OPTIONS=${process.env.ASAN_OPTIONS ?? ''}:verify_asan_link_order=0`,
-    ];
+    const env = [...this.#preload, `EBB_SKEW_FILE=${this.#skewFile(i)}`];
     return this.#holders[i] ? { wrapper: [...this.#enter(i), ...env], host: ip(i), args: ['--noauth'] } : { wrapper: env };
   }
 
