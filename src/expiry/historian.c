@@ -13,7 +13,7 @@ enum {
     /* Trimmed records are compacted away once they are this many bytes and this share of those kept, */
     DEAD_BYTES_MIN = 4 * MIB,
     DEAD_SHARE_MIN = 4,
-    /* or have waited this long, or as long as the history lasts. */
+    /* or have waited this long, or as long as the history lasts; or the disk is full. */
     DEAD_AGE_MAX_MS = 3600 * 1000,
     REST = 3, /* After compacting for a second it rests this many seconds. */
 };
@@ -38,7 +38,7 @@ static bool compact_if_due(struct historian *historian, struct history_size size
     }
     bool is_large = dead_bytes >= max_int64(DEAD_BYTES_MIN, size.kept_bytes / DEAD_SHARE_MIN);
     bool is_old = (now_us - historian->clean_us) / 1000 >= min_int64(age_ms, DEAD_AGE_MAX_MS);
-    if (!(is_large || is_old) || now_us < historian->rest_until_us) {
+    if (!(is_large || is_old || engine_disk_is_full(historian->engine)) || now_us < historian->rest_until_us) {
         return true;
     }
     operation_set_progress(&historian->op, "Giving back disk space", 0, dead_bytes);

@@ -4,7 +4,7 @@
 #include "base/memory.h"
 #include "store/internal.h"
 
-enum { COUNTERS_SIZE = STORE_COUNTER_COUNT * sizeof(int64_t) };
+enum { COUNTERS_SIZE = STORE_COUNTER_COUNT * sizeof(int64_t), SMALL_BATCH_BYTES = 4 * KIB };
 
 struct store_counters store_counters_decode(struct slice value) {
     struct store_counters counters = {0};
@@ -86,7 +86,9 @@ enum disk_purpose store_batch_purpose(const struct store_batch *batch) {
         return DISK_TO_GROW;
     }
     bool deletes_singly = batch->single_writes[STORE_DOCUMENTS] + batch->single_writes[STORE_ENTRIES] > 0;
-    return deletes_singly ? DISK_TO_REMOVE : DISK_TO_KEEP_UP;
+    /* Even a range delete takes room if the documents go into the history. */
+    bool records_much = batch->single_writes[STORE_HISTORY] > 0 && store_batch_size(batch) > SMALL_BATCH_BYTES;
+    return deletes_singly || records_much ? DISK_TO_REMOVE : DISK_TO_KEEP_UP;
 }
 
 void store_batch_put(struct store_batch *batch, struct store_table table, struct slice key, struct slice value) {

@@ -6,8 +6,9 @@ import { join } from 'node:path';
 import { describe, test } from 'node:test';
 import { Power } from '../durability/power.js';
 import { setLifetime, storedCount } from './support/backlog.js';
-import { startServer, waitFor } from './support/index.js';
+import { Server, startServer, waitFor } from './support/index.js';
 import { ReplicaSet } from './support/replica-set.js';
+import { mountObstacle, mountSmallDisk } from './support/small-disk.js';
 import {
   aggregateStream,
   brief,
@@ -108,6 +109,25 @@ describe('a single server', { concurrency: true }, () => {
     await waitFor('the bytes to go', async () => !(await isOnDisk(server, secret.subarray(16, 48))), { everyMs: 300 });
     assert.equal((await historyStatus(server)).historyBytes, 0);
     await assert.rejects(watch(t, c, { resumeAfter }), HISTORY_LOST);
+  });
+
+  test('on a full disk every expiry is still recorded, and less history makes room', { skip: mountObstacle() }, async (t) => {
+    const disk = await mountSmallDisk(32);
+    const server = await Server.start({ args: ['--quiet', '--dbpath', disk.dbpath] });
+    t.after(() => server.close().finally(disk.unmount));
+    const c = server.db().collection('c');
+    await c.createIndex({ at: 1 }, { expireAfterSeconds: 3600 });
+    const batch = () => Array.from({ length: 200 }, () => ({ at: new Date(), bytes: randomBytes(2000) }));
+    const hasRoom = () => c.insertMany(batch()).catch(({ code }) => assert.equal(code, 14031));
+    await waitFor('a full disk', async () => !(await hasRoom()), { everyMs: 0 });
+    const count = await storedCount(c);
+    await c.db.command({ collMod: 'c', ...IMAGES_ON });
+    const stream = await watch(t, c, { fullDocumentBeforeChange: 'required' });
+    await setLifetime(c.db, 'c', 0);
+    assert.equal(new Set((await take(stream, count)).map(brief)).size, count);
+    await stream.close();
+    await server.admin({ setParameter: 1, changeStreamHistorySeconds: 1 });
+    await waitFor('room', async () => (await historyStatus(server)).historyBytes === 0 && hasRoom(), { everyMs: 200 });
   });
 });
 
