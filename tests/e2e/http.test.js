@@ -3,8 +3,9 @@ import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import { connect } from 'node:net';
 import { describe, test } from 'node:test';
+import { Machines } from '../faults/machines.js';
 import { startGuarded } from './support/access.js';
-import { EBBD, Server, run, scratchDirectory, sharedServer, startServer, waitFor } from './support/index.js';
+import { EBBD, EBB_TOOL, Server, run, scratchDirectory, sharedServer, startServer, waitFor } from './support/index.js';
 import { HOSTILE, SECRET, WITH_HTTP, ask, httpAddress, loadSample, resume, scrape } from './support/monitoring.js';
 import { ReplicaSet } from './support/replica-set.js';
 import { mountObstacle, mountSmallDisk } from './support/small-disk.js';
@@ -142,6 +143,17 @@ describe('HTTP', { concurrency: 2 }, () => {
     disk.free();
     await waitFor('health', async () => (await ask(own, '/healthz')).status === 200);
     await scrapeWhen(own, (m) => m('disk_full') === 0 && m('store_failed') === 0);
+  });
+
+  test('the metrics and ebb tell when the clock guard has tripped', async (t) => {
+    const machines = await Machines.start(1, { namespaces: false });
+    const own = await startServer(t, { ...machines.serverOptions(0), ...WITH_HTTP });
+    t.after(() => machines.close());
+    assert.equal((await scrape(own))('clock_guard_tripped'), 0);
+    machines.skew(0, 86_400_000);
+    const metric = await scrapeWhen(own, (m) => m('clock_guard_tripped') === 1);
+    assert.ok(Math.abs(metric('clock_leap_seconds') - 86_400) < 60);
+    assert.match(await run(EBB_TOOL, ['report', own.uri]), /The clock has leapt (1d|23h 59m) ahead/);
   });
 
   test('members tell their state, and a secondary is never overdue', async (t) => {
