@@ -72,7 +72,7 @@ void history_scan_close(struct history_scan *scan); /* Accepts NULL. */
 MUST_USE bool history_note_dropped_database(struct operation *op, struct engine *engine, const char *database,
                                             struct error *err);
 
-/* For expiry/historian.h, which is the only caller. */
+/* tend.c and trim.c, for expiry/historian.h. */
 
 struct history_limits {
     int64_t bytes;

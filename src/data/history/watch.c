@@ -2,52 +2,29 @@
  *
  * H2: a new watch is first put in memory, so that commits which begin later are recorded. Then the commits in flight
  * are waited for, and only then is its time taken and the watch stored. */
+#include "data/history/watch.h"
+
 #include "base/clock.h"
-#include "base/logger.h"
 #include "base/memory.h"
 #include "data/commit.h"
-#include "data/history/internal.h"
 #include "log/log.h"
 #include "log/replica.h"
 
 enum {
     STORED_SIZE = 2 * sizeof(uint64_t),
-    RENEWALS_AN_AGE = 8,
-    GRACE_MS = 3000, /* For a secondary's renewal to arrive. */
-    /* A server that has been down for longer than the history lasts gives its consumers this long to return. */
-    UPTIME_GRACE_MS = 3600 * 1000,
     PRIMARY_PATIENCE_US = 10 * 1000 * 1000,
     PRIMARY_RETRY_US = 100 * 1000,
 };
 
-struct watch {
-    char *scope;
-    uint64_t since; /* NEVER_WATCHED while it is not stored. */
-    int64_t renewed_ms;
-    int64_t loaded_us; /* On the steady clock. */
-    int starters;      /* Calls of watches_store() under way. */
-    bool is_ending;
-    atomic_bool is_used; /* Since this member last had it renewed. */
-    UT_hash_handle hh;
-};
-
-struct watches {
-    _Atomic int64_t count;
-    struct alarm alarm;
-    pthread_mutex_t storing_mutex; /* Held while a watch is stored or removed. */
-    pthread_rwlock_t lock;         /* Guards the table. */
-    struct watch *by_scope;
-};
-
 /* The caller of these four holds the lock: for writing, if they add or free. */
-static struct watch *find(struct watches *watches, struct slice scope) {
+struct watch *watches_find(struct watches *watches, struct slice scope) {
     struct watch *watch = NULL;
     HASH_FIND(hh, watches->by_scope, scope.data, scope.size, watch);
     return watch;
 }
 
 static struct watch *find_or_add(struct watches *watches, struct slice scope) {
-    struct watch *watch = find(watches, scope);
+    struct watch *watch = watches_find(watches, scope);
     if (watch == NULL) {
         watch = memory_zeroed(sizeof *watch);
         watch->scope = memcpy(memory_zeroed(scope.size + 1), scope.data, scope.size);
@@ -74,7 +51,7 @@ static bool find_covering(struct watches *watches, const char *scope, uint64_t *
     bool found = false;
     *since = NEVER_WATCHED;
     for (size_t i = 0; i < COUNT_OF(sizes); i++) {
-        const struct watch *watch = find(watches, slice_of(scope, sizes[i]));
+        const struct watch *watch = watches_find(watches, slice_of(scope, sizes[i]));
         found |= watch != NULL;
         *since = watch != NULL && watch->since < *since ? watch->since : *since;
     }
@@ -102,7 +79,7 @@ bool watches_cover(struct engine *engine, const char *ns) {
 /* Marks the scope's own watch as used. False unless it is stored, and is sure to stay. */
 static bool use(struct watches *watches, const char *scope, uint64_t *since) {
     pthread_rwlock_rdlock(&watches->lock);
-    struct watch *watch = find(watches, slice_from_text(scope));
+    struct watch *watch = watches_find(watches, slice_from_text(scope));
     if (watch != NULL) {
         watch->is_used = true;
     }
@@ -167,16 +144,22 @@ bool watches_open(struct engine *engine, uint64_t *latest_time, struct error *er
 }
 
 void watches_close(struct watches *watches) {
-    while (watches != NULL && watches->by_scope != NULL) {
-        watches->by_scope->since = NEVER_WATCHED;
-        free_if_over(watches, watches->by_scope);
+    if (watches == NULL) {
+        return;
+    }
+    struct watch *watch = watches->by_scope;
+    HASH_CLEAR(hh, watches->by_scope);
+    while (watch != NULL) {
+        struct watch *next = watch->hh.next;
+        free(watch->scope);
+        free(watch);
+        watch = next;
     }
     free(watches);
 }
 
-/* Stores the watch, or removes it if `since` is NEVER_WATCHED. The caller holds storing_mutex. */
-static bool commit_watch(struct operation *op, struct engine *engine, struct slice scope, uint64_t since,
-                         struct error *err) {
+bool watches_commit(struct operation *op, struct engine *engine, struct slice scope, uint64_t since,
+                    struct error *err) {
     struct store_batch *batch = store_batch_new(engine->store);
     uint8_t stored[STORED_SIZE];
     store_le64(stored, since);
@@ -234,8 +217,8 @@ bool watches_store(struct operation *op, struct engine *engine, const char *scop
         find_covering(watches, scope, &meanwhile);
         pthread_rwlock_unlock(&watches->lock);
         since = meanwhile < since ? meanwhile : since;
-        ok = commit_watch(op, engine, slice_from_text(scope), since != NEVER_WATCHED ? since : log_advance(engine->log),
-                          err);
+        ok = watches_commit(op, engine, slice_from_text(scope),
+                            since != NEVER_WATCHED ? since : log_advance(engine->log), err);
         pthread_mutex_unlock(&watches->storing_mutex);
     }
     pthread_rwlock_wrlock(&watches->lock);
@@ -245,21 +228,17 @@ bool watches_store(struct operation *op, struct engine *engine, const char *scop
     return ok;
 }
 
-static bool is_primary(const struct operation *op, const struct engine *engine) {
-    return engine->replica == NULL || op->term != 0;
-}
-
-static bool renew(struct operation *op, struct engine *engine, const char *scope, struct error *err) {
-    return is_primary(op, engine) ? watches_store(op, engine, scope, err)
-                                  : replica_ask_to_watch(engine->replica, op, scope, err);
+bool watches_renew(struct operation *op, struct engine *engine, const char *scope, struct error *err) {
+    return may_store_watches(op, engine) ? watches_store(op, engine, scope, err)
+                                         : replica_ask_to_watch(engine->replica, op, scope, err);
 }
 
 bool history_watch(struct operation *op, struct engine *engine, const char *scope, struct error *err) {
     int64_t until_us = clock_steady_us() + PRIMARY_PATIENCE_US;
     uint64_t since = 0;
-    while (!use(engine->watches, scope, &since) && !renew(op, engine, scope, err)) {
+    while (!use(engine->watches, scope, &since) && !watches_renew(op, engine, scope, err)) {
         int64_t now_us = clock_steady_us();
-        if (is_primary(op, engine) || err->code != ERROR_NOT_PRIMARY_OR_SECONDARY || now_us >= until_us ||
+        if (may_store_watches(op, engine) || err->code != ERROR_NOT_PRIMARY_OR_SECONDARY || now_us >= until_us ||
             !history_await(op, engine, history_time(engine), now_us + PRIMARY_RETRY_US, err)) {
             return false;
         }
@@ -270,83 +249,7 @@ bool history_watch(struct operation *op, struct engine *engine, const char *scop
 bool history_follow_rename(struct operation *op, struct engine *engine, const char *from, const char *to,
                            struct error *err) {
     pthread_rwlock_rdlock(&engine->watches->lock);
-    bool is_watched = find(engine->watches, slice_from_text(from)) != NULL;
+    bool is_watched = watches_find(engine->watches, slice_from_text(from)) != NULL;
     pthread_rwlock_unlock(&engine->watches->lock);
     return !is_watched || history_hides(to) || history_watch(op, engine, to, err);
-}
-
-static bool keeps_images(struct engine *engine, const char *scope) {
-    struct collection *collection = catalog_find(engine, scope);
-    const struct schema *schema = collection != NULL ? collection_schema(collection) : NULL;
-    bool keeps = schema != NULL && schema->keeps_images;
-    schema_release(schema);
-    collection_release(collection);
-    return keeps;
-}
-
-static bool end_unless_used(struct operation *op, struct engine *engine, const char *scope, int64_t renewed_ms,
-                            struct error *err) {
-    struct watches *watches = engine->watches;
-    pthread_mutex_lock(&watches->storing_mutex);
-    pthread_rwlock_wrlock(&watches->lock);
-    struct watch *watch = find(watches, slice_from_text(scope));
-    bool ends = watch != NULL && !watch->is_used && watch->starters == 0 && watch->renewed_ms == renewed_ms;
-    if (ends) {
-        watch->is_ending = true;
-    }
-    pthread_rwlock_unlock(&watches->lock);
-    bool ok = !ends || commit_watch(op, engine, slice_from_text(scope), NEVER_WATCHED, err);
-    pthread_mutex_unlock(&watches->storing_mutex);
-    if (ends && ok) {
-        logger_write(LOGGER_INFO, "STREAMS", "nobody watches \"%s\" any more, so its changes are no longer recorded",
-                     scope[0] != '\0' ? scope : "*");
-    }
-    return ok;
-}
-
-/* A watch to renew, or one that may be ended. */
-struct due {
-    const char *scope;
-    int64_t renewed_ms;
-    bool is_used;
-};
-
-static struct buffer list_due(struct engine *engine, int64_t age_ms, bool may_end, struct arena *arena) {
-    struct buffer list = {.arena = arena};
-    struct watches *watches = engine->watches;
-    int64_t now_ms = horizon_clock_ms(engine->horizon);
-    int64_t now_us = clock_steady_us();
-    int64_t renewal_ms = age_ms / RENEWALS_AN_AGE;
-    int64_t end_ms = age_ms + renewal_ms + GRACE_MS;
-    pthread_rwlock_rdlock(&watches->lock);
-    for (struct watch *watch = watches->by_scope; watch != NULL; watch = watch->hh.next) {
-        int64_t known_ms = (now_us - watch->loaded_us) / 1000;
-        int64_t idle_ms = max_int64(now_ms - watch->renewed_ms, known_ms);
-        if (watch->since == NEVER_WATCHED || idle_ms < renewal_ms) {
-            continue;
-        }
-        bool is_used = atomic_exchange(&watch->is_used, false);
-        if (is_used || (may_end && idle_ms >= end_ms && known_ms >= min_int64(end_ms, UPTIME_GRACE_MS))) {
-            *BUFFER_PUSH(&list, struct due) =
-                (struct due){arena_copy_text(arena, slice_from_text(watch->scope)), watch->renewed_ms, is_used};
-        }
-    }
-    pthread_rwlock_unlock(&watches->lock);
-    return list;
-}
-
-bool history_tend_watches(struct operation *op, struct engine *engine, int64_t age_ms, struct error *err) {
-    struct buffer list = list_due(engine, age_ms, is_primary(op, engine), &op->arena);
-    bool ok = true;
-    for (size_t i = 0; i < BUFFER_COUNT(&list, struct due); i++) {
-        const struct due *due = &BUFFER_ITEMS(&list, struct due)[i];
-        ok = ok && operation_check(op, err) &&
-             (due->is_used || keeps_images(engine, due->scope)
-                  ? renew(op, engine, due->scope, err)
-                  : end_unless_used(op, engine, due->scope, due->renewed_ms, err));
-        if (!ok && due->is_used) {
-            watches_use(engine, due->scope);
-        }
-    }
-    return ok;
 }
