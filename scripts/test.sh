@@ -5,7 +5,7 @@
 END_TO_END_FILES_AT_ONCE=4
 
 need_clients() {
-    need_packages python3-pymongo curl iproute2 netbase openssl tmux chromium fonts-dejavu-core
+    need_packages python3-pymongo curl iproute2 netbase openssl tmux chromium fonts-dejavu-core debhelper
     need_promtool
     need_node
 }

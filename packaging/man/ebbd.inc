@@ -7,7 +7,7 @@ Stop cleanly.
 Open the log file again. If the log goes to a terminal, SIGHUP stops the server.
 
 [EXIT STATUS]
-0 after a clean stop, 2 for bad settings, 14 if a member's disk failed, 48 if it cannot listen, and 100 if it cannot
+0 after a clean stop, 2 for bad settings, 14 if the disk failed, 48 if it cannot listen, and 100 if it cannot
 open its data or its log.
 
 [FILES]
