@@ -87,6 +87,8 @@ test('a bad file is refused, with its line and the cause', async (t) => {
     ['dbpath=/srv/ebb\nport=1\n', /must be YAML/],
     ['a: &a\n  b: *a', /nested too deep/],
     [Buffer.from('# caf\xe9\nnet.port: 1', 'latin1'), /not UTF-8/],
+    [Array.from({ length: 1001 }, (_, n) => `a${n}: 1\n`).join(''), /more than 1000 settings/],
+    [`${'a'.repeat(201)}: 1`, /not the name of a setting/],
     ['#'.repeat(65537), /more than 65536 bytes/],
   ]) {
     await assert.rejects(settingsOf(t, contents), { code: 2, stderr });

@@ -141,7 +141,8 @@ static bool apply(const struct setting *setting, struct flags *out, struct lefto
 static bool check_destination(const struct setting *setting, const struct flags *flags, struct error *err) {
     if (strcmp(setting->text, "file") != 0) {
         return error_set(err, ERROR_BAD_VALUE,
-                         DESTINATION " can only be \"file\"; without it, the log goes to standard output");
+                         DESTINATION " can only be \"file\", not \"%s\"; without it, the log goes to standard output",
+                         setting->text);
     }
     return flags->log.path != NULL || error_set(err, ERROR_BAD_VALUE, DESTINATION " needs systemLog.path");
 }
