@@ -16,7 +16,6 @@ enum {
     DISK_RETRY_MS = 200,
     SEGMENT_BYTES = 4 * MIB,
     SEGMENT_STEP_BYTES = 64 * KIB,
-    LOG_DISK_PARTS = 16,
 };
 
 static bool check(const struct consensus *consensus, int status, struct error *err) {

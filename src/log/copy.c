@@ -108,11 +108,25 @@ static bool fetch_file(struct copy *copy, const char *name, uint64_t size, struc
     return ok;
 }
 
+/* Half a copy would only fill the disk. */
+static bool check_room(struct copy *copy, struct error *err) {
+    struct file_list kept = {0};
+    int64_t needed = (int64_t)copy->replica->copy_bytes;
+    bool ok = files_list(copy->replica->paths.incoming, &copy->arena, &kept, err);
+    for (size_t i = 0; i < kept.count; i++) {
+        needed -= kept.items[i].size;
+    }
+    return ok && disk_check(copy->replica->options.directory->disk, DISK_TO_GROW, (size_t)max_int64(needed, 0), err);
+}
+
 static bool fetch_files(struct copy *copy, struct error *err) {
     copy->replica->copied_bytes = 0;
     copy->replica->copy_bytes = 0;
     FOR_EACH_FIELD (file, copy->files) {
         copy->replica->copy_bytes += (uint64_t)file.value.int64;
+    }
+    if (!check_room(copy, err)) {
+        return false;
     }
     FOR_EACH_FIELD (file, copy->files) {
         if (!fetch_file(copy, (const char *)file.name.data, (uint64_t)file.value.int64, err)) {
@@ -152,7 +166,8 @@ static bool fetch_checkpoint(struct copy *copy, struct error *err) {
 
 bool copy_fetch(struct replica *replica, const char *source, struct error *err) {
     struct copy copy = {.replica = replica};
-    if (!link_dial(replica->options.guard, source, &copy.socket, err)) {
+    if (!disk_check(replica->options.directory->disk, DISK_TO_GROW, 0, err) ||
+        !link_dial(replica->options.guard, source, &copy.socket, err)) {
         return false;
     }
     logger_write(LOGGER_INFO, "REPL", "copying the data from %s", source);

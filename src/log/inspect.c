@@ -7,7 +7,7 @@
 
 #include "base/bytes.h"
 #include "base/files.h"
-#include "log/internal.h"
+#include "log/consensus.h"
 #include "store/view.h"
 
 #define STORED_KEY slice_from_text("stored")
@@ -15,6 +15,8 @@
 /* A segment is a version (8 bytes) and batches. A batch is the checksums of its header and of its data (4 each); its
  * header: a count (8) and for each entry 16 bytes that end in its size (4); and its data. */
 enum { VERSION_SIZE = 8, CHECKSUMS_SIZE = 8, COUNT_SIZE = 8, ENTRY_HEADER_SIZE = 16, ENTRY_SIZE_OFFSET = 12 };
+
+enum { METADATA_SIZE = 32 };
 
 struct extent_of_log {
     uint64_t snapshot_index;
@@ -94,6 +96,14 @@ static bool is_named(const struct file_entry *file, const char *prefix) {
     return slice_starts_with(slice_from_text(file->name), slice_from_text(prefix));
 }
 
+/* libraft would pass over metadata that is cut short, and so forget its vote. A crash can leave it empty. */
+static bool check_size(const char *folder, const struct file_entry *file, struct error *err) {
+    int64_t size = is_named(file, "metadata") && file->size > 0                     ? METADATA_SIZE
+                   : is_named(file, "snapshot-") && strchr(file->name, '.') == NULL ? SNAPSHOT_SIZE
+                                                                                    : file->size;
+    return file->size == size || files_fail_damaged(err, "\"%s/%s\" is damaged", folder, file->name);
+}
+
 /* The names are FIRST-LAST, open-NUMBER, snapshot-TERM-INDEX-TIME with and without .meta, and metadata1 and 2. */
 static bool measure_log(const char *folder, struct arena *arena, struct extent_of_log *log, struct error *err) {
     struct file_list files;
@@ -101,6 +111,9 @@ static bool measure_log(const char *folder, struct arena *arena, struct extent_o
         return false;
     }
     for (const struct file_entry *file = files.items; file < files.items + files.count; file++) {
+        if (!check_size(folder, file, err)) {
+            return false;
+        }
         if (is_named(file, "0") && number_after_dash(file->name, 0) > log->last_index) {
             log->last_index = number_after_dash(file->name, 0);
             log->last_segment = arena_format(arena, "%s/%s", folder, file->name);

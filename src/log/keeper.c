@@ -13,6 +13,7 @@
 enum {
     BUSY_PERIOD_US = 50000,
     IDLE_PERIOD_US = 1000000,
+    TOO_LARGE_PERIOD_US = 15000000,
     SILENCE_US = 1000000, /* A member that says nothing for this long may have been emptied. */
     FAREWELL_US = 200000, /* A removed member gets the log for this long, to learn of its removal. */
     CAUGHT_UP_ENTRIES = 256,
@@ -44,7 +45,10 @@ const struct peer *roster_find(const struct roster *roster, const char *host) {
 
 /* What fails is tried again and again, so the same complaint is not repeated. */
 static void complain(struct keeper *keeper, const char *doing, const char *host, const struct error *err) {
-    if (strcmp(keeper->last_complaint.message, err->message) != 0 && !keeper->replica->stopping) {
+    bool is_repeated = err->code == ERROR_OUT_OF_DISK_SPACE
+                           ? keeper->last_complaint.code == err->code /* Its figures vary. */
+                           : strcmp(keeper->last_complaint.message, err->message) == 0;
+    if (!is_repeated && !keeper->replica->stopping) {
         keeper->last_complaint = *err;
         logger_write(LOGGER_WARNING, "REPL", "cannot %s %s yet: %s", doing, host, err->message);
     }
@@ -157,7 +161,9 @@ static void fetch_copy(struct keeper *keeper, const char *source) {
         return;
     }
     complain(keeper, "copy the data from", source, &err);
-    keeper->next_copy_us = clock_steady_us() + IDLE_PERIOD_US;
+    /* Each try that gets as far as the source makes it keep a checkpoint, and so its dead files, for a while. */
+    bool is_too_large = err.code == ERROR_OUT_OF_DISK_SPACE && !disk_report(replica->options.directory->disk).is_full;
+    keeper->next_copy_us = clock_steady_us() + (is_too_large ? TOO_LARGE_PERIOD_US : IDLE_PERIOD_US);
     /* If the copy is still needed, the leader's next message says so, and who the leader is by now. */
     pthread_mutex_lock(&replica->mutex);
     replica->copy_source[0] = '\0';

@@ -23,7 +23,8 @@ static bool is_due(const struct consensus *consensus) {
     const struct trim *trim = &consensus->trim;
     return consensus->replica->state != MEMBER_COPYING && trim->bytes_max > 0 && trim->bytes >= trim->bytes_max / 2 &&
            (!checkpoint_is_in_use(consensus->replica->checkpoint) ||
-            trim->bytes >= trim->bytes_max / 2 + COPY_ALLOWANCE_BYTES);
+            trim->bytes >= trim->bytes_max / 2 + disk_fit(consensus->replica->options.directory->disk,
+                                                          COPY_ALLOWANCE_BYTES, LOG_DISK_PARTS));
 }
 
 static int take_snapshot(struct raft_fsm *fsm, struct raft_buffer *buffers[], unsigned *count) {
@@ -70,7 +71,8 @@ static int restore_snapshot(struct raft_fsm *fsm, struct raft_buffer *buffer) {
     struct replica *replica = consensus->replica;
     if (buffer->len != SNAPSHOT_SIZE || load_le64(buffer->base) > replica->base_index) {
         logger_write(LOGGER_ERROR, "REPL",
-                     "the store is older than the replication log; empty the data directory, "
+                     "the store is older than the replication log, or its newest snapshot file is damaged; empty the "
+                     "data directory, "
                      "and the member will copy the data again");
         return RAFT_CORRUPT;
     }

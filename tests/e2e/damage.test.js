@@ -78,9 +78,12 @@ async function errorsAfter(t, server, name, damage) {
     await server.launch({ port: server.port, args: [...server.flags, '--dbpath', copy] });
   } catch {
     await assert.rejects(server.kill(), /ended with 100:/);
-    const isKept = ([file]) => server.flags.length === 0 || file.startsWith('replica');
+    const [message] = /^ebbd: .*/m.exec(server.log);
+    // Damage that is found once the store is open comes after its log has moved, whole, to table files.
+    const hasOpened = name.startsWith('replica/log') || message.includes('could not read');
+    const isKept = ([file]) => !hasOpened || file === name || file.startsWith('replica');
     assert.deepEqual(fingerprint(copy).filter(isKept), before.filter(isKept), 'the files were changed');
-    return [/^ebbd: .*/m.exec(server.log)[0]];
+    return [message];
   }
   try {
     await waitFor('a primary', async () => (await hello(server)).isWritablePrimary);

@@ -93,7 +93,7 @@ test('a server that fills its disk refuses writes, serves reads, and resumes whe
   const events = await Events.create(() => server.db());
   await events.flood();
   await waitFor('the disk to be full', async () => !(await events.add(20)) && (await storage(server)).diskFull);
-  assert.ok(events.stored.length * 2000 > MEGABYTES * 2 ** 20 * 0.5, 'most of the disk takes data');
+  assert.ok(events.stored.length * 2000 > (await storage(server)).diskTotalBytes * 0.4, 'the reserves are modest');
   assert.match(server.log, /"s":"E".*is full/);
   await assert.rejects(events.collection.createIndex({ bytes: 1 }), refused);
   assert.equal((await events.collection.indexes()).length, 2);
@@ -205,11 +205,12 @@ test('a set goes on while a majority has space, and a full member catches up wit
   const events = await Events.create(() => set.client.db('test'));
   const [first, second] = await set.secondaries();
   diskOf(first).fill();
+  await events.add(1);
+  await waitFor('the full member to apply a write', () => first.db().collection('events').findOne());
   for (let i = 0; i < MEGABYTES * 2; i++) {
     assert.ok(await events.add(50));
   }
   assert.equal((await storage(first)).diskFull, true);
-  assert.ok(Array.isArray(await ids(first.db().collection('events'))));
 
   diskOf(second).fill();
   await events.flood([1]);
