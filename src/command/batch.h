@@ -17,3 +17,6 @@ MUST_USE bool batch_reply_array(struct request *request, const char *ns, struct 
 
 /* The same for a result of one document, or of none if it is empty. */
 void batch_reply_one(struct request *request, struct slice document);
+
+/* Adds `cursor: {nextBatch, id, ns}` from the pinned cursor that request->report names, and unpins it. */
+MUST_USE bool batch_reply_next(struct request *request, struct cursor *cursor, int64_t count_max, struct error *err);
