@@ -42,9 +42,10 @@ MUST_USE bool history_follow_rename(struct operation *op, struct engine *engine,
 
 /* The time of the latest change that a scan can see. */
 uint64_t history_time(struct engine *engine);
-/* Waits until that time is another than `seen`. Running out of time is not a failure. */
+/* Waits until that time is another than `seen`. Running out of time is not a failure. Any commit wakes every waiter, so
+ * the more there are, the longer each rests after *woke_us, which is 0 at first and is set for its next call. */
 MUST_USE bool history_await(struct operation *op, struct engine *engine, uint64_t seen, int64_t until_us,
-                            struct error *err);
+                            int64_t *woke_us, struct error *err);
 /* Returns once no loss of power can take back the history up to that time. Call it before a client is told of it. */
 MUST_USE bool history_settle(struct engine *engine, uint64_t time, struct error *err);
 

@@ -1,7 +1,12 @@
 /* Reading the history. */
+#include <unistd.h>
+
+#include "base/clock.h"
 #include "base/memory.h"
-#include "data/history/internal.h"
+#include "data/history/watch.h"
 #include "log/log.h"
+
+enum { REST_US_A_WAITER = 500, REST_MAX_US = 200 * 1000 };
 
 struct history_scan {
     const char *scope;
@@ -19,8 +24,18 @@ uint64_t history_time(struct engine *engine) {
     return log_time(engine->log);
 }
 
-bool history_await(struct operation *op, struct engine *engine, uint64_t seen, int64_t until_us, struct error *err) {
-    return log_await(engine->log, op, seen, until_us, err);
+bool history_await(struct operation *op, struct engine *engine, uint64_t seen, int64_t until_us, int64_t *woke_us,
+                   struct error *err) {
+    int64_t others = engine->watches->waiters++;
+    int64_t rest_us =
+        min_int64(*woke_us + min_int64(others * REST_US_A_WAITER, REST_MAX_US), until_us) - clock_steady_us();
+    if (rest_us > 0) {
+        usleep((useconds_t)rest_us);
+    }
+    bool ok = log_await(engine->log, op, seen, until_us, err);
+    *woke_us = clock_steady_us();
+    engine->watches->waiters--;
+    return ok;
 }
 
 bool history_settle(struct engine *engine, uint64_t time, struct error *err) {

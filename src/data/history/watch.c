@@ -239,7 +239,7 @@ bool history_watch(struct operation *op, struct engine *engine, const char *scop
     while (!use(engine->watches, scope, &since) && !watches_renew(op, engine, scope, err)) {
         int64_t now_us = clock_steady_us();
         if (may_store_watches(op, engine) || err->code != ERROR_NOT_PRIMARY_OR_SECONDARY || now_us >= until_us ||
-            !history_await(op, engine, history_time(engine), now_us + PRIMARY_RETRY_US, err)) {
+            !log_await(engine->log, op, log_time(engine->log), now_us + PRIMARY_RETRY_US, err)) {
             return false;
         }
     }

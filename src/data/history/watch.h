@@ -1,4 +1,4 @@
-/* data/history/watch.h: the watches in memory, shared by watch.c, which begins them, and tend.c, which ends them. */
+/* data/history/watch.h: the watches in memory. watch.c begins them, and tend.c ends them. */
 #pragma once
 
 #include "data/history/internal.h"
@@ -16,6 +16,7 @@ struct watch {
 
 struct watches {
     _Atomic int64_t count;
+    _Atomic int64_t waiters; /* In history_await(). */
     struct alarm alarm;
     pthread_mutex_t storing_mutex; /* Held while a watch is stored or removed. */
     pthread_rwlock_t lock;         /* Guards the table. */

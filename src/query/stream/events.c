@@ -161,5 +161,6 @@ uint64_t change_stream_time(const struct change_stream *stream) {
 
 bool change_stream_await(struct change_stream *stream, struct operation *op, uint64_t seen, int64_t until_us,
                          struct error *err) {
-    return history_await(op, stream->engine, seen, min_int64(until_us, clock_steady_us() + AWAIT_MAX_US), err);
+    return history_await(op, stream->engine, seen, min_int64(until_us, clock_steady_us() + AWAIT_MAX_US),
+                         &stream->woke_us, err);
 }

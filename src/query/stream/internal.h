@@ -25,6 +25,7 @@ struct change_stream {
     struct token position; /* All up to here has left the first stage. */
     bool expects_event;    /* The position is a client's token, and its event has yet to be found. */
     bool is_over;
+    int64_t woke_us; /* For history_await(). */
     struct history_scan *scan;
     struct history_item item; /* Of the current row. */
     struct value token;       /* Its _id. */
