@@ -217,7 +217,8 @@ static bool admit_from_reserves(struct disk *disk, enum disk_purpose use, int64_
 }
 
 bool disk_claim(struct disk *disk, enum disk_purpose use, size_t bytes, struct error *err) {
-    if ((disk->claimed_bytes += (int64_t)bytes) <= disk->granted_bytes && clock_steady_us() < disk->fresh_until_us) {
+    int64_t claimed = atomic_fetch_add(&disk->claimed_bytes, (int64_t)bytes) + (int64_t)bytes;
+    if (claimed <= disk->granted_bytes && clock_steady_us() < disk->fresh_until_us) {
         return true;
     }
     disk_settle(disk, bytes); /* Or claims that are about to be refused would stand in the way of others. */

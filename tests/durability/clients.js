@@ -136,7 +136,8 @@ export function modifier(writeConcern) {
     activity: 'collMod',
     async prepare(db) {
       const events = db.collection('events');
-      await facts.change(['at'], 2 * AGE_S, () => events.createIndex({ at: 1 }, { name: 'at', expireAfterSeconds: 2 * AGE_S }));
+      const index = { name: 'at', expireAfterSeconds: 2 * AGE_S };
+      await facts.change(['at'], index.expireAfterSeconds, () => events.createIndex({ at: 1 }, index));
       await events.insertOne({ _id: 'young', at: new Date() });
     },
     async step(db) {

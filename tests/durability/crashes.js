@@ -9,6 +9,8 @@ import { EBBD, Server } from '../e2e/support/index.js';
 import { ReplicaSet } from '../e2e/support/replica-set.js';
 import { builder, logins, modifier, writer } from './clients.js';
 
+/** @typedef {import('./power.js').Power} Power */
+
 const STEPS_MAX = 40;
 const DELAY_MAX_MS = 10;
 const START_MAX_MS = 150;
@@ -106,7 +108,8 @@ class Run {
 
   async #killWhileStarting() {
     const wrapper = this.#options.power?.wrapper ?? [];
-    const [program, ...args] = [...wrapper, EBBD, '--port', '0', '--dbpath', this.#server.dbpath, ...FLAGS, ...this.#dbFlags];
+    const place = ['--port', '0', '--dbpath', this.#server.dbpath, ...this.#dbFlags];
+    const [program, ...args] = [...wrapper, EBBD, ...place, ...FLAGS];
     const child = spawn(program, [...args, '--setParameter', 'ttlMonitorEnabled=false'], { stdio: 'ignore' });
     const ended = once(child, 'close');
     await sleep(this.#random.int(0, START_MAX_MS));
@@ -135,7 +138,7 @@ class Run {
 /**
  * Fails at the first loss, and otherwise returns counts of what happened. The seed fixes what the clients send and
  * how many steps they make, but not how those meet the server's own work.
- * @param {{seed: number, kills: number, writeConcern?: object, power?: import('./power.js').Power, isMember?: boolean}} options
+ * @param {{seed: number, kills: number, writeConcern?: object, power?: Power, isMember?: boolean}} options
  *   With `power`, each kill is also a loss of power. With `isMember`, the server is a replica set of one.
  */
 export async function runCrashes(options) {

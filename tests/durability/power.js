@@ -55,8 +55,8 @@ export class Power {
   #restoreFile(inode, path) {
     const written = this.#read(inode, 'link') ?? Buffer.alloc(0);
     const size = this.#read(inode, 'size');
-    const isAlwaysSynced = /\/open-\d+$/.test(path); // libraft writes these with O_DSYNC.
-    const synced = isAlwaysSynced ? written : size ? written.subarray(0, Number(size)) : (this.#read(inode, 'bytes') ?? Buffer.alloc(0));
+    const noted = size ? written.subarray(0, Number(size)) : (this.#read(inode, 'bytes') ?? Buffer.alloc(0));
+    const synced = /\/open-\d+$/.test(path) ? written : noted; // libraft writes these with O_DSYNC.
     this.discardedBytes += Math.max(written.length - synced.length, 0);
     fs.writeFileSync(path, synced);
   }

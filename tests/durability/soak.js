@@ -33,7 +33,8 @@ function countDescriptors(pid) {
 function measure(pid) {
   const status = readFileSync(`/proc/${pid}/status`, 'utf8');
   const field = (name) => Number(new RegExp(`${name}:\\s*(\\d+)`).exec(status)[1]);
-  return { megabytes: Math.round(field('VmRSS') / 1024), descriptors: countDescriptors(pid), threads: field('Threads') };
+  const megabytes = Math.round(field('VmRSS') / 1024);
+  return { megabytes, descriptors: countDescriptors(pid), threads: field('Threads') };
 }
 
 async function greet(wires) {

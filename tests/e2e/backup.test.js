@@ -32,7 +32,8 @@ async function startRelay(t, server, meddle) {
       offset += chunk.length;
       return passed ? near.write(passed) : far.pause();
     });
-    [near, far].forEach((socket) => socket.on('error', () => {}).on('close', () => [near, far].forEach((each) => each.destroy())));
+    near.on('error', () => {}).on('close', () => far.destroy());
+    far.on('error', () => {}).on('close', () => near.destroy());
   }).listen(0, '127.0.0.1');
   await once(relay, 'listening');
   t.after(() => relay.close());

@@ -23,7 +23,7 @@ test('a loss of power loses no j:true write', async (t) => {
 
 test('the same run fails when its writes do not wait for the sync', async (t) => {
   const run = runCrashes({ seed: 2, kills: 50, power: powerFor(t), writeConcern: { j: false } });
-  await assert.rejects(run, /acknowledged write was lost|come back|ns does not exist|does not exist/);
+  await assert.rejects(run, /acknowledged write was lost|come back|does not exist/);
 });
 
 test('a loss of power loses no write that a replica set has acknowledged', async (t) => {
@@ -32,7 +32,8 @@ test('a loss of power loses no write that a replica set has acknowledged', async
 
 test('the soak passes what wavers or fills up early, and fails what keeps growing', () => {
   const flat = (megabytesAt, descriptorsAt = () => 5000) => {
-    const samples = Array.from({ length: 200 }, (_, i) => ({ megabytes: megabytesAt(i), descriptors: descriptorsAt(i), threads: 9 }));
+    const sample = (_, i) => ({ megabytes: megabytesAt(i), descriptors: descriptorsAt(i), threads: 9 });
+    const samples = Array.from({ length: 200 }, sample);
     return Object.values(judgeFlatness(samples)).map((verdict) => verdict.flat);
   };
   assert.deepEqual(flat((i) => 200 + Math.min(i, 50) + (i % 7) * 3), [true, true, true]);

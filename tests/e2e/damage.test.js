@@ -48,8 +48,10 @@ const DAMAGES = {
   emptied: (path) => fs.truncateSync(path, 0),
   halved: (path) => fs.truncateSync(path, fs.readFileSync(path).findLastIndex((byte) => byte !== 0) >> 1),
   zeroed: (path) => edit(path, (bytes, size) => bytes.fill(0, size >> 2, size - (size >> 2))),
-  ...Object.fromEntries(Array.from({ length: PLACES }, (_, i) => [`changed at ${i + 0.5}/${PLACES}`, flipAt((i + 0.5) / PLACES)])),
 };
+for (let place = 0.5; place < PLACES; place++) {
+  DAMAGES[`changed at ${place}/${PLACES}`] = flipAt(place / PLACES);
+}
 
 /** The messages of the reads that failed. Those that succeed must be right. */
 async function readEverything(server) {
@@ -61,7 +63,7 @@ async function readEverything(server) {
     async () => assert.deepEqual(await codes.findOne({ _id: 500 }), documents[500]),
     async () => assert.equal(await codes.countDocuments(), documents.length),
     async () => assert.equal((await server.db().command({ validate: 'codes' })).valid, true),
-    async () => assert.deepEqual(await server.db().listCollections({}, { nameOnly: true }).toArray(), [{ name: 'codes', type: 'collection' }]),
+    async () => assert.deepEqual((await server.db().collections()).map((each) => each.collectionName), ['codes']),
   ];
   const failures = (await Promise.allSettled(checks.map((check) => check()))).flatMap(({ reason }) => reason ?? []);
   failures.forEach((error) => assert.equal(error.code, DATA_CORRUPTION_DETECTED, error));
@@ -95,15 +97,15 @@ async function errorsAfter(t, server, name, damage) {
 }
 
 /** `mustFail` is false for files that a server can do without, or that have parts which it never reads. */
-function testDamages(server, title, pattern, { mustFail = () => true, named = basename, kinds = Object.keys(DAMAGES) } = {}) {
+function testDamages(server, title, pattern, { mustFail = () => true, named = (name) => basename(name) } = {}) {
   test(title, async (t) => {
     const names = filesOf(server.dbpath).filter((name) => pattern.test(name));
     assert.notDeepEqual(names, []);
     for (const name of names) {
-      for (const kind of kinds) {
+      for (const kind of Object.keys(DAMAGES)) {
         await t.test(`${name}, ${kind}`, async (inner) => {
           const errors = await errorsAfter(inner, server, name, DAMAGES[kind]);
-          assert.ok(errors.length > 0 || !mustFail(kind, name), 'the damage went unnoticed');
+          assert.ok(errors.length > 0 || !mustFail(kind), 'the damage went unnoticed');
           errors.forEach((message) => assert.ok(message.includes(named(name, kind)), message));
         });
       }
@@ -125,9 +127,9 @@ await set.revive(member);
 await set.primary();
 await fillAndKill(member);
 
-testDamages(single, 'a table file', /\.sst$/, { named: (name) => basename(name), mustFail: (kind) => PLACES === 1 || !kind.startsWith('changed') });
-testDamages(single, 'the write-ahead log, the MANIFEST, CURRENT and the format', /\.log$|MANIFEST|CURRENT|ebb\.format/, { named: (name) => basename(name) });
-testDamages(single, 'a file that holds no data', /ebb\.synced/, { mustFail: () => false, named: (name) => name });
+testDamages(single, 'a table file', /\.sst$/, { mustFail: (kind) => PLACES === 1 || !kind.startsWith('changed') });
+testDamages(single, 'the log, the MANIFEST, CURRENT and the format', /\.log$|MANIFEST|CURRENT|ebb\.format/);
+testDamages(single, 'the note of the last sync', /ebb\.synced/, { mustFail: (kind) => !['missing', 'emptied'].includes(kind) });
 
 test('a store that is gone is not taken for a new one', async (t) => {
   const errors = await errorsAfter(t, single, 'store', (path) => fs.rmSync(path, { recursive: true }));
@@ -138,7 +140,8 @@ test('after a reboot, rubbish beyond the last sync is no damage, and before it i
   const log = filesOf(single.dbpath).find((name) => name.endsWith('.log'));
   const rubbish = (path) => fs.appendFileSync(path, Buffer.alloc(40_000, 'rubbish'));
   assert.match((await errorsAfter(t, single, log, rubbish))[0], /\.log" is damaged at byte/);
-  const flags = ['--map-root-user', '--mount', 'sh', '-c', 'mount --bind /proc/sys/kernel/random/uuid /proc/sys/kernel/random/boot_id && exec "$@"', 'sh'];
+  const script = 'mount --bind /proc/sys/kernel/random/uuid /proc/sys/kernel/random/boot_id && exec "$@"';
+  const flags = ['--map-root-user', '--mount', 'sh', '-c', script, 'sh'];
   await t.test('with another boot id', { skip: mountObstacle() }, async () => {
     await single.launch({ wrapper: ['unshare', ...flags], args: ['--dbpath', await scratchDirectory(t)] });
     await single.stop();
@@ -148,6 +151,14 @@ test('after a reboot, rubbish beyond the last sync is no damage, and before it i
 });
 
 const isUsed = (name) => fs.readFileSync(join(member.dbpath, name)).some((byte) => byte !== 0);
-testDamages(member, "a member's segments and identity", { test: (name) => /^replica\/(identity|log\/(open|0))/.test(name) && isUsed(name) }, {
-  named: (name, kind) => (name.includes('log') && ['missing', 'emptied'].includes(kind) ? 'replica/log' : basename(name)),
+const isMembers = (name) => /^replica\/(identity|log\/(open|0))/.test(name) && isUsed(name);
+testDamages(member, "a member's identity and log", { test: isMembers }, {
+  named: (name, kind) => (/open|\/0/.test(name) && /missing|emptied/.test(kind) ? 'replica/log' : basename(name)),
+});
+
+test("a member's term and vote", async (t) => {
+  for (const kind of ['missing', 'halved']) {
+    const errors = await errorsAfter(t, member, 'replica/log/metadata1', DAMAGES[kind]);
+    assert.match(errors[0], /replica\/log\/metadata1/);
+  }
 });

@@ -11,6 +11,7 @@ import { mountObstacle, mountSmallDisk } from './support/small-disk.js';
 const OUT_OF_DISK_SPACE = 14031;
 const MEGABYTES = Number(process.env.EBB_DISK_MEGABYTES ?? 32);
 const LONG_AGO = new Date(Date.now() - 3600_000);
+const PATIENTLY = { everyMs: 100, limitMs: 240_000 };
 const options = { skip: mountObstacle() };
 const refused = { code: OUT_OF_DISK_SPACE, message: /full/ };
 const storage = async (server) => (await server.admin({ serverStatus: 1 })).storageEngine;
@@ -50,7 +51,8 @@ class Events {
 
   /** False if the disk is full. */
   async add(count, size = 2000) {
-    const batch = Array.from({ length: count }, () => ({ _id: randomBytes(8).toString('hex'), at: LONG_AGO, bytes: randomBytes(size) }));
+    const event = () => ({ _id: randomBytes(8).toString('hex'), at: LONG_AGO, bytes: randomBytes(size) });
+    const batch = Array.from({ length: count }, event);
     const { insertedCount, code } = await this.collection.insertMany(batch).catch((error) => error);
     this.stored.push(...batch.slice(0, insertedCount).map(({ _id }) => _id));
     assert.equal(code, insertedCount === count ? undefined : OUT_OF_DISK_SPACE);
@@ -78,17 +80,18 @@ class Events {
   }
 
   async awaitWriting() {
-    const written = () => this.#db().collection('probe').insertOne({});
-    await waitFor('writing to resume', () => written().catch((error) => assert.equal(error.code, OUT_OF_DISK_SPACE)), { everyMs: 100 });
+    const probe = this.#db().collection('probe');
+    const isWritten = () => probe.insertOne({}).catch((error) => assert.equal(error.code, OUT_OF_DISK_SPACE));
+    await waitFor('writing to resume', isWritten, PATIENTLY);
   }
 }
 
 async function awaitSpaceBack(server) {
   const isBack = ({ diskFull, tableFileBytes }) => !diskFull && tableFileBytes < MEGABYTES * 2 ** 20 * 0.05;
-  await waitFor('the space to come back', async () => isBack(await storage(server)), { everyMs: 100 });
+  await waitFor('the space to come back', async () => isBack(await storage(server)), PATIENTLY);
 }
 
-test('a server that fills its disk refuses writes, serves reads, and resumes when the data expires', options, async (t) => {
+test('a server that fills its disk refuses writes, serves reads, and resumes after expiry', options, async (t) => {
   const { server } = await startOnSmallDisk(t);
   const events = await Events.create(() => server.db());
   await events.flood();
@@ -107,7 +110,7 @@ test('a server that fills its disk refuses writes, serves reads, and resumes whe
   await events.assertWhole();
 });
 
-test('a write or an index that is too large for what is left is refused, and gives its space back', options, async (t) => {
+test('a write or an index that is too large is refused, and gives its space back', options, async (t) => {
   const { server } = await startOnSmallDisk(t);
   const events = await Events.create(() => server.db());
   await events.add(MEGABYTES * 230);

@@ -90,7 +90,10 @@ static __attribute__((noinline)) bool is_diary(int file) {
 }
 
 static void *find_next(void *_Atomic *known, const char *name) {
-    return *known != NULL ? *known : (*known = dlsym(RTLD_NEXT, name));
+    if (*known == NULL) {
+        *known = dlsym(RTLD_NEXT, name);
+    }
+    return *known;
 }
 
 /* Declares patient_NAME as the program's NAME. NEXT(NAME) is then the one that it hides. */

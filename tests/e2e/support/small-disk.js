@@ -1,4 +1,5 @@
 // A small file system in a mount namespace of its own: a tmpfs, or as root what $EBB_FILE_SYSTEM names, such as ext4.
+import assert from 'node:assert/strict';
 import { spawn, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
 import { closeSync, mkdtempSync, openSync, rmSync, writeSync } from 'node:fs';
@@ -19,8 +20,10 @@ export function mountObstacle() {
 /** The caller ends it with unmount(). */
 export async function mountSmallDisk(megabytes) {
   const place = mkdtempSync(join(tmpdir(), 'ebb-disk-'));
-  const holder = spawn('unshare', [...NAMESPACE, 'sh', '-c', `${MOUNT} && echo && exec cat`, 'sh', place, `${megabytes}M`]);
-  await Promise.race([once(holder.stdout, 'data'), once(holder, 'exit').then(() => Promise.reject(new Error('mount failed')))]);
+  const script = `${MOUNT} && echo && exec cat`;
+  const holder = spawn('unshare', [...NAMESPACE, 'sh', '-c', script, 'sh', place, `${megabytes}M`]);
+  const [outcome] = await Promise.race([once(holder.stdout, 'data'), once(holder, 'exit')]);
+  assert.ok(Buffer.isBuffer(outcome), `the mount failed: ${holder.stderr.read()}`);
   const root = `/proc/${holder.pid}/root${place}`;
   const hog = join(root, 'hog');
   return {
