@@ -65,7 +65,7 @@ describe('a single server', { concurrency: true }, () => {
     assert.deepEqual((await read(start)).firstBatch, shown);
   });
 
-  test('only what is watched is recorded, from then until nobody has watched for as long as history lasts', async (t) => {
+  test('only what is watched is recorded, until nobody has watched it for as long as history lasts', async (t) => {
     const server = await startServer(t);
     const [c, other] = ['c', 'other'].map((name) => server.db().collection(name));
     await c.insertOne({});
@@ -111,7 +111,7 @@ describe('a single server', { concurrency: true }, () => {
     await assert.rejects(watch(t, c, { resumeAfter }), HISTORY_LOST);
   });
 
-  test('on a full disk every expiry is still recorded, and less history makes room', { skip: mountObstacle() }, async (t) => {
+  test('a full disk loses no event, and less history makes room', { skip: mountObstacle() }, async (t) => {
     const disk = await mountSmallDisk(32);
     const server = await Server.start({ args: ['--quiet', '--dbpath', disk.dbpath] });
     t.after(() => server.close().finally(disk.unmount));

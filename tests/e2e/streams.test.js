@@ -164,7 +164,7 @@ describe('expiry', () => {
     assert.deepEqual(events[2].fullDocumentBeforeChange, { _id: 2, at, code: 'x' });
   });
 
-  test('and a longer lifetime, for what the reaper has not reached', async (t) => {
+  test('a backlog gives each event once, while the reaper and a longer lifetime both remove it', async (t) => {
     const own = await startServer(t, { parameters: { ttlMonitorSleepSecs: 3600 } });
     const c = own.db().collection('c');
     await c.createIndex({ at: 1 }, { expireAfterSeconds: 0 });
@@ -258,8 +258,8 @@ describe('resuming', () => {
     t.after(() => client.close());
     const stream = await watch(t, c);
     const patient = client.db(c.dbName).collection('c').watch([], { maxAwaitTimeMS: 600_000 });
-    const waiting = () =>
-      waitFor('the getMore', async () => (await server.admin({ currentOp: 1, op: 'getmore', ns: c.namespace })).inprog[0]);
+    const getMores = { currentOp: 1, op: 'getmore', ns: c.namespace };
+    const waiting = () => waitFor('the getMore', async () => (await server.admin(getMores)).inprog[0]);
     const first = patient.next();
     await waiting();
     await c.insertOne({ _id: 1 });
