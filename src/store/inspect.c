@@ -6,6 +6,7 @@
 
 #include "base/bytes.h"
 #include "base/files.h"
+#include "base/logger.h"
 #include "store/framing.h"
 
 /* The fields with which a record of the MANIFEST begins. The first is text, and the others are numbers. */
@@ -199,6 +200,9 @@ static bool follow_logs(struct inspection *inspection, struct error *err) {
             return false;
         }
         if (result.end == FRAMING_BAD && testimony->has_rebooted && inspection->reached >= testimony->sequence) {
+            logger_write(LOGGER_WARNING, "STORE",
+                         "dropping what a loss of power left of \"%s\" from byte %" PRId64 " on", path,
+                         result.sound_bytes);
             return drop_unsynced(inspection, i, result.sound_bytes, err);
         }
         if (result.end == FRAMING_BAD) {

@@ -98,6 +98,35 @@ test('a message may have 48,000,000 bytes', async (t) => {
   assert.equal(await wire.exchange(int32(48_000_001)), null);
 });
 
+test('the matches of a document, and its entries in an index, may have 64 MiB', async () => {
+  const db = server.freshDb();
+  const text = 'x'.repeat(MIB);
+  await db.collection('big').insertMany(list(65, (_id) => ({ _id, key: 1, text })));
+  const matches = (stage) => db.command(aggregate(stage, { $project: { count: { $size: '$found' } } }));
+  const first = (count) => ({ _id: { $lt: count } });
+  const walk = { from: 'big', startWith: 1, connectFromField: 'none', connectToField: 'key', as: 'found' };
+  for (const [code, stage] of [
+    [4568, (count) => ({ $lookup: { from: 'big', pipeline: [{ $match: first(count) }], as: 'found' } })],
+    [40099, (count) => ({ $graphLookup: { ...walk, restrictSearchWithMatch: first(count) } })],
+  ]) {
+    assert.equal((await matches(stage(63))).cursor.firstBatch[0].count, 63);
+    await assert.rejects(matches(stage(65)), { code });
+  }
+
+  await db.collection('c').createIndex({ text: 1, numbers: 1 });
+  await db.collection('c').insertOne({ text, numbers: list(63, (i) => i) });
+  await assert.rejects(db.collection('c').insertOne({ text, numbers: list(65, (i) => i) }), { code: 201 });
+  await db.dropDatabase();
+});
+
+test('1,000 databases may be profiled', async (t) => {
+  const own = await startServer(t);
+  for (let i = 0; i < 1000; i++) {
+    await own.db(`d${i}`).command({ profile: 1 });
+  }
+  await assert.rejects(own.db('more').command({ profile: 1 }), { code: 2 });
+});
+
 test('a result that grows without end is stopped', async () => {
   const db = server.freshDb();
   const doubled = (times) => ({

@@ -20,7 +20,7 @@ enum { PIECES_A_BATCH = 4 };
 struct copy {
     struct remote *remote;
     struct arena arena;
-    const char *target, *store_path, *sums_path;
+    const char *target, *store_path, *sums_path, *format_path;
     bool has_begun; /* The store's folder is this run's. */
     int64_t cursor;
     struct slice promise; /* The first reply. */
@@ -145,9 +145,9 @@ static bool fetch(struct copy *copy, struct error *err) {
 }
 
 static bool seal(struct copy *copy, struct error *err) {
-    const char *format_path = arena_format(&copy->arena, "%s/" DIRECTORY_FORMAT_NAME, copy->target);
     return files_sync(copy->store_path, err) && files_replace(copy->sums_path, buffer_slice(&copy->sums), err) &&
-           files_replace(format_path, field_of_type(copy->promise, "format", BSON_TYPE_UTF8, (struct slice){0}), err);
+           files_replace(copy->format_path, field_of_type(copy->promise, "format", BSON_TYPE_UTF8, (struct slice){0}),
+                         err);
 }
 
 /* Frees the server's files and this end's. If either fails, the first error is still the one to tell. */
@@ -165,8 +165,10 @@ static void abandon(struct copy *copy) {
     if (copy->file >= 0) {
         close(copy->file);
     }
-    if (copy->has_begun && files_remove_folder(copy->store_path, &err)) {
+    if (copy->has_begun) {
+        unlink(copy->format_path);
         unlink(copy->sums_path);
+        UNUSED bool is_removed = files_remove_folder(copy->store_path, &err);
     }
 }
 
@@ -175,6 +177,7 @@ static bool backup_run(struct remote *remote, const void *settings, struct error
     copy.sums.arena = &copy.arena;
     copy.store_path = arena_format(&copy.arena, "%s/store", copy.target);
     copy.sums_path = arena_format(&copy.arena, "%s/SHA256SUMS", copy.target);
+    copy.format_path = arena_format(&copy.arena, "%s/" DIRECTORY_FORMAT_NAME, copy.target);
     const struct sigaction once = {.sa_handler = interrupt, .sa_flags = (int)SA_RESETHAND};
     sigaction(SIGINT, &once, NULL);
     sigaction(SIGTERM, &once, NULL);

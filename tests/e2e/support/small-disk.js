@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { spawn, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
-import { closeSync, mkdtempSync, openSync, rmSync, writeSync } from 'node:fs';
+import { closeSync, mkdtempSync, openSync, rmSync, writeFileSync, writeSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 
@@ -45,6 +45,7 @@ export async function mountSmallDisk(megabytes) {
       }
       closeSync(file);
     },
+    take: (part) => writeFileSync(hog, Buffer.alloc(megabytes * 2 ** 20 * part, 1)),
     free: () => rmSync(hog),
     /** Call it once the servers have stopped. */
     async unmount() {
