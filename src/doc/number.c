@@ -84,6 +84,16 @@ bool number_truncate_to_int64(struct value number, int64_t *out) {
     return fits;
 }
 
+bool number_coerce_to_int64(struct value number, int64_t *out) {
+    if (number.type != BSON_TYPE_DECIMAL128) {
+        return number_truncate_to_int64(number, out);
+    }
+    if (!decimal_to_int64(number.decimal, DECIMAL_NEAREST_EVEN, out)) {
+        *out = INT64_MIN;
+    }
+    return true;
+}
+
 bool number_to_exact_int64(struct value value, int64_t *out) {
     if (!value_is_number(value) || !number_truncate_to_int64(value, out)) {
         return false;

@@ -25,6 +25,9 @@ bool number_to_exact_int64(struct value value, int64_t *out);
 bool number_to_exact_int32(struct value value, int32_t *out);
 /* Drops the fraction. False for NaN and for a result out of range. */
 bool number_truncate_to_int64(struct value number, int64_t *out);
+/* MongoDB's loosest conversion. It truncates a double, and is false as above; it rounds a decimal, and takes one that
+ * does not fit for the least long. */
+bool number_coerce_to_int64(struct value number, int64_t *out);
 /* Drops the fraction, stops at the ends of the range, and gives 0 for NaN. */
 int64_t number_to_saturated_int64(struct value number);
 

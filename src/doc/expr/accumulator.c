@@ -140,15 +140,12 @@ bool accumulator_parse_named(struct parser *parser, struct value spec, struct ac
 }
 
 static bool read_n(const char *name, struct value value, int64_t *out, struct error *err) {
-    bool is_whole = number_to_exact_int64(value, out);
-    if (is_whole && *out > 0) {
-        return true;
-    }
-    return error_set(err,
-                     is_whole                 ? ERROR_N_NOT_POSITIVE
-                     : value_is_number(value) ? ERROR_N_NOT_WHOLE
-                                              : ERROR_N_TYPE,
-                     "%s needs a positive whole number as its n", name);
+    int code = !value_is_number(value)                   ? ERROR_N_TYPE
+               : !number_coerce_to_int64(value, out)     ? ERROR_NOT_A_LONG
+               : (double)*out != number_to_double(value) ? ERROR_N_NOT_WHOLE
+               : *out <= 0                               ? ERROR_N_NOT_POSITIVE
+                                                         : 0;
+    return code == 0 || error_set(err, code, "%s needs a positive whole number as its n", name);
 }
 
 bool reducer_start(const struct reducer *reducer, const struct collation *collation, struct value parameter,

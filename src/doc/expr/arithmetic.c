@@ -210,7 +210,9 @@ static bool apply_round(const struct call *call) {
     if (!decimal_to_int64(rounded, DECIMAL_TOWARD_ZERO, &whole)) {
         return call_fail(call, ERROR_ROUND_OVERFLOW, "gives a number that does not fit a long");
     }
-    return call_return(call, number_of_integer_type(x.type, whole));
+    /* As in MongoDB, an int that is rounded past the greatest becomes a long, but past the least it wraps round. */
+    bool wraps = x.type == BSON_TYPE_INT32 && whole < INT32_MIN;
+    return call_return(call, wraps ? value_int32((int32_t)whole) : number_of_integer_type(x.type, whole));
 }
 
 static bool apply_bitwise(const struct call *call) {

@@ -109,8 +109,6 @@ bool call_read_int32(const struct call *call, struct value value, int type_code,
 }
 
 bool call_coerce_to_int64(const struct call *call, struct value number, int64_t *out) {
-    enum { ERROR_NOT_A_LONG = 31109 };
-    bool fits = number.type == BSON_TYPE_DECIMAL128 ? decimal_to_int64(number.decimal, DECIMAL_NEAREST_EVEN, out)
-                                                    : number_truncate_to_int64(number, out);
-    return fits || call_refuse(call, ERROR_NOT_A_LONG, "a number that fits a long", number);
+    return number_coerce_to_int64(number, out) ||
+           call_refuse(call, ERROR_NOT_A_LONG, "a number that fits a long", number);
 }

@@ -202,7 +202,8 @@ static bool apply_from_parts(const struct call *call) {
     int64_t days = (is_iso ? calendar_iso_days : calendar_days)(parts[PART_YEAR], parts[PART_MONTH], parts[PART_DAY]);
     __int128 local_ms = days * DAY_MS + parts[PART_HOUR] * HOUR_MS + parts[PART_MINUTE] * MINUTE_MS +
                         (__int128)parts[PART_SECOND] * SECOND_MS + parts[PART_MILLISECOND];
-    if (local_ms != (int64_t)local_ms) {
+    int64_t microseconds = 0; /* MongoDB keeps the milliseconds as these. */
+    if (local_ms != (int64_t)local_ms || __builtin_mul_overflow(parts[PART_MILLISECOND], 1000, &microseconds)) {
         return call_fail(call, ERROR_DURATION_OVERFLOW, "gives a date out of range");
     }
     return call_return(call, value_date(time_zone_to_utc(zone, (int64_t)local_ms)));

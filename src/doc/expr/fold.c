@@ -22,7 +22,7 @@ static bool has_only_constants(const struct expr *node) {
             return false;
         }
     }
-    return !(node->row->flags & OPERATOR_VOLATILE);
+    return !(node->row->flags & (OPERATOR_VOLATILE | OPERATOR_NESTS));
 }
 
 static bool evaluate_in_place(struct parser *parser, struct expr *node) {

@@ -42,6 +42,7 @@ enum operator_flag {
     OPERATOR_COMMUTATIVE = 1 << 8,      /* With the last: all constants are joined, and put at the end. */
     OPERATOR_COMMUTATIVE_UNLESS_COLLATED = 1 << 9,
     OPERATOR_SUMMARY = 1 << 10, /* Associative only with several operands. */
+    OPERATOR_NESTS = 1 << 11,   /* A call around it looks inside it, so not even Ebb makes it a constant. */
 };
 
 struct expr_operator {
@@ -221,7 +222,7 @@ const char *call_describe(const struct call *call, struct value value);
 /* Refuses a value of another type. `role` is what the operator takes it for, such as "input". */
 MUST_USE bool call_expect(const struct call *call, struct value value, bson_type_t type, const char *role, int code);
 
-enum { ERROR_OPERAND_NOT_NUMBER = 28765, ERROR_EMPTY_PATH = 40352 };
+enum { ERROR_OPERAND_NOT_NUMBER = 28765, ERROR_NOT_A_LONG = 31109, ERROR_EMPTY_PATH = 40352 };
 
 MUST_USE static inline bool call_expect_number(const struct call *call, struct value value, int code) {
     return value_is_number(value) || call_refuse(call, code, "a number", value);
@@ -240,7 +241,6 @@ MUST_USE bool call_return_built(const struct call *call, struct builder *builder
 MUST_USE bool call_append(const struct call *call, struct buffer *text, struct slice more);
 
 MUST_USE bool call_read_int32(const struct call *call, struct value value, int type_code, int range_code, int32_t *out);
-/* Drops a double's fraction, but rounds a decimal's. */
 MUST_USE bool call_coerce_to_int64(const struct call *call, struct value number, int64_t *out);
 /* Evaluates the optional third and fourth operands of $indexOfArray and its like. */
 MUST_USE bool call_read_search_bounds(const struct call *call, int type_code, int negative_code, int32_t *first,

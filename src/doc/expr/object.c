@@ -138,18 +138,56 @@ static bool check_set_field(struct parser *parser, const struct expr *node) {
            error_set(parser->err, ERROR_SET_FIELD_NUL, "%s needs a field without a NUL character", expr_name(node));
 }
 
-static bool apply_set_field(const struct call *call) {
-    struct slice name = call->node->operands[FIELD]->constant.bytes;
-    struct value input;
-    struct value value;
-    if (!call_require(call, INPUT, &input) ||
-        !call_expect(call, input, BSON_TYPE_DOCUMENT, "input", ERROR_SET_INPUT_TYPE) ||
-        !call_evaluate(call, VALUE, &value) ||
-        !call_check_size(call, input.bytes.size + name.size + value_payload_size(value) + FIELD_OVERHEAD_MAX)) {
+static struct field *find_edit(const struct buffer *edits, struct slice name) {
+    for (size_t i = 0; i < BUFFER_COUNT(edits, struct field); i++) {
+        if (slice_equal(BUFFER_ITEMS(edits, struct field)[i].name, name)) {
+            return &BUFFER_ITEMS(edits, struct field)[i];
+        }
+    }
+    return NULL;
+}
+
+/* In MongoDB a field that is removed keeps its place for a call further out that sets it again, so nested calls are
+ * carried out together. Gives the innermost input, and the last value of each name, in the order of first mention. */
+static bool gather_edits(const struct call *call, struct value *input, struct buffer *edits) {
+    struct call inner = *call;
+    inner.node = call->node->operands[INPUT];
+    bool is_nested = inner.node->kind == EXPR_OPERATOR && (inner.node->row->flags & OPERATOR_NESTS);
+    struct field edit = {.name = call->node->operands[FIELD]->constant.bytes};
+    if (!(is_nested ? gather_edits(&inner, input, edits) : call_require(call, INPUT, input)) ||
+        !call_expect(call, *input, BSON_TYPE_DOCUMENT, "input", ERROR_SET_INPUT_TYPE) ||
+        !call_evaluate(call, VALUE, &edit.value)) {
         return false;
     }
-    *call->out = value_document(document_with(call->arena, input.bytes, arena_copy_text(call->arena, name), value));
-    return expr_check_depth(*call->out, call->err);
+    struct field *earlier = find_edit(edits, edit.name);
+    *(earlier != NULL ? earlier : BUFFER_PUSH(edits, struct field)) = edit;
+    return true;
+}
+
+static bool apply_set_field(const struct call *call) {
+    struct value input;
+    struct buffer edits = {.arena = call->arena};
+    if (!gather_edits(call, &input, &edits)) {
+        return false;
+    }
+    struct builder result = builder_document(call->arena);
+    FOR_EACH_FIELD (field, input.bytes) {
+        struct field *edit = find_edit(&edits, field.name);
+        if (edit != NULL) {
+            field.value = edit->value;
+            edit->value = value_missing();
+        }
+        if (!call_add_field(call, &result, field.name, field.value)) {
+            return false;
+        }
+    }
+    for (size_t i = 0; i < BUFFER_COUNT(&edits, struct field); i++) {
+        const struct field *edit = &BUFFER_ITEMS(&edits, struct field)[i];
+        if (!call_add_field(call, &result, edit->name, edit->value)) {
+            return false;
+        }
+    }
+    return call_return_built(call, &result);
 }
 
 static const struct named_form set_form = {
@@ -164,9 +202,9 @@ const struct expr_operator expr_object_operators[] = {
     {"$objectToArray", apply_to_array, 1, 1, OPERATOR_NULL_IF_ANY},
     {"$arrayToObject", apply_to_object, 1, 1, OPERATOR_NULL_IF_ANY},
     {"$getField", apply_get_field, .flags = OPERATOR_LAZY | OPERATOR_OPAQUE, .parse = parse_get_field},
-    {"$setField", apply_set_field, .flags = OPERATOR_LAZY | OPERATOR_OPAQUE, .named = &set_form,
+    {"$setField", apply_set_field, .flags = OPERATOR_LAZY | OPERATOR_OPAQUE | OPERATOR_NESTS, .named = &set_form,
      .check = check_set_field},
-    {"$unsetField", apply_set_field, .flags = OPERATOR_LAZY | OPERATOR_OPAQUE, .named = &unset_form,
+    {"$unsetField", apply_set_field, .flags = OPERATOR_LAZY | OPERATOR_OPAQUE | OPERATOR_NESTS, .named = &unset_form,
      .check = check_set_field},
     {0},
 };

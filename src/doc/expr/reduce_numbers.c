@@ -127,7 +127,7 @@ struct sample_state {
 
 static bool add_to_sample(struct accumulator_state *state, struct value value, struct error *err) {
     struct buffer *numbers = &((struct sample_state *)state)->numbers;
-    if (!value_is_number(value) || number_is_nan(value)) {
+    if (!value_is_number(value) || (number_is_nan(value) && !state->of_scalar)) {
         return true;
     }
     if (!reducer_check_size(state, numbers->size + sizeof(double), err)) {

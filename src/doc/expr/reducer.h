@@ -35,6 +35,7 @@ struct accumulator_state {
     /* What configures the reducer: n, as a long, or the fractions of $percentile. */
     struct value parameter;
     bool of_expression; /* It reduces an array, not a group. */
+    bool of_scalar;     /* The expression's one operand is no array. */
 };
 
 static inline bool reducer_sorts(const struct reducer *reducer) {

@@ -57,9 +57,12 @@ static bool apply_summary(const struct call *call) {
         struct value value;
         if (!call_evaluate(call, i, &value) ||
             (reducer->syntax == SYNTAX_INPUT_N &&
-             !call_expect(call, value, BSON_TYPE_ARRAY, "input", ERROR_N_INPUT_TYPE)) ||
-            !(count == 1 && value.type == BSON_TYPE_ARRAY ? summarise_elements(call, state, value.bytes)
-                                                          : summarise(call, state, value))) {
+             !call_expect(call, value, BSON_TYPE_ARRAY, "input", ERROR_N_INPUT_TYPE))) {
+            return false;
+        }
+        state->of_scalar = count == 1 && value.type != BSON_TYPE_ARRAY;
+        if (!(count == 1 && !state->of_scalar ? summarise_elements(call, state, value.bytes)
+                                              : summarise(call, state, value))) {
             return false;
         }
     }

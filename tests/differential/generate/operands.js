@@ -1,6 +1,8 @@
 // Every expression operator with odd operands in each pair of positions. Which error or null comes first shows the
 // order in which operands are folded, evaluated and checked; random expressions meet such pairs too rarely.
+import { Decimal128 } from 'mongodb';
 import { isDocument } from '../notation.js';
+import { EDGE_NUMBERS, RARE } from './values.js';
 
 const DATE = new Date('2021-03-04T05:06:07Z');
 const NO_COLLECTION = { documents: [], indexes: [] };
@@ -30,6 +32,7 @@ const CALLS = [
   ['$objectToArray $bsonSize $mergeObjects', [{ x: 1 }]],
   ['$sortArray', { input: [2, 1], sortBy: fixed(1) }],
   ['$median', { input: [2, 1], method: fixed('approximate') }],
+  ['$round $trunc', [6, -1], [6, -20], [6, 40]],
   ['$concat', ['a', nested({ $concat: nested(['b', 'c']) })]],
   ['$setUnion', [nested({ $setUnion: nested([[1], [1]]) }), [1]]],
   ['$add $multiply $bitAnd $bitOr $bitXor $sum $avg $min $max $stdDevPop $stdDevSamp', [6, 2, 3]],
@@ -152,12 +155,27 @@ function* pairs(name, argument) {
   }
 }
 
+const RARE_VALUES = [...EDGE_NUMBERS, new Decimal128('2.5'), new Decimal128('-1E+400'), ...RARE, true, '', DATE, [], {}];
+
+const REFUSING_A_REGEX = ['$split', '$replaceOne', '$replaceAll']; // See docs/compatibility.md.
+
+/** Each rare value in each position. A range to one of them would only meet each server's limit on memory. */
+function singles(name, argument) {
+  const usual = [];
+  withOperands(argument, (value) => usual.push({ value }));
+  const rare = RARE_VALUES.filter((value) => !(value._bsontype === 'BSONRegExp' && REFUSING_A_REGEX.includes(name)));
+  return (name === '$range' ? [2] : [...usual.keys()]).flatMap((position) =>
+    rare.flatMap((value) => examples(name, argument, usual.with(position, { value }))),
+  );
+}
+
 /** Yields lists of cases. */
 export function* operandCases() {
   for (const [names, ...calls] of CALLS) {
     for (const name of names.split(' ')) {
       for (const argument of calls) {
         yield* pairs(name, argument);
+        yield singles(name, argument);
       }
     }
   }

@@ -12,7 +12,7 @@ export const PLAIN_NUMBERS = [
   ...longs('1', '3', '-2', '5000000000'),
   ...decimals('1', '2.50', '0.1', '-7.25', '3.000'),
 ];
-const EDGE_NUMBERS = [
+export const EDGE_NUMBERS = [
   ...[0, 2 ** 31 - 1, -(2 ** 31)],
   ...doubles(0, -0, NaN, Infinity, -Infinity, 2 ** 31, 2 ** 53, 2 ** 63, -(2 ** 63), 1e308, 5e-324, 1e-7, 1e21),
   ...longs('0', '2147483648', '9007199254740993', '9223372036854775807', '-9223372036854775808'),
@@ -61,7 +61,7 @@ const PATTERNS = [
 export const OBJECT_IDS = ['000000000000000000000000', '65a1b2c3d4e5f60718293a4b'].map((hex) => new ObjectId(hex));
 export const TIMESTAMPS = [new Timestamp({ t: 1, i: 2 }), new Timestamp({ t: 1_700_000_000, i: 1 })];
 export const BINARIES = [[], [5], [1, 255]].map((bytes, i) => new Binary(Uint8Array.from(bytes), i === 2 ? 128 : 0));
-const RARE = [...OBJECT_IDS, ...TIMESTAMPS, ...BINARIES, new MinKey(), new MaxKey(), new BSONRegExp('^a', 'i')];
+export const RARE = [...OBJECT_IDS, ...TIMESTAMPS, ...BINARIES, new MinKey(), new MaxKey(), new BSONRegExp('^a', 'i')];
 const MIXED_IDS = [
   0,
   1,
