@@ -155,7 +155,8 @@ function* pairs(name, argument) {
   }
 }
 
-const RARE_VALUES = [...EDGE_NUMBERS, new Decimal128('2.5'), new Decimal128('-1E+400'), ...RARE, true, '', DATE, [], {}];
+const MORE_DECIMALS = ['2.5', '-1E+400'].map((text) => new Decimal128(text));
+const RARE_VALUES = [...EDGE_NUMBERS, ...MORE_DECIMALS, ...RARE, true, '', DATE, [], {}];
 
 const REFUSING_A_REGEX = ['$split', '$replaceOne', '$replaceAll']; // See docs/compatibility.md.
 
