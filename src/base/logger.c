@@ -62,7 +62,8 @@ void logger_write(enum logger_level level, const char *component, const char *fo
     char json[LINE_SIZE_MAX];
     format_time(time);
     add_escaped(plain, message, "");
-    int heading = sprintf(json, "{\"t\":\"%s\",\"s\":\"%c\",\"c\":\"%.32s\",\"msg\":\"", time, severities[level], component);
+    int heading =
+        sprintf(json, "{\"t\":\"%s\",\"s\":\"%c\",\"c\":\"%.32s\",\"msg\":\"", time, severities[level], component);
     char *end = stpcpy(add_escaped(json + heading, message, "\"\\"), "\"}");
 
     pthread_mutex_lock(&mutex);

@@ -409,5 +409,6 @@ bool index_find_by_pattern(const struct schema *schema, struct slice pattern, co
 }
 
 bool index_fail_not_found(const struct schema *schema, struct error *err) {
-    return error_set(err, ERROR_INDEX_NOT_FOUND, "\"%s\" has no such index; listIndexes shows those it has", schema->ns);
+    return error_set(err, ERROR_INDEX_NOT_FOUND, "\"%s\" has no such index; listIndexes shows those it has",
+                     schema->ns);
 }

@@ -15,7 +15,7 @@ struct change {
     struct operation *op;
     struct collection *collection;
     const struct schema *schema; /* Replaced by each step that succeeds, which ends pointers into the old one. */
-    bool purges; /* For C1. The caller may set it. */
+    bool purges;                 /* For C1. The caller may set it. */
 };
 
 /* Waits for any earlier change, such as an index build. On success the caller must call change_end(). */
@@ -30,7 +30,7 @@ bool change_abort_build(struct collection *collection, struct slice index_name);
 
 struct index_edit {
     uint32_t id;
-    struct slice spec; /* The new spec, which may differ in expireAfterSeconds and hidden. Empty drops the index. */
+    struct slice spec;    /* The new spec, which may differ in expireAfterSeconds and hidden. Empty drops the index. */
     struct slice removal; /* New settings for data/steering.h; an empty slice leaves them as they are. */
 };
 

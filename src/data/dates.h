@@ -23,7 +23,8 @@ static inline struct store_range index_dates_from(const struct collection *colle
 static inline struct store_range index_deadlines_between(const struct collection *collection, const struct index *index,
                                                          int64_t first_ms, int64_t last_ms, struct arena *arena) {
     int64_t end_ms = add_saturating(index_date_of_deadline(index, last_ms), 1);
-    return (struct store_range){index_table(collection, index),
-                                index_date_key(index, min_int64(index_date_of_deadline(index, first_ms), end_ms), arena),
-                                index_date_key(index, end_ms, arena)};
+    return (struct store_range){
+        index_table(collection, index),
+        index_date_key(index, min_int64(index_date_of_deadline(index, first_ms), end_ms), arena),
+        index_date_key(index, end_ms, arena)};
 }

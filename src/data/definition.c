@@ -11,7 +11,13 @@ void definition_from_schema(const struct schema *schema, struct definition *out)
     for (size_t i = 0; i < schema->index_count; i++) {
         const struct index *index = &schema->indexes[i];
         out->indexes[i] = (struct index_definition){
-            .id = index->id, .state = index->state, .multikey = index->multikey, .spec = index->spec, .removal = index->steering.settings, .shortening = index->steering.shortening,};
+            .id = index->id,
+            .state = index->state,
+            .multikey = index->multikey,
+            .spec = index->spec,
+            .removal = index->steering.settings,
+            .shortening = index->steering.shortening,
+        };
     }
 }
 

@@ -1,11 +1,13 @@
 /* data/horizon.h: the moment against which deadlines are judged. A document whose deadline is at or before the
  * horizon is gone for every reader and writer.
  *
- * In exact mode the horizon follows the clock (data/clock_guard.h). In periodic mode and under the brake it is HORIZON_NONE.
+ * In exact mode the horizon follows the clock (data/clock_guard.h). In periodic mode and under the brake it is
+ * HORIZON_NONE.
  *
  * Invariant:
- *   H1  But for the brake, the horizon falls only once everything up to it has been removed, or left under a floor (data/held.h). Until then it is
- *       *held* ahead of where it should be: after the clock steps back, and on the way into periodic mode. */
+ *   H1  But for the brake, the horizon falls only once everything up to it has been removed, or left under a floor
+ * (data/held.h). Until then it is *held* ahead of where it should be: after the clock steps back, and on the way into
+ * periodic mode. */
 #pragma once
 
 #include "base/alarm.h"

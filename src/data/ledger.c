@@ -107,7 +107,8 @@ static void publish_entry(const struct commit *commit, const struct index *index
     if (entry->wrong_types > 0 && may_warn(engine, &runtime->wrong_type_quiet_until_us)) {
         logger_write(LOGGER_WARNING, "EXPIRY",
                      "a write put a string or number in a TTL field, and only a date will ever expire; a dry run of "
-                     "expiryReport shows how to convert them (%" PRId64 " so far in \"%s\", index \"%s\", field \"%s\")",
+                     "expiryReport shows how to convert them (%" PRId64
+                     " so far in \"%s\", index \"%s\", field \"%s\")",
                      (int64_t)totals->wrong_type_writes, commit->schema->ns, index->name,
                      (const char *)index->fields[0].path.text.data);
     }

@@ -2,9 +2,10 @@
  * what is hidden. An expired document that they keep on disk is *held back*; see data/held.h.
  *
  * Invariants:
- *   S1  No sweep through the index removes more than they allow, but for a purge and a capped collection's need of room.
- *   S2  Each index speaks for itself: a document that another index has expired too goes by whichever allows it first.
- *   S3  A document is kept from the moment that it vanished, which a shortened lifetime puts later than its deadline. */
+ *   S1  No sweep through the index removes more than they allow, but for a purge and a capped collection's need of
+ * room. S2  Each index speaks for itself: a document that another index has expired too goes by whichever allows it
+ * first. S3  A document is kept from the moment that it vanished, which a shortened lifetime puts later than its
+ * deadline. */
 #pragma once
 
 #include "base/error.h"

@@ -49,7 +49,8 @@ static bool read_time_of_day(struct slice hours, const char *name, int32_t *out,
 static bool read_hours(struct value value, struct steering *out, struct error *err) {
     if (value.type != BSON_TYPE_DOCUMENT) {
         return !value_is_true(value) || error_set(err, ERROR_TYPE_MISMATCH,
-                         "removal.hours must be false, or like {from: \"22:00\", to: \"06:00\", timezone: \"Europe/Berlin\"}");
+                                                  "removal.hours must be false, or like {from: \"22:00\", to: "
+                                                  "\"06:00\", timezone: \"Europe/Berlin\"}");
     }
     struct value zone = document_get(value.bytes, "timezone");
     if (!read_time_of_day(value.bytes, "from", &out->opens_ms, err) ||

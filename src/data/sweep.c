@@ -37,7 +37,7 @@ int64_t sweep_limit(struct collection *collection) {
 }
 
 bool sweep_begin(struct commit *commit, struct operation *op, struct collection *collection, int64_t until_ms,
-                        struct error *err) {
+                 struct error *err) {
     commit_init(commit, op, collection);
     commit->claim.sweeps_ms = until_ms;
     commit->claim.touches_ms = INT64_MIN; /* So sweeps take turns. */

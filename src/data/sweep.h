@@ -25,11 +25,11 @@ struct sweep_order {
 
 /* Carries out as much of the order as data/bulk.h allows in one commit, through one index. It does nothing if the
  * index is gone, and removes nothing past sweep_limit(). The caller holds no claim. */
-MUST_USE bool sweep_step(struct operation *op, struct collection *collection, uint32_t index_id, struct sweep_order order,
-                         struct sweep_result *out, struct error *err);
+MUST_USE bool sweep_step(struct operation *op, struct collection *collection, uint32_t index_id,
+                         struct sweep_order order, struct sweep_result *out, struct error *err);
 /* Steps until it is done, with its progress in currentOp. It adds to *removed, unless that is NULL. */
-MUST_USE bool sweep_index(struct operation *op, struct collection *collection, uint32_t index_id, struct sweep_order order,
-                          int64_t *removed, struct error *err);
+MUST_USE bool sweep_index(struct operation *op, struct collection *collection, uint32_t index_id,
+                          struct sweep_order order, int64_t *removed, struct error *err);
 MUST_USE bool sweep_collection(struct operation *op, struct collection *collection, int64_t until_ms,
                                struct error *err);
 

@@ -5,9 +5,11 @@
 #include "data/sweep.h"
 
 /* commit_init() and commit_begin() with such a claim. The caller must call commit_end(), whether or not it succeeds. */
-MUST_USE bool sweep_begin(struct commit *commit, struct operation *op, struct collection *collection, int64_t until_ms, struct error *err);
+MUST_USE bool sweep_begin(struct commit *commit, struct operation *op, struct collection *collection, int64_t until_ms,
+                          struct error *err);
 /* One step, flushed. Nothing may be staged before it. */
 MUST_USE bool sweep_latched(struct commit *commit, const struct index *index, struct sweep_order order,
                             struct sweep_result *out, struct error *err);
 /* Steps until it is done, in one index or, if it is NULL, in all. */
-MUST_USE bool sweep_all_latched(struct commit *commit, const struct index *index, struct sweep_order order, struct error *err);
+MUST_USE bool sweep_all_latched(struct commit *commit, const struct index *index, struct sweep_order order,
+                                struct error *err);

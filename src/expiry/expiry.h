@@ -49,8 +49,8 @@ MUST_USE bool expiry_configure(struct expiry *expiry, struct operation *op, stru
                                struct error *err);
 
 /* Removes what one index has expired, whatever its steering says, and adds the number to *removed. */
-MUST_USE bool expiry_purge(struct expiry *expiry, struct operation *op, struct collection *collection, uint32_t index_id,
-                           int64_t *removed, struct error *err);
+MUST_USE bool expiry_purge(struct expiry *expiry, struct operation *op, struct collection *collection,
+                           uint32_t index_id, int64_t *removed, struct error *err);
 /* The operator's word for data/clock_guard.h. Returns the leap that it accepts. */
 int64_t expiry_accept_clock(struct expiry *expiry);
 

@@ -90,7 +90,8 @@ static bool count_undated(struct run *run, struct slice document, struct error *
     struct preview_cause *cause = &run->findings[type]->cause;
     struct value id = document_get(document, "_id");
     cause->documents++;
-    if (cause->sample_count < PREVIEW_SAMPLES_MAX && (!value_has_bytes(id) || id.bytes.size <= PREVIEW_SAMPLE_SIZE_MAX)) {
+    if (cause->sample_count < PREVIEW_SAMPLES_MAX &&
+        (!value_has_bytes(id) || id.bytes.size <= PREVIEW_SAMPLE_SIZE_MAX)) {
         cause->sample_ids[cause->sample_count++] = value_copy(&run->op->arena, id);
     }
     try_conversion(run, run->findings[type], document);
@@ -155,7 +156,8 @@ bool preview_rule(struct operation *op, struct collection *collection, struct sl
         return false;
     }
     *out = (struct preview){.now_ms = horizon_clock_ms(engine_horizon(collection_engine(collection)))};
-    struct run run = {.op = op, .collection = collection, .rule = &schema->indexes[schema->index_count - 1], .out = out};
+    struct run run = {
+        .op = op, .collection = collection, .rule = &schema->indexes[schema->index_count - 1], .out = out};
     bool ok = true;
     while (ok && !run.done) {
         operation_set_progress(op, "Dry run: scanning collection", run.seen,

@@ -16,7 +16,7 @@ struct preview_cause {
     struct value sample_ids[PREVIEW_SAMPLES_MAX];
     size_t sample_count;
     struct advice advice;
-    int64_t converts;       /* Those to which the advice gives a deadline, */
+    int64_t converts;        /* Those to which the advice gives a deadline, */
     int64_t converts_to_due; /* and one that has passed. */
 };
 
@@ -26,8 +26,8 @@ struct preview {
     int64_t due;
     int64_t due_bytes;
     int64_t later;
-    int64_t hidden;    /* Expired by the rules in force. */
-    int64_t uncovered; /* Left out by a partial filter. */
+    int64_t hidden;                     /* Expired by the rules in force. */
+    int64_t uncovered;                  /* Left out by a partial filter. */
     const struct preview_cause *causes; /* In the order of their types' numbers. */
     size_t cause_count;
 };

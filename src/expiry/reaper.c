@@ -72,7 +72,8 @@ static bool take_turn(struct pass *pass, struct collection *collection, const st
     bool ok = true;
     while (ok && step.more && removal.duration_us < TURN_US) {
         int64_t step_started_us = clock_steady_us();
-        ok = operation_check_now(op, err) && sweep_step(op, collection, index->id, (struct sweep_order){until_ms}, &step, err);
+        ok = operation_check_now(op, err) &&
+             sweep_step(op, collection, index->id, (struct sweep_order){until_ms}, &step, err);
         removal.documents += ok ? step.documents : 0;
         if (ok && step.more) {
             pace(pass, clock_steady_us() - step_started_us);

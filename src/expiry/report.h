@@ -24,7 +24,7 @@ struct index_report {
     int64_t next_deadline_ms;  /* The first that has not passed, or DEADLINE_NEVER. */
     int64_t backlog;           /* Expired documents that are still stored. */
     int64_t backlog_bytes;
-    int64_t lag_ms;            /* Since the deadline of the oldest of them. */
+    int64_t lag_ms; /* Since the deadline of the oldest of them. */
     enum hold hold;
     int64_t overdue_ms; /* The part of the lag that no hold explains. It grows if removal has stalled. */
 

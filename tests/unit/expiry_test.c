@@ -138,7 +138,8 @@ TEST(runs_go_by_range_without_reading_and_spare_the_live_documents_among_them) {
 static int64_t step_once(struct fixture *f) {
     const struct schema *schema = collection_schema(f->collection);
     struct sweep_result result = {0};
-    assert_ok(sweep_step(&f->op, f->collection, schema->indexes[1].id, (struct sweep_order){clock_wall_ms()}, &result, &err));
+    assert_ok(
+        sweep_step(&f->op, f->collection, schema->indexes[1].id, (struct sweep_order){clock_wall_ms()}, &result, &err));
     schema_release(schema);
     return result.documents;
 }

@@ -14,7 +14,8 @@
 
 /* A log that cannot be written is no reason to stop serving, so failures are passed over. */
 static void write_event(void *context, const struct logger_event *event) {
-    static const char *const prefixes[] = {[LOGGER_ERROR] = "error: ", [LOGGER_WARNING] = "warning: ", [LOGGER_INFO] = ""};
+    static const char *const prefixes[] = {
+        [LOGGER_ERROR] = "error: ", [LOGGER_WARNING] = "warning: ", [LOGGER_INFO] = ""};
     struct log_file *log = context;
     if (log->is_terminal) {
         dprintf(log->descriptor, "%s  %-8s %s%s\n", event->time, event->component, prefixes[event->level],

@@ -105,8 +105,9 @@ static bool refuse_syntax(const char *path, const yaml_parser_t *parser, struct 
         return error_set(err, ERROR_FAILED_TO_PARSE, "%s is not UTF-8 text: %s at byte %zu", path, parser->problem,
                          parser->problem_offset);
     }
-    return error_set(err, ERROR_FAILED_TO_PARSE, "%s:%zu: this is not YAML: %s; write \"name: value\", indented by spaces",
-                     path, parser->problem_mark.line + 1, parser->problem != NULL ? parser->problem : "too large");
+    return error_set(err, ERROR_FAILED_TO_PARSE,
+                     "%s:%zu: this is not YAML: %s; write \"name: value\", indented by spaces", path,
+                     parser->problem_mark.line + 1, parser->problem != NULL ? parser->problem : "too large");
 }
 
 /* A file may hold several documents. They count as one, so nothing after a stray "---" is passed over. */

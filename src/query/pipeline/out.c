@@ -28,7 +28,7 @@ struct out_stage {
 /* What the new collection takes over from the old. */
 struct layout {
     struct slice options;
-    struct slice indexes; /* A BSON array of specs, without that of _id. */
+    struct slice indexes;  /* A BSON array of specs, without that of _id. */
     struct slice removals; /* A BSON array with each index's settings for data/steering.h, that of _id too. */
 };
 
@@ -76,7 +76,8 @@ static bool build_indexes(struct operation *op, struct collection *collection, c
     if (!change_begin(op, collection, &change, err)) {
         return false;
     }
-    bool ok = (count == 0 || change_build_indexes(&change, specs, count, err)) && steer_indexes(&change, layout->removals, err);
+    bool ok = (count == 0 || change_build_indexes(&change, specs, count, err)) &&
+              steer_indexes(&change, layout->removals, err);
     change_end(&change);
     return ok;
 }
@@ -121,7 +122,8 @@ static bool fill(struct out_stage *stage, struct operation *op, struct collectio
 static bool check_unchanged(struct out_stage *stage, const struct layout *before, struct error *err) {
     struct layout now;
     return read_layout(stage, &now, err) &&
-           ((slice_equal(now.options, before->options) && slice_equal(now.indexes, before->indexes) && slice_equal(now.removals, before->removals)) ||
+           ((slice_equal(now.options, before->options) && slice_equal(now.indexes, before->indexes) &&
+             slice_equal(now.removals, before->removals)) ||
             error_set(err, ERROR_COMMAND_FAILED,
                       "the options or indexes of \"%s\" changed while $out ran; run it again", stage->destination.ns));
 }
