@@ -39,7 +39,8 @@ if(ROCKSDB_LIBRARY MATCHES "[.]a$")
     set(ROCKSDB_DEPENDENCIES snappy z bz2 lz4 zstd stdc++)
 endif()
 # Neither of those archives is position-independent, so libebb takes the shared RocksDB, and does without libraft.
-set(for_library "$<STREQUAL:$<TARGET_PROPERTY:TYPE>,SHARED_LIBRARY>")
+# So must a program that calls libebb, or it would hold RocksDB twice.
+set(for_library "$<BOOL:$<TARGET_PROPERTY:TAKES_SHARED_ROCKSDB>>")
 set(rocksdb "$<IF:${for_library},${ROCKSDB_SHARED},${ROCKSDB_LIBRARY}>")
 set(raft "$<$<NOT:${for_library}>:${RAFT_LIBRARY}>")
 find_path(ROCKSDB_INCLUDE rocksdb/c.h REQUIRED)
@@ -97,5 +98,6 @@ foreach(source ${test_sources})
     add_test(NAME ${name} COMMAND ${name})
 endforeach()
 target_link_libraries(library_test PRIVATE libebb)
+set_target_properties(library_test PROPERTIES TAKES_SHARED_ROCKSDB ON)
 
 add_subdirectory(tests/fuzz)

@@ -23,7 +23,7 @@ test('a loss of power loses no j:true write', async (t) => {
 
 test('the same run fails when its writes do not wait for the sync', async (t) => {
   const run = runCrashes({ seed: 2, kills: 50, power: powerFor(t), writeConcern: { j: false } });
-  await assert.rejects(run, /acknowledged write was lost|come back|does not exist/);
+  await assert.rejects(run, (error) => error.codeName === 'NamespaceNotFound' || /write was lost|come back/.test(error));
 });
 
 test('a loss of power loses no write that a replica set has acknowledged', async (t) => {
