@@ -25,7 +25,7 @@ bool proposals_commit(struct replica *replica, struct operation *op, struct stor
     }
     if (batch != NULL && store_batch_size(batch) > BATCH_BYTES_MAX) {
         return error_set(err, ERROR_BSON_OBJECT_TOO_LARGE,
-                         "in a replica set, one write may take at most %d MB with its index keys",
+                         "in a replica set, one write may take at most %d MiB with its index keys",
                          BATCH_BYTES_MAX / MIB);
     }
     struct proposal proposal = {.batch = batch, .term = op->term, .changes_config = changes_config};

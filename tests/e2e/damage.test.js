@@ -5,7 +5,8 @@ import { createHash } from 'node:crypto';
 import * as fs from 'node:fs';
 import { basename, join } from 'node:path';
 import { after, test } from 'node:test';
-import { Server, scratchDirectory, waitFor } from './support/index.js';
+import { Server, scratchDirectory, startServer, waitFor } from './support/index.js';
+import { WITH_HTTP, ask } from './support/monitoring.js';
 import { ReplicaSet, hello } from './support/replica-set.js';
 import { mountObstacle } from './support/small-disk.js';
 
@@ -130,6 +131,25 @@ await fillAndKill(member);
 testDamages(single, 'a table file', /\.sst$/, { mustFail: (kind) => PLACES === 1 || !kind.startsWith('changed') });
 testDamages(single, 'the log, the MANIFEST, CURRENT and the format', /\.log$|MANIFEST|CURRENT|ebb\.format/);
 testDamages(single, 'the note of the last sync', /ebb\.synced/, { mustFail: (kind) => !['missing', 'emptied'].includes(kind) });
+
+test('once a compaction has met damage, writes fail by name and the health check says so', async (t) => {
+  const own = await startServer(t, WITH_HTTP);
+  const codes = own.db().collection('codes');
+  for (const parity of [0, 1]) {
+    await codes.insertMany(documents.filter(({ _id }) => _id % 2 === parity));
+    await own.admin({ fsync: 1 });
+  }
+  const size = (name) => fs.statSync(join(own.dbpath, name)).size;
+  const [largest] = filesOf(own.dbpath).filter((name) => name.endsWith('.sst')).sort((a, b) => size(b) - size(a));
+  flipAt(0.5)(join(own.dbpath, largest));
+  assert.equal((await ask(own, '/healthz')).status, 200);
+
+  const named = { code: DATA_CORRUPTION_DETECTED, message: new RegExp(basename(largest)) };
+  await assert.rejects(own.db().command({ compact: 'codes' }), named);
+  await assert.rejects(codes.insertOne({}), named);
+  const { status, body } = await ask(own, '/healthz');
+  assert.deepEqual([status, body.includes('fails every write')], [503, true]);
+});
 
 test('a store that is gone is not taken for a new one', async (t) => {
   const errors = await errorsAfter(t, single, 'store', (path) => fs.rmSync(path, { recursive: true }));

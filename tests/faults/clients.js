@@ -12,6 +12,8 @@ const LOGIN_LIFETIME_MS = 8000;
 const BATCH_SIZE = 600;
 // Lost or stepped-down primaries, shutdowns, and members that are neither primary nor secondary.
 const FAILOVER_CODES = [91, 189, 10107, 11600, 11602, 13435, 13436];
+// The driver passes on the socket's own error if a connection closes as it writes.
+const SOCKET_CODES = ['EPIPE', 'ECONNRESET'];
 
 /** The result of a request; or nothing, if a fault has left its outcome unknown. Any other error ends the run. */
 async function attempt(request, alsoExpected = []) {
@@ -20,7 +22,8 @@ async function attempt(request, alsoExpected = []) {
   } catch (error) {
     const code = error.errorResponse?.code ?? error.code;
     const isFromServer = typeof code === 'number';
-    if (error instanceof MongoError && (!isFromServer || [...FAILOVER_CODES, ...alsoExpected].includes(code))) {
+    const isLost = error instanceof MongoError || SOCKET_CODES.includes(code);
+    if (isFromServer ? [...FAILOVER_CODES, ...alsoExpected].includes(code) : isLost) {
       return undefined;
     }
     throw error;
