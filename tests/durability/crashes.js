@@ -93,8 +93,8 @@ class Run {
           }
         }
       } catch (error) {
-        // The driver wraps a lost connection of a bulk write as a server's error, but one with no code.
-        assert.ok(isKilled && !(error instanceof MongoServerError && error.code), error);
+        // The driver wraps a lost connection of a bulk write as a server's error, but one with no number.
+        assert.ok(isKilled && !(error instanceof MongoServerError && typeof error.code === 'number'), error);
         this.#count(`cut off: ${client.activity}`);
       }
     };
