@@ -15,9 +15,21 @@ const targets = (server, lane, checks) =>
   [false, true].map((indexed) => new Target(server, { lane, indexed, validates: checks && indexed }));
 const same = (a, b) => BSON.serialize(a).equals(BSON.serialize(b)) || show(a) === show(b);
 
+/** mongod fails on an $elemMatch of $all if it splits or moves the $match that holds it, so it is told not to. */
+function withFixedMatches(example) {
+  const { pipeline } = example.command;
+  const isFragile = (stage, at) => at > 0 && /"\$elemMatch":.*"\$all":/.test(JSON.stringify(stage?.$match));
+  if (!Array.isArray(pipeline) || !pipeline.some(isFragile)) {
+    return example;
+  }
+  const fix = (stage, at) => (isFragile(stage, at) ? [{ $_internalInhibitOptimization: {} }, stage] : [stage]);
+  return { ...example, command: { ...example.command, pipeline: pipeline.flatMap(fix) } };
+}
+
 /** Ebb must answer as mongod does, with the indexes and without. */
 export function againstMongod(ebb, mongod, lane) {
-  const all = [...targets(ebb, lane, true), ...targets(mongod, lane, false)];
+  const peer = (target) => ({ answer: (example) => target.answer(withFixedMatches(example)) });
+  const all = [...targets(ebb, lane, true), ...targets(mongod, lane, false).map(peer)];
   return async (example) => {
     const asked = writes(example) ? all : all.slice(0, -1);
     const [plain, indexed, expected, written] = await Promise.all(asked.map((target) => target.answer(example)));
