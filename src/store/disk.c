@@ -126,18 +126,26 @@ static void set_full(struct disk *disk, bool is_full) {
     disk->is_full = is_full;
 }
 
-/* Measures, puts back what it can of the ballast, and judges. The caller holds the mutex. */
+static bool ballast_is_short(const struct disk *disk) {
+    return !disk->lacks_ballast && disk->ballast_bytes < PIECES * disk->piece_bytes;
+}
+
+/* Measures, and puts back as much of the ballast as leaves `free_pieces`. */
+static void restore_ballast(struct disk *disk, int free_pieces) {
+    measure(disk);
+    int64_t spare = disk->usable_bytes - unsettled_bytes(disk) - free_pieces * disk->piece_bytes;
+    if (ballast_is_short(disk) && spare >= disk->piece_bytes) {
+        grow_ballast(disk, min_int64(PIECES * disk->piece_bytes, disk->ballast_bytes + spare));
+    }
+}
+
+/* Judges whether the disk is full. The caller holds the mutex. */
 static void review(struct disk *disk) {
     int64_t settled = disk->settled_bytes;
-    measure(disk);
-    int64_t whole = disk->lacks_ballast ? 0 : PIECES * disk->piece_bytes;
-    int64_t spare = disk->usable_bytes - unsettled_bytes(disk) - WORKING_PIECES * disk->piece_bytes;
-    if (disk->ballast_bytes < whole && spare >= disk->piece_bytes) {
-        grow_ballast(disk, min_int64(whole, disk->ballast_bytes + spare));
-    }
+    restore_ballast(disk, WORKING_PIECES);
     /* The extra piece keeps the state from changing with every write. */
     int64_t above_floor = disk->free_bytes - disk->floor_bytes - (disk->is_full ? disk->piece_bytes : 0);
-    set_full(disk, above_floor < 0 || (disk->ballast_bytes < whole && !disk->lacks_ballast));
+    set_full(disk, above_floor < 0 || ballast_is_short(disk));
     disk->granted_bytes = disk->is_full ? -1 : settled + above_floor / 2;
     disk->fresh_until_us = clock_steady_us() + FRESH_US;
 }
@@ -173,6 +181,7 @@ void disk_close(struct disk *disk) {
     LL_DELETE(open_disks, disk);
     pthread_mutex_unlock(&open_disks_mutex);
     if (disk->descriptor >= 0) {
+        restore_ballast(disk, 0); /* Or another program could take what an abandoned compaction has just freed. */
         close(disk->descriptor);
     }
     arena_free(&disk->arena);

@@ -1,7 +1,7 @@
 // A full disk, for real: filled by the server's own writes, or by another program at a stroke.
 import assert from 'node:assert/strict';
 import { randomBytes } from 'node:crypto';
-import { rmSync, statSync } from 'node:fs';
+import { readdirSync, rmSync, statSync, truncateSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { EBB_TOOL, Server, ids, run, scratchDirectory, waitFor } from './support/index.js';
@@ -94,6 +94,17 @@ async function awaitSpaceBack(server) {
   await waitFor('the space to come back', async () => isBack(await storage(server)), PATIENTLY);
 }
 
+/** A compaction that ended after the disk was filled would free its inputs. */
+async function awaitIdle(server, disk) {
+  let before;
+  const isIdle = async () => {
+    const [last, now] = [before, readdirSync(join(disk.dbpath, 'store')).join()];
+    before = now;
+    return now === last && (await storage(server)).compactionDebtBytes === 0;
+  };
+  await waitFor('compactions to end', isIdle, { everyMs: 300 });
+}
+
 test('a server that fills its disk refuses writes, serves reads, and resumes after expiry', options, async (t) => {
   const { server } = await startOnSmallDisk(t);
   const events = await Events.create(() => server.db());
@@ -132,6 +143,7 @@ test('when another program takes every byte from an idle server, deletes and dro
   await server.db().collection('other').insertMany([{ _id: 1 }, { _id: 2 }]);
   const other = server.db().collection('other');
   await server.db().command({ profile: 2 });
+  await awaitIdle(server, disk);
   disk.fill();
   assert.equal((await storage(server)).diskFull, true);
   await assert.rejects(other.insertOne({}), refused);
@@ -183,6 +195,16 @@ test('a server starts and stops on a disk with no byte free, also after a kill',
   }
   await events.expireAll();
   await events.awaitWriting();
+});
+
+test('a stop on a full disk takes what is free back into the ballast', options, async (t) => {
+  const { server, disk } = await startOnSmallDisk(t);
+  const ballast = join(disk.dbpath, 'ballast');
+  const whole = statSync(ballast).size;
+  disk.fill();
+  truncateSync(ballast, whole / 2);
+  await server.stop();
+  assert.ok(statSync(ballast).size > whole * 0.9);
 });
 
 test('with no byte free and no ballast, the start fails with a clear error and loses nothing', options, async (t) => {

@@ -116,7 +116,7 @@ test('getCmdLineOpts gives valid text for a path that is not UTF-8', async (t) =
 test('--maxConns turns away one more, until another leaves', async (t) => {
   const { child, ended, port, log } = await launch(t, await scratchDirectory(t), '--maxConns', '2');
   const [first, second, third] = [await Wire.open(t, port), await Wire.open(t, port), await Wire.open(t, port)];
-  assert.equal(await third.command({ ping: 1 }), null);
+  assert.deepEqual([await second.command({ ping: 1 }), await third.command({ ping: 1 })], [{ ok: 1 }, null]);
   assert.partialDeepStrictEqual((await first.command({ serverStatus: 1 })).connections, { available: 0, rejected: 1 });
   assert.match(await log(), /refusing connections.*--maxConns/);
   second.close();
