@@ -46,9 +46,9 @@ function awaitCount(peer, count) {
   });
 }
 
-/** Runs `work(peers)` on a set of three that includes `first`. It closes the other peers, and any that `work` adds. */
-async function withSet(first, work) {
-  const peers = [first, new Peer(first.name), new Peer(first.name)];
+/** Runs `work(peers)` on a set of `size` that includes `first`. It closes the other peers, and any that `work` adds. */
+async function withSet(first, size, work) {
+  const peers = [first, ...Array.from({ length: size - 1 }, () => new Peer(first.name))];
   try {
     for (const peer of peers) {
       await start(peer);
@@ -111,8 +111,8 @@ async function measureExpiry(peers, shape) {
   });
 }
 
-async function measureNewMember(peers, shape) {
-  const primary = await load(peers, shape);
+async function addMember(peers, shape) {
+  const primary = await awaitPrimary(peers);
   const newcomer = new Peer(primary.name);
   peers.push(newcomer);
   await start(newcomer);
@@ -126,14 +126,22 @@ async function measureNewMember(peers, shape) {
   return { seconds, peakMegabytes: newcomer.peakMegabytes() };
 }
 
+/** Measures the third member. The first is loaded alone, which takes mongod a fraction of the time of loading three. */
+async function measureNewMember(peers, shape) {
+  await load(peers, shape);
+  await addMember(peers, shape);
+  await Promise.all(peers.map((peer) => peer.settle()));
+  return addMember(peers, shape);
+}
+
 export default function workloads({ quick }) {
   const expiry = quick ? { count: 400_000, old: 200_000 } : { count: 3e6, old: 1_500_000 };
   const copy = { count: quick ? 400_000 : 1e7 };
-  const newMember = `A new member of a set with ${millions(copy.count)} documents:`;
+  const newMember = `The third member of a set with ${millions(copy.count)} documents:`;
   return [
     {
       name: 'replica-writes',
-      measure: (peer) => withSet(peer, (peers) => measureWrites(peers, quick ? 4 : 15)),
+      measure: (peer) => withSet(peer, 3, (peers) => measureWrites(peers, quick ? 4 : 15)),
       rows: [
         row(`Three members: majority inserts a second, ${CONNECTIONS} connections`, 'rate', {
           more: true,
@@ -147,13 +155,13 @@ export default function workloads({ quick }) {
     {
       name: 'replica-expiry',
       check: () => checkRoom(WORK, 3 * expiry.count),
-      measure: (peer) => withSet(peer, (peers) => measureExpiry(peers, expiry)),
+      measure: (peer) => withSet(peer, 3, (peers) => measureExpiry(peers, expiry)),
       rows: [row(`Three members: ${millions(expiry.old)} expired are gone from all (s)`, 'seconds', { target: atLeast(10) })],
     },
     {
       name: 'replica-copy',
-      check: () => checkRoom(WORK, 4 * copy.count),
-      measure: (peer) => withSet(peer, (peers) => measureNewMember(peers, copy)),
+      check: () => checkRoom(WORK, 3 * copy.count),
+      measure: (peer) => withSet(peer, 1, (peers) => measureNewMember(peers, copy)),
       rows: [row(`${newMember} time (s)`, 'seconds'), row(`${newMember} peak memory (MB)`, 'peakMegabytes')],
     },
   ];
