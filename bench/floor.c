@@ -1,4 +1,4 @@
-/* ebb_floor: RocksDB alone, tuned as Ebb tunes it, on the keys of a mass expiry. It latches nothing, counts nothing and
+/* ebb_floor: RocksDB alone, tuned as Ebb tunes it, on the keys of a mass expiry. It locks nothing, counts nothing and
  * takes it on trust that sequential ids lie together, so it shows how much of Ebb's time is RocksDB's. */
 #include <inttypes.h>
 #include <stdlib.h>
@@ -6,7 +6,7 @@
 #include "base/bytes.h"
 #include "base/clock.h"
 #include "base/sort.h"
-#include "data/extent.h"
+#include "data/schema/extent.h"
 #include "doc/key.h"
 #include "load/documents.h"
 #include "store/batch.h"

@@ -3,6 +3,12 @@
 
 # From the bottom up. A layer may include itself and those before it.
 LAYERS=(base doc store log data expiry query command server bin)
+# The same for the folders inside a layer. The layer's own files come last.
+declare -A ROOMS=(
+    [data]='schema clock core ttl read write ddl history'
+    [command]='scram core access monitor crud ddl ttl admin'
+)
+FOLDER_SOURCES_MAX=25
 
 # sources PATTERN: the project's files whose names match, each ended by a NUL.
 sources() {
@@ -29,6 +35,33 @@ lint_layers() {
         status=1
     fi
     return "$status"
+}
+
+lint_rooms() {
+    local layer folder room allowed status=0
+    for layer in "${!ROOMS[@]}"; do
+        for folder in "src/$layer"/*/; do
+            if [[ " ${ROOMS[$layer]} " != *" $(basename "$folder") "* ]]; then
+                echo "$folder is not among the rooms in scripts/lint.sh" >&2
+                status=1
+            fi
+        done
+        allowed=''
+        for room in ${ROOMS[$layer]}; do
+            allowed+=${allowed:+|}$room
+            if grep -rnP "^\s*#\s*include \"$layer/(?!($allowed)/)" "src/$layer/$room"; then
+                echo "src/$layer/$room may include, of its layer, only from $allowed" >&2
+                status=1
+            fi
+        done
+    done
+    return "$status"
+}
+
+# doc/expr and query/pipeline are families of operators, with a file for each kind.
+lint_folder_sizes() {
+    ! find src -name '*.c' -not -path 'src/doc/expr/*' -not -path 'src/query/pipeline/*' -printf '%h\n' | sort | uniq -c |
+        awk -v max="$FOLDER_SOURCES_MAX" '$1 > max { print $2 " holds " $1 " sources; split it" }' | grep .
 }
 
 lint_c_format() {
@@ -62,7 +95,7 @@ lint_all() {
     need_node
     configure_release
     ninja -C build --quiet build.ninja # Brings new files into compile_commands.json.
-    for check in layers c_format javascript python shell c_analysis; do
+    for check in layers rooms folder_sizes c_format javascript python shell c_analysis; do
         say "Lint: $check"
         "lint_$check" || failed+=("$check")
     done

@@ -3,14 +3,10 @@
 
 #include "command/access/access.h"
 
-/* The MongoDB release whose behaviour clients may expect. */
-#define MONGODB_SERIES "7.0"
-#define MONGODB_VERSION MONGODB_SERIES ".0"
-
 /* NULL, with err set, if the command is unknown or one that Ebb lacks. */
 const struct command *commands_find(struct slice name, struct error *err);
 /* The command's row of the table. */
-struct access_rule commands_rule(const struct command *command);
+const struct access_rule *commands_rule(const struct command *command);
 /* The names of the supported commands, for position 0, 1, ... until NULL. */
 const char *commands_name_at(size_t position);
 

@@ -1,81 +1,8 @@
-#include "command/explain.h"
-
-#include "base/clock.h"
-#include "command/commands.h"
-#include "query/find.h"
-#include "query/pipeline/pipeline.h"
+/* The explain command. It reads the command inside it as the dispatcher would, and runs that one's `explain`. */
+#include "command/parse.h"
 
 /* The reply repeats the command, unless that could make it too large. */
 enum { ECHOED_COMMAND_SIZE_MAX = MIB };
-
-static bool explain_run(struct request *request, struct source *source, enum explain_verbosity verbosity,
-                        struct error *err) {
-    struct row row = {.document = document_empty()};
-    while (verbosity != EXPLAIN_QUERY_PLANNER && !row_is_end(row)) {
-        if (!source_next(source, request->op, &row, err)) {
-            return false;
-        }
-    }
-    return true;
-}
-
-static void add_plan(struct request *request, const struct source *source, enum explain_verbosity verbosity) {
-    struct builder *out = &request->reply;
-    builder_open_document(out, "queryPlanner");
-    builder_add(out, "namespace", value_text(request->ns));
-    builder_open_document(out, "winningPlan");
-    source_explain(source, false, out);
-    builder_close(out);
-    find_explain_choice(source, out);
-    builder_close(out);
-    if (verbosity == EXPLAIN_QUERY_PLANNER) {
-        return;
-    }
-    struct operation_counts work = find_work(source);
-    builder_open_document(out, "executionStats");
-    builder_add(out, "executionSuccess", value_bool(true));
-    builder_add(out, "nReturned", value_integer(source->returned));
-    builder_add(out, "executionTimeMillis", value_integer((clock_steady_us() - request->op->status.started_us) / 1000));
-    builder_add(out, "totalKeysExamined", value_integer(work.keys_examined));
-    builder_add(out, "totalDocsExamined", value_integer(work.docs_examined));
-    builder_open_document(out, "executionStages");
-    source_explain(source, true, out);
-    builder_close(out);
-    builder_close(out);
-}
-
-bool explain_source(struct request *request, struct source *source, enum explain_verbosity verbosity,
-                    struct error *err) {
-    bool ok = explain_run(request, source, verbosity, err);
-    if (ok) {
-        add_plan(request, source, verbosity);
-    }
-    source_close(source);
-    return ok;
-}
-
-bool explain_pipeline(struct request *request, struct source *pipeline, enum explain_verbosity verbosity,
-                      struct error *err) {
-    struct source *scan = pipeline_scan(pipeline);
-    if (scan == pipeline) {
-        return explain_source(request, pipeline, verbosity, err);
-    }
-    bool ok = explain_run(request, pipeline, verbosity, err);
-    if (ok) {
-        builder_open_array(&request->reply, "stages");
-        if (scan != NULL) {
-            builder_open_document(&request->reply, NULL);
-            builder_open_document(&request->reply, "$cursor");
-            add_plan(request, scan, verbosity);
-            builder_close(&request->reply);
-            builder_close(&request->reply);
-        }
-        pipeline_explain_stages(pipeline, verbosity != EXPLAIN_QUERY_PLANNER, &request->reply);
-        builder_close(&request->reply);
-    }
-    source_close(pipeline);
-    return ok;
-}
 
 struct explain_args {
     const char *verbosity;

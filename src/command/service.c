@@ -8,12 +8,12 @@
 #include "base/logger.h"
 #include "base/memory.h"
 #include "base/thread.h"
-#include "command/profiler.h"
-#include "command/reports.h"
-#include "command/sessions.h"
-#include "command/usage.h"
-#include "data/receipt.h"
-#include "expiry/historian.h"
+#include "command/core/sessions.h"
+#include "command/monitor/profiler.h"
+#include "command/monitor/usage.h"
+#include "data/core/retry.h"
+#include "data/open.h"
+#include "expiry/stream_retention.h"
 #include "query/cursor.h"
 
 enum { HOUSEKEEPING_PERIOD_US = 1000 * 1000, HOUSEKEEPING_ROUNDS_A_MINUTE = 60 };
@@ -24,14 +24,14 @@ struct housekeeper {
     struct alarm alarm;
 };
 
-static void prune_receipts(struct engine *engine, int64_t timeout_us) {
+static void prune_retry_records(struct engine *engine, int64_t timeout_us) {
     if (engine_replica(engine) == NULL || !engine_is_writable(engine)) {
         return;
     }
     struct operation op;
     struct error err;
     operation_attach(&op, engine_operations(engine), "SessionReaper", NULL);
-    if (!receipts_prune(&op, engine, horizon_clock_ms(engine_horizon(engine)) - timeout_us / 1000, &err)) {
+    if (!retry_prune(&op, engine, horizon_clock_ms(engine_horizon(engine)) - timeout_us / 1000, &err)) {
         logger_write(LOGGER_WARNING, "REPL", "old retryable writes will be forgotten later: %s", err.message);
     }
     operation_detach(&op);
@@ -47,7 +47,7 @@ static void *housekeeper_main(void *argument) {
             int64_t timeout_us = service->parameters.session_timeout_minutes * 60 * 1000 * 1000;
             sessions_end_unused(service->sessions, NULL, now_us - timeout_us);
             usage_forget_missing(service->usage, service->engine);
-            prune_receipts(service->engine, timeout_us);
+            prune_retry_records(service->engine, timeout_us);
         }
     }
     return NULL;
@@ -85,9 +85,10 @@ static bool start_parts(struct service *service, const struct service_options *o
     struct expiry_options expiry = {.settings = parameters_expiry(&service->parameters),
                                     .observer = profiler_note_expiry,
                                     .observer_context = service->profiler};
-    struct historian_limits history = {&service->parameters.history_bytes, &service->parameters.history_age_s};
+    struct stream_retention_limits history = {&service->parameters.history_bytes, &service->parameters.history_age_s};
     return expiry_start(service->engine, &expiry, &service->expiry, err) &&
-           historian_start(service->engine, history, &service->historian, err) && housekeeper_start(service, err);
+           stream_retention_start(service->engine, history, &service->retention, err) &&
+           housekeeper_start(service, err);
 }
 
 bool service_open(const struct service_options *options, struct service **out, struct error *err) {
@@ -115,7 +116,7 @@ void service_close(struct service *service) {
         return;
     }
     housekeeper_stop(service->housekeeper);
-    historian_stop(service->historian);
+    stream_retention_stop(service->retention);
     expiry_stop(service->expiry);
     usage_free(service->usage);
     profiler_free(service->profiler);
@@ -125,8 +126,4 @@ void service_close(struct service *service) {
     pthread_cond_destroy(&service->expiry_turn.ended);
     pthread_mutex_destroy(&service->expiry_turn.mutex);
     free(service);
-}
-
-const char *report_host(const struct service *service) {
-    return service->host_and_port;
 }

@@ -1,60 +1,14 @@
-/* command/service.h: a running database, as commands see it: an engine and all that its clients share.
- *
- * Any thread may use a service. It must outlive its clients. */
+/* command/service.h: starting and stopping a service. */
 #pragma once
 
-#include <limits.h>
-
-#include "base/buffer.h"
-#include "command/access/settings.h"
-#include "command/parameters.h"
-#include "expiry/expiry.h"
-
-/* What the program around the service tells it. Every pointer is borrowed for the service's life, and may be NULL. */
-struct service_host {
-    int port;
-    const char *const *arguments;   /* The command line, ended by NULL. */
-    struct slice parsed_arguments;  /* The same as a document, under the names of mongod's configuration file. */
-    const char *const *compressors; /* Ended by NULL. */
-    struct log_history *log_history;
-    void (*shut_down)(void); /* Asks the program to stop, and returns. */
-};
+#include "command/core/service.h"
+#include "data/open.h"
 
 struct service_options {
     struct engine_options engine;
     struct parameters parameters;
     struct access_settings access;
     struct service_host host;
-};
-
-struct connection_counts {
-    _Atomic int64_t current, created, rejected, max;
-};
-
-/* Who is changing a TTL parameter. */
-struct expiry_turn {
-    pthread_mutex_t mutex;
-    pthread_cond_t ended;
-    struct operation *holder;
-};
-
-struct service {
-    struct engine *engine;
-    struct expiry *expiry;
-    struct historian *historian;
-    struct cursors *cursors;
-    struct sessions *sessions;
-    struct profiler *profiler;
-    struct usage *usage;
-    struct parameters parameters;
-    struct access_settings access;
-    struct expiry_turn expiry_turn;
-
-    struct service_host host;
-    char host_and_port[HOST_NAME_MAX + sizeof ":65535"];
-    int64_t started_us; /* On the steady clock. */
-    struct connection_counts connections;
-    struct housekeeper *housekeeper;
 };
 
 /* Opens the engine and starts expiry. The caller releases *out with service_close(). On failure *out is NULL. */

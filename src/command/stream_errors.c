@@ -1,7 +1,7 @@
 #include "command/stream_errors.h"
 
 #include "command/commands.h"
-#include "command/membership.h"
+#include "command/core/membership.h"
 
 /* A getMore may fail before its cursor is looked at, so each counts. Drivers read the label only on streams. */
 static bool may_read_stream(const struct request *request) {

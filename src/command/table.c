@@ -145,13 +145,14 @@ const struct command *commands_find(struct slice name, struct error *err) {
     return NULL;
 }
 
-struct access_rule commands_rule(const struct command *command) {
+const struct access_rule *commands_rule(const struct command *command) {
     for (size_t i = 0; i < COUNT_OF(command_table); i++) {
         if (command_table[i].command == command) {
-            return command_table[i].rule;
+            return &command_table[i].rule;
         }
     }
-    return (struct access_rule){0};
+    static const struct access_rule nobody = {0};
+    return &nobody;
 }
 
 const char *commands_name_at(size_t position) {

@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/logger.h"
-#include "data/internal.h"
+#include "data/core/state.h"
 #include "log/replica.h"
 #include "store/replay.h"
 

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/files.h"
-#include "data/engine.h"
+#include "data/core/engine.h"
 
 enum { BACKUPS_MAX = 8 };
 

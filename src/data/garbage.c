@@ -1,43 +1,12 @@
 #include "data/garbage.h"
 
 #include "base/clock.h"
-#include "data/commit.h"
+#include "data/core/garbage_note.h"
 #include "store/compact.h"
 #include "store/view.h"
 
 struct alarm *garbage_alarm(struct engine *engine) {
     return &engine->reclaimer_alarm;
-}
-
-/* The caller holds the collection's mutex. */
-static void add_bytes(struct collection *collection, int64_t bytes) {
-    if (bytes > 0 && collection->garbage.bytes == 0) {
-        collection->garbage.since_us = clock_steady_us();
-        alarm_set(&collection->engine->reclaimer_alarm, ALARM_NOW);
-    }
-    collection->garbage.bytes += bytes;
-}
-
-void garbage_note(const struct commit *commit) {
-    struct collection *collection = commit->collection;
-    pthread_mutex_lock(&collection->mutex);
-    add_bytes(collection, commit->tally.counters.values[COUNTER_GARBAGE_BYTES]);
-    extent_join(&collection->garbage.records, &commit->removed_records);
-    for (size_t i = 0; i < commit->schema->index_count; i++) {
-        extent_join(&index_runtime(&commit->schema->indexes[i])->removed, &commit->effects[i].removed);
-    }
-    pthread_mutex_unlock(&collection->mutex);
-}
-
-void garbage_stage_drop(struct store_batch *batch, struct store_table table) {
-    uint8_t space = (uint8_t)table.space;
-    store_batch_delete_range(batch, (struct store_range){.table = table});
-    store_batch_put(batch, DROPPED_TABLE, ID_KEY(table.id), slice_of(&space, 1));
-}
-
-void garbage_note_drop(struct engine *engine) {
-    engine->has_dropped_tables = true;
-    alarm_set(&engine->reclaimer_alarm, ALARM_NOW);
 }
 
 bool garbage_has_dropped_tables(struct engine *engine) {
@@ -97,21 +66,14 @@ static int64_t take_ranges(struct collection *collection, struct buffer *ranges)
     return bytes;
 }
 
-static void put_back(struct collection *collection, int64_t bytes) {
-    pthread_mutex_lock(&collection->mutex);
-    add_bytes(collection, bytes);
-    collection->garbage.anywhere = true;
-    pthread_mutex_unlock(&collection->mutex);
-}
-
-/* Lowers the stored amount. It does so under a claim, so as not to bring back the counters of a dropped collection. */
+/* Lowers the stored amount. It does so under a lock, so as not to bring back the counters of a dropped collection. */
 static bool write_off(struct operation *op, struct collection *collection, int64_t bytes, struct error *err) {
     struct commit commit;
     commit_init(&commit, op, collection);
     bool ok = commit_begin(&commit, err);
     if (ok) {
         struct store_counters amounts = {.values[COUNTER_GARBAGE_BYTES] = -bytes};
-        store_batch_add(commit.batch, COUNTERS_TABLE, ID_KEY(collection->id), &amounts);
+        store_batch_add(commit.batch, META_TABLE(META_COUNTERS), ID_KEY(collection->id), &amounts);
         ok = store_write(collection->engine->store, commit.batch, err);
     }
     commit_end(&commit);
@@ -121,14 +83,14 @@ static bool write_off(struct operation *op, struct collection *collection, int64
 /* Adds the dropped tables to `ranges`, and stages taking them off the list. */
 static bool take_dropped(struct engine *engine, struct buffer *ranges, struct store_batch *batch, struct error *err) {
     engine->has_dropped_tables = false;
-    struct store_iterator *iterator =
-        store_iterate(store_latest(engine->store), (struct store_range){.table = DROPPED_TABLE}, STORE_FORWARD);
+    struct store_iterator *iterator = store_iterate(
+        store_latest(engine->store), (struct store_range){.table = META_TABLE(META_DROPPED)}, STORE_FORWARD);
     struct store_item item;
     bool ok = true;
     while ((ok = store_next(iterator, &item, err)) && item.key.data != NULL) {
         *BUFFER_PUSH(ranges, struct store_range) =
             (struct store_range){.table = {item.value.data[0], load_be32(item.key.data)}};
-        store_batch_delete(batch, DROPPED_TABLE, item.key);
+        store_batch_delete(batch, META_TABLE(META_DROPPED), item.key);
     }
     store_iterator_close(iterator);
     return ok;
@@ -153,7 +115,7 @@ bool garbage_collect(struct operation *op, struct engine *engine, struct collect
     for (size_t i = 0; i < collections.count; i++) {
         ok = ok && write_off(op, collections.items[i], bytes[i], err);
         if (!ok) {
-            put_back(collections.items[i], bytes[i]);
+            garbage_note_anywhere(collections.items[i], bytes[i]);
         }
     }
     return ok;

@@ -6,11 +6,7 @@
  * takes off those records bypasses the log. */
 #pragma once
 
-#include "data/catalog.h"
-
-struct commit;
-struct store_batch;
-struct store_table;
+#include "data/core/catalog.h"
 
 struct garbage_report {
     int64_t bytes; /* Of the removed documents, uncompressed. */
@@ -29,8 +25,3 @@ void garbage_stop_collecting(struct engine *engine);
 
 /* Set when garbage appears. */
 struct alarm *garbage_alarm(struct engine *engine);
-
-/* For the rest of data/: a commit has removed something; a table is to go; a batch that drops tables is committed. */
-void garbage_note(const struct commit *commit);
-void garbage_stage_drop(struct store_batch *batch, struct store_table table);
-void garbage_note_drop(struct engine *engine);

@@ -1,15 +1,17 @@
-/* Start-up: loads the catalog, and undoes the index builds and temporary collections that a stop left behind. */
+#include "data/recover.h"
+
 #include "base/clock.h"
 #include "base/logger.h"
-#include "data/garbage.h"
-#include "data/gate.h"
+#include "data/core/garbage_note.h"
+#include "data/core/schema_lock.h"
+#include "data/ddl/names.h"
 #include "store/view.h"
 
 static bool load_counters(struct collection *collection, struct error *err) {
     struct arena arena = {0};
     struct slice stored;
-    bool ok = store_get(store_latest(collection->engine->store), COUNTERS_TABLE, ID_KEY(collection->id), &arena,
-                        &stored, err);
+    bool ok = store_get(store_latest(collection->engine->store), META_TABLE(META_COUNTERS), ID_KEY(collection->id),
+                        &arena, &stored, err);
     struct store_counters counters = store_counters_decode(stored);
     collection->documents = counters.values[COUNTER_DOCUMENTS];
     collection->bytes = counters.values[COUNTER_BYTES];
@@ -63,15 +65,15 @@ static bool undo_unfinished(struct operation *op, struct collection *collection,
             logger_write(LOGGER_WARNING, "INDEX",
                          "undoing the unfinished build of index \"%s\" on \"%s\"; create it again",
                          schema->indexes[i].name, schema->ns);
-            return gate_undo_build(collection, err);
+            return schema_lock_undo_build(collection, err);
         }
     }
     return true;
 }
 
 bool recover_catalog(struct engine *engine, struct error *err) {
-    return load_table(engine, CATALOG_TABLE, load_collection, err) &&
-           load_table(engine, DROPPED_TABLE, load_dropped, err);
+    return load_table(engine, META_TABLE(META_CATALOG), load_collection, err) &&
+           load_table(engine, META_TABLE(META_DROPPED), load_dropped, err);
 }
 
 bool recover_undo_unfinished(struct engine *engine, struct error *err) {

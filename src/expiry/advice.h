@@ -1,7 +1,7 @@
 /* expiry/advice.h: writes the update that turns values which never expire into dates. */
 #pragma once
 
-#include "data/index.h"
+#include "data/schema/index.h"
 
 struct advice {
     const char *note; /* What the update does, or why there is none. */

@@ -5,8 +5,8 @@
 #include "base/memory.h"
 #include "base/thread.h"
 #include "data/garbage.h"
-#include "data/held.h"
-#include "data/sweep.h"
+#include "data/ttl/held.h"
+#include "data/ttl/sweep.h"
 #include "expiry/reaper.h"
 #include "expiry/reclaimer.h"
 
@@ -58,7 +58,7 @@ static struct expiry_settings apply(struct expiry *expiry, struct expiry_setting
     pthread_mutex_lock(&expiry->mutex);
     struct expiry_settings old = expiry->settings;
     if (mode_for(old) == HORIZON_BRAKE) {
-        held_forget_floors(expiry->engine);
+        held_forget_limits(expiry->engine);
     }
     expiry->settings = settings;
     schedule_periodic_pass(expiry);
@@ -86,10 +86,10 @@ bool expiry_run_pass(struct expiry *expiry, struct error *err) {
     return ok;
 }
 
-static bool settle(struct expiry *expiry, struct error *err) {
+static bool release_horizon(struct expiry *expiry, struct error *err) {
     struct operation *op = &expiry->reaper_worker.op;
     operation_begin(op, "none", "", (struct slice){0});
-    bool ok = sweep_settle(op, expiry->engine, err);
+    bool ok = held_release_horizon(op, expiry->engine, err);
     operation_end(op);
     return ok;
 }
@@ -101,7 +101,7 @@ static int64_t serve_alarm(struct expiry *expiry) {
     struct error err;
     bool ok = true;
     if (!engine_is_writable(expiry->engine)) {
-        ok = settle(expiry, &err); /* Its election will set the alarm. */
+        ok = release_horizon(expiry, &err); /* Its election will set the alarm. */
     } else if (mode == HORIZON_EXACT) {
         ok = expiry_run_pass(expiry, &err);
     } else if (mode == HORIZON_PERIODIC) {
@@ -109,8 +109,8 @@ static int64_t serve_alarm(struct expiry *expiry) {
         alarm_set(sweep_alarm(expiry->engine), ALARM_NOW);
         if (await_period_us(expiry) <= 0) {
             ok = expiry_run_pass(expiry, &err);
-        } else if (horizon_held_ms(horizon) != HORIZON_NONE) {
-            ok = settle(expiry, &err);
+        } else if (horizon_pinned_ms(horizon) != HORIZON_NONE) {
+            ok = release_horizon(expiry, &err);
         } else {
             ok = reaper_resume(&expiry->reaper, &expiry->reaper_worker.op, &err);
         }
@@ -230,8 +230,8 @@ bool expiry_configure(struct expiry *expiry, struct operation *op, struct expiry
     if (!settings.enabled) {
         return sweep_await_idle(op, expiry->engine, err);
     }
-    /* Checked again for what expired in between, which a floor has kept hidden. */
-    if (!sweep_settle(op, expiry->engine, err) || (stops_hiding && !held_check_none(op, expiry->engine, err))) {
+    /* Checked again for what expired in between, which a hiding limit has kept hidden. */
+    if (!held_release_horizon(op, expiry->engine, err) || (stops_hiding && !held_check_none(op, expiry->engine, err))) {
         revert(expiry, settings, old);
         return false;
     }
@@ -245,7 +245,7 @@ bool expiry_purge(struct expiry *expiry, struct operation *op, struct collection
                          "the brake is on (ttlMonitorEnabled is false), so nothing has expired; release it first");
     }
     struct sweep_order order = {sweep_limit(collection), .purges = true};
-    return sweep_index(op, collection, index_id, order, removed, err) && held_lower_floor(op, collection, err);
+    return sweep_index(op, collection, index_id, order, removed, err) && held_lower_limit(op, collection, err);
 }
 
 int64_t expiry_accept_clock(struct expiry *expiry) {

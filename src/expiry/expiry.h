@@ -2,7 +2,7 @@
  * settings. Any thread may call these functions. */
 #pragma once
 
-#include "data/catalog.h"
+#include "data/core/catalog.h"
 
 struct expiry;
 
@@ -21,7 +21,7 @@ struct expiry_removal {
     int64_t duration_us;
 };
 
-/* Runs on the reaper's thread with no latch held, so it may write through `op`. */
+/* Runs on the reaper's thread with no lock held, so it may write through `op`. */
 typedef void (*expiry_observer)(void *context, struct operation *op, const struct expiry_removal *removal);
 
 struct expiry_options {
@@ -51,7 +51,7 @@ MUST_USE bool expiry_configure(struct expiry *expiry, struct operation *op, stru
 /* Removes what one index has expired, whatever its steering says, and adds the number to *removed. */
 MUST_USE bool expiry_purge(struct expiry *expiry, struct operation *op, struct collection *collection,
                            uint32_t index_id, int64_t *removed, struct error *err);
-/* The operator's word for data/clock_guard.h. Returns the leap that it accepts. */
+/* The operator's word for data/clock/clock_guard.h. Returns the leap that it accepts. */
 int64_t expiry_accept_clock(struct expiry *expiry);
 
 /* Gives back the disk that the collection's removed documents hold, now rather than in due course. */

@@ -1,7 +1,7 @@
 #include "expiry/preview.h"
 
-#include "data/definition.h"
-#include "data/read.h"
+#include "data/read/read.h"
+#include "data/schema/definition.h"
 #include "doc/builder.h"
 #include "doc/expr/expr.h"
 #include "doc/match/match.h"

@@ -4,7 +4,7 @@
  * counts as it was when the run reached it. */
 #pragma once
 
-#include "data/catalog.h"
+#include "data/core/catalog.h"
 #include "expiry/advice.h"
 
 enum { PREVIEW_SAMPLES_MAX = 5, PREVIEW_SAMPLE_SIZE_MAX = 16 * KIB };

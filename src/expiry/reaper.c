@@ -1,8 +1,9 @@
 #include "expiry/reaper.h"
 
 #include "base/clock.h"
-#include "data/held.h"
-#include "data/sweep.h"
+#include "data/schema/frontier.h"
+#include "data/ttl/held.h"
+#include "data/ttl/sweep.h"
 #include "doc/builder.h"
 
 enum {
@@ -36,7 +37,7 @@ static struct slice describe(const struct index *index, int64_t until_ms, struct
     return builder_finish(&command);
 }
 
-/* R2. */
+/* REAPER-2. */
 static void pace(struct pass *pass, int64_t worked_us) {
     uint32_t begun = operations_begun(pass->op->registry) - pass->operations_seen;
     bool busy = begun > 1 + worked_us / BUSY_US_AN_OPERATION;
@@ -58,7 +59,7 @@ static void report(struct pass *pass, const struct expiry_removal *removal) {
     }
 }
 
-/* R1. */
+/* REAPER-1. */
 static bool take_turn(struct pass *pass, struct collection *collection, const struct schema *schema,
                       const struct index *index, int64_t until_ms, struct error *err) {
     struct operation *op = pass->op;
@@ -95,17 +96,17 @@ static bool serve_collection(struct pass *pass, struct collection *collection, i
     for (size_t i = 0; schema->expires && i < schema->index_count; i++) {
         const struct index *index = &schema->indexes[i];
         bool is_steered = steering_is_set(&index->steering);
-        int64_t deadline_ms = sweep_index_deadline(index);
+        int64_t deadline_ms = frontier_of_index(index);
         if (deadline_has_passed(deadline_ms, until_ms) &&
             (is_steered ? steering_ready_ms(index, deadline_ms, now_ms) <= now_ms : !pass->resumes)) {
             ok = take_turn(pass, collection, schema, index, until_ms, err) && ok;
-            deadline_ms = sweep_index_deadline(index);
+            deadline_ms = frontier_of_index(index);
         }
         pass->reaper->left_backlog |= is_steered && deadline_has_passed(deadline_ms, until_ms);
         pass->next_ms = min_int64(pass->next_ms, steering_ready_ms(index, deadline_ms, now_ms));
     }
     schema_release(schema);
-    return ok && (pass->resumes || held_lower_floor(pass->op, collection, err));
+    return ok && (pass->resumes || held_lower_limit(pass->op, collection, err));
 }
 
 /* A failure in one collection keeps no other from its turn. */
@@ -143,7 +144,7 @@ static bool run_pass(struct reaper *reaper, struct operation *op, bool resumes, 
     while (ok && pass.more) {
         ok = run_round(&pass, err);
     }
-    ok = ok && sweep_settle(op, reaper->engine, err);
+    ok = ok && held_release_horizon(op, reaper->engine, err);
     *next_ms = pass.next_ms;
     operation_end(op);
     return ok;

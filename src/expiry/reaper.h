@@ -3,9 +3,9 @@
  *
  * Ownership: borrows the engine. One thread at a time may run a pass; any thread may read the counts.
  * Invariants:
- *   R1  Indexes take turns of bounded length, so one backlog starves no other.
- *   R2  Steering aside, it pauses only for live traffic, and the older its backlog the less, so it cannot fall behind
- * for good. */
+ *   REAPER-1  Indexes take turns of bounded length, so one backlog starves no other.
+ *   REAPER-2  Steering aside, it pauses only for live traffic, and the older its backlog the less, so it cannot fall
+ *             behind for good. */
 #pragma once
 
 #include "expiry/expiry.h"

@@ -5,7 +5,7 @@
  * garbage counts as dense. */
 #pragma once
 
-#include "data/catalog.h"
+#include "data/core/catalog.h"
 
 struct reclaimer {
     struct engine *engine;

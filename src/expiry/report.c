@@ -2,21 +2,21 @@
 
 #include <stdlib.h>
 
-#include "data/census.h"
-#include "data/clock_guard.h"
+#include "data/clock/clock_guard.h"
+#include "data/ttl/histogram.h"
 
 static const int64_t span_ms[REPORT_SPAN_COUNT] = {MINUTE_MS, HOUR_MS, DAY_MS, WEEK_DAYS *DAY_MS};
 
 static int compare_bins(const void *left, const void *right) {
-    const struct census_bin *a = left;
-    const struct census_bin *b = right;
+    const struct histogram_bin *a = left;
+    const struct histogram_bin *b = right;
     return (a->end_ms > b->end_ms) - (a->end_ms < b->end_ms);
 }
 
 /* The backlog, a bin that ends with each span and each step, and the rest. */
-static struct census_bin *lay_out_bins(struct report_options options, int64_t now_ms, struct arena *arena,
-                                       size_t *count) {
-    struct census_bin *bins = ARENA_ARRAY(arena, struct census_bin, REPORT_SPAN_COUNT + options.steps + 2);
+static struct histogram_bin *lay_out_bins(struct report_options options, int64_t now_ms, struct arena *arena,
+                                          size_t *count) {
+    struct histogram_bin *bins = ARENA_ARRAY(arena, struct histogram_bin, REPORT_SPAN_COUNT + options.steps + 2);
     *count = 0;
     for (size_t i = 0; i <= options.steps; i++) {
         bins[(*count)++].end_ms = now_ms + (int64_t)i * options.step_ms;
@@ -29,7 +29,7 @@ static struct census_bin *lay_out_bins(struct report_options options, int64_t no
     return bins;
 }
 
-static void add_up_coming(const struct census_bin *bins, size_t count, struct report_options options,
+static void add_up_coming(const struct histogram_bin *bins, size_t count, struct report_options options,
                           struct arena *arena, struct index_report *out) {
     int64_t *forecast = ARENA_ARRAY(arena, int64_t, options.steps);
     out->forecast = forecast;
@@ -81,10 +81,11 @@ bool report_collection(struct expiry *expiry, struct operation *op, struct colle
     out->indexes = indexes;
     struct arena scratch = {0};
     size_t count = 0;
-    struct census_bin *bins = lay_out_bins(options, out->now_ms, &scratch, &count);
+    struct histogram_bin *bins = lay_out_bins(options, out->now_ms, &scratch, &count);
     bool ok = true;
     for (const struct index *index = schema->indexes; ok && index < schema->indexes + schema->index_count; index++) {
-        if (index_expires(index) && (ok = census_take(op, collection, index, bins, count, options.entries_max, err))) {
+        if (index_expires(index) &&
+            (ok = histogram_take(op, collection, index, bins, count, options.entries_max, err))) {
             struct index_report *report = &indexes[out->index_count++];
             *report = (struct index_report){
                 .index = index,

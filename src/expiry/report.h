@@ -4,7 +4,7 @@
  * Each index is counted by itself, so a document under two of them is in the figures of both. */
 #pragma once
 
-#include "data/steering.h"
+#include "data/schema/steering.h"
 #include "expiry/expiry.h"
 
 enum { REPORT_STEPS_MAX = 1000 };

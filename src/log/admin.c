@@ -131,7 +131,7 @@ bool replica_reconfigure(struct replica *replica, struct operation *op, const st
     }
     struct member_report reports[SET_MEMBERS_MAX];
     struct store_batch *batch = store_batch_new(replica->options.store);
-    store_batch_put(batch, REPLICA_TABLE, CONFIG_KEY, config_encode(config, &op->arena));
+    store_batch_put(batch, META_TABLE(META_REPLICA), CONFIG_KEY, config_encode(config, &op->arena));
     pthread_mutex_lock(&replica->admin_mutex);
     bool ok = check_name(replica, config, err) && check_change(replica, config, reports, err) &&
               proposals_commit(replica, op, batch, true, err);

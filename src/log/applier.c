@@ -1,4 +1,4 @@
-/* The thread that writes committed entries to the store, in order (S2). */
+/* The thread that writes committed entries to the store, in order (REPLICA-2). */
 #include <stdlib.h>
 #include <unistd.h>
 #include <utlist.h>
@@ -26,7 +26,7 @@ struct applier {
 bool position_load(struct store *store, struct position *out, struct error *err) {
     struct arena arena = {0};
     struct slice stored;
-    bool ok = store_get(store_latest(store), REPLICA_TABLE, POSITION_KEY, &arena, &stored, err);
+    bool ok = store_get(store_latest(store), META_TABLE(META_REPLICA), POSITION_KEY, &arena, &stored, err);
     *out = (struct position){0};
     if (stored.size == POSITION_SIZE) {
         *out = (struct position){load_le64(stored.data), load_le64(stored.data + 8), load_le64(stored.data + 16)};
@@ -40,7 +40,7 @@ void position_stage(struct store_batch *batch, struct position position) {
     store_le64(stored, position.set_id);
     store_le64(stored + 8, position.index);
     store_le64(stored + 16, position.time);
-    store_batch_put(batch, REPLICA_TABLE, POSITION_KEY, slice_of(stored, sizeof stored));
+    store_batch_put(batch, META_TABLE(META_REPLICA), POSITION_KEY, slice_of(stored, sizeof stored));
 }
 
 void job_finish(struct job *job, bool applied) {

@@ -7,7 +7,7 @@
 
 #include "log/internal.h"
 
-/* A snapshot holds no data, only its own index and term: the data is the store (S4). */
+/* A snapshot holds no data, only its own index and term: the data is the store (REPLICA-4). */
 enum { SNAPSHOT_SIZE = 2 * sizeof(uint64_t) };
 
 enum { LOG_DISK_PARTS = 16 }; /* The log takes no more than this part of a disk, and as much again for a copy. */

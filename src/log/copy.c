@@ -54,7 +54,8 @@ static bool remove_stale_files(struct copy *copy, struct error *err) {
 }
 
 /* A new leader's log may reach further back than the old one's did, so a member can catch up while it copies. Its own
- * log must then not be left starting past the store that it takes (S4); it makes no new cut until the copy is over. */
+ * log must then not be left starting past the store that it takes (REPLICA-4); it makes no new cut until the copy is
+ * over. */
 static bool check_is_wanted(const struct copy *copy, struct error *err) {
     const struct replica *replica = copy->replica;
     if (replica->stopping) {

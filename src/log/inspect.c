@@ -30,13 +30,14 @@ void inspect_stage_stored(struct store_batch *batch, uint64_t member_id, uint64_
     uint8_t stored[2 * sizeof(uint64_t)];
     store_le64(stored, member_id);
     store_le64(stored + 8, index);
-    store_batch_put(batch, REPLICA_TABLE, STORED_KEY, slice_of(stored, sizeof stored));
+    store_batch_put(batch, META_TABLE(META_REPLICA), STORED_KEY, slice_of(stored, sizeof stored));
 }
 
 /* A store that was copied has another member's note. */
 static bool load_stored(struct replica *replica, struct arena *arena, uint64_t *index, struct error *err) {
     struct slice stored;
-    bool ok = store_get(store_latest(replica->options.store), REPLICA_TABLE, STORED_KEY, arena, &stored, err);
+    bool ok =
+        store_get(store_latest(replica->options.store), META_TABLE(META_REPLICA), STORED_KEY, arena, &stored, err);
     bool is_own = stored.size == 2 * sizeof(uint64_t) && load_le64(stored.data) == replica->identity.id;
     *index = is_own ? load_le64(stored.data + 8) : 0;
     return ok;

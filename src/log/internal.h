@@ -19,8 +19,8 @@
 
 #include "base/alarm.h"
 #include "log/replica.h"
+#include "log/tables.h"
 
-#define REPLICA_TABLE ((struct store_table){STORE_META, 4})
 #define POSITION_KEY slice_from_text("position")
 #define CONFIG_KEY slice_from_text("config")
 

@@ -19,7 +19,7 @@ struct log {
     pthread_mutex_t wait_mutex;
     pthread_cond_t advanced;
     _Atomic uint64_t time;
-    _Atomic uint64_t settled_time;
+    _Atomic uint64_t synced_time;
 };
 
 struct log *log_open(struct store *store, struct replica *replica) {
@@ -117,14 +117,14 @@ bool log_await(struct log *log, struct operation *op, uint64_t seen, int64_t unt
     return ok;
 }
 
-bool log_settle(struct log *log, uint64_t time, struct error *err) {
+bool log_sync_through(struct log *log, uint64_t time, struct error *err) {
     uint64_t written = log->time;
-    if (log->replica != NULL || (time < written ? time : written) <= log->settled_time) {
+    if (log->replica != NULL || (time < written ? time : written) <= log->synced_time) {
         return true;
     }
     bool ok = store_sync(log->store, err);
     if (ok) {
-        log->settled_time = written;
+        log->synced_time = written;
     }
     return ok;
 }

@@ -53,7 +53,7 @@ void proposals_abandon(struct consensus *consensus) {
     consensus->in_flight_count = 0;
 }
 
-/* Moves waiting proposals to the job. Those of another term are failed instead (S3). */
+/* Moves waiting proposals to the job. Those of another term are failed instead (REPLICA-3). */
 static void gather(struct consensus *consensus, struct job *job, bool has_room) {
     size_t bytes = 0;
     pthread_mutex_lock(&consensus->mutex);

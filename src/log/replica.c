@@ -139,8 +139,9 @@ bool replica_load_config(struct replica *replica, struct error *err) {
     struct arena arena = {0};
     struct slice stored;
     struct set_config config;
-    bool ok = store_get(store_latest(replica->options.store), REPLICA_TABLE, CONFIG_KEY, &arena, &stored, err) &&
-              config_parse(stored, &config, err);
+    bool ok =
+        store_get(store_latest(replica->options.store), META_TABLE(META_REPLICA), CONFIG_KEY, &arena, &stored, err) &&
+        config_parse(stored, &config, err);
     if (ok) {
         pthread_mutex_lock(&replica->mutex);
         replica->config = config;
@@ -210,7 +211,7 @@ static bool store_foundation(struct replica *replica, uint64_t set_id, const str
     struct arena arena = {0};
     struct store_batch *batch = store_batch_new(replica->options.store);
     position_stage(batch, (struct position){.set_id = set_id, .time = replica->applied_time});
-    store_batch_put(batch, REPLICA_TABLE, CONFIG_KEY, config_encode(config, &arena));
+    store_batch_put(batch, META_TABLE(META_REPLICA), CONFIG_KEY, config_encode(config, &arena));
     bool ok = store_write(replica->options.store, batch, err) && load_base(replica, set_id, err);
     store_batch_free(batch);
     arena_free(&arena);

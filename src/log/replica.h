@@ -4,12 +4,12 @@
  * entry to clients: a BSON timestamp that grows with every entry, whatever the members' clocks do.
  *
  * Invariants:
- *   S1  A batch reaches a store only once a majority has it on disk, so nothing that can be read is rolled back.
- *   S2  An entry is written to the store together with its index, and no index is applied twice.
- *   S3  A primary takes writes only when it has applied every earlier entry, and only from operations that began
- *       after that. So no batch is made from a stale read.
- *   S4  The store is synced up to an index before the log is cut there, and a member accepts a cut log from the
- *       primary only when its own store reaches that far. */
+ *   REPLICA-1  A batch reaches a store only once a majority has it on disk, so nothing that can be read is rolled back.
+ *   REPLICA-2  An entry is written to the store together with its index, and no index is applied twice.
+ *   REPLICA-3  A primary takes writes only when it has applied every earlier entry, and only from operations that began
+ *              after that. So no batch is made from a stale read.
+ *   REPLICA-4  The store is synced up to an index before the log is cut there, and a member accepts a cut log from the
+ *              primary only when its own store reaches that far. */
 #pragma once
 
 #include "base/operation.h"

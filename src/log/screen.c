@@ -128,7 +128,7 @@ static void receive_entries(struct consensus *consensus, struct raft_message *me
     deliver_entries(consensus, message);
 }
 
-/* S4. */
+/* REPLICA-4. */
 static void receive_snapshot(struct consensus *consensus, struct raft_message *message) {
     struct replica *replica = consensus->replica;
     struct raft_install_snapshot *install = &message->install_snapshot;

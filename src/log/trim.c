@@ -46,7 +46,8 @@ static int take_snapshot(struct raft_fsm *fsm, struct raft_buffer *buffers[], un
     return 0;
 }
 
-/* S4: the snapshot waits for the applier. One that came from the leader (no trailing entries) is covered already. */
+/* REPLICA-4: the snapshot waits for the applier. One that came from the leader (no trailing entries) is covered
+ * already. */
 static int put_snapshot(struct raft_io *io, unsigned trailing, struct raft_io_snapshot_put *request,
                         const struct raft_snapshot *snapshot, raft_io_snapshot_put_cb done) {
     struct consensus *consensus = consensus_of(io);

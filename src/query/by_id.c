@@ -1,6 +1,6 @@
 #include "query/by_id.h"
 
-#include "data/read.h"
+#include "data/read/read.h"
 #include "doc/key.h"
 #include "doc/projection/projection.h"
 

@@ -7,7 +7,7 @@
 #include "base/budget.h"
 #include "base/clock.h"
 #include "base/memory.h"
-#include "data/catalog.h"
+#include "data/core/catalog.h"
 
 enum {
     ERROR_CURSOR_NEEDS_NO_SESSION = 50736,

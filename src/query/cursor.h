@@ -3,11 +3,11 @@
  * Ownership: a cursor owns its arena and its source. It belongs to its maker until cursors_add(), and then to whoever
  * has it pinned. Any thread may use the registry.
  * Invariants:
- *   U1  A cursor that is not pinned holds no snapshot.
- *   U2  A cursor that is killed while pinned stops its operation, and is freed by cursors_unpin(). */
+ *   CURSOR-1  A cursor that is not pinned holds no snapshot.
+ *   CURSOR-2  A cursor that is killed while pinned stops its operation, and is freed by cursors_unpin(). */
 #pragma once
 
-#include "data/engine.h"
+#include "data/core/engine.h"
 #include "query/stream/stream.h"
 
 enum { CURSOR_SESSION_SIZE = 16 };

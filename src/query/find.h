@@ -4,7 +4,7 @@
  * one of its indexes has gone by then, it fails with QueryPlanKilled. */
 #pragma once
 
-#include "data/catalog.h"
+#include "data/core/catalog.h"
 #include "doc/expr/expr.h"
 #include "doc/match/match.h"
 #include "query/source.h"

@@ -25,8 +25,8 @@ struct modification {
 
 /* What a second try is to be told, if the write that is about to be made succeeds. */
 static void foresee(const struct modification *self, struct value upserted_id, struct slice document) {
-    if (self->statement.spec->receipt != NULL) {
-        self->statement.spec->receipt->outcome = (struct receipt_outcome){upserted_id, document};
+    if (self->statement.spec->retry != NULL) {
+        self->statement.spec->retry->outcome = (struct retry_outcome){upserted_id, document};
     }
 }
 
@@ -57,7 +57,7 @@ static bool decide(void *context, struct slice current, struct arena *arena, str
 
 static struct write_options options_of(const struct modification *self) {
     const struct modify_spec *spec = self->statement.spec;
-    return (struct write_options){.bypass_validation = spec->bypass_validation, .receipt = spec->receipt};
+    return (struct write_options){.bypass_validation = spec->bypass_validation, .retry = spec->retry};
 }
 
 static bool write_records(struct modification *self, const struct slice *records, size_t count, struct error *err) {
@@ -161,7 +161,7 @@ static bool project_result(struct modification *self, struct error *err) {
            projection_apply(self->statement.projection, *document, self->statement.env.arena, self->op, document, err);
 }
 
-static bool repeat_result(struct modification *self, const struct receipt_outcome *earlier, struct error *err) {
+static bool repeat_result(struct modification *self, const struct retry_outcome *earlier, struct error *err) {
     bool matched = value_is_missing(earlier->upserted_id);
     *self->result = (struct modify_result){
         .matched = matched, .modified = matched, .upserted_id = earlier->upserted_id, .document = earlier->document};
@@ -188,11 +188,10 @@ static bool try_modify(struct modification *self, bool *again, struct error *err
 
 bool modify_run(struct operation *op, struct target *target, const struct modify_spec *spec, struct arena *arena,
                 struct modify_result *out, struct error *err) {
-    if (spec->receipt != NULL && spec->multi) {
+    if (spec->retry != NULL && spec->multi) {
         return error_set(err, ERROR_INVALID_OPTIONS, "a statement for many documents cannot be a retryable write");
     }
-    const struct receipt_outcome *earlier =
-        spec->receipt != NULL ? receipt_find(spec->receipt, spec->receipt->statement) : NULL;
+    const struct retry_outcome *earlier = spec->retry != NULL ? retry_find(spec->retry, spec->retry->statement) : NULL;
     for (int tries = 1;; tries++) {
         struct modification self = {.op = op, .target = target, .result = out};
         bool again = false;

@@ -1,10 +1,10 @@
 /* query/modify.h: one update or delete by query, as the update, delete and findAndModify commands give it.
  *
- * A plan finds candidates on a snapshot; each is then judged again, latched, as it is stored by then.
+ * A plan finds candidates on a snapshot; each is then judged again, locked, as it is stored by then.
  * Invariants:
- *   D1  A document is changed only if it matches the filter at that moment, and only once.
- *   D2  A statement for one document chooses and changes in one step: if its candidate has been taken, or has moved in
- *       the sort, it chooses again. */
+ *   MODIFY-1  A document is changed only if it matches the filter at that moment, and only once.
+ *   MODIFY-2  A statement for one document chooses and changes in one step: if its candidate has been taken, or has
+ * moved in the sort, it chooses again. */
 #pragma once
 
 #include "query/source.h"
@@ -31,7 +31,7 @@ struct modify_spec {
     bool bypass_validation;
     bool keep_empty_timestamps;
     size_t sort_memory_bytes;
-    struct receipt *receipt; /* NULL unless the statement may be sent again. Not with `multi`. */
+    struct retry_record *retry; /* NULL unless the statement may be sent again. Not with `multi`. */
 };
 
 struct modify_result {
@@ -48,5 +48,5 @@ MUST_USE bool modify_run(struct operation *op, struct target *target, const stru
 
 /* For explain: a source that gives no rows but counts what the statement would do. It borrows the target and the
  * spec, and changes nothing. */
-MUST_USE bool modify_rehearse(struct operation *op, struct target *target, const struct modify_spec *spec,
-                              struct arena *arena, struct source **out, struct error *err);
+MUST_USE bool modify_explain(struct operation *op, struct target *target, const struct modify_spec *spec,
+                             struct arena *arena, struct source **out, struct error *err);

@@ -1,6 +1,6 @@
 #include "query/source.h"
 
-#include "data/horizon.h"
+#include "data/clock/horizon.h"
 
 bool row_has_expired(struct row row, struct horizon *horizon) {
     return horizon != NULL && row.deadline_ms != ROW_NEVER_EXPIRES &&

@@ -3,8 +3,8 @@
  * Ownership: a source lives in its cursor's arena and outlives requests, so it is given the current operation on each
  * call and keeps nothing from that operation's arena. It owns its input. One thread at a time may use it.
  * Invariants:
- *   S1  After pause, no source of the chain holds a snapshot or an iterator.
- *   S2  A source that buffers rows drops, on the way out, those whose deadline has passed meanwhile. */
+ *   SOURCE-1  After pause, no source of the chain holds a snapshot or an iterator.
+ *   SOURCE-2  A source that buffers rows drops, on the way out, those whose deadline has passed meanwhile. */
 #pragma once
 
 #include "base/operation.h"
@@ -48,7 +48,7 @@ static inline bool row_is_end(struct row row) {
     return row.document.size == 0;
 }
 
-/* For S2. A NULL horizon expires nothing. */
+/* For SOURCE-2. A NULL horizon expires nothing. */
 bool row_has_expired(struct row row, struct horizon *horizon);
 
 MUST_USE static inline bool source_next(struct source *source, struct operation *op, struct row *out,

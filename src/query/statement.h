@@ -13,7 +13,7 @@ struct statement {
     struct expr_env env;
     struct by_id id;
     const struct match *filter; /* NULL if it is id.is_whole and nothing has needed it yet. */
-    const struct match *retest; /* What a candidate must still pass once it is latched; NULL for nothing. */
+    const struct match *retest; /* What a candidate must still pass once it is locked; NULL for nothing. */
     const struct update *update;
     const struct pipeline_update *stages;
     const struct projection *projection;

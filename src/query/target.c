@@ -1,4 +1,5 @@
 #include "query/target.h"
+#include "data/ddl/names.h"
 
 struct target target_open(struct engine *engine, const char *ns) {
     struct collection *collection = catalog_find(engine, ns);

@@ -1,7 +1,7 @@
 /* query/target.h: the collection that a command names, which may not exist yet and may be dropped at any moment. */
 #pragma once
 
-#include "data/write.h"
+#include "data/write/write.h"
 
 struct target {
     struct engine *engine;

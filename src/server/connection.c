@@ -5,8 +5,10 @@
 #include "base/logger.h"
 #include "base/memory.h"
 #include "command/access/access.h"
-#include "command/service.h"
-#include "command/usage.h"
+#include "command/access/login.h"
+#include "command/core/service.h"
+#include "command/dispatch.h"
+#include "command/monitor/usage.h"
 #include "log/link.h"
 #include "server/wire.h"
 
@@ -72,9 +74,9 @@ static void consume(struct connection *connection, size_t size) {
     }
 }
 
-/* A stranger can make the server hold little. */
+/* A client that has not logged in can make the server hold little. */
 static size_t message_size_max(const struct connection *connection) {
-    return access_is_stranger(connection->client) ? LOGIN_MESSAGE_MAX : COMMAND_MESSAGE_MAX;
+    return access_is_unauthenticated(connection->client) ? LOGIN_MESSAGE_MAX : COMMAND_MESSAGE_MAX;
 }
 
 /* One reply; or, to a driver that watches a replica set's member, one for each piece of news until it leaves. */
@@ -122,7 +124,7 @@ static bool answer(struct connection *connection, struct slice message, struct e
     usage_count_traffic(client, message.size, sent);
     client_release_reply(client);
     arena_reset(&connection->arena);
-    if (request.is_compressed && access_is_stranger(client)) {
+    if (request.is_compressed && access_is_unauthenticated(client)) {
         compression_free(&connection->compression);
     }
     return ok;
@@ -162,8 +164,8 @@ void connection_serve(int socket, const struct security *security, struct client
                                     .capacity = INPUT_SMALL};
     struct error *err = &connection.channel.fault;
     budget_resize(0, connection.capacity);
-    /* A stranger who says nothing at all gives up the place. */
-    if (access_is_stranger(client)) {
+    /* A client that has not logged in who says nothing at all gives up the place. */
+    if (access_is_unauthenticated(client)) {
         channel_expect(&connection.channel);
     }
     if (!(channel_accept(&connection.channel, security->tls) && converse(&connection, security, err)) &&

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "command/access/access.h"
+#include "command/access/login.h"
 #include "log/link.h"
 #include "log/replica.h"
 #include "server/wire.h"

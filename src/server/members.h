@@ -4,7 +4,7 @@
  * key. SCRAM proves the key in both directions. Only then does the caller say that it wants a link. */
 #pragma once
 
-#include "command/client.h"
+#include "command/core/client.h"
 #include "server/relay.h"
 
 /* All are borrowed, and the first two may be NULL. */

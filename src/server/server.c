@@ -12,6 +12,7 @@
 #include "base/logger.h"
 #include "base/memory.h"
 #include "base/thread.h"
+#include "command/dispatch.h"
 #include "server/connection.h"
 
 enum {

@@ -3,7 +3,7 @@
  * Ownership: borrows the listener and the service until server_stop() returns. */
 #pragma once
 
-#include "command/service.h"
+#include "command/core/service.h"
 #include "server/listener.h"
 #include "server/members.h"
 

@@ -6,7 +6,7 @@
 
 #include <sys/uio.h>
 
-#include "command/client.h"
+#include "command/dispatch.h"
 #include "server/compression.h"
 
 enum {

@@ -1,7 +1,7 @@
 /* store/directory.h: the data directory.
  *
  *     ebb.format   the format's version, as a line of text; locked by the process that has the directory open
- *     clock        the time line of data/clock_guard.h
+ *     clock        the time line of data/clock/clock_guard.h
  *     ebb.synced   how far the store has been synced: store/witness.h
  *     ballast      space that is set aside: store/disk.h
  *     store/       RocksDB's files

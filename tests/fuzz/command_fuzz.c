@@ -1,6 +1,8 @@
 /* Commands, run on a real engine in $EBB_FUZZ_DATA. The input is extended JSON, which stays well formed under far
  * more changes than BSON does. Every reply must be valid BSON. */
-#include "command/client.h"
+#include "command/core/client.h"
+#include "command/dispatch.h"
+#include "command/service.h"
 #include "doc/builder.h"
 #include "doc/validate.h"
 #include "fuzz.h"

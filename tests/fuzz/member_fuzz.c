@@ -4,7 +4,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "data/internal.h"
+#include "data/core/state.h"
+#include "data/open.h"
 #include "doc/validate.h"
 #include "fuzz.h"
 #include "log/job.h"

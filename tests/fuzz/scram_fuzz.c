@@ -1,6 +1,6 @@
 /* SCRAM. The input is two lines: to a server a greeting and a proof, and to a client a challenge and a signature.
  * Neither side may be convinced, since nothing here knows the keys. */
-#include "command/access/scram.h"
+#include "command/scram/scram.h"
 #include "fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

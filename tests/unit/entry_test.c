@@ -1,8 +1,8 @@
 /* data/index_walk and data/entry: which values of a document an index holds, and what is stored for them. */
-#include "data/entry.h"
+#include "data/schema/entry.h"
 
-#include "data/definition.h"
-#include "data/index_walk.h"
+#include "data/schema/definition.h"
+#include "data/schema/index_walk.h"
 #include "doc/builder.h"
 #include "support/test.h"
 

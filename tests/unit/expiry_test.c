@@ -4,7 +4,8 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "data/sweep.h"
+#include "data/schema/frontier.h"
+#include "data/ttl/sweep.h"
 #include "doc/builder.h"
 #include "support/fixture.h"
 
@@ -56,12 +57,12 @@ TEST(a_killed_wait_leaves_the_old_lifetime) {
     struct fixture *f = open_with_a_minute();
     fixture_fill(f, 0, 10, 0);
     clock_set_wall_ms(60000);
-    struct change change = {0};
-    assert_ok(change_begin(&f->op, f->collection, &change, &err));
+    struct alter alter = {0};
+    assert_ok(alter_begin(&f->op, f->collection, &alter, &err));
     operation_kill(&f->op, ERROR_INTERRUPTED);
-    struct index_edit drop = {.id = change.schema->indexes[1].id};
-    assert_error(change_apply(&change, (struct slice){0}, &drop, 1, &err), ERROR_INTERRUPTED);
-    change_end(&change);
+    struct index_edit drop = {.id = alter.schema->indexes[1].id};
+    assert_error(alter_apply(&alter, (struct slice){0}, &drop, 1, &err), ERROR_INTERRUPTED);
+    alter_end(&alter);
     operation_begin(&f->op, "none", "", (struct slice){0});
     assert_int_equal(fixture_count(f, "at"), 0);
     assert_int_equal(fixture_stored(f), 10);
@@ -207,7 +208,7 @@ TEST(the_reaper_knows_the_next_deadline_however_far) {
     fixture_restart_at(f, 0);
     fixture_reap(f);
     const struct schema *schema = collection_schema(f->collection);
-    assert_int_equal(sweep_next_deadline(schema), 86460000);
+    assert_int_equal(frontier_of_schema(schema), 86460000);
     schema_release(schema);
     fixture_close(f);
 }

@@ -3,8 +3,8 @@
 #include <sched.h>
 
 #include "base/clock.h"
-#include "data/commit.h"
-#include "data/sweep.h"
+#include "data/core/commit.h"
+#include "data/ttl/sweep.h"
 #include "doc/update/delta.h"
 #include "support/fixture.h"
 

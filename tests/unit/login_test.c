@@ -1,7 +1,9 @@
 /* SCRAM against its standards' examples, and the parts of logging in that no driver on this machine can reach. */
 #include "command/access/login.h"
 
-#include "command/client.h"
+#include "command/core/client.h"
+#include "command/dispatch.h"
+#include "command/service.h"
 #include "doc/number.h"
 #include "support/test.h"
 

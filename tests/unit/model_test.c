@@ -6,7 +6,7 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
-#include "data/internal.h"
+#include "data/core/state.h"
 #include "doc/builder.h"
 #include "store/view.h"
 #include "support/fixture.h"

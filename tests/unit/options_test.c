@@ -1,6 +1,6 @@
-#include "command/options.h"
+#include "command/core/options.h"
 
-#include "command/namespace.h"
+#include "command/core/namespace.h"
 #include "support/test.h"
 
 struct sample {

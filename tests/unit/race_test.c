@@ -4,7 +4,8 @@
 
 #include "base/clock.h"
 #include "base/thread.h"
-#include "data/sweep.h"
+#include "command/access/login.h"
+#include "data/ttl/sweep.h"
 #include "doc/builder.h"
 #include "support/fixture.h"
 
@@ -18,14 +19,14 @@ enum {
     WANTED_OF_EACH = 300, /* The race runs until each outcome has been seen this often. */
 };
 
-struct login {
+struct session {
     _Atomic int64_t acknowledged_ms; /* The latest deadline whose write has returned. */
     _Atomic int32_t generation;      /* Grows with each insert, once it has returned. */
 };
 
 struct race {
     struct fixture *f;
-    struct login logins[LOGINS];
+    struct session logins[LOGINS];
     atomic_bool over;
     _Atomic(const char *) breach;
     atomic_int refreshed;
@@ -63,7 +64,7 @@ static struct slice login_document(struct operation *op, int32_t id, int32_t gen
 static void refresh(struct racer *racer) {
     struct race *race = racer->race;
     int32_t id = (int32_t)random_below(&racer->seed, LOGINS / REFRESHERS) * REFRESHERS + racer->number;
-    struct login *login = &race->logins[id];
+    struct session *login = &race->logins[id];
     int64_t before_ms = clock_wall_ms();
     if (login->acknowledged_ms - before_ms > 1) {
         usleep(TICK_US / 4);

@@ -1,5 +1,6 @@
 /* Steering, under a replaced clock. model_test.c mixes it with everything else. */
 #include "base/clock.h"
+#include "data/ddl/names.h"
 #include "doc/builder.h"
 #include "expiry/reaper.h"
 #include "expiry/report.h"

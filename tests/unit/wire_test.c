@@ -1,4 +1,4 @@
-#include "command/command.h"
+#include "command/core/command.h"
 #include "server/wire.h"
 
 #include "base/bytes.h"

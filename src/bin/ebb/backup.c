@@ -1,5 +1,5 @@
-/* ebb backup: writes what command/backup.c sends as a data directory. The format file comes last, when everything else
- * is on the disk, and ebbd refuses a directory without it. */
+/* ebb backup: writes what command/admin/backup.c sends as a data directory. The format file comes last, when everything
+ * else is on the disk, and ebbd refuses a directory without it. */
 #include <fcntl.h>
 #include <inttypes.h>
 #include <signal.h>

@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "bin/ebbd/config.h"
 #include "bin/ebbd/flag_table.h"
-#include "command/profiler.h"
+#include "command/monitor/profiler.h"
 #include "log/config.h"
 
 enum { PORT_DEFAULT = 27017, CONNECTIONS_DEFAULT = 10000 };

@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "bin/ebbd/log_file.h"
-#include "command/parameters.h"
+#include "command/core/parameters.h"
 #include "server/tls.h"
 
 enum { HTTP_PORT_NONE = -1 };

@@ -7,7 +7,7 @@
  * the process that it is part of. */
 #pragma once
 
-#include "data/engine.h"
+#include "data/core/engine.h"
 
 /* Only while the server serves does a write wait. Before and after, it ends the process, which is as safe as a kill. */
 void full_disk_set_serving(bool is_serving);

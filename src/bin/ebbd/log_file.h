@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "command/log_history.h"
+#include "command/monitor/log_history.h"
 
 struct log_options {
     const char *path;     /* NULL for standard output. */

@@ -10,8 +10,10 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "bin/libebb/workers.h"
-#include "command/client.h"
-#include "command/command.h"
+#include "command/core/client.h"
+#include "command/core/command.h"
+#include "command/dispatch.h"
+#include "command/service.h"
 #include "doc/validate.h"
 
 /* The handle is the service. */

@@ -2,17 +2,17 @@
 
 #include <openssl/sha.h>
 
+#include "command/access/login.h"
 #include "command/access/users.h"
-#include "command/client.h"
-#include "command/commands.h"
+#include "command/core/client.h"
 
-bool access_is_stranger(const struct client *client) {
-    return client->service->access.is_enforced && client->login.user == NULL;
+bool access_is_unauthenticated(const struct client *client) {
+    return client->service->access.is_enforced && client->login->user == NULL;
 }
 
 bool access_may_link(const struct client *client) {
     return !client->service->access.is_enforced ||
-           (grants_actions(client->login.grants, (struct resource){"", ""}) & ACTION_INTERNAL) != 0;
+           (grants_actions(client->login->grants, (struct resource){"", ""}) & ACTION_INTERNAL) != 0;
 }
 
 static bool is_first_visitor(struct request *request) {
@@ -28,7 +28,7 @@ bool access_admit(struct request *request, struct error *err) {
     if (!login_refresh(request, err)) {
         return false;
     }
-    if (request->client->login.user != NULL || commands_rule(request->command).needs == ACTION_ANYONE) {
+    if (request->client->login->user != NULL || request->rule->needs == ACTION_ANYONE) {
         return true;
     }
     request->is_first_visit = is_first_visitor(request);
@@ -37,7 +37,7 @@ bool access_admit(struct request *request, struct error *err) {
 }
 
 enum action access_actions(const struct request *request, struct resource resource) {
-    const struct login *login = &request->client->login;
+    const struct login *login = request->client->login;
     if (!request->service->access.is_enforced) {
         return ~(enum action)0;
     }
@@ -48,7 +48,7 @@ enum action access_actions(const struct request *request, struct resource resour
 }
 
 static bool refuse(const struct request *request, enum action missing, struct resource resource, struct error *err) {
-    const char *user = request->client->login.user;
+    const char *user = request->client->login->user;
     const char *command = request->command->name;
     if (user == NULL) {
         return error_set(err, ERROR_UNAUTHORIZED,
@@ -98,7 +98,7 @@ bool access_check(struct request *request, const void *args, struct error *err) 
     if (!request->service->access.is_enforced) {
         return true;
     }
-    struct access_rule rule = commands_rule(request->command);
+    struct access_rule rule = *request->rule;
     if (rule.needs == 0) {
         return error_set(err, ERROR_UNAUTHORIZED, "no role allows %s", request->command->name);
     }
@@ -121,26 +121,4 @@ const uint8_t *access_stored_session_id(const struct request *request) {
     buffer_add(&both, slice_of(request->session_id, SESSION_ID_SIZE));
     buffer_add(&both, slice_from_text(user));
     return SHA256(both.data, both.size, arena_alloc(request->arena, SHA256_DIGEST_LENGTH));
-}
-
-/* Explain wraps any command that it is given, also one that it will refuse. */
-static bool wraps_no_query(const struct request *request) {
-    struct fields fields =
-        fields_of(request->argument.type == BSON_TYPE_DOCUMENT ? request->argument.bytes : document_empty());
-    struct field first;
-    struct error ignored;
-    const struct command *inner = fields_next(&fields, &first) ? commands_find(first.name, &ignored) : NULL;
-    return inner == NULL || inner->explain == NULL;
-}
-
-struct slice access_shown_body(const struct request *request) {
-    const struct command *command = request->command;
-    if ((command->flags & COMMAND_SECRET) == 0 && (command != &command_explain || !wraps_no_query(request))) {
-        return request->body;
-    }
-    struct builder shown = builder_document(request->arena);
-    builder_add(&shown, command->name, value_is_container(request->argument) ? value_text("...") : request->argument);
-    builder_add(&shown, "lsid", document_get(request->body, "lsid"));
-    builder_add(&shown, "$db", value_text(request->database));
-    return builder_finish(&shown);
 }

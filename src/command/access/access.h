@@ -1,13 +1,13 @@
 /* command/access/access.h: whether a client may do what it asks. Without access control, it may.
  *
  * Invariants:
- *   A1  No handler runs before its row of the command table is satisfied. A row that needs nothing admits nobody.
- *   A2  A cursor gives a batch only to the user who opened it, and only while that user may still do all that
- *       opening it needed. */
+ *   ACCESS-1  No handler runs before its row of the command table is satisfied. A row that needs nothing admits nobody.
+ *   ACCESS-2  A cursor gives a batch only to the user who opened it, and only while that user may still do all that
+ *             opening it needed. */
 #pragma once
 
 #include "command/access/roles.h"
-#include "command/command.h"
+#include "command/core/command.h"
 
 /* What a command needs. */
 struct access_rule {
@@ -16,13 +16,13 @@ struct access_rule {
     bool (*guard)(struct request *request, const void *args, struct error *err);
 };
 
-/* A1, in two steps: once the command is known, that the client has logged in; once its fields are, the rest. */
+/* ACCESS-1, in two steps: once the command is known, that the client has logged in; once its fields are, the rest. */
 MUST_USE bool access_admit(struct request *request, struct error *err);
 MUST_USE bool access_check(struct request *request, const void *args, struct error *err);
 
 /* All that the client may do there. */
 enum action access_actions(const struct request *request, struct resource resource);
-/* Fails with Unauthorized unless it may do all of `needs`. Notes them in request->permits, for A2. */
+/* Fails with Unauthorized unless it may do all of `needs`. Notes them in request->permits, for ACCESS-2. */
 MUST_USE bool access_require(struct request *request, enum action needs, struct resource resource, struct error *err);
 MUST_USE bool access_require_permits(struct request *request, struct slice permits, struct error *err);
 
@@ -35,9 +35,6 @@ const char *access_owner(const struct request *request, enum action over_all);
 const uint8_t *access_stored_session_id(const struct request *request);
 
 /* Whether it is under access control and has not logged in. */
-bool access_is_stranger(const struct client *client);
+bool access_is_unauthenticated(const struct client *client);
 /* Whether it may speak as a member of the replica set, which can read and change everything. */
 bool access_may_link(const struct client *client);
-
-/* The body as currentOp, the profiler and the log may show it. */
-struct slice access_shown_body(const struct request *request);

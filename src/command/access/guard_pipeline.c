@@ -1,7 +1,7 @@
 /* What the stages of a pipeline need. It reads them before they are parsed, so it takes nothing on trust: it checks
  * that a field which names a collection comes once, and refuses a stage that Ebb has but that is not listed here. */
 #include "command/access/guards.h"
-#include "command/namespace.h"
+#include "command/core/namespace.h"
 #include "query/pipeline/pipeline.h"
 
 struct walk {

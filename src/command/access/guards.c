@@ -1,7 +1,6 @@
 #include "command/access/guards.h"
 
-#include "command/namespace.h"
-#include "command/profiler.h"
+#include "command/core/namespace.h"
 #include "doc/compare.h"
 
 static const void *argument(const struct request *request, const void *args, const char *name, enum option_type type) {

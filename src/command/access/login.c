@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 #include "command/access/users.h"
-#include "command/client.h"
+#include "command/core/client.h"
 
 static bool adopt_document(struct login *login, struct slice document, struct error *err) {
     arena_free(&login->arena);
@@ -11,7 +11,7 @@ static bool adopt_document(struct login *login, struct slice document, struct er
 }
 
 bool login_begin(struct client *client, const char *id, struct slice document, struct error *err) {
-    struct login *login = &client->login;
+    struct login *login = client->login;
     login_end(client);
     if (document.size == 0) {
         login->grants = grants_of_member;
@@ -27,7 +27,7 @@ bool login_begin(struct client *client, const char *id, struct slice document, s
 }
 
 void login_end(struct client *client) {
-    struct login *login = &client->login;
+    struct login *login = client->login;
     operation_set_user(&client->op, "");
     free(login->user);
     arena_free(&login->arena);
@@ -35,7 +35,7 @@ void login_end(struct client *client) {
 }
 
 bool login_refresh(struct request *request, struct error *err) {
-    struct login *login = &request->client->login;
+    struct login *login = request->client->login;
     struct slice current;
     if (login->document.size == 0) {
         return true;

@@ -1,12 +1,12 @@
 /* command/access/login.h: who a client is. A zeroed login is nobody.
  *
  * Invariant:
- *   L1  Under access control the user's document is read again for each command, so a change or a drop counts from
- *       the next command on, however it reached this server. */
+ *   LOGIN-1  Under access control the user's document is read again for each command, so a change or a drop counts from
+ *            the next command on, however it reached this server. */
 #pragma once
 
 #include "command/access/roles.h"
-#include "command/access/scram.h"
+#include "command/scram/scram.h"
 
 /* The user that members of a replica set are to each other. No document stands behind it. */
 #define MEMBER_NAME "__system"
@@ -32,7 +32,7 @@ struct login {
 MUST_USE bool login_begin(struct client *client, const char *id, struct slice document, struct error *err);
 /* Makes the client nobody. */
 void login_end(struct client *client);
-/* L1. Ends the login if its user has been dropped. */
+/* LOGIN-1. Ends the login if its user has been dropped. */
 MUST_USE bool login_refresh(struct request *request, struct error *err);
 
 /* sasl.c */

@@ -1,6 +1,6 @@
 #include "command/access/roles.h"
 
-#include "command/namespace.h"
+#include "command/core/namespace.h"
 
 enum {
     LOOKING = ACTION_COLL_STATS | ACTION_DB_STATS | ACTION_LIST_COLLECTIONS | ACTION_LIST_INDEXES,

@@ -2,10 +2,10 @@
 #include <poll.h>
 
 #include "base/logger.h"
+#include "command/access/login.h"
 #include "command/access/users.h"
-#include "command/client.h"
-#include "command/commands.h"
-#include "command/namespace.h"
+#include "command/core/client.h"
+#include "command/core/namespace.h"
 
 enum { FAILURE_DELAY_MS = 100 };
 
@@ -73,13 +73,13 @@ static bool begin_conversation(struct request *request, const char *database, co
                                const char **challenge, struct error *err) {
     enum mechanism mechanism;
     struct slice greeting = {0};
-    sasl_abandon(&request->client->login);
+    sasl_abandon(request->client->login);
     if (!mechanism_find(slice_from_text(args->mechanism), &mechanism)) {
         return error_set(err, ERROR_MECHANISM_UNAVAILABLE,
                          "Ebb has no mechanism \"%s\"; use SCRAM-SHA-256 or SCRAM-SHA-1", args->mechanism);
     }
     struct arena arena = {0};
-    struct conversation *talk = request->client->login.conversation = ARENA_NEW(&arena, struct conversation);
+    struct conversation *talk = request->client->login->conversation = ARENA_NEW(&arena, struct conversation);
     talk->arena = arena;
     talk->scram.arena = &talk->arena;
     talk->database = arena_copy_text(&talk->arena, slice_from_text(database));
@@ -100,7 +100,7 @@ static bool begin_conversation(struct request *request, const char *database, co
 /* The cause goes to the log, and the client learns none of it. The pause slows guessing, and the log's growth. */
 static bool fail_conversation(struct request *request, struct error *err) {
     struct client *client = request->client;
-    const struct conversation *talk = client->login.conversation;
+    const struct conversation *talk = client->login->conversation;
     if (err->code == ERROR_AUTHENTICATION_FAILED) {
         const char *user = talk != NULL ? talk->user : NULL;
         logger_write(LOGGER_WARNING, "ACCESS", "%s from %s failed to log in as \"%s\": %s", client->name,
@@ -108,7 +108,7 @@ static bool fail_conversation(struct request *request, struct error *err) {
         error_fill(err, ERROR_AUTHENTICATION_FAILED, "Authentication failed.");
         poll(NULL, 0, FAILURE_DELAY_MS);
     }
-    sasl_abandon(&client->login);
+    sasl_abandon(client->login);
     return false;
 }
 
@@ -125,7 +125,7 @@ static bool let_in(struct request *request, const struct conversation *talk, str
     struct client *client = request->client;
     struct slice user;
     struct credential credential;
-    if (client->login.user != NULL && strcmp(client->login.user, talk->user) != 0) {
+    if (client->login->user != NULL && strcmp(client->login->user, talk->user) != 0) {
         return error_set(err, ERROR_AUTHENTICATION_FAILED, "the connection belongs to another user");
     }
     if (!find_credential(request, talk->user, talk->scram.credential.mechanism, &user, &credential, err)) {
@@ -145,7 +145,7 @@ static bool let_in(struct request *request, const struct conversation *talk, str
 /* Older clients send one more, empty, message after their proof. */
 static bool sasl_continue_run(struct request *request, const void *data, struct error *err) {
     const struct sasl_args *args = data;
-    struct login *login = &request->client->login;
+    struct login *login = request->client->login;
     struct conversation *talk = login->conversation;
     if (talk == NULL || args->conversation_id != SASL_CONVERSATION_ID ||
         strcmp(talk->database, request->database) != 0) {
@@ -167,7 +167,7 @@ static bool sasl_continue_run(struct request *request, const void *data, struct 
 }
 
 static bool logout_run(struct request *request, UNUSED const void *args, UNUSED struct error *err) {
-    const char *user = request->client->login.user;
+    const char *user = request->client->login->user;
     if (user != NULL && slice_is(namespace_database(user), request->database)) {
         login_end(request->client);
     }
@@ -219,7 +219,7 @@ static void speculate(struct request *request, struct slice start) {
     if (database.type != BSON_TYPE_UTF8 || !namespace_check_database(database.bytes, &ignored) ||
         !options_parse(sasl_start_options, "saslStart", start, request->arena, &args, &ignored) ||
         !begin_conversation(request, arena_copy_text(request->arena, database.bytes), &args, &challenge, &ignored)) {
-        sasl_abandon(&request->client->login);
+        sasl_abandon(request->client->login);
         return;
     }
     builder_open_document(&request->reply, "speculativeAuthenticate");

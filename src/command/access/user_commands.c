@@ -2,9 +2,9 @@
 #include "base/logger.h"
 #include "base/uuid.h"
 #include "command/access/access.h"
+#include "command/access/login.h"
 #include "command/access/users.h"
-#include "command/client.h"
-#include "command/commands.h"
+#include "command/core/client.h"
 
 enum { CUSTOM_DATA_DEPTH_MAX = 100 };
 
@@ -112,7 +112,7 @@ static bool read_edit(struct request *request, const struct user_args *args, str
 
 /* Always true. */
 static bool log_change(const struct request *request, const char *id) {
-    const char *author = request->client->login.user;
+    const char *author = request->client->login->user;
     logger_write(LOGGER_INFO, "ACCESS", "%s, logged in as \"%s\", ran %s on \"%s\"", request->client->name,
                  author != NULL ? author : "", request->command->name, id);
     return true;
@@ -235,7 +235,7 @@ static bool update_user_run(struct request *request, const void *data, struct er
 }
 
 static bool change_roles_run(struct request *request, const void *roles, struct error *err) {
-    bool grants = request->command == &command_grant_roles_to_user;
+    bool grants = strcmp(request->command->name, "grantRolesToUser") == 0;
     struct edit edit;
     if (document_is_empty(*(const struct slice *)roles)) {
         return error_set(err, ERROR_BAD_VALUE, "%s needs at least one role", request->command->name);

@@ -1,9 +1,9 @@
 /* usersInfo, rolesInfo and connectionStatus. */
 #include "command/access/access.h"
+#include "command/access/login.h"
 #include "command/access/users.h"
-#include "command/client.h"
-#include "command/commands.h"
-#include "command/subject.h"
+#include "command/core/client.h"
+#include "command/core/subject.h"
 
 enum { NAMES_MAX = 1000 }; /* In one usersInfo or rolesInfo. */
 
@@ -84,7 +84,7 @@ static bool add_user(void *context, struct slice user, struct error *err) {
 static bool add_named_user(struct report *report, struct qualified_name name, struct error *err) {
     struct request *request = report->request;
     const char *id = user_id(request->arena, name.database, name.name);
-    const char *own = request->client->login.user;
+    const char *own = request->client->login->user;
     struct slice user;
     return ((own != NULL && strcmp(own, id) == 0) ||
             access_require(request, ACTION_VIEW_USER, (struct resource){name.database, ""}, err)) &&
@@ -134,7 +134,7 @@ static void add_role(struct report *report, struct grant grant) {
 
 static bool add_named_role(struct report *report, struct qualified_name name, struct error *err) {
     struct grant grant = {role_find(name.name, name.database), name.database};
-    if (!grants_hold(report->request->client->login.grants, grant) &&
+    if (!grants_hold(report->request->client->login->grants, grant) &&
         !access_require(report->request, ACTION_VIEW_ROLE, (struct resource){name.database, ""}, err)) {
         return false;
     }
@@ -165,7 +165,7 @@ static bool roles_info_run(struct request *request, const void *args, struct err
 }
 
 static bool connection_status_run(struct request *request, const void *shows_privileges, struct error *err) {
-    const struct login *login = &request->client->login;
+    const struct login *login = request->client->login;
     struct builder *reply = &request->reply;
     if (!login_refresh(request, err)) {
         return false;

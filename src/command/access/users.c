@@ -1,7 +1,7 @@
 #include "command/access/users.h"
 
-#include "command/namespace.h"
-#include "data/read.h"
+#include "command/core/namespace.h"
+#include "data/read/read.h"
 #include "doc/key.h"
 #include "query/target.h"
 

@@ -6,8 +6,8 @@
  * like one. Nothing here remembers a user. Only the user commands can write to the collection. */
 #pragma once
 
-#include "command/command.h"
-#include "data/write.h"
+#include "command/core/command.h"
+#include "data/write/write.h"
 
 #define USERS_NS "admin.system.users"
 

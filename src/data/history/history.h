@@ -4,14 +4,14 @@
  * scope has been recorded since some time of the log (log/log.h). Any thread may call these functions.
  *
  * Invariants:
- *   H1  An event is in the batch of its change. So every member has it at the same place, and a crash takes both or
- *       neither.
- *   H2  Every change in a watch's scope that is later than its time is recorded. Nothing else is.
- *   H3  A scan gives every event after its place, or fails with ChangeStreamHistoryLost. It never passes over one. */
+ *   HISTORY-1  An event is in the batch of its change. So every member has it at the same place, and a crash takes both
+ * or neither. HISTORY-2  Every change in a watch's scope that is later than its time is recorded. Nothing else is.
+ *   HISTORY-3  A scan gives every event after its place, or fails with ChangeStreamHistoryLost. It never passes over
+ * one. */
 #pragma once
 
-#include "data/catalog.h"
-#include "data/history/event.h"
+#include "data/core/catalog.h"
+#include "data/core/event.h"
 
 /* Where an event stands in the order. */
 struct history_place {
@@ -29,8 +29,8 @@ static inline struct history_place history_place_after(uint64_t time) {
 
 enum { HISTORY_WATCHES_MAX = 100000 };
 
-/* Whether this is a database or collection of the server's own, such as that of the users. None is ever recorded. */
-bool history_hides(const char *ns);
+/* False for a database or collection of the server's own, such as that of the users, which is never recorded. */
+bool history_may_watch(const char *ns);
 /* Has the scope recorded from now on, if it is not yet. A secondary asks the primary, and waits for it. */
 MUST_USE bool history_watch(struct operation *op, struct engine *engine, const char *scope, struct error *err);
 
@@ -47,7 +47,7 @@ uint64_t history_time(struct engine *engine);
 MUST_USE bool history_await(struct operation *op, struct engine *engine, uint64_t seen, int64_t until_us,
                             int64_t *woke_us, struct error *err);
 /* Returns once no loss of power can take back the history up to that time. Call it before a client is told of it. */
-MUST_USE bool history_settle(struct engine *engine, uint64_t time, struct error *err);
+MUST_USE bool history_sync_through(struct engine *engine, uint64_t time, struct error *err);
 
 /* Borrowed until the scan moves or closes. */
 struct history_item {
@@ -67,13 +67,7 @@ MUST_USE bool history_scan_next(struct history_scan *scan, struct operation *op,
                                 struct error *err);
 void history_scan_close(struct history_scan *scan); /* Accepts NULL. */
 
-/* note.c */
-
-/* Records the end of a database whose collections have been dropped. */
-MUST_USE bool history_note_dropped_database(struct operation *op, struct engine *engine, const char *database,
-                                            struct error *err);
-
-/* tend.c and trim.c, for expiry/historian.h. */
+/* tend.c and trim.c, for expiry/stream_retention.h. */
 
 struct history_limits {
     int64_t bytes;

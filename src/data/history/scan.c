@@ -38,8 +38,8 @@ bool history_await(struct operation *op, struct engine *engine, uint64_t seen, i
     return ok;
 }
 
-bool history_settle(struct engine *engine, uint64_t time, struct error *err) {
-    return log_settle(engine->log, time, err);
+bool history_sync_through(struct engine *engine, uint64_t time, struct error *err) {
+    return log_sync_through(engine->log, time, err);
 }
 
 bool scope_holds(const char *scope, const char *ns) {

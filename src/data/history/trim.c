@@ -6,7 +6,7 @@
 bool history_trimmed_time(struct store_view *view, uint64_t *out, struct error *err) {
     struct arena arena = {0};
     struct slice stored;
-    bool ok = store_get(view, HISTORY_STATE_TABLE, HISTORY_TRIMMED_KEY, &arena, &stored, err);
+    bool ok = store_get(view, META_TABLE(META_HISTORY_STATE), HISTORY_TRIMMED_KEY, &arena, &stored, err);
     *out = ok && stored.size == sizeof *out ? load_le64(stored.data) : 0;
     arena_free(&arena);
     return ok;
@@ -24,7 +24,8 @@ bool history_last_time(struct store_view *view, uint64_t *out, struct error *err
 bool history_size(struct engine *engine, struct history_size *out, struct error *err) {
     struct arena arena = {0};
     struct slice stored = {0};
-    bool ok = store_get(store_latest(engine->store), HISTORY_STATE_TABLE, HISTORY_SIZE_KEY, &arena, &stored, err);
+    bool ok =
+        store_get(store_latest(engine->store), META_TABLE(META_HISTORY_STATE), HISTORY_SIZE_KEY, &arena, &stored, err);
     struct store_counters counters = store_counters_decode(stored);
     *out = (struct history_size){counters.values[HISTORY_KEPT_BYTES], counters.values[HISTORY_TRIMMED_BYTES],
                                  watches_count(engine)};
@@ -65,9 +66,9 @@ static bool commit_cut(struct operation *op, struct engine *engine, struct cut c
     store_le64(last, cut.last);
     store_batch_delete_range(batch, (struct store_range){STORE_RECORDS_TABLE, STORE_RECORD_KEY(cut.after + 1, 0),
                                                          STORE_RECORD_KEY(cut.last + 1, 0)});
-    store_batch_put(batch, HISTORY_STATE_TABLE, HISTORY_TRIMMED_KEY, slice_of(last, sizeof last));
+    store_batch_put(batch, META_TABLE(META_HISTORY_STATE), HISTORY_TRIMMED_KEY, slice_of(last, sizeof last));
     struct store_counters amounts = {{[HISTORY_KEPT_BYTES] = -cut.bytes, [HISTORY_TRIMMED_BYTES] = cut.bytes}};
-    store_batch_add(batch, HISTORY_STATE_TABLE, HISTORY_SIZE_KEY, &amounts);
+    store_batch_add(batch, META_TABLE(META_HISTORY_STATE), HISTORY_SIZE_KEY, &amounts);
     bool ok = log_commit(engine->log, op, batch, err);
     store_batch_free(batch);
     return ok;

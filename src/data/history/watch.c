@@ -1,12 +1,12 @@
 /* The watches, and their copy in memory, which every commit consults.
  *
- * H2: a new watch is first put in memory, so that commits which begin later are recorded. Then the commits in flight
- * are waited for, and only then is its time taken and the watch stored. */
+ * HISTORY-2: a new watch is first put in memory, so that commits which begin later are recorded. Then the commits in
+ * flight are waited for, and only then is its time taken and the watch stored. */
 #include "data/history/watch.h"
 
 #include "base/clock.h"
 #include "base/memory.h"
-#include "data/commit.h"
+#include "data/core/commit.h"
 #include "log/log.h"
 #include "log/replica.h"
 
@@ -16,13 +16,7 @@ enum {
     PRIMARY_RETRY_US = 100 * 1000,
 };
 
-/* The caller of these four holds the lock: for writing, if they add or free. */
-struct watch *watches_find(struct watches *watches, struct slice scope) {
-    struct watch *watch = NULL;
-    HASH_FIND(hh, watches->by_scope, scope.data, scope.size, watch);
-    return watch;
-}
-
+/* The caller of these two holds the lock for writing. */
 static struct watch *find_or_add(struct watches *watches, struct slice scope) {
     struct watch *watch = watches_find(watches, scope);
     if (watch == NULL) {
@@ -45,37 +39,6 @@ static void free_if_over(struct watches *watches, struct watch *watch) {
     }
 }
 
-/* Whether the scope or a wider one has a watch. *since is the earliest of their times. */
-static bool find_covering(struct watches *watches, const char *scope, uint64_t *since) {
-    const size_t sizes[] = {0, strcspn(scope, "."), strlen(scope)};
-    bool found = false;
-    *since = NEVER_WATCHED;
-    for (size_t i = 0; i < COUNT_OF(sizes); i++) {
-        const struct watch *watch = watches_find(watches, slice_of(scope, sizes[i]));
-        found |= watch != NULL;
-        *since = watch != NULL && watch->since < *since ? watch->since : *since;
-    }
-    return found;
-}
-
-bool history_hides(const char *ns) {
-    struct slice database = slice_of(ns, strcspn(ns, "."));
-    return slice_is(database, "admin") || slice_is(database, "config") || slice_is(database, "local") ||
-           strncmp(ns + database.size, ".system.", strlen(".system.")) == 0;
-}
-
-bool watches_cover(struct engine *engine, const char *ns) {
-    struct watches *watches = engine->watches;
-    if (watches->count == 0 || history_hides(ns)) {
-        return false;
-    }
-    uint64_t since = 0;
-    pthread_rwlock_rdlock(&watches->lock);
-    bool found = find_covering(watches, ns, &since);
-    pthread_rwlock_unlock(&watches->lock);
-    return found;
-}
-
 /* Marks the scope's own watch as used. False unless it is stored, and is sure to stay. */
 static bool use(struct watches *watches, const char *scope, uint64_t *since) {
     pthread_rwlock_rdlock(&watches->lock);
@@ -84,7 +47,7 @@ static bool use(struct watches *watches, const char *scope, uint64_t *since) {
         watch->is_used = true;
     }
     bool stays = watch != NULL && watch->since != NEVER_WATCHED && !watch->is_ending;
-    find_covering(watches, scope, since);
+    watches_find_covering(watches, scope, since);
     pthread_rwlock_unlock(&watches->lock);
     return stays;
 }
@@ -109,7 +72,7 @@ bool watches_reload(struct engine *engine, struct slice scope, struct error *err
     struct arena arena = {0};
     struct slice stored;
     pthread_rwlock_wrlock(&watches->lock);
-    bool ok = store_get(store_latest(engine->store), WATCHES_TABLE, scope, &arena, &stored, err);
+    bool ok = store_get(store_latest(engine->store), META_TABLE(META_WATCHES), scope, &arena, &stored, err);
     if (ok) {
         struct watch *watch = find_or_add(watches, scope);
         watch->since = stored.size == STORED_SIZE ? load_le64(stored.data) : NEVER_WATCHED;
@@ -131,7 +94,8 @@ bool watches_open(struct engine *engine, uint64_t *latest_time, struct error *er
     pthread_rwlock_init(&watches->lock, NULL);
 
     struct store_view *view = store_latest(engine->store);
-    struct store_iterator *iterator = store_iterate(view, (struct store_range){.table = WATCHES_TABLE}, STORE_FORWARD);
+    struct store_iterator *iterator =
+        store_iterate(view, (struct store_range){.table = META_TABLE(META_WATCHES)}, STORE_FORWARD);
     struct store_item item;
     bool ok = history_last_time(view, latest_time, err);
     while (ok && (ok = store_next(iterator, &item, err)) && item.key.data != NULL) {
@@ -165,9 +129,9 @@ bool watches_commit(struct operation *op, struct engine *engine, struct slice sc
     store_le64(stored, since);
     store_le64(stored + sizeof since, (uint64_t)horizon_clock_ms(engine->horizon));
     if (since == NEVER_WATCHED) {
-        store_batch_delete(batch, WATCHES_TABLE, scope);
+        store_batch_delete(batch, META_TABLE(META_WATCHES), scope);
     } else {
-        store_batch_put(batch, WATCHES_TABLE, scope, slice_of(stored, sizeof stored));
+        store_batch_put(batch, META_TABLE(META_WATCHES), scope, slice_of(stored, sizeof stored));
     }
     bool ok = log_commit(engine->log, op, batch, err) && log_sync(engine->log, err);
     store_batch_free(batch);
@@ -186,7 +150,7 @@ static bool await_commits(struct operation *op, struct engine *engine, const cha
         if (scope_holds(scope, schema->ns)) {
             struct commit commit;
             commit_init(&commit, op, collections.items[i]);
-            commit.claim.whole = true;
+            commit.lock.whole = true;
             ok = commit_begin(&commit, err) || err->code == ERROR_NAMESPACE_NOT_FOUND;
             commit_end(&commit);
         }
@@ -206,7 +170,7 @@ bool watches_store(struct operation *op, struct engine *engine, const char *scop
               error_set(err, ERROR_OPERATION_FAILED,
                         "%d collections and databases are watched already; watch whole databases instead",
                         HISTORY_WATCHES_MAX);
-    find_covering(watches, scope, &since);
+    watches_find_covering(watches, scope, &since);
     pthread_rwlock_unlock(&watches->lock);
 
     ok = ok && (since != NEVER_WATCHED || await_commits(op, engine, scope, err));
@@ -214,7 +178,7 @@ bool watches_store(struct operation *op, struct engine *engine, const char *scop
         pthread_mutex_lock(&watches->storing_mutex);
         uint64_t meanwhile = 0;
         pthread_rwlock_rdlock(&watches->lock);
-        find_covering(watches, scope, &meanwhile);
+        watches_find_covering(watches, scope, &meanwhile);
         pthread_rwlock_unlock(&watches->lock);
         since = meanwhile < since ? meanwhile : since;
         ok = watches_commit(op, engine, slice_from_text(scope),
@@ -252,4 +216,8 @@ bool history_follow_rename(struct operation *op, struct engine *engine, const ch
     bool is_watched = watches_find(engine->watches, slice_from_text(from)) != NULL;
     pthread_rwlock_unlock(&engine->watches->lock);
     return !is_watched || history_hides(to) || history_watch(op, engine, to, err);
+}
+
+bool history_may_watch(const char *ns) {
+    return !history_hides(ns);
 }

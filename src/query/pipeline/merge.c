@@ -2,7 +2,7 @@
 #include "query/pipeline/merge.h"
 
 #include "base/key_table.h"
-#include "data/write.h"
+#include "data/write/write.h"
 #include "doc/update/update.h"
 #include "query/find.h"
 
@@ -18,7 +18,7 @@ struct merging {
     struct target target;
     struct slice document;
     struct find_spec find;
-    const struct match *match; /* find.filter, to test again under the latch. */
+    const struct match *match; /* find.filter, to test again under the lock. */
 };
 
 static bool add_condition(struct merging *merging, const struct path *field, struct builder *filter,

@@ -4,8 +4,9 @@
 #include <stdlib.h>
 
 #include "base/logger.h"
-#include "data/change.h"
-#include "data/write.h"
+#include "data/ddl/alter.h"
+#include "data/ddl/names.h"
+#include "data/write/write.h"
 #include "doc/update/update.h"
 #include "query/pipeline/destination.h"
 
@@ -29,7 +30,7 @@ struct out_stage {
 struct layout {
     struct slice options;
     struct slice indexes;  /* A BSON array of specs, without that of _id. */
-    struct slice removals; /* A BSON array with each index's settings for data/steering.h, that of _id too. */
+    struct slice removals; /* A BSON array with each index's settings for data/schema/steering.h, that of _id too. */
 };
 
 static bool read_layout(struct out_stage *stage, struct layout *out, struct error *err) {
@@ -55,14 +56,14 @@ static bool read_layout(struct out_stage *stage, struct layout *out, struct erro
     return ok;
 }
 
-static bool steer_indexes(struct change *change, struct slice removals, struct error *err) {
+static bool steer_indexes(struct alter *alter, struct slice removals, struct error *err) {
     struct index_edit edits[INDEXES_MAX];
     size_t count = 0;
     FOR_EACH_FIELD (removal, removals) {
-        const struct index *index = &change->schema->indexes[count];
+        const struct index *index = &alter->schema->indexes[count];
         edits[count++] = (struct index_edit){.id = index->id, .spec = index->spec, .removal = removal.value.bytes};
     }
-    return count == 0 || change_apply(change, (struct slice){0}, edits, count, err);
+    return count == 0 || alter_apply(alter, (struct slice){0}, edits, count, err);
 }
 
 static bool build_indexes(struct operation *op, struct collection *collection, const struct layout *layout,
@@ -72,13 +73,13 @@ static bool build_indexes(struct operation *op, struct collection *collection, c
     FOR_EACH_FIELD (spec, layout->indexes) {
         specs[count++] = spec.value.bytes;
     }
-    struct change change;
-    if (!change_begin(op, collection, &change, err)) {
+    struct alter alter;
+    if (!alter_begin(op, collection, &alter, err)) {
         return false;
     }
-    bool ok = (count == 0 || change_build_indexes(&change, specs, count, err)) &&
-              steer_indexes(&change, layout->removals, err);
-    change_end(&change);
+    bool ok =
+        (count == 0 || alter_build_indexes(&alter, specs, count, err)) && steer_indexes(&alter, layout->removals, err);
+    alter_end(&alter);
     return ok;
 }
 

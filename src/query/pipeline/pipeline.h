@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "data/catalog.h"
+#include "data/core/catalog.h"
 #include "doc/expr/expr.h"
 #include "query/source.h"
 

@@ -1,7 +1,7 @@
 /* query/plan/bounds.h: what a filter says about the keys of one index field.
  *
  * Invariant:
- *   B1  Every document that matches the filter has, for that field, a key inside the bounds. */
+ *   BOUNDS-1  Every document that matches the filter has, for that field, a key inside the bounds. */
 #pragma once
 
 #include "doc/match/match.h"

@@ -3,7 +3,7 @@
  * A plan is immutable. It lives in the query's arena and points into the query and its schema. */
 #pragma once
 
-#include "data/read.h"
+#include "data/read/read.h"
 #include "doc/match/match.h"
 #include "doc/sort_key.h"
 #include "query/plan/intervals.h"

@@ -2,7 +2,7 @@
  *
  * Ownership: a run borrows its query and plan. Pause or close it before the read that it was last given.
  * Invariant:
- *   N1  Within one read, a run gives each matching document once. */
+ *   RUN-1  Within one read, a run gives each matching document once. */
 #pragma once
 
 #include "query/key_set.h"

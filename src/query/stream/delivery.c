@@ -110,5 +110,5 @@ bool change_stream_end_batch(struct change_stream *stream, bool holds_row, struc
                            : stream->is_between_fragments ? stream->delivered
                                                           : stream->position;
     *token = token_value(reached, arena);
-    return history_settle(stream->engine, reached.place.time, err);
+    return history_sync_through(stream->engine, reached.place.time, err);
 }

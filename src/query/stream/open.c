@@ -91,7 +91,7 @@ static bool read_scope(const struct scope *scope, bool whole_server, const char 
                error_set(err, ERROR_INVALID_OPTIONS, "allChangesForCluster needs {aggregate: 1} on \"admin\"");
     }
     *out = scope->collection == NULL ? database : arena_format(scope->env.arena, "%s.%s", database, scope->collection);
-    if (history_hides(*out)) {
+    if (!history_may_watch(*out)) {
         return error_set(err, ERROR_INVALID_NAMESPACE, "\"%s\" is the server's own, and cannot be watched", *out);
     }
     return !is_view(scope->spec->engine, *out) || error_set(err, ERROR_COMMAND_NOT_SUPPORTED_ON_VIEW,

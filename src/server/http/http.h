@@ -6,7 +6,7 @@
  *   H2  Connections are bounded in number and in time, and the work that they cause in its share of a core. */
 #pragma once
 
-#include "command/service.h"
+#include "command/core/service.h"
 #include "server/listener.h"
 
 struct http;

@@ -1,7 +1,7 @@
 #include "server/http/overview.h"
 
 #include "base/clock.h"
-#include "command/usage.h"
+#include "command/monitor/usage.h"
 #include "log/replica.h"
 
 enum {

@@ -2,7 +2,7 @@
  * made from it, so H1 is kept here: it holds names and counts, and not even a partial index's filter. */
 #pragma once
 
-#include "command/service.h"
+#include "command/core/service.h"
 #include "server/http/forecast.h"
 
 /* `span_s` is as for forecast_report(). The work is bounded whatever the size of the indexes, so

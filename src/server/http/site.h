@@ -1,7 +1,7 @@
 /* server/http/site.h: what each path answers. Any thread may ask. */
 #pragma once
 
-#include "command/service.h"
+#include "command/core/service.h"
 
 struct site;
 

@@ -2,8 +2,10 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
-#include "data/internal.h"
-#include "data/verify.h"
+#include "data/core/state.h"
+#include "data/ddl/names.h"
+#include "data/open.h"
+#include "data/read/verify.h"
 #include "doc/builder.h"
 #include "doc/key.h"
 
@@ -60,12 +62,12 @@ void fixture_seem_quiet(struct fixture *f) {
 }
 
 bool fixture_try_index(struct fixture *f, struct slice spec, struct error *err) {
-    struct change change;
-    if (!change_begin(&f->op, f->collection, &change, err)) {
+    struct alter alter;
+    if (!alter_begin(&f->op, f->collection, &alter, err)) {
         return false;
     }
-    bool ok = change_build_indexes(&change, &spec, 1, err);
-    change_end(&change);
+    bool ok = alter_build_indexes(&alter, &spec, 1, err);
+    alter_end(&alter);
     return ok;
 }
 
@@ -73,24 +75,24 @@ void fixture_index(struct fixture *f, const char *spec) {
     assert_ok(fixture_try_index(f, json("%s", spec), &err));
 }
 
-static const struct index *begin_edit(struct fixture *f, const char *index_name, struct change *change) {
-    assert_ok(change_begin(&f->op, f->collection, change, &err));
-    const struct index *index = schema_index_named(change->schema, slice_from_text(index_name));
+static const struct index *begin_edit(struct fixture *f, const char *index_name, struct alter *alter) {
+    assert_ok(alter_begin(&f->op, f->collection, alter, &err));
+    const struct index *index = schema_index_named(alter->schema, slice_from_text(index_name));
     ASSERT(index != NULL);
     return index;
 }
 
 bool fixture_try_lifetime(struct fixture *f, const char *index_name, struct value lifetime, bool purges,
                           struct error *err) {
-    struct change change = {0};
-    const struct index *index = begin_edit(f, index_name, &change);
+    struct alter alter = {0};
+    const struct index *index = begin_edit(f, index_name, &alter);
     struct index_edit edit = {.id = index->id};
     if (!value_is_missing(lifetime)) {
         edit.spec = document_with(&f->op.arena, index->spec, "expireAfterSeconds", lifetime);
     }
-    change.purges = purges;
-    bool ok = change_apply(&change, (struct slice){0}, &edit, 1, err);
-    change_end(&change);
+    alter.purges = purges;
+    bool ok = alter_apply(&alter, (struct slice){0}, &edit, 1, err);
+    alter_end(&alter);
     return ok;
 }
 
@@ -103,18 +105,18 @@ void fixture_drop_index(struct fixture *f, const char *index_name) {
 }
 
 void fixture_steer(struct fixture *f, const char *index_name, struct slice settings) {
-    struct change change = {0};
-    const struct index *index = begin_edit(f, index_name, &change);
+    struct alter alter = {0};
+    const struct index *index = begin_edit(f, index_name, &alter);
     struct index_edit edit = {.id = index->id, .spec = index->spec};
     assert_ok(steering_edit(document_empty(), settings, &f->op.arena, &edit.removal, &err));
-    assert_ok(change_apply(&change, (struct slice){0}, &edit, 1, &err));
-    change_end(&change);
+    assert_ok(alter_apply(&alter, (struct slice){0}, &edit, 1, &err));
+    alter_end(&alter);
 }
 
 int64_t fixture_purge(struct fixture *f, const char *index_name) {
-    struct change change = {0};
-    uint32_t id = begin_edit(f, index_name, &change)->id;
-    change_end(&change);
+    struct alter alter = {0};
+    uint32_t id = begin_edit(f, index_name, &alter)->id;
+    alter_end(&alter);
     int64_t removed = 0;
     assert_ok(expiry_purge(f->expiry, &f->op, f->collection, id, &removed, &err));
     return removed;

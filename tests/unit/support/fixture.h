@@ -1,9 +1,9 @@
 /* tests/unit/support/fixture.h: an engine in a temporary directory, with a replaced clock. */
 #pragma once
 
-#include "data/change.h"
-#include "data/read.h"
-#include "data/write.h"
+#include "data/ddl/alter.h"
+#include "data/read/read.h"
+#include "data/write/write.h"
 #include "expiry/expiry.h"
 #include "support/test.h"
 
@@ -27,7 +27,7 @@ void fixture_close(struct fixture *f);
 
 void fixture_configure(struct fixture *f, bool enabled, int64_t sleep_s);
 void fixture_reap(struct fixture *f);
-/* Until the next write, sweeps and builds take their largest steps (data/bulk.h). */
+/* Until the next write, sweeps and builds take their largest steps (data/core/bulk.h). */
 void fixture_seem_quiet(struct fixture *f);
 
 MUST_USE bool fixture_try_index(struct fixture *f, struct slice spec, struct error *err);
@@ -37,7 +37,7 @@ MUST_USE bool fixture_try_lifetime(struct fixture *f, const char *index_name, st
                                    struct error *err);
 void fixture_set_lifetime(struct fixture *f, const char *index_name, int32_t lifetime_s);
 void fixture_drop_index(struct fixture *f, const char *index_name);
-/* Replaces the settings of data/steering.h. */
+/* Replaces the settings of data/schema/steering.h. */
 void fixture_steer(struct fixture *f, const char *index_name, struct slice settings);
 /* Returns how many documents it removed. */
 int64_t fixture_purge(struct fixture *f, const char *index_name);

@@ -1,0 +1,149 @@
+/* getParameter and setParameter. */
+#include <inttypes.h>
+
+#include "base/logger.h"
+#include "command/core/command.h"
+#include "command/core/request.h"
+
+static void add_parameter(struct builder *reply, const char *name, struct value value, bool show_details,
+                          bool at_runtime, bool at_startup) {
+    if (!show_details) {
+        builder_add(reply, name, value);
+        return;
+    }
+    builder_open_document(reply, name);
+    builder_add(reply, "value", value);
+    builder_add(reply, "settableAtRuntime", value_bool(at_runtime));
+    builder_add(reply, "settableAtStartup", value_bool(at_startup));
+    builder_close(reply);
+}
+
+static bool get_parameter_run(struct request *request, UNUSED const void *args, struct error *err) {
+    struct value how = request->argument;
+    struct slice choices = how.type == BSON_TYPE_DOCUMENT ? how.bytes : document_empty();
+    bool details = value_is_true(document_get(choices, "showDetails"));
+    bool all = value_is_true(document_get(choices, "allParameters")) ||
+               (how.type == BSON_TYPE_UTF8 && slice_is(how.bytes, "*"));
+    size_t size_before = builder_size(&request->reply);
+
+    for (size_t i = 0; i < parameter_count; i++) {
+        const struct parameter *parameter = &parameter_table[i];
+        if (all || !value_is_missing(document_get(request->body, parameter->name))) {
+            struct value value = parameter_show(parameter, *parameter_slot(&request->service->parameters, parameter));
+            add_parameter(&request->reply, parameter->name, value, details, !parameter->startup_only, true);
+        }
+    }
+    if (all || !value_is_missing(document_get(request->body, "featureCompatibilityVersion"))) {
+        struct slice version = document_with(request->arena, document_empty(), "version", value_text(MONGODB_SERIES));
+        add_parameter(&request->reply, "featureCompatibilityVersion", value_document(version), details, false, false);
+    }
+    return builder_size(&request->reply) > size_before ||
+           error_set(err, ERROR_INVALID_OPTIONS,
+                     "getParameter names no known parameter; {getParameter: \"*\"} lists them");
+}
+
+/* Expiry takes its settings together, so changes take turns. A change of mode may spend minutes removing a backlog,
+ * and that is just when the brake is needed, so the brake ends the change that is in its way. */
+static bool take_turn(struct expiry_turn *turn, struct operation *op, bool is_braking, struct error *err) {
+    bool ok = true;
+    pthread_mutex_lock(&turn->mutex);
+    while (ok && turn->holder != NULL) {
+        if (is_braking) {
+            operation_kill(turn->holder, ERROR_INTERRUPTED);
+        }
+        ok = operation_wait(op, &turn->ended, &turn->mutex, err);
+    }
+    if (ok) {
+        turn->holder = op;
+    }
+    pthread_mutex_unlock(&turn->mutex);
+    return ok;
+}
+
+static void end_turn(struct expiry_turn *turn) {
+    pthread_mutex_lock(&turn->mutex);
+    turn->holder = NULL;
+    pthread_cond_broadcast(&turn->ended);
+    pthread_mutex_unlock(&turn->mutex);
+}
+
+static bool set_parameter(struct request *request, const struct parameter *parameter, int64_t number, int64_t *was,
+                          struct error *err) {
+    struct service *service = request->service;
+    _Atomic int64_t *slot = parameter_slot(&service->parameters, parameter);
+    if (!parameter->steers_expiry) {
+        *was = atomic_exchange(slot, number);
+        if (slot == &service->parameters.clock_tolerance_s) {
+            clock_guard_set_tolerance(engine_clock(service->engine), number);
+        }
+        return true;
+    }
+    bool is_switch = slot == &service->parameters.ttl_enabled;
+    if (!take_turn(&service->expiry_turn, request->op, is_switch && number == 0, err)) {
+        return false;
+    }
+    struct expiry_settings settings = parameters_expiry(&service->parameters);
+    if (is_switch) {
+        settings.enabled = number != 0;
+    } else {
+        settings.sleep_s = number;
+    }
+    bool ok = expiry_configure(service->expiry, request->op, settings, err);
+    if (ok) {
+        *was = atomic_exchange(slot, number);
+    }
+    end_turn(&service->expiry_turn);
+    return ok;
+}
+
+struct assignment {
+    const struct parameter *parameter;
+    int64_t number;
+};
+
+static bool read_assignments(struct request *request, struct buffer *assignments, struct error *err) {
+    FOR_EACH_FIELD (field, request->body) {
+        if (slice_is(field.name, request->command->name) || request_field_is_common(field.name)) {
+            continue;
+        }
+        struct assignment assignment = {parameter_find(field.name, err)};
+        if (assignment.parameter == NULL ||
+            !parameter_read(assignment.parameter, field.value, &assignment.number, err)) {
+            return false;
+        }
+        if (assignment.parameter->startup_only) {
+            return error_set(err, ERROR_ILLEGAL_OPERATION, "\"%s\" can be set only at start-up, with --setParameter",
+                             assignment.parameter->name);
+        }
+        if (BUFFER_COUNT(assignments, struct assignment) == parameter_count) {
+            return error_set(err, ERROR_INVALID_OPTIONS, "setParameter names a parameter more than once");
+        }
+        *BUFFER_PUSH(assignments, struct assignment) = assignment;
+    }
+    return assignments->size > 0 || error_set(err, ERROR_INVALID_OPTIONS, "setParameter names no parameter");
+}
+
+static bool set_parameter_run(struct request *request, UNUSED const void *args, struct error *err) {
+    struct buffer assignments = {.arena = request->arena};
+    if (!read_assignments(request, &assignments, err)) {
+        return false;
+    }
+    for (size_t i = 0; i < BUFFER_COUNT(&assignments, struct assignment); i++) {
+        struct assignment assignment = BUFFER_ITEMS(&assignments, struct assignment)[i];
+        int64_t was = 0;
+        if (!set_parameter(request, assignment.parameter, assignment.number, &was, err)) {
+            return false;
+        }
+        logger_write(LOGGER_INFO, "COMMAND", "parameter %s changed from %" PRId64 " to %" PRId64,
+                     assignment.parameter->name, was, assignment.number);
+        if (i == 0) {
+            builder_add(&request->reply, "was", parameter_show(assignment.parameter, was));
+        }
+    }
+    return true;
+}
+
+const struct command command_get_parameter = {
+    .name = "getParameter", .run = get_parameter_run, .flags = COMMAND_ADMIN_ONLY | COMMAND_ANY_FIELDS};
+const struct command command_set_parameter = {
+    .name = "setParameter", .run = set_parameter_run, .flags = COMMAND_ADMIN_ONLY | COMMAND_ANY_FIELDS};

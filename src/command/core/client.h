@@ -1,0 +1,22 @@
+/* command/core/client.h: one user of a service, such as a connection.
+ *
+ * One thread at a time may use a client. */
+#pragma once
+
+#include "command/core/service.h"
+
+/* A client is named by this and its id. */
+#define CLIENT_NAME_PREFIX "conn"
+
+struct client {
+    struct service *service;
+    int64_t id;
+    char name[32];       /* "conn12" */
+    char address[64];    /* "127.0.0.1:50412" */
+    bool is_local;       /* On this machine, which shutdown and the localhost exception ask for. */
+    struct login *login; /* See command/access/login.h. */
+    struct operation op;
+    struct arena reply_arena; /* Apart from the operation's, so that the operation ends before its reply is sent. */
+    struct slice
+        sequel; /* Empty, or a command to run next if the client takes many replies. It lasts as the reply does. */
+};

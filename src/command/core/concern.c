@@ -1,0 +1,146 @@
+#include "command/core/concern.h"
+
+#include "command/core/membership.h"
+#include "doc/number.h"
+
+enum { REPLICA_SET_MEMBERS_MAX = 50 };
+
+struct write_concern {
+    struct value w;
+    bool journal;
+    bool fsync;
+    struct value timeout_ms;
+};
+
+static const struct option_spec write_concern_options[] = {
+    {"w", OPTION_VALUE, offsetof(struct write_concern, w)},
+    {"j", OPTION_FLAG, offsetof(struct write_concern, journal)},
+    {"fsync", OPTION_FLAG, offsetof(struct write_concern, fsync)},
+    {"wtimeout", OPTION_VALUE, offsetof(struct write_concern, timeout_ms)},
+    {"provenance", OPTION_IGNORED},
+    {0},
+};
+
+static bool check_members(struct request *request, struct value w, struct error *err) {
+    if (w.type == BSON_TYPE_UTF8 || w.type == BSON_TYPE_DOCUMENT) {
+        return error_set(err, ERROR_BAD_VALUE, "Ebb has no write concern by tags; use a number or \"majority\"");
+    }
+    int64_t members = value_is_number(w) ? number_to_saturated_int64(w) : -1;
+    if (members < 0 || members > REPLICA_SET_MEMBERS_MAX) {
+        return error_set(err, ERROR_FAILED_TO_PARSE, "w of a write concern must be \"majority\" or from 0 to %d",
+                         REPLICA_SET_MEMBERS_MAX);
+    }
+    request->demands.members = members;
+    return members <= 1 || membership_replica(request) != NULL ||
+           error_set(err, ERROR_BAD_VALUE, "a write concern with w above 1 needs a replica set");
+}
+
+bool concern_read_write_concern(struct request *request, struct slice concern, struct error *err) {
+    struct write_concern given;
+    if (!options_parse(write_concern_options, "writeConcern", concern, request->arena, &given, err)) {
+        return false;
+    }
+    if ((request->command->flags & COMMAND_WRITES) == 0) {
+        return error_set(err, ERROR_INVALID_OPTIONS, "%s takes no writeConcern", request->command->name);
+    }
+    if (given.journal && given.fsync) {
+        return error_set(err, ERROR_FAILED_TO_PARSE, "a write concern may ask for j or fsync, but not both");
+    }
+    request->demands.members_timeout_ms =
+        value_is_number(given.timeout_ms) ? number_to_saturated_int64(given.timeout_ms) : 0;
+    bool is_majority = value_identical(given.w, value_text("majority"));
+    request->wants_sync = given.journal || given.fsync || is_majority;
+    return is_majority || value_is_nullish(given.w) || check_members(request, given.w, err);
+}
+
+static bool count_quorum(struct value quorum, int64_t all, int64_t *out, struct error *err) {
+    if (value_is_number(quorum)) {
+        *out = number_to_saturated_int64(quorum);
+        return (*out >= 0 && *out <= REPLICA_SET_MEMBERS_MAX) ||
+               error_set(err, ERROR_FAILED_TO_PARSE, "commitQuorum must be from 0 to %d", REPLICA_SET_MEMBERS_MAX);
+    }
+    if (quorum.type != BSON_TYPE_UTF8) {
+        return options_refuse_type("createIndexes", "commitQuorum", "a number or a string", quorum, err);
+    }
+    *out = slice_is(quorum.bytes, "votingMembers") ? all : 0;
+    return *out > 0 || slice_is(quorum.bytes, "majority") ||
+           error_set(err, quorum.bytes.size == 0 ? ERROR_FAILED_TO_PARSE : ERROR_UNKNOWN_REPL_WRITE_CONCERN,
+                     "Ebb has no commitQuorum by tags; use a number, \"majority\" or \"votingMembers\"");
+}
+
+bool concern_read_commit_quorum(struct request *request, struct value quorum, struct error *err) {
+    if (membership_replica(request) == NULL) {
+        return error_set(err, ERROR_BAD_VALUE, "commitQuorum needs a replica set");
+    }
+    struct replica_view view;
+    replica_view(membership_replica(request), &view);
+    int64_t members = 0;
+    if (!count_quorum(quorum, (int64_t)view.config.member_count, &members, err)) {
+        return false;
+    }
+    request->demands.members = max_int64(request->demands.members, members);
+    builder_add(&request->reply, "commitQuorum",
+                value_is_number(quorum) ? value_integer(max_int64(members, 1)) : quorum);
+    return members <= (int64_t)view.config.member_count ||
+           error_set(err, ERROR_UNSATISFIABLE_COMMIT_QUORUM, "commitQuorum is more than the set's %zu members",
+                     view.config.member_count);
+}
+
+struct read_concern {
+    const char *level;
+    struct value time;
+};
+
+static const struct option_spec read_concern_options[] = {
+    {"level", OPTION_STRING, offsetof(struct read_concern, level)},
+    {"afterClusterTime", OPTION_VALUE, offsetof(struct read_concern, time)},
+    {"atClusterTime", OPTION_UNSUPPORTED},
+    {"afterOpTime", OPTION_UNSUPPORTED},
+    {"provenance", OPTION_IGNORED},
+    {0},
+};
+
+bool concern_check_read_concern(struct request *request, struct slice concern, struct error *err) {
+    struct read_concern given;
+    if (!options_parse(read_concern_options, "readConcern", concern, request->arena, &given, err)) {
+        return false;
+    }
+    bool is_member = membership_replica(request) != NULL;
+    if (!value_is_nullish(given.time) && !is_member) {
+        return error_set(err, ERROR_ILLEGAL_OPERATION, "afterClusterTime needs a replica set");
+    }
+    if (!value_is_nullish(given.time) && given.time.type != BSON_TYPE_TIMESTAMP) {
+        return options_refuse_type("readConcern", "afterClusterTime", "a timestamp", given.time, err);
+    }
+    request->demands.after_time = value_is_nullish(given.time) ? 0 : given.time.timestamp;
+    if (given.level == NULL || strcmp(given.level, "local") == 0) {
+        return true;
+    }
+    request->demands.is_linearizable = is_member && strcmp(given.level, "linearizable") == 0;
+    if (request->demands.is_linearizable || strcmp(given.level, "majority") == 0 ||
+        strcmp(given.level, "available") == 0) {
+        return (request->command->flags & COMMAND_READS) != 0 ||
+               error_set(err, ERROR_INVALID_OPTIONS, "%s takes no read concern \"%s\"", request->command->name,
+                         given.level);
+    }
+    if (strcmp(given.level, "snapshot") == 0) {
+        return error_set(err, ERROR_INVALID_OPTIONS, "Ebb does not support read concern \"snapshot\"");
+    }
+    if (strcmp(given.level, "linearizable") == 0) {
+        return error_set(err, ERROR_NOT_A_REPLICA_SET, "read concern \"linearizable\" needs a replica set");
+    }
+    return error_set(err, ERROR_BAD_VALUE, "there is no read concern \"%s\"", given.level);
+}
+
+/* Drivers choose the member. All that a server needs to know is whether it must be the primary. */
+bool concern_check_read_preference(struct request *request, struct slice preference, struct error *err) {
+    static const char *const modes[] = {"primaryPreferred", "primary", "secondary", "secondaryPreferred", "nearest"};
+    struct value mode = document_get(preference, "mode");
+    for (size_t i = 0; i < COUNT_OF(modes); i++) {
+        if (mode.type == BSON_TYPE_UTF8 && slice_is(mode.bytes, modes[i])) {
+            request->demands.accepts_secondary = !slice_is(mode.bytes, "primary");
+            return true;
+        }
+    }
+    return value_is_missing(mode) || error_set(err, ERROR_BAD_VALUE, "$readPreference has an unknown mode");
+}

@@ -1,0 +1,66 @@
+#include "command/core/request.h"
+
+#include <stdio.h>
+
+#include "command/core/namespace.h"
+
+#define AT(field) offsetof(struct common_fields, field)
+const struct option_spec common_options[] = {
+    {"$db", OPTION_VALUE, AT(database)},
+    {"lsid", OPTION_DOCUMENT, AT(session)},
+    {"$readPreference", OPTION_DOCUMENT, AT(read_preference)},
+    {"writeConcern", OPTION_DOCUMENT, AT(write_concern)},
+    {"readConcern", OPTION_DOCUMENT, AT(read_concern)},
+    {"maxTimeMS", OPTION_VALUE, AT(max_time_ms)},
+    {"comment", OPTION_VALUE, AT(comment)},
+    {"apiVersion", OPTION_STRING, AT(api_version)},
+    {"apiStrict", OPTION_VALUE, AT(api_strict)},
+    {"apiDeprecationErrors", OPTION_IGNORED},
+    {"$clusterTime", OPTION_IGNORED},
+    {"txnNumber", OPTION_VALUE, AT(transaction_number)},
+    {"autocommit", OPTION_VALUE, AT(transaction_flag)},
+    {"startTransaction", OPTION_VALUE, AT(transaction_flag)},
+    {0},
+};
+#undef AT
+
+bool request_field_is_common(struct slice name) {
+    return options_find(common_options, name) != NULL;
+}
+
+const char *request_kind_name(const struct request *request) {
+    static const char *const names[KIND_COUNT] = {
+        [KIND_COMMAND] = "command", [KIND_QUERY] = "query",   [KIND_GETMORE] = "getmore",
+        [KIND_INSERT] = "insert",   [KIND_UPDATE] = "update", [KIND_REMOVE] = "remove",
+    };
+    return names[request->command->kind];
+}
+
+bool request_name_collection(struct request *request, struct slice name, struct error *err) {
+    if (!namespace_join(request->arena, request->database, name, &request->ns, err)) {
+        return false;
+    }
+    request->collection = namespace_collection(request->ns);
+    return true;
+}
+
+bool request_set_collection(struct request *request, struct slice name, struct error *err) {
+    if (!request_name_collection(request, name, err)) {
+        return false;
+    }
+    operation_describe(request->op, request_kind_name(request), request->ns, request->body);
+    return true;
+}
+
+void reply_add_error(struct builder *reply, const struct error *err) {
+    char unnamed[sizeof "Location-2147483648"];
+    const char *name = error_code_name(err->code);
+    if (name == NULL) {
+        snprintf(unnamed, sizeof unnamed, "Location%d", err->code);
+        name = unnamed;
+    }
+    builder_add(reply, "errmsg", value_text(err->message));
+    builder_add(reply, "code", value_int32(err->code));
+    builder_add(reply, "codeName", value_text(name));
+    builder_add_all(reply, err->details);
+}

@@ -1,0 +1,55 @@
+/* command/core/service.h: a running database, as commands see it: an engine and all that its clients share.
+ *
+ * Any thread may use a service. It must outlive its clients. */
+#pragma once
+
+#include <limits.h>
+
+#include "base/buffer.h"
+#include "command/core/parameters.h"
+#include "command/scram/settings.h"
+#include "expiry/expiry.h"
+
+/* The MongoDB release whose behaviour clients may expect. */
+#define MONGODB_SERIES "7.0"
+#define MONGODB_VERSION MONGODB_SERIES ".0"
+
+/* What the program around the service tells it. Every pointer is borrowed for the service's life, and may be NULL. */
+struct service_host {
+    int port;
+    const char *const *arguments;   /* The command line, ended by NULL. */
+    struct slice parsed_arguments;  /* The same as a document, under the names of mongod's configuration file. */
+    const char *const *compressors; /* Ended by NULL. */
+    struct log_history *log_history;
+    void (*shut_down)(void); /* Asks the program to stop, and returns. */
+};
+
+struct connection_counts {
+    _Atomic int64_t current, created, rejected, max;
+};
+
+/* Who is changing a TTL parameter. */
+struct expiry_turn {
+    pthread_mutex_t mutex;
+    pthread_cond_t ended;
+    struct operation *holder;
+};
+
+struct service {
+    struct engine *engine;
+    struct expiry *expiry;
+    struct stream_retention *retention;
+    struct cursors *cursors;
+    struct sessions *sessions;
+    struct profiler *profiler;
+    struct usage *usage;
+    struct parameters parameters;
+    struct access_settings access;
+    struct expiry_turn expiry_turn;
+
+    struct service_host host;
+    char host_and_port[HOST_NAME_MAX + sizeof ":65535"];
+    int64_t started_us; /* On the steady clock. */
+    struct connection_counts connections;
+    struct housekeeper *housekeeper;
+};

@@ -1,0 +1,93 @@
+#include "command/core/subject.h"
+#include "data/ddl/names.h"
+
+static void release_collection(void *collection) {
+    collection_release(collection);
+}
+
+static void release_schema(void *schema) {
+    schema_release(schema);
+}
+
+struct subject subject_of(struct request *request, struct collection *collection) {
+    const struct schema *schema = collection_schema(collection);
+    arena_defer(request->arena, release_schema, (void *)schema);
+    return (struct subject){collection, schema};
+}
+
+static struct subject adopt(struct request *request, struct collection *collection) {
+    arena_defer(request->arena, release_collection, collection);
+    return subject_of(request, collection);
+}
+
+struct subject subject_find(struct request *request, const char *ns) {
+    struct collection *collection = catalog_find(request->service->engine, ns);
+    return collection != NULL ? adopt(request, collection) : (struct subject){0};
+}
+
+bool subject_ensure(struct request *request, struct slice options, struct subject *out, bool *created,
+                    struct error *err) {
+    struct collection *collection = NULL;
+    if (!catalog_ensure(request->service->engine, request->ns, options, &collection, created, err)) {
+        return false;
+    }
+    *out = adopt(request, collection);
+    return true;
+}
+
+bool subject_require(struct request *request, const char *ns, struct subject *out, struct error *err) {
+    *out = subject_find(request, ns);
+    if (out->collection == NULL) {
+        return error_set(err, ERROR_NAMESPACE_NOT_FOUND, "there is no collection \"%s\"", ns);
+    }
+    return subject_refuse_view(request, *out, err);
+}
+
+bool subject_refuse_view(struct request *request, struct subject subject, struct error *err) {
+    return subject.schema == NULL || subject.schema->view_on == NULL ||
+           error_set(err, ERROR_COMMAND_NOT_SUPPORTED_ON_VIEW, "%s needs a collection, but \"%s\" is a view",
+                     request->command->name, subject.schema->ns);
+}
+
+int32_t subject_index_count(const struct schema *schema) {
+    int32_t count = 0;
+    for (size_t i = schema->clustered ? 1 : 0; i < schema->index_count; i++) {
+        count += schema->indexes[i].state == INDEX_READY;
+    }
+    return count;
+}
+
+int64_t subject_index_bytes(struct subject subject, const struct index *index) {
+    return index->primary ? 0 : collection_disk_bytes(subject.collection, index);
+}
+
+struct disk_use subject_disk_use(struct subject subject) {
+    struct disk_use use = {.documents = collection_disk_bytes(subject.collection, NULL)};
+    for (size_t i = 0; i < subject.schema->index_count; i++) {
+        use.indexes += subject_index_bytes(subject, &subject.schema->indexes[i]);
+    }
+    return use;
+}
+
+bool push_if_matching(struct request *request, const struct match *filter, struct slice document, struct builder *array,
+                      bool *pushed, struct error *err) {
+    struct arena scratch = {0};
+    bool matched = false;
+    bool ok = operation_check(request->op, err) && match_test(filter, document, &scratch, request->op, &matched, err);
+    arena_free(&scratch);
+    if (ok && matched) {
+        builder_push(array, value_document(document));
+    }
+    if (pushed != NULL) {
+        *pushed = matched;
+    }
+    return ok;
+}
+
+bool read_listing_batch_size(struct request *request, struct slice cursor, int64_t *out, struct error *err) {
+    static const struct option_spec options[] = {
+        {"batchSize", OPTION_INTEGER, .initial = INT64_MAX, .min = 0, .max = INT64_MAX},
+        {0},
+    };
+    return options_parse(options, "cursor", cursor, request->arena, out, err);
+}

@@ -1,0 +1,77 @@
+#include "command/crud/writing.h"
+
+#include "base/clock.h"
+#include "command/core/membership.h"
+#include "command/core/namespace.h"
+#include "command/crud/explain.h"
+#include "query/pipeline/pipeline.h"
+
+/* Beyond this, errors come without message and details, so that a whole batch of them fits in the reply. */
+enum { FULL_ERRORS_SIZE_MAX = MIB, DETAILS_SIZE_MAX = 8 * MIB };
+
+bool writing_begin(struct request *request, size_t statement_count, struct write_errors *errors, struct error *err) {
+    if (statement_count == 0 || statement_count > COMMAND_BATCH_MAX) {
+        return error_set(err, ERROR_INVALID_LENGTH, "a write takes from 1 to %d statements, not %zu", COMMAND_BATCH_MAX,
+                         statement_count);
+    }
+    *errors = (struct write_errors){.list.bytes.arena = request->arena};
+    request->report.statements = (int64_t)statement_count;
+    return namespace_check_writable(request->ns, err);
+}
+
+bool write_errors_add(struct write_errors *errors, size_t index, const struct error *err) {
+    if (err->code == ERROR_INTERRUPTED || membership_error_is_retryable(err->code) ||
+        err->code == ERROR_MAX_TIME_MS_EXPIRED) {
+        return false;
+    }
+    struct builder *list = &errors->list;
+    if (errors->count++ == 0) {
+        *list = builder_array(list->bytes.arena);
+    }
+    bool has_room = builder_size(list) < FULL_ERRORS_SIZE_MAX;
+    builder_open_document(list, NULL);
+    builder_add(list, "index", value_integer((int64_t)index));
+    builder_add(list, "code", value_int32(err->code));
+    builder_add(list, "errmsg", value_text(has_room ? err->message : ""));
+    if (has_room && err->details.size <= DETAILS_SIZE_MAX) {
+        builder_add_all(list, err->details);
+    }
+    builder_close(list);
+    return true;
+}
+
+void write_errors_reply(struct write_errors *errors, struct builder *reply) {
+    if (errors->count > 0) {
+        builder_add(reply, "writeErrors", builder_finish_value(&errors->list));
+    }
+}
+
+bool writing_check_update(const struct modify_spec *spec, struct error *err) {
+    struct value update = spec->update;
+    FOR_EACH_FIELD (filter, spec->array_filters) {
+        if (filter.value.type != BSON_TYPE_DOCUMENT) {
+            return options_refuse_type("an update", "arrayFilters", "an array of documents", filter.value, err);
+        }
+    }
+    if (!value_is_container(update)) {
+        return error_set(err, ERROR_FAILED_TO_PARSE, "an update is a document or a pipeline, not a value of type %s",
+                         value_type_name(update.type));
+    }
+    return update.type == BSON_TYPE_DOCUMENT || pipeline_check_names(update.bytes, err);
+}
+
+void writing_complete_spec(const struct request *request, struct modify_spec *spec) {
+    spec->now_ms = clock_wall_ms();
+    spec->retry = request->retry;
+    spec->sort_memory_bytes = (size_t)request->service->parameters.sort_memory_bytes;
+}
+
+bool writing_explain(struct request *request, const struct modify_spec *spec, enum explain_verbosity verbosity,
+                     struct error *err) {
+    struct target target = target_open(request->service->engine, request->ns);
+    struct source *source = NULL;
+    bool ok = modify_explain(request->op, &target, spec, request->arena, &source, err) &&
+              explain_source(request, source, verbosity, err);
+    target_close(&target);
+    return ok;
+}

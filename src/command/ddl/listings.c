@@ -1,0 +1,141 @@
+/* listCollections and listDatabases. */
+#include "command/access/access.h"
+#include "command/core/batch.h"
+#include "command/core/subject.h"
+
+struct listing_args {
+    struct slice filter;
+    bool name_only;
+    struct slice cursor;
+    bool only_own_collections;
+    struct value only_own_databases;
+};
+
+static const struct option_spec list_collections_options[] = {
+    {"filter", OPTION_DOCUMENT, offsetof(struct listing_args, filter)},
+    {"nameOnly", OPTION_FLAG, offsetof(struct listing_args, name_only)},
+    {"cursor", OPTION_DOCUMENT, offsetof(struct listing_args, cursor)},
+    {"authorizedCollections", OPTION_FLAG, offsetof(struct listing_args, only_own_collections)},
+    {0},
+};
+
+static const struct option_spec list_databases_options[] = {
+    {"filter", OPTION_DOCUMENT, offsetof(struct listing_args, filter)},
+    {"nameOnly", OPTION_FLAG, offsetof(struct listing_args, name_only)},
+    {"authorizedDatabases", OPTION_VALUE, offsetof(struct listing_args, only_own_databases)},
+    {0},
+};
+
+static struct slice describe_collection(struct arena *arena, const struct schema *schema, bool name_only) {
+    bool is_view = schema->view_on != NULL;
+    struct builder entry = builder_document(arena);
+    builder_add(&entry, "name", value_text(schema->name));
+    builder_add(&entry, "type", value_text(is_view ? "view" : "collection"));
+    if (name_only) {
+        return builder_finish(&entry);
+    }
+    builder_add(&entry, "options", value_document(schema->options));
+    builder_open_document(&entry, "info");
+    builder_add(&entry, "readOnly", value_bool(is_view));
+    if (!is_view) {
+        builder_add(&entry, "uuid", value_binary(arena, BSON_SUBTYPE_UUID, slice_of(schema->uuid, SCHEMA_UUID_SIZE)));
+    }
+    builder_close(&entry);
+    if (!is_view && !schema->clustered) {
+        builder_add(&entry, "idIndex", value_document(schema->indexes[0].spec));
+    }
+    return builder_finish(&entry);
+}
+
+static bool is_own(const struct request *request, const char *database, const char *collection) {
+    return (access_actions(request, (struct resource){database, collection}) & ACTIONS_ON_DATA) != 0;
+}
+
+static bool list_collections_run(struct request *request, const void *arguments, struct error *err) {
+    const struct listing_args *args = arguments;
+    const struct match *filter = NULL;
+    int64_t batch_size = 0;
+    if (!match_parse_stored(args->filter, request->arena, NULL, &filter, err) ||
+        !read_listing_batch_size(request, args->cursor, &batch_size, err)) {
+        return false;
+    }
+    struct collection_list list = catalog_list(request->service->engine, request->database, request->arena);
+    struct builder entries = builder_array(request->arena);
+    for (size_t i = 0; i < list.count; i++) {
+        const struct schema *schema = subject_of(request, list.items[i]).schema;
+        if (args->only_own_collections && !is_own(request, schema->database, schema->name)) {
+            continue;
+        }
+        struct slice entry = describe_collection(request->arena, schema, args->name_only);
+        if (!push_if_matching(request, filter, entry, &entries, NULL, err)) {
+            return false;
+        }
+    }
+    const char *ns = arena_format(request->arena, "%s.$cmd.listCollections", request->database);
+    return batch_reply_array(request, ns, builder_finish(&entries), batch_size, err);
+}
+
+struct database {
+    const char *name;
+    int64_t disk_bytes;
+};
+
+/* Takes the collections of the list's first database off it. */
+static struct database take_database(struct request *request, struct collection_list *list, bool name_only) {
+    struct database database = {.name = subject_of(request, list->items[0]).schema->database};
+    do {
+        struct subject subject = subject_of(request, list->items[0]);
+        if (!name_only) {
+            struct disk_use use = subject_disk_use(subject);
+            database.disk_bytes += use.documents + use.indexes;
+        }
+        list->items++;
+        list->count--;
+    } while (list->count > 0 && strcmp(subject_of(request, list->items[0]).schema->database, database.name) == 0);
+    return database;
+}
+
+static bool list_databases_run(struct request *request, const void *arguments, struct error *err) {
+    const struct listing_args *args = arguments;
+    const struct match *filter = NULL;
+    if (!match_parse_stored(args->filter, request->arena, NULL, &filter, err)) {
+        return false;
+    }
+    bool lists_all = !value_is_true(args->only_own_databases) && access_owner(request, ACTION_LIST_DATABASES) == NULL;
+    int64_t total_bytes = 0;
+    builder_open_array(&request->reply, "databases");
+    for (struct collection_list list = catalog_list(request->service->engine, NULL, request->arena); list.count > 0;) {
+        struct database database = take_database(request, &list, args->name_only);
+        if (!lists_all && !is_own(request, database.name, "")) {
+            continue;
+        }
+        struct builder entry = builder_document(request->arena);
+        builder_add(&entry, "name", value_text(database.name));
+        if (!args->name_only) {
+            builder_add(&entry, "sizeOnDisk", value_int64(database.disk_bytes));
+            builder_add(&entry, "empty", value_bool(false));
+        }
+        bool listed = false;
+        if (!push_if_matching(request, filter, builder_finish(&entry), &request->reply, &listed, err)) {
+            return false;
+        }
+        total_bytes += listed ? database.disk_bytes : 0;
+    }
+    builder_close(&request->reply);
+    if (!args->name_only) {
+        builder_add(&request->reply, "totalSize", value_int64(total_bytes));
+        builder_add(&request->reply, "totalSizeMb", value_int64(total_bytes / MIB));
+    }
+    return true;
+}
+
+const struct command command_list_collections = {.name = "listCollections",
+                                                 .run = list_collections_run,
+                                                 .options = list_collections_options,
+                                                 .args_size = sizeof(struct listing_args),
+                                                 .flags = COMMAND_STABLE_API};
+const struct command command_list_databases = {.name = "listDatabases",
+                                               .run = list_databases_run,
+                                               .options = list_databases_options,
+                                               .args_size = sizeof(struct listing_args),
+                                               .flags = COMMAND_ADMIN_ONLY | COMMAND_STABLE_API};

@@ -1,0 +1,125 @@
+#include "command/dispatch.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "command/access/access.h"
+#include "command/access/login.h"
+#include "command/core/membership.h"
+#include "command/core/request.h"
+#include "command/member_dispatch.h"
+#include "command/monitor/profiler.h"
+#include "command/monitor/usage.h"
+#include "command/parse.h"
+#include "command/stream_errors.h"
+
+struct client *client_open(struct service *service, const char *address, bool is_local) {
+    struct client *client = memory_zeroed(sizeof *client);
+    client->service = service;
+    client->login = memory_zeroed(sizeof *client->login);
+    client->id = ++service->connections.created;
+    client->is_local = is_local;
+    snprintf(client->name, sizeof client->name, CLIENT_NAME_PREFIX "%" PRId64, client->id);
+    snprintf(client->address, sizeof client->address, "%s", address);
+    operation_attach(&client->op, engine_operations(service->engine), client->name, client->address);
+    service->connections.current++;
+    return client;
+}
+
+void client_close(struct client *client) {
+    if (client == NULL) {
+        return;
+    }
+    client->service->connections.current--;
+    sasl_abandon(client->login);
+    login_end(client);
+    operation_detach(&client->op);
+    arena_free(&client->reply_arena);
+    free(client->login);
+    free(client);
+}
+
+static struct builder begin_refusal(struct client *client, const struct error *err) {
+    struct builder reply = builder_document(&client->reply_arena);
+    builder_add(&reply, "ok", value_double(0));
+    reply_add_error(&reply, err);
+    return reply;
+}
+
+struct slice client_refuse(struct client *client, const struct error *err) {
+    struct builder reply = begin_refusal(client, err);
+    return builder_finish(&reply);
+}
+
+static struct slice refuse_request(const struct request *request, const struct error *err) {
+    request->client->sequel = (struct slice){0};
+    struct builder reply = begin_refusal(request->client, err);
+    stream_errors_label(request, err, &reply);
+    membership_stamp(request, err, &reply);
+    return builder_finish(&reply);
+}
+
+/* The write has happened whatever the disk says, so this is no failure of the command. */
+static void wait_for_sync(struct request *request) {
+    struct error err;
+    if (!engine_sync(request->service->engine, &err)) {
+        builder_open_document(&request->reply, "writeConcernError");
+        reply_add_error(&request->reply, &err);
+        builder_close(&request->reply);
+    }
+}
+
+static bool run_handler(struct request *request, const void *args, struct error *err) {
+    bool is_member = membership_replica(request) != NULL;
+    if (!(is_member ? membership_run(request, args, err) : request->command->run(request, args, err))) {
+        return false;
+    }
+    if (request->wants_sync) {
+        wait_for_sync(request);
+    }
+    builder_add(&request->reply, "ok", value_double(1));
+    membership_stamp(request, NULL, &request->reply);
+    return builder_size(&request->reply) <= COMMAND_BODY_MAX ||
+           error_set(err, ERROR_BSON_OBJECT_TOO_LARGE, "the reply to %s would have %zu bytes; the limit is %d",
+                     request->command->name, builder_size(&request->reply), DOCUMENT_SIZE_MAX);
+}
+
+struct slice client_run(struct client *client, const struct client_input *input) {
+    struct operation *op = &client->op;
+    struct request request = {.service = client->service,
+                              .client = client,
+                              .op = op,
+                              .arena = &op->arena,
+                              .reply = builder_document(&client->reply_arena)};
+    struct error err;
+    const void *args = NULL;
+    operation_begin(op, "command", "", (struct slice){0});
+    if (!request_read(&request, input, &args, &err) || !operation_check(op, &err)) {
+        struct slice refusal = refuse_request(&request, &err);
+        operation_end(op);
+        return refusal;
+    }
+    const struct command *command = request.command;
+    struct slice shown = request_shown_body(&request);
+    operation_describe(op, request_kind_name(&request), request.ns, shown);
+
+    bool ok = run_handler(&request, args, &err);
+    struct slice reply = ok ? builder_finish(&request.reply) : refuse_request(&request, &err);
+
+    /* Explain has turned the request into that of the command inside it. */
+    request.command = command;
+    request.body = shown;
+    struct request_outcome outcome = {
+        .error = ok ? NULL : &err, .reply_size = reply.size, .duration_us = clock_steady_us() - op->status.started_us};
+    usage_count_request(&request, outcome.duration_us);
+    profiler_note_request(client->service->profiler, &request, &outcome);
+    operation_end(op);
+    return reply;
+}
+
+void client_release_reply(struct client *client) {
+    client->sequel = (struct slice){0};
+    arena_reset(&client->reply_arena);
+}

@@ -1,0 +1,92 @@
+#include "command/member_dispatch.h"
+
+#include "command/commands.h"
+#include "command/core/membership.h"
+#include "command/core/request.h"
+#include "data/core/retry.h"
+
+enum { ERROR_NOT_RETRYABLE = 50768 };
+
+/* An aggregate writes only with $out or $merge, and then its commit is what a secondary refuses. */
+static bool needs_primary(const struct command *command) {
+    return (command->flags & (COMMAND_WRITES | COMMAND_READS)) == COMMAND_WRITES && command != &command_end_sessions;
+}
+
+static bool reads_data(const struct command *command) {
+    return (command->flags & COMMAND_READS) != 0 || command == &command_list_collections ||
+           command == &command_list_indexes || command == &command_list_databases;
+}
+
+static bool check_role(const struct request *request, struct replica *replica, struct error *err) {
+    enum member_state state = replica_state(replica);
+    if (needs_primary(request->command) || request->demands.is_linearizable) {
+        return (state == MEMBER_PRIMARY && request->op->term != 0) || replica_fail_not_primary(err);
+    }
+    if (!reads_data(request->command) || state == MEMBER_PRIMARY) {
+        return true;
+    }
+    if (!membership_check_in_set(request, err)) {
+        return false;
+    }
+    return request->demands.accepts_secondary ||
+           error_set(err, ERROR_NOT_PRIMARY_NO_SECONDARY_OK,
+                     "this member is a secondary; read from the primary, or set a read preference");
+}
+
+static bool run_retryably(struct request *request, const void *args, struct error *err) {
+    const struct command *command = request->command;
+    if (command != &command_insert && command != &command_update && command != &command_delete &&
+        command != &command_find_and_modify) {
+        return error_set(err, ERROR_NOT_RETRYABLE, "%s is not a retryable write, so it takes no txnNumber",
+                         command->name);
+    }
+    if (request->session_id == NULL) {
+        return error_set(err, ERROR_INVALID_OPTIONS, "txnNumber needs a session");
+    }
+    struct retry_record retry;
+    if (!retry_open(request->op, request->service->engine, access_stored_session_id(request),
+                    request->demands.write_number, &retry, err)) {
+        return false;
+    }
+    request->retry = &retry;
+    bool ok = command->run(request, args, err);
+    request->retry = NULL;
+    retry_close(&retry);
+    return ok;
+}
+
+/* A majority has the write whatever comes of this, so it is no failure of the command. */
+static void await_members(struct request *request, struct replica *replica) {
+    struct error err;
+    if (replica_await_members(replica, request->op, request->demands.members, request->demands.members_timeout_ms,
+                              &err)) {
+        return;
+    }
+    builder_open_document(&request->reply, "writeConcernError");
+    reply_add_error(&request->reply, &err);
+    if (err.code == ERROR_WRITE_CONCERN_TIMEOUT) {
+        builder_open_document(&request->reply, "errInfo");
+        builder_add(&request->reply, "wtimeout", value_bool(true));
+        builder_close(&request->reply);
+    }
+    builder_close(&request->reply);
+}
+
+bool membership_run(struct request *request, const void *args, struct error *err) {
+    struct replica *replica = membership_replica(request);
+    const struct request_demands *demands = &request->demands;
+    struct operation *op = request->op;
+    if (!check_role(request, replica, err) || !replica_await_time(replica, op, demands->after_time, err) ||
+        !(demands->is_retryable ? run_retryably(request, args, err) : request->command->run(request, args, err))) {
+        return false;
+    }
+    /* A write that found nothing to change may have been judged on a primary that has been replaced. */
+    if ((needs_primary(request->command) || demands->is_linearizable) && !op->has_committed &&
+        !replica_commit(replica, op, NULL, err)) {
+        return false;
+    }
+    if (demands->members > 1 && op->has_committed) {
+        await_members(request, replica);
+    }
+    return true;
+}

@@ -1,0 +1,188 @@
+/* Watching and stopping operations: currentOp and killOp. */
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "base/logger.h"
+#include "command/access/access.h"
+#include "command/access/users.h"
+#include "command/core/client.h"
+#include "command/core/request.h"
+#include "command/core/subject.h"
+#include "command/monitor/reports.h"
+#include "doc/number.h"
+
+enum {
+    CURRENT_COMMAND_SIZE_MAX = 16 * KIB,
+    REPORTED_COMMAND_DEPTH_MAX = 100, /* Leaves room for the documents around it. */
+    SUMMARY_SIZE_MAX = 1 * KIB,
+};
+
+static bool is_small(struct value value) {
+    return !value_has_bytes(value) ||
+           (value.bytes.size <= SUMMARY_SIZE_MAX &&
+            !(value_is_container(value) && document_is_deeper_than(value.bytes, REPORTED_COMMAND_DEPTH_MAX)));
+}
+
+struct value report_command(struct arena *arena, struct slice command, size_t size_max) {
+    if (command.size <= size_max && !document_is_deeper_than(command, REPORTED_COMMAND_DEPTH_MAX)) {
+        return value_document(command);
+    }
+    struct builder summary = builder_document(arena);
+    FOR_EACH_FIELD (field, command) {
+        if (builder_size(&summary) + field.name.size > SUMMARY_SIZE_MAX) {
+            break;
+        }
+        builder_add_field(&summary, field.name, is_small(field.value) ? field.value : value_text("..."));
+    }
+    struct value comment = document_get(command, "comment");
+    struct builder shown = builder_document(arena);
+    builder_add(&shown, "$truncated", value_text(value_describe(arena, builder_finish_value(&summary))));
+    builder_add(&shown, "comment", is_small(comment) ? comment : value_missing());
+    return builder_finish_value(&shown);
+}
+
+struct operation_list {
+    struct request *request;
+    bool includes_idle;
+    const char *user; /* NULL for all. */
+    struct builder array;
+};
+
+static void add_progress(struct builder *entry, struct arena *arena, const struct operation_status *status) {
+    if (status->total <= 0) {
+        builder_add(entry, "msg", value_text(status->phase));
+        return;
+    }
+    int64_t percent = min_int64(status->done * 100 / status->total, 100);
+    builder_add(entry, "msg",
+                value_text(arena_format(arena, "%s: %" PRId64 "/%" PRId64 " %" PRId64 "%%", status->phase, status->done,
+                                        status->total, percent)));
+    builder_open_document(entry, "progress");
+    builder_add(entry, "done", value_integer(status->done));
+    builder_add(entry, "total", value_integer(status->total));
+    builder_close(entry);
+}
+
+static void add_activity(struct builder *entry, struct arena *arena, const struct operation_status *status) {
+    struct value session = document_get(status->command, "lsid");
+    int64_t running_us = clock_steady_us() - status->started_us;
+    builder_add(entry, "opid", value_int32(status->id));
+    builder_add(entry, "lsid", is_small(session) ? session : value_missing());
+    builder_add(entry, "secs_running", value_int64(running_us / 1000 / 1000));
+    builder_add(entry, "microsecs_running", value_int64(running_us));
+    builder_add(entry, "op", value_text(status->kind));
+    builder_add(entry, "ns", value_text(status->ns));
+    builder_add(entry, "command", report_command(arena, status->command, CURRENT_COMMAND_SIZE_MAX));
+    if (status->phase != NULL) {
+        add_progress(entry, arena, status);
+    }
+}
+
+static void list_operation(void *context, const struct operation_status *status) {
+    struct operation_list *list = context;
+    struct builder *entry = &list->array;
+    if ((!status->active && !list->includes_idle) || (list->user != NULL && strcmp(status->user, list->user) != 0)) {
+        return;
+    }
+    builder_open_document(entry, NULL);
+    builder_add(entry, "type", value_text("op"));
+    builder_add(entry, "host", value_text(list->request->service->host_and_port));
+    builder_add(entry, "desc", value_text(status->owner));
+    if (status->client != NULL) {
+        builder_add(entry, "connectionId",
+                    value_integer(strtoll(status->owner + strlen(CLIENT_NAME_PREFIX), NULL, 10)));
+        builder_add(entry, "client", value_text(status->client));
+    }
+    builder_add(entry, "active", value_bool(status->active));
+    if (status->user[0] != '\0') {
+        builder_open_array(entry, "effectiveUsers");
+        builder_push(entry, user_describe_id(list->request->arena, status->user));
+        builder_close(entry);
+    }
+    if (status->active) {
+        add_activity(entry, list->request->arena, status);
+    }
+    builder_close(entry);
+}
+
+struct slice report_operations(struct request *request, bool idle, bool all_users) {
+    struct operation_list list = {request, idle, access_owner(request, all_users ? ACTION_IN_PROGRESS : 0),
+                                  builder_array(request->arena)};
+    operations_visit(engine_operations(request->service->engine), list_operation, &list);
+    return builder_finish(&list.array);
+}
+
+/* Whatever else the command holds is a filter. */
+static bool current_op_run(struct request *request, UNUSED const void *args, struct error *err) {
+    struct builder conditions = builder_document(request->arena);
+    FOR_EACH_FIELD (field, request->body) {
+        if (!slice_is(field.name, "currentOp") && !slice_is(field.name, "$all") && !slice_is(field.name, "$ownOps") &&
+            !slice_is(field.name, "$truncateOps") && !request_field_is_common(field.name)) {
+            builder_add_field(&conditions, field.name, field.value);
+        }
+    }
+    const struct match *filter = NULL;
+    if (!match_parse_stored(builder_finish(&conditions), request->arena, NULL, &filter, err)) {
+        return false;
+    }
+    struct slice entries = report_operations(request, value_is_true(document_get(request->body, "$all")),
+                                             !value_is_true(document_get(request->body, "$ownOps")));
+    builder_open_array(&request->reply, "inprog");
+    FOR_EACH_FIELD (entry, entries) {
+        if (!push_if_matching(request, filter, entry.value.bytes, &request->reply, NULL, err)) {
+            return false;
+        }
+    }
+    builder_close(&request->reply);
+    return true;
+}
+
+static const struct option_spec kill_op_options[] = {{"op", OPTION_VALUE}, {0}};
+
+struct operation_search {
+    int32_t id;
+    const char *user;
+    bool found;
+};
+
+static void note_if_sought(void *context, const struct operation_status *status) {
+    struct operation_search *search = context;
+    search->found |= status->active && status->id == search->id && strcmp(status->user, search->user) == 0;
+}
+
+static bool check_may_kill(struct request *request, int32_t id, struct error *err) {
+    struct operation_search own = {id, request->op->status.user};
+    operations_visit(engine_operations(request->service->engine), note_if_sought, &own);
+    return own.found || access_require(request, ACTION_KILL_OP, (struct resource){"", ""}, err);
+}
+
+/* The operation may have ended meanwhile, so finding none is no failure. */
+static bool kill_op_run(struct request *request, const void *args, struct error *err) {
+    struct value given = *(const struct value *)args;
+    int32_t id = 0;
+    if (value_is_missing(given)) {
+        return error_set(err, ERROR_NO_SUCH_KEY, "killOp needs the field \"op\": an opid from currentOp");
+    }
+    if (!value_is_number(given)) {
+        return options_refuse_type("killOp", "op", "a number", given, err);
+    }
+    if (!number_to_exact_int32(given, &id)) {
+        return error_set(err, ERROR_BAD_VALUE, "an opid is a whole number of 32 bits");
+    }
+    if (!check_may_kill(request, id, err)) {
+        return false;
+    }
+    if (operations_kill(engine_operations(request->service->engine), id)) {
+        logger_write(LOGGER_INFO, "COMMAND", "%s killed operation %d", request->client->name, id);
+    }
+    builder_add(&request->reply, "info", value_text("attempting to kill op"));
+    return true;
+}
+
+const struct command command_current_op = {
+    .name = "currentOp", .run = current_op_run, .flags = COMMAND_ADMIN_ONLY | COMMAND_ANY_FIELDS};
+const struct command command_kill_op = {.name = "killOp",
+                                        .run = kill_op_run,
+                                        .options = kill_op_options,
+                                        .args_size = sizeof(struct value),
+                                        .flags = COMMAND_ADMIN_ONLY};

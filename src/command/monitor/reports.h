@@ -1,0 +1,25 @@
+/* command/monitor/reports.h: the documents that both a command and a pipeline stage show. They live in request->arena.
+ */
+#pragma once
+
+#include "command/core/command.h"
+#include "data/core/catalog.h"
+
+/* A BSON array with an entry for each active operation and, if `idle`, for each idle connection and thread.
+ * Under access control, this and the next list only the client's own unless it asks for, and may see, all users'. */
+struct slice report_operations(struct request *request, bool idle, bool all_users);
+
+/* A BSON array with an entry for each session. */
+struct slice report_sessions(struct request *request, bool all_users);
+
+/* The fields of collStats, which are $collStats' storageStats. Sizes are divided by `scale`, which is at least 1. */
+struct slice report_storage(struct request *request, struct collection *collection, int64_t scale);
+
+/* $collStats' latencyStats. */
+struct slice report_latency(struct request *request, const char *ns);
+
+/* Adds the fields of clockGuard, for serverStatus and expiryReport. */
+void report_clock_guard(struct service *service, struct builder *out);
+
+/* A command as reports show it: itself or, if it is large or too deep to nest, {$truncated: text, comment}. */
+struct value report_command(struct arena *arena, struct slice command, size_t size_max);

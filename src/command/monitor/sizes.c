@@ -1,0 +1,159 @@
+/* collStats, dbStats and dataSize. They read counters, which trail expiry by the reaper's lag. */
+#include "base/clock.h"
+#include "command/core/namespace.h"
+#include "command/core/subject.h"
+#include "command/monitor/reports.h"
+
+static void add_index_sizes(struct builder *stats, struct subject subject, int64_t scale) {
+    const struct schema *schema = subject.schema;
+    builder_open_array(stats, "indexBuilds");
+    for (size_t i = 0; i < schema->index_count; i++) {
+        if (schema->indexes[i].state != INDEX_READY) {
+            builder_push(stats, value_text(schema->indexes[i].name));
+        }
+    }
+    builder_close(stats);
+    builder_open_document(stats, "indexSizes");
+    for (size_t i = schema->clustered ? 1 : 0; i < schema->index_count; i++) {
+        const struct index *index = &schema->indexes[i];
+        builder_add(stats, index->name, value_integer(subject_index_bytes(subject, index) / scale));
+    }
+    builder_close(stats);
+}
+
+struct slice report_storage(struct request *request, struct collection *collection, int64_t scale) {
+    static const struct schema no_schema = {0};
+    struct subject subject = collection != NULL ? subject_of(request, collection) : (struct subject){NULL, &no_schema};
+    struct collection_size size = collection != NULL ? collection_size(collection) : (struct collection_size){0};
+    struct disk_use disk = collection != NULL ? subject_disk_use(subject) : (struct disk_use){0};
+
+    struct builder stats = builder_document(request->arena);
+    builder_add(&stats, "size", value_integer(size.bytes / scale));
+    builder_add(&stats, "count", value_integer(size.documents));
+    if (size.documents > 0) {
+        builder_add(&stats, "avgObjSize", value_integer(size.bytes / size.documents));
+    }
+    builder_add(&stats, "numOrphanDocs", value_int32(0));
+    builder_add(&stats, "storageSize", value_integer(disk.documents / scale));
+    builder_add(&stats, "capped", value_bool(subject.schema->capped));
+    if (subject.schema->capped) {
+        builder_add(&stats, "max", value_integer(subject.schema->capped_count));
+        builder_add(&stats, "maxSize", value_integer(subject.schema->capped_bytes / scale));
+    }
+    builder_add(&stats, "nindexes", value_int32(subject_index_count(subject.schema)));
+    add_index_sizes(&stats, subject, scale);
+    builder_add(&stats, "totalIndexSize", value_integer(disk.indexes / scale));
+    builder_add(&stats, "totalSize", value_integer((disk.documents + disk.indexes) / scale));
+    builder_add(&stats, "scaleFactor", value_integer(scale));
+    return builder_finish(&stats);
+}
+
+static const struct option_spec stats_options[] = {
+    {"scale", OPTION_INTEGER, .initial = 1, .min = 1, .max = INT64_MAX},
+    {"freeStorage", OPTION_IGNORED}, /* Table files hold no free space. */
+    {"verbose", OPTION_IGNORED},
+    {0},
+};
+
+static bool coll_stats_run(struct request *request, const void *scale, struct error *err) {
+    struct subject subject = subject_find(request, request->ns);
+    if (!subject_refuse_view(request, subject, err)) {
+        return false;
+    }
+    builder_add(&request->reply, "ns", value_text(request->ns));
+    builder_add_all(&request->reply, report_storage(request, subject.collection, *(const int64_t *)scale));
+    return true;
+}
+
+struct database_sizes {
+    int64_t collections, views, indexes;
+    struct collection_size data;
+    struct disk_use disk;
+};
+
+static struct database_sizes measure_database(struct request *request) {
+    struct database_sizes sum = {0};
+    struct collection_list list = catalog_list(request->service->engine, request->database, request->arena);
+    for (size_t i = 0; i < list.count; i++) {
+        struct subject subject = subject_of(request, list.items[i]);
+        if (subject.schema->view_on != NULL) {
+            sum.views++;
+            continue;
+        }
+        struct collection_size size = collection_size(subject.collection);
+        struct disk_use disk = subject_disk_use(subject);
+        sum.collections++;
+        sum.indexes += subject_index_count(subject.schema);
+        sum.data.documents += size.documents;
+        sum.data.bytes += size.bytes;
+        sum.disk.documents += disk.documents;
+        sum.disk.indexes += disk.indexes;
+    }
+    return sum;
+}
+
+static struct value ratio(int64_t dividend, int64_t divisor) {
+    return value_double(divisor > 0 ? (double)dividend / (double)divisor : 0);
+}
+
+static bool db_stats_run(struct request *request, const void *args, UNUSED struct error *err) {
+    int64_t scale = *(const int64_t *)args;
+    struct database_sizes sizes = measure_database(request);
+    struct engine_stats engine = engine_stats(request->service->engine);
+    struct builder *reply = &request->reply;
+    builder_add(reply, "db", value_text(request->database));
+    builder_add(reply, "collections", value_int64(sizes.collections));
+    builder_add(reply, "views", value_int64(sizes.views));
+    builder_add(reply, "objects", value_int64(sizes.data.documents));
+    builder_add(reply, "avgObjSize", ratio(sizes.data.bytes, sizes.data.documents));
+    builder_add(reply, "dataSize", ratio(sizes.data.bytes, scale));
+    builder_add(reply, "storageSize", ratio(sizes.disk.documents, scale));
+    builder_add(reply, "indexes", value_int64(sizes.indexes));
+    builder_add(reply, "indexSize", ratio(sizes.disk.indexes, scale));
+    builder_add(reply, "totalSize", ratio(sizes.disk.documents + sizes.disk.indexes, scale));
+    builder_add(reply, "scaleFactor", value_int64(scale));
+    builder_add(reply, "fsUsedSize", ratio(engine.disk_total_bytes - engine.disk_free_bytes, scale));
+    builder_add(reply, "fsTotalSize", ratio(engine.disk_total_bytes, scale));
+    return true;
+}
+
+static const struct option_spec data_size_options[] = {
+    {"estimate", OPTION_FLAG},
+    {"keyPattern", OPTION_UNSUPPORTED},
+    {"min", OPTION_UNSUPPORTED},
+    {"max", OPTION_UNSUPPORTED},
+    {0},
+};
+
+static bool data_size_run(struct request *request, const void *estimate, struct error *err) {
+    if (request->argument.type != BSON_TYPE_UTF8) {
+        return options_refuse_type("dataSize", "dataSize", "a string", request->argument, err);
+    }
+    if (!namespace_check(request->arena, request->argument.bytes, err)) {
+        return false;
+    }
+    struct subject subject = subject_find(request, arena_copy_text(request->arena, request->argument.bytes));
+    struct collection_size size =
+        subject.collection != NULL ? collection_size(subject.collection) : (struct collection_size){0};
+    builder_add(&request->reply, "size", value_int64(size.bytes));
+    builder_add(&request->reply, "numObjects", value_int64(size.documents));
+    builder_add(&request->reply, "millis", value_int64((clock_steady_us() - request->op->status.started_us) / 1000));
+    if (subject.collection != NULL) {
+        builder_add(&request->reply, "estimate", value_bool(*(const bool *)estimate));
+    }
+    return subject_refuse_view(request, subject, err);
+}
+
+const struct command command_coll_stats = {.name = "collStats",
+                                           .alias = "collstats",
+                                           .run = coll_stats_run,
+                                           .options = stats_options,
+                                           .args_size = sizeof(int64_t),
+                                           .flags = COMMAND_ON_COLLECTION};
+const struct command command_db_stats = {
+    .name = "dbStats", .alias = "dbstats", .run = db_stats_run, .options = stats_options, .args_size = sizeof(int64_t)};
+const struct command command_data_size = {.name = "dataSize",
+                                          .alias = "datasize",
+                                          .run = data_size_run,
+                                          .options = data_size_options,
+                                          .args_size = sizeof(bool)};

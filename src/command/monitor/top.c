@@ -1,0 +1,51 @@
+/* The time spent on each collection: the top command, and $collStats' latencyStats. */
+#include "command/core/subject.h"
+#include "command/monitor/reports.h"
+#include "command/monitor/usage.h"
+
+static void add_time(struct builder *out, const char *name, const char *duration_name, const char *count_name,
+                     struct usage_time time) {
+    builder_open_document(out, name);
+    builder_add(out, duration_name, value_int64(time.duration_us));
+    builder_add(out, count_name, value_int64(time.count));
+    builder_close(out);
+}
+
+struct slice report_latency(struct request *request, const char *ns) {
+    struct usage_of_collection usage = usage_of_collection(request->service->usage, ns);
+    struct builder stats = builder_document(request->arena);
+    add_time(&stats, "reads", "latency", "ops", usage.reads);
+    add_time(&stats, "writes", "latency", "ops", usage.writes);
+    add_time(&stats, "commands", "latency", "ops", usage.others);
+    add_time(&stats, "transactions", "latency", "ops", (struct usage_time){0});
+    return builder_finish(&stats);
+}
+
+static bool top_run(struct request *request, UNUSED const void *args, UNUSED struct error *err) {
+    static const char *const kind_names[KIND_COUNT] = {
+        [KIND_COMMAND] = "commands", [KIND_QUERY] = "queries", [KIND_GETMORE] = "getmore",
+        [KIND_INSERT] = "insert",    [KIND_UPDATE] = "update", [KIND_REMOVE] = "remove",
+    };
+    struct builder *reply = &request->reply;
+    struct collection_list list = catalog_list(request->service->engine, NULL, request->arena);
+    builder_open_document(reply, "totals");
+    builder_add(reply, "note", value_text("times are in microseconds"));
+    for (size_t i = 0; i < list.count; i++) {
+        const char *ns = subject_of(request, list.items[i]).schema->ns;
+        struct usage_of_collection usage = usage_of_collection(request->service->usage, ns);
+        struct usage_time total = {usage.reads.count + usage.writes.count + usage.others.count,
+                                   usage.reads.duration_us + usage.writes.duration_us + usage.others.duration_us};
+        builder_open_document(reply, ns);
+        add_time(reply, "total", "time", "count", total);
+        add_time(reply, "readLock", "time", "count", usage.reads);
+        add_time(reply, "writeLock", "time", "count", usage.writes);
+        for (size_t kind = 0; kind < KIND_COUNT; kind++) {
+            add_time(reply, kind_names[kind], "time", "count", usage.kinds[kind]);
+        }
+        builder_close(reply);
+    }
+    builder_close(reply);
+    return true;
+}
+
+const struct command command_top = {.name = "top", .run = top_run, .flags = COMMAND_ADMIN_ONLY};

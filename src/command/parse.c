@@ -1,0 +1,217 @@
+#include "command/parse.h"
+
+#include "base/clock.h"
+#include "command/commands.h"
+#include "command/core/concern.h"
+#include "command/core/membership.h"
+#include "command/core/namespace.h"
+#include "command/core/request.h"
+#include "command/core/sessions.h"
+#include "doc/number.h"
+
+enum { ERROR_DATABASE_MISSING = 40571, ERROR_API_VERSION_MISSING = 4886600 };
+
+static bool has_flag(const struct request *request, enum command_flag flag) {
+    return (request->command->flags & flag) != 0;
+}
+
+static bool take_field(const struct request *request, struct option_reader *own, struct option_reader *common,
+                       struct field field, struct error *err) {
+    struct option_reader *reader = own;
+    const struct option_spec *spec = options_find(own->specs, field.name);
+    if (spec == NULL) {
+        reader = common;
+        spec = options_find(common->specs, field.name);
+    }
+    if (spec == NULL) {
+        return has_flag(request, COMMAND_ANY_FIELDS) || options_refuse_unknown(own->where, field.name, err);
+    }
+    return options_take(reader, spec, field.value, err);
+}
+
+static bool take_sequences(struct option_reader *own, const struct client_input *input, struct error *err) {
+    for (size_t i = 0; i < input->sequence_count; i++) {
+        const struct sequence *sequence = &input->sequences[i];
+        const struct option_spec *spec = options_find(own->specs, sequence->name);
+        if (spec == NULL) {
+            return options_refuse_unknown(own->where, sequence->name, err);
+        }
+        if (!options_take_documents(own, spec, sequence->documents, err)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* *common must be zeroed, which is how each of its fields says that it is absent. */
+static bool read_fields(struct request *request, const struct client_input *input, struct common_fields *common,
+                        const void **args, struct error *err) {
+    struct fields fields = fields_of(input->body);
+    struct field field;
+    if (!fields_next(&fields, &field)) {
+        return error_set(err, ERROR_COMMAND_NOT_FOUND, "a command must not be an empty document");
+    }
+    const struct command *command = commands_find(field.name, err);
+    if (command == NULL) {
+        return false;
+    }
+    request->command = command;
+    request->rule = commands_rule(command);
+    request->body = input->body;
+    request->argument = field.value;
+    if (!access_admit(request, err)) {
+        return false;
+    }
+
+    struct option_reader shared = {common_options, command->name, request->arena, common};
+    struct option_reader own = {command->options, command->name, request->arena};
+    *args = own.args = command->args_size > 0 ? arena_zeroed(request->arena, command->args_size) : NULL;
+    while (fields_next(&fields, &field)) {
+        if (!take_field(request, &own, &shared, field, err)) {
+            return false;
+        }
+    }
+    return take_sequences(&own, input, err) && options_finish(&own, err);
+}
+
+static bool set_database(struct request *request, struct value name, struct error *err) {
+    if (value_is_missing(name)) {
+        return error_set(err, ERROR_DATABASE_MISSING, "a command must name its database in the field \"$db\"");
+    }
+    if (name.type != BSON_TYPE_UTF8) {
+        return options_refuse_type(request->command->name, "$db", "a string", name, err);
+    }
+    if (!namespace_check_database(name.bytes, err)) {
+        return false;
+    }
+    request->database = arena_copy_text(request->arena, name.bytes);
+    return true;
+}
+
+static bool set_namespace(struct request *request, struct error *err) {
+    const char *name = request->command->name;
+    if (has_flag(request, COMMAND_ADMIN_ONLY) && strcmp(request->database, "admin") != 0) {
+        return error_set(err, ERROR_UNAUTHORIZED, "%s must be run on the database \"admin\"", name);
+    }
+    if (has_flag(request, COMMAND_ON_COLLECTION) && request->argument.type == BSON_TYPE_UTF8) {
+        return request_name_collection(request, request->argument.bytes, err);
+    }
+    if (has_flag(request, COMMAND_ON_COLLECTION) && !has_flag(request, COMMAND_OR_DATABASE)) {
+        return error_set(err, ERROR_INVALID_NAMESPACE, "%s needs the name of a collection, but was given type %s", name,
+                         value_type_name(request->argument.type));
+    }
+    request->collection = NULL;
+    return namespace_join(request->arena, request->database, slice_from_text("$cmd"), &request->ns, err);
+}
+
+static bool set_time_limit(struct request *request, struct value limit, struct error *err) {
+    int64_t ms = 0;
+    if (value_is_nullish(limit)) {
+        return true;
+    }
+    if (!value_is_number(limit)) {
+        return options_refuse_type(request->command->name, "maxTimeMS", "a number", limit, err);
+    }
+    if (!number_to_exact_int64(limit, &ms)) {
+        return error_set(err, ERROR_FAILED_TO_PARSE, "maxTimeMS must be a whole number");
+    }
+    if (ms < 0 || ms > INT32_MAX) {
+        return error_set(err, ERROR_BAD_VALUE, "maxTimeMS must be from 0 to %d", INT32_MAX);
+    }
+    request->max_time_ms = ms;
+    request->op->deadline_us = ms == 0 ? 0 : clock_steady_us() + ms * 1000;
+    return true;
+}
+
+static bool check_api(const struct request *request, const struct common_fields *common, struct error *err) {
+    if (common->api_version == NULL) {
+        return value_is_nullish(common->api_strict) ||
+               error_set(err, ERROR_API_VERSION_MISSING, "apiStrict needs an apiVersion");
+    }
+    if (strcmp(common->api_version, "1") != 0) {
+        return error_set(err, ERROR_API_VERSION_ERROR, "apiVersion must be \"1\"");
+    }
+    return !value_is_true(common->api_strict) || has_flag(request, COMMAND_STABLE_API) ||
+           error_set(err, ERROR_API_STRICT_ERROR, "%s is not in API version 1, and apiStrict is set",
+                     request->command->name);
+}
+
+static bool read_write_number(struct request *request, const struct common_fields *common, struct error *err) {
+    if (!value_is_missing(common->transaction_flag)) {
+        return error_set(err,
+                         value_is_missing(common->transaction_number) ? ERROR_INVALID_OPTIONS : ERROR_ILLEGAL_OPERATION,
+                         "Ebb does not support multi-document transactions");
+    }
+    struct value number = common->transaction_number;
+    if (value_is_missing(number)) {
+        return true;
+    }
+    if (membership_replica(request) == NULL) {
+        return error_set(err, ERROR_ILLEGAL_OPERATION,
+                         "txnNumber, which retryable writes use, needs a replica set; connect with retryWrites=false");
+    }
+    if (number.type != BSON_TYPE_INT64) {
+        return options_refuse_type(request->command->name, "txnNumber", "a long", number, err);
+    }
+    request->demands.is_retryable = true;
+    request->demands.write_number = number.int64;
+    return number.int64 >= 0 || error_set(err, ERROR_BAD_VALUE, "txnNumber must not be negative");
+}
+
+static bool apply_common_fields(struct request *request, const struct common_fields *common, struct error *err) {
+    if (!value_is_missing(common->comment)) {
+        request->comment = common->comment;
+    }
+    return set_namespace(request, err) && read_write_number(request, common, err) && check_api(request, common, err) &&
+           set_time_limit(request, common->max_time_ms, err) &&
+           (common->write_concern.size == 0 || concern_read_write_concern(request, common->write_concern, err)) &&
+           (common->read_concern.size == 0 || concern_check_read_concern(request, common->read_concern, err)) &&
+           (common->read_preference.size == 0 || concern_check_read_preference(request, common->read_preference, err));
+}
+
+/* A client that has not logged in gets no session, because it would outlive the connection. */
+static bool join_session(struct request *request, struct slice session, struct error *err) {
+    return session.size == 0 || access_is_unauthenticated(request->client) ||
+           (session_read_id(session, &request->session_id, err) &&
+            sessions_use(request->service->sessions, request->session_id, request->op->status.user, err));
+}
+
+bool request_read(struct request *request, const struct client_input *input, const void **args, struct error *err) {
+    struct common_fields common = {0};
+    return read_fields(request, input, &common, args, err) && set_database(request, common.database, err) &&
+           apply_common_fields(request, &common, err) && access_check(request, *args, err) &&
+           join_session(request, common.session, err);
+}
+
+bool request_enter(struct request *request, struct slice body, const void **args, struct error *err) {
+    struct common_fields common = {0};
+    if (!read_fields(request, &(struct client_input){.body = body}, &common, args, err)) {
+        return false;
+    }
+    if (!value_is_missing(common.database) && !value_identical(common.database, value_text(request->database))) {
+        return error_set(err, ERROR_INVALID_NAMESPACE, "the command inside explain names another database");
+    }
+    return apply_common_fields(request, &common, err) && access_check(request, *args, err);
+}
+
+/* Explain wraps any command that it is given, also one that it will refuse. */
+static bool wraps_no_query(const struct request *request) {
+    struct fields fields =
+        fields_of(request->argument.type == BSON_TYPE_DOCUMENT ? request->argument.bytes : document_empty());
+    struct field first;
+    struct error ignored;
+    const struct command *inner = fields_next(&fields, &first) ? commands_find(first.name, &ignored) : NULL;
+    return inner == NULL || inner->explain == NULL;
+}
+
+struct slice request_shown_body(const struct request *request) {
+    const struct command *command = request->command;
+    if ((command->flags & COMMAND_SECRET) == 0 && (command != &command_explain || !wraps_no_query(request))) {
+        return request->body;
+    }
+    struct builder shown = builder_document(request->arena);
+    builder_add(&shown, command->name, value_is_container(request->argument) ? value_text("...") : request->argument);
+    builder_add(&shown, "lsid", document_get(request->body, "lsid"));
+    builder_add(&shown, "$db", value_text(request->database));
+    return builder_finish(&shown);
+}

@@ -1,0 +1,109 @@
+/* expiryReport with a rule: its dry run. */
+#include "command/access/access.h"
+#include "command/core/subject.h"
+#include "command/ddl/collection_options.h"
+#include "command/ddl/index_spec.h"
+#include "command/ttl/expiry_report.h"
+#include "expiry/preview.h"
+
+/* *out is NULL for an index that is not yet made, as one with a filter of the request's own is taken to be. */
+static bool find_existing(const struct schema *schema, const struct report_args *args, const struct index **out,
+                          struct error *err) {
+    *out = NULL;
+    if ((args->name != NULL) == (args->pattern.size > 0) || (args->name != NULL && args->filter.size > 0)) {
+        return error_set(err, ERROR_INVALID_OPTIONS,
+                         "a dry run needs either a keyPattern, which may come with a partialFilterExpression, or the "
+                         "name of an index");
+    }
+    if (args->name == NULL) {
+        return args->filter.size > 0 || index_find_by_pattern(schema, args->pattern, out, err);
+    }
+    *out = schema_index_named(schema, slice_from_text(args->name));
+    return *out != NULL || index_fail_not_found(schema, err);
+}
+
+/* Checks the rule as createIndexes would, and gives its spec. */
+static bool make_spec(struct request *request, const struct schema *schema, const struct index *existing,
+                      const struct report_args *args, struct slice *out, struct error *err) {
+    struct arena *arena = request->arena;
+    struct slice spec = existing != NULL ? existing->spec : document_empty();
+    if (existing == NULL) {
+        spec = document_with(arena, spec, "key", value_document(args->pattern));
+        spec = document_with(arena, spec, "name", value_text("dry run"));
+        spec = document_with(arena, spec, "partialFilterExpression",
+                             args->filter.size > 0 ? value_document(args->filter) : value_missing());
+    }
+    struct value lifetime =
+        value_is_nullish(args->lifetime) ? document_get(spec, "expireAfterSeconds") : args->lifetime;
+    if (value_is_missing(lifetime)) {
+        return error_set(err, ERROR_INVALID_OPTIONS, "a dry run needs expireAfterSeconds, unless the index has some");
+    }
+    if (existing == &schema->indexes[0] && schema->clustered) {
+        int64_t seconds = 0;
+        bool ok = lifetime_read(lifetime, &seconds, err);
+        *out = document_with(arena, spec, "expireAfterSeconds", value_int64(seconds));
+        return ok;
+    }
+    struct index_context context = {.arena = arena, .collation = existing != NULL ? NULL : schema->collation};
+    return index_spec_normalize(&context, document_with(arena, spec, "expireAfterSeconds", lifetime), out, err);
+}
+
+static void add_advice(struct builder *out, const struct preview_cause *cause) {
+    builder_open_document(out, NULL);
+    builder_add(out, "cause", value_text(value_type_name(cause->type)));
+    add_count(out, "count", cause->documents);
+    builder_open_array(out, "sampleIds");
+    for (size_t i = 0; i < cause->sample_count; i++) {
+        builder_push(out, cause->sample_ids[i]);
+    }
+    builder_close(out);
+    builder_add(out, "note", value_text(cause->advice.note));
+    if (cause->advice.pipeline.size > 0) {
+        builder_add(out, "filter", value_document(cause->advice.filter));
+        builder_add(out, "update", value_array(cause->advice.pipeline));
+        add_count(out, "converts", cause->converts);
+        add_count(out, "wouldExpireNow", cause->converts_to_due);
+    }
+    builder_close(out);
+}
+
+static void add_preview(struct builder *out, const struct preview *preview) {
+    add_count(out, "wouldExpireNow", preview->due);
+    add_count(out, "bytes", preview->due_bytes);
+    add_count(out, "expireLater", preview->later);
+    add_count(out, "alreadyExpired", preview->hidden);
+    add_count(out, "outsideFilter", preview->uncovered);
+    builder_open_document(out, "neverExpire");
+    for (size_t i = 0; i < preview->cause_count; i++) {
+        add_count(out, value_type_name(preview->causes[i].type), preview->causes[i].documents);
+    }
+    builder_close(out);
+    builder_open_array(out, "advice");
+    for (size_t i = 0; i < preview->cause_count; i++) {
+        add_advice(out, &preview->causes[i]);
+    }
+    builder_close(out);
+}
+
+/* Sample ids are data, and so is what a filter of the client's choice counts. */
+bool expiry_report_dry_run(struct request *request, const struct report_args *args, struct error *err) {
+    if (request->collection == NULL || args->forecast.size > 0 || args->entries_max > 0) {
+        return error_set(err, ERROR_INVALID_OPTIONS,
+                         "a dry run needs the name of a collection, and takes neither forecast nor maxEntries");
+    }
+    struct subject subject;
+    const struct index *existing = NULL;
+    struct slice spec;
+    struct preview preview;
+    if (!access_require(request, ACTION_FIND, (struct resource){request->database, request->collection}, err) ||
+        !subject_require(request, request->ns, &subject, err) || !find_existing(subject.schema, args, &existing, err) ||
+        !make_spec(request, subject.schema, existing, args, &spec, err) ||
+        !preview_rule(request->op, subject.collection, spec, &preview, err)) {
+        return false;
+    }
+    expiry_report_heading(request, preview.now_ms);
+    builder_add(&request->reply, "index", existing != NULL ? value_text(existing->name) : value_missing());
+    add_preview(&request->reply, &preview);
+    return builder_size(&request->reply) <= DOCUMENT_SIZE_MAX ||
+           error_set(err, ERROR_BSON_OBJECT_TOO_LARGE, "the advice would take more than 16 MB; use a smaller filter");
+}

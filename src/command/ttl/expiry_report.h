@@ -1,0 +1,21 @@
+/* command/ttl/expiry_report.h: what the two forms of expiryReport share. */
+#pragma once
+
+#include "command/core/command.h"
+
+struct report_args {
+    struct slice forecast;
+    int64_t entries_max;
+    struct slice pattern;
+    const char *name;
+    struct value lifetime;
+    struct slice filter;
+};
+
+static inline void add_count(struct builder *out, const char *name, int64_t count) {
+    builder_add(out, name, value_integer(count));
+}
+
+/* Adds the fields that begin every reply. */
+void expiry_report_heading(struct request *request, int64_t now_ms);
+MUST_USE bool expiry_report_dry_run(struct request *request, const struct report_args *args, struct error *err);

@@ -1,0 +1,56 @@
+#include "data/core/bulk.h"
+
+#include "base/clock.h"
+#include "base/sort.h"
+
+enum {
+    BUSY_WRITES = 1024,
+    /* A write takes about 2 µs, so a client who does come waits a quarter of the time that nobody had written. */
+    QUIET_US_A_WRITE = 8,
+    MEMORY_SHARE = 16,
+};
+
+struct bulk_limits bulk_limits(const struct engine *engine) {
+    size_t bytes =
+        disk_fit(engine->directory.disk, min_size(engine->memory_bytes / MEMORY_SHARE, 32 * MIB), DISK_STEP_PARTS);
+    size_t quiet_us = (size_t)max_int64(clock_steady_us() - engine->client_wrote_us, 0);
+    return (struct bulk_limits){.writes = min_size(BUSY_WRITES + quiet_us / QUIET_US_A_WRITE, bytes / BULK_BYTES_A_KEY),
+                                .bytes = bytes};
+}
+
+void bulk_add(struct bulk_entries *entries, size_t index_position, const struct entry *entry) {
+    *BUFFER_PUSH(&entries->lists[index_position], struct entry) = *entry;
+    entries->count++;
+}
+
+static void stage_sorted(struct bulk_entries *entries, struct commit *commit,
+                         void (*stage)(struct commit *, const struct index *, const struct entry *)) {
+    for (size_t i = 0; i < commit->schema->index_count; i++) {
+        struct entry *items = BUFFER_ITEMS(&entries->lists[i], struct entry);
+        size_t count = BUFFER_COUNT(&entries->lists[i], struct entry);
+        sort_by_key(items, count, sizeof *items);
+        for (size_t e = 0; e < count; e++) {
+            sort_prefetch(items, e, count, sizeof *items);
+            stage(commit, &commit->schema->indexes[i], &items[e]);
+        }
+    }
+}
+
+void bulk_stage_puts(struct bulk_entries *entries, struct commit *commit) {
+    stage_sorted(entries, commit, commit_put_entry);
+    commit->tally.keys_inserted += (int64_t)entries->count;
+}
+
+static void delete_entry(struct commit *commit, const struct index *index, const struct entry *entry) {
+    commit_delete_key(commit, index, entry->key);
+}
+
+void bulk_stage_deletes(struct bulk_entries *entries, struct commit *commit) {
+    stage_sorted(entries, commit, delete_entry);
+}
+
+void bulk_free(struct bulk_entries *entries) {
+    for (size_t i = 0; i < INDEXES_MAX; i++) {
+        buffer_free(&entries->lists[i]);
+    }
+}

@@ -1,0 +1,87 @@
+#include "base/clock.h"
+#include "base/memory.h"
+#include "data/core/state.h"
+#include "data/schema/definition.h"
+#include "data/schema/frontier.h"
+#include "store/compact.h"
+
+struct collection *collection_new(struct engine *engine, uint32_t id, const struct schema *schema) {
+    struct collection *collection = memory_zeroed(sizeof *collection);
+    collection->engine = engine;
+    collection->id = id;
+    collection->references = 1;
+    collection->hidden_until_ms = HORIZON_NONE;
+    collection->ns = memory_copy_text(schema->ns);
+    collection->schema = schema;
+    lock_table_init(&collection->locks);
+    pthread_mutex_init(&collection->mutex, NULL);
+    return collection;
+}
+
+struct collection *collection_retain(struct collection *collection) {
+    collection->references++;
+    return collection;
+}
+
+void collection_release(struct collection *collection) {
+    if (collection == NULL || --collection->references > 0) {
+        return;
+    }
+    schema_release(collection->schema);
+    buffer_free(&collection->highest);
+    buffer_free(&collection->oldest);
+    extent_free(&collection->garbage.records);
+    free(collection->ns);
+    free(collection);
+}
+
+bool collection_fail_dropped(const struct collection *collection, struct error *err) {
+    return error_set(err, ERROR_NAMESPACE_NOT_FOUND, "collection \"%s\" has been dropped", collection->schema->ns);
+}
+
+struct engine *collection_engine(const struct collection *collection) {
+    return collection->engine;
+}
+
+const struct schema *collection_schema(struct collection *collection) {
+    pthread_mutex_lock(&collection->locks.mutex);
+    const struct schema *schema = schema_retain(collection->schema);
+    pthread_mutex_unlock(&collection->locks.mutex);
+    return schema;
+}
+
+struct collection_size collection_size(const struct collection *collection) {
+    return (struct collection_size){.documents = collection->documents, .bytes = collection->bytes};
+}
+
+bool collection_has_backlog(struct collection *collection) {
+    const struct schema *schema = collection_schema(collection);
+    bool has_backlog =
+        schema->expires && deadline_has_passed(frontier_of_schema(schema), collection_horizon(collection));
+    schema_release(schema);
+    return has_backlog;
+}
+
+int64_t collection_disk_bytes(struct collection *collection, const struct index *index) {
+    if (index != NULL && index->primary) {
+        return 0;
+    }
+    return store_range_bytes(collection->engine->store, (struct store_range){.table = index_table(collection, index)});
+}
+
+uint64_t collection_insert_count(struct collection *collection) {
+    return collection->insert_count;
+}
+
+bool collection_await_insert(struct operation *op, struct collection *collection, uint64_t seen, int64_t timeout_ms,
+                             struct error *err) {
+    struct lock_table *locks = &collection->locks;
+    int64_t until_us = clock_steady_us() + min_int64(timeout_ms, INT32_MAX) * 1000;
+    bool ok = true;
+    pthread_mutex_lock(&locks->mutex);
+    while (ok && collection->insert_count == seen && !collection->dropped && clock_steady_us() < until_us) {
+        ok = operation_wait(op, &locks->released, &locks->mutex, err);
+    }
+    pthread_mutex_unlock(&locks->mutex);
+    return ok;
+}

@@ -1,0 +1,86 @@
+/* data/core/commit.h: changes to one collection, staged under a lock and committed together with their index entries
+ * and counters. Writers, sweeps, index builds and schema changes all go through it.
+ *
+ *     commit_init, fill in commit.lock, commit_begin, then stage and commit_flush as often as needed, commit_end
+ *
+ * What is staged cannot be read until it is flushed, and is forgotten if it never is. */
+#pragma once
+
+#include "data/core/state.h"
+#include "data/schema/entry.h"
+#include "store/batch.h"
+
+/* For data/core/ttl_stats.h. */
+struct ttl_stats {
+    int64_t documents; /* Removed because this index had expired them. */
+    int64_t bytes;
+    int64_t displaced;
+    int64_t wrong_types;
+};
+
+/* What the staged changes do to one index. */
+struct index_effect {
+    int64_t earliest_ms; /* Of the dates added. */
+    struct extent removed;
+    struct ttl_stats ttl_stats;
+};
+
+struct commit_tally {
+    struct store_counters counters;
+    int64_t keys_inserted;
+    int64_t keys_deleted;
+    int64_t expired_documents;
+    int64_t expired_keys;
+    bool has_ttl_stats;
+};
+
+/* It points into itself, so it must not be moved. */
+struct commit {
+    struct operation *op;
+    struct collection *collection;
+    struct arena arena;
+    struct lock_request lock;
+
+    /* Set by commit_begin(). The lock keeps the schema current. */
+    const struct schema *schema;
+    struct store_view *view;
+    struct store_batch *batch;
+    struct recorder *recorder; /* NULL unless the collection is watched (data/history/history.h). */
+    struct commit_tally tally;
+    struct extent removed_records;
+    struct index_effect *effects; /* For each of schema->indexes. */
+};
+
+/* After commit_init() the caller must call commit_end(), whatever happens between. */
+void commit_init(struct commit *commit, struct operation *op, struct collection *collection);
+MUST_USE bool commit_begin(struct commit *commit, struct error *err);
+MUST_USE bool commit_flush(struct commit *commit, struct error *err);
+void commit_discard(struct commit *commit);
+void commit_end(struct commit *commit);
+
+/* One document's change. An empty slice stands for no document. */
+struct rewrite {
+    struct slice record;
+    struct slice before;
+    struct slice after;
+    bool before_expired;
+    struct slice description;    /* For the history: what an update has changed. Empty for a replacement. */
+    struct entries *old_entries; /* For each of schema->indexes. */
+    struct entries *new_entries;
+};
+
+/* Fills in the entries, in the arena. It stages nothing, so a document that an index refuses leaves no trace. */
+MUST_USE bool rewrite_prepare(const struct commit *commit, struct rewrite *rewrite, struct arena *arena,
+                              struct error *err);
+void commit_stage(struct commit *commit, const struct rewrite *rewrite);
+/* Both steps, for a removal. */
+MUST_USE bool commit_stage_removal(struct commit *commit, struct slice record, struct slice document, bool expired,
+                                   struct arena *arena, struct error *err);
+
+/* The parts of commit_stage(), for sweeps and builds, which handle many keys at once. */
+void commit_put_entry(struct commit *commit, const struct index *index, const struct entry *entry);
+/* `index` is NULL for documents. From `first` to `last` there must be exactly `count` keys. */
+void commit_delete_key(struct commit *commit, const struct index *index, struct slice key);
+void commit_delete_keys(struct commit *commit, const struct index *index, struct slice first, struct slice last,
+                        size_t count);
+void commit_count_removals(struct commit *commit, size_t documents, int64_t bytes, bool expired);

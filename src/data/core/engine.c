@@ -1,0 +1,61 @@
+#include "data/core/engine.h"
+
+#include "data/core/state.h"
+#include "log/log.h"
+
+struct operations *engine_operations(struct engine *engine) {
+    return engine->operations;
+}
+
+struct horizon *engine_horizon(struct engine *engine) {
+    return engine->horizon;
+}
+
+struct clock_guard *engine_clock(struct engine *engine) {
+    return engine->clock;
+}
+
+struct replica *engine_replica(struct engine *engine) {
+    return engine->replica;
+}
+
+bool engine_is_writable(const struct engine *engine) {
+    return engine->replica == NULL || operations_term(engine->operations) != 0;
+}
+
+const char *engine_scratch_path(const struct engine *engine) {
+    return engine->directory.scratch_path;
+}
+
+bool engine_disk_is_full(struct engine *engine) {
+    return disk_report(engine->directory.disk).is_full;
+}
+
+bool engine_check_store(struct engine *engine, struct error *err) {
+    return store_check_health(engine->store, err);
+}
+
+bool engine_sync(struct engine *engine, struct error *err) {
+    return log_sync(engine->log, err);
+}
+
+bool engine_flush(struct engine *engine, struct error *err) {
+    return store_flush(engine->store, err);
+}
+
+struct engine_stats engine_stats(struct engine *engine) {
+    struct store_stats store = store_stats(engine->store);
+    struct disk_report disk = disk_report(engine->directory.disk);
+    return (struct engine_stats){
+        .cache_bytes_max = store.memory_bytes_max,
+        .cache_bytes = store.cache_bytes,
+        .memtable_bytes = store.memtable_bytes,
+        .table_file_bytes = store.table_file_bytes,
+        .compaction_debt_bytes = store.compaction_debt_bytes,
+        .disk_total_bytes = disk.total_bytes,
+        .disk_free_bytes = disk.free_bytes,
+        .disk_floor_bytes = disk.floor_bytes,
+        .ballast_bytes = disk.ballast_bytes,
+        .is_disk_full = disk.is_full,
+    };
+}

@@ -1,0 +1,131 @@
+/* data/core/state.h: what the files of data/ share.
+ *
+ * Collections and indexes draw their ids from one sequence. A collection's documents are the table of its id in
+ * STORE_DOCUMENTS, and an index's entries the table of its id in STORE_ENTRIES. */
+#pragma once
+
+#include <uthash.h>
+
+#include "base/alarm.h"
+#include "base/bytes.h"
+#include "data/clock/horizon.h"
+#include "data/core/catalog.h"
+#include "data/core/lock.h"
+#include "data/core/tables.h"
+#include "data/schema/extent.h"
+#include "data/schema/runtime.h"
+#include "store/directory.h"
+#include "store/store.h"
+
+enum { OPEN_RETRY_LISTS = 16 };
+
+struct open_retries {
+    pthread_mutex_t mutex;
+    pthread_cond_t closed;
+    struct retry_record *list;
+};
+
+struct engine {
+    struct directory directory;
+    struct store *store;
+    struct log *log;
+    struct replica *replica; /* NULL on a single server, as is the next. */
+    struct replica_apply *apply;
+    struct open_retries open_retries[OPEN_RETRY_LISTS];
+    struct operations *operations;
+    struct clock_guard *clock;
+    struct horizon *horizon;
+    struct watches *watches;
+    size_t memory_bytes;
+    _Atomic int64_t client_wrote_us; /* On the steady clock. */
+    struct alarm reaper_alarm;
+    struct alarm reclaimer_alarm;
+
+    pthread_mutex_t naming_mutex; /* Held while a name is given, moved or freed; taken before any lock. */
+    pthread_rwlock_t catalog_lock;
+    struct collection *collections; /* By ns. */
+    struct collection *collections_by_id;
+    int64_t collections_max;
+    _Atomic uint32_t last_id;
+
+    _Atomic int64_t expired_documents;
+    _Atomic int64_t expired_keys;
+    _Atomic int64_t range_deletes;
+    atomic_bool has_dropped_tables;
+    _Atomic int64_t warning_period; /* For ttl_stats.c, as is the next. */
+    _Atomic int64_t warnings;
+};
+
+/* Removed documents whose bytes are still in the files. */
+struct garbage {
+    int64_t bytes;
+    int64_t since_us;
+    bool anywhere; /* The extents are not known, as after a restart. */
+    struct extent records;
+};
+
+struct collection {
+    struct engine *engine;
+    uint32_t id;
+    atomic_int references;
+    char *ns; /* The catalog's key, under catalog_lock. */
+    UT_hash_handle hh;
+    UT_hash_handle by_id;
+
+    _Atomic int64_t documents;
+    _Atomic int64_t bytes;
+    _Atomic int64_t hidden_until_ms; /* See data/ttl/held.h. HORIZON_NONE for none. */
+
+    /* Its mutex also guards the four fields after it. The first two change only under the schema lock
+     * (data/core/schema_lock.h), so the holder of any lock may read them without it. */
+    struct lock_table locks;
+    const struct schema *schema;
+    bool dropped;
+    struct operation *alterer;
+    _Atomic uint64_t insert_count; /* Kept for capped collections only. */
+
+    pthread_mutex_t mutex; /* Guards the rest, and each index's `removed`. */
+    bool knows_highest;
+    struct buffer highest; /* No stored record key is greater. */
+    struct buffer oldest;  /* In a capped collection, no stored record key is less. */
+    struct garbage garbage;
+};
+
+static inline struct store_table documents_table(const struct collection *collection) {
+    return (struct store_table){STORE_DOCUMENTS, collection->id};
+}
+
+/* `index` may be NULL, for the documents. */
+static inline struct store_table index_table(const struct collection *collection, const struct index *index) {
+    return index == NULL || index->primary ? documents_table(collection)
+                                           : (struct store_table){STORE_ENTRIES, index->id};
+}
+
+static inline void atomic_lower(_Atomic int64_t *value, int64_t bound) {
+    int64_t seen = *value;
+    while (seen > bound && !atomic_compare_exchange_weak(value, &seen, bound)) {
+    }
+}
+
+/* collection.c. It takes over the reference to the schema. */
+struct collection *collection_new(struct engine *engine, uint32_t id, const struct schema *schema);
+MUST_USE bool collection_fail_dropped(const struct collection *collection, struct error *err);
+
+/* catalog.c */
+MUST_USE bool catalog_take_id(struct engine *engine, uint32_t *out, struct error *err);
+void catalog_add(struct engine *engine, struct collection *collection); /* Takes over the reference. */
+void catalog_release_all(struct engine *engine);
+/* NULL if there is none. The caller releases the result. */
+struct collection *catalog_find_id(struct engine *engine, uint32_t id);
+/* Keeps the ids of a collection and its indexes from being taken again. */
+void catalog_note_ids(struct engine *engine, uint32_t id, const struct schema *schema);
+/* Frees the name of a dropped collection and gives `renamed` its new one, as one step. Either may be NULL. */
+void catalog_move_names(struct engine *engine, struct collection *dropped, struct collection *renamed);
+
+/* The horizon for this collection's documents. */
+static inline int64_t collection_horizon(struct collection *collection) {
+    struct horizon *horizon = collection->engine->horizon;
+    int64_t now_ms = horizon_now(horizon);
+    int64_t hidden_until_ms = collection->hidden_until_ms; /* Second, because it is raised before the horizon falls. */
+    return hidden_until_ms > now_ms && horizon_mode(horizon) != HORIZON_BRAKE ? hidden_until_ms : now_ms;
+}

@@ -1,0 +1,129 @@
+#include "data/core/ttl_stats.h"
+
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "base/logger.h"
+#include "doc/key.h"
+
+enum {
+    WARNING_PERIOD_US = 60 * 1000 * 1000, /* For each index and kind of warning. */
+    WARNINGS_A_PERIOD_MAX = 100,          /* For all together. */
+};
+
+static struct ttl_stats *entry_for(struct commit *commit, const struct index *index) {
+    commit->tally.has_ttl_stats = true;
+    return &commit->effects[index - commit->schema->indexes].ttl_stats;
+}
+
+/* Of the indexes that have expired the document, one that lets it go. */
+static const struct index *find_remover(struct commit *commit, struct slice document) {
+    int64_t horizon_ms = collection_horizon(commit->collection);
+    const struct index *found = NULL;
+    for (size_t i = 0; i < commit->schema->index_count; i++) {
+        const struct index *index = &commit->schema->indexes[i];
+        if (index->lifetime_s >= 0 && (found == NULL || steering_is_set(&found->steering)) &&
+            deadline_has_passed(index_deadline(index, document), horizon_ms)) {
+            found = index;
+        }
+    }
+    return found;
+}
+
+static bool has_class(struct slice key, enum value_class class) {
+    return key.data[0] >= key_class_first(class) && key.data[0] < key_class_end(class);
+}
+
+static bool is_string_or_number(struct slice key) {
+    return has_class(key, CLASS_STRING) || has_class(key, CLASS_NUMBER);
+}
+
+/* Whether the rewrite adds a string or number to the index, with no date beside it. */
+static bool puts_wrong_type(const struct rewrite *rewrite, size_t position) {
+    struct entries old = rewrite->before_expired ? (struct entries){0} : rewrite->old_entries[position];
+    struct entries new = rewrite->new_entries[position];
+    bool puts = false;
+    for (size_t o = 0, n = 0; n < new.count; n++) {
+        struct slice key = new.items[n].key;
+        if (has_class(key, CLASS_DATE)) {
+            return false;
+        }
+        while (o < old.count && slice_compare(old.items[o].key, key) < 0) {
+            o++;
+        }
+        puts |= is_string_or_number(key) && (o == old.count || !slice_equal(old.items[o].key, key));
+    }
+    return puts;
+}
+
+void ttl_stats_note_rewrite(struct commit *commit, const struct rewrite *rewrite) {
+    const struct index *remover = rewrite->before_expired ? find_remover(commit, rewrite->before) : NULL;
+    if (remover != NULL) {
+        struct ttl_stats *entry = entry_for(commit, remover);
+        entry->documents++;
+        entry->bytes += (int64_t)rewrite->before.size;
+        entry->displaced += steering_is_set(&remover->steering);
+    }
+    for (size_t i = 0; rewrite->after.size > 0 && i < commit->schema->index_count; i++) {
+        const struct index *index = &commit->schema->indexes[i];
+        if (index_expires(index) && (index->primary ? rewrite->before.size == 0 && is_string_or_number(rewrite->record)
+                                                    : puts_wrong_type(rewrite, i))) {
+            entry_for(commit, index)->wrong_types++;
+        }
+    }
+}
+
+void ttl_stats_note_sweep(struct commit *commit, const struct index *index, bool displaces) {
+    *entry_for(commit, index) = (struct ttl_stats){
+        .documents = commit->tally.expired_documents,
+        .bytes = -commit->tally.counters.values[COUNTER_BYTES],
+        .displaced = displaces ? commit->tally.expired_documents : 0,
+    };
+}
+
+static bool may_warn(struct engine *engine, _Atomic int64_t *quiet_until_us) {
+    int64_t now_us = clock_steady_us();
+    int64_t until_us = *quiet_until_us;
+    if (now_us < until_us || !atomic_compare_exchange_strong(quiet_until_us, &until_us, now_us + WARNING_PERIOD_US)) {
+        return false;
+    }
+    int64_t period = now_us / WARNING_PERIOD_US;
+    if (atomic_exchange(&engine->warning_period, period) != period) {
+        engine->warnings = 0;
+    }
+    return ++engine->warnings <= WARNINGS_A_PERIOD_MAX;
+}
+
+/* The log names no value and no _id: those are data. */
+static void publish_entry(const struct commit *commit, const struct index *index, const struct ttl_stats *entry) {
+    struct engine *engine = commit->collection->engine;
+    struct index_runtime *runtime = index_runtime(index);
+    struct index_activity *totals = index->activity;
+    totals->removed_documents += entry->documents;
+    totals->removed_bytes += entry->bytes;
+    totals->displaced += entry->displaced;
+    totals->wrong_type_writes += entry->wrong_types;
+    if (entry->wrong_types > 0 && may_warn(engine, &runtime->wrong_type_quiet_until_us)) {
+        logger_write(LOGGER_WARNING, "EXPIRY",
+                     "a write put a string or number in a TTL field, and only a date will ever expire; a dry run of "
+                     "expiryReport shows how to convert them (%" PRId64
+                     " so far in \"%s\", index \"%s\", field \"%s\")",
+                     (int64_t)totals->wrong_type_writes, commit->schema->ns, index->name,
+                     (const char *)index->fields[0].path.text.data);
+    }
+    if (entry->displaced > 0 && may_warn(engine, &runtime->displaced_quiet_until_us)) {
+        logger_write(LOGGER_WARNING, "EXPIRY",
+                     "a write needed the key or the room of a held-back document, which the brake can no longer bring "
+                     "back (%" PRId64 " so far in \"%s\", index \"%s\")",
+                     (int64_t)totals->displaced, commit->schema->ns, index->name);
+    }
+}
+
+void ttl_stats_publish(const struct commit *commit) {
+    for (size_t i = 0; i < commit->schema->index_count; i++) {
+        const struct ttl_stats *entry = &commit->effects[i].ttl_stats;
+        if (entry->documents > 0 || entry->wrong_types > 0) {
+            publish_entry(commit, &commit->schema->indexes[i], entry);
+        }
+    }
+}

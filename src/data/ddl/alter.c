@@ -1,0 +1,183 @@
+#include "data/ddl/alter.h"
+
+#include "data/core/recorder.h"
+#include "data/core/schema_lock.h"
+#include "data/ttl/dates.h"
+#include "data/ttl/held.h"
+#include "data/ttl/sweep_step.h"
+
+bool alter_begin(struct operation *op, struct collection *collection, struct alter *out, struct error *err) {
+    struct lock_table *locks = &collection->locks;
+    bool ok = true;
+    pthread_mutex_lock(&locks->mutex);
+    while (ok && collection->alterer != NULL && !collection->dropped) {
+        ok = operation_wait(op, &locks->released, &locks->mutex, err);
+    }
+    ok = ok && (!collection->dropped || collection_fail_dropped(collection, err));
+    if (ok) {
+        collection->alterer = op;
+        *out = (struct alter){.op = op, .collection = collection, .schema = schema_retain(collection->schema)};
+    }
+    pthread_mutex_unlock(&locks->mutex);
+    return ok;
+}
+
+void alter_end(struct alter *alter) {
+    struct lock_table *locks = &alter->collection->locks;
+    pthread_mutex_lock(&locks->mutex);
+    alter->collection->alterer = NULL;
+    pthread_cond_broadcast(&locks->released);
+    pthread_mutex_unlock(&locks->mutex);
+    schema_release(alter->schema);
+}
+
+void alter_refresh(struct alter *alter) {
+    schema_release(alter->schema);
+    alter->schema = collection_schema(alter->collection);
+}
+
+bool alter_abort_build(struct collection *collection, struct slice index_name) {
+    bool found = false;
+    pthread_mutex_lock(&collection->locks.mutex);
+    const struct schema *schema = collection->schema;
+    for (size_t i = 0; collection->alterer != NULL && i < schema->index_count; i++) {
+        const struct index *index = &schema->indexes[i];
+        found |= index->state != INDEX_READY && (index_name.size == 0 || slice_is(index_name, index->name));
+    }
+    if (found) {
+        operation_kill(collection->alterer, ERROR_INDEX_BUILD_ABORTED);
+    }
+    pthread_mutex_unlock(&collection->locks.mutex);
+    return found;
+}
+
+static void edit_definition(const struct schema *schema, struct slice options, const struct index_edit *edits,
+                            size_t count, struct arena *arena, struct definition *out) {
+    definition_from_schema(schema, out);
+    for (size_t i = 0; i < count; i++) {
+        struct index_definition *index = definition_find_index(out, edits[i].id);
+        if (index != NULL && edits[i].spec.size > 0) {
+            index->spec = edits[i].spec;
+            index->removal = edits[i].removal.size > 0 ? edits[i].removal : index->removal;
+        } else if (index != NULL) {
+            ASSERT(index != &out->indexes[0]);
+            definition_remove_index(out, index);
+        }
+    }
+    if (options.size > 0) {
+        out->options = options;
+        if (schema->clustered) {
+            out->indexes[0].spec = definition_id_index_spec(options, arena);
+            if (value_is_missing(document_get(out->indexes[0].spec, "expireAfterSeconds"))) {
+                out->indexes[0].removal = (struct slice){0};
+            }
+        }
+    }
+}
+
+/* Whether the index expires anything sooner than its version in `other` does. */
+static bool is_stricter(const struct index *index, const struct schema *other) {
+    const struct index *version = schema_index_with_id(other, index->id);
+    return index_expires(index) &&
+           (version == NULL || !index_expires(version) || version->lifetime_s > index->lifetime_s);
+}
+
+static bool admit_if_shorter(struct alter *alter, const struct schema *next, struct error *err) {
+    for (size_t i = 0; i < next->index_count; i++) {
+        if (is_stricter(&next->indexes[i], alter->schema)) {
+            return held_admit_lifetime(alter->op, alter->collection, err);
+        }
+    }
+    return true;
+}
+
+/* ALTER-1, first part: the bulk, without the schema lock. */
+static bool sweep_ahead(struct alter *alter, const struct schema *next, struct error *err) {
+    bool ok = true;
+    for (size_t i = 0; ok && i < alter->schema->index_count; i++) {
+        const struct index *index = &alter->schema->indexes[i];
+        /* Twice, because more expires while a long backlog is cleared. */
+        for (int round = 0; ok && round < 2 && is_stricter(index, next); round++) {
+            struct sweep_order order = {collection_horizon(alter->collection), alter->purges};
+            ok = sweep_index(alter->op, alter->collection, index->id, order, NULL, err);
+        }
+    }
+    return ok;
+}
+
+/* ALTER-1, second part: what has expired since. No reader can begin, so none sees a later horizon than this one. */
+static bool sweep_remainder(struct commit *locked, const struct schema *next, bool purges, struct error *err) {
+    struct sweep_order order = {collection_horizon(locked->collection), purges};
+    bool ok = true;
+    for (size_t i = 0; ok && i < locked->schema->index_count; i++) {
+        const struct index *index = &locked->schema->indexes[i];
+        ok = !is_stricter(index, next) ||
+             (sweep_all_locked(locked, index, order, err) &&
+              (!steering_is_set(&index->steering) || held_check_change(locked, index, next, order.until_ms, err)));
+    }
+    return ok;
+}
+
+/* STEER-3 of data/schema/steering.h, for an index that `shorter` is about to replace. It is noted with or without
+ * keepSeconds, which may yet be set to save what is left. */
+static bool note_shortening(struct commit *locked, const struct index *shorter, struct shortening *shortening,
+                            struct error *err) {
+    const struct index *before = schema_index_with_id(locked->schema, shorter->id);
+    int64_t now_ms = horizon_clock_ms(locked->collection->engine->horizon);
+    int64_t live_from_ms = index_expires(before) ? index_date_of_deadline(before, now_ms) + 1 : INT64_MIN;
+    struct store_range range = index_deadlines_between(
+        locked->collection, shorter,
+        index_deadline_of_date(shorter, shorter->primary ? max_int64(live_from_ms, 0) : live_from_ms), now_ms,
+        &locked->arena);
+    struct store_iterator *iterator = store_iterate(locked->view, range, STORE_FORWARD_ONCE);
+    struct store_item item;
+    int64_t date_ms = 0;
+    bool ok = store_next(iterator, &item, err);
+    if (ok && key_read_date(item.key, &date_ms)) {
+        bool still_keeps = shortening->happened && shortening->at_ms + shorter->steering.keep_ms > now_ms;
+        *shortening = (struct shortening){.happened = true,
+                                          .from_ms = still_keeps ? min_int64(shortening->from_ms, date_ms) : date_ms,
+                                          .at_ms = now_ms};
+    }
+    store_iterator_close(iterator);
+    return ok;
+}
+
+static bool note_shortenings(struct commit *locked, const struct schema *next, struct definition *definition,
+                             struct error *err) {
+    bool ok = true;
+    for (size_t i = 0; ok && i < next->index_count; i++) {
+        const struct index *index = &next->indexes[i];
+        struct index_definition *stored = definition_find_index(definition, index->id);
+        ok = stored == NULL || !is_stricter(index, locked->schema) ||
+             note_shortening(locked, index, &stored->shortening, err);
+    }
+    return ok;
+}
+
+bool alter_apply(struct alter *alter, struct slice options, const struct index_edit *edits, size_t count,
+                 struct error *err) {
+    struct operation *op = alter->op;
+    struct definition definition;
+    edit_definition(alter->schema, options, edits, count, &op->arena, &definition);
+    const struct schema *next = NULL;
+    bool ok = schema_new(&definition, NULL, &next, err) && admit_if_shorter(alter, next, err) &&
+              sweep_ahead(alter, next, err);
+    if (ok) {
+        struct commit locked;
+        ok = schema_lock_acquire(&locked, op, alter->collection, err) &&
+             sweep_remainder(&locked, next, alter->purges, err);
+        if (ok) {
+            /* Edited afresh: a rename or a first array may have come between. */
+            edit_definition(locked.schema, options, edits, count, &op->arena, &definition);
+            note_modification(locked.recorder, locked.schema, next);
+            ok = note_shortenings(&locked, next, &definition, err) && schema_lock_publish(&locked, &definition, err);
+        }
+        commit_end(&locked);
+    }
+    schema_release(next);
+    if (ok) {
+        alter_refresh(alter);
+    }
+    return ok;
+}

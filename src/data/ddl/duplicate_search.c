@@ -1,0 +1,76 @@
+#include "data/ddl/duplicate_search.h"
+
+#include "data/core/state.h"
+#include "data/schema/duplicate.h"
+#include "data/schema/entry.h"
+#include "data/ttl/held.h"
+#include "store/view.h"
+
+struct key_search {
+    struct operation *op;
+    struct collection *collection;
+    const struct schema *schema;
+    const struct index *index;
+    struct store_view *view;
+    int64_t horizon_ms;
+    struct arena arena;     /* For one document. */
+    struct buffer previous; /* The last entry's key, */
+    size_t fields_size;     /* of which this much is its fields. */
+    size_t holders;         /* Of those fields, so far; */
+    size_t live_holders;    /* counted only once there are two. */
+    bool has_held_duplicate;
+};
+
+static bool count_holder(struct key_search *search, struct slice key, struct error *err) {
+    struct slice document;
+    arena_reset(&search->arena);
+    if (!store_get(search->view, documents_table(search->collection), slice_after(key, search->fields_size),
+                   &search->arena, &document, err)) {
+        return false;
+    }
+    search->live_holders += !deadline_has_passed(schema_deadline(search->schema, document), search->horizon_ms);
+    if (search->live_holders > 1) {
+        duplicate_fill_error(search->schema, search->index, document, slice_of(key.data, search->fields_size),
+                             &search->op->arena, err);
+    }
+    return search->live_holders <= 1;
+}
+
+static bool check_entry(struct key_search *search, struct slice key, struct error *err) {
+    struct slice fields = slice_of(key.data, entry_fields_size(search->index, key));
+    bool ok = true;
+    if (!slice_starts_with(buffer_slice(&search->previous), fields)) {
+        search->holders = search->live_holders = 0;
+    } else {
+        search->has_held_duplicate = true;
+        ok = (search->holders > 1 || count_holder(search, buffer_slice(&search->previous), err)) &&
+             count_holder(search, key, err);
+    }
+    search->holders++;
+    search->fields_size = fields.size;
+    buffer_set(&search->previous, key);
+    return ok;
+}
+
+bool duplicate_search(struct operation *op, struct collection *collection, const struct schema *schema,
+                      const struct index *index, int64_t horizon_ms, struct error *err) {
+    struct key_search search = {.op = op,
+                                .collection = collection,
+                                .schema = schema,
+                                .index = index,
+                                .view = store_snapshot(collection->engine->store),
+                                .horizon_ms = schema->steered ? horizon_ms : HORIZON_NONE,
+                                .previous = {.arena = &op->arena}};
+    struct store_iterator *iterator =
+        store_iterate(search.view, (struct store_range){.table = index_table(collection, index)}, STORE_FORWARD_ONCE);
+    struct store_item item;
+    bool ok = true;
+    while (ok && (ok = operation_check(op, err) && store_next(iterator, &item, err)) && item.key.data != NULL) {
+        ok = check_entry(&search, item.key, err);
+    }
+    store_iterator_close(iterator);
+    store_view_close(search.view);
+    arena_free(&search.arena);
+    return ok &&
+           (!search.has_held_duplicate || held_refuse(schema, "have to remove, for their duplicate keys,", "", err));
+}

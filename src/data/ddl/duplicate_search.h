@@ -1,0 +1,9 @@
+/* data/ddl/duplicate_search.h: the last step of building a unique index. */
+#pragma once
+
+#include "data/core/catalog.h"
+
+/* Fails if two documents share a key of the index. What has expired by horizon_ms must have been swept first, for it
+ * holds no key. A document that is held back cannot stay beside another with its key: the brake would show both. */
+MUST_USE bool duplicate_search(struct operation *op, struct collection *collection, const struct schema *schema,
+                               const struct index *index, int64_t horizon_ms, struct error *err);

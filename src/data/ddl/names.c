@@ -1,0 +1,177 @@
+#include "data/ddl/names.h"
+
+#include <inttypes.h>
+
+#include "base/uuid.h"
+#include "data/core/recorder.h"
+#include "data/core/schema_lock.h"
+#include "data/core/watched.h"
+#include "doc/builder.h"
+#include "log/log.h"
+
+/* MongoDB refuses such names, and a dump of them could not be restored there. The caller holds naming_mutex. */
+static bool check_database_case(const struct engine *engine, const char *ns, struct error *err) {
+    size_t size = catalog_database_of(ns).size + 1;
+    for (const struct collection *other = engine->collections; other != NULL; other = other->hh.next) {
+        if (strncasecmp(other->ns, ns, size) == 0) {
+            return strncmp(other->ns, ns, size) == 0 ||
+                   error_set(err, ERROR_DATABASE_DIFFER_CASE,
+                             "database \"%.*s\" differs only in case from \"%.*s\", which exists",
+                             SLICE_ARGS(catalog_database_of(ns)), SLICE_ARGS(catalog_database_of(other->ns)));
+        }
+    }
+    return true;
+}
+
+/* In MongoDB it belongs to one member. Here every commit goes to all of them. */
+static bool check_not_local(const struct engine *engine, const char *ns, struct error *err) {
+    return engine->replica == NULL || !slice_is(catalog_database_of(ns), "local") ||
+           error_set(err, ERROR_NOT_IMPLEMENTED, "Ebb does not support the database \"local\" in a replica set");
+}
+
+/* Each collection's schema stays in memory. The caller holds naming_mutex. */
+static bool check_room(const struct engine *engine, struct error *err) {
+    return engine->collections_max == 0 || HASH_COUNT(engine->collections) < engine->collections_max ||
+           error_set(err, ERROR_OPERATION_FAILED,
+                     "there are %" PRId64 " collections already; drop some, or raise the parameter maxCollections",
+                     engine->collections_max);
+}
+
+static bool create(struct engine *engine, const char *ns, struct slice options, struct collection **out,
+                   struct error *err) {
+    struct arena arena = {0};
+    struct store_batch *batch = store_batch_new(engine->store);
+    struct definition definition = {.ns = ns, .options = options};
+    struct index_definition *id_index = &definition.indexes[0];
+    *id_index = (struct index_definition){.state = INDEX_READY, .spec = definition_id_index_spec(options, &arena)};
+    definition.index_count = value_is_missing(document_get(options, "viewOn")) ? 1 : 0;
+    uuid_draw(definition.uuid);
+
+    uint32_t id = 0;
+    const struct schema *schema = NULL;
+    bool ok = check_not_local(engine, ns, err) && check_database_case(engine, ns, err) && check_room(engine, err) &&
+              disk_check(engine->directory.disk, DISK_TO_GROW, 0, err) && catalog_take_id(engine, &id, err) &&
+              catalog_take_id(engine, &id_index->id, err) && schema_new(&definition, NULL, &schema, err);
+    if (ok) {
+        store_batch_put(batch, META_TABLE(META_CATALOG), ID_KEY(id), definition_encode(&definition, &arena));
+        note_creation(recorder_for(engine, schema, batch, &arena), schema);
+        /* It depends on nothing that the caller read before taking naming_mutex. */
+        struct operation now = {.term = operations_term(engine->operations)};
+        ok = log_commit(engine->log, &now, batch, err);
+    }
+    if (ok) {
+        *out = collection_new(engine, id, schema);
+        (*out)->knows_highest = true;
+        catalog_add(engine, collection_retain(*out));
+        if (schema->expires) {
+            alarm_set(&engine->reaper_alarm, ALARM_NOW);
+        }
+    } else {
+        schema_release(schema);
+    }
+    store_batch_free(batch);
+    arena_free(&arena);
+    return ok;
+}
+
+bool catalog_ensure(struct engine *engine, const char *ns, struct slice options, struct collection **out, bool *created,
+                    struct error *err) {
+    bool ok = true;
+    bool is_new = false;
+    *out = catalog_find(engine, ns);
+    if (*out == NULL) {
+        pthread_mutex_lock(&engine->naming_mutex);
+        *out = catalog_find(engine, ns);
+        is_new = *out == NULL;
+        ok = !is_new || create(engine, ns, options, out, err);
+        pthread_mutex_unlock(&engine->naming_mutex);
+    }
+    if (created != NULL) {
+        *created = ok && is_new;
+    }
+    return ok;
+}
+
+bool catalog_drop(struct operation *op, struct collection *collection, struct error *err) {
+    struct engine *engine = collection->engine;
+    pthread_mutex_lock(&engine->naming_mutex);
+    struct commit locked;
+    bool ok = schema_lock_acquire(&locked, op, collection, err);
+    if (ok) {
+        schema_lock_stage_drop(&locked, locked.batch);
+        note_drop(locked.recorder);
+        ok = commit_flush(&locked, err);
+    }
+    if (ok) {
+        schema_lock_mark_dropped(&locked);
+        catalog_move_names(engine, collection, NULL);
+    }
+    commit_end(&locked);
+    pthread_mutex_unlock(&engine->naming_mutex);
+    return ok;
+}
+
+/* `replaced` is the schema lock on the collection that has the name now, or NULL. */
+static bool rename_over(struct operation *op, struct collection *collection, const char *ns, struct commit *replaced,
+                        struct error *err) {
+    struct commit locked;
+    bool ok = schema_lock_acquire(&locked, op, collection, err);
+    if (ok) {
+        struct definition definition;
+        definition_from_schema(locked.schema, &definition);
+        definition.ns = ns;
+        definition.options = document_with(&locked.arena, definition.options, "temp", value_missing());
+        if (replaced != NULL) {
+            schema_lock_stage_drop(replaced, locked.batch);
+        }
+        note_rename(collection->engine, locked.batch, locked.schema, ns, replaced != NULL ? replaced->schema : NULL);
+        ok = schema_lock_publish(&locked, &definition, err);
+    }
+    if (ok && replaced != NULL) {
+        schema_lock_mark_dropped(replaced);
+    }
+    if (ok) {
+        catalog_move_names(collection->engine, replaced != NULL ? replaced->collection : NULL, collection);
+    }
+    commit_end(&locked);
+    return ok;
+}
+
+bool catalog_rename(struct operation *op, struct collection *collection, const char *ns, bool drop_target,
+                    struct error *err) {
+    struct engine *engine = collection->engine;
+    pthread_mutex_lock(&engine->naming_mutex); /* Only its holder takes two schema locks, so that cannot deadlock. */
+    struct collection *target = catalog_find(engine, ns);
+    bool ok = false;
+    if (target == NULL) {
+        ok = check_not_local(engine, ns, err) && check_database_case(engine, ns, err) &&
+             rename_over(op, collection, ns, NULL, err);
+    } else if (target == collection) {
+        error_fill(err, ERROR_ILLEGAL_OPERATION, "collection \"%s\" cannot be renamed to its own name", ns);
+    } else if (!drop_target) {
+        error_fill(err, ERROR_NAMESPACE_EXISTS, "collection \"%s\" exists; set dropTarget to replace it", ns);
+    } else {
+        struct commit replaced;
+        ok = schema_lock_acquire(&replaced, op, target, err) && rename_over(op, collection, ns, &replaced, err);
+        commit_end(&replaced);
+    }
+    collection_release(target);
+    pthread_mutex_unlock(&engine->naming_mutex);
+    return ok;
+}
+
+bool catalog_note_dropped_database(struct operation *op, struct engine *engine, const char *database,
+                                   struct error *err) {
+    bool ok = true;
+    pthread_mutex_lock(&engine->naming_mutex);
+    if (watches_cover(engine, database)) {
+        struct recorder recorder = {store_batch_new(engine->store),
+                                    {.ns = database, .wall_ms = horizon_clock_ms(engine->horizon)}};
+        recorder_add(&recorder, &(struct event){.kind = EVENT_DROP_DATABASE});
+        recorder_flush(&recorder);
+        ok = log_commit(engine->log, op, recorder.batch, err);
+        store_batch_free(recorder.batch);
+    }
+    pthread_mutex_unlock(&engine->naming_mutex);
+    return ok;
+}

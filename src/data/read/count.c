@@ -1,0 +1,54 @@
+/* Counts the live documents without visiting them: the stored number, less those that the TTL indexes show expired. */
+#include "data/read/read.h"
+#include "data/schema/entry.h"
+#include "data/ttl/dates.h"
+#include "doc/key.h"
+#include "store/batch.h"
+#include "store/view.h"
+
+/* A document may have several due entries. It is counted at the earliest, in the first index that has that deadline. */
+static bool is_deciding(const struct schema *schema, const struct index *index, int64_t deadline_ms,
+                        struct slice document) {
+    const struct index *first = schema->indexes;
+    while (first < index && !(index_expires(first) && index_deadline(first, document) == deadline_ms)) {
+        first++;
+    }
+    return first == index && schema_deadline(schema, document) == deadline_ms;
+}
+
+static bool subtract_expired(struct read *read, const struct index *index, int64_t *count, struct error *err) {
+    struct arena arena = {0};
+    struct store_range range = index_dates_from(read->collection, index, INT64_MIN, &read->op->arena);
+    struct store_iterator *iterator = store_iterate(read->view, range, STORE_FORWARD_ONCE);
+    bool has_rivals = scan_needs_documents(read->schema, index);
+    struct store_item item;
+    int64_t date_ms = 0;
+    bool ok = true;
+    while (ok && (ok = operation_check(read->op, err) && store_next(iterator, &item, err)) &&
+           key_read_date(item.key, &date_ms) &&
+           deadline_has_passed(index_deadline_of_date(index, date_ms), read->horizon_ms)) {
+        if (!has_rivals && (index->primary || !entry_is_multikey(item.value))) {
+            --*count;
+            continue;
+        }
+        struct slice record = index->primary ? item.key : slice_after(item.key, KEY_DATE_SIZE);
+        struct slice document;
+        arena_reset(&arena);
+        ok = store_get(read->view, documents_table(read->collection), record, &arena, &document, err);
+        *count -= ok && is_deciding(read->schema, index, index_deadline_of_date(index, date_ms), document);
+    }
+    store_iterator_close(iterator);
+    arena_free(&arena);
+    return ok;
+}
+
+bool read_count(struct read *read, int64_t *count, struct error *err) {
+    struct slice stored;
+    bool ok =
+        store_get(read->view, META_TABLE(META_COUNTERS), ID_KEY(read->collection->id), &read->op->arena, &stored, err);
+    *count = store_counters_decode(stored).values[COUNTER_DOCUMENTS];
+    for (size_t i = 0; ok && i < read->schema->index_count; i++) {
+        ok = !index_expires(&read->schema->indexes[i]) || subtract_expired(read, &read->schema->indexes[i], count, err);
+    }
+    return ok;
+}

@@ -1,0 +1,182 @@
+#include "data/read/read.h"
+
+#include "base/memory.h"
+#include "data/core/state.h"
+#include "data/read/fetch.h"
+#include "data/schema/definition.h"
+#include "data/schema/entry.h"
+#include "doc/key.h"
+#include "store/view.h"
+
+struct scan {
+    struct read *read;
+    const struct index *index; /* NULL for natural order. */
+    bool over_documents;
+    bool needs_documents;
+    struct store_iterator *iterator;
+    struct fetcher fetcher;
+    struct store_item item;
+    struct slice record;
+    int64_t deadline_ms;
+    struct arena arena; /* Of the current entry. */
+};
+
+bool read_open(struct operation *op, struct collection *collection, enum read_kind kind, struct read *out,
+               struct error *err) {
+    struct engine *engine = collection->engine;
+    struct lock_table *locks = &collection->locks;
+    *out = (struct read){.op = op, .collection = collection};
+    bool ok = true;
+    pthread_mutex_lock(&locks->mutex);
+    for (;;) {
+        out->horizon_ms = collection->schema->expires ? collection_horizon(collection) : HORIZON_NONE;
+        if (!lock_blocks_reader(locks, out->horizon_ms) ||
+            !(ok = operation_wait(op, &locks->released, &locks->mutex, err))) {
+            break;
+        }
+    }
+    ok = ok && (!collection->dropped || collection_fail_dropped(collection, err));
+    if (ok) {
+        out->schema = schema_retain(collection->schema);
+        out->view = kind == READ_POINT ? store_latest(engine->store) : store_snapshot(engine->store);
+    }
+    pthread_mutex_unlock(&locks->mutex);
+    return ok;
+}
+
+void read_close(struct read *read) {
+    store_view_close(read->view);
+    schema_release(read->schema);
+    *read = (struct read){0};
+}
+
+/* Every document that is read passes here. It empties one that has expired, and returns the deadline. */
+static int64_t judge(const struct read *read, struct slice *document) {
+    read->op->counts.docs_examined++;
+    int64_t deadline_ms = schema_deadline(read->schema, *document);
+    if (deadline_has_passed(deadline_ms, read->horizon_ms)) {
+        *document = (struct slice){0};
+    }
+    return deadline_ms;
+}
+
+bool read_record(struct read *read, struct slice record, struct arena *arena, struct slice *document,
+                 struct error *err) {
+    if (!store_get(read->view, documents_table(read->collection), record, arena, document, err)) {
+        return false;
+    }
+    if (document->size > 0) {
+        judge(read, document);
+    }
+    return true;
+}
+
+bool scan_needs_documents(const struct schema *schema, const struct index *index) {
+    for (size_t i = 0; i < schema->index_count; i++) {
+        if (index_expires(&schema->indexes[i]) && &schema->indexes[i] != index) {
+            return true;
+        }
+    }
+    return false;
+}
+
+struct scan *scan_open(struct read *read, const struct index *index, struct scan_range range) {
+    struct store_range stored = {index_table(read->collection, index), range.lower, range.upper};
+    struct scan *scan = memory_resize(NULL, sizeof *scan);
+    *scan = (struct scan){
+        .read = read,
+        .index = index,
+        .over_documents = stored.table.space == STORE_DOCUMENTS,
+        .needs_documents = scan_needs_documents(read->schema, index),
+        .iterator = store_iterate(read->view, stored, range.backward ? STORE_BACKWARD : STORE_FORWARD),
+        .fetcher = {read->view, documents_table(read->collection), range.backward},
+    };
+    return scan;
+}
+
+void scan_close(struct scan *scan) {
+    if (scan != NULL) {
+        store_iterator_close(scan->iterator);
+        fetcher_close(&scan->fetcher);
+        arena_free(&scan->arena);
+        free(scan);
+    }
+}
+
+bool scan_next(struct scan *scan, struct scan_entry *out, struct error *err) {
+    *out = (struct scan_entry){0};
+    if (scan->arena.size > 0) {
+        arena_reset(&scan->arena);
+    }
+    if (!operation_check(scan->read->op, err) || !store_next(scan->iterator, &scan->item, err)) {
+        return false;
+    }
+    struct slice key = scan->item.key;
+    if (key.data == NULL) {
+        return true;
+    }
+    scan->read->op->counts.keys_examined += scan->index != NULL;
+    scan->record = scan->over_documents ? key : slice_after(key, entry_fields_size(scan->index, key));
+    scan->deadline_ms = DEADLINE_NEVER;
+    *out = (struct scan_entry){
+        .position = key,
+        .record = scan->record,
+        .multikey = !scan->over_documents && entry_is_multikey(scan->item.value),
+    };
+    return true;
+}
+
+void scan_seek(struct scan *scan, struct slice position) {
+    store_seek(scan->iterator, position);
+}
+
+/* The deadline that the scanned index gives the current entry. The document's own is no later. */
+static int64_t entry_deadline(const struct scan *scan) {
+    int64_t date_ms = 0;
+    return index_expires(scan->index) && key_read_date(scan->item.key, &date_ms)
+               ? index_deadline_of_date(scan->index, date_ms)
+               : DEADLINE_NEVER;
+}
+
+bool scan_document(struct scan *scan, struct slice *document, struct error *err) {
+    struct read *read = scan->read;
+    *document = (struct slice){0};
+    if (scan->over_documents) {
+        *document = scan->item.value;
+    } else if (deadline_has_passed(scan->deadline_ms = entry_deadline(scan), read->horizon_ms)) {
+        return true;
+    } else if (!fetcher_get(&scan->fetcher, scan->record, &scan->arena, document, err)) {
+        return false;
+    } else if (document->size == 0) {
+        return error_set(err, ERROR_DATA_CORRUPTION_DETECTED,
+                         "index \"%s\" of \"%s\" has an entry with no document; run validate, then rebuild the index",
+                         scan->index->name, read->schema->ns);
+    }
+    scan->deadline_ms = judge(read, document);
+    return true;
+}
+
+bool scan_values(struct scan *scan, bool *live, struct value *values, struct error *err) {
+    const struct read *read = scan->read;
+    struct slice document = {0};
+    if (scan->over_documents || scan->needs_documents ||
+        (read->schema->expires && entry_is_multikey(scan->item.value))) {
+        if (!scan_document(scan, &document, err)) {
+            return false;
+        }
+        *live = document.size > 0;
+    } else {
+        scan->deadline_ms = entry_deadline(scan);
+        *live = !deadline_has_passed(scan->deadline_ms, read->horizon_ms);
+    }
+    if (*live && values != NULL && scan->over_documents) {
+        values[0] = document_get(document, "_id");
+    } else if (*live && values != NULL) {
+        entry_values(scan->index, scan->item.key, scan->item.value, &scan->arena, values);
+    }
+    return true;
+}
+
+int64_t scan_deadline(const struct scan *scan) {
+    return scan->deadline_ms;
+}

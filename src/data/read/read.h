@@ -1,0 +1,77 @@
+/* data/read/read.h: the one read path. No expired document comes out of it.
+ *
+ * A *record key* names a stored document: the key (doc/key.h) of its _id under the collection's collation or, in a
+ * capped collection, of its insertion number as an int64.
+ *
+ * A read holds a schema, a moment for judging expiry and a snapshot. A snapshot keeps deleted bytes on disk, so
+ * close the read before answering a client; a cursor keeps only a position. One thread at a time may use a read and
+ * its scans. Fetches and keys are counted in op->counts. */
+#pragma once
+
+#include "data/core/catalog.h"
+
+struct read {
+    struct operation *op;
+    struct collection *collection; /* Borrowed. */
+    const struct schema *schema;
+    int64_t horizon_ms; /* A document whose deadline is at or before this is gone. */
+    struct store_view *view;
+};
+
+enum read_kind {
+    READ_SNAPSHOT, /* Everything read belongs to one moment. */
+    READ_POINT,    /* Cheaper, for one read_record(); no scans. */
+};
+
+/* On success the caller must call read_close(), after closing its scans. */
+MUST_USE bool read_open(struct operation *op, struct collection *collection, enum read_kind kind, struct read *out,
+                        struct error *err);
+void read_close(struct read *read); /* Accepts a zeroed or closed read. */
+
+/* *document is in the arena; it is empty if there is no live document with that record key. */
+MUST_USE bool read_record(struct read *read, struct slice record, struct arena *arena, struct slice *document,
+                          struct error *err);
+
+/* The number of live documents, on a snapshot. Its cost grows with the expired ones only. */
+MUST_USE bool read_count(struct read *read, int64_t *count, struct error *err);
+
+/* A walk over one index, or over the documents, in key order.
+ *
+ * A *position* is the keys of the index's fields (each inverted if the field is `descending`) followed by the record
+ * key. Over the documents, and so over a primary index, it is the record key alone. A missing field is indexed as
+ * null, an empty array as undefined, and any other array as each of its elements. */
+struct scan;
+
+struct scan_range {
+    struct slice lower; /* Inclusive; empty for the start. */
+    struct slice upper; /* Exclusive; empty for the end. */
+    bool backward;
+};
+
+/* Borrowed until the scan moves or closes. It may belong to an expired document: only scan_document() and
+ * scan_values() can tell, so call one of them before counting or returning anything. */
+struct scan_entry {
+    struct slice position; /* Empty at the end. */
+    struct slice record;
+    bool multikey; /* The document has an array on an indexed path, and may have other entries. */
+};
+
+/* `index` is one of read->schema's, or NULL for natural order. The range is copied. */
+struct scan *scan_open(struct read *read, const struct index *index, struct scan_range range);
+void scan_close(struct scan *scan); /* Accepts NULL. */
+
+/* Also checks the operation for a kill or time-out. */
+MUST_USE bool scan_next(struct scan *scan, struct scan_entry *out, struct error *err);
+/* The next entry will be the first at or after `position`; in a backward scan, the last one before it. */
+void scan_seek(struct scan *scan, struct slice position);
+
+/* The current entry's document, borrowed like the entry; empty if it has expired. */
+MUST_USE bool scan_document(struct scan *scan, struct slice *document, struct error *err);
+/* For covered reads: whether the document is live and, unless `values` is NULL, the value of each index field (null
+ * for a missing one), borrowed like the entry. `values` must be NULL for a multikey entry. It fetches the document
+ * only if scan_needs_documents() says so or the entry is multikey in a collection that expires. */
+MUST_USE bool scan_values(struct scan *scan, bool *live, struct value *values, struct error *err);
+/* The current entry's deadline, once one of those two has been called. */
+int64_t scan_deadline(const struct scan *scan);
+/* Whether this index's entries cannot tell a document's deadline. */
+bool scan_needs_documents(const struct schema *schema, const struct index *index);

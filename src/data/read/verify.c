@@ -1,0 +1,153 @@
+#include "data/read/verify.h"
+
+#include "data/core/state.h"
+#include "data/read/read.h"
+#include "data/schema/entry.h"
+#include "doc/key.h"
+#include "doc/match/match.h"
+#include "doc/validate.h"
+#include "store/batch.h"
+#include "store/view.h"
+
+struct verifier {
+    struct read read; /* For its schema and snapshot. Expired documents are checked too, so it reads the store. */
+    struct verify_report *report;
+    const struct index **indexes; /* For each of the report's. */
+    int64_t *found;               /* Entries that a document accounts for, for each of the report's indexes. */
+    struct arena scratch;
+};
+
+static bool is_well_stored(struct verifier *verifier, struct store_item item) {
+    struct error err;
+    if (!document_validate(item.value, &err)) {
+        return false;
+    }
+    struct buffer key = {.arena = &verifier->scratch};
+    key_add(&key, document_get(item.value, "_id"), verifier->read.schema->collation);
+    return verifier->read.schema->capped || slice_equal(buffer_slice(&key), item.key);
+}
+
+static bool check_entries(struct verifier *verifier, size_t at, struct store_item item, struct error *err) {
+    const struct index *index = verifier->indexes[at];
+    struct verify_index *result = &verifier->report->indexes[at];
+    struct entries entries;
+    if (!entries_of(index, item.key, item.value, &verifier->scratch, &entries, err) ||
+        (entries.multikey & ~index->multikey) != 0) {
+        result->missing++;
+    }
+    for (size_t i = 0; i < entries.count; i++) {
+        struct slice stored;
+        if (!store_get(verifier->read.view, index_table(verifier->read.collection, index), entries.items[i].key,
+                       &verifier->scratch, &stored, err)) {
+            return false;
+        }
+        verifier->found[at] += stored.data != NULL;
+        result->missing += stored.data == NULL || !slice_equal(stored, entries.items[i].value);
+    }
+    return true;
+}
+
+static bool check_document(struct verifier *verifier, struct store_item item, struct error *err) {
+    struct verify_report *report = verifier->report;
+    report->documents++;
+    report->bytes += (int64_t)item.value.size;
+    if (!is_well_stored(verifier, item)) {
+        report->invalid_documents++;
+        return true;
+    }
+    const struct match *validator = verifier->read.schema->validator;
+    bool complies = true;
+    if (validator != NULL && !match_test(validator, item.value, &verifier->scratch, NULL, &complies, err)) {
+        complies = false;
+    }
+    report->noncompliant_documents += !complies;
+    bool ok = true;
+    for (size_t i = 0; ok && i < report->index_count; i++) {
+        ok = check_entries(verifier, i, item, err);
+    }
+    return ok;
+}
+
+static struct store_iterator *iterate(const struct verifier *verifier, const struct index *index) {
+    struct store_range range = {.table = index_table(verifier->read.collection, index)};
+    return store_iterate(verifier->read.view, range, STORE_FORWARD_ONCE);
+}
+
+static bool check_documents(struct verifier *verifier, struct error *err) {
+    struct store_iterator *iterator = iterate(verifier, NULL);
+    struct store_item item;
+    bool ok = store_next(iterator, &item, err);
+    while (ok && item.key.data != NULL) {
+        ok = operation_check(verifier->read.op, err) && check_document(verifier, item, err) &&
+             store_next(iterator, &item, err);
+        arena_reset(&verifier->scratch);
+    }
+    store_iterator_close(iterator);
+    return ok;
+}
+
+static bool count_entries(struct verifier *verifier, size_t at, struct error *err) {
+    const struct index *index = verifier->indexes[at];
+    struct verify_index *result = &verifier->report->indexes[at];
+    if (index->primary) {
+        result->keys = verifier->report->documents;
+        return true;
+    }
+    struct store_iterator *iterator = iterate(verifier, index);
+    struct buffer previous = {.arena = &verifier->scratch};
+    struct store_item item;
+    bool ok = store_next(iterator, &item, err);
+    for (; ok && item.key.data != NULL; result->keys++) {
+        struct slice fields = slice_of(item.key.data, entry_fields_size(index, item.key));
+        result->duplicates += index->unique && slice_equal(fields, buffer_slice(&previous));
+        buffer_set(&previous, fields);
+        ok = operation_check(verifier->read.op, err) && store_next(iterator, &item, err);
+    }
+    store_iterator_close(iterator);
+    result->extra = result->keys - verifier->found[at];
+    return ok;
+}
+
+static bool conclude(struct verifier *verifier, struct error *err) {
+    struct verify_report *report = verifier->report;
+    struct slice stored;
+    if (!store_get(verifier->read.view, META_TABLE(META_COUNTERS), ID_KEY(verifier->read.collection->id),
+                   &verifier->scratch, &stored, err)) {
+        return false;
+    }
+    struct store_counters counters = store_counters_decode(stored);
+    report->counters_match =
+        counters.values[COUNTER_DOCUMENTS] == report->documents && counters.values[COUNTER_BYTES] == report->bytes;
+    report->valid = report->counters_match && report->invalid_documents == 0;
+    for (size_t i = 0; i < report->index_count; i++) {
+        const struct verify_index *index = &report->indexes[i];
+        report->valid &= index->missing == 0 && index->extra == 0 && index->duplicates == 0;
+    }
+    return true;
+}
+
+bool verify_collection(struct operation *op, struct collection *collection, struct verify_report *out,
+                       struct error *err) {
+    struct verifier verifier = {.report = out};
+    if (!read_open(op, collection, READ_SNAPSHOT, &verifier.read, err)) {
+        return false;
+    }
+    const struct schema *schema = verifier.read.schema;
+    *out = (struct verify_report){.indexes = ARENA_ARRAY(&op->arena, struct verify_index, schema->index_count)};
+    verifier.indexes = ARENA_ARRAY(&op->arena, const struct index *, schema->index_count);
+    verifier.found = ARENA_ARRAY(&op->arena, int64_t, schema->index_count);
+    for (size_t i = 0; i < schema->index_count; i++) {
+        if (schema->indexes[i].state == INDEX_READY) {
+            verifier.indexes[out->index_count] = &schema->indexes[i];
+            out->indexes[out->index_count++].name = arena_format(&op->arena, "%s", schema->indexes[i].name);
+        }
+    }
+    bool ok = check_documents(&verifier, err);
+    for (size_t i = 0; ok && i < out->index_count; i++) {
+        ok = count_entries(&verifier, i, err);
+    }
+    ok = ok && conclude(&verifier, err);
+    arena_free(&verifier.scratch);
+    read_close(&verifier.read);
+    return ok;
+}

@@ -1,0 +1,281 @@
+#include "data/replica_apply.h"
+
+#include "base/memory.h"
+#include "data/clock/horizon.h"
+#include "data/core/garbage_note.h"
+#include "data/core/schema_lock.h"
+#include "data/history/internal.h"
+#include "data/recover.h"
+#include "data/ttl/held.h"
+#include "store/replay.h"
+
+struct replica_apply {
+    struct engine *engine;
+    struct operations *registry; /* Its own, so that neither killOp nor a shutdown stops a committed write. */
+    struct operation op;
+};
+
+/* What the writes do to a collection's documents, counters and definition, or to the entries of one index. */
+struct effect {
+    uint32_t id;
+    bool is_index;
+    bool has_put;
+    struct extent removed;
+    struct store_counters counters;
+    bool is_dropped;
+    struct slice definition; /* Empty unless there is a new one. */
+    struct commit *commit;   /* NULL unless it is a collection that exists. */
+};
+
+struct effects {
+    struct buffer list;
+    struct effect *latest;
+    bool drops_tables;
+    struct buffer watches; /* The scopes of those that change. */
+};
+
+static struct effect *find_effect(const struct effects *effects, uint32_t id) {
+    for (size_t i = 0; i < BUFFER_COUNT(&effects->list, struct effect); i++) {
+        if (BUFFER_ITEMS(&effects->list, struct effect)[i].id == id) {
+            return &BUFFER_ITEMS(&effects->list, struct effect)[i];
+        }
+    }
+    return NULL;
+}
+
+static struct effect *effect_on(struct effects *effects, uint32_t id) {
+    if (effects->latest == NULL || effects->latest->id != id) {
+        effects->latest = find_effect(effects, id);
+    }
+    if (effects->latest == NULL) {
+        effects->latest = BUFFER_PUSH(&effects->list, struct effect);
+        *effects->latest = (struct effect){.id = id, .removed = extent_in(effects->list.arena)};
+    }
+    return effects->latest;
+}
+
+static void note_meta_change(struct effects *effects, const struct store_change *change) {
+    if (change->table.id == META_CATALOG) {
+        struct effect *effect = effect_on(effects, load_be32(change->key.data));
+        effect->is_dropped = change->kind == STORE_DELETE;
+        effect->definition = change->value;
+    } else if (change->table.id == META_COUNTERS && change->kind == STORE_ADD) {
+        struct effect *effect = effect_on(effects, load_be32(change->key.data));
+        struct store_counters amounts = store_counters_decode(change->value);
+        for (size_t i = 0; i < STORE_COUNTER_COUNT; i++) {
+            effect->counters.values[i] += amounts.values[i];
+        }
+    } else if (change->table.id == META_WATCHES) {
+        *BUFFER_PUSH(&effects->watches, struct slice) = change->key;
+    }
+    effects->drops_tables |= change->table.id == META_DROPPED;
+}
+
+static struct effects read_effects(struct slice packed, struct arena *arena) {
+    struct effects effects = {.list = {.arena = arena}, .watches = {.arena = arena}};
+    struct store_change change;
+    for (size_t offset = 0; store_next_change(packed, &offset, &change);) {
+        if (change.table.space == STORE_META) {
+            note_meta_change(&effects, &change);
+        }
+        if (change.table.space == STORE_META || change.table.space == STORE_HISTORY) {
+            continue;
+        }
+        struct effect *effect = effect_on(&effects, change.table.id);
+        effect->is_index = change.table.space == STORE_ENTRIES;
+        effect->has_put |= change.kind == STORE_PUT;
+        if (change.kind != STORE_PUT && change.key.size > 0) {
+            extent_add(&effect->removed, change.key);
+        }
+        if (change.kind == STORE_DELETE_RANGE && change.value.size > 0) {
+            extent_add(&effect->removed, change.value);
+        }
+    }
+    return effects;
+}
+
+/* What writers and sweeps remember of the stored keys. They find it out again if this member becomes primary. */
+static void forget_shortcuts(const struct commit *commit) {
+    struct collection *collection = commit->collection;
+    pthread_mutex_lock(&collection->mutex);
+    collection->knows_highest = false;
+    collection->oldest.size = 0;
+    pthread_mutex_unlock(&collection->mutex);
+    for (size_t i = 0; i < commit->schema->index_count; i++) {
+        index_runtime(&commit->schema->indexes[i])->frontier.written_ms = INT64_MIN;
+    }
+}
+
+static bool lock_collection(struct replica_apply *apply, struct effect *effect, struct error *err) {
+    struct collection *collection = effect->is_index ? NULL : catalog_find_id(apply->engine, effect->id);
+    if (collection == NULL) {
+        return true;
+    }
+    effect->commit = ARENA_NEW(&apply->op.arena, struct commit);
+    bool ok = true;
+    if (effect->is_dropped || effect->definition.size > 0) {
+        ok = schema_lock_acquire(effect->commit, &apply->op, collection, err);
+    } else {
+        commit_init(effect->commit, &apply->op, collection);
+        effect->commit->lock.whole = true;
+        ok = commit_begin(effect->commit, err);
+    }
+    if (ok) {
+        forget_shortcuts(effect->commit);
+    }
+    return ok;
+}
+
+static void release(struct effect *effect) {
+    if (effect->commit != NULL) {
+        commit_end(effect->commit);
+        collection_release(effect->commit->collection);
+    }
+}
+
+static void count_changes(const struct effects *effects, const struct effect *effect) {
+    struct commit *commit = effect->commit;
+    struct collection *collection = commit->collection;
+    collection->documents += effect->counters.values[COUNTER_DOCUMENTS];
+    collection->bytes += effect->counters.values[COUNTER_BYTES];
+    collection->insert_count += commit->schema->capped && effect->has_put;
+    commit->tally.counters = effect->counters;
+    extent_join(&commit->removed_records, &effect->removed);
+    for (size_t i = 0; i < commit->schema->index_count; i++) {
+        const struct effect *entries = find_effect(effects, commit->schema->indexes[i].id);
+        if (entries != NULL) {
+            extent_join(&commit->effects[i].removed, &entries->removed);
+        }
+    }
+    garbage_note(commit);
+}
+
+/* `replaced` is the collection that the same writes drop, as a rename may, or NULL. */
+static bool define(struct engine *engine, const struct effect *effect, struct collection **replaced,
+                   struct error *err) {
+    const struct schema *before = effect->commit != NULL ? effect->commit->schema : NULL;
+    struct definition definition;
+    const struct schema *schema = NULL;
+    if (!definition_decode(effect->definition, &definition, err) || !schema_new(&definition, before, &schema, err)) {
+        return false;
+    }
+    catalog_note_ids(engine, effect->id, schema);
+    if (before == NULL) {
+        catalog_add(engine, collection_new(engine, effect->id, schema));
+        return true;
+    }
+    schema_lock_install(effect->commit->collection, schema);
+    if (strcmp(before->ns, schema->ns) != 0) {
+        catalog_move_names(engine, *replaced, effect->commit->collection);
+        *replaced = NULL;
+    }
+    return true;
+}
+
+/* The primary changes names one at a time, so an entry drops at most one collection. */
+static bool bring_into_line(struct engine *engine, const struct effects *effects, struct error *err) {
+    const struct effect *items = BUFFER_ITEMS(&effects->list, struct effect);
+    size_t count = BUFFER_COUNT(&effects->list, struct effect);
+    struct collection *dropped = NULL;
+    for (size_t i = 0; i < count; i++) {
+        if (items[i].commit != NULL && items[i].is_dropped) {
+            ASSERT(dropped == NULL);
+            schema_lock_mark_dropped(items[i].commit);
+            dropped = items[i].commit->collection;
+        } else if (items[i].commit != NULL) {
+            count_changes(effects, &items[i]);
+        }
+    }
+    bool ok = true;
+    for (size_t i = 0; ok && i < count; i++) {
+        ok = items[i].definition.size == 0 || define(engine, &items[i], &dropped, err);
+    }
+    if (dropped != NULL) {
+        catalog_move_names(engine, dropped, NULL);
+    }
+    if (effects->drops_tables) {
+        garbage_note_drop(engine);
+    }
+    for (size_t i = 0; ok && i < BUFFER_COUNT(&effects->watches, struct slice); i++) {
+        ok = watches_reload(engine, BUFFER_ITEMS(&effects->watches, struct slice)[i], err);
+    }
+    return ok;
+}
+
+static bool apply_batch(void *context, struct slice packed, struct store_batch *batch, struct error *err) {
+    struct replica_apply *apply = context;
+    struct engine *engine = apply->engine;
+    struct effects effects = read_effects(packed, &apply->op.arena);
+    struct effect *items = BUFFER_ITEMS(&effects.list, struct effect);
+    size_t count = BUFFER_COUNT(&effects.list, struct effect);
+    bool ok = true;
+    pthread_mutex_lock(&engine->naming_mutex); /* Only its holder may lock two collections. */
+    for (size_t i = 0; ok && i < count; i++) {
+        ok = lock_collection(apply, &items[i], err);
+    }
+    ok = ok && store_write(engine->store, batch, err) && bring_into_line(engine, &effects, err);
+    for (size_t i = 0; i < count; i++) {
+        release(&items[i]);
+    }
+    pthread_mutex_unlock(&engine->naming_mutex);
+    arena_reset(&apply->op.arena);
+    return ok;
+}
+
+/* Index builds and temporary collections die with the term of the primary that began them. */
+static bool promote(void *context, struct error *err) {
+    struct replica_apply *apply = context;
+    alarm_set(&apply->engine->reaper_alarm, ALARM_NOW);
+    return recover_undo_unfinished(apply->engine, err);
+}
+
+/* A horizon that a secondary holds ahead of its clock says nothing of what the primary has written meanwhile. */
+static void forget_horizon(void *context) {
+    struct replica_apply *apply = context;
+    struct horizon *horizon = apply->engine->horizon;
+    horizon_release(horizon, horizon_pinned_ms(horizon));
+    held_forget_limits(apply->engine);
+}
+
+static bool has_data(void *context) {
+    struct replica_apply *apply = context;
+    pthread_rwlock_rdlock(&apply->engine->catalog_lock);
+    bool has_collections = apply->engine->collections != NULL;
+    pthread_rwlock_unlock(&apply->engine->catalog_lock);
+    return has_collections;
+}
+
+static bool watch(void *context, const char *scope, struct error *err) {
+    struct engine *engine = ((struct replica_apply *)context)->engine;
+    struct operation op;
+    operation_attach(&op, engine->operations, "Historian", NULL);
+    bool ok = op.term != 0 ? watches_store(&op, engine, scope, err) : replica_fail_not_primary(err);
+    operation_detach(&op);
+    return ok;
+}
+
+struct replica_apply *replica_apply_new(struct engine *engine) {
+    struct replica_apply *apply = memory_zeroed(sizeof *apply);
+    apply->engine = engine;
+    apply->registry = operations_new();
+    operation_attach(&apply->op, apply->registry, "Follower", NULL);
+    return apply;
+}
+
+void replica_apply_free(struct replica_apply *apply) {
+    if (apply != NULL) {
+        operation_detach(&apply->op);
+        operations_free(apply->registry);
+        free(apply);
+    }
+}
+
+struct replica_hooks replica_apply_hooks(struct replica_apply *apply, void (*reopen)(void)) {
+    return (struct replica_hooks){.context = apply,
+                                  .apply = apply_batch,
+                                  .open_term = forget_horizon,
+                                  .promote = promote,
+                                  .has_data = has_data,
+                                  .watch = watch,
+                                  .reopen = reopen};
+}

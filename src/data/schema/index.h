@@ -1,0 +1,62 @@
+/* data/schema/index.h: the definition of one index. It is immutable and lives as long as the schema that holds it. */
+#pragma once
+
+#include "data/schema/steering.h"
+#include "doc/collation.h"
+#include "doc/path.h"
+
+enum {
+    INDEX_FIELDS_MAX = 32,
+    INDEXES_MAX = 64, /* Of one collection, with the one on _id. */
+};
+
+enum index_state {
+    INDEX_FILLING,  /* Writers keep it up to date; queries must not use it. */
+    INDEX_CHECKING, /* Complete, and writers respect `unique`; the build looks for earlier duplicates. */
+    INDEX_READY,
+};
+
+struct index_field {
+    struct path path;
+    bool descending; /* As stored: see `reversed`. */
+};
+
+struct index {
+    uint32_t id; /* Not used again while the server runs, so it tells an index from a later one of the same name. */
+    enum index_state state;
+    struct slice spec; /* As listIndexes shows it. */
+    const char *name;
+    struct slice pattern; /* The spec's "key". */
+    const struct index_field *fields;
+    size_t field_count;
+
+    /* An index on one field is always stored ascending, so that expiry walks forwards. If it was declared
+     * descending this is set, and its declared order is a backward scan. */
+    bool reversed;
+    /* The _id index of a collection that is not capped. It has no entries: it is the documents themselves. */
+    bool primary;
+    bool unique; /* Set for _id too. */
+    bool sparse;
+    bool hidden;
+    const struct match *filter; /* A partial index's filter, or NULL. */
+    const struct collation *collation;
+    uint32_t multikey; /* Bit i: some document has had an array on the path of field i. */
+
+    int64_t lifetime_s; /* expireAfterSeconds, or -1. */
+    struct steering steering;
+    struct index_activity *activity;
+};
+
+/* What changes while the definition stands. Shared by every version of the index; not stored. */
+struct index_activity {
+    _Atomic int64_t uses; /* Counted by the planner, for $indexStats. */
+    int64_t since_ms;
+    /* Counted by data/core/ttl_stats.h: */
+    _Atomic int64_t removed_documents;
+    _Atomic int64_t removed_bytes;
+    _Atomic int64_t displaced; /* Held-back documents whose key or room a write took. */
+    _Atomic int64_t wrong_type_writes;
+};
+
+/* The stored name of a collection's _id index. */
+#define INDEX_ID_NAME "_id_"

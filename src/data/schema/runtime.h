@@ -1,0 +1,39 @@
+/* data/schema/runtime.h: what an index keeps in memory only. Every version of the index shares it. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "data/schema/extent.h"
+#include "data/schema/schema.h"
+
+/* Where the sweeps of a TTL index have got to, so that they never walk over their own tombstones.
+ * No stored entry is dated before the lesser of the two dates. */
+struct frontier {
+    _Atomic int64_t written_ms; /* The earliest date written since the last sweep began. */
+    _Atomic int64_t resume_ms;
+    /* For the sweep that holds the lock: */
+    struct buffer resume; /* The key, dated resume_ms, to go on from; or empty for the first of that date. */
+    struct buffer ranged; /* The end of the last range delete. */
+    size_t step_keys;     /* The entries of the last large step, */
+    size_t step_writes;   /* and the writes that removing them took. */
+};
+
+/* What a cap on the rate of removal still allows; see steering.c. */
+struct rate_credit {
+    int64_t amount;
+    _Atomic int64_t counted_ms;
+};
+
+struct index_runtime {
+    struct index_activity activity; /* First, so that index->activity leads here. */
+    atomic_int references;
+    struct frontier frontier;
+    struct extent removed;
+    struct rate_credit credit;
+    _Atomic int64_t wrong_type_quiet_until_us; /* For ttl_stats.c, as is the next. */
+    _Atomic int64_t displaced_quiet_until_us;
+};
+
+static inline struct index_runtime *index_runtime(const struct index *index) {
+    return (struct index_runtime *)index->activity;
+}

@@ -1,0 +1,25 @@
+/* data/ttl/adjacent.h: finds how many of a list of keys follow each other in a table with nothing between. The keys are
+ * sorted and are not being written. */
+#pragma once
+
+#include "store/view.h"
+
+enum { ADJACENT_KEYS_MIN = 32768 }; /* Fewer are not worth a thread. */
+
+struct adjacent_keys {
+    struct store_view *view;
+    struct store_table table;
+    const struct slice *keys;
+    size_t count;
+    /* Called with each item of a run. May be NULL. */
+    bool (*visit)(void *context, struct store_item item, struct error *err);
+    void *context;
+};
+
+/* An iterator over the span of the keys, for adjacent_run(). It borrows from the arena. */
+struct store_iterator *adjacent_iterate(const struct adjacent_keys *list, struct arena *arena);
+/* *length is that of the run that starts at keys[from]. */
+MUST_USE bool adjacent_run(const struct adjacent_keys *list, struct store_iterator *iterator, size_t from,
+                           size_t *length, struct error *err);
+/* The first run of two keys or more, read on two cores. Nothing is visited. */
+MUST_USE bool adjacent_first_run(const struct adjacent_keys *list, size_t *length, struct error *err);

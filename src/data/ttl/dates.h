@@ -1,0 +1,30 @@
+/* data/ttl/dates.h: where an index on one field keeps the dates that can expire. The keys live in the arena. */
+#pragma once
+
+#include "data/core/state.h"
+#include "doc/key.h"
+#include "store/view.h"
+
+/* The least key with this date or a later one. As an _id, a date before 1970 never expires. */
+static inline struct slice index_date_key(const struct index *index, int64_t date_ms, struct arena *arena) {
+    struct buffer key = {.arena = arena};
+    key_add(&key, value_date(index->primary ? max_int64(date_ms, 0) : date_ms), NULL);
+    return buffer_slice(&key);
+}
+
+static inline struct store_range index_dates_from(const struct collection *collection, const struct index *index,
+                                                  int64_t date_ms, struct arena *arena) {
+    uint8_t dates_end = key_class_end(CLASS_DATE);
+    return (struct store_range){index_table(collection, index), index_date_key(index, date_ms, arena),
+                                arena_copy(arena, slice_of(&dates_end, 1))};
+}
+
+/* The entries whose deadline is from first_ms to last_ms, both included. */
+static inline struct store_range index_deadlines_between(const struct collection *collection, const struct index *index,
+                                                         int64_t first_ms, int64_t last_ms, struct arena *arena) {
+    int64_t end_ms = add_saturating(index_date_of_deadline(index, last_ms), 1);
+    return (struct store_range){
+        index_table(collection, index),
+        index_date_key(index, min_int64(index_date_of_deadline(index, first_ms), end_ms), arena),
+        index_date_key(index, end_ms, arena)};
+}

@@ -1,0 +1,162 @@
+#include "data/ttl/histogram.h"
+
+#include "data/schema/entry.h"
+#include "data/schema/frontier.h"
+#include "data/ttl/dates.h"
+#include "data/ttl/sweep.h"
+#include "store/compact.h"
+
+enum {
+    ENTRIES_A_SNAPSHOT = 65536,
+    ENTRIES_A_BIN_MIN = 16,
+    FETCH_COST = 16,          /* In entries. */
+    FILE_BYTES_AN_ENTRY = 16, /* About what one takes, compressed. */
+};
+
+struct histogram {
+    struct operation *op;
+    struct collection *collection;
+    const struct index *index;
+    struct histogram_bin *bins;
+    size_t count;
+
+    struct arena arena;   /* For one snapshot. */
+    struct arena scratch; /* For one document. */
+    struct buffer resume; /* The key to go on from; empty at the end. */
+    size_t at;            /* The bin that is being counted, */
+    int64_t read_in_bin;  /* and its entries so far. */
+    int64_t entries_left;
+};
+
+/* A document with several dates counts at the earliest. */
+static bool count_entry(struct histogram *histogram, struct store_item item, int64_t date_ms, struct error *err) {
+    const struct index *index = histogram->index;
+    histogram->read_in_bin++;
+    histogram->entries_left--;
+    histogram->op->counts.keys_examined++;
+    if (!index->primary && entry_is_multikey(item.value)) {
+        struct slice document;
+        arena_reset(&histogram->scratch);
+        histogram->entries_left -= FETCH_COST;
+        if (!store_get(store_latest(histogram->collection->engine->store), documents_table(histogram->collection),
+                       slice_after(item.key, KEY_DATE_SIZE), &histogram->scratch, &document, err)) {
+            return false;
+        }
+        if (document.size == 0 || entries_earliest_date(index, document) != date_ms) {
+            return true;
+        }
+    }
+    struct histogram_bin *bin = &histogram->bins[histogram->at];
+    bin->first_ms = min_int64(bin->first_ms, index_deadline_of_date(index, date_ms));
+    bin->documents++;
+    bin->bytes += index->primary ? (int64_t)item.value.size : entry_document_size(item.value);
+    return true;
+}
+
+/* Moves on to the entry's bin, and tells whether enough of that has been read. */
+static bool has_read_enough(struct histogram *histogram, int64_t date_ms) {
+    for (; index_deadline_of_date(histogram->index, date_ms) > histogram->bins[histogram->at].end_ms; histogram->at++) {
+        histogram->read_in_bin = 0;
+    }
+    return (histogram->entries_left <= 0 && histogram->read_in_bin >= ENTRIES_A_BIN_MIN) ||
+           (histogram->at == histogram->count - 1 && histogram->bins[histogram->at].documents > 0);
+}
+
+static bool count_some(struct histogram *histogram, struct error *err) {
+    const struct index *index = histogram->index;
+    arena_reset(&histogram->arena);
+    struct store_range range = index_dates_from(histogram->collection, index, INT64_MIN, &histogram->arena);
+    range.lower = buffer_slice(&histogram->resume);
+    struct store_iterator *iterator =
+        store_iterate(store_latest(histogram->collection->engine->store), range, STORE_FORWARD_ONCE);
+    histogram->resume.size = 0;
+    struct store_item item;
+    int64_t date_ms = 0;
+    bool ok = true;
+    for (size_t read = 0; ok && (ok = operation_check(histogram->op, err) && store_next(iterator, &item, err)) &&
+                          key_read_date(item.key, &date_ms);
+         read++) {
+        if (read == ENTRIES_A_SNAPSHOT) {
+            buffer_set(&histogram->resume, item.key);
+            break;
+        }
+        if (!has_read_enough(histogram, date_ms)) {
+            ok = count_entry(histogram, item, date_ms, err);
+            continue;
+        }
+        struct histogram_bin *bin = &histogram->bins[histogram->at];
+        bin->estimated = true;
+        if (bin->end_ms == DEADLINE_NEVER) {
+            break;
+        }
+        store_seek(iterator, index_date_key(index, index_date_of_deadline(index, bin->end_ms) + 1, &histogram->arena));
+    }
+    store_iterator_close(iterator);
+    return ok;
+}
+
+static int64_t file_bytes(struct histogram *histogram, int64_t first_ms, int64_t last_ms) {
+    struct store_range range =
+        index_deadlines_between(histogram->collection, histogram->index, first_ms, last_ms, &histogram->arena);
+    return store_range_bytes(histogram->collection->engine->store, range);
+}
+
+/* Shares the documents that have not been counted among the unfinished bins, by their bytes in table files. */
+static void estimate(struct histogram *histogram) {
+    const struct index *index = histogram->index;
+    struct collection *collection = histogram->collection;
+    struct store_range undated = {.table = index_table(collection, index),
+                                  .upper = index_date_key(index, INT64_MIN, &histogram->arena)};
+    int64_t *weights = ARENA_ARRAY(&histogram->arena, int64_t, histogram->count);
+    int64_t total_weight = store_range_bytes(collection->engine->store, undated);
+    int64_t uncounted = collection->documents;
+    for (size_t i = 0; i < histogram->count; i++) {
+        const struct histogram_bin *bin = &histogram->bins[i];
+        if (bin->estimated && bin->documents > 0) {
+            weights[i] = 1 + file_bytes(histogram, bin->first_ms, bin->end_ms);
+        }
+        total_weight += weights[i];
+        uncounted -= bin->documents;
+    }
+    if (index->filter != NULL || index->sparse) {
+        uncounted = min_int64(uncounted, total_weight / FILE_BYTES_AN_ENTRY);
+    }
+    for (size_t i = 0; uncounted > 0 && i < histogram->count; i++) {
+        struct histogram_bin *bin = &histogram->bins[i];
+        if (weights[i] > 0) {
+            int64_t more = (int64_t)((double)weights[i] / (double)total_weight * (double)uncounted);
+            bin->bytes += bin->bytes / bin->documents * more;
+            bin->documents += more;
+        }
+    }
+}
+
+bool histogram_take(struct operation *op, struct collection *collection, const struct index *index,
+                    struct histogram_bin *bins, size_t count, int64_t entries_max, struct error *err) {
+    ASSERT(count > 0 && bins[count - 1].end_ms == DEADLINE_NEVER);
+    struct histogram histogram = {.op = op,
+                                  .collection = collection,
+                                  .index = index,
+                                  .bins = bins,
+                                  .count = count,
+                                  .entries_left = entries_max > 0 ? entries_max : INT64_MAX};
+    for (size_t i = 0; i < count; i++) {
+        bins[i] = (struct histogram_bin){.end_ms = bins[i].end_ms, .first_ms = DEADLINE_NEVER};
+    }
+    int64_t earliest_ms = frontier_of_index(index);
+    if (earliest_ms != DEADLINE_NEVER) {
+        buffer_set(&histogram.resume,
+                   index_date_key(index, index_date_of_deadline(index, earliest_ms), &histogram.arena));
+    }
+    bool ok = true;
+    while (ok && histogram.resume.size > 0) {
+        ok = count_some(&histogram, err);
+    }
+    if (ok && histogram.entries_left <= 0) {
+        estimate(&histogram);
+    }
+    buffer_free(&histogram.resume);
+    arena_free(&histogram.scratch);
+    arena_free(&histogram.arena);
+    return ok;
+}

@@ -1,0 +1,346 @@
+/* One step of a sweep: list the due entries, remove their documents, remove the entries, move the frontier. */
+#include "data/ttl/sweep_step.h"
+
+#include "base/sort.h"
+#include "data/core/bulk.h"
+#include "data/core/recorder.h"
+#include "data/core/ttl_stats.h"
+#include "data/schema/frontier.h"
+#include "data/ttl/adjacent.h"
+#include "data/ttl/dates.h"
+#include "doc/key.h"
+#include "store/view.h"
+
+enum {
+    STEP_KEYS_MIN = 512,
+    /* Keys that go by a range delete cost the store nothing, so a step may list this many for each write allowed. */
+    KEYS_A_WRITE_MAX = 16,
+    RANGE_KEYS_MIN = 256, /* Fewer go one by one: a range delete taxes every read until the next flush. */
+    PROBE_KEYS = 16,
+    /* Looking for the next deadline may mean walking over the tombstones of every refreshed document. A step that
+     * found work looks only this far ahead, so a busy index does not walk them again and again. */
+    LOOK_AHEAD_MS = 1000,
+};
+
+struct due {
+    struct slice key; /* Of the entry. */
+    struct slice record;
+};
+
+struct step {
+    struct commit *commit;
+    const struct index *index;
+    int64_t until_ms;
+    size_t keys_max;
+    size_t bytes_max;
+    struct arena arena;
+    struct arena scratch;       /* For one document. */
+    struct buffer listed;       /* Of struct due, in index order. */
+    struct bulk_entries others; /* The documents' other entries. */
+    struct slice *records;      /* Sorted, no two alike. */
+    size_t record_count;
+    int64_t bytes;        /* Of the documents, as the entries tell it. */
+    bool reads_documents; /* Something else in them has to be removed too, or their events need them. */
+    struct slice resume;
+    int64_t resume_ms;
+    bool more;
+};
+
+static size_t entry_count(const struct step *step) {
+    return BUFFER_COUNT(&step->listed, struct due);
+}
+
+static const struct due *entry_at(const struct step *step, size_t position) {
+    return &BUFFER_ITEMS(&step->listed, struct due)[position];
+}
+
+/* Takes in the dates that writers have noted, and gives the key to start from. */
+static struct slice starting_key(struct step *step) {
+    struct frontier *frontier = &index_runtime(step->index)->frontier;
+    int64_t written_ms = frontier->written_ms;
+    do {
+        if (written_ms <= frontier->resume_ms) {
+            frontier->resume_ms = written_ms;
+            frontier->resume.size = 0;
+        }
+    } while (!atomic_compare_exchange_weak(&frontier->written_ms, &written_ms, INT64_MAX));
+    if (frontier->resume.size > 0) {
+        return buffer_slice(&frontier->resume);
+    }
+    return index_date_key(step->index, frontier->resume_ms, &step->arena);
+}
+
+static void add_due(struct step *step, struct store_item item) {
+    struct slice key = arena_copy(&step->arena, item.key);
+    bool primary = step->index->primary;
+    *BUFFER_PUSH(&step->listed, struct due) = (struct due){key, primary ? key : slice_after(key, KEY_DATE_SIZE)};
+    step->bytes += primary ? (int64_t)item.value.size : entry_document_size(item.value);
+    step->reads_documents |= !primary && entry_is_multikey(item.value);
+}
+
+/* Lists the entries from `range`, and notes where the next step must go on: at the first one left, or at end_ms. */
+static bool list_range(struct step *step, struct store_range range, int64_t end_ms, struct error *err) {
+    struct store_iterator *iterator = store_iterate(step->commit->view, range, STORE_FORWARD_ONCE);
+    struct store_item item;
+    bool ok = true;
+    step->resume_ms = end_ms;
+    int64_t date_ms = 0;
+    while ((ok = store_next(iterator, &item, err)) && key_read_date(item.key, &date_ms)) {
+        bool is_due = deadline_has_passed(index_deadline_of_date(step->index, date_ms), step->until_ms);
+        bool is_full = entry_count(step) == step->keys_max || step->arena.size > step->bytes_max ||
+                       (step->reads_documents && (size_t)step->bytes > step->bytes_max);
+        if (!is_due || is_full) {
+            step->resume = arena_copy(&step->arena, item.key);
+            step->resume_ms = date_ms;
+            step->more = is_due;
+            break;
+        }
+        add_due(step, item);
+        operation_give_way(step->commit->op);
+    }
+    store_iterator_close(iterator);
+    return ok;
+}
+
+static bool list_due(struct step *step, struct error *err) {
+    int64_t near_ms = add_saturating(step->until_ms, LOOK_AHEAD_MS - index_deadline_of_date(step->index, 0));
+    struct store_range range = {index_table(step->commit->collection, step->index), starting_key(step),
+                                index_date_key(step->index, near_ms, &step->arena)};
+    if (!list_range(step, range, near_ms, err)) {
+        return false;
+    }
+    step->commit->op->counts.keys_examined += (int64_t)entry_count(step);
+    if (entry_count(step) > 0 || step->resume.size > 0) {
+        return true;
+    }
+    return list_range(step, index_dates_from(step->commit->collection, step->index, near_ms, &step->arena), INT64_MAX,
+                      err);
+}
+
+static void sort_records(struct step *step) {
+    struct slice *records = step->records = arena_alloc(&step->arena, entry_count(step) * sizeof *records);
+    for (size_t i = 0; i < entry_count(step); i++) {
+        records[i] = entry_at(step, i)->record;
+    }
+    step->record_count = sort_distinct_by_key(records, entry_count(step), sizeof *records);
+}
+
+/* Counts the document, and notes its entries other than those that the step has listed. */
+static bool remove_contents(struct step *step, struct slice record, struct slice document, struct error *err) {
+    struct commit *commit = step->commit;
+    if (document.size == 0) {
+        return true; /* An entry with no document: removing the entry mends that. */
+    }
+    arena_reset(&step->scratch);
+    struct rewrite rewrite = {.record = record, .before = document, .before_expired = true};
+    if (!rewrite_prepare(commit, &rewrite, &step->scratch, err)) {
+        return false;
+    }
+    struct slice first = entry_at(step, 0)->key;
+    struct slice last = entry_at(step, entry_count(step) - 1)->key;
+    for (size_t i = 0; i < commit->schema->index_count; i++) {
+        const struct index *index = &commit->schema->indexes[i];
+        for (size_t e = 0; e < rewrite.old_entries[i].count; e++) {
+            struct slice key = rewrite.old_entries[i].items[e].key;
+            if (index != step->index || slice_compare(key, first) < 0 || slice_compare(key, last) > 0) {
+                bulk_add(&step->others, i, &(struct entry){.key = arena_copy(&step->arena, key)});
+            }
+        }
+    }
+    note_rewrite(commit->recorder, commit->schema, &rewrite);
+    commit_count_removals(commit, 1, (int64_t)document.size, true);
+    commit->op->counts.docs_examined++;
+    return true;
+}
+
+static bool remove_one_by_one(struct step *step, size_t from, struct error *err) {
+    struct commit *commit = step->commit;
+    struct arena fetched = {0};
+    bool ok = true;
+    for (size_t i = from; ok && i < step->record_count; i++) {
+        operation_give_way(commit->op);
+        sort_prefetch(step->records, i, step->record_count, sizeof *step->records);
+        commit_delete_key(commit, NULL, step->records[i]);
+        if (step->reads_documents) {
+            struct slice document;
+            ok = store_get(commit->view, documents_table(commit->collection), step->records[i], &fetched, &document,
+                           err) &&
+                 remove_contents(step, step->records[i], document, err);
+            arena_reset(&fetched);
+        }
+    }
+    arena_free(&fetched);
+    return ok;
+}
+
+static bool visit_record(void *context, struct store_item item, struct error *err) {
+    struct step *step = context;
+    operation_give_way(step->commit->op);
+    return !step->reads_documents || remove_contents(step, item.key, item.value, err);
+}
+
+static struct adjacent_keys records_from(const struct step *step, size_t from, size_t count) {
+    return (struct adjacent_keys){step->commit->view, documents_table(step->commit->collection), step->records + from,
+                                  count};
+}
+
+/* Locks the span of the records, if a sample from their middle suggests that they lie together. With random ids it
+ * does not, and the span, which would be the whole collection, is left to the writers. */
+static bool lock_if_dense(struct step *step, bool *locked, struct error *err) {
+    *locked = false;
+    if (step->record_count < RANGE_KEYS_MIN) {
+        return true;
+    }
+    struct commit *commit = step->commit;
+    struct adjacent_keys sample = records_from(step, step->record_count / 2, PROBE_KEYS);
+    struct store_iterator *iterator = adjacent_iterate(&sample, &step->arena);
+    size_t length = 0;
+    bool ok = adjacent_run(&sample, iterator, 0, &length, err);
+    store_iterator_close(iterator);
+    if (ok && length == PROBE_KEYS) {
+        struct span span = {commit->collection->id, arena_copy(&commit->arena, step->records[0]),
+                            arena_copy(&commit->arena, step->records[step->record_count - 1])};
+        *locked = lock_try_span(&commit->collection->locks, &commit->lock, span) != LOCK_BUSY;
+    }
+    return ok;
+}
+
+static void remove_run(struct step *step, size_t *done, size_t length) {
+    const struct slice *run = step->records + *done;
+    if (length >= RANGE_KEYS_MIN) {
+        commit_delete_keys(step->commit, NULL, run[0], run[length - 1], length);
+    }
+    for (size_t i = 0; length < RANGE_KEYS_MIN && i < length; i++) {
+        commit_delete_key(step->commit, NULL, run[i]);
+    }
+    *done += length;
+}
+
+/* SWEEP-3. Returns in *done how many records it has dealt with: it gives up where seeking costs more than it saves. */
+static bool remove_runs(struct step *step, size_t *done, struct error *err) {
+    struct adjacent_keys all = records_from(step, 0, step->record_count);
+    size_t length = 0;
+    if (!step->reads_documents && all.count >= ADJACENT_KEYS_MIN && !adjacent_first_run(&all, &length, err)) {
+        return false;
+    }
+    remove_run(step, done, length);
+    if (*done == all.count) {
+        return true;
+    }
+    all.visit = visit_record;
+    all.context = step;
+    struct store_iterator *iterator = adjacent_iterate(&all, &step->arena);
+    bool ok = true;
+    for (size_t seeks = 0; ok && *done < all.count && seeks <= PROBE_KEYS + *done / PROBE_KEYS; seeks++) {
+        ok = adjacent_run(&all, iterator, *done, &length, err);
+        remove_run(step, done, length);
+    }
+    store_iterator_close(iterator);
+    return ok;
+}
+
+/* SWEEP-2 keeps writers out of the span of the listed entries. Those behind an earlier range delete came late and go
+ * one by one, because overlapping range deletes make reads very slow. */
+static void remove_entries(struct step *step) {
+    struct buffer *ranged = &index_runtime(step->index)->frontier.ranged;
+    size_t i = 0;
+    for (; i < entry_count(step) &&
+           (entry_count(step) - i < RANGE_KEYS_MIN || slice_compare(entry_at(step, i)->key, buffer_slice(ranged)) <= 0);
+         i++) {
+        commit_delete_key(step->commit, step->index, entry_at(step, i)->key);
+    }
+    if (i < entry_count(step)) {
+        struct slice last = entry_at(step, entry_count(step) - 1)->key;
+        commit_delete_keys(step->commit, step->index, entry_at(step, i)->key, last, entry_count(step) - i);
+        buffer_set(ranged, last);
+    }
+}
+
+static bool stage_removals(struct step *step, struct error *err) {
+    struct commit *commit = step->commit;
+    sort_records(step);
+    bool locked = false;
+    size_t done = 0;
+    if (!lock_if_dense(step, &locked, err) || (locked && !remove_runs(step, &done, err)) ||
+        !remove_one_by_one(step, done, err)) {
+        return false;
+    }
+    if (!step->index->primary) {
+        remove_entries(step);
+    }
+    bulk_stage_deletes(&step->others, commit);
+    if (!step->reads_documents) {
+        commit_count_removals(commit, step->record_count, step->bytes, true);
+    }
+    commit->tally.expired_keys = commit->tally.keys_deleted;
+    return true;
+}
+
+/* Goes by what the last step's keys cost, so that its single deletes come to about as many as are allowed. */
+static size_t step_keys(const struct frontier *frontier, struct bulk_limits limits) {
+    size_t keys =
+        frontier->step_keys == 0 ? 0 : limits.writes * frontier->step_keys / max_size(frontier->step_writes, 1);
+    size_t keys_max = min_size(limits.writes * KEYS_A_WRITE_MAX, limits.bytes / BULK_BYTES_A_KEY);
+    return max_size(min_size(keys, keys_max), STEP_KEYS_MIN);
+}
+
+static struct allowance allowance_for(const struct commit *commit, const struct index *index,
+                                      struct sweep_order order) {
+    if (order.purges || order.displaces > 0 || !steering_is_set(&index->steering)) {
+        return (struct allowance){order.until_ms, order.displaces > 0 ? order.displaces : SIZE_MAX};
+    }
+    return steering_allow(index, order.until_ms, horizon_clock_ms(commit->collection->engine->horizon));
+}
+
+bool sweep_locked(struct commit *commit, const struct index *index, struct sweep_order order, struct sweep_result *out,
+                  struct error *err) {
+    *out = (struct sweep_result){0};
+    struct allowance allowed = allowance_for(commit, index, order);
+    if (allowed.documents == 0 || !deadline_has_passed(frontier_of_index(index), allowed.until_ms)) {
+        return true;
+    }
+    ASSERT(store_batch_is_empty(commit->batch));
+    const struct schema *schema = commit->schema;
+    struct frontier *frontier = &index_runtime(index)->frontier;
+    struct bulk_limits limits = bulk_limits(commit->collection->engine);
+    struct step step = {
+        .commit = commit,
+        .index = index,
+        .until_ms = allowed.until_ms,
+        .keys_max = min_size(step_keys(frontier, limits), allowed.documents),
+        .bytes_max = limits.bytes,
+        .reads_documents = commit->recorder != NULL || schema->capped || schema->index_count > (index->primary ? 1 : 2),
+    };
+    bool ok = list_due(&step, err) && (entry_count(&step) == 0 || stage_removals(&step, err));
+    int64_t documents = commit->tally.expired_documents;
+    ttl_stats_note_sweep(commit, index, order.displaces > 0);
+    if (entry_count(&step) >= STEP_KEYS_MIN) {
+        frontier->step_keys = entry_count(&step);
+        frontier->step_writes = store_batch_count(commit->batch);
+    }
+    if (!ok) {
+        commit_discard(commit);
+    } else if ((ok = commit_flush(commit, err))) {
+        buffer_set(&frontier->resume, step.resume);
+        frontier->resume_ms = step.resume_ms;
+        *out =
+            (struct sweep_result){.documents = documents, .more = step.more && entry_count(&step) < allowed.documents};
+        steering_spend(index, order.purges || order.displaces > 0 ? 0 : documents);
+    }
+    bulk_free(&step.others);
+    buffer_free(&step.listed);
+    arena_free(&step.scratch);
+    arena_free(&step.arena);
+    return ok;
+}
+
+bool sweep_all_locked(struct commit *commit, const struct index *index, struct sweep_order order, struct error *err) {
+    bool ok = true;
+    for (size_t i = 0; i < commit->schema->index_count; i++) {
+        const struct index *each = &commit->schema->indexes[i];
+        for (struct sweep_result result = {.more = index == NULL || each == index}; ok && result.more;) {
+            ok = sweep_locked(commit, each, order, &result, err);
+        }
+    }
+    return ok;
+}

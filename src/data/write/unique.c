@@ -1,0 +1,128 @@
+/* Unique indexes. A key's lock is taken by whoever adds it; giving a key up needs none. */
+#include "data/schema/duplicate.h"
+#include "data/write/writer.h"
+#include "doc/key.h"
+#include "store/view.h"
+
+/* A holder that vanishes between two reads was swept. One that keeps vanishing is an entry with no document. */
+enum { VANISHED_HOLDERS_MAX = 100 };
+
+/* The record key of another document with an entry under these fields, or an empty slice. */
+static bool find_holder(struct commit *commit, const struct index *index, struct slice fields, struct slice own_record,
+                        struct slice *holder, struct error *err) {
+    struct buffer upper = {.arena = &commit->arena};
+    buffer_add(&upper, fields);
+    buffer_add_byte(&upper, KEY_AFTER);
+    struct store_range range = {index_table(commit->collection, index), fields, buffer_slice(&upper)};
+    struct store_iterator *iterator = store_iterate(commit->view, range, STORE_FORWARD);
+    struct store_item item;
+    bool ok = store_next(iterator, &item, err);
+    if (ok && item.key.data != NULL && slice_equal(slice_after(item.key, fields.size), own_record)) {
+        ok = store_next(iterator, &item, err);
+    }
+    *holder = item.key.data != NULL ? arena_copy(&commit->arena, slice_after(item.key, fields.size)) : item.key;
+    store_iterator_close(iterator);
+    return ok;
+}
+
+enum holder_state { HOLDER_LIVE, HOLDER_VANISHED, HOLDER_CHANGED };
+
+/* Removes the holder if it has expired. HOLDER_CHANGED means that the index must be read again. */
+static enum step examine_holder(struct writer *writer, struct slice holder, enum holder_state *state,
+                                struct error *err) {
+    struct commit *commit = &writer->commit;
+    *state = HOLDER_CHANGED;
+    if (!store_batch_is_empty(commit->batch)) {
+        return writer_flush(writer, err) ? STEP_DONE : STEP_FAILED; /* What is staged may free the key. */
+    }
+    if (!commit->schema->expires) {
+        *state = HOLDER_LIVE;
+        return STEP_DONE;
+    }
+    enum lock_outcome outcome = writer_lock_key(writer, commit->collection->id, holder);
+    if (outcome != LOCK_ALREADY_HELD) {
+        return outcome == LOCK_BUSY ? STEP_RETRY : STEP_DONE;
+    }
+    struct slice document;
+    int64_t deadline_ms = 0;
+    if (!writer_read(writer, holder, &document, &deadline_ms, err)) {
+        return STEP_FAILED;
+    }
+    if (!writer_sees_expired(writer, deadline_ms)) {
+        *state = document.size > 0 ? HOLDER_LIVE : HOLDER_VANISHED;
+        return STEP_DONE;
+    }
+    if (!writer_touch(writer, deadline_ms)) {
+        return STEP_RETRY;
+    }
+    bool removed =
+        commit_stage_removal(commit, holder, document, true, &commit->arena, err) && writer_flush(writer, err);
+    return removed ? STEP_DONE : STEP_FAILED;
+}
+
+static enum step check_key(struct writer *writer, const struct index *index, const struct rewrite *rewrite,
+                           struct slice fields, struct error *err) {
+    struct commit *commit = &writer->commit;
+    enum lock_outcome outcome = writer_lock_key(writer, index->id, fields);
+    if (outcome == LOCK_BUSY) {
+        return STEP_RETRY;
+    }
+    /* If the lock was ours already, a staged document may have this key. */
+    if (outcome == LOCK_ALREADY_HELD && !writer_flush(writer, err)) {
+        return STEP_FAILED;
+    }
+    for (int vanished = 0; vanished < VANISHED_HOLDERS_MAX;) {
+        struct slice holder;
+        if (!find_holder(commit, index, fields, rewrite->record, &holder, err)) {
+            return STEP_FAILED;
+        }
+        if (holder.size == 0) {
+            return STEP_DONE;
+        }
+        enum holder_state state;
+        enum step step = examine_holder(writer, holder, &state, err);
+        if (step != STEP_DONE) {
+            return step;
+        }
+        if (state == HOLDER_LIVE) {
+            duplicate_fill_error(commit->schema, index, rewrite->after, fields, &commit->op->arena, err);
+            return STEP_FAILED;
+        }
+        vanished += state == HOLDER_VANISHED;
+    }
+    error_fill(err, ERROR_DATA_CORRUPTION_DETECTED,
+               "index \"%s\" of \"%s\" has an entry with no document; run validate, then rebuild the index",
+               index->name, commit->schema->ns);
+    return STEP_FAILED;
+}
+
+static enum step check_index(struct writer *writer, size_t position, const struct rewrite *rewrite, struct error *err) {
+    struct entries old = rewrite->old_entries[position];
+    struct entries new = rewrite->new_entries[position];
+    for (size_t o = 0, n = 0; n < new.count; n++) {
+        const struct entry *entry = &new.items[n];
+        while (o < old.count && slice_compare(old.items[o].key, entry->key) < 0) {
+            o++;
+        }
+        if (o < old.count && slice_equal(old.items[o].key, entry->key) && !rewrite->before_expired) {
+            continue;
+        }
+        const struct index *index = &writer->commit.schema->indexes[position];
+        enum step step = check_key(writer, index, rewrite, slice_of(entry->key.data, entry->fields_size), err);
+        if (step != STEP_DONE) {
+            return step;
+        }
+    }
+    return STEP_DONE;
+}
+
+enum step unique_check(struct writer *writer, const struct rewrite *rewrite, struct error *err) {
+    const struct schema *schema = writer->commit.schema;
+    enum step step = STEP_DONE;
+    for (size_t i = 0; step == STEP_DONE && i < schema->index_count; i++) {
+        if (schema->indexes[i].unique && schema->indexes[i].state != INDEX_FILLING) {
+            step = check_index(writer, i, rewrite, err);
+        }
+    }
+    return step;
+}

@@ -1,0 +1,331 @@
+#include "data/write/write.h"
+
+#include "base/clock.h"
+#include "base/logger.h"
+#include "data/core/schema_lock.h"
+#include "data/schema/duplicate.h"
+#include "data/ttl/held.h"
+#include "data/write/writer.h"
+#include "doc/key.h"
+#include "doc/match/match.h"
+#include "store/view.h"
+
+/* An attempt holds its locks and its memory until it ends, so it is kept short. */
+enum { ATTEMPT_DOCUMENTS_MAX = 1024, ATTEMPT_BYTES_MAX = 4 * MIB };
+
+/* One call's work. */
+struct job {
+    struct writer writer;
+    size_t count;
+    const struct slice *documents; /* To insert, or NULL. */
+    struct slice highest;          /* For inserts: no record key above this was stored when the attempt began. */
+    const struct slice *targets;   /* To modify, or NULL. */
+    write_decide decide;
+    void *context;
+};
+
+static bool check_limits(struct slice document, struct error *err) {
+    if (document.size > DOCUMENT_SIZE_MAX) {
+        return error_set(err, ERROR_BSON_OBJECT_TOO_LARGE, "the document would take %zu bytes; the limit is %d",
+                         document.size, DOCUMENT_SIZE_MAX);
+    }
+    return !document_is_deeper_than(document, DOCUMENT_DEPTH_MAX) ||
+           error_set(err, ERROR_OVERFLOW, "the document would nest more than %d levels", DOCUMENT_DEPTH_MAX);
+}
+
+static bool check_validator(struct writer *writer, const struct rewrite *rewrite, struct error *err) {
+    struct commit *commit = &writer->commit;
+    const struct schema *schema = commit->schema;
+    if (schema->validator == NULL || writer->options.bypass_validation) {
+        return true;
+    }
+    bool valid = false;
+    bool was_valid = true;
+    bool may_stay_invalid = schema->validation_moderate && rewrite->before.size > 0 && !rewrite->before_expired;
+    if (!match_validate(schema->validator, rewrite->after, &commit->arena, commit->op, &valid, err) ||
+        (!valid && may_stay_invalid &&
+         !match_validate(schema->validator, rewrite->before, &commit->arena, commit->op, &was_valid, err))) {
+        return false;
+    }
+    if (valid || !was_valid) {
+        return true;
+    }
+    error_fill(err, ERROR_DOCUMENT_VALIDATION_FAILURE, "the document does not pass the validator of \"%s\"",
+               schema->ns);
+    if (schema->validation_warns) {
+        logger_write(LOGGER_WARNING, "WRITE", "%s; it is stored because validationAction is \"warn\"", err->message);
+        return true;
+    }
+    err->details = match_validation_details(schema->validator, rewrite->after, &commit->op->arena, commit->op);
+    return false;
+}
+
+static bool is_marked_multikey(struct writer *writer, const struct rewrite *rewrite) {
+    const struct schema *schema = writer->commit.schema;
+    for (size_t i = 0; i < schema->index_count; i++) {
+        if ((rewrite->new_entries[i].multikey & ~schema->indexes[i].multikey) != 0) {
+            writer->wants.multikey_index = schema->indexes[i].id;
+            writer->wants.multikey_fields = rewrite->new_entries[i].multikey;
+            return false;
+        }
+    }
+    return true;
+}
+
+/* After the clock has stepped back, a new document can be live by the clock and yet behind the pinned horizon. Stored
+ * now, it would be removed early, so it waits until the horizon has fallen. */
+static bool may_have_deadline(struct writer *writer, int64_t deadline_ms) {
+    if (writer_sees_expired(writer, deadline_ms) &&
+        deadline_ms > horizon_clock_ms(writer->commit.collection->engine->horizon)) {
+        writer->wants.released_horizon = true;
+        writer->wants.deadline_ms = deadline_ms;
+        return false;
+    }
+    return writer_touch(writer, deadline_ms);
+}
+
+static enum step stage_document(struct writer *writer, struct rewrite *rewrite, struct error *err) {
+    struct commit *commit = &writer->commit;
+    if (!check_limits(rewrite->after, err) || !check_validator(writer, rewrite, err) ||
+        !rewrite_prepare(commit, rewrite, &commit->arena, err)) {
+        return STEP_FAILED;
+    }
+    if (!is_marked_multikey(writer, rewrite) ||
+        !may_have_deadline(writer, schema_deadline(commit->schema, rewrite->after))) {
+        return STEP_RETRY;
+    }
+    enum step step = unique_check(writer, rewrite, err);
+    if (step != STEP_DONE) {
+        return step;
+    }
+    if (commit->schema->capped && rewrite->before.size == 0 && !capped_make_room(writer, rewrite->after.size, err)) {
+        return STEP_FAILED;
+    }
+    commit_stage(commit, rewrite);
+    return STEP_DONE;
+}
+
+static enum step insert_capped(struct writer *writer, struct slice document, struct error *err) {
+    struct rewrite rewrite = {.record = capped_next_record(writer), .after = document};
+    enum step step = stage_document(writer, &rewrite, err);
+    if (step == STEP_FAILED) {
+        commit_discard(&writer->commit); /* The room that was being made. */
+    } else if (step == STEP_DONE) {
+        retry_stage(writer->options.retry, writer->commit.batch, writer->staged.documents, 1);
+        step = writer_flush(writer, err) ? STEP_DONE : STEP_FAILED;
+    }
+    writer->commit.collection->insert_count += step == STEP_DONE;
+    return step;
+}
+
+static enum step insert_one(struct job *job, struct slice record, struct slice document, struct error *err) {
+    struct writer *writer = &job->writer;
+    const struct schema *schema = writer->commit.schema;
+    if (schema->capped) {
+        return insert_capped(writer, document, err);
+    }
+    struct rewrite rewrite = {.record = record, .after = document};
+    int64_t deadline_ms = DEADLINE_NEVER;
+    bool surely_new = !writer->repeats && slice_compare(record, job->highest) > 0;
+    if (!surely_new && !writer_read(writer, record, &rewrite.before, &deadline_ms, err)) {
+        return STEP_FAILED;
+    }
+    if (rewrite.before.size > 0) {
+        if (!writer_sees_expired(writer, deadline_ms)) {
+            duplicate_fill_error(schema, &schema->indexes[0], document, record, &writer->commit.op->arena, err);
+            return STEP_FAILED;
+        }
+        if (!writer_touch(writer, deadline_ms)) {
+            return STEP_RETRY;
+        }
+        rewrite.before_expired = true;
+    }
+    return stage_document(writer, &rewrite, err);
+}
+
+static enum step modify_one(struct job *job, struct slice record, struct error *err) {
+    struct writer *writer = &job->writer;
+    struct commit *commit = &writer->commit;
+    struct rewrite rewrite = {.record = record};
+    int64_t deadline_ms = 0;
+    if (!writer_read(writer, record, &rewrite.before, &deadline_ms, err)) {
+        return STEP_FAILED;
+    }
+    if (rewrite.before.size == 0 || writer_sees_expired(writer, deadline_ms)) {
+        return STEP_DONE;
+    }
+    if (!writer_touch(writer, deadline_ms)) {
+        return STEP_RETRY;
+    }
+    lock_announce_rescue(&commit->collection->locks, &commit->lock, deadline_ms);
+    struct write_decision decision = {.action = WRITE_SKIP, .wants_description = commit->recorder != NULL};
+    if (!writer_sees_expired(writer, deadline_ms) &&
+        !job->decide(job->context, rewrite.before, &commit->arena, &decision, err)) {
+        return STEP_FAILED;
+    }
+    enum step step = STEP_DONE;
+    bool changes = decision.action == WRITE_DELETE ||
+                   (decision.action == WRITE_REPLACE && !slice_equal(decision.document, rewrite.before));
+    if (decision.action == WRITE_DELETE) {
+        step = commit_stage_removal(commit, record, rewrite.before, false, &commit->arena, err) ? step : STEP_FAILED;
+    } else if (changes) {
+        rewrite.after = decision.document;
+        rewrite.description = decision.description;
+        step = stage_document(writer, &rewrite, err);
+    }
+    if (step == STEP_DONE) {
+        writer->staged.result.matched += decision.action != WRITE_SKIP;
+        writer->staged.result.modified += changes || decision.touched;
+    }
+    return step;
+}
+
+/* Notes the collection's highest record key in the job, and raises it to cover this attempt. Ids that only grow, as
+ * ObjectIds and counters do, then need no look-up to show that they are new. */
+static bool exchange_highest(struct job *job, const struct slice *records, size_t count, struct error *err) {
+    struct commit *commit = &job->writer.commit;
+    struct collection *collection = commit->collection;
+    struct slice highest = {0};
+    for (size_t i = 0; i < count; i++) {
+        highest = slice_compare(records[i], highest) > 0 ? records[i] : highest;
+    }
+    pthread_mutex_lock(&collection->mutex);
+    if (!collection->knows_highest) {
+        struct slice last;
+        collection->knows_highest =
+            store_last_key(commit->view, documents_table(collection), &commit->arena, &last, err);
+        buffer_set(&collection->highest, last);
+    }
+    bool ok = collection->knows_highest;
+    job->highest = arena_copy(&commit->arena, buffer_slice(&collection->highest));
+    if (slice_compare(highest, job->highest) > 0) {
+        buffer_set(&collection->highest, highest);
+    }
+    pthread_mutex_unlock(&collection->mutex);
+    return ok;
+}
+
+/* Empty slices in a capped collection, which numbers each document as it is stored. */
+static const struct slice *records_for(const struct slice *documents, size_t count, const struct schema *schema,
+                                       struct arena *arena) {
+    struct slice *records = ARENA_ARRAY(arena, struct slice, count);
+    struct buffer keys = {.arena = arena};
+    for (size_t i = 0; i < count && !schema->capped; i++) {
+        size_t start = keys.size;
+        key_add(&keys, document_get(documents[i], "_id"), schema->collation);
+        records[i] = slice_after(buffer_slice(&keys), start);
+    }
+    return records;
+}
+
+static size_t attempt_bytes(const struct collection *collection) {
+    return disk_fit(collection->engine->directory.disk, ATTEMPT_BYTES_MAX, DISK_STEP_PARTS);
+}
+
+static size_t attempt_size(const struct job *job) {
+    size_t first = job->writer.committed.documents;
+    size_t count = min_size(job->count - first, ATTEMPT_DOCUMENTS_MAX);
+    size_t bytes = 0;
+    size_t bytes_max = attempt_bytes(job->writer.commit.collection);
+    for (size_t i = 0; job->documents != NULL && i < count; i++) {
+        if ((bytes += job->documents[first + i].size) > bytes_max) {
+            return i + 1;
+        }
+    }
+    return count;
+}
+
+/* `schema` may be out of date: it is asked only what never changes. */
+static bool begin_attempt(struct job *job, const struct schema *schema, const struct slice *records, size_t count,
+                          struct error *err) {
+    struct writer *writer = &job->writer;
+    struct lock_request *lock = &writer->commit.lock;
+    lock->whole = schema->capped;
+    lock->touches_ms = writer->wants.touches_ms;
+    buffer_reserve(&lock->spans, writer->wants.spans.size + count * sizeof(struct span));
+    buffer_add(&lock->spans, buffer_slice(&writer->wants.spans));
+    for (size_t i = 0; i < count && !lock->whole; i++) {
+        lock_request_add(lock, (struct span){writer->commit.collection->id, records[i], records[i]});
+    }
+    writer->repeats = lock_request_sort(lock);
+    return commit_begin(&writer->commit, err) && (job->documents == NULL || exchange_highest(job, records, count, err));
+}
+
+static enum step attempt(struct job *job, const struct schema *schema, struct error *err) {
+    struct writer *writer = &job->writer;
+    struct commit *commit = &writer->commit;
+    size_t first = writer->committed.documents;
+    size_t count = attempt_size(job);
+    const struct slice *records = job->documents != NULL
+                                      ? records_for(job->documents + first, count, schema, &commit->arena)
+                                      : job->targets + first;
+    if (!begin_attempt(job, schema, records, count, err)) {
+        return STEP_FAILED;
+    }
+    enum step step = STEP_DONE;
+    for (size_t i = 0;
+         step == STEP_DONE && i < count && (i == 0 || commit->arena.size < attempt_bytes(commit->collection)); i++) {
+        if (!operation_check(commit->op, err) || ((writer->repeats || schema->capped) && !writer_flush(writer, err))) {
+            step = STEP_FAILED;
+        } else if (job->documents != NULL) {
+            step = insert_one(job, records[i], job->documents[first + i], err);
+        } else {
+            step = modify_one(job, records[i], err);
+        }
+        if (step == STEP_DONE) {
+            writer->staged.documents++;
+            writer->wants.spans.size = 0;
+            writer->wants.touches_ms = DEADLINE_NEVER;
+        }
+    }
+    return writer_flush(writer, err) ? step : STEP_FAILED;
+}
+
+/* Sees to the wants that cannot be met while a lock is held. */
+static bool prepare_retry(struct operation *op, struct collection *collection, struct wants *wants, struct error *err) {
+    bool ok = (wants->multikey_fields == 0 ||
+               schema_lock_mark_multikey(op, collection, wants->multikey_index, wants->multikey_fields, err)) &&
+              (!wants->released_horizon || held_admit_deadline(op, collection, wants->deadline_ms, err));
+    wants->multikey_fields = 0;
+    wants->released_horizon = false;
+    return ok;
+}
+
+static bool run(struct job *job, struct operation *op, struct collection *collection, struct error *err) {
+    struct writer *writer = &job->writer;
+    writer->wants = (struct wants){.spans = {.arena = &op->arena}, .touches_ms = DEADLINE_NEVER};
+    const struct schema *schema = collection_schema(collection);
+    bool ok = schema->view_on == NULL ||
+              error_set(err, ERROR_COMMAND_NOT_SUPPORTED_ON_VIEW, "\"%s\" is a view and cannot be written", schema->ns);
+    while (ok && writer->committed.documents < job->count) {
+        collection->engine->client_wrote_us = clock_steady_us();
+        commit_init(&writer->commit, op, collection);
+        enum step step = attempt(job, schema, err);
+        commit_end(&writer->commit);
+        ok = step == STEP_DONE || (step == STEP_RETRY && prepare_retry(op, collection, &writer->wants, err));
+    }
+    schema_release(schema);
+    return ok;
+}
+
+bool write_insert(struct operation *op, struct collection *collection, struct write_options options,
+                  const struct slice *documents, size_t count, size_t *inserted, struct error *err) {
+    struct job job = {.writer = {.options = options}, .count = count, .documents = documents};
+    bool ok = run(&job, op, collection, err);
+    *inserted = job.writer.committed.documents;
+    if (options.retry != NULL) {
+        options.retry->statement += *inserted;
+    }
+    return ok;
+}
+
+bool write_modify(struct operation *op, struct collection *collection, struct write_options options,
+                  const struct slice *records, size_t count, write_decide decide, void *context,
+                  struct write_result *result, struct error *err) {
+    struct job job = {
+        .writer = {.options = options}, .count = count, .targets = records, .decide = decide, .context = context};
+    bool ok = run(&job, op, collection, err);
+    result->matched += job.writer.committed.result.matched;
+    result->modified += job.writer.committed.result.modified;
+    return ok;
+}

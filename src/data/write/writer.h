@@ -1,0 +1,58 @@
+/* data/write/writer.h: the state of one call into the write path, shared by write.c, unique.c and capped.c.
+ *
+ * A call makes *attempts*. Each locks some documents, stages them one by one and commits. When a document needs a
+ * lock that is busy, the attempt commits those before it and ends, and the next one waits for that lock too (LOCK-2).
+ */
+#pragma once
+
+#include "data/core/commit.h"
+#include "data/write/write.h"
+
+enum step {
+    STEP_DONE,
+    STEP_FAILED, /* The error is set. */
+    STEP_RETRY,  /* Nothing of this document is staged, and `wants` says what it needs. */
+};
+
+/* What the next document needs before it can be written. */
+struct wants {
+    struct buffer spans;
+    int64_t touches_ms;
+    uint32_t multikey_index;
+    uint32_t multikey_fields;
+    bool released_horizon;
+    int64_t deadline_ms; /* The one that needs it settled. */
+};
+
+struct progress {
+    size_t documents;
+    struct write_result result;
+};
+
+struct writer {
+    struct commit commit; /* Of the current attempt. */
+    struct write_options options;
+    struct wants wants; /* Its spans live in the operation's arena. */
+    struct progress staged;
+    struct progress committed;
+    bool repeats; /* A record key occurs twice in this attempt. */
+};
+
+MUST_USE bool writer_flush(struct writer *writer, struct error *err);
+
+/* These add to `wants` when they fail. The key is borrowed until the attempt ends. */
+enum lock_outcome writer_lock_key(struct writer *writer, uint32_t table, struct slice key);
+MUST_USE bool writer_touch(struct writer *writer, int64_t deadline_ms);
+
+/* Reads a locked record. *deadline_ms is DEADLINE_NEVER if there is no document. */
+MUST_USE bool writer_read(struct writer *writer, struct slice record, struct slice *document, int64_t *deadline_ms,
+                          struct error *err);
+bool writer_sees_expired(const struct writer *writer, int64_t deadline_ms);
+
+/* unique.c: locks the unique keys that the rewrite adds, and removes their expired holders. */
+enum step unique_check(struct writer *writer, const struct rewrite *rewrite, struct error *err);
+
+/* capped.c. The attempt has locked the whole collection. */
+struct slice capped_next_record(struct writer *writer);
+/* Stages the removal of the oldest documents, until one of this size fits. Nothing else may be staged yet. */
+MUST_USE bool capped_make_room(struct writer *writer, size_t size, struct error *err);
