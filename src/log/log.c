@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/halt.h"
 #include "base/memory.h"
+#include "log/member/time.h"
 #include "log/replica.h"
 #include "store/records.h"
 
@@ -44,11 +45,6 @@ bool log_is_standalone(const struct log *log) {
     return log->replica == NULL;
 }
 
-uint64_t log_time_after(uint64_t time) {
-    uint64_t now = (uint64_t)max_int64(clock_wall_ms() / 1000, 0) << 32;
-    return (now > time ? now : time) + 1;
-}
-
 static void wake_readers(struct log *log) {
     pthread_mutex_lock(&log->wait_mutex);
     pthread_cond_broadcast(&log->advanced);
@@ -78,7 +74,7 @@ bool log_commit(struct log *log, struct operation *op, struct store_batch *batch
     struct disk *disk = store_disk(log->store);
     enum disk_purpose use = store_batch_purpose(batch);
     size_t bytes = store_batch_size(batch) * (log->replica != NULL ? REPLICA_DISK_COPIES : DISK_COPIES);
-    if ((log->replica != NULL && !replica_check_room(log->replica, use, err)) || !disk_claim(disk, use, bytes, err)) {
+    if ((log->replica != NULL && !replica_check_space(log->replica, use, err)) || !disk_claim(disk, use, bytes, err)) {
         return false;
     }
     bool ok = commit(log, op, batch, err);

@@ -37,5 +37,3 @@ uint64_t log_advance(struct log *log);
 MUST_USE bool log_await(struct log *log, struct operation *op, uint64_t seen, int64_t until_us, struct error *err);
 /* Like log_sync(), for the records up to that time. It costs nothing if they have been synced before. */
 MUST_USE bool log_sync_through(struct log *log, uint64_t time, struct error *err);
-/* The time that follows this one: the wall clock's second in the high half, and a count in the low. */
-uint64_t log_time_after(uint64_t time);

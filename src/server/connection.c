@@ -9,7 +9,7 @@
 #include "command/core/service.h"
 #include "command/dispatch.h"
 #include "command/monitor/usage.h"
-#include "log/link.h"
+#include "log/link/link.h"
 #include "server/wire.h"
 
 enum {

@@ -4,7 +4,7 @@
 
 #include "command/access/access.h"
 #include "command/access/login.h"
-#include "log/link.h"
+#include "log/link/link.h"
 #include "log/replica.h"
 #include "server/wire.h"
 

@@ -1,4 +1,4 @@
-/* server/members.h: TLS and the key file on the links between members (log/link.h).
+/* server/members.h: TLS and the key file on the links between members (log/link/link.h).
  *
  * A link begins as a client's connection would: TLS if that is on, then a login as the members' user if there is a
  * key. SCRAM proves the key in both directions. Only then does the caller say that it wants a link. */

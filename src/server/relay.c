@@ -9,7 +9,7 @@
 
 #include "base/memory.h"
 #include "base/thread.h"
-#include "log/link.h"
+#include "log/link/link.h"
 
 enum { CHUNK_SIZE = 64 * KIB };
 

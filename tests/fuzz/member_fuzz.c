@@ -8,7 +8,8 @@
 #include "data/open.h"
 #include "doc/validate.h"
 #include "fuzz.h"
-#include "log/job.h"
+#include "log/raft/entry.h"
+#include "log/replica.h"
 #include "store/replay.h"
 
 static struct engine *engine;

@@ -4,7 +4,7 @@
 #include "bin/ebbd/config.h"
 #include "bin/ebbd/flag_table.h"
 #include "command/monitor/profiler.h"
-#include "log/config.h"
+#include "log/link/config.h"
 
 enum { PORT_DEFAULT = 27017, CONNECTIONS_DEFAULT = 10000 };
 

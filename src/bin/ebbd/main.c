@@ -18,7 +18,7 @@
 #include "doc/expr/accumulator.h"
 #include "doc/match/match.h"
 #include "doc/update/update.h"
-#include "log/link.h"
+#include "log/link/link.h"
 #include "query/pipeline/pipeline.h"
 #include "server/compression.h"
 #include "server/http/http.h"

@@ -137,7 +137,7 @@ static bool get_status_run(struct request *request, UNUSED const void *args, str
     if (!require_view(request, &replica, &view, err)) {
         return false;
     }
-    replica_survey(replica, &view.config, reports);
+    replica_probe(replica, &view.config, reports);
     struct builder *reply = &request->reply;
     builder_add(reply, "set", value_text(view.config.name));
     builder_add(reply, "date", value_date(clock_wall_ms()));

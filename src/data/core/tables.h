@@ -1,8 +1,8 @@
-/* data/core/tables.h: keys and values that several files use in the tables of log/tables.h. */
+/* data/core/tables.h: keys and values that several files use in the tables of store/meta_tables.h. */
 #pragma once
 
 #include "base/bytes.h"
-#include "log/tables.h"
+#include "store/meta_tables.h"
 
 enum counter { COUNTER_DOCUMENTS, COUNTER_BYTES, COUNTER_GARBAGE_BYTES };
 

@@ -1,18 +1,18 @@
-/* Full disks in a replica set. A primary must not propose what a majority has no room to store, since a proposal
+/* Full disks in a replica set. A primary must not propose what a majority has no space to store, since a proposal
  * cannot be withdrawn. So each member says how full it is in its answers to the primary, in the field that libraft
  * has for its own measure of capacity. That one knows nothing of the reserves, and is switched off. */
 #include "base/clock.h"
-#include "log/consensus.h"
+#include "log/raft/loop.h"
 
-/* No count of free KiB in libraft's segments is one of the last two. */
-enum { SAYS_ROOMY = UINT16_MAX, SAYS_FULL = 1, SAYS_EXHAUSTED = 2 };
+/* The last two cannot be mistaken for libraft's own measure, which counts free KiB in whole segments. */
+enum { SAYS_SPACE = UINT16_MAX, SAYS_FULL = 1, SAYS_EXHAUSTED = 2 };
 enum { HEARD_WITHIN_US = 1000000 };
 
 static struct disk *disk_of(const struct consensus *consensus) {
     return consensus->replica->options.directory->disk;
 }
 
-bool room_takes_entries(struct consensus *consensus, const struct raft_append_entries *append) {
+bool peer_disk_takes_entries(struct consensus *consensus, const struct raft_append_entries *append) {
     size_t bytes = 0;
     for (unsigned i = 0; i < append->n_entries; i++) {
         bytes += append->entries[i].buf.len;
@@ -21,22 +21,22 @@ bool room_takes_entries(struct consensus *consensus, const struct raft_append_en
     return bytes == 0 || disk_check(disk_of(consensus), DISK_TO_KEEP_UP, bytes * REPLICA_DISK_COPIES, &err);
 }
 
-unsigned short room_describe(struct consensus *consensus) {
+unsigned short peer_disk_describe(struct consensus *consensus) {
     struct error err;
     if (disk_check(disk_of(consensus), DISK_TO_GROW, 0, &err)) {
-        return SAYS_ROOMY;
+        return SAYS_SPACE;
     }
     return disk_check(disk_of(consensus), DISK_TO_REMOVE, 0, &err) ? SAYS_FULL : SAYS_EXHAUSTED;
 }
 
-/* Whether a majority is in the way of a use only because some are as full as `says`, or fuller. */
+/* Whether, without the voters whose disks are as full as `says` or fuller, no majority is left. */
 static bool majority_lacks(const struct consensus *consensus, unsigned short says) {
     const struct raft_configuration *members = &consensus->raft.configuration;
     unsigned voters = 0;
     unsigned able = 0;
     bool any_lacks = false;
     for (const struct raft_server *server = members->servers; server < members->servers + members->n; server++) {
-        const struct heard *heard = screen_heard(consensus, server->id);
+        const struct heard *heard = filter_heard(consensus, server->id);
         bool is_heard = heard != NULL && clock_steady_us() - heard->at_us < HEARD_WITHIN_US;
         bool lacks = is_heard && heard->capacity >= says && heard->capacity <= SAYS_EXHAUSTED;
         if (server->role == RAFT_VOTER) {
@@ -48,15 +48,8 @@ static bool majority_lacks(const struct consensus *consensus, unsigned short say
     return any_lacks && able <= voters / 2;
 }
 
-void room_review(struct consensus *consensus) {
-    consensus->replica->first_use_with_room = !majority_lacks(consensus, SAYS_FULL)        ? DISK_TO_GROW
-                                              : !majority_lacks(consensus, SAYS_EXHAUSTED) ? DISK_TO_REMOVE
-                                                                                           : DISK_TO_KEEP_UP;
-}
-
-bool replica_check_room(const struct replica *replica, enum disk_purpose use, struct error *err) {
-    return use >= replica->first_use_with_room || replica->state != MEMBER_PRIMARY ||
-           error_set(err, ERROR_OUT_OF_DISK_SPACE,
-                     "too many members of the set have a full disk for a majority to store this write; see their logs. "
-                     "Writing resumes by itself when they have space");
+void peer_disk_review(struct consensus *consensus) {
+    consensus->replica->first_use_with_space = !majority_lacks(consensus, SAYS_FULL)        ? DISK_TO_GROW
+                                               : !majority_lacks(consensus, SAYS_EXHAUSTED) ? DISK_TO_REMOVE
+                                                                                            : DISK_TO_KEEP_UP;
 }

@@ -1,11 +1,11 @@
-/* log/link.h: a connection between two members. It uses the port that clients use.
+/* log/link/link.h: a connection between two members. It uses the port that clients use.
  *
  * The caller sends LINK_MAGIC and waits to be welcomed. Then it sends requests and gets replies, each one BSON
  * document; a reply with `code` is a failure. Every call here blocks, for a bounded time. */
 #pragma once
 
 #include "base/error.h"
-#include "log/config.h"
+#include "log/link/config.h"
 
 /* The first four bytes. As the size of a client's message they would be far too large. */
 #define LINK_MAGIC "Ebb1"

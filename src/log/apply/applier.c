@@ -1,17 +1,14 @@
-/* The thread that writes committed entries to the store, in order (REPLICA-2). */
 #include <stdlib.h>
 #include <unistd.h>
 #include <utlist.h>
 
-#include "base/bytes.h"
 #include "base/logger.h"
 #include "base/memory.h"
 #include "base/thread.h"
-#include "log/internal.h"
+#include "log/apply/applier.h"
 #include "store/replay.h"
-#include "store/view.h"
 
-enum { QUEUED_BYTES_MAX = 64 * MIB, POSITION_SIZE = 3 * sizeof(uint64_t), EXIT_CANNOT_APPLY = 14 };
+enum { QUEUED_BYTES_MAX = 64 * MIB, EXIT_CANNOT_APPLY = 14 };
 
 struct applier {
     struct replica *replica;
@@ -23,31 +20,11 @@ struct applier {
     bool stopping;
 };
 
-bool position_load(struct store *store, struct position *out, struct error *err) {
-    struct arena arena = {0};
-    struct slice stored;
-    bool ok = store_get(store_latest(store), META_TABLE(META_REPLICA), POSITION_KEY, &arena, &stored, err);
-    *out = (struct position){0};
-    if (stored.size == POSITION_SIZE) {
-        *out = (struct position){load_le64(stored.data), load_le64(stored.data + 8), load_le64(stored.data + 16)};
-    }
-    arena_free(&arena);
-    return ok;
-}
-
-void position_stage(struct store_batch *batch, struct position position) {
-    uint8_t stored[POSITION_SIZE];
-    store_le64(stored, position.set_id);
-    store_le64(stored + 8, position.index);
-    store_le64(stored + 16, position.time);
-    store_batch_put(batch, META_TABLE(META_REPLICA), POSITION_KEY, slice_of(stored, sizeof stored));
-}
-
 void job_finish(struct job *job, bool applied) {
     for (struct proposal *proposal = job->proposals, *next = NULL; proposal != NULL; proposal = next) {
         next = proposal->next;
         proposal->applied = applied;
-        sem_post(&proposal->settled);
+        sem_post(&proposal->finished);
     }
     buffer_free(&job->packed);
     free(job);
@@ -62,7 +39,7 @@ static bool write_job(struct replica *replica, const struct job *job, struct err
     struct store_batch *batch = store_batch_unpack(store, packed);
     struct identity identity = replica_identity(replica);
     position_stage(batch, (struct position){identity.set_id, job->index, time});
-    inspect_stage_stored(batch, identity.id, job->stored_index);
+    position_stage_stored(batch, identity.id, job->stored_index);
     replica->visible_time = time;
     bool ok = job->proposals == NULL && packed.size > 0 ? hooks->apply(hooks->context, packed, batch, err)
                                                         : store_write(store, batch, err);
@@ -76,12 +53,12 @@ static bool run_job(struct replica *replica, const struct job *job, struct error
     if (job->index > replica->applied_index && !write_job(replica, job, err)) {
         return false;
     }
-    if (job->syncs) {
+    if (job->on_synced != NULL) {
         if (!store_sync(replica->options.store, err)) {
             return false;
         }
         replica->synced_index = replica->applied_index;
-        consensus_wake(replica->consensus);
+        job->on_synced(replica->consensus);
     }
     if (job->opens_term != 0) {
         replica->options.hooks.open_term(replica->options.hooks.context);
@@ -94,7 +71,7 @@ static bool run_job(struct replica *replica, const struct job *job, struct error
     pthread_cond_broadcast(&replica->changed);
     pthread_mutex_unlock(&replica->mutex);
     if (job->opens_term != 0 || job->changes_config) {
-        keeper_wake(replica->keeper);
+        replica_wake_membership(replica);
     }
     return true;
 }
@@ -161,6 +138,6 @@ void applier_add(struct applier *applier, struct job *job) {
     pthread_cond_signal(&applier->woken);
 }
 
-bool applier_is_swamped(const struct applier *applier) {
+bool applier_is_backlogged(const struct applier *applier) {
     return applier->queued_bytes > QUEUED_BYTES_MAX;
 }

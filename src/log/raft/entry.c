@@ -1,4 +1,4 @@
-#include "log/job.h"
+#include "log/raft/entry.h"
 
 #include "base/bytes.h"
 #include "base/memory.h"

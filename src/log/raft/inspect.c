@@ -7,10 +7,7 @@
 
 #include "base/bytes.h"
 #include "base/files.h"
-#include "log/consensus.h"
-#include "store/view.h"
-
-#define STORED_KEY slice_from_text("stored")
+#include "log/raft/loop.h"
 
 /* A segment is a version (8 bytes) and batches. A batch is the checksums of its header and of its data (4 each); its
  * header: a count (8) and for each entry 16 bytes that end in its size (4); and its data. */
@@ -25,23 +22,6 @@ struct extent_of_log {
     const char *last_segment;
     const char *faulty_segment;
 };
-
-void inspect_stage_stored(struct store_batch *batch, uint64_t member_id, uint64_t index) {
-    uint8_t stored[2 * sizeof(uint64_t)];
-    store_le64(stored, member_id);
-    store_le64(stored + 8, index);
-    store_batch_put(batch, META_TABLE(META_REPLICA), STORED_KEY, slice_of(stored, sizeof stored));
-}
-
-/* A store that was copied has another member's note. */
-static bool load_stored(struct replica *replica, struct arena *arena, uint64_t *index, struct error *err) {
-    struct slice stored;
-    bool ok =
-        store_get(store_latest(replica->options.store), META_TABLE(META_REPLICA), STORED_KEY, arena, &stored, err);
-    bool is_own = stored.size == 2 * sizeof(uint64_t) && load_le64(stored.data) == replica->identity.id;
-    *index = is_own ? load_le64(stored.data + 8) : 0;
-    return ok;
-}
 
 static bool has_checksum(const uint8_t *bytes, size_t size, const uint8_t *checksum) {
     return ~crc32_ieee(UINT32_MAX, bytes, size) == load_le32(checksum);
@@ -151,8 +131,8 @@ bool inspect_log(struct replica *replica, struct error *err) {
     struct arena arena = {0};
     struct extent_of_log log = {0};
     uint64_t stored_index = 0;
-    bool ok = load_stored(replica, &arena, &stored_index, err) && measure_log(replica->paths.log, &arena, &log, err) &&
-              judge(replica->paths.log, &log, stored_index, err);
+    bool ok = position_load_stored(replica, &arena, &stored_index, err) &&
+              measure_log(replica->paths.log, &arena, &log, err) && judge(replica->paths.log, &log, stored_index, err);
     arena_free(&arena);
     return ok;
 }

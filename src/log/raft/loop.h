@@ -1,22 +1,23 @@
-/* log/consensus.h: the event loop that runs libraft. Unless a field says otherwise, only its thread may touch it. */
+/* log/raft/loop.h: the event loop that runs libraft. Unless a field says otherwise, only its thread may touch it. */
 #pragma once
 
 #include <raft.h>
 #include <raft/uv.h>
 #include <uv.h>
 
-#include "log/internal.h"
+#include "log/apply/applier.h"
+#include "log/raft/consensus.h"
 
 /* A snapshot holds no data, only its own index and term: the data is the store (REPLICA-4). */
 enum { SNAPSHOT_SIZE = 2 * sizeof(uint64_t) };
 
 enum { LOG_DISK_PARTS = 16 }; /* The log takes no more than this part of a disk, and as much again for a copy. */
 
-struct errand {
+struct loop_call {
     void (*run)(struct consensus *consensus, void *argument);
     void *argument;
     sem_t done;
-    struct errand *prev, *next;
+    struct loop_call *prev, *next;
 };
 
 struct trim {
@@ -34,15 +35,15 @@ struct trim {
 struct heard {
     uint64_t id;
     int64_t at_us;
-    unsigned short capacity; /* See room.c. */
+    unsigned short capacity; /* See peer_disk.c. */
 };
 
-struct screen {
+struct filter {
     __typeof__(((struct raft_io *)NULL)->start) start; /* These three are libraft's own. */
     __typeof__(((struct raft_io *)NULL)->send) send;
     raft_io_recv_cb receive;
     struct heard heard[PEERS_MAX];
-    bool is_starved;        /* Its disk had no room for the last entries that it was sent. */
+    bool lacks_space;       /* Its disk had no space for the last entries that it was sent. */
     int64_t aside_until_us; /* It stands in no election before this. */
     int64_t led_us;         /* When it last knew of a leader. */
 };
@@ -59,11 +60,11 @@ struct consensus {
     struct raft_uv_transport transport;
     struct dialer *dialer;
     struct trim trim;
-    struct screen screen;
+    struct filter filter;
     struct raft_change change;
     struct raft_transfer transfer;
     bool changing;
-    uint64_t successor; /* Not 0 from the wish to hand over until that has failed or succeeded. */
+    uint64_t successor; /* The member that leadership is being handed to, or 0. */
     int64_t aside_ms;
     bool transferring;
     bool closing;
@@ -79,7 +80,7 @@ struct consensus {
 
     pthread_mutex_t mutex; /* Guards the rest, for any thread. */
     struct proposal *waiting;
-    struct errand *errands;
+    struct loop_call *calls;
     bool stopping;
 };
 
@@ -95,18 +96,21 @@ void proposals_submit(struct consensus *consensus);
 void proposals_abandon(struct consensus *consensus);
 int proposals_on_commit(struct raft_fsm *fsm, const struct raft_buffer *entry, void **result);
 
-/* errands.c */
-void errands_tend(struct consensus *consensus);
+/* loop_calls.c */
+void loop_calls_run(struct consensus *consensus);
 
-/* screen.c */
-void screen_install(struct consensus *consensus);
-const struct heard *screen_heard(const struct consensus *consensus, uint64_t id); /* NULL if it never was. */
-int64_t screen_heard_us(const struct consensus *consensus, uint64_t id);
+/* filter.c */
+void filter_install(struct consensus *consensus);
+const struct heard *filter_heard(const struct consensus *consensus, uint64_t id); /* NULL if it never was. */
+int64_t filter_heard_us(const struct consensus *consensus, uint64_t id);
 
-/* room.c */
-bool room_takes_entries(struct consensus *consensus, const struct raft_append_entries *append);
-unsigned short room_describe(struct consensus *consensus);
-void room_review(struct consensus *consensus);
+/* peer_disk.c */
+bool peer_disk_takes_entries(struct consensus *consensus, const struct raft_append_entries *append);
+unsigned short peer_disk_describe(struct consensus *consensus);
+void peer_disk_review(struct consensus *consensus);
+
+/* inspect.c: checks the log's files for damage. On failure it names the file and has changed nothing. */
+MUST_USE bool inspect_log(struct replica *replica, struct error *err);
 
 /* trim.c */
 void trim_install(struct consensus *consensus);

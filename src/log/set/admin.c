@@ -2,9 +2,9 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
-#include "log/internal.h"
+#include "log/set/membership.h"
 
-enum { SETTLE_WAIT_US = 10000000, HAND_OVER_WAIT_US = 100000, RECENT_US = 1000000 };
+enum { CONFIG_WAIT_US = 10000000, HAND_OVER_WAIT_US = 100000, RECENT_US = 1000000 };
 
 static bool pause_briefly(struct replica *replica, struct operation *op, struct error *err) {
     pthread_mutex_lock(&replica->mutex);
@@ -31,7 +31,7 @@ static bool check_reports(const struct set_config *config, const struct member_r
             return error_set(err, set_id == 0 ? ERROR_NODE_NOT_FOUND : ERROR_NEW_REPLICA_SET_CONFIGURATION_INCOMPATIBLE,
                              "%s cannot be a member: %s", host, report->failure.message);
         }
-        if (report->state != MEMBER_DOWN && !report->is_self && !survey_check_fit(report, set_id, err)) {
+        if (report->state != MEMBER_DOWN && !report->is_self && !probe_check_fit(report, set_id, err)) {
             return error_set(err, err->code, "%s cannot be a member: %s", host, err->message);
         }
         for (size_t other = 0; other < i && report->state != MEMBER_DOWN; other++) {
@@ -44,25 +44,26 @@ static bool check_reports(const struct set_config *config, const struct member_r
     return true;
 }
 
-/* Whether Raft lists just the configuration's members, and each of them that answered the survey votes. */
-static bool has_settled(struct replica *replica, const struct set_config *config, const struct member_report *reports) {
+/* Whether Raft lists just the configuration's members, and each of them that answered the probe votes. */
+static bool matches_config(struct replica *replica, const struct set_config *config,
+                           const struct member_report *reports) {
     struct roster roster;
-    errand_list_peers(replica->consensus, &roster);
-    bool settled = replica->state == MEMBER_PRIMARY;
+    consensus_list_peers(replica->consensus, &roster);
+    bool matches = replica->state == MEMBER_PRIMARY;
     for (size_t i = 0; i < roster.count; i++) {
-        settled = settled && config_find(config, roster.peers[i].host) != NULL;
+        matches = matches && config_find(config, roster.peers[i].host) != NULL;
     }
     for (size_t i = 0; i < config->member_count; i++) {
         const struct peer *peer = roster_find(&roster, config->members[i].host);
-        settled = settled && (reports[i].state == MEMBER_DOWN || (peer != NULL && peer->role == PEER_VOTER));
+        matches = matches && (reports[i].state == MEMBER_DOWN || (peer != NULL && peer->role == PEER_VOTER));
     }
-    return settled;
+    return matches;
 }
 
-static bool await_settling(struct replica *replica, struct operation *op, const struct set_config *config,
-                           const struct member_report *reports, struct error *err) {
-    int64_t until_us = clock_steady_us() + SETTLE_WAIT_US;
-    while (!has_settled(replica, config, reports) && clock_steady_us() < until_us) {
+static bool await_config(struct replica *replica, struct operation *op, const struct set_config *config,
+                         const struct member_report *reports, struct error *err) {
+    int64_t until_us = clock_steady_us() + CONFIG_WAIT_US;
+    while (!matches_config(replica, config, reports) && clock_steady_us() < until_us) {
         if (!pause_briefly(replica, op, err)) {
             return false;
         }
@@ -77,7 +78,7 @@ static bool found(struct replica *replica, const struct set_config *config, stru
     }
     size_t self = 0;
     uint64_t set_id = 0;
-    replica_survey(replica, config, reports);
+    replica_probe(replica, config, reports);
     return check_reports(config, reports, 0, &self, err) &&
            (self < config->member_count ||
             error_set(err, ERROR_INVALID_REPLICA_SET_CONFIG, "none of the members is this server")) &&
@@ -90,7 +91,7 @@ bool replica_initiate(struct replica *replica, struct operation *op, const struc
     pthread_mutex_lock(&replica->admin_mutex);
     bool ok = check_name(replica, config, err) && found(replica, config, reports, err);
     pthread_mutex_unlock(&replica->admin_mutex);
-    return ok && await_settling(replica, op, config, reports, err);
+    return ok && await_config(replica, op, config, reports, err);
 }
 
 /* Without a majority, a set could not even undo the change. */
@@ -120,7 +121,7 @@ static bool check_change(struct replica *replica, const struct set_config *confi
                          "the primary, %s, must stay a member; call rs.stepDown() first", identity.host);
     }
     size_t self = 0;
-    replica_survey(replica, config, reports);
+    replica_probe(replica, config, reports);
     return check_reports(config, reports, identity.set_id, &self, err) && check_majority_is_up(config, reports, err);
 }
 
@@ -137,13 +138,13 @@ bool replica_reconfigure(struct replica *replica, struct operation *op, const st
               proposals_commit(replica, op, batch, true, err);
     pthread_mutex_unlock(&replica->admin_mutex);
     store_batch_free(batch);
-    return ok && await_settling(replica, op, config, reports, err);
+    return ok && await_config(replica, op, config, reports, err);
 }
 
 /* The voters take turns, since one that has just stepped down declines. 0 if none has been heard lately. */
 static uint64_t next_successor(struct replica *replica, uint64_t previous) {
     struct roster roster;
-    errand_list_peers(replica->consensus, &roster);
+    consensus_list_peers(replica->consensus, &roster);
     uint64_t own_id = replica_identity(replica).id;
     size_t start = 0;
     for (size_t i = 0; i < roster.count; i++) {
@@ -171,7 +172,7 @@ bool replica_step_down(struct replica *replica, struct operation *op, int64_t as
         /* libraft gives a hand-over up after one election timeout. */
         int64_t turn_ends_us = clock_steady_us() + (int64_t)config.election_timeout_ms * 1000 + HAND_OVER_WAIT_US;
         successor = next_successor(replica, successor);
-        errand_hand_over(replica->consensus, successor, aside_ms);
+        consensus_hand_over(replica->consensus, successor, aside_ms);
         while (replica->state == MEMBER_PRIMARY && clock_steady_us() < turn_ends_us) {
             if (!pause_briefly(replica, op, err)) {
                 return false;
@@ -184,7 +185,7 @@ bool replica_step_down(struct replica *replica, struct operation *op, int64_t as
 
 static int64_t count_holders(struct replica *replica, uint64_t index) {
     struct roster roster;
-    errand_list_peers(replica->consensus, &roster);
+    consensus_list_peers(replica->consensus, &roster);
     int64_t count = 0;
     for (size_t i = 0; i < roster.count; i++) {
         count += roster.peers[i].match >= index;

@@ -1,4 +1,4 @@
-/* log/tables.h: every table of STORE_META, of whichever layer. The numbers are part of the data format. */
+/* store/meta_tables.h: every table of STORE_META, of whichever layer. The numbers are part of the data format. */
 #pragma once
 
 #include "store/store.h"

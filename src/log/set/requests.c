@@ -9,31 +9,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "log/internal.h"
-#include "log/link.h"
-
-struct builder request_begin(struct replica *replica, const char *what, struct arena *arena) {
-    struct identity identity = replica_identity(replica);
-    struct builder request = builder_document(arena);
-    builder_add(&request, "ask", value_text(what));
-    builder_add(&request, "set", value_text(replica->options.name));
-    builder_add(&request, "from", value_text(identity.host));
-    link_add_number(&request, "id", identity.id);
-    link_add_number(&request, "setId", identity.set_id);
-    return request;
-}
-
-bool request_once(struct replica *replica, const char *host, struct builder *request, struct slice *reply,
-                  struct error *err) {
-    int socket = -1;
-    if (!link_dial(replica->options.guard, host, &socket, err)) {
-        return false;
-    }
-    struct arena *arena = request->bytes.arena;
-    bool ok = link_call(socket, builder_finish(request), arena, reply, err);
-    close(socket);
-    return ok;
-}
+#include "log/copy/copy.h"
+#include "log/set/membership.h"
 
 bool replica_ask_to_watch(struct replica *replica, struct operation *op, const char *scope, struct error *err) {
     struct replica_view view;
@@ -64,7 +41,7 @@ static bool accept_invitation(struct replica *replica, struct slice request, str
     struct member_report self = {.set_id = identity.set_id, .has_data = hooks->has_data(hooks->context)};
     bool ok = ((set_id != 0 && link_number(request, "to") == identity.id) ||
                error_set(err, ERROR_NODE_NOT_FOUND, "the invitation is for another server")) &&
-              link_normalise_host(link_text(request, "host"), host, err) && survey_check_fit(&self, set_id, err) &&
+              link_normalise_host(link_text(request, "host"), host, err) && probe_check_fit(&self, set_id, err) &&
               replica_join(replica, set_id, host, NULL, err);
     pthread_mutex_unlock(&replica->admin_mutex);
     return ok;
@@ -80,7 +57,7 @@ static bool answer(struct replica *replica, struct slice request, struct builder
                          replica->options.name);
     }
     if (strcmp(what, "survey") == 0) {
-        survey_answer(replica, reply);
+        probe_answer(replica, reply);
         return true;
     }
     if (strcmp(what, "invite") == 0) {
@@ -128,7 +105,7 @@ static bool serve_request(struct replica *replica, int socket, struct arena *are
     }
     int kept = fcntl(socket, F_DUPFD_CLOEXEC, 0);
     if (kept >= 0) {
-        errand_accept(replica->consensus, kept, link_number(request, "id"), link_text(request, "from"));
+        consensus_accept(replica->consensus, kept, link_number(request, "id"), link_text(request, "from"));
     }
     return false;
 }

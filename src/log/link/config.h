@@ -1,5 +1,5 @@
-/* log/config.h: a replica set's configuration, as rs.conf() shows it. It says who should be members; the primary
- * then brings Raft's own list of voters into line (log/keeper.c). */
+/* log/link/config.h: a replica set's configuration, as rs.conf() shows it. It says who should be members; the primary
+ * then brings Raft's own list of voters into line (log/set/membership.c). */
 #pragma once
 
 #include "base/error.h"

@@ -1,11 +1,11 @@
-#include "log/config.h"
+#include "log/link/config.h"
 
 #include <stdio.h>
 
 #include "base/bytes.h"
 #include "doc/compare.h"
 #include "doc/number.h"
-#include "log/link.h"
+#include "log/link/link.h"
 
 enum {
     ELECTION_TIMEOUT_DEFAULT_MS = 500,

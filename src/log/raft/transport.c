@@ -1,4 +1,4 @@
-/* Gives libraft its connections: links (log/link.h) that have asked to carry Raft's messages.
+/* Gives libraft its connections: links (log/link/link.h) that have asked to carry Raft's messages.
  *
  * Each dial blocks a thread of its own. libuv's pool would not do, for the log's disk work waits there. */
 #include <stdio.h>
@@ -9,8 +9,8 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/thread.h"
-#include "log/consensus.h"
-#include "log/link.h"
+#include "log/link/link.h"
+#include "log/raft/loop.h"
 
 struct dial {
     struct consensus *consensus;
@@ -66,7 +66,7 @@ static int transport_connect(struct raft_uv_transport *transport, struct raft_uv
     struct replica *replica = consensus->replica;
     /* libraft never forgets a member that it has once sent to, not even one that has been removed. */
     bool is_known = consensus->raft.configuration.n == 0 || id == consensus->leader_id ||
-                    clock_steady_us() - screen_heard_us(consensus, id) < LINK_PATIENT_MS * 1000;
+                    clock_steady_us() - filter_heard_us(consensus, id) < LINK_PATIENT_MS * 1000;
     for (unsigned i = 0; i < consensus->raft.configuration.n; i++) {
         is_known |= consensus->raft.configuration.servers[i].id == id;
     }

@@ -1,5 +1,5 @@
 /* Starting and stopping libraft, and following its changes of leader. */
-#include "log/consensus.h"
+#include "log/raft/consensus.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -7,6 +7,7 @@
 #include "base/files.h"
 #include "base/memory.h"
 #include "base/thread.h"
+#include "log/raft/loop.h"
 
 enum {
     HEARTBEAT_MS = 50,
@@ -48,7 +49,7 @@ void consensus_refresh_role(struct consensus *consensus) {
     if (leading_term != consensus->leading_term) {
         consensus->leading_term = leading_term;
         consensus->has_opened = false;
-        replica->first_use_with_room = DISK_TO_GROW;
+        replica->first_use_with_space = DISK_TO_GROW;
         proposals_abandon(consensus);
     }
 }
@@ -89,7 +90,7 @@ static void tend(uv_check_t *handle) {
     bool stopping = consensus->stopping;
     pthread_mutex_unlock(&consensus->mutex);
     consensus_refresh_role(consensus);
-    errands_tend(consensus);
+    loop_calls_run(consensus);
     if (stopping) {
         begin_closing(consensus);
         return;
@@ -134,7 +135,7 @@ static bool init_raft(struct consensus *consensus, const struct identity *identi
     raft_set_election_timeout(raft, FIRST_ELECTION_TIMEOUT_MS);
     raft_set_install_snapshot_timeout(raft, INSTALL_RETRY_MS);
     raft_set_capacity_threshold(raft, 0);
-    screen_install(consensus);
+    filter_install(consensus);
     trim_install(consensus);
     return true;
 }
@@ -189,7 +190,7 @@ bool consensus_start(struct replica *replica, struct error *err) {
     }
     replica->consensus = consensus;
     consensus_wake(consensus);
-    keeper_wake(replica->keeper);
+    replica_wake_membership(replica);
     return true;
 }
 

@@ -1,10 +1,9 @@
-/* Asking servers who they are and how they fare. Nothing is polled: a survey is made when somebody wants one. */
+/* Asking servers who they are and how they fare. Nothing is polled: a probe is made when somebody wants one. */
 #include "base/clock.h"
 #include "base/thread.h"
-#include "log/internal.h"
-#include "log/link.h"
+#include "log/set/membership.h"
 
-void survey_answer(struct replica *replica, struct builder *reply) {
+void probe_answer(struct replica *replica, struct builder *reply) {
     const struct replica_hooks *hooks = &replica->options.hooks;
     pthread_mutex_lock(&replica->mutex);
     link_add_number(reply, "id", replica->identity.id);
@@ -34,13 +33,13 @@ static void read_report(struct replica *replica, struct slice reply, struct memb
     };
 }
 
-void survey_member(struct replica *replica, const char *host, struct member_report *out) {
+void probe_member(struct replica *replica, const char *host, struct member_report *out) {
     struct arena arena = {0};
     struct slice reply;
     *out = (struct member_report){.state = MEMBER_DOWN};
     if (strcmp(host, replica_identity(replica).host) == 0) {
         struct builder own = builder_document(&arena);
-        survey_answer(replica, &own);
+        probe_answer(replica, &own);
         read_report(replica, builder_finish(&own), out);
     } else {
         struct builder request = request_begin(replica, "survey", &arena);
@@ -61,11 +60,11 @@ struct question {
 
 static void *ask(void *argument) {
     struct question *question = argument;
-    survey_member(question->replica, question->host, question->report);
+    probe_member(question->replica, question->host, question->report);
     return NULL;
 }
 
-void replica_survey(struct replica *replica, const struct set_config *config, struct member_report *out) {
+void replica_probe(struct replica *replica, const struct set_config *config, struct member_report *out) {
     struct question questions[SET_MEMBERS_MAX];
     size_t count = config->member_count;
     for (size_t i = 0; i < count; i++) {
@@ -75,7 +74,7 @@ void replica_survey(struct replica *replica, const struct set_config *config, st
     }
     struct roster roster = {0};
     if (replica->consensus != NULL) {
-        errand_list_peers(replica->consensus, &roster);
+        consensus_list_peers(replica->consensus, &roster);
     }
     for (size_t i = 0; i < count; i++) {
         if (questions[i].has_thread) {
@@ -89,7 +88,7 @@ void replica_survey(struct replica *replica, const struct set_config *config, st
     }
 }
 
-bool survey_check_fit(const struct member_report *report, uint64_t set_id, struct error *err) {
+bool probe_check_fit(const struct member_report *report, uint64_t set_id, struct error *err) {
     if (report->set_id != 0) {
         return report->set_id == set_id ||
                error_set(err, ERROR_NEW_REPLICA_SET_CONFIGURATION_INCOMPATIBLE,

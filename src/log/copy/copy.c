@@ -10,8 +10,7 @@
 #include "base/bytes.h"
 #include "base/files.h"
 #include "base/logger.h"
-#include "log/internal.h"
-#include "log/link.h"
+#include "log/copy/copy.h"
 #include "store/replay.h"
 
 enum { SILENCE_MAX_MS = 5000 }; /* Of a source that only has to read a file. */

@@ -1,47 +1,49 @@
-/* Stands between libraft and its network. To Raft, whatever is held back here is a lost message, which is safe. */
+/* The message filter between libraft and its network. Raft takes a message that is dropped here for one that the
+ * network lost, which is safe. */
 #include <stdio.h>
 
 #include "base/bytes.h"
 #include "base/clock.h"
-#include "log/consensus.h"
-#include "log/job.h"
+#include "log/raft/entry.h"
+#include "log/raft/loop.h"
 
-/* A member that has stood aside may have the only log that can win, so it does not leave a set leaderless. */
+/* A member that has stepped down stays out of elections for a while. But its log may be the only one that can win, so
+ * it stands again once the set has had no leader for this many election timeouts. */
 enum { LEADERLESS_TIMEOUTS_MAX = 4 };
 
 static bool stands_aside(const struct consensus *consensus) {
     int64_t now_us = clock_steady_us();
-    return now_us < consensus->screen.aside_until_us &&
-           now_us - consensus->screen.led_us <
+    return now_us < consensus->filter.aside_until_us &&
+           now_us - consensus->filter.led_us <
                (int64_t)consensus->raft.election_timeout * 1000 * LEADERLESS_TIMEOUTS_MAX;
 }
 
-const struct heard *screen_heard(const struct consensus *consensus, uint64_t id) {
+const struct heard *filter_heard(const struct consensus *consensus, uint64_t id) {
     for (size_t i = 0; i < PEERS_MAX; i++) {
-        if (consensus->screen.heard[i].id == id) {
-            return &consensus->screen.heard[i];
+        if (consensus->filter.heard[i].id == id) {
+            return &consensus->filter.heard[i];
         }
     }
     return NULL;
 }
 
-int64_t screen_heard_us(const struct consensus *consensus, uint64_t id) {
-    const struct heard *heard = screen_heard(consensus, id);
+int64_t filter_heard_us(const struct consensus *consensus, uint64_t id) {
+    const struct heard *heard = filter_heard(consensus, id);
     return heard != NULL ? heard->at_us : 0;
 }
 
 static void note_heard(struct consensus *consensus, const struct raft_message *message) {
-    struct screen *screen = &consensus->screen;
+    struct filter *filter = &consensus->filter;
     uint64_t id = message->server_id;
     size_t slot = 0;
-    for (size_t i = 0; i < PEERS_MAX && screen->heard[slot].id != id; i++) {
-        slot = screen->heard[i].id == id || screen->heard[i].at_us < screen->heard[slot].at_us ? i : slot;
+    for (size_t i = 0; i < PEERS_MAX && filter->heard[slot].id != id; i++) {
+        slot = filter->heard[i].id == id || filter->heard[i].at_us < filter->heard[slot].at_us ? i : slot;
     }
-    screen->heard[slot].id = id;
-    screen->heard[slot].at_us = clock_steady_us();
+    filter->heard[slot].id = id;
+    filter->heard[slot].at_us = clock_steady_us();
     if (message->type == RAFT_APPEND_ENTRIES_RESULT) {
-        screen->heard[slot].capacity = message->append_entries_result.capacity;
-        room_review(consensus);
+        filter->heard[slot].capacity = message->append_entries_result.capacity;
+        peer_disk_review(consensus);
     }
 }
 
@@ -51,7 +53,7 @@ static void ask_for_copy(struct replica *replica, const char *source) {
     if (is_news) {
         snprintf(replica->copy_source, HOST_SIZE, "%s", source);
         replica_publish(replica);
-        keeper_wake(replica->keeper);
+        replica_wake_membership(replica);
     }
     pthread_mutex_unlock(&replica->mutex);
 }
@@ -72,7 +74,7 @@ static void deliver_entries(struct consensus *consensus, struct raft_message *me
     if (append->prev_log_index + append->n_entries < committed && append->leader_commit > committed) {
         append->leader_commit = committed;
     }
-    consensus->screen.receive(&consensus->io, message);
+    consensus->filter.receive(&consensus->io, message);
 }
 
 /* libraft 0.22 gives a change of members the index of the first new entry of its message, and then never finds it
@@ -108,15 +110,15 @@ static bool entries_are_sound(const struct raft_append_entries *append) {
 static void receive_entries(struct consensus *consensus, struct raft_message *message) {
     struct replica *replica = consensus->replica;
     struct raft_append_entries *append = &message->append_entries;
-    consensus->screen.led_us = clock_steady_us();
+    consensus->filter.led_us = clock_steady_us();
     if (!replica->has_base) {
         /* The log does not hold the data that the set was founded with. */
         ask_for_copy(replica, message->server_address);
         free_entries(append);
         return;
     }
-    consensus->screen.is_starved = !room_takes_entries(consensus, append);
-    if (consensus->screen.is_starved || applier_is_swamped(replica->applier) || !entries_are_sound(append)) {
+    consensus->filter.lacks_space = !peer_disk_takes_entries(consensus, append);
+    if (consensus->filter.lacks_space || applier_is_backlogged(replica->applier) || !entries_are_sound(append)) {
         free_entries(append);
     }
     for (unsigned i = 1; i < append->n_entries; i++) {
@@ -139,7 +141,7 @@ static void receive_snapshot(struct consensus *consensus, struct raft_message *m
     bool is_covered = replica->has_base && (install->last_index <= replica->base_index ||
                                             install->last_index <= raft_commit_index(&consensus->raft));
     if (is_sound && is_covered && !consensus->raft.snapshot.installing) {
-        consensus->screen.receive(&consensus->io, message);
+        consensus->filter.receive(&consensus->io, message);
         return;
     }
     if (!is_covered && install->term >= raft_current_term(&consensus->raft)) {
@@ -153,7 +155,7 @@ static void receive(struct raft_io *io, struct raft_message *message) {
     struct consensus *consensus = consensus_of(io);
     note_heard(consensus, message);
     if (consensus->closing) {
-        consensus->screen.receive(io, message);
+        consensus->filter.receive(io, message);
         return;
     }
     if (message->type == RAFT_APPEND_ENTRIES) {
@@ -161,36 +163,36 @@ static void receive(struct raft_io *io, struct raft_message *message) {
     } else if (message->type == RAFT_INSTALL_SNAPSHOT) {
         receive_snapshot(consensus, message);
     } else if (message->type != RAFT_TIMEOUT_NOW || !stands_aside(consensus)) {
-        consensus->screen.receive(io, message);
+        consensus->filter.receive(io, message);
     }
     consensus_refresh_role(consensus);
 }
 
 static int start(struct raft_io *io, unsigned tick_ms, raft_io_tick_cb tick, raft_io_recv_cb receiver) {
-    struct screen *screen = &consensus_of(io)->screen;
-    screen->receive = receiver;
-    return screen->start(io, tick_ms, tick, receive);
+    struct filter *filter = &consensus_of(io)->filter;
+    filter->receive = receiver;
+    return filter->start(io, tick_ms, tick, receive);
 }
 
 static int send_message(struct raft_io *io, struct raft_io_send *request, const struct raft_message *message,
                         raft_io_send_cb sent) {
     struct consensus *consensus = consensus_of(io);
     bool is_result = message->type == RAFT_APPEND_ENTRIES_RESULT;
-    /* A starved member keeps silent, or the same entries would be sent again at once. */
+    /* A member that lacks disk space does not answer, or the same entries would be sent again at once. */
     if ((message->type == RAFT_REQUEST_VOTE && stands_aside(consensus)) ||
-        (is_result && consensus->screen.is_starved)) {
+        (is_result && consensus->filter.lacks_space)) {
         sent(request, RAFT_NOCONNECTION);
         return 0;
     }
     struct raft_message stamped = *message;
     if (is_result) {
-        stamped.append_entries_result.capacity = room_describe(consensus);
+        stamped.append_entries_result.capacity = peer_disk_describe(consensus);
     }
-    return consensus->screen.send(io, request, &stamped, sent);
+    return consensus->filter.send(io, request, &stamped, sent);
 }
 
-void screen_install(struct consensus *consensus) {
-    consensus->screen = (struct screen){.start = consensus->io.start, .send = consensus->io.send};
+void filter_install(struct consensus *consensus) {
+    consensus->filter = (struct filter){.start = consensus->io.start, .send = consensus->io.send};
     consensus->io.start = start;
     consensus->io.send = send_message;
 }

@@ -5,8 +5,7 @@
 #include "base/files.h"
 #include "base/logger.h"
 #include "base/memory.h"
-#include "log/internal.h"
-#include "log/link.h"
+#include "log/copy/copy.h"
 #include "store/replay.h"
 
 /* From the last request: long enough for the other member to open its copy and ask for the log. */

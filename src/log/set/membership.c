@@ -7,49 +7,37 @@
 #include "base/logger.h"
 #include "base/memory.h"
 #include "base/thread.h"
-#include "log/internal.h"
-#include "log/link.h"
+#include "log/copy/copy.h"
+#include "log/set/membership.h"
 
 enum {
     BUSY_PERIOD_US = 50000,
     IDLE_PERIOD_US = 1000000,
     TOO_LARGE_PERIOD_US = 15000000,
-    SILENCE_US = 1000000, /* A member that says nothing for this long may have been emptied. */
-    FAREWELL_US = 200000, /* A removed member gets the log for this long, to learn of its removal. */
+    SILENCE_US = 1000000,       /* A member that says nothing for this long may have been emptied. */
+    REMOVAL_NOTICE_US = 200000, /* A removed member gets the log for this long, to learn of its removal. */
     CAUGHT_UP_ENTRIES = 256,
 };
 
-struct keeper {
+struct membership {
     struct replica *replica;
     pthread_t thread;
     bool started;
     bool has_copied;
     int32_t config_version;
     int64_t config_seen_us;
-    int64_t next_survey_us;
+    int64_t next_probe_us;
     int64_t next_copy_us;
-    struct error last_complaint;
-    pthread_mutex_t mutex; /* Guards the rest. */
-    pthread_cond_t woken;
-    bool is_wanted;
+    struct error last_warning;
 };
 
-const struct peer *roster_find(const struct roster *roster, const char *host) {
-    for (size_t i = 0; i < roster->count; i++) {
-        if (strcmp(roster->peers[i].host, host) == 0) {
-            return &roster->peers[i];
-        }
-    }
-    return NULL;
-}
-
-/* What fails is tried again and again, so the same complaint is not repeated. */
-static void complain(struct keeper *keeper, const char *doing, const char *host, const struct error *err) {
+/* What fails is tried again and again, so the same warning is not logged twice in a row. */
+static void warn_once(struct membership *membership, const char *doing, const char *host, const struct error *err) {
     bool is_repeated = err->code == ERROR_OUT_OF_DISK_SPACE
-                           ? keeper->last_complaint.code == err->code /* Its figures vary. */
-                           : strcmp(keeper->last_complaint.message, err->message) == 0;
-    if (!is_repeated && !keeper->replica->stopping) {
-        keeper->last_complaint = *err;
+                           ? membership->last_warning.code == err->code /* Its figures vary. */
+                           : strcmp(membership->last_warning.message, err->message) == 0;
+    if (!is_repeated && !membership->replica->stopping) {
+        membership->last_warning = *err;
         logger_write(LOGGER_WARNING, "REPL", "cannot %s %s yet: %s", doing, host, err->message);
     }
 }
@@ -66,11 +54,11 @@ static bool invite(struct replica *replica, const struct peer *peer, struct erro
 }
 
 /* For a member that Raft lacks or does not hear from. True if that led to a change. */
-static bool look_for(struct keeper *keeper, const struct roster *roster, const char *host) {
-    struct replica *replica = keeper->replica;
+static bool look_for(struct membership *membership, const struct roster *roster, const char *host) {
+    struct replica *replica = membership->replica;
     const struct peer *listed = roster_find(roster, host);
     struct member_report report;
-    survey_member(replica, host, &report);
+    probe_member(replica, host, &report);
     bool is_listed = false;
     for (size_t i = 0; i < roster->count; i++) {
         is_listed |= roster->peers[i].id == report.id;
@@ -81,18 +69,18 @@ static bool look_for(struct keeper *keeper, const struct roster *roster, const c
     struct peer peer = {.id = report.id};
     snprintf(peer.host, sizeof peer.host, "%s", host);
     struct error err;
-    if (!survey_check_fit(&report, replica_identity(replica).set_id, &err) ||
+    if (!probe_check_fit(&report, replica_identity(replica).set_id, &err) ||
         (listed == NULL && !invite(replica, &peer, &err))) {
-        complain(keeper, "add", host, &err);
+        warn_once(membership, "add", host, &err);
         return false;
     }
-    errand_change_peer(replica->consensus, listed != NULL ? PEER_REMOVE : PEER_ADD, listed != NULL ? listed : &peer);
+    consensus_change_peer(replica->consensus, listed != NULL ? PEER_REMOVE : PEER_ADD, listed != NULL ? listed : &peer);
     return true;
 }
 
 /* False if there is nothing to do for the members that Raft lists. */
-static bool advance_peers(struct keeper *keeper, const struct set_config *config, const struct roster *roster) {
-    struct replica *replica = keeper->replica;
+static bool advance_peers(struct membership *membership, const struct set_config *config, const struct roster *roster) {
+    struct replica *replica = membership->replica;
     bool is_busy = false;
     for (size_t i = 0; i < roster->count; i++) {
         struct peer peer = roster->peers[i];
@@ -101,12 +89,12 @@ static bool advance_peers(struct keeper *keeper, const struct set_config *config
                              clock_steady_us() - peer.heard_us < SILENCE_US;
         if (!is_wanted && peer.id == replica_identity(replica).id) {
             /* It was elected before its removal was carried out, which the next primary will do. */
-            errand_hand_over(replica->consensus, roster->peers[(size_t)clock_steady_us() % roster->count].id, 0);
-        } else if (!is_wanted && clock_steady_us() - keeper->config_seen_us >= FAREWELL_US) {
-            errand_change_peer(replica->consensus, PEER_REMOVE, &peer);
+            consensus_hand_over(replica->consensus, roster->peers[(size_t)clock_steady_us() % roster->count].id, 0);
+        } else if (!is_wanted && clock_steady_us() - membership->config_seen_us >= REMOVAL_NOTICE_US) {
+            consensus_change_peer(replica->consensus, PEER_REMOVE, &peer);
         } else if (is_wanted && (peer.role == PEER_SPARE || (peer.role == PEER_LEARNER && has_caught_up))) {
             peer.role = peer.role == PEER_SPARE ? PEER_LEARNER : PEER_VOTER;
-            errand_change_peer(replica->consensus, PEER_ASSIGN, &peer);
+            consensus_change_peer(replica->consensus, PEER_ASSIGN, &peer);
         }
         is_busy |= !is_wanted || roster->peers[i].role != PEER_VOTER;
     }
@@ -114,36 +102,36 @@ static bool advance_peers(struct keeper *keeper, const struct set_config *config
 }
 
 /* Returns whether more is to be done soon. */
-static bool tend_members(struct keeper *keeper) {
-    struct replica *replica = keeper->replica;
+static bool tend_members(struct membership *membership) {
+    struct replica *replica = membership->replica;
     struct set_config config;
     struct roster roster;
     replica_config(replica, &config);
-    errand_list_peers(replica->consensus, &roster);
-    if (config.version != keeper->config_version) {
-        keeper->config_version = config.version;
-        keeper->next_survey_us = keeper->config_seen_us = clock_steady_us();
+    consensus_list_peers(replica->consensus, &roster);
+    if (config.version != membership->config_version) {
+        membership->config_version = config.version;
+        membership->next_probe_us = membership->config_seen_us = clock_steady_us();
     }
-    bool is_busy = advance_peers(keeper, &config, &roster);
-    if (clock_steady_us() < keeper->next_survey_us) {
+    bool is_busy = advance_peers(membership, &config, &roster);
+    if (clock_steady_us() < membership->next_probe_us) {
         return is_busy;
     }
     for (size_t i = 0; i < config.member_count && replica->state == MEMBER_PRIMARY && !replica->stopping; i++) {
         const struct peer *peer = roster_find(&roster, config.members[i].host);
         bool is_missing = peer == NULL ? roster.count < PEERS_MAX : clock_steady_us() - peer->heard_us > SILENCE_US;
-        if (is_missing && look_for(keeper, &roster, config.members[i].host)) {
+        if (is_missing && look_for(membership, &roster, config.members[i].host)) {
             return true;
         }
     }
-    keeper->next_survey_us = clock_steady_us() + IDLE_PERIOD_US / 2;
+    membership->next_probe_us = clock_steady_us() + IDLE_PERIOD_US / 2;
     return is_busy;
 }
 
-static void promote(struct keeper *keeper, uint64_t term) {
-    struct replica *replica = keeper->replica;
+static void promote(struct membership *membership, uint64_t term) {
+    struct replica *replica = membership->replica;
     struct error err;
     if (!replica->options.hooks.promote(replica->options.hooks.context, &err)) {
-        complain(keeper, "serve as", "primary", &err);
+        warn_once(membership, "serve as", "primary", &err);
         return;
     }
     pthread_mutex_lock(&replica->mutex);
@@ -152,18 +140,18 @@ static void promote(struct keeper *keeper, uint64_t term) {
     pthread_mutex_unlock(&replica->mutex);
 }
 
-static void fetch_copy(struct keeper *keeper, const char *source) {
-    struct replica *replica = keeper->replica;
+static void fetch_copy(struct membership *membership, const char *source) {
+    struct replica *replica = membership->replica;
     struct error err;
-    keeper->has_copied = copy_fetch(replica, source, &err);
-    if (keeper->has_copied) {
+    membership->has_copied = copy_fetch(replica, source, &err);
+    if (membership->has_copied) {
         replica->options.hooks.reopen();
         return;
     }
-    complain(keeper, "copy the data from", source, &err);
+    warn_once(membership, "copy the data from", source, &err);
     /* Each try that gets as far as the source makes it keep a checkpoint, and so its dead files, for a while. */
     bool is_too_large = err.code == ERROR_OUT_OF_DISK_SPACE && !disk_report(replica->options.directory->disk).is_full;
-    keeper->next_copy_us = clock_steady_us() + (is_too_large ? TOO_LARGE_PERIOD_US : IDLE_PERIOD_US);
+    membership->next_copy_us = clock_steady_us() + (is_too_large ? TOO_LARGE_PERIOD_US : IDLE_PERIOD_US);
     /* If the copy is still needed, the leader's next message says so, and who the leader is by now. */
     pthread_mutex_lock(&replica->mutex);
     replica->copy_source[0] = '\0';
@@ -172,8 +160,8 @@ static void fetch_copy(struct keeper *keeper, const char *source) {
 }
 
 /* Returns how long it may sleep. */
-static int64_t do_duties(struct keeper *keeper) {
-    struct replica *replica = keeper->replica;
+static int64_t do_duties(struct membership *membership) {
+    struct replica *replica = membership->replica;
     char source[HOST_SIZE];
     pthread_mutex_lock(&replica->mutex);
     memcpy(source, replica->copy_source, sizeof source);
@@ -182,53 +170,43 @@ static int64_t do_duties(struct keeper *keeper) {
     pthread_mutex_unlock(&replica->mutex);
 
     checkpoint_drop_if_unused(replica->checkpoint);
-    if (replica->consensus == NULL || keeper->has_copied) {
+    if (replica->consensus == NULL || membership->has_copied) {
         return IDLE_PERIOD_US;
     }
-    if (source[0] != '\0' && clock_steady_us() >= keeper->next_copy_us) {
-        fetch_copy(keeper, source);
+    if (source[0] != '\0' && clock_steady_us() >= membership->next_copy_us) {
+        fetch_copy(membership, source);
     } else if (awaits_promotion) {
-        promote(keeper, term);
+        promote(membership, term);
     }
-    return replica->state == MEMBER_PRIMARY && tend_members(keeper) ? BUSY_PERIOD_US : IDLE_PERIOD_US;
+    return replica->state == MEMBER_PRIMARY && tend_members(membership) ? BUSY_PERIOD_US : IDLE_PERIOD_US;
 }
 
 static void *run(void *argument) {
-    struct keeper *keeper = argument;
-    while (!keeper->replica->stopping) {
-        int64_t rest_us = do_duties(keeper);
-        pthread_mutex_lock(&keeper->mutex);
-        if (!keeper->is_wanted) {
-            clock_wait_us(&keeper->woken, &keeper->mutex, rest_us);
+    struct membership *membership = argument;
+    struct replica *replica = membership->replica;
+    while (!replica->stopping) {
+        int64_t rest_us = do_duties(membership);
+        pthread_mutex_lock(&replica->wake_mutex);
+        if (!replica->is_woken) {
+            clock_wait_us(&replica->woken, &replica->wake_mutex, rest_us);
         }
-        keeper->is_wanted = false;
-        pthread_mutex_unlock(&keeper->mutex);
+        replica->is_woken = false;
+        pthread_mutex_unlock(&replica->wake_mutex);
     }
     return NULL;
 }
 
-bool keeper_start(struct replica *replica, struct error *err) {
-    struct keeper *keeper = replica->keeper = memory_zeroed(sizeof *keeper);
-    *keeper =
-        (struct keeper){.replica = replica, .mutex = PTHREAD_MUTEX_INITIALIZER, .woken = PTHREAD_COND_INITIALIZER};
-    keeper->started = thread_start(&keeper->thread, "keeper", run, keeper, err);
-    return keeper->started;
+bool membership_start(struct replica *replica, struct error *err) {
+    struct membership *membership = replica->membership = memory_zeroed(sizeof *membership);
+    *membership = (struct membership){.replica = replica};
+    membership->started = thread_start(&membership->thread, "membership", run, membership, err);
+    return membership->started;
 }
 
-void keeper_wake(struct keeper *keeper) {
-    pthread_mutex_lock(&keeper->mutex);
-    keeper->is_wanted = true;
-    pthread_cond_signal(&keeper->woken);
-    pthread_mutex_unlock(&keeper->mutex);
-}
-
-void keeper_stop(struct keeper *keeper) {
-    if (keeper != NULL && keeper->started) {
-        keeper_wake(keeper);
-        pthread_join(keeper->thread, NULL);
+void membership_stop(struct membership *membership) {
+    if (membership != NULL && membership->started) {
+        replica_wake_membership(membership->replica);
+        pthread_join(membership->thread, NULL);
     }
-}
-
-void keeper_free(struct keeper *keeper) {
-    free(keeper);
+    free(membership);
 }

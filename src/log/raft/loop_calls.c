@@ -4,20 +4,20 @@
 #include <utlist.h>
 
 #include "base/clock.h"
-#include "log/consensus.h"
+#include "log/raft/loop.h"
 
 static const int raft_roles[] = {[PEER_SPARE] = RAFT_SPARE, [PEER_LEARNER] = RAFT_STANDBY, [PEER_VOTER] = RAFT_VOTER};
 
 static void run_on_loop(struct consensus *consensus, void (*run)(struct consensus *, void *), void *argument) {
-    struct errand errand = {.run = run, .argument = argument};
-    sem_init(&errand.done, 0, 0);
+    struct loop_call call = {.run = run, .argument = argument};
+    sem_init(&call.done, 0, 0);
     pthread_mutex_lock(&consensus->mutex);
-    DL_APPEND(consensus->errands, &errand);
+    DL_APPEND(consensus->calls, &call);
     pthread_mutex_unlock(&consensus->mutex);
     consensus_wake(consensus);
-    while (sem_wait(&errand.done) != 0 && errno == EINTR) {
+    while (sem_wait(&call.done) != 0 && errno == EINTR) {
     }
-    sem_destroy(&errand.done);
+    sem_destroy(&call.done);
 }
 
 static void list_peers(struct consensus *consensus, void *argument) {
@@ -34,14 +34,23 @@ static void list_peers(struct consensus *consensus, void *argument) {
                     : server->role == RAFT_STANDBY ? PEER_LEARNER
                                                    : PEER_SPARE,
             .match = match,
-            .heard_us = server->id == consensus->raft.id ? clock_steady_us() : screen_heard_us(consensus, server->id),
+            .heard_us = server->id == consensus->raft.id ? clock_steady_us() : filter_heard_us(consensus, server->id),
         };
         snprintf(roster->peers[i].host, HOST_SIZE, "%s", server->address);
     }
 }
 
-void errand_list_peers(struct consensus *consensus, struct roster *out) {
+void consensus_list_peers(struct consensus *consensus, struct roster *out) {
     run_on_loop(consensus, list_peers, out);
+}
+
+const struct peer *roster_find(const struct roster *roster, const char *host) {
+    for (size_t i = 0; i < roster->count; i++) {
+        if (strcmp(roster->peers[i].host, host) == 0) {
+            return &roster->peers[i];
+        }
+    }
+    return NULL;
 }
 
 struct wanted_change {
@@ -52,7 +61,7 @@ struct wanted_change {
 static void on_changed(struct raft_change *change, UNUSED int status) {
     struct consensus *consensus = change->data;
     consensus->changing = false;
-    keeper_wake(consensus->replica->keeper);
+    replica_wake_membership(consensus->replica);
 }
 
 /* Raft's one-at-a-time rule holds only once the leader has committed an entry of its own term. */
@@ -76,7 +85,7 @@ static void change_peer(struct consensus *consensus, void *argument) {
     consensus->changing = status == 0;
 }
 
-void errand_change_peer(struct consensus *consensus, enum peer_change change, const struct peer *peer) {
+void consensus_change_peer(struct consensus *consensus, enum peer_change change, const struct peer *peer) {
     run_on_loop(consensus, change_peer, &(struct wanted_change){change, peer});
 }
 
@@ -85,7 +94,7 @@ struct wanted_successor {
     int64_t aside_ms;
 };
 
-static void wish_to_hand_over(struct consensus *consensus, void *argument) {
+static void request_hand_over(struct consensus *consensus, void *argument) {
     const struct wanted_successor *wanted = argument;
     if (consensus->successor == 0 && consensus->leading_term != 0 && !consensus->changing) {
         consensus->successor = wanted->id;
@@ -93,8 +102,8 @@ static void wish_to_hand_over(struct consensus *consensus, void *argument) {
     }
 }
 
-void errand_hand_over(struct consensus *consensus, uint64_t to, int64_t aside_ms) {
-    run_on_loop(consensus, wish_to_hand_over, &(struct wanted_successor){to, aside_ms});
+void consensus_hand_over(struct consensus *consensus, uint64_t to, int64_t aside_ms) {
+    run_on_loop(consensus, request_hand_over, &(struct wanted_successor){to, aside_ms});
 }
 
 static void on_transferred(struct raft_transfer *transfer) {
@@ -102,7 +111,7 @@ static void on_transferred(struct raft_transfer *transfer) {
     consensus->transferring = false;
     consensus->successor = 0;
     if (raft_state(&consensus->raft) != RAFT_LEADER) {
-        consensus->screen.aside_until_us = clock_steady_us() + consensus->aside_ms * 1000;
+        consensus->filter.aside_until_us = clock_steady_us() + consensus->aside_ms * 1000;
     }
 }
 
@@ -128,19 +137,19 @@ static void accept_link(struct consensus *consensus, void *argument) {
     transport_accept(consensus, arrival->socket, arrival->id, arrival->host);
 }
 
-void errand_accept(struct consensus *consensus, int socket, uint64_t id, const char *host) {
+void consensus_accept(struct consensus *consensus, int socket, uint64_t id, const char *host) {
     run_on_loop(consensus, accept_link, &(struct arrival){socket, id, host});
 }
 
-void errands_tend(struct consensus *consensus) {
+void loop_calls_run(struct consensus *consensus) {
     pthread_mutex_lock(&consensus->mutex);
-    struct errand *errand = consensus->errands;
-    consensus->errands = NULL;
+    struct loop_call *call = consensus->calls;
+    consensus->calls = NULL;
     pthread_mutex_unlock(&consensus->mutex);
-    for (struct errand *next = NULL; errand != NULL; errand = next) {
-        next = errand->next;
-        errand->run(consensus, errand->argument);
-        sem_post(&errand->done);
+    for (struct loop_call *next = NULL; call != NULL; call = next) {
+        next = call->next;
+        call->run(consensus, call->argument);
+        sem_post(&call->done);
     }
     hand_over(consensus);
 }

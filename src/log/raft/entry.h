@@ -1,4 +1,4 @@
-/* log/job.h: a job as an entry of Raft's log. The layout is part of the data format.
+/* log/raft/entry.h: a job as an entry of Raft's log. The layout is part of the data format.
  *
  * An entry is its time (8 bytes), the size of its packed writes (4), flags (4), those writes, and zeros up to a
  * multiple of 8 bytes, which libraft insists on. */
@@ -6,7 +6,7 @@
 
 #include <raft.h>
 
-#include "log/internal.h"
+#include "log/apply/applier.h"
 
 /* The caller gives the entry to libraft, or releases it with raft_free(). */
 struct raft_buffer job_encode(const struct job *job);

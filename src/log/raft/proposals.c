@@ -4,9 +4,9 @@
 #include <utlist.h>
 
 #include "base/memory.h"
-#include "log/consensus.h"
-#include "log/job.h"
-#include "log/log.h"
+#include "log/member/time.h"
+#include "log/raft/entry.h"
+#include "log/raft/loop.h"
 #include "store/records.h"
 #include "store/replay.h"
 
@@ -29,16 +29,16 @@ bool proposals_commit(struct replica *replica, struct operation *op, struct stor
                          BATCH_BYTES_MAX / MIB);
     }
     struct proposal proposal = {.batch = batch, .term = op->term, .changes_config = changes_config};
-    sem_init(&proposal.settled, 0, 0);
+    sem_init(&proposal.finished, 0, 0);
     pthread_mutex_lock(&consensus->mutex);
     DL_APPEND(consensus->waiting, &proposal);
     pthread_mutex_unlock(&consensus->mutex);
     consensus_wake(consensus);
     /* A kill cannot end this wait, for the latches must be held until the batch is applied or is no longer ours.
      * It is short: a leader that hears from no majority steps down. */
-    while (sem_wait(&proposal.settled) != 0 && errno == EINTR) {
+    while (sem_wait(&proposal.finished) != 0 && errno == EINTR) {
     }
-    sem_destroy(&proposal.settled);
+    sem_destroy(&proposal.finished);
     op->has_committed |= proposal.applied;
     return proposal.applied || error_set(err, ERROR_INTERRUPTED_DUE_TO_REPL_STATE_CHANGE,
                                          "this member stopped being primary; the write may or may not take effect");
@@ -54,13 +54,13 @@ void proposals_abandon(struct consensus *consensus) {
 }
 
 /* Moves waiting proposals to the job. Those of another term are failed instead (REPLICA-3). */
-static void gather(struct consensus *consensus, struct job *job, bool has_room) {
+static void gather(struct consensus *consensus, struct job *job, bool can_propose) {
     size_t bytes = 0;
     pthread_mutex_lock(&consensus->mutex);
     while (consensus->waiting != NULL && bytes < ENTRY_BYTES_USUAL) {
         struct proposal *proposal = consensus->waiting;
         bool is_current = proposal->term == consensus->leading_term;
-        if (is_current && !has_room) {
+        if (is_current && !can_propose) {
             break;
         }
         DL_DELETE(consensus->waiting, proposal);
@@ -68,7 +68,7 @@ static void gather(struct consensus *consensus, struct job *job, bool has_room) 
             DL_APPEND(job->proposals, proposal);
             bytes += proposal->batch != NULL ? store_batch_size(proposal->batch) : 0;
         } else {
-            sem_post(&proposal->settled);
+            sem_post(&proposal->finished);
         }
     }
     pthread_mutex_unlock(&consensus->mutex);
@@ -117,11 +117,11 @@ static bool propose(struct consensus *consensus, struct job *job) {
 
 void proposals_submit(struct consensus *consensus) {
     for (;;) {
-        bool has_room =
+        bool can_propose =
             consensus->leading_term != 0 && consensus->successor == 0 && consensus->in_flight_count < IN_FLIGHT_MAX;
-        struct job next = {.opens_term = has_room && !consensus->has_opened ? consensus->leading_term : 0};
+        struct job next = {.opens_term = can_propose && !consensus->has_opened ? consensus->leading_term : 0};
         if (next.opens_term == 0) {
-            gather(consensus, &next, has_room);
+            gather(consensus, &next, can_propose);
         }
         if (next.opens_term == 0 && next.proposals == NULL) {
             return;

@@ -7,7 +7,8 @@
 #include "base/bytes.h"
 #include "base/logger.h"
 #include "base/memory.h"
-#include "log/consensus.h"
+#include "log/copy/copy.h"
+#include "log/raft/loop.h"
 
 enum {
     ENTRY_OVERHEAD_BYTES = 128,
@@ -62,7 +63,7 @@ static int put_snapshot(struct raft_io *io, unsigned trailing, struct raft_io_sn
     trim->done = done;
     trim->trailing = trailing;
     struct job *job = memory_zeroed(sizeof *job);
-    *job = (struct job){.index = snapshot->index, .syncs = true};
+    *job = (struct job){.index = snapshot->index, .on_synced = consensus_wake};
     applier_add(consensus->replica->applier, job);
     return 0;
 }

@@ -1,4 +1,4 @@
-#include "log/link.h"
+#include "log/link/link.h"
 
 #include <ctype.h>
 #include <errno.h>
