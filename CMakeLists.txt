@@ -1,15 +1,19 @@
 cmake_minimum_required(VERSION 3.25)
-project(ebb VERSION 0.1.0 LANGUAGES C)
+project(ebb VERSION 0.1.0 LANGUAGES C CXX)
 
 set(EBB_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined or thread")
 
 set(CMAKE_C_STANDARD 17)
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_EXTENSIONS OFF) # Or no standard is named, and clang-tidy assumes an older one.
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_definitions(_GNU_SOURCE EBB_VERSION="${PROJECT_VERSION}")
-add_compile_options(-g -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla
-                    -Wno-missing-field-initializers)
+add_compile_options(-g -Wall -Wextra -Werror -Wshadow -Wformat=2 -Wvla -Wno-missing-field-initializers
+                    "$<$<COMPILE_LANGUAGE:C>:-Wstrict-prototypes;-Wmissing-prototypes>"
+                    $<$<COMPILE_LANGUAGE:CXX>:-Wmissing-declarations>)
 set(CMAKE_C_FLAGS_RELEASE "-O2")
-add_link_options(LINKER:-z,relro,-z,now)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2")
+add_link_options(LINKER:-z,relro,-z,now,--as-needed,--gc-sections)
 if(EBB_SANITIZE)
     add_compile_options(-O1 -g1 -fsanitize=${EBB_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
     add_link_options(-fsanitize=${EBB_SANITIZE})
@@ -20,42 +24,36 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(LIBS REQUIRED IMPORTED_TARGET
                   libbson-1.0 libpcre2-8 icu-i18n icu-uc libxxhash libzstd snappy zlib libisal libcrypto libssl
                   liblz4 libuv)
-pkg_check_modules(RAFT REQUIRED raft>=0.22)
+pkg_check_modules(RAFT REQUIRED raft=0.22.1) # Exactly: log/ reads its structs and works round its faults.
 pkg_check_modules(DAEMON REQUIRED IMPORTED_TARGET yaml-0.1 libsystemd libmicrohttpd)
 pkg_check_modules(CURSES REQUIRED IMPORTED_TARGET ncursesw)
 pkg_check_modules(MONGOC REQUIRED IMPORTED_TARGET libmongoc-1.0)
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
-find_library(ROCKSDB_SHARED rocksdb REQUIRED)
-# Linked statically, RocksDB reaches its thread-local counters without a call, and is a fifth faster; and libraft lets
-# the package install where only an older one is to be had.
-if(CMAKE_BUILD_TYPE STREQUAL "Release")
-    find_library(ROCKSDB_LIBRARY NAMES librocksdb.a rocksdb REQUIRED)
-    find_library(RAFT_LIBRARY NAMES libraft.a raft HINTS ${RAFT_LIBRARY_DIRS} REQUIRED)
-else()
-    find_library(ROCKSDB_LIBRARY rocksdb REQUIRED)
-    find_library(RAFT_LIBRARY raft HINTS ${RAFT_LIBRARY_DIRS} REQUIRED)
-endif()
-if(ROCKSDB_LIBRARY MATCHES "[.]a$")
-    set(ROCKSDB_DEPENDENCIES snappy z bz2 lz4 zstd stdc++)
-endif()
-# Neither of those archives is position-independent, so libebb takes the shared RocksDB, and does without libraft.
-# So must a program that calls libebb, or it would hold RocksDB twice.
-set(for_library "$<BOOL:$<TARGET_PROPERTY:TAKES_SHARED_ROCKSDB>>")
-set(rocksdb "$<IF:${for_library},${ROCKSDB_SHARED},${ROCKSDB_LIBRARY}>")
-set(raft "$<$<NOT:${for_library}>:${RAFT_LIBRARY}>")
-find_path(ROCKSDB_INCLUDE rocksdb/c.h REQUIRED)
+# RocksDB is the one that ./dev has built, or else the system's.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS scripts/rocksdb.sh)
+execute_process(COMMAND bash -c "source scripts/rocksdb.sh && printf %s \"$ROCKSDB_PREFIX\""
+                WORKING_DIRECTORY ${CMAKE_SOURCE_DIR} OUTPUT_VARIABLE rocksdb_prefix)
+list(APPEND CMAKE_PREFIX_PATH ${rocksdb_prefix})
+unset(ROCKSDB_FOUND CACHE)
+pkg_check_modules(ROCKSDB REQUIRED rocksdb>=9.10)
+# Linked statically, libraft lets the package install where only an older one is to be had.
+find_library(RAFT_ARCHIVE NAMES libraft.a raft HINTS ${RAFT_LIBRARY_DIRS} REQUIRED)
+# That archive is not position-independent, so libebb does without it.
+set(raft "$<$<NOT:$<STREQUAL:$<TARGET_PROPERTY:TYPE>,SHARED_LIBRARY>>:${RAFT_ARCHIVE}>")
+find_library(CCTZ_LIBRARY cctz REQUIRED)
 # Intel's decimal library, in the variant that takes values, the rounding mode and the flags as arguments.
 find_library(DECIMAL_LIBRARY bidgcc000 REQUIRED)
 
-file(GLOB_RECURSE layer_sources CONFIGURE_DEPENDS src/*.c)
+file(GLOB_RECURSE layer_sources CONFIGURE_DEPENDS src/*.c src/*.cc)
 list(FILTER layer_sources EXCLUDE REGEX "/src/bin/[a-z]+/[^/]*$")
 add_library(layers STATIC ${layer_sources})
 # One compilation serves the programs and libebb. With hidden names, calls are as direct as in a program.
-set_target_properties(layers PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
+set_target_properties(layers PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden
+                      CXX_VISIBILITY_PRESET hidden)
 target_include_directories(layers PUBLIC src)
-target_include_directories(layers SYSTEM PUBLIC ${ROCKSDB_INCLUDE} ${RAFT_INCLUDE_DIRS})
-target_link_libraries(layers PUBLIC ${raft} PkgConfig::LIBS ${rocksdb} ${ROCKSDB_DEPENDENCIES}
-                      ${DECIMAL_LIBRARY} Threads::Threads m)
+target_include_directories(layers SYSTEM PUBLIC ${ROCKSDB_INCLUDE_DIRS} ${RAFT_INCLUDE_DIRS})
+target_link_libraries(layers PUBLIC ${raft} ${ROCKSDB_LDFLAGS} PkgConfig::LIBS ${CCTZ_LIBRARY} ${DECIMAL_LIBRARY}
+                      Threads::Threads stdc++ m)
 target_link_options(layers INTERFACE LINKER:--wrap=__bid128_to_int32_xrnint) # See src/doc/decimal.c.
 
 # The assembler copies the status page's files in, which the compiler's list of dependencies does not show.
@@ -69,7 +67,7 @@ target_link_libraries(ebbd PRIVATE layers PkgConfig::DAEMON)
 # The tool takes only helpers from the layers, so the linker leaves out the engine and its libraries.
 file(GLOB ebb_sources CONFIGURE_DEPENDS src/bin/ebb/*.c)
 add_executable(ebb ${ebb_sources})
-target_link_libraries(ebb PRIVATE -Wl,--as-needed layers PkgConfig::MONGOC PkgConfig::CURSES)
+target_link_libraries(ebb PRIVATE layers PkgConfig::MONGOC PkgConfig::CURSES)
 
 add_subdirectory(src/bin/libebb)
 
@@ -98,6 +96,5 @@ foreach(source ${test_sources})
     add_test(NAME ${name} COMMAND ${name})
 endforeach()
 target_link_libraries(library_test PRIVATE libebb)
-set_target_properties(library_test PROPERTIES TAKES_SHARED_ROCKSDB ON)
 
 add_subdirectory(tests/fuzz)

@@ -38,8 +38,7 @@ fresh_bootstrap() {
     if [[ ! -d $FRESH/base ]]; then
         say "Making a minimal Debian 12 in $FRESH/base"
         need_packages debootstrap
-        # shellcheck disable=SC2016
-        mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p)
+        mirror=$(debian_mirror)
         rm -rf --one-file-system "$FRESH/partial"
         debootstrap --variant=minbase bookworm "$FRESH/partial" ${mirror:+"$mirror"} >/dev/null
         mv "$FRESH/partial" "$FRESH/base"

@@ -11,7 +11,7 @@ fuzz_all() {
     fi
     need_packages clang libclang-rt-dev
     need_node
-    configure build/fuzz -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_COMPILER=clang \
+    configure build/fuzz -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_COMPILER=clang -DCMAKE_CXX_COMPILER=clang++ \
         -DEBB_SANITIZE=address,undefined,fuzzer-no-link
     ninja -C build/fuzz ebbd "${targets[@]/%/_fuzz}"
     EBBD=$PWD/build/fuzz/ebbd node tests/fuzz/seeds.js "$corpus"

@@ -66,15 +66,16 @@ lint_folder_sizes() {
 }
 
 lint_c_format() {
-    sources '*.[ch]' | xargs -0 clang-format --dry-run --Werror
+    { sources '*.[ch]' && sources '*.cc'; } | xargs -0 clang-format --dry-run --Werror
 }
 
 lint_c_analysis() {
     # The examples are not in the build, so they borrow a neighbour's flags, which may lack the driver's headers.
     local headers
     headers=$(pkg-config --variable=includedir libmongoc-1.0)/libmongoc-1.0
-    sources '*.c' | xargs -0 -n 4 -P "$(nproc)" clang-tidy -p build --quiet --extra-arg="-isystem$headers" \
-        --extra-arg="-I$PWD/include" 2>&1 |
+    { sources '*.cc' && sources '*.c'; } |
+        xargs -0 -n 4 -P "$(nproc)" clang-tidy -p build --quiet --extra-arg="-isystem$headers" \
+            --extra-arg="-I$PWD/include" 2>&1 |
         sed '/^[0-9]* warnings\? generated\.$/d'
 }
 

@@ -11,6 +11,9 @@ package_make() {
     rm -rf "$folder" build/ebb_*.deb
     mkdir "$folder"
     cp -r packaging/debian "$folder"
+    mkdir "$folder/notices"
+    # The system's RocksDB is a shared library, and brings its own notice.
+    [[ ! -d $ROCKSDB_PREFIX ]] || cp -r "$ROCKSDB_PREFIX/notices" "$folder/notices/rocksdb"
     printf 'ebb (%s) unstable; urgency=medium\n\n  * Version %s.\n\n -- %s  %s\n' "$version" "$version" \
         "$(sed -n 's/^Maintainer: //p' packaging/debian/control)" "$(date -R)" >"$folder/debian/changelog"
     if ! (cd "$folder" && umask 022 && DEB_RULES_REQUIRES_ROOT=no debian/rules binary >log 2>&1); then

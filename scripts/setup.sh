@@ -3,9 +3,9 @@
 
 BUILD_PACKAGES=(
     gcc g++ libc6-dev cmake ninja-build pkg-config help2man
-    librocksdb-dev libbson-dev libmongoc-dev libpcre2-dev libicu-dev libintelrdfpmath-dev libxxhash-dev uthash-dev
+    libbson-dev libmongoc-dev libpcre2-dev libicu-dev libintelrdfpmath-dev libxxhash-dev uthash-dev
     libzstd-dev libsnappy-dev zlib1g-dev libisal-dev libssl-dev libcmocka-dev libuv1-dev liblz4-dev
-    libyaml-dev libsystemd-dev libmicrohttpd-dev libncurses-dev
+    libyaml-dev libsystemd-dev libmicrohttpd-dev libncurses-dev libcctz-dev tzdata
 )
 
 say() {
@@ -50,10 +50,10 @@ need_packages() {
     install_packages "${missing[@]}"
 }
 
-# Debian 12's own libraft, 0.15, can lose committed entries; its backports have 0.22.
+# Debian 12's own libraft, 0.15, can lose committed entries; its backports have 0.22.1, which CMakeLists.txt asks for.
 need_raft() {
     local sources=/etc/apt/sources.list.d/bookworm-backports.list
-    if pkg-config --atleast-version=0.22 raft || ! command -v dpkg-query >/dev/null; then
+    if pkg-config --exact-version=0.22.1 raft || ! command -v dpkg-query >/dev/null; then
         return
     fi
     if ! grep -qs '^VERSION_CODENAME=bookworm' /etc/os-release; then
@@ -119,6 +119,7 @@ configure() {
     shift
     need_packages "${BUILD_PACKAGES[@]}"
     need_raft
+    need_rocksdb
     [[ -f $folder/build.ninja ]] || cmake -S . -B "$folder" -G Ninja --log-level=WARNING "$@"
 }
 

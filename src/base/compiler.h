@@ -12,7 +12,7 @@
 
 /* For Ebb's own bugs, never for bad input. Stays on in optimised builds: stopping beats storing nonsense. */
 #define ASSERT(condition) (__builtin_expect(!!(condition), 1) ? (void)0 : assert_failed(#condition, __FILE__, __LINE__))
-_Noreturn void assert_failed(const char *condition, const char *file, int line);
+__attribute__((noreturn)) void assert_failed(const char *condition, const char *file, int line);
 
 enum { KIB = 1024, MIB = 1024 * 1024 };
 

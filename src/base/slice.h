@@ -14,7 +14,7 @@ struct slice {
 #define SLICE_ARGS(slice) (int)(slice).size, (const char *)(slice).data
 
 static inline struct slice slice_of(const void *data, size_t size) {
-    return (struct slice){.data = data, .size = size};
+    return (struct slice){.data = (const uint8_t *)data, .size = size};
 }
 
 static inline struct slice slice_from_text(const char *text) {
