@@ -108,6 +108,14 @@ static bool parse_find(struct operation *op, const struct find_spec *spec, struc
     return true;
 }
 
+/* The direction of insertion order that a sort must provide, or 0 if none is asked for, the scan gives it, or the
+ * reader only counts. */
+static int natural_to_sort(const struct find_spec *spec, const struct query *query) {
+    bool only_counts = spec->needs_known && spec->need_count == 0 && !spec->needs_records;
+    return query->schema == NULL || query->schema->capped || query->schema->clustered || only_counts ? 0
+                                                                                                     : query->natural;
+}
+
 bool find_open(struct operation *op, struct collection *collection, const struct find_spec *spec, struct arena *arena,
                struct source **out, struct error *err) {
     struct parsed_find parsed;
@@ -120,11 +128,16 @@ bool find_open(struct operation *op, struct collection *collection, const struct
     const char *projection_stage = plan_source_is_covered(source) ? "PROJECTION_COVERED"
                                    : parsed.query->needs_known    ? "PROJECTION_SIMPLE"
                                                                   : "PROJECTION_DEFAULT";
-    if (!plan_source_is_ordered(source)) {
-        struct sorter_options options = {.limit = parsed.query->wanted,
+    int natural = natural_to_sort(spec, parsed.query);
+    if (natural != 0 || !plan_source_is_ordered(source)) {
+        struct sorter_options options = {.natural = natural,
+                                         .limit = parsed.query->wanted,
                                          .memory_bytes = spec->sort_memory_bytes,
                                          .spill_path = spec->spill_path,
                                          .horizon = engine_horizon(collection_engine(collection))};
+        if (parsed.sort.count == 0) { /* mongod needs no sort here, so allowDiskUse must not make it fail. */
+            options.spill_path = engine_scratch_path(collection_engine(collection));
+        }
         source = source_sort(arena, source, &parsed.sort, options);
     }
     if (spec->skip > 0) {

@@ -1,4 +1,5 @@
 /* query/sort_source.c: the blocking sort, as a source. */
+#include "base/bytes.h"
 #include "query/sorter.h"
 
 struct sort_source {
@@ -9,6 +10,18 @@ struct sort_source {
     struct buffer key;
 };
 
+/* Rows without a serial number tie, and so stay in the order of the scan, which runs in the same direction. */
+static bool make_key(struct sort_source *sort, struct row row, struct error *err) {
+    sort->key.size = 0;
+    if (sort->spec.count > 0 && !sort_key_add(&sort->spec, row.document, &sort->key, err)) {
+        return false;
+    }
+    if (sort->options.natural != 0) {
+        store_be64(buffer_extend(&sort->key, sizeof row.serial), sort->options.natural > 0 ? row.serial : ~row.serial);
+    }
+    return true;
+}
+
 static bool load(struct sort_source *sort, struct operation *op, struct error *err) {
     sort->sorter = sorter_new(sort->options);
     struct row row;
@@ -17,9 +30,7 @@ static bool load(struct sort_source *sort, struct operation *op, struct error *e
             source_pause(sort->base.input);
             return true;
         }
-        sort->key.size = 0;
-        if (!sort_key_add(&sort->spec, row.document, &sort->key, err) ||
-            !sorter_add(sort->sorter, buffer_slice(&sort->key), row, err)) {
+        if (!make_key(sort, row, err) || !sorter_add(sort->sorter, buffer_slice(&sort->key), row, err)) {
             return false;
         }
     }
@@ -46,7 +57,10 @@ bool source_sort_has_spilled(const struct source *source) {
 static void sort_explain(const struct source *source, bool stats, struct builder *out) {
     const struct sort_source *sort = (const struct sort_source *)source;
     builder_add(out, "stage", value_text("SORT"));
-    builder_add(out, "sortPattern", value_document(sort->spec.pattern));
+    builder_open_document(out, "sortPattern");
+    builder_add_all(out, value_document(sort->spec.pattern).bytes);
+    builder_add(out, "$natural", sort->options.natural != 0 ? value_int32(sort->options.natural) : value_missing());
+    builder_close(out);
     builder_add(out, "memLimit", value_integer((int64_t)sort->options.memory_bytes));
     if (sort->options.limit > 0) {
         builder_add(out, "limitAmount", value_integer(sort->options.limit));

@@ -7,6 +7,7 @@
 #include "query/source.h"
 
 struct sorter_options {
+    int natural;             /* For source_sort(): 1 or -1 puts rows that tie in insertion order, or in its reverse. */
     int64_t limit;           /* Only this many of the first rows are wanted; 0 for all. */
     size_t memory_bytes;     /* Beyond this it spills. */
     const char *spill_path;  /* A directory; NULL to fail with code 292 rather than spill. */

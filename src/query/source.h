@@ -18,6 +18,7 @@ struct row {
     /* That of the stored document which the row shows, whole or reshaped. A summary of many never expires. */
     int64_t deadline_ms;
     struct slice record; /* The stored document's record key; pipeline stages may leave it empty. */
+    uint64_t serial;     /* Its place in insertion order, if the row comes straight from a scan over the documents. */
 };
 
 struct horizon;

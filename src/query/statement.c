@@ -108,6 +108,7 @@ bool statement_find(struct statement *statement, const struct target *target, bo
                              .sort = spec->sort,
                              .limit = spec->multi ? 0 : 1,
                              .needs_known = !whole,
+                             .needs_records = true,
                              .hint = spec->hint,
                              .env = statement->env,
                              .sort_memory_bytes = spec->sort_memory_bytes,

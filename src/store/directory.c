@@ -7,9 +7,17 @@
 #include <unistd.h>
 
 #include "base/files.h"
+#include "base/logger.h"
 
 static bool holds(struct directory *directory, const char *name) {
     return files_exist(arena_format(&directory->arena, "%s/%s", directory->path, name));
+}
+
+/* Format 2 reads whatever format 1 stored, so only the version changes, before anything else is written. That is one
+ * byte, which a crash cannot tear; and it is written in place, because the lock belongs to this file. */
+static bool write_format(const struct directory *directory, const char *path, struct error *err) {
+    return files_write(directory->lock, path, slice_from_text(DIRECTORY_FORMAT), err) && files_sync(path, err) &&
+           files_sync_name(path, err);
 }
 
 static bool lock_and_check_format(struct directory *directory, struct error *err) {
@@ -37,8 +45,12 @@ static bool lock_and_check_format(struct directory *directory, struct error *err
         return files_fail("read", path, err);
     }
     if (size == 0 && !holds(directory, "store")) {
-        return files_write(directory->lock, path, slice_from_text(DIRECTORY_FORMAT), err) && files_sync(path, err) &&
-               files_sync_name(path, err);
+        return write_format(directory, path, err);
+    }
+    if (slice_is(slice_of(found, (size_t)size), "1\n")) {
+        logger_write(LOGGER_INFO, "STORE", "migrating \"%s\" from data format 1; earlier releases will refuse it",
+                     directory->path);
+        return write_format(directory, path, err);
     }
     return slice_is(slice_of(found, (size_t)size), DIRECTORY_FORMAT) ||
            error_set(err, ERROR_UNSUPPORTED_FORMAT,

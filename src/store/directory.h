@@ -12,7 +12,7 @@
 #include "store/disk.h"
 
 #define DIRECTORY_FORMAT_NAME "ebb.format"
-#define DIRECTORY_FORMAT "1\n"
+#define DIRECTORY_FORMAT "2\n"
 
 struct directory {
     struct arena arena;
@@ -24,8 +24,8 @@ struct directory {
     int lock; /* A descriptor, or -1. */
 };
 
-/* Creates what is missing. Refuses a directory that is in use or of another format. The caller must call
- * directory_close() whether or not this succeeds. */
+/* Creates what is missing. Migrates a directory of format 1, and refuses one that is in use or of an unknown format.
+ * The caller must call directory_close() whether or not this succeeds. */
 MUST_USE bool directory_open(const char *path, struct directory *out, struct error *err);
 void directory_close(struct directory *directory);
 

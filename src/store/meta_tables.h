@@ -11,6 +11,7 @@ enum meta_table {
     META_REPLICA = 4,       /* A name: a fact about the replica set, such as its configuration. */
     META_RETRIES = 5,       /* Session and statement: see data/core/retry.c. */
     META_HIDDEN_UNTIL = 6,  /* Collection id: see data/ttl/held.h. */
+    META_SERIAL_LIMITS = 7, /* Collection id: see data/core/serial.h. */
     META_WATCHES = 8,       /* A scope: since when it is recorded, and when it was last renewed. */
     META_HISTORY_STATE = 9, /* A name: the size of the history, or how far it has been trimmed. */
 };

@@ -117,7 +117,7 @@ static void note_removals(struct model *m, const struct model *before) {
     struct store_iterator *iterator =
         store_iterate(store_latest(m->f->engine->store),
                       (struct store_range){.table = documents_table(m->f->collection)}, STORE_FORWARD);
-    for (struct store_item item = {0};; stored[document_get(item.value, "_id").int32] = true) {
+    for (struct store_item item = {0};; stored[document_get(record_decode(item.value).document, "_id").int32] = true) {
         assert_ok(store_next(iterator, &item, &err));
         if (item.key.data == NULL) {
             break;

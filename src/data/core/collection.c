@@ -39,6 +39,14 @@ bool collection_fail_dropped(const struct collection *collection, struct error *
     return error_set(err, ERROR_NAMESPACE_NOT_FOUND, "collection \"%s\" has been dropped", collection->schema->ns);
 }
 
+bool collection_get(const struct collection *collection, struct store_view *view, struct slice key, struct arena *arena,
+                    struct record *out, struct error *err) {
+    struct slice stored = {0};
+    bool ok = store_get(view, documents_table(collection), key, arena, &stored, err);
+    *out = record_decode(stored);
+    return ok;
+}
+
 struct engine *collection_engine(const struct collection *collection) {
     return collection->engine;
 }

@@ -2,6 +2,7 @@
 
 #include "data/core/garbage_note.h"
 #include "data/core/recorder.h"
+#include "data/core/serial.h"
 #include "data/core/ttl_stats.h"
 #include "data/schema/definition.h"
 #include "doc/key.h"
@@ -9,7 +10,7 @@
 #include "store/view.h"
 
 void commit_init(struct commit *commit, struct operation *op, struct collection *collection) {
-    *commit = (struct commit){.op = op, .collection = collection};
+    *commit = (struct commit){.op = op, .collection = collection, .encoded = {.arena = &commit->arena}};
     commit->lock = lock_request_new(&commit->arena);
 }
 
@@ -91,8 +92,10 @@ bool commit_flush(struct commit *commit, struct error *err) {
     if (store_batch_is_empty(commit->batch)) {
         return true;
     }
+    int64_t serial_raise = serial_stage_limit(commit);
     bool ok = log_commit(commit->collection->engine->log, commit->op, commit->batch, err);
     if (ok) {
+        commit->collection->serial_limit += serial_raise;
         announce_dates(commit);
         publish_tally(commit);
     }
@@ -201,7 +204,9 @@ void commit_stage(struct commit *commit, const struct rewrite *rewrite) {
         commit_delete_key(commit, NULL, rewrite->record);
         return;
     }
-    store_batch_put(commit->batch, documents_table(commit->collection), rewrite->record, rewrite->after);
+    struct record stored = {rewrite->after, replaces ? rewrite->serial : serial_take(commit)};
+    store_batch_put(commit->batch, documents_table(commit->collection), rewrite->record,
+                    record_encode(stored, &commit->encoded));
     counters[COUNTER_DOCUMENTS] += !replaces;
     counters[COUNTER_BYTES] += (int64_t)rewrite->after.size;
     if (schema->indexes[0].primary) {

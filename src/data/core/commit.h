@@ -31,6 +31,7 @@ struct commit_tally {
     int64_t keys_deleted;
     int64_t expired_documents;
     int64_t expired_keys;
+    int64_t last_serial;
     bool has_ttl_stats;
 };
 
@@ -49,6 +50,7 @@ struct commit {
     struct commit_tally tally;
     struct extent removed_records;
     struct index_effect *effects; /* For each of schema->indexes. */
+    struct buffer encoded;        /* Room for one stored value. */
 };
 
 /* After commit_init() the caller must call commit_end(), whatever happens between. */
@@ -63,6 +65,7 @@ struct rewrite {
     struct slice record;
     struct slice before;
     struct slice after;
+    uint64_t serial; /* Of `before`. A replacement keeps it; a new document is given its own. */
     bool before_expired;
     struct slice description;    /* For the history: what an update has changed. Empty for a replacement. */
     struct entries *old_entries; /* For each of schema->indexes. */

@@ -62,6 +62,7 @@ void schema_lock_stage_drop(const struct commit *locked, struct store_batch *bat
     const struct collection *collection = locked->collection;
     store_batch_delete(batch, META_TABLE(META_CATALOG), ID_KEY(collection->id));
     store_batch_delete(batch, META_TABLE(META_COUNTERS), ID_KEY(collection->id));
+    store_batch_delete(batch, META_TABLE(META_SERIAL_LIMITS), ID_KEY(collection->id));
     garbage_stage_drop(batch, documents_table(collection));
     for (size_t i = 0; i < locked->schema->index_count; i++) {
         if (!locked->schema->indexes[i].primary) {

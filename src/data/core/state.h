@@ -13,9 +13,10 @@
 #include "data/core/lock.h"
 #include "data/core/tables.h"
 #include "data/schema/extent.h"
+#include "data/schema/record.h"
 #include "data/schema/runtime.h"
 #include "store/directory.h"
-#include "store/store.h"
+#include "store/view.h"
 
 enum { OPEN_RETRY_LISTS = 16 };
 
@@ -74,6 +75,8 @@ struct collection {
 
     _Atomic int64_t documents;
     _Atomic int64_t bytes;
+    _Atomic int64_t last_serial; /* See data/core/serial.h. These two hold while knows_highest is set. */
+    _Atomic int64_t serial_limit;
     _Atomic int64_t hidden_until_ms; /* See data/ttl/held.h. HORIZON_NONE for none. */
 
     /* Its mutex also guards the four fields after it. The first two change only under the schema lock
@@ -110,6 +113,10 @@ static inline void atomic_lower(_Atomic int64_t *value, int64_t bound) {
 /* collection.c. It takes over the reference to the schema. */
 struct collection *collection_new(struct engine *engine, uint32_t id, const struct schema *schema);
 MUST_USE bool collection_fail_dropped(const struct collection *collection, struct error *err);
+
+/* Reads one stored document, expired or not, into the arena. It is empty if there is none. */
+MUST_USE bool collection_get(const struct collection *collection, struct store_view *view, struct slice key,
+                             struct arena *arena, struct record *out, struct error *err);
 
 /* catalog.c */
 MUST_USE bool catalog_take_id(struct engine *engine, uint32_t *out, struct error *err);

@@ -84,14 +84,15 @@ static int64_t deadline_during_build(const struct build *build, const struct sch
 static bool index_document(struct build *build, struct commit *commit, struct store_item item, int64_t horizon_ms,
                            struct bulk_entries *entries, struct error *err) {
     const struct schema *schema = commit->schema;
-    if (deadline_has_passed(deadline_during_build(build, schema, item.value), horizon_ms)) {
-        return commit_stage_removal(commit, item.key, item.value, true, &commit->arena, err);
+    struct slice document = record_decode(item.value).document;
+    if (deadline_has_passed(deadline_during_build(build, schema, document), horizon_ms)) {
+        return commit_stage_removal(commit, item.key, document, true, &commit->arena, err);
     }
     for (size_t i = 0; i < schema->index_count; i++) {
         const struct index *index = &schema->indexes[i];
         struct entries found = {0};
-        if (index->state == INDEX_FILLING && !entries_of(index, item.key, item.value, &commit->arena, &found, err)) {
-            bool is_held = schema->steered && deadline_has_passed(schema_deadline(schema, item.value), horizon_ms);
+        if (index->state == INDEX_FILLING && !entries_of(index, item.key, document, &commit->arena, &found, err)) {
+            bool is_held = schema->steered && deadline_has_passed(schema_deadline(schema, document), horizon_ms);
             return is_held && held_refuse(schema, "have to remove, as unfit for the index,", "", err);
         }
         if ((found.multikey & ~index->multikey) != 0) {

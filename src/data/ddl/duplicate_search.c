@@ -22,15 +22,15 @@ struct key_search {
 };
 
 static bool count_holder(struct key_search *search, struct slice key, struct error *err) {
-    struct slice document;
+    struct record holder;
     arena_reset(&search->arena);
-    if (!store_get(search->view, documents_table(search->collection), slice_after(key, search->fields_size),
-                   &search->arena, &document, err)) {
+    if (!collection_get(search->collection, search->view, slice_after(key, search->fields_size), &search->arena,
+                        &holder, err)) {
         return false;
     }
-    search->live_holders += !deadline_has_passed(schema_deadline(search->schema, document), search->horizon_ms);
+    search->live_holders += !deadline_has_passed(schema_deadline(search->schema, holder.document), search->horizon_ms);
     if (search->live_holders > 1) {
-        duplicate_fill_error(search->schema, search->index, document, slice_of(key.data, search->fields_size),
+        duplicate_fill_error(search->schema, search->index, holder.document, slice_of(key.data, search->fields_size),
                              &search->op->arena, err);
     }
     return search->live_holders <= 1;

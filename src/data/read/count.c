@@ -32,10 +32,10 @@ static bool subtract_expired(struct read *read, const struct index *index, int64
             continue;
         }
         struct slice record = index->primary ? item.key : slice_after(item.key, KEY_DATE_SIZE);
-        struct slice document;
+        struct record stored;
         arena_reset(&arena);
-        ok = store_get(read->view, documents_table(read->collection), record, &arena, &document, err);
-        *count -= ok && is_deciding(read->schema, index, index_deadline_of_date(index, date_ms), document);
+        ok = collection_get(read->collection, read->view, record, &arena, &stored, err);
+        *count -= ok && is_deciding(read->schema, index, index_deadline_of_date(index, date_ms), stored.document);
     }
     store_iterator_close(iterator);
     arena_free(&arena);

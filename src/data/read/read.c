@@ -10,7 +10,7 @@
 
 struct scan {
     struct read *read;
-    const struct index *index; /* NULL for natural order. */
+    const struct index *index; /* NULL for the documents. */
     bool over_documents;
     bool needs_documents;
     struct store_iterator *iterator;
@@ -62,9 +62,11 @@ static int64_t judge(const struct read *read, struct slice *document) {
 
 bool read_record(struct read *read, struct slice record, struct arena *arena, struct slice *document,
                  struct error *err) {
-    if (!store_get(read->view, documents_table(read->collection), record, arena, document, err)) {
+    struct record stored;
+    if (!collection_get(read->collection, read->view, record, arena, &stored, err)) {
         return false;
     }
+    *document = stored.document;
     if (document->size > 0) {
         judge(read, document);
     }
@@ -152,6 +154,7 @@ bool scan_document(struct scan *scan, struct slice *document, struct error *err)
                          "index \"%s\" of \"%s\" has an entry with no document; run validate, then rebuild the index",
                          scan->index->name, read->schema->ns);
     }
+    *document = record_decode(*document).document;
     scan->deadline_ms = judge(read, document);
     return true;
 }
@@ -175,6 +178,10 @@ bool scan_values(struct scan *scan, bool *live, struct value *values, struct err
         entry_values(scan->index, scan->item.key, scan->item.value, &scan->arena, values);
     }
     return true;
+}
+
+uint64_t scan_serial(const struct scan *scan) {
+    return scan->over_documents ? record_decode(scan->item.value).serial : 0;
 }
 
 int64_t scan_deadline(const struct scan *scan) {

@@ -56,7 +56,7 @@ struct scan_entry {
     bool multikey; /* The document has an array on an indexed path, and may have other entries. */
 };
 
-/* `index` is one of read->schema's, or NULL for natural order. The range is copied. */
+/* `index` is one of read->schema's, or NULL for the documents. The range is copied. */
 struct scan *scan_open(struct read *read, const struct index *index, struct scan_range range);
 void scan_close(struct scan *scan); /* Accepts NULL. */
 
@@ -73,5 +73,7 @@ MUST_USE bool scan_document(struct scan *scan, struct slice *document, struct er
 MUST_USE bool scan_values(struct scan *scan, bool *live, struct value *values, struct error *err);
 /* The current entry's deadline, once one of those two has been called. */
 int64_t scan_deadline(const struct scan *scan);
+/* In a scan over the documents, the current one's serial number (data/schema/record.h); otherwise 0. */
+uint64_t scan_serial(const struct scan *scan);
 /* Whether this index's entries cannot tell a document's deadline. */
 bool scan_needs_documents(const struct schema *schema, const struct index *index);

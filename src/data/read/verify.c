@@ -78,6 +78,7 @@ static bool check_documents(struct verifier *verifier, struct error *err) {
     struct store_item item;
     bool ok = store_next(iterator, &item, err);
     while (ok && item.key.data != NULL) {
+        item.value = record_decode(item.value).document;
         ok = operation_check(verifier->read.op, err) && check_document(verifier, item, err) &&
              store_next(iterator, &item, err);
         arena_reset(&verifier->scratch);

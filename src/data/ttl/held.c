@@ -125,10 +125,11 @@ bool held_refuse(const struct schema *schema, const char *harm, const char *purg
 static bool is_revived(struct commit *locked, const struct index *index, struct store_item item,
                        const struct schema *next, int64_t horizon_ms, bool *revived, struct error *err) {
     struct arena arena = {0};
-    struct slice document = item.value;
-    bool ok = index->primary || store_get(locked->view, documents_table(locked->collection),
-                                          slice_after(item.key, KEY_DATE_SIZE), &arena, &document, err);
-    *revived = ok && document.size > 0 && !deadline_has_passed(schema_deadline(next, document), horizon_ms);
+    struct record stored = index->primary ? record_decode(item.value) : (struct record){0};
+    bool ok = index->primary || collection_get(locked->collection, locked->view, slice_after(item.key, KEY_DATE_SIZE),
+                                               &arena, &stored, err);
+    *revived =
+        ok && stored.document.size > 0 && !deadline_has_passed(schema_deadline(next, stored.document), horizon_ms);
     arena_free(&arena);
     return ok;
 }

@@ -35,21 +35,21 @@ static bool count_entry(struct histogram *histogram, struct store_item item, int
     histogram->entries_left--;
     histogram->op->counts.keys_examined++;
     if (!index->primary && entry_is_multikey(item.value)) {
-        struct slice document;
+        struct record stored;
         arena_reset(&histogram->scratch);
         histogram->entries_left -= FETCH_COST;
-        if (!store_get(store_latest(histogram->collection->engine->store), documents_table(histogram->collection),
-                       slice_after(item.key, KEY_DATE_SIZE), &histogram->scratch, &document, err)) {
+        if (!collection_get(histogram->collection, store_latest(histogram->collection->engine->store),
+                            slice_after(item.key, KEY_DATE_SIZE), &histogram->scratch, &stored, err)) {
             return false;
         }
-        if (document.size == 0 || entries_earliest_date(index, document) != date_ms) {
+        if (stored.document.size == 0 || entries_earliest_date(index, stored.document) != date_ms) {
             return true;
         }
     }
     struct histogram_bin *bin = &histogram->bins[histogram->at];
     bin->first_ms = min_int64(bin->first_ms, index_deadline_of_date(index, date_ms));
     bin->documents++;
-    bin->bytes += index->primary ? (int64_t)item.value.size : entry_document_size(item.value);
+    bin->bytes += index->primary ? (int64_t)record_decode(item.value).document.size : entry_document_size(item.value);
     return true;
 }
 

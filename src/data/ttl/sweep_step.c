@@ -74,7 +74,7 @@ static void add_due(struct step *step, struct store_item item) {
     struct slice key = arena_copy(&step->arena, item.key);
     bool primary = step->index->primary;
     *BUFFER_PUSH(&step->listed, struct due) = (struct due){key, primary ? key : slice_after(key, KEY_DATE_SIZE)};
-    step->bytes += primary ? (int64_t)item.value.size : entry_document_size(item.value);
+    step->bytes += primary ? (int64_t)record_decode(item.value).document.size : entry_document_size(item.value);
     step->reads_documents |= !primary && entry_is_multikey(item.value);
 }
 
@@ -162,10 +162,9 @@ static bool remove_one_by_one(struct step *step, size_t from, struct error *err)
         sort_prefetch(step->records, i, step->record_count, sizeof *step->records);
         commit_delete_key(commit, NULL, step->records[i]);
         if (step->reads_documents) {
-            struct slice document;
-            ok = store_get(commit->view, documents_table(commit->collection), step->records[i], &fetched, &document,
-                           err) &&
-                 remove_contents(step, step->records[i], document, err);
+            struct record stored;
+            ok = collection_get(commit->collection, commit->view, step->records[i], &fetched, &stored, err) &&
+                 remove_contents(step, step->records[i], stored.document, err);
             arena_reset(&fetched);
         }
     }
@@ -176,7 +175,7 @@ static bool remove_one_by_one(struct step *step, size_t from, struct error *err)
 static bool visit_record(void *context, struct store_item item, struct error *err) {
     struct step *step = context;
     operation_give_way(step->commit->op);
-    return !step->reads_documents || remove_contents(step, item.key, item.value, err);
+    return !step->reads_documents || remove_contents(step, item.key, record_decode(item.value).document, err);
 }
 
 static struct adjacent_keys records_from(const struct step *step, size_t from, size_t count) {

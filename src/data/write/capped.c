@@ -66,7 +66,7 @@ bool capped_make_room(struct writer *writer, size_t size, struct error *err) {
         buffer_set(&collection->oldest, item.key);
     }
     while (ok && item.key.data != NULL && !fits(commit, size)) {
-        ok = commit_stage_removal(commit, item.key, item.value, false, &scratch, err) &&
+        ok = commit_stage_removal(commit, item.key, record_decode(item.value).document, false, &scratch, err) &&
              (commit->recorder == NULL || commit->recorder->staged_bytes < RECORDED_BYTES_MAX ||
               commit_flush(commit, err)) &&
              store_next(iterator, &item, err);

@@ -43,20 +43,20 @@ static enum step examine_holder(struct writer *writer, struct slice holder, enum
     if (outcome != LOCK_ALREADY_HELD) {
         return outcome == LOCK_BUSY ? STEP_RETRY : STEP_DONE;
     }
-    struct slice document;
+    struct rewrite found = {.record = holder};
     int64_t deadline_ms = 0;
-    if (!writer_read(writer, holder, &document, &deadline_ms, err)) {
+    if (!writer_read(writer, &found, &deadline_ms, err)) {
         return STEP_FAILED;
     }
     if (!writer_sees_expired(writer, deadline_ms)) {
-        *state = document.size > 0 ? HOLDER_LIVE : HOLDER_VANISHED;
+        *state = found.before.size > 0 ? HOLDER_LIVE : HOLDER_VANISHED;
         return STEP_DONE;
     }
     if (!writer_touch(writer, deadline_ms)) {
         return STEP_RETRY;
     }
     bool removed =
-        commit_stage_removal(commit, holder, document, true, &commit->arena, err) && writer_flush(writer, err);
+        commit_stage_removal(commit, holder, found.before, true, &commit->arena, err) && writer_flush(writer, err);
     return removed ? STEP_DONE : STEP_FAILED;
 }
 

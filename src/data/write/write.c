@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/logger.h"
 #include "data/core/schema_lock.h"
+#include "data/core/serial.h"
 #include "data/schema/duplicate.h"
 #include "data/ttl/held.h"
 #include "data/write/writer.h"
@@ -127,7 +128,7 @@ static enum step insert_one(struct job *job, struct slice record, struct slice d
     struct rewrite rewrite = {.record = record, .after = document};
     int64_t deadline_ms = DEADLINE_NEVER;
     bool surely_new = !writer->repeats && slice_compare(record, job->highest) > 0;
-    if (!surely_new && !writer_read(writer, record, &rewrite.before, &deadline_ms, err)) {
+    if (!surely_new && !writer_read(writer, &rewrite, &deadline_ms, err)) {
         return STEP_FAILED;
     }
     if (rewrite.before.size > 0) {
@@ -148,7 +149,7 @@ static enum step modify_one(struct job *job, struct slice record, struct error *
     struct commit *commit = &writer->commit;
     struct rewrite rewrite = {.record = record};
     int64_t deadline_ms = 0;
-    if (!writer_read(writer, record, &rewrite.before, &deadline_ms, err)) {
+    if (!writer_read(writer, &rewrite, &deadline_ms, err)) {
         return STEP_FAILED;
     }
     if (rewrite.before.size == 0 || writer_sees_expired(writer, deadline_ms)) {
@@ -191,8 +192,9 @@ static bool exchange_highest(struct job *job, const struct slice *records, size_
     }
     pthread_mutex_lock(&collection->mutex);
     if (!collection->knows_highest) {
-        struct slice last;
+        struct slice last = {0};
         collection->knows_highest =
+            serial_load(commit, err) &&
             store_last_key(commit->view, documents_table(collection), &commit->arena, &last, err);
         buffer_set(&collection->highest, last);
     }

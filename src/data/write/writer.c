@@ -1,7 +1,5 @@
 #include "data/write/writer.h"
 
-#include "store/view.h"
-
 bool writer_flush(struct writer *writer, struct error *err) {
     retry_stage(writer->options.retry, writer->commit.batch, writer->committed.documents,
                 writer->staged.documents - writer->committed.documents);
@@ -33,11 +31,13 @@ bool writer_touch(struct writer *writer, int64_t deadline_ms) {
     return false;
 }
 
-bool writer_read(struct writer *writer, struct slice record, struct slice *document, int64_t *deadline_ms,
-                 struct error *err) {
+bool writer_read(struct writer *writer, struct rewrite *rewrite, int64_t *deadline_ms, struct error *err) {
     struct commit *commit = &writer->commit;
-    bool ok = store_get(commit->view, documents_table(commit->collection), record, &commit->arena, document, err);
-    *deadline_ms = document->size > 0 ? schema_deadline(commit->schema, *document) : DEADLINE_NEVER;
+    struct record stored;
+    bool ok = collection_get(commit->collection, commit->view, rewrite->record, &commit->arena, &stored, err);
+    rewrite->before = stored.document;
+    rewrite->serial = stored.serial;
+    *deadline_ms = stored.document.size > 0 ? schema_deadline(commit->schema, stored.document) : DEADLINE_NEVER;
     return ok;
 }
 

@@ -44,9 +44,9 @@ MUST_USE bool writer_flush(struct writer *writer, struct error *err);
 enum lock_outcome writer_lock_key(struct writer *writer, uint32_t table, struct slice key);
 MUST_USE bool writer_touch(struct writer *writer, int64_t deadline_ms);
 
-/* Reads a locked record. *deadline_ms is DEADLINE_NEVER if there is no document. */
-MUST_USE bool writer_read(struct writer *writer, struct slice record, struct slice *document, int64_t *deadline_ms,
-                          struct error *err);
+/* Reads the rewrite's record, which is locked, into `before` and `serial`. *deadline_ms is DEADLINE_NEVER if there is
+ * no document. */
+MUST_USE bool writer_read(struct writer *writer, struct rewrite *rewrite, int64_t *deadline_ms, struct error *err);
 bool writer_sees_expired(const struct writer *writer, int64_t deadline_ms);
 
 /* unique.c: locks the unique keys that the rewrite adds, and removes their expired holders. */

@@ -207,6 +207,7 @@ bool walk_take(struct walk *walk, struct read *read, struct arena *arena, struct
     if (matches) {
         int64_t deadline_ms = access->lookups ? schema_deadline(read->schema, document) : scan_deadline(walk->scan);
         *out = (struct row){.document = document, .deadline_ms = deadline_ms, .record = walk->entry.record};
+        out->serial = access->lookups ? 0 : scan_serial(walk->scan);
     }
     return true;
 }
