@@ -1,75 +1,60 @@
-/* Time zones. ICU's calendars are slow to open and cannot be shared between threads, so each zone's changes of offset
- * are read from it once, into a table. The tz database bounds the number of tables. */
+/* Time zones, from the system's tz database. A zone is read when it is first named, and kept; the number of files
+ * bounds that memory. */
 #include <ctype.h>
 #include <pthread.h>
-#include <unicode/ucal.h>
+#include <stdio.h>
+#include <sys/stat.h>
 #include <uthash.h>
 
-#include "base/buffer.h"
 #include "base/memory.h"
 #include "doc/expr/calendar.h"
+#include "doc/expr/tzfile.h"
 
-/* No zone changes before the first year, and from the second on all follow yearly rules, so one cycle of the calendar
- * stands for all later ones. */
-enum { ZONE_NAME_MAX = 64, FIRST_YEAR = 1800, REGULAR_YEAR = 2100 };
+#define ZONE_DIRECTORY "/usr/share/zoneinfo/"
 
-struct period {
-    int64_t start_ms;
-    int32_t offset_ms;
-};
+enum { ZONE_NAME_MAX = 64 };
 
 struct zone_rules {
     char name[ZONE_NAME_MAX];
-    struct buffer periods;
+    const struct tzfile *file;
     UT_hash_handle hh;
 };
 
 static pthread_mutex_t zones_mutex = PTHREAD_MUTEX_INITIALIZER;
 static struct zone_rules *zones;
 
-static int64_t start_of_year(int64_t year) {
-    return calendar_days(year, 1, 1) * DAY_MS;
-}
-
-/* ICU also has names from Java and System V, some of them misleading: its "BST" is Bangladesh. */
-static bool is_icu_only(const char *name) {
-    static const char short_tz_names[] = "CET EET EST GMT HST MET MST PRC ROC ROK UCT UTC WET";
-    return strlen(name) == 3 ? strstr(short_tz_names, name) == NULL : strncmp(name, "SystemV/", 8) == 0;
-}
-
-static bool read_periods(struct slice name, struct buffer *periods) {
-    UChar id[ZONE_NAME_MAX];
-    UChar canonical[ZONE_NAME_MAX];
+/* Each part of a zone's name starts with a capital. That keeps out "..", a second spelling of one path, and the rest of
+ * the directory: localtime, posixrules, right/ and the tables. */
+static bool is_zone_name(struct slice name) {
     for (size_t i = 0; i < name.size; i++) {
-        id[i] = name.data[i];
+        uint8_t c = name.data[i];
+        bool starts_part = i == 0 || name.data[i - 1] == '/';
+        if (starts_part ? !isupper(c) : !isalnum(c) && c != '/' && c != '_' && c != '+' && c != '-') {
+            return false;
+        }
     }
-    UErrorCode status = U_ZERO_ERROR;
-    UBool is_known = false;
-    ucal_getCanonicalTimeZoneID(id, (int32_t)name.size, canonical, ZONE_NAME_MAX, &is_known, &status);
-    if (U_FAILURE(status) || !is_known) {
-        return false;
-    }
-    UCalendar *calendar = ucal_open(id, (int32_t)name.size, "", UCAL_GREGORIAN, &status);
-    UDate start = (UDate)start_of_year(FIRST_YEAR);
-    do {
-        ucal_setMillis(calendar, start, &status);
-        int32_t offset_ms =
-            ucal_get(calendar, UCAL_ZONE_OFFSET, &status) + ucal_get(calendar, UCAL_DST_OFFSET, &status);
-        *BUFFER_PUSH(periods, struct period) = (struct period){(int64_t)start, offset_ms};
-    } while (ucal_getTimeZoneTransitionDate(calendar, UCAL_TZ_TRANSITION_NEXT, &start, &status) &&
-             start < (UDate)start_of_year(REGULAR_YEAR + CYCLE_YEARS));
-    ucal_close(calendar);
-    return U_SUCCESS(status);
+    return true;
+}
+
+/* The tz database has dropped these two, but a removal window that the first release stored may name them. */
+static struct slice present_name(struct slice name) {
+    return slice_is(name, "US/Pacific-New")             ? slice_from_text("America/Los_Angeles")
+           : slice_is(name, "Canada/East-Saskatchewan") ? slice_from_text("America/Regina")
+                                                        : name;
 }
 
 static struct zone_rules *load_rules(struct slice name) {
-    struct zone_rules *rules = memory_zeroed(sizeof *rules);
-    memcpy(rules->name, name.data, name.size);
-    if (strlen(rules->name) != name.size || is_icu_only(rules->name) || !read_periods(name, &rules->periods)) {
-        buffer_free(&rules->periods);
-        free(rules);
+    char path[sizeof ZONE_DIRECTORY + ZONE_NAME_MAX];
+    snprintf(path, sizeof path, ZONE_DIRECTORY "%.*s", SLICE_ARGS(present_name(name)));
+    struct stat status;
+    bool exists = is_zone_name(name) && stat(path, &status) == 0 && S_ISREG(status.st_mode);
+    const struct tzfile *file = exists ? tzfile_load(path) : NULL;
+    if (file == NULL) {
         return NULL;
     }
+    struct zone_rules *rules = memory_zeroed(sizeof *rules);
+    memcpy(rules->name, name.data, name.size);
+    rules->file = file;
     HASH_ADD_KEYPTR(hh, zones, rules->name, name.size, rules);
     return rules;
 }
@@ -111,25 +96,7 @@ bool time_zone_find(struct slice name, struct time_zone *out) {
 }
 
 int32_t time_zone_offset_ms(struct time_zone zone, int64_t utc_ms) {
-    if (zone.rules == NULL) {
-        return zone.offset_ms;
-    }
-    int64_t regular_ms = start_of_year(REGULAR_YEAR);
-    if (utc_ms > regular_ms) {
-        utc_ms = regular_ms + (utc_ms - regular_ms) % ((int64_t)CYCLE_DAYS * DAY_MS);
-    }
-    const struct period *periods = BUFFER_ITEMS(&zone.rules->periods, struct period);
-    size_t low = 0;
-    size_t high = BUFFER_COUNT(&zone.rules->periods, struct period);
-    while (high - low > 1) {
-        size_t middle = (low + high) / 2;
-        if (periods[middle].start_ms <= utc_ms) {
-            low = middle;
-        } else {
-            high = middle;
-        }
-    }
-    return periods[low].offset_ms;
+    return zone.rules == NULL ? zone.offset_ms : tzfile_offset_s(zone.rules->file, floor_divide(utc_ms, 1000)) * 1000;
 }
 
 int64_t time_zone_to_local(struct time_zone zone, int64_t utc_ms) {
