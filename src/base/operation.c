@@ -138,6 +138,12 @@ void operation_describe(struct operation *op, const char *kind, const char *ns, 
     pthread_mutex_unlock(&op->mutex);
 }
 
+void operation_set_session(struct operation *op, const uint8_t *session) {
+    pthread_mutex_lock(&op->mutex);
+    op->status.session = session;
+    pthread_mutex_unlock(&op->mutex);
+}
+
 void operation_set_progress(struct operation *op, const char *phase, int64_t done, int64_t total) {
     pthread_mutex_lock(&op->mutex);
     op->status.phase = phase;
@@ -155,12 +161,12 @@ void operation_end(struct operation *op) {
 }
 
 void operation_kill(struct operation *op, int code) {
-    op->killed_with = code;
+    atomic_compare_exchange_strong(&op->killed_with, &(int){0}, code);
 }
 
 static bool check_not_killed(struct operation *op, struct error *err) {
     if (op->registry->shutting_down) {
-        return error_set(err, ERROR_INTERRUPTED_AT_SHUTDOWN, "the server is shutting down");
+        return error_set(err, ERROR_INTERRUPTED_AT_SHUTDOWN, "interrupted at shutdown: the server is shutting down");
     }
     if (budget_is_overdrawn && op->status.client != NULL &&
         budget_thread_balance() - op->first_balance > BUDGET_SMALL_WORK_SIZE) {
@@ -170,12 +176,12 @@ static bool check_not_killed(struct operation *op, struct error *err) {
     if (code == ERROR_INDEX_BUILD_ABORTED) {
         return error_set(err, code, "the index build was ended by a drop of its index or collection");
     }
-    return code == 0 || error_set(err, code, "the operation was killed");
+    return code == 0 || error_set(err, code, "operation was interrupted");
 }
 
 bool operation_check_now(struct operation *op, struct error *err) {
     if (op->deadline_us != 0 && clock_steady_us() >= op->deadline_us) {
-        return error_set(err, ERROR_MAX_TIME_MS_EXPIRED, "the operation ran past its maxTimeMS");
+        return error_set(err, ERROR_MAX_TIME_MS_EXPIRED, "operation exceeded time limit: it ran past its maxTimeMS");
     }
     return check_not_killed(op, err);
 }

@@ -26,11 +26,12 @@ struct operation_status {
     const char *user;   /* "database.name" under access control, else "". */
     bool active;
     int32_t id;
-    int64_t started_us;   /* On the steady clock. */
-    const char *kind;     /* currentOp's "op": "query", "insert", "remove", "command", ... */
-    const char *ns;       /* "db.collection", or "". */
-    struct slice command; /* A BSON document, or empty. */
-    const char *phase;    /* NULL, or what a long operation is doing, with done and total. */
+    int64_t started_us;     /* On the steady clock. */
+    const char *kind;       /* currentOp's "op": "query", "insert", "remove", "command", ... */
+    const char *ns;         /* "db.collection", or "". */
+    struct slice command;   /* A BSON document, or empty. */
+    const uint8_t *session; /* The id of its logical session, or NULL. */
+    const char *phase;      /* NULL, or what a long operation is doing, with done and total. */
     int64_t done;
     int64_t total;
 };
@@ -78,10 +79,11 @@ void operation_set_user(struct operation *op, const char *user);
 
 void operation_begin(struct operation *op, const char *kind, const char *ns, struct slice command);
 void operation_describe(struct operation *op, const char *kind, const char *ns, struct slice command);
+void operation_set_session(struct operation *op, const uint8_t *session);
 void operation_set_progress(struct operation *op, const char *phase, int64_t done, int64_t total);
 void operation_end(struct operation *op);
 
-/* From any thread that knows op to be active. */
+/* From any thread that knows op to be active. The first kill decides the code. */
 void operation_kill(struct operation *op, int code);
 
 /* Fails if the operation was killed, is past its deadline, or is a client's and has grown large while the memory budget

@@ -2,6 +2,7 @@
 
 #include <unicode/utf8.h>
 
+#include "base/buffer.h"
 #include "base/bytes.h"
 
 /* The length of the longest valid prefix. */
@@ -39,6 +40,17 @@ void text_repair(char *text) {
     for (size_t at = valid_size(slice_of(text, size)); at < size; at += valid_size(slice_of(text + at, size - at))) {
         text[at] = '?';
     }
+}
+
+struct slice text_escaped(struct arena *arena, struct slice text) {
+    struct buffer out = {.arena = arena};
+    for (size_t valid = valid_size(text); valid < text.size; valid = valid_size(text)) {
+        buffer_add(&out, slice_of(text.data, valid));
+        buffer_format(&out, "\\x%02x", text.data[valid]);
+        text = slice_after(text, valid + 1);
+    }
+    buffer_add(&out, text);
+    return buffer_slice(&out);
 }
 
 size_t text_length(struct slice text) {

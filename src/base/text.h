@@ -1,4 +1,4 @@
-/* base/text.h: UTF-8. */
+/* base/text.h: UTF-8. Stored text may be invalid, and each function is safe on any bytes. */
 #pragma once
 
 #include "base/arena.h"
@@ -9,6 +9,8 @@ bool text_is_valid(struct slice text);
 void text_repair(char *text);
 /* The same on a copy, for text that the system gives, such as a path, which may be in any encoding. */
 const char *text_repaired(struct arena *arena, const char *text);
+/* A copy with \xNN for each byte that is not part of a character, so that names which differ still do. */
+struct slice text_escaped(struct arena *arena, struct slice text);
 
 static inline bool text_has_nul(struct slice text) {
     return text.size > 0 && memchr(text.data, '\0', text.size) != NULL;
@@ -16,6 +18,11 @@ static inline bool text_has_nul(struct slice text) {
 
 static inline bool text_is_continuation(uint8_t byte) {
     return (byte & 0xc0) == 0x80;
+}
+
+/* The size that a character's first byte announces. It is 1 for a continuation too, and up to 8 for other bad bytes. */
+static inline size_t text_announced_size(uint8_t byte) {
+    return byte < 0x80 ? 1 : (size_t)__builtin_clz(~((unsigned)byte << 24));
 }
 
 /* In characters. */

@@ -7,10 +7,13 @@
 #include "base/memory.h"
 #include "command/access/access.h"
 #include "command/access/login.h"
+#include "command/core/concern.h"
 #include "command/core/membership.h"
+#include "command/core/namespace.h"
 #include "command/core/request.h"
 #include "command/member_dispatch.h"
 #include "command/monitor/profiler.h"
+#include "command/monitor/refusals.h"
 #include "command/monitor/usage.h"
 #include "command/parse.h"
 #include "command/stream_errors.h"
@@ -41,7 +44,8 @@ void client_close(struct client *client) {
     free(client);
 }
 
-static struct builder begin_refusal(struct client *client, const struct error *err) {
+static struct builder begin_refusal(struct client *client, const char *ns, const struct error *err) {
+    refusals_note(client->service->refusals, client->name, ns, err);
     struct builder reply = builder_document(&client->reply_arena);
     builder_add(&reply, "ok", value_double(0));
     reply_add_error(&reply, err);
@@ -49,13 +53,25 @@ static struct builder begin_refusal(struct client *client, const struct error *e
 }
 
 struct slice client_refuse(struct client *client, const struct error *err) {
-    struct builder reply = begin_refusal(client, err);
+    struct builder reply = begin_refusal(client, NULL, err);
     return builder_finish(&reply);
+}
+
+/* For the log, or NULL. Options are read, and so refused, before the names are checked. */
+static const char *refused_ns(const struct request *request) {
+    struct value database = document_get(request->body, "$db");
+    if (request->ns != NULL || database.type != BSON_TYPE_UTF8 || request->argument.type != BSON_TYPE_UTF8 ||
+        (request->command->flags & COMMAND_ON_COLLECTION) == 0) {
+        return request->ns;
+    }
+    return arena_format(request->arena, "%.*s.%.*s", (int)min_size(database.bytes.size, DATABASE_NAME_MAX),
+                        (const char *)database.bytes.data, (int)min_size(request->argument.bytes.size, NAMESPACE_MAX),
+                        (const char *)request->argument.bytes.data);
 }
 
 static struct slice refuse_request(const struct request *request, const struct error *err) {
     request->client->sequel = (struct slice){0};
-    struct builder reply = begin_refusal(request->client, err);
+    struct builder reply = begin_refusal(request->client, refused_ns(request), err);
     stream_errors_label(request, err, &reply);
     membership_stamp(request, err, &reply);
     return builder_finish(&reply);
@@ -64,10 +80,8 @@ static struct slice refuse_request(const struct request *request, const struct e
 /* The write has happened whatever the disk says, so this is no failure of the command. */
 static void wait_for_sync(struct request *request) {
     struct error err;
-    if (!engine_sync(request->service->engine, &err)) {
-        builder_open_document(&request->reply, "writeConcernError");
-        reply_add_error(&request->reply, &err);
-        builder_close(&request->reply);
+    if (!engine_sync(request->service->engine, &err) && !request->has_concern_error) {
+        concern_reply_failure(request, &err);
     }
 }
 

@@ -1,6 +1,7 @@
 #include "command/member_dispatch.h"
 
 #include "command/commands.h"
+#include "command/core/concern.h"
 #include "command/core/membership.h"
 #include "command/core/request.h"
 #include "data/core/retry.h"
@@ -29,8 +30,9 @@ static bool check_role(const struct request *request, struct replica *replica, s
         return false;
     }
     return request->demands.accepts_secondary ||
-           error_set(err, ERROR_NOT_PRIMARY_NO_SECONDARY_OK,
-                     "this member is a secondary; read from the primary, or set a read preference");
+           error_set(
+               err, ERROR_NOT_PRIMARY_NO_SECONDARY_OK,
+               "not primary (not master): this member is a secondary; read from the primary, or set a read preference");
 }
 
 static bool run_retryably(struct request *request, const void *args, struct error *err) {
@@ -58,18 +60,10 @@ static bool run_retryably(struct request *request, const void *args, struct erro
 /* A majority has the write whatever comes of this, so it is no failure of the command. */
 static void await_members(struct request *request, struct replica *replica) {
     struct error err;
-    if (replica_await_members(replica, request->op, request->demands.members, request->demands.members_timeout_ms,
-                              &err)) {
-        return;
+    if (!replica_await_members(replica, request->op, request->demands.members, request->demands.members_timeout_ms,
+                               &err)) {
+        concern_reply_failure(request, &err);
     }
-    builder_open_document(&request->reply, "writeConcernError");
-    reply_add_error(&request->reply, &err);
-    if (err.code == ERROR_WRITE_CONCERN_TIMEOUT) {
-        builder_open_document(&request->reply, "errInfo");
-        builder_add(&request->reply, "wtimeout", value_bool(true));
-        builder_close(&request->reply);
-    }
-    builder_close(&request->reply);
 }
 
 bool membership_run(struct request *request, const void *args, struct error *err) {

@@ -136,19 +136,22 @@ static bool check_api(const struct request *request, const struct common_fields 
                      request->command->name);
 }
 
+/* Drivers and libraries know a single server by these words. */
+#define NEEDS_A_SET "Transaction numbers are only allowed on a replica set member or mongos"
+
 static bool read_write_number(struct request *request, const struct common_fields *common, struct error *err) {
-    if (!value_is_missing(common->transaction_flag)) {
-        return error_set(err,
-                         value_is_missing(common->transaction_number) ? ERROR_INVALID_OPTIONS : ERROR_ILLEGAL_OPERATION,
-                         "Ebb does not support multi-document transactions");
-    }
     struct value number = common->transaction_number;
+    bool is_single = membership_replica(request) == NULL;
+    if (!value_is_missing(common->transaction_flag)) {
+        return error_unsupported(err, value_is_missing(number) ? ERROR_INVALID_OPTIONS : ERROR_ILLEGAL_OPERATION,
+                                 "%sEbb does not support multi-document transactions",
+                                 is_single ? NEEDS_A_SET "; " : "");
+    }
     if (value_is_missing(number)) {
         return true;
     }
-    if (membership_replica(request) == NULL) {
-        return error_set(err, ERROR_ILLEGAL_OPERATION,
-                         "txnNumber, which retryable writes use, needs a replica set; connect with retryWrites=false");
+    if (is_single) {
+        return error_set(err, ERROR_ILLEGAL_OPERATION, NEEDS_A_SET "; connect with retryWrites=false");
     }
     if (number.type != BSON_TYPE_INT64) {
         return options_refuse_type(request->command->name, "txnNumber", "a long", number, err);
@@ -171,9 +174,15 @@ static bool apply_common_fields(struct request *request, const struct common_fie
 
 /* A client that has not logged in gets no session, because it would outlive the connection. */
 static bool join_session(struct request *request, struct slice session, struct error *err) {
-    return session.size == 0 || access_is_unauthenticated(request->client) ||
-           (session_read_id(session, &request->session_id, err) &&
-            sessions_use(request->service->sessions, request->session_id, request->op->status.user, err));
+    if (session.size == 0 || access_is_unauthenticated(request->client)) {
+        return true;
+    }
+    if (!session_read_id(session, &request->session_id, err) ||
+        !sessions_use(request->service->sessions, request->session_id, request->op->status.user, err)) {
+        return false;
+    }
+    operation_set_session(request->op, request->session_id);
+    return true;
 }
 
 bool request_read(struct request *request, const struct client_input *input, const void **args, struct error *err) {

@@ -10,6 +10,7 @@
 #include "base/thread.h"
 #include "command/core/sessions.h"
 #include "command/monitor/profiler.h"
+#include "command/monitor/refusals.h"
 #include "command/monitor/usage.h"
 #include "data/core/retry.h"
 #include "data/open.h"
@@ -82,6 +83,7 @@ static bool start_parts(struct service *service, const struct service_options *o
     service->sessions = sessions_new(service->cursors, service->parameters.sessions_max);
     service->profiler = profiler_new(service->engine);
     service->usage = usage_new();
+    service->refusals = refusals_new();
     struct expiry_options expiry = {.settings = parameters_expiry(&service->parameters),
                                     .observer = profiler_note_expiry,
                                     .observer_context = service->profiler};
@@ -119,6 +121,7 @@ void service_close(struct service *service) {
     stream_retention_stop(service->retention);
     expiry_stop(service->expiry);
     usage_free(service->usage);
+    refusals_free(service->refusals);
     profiler_free(service->profiler);
     sessions_free(service->sessions);
     cursors_free(service->cursors);

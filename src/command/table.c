@@ -128,20 +128,23 @@ static bool is_named(const char *spelling, struct slice name) {
     return spelling != NULL && name.size > 0 && (uint8_t)spelling[0] == name.data[0] && slice_is(name, spelling);
 }
 
+static bool refuse_command(struct slice name, struct error *err) {
+    for (size_t i = 0; i < COUNT_OF(refusals); i++) {
+        if (list_holds(refusals[i].names, name)) {
+            return error_unsupported(err, refusals[i].code, "command \"%.*s\" is not supported: %s", SLICE_ARGS(name),
+                                     refusals[i].reason);
+        }
+    }
+    return error_unsupported(err, ERROR_COMMAND_NOT_FOUND, "no such command: \"%.*s\"", SLICE_ARGS(name));
+}
+
 const struct command *commands_find(struct slice name, struct error *err) {
     for (size_t i = 0; i < COUNT_OF(command_table); i++) {
         if (is_named(command_table[i].command->name, name) || is_named(command_table[i].command->alias, name)) {
             return command_table[i].command;
         }
     }
-    for (size_t i = 0; i < COUNT_OF(refusals); i++) {
-        if (list_holds(refusals[i].names, name)) {
-            error_fill(err, refusals[i].code, "command \"%.*s\" is not supported: %s", SLICE_ARGS(name),
-                       refusals[i].reason);
-            return NULL;
-        }
-    }
-    error_fill(err, ERROR_COMMAND_NOT_FOUND, "no such command: \"%.*s\"", SLICE_ARGS(name));
+    refuse_command(name, err);
     return NULL;
 }
 

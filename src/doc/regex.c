@@ -226,8 +226,8 @@ static void read_groups(const struct regex *regex, const size_t *offsets, struct
     }
 }
 
-bool regex_find(const struct regex *regex, struct slice text, size_t start, struct slice *groups, bool *matched,
-                struct error *err) {
+/* PCRE2's status. */
+static int find(const struct regex *regex, struct slice text, size_t start, struct slice *groups) {
     if (text.data == NULL) {
         text = slice_from_text("");
     }
@@ -238,17 +238,34 @@ bool regex_find(const struct regex *regex, struct slice text, size_t start, stru
     if (status == PCRE2_ERROR_MATCHLIMIT) {
         status = search(searcher, watched_code(regex), text, start, STEPS_MAX);
     }
-    *matched = status >= 0;
-    if (*matched && groups != NULL) {
+    if (status >= 0 && groups != NULL) {
         read_groups(regex, pcre2_get_ovector_pointer(searcher->data), text, groups);
     }
-    bool failed = status < 0 && status != PCRE2_ERROR_NOMATCH;
-    if (failed || text.size > SHORT_TEXT_SIZE) {
+    if (status < PCRE2_ERROR_NOMATCH || text.size > SHORT_TEXT_SIZE) {
         searcher_drop_data(searcher);
     }
-    return !failed || pcre_error(err, CODE_SEARCH_FAILED, "a regex search was given up; simplify the pattern", status);
+    return status;
+}
+
+static bool is_about_encoding(int status) {
+    return status <= PCRE2_ERROR_UTF8_ERR1 && status >= PCRE2_ERROR_UTF8_ERR21;
+}
+
+static bool read_status(int status, bool *matched, struct error *err) {
+    *matched = status >= 0;
+    return status >= PCRE2_ERROR_NOMATCH ||
+           pcre_error(err, CODE_SEARCH_FAILED,
+                      is_about_encoding(status) ? "a regex cannot search this text"
+                                                : "a regex search was given up; simplify the pattern",
+                      status);
+}
+
+bool regex_find(const struct regex *regex, struct slice text, size_t start, struct slice *groups, bool *matched,
+                struct error *err) {
+    return read_status(find(regex, text, start, groups), matched, err);
 }
 
 bool regex_test(const struct regex *regex, struct slice text, bool *matched, struct error *err) {
-    return regex_find(regex, text, 0, NULL, matched, err);
+    int status = find(regex, text, 0, NULL);
+    return read_status(is_about_encoding(status) ? PCRE2_ERROR_NOMATCH : status, matched, err);
 }

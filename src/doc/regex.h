@@ -16,13 +16,15 @@ struct regex;
 MUST_USE bool regex_compile(struct slice pattern, struct slice options, struct arena *arena, const struct regex **out,
                             struct error *err);
 
+/* As in a query, text that is not UTF-8 matches nothing. regex_find() fails on it. */
 MUST_USE bool regex_test(const struct regex *regex, struct slice text, bool *matched, struct error *err);
 
 /* The number of capturing groups. */
 size_t regex_group_count(const struct regex *regex);
 
-/* Searches from byte `start`, which begins a character or is text.size. `groups` has room for regex_group_count() + 1
- * slices. On a match the first is the whole match and all point into `text`; a group that took no part has NULL data.
+/* Searches from byte `start`, which begins a character or is text.size. `groups` is NULL or has room for
+ * regex_group_count() + 1 slices. On a match the first is the whole match and all point into `text`; a group that took
+ * no part has NULL data.
  */
 MUST_USE bool regex_find(const struct regex *regex, struct slice text, size_t start, struct slice *groups,
                          bool *matched, struct error *err);

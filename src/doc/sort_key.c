@@ -24,7 +24,7 @@ static bool refuse_document(struct slice name, struct slice direction, struct er
     int code = is_text && slice_is(meta.bytes, "textScore") ? ERROR_METADATA_UNAVAILABLE
                : is_text && slice_is(meta.bytes, "randVal") ? ERROR_NOT_IMPLEMENTED
                                                             : ERROR_SORT_META_UNKNOWN;
-    return error_set(err, code, "sorting \"%.*s\" by $meta is not supported", SLICE_ARGS(name));
+    return error_unsupported(err, code, "sorting \"%.*s\" by $meta is not supported", SLICE_ARGS(name));
 }
 
 static bool parse_field(struct slice name, struct value direction, struct arena *arena, struct sort_field *out,

@@ -2,7 +2,6 @@
 #include "doc/validate.h"
 
 #include "base/bytes.h"
-#include "base/text.h"
 #include "doc/value.h"
 
 static bool check_document(struct slice document, int depth, struct error *err);
@@ -11,12 +10,8 @@ static bool malformed(struct error *err) {
     return error_set(err, ERROR_INVALID_BSON, "a document is not well-formed BSON");
 }
 
-static bool check_text(struct slice text, struct error *err) {
-    return text_is_valid(text) || error_set(err, ERROR_INVALID_BSON, "a document holds text that is not UTF-8");
-}
-
 static bool check_terminated_text(struct slice text, struct error *err) {
-    return text.data[text.size] == '\0' ? check_text(text, err) : malformed(err);
+    return text.data[text.size] == '\0' || malformed(err);
 }
 
 static bool check_value(struct value value, int depth, struct error *err) {
@@ -28,8 +23,6 @@ static bool check_value(struct value value, int depth, struct error *err) {
     case BSON_TYPE_DOCUMENT:
     case BSON_TYPE_ARRAY:
         return check_document(value.bytes, depth + 1, err);
-    case BSON_TYPE_REGEX:
-        return check_text(value.bytes, err);
     case BSON_TYPE_DBPOINTER:
         return check_terminated_text(slice_of(value.bytes.data + sizeof(int32_t), load_le32(value.bytes.data) - 1),
                                      err);
@@ -58,7 +51,7 @@ static bool check_document(struct slice document, int depth, struct error *err) 
         if (fields.next != document.data + checked.next_off) {
             return malformed(err);
         }
-        if (!check_text(field.name, err) || !check_value(field.value, depth, err)) {
+        if (!check_value(field.value, depth, err)) {
             return false;
         }
     }

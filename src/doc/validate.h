@@ -3,5 +3,6 @@
 
 #include "base/error.h"
 
-/* Well-formed BSON of exactly this size, with UTF-8 text, at most DOCUMENT_WIRE_DEPTH_MAX levels deep. */
+/* Well-formed BSON of exactly this size, at most DOCUMENT_WIRE_DEPTH_MAX levels deep. As in MongoDB, its text need
+ * not be UTF-8: see doc/readable.h. */
 MUST_USE bool document_validate(struct slice document, struct error *err);

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "doc/builder.h"
 #include "doc/decimal.h"
+#include "doc/readable.h"
 
 enum { LENGTH_SIZE = 4, OID_SIZE = 12, BINARY_HEADER_SIZE = LENGTH_SIZE + 1, DESCRIPTION_SIZE_MAX = 200 };
 
@@ -342,7 +343,7 @@ const char *value_describe(struct arena *arena, struct value value) {
     /* libbson prints whole documents only, so the value goes into one and is cut out of the text. */
     const struct slice head = slice_from_text("{ \"\" : ");
     const struct slice tail = slice_from_text(" }");
-    struct slice wrapped = document_with(arena, document_empty(), "", value);
+    struct slice wrapped = document_readable(arena, document_with(arena, document_empty(), "", value));
     bson_t view;
     bson_json_opts_t *options = bson_json_opts_new(BSON_JSON_MODE_RELAXED, DESCRIPTION_SIZE_MAX);
     size_t size = 0;

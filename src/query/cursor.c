@@ -226,7 +226,7 @@ static bool check_pin(const struct entry *entry, int64_t id, const char *ns, con
                       struct error *err) {
     if (entry == NULL) {
         return error_set(err, ERROR_CURSOR_NOT_FOUND,
-                         "there is no cursor %" PRId64 "; it has ended, been killed or timed out", id);
+                         "cursor id %" PRId64 " not found; it has ended, been killed or timed out", id);
     }
     if (strcmp(entry->cursor.ns, ns) != 0) {
         return error_set(err, ERROR_UNAUTHORIZED, "cursor %" PRId64 " does not belong to %s", id, ns);

@@ -1,6 +1,19 @@
 #include "query/target.h"
 #include "data/ddl/names.h"
 
+bool target_refuse_oplog(struct engine *engine, const char *ns, struct error *err) {
+    if (strcmp(ns, "local.oplog.rs") != 0 && strcmp(ns, "local.oplog.$main") != 0) {
+        return true;
+    }
+    struct collection *stored = catalog_find(engine, ns); /* The first release let one be made. */
+    bool exists = stored != NULL;
+    collection_release(stored);
+    return exists || error_set(err, ERROR_NOT_IMPLEMENTED,
+                               "Ebb has no oplog, so it does not support \"%s\"; follow changes with a change stream, "
+                               "and back up with ebb backup",
+                               ns);
+}
+
 struct target target_open(struct engine *engine, const char *ns) {
     struct collection *collection = catalog_find(engine, ns);
     return (struct target){.engine = engine,

@@ -10,6 +10,9 @@ struct target {
     const struct schema *schema;   /* Its schema when it was looked up, or NULL. */
 };
 
+/* Fails for the name of MongoDB's oplog, which would otherwise read as empty, unless a collection has that name. */
+MUST_USE bool target_refuse_oplog(struct engine *engine, const char *ns, struct error *err);
+
 /* The caller ends it with target_close(). */
 struct target target_open(struct engine *engine, const char *ns);
 void target_close(struct target *target);

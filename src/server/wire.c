@@ -188,13 +188,23 @@ static bool read_sections(struct slice rest, struct arena *arena, struct client_
 }
 
 static bool is_handshake(struct slice body) {
+    static const char *const commands[] = {"hello",     "isMaster",  "ismaster",    "buildInfo",
+                                           "buildinfo", "saslStart", "saslContinue"};
     struct fields fields = fields_of(body);
     struct field first;
-    return fields_next(&fields, &first) &&
-           (slice_is(first.name, "hello") || slice_is(first.name, "isMaster") || slice_is(first.name, "ismaster"));
+    if (!fields_next(&fields, &first)) {
+        return false;
+    }
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        if (slice_is(first.name, commands[i])) {
+            return true;
+        }
+    }
+    return false;
 }
 
-/* Drivers send their first message as OP_QUERY, because they do not know yet what the server speaks. */
+/* Drivers send their first message as OP_QUERY, because they do not know yet what the server speaks. Older ones keep to
+ * it until they have logged in. */
 static bool read_legacy_handshake(struct slice rest, struct arena *arena, struct client_input *out, struct error *err) {
     enum { SKIP_AND_LIMIT_SIZE = 8 };
     struct slice ns;
@@ -212,8 +222,8 @@ static bool read_legacy_handshake(struct slice rest, struct arena *arena, struct
     }
     const char *dot = strchr((const char *)ns.data, '.');
     if (dot == NULL || strcmp(dot, ".$cmd") != 0 || !is_handshake(query)) {
-        return error_set(err, ERROR_UNSUPPORTED_OP_QUERY_COMMAND,
-                         "OP_QUERY serves only the handshake; use a driver that sends OP_MSG");
+        return error_unsupported(err, ERROR_UNSUPPORTED_OP_QUERY_COMMAND,
+                                 "OP_QUERY serves only the handshake and the login; use a driver that sends OP_MSG");
     }
     out->body = document_with(arena, query, "$db", value_string(slice_of(ns.data, ns.size - strlen(dot))));
     return true;

@@ -66,9 +66,43 @@ test('killSessions stops the operations of those sessions alone', async (t) => {
   const lsid = newSession();
   const [victim, bystander] = [await startWaiting(t, lsid), await startWaiting(t, newSession())];
   await server.admin({ killSessions: [lsid] });
-  assert.equal((await victim.reply).ok, 0);
+  assert.equal((await victim.reply).codeName, 'Interrupted');
   await server.db(bystander.entry.ns.split('.')[0]).collection('c').insertOne({ _id: 'awaited' });
   assert.deepEqual((await bystander.reply).cursor.nextBatch, [{ _id: 'awaited' }]);
+});
+
+test('killing a session stops its updates and deletes', async (t) => {
+  const db = server.freshDb();
+  await db.collection('c').insertMany(Array.from({ length: 10_000 }, () => ({ n: 1_000_000 })));
+  const q = { $expr: { $lt: [{ $sum: { $range: [0, '$n'] } }, 0] } }; // Minutes of work.
+  const wire = await Wire.open(t, server.port);
+  for (const write of [
+    { update: 'c', updates: [{ q, u: { $set: { a: 1 } }, multi: true }] },
+    { delete: 'c', deletes: [{ q, limit: 0 }] },
+  ]) {
+    const lsid = newSession();
+    for (const kill of [{ killSessions: [lsid] }, { killSessions: [] }, { killAllSessions: [] }]) {
+      const reply = wire.command({ ...write, lsid, $db: db.databaseName });
+      const running = { currentOp: 1, 'lsid.id': lsid.id, 'command.q': { $exists: true } };
+      await waitFor('the statement', async () => (await server.admin(running)).inprog[0]);
+      await server.admin(kill);
+      assert.partialDeepStrictEqual(await reply, { code: 11601, errmsg: 'operation was interrupted' });
+    }
+  }
+});
+
+test('endSessions stops nothing that runs', async (t) => {
+  const lsid = newSession();
+  const { reply, entry } = await startWaiting(t, lsid);
+  await server.admin({ endSessions: [lsid] });
+  await server.db(entry.ns.split('.')[0]).collection('c').insertOne({ _id: 'awaited' });
+  assert.deepEqual((await reply).cursor.nextBatch, [{ _id: 'awaited' }]);
+});
+
+test('validate takes the options that PyMongo sends', async () => {
+  const db = server.freshDb();
+  await db.collection('c').insertOne({});
+  assert.equal((await db.command({ validate: 'c', scandata: true, full: false, background: true })).valid, true);
 });
 
 test('a session takes its own cursors with it', async (t) => {

@@ -6,9 +6,11 @@ import { readdir, rm, stat } from 'node:fs/promises';
 import { connect, createServer } from 'node:net';
 import { join } from 'node:path';
 import { test } from 'node:test';
+import { Long, UUID } from 'mongodb';
 import { ids, startServer, waitFor } from './support/index.js';
 import { mongosh } from './support/mongosh.js';
 import { ReplicaSet, address, hello } from './support/replica-set.js';
+import { Wire } from './support/wire.js';
 
 const SETTINGS = { electionTimeoutMillis: 1500 };
 
@@ -65,6 +67,26 @@ test('createIndexes takes a commitQuorum, and waits for it', async (t) => {
   await (await set.secondaries())[0].stop();
   assert.equal((await create('majority')).numIndexesAfter, 5);
   await assert.rejects(create('votingMembers', { writeConcern: { w: 1, wtimeout: 100 } }), { code: 64 });
+});
+
+test('a write concern that a change of primary cuts short is labelled as retryable, and a time-out is not', async (t) => {
+  const set = newSet(t);
+  await set.initiate(3);
+  const [primary, [absent, witness]] = [await set.primary(), await set.secondaries()];
+  await absent.stop();
+  const wire = await Wire.open(t, primary.port, primary.host);
+  const insert = (_id, wtimeout) =>
+    wire.command({ insert: 'c', documents: [{ _id }], writeConcern: { w: 3, wtimeout }, lsid: { id: new UUID() }, txnNumber: Long.ONE, $db: 'shop' });
+  const late = await insert(1, 50);
+  assert.match(late.writeConcernError.errmsg, /^waiting for replication timed out/);
+  assert.equal(late.errorLabels, undefined);
+
+  const cut = insert(2, 0);
+  const copy = witness.db('shop').collection('c');
+  await waitFor('the write', () => copy.findOne({ _id: 2 }, { readPreference: 'secondaryPreferred' }));
+  await primary.admin({ replSetStepDown: 60 });
+  assert.partialDeepStrictEqual(await cut, { n: 1, writeConcernError: { code: 11602 }, errorLabels: ['RetryableWriteError'] });
+  assert.match((await insert(3, 0)).errmsg, /^not primary \(not master\)/);
 });
 
 test('a configuration that is wrong, or would lose data, is refused and changes nothing', async (t) => {

@@ -1,6 +1,7 @@
 // The wire protocol: framing, sections, checksums, compression, and the fields that every command takes.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
+import { createHash, createHmac, pbkdf2Sync } from 'node:crypto';
 import { deflateSync, inflateSync, zstdCompressSync, zstdDecompressSync } from 'node:zlib';
 import { BSON, Long, MongoClient } from 'mongodb';
 import { sharedServer } from './support/index.js';
@@ -44,6 +45,27 @@ test('OP_QUERY serves the handshake and nothing else', async (t) => {
   assert.deepEqual(documentOf(reply).compression, ['zstd', 'snappy']);
   assert.equal(documentOf(await wire.exchange(legacyQuery('admin.$cmd', { ping: 1 }))).code, 352);
   assert.equal(documentOf(await wire.exchange(legacyQuery('test.things', { hello: 1 }))).code, 352);
+});
+
+test('an old driver can ask for the version and log in over OP_QUERY', async (t) => {
+  await server.db('old').command({ createUser: 'java', pwd: 'beans', roles: [] });
+  const wire = await open(t);
+  const ask = async (command) => documentOf(await wire.exchange(legacyQuery('old.$cmd', command)));
+  assert.deepEqual((await ask({ buildinfo: 1 })).versionArray.slice(0, 2), [7, 0]);
+
+  const first = 'n=java,r=nonce';
+  const started = await ask({ saslStart: 1, mechanism: 'SCRAM-SHA-256', payload: Buffer.from(`n,,${first}`) });
+  const [challenge, nonce, salt, rounds] = /r=(.*),s=(.*),i=(.*)/.exec(started.payload.toString());
+  const hmac = (key, text) => createHmac('sha256', key).update(text).digest();
+  const key = hmac(pbkdf2Sync('beans', Buffer.from(salt, 'base64'), Number(rounds), 32, 'sha256'), 'Client Key');
+  const last = `c=biws,r=${nonce}`;
+  const signature = hmac(createHash('sha256').update(key).digest(), `${first},${challenge},${last}`);
+  const proof = key.map((byte, i) => byte ^ signature[i]).toString('base64');
+  const goOn = (text) => ask({ saslContinue: 1, conversationId: started.conversationId, payload: Buffer.from(text) });
+  assert.equal((await goOn(`${last},p=${proof}`)).ok, 1);
+  assert.equal((await goOn('')).done, true);
+  const { authInfo } = await wire.command({ connectionStatus: 1 });
+  assert.deepEqual(authInfo.authenticatedUsers, [{ user: 'java', db: 'old' }]);
 });
 
 test('messages may arrive a byte at a time, or many at once', async (t) => {

@@ -1,6 +1,7 @@
 #include "bin/ebb/reply.h"
 
 #include "doc/number.h"
+#include "doc/readable.h"
 
 struct value reply_get(struct slice reply, const char *path) {
     size_t size = strcspn(path, ".");
@@ -30,6 +31,7 @@ const char *reply_text(struct arena *arena, struct slice reply, const char *path
 }
 
 const char *reply_json(struct arena *arena, struct slice document) {
+    document = document_readable(arena, document);
     bson_t bson;
     bool is_bson = bson_init_static(&bson, document.data, document.size);
     ASSERT(is_bson);

@@ -3,10 +3,12 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "base/text.h"
 #include "bin/ebb/reply.h"
 #include "doc/builder.h"
 
 static void add_string(struct buffer *out, struct slice text) {
+    text = text_is_valid(text) ? text : text_escaped(out->arena, text);
     char *escaped = bson_utf8_escape_for_json((const char *)text.data, (ssize_t)text.size);
     buffer_format(out, "\"%s\"", escaped != NULL ? escaped : "");
     bson_free(escaped);

@@ -75,8 +75,8 @@ static bool begin_conversation(struct request *request, const char *database, co
     struct slice greeting = {0};
     sasl_abandon(request->client->login);
     if (!mechanism_find(slice_from_text(args->mechanism), &mechanism)) {
-        return error_set(err, ERROR_MECHANISM_UNAVAILABLE,
-                         "Ebb has no mechanism \"%s\"; use SCRAM-SHA-256 or SCRAM-SHA-1", args->mechanism);
+        return error_unsupported(err, ERROR_MECHANISM_UNAVAILABLE,
+                                 "Ebb has no mechanism \"%s\"; use SCRAM-SHA-256 or SCRAM-SHA-1", args->mechanism);
     }
     struct arena arena = {0};
     struct conversation *talk = request->client->login->conversation = ARENA_NEW(&arena, struct conversation);

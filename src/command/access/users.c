@@ -98,7 +98,7 @@ bool users_insert(struct request *request, struct slice user, struct error *err)
                             &inserted, err);
     target_close(&target);
     if (!ok && err->code == ERROR_DUPLICATE_KEY) {
-        return error_set(err, ERROR_USER_EXISTS, "user \"%.*s\" exists already; change it with updateUser",
+        return error_set(err, ERROR_USER_EXISTS, "user \"%.*s\" already exists; change it with updateUser",
                          SLICE_ARGS(document_get(user, "_id").bytes));
     }
     return ok;
@@ -111,5 +111,5 @@ bool users_modify(struct request *request, const char *id, write_decide decide, 
     bool ok = users == NULL || write_modify(request->op, users, (struct write_options){.bypass_validation = true},
                                             &record, 1, decide, context, &result, err);
     collection_release(users);
-    return ok && (result.matched > 0 || error_set(err, ERROR_USER_NOT_FOUND, "there is no user \"%s\"", id));
+    return ok && (result.matched > 0 || error_set(err, ERROR_USER_NOT_FOUND, "user \"%s\" not found", id));
 }

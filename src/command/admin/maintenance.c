@@ -10,6 +10,7 @@
 static const struct option_spec validate_options[] = {
     {"repair", OPTION_FLAG},
     {"full", OPTION_IGNORED},
+    {"scandata", OPTION_IGNORED},
     {"background", OPTION_IGNORED},
     {"metadata", OPTION_IGNORED},
     {"checkBSONConformance", OPTION_IGNORED},

@@ -99,6 +99,7 @@ struct request {
     const uint8_t *session_id; /* SESSION_ID_SIZE bytes, or NULL outside a session. */
     int64_t max_time_ms;       /* 0 for none. */
     bool wants_sync;           /* The write concern asks for the disk itself. */
+    bool has_concern_error;    /* The reply has its writeConcernError. */
     struct value comment;      /* May be missing. */
     struct request_demands demands;
     struct retry_record *retry; /* NULL unless this is a retryable write. */

@@ -1,6 +1,7 @@
 #include "command/core/concern.h"
 
 #include "command/core/membership.h"
+#include "command/core/request.h"
 #include "doc/number.h"
 
 enum { REPLICA_SET_MEMBERS_MAX = 50 };
@@ -23,7 +24,8 @@ static const struct option_spec write_concern_options[] = {
 
 static bool check_members(struct request *request, struct value w, struct error *err) {
     if (w.type == BSON_TYPE_UTF8 || w.type == BSON_TYPE_DOCUMENT) {
-        return error_set(err, ERROR_BAD_VALUE, "Ebb has no write concern by tags; use a number or \"majority\"");
+        return error_unsupported(err, ERROR_BAD_VALUE,
+                                 "Ebb has no write concern by tags; use a number or \"majority\"");
     }
     int64_t members = value_is_number(w) ? number_to_saturated_int64(w) : -1;
     if (members < 0 || members > REPLICA_SET_MEMBERS_MAX) {
@@ -53,6 +55,20 @@ bool concern_read_write_concern(struct request *request, struct slice concern, s
     return is_majority || value_is_nullish(given.w) || check_members(request, given.w, err);
 }
 
+void concern_reply_failure(struct request *request, const struct error *failure) {
+    struct builder *reply = &request->reply;
+    request->has_concern_error = true;
+    builder_open_document(reply, "writeConcernError");
+    reply_add_error(reply, failure);
+    if (failure->code == ERROR_WRITE_CONCERN_TIMEOUT) {
+        builder_open_document(reply, "errInfo");
+        builder_add(reply, "wtimeout", value_bool(true));
+        builder_close(reply);
+    }
+    builder_close(reply);
+    membership_label(request, failure, reply);
+}
+
 static bool count_quorum(struct value quorum, int64_t all, int64_t *out, struct error *err) {
     if (value_is_number(quorum)) {
         *out = number_to_saturated_int64(quorum);
@@ -64,8 +80,8 @@ static bool count_quorum(struct value quorum, int64_t all, int64_t *out, struct 
     }
     *out = slice_is(quorum.bytes, "votingMembers") ? all : 0;
     return *out > 0 || slice_is(quorum.bytes, "majority") ||
-           error_set(err, quorum.bytes.size == 0 ? ERROR_FAILED_TO_PARSE : ERROR_UNKNOWN_REPL_WRITE_CONCERN,
-                     "Ebb has no commitQuorum by tags; use a number, \"majority\" or \"votingMembers\"");
+           error_unsupported(err, quorum.bytes.size == 0 ? ERROR_FAILED_TO_PARSE : ERROR_UNKNOWN_REPL_WRITE_CONCERN,
+                             "Ebb has no commitQuorum by tags; use a number, \"majority\" or \"votingMembers\"");
 }
 
 bool concern_read_commit_quorum(struct request *request, struct value quorum, struct error *err) {
@@ -124,7 +140,7 @@ bool concern_check_read_concern(struct request *request, struct slice concern, s
                          given.level);
     }
     if (strcmp(given.level, "snapshot") == 0) {
-        return error_set(err, ERROR_INVALID_OPTIONS, "Ebb does not support read concern \"snapshot\"");
+        return error_unsupported(err, ERROR_INVALID_OPTIONS, "Ebb does not support read concern \"snapshot\"");
     }
     if (strcmp(given.level, "linearizable") == 0) {
         return error_set(err, ERROR_NOT_A_REPLICA_SET, "read concern \"linearizable\" needs a replica set");

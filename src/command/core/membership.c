@@ -15,7 +15,8 @@ bool membership_check_in_set(const struct request *request, struct error *err) {
     struct replica *replica = membership_replica(request);
     enum member_state state = replica != NULL ? replica_state(replica) : MEMBER_PRIMARY;
     return state == MEMBER_PRIMARY || state == MEMBER_SECONDARY ||
-           error_set(err, ERROR_NOT_PRIMARY_OR_SECONDARY, "this server is neither primary nor secondary; %s",
+           error_set(err, ERROR_NOT_PRIMARY_OR_SECONDARY,
+                     "not master or secondary: this server is neither primary nor secondary; %s",
                      state == MEMBER_STARTUP ? "call rs.initiate(), or rs.add() on the primary" : "see rs.status()");
 }
 
@@ -39,16 +40,22 @@ static bool is_about_role(int code) {
            code == ERROR_NOT_PRIMARY_NO_SECONDARY_OK || code == ERROR_NOT_PRIMARY_OR_SECONDARY;
 }
 
+void membership_label(const struct request *request, const struct error *failure, struct builder *reply) {
+    if (request->demands.is_retryable && membership_error_is_retryable(failure->code)) {
+        builder_open_array(reply, "errorLabels");
+        builder_push(reply, value_text("RetryableWriteError"));
+        builder_close(reply);
+    }
+}
+
 void membership_stamp(const struct request *request, const struct error *failure, struct builder *reply) {
     static const uint8_t no_signature[SIGNATURE_SIZE];
     struct replica *replica = membership_replica(request);
     if (replica == NULL) {
         return;
     }
-    if (failure != NULL && request->demands.is_retryable && membership_error_is_retryable(failure->code)) {
-        builder_open_array(reply, "errorLabels");
-        builder_push(reply, value_text("RetryableWriteError"));
-        builder_close(reply);
+    if (failure != NULL) {
+        membership_label(request, failure, reply);
     }
     if (failure != NULL && is_about_role(failure->code)) {
         builder_add(reply, "topologyVersion", topology_value(request->arena, replica_topology(replica)));

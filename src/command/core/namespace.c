@@ -1,5 +1,13 @@
 #include "command/core/namespace.h"
 
+#include "base/text.h"
+
+/* mongod takes such a name, after which drivers cannot read the listing that holds it. */
+static bool check_encoding(struct slice name, struct error *err) {
+    return text_is_valid(name) ||
+           error_set(err, ERROR_INVALID_NAMESPACE, "the name \"%.*s\" must be UTF-8", SLICE_ARGS(name));
+}
+
 bool namespace_check_database(struct slice database, struct error *err) {
     if (database.size == 0 || database.size > DATABASE_NAME_MAX) {
         return error_set(err, ERROR_INVALID_NAMESPACE, "a database's name must have from 1 to %d bytes, but has %zu",
@@ -13,7 +21,7 @@ bool namespace_check_database(struct slice database, struct error *err) {
                              SLICE_ARGS(database));
         }
     }
-    return true;
+    return check_encoding(database, err);
 }
 
 bool namespace_join(struct arena *arena, const char *database, struct slice collection, const char **ns,
@@ -36,7 +44,7 @@ bool namespace_join(struct arena *arena, const char *database, struct slice coll
     memcpy(dot + 1, collection.data, collection.size);
     text[size] = '\0';
     *ns = text;
-    return true;
+    return check_encoding(collection, err);
 }
 
 bool namespace_check(struct arena *arena, struct slice ns, struct error *err) {

@@ -7,7 +7,7 @@
 #include "doc/number.h"
 
 bool options_refuse_unknown(const char *where, struct slice name, struct error *err) {
-    return error_set(err, ERROR_IDL_UNKNOWN_FIELD, "%s has no field \"%.*s\"", where, SLICE_ARGS(name));
+    return error_unsupported(err, ERROR_IDL_UNKNOWN_FIELD, "%s has no field \"%.*s\"", where, SLICE_ARGS(name));
 }
 
 bool options_refuse_type(const char *where, const char *name, const char *expected, struct value value,

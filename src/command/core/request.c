@@ -3,6 +3,9 @@
 #include <stdio.h>
 
 #include "command/core/namespace.h"
+#include "command/core/service.h"
+#include "doc/readable.h"
+#include "query/target.h"
 
 #define AT(field) offsetof(struct common_fields, field)
 const struct option_spec common_options[] = {
@@ -41,7 +44,7 @@ bool request_name_collection(struct request *request, struct slice name, struct 
         return false;
     }
     request->collection = namespace_collection(request->ns);
-    return true;
+    return target_refuse_oplog(request->service->engine, request->ns, err);
 }
 
 bool request_set_collection(struct request *request, struct slice name, struct error *err) {
@@ -62,5 +65,5 @@ void reply_add_error(struct builder *reply, const struct error *err) {
     builder_add(reply, "errmsg", value_text(err->message));
     builder_add(reply, "code", value_int32(err->code));
     builder_add(reply, "codeName", value_text(name));
-    builder_add_all(reply, err->details);
+    builder_add_all(reply, document_readable(reply->bytes.arena, err->details));
 }

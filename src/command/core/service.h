@@ -43,6 +43,7 @@ struct service {
     struct sessions *sessions;
     struct profiler *profiler;
     struct usage *usage;
+    struct refusals *refusals;
     struct parameters parameters;
     struct access_settings access;
     struct expiry_turn expiry_turn;

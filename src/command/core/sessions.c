@@ -68,6 +68,12 @@ bool session_read_id(struct slice document, const uint8_t **id, struct error *er
     return true;
 }
 
+void session_describe(struct builder *out, const char *name, const uint8_t *id, struct arena *arena) {
+    builder_open_document(out, name);
+    builder_add(out, "id", value_binary(arena, BSON_SUBTYPE_UUID, slice_of(id, SESSION_ID_SIZE)));
+    builder_close(out);
+}
+
 /* Locks the session's stripe, and finds the session if it is there. */
 static struct session_stripe *lock_session(struct sessions *sessions, const uint8_t *id, struct session **out) {
     struct session_stripe *stripe = &sessions->stripes[id[0] % STRIPES];

@@ -14,6 +14,8 @@ void sessions_free(struct sessions *sessions); /* Accepts NULL. */
 
 /* Reads {id: UUID}. *id points into the document. */
 MUST_USE bool session_read_id(struct slice document, const uint8_t **id, struct error *err);
+/* Adds {id: UUID} under that name. */
+void session_describe(struct builder *out, const char *name, const uint8_t *id, struct arena *arena);
 
 /* Begins the session or keeps it alive. Fails if that would make too many, or if it is another user's. */
 MUST_USE bool sessions_use(struct sessions *sessions, const uint8_t *id, const char *user, struct error *err);

@@ -38,7 +38,7 @@ bool subject_ensure(struct request *request, struct slice options, struct subjec
 bool subject_require(struct request *request, const char *ns, struct subject *out, struct error *err) {
     *out = subject_find(request, ns);
     if (out->collection == NULL) {
-        return error_set(err, ERROR_NAMESPACE_NOT_FOUND, "there is no collection \"%s\"", ns);
+        return error_set(err, ERROR_NAMESPACE_NOT_FOUND, "ns not found: collection \"%s\" does not exist", ns);
     }
     return subject_refuse_view(request, *out, err);
 }

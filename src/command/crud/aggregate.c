@@ -5,6 +5,7 @@
 #include "command/monitor/reports.h"
 #include "doc/compare.h"
 #include "query/pipeline/pipeline.h"
+#include "query/target.h"
 
 struct aggregate_args {
     struct slice pipeline;
@@ -51,11 +52,12 @@ static struct slice describe_latency(void *request, const char *ns) {
 }
 
 static bool check_target(void *context, struct slice database, struct slice collection, struct error *err) {
-    struct arena *arena = ((struct request *)context)->arena;
+    const struct request *request = context;
+    struct arena *arena = request->arena;
     const char *ns = NULL;
     return namespace_check_database(database, err) &&
            namespace_join(arena, arena_copy_text(arena, database), collection, &ns, err) &&
-           namespace_check_writable(ns, err);
+           namespace_check_writable(ns, err) && target_refuse_oplog(request->service->engine, ns, err);
 }
 
 static bool check_args(const struct request *request, const struct aggregate_args *args, struct error *err) {

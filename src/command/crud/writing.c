@@ -1,9 +1,12 @@
 #include "command/crud/writing.h"
 
 #include "base/clock.h"
+#include "command/core/client.h"
 #include "command/core/membership.h"
 #include "command/core/namespace.h"
 #include "command/crud/explain.h"
+#include "command/monitor/refusals.h"
+#include "doc/readable.h"
 #include "query/pipeline/pipeline.h"
 
 /* Beyond this, errors come without message and details, so that a whole batch of them fits in the reply. */
@@ -14,7 +17,7 @@ bool writing_begin(struct request *request, size_t statement_count, struct write
         return error_set(err, ERROR_INVALID_LENGTH, "a write takes from 1 to %d statements, not %zu", COMMAND_BATCH_MAX,
                          statement_count);
     }
-    *errors = (struct write_errors){.list.bytes.arena = request->arena};
+    *errors = (struct write_errors){.request = request};
     request->report.statements = (int64_t)statement_count;
     return namespace_check_writable(request->ns, err);
 }
@@ -24,17 +27,20 @@ bool write_errors_add(struct write_errors *errors, size_t index, const struct er
         err->code == ERROR_MAX_TIME_MS_EXPIRED) {
         return false;
     }
+    const struct request *request = errors->request;
+    refusals_note(request->service->refusals, request->client->name, request->ns, err);
     struct builder *list = &errors->list;
     if (errors->count++ == 0) {
-        *list = builder_array(list->bytes.arena);
+        *list = builder_array(request->arena);
     }
     bool has_room = builder_size(list) < FULL_ERRORS_SIZE_MAX;
     builder_open_document(list, NULL);
     builder_add(list, "index", value_integer((int64_t)index));
     builder_add(list, "code", value_int32(err->code));
     builder_add(list, "errmsg", value_text(has_room ? err->message : ""));
-    if (has_room && err->details.size <= DETAILS_SIZE_MAX) {
-        builder_add_all(list, err->details);
+    struct slice details = has_room ? document_readable(request->arena, err->details) : (struct slice){0};
+    if (details.size <= DETAILS_SIZE_MAX) {
+        builder_add_all(list, details);
     }
     builder_close(list);
     return true;

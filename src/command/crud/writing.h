@@ -6,6 +6,7 @@
 
 /* The statements of one command that have failed so far. */
 struct write_errors {
+    const struct request *request;
     struct builder list;
     int64_t count;
 };

@@ -186,7 +186,7 @@ static bool coll_mod_run(struct request *request, const void *arguments, struct 
                          "Ebb does not support the option \"dryRun\" of collMod; expiryReport has one");
     }
     if (subject.collection == NULL) {
-        return error_set(err, ERROR_NAMESPACE_NOT_FOUND, "there is no collection or view \"%s\"", request->ns);
+        return error_set(err, ERROR_NAMESPACE_NOT_FOUND, "ns does not exist: %s", request->ns);
     }
     if (!alter_begin(request->op, subject.collection, &alter, err)) {
         return false;

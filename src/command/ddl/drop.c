@@ -8,6 +8,7 @@
 #include "data/ddl/names.h"
 #include "data/history/history.h"
 #include "doc/compare.h"
+#include "query/target.h"
 
 enum { ERROR_DROP_DATABASE_ARGUMENT = 5255100 };
 
@@ -88,7 +89,8 @@ static bool rename_run(struct request *request, const void *arguments, struct er
         return options_refuse_type("renameCollection", "renameCollection", "a string", request->argument, err);
     }
     if (!namespace_check(request->arena, request->argument.bytes, err) ||
-        !namespace_check(request->arena, slice_from_text(args->to), err)) {
+        !namespace_check(request->arena, slice_from_text(args->to), err) ||
+        !target_refuse_oplog(request->service->engine, args->to, err)) {
         return false;
     }
     const char *from = arena_copy_text(request->arena, request->argument.bytes);
@@ -104,7 +106,8 @@ static bool rename_run(struct request *request, const void *arguments, struct er
     }
     const struct schema *target = subject_find(request, args->to).schema;
     if (target != NULL && target->view_on != NULL) {
-        return error_set(err, ERROR_NAMESPACE_EXISTS, "\"%s\" is a view; drop it first", args->to);
+        return error_set(err, ERROR_NAMESPACE_EXISTS, "target namespace exists: \"%s\" is a view; drop it first",
+                         args->to);
     }
     return history_follow_rename(request->op, request->service->engine, from, args->to, err) &&
            catalog_rename(request->op, source.collection, args->to, args->drop_target, err);

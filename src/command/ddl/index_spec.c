@@ -131,12 +131,12 @@ static bool check_option(const struct index_context *context, struct slice name,
     for (size_t i = 0; i < COUNT_OF(unlisted_options); i++) {
         if (slice_is(name, unlisted_options[i].name)) {
             return unlisted_options[i].code == 0 || !value_is_true(value) ||
-                   error_set(err, unlisted_options[i].code, "Ebb does not support the index option \"%.*s\"",
-                             SLICE_ARGS(name));
+                   error_unsupported(err, unlisted_options[i].code, "Ebb does not support the index option \"%.*s\"",
+                                     SLICE_ARGS(name));
         }
     }
-    return context->ignores_unknown_options || error_set(err, ERROR_INVALID_INDEX_SPECIFICATION_OPTION,
-                                                         "an index has no option \"%.*s\"", SLICE_ARGS(name));
+    return context->ignores_unknown_options || error_unsupported(err, ERROR_INVALID_INDEX_SPECIFICATION_OPTION,
+                                                                 "an index has no option \"%.*s\"", SLICE_ARGS(name));
 }
 
 static bool check_key_path(struct slice text, struct arena *arena, bool expires, struct error *err) {
@@ -148,8 +148,8 @@ static bool check_key_path(struct slice text, struct arena *arena, bool expires,
         struct slice part = path.parts[i].name;
         bool is_reference = i > 0 && (slice_is(part, "$id") || slice_is(part, "$ref") || slice_is(part, "$db"));
         if (slice_is(part, "$**")) {
-            return error_set(err, expires ? ERROR_CANNOT_CREATE_INDEX : ERROR_NOT_IMPLEMENTED,
-                             "Ebb does not support wildcard indexes");
+            return error_unsupported(err, expires ? ERROR_CANNOT_CREATE_INDEX : ERROR_NOT_IMPLEMENTED,
+                                     "Ebb does not support wildcard indexes");
         }
         if (part.size == 0 || (part.data[0] == '$' && !is_reference) || slice_is(text, "_fts")) {
             return error_set(err, ERROR_CANNOT_CREATE_INDEX,
@@ -381,13 +381,13 @@ bool index_spec_compare(struct arena *arena, struct slice existing, struct slice
                          SLICE_ARGS(name), shown);
     }
     if (same_settings) {
-        return error_set(err, ERROR_INDEX_OPTIONS_CONFLICT, "that index already exists under the name \"%.*s\"",
+        return error_set(err, ERROR_INDEX_OPTIONS_CONFLICT, "Index already exists with a different name: %.*s",
                          SLICE_ARGS(name));
     }
-    return error_set(err, ERROR_INDEX_OPTIONS_CONFLICT,
-                     "index \"%.*s\" has that key but differs in expireAfterSeconds or hidden; use collMod to change "
-                     "it: %s",
-                     SLICE_ARGS(name), shown);
+    return error_set(
+        err, ERROR_INDEX_OPTIONS_CONFLICT,
+        "index \"%.*s\" already exists with different options; collMod changes expireAfterSeconds and hidden: %s",
+        SLICE_ARGS(name), shown);
 }
 
 bool index_find_by_pattern(const struct schema *schema, struct slice pattern, const struct index **out,
@@ -409,6 +409,6 @@ bool index_find_by_pattern(const struct schema *schema, struct slice pattern, co
 }
 
 bool index_fail_not_found(const struct schema *schema, struct error *err) {
-    return error_set(err, ERROR_INDEX_NOT_FOUND, "\"%s\" has no such index; listIndexes shows those it has",
+    return error_set(err, ERROR_INDEX_NOT_FOUND, "cannot find index in \"%s\"; listIndexes shows those it has",
                      schema->ns);
 }

@@ -122,11 +122,14 @@ static const struct option_spec list_indexes_options[] = {
 };
 
 static bool list_indexes_run(struct request *request, const void *cursor, struct error *err) {
-    struct subject subject;
+    struct subject subject = subject_find(request, request->ns);
     int64_t batch_size = 0;
     if (!read_listing_batch_size(request, *(const struct slice *)cursor, &batch_size, err) ||
-        !subject_require(request, request->ns, &subject, err)) {
+        !subject_refuse_view(request, subject, err)) {
         return false;
+    }
+    if (subject.collection == NULL) {
+        return error_set(err, ERROR_NAMESPACE_NOT_FOUND, "ns does not exist: %s", request->ns);
     }
     struct builder specs = builder_array(request->arena);
     for (size_t i = 0; i < subject.schema->index_count; i++) {

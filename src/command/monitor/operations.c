@@ -7,6 +7,7 @@
 #include "command/access/users.h"
 #include "command/core/client.h"
 #include "command/core/request.h"
+#include "command/core/sessions.h"
 #include "command/core/subject.h"
 #include "command/monitor/reports.h"
 #include "doc/number.h"
@@ -64,10 +65,11 @@ static void add_progress(struct builder *entry, struct arena *arena, const struc
 }
 
 static void add_activity(struct builder *entry, struct arena *arena, const struct operation_status *status) {
-    struct value session = document_get(status->command, "lsid");
     int64_t running_us = clock_steady_us() - status->started_us;
     builder_add(entry, "opid", value_int32(status->id));
-    builder_add(entry, "lsid", is_small(session) ? session : value_missing());
+    if (status->session != NULL) {
+        session_describe(entry, "lsid", status->session, arena);
+    }
     builder_add(entry, "secs_running", value_int64(running_us / 1000 / 1000));
     builder_add(entry, "microsecs_running", value_int64(running_us));
     builder_add(entry, "op", value_text(status->kind));

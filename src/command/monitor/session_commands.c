@@ -2,6 +2,7 @@
 #include <openssl/sha.h>
 
 #include "base/clock.h"
+#include "base/key_table.h"
 #include "base/uuid.h"
 #include "command/access/access.h"
 #include "command/access/users.h"
@@ -10,21 +11,13 @@
 
 enum { SESSIONS_PER_COMMAND_MAX = 10000 }; /* Drivers split longer lists at this size. */
 
-static struct value session_uuid(struct arena *arena, const uint8_t *id) {
-    return value_binary(arena, BSON_SUBTYPE_UUID, slice_of(id, SESSION_ID_SIZE));
-}
-
 static bool start_session_run(struct request *request, UNUSED const void *args, struct error *err) {
     uint8_t id[SESSION_ID_SIZE];
     uuid_draw(id);
-    builder_open_document(&request->reply, "id");
-    builder_add(&request->reply, "id", session_uuid(request->arena, id));
-    builder_close(&request->reply);
+    session_describe(&request->reply, "id", id, request->arena);
     builder_add(&request->reply, "timeoutMinutes", value_integer(request->service->parameters.session_timeout_minutes));
     return sessions_use(request->service->sessions, id, request->op->status.user, err);
 }
-
-typedef bool (*session_action)(struct request *request, const uint8_t *id, struct error *err);
 
 static bool check_list(const struct request *request, struct error *err) {
     const char *name = request->command->name;
@@ -35,8 +28,10 @@ static bool check_list(const struct request *request, struct error *err) {
            error_set(err, ERROR_INVALID_LENGTH, "%s takes a list of at most %d", name, SESSIONS_PER_COMMAND_MAX);
 }
 
-static bool for_each_session(struct request *request, session_action act, struct error *err) {
+/* The ids that the command lists, as keys. */
+static bool read_sessions(struct request *request, struct key_table *ids, struct error *err) {
     const char *name = request->command->name;
+    *ids = (struct key_table){.arena = request->arena};
     if (!check_list(request, err)) {
         return false;
     }
@@ -45,80 +40,99 @@ static bool for_each_session(struct request *request, session_action act, struct
         if (element.value.type != BSON_TYPE_DOCUMENT) {
             return options_refuse_type(name, (const char *)element.name.data, "a document", element.value, err);
         }
-        if (!operation_check(request->op, err) || !session_read_id(element.value.bytes, &id, err) ||
-            !act(request, id, err)) {
+        if (!session_read_id(element.value.bytes, &id, err)) {
             return false;
+        }
+        if (key_table_find(ids, slice_of(id, SESSION_ID_SIZE)) == NULL) {
+            key_table_add(ids, slice_of(id, SESSION_ID_SIZE), NULL);
         }
     }
     return true;
 }
 
-static bool refresh_session(struct request *request, const uint8_t *id, struct error *err) {
-    return sessions_use(request->service->sessions, id, request->op->status.user, err);
-}
-
-static bool end_session(struct request *request, const uint8_t *id, UNUSED struct error *err) {
-    sessions_end(request->service->sessions, id, access_owner(request, ACTION_KILL_ANY_SESSION));
-    return true;
-}
-
 static bool refresh_sessions_run(struct request *request, UNUSED const void *args, struct error *err) {
-    return for_each_session(request, refresh_session, err);
-}
-
-static bool end_sessions_run(struct request *request, UNUSED const void *args, struct error *err) {
-    return for_each_session(request, end_session, err);
+    struct key_table ids;
+    bool ok = read_sessions(request, &ids, err);
+    for (const struct key_entry *id = ids.first; ok && id != NULL; id = id->next) {
+        ok = sessions_use(request->service->sessions, id->key, request->op->status.user, err);
+    }
+    return ok;
 }
 
 struct session_search {
-    struct slice sessions; /* An array of {id}; empty for all. */
-    const char *user;      /* NULL for any. */
+    const struct key_table *ids; /* NULL for all. */
+    const char *user;            /* NULL for any. */
     int32_t own_operation;
-    struct buffer operations; /* Of int32_t. */
+    struct buffer operations; /* Of int32_t: what runs in those sessions. */
+    struct key_table busy;    /* Their sessions. */
 };
 
 static void note_if_in_sessions(void *context, const struct operation_status *status) {
     struct session_search *search = context;
-    struct value session = document_get(status->command, "lsid");
-    if (session.type != BSON_TYPE_DOCUMENT || status->id == search->own_operation ||
-        (search->user != NULL && strcmp(status->user, search->user) != 0)) {
+    struct slice id = slice_of(status->session, SESSION_ID_SIZE);
+    if (status->session == NULL || status->id == search->own_operation ||
+        (search->user != NULL && strcmp(status->user, search->user) != 0) ||
+        (search->ids != NULL && key_table_find(search->ids, id) == NULL)) {
         return;
     }
-    struct value id = document_get(session.bytes, "id");
-    bool is_wanted = document_is_empty(search->sessions);
-    FOR_EACH_FIELD (wanted, search->sessions) {
-        is_wanted = is_wanted || value_identical(document_get(wanted.value.bytes, "id"), id);
-    }
-    if (is_wanted) {
-        *BUFFER_PUSH(&search->operations, int32_t) = status->id;
+    *BUFFER_PUSH(&search->operations, int32_t) = status->id;
+    if (key_table_find(&search->busy, id) == NULL) {
+        key_table_add(&search->busy, id, NULL);
     }
 }
 
-static void kill_operations(struct request *request, struct slice sessions, const char *user) {
-    struct operations *registry = engine_operations(request->service->engine);
-    struct session_search search = {sessions, user, request->op->status.id, {.arena = request->arena}};
-    operations_visit(registry, note_if_in_sessions, &search);
+static struct session_search find_operations(struct request *request, const struct key_table *ids, const char *user) {
+    struct session_search search = {
+        ids, user, request->op->status.id, {.arena = request->arena}, {.arena = request->arena}};
+    operations_visit(engine_operations(request->service->engine), note_if_in_sessions, &search);
+    return search;
+}
+
+/* It stops nothing that runs, so a session that is busy is left to time out. */
+static bool end_sessions_run(struct request *request, UNUSED const void *args, struct error *err) {
+    const char *user = request->op->status.user;
+    struct key_table ids;
+    if (!read_sessions(request, &ids, err)) {
+        return false;
+    }
+    struct session_search search = find_operations(request, &ids, user);
+    for (const struct key_entry *id = ids.first; id != NULL; id = id->next) {
+        if (key_table_find(&search.busy, slice_of(id->key, SESSION_ID_SIZE)) == NULL) {
+            sessions_end(request->service->sessions, id->key, user);
+        }
+    }
+    return true;
+}
+
+/* Call it before the sessions end, or a getMore would fail as CursorKilled and not as Interrupted. */
+static void kill_operations(struct request *request, const struct key_table *ids, const char *user) {
+    struct session_search search = find_operations(request, ids, user);
     for (size_t i = 0; i < BUFFER_COUNT(&search.operations, int32_t); i++) {
-        operations_kill(registry, BUFFER_ITEMS(&search.operations, int32_t)[i]);
+        operations_kill(engine_operations(request->service->engine), BUFFER_ITEMS(&search.operations, int32_t)[i]);
     }
 }
 
 /* Always true. */
 static bool kill_sessions_of(struct request *request, const char *user) {
+    kill_operations(request, NULL, user);
     sessions_end_unused(request->service->sessions, user, INT64_MAX);
-    kill_operations(request, document_empty(), user);
     return true;
 }
 
 /* An empty array stands for all of the client's own. */
 static bool kill_sessions_run(struct request *request, UNUSED const void *args, struct error *err) {
-    if (!for_each_session(request, end_session, err)) {
+    struct key_table ids;
+    if (!read_sessions(request, &ids, err)) {
         return false;
     }
-    if (document_is_empty(request->argument.bytes)) {
+    if (ids.count == 0) {
         return kill_sessions_of(request, request->op->status.user);
     }
-    kill_operations(request, request->argument.bytes, access_owner(request, ACTION_KILL_ANY_SESSION));
+    const char *user = access_owner(request, ACTION_KILL_ANY_SESSION);
+    kill_operations(request, &ids, user);
+    for (const struct key_entry *id = ids.first; id != NULL; id = id->next) {
+        sessions_end(request->service->sessions, id->key, user);
+    }
     return true;
 }
 
@@ -155,7 +169,7 @@ static void list_session(void *context, const uint8_t *id, const char *user, int
     SHA256((const uint8_t *)name, strlen(name), digest);
     builder_open_document(&list->array, NULL);
     builder_open_document(&list->array, "_id");
-    builder_add(&list->array, "id", session_uuid(list->arena, id));
+    builder_add(&list->array, "id", value_binary(list->arena, BSON_SUBTYPE_UUID, slice_of(id, SESSION_ID_SIZE)));
     builder_add(&list->array, "uid", value_binary(list->arena, BSON_SUBTYPE_BINARY, slice_of(digest, sizeof digest)));
     builder_close(&list->array);
     builder_add(&list->array, "lastUse", value_date(used_us / 1000 + list->wall_minus_steady_ms));

@@ -3,6 +3,7 @@
 #include "command/core/namespace.h"
 #include "command/core/subject.h"
 #include "command/monitor/reports.h"
+#include "query/target.h"
 
 static void add_index_sizes(struct builder *stats, struct subject subject, int64_t scale) {
     const struct schema *schema = subject.schema;
@@ -132,7 +133,11 @@ static bool data_size_run(struct request *request, const void *estimate, struct 
     if (!namespace_check(request->arena, request->argument.bytes, err)) {
         return false;
     }
-    struct subject subject = subject_find(request, arena_copy_text(request->arena, request->argument.bytes));
+    const char *ns = arena_copy_text(request->arena, request->argument.bytes);
+    if (!target_refuse_oplog(request->service->engine, ns, err)) {
+        return false;
+    }
+    struct subject subject = subject_find(request, ns);
     struct collection_size size =
         subject.collection != NULL ? collection_size(subject.collection) : (struct collection_size){0};
     builder_add(&request->reply, "size", value_int64(size.bytes));

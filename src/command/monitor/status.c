@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "command/core/membership.h"
 #include "command/core/sessions.h"
+#include "command/monitor/refusals.h"
 #include "command/monitor/reports.h"
 #include "command/monitor/usage.h"
 #include "data/history/history.h"
@@ -134,6 +135,10 @@ static void add_change_streams(struct service *service, struct builder *out) {
     }
 }
 
+static void add_unsupported(struct service *service, struct builder *out) {
+    refusals_report(service->refusals, out);
+}
+
 static const struct {
     const char *name;
     void (*add)(struct service *service, struct builder *out);
@@ -141,6 +146,7 @@ static const struct {
     {"connections", add_connections}, {"logicalSessionRecordCache", add_sessions}, {"network", add_network},
     {"opcounters", add_opcounters},   {"storageEngine", add_storage_engine},       {"mem", add_memory},
     {"metrics", add_metrics},         {"changeStreams", add_change_streams},       {"clockGuard", report_clock_guard},
+    {"unsupported", add_unsupported},
 };
 
 static bool is_wanted(const struct request *request, const char *section) {

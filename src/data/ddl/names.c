@@ -149,7 +149,7 @@ bool catalog_rename(struct operation *op, struct collection *collection, const c
     } else if (target == collection) {
         error_fill(err, ERROR_ILLEGAL_OPERATION, "collection \"%s\" cannot be renamed to its own name", ns);
     } else if (!drop_target) {
-        error_fill(err, ERROR_NAMESPACE_EXISTS, "collection \"%s\" exists; set dropTarget to replace it", ns);
+        error_fill(err, ERROR_NAMESPACE_EXISTS, "target namespace exists: set dropTarget to replace \"%s\"", ns);
     } else {
         struct commit replaced;
         ok = schema_lock_acquire(&replaced, op, target, err) && rename_over(op, collection, ns, &replaced, err);

@@ -51,12 +51,14 @@ static bool check_validator(struct writer *writer, const struct rewrite *rewrite
     if (valid || !was_valid) {
         return true;
     }
-    error_fill(err, ERROR_DOCUMENT_VALIDATION_FAILURE, "the document does not pass the validator of \"%s\"",
-               schema->ns);
     if (schema->validation_warns) {
-        logger_write(LOGGER_WARNING, "WRITE", "%s; it is stored because validationAction is \"warn\"", err->message);
+        logger_write(
+            LOGGER_WARNING, "WRITE",
+            "a document does not pass the validator of \"%s\"; it is stored because validationAction is \"warn\"",
+            schema->ns);
         return true;
     }
+    error_fill(err, ERROR_DOCUMENT_VALIDATION_FAILURE, "Document failed validation"); /* Clients compare all of it. */
     err->details = match_validation_details(schema->validator, rewrite->after, &commit->op->arena, commit->op);
     return false;
 }

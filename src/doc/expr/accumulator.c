@@ -208,8 +208,8 @@ bool accumulator_parse(struct slice name, struct value spec, const struct expr_e
         return error_set(err, ERROR_NOT_IMPLEMENTED, "Ebb runs no JavaScript, so it does not support $accumulator");
     }
     if (accumulator->reducer == NULL) {
-        return error_set(err, ERROR_UNKNOWN_ACCUMULATOR, "\"%.*s\" is not an accumulator that Ebb knows",
-                         SLICE_ARGS(field.name));
+        return error_unsupported(err, ERROR_UNKNOWN_ACCUMULATOR, "\"%.*s\" is not an accumulator that Ebb knows",
+                                 SLICE_ARGS(field.name));
     }
     struct parser parser = {.env = env, .err = err};
     return parse_operand(&parser, field.value, accumulator) &&

@@ -199,7 +199,8 @@ static bool apply_convert(const struct call *call) {
         return call_return(call, value_null());
     }
     if (input.type == BSON_TYPE_BINARY && target == BSON_TYPE_UTF8) {
-        return call_fail(call, ERROR_BINARY_WITHOUT_FORMAT, "does not write binary data as text; use $toString");
+        return error_unsupported(call->err, ERROR_BINARY_WITHOUT_FORMAT,
+                                 "$convert does not write binary data as text; use $toString");
     }
     return convert(call, input, target, call->out) ||
            (call->err->code == ERROR_CONVERSION_FAILURE && call_has(call, ON_ERROR) &&

@@ -58,7 +58,8 @@ static bool find_operator(struct slice name, const struct expr_operator **out, s
             return error_set(err, ERROR_NOT_IMPLEMENTED, "Ebb does not support the expression operator %s", text);
         }
     }
-    return error_set(err, ERROR_INVALID_PIPELINE_OPERATOR, "\"%s\" is not an expression operator that Ebb knows", text);
+    return error_unsupported(err, ERROR_INVALID_PIPELINE_OPERATOR,
+                             "\"%s\" is not an expression operator that Ebb knows", text);
 }
 
 struct expr *parser_constant(struct parser *parser, struct value value) {

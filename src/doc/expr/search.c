@@ -128,7 +128,7 @@ static bool search(const struct call *call, const struct regex *regex) {
     bool matched = false;
     return kind != SEARCH_TEST
                ? find_matches(call, regex, input.bytes)
-               : regex_test(regex, input.bytes, &matched, call->err) && call_return(call, value_bool(matched));
+               : regex_find(regex, input.bytes, 0, NULL, &matched, call->err) && call_return(call, value_bool(matched));
 }
 
 static bool apply_search(const struct call *call) {

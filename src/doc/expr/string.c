@@ -16,6 +16,8 @@ enum {
     ERROR_SUBSTR_CP_LENGTH_RANGE = 34453,
     ERROR_SUBSTR_CP_LENGTH_NEGATIVE = 34454,
     ERROR_SUBSTR_CP_START_NEGATIVE = 34455,
+    ERROR_SUBSTR_CP_BAD_TEXT_BEFORE = 34456,
+    ERROR_SUBSTR_CP_BAD_TEXT_WITHIN = 34458,
     ERROR_LENGTH_CP_TYPE = 34471,
     ERROR_LENGTH_BYTES_TYPE = 34473,
     ERROR_SPLIT_INPUT_TYPE = 40085,
@@ -25,6 +27,7 @@ enum {
     ERROR_INDEX_BYTES_WANTED_TYPE = 40092,
     ERROR_INDEX_CP_INPUT_TYPE = 40093,
     ERROR_INDEX_CP_WANTED_TYPE = 40094,
+    ERROR_INDEX_CP_BAD_TEXT = 40095,
     ERROR_BOUND_TYPE = 40096,
     ERROR_BOUND_NEGATIVE = 40097,
     ERROR_TRIM_UNKNOWN = 50694,
@@ -42,7 +45,11 @@ enum {
     ERROR_REPLACE_NO_INPUT = 51749,
     ERROR_REPLACE_UNKNOWN = 51750,
     ERROR_REPLACE_NOT_DOCUMENT = 51751,
+    ERROR_TRIM_CHARS_CUT_SHORT = 5156304,
+    ERROR_TRIM_CHARS_BAD_START = 5156305,
 };
+
+enum { CHARACTER_SIZE_MAX = 4 };
 
 static struct slice text_between(struct slice text, size_t first, size_t end) {
     return slice_of(slice_after(text, first).data, end - first);
@@ -176,6 +183,22 @@ static bool apply_substr_bytes(const struct call *call) {
     return call_return(call, value_string(text_between(text, first, end)));
 }
 
+static bool refuse_encoding(const struct call *call, int code) {
+    return call_fail(call, code, "was given text that is not UTF-8");
+}
+
+/* Like MongoDB, it believes each first byte. One that announces too much fails with the code after `code`. */
+static bool skip_characters(const struct call *call, struct slice text, int32_t count, int code, size_t *offset) {
+    for (; count > 0 && *offset < text.size; count--) {
+        size_t size = text_announced_size(text.data[*offset]);
+        if (text_is_continuation(text.data[*offset]) || size > CHARACTER_SIZE_MAX) {
+            return refuse_encoding(call, code + (size > CHARACTER_SIZE_MAX));
+        }
+        *offset = min_size(*offset + size, text.size);
+    }
+    return true;
+}
+
 static bool apply_substr_cp(const struct call *call) {
     struct slice text;
     int32_t start = 0;
@@ -189,8 +212,38 @@ static bool apply_substr_cp(const struct call *call) {
         return call_fail(call, length < 0 ? ERROR_SUBSTR_CP_LENGTH_NEGATIVE : ERROR_SUBSTR_CP_START_NEGATIVE,
                          "needs a start and a length that are not negative");
     }
-    size_t first = text_advance(text, 0, (size_t)start);
-    return call_return(call, value_string(text_between(text, first, text_advance(text, first, (size_t)length))));
+    size_t first = 0;
+    if (!skip_characters(call, text, start, ERROR_SUBSTR_CP_BAD_TEXT_BEFORE, &first)) {
+        return false;
+    }
+    size_t end = first;
+    return skip_characters(call, text, length, ERROR_SUBSTR_CP_BAD_TEXT_WITHIN, &end) &&
+           call_return(call, value_string(text_between(text, first, end)));
+}
+
+/* Here only the start of the match has to lie before `end`. */
+static bool return_character_index(const struct call *call, struct slice text, struct slice wanted, int32_t first,
+                                   int32_t end) {
+    int32_t result = text.size == 0 && wanted.size == 0 && first == 0 ? 0 : -1;
+    size_t found = 0;
+    size_t at = 0;
+    for (int32_t index = 0; at < text.size; index++, at += text_announced_size(text.data[at])) {
+        if (text_is_continuation(text.data[at])) {
+            return refuse_encoding(call, ERROR_INDEX_CP_BAD_TEXT);
+        }
+        if (result >= 0 || index < first || index >= end) {
+            continue;
+        }
+        /* A match that starts inside a character is none, so the search may have to go on. */
+        if (index == first || found < at) {
+            found = find_text(text, wanted, at);
+            if (!call_check(call)) {
+                return false;
+            }
+        }
+        result = found == at ? index : -1;
+    }
+    return call_return(call, value_int32(result));
 }
 
 static bool apply_index_of(const struct call *call) {
@@ -212,15 +265,14 @@ static bool apply_index_of(const struct call *call) {
         size_t found = find_text(text_between(text, 0, min_size(text.size, (size_t)end)), wanted, (size_t)first);
         return call_return(call, value_int32(found == SIZE_MAX ? -1 : (int32_t)found));
     }
-    /* Here only the start of the match has to lie before `end`. */
-    size_t found = find_text(text, wanted, text_advance(text, 0, (size_t)first));
-    bool starts_inside = found < text_advance(text, 0, (size_t)end) || (text.size == 0 && found == 0 && first == 0);
-    return call_return(call, value_int32(starts_inside ? (int32_t)text_length(text_between(text, 0, found)) : -1));
+    return return_character_index(call, text, wanted, first, end);
 }
 
 /* MongoDB 8 takes a regular expression for these operands; Ebb does not. */
 static bool expect_plain_text(const struct call *call, struct value value, int code) {
-    return expect_string(call, value, value.type == BSON_TYPE_REGEX ? ERROR_NOT_IMPLEMENTED : code);
+    return value.type == BSON_TYPE_REGEX
+               ? call_fail(call, ERROR_NOT_IMPLEMENTED, "does not support a regex; give a string")
+               : expect_string(call, value, code);
 }
 
 static bool apply_split(const struct call *call) {
@@ -246,6 +298,39 @@ static bool apply_split(const struct call *call) {
 
 enum { TRIM_START = 1 << 0, TRIM_END = 1 << 1 };
 
+static size_t trimmed_character_size(uint8_t first) {
+    size_t size = text_announced_size(first);
+    return size > CHARACTER_SIZE_MAX ? 1 : size;
+}
+
+static bool check_trimmed_characters(const struct call *call, struct slice chars) {
+    size_t at = 0;
+    for (; at < chars.size; at += trimmed_character_size(chars.data[at])) {
+        if (text_is_continuation(chars.data[at])) {
+            return refuse_encoding(call, ERROR_TRIM_CHARS_BAD_START);
+        }
+    }
+    return at == chars.size || refuse_encoding(call, ERROR_TRIM_CHARS_CUT_SHORT);
+}
+
+/* Takes characters that are among `chars` from one side of the text, if the operator trims that side. */
+static bool trim_side(const struct call *call, struct slice chars, int side, struct slice *text) {
+    for (size_t at = 0; (call_variant(call) & side) != 0 && at < chars.size;) {
+        size_t size = trimmed_character_size(chars.data[at]);
+        if (size > text->size ||
+            memcmp(text->data + (side == TRIM_START ? 0 : text->size - size), chars.data + at, size) != 0) {
+            at += size;
+            continue;
+        }
+        *text = slice_of(text->data + (side == TRIM_START ? size : 0), text->size - size);
+        at = 0;
+        if (!call_check(call)) {
+            return false;
+        }
+    }
+    return true;
+}
+
 static bool apply_trim(const struct call *call) {
     static const char white_space[] = "\0\t\n\v\f\r \u00a0\u1680\u2000\u2001\u2002\u2003\u2004\u2005\u2006\u2007\u2008"
                                       "\u2009\u200a";
@@ -257,30 +342,8 @@ static bool apply_trim(const struct call *call) {
     }
     struct slice chars = call_has(call, 1) ? given.bytes : slice_of(white_space, sizeof white_space - 1);
     struct slice text = input.bytes;
-    while ((call_variant(call) & TRIM_START) && text.size > 0) {
-        size_t size = text_advance(text, 0, 1);
-        if (find_text(chars, text_between(text, 0, size), 0) == SIZE_MAX) {
-            break;
-        }
-        text = slice_after(text, size);
-        if (!call_check(call)) {
-            return false;
-        }
-    }
-    while ((call_variant(call) & TRIM_END) && text.size > 0) {
-        size_t last = text.size - 1;
-        while (last > 0 && text_is_continuation(text.data[last])) {
-            last--;
-        }
-        if (find_text(chars, slice_after(text, last), 0) == SIZE_MAX) {
-            break;
-        }
-        text.size = last;
-        if (!call_check(call)) {
-            return false;
-        }
-    }
-    return call_return(call, value_string(text));
+    return check_trimmed_characters(call, chars) && trim_side(call, chars, TRIM_START, &text) &&
+           trim_side(call, chars, TRIM_END, &text) && call_return(call, value_string(text));
 }
 
 /* The variant says whether to replace every occurrence. */

@@ -69,21 +69,36 @@ static bool append_binary(const struct call *call, struct buffer *out, struct va
     return true;
 }
 
+/* The size of the character that the text starts with, or 0 if its bytes do not have the form of one. */
+static size_t character_size(struct slice text) {
+    enum { CHARACTER_SIZE_MAX = 4 };
+    size_t size = text_announced_size(text.data[0]);
+    bool is_whole = !text_is_continuation(text.data[0]) && size <= min_size(text.size, CHARACTER_SIZE_MAX);
+    for (size_t i = 1; is_whole && i < size; i++) {
+        is_whole = text_is_continuation(text.data[i]);
+    }
+    return is_whole ? size : 0;
+}
+
 static bool append_quoted(const struct call *call, struct buffer *out, struct slice text) {
     static const char special[] = "\"\\\b\f\n\r\t";
     static const char letters[] = "\"\\bfnrt";
-    enum { DELETE = 0x7f };
+    enum { DELETE = 0x7f, REPLACEMENT_CHARACTER = 0xfffd };
     bool ok = append(call, out, "\"");
-    for (size_t i = 0; ok && i < text.size; i++) {
+    for (size_t i = 0; ok && i < text.size;) {
         uint8_t byte = text.data[i];
+        size_t size = character_size(slice_after(text, i));
         const char *found = memchr(special, byte, sizeof special - 1);
-        char spelling[sizeof "\\u0000"] = {(char)byte};
+        char spelling[sizeof "\\u0000"] = "";
         if (found != NULL) {
             snprintf(spelling, sizeof spelling, "\\%c", letters[found - special]);
-        } else if (byte < ' ' || byte == DELETE) {
-            snprintf(spelling, sizeof spelling, "\\u%04x", byte);
+        } else if (byte < ' ' || byte == DELETE || size == 0) {
+            snprintf(spelling, sizeof spelling, "\\u%04x", size == 0 ? REPLACEMENT_CHARACTER : byte);
+        } else {
+            memcpy(spelling, text.data + i, size);
         }
         ok = append(call, out, spelling);
+        i += max_size(size, 1);
     }
     return ok && append(call, out, "\"");
 }

@@ -153,7 +153,7 @@ static bool resolve_system_variable(const struct parser *parser, struct slice na
         node->kind = parser->env->has_now ? EXPR_CONSTANT : EXPR_NOW;
         node->constant = value_date(parser->env->now_ms);
     } else if (slice_is(name, "CLUSTER_TIME")) {
-        return error_set(parser->err, ERROR_NO_CLUSTER_TIME, "Ebb has no $$CLUSTER_TIME; use $$NOW");
+        return error_unsupported(parser->err, ERROR_NO_CLUSTER_TIME, "Ebb has no $$CLUSTER_TIME; use $$NOW");
     } else if (slice_is(name, "USER_ROLES") || slice_is(name, "SEARCH_META")) {
         return error_set(parser->err, ERROR_NOT_IMPLEMENTED, "Ebb does not support $$%.*s", SLICE_ARGS(name));
     } else {

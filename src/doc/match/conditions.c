@@ -351,8 +351,8 @@ static bool parse_operators(struct match_parser *parser, struct path path, struc
         struct match_clause clause = {match_operator_find(match_path_operators, field.name), path, field.value,
                                       operators};
         if (clause.op == NULL) {
-            return error_set(parser->err, ERROR_BAD_VALUE, "\"%.*s\" is not an operator that can apply to a field",
-                             SLICE_ARGS(field.name));
+            return error_unsupported(parser->err, ERROR_BAD_VALUE,
+                                     "\"%.*s\" is not an operator that can apply to a field", SLICE_ARGS(field.name));
         }
         if (!match_parse_clause(parser, &clause, nodes)) {
             return false;

@@ -113,8 +113,9 @@ const char *match_operator_name(size_t index) {
 bool match_parse_clause(struct match_parser *parser, const struct match_clause *clause, struct buffer *nodes) {
     const struct match_operator *op = clause->op;
     if (op->parse == NULL) {
-        return error_set(parser->err, parser->stored || parser->fields_only ? ERROR_BAD_VALUE : ERROR_NOT_IMPLEMENTED,
-                         "Ebb does not support the query operator %s", op->name);
+        return error_unsupported(parser->err,
+                                 parser->stored || parser->fields_only ? ERROR_BAD_VALUE : ERROR_NOT_IMPLEMENTED,
+                                 "Ebb does not support the query operator %s", op->name);
     }
     struct match node = {op->kind, clause->path, clause->argument, parser->env->collation};
     if (!match_parser_check_memory(parser) || !op->parse(parser, clause, &node)) {
@@ -148,8 +149,9 @@ bool match_parse_filter(struct match_parser *parser, struct slice filter, struct
         }
         struct match_clause clause = {.op = match_filter_operator(field.name), .argument = field.value};
         if (clause.op == NULL) {
-            return error_set(parser->err, ERROR_BAD_VALUE, "%.*s is not an operator that can stand in place of a field",
-                             SLICE_ARGS(field.name));
+            return error_unsupported(parser->err, ERROR_BAD_VALUE,
+                                     "%.*s is not an operator that can stand in place of a field",
+                                     SLICE_ARGS(field.name));
         }
         if (!match_parse_clause(parser, &clause, &nodes)) {
             return false;

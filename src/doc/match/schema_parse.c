@@ -245,9 +245,12 @@ static bool sort_arguments(struct slice spec, struct value *arguments, struct er
         while (i < COUNT_OF(keywords) && !slice_is(field.name, keywords[i].name)) {
             i++;
         }
-        if (i == COUNT_OF(keywords) || !value_is_missing(arguments[i])) {
-            return error_set(err, ERROR_FAILED_TO_PARSE, "$jsonSchema keyword \"%.*s\" is %s", SLICE_ARGS(field.name),
-                             i == COUNT_OF(keywords) ? "not supported" : "given twice");
+        if (i == COUNT_OF(keywords)) {
+            return error_unsupported(err, ERROR_FAILED_TO_PARSE, "$jsonSchema keyword \"%.*s\" is not supported",
+                                     SLICE_ARGS(field.name));
+        }
+        if (!value_is_missing(arguments[i])) {
+            return error_set(err, ERROR_FAILED_TO_PARSE, "$jsonSchema keyword \"%s\" is given twice", keywords[i].name);
         }
         arguments[i] = field.value;
     }

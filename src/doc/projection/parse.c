@@ -189,9 +189,9 @@ static bool add_operator(struct parser *parser, const struct path *path, struct 
         return add_element_match(parser, path, first.value);
     }
     if (slice_is(first.name, "$meta") && first.value.type == BSON_TYPE_UTF8) {
-        return error_set(parser->err,
-                         slice_is(first.value.bytes, "textScore") ? ERROR_METADATA_UNAVAILABLE : ERROR_META_UNKNOWN,
-                         "$meta \"%.*s\" is not supported", SLICE_ARGS(first.value.bytes));
+        return error_unsupported(
+            parser->err, slice_is(first.value.bytes, "textScore") ? ERROR_METADATA_UNAVAILABLE : ERROR_META_UNKNOWN,
+            "$meta \"%.*s\" is not supported", SLICE_ARGS(first.value.bytes));
     }
     if (!add_computed(parser, path, spec)) {
         /* An unknown operator has a code of its own when it stands right under the field. */

@@ -71,8 +71,8 @@ static bool parse_operators(const struct update_parser *parser, struct slice spe
     FOR_EACH_FIELD (group, spec) {
         const struct update_operator *op = operator_named(group.name);
         if (op == NULL) {
-            return error_set(parser->err, ERROR_FAILED_TO_PARSE, "\"%.*s\" is not an update operator",
-                             SLICE_ARGS(group.name));
+            return error_unsupported(parser->err, ERROR_FAILED_TO_PARSE, "\"%.*s\" is not an update operator",
+                                     SLICE_ARGS(group.name));
         }
         if (group.value.type != BSON_TYPE_DOCUMENT) {
             return error_set(parser->err, ERROR_FAILED_TO_PARSE, "%s needs a document of fields, not %s", op->name,

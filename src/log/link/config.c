@@ -39,18 +39,19 @@ static const struct fixed_field fixed_set_fields[] = {
 };
 
 static bool refuse_field(struct slice name, struct error *err) {
-    return error_set(err, ERROR_INVALID_REPLICA_SET_CONFIG,
-                     "Ebb does not support \"%.*s\" in a replica set's configuration", SLICE_ARGS(name));
+    return error_unsupported(err, ERROR_INVALID_REPLICA_SET_CONFIG,
+                             "Ebb does not support \"%.*s\" in a replica set's configuration", SLICE_ARGS(name));
 }
 
 static bool check_fixed(const struct fixed_field *fixed, struct slice name, struct value value, struct error *err) {
     for (; fixed->name != NULL; fixed++) {
         if (slice_is(name, fixed->name)) {
             return value_equal(value, fixed->value, NULL) ||
-                   error_set(err, ERROR_INVALID_REPLICA_SET_CONFIG,
-                             "Ebb supports \"%s\" only at its default: every member holds the data, votes and may "
-                             "become primary",
-                             fixed->name);
+                   error_unsupported(
+                       err, ERROR_INVALID_REPLICA_SET_CONFIG,
+                       "Ebb supports \"%s\" only at its default: every member holds the data, votes and may "
+                       "become primary",
+                       fixed->name);
         }
     }
     return refuse_field(name, err);

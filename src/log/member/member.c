@@ -135,7 +135,7 @@ bool replica_await_topology(struct replica *replica, struct operation *op, struc
 }
 
 bool replica_fail_not_primary(struct error *err) {
-    return error_set(err, ERROR_NOT_WRITABLE_PRIMARY, "this member is not the primary; connect to the whole set");
+    return error_set(err, ERROR_NOT_WRITABLE_PRIMARY, "not primary (not master): connect to the whole set");
 }
 
 uint64_t replica_time(const struct replica *replica) {

@@ -210,7 +210,7 @@ bool replica_await_members(struct replica *replica, struct operation *op, int64_
         }
         if (clock_steady_us() >= until_us) {
             return error_set(err, ERROR_WRITE_CONCERN_TIMEOUT,
-                             "a majority has the write, but fewer than %" PRId64 " members had it within wtimeout",
+                             "waiting for replication timed out: a majority has the write, but not %" PRId64 " members",
                              count);
         }
         if (!pause_briefly(replica, op, err)) {

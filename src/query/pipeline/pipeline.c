@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "query/find.h"
 #include "query/pipeline/stage.h"
+#include "query/target.h"
 
 struct resolved {
     const char *name;
@@ -9,8 +10,8 @@ struct resolved {
     struct slice view_stages;      /* Of the views on the way, innermost first; an empty slice if there were none. */
 };
 
-static struct collection *find_named(const struct scope *scope, const char *name) {
-    return catalog_find(scope->spec->engine, arena_format(scope->env.arena, "%s.%s", scope->spec->database, name));
+static const char *full_name(const struct scope *scope, const char *name) {
+    return arena_format(scope->env.arena, "%s.%s", scope->spec->database, name);
 }
 
 static struct slice join_stages(struct arena *arena, struct slice first, struct slice second) {
@@ -41,7 +42,11 @@ static bool resolve(const struct scope *scope, struct resolved *resolved, struct
         if (scope->defined_view != NULL && strcmp(resolved->name, scope->defined_view) == 0) {
             return error_set(err, ERROR_GRAPH_CONTAINS_CYCLE, "view \"%s\" would read from itself", resolved->name);
         }
-        struct collection *found = find_named(scope, resolved->name);
+        const char *ns = full_name(scope, resolved->name);
+        if (!target_refuse_oplog(scope->spec->engine, ns, err)) {
+            return false;
+        }
+        struct collection *found = catalog_find(scope->spec->engine, ns);
         const struct schema *schema = found != NULL ? collection_schema(found) : NULL;
         bool is_view = schema != NULL && schema->view_on != NULL;
         bool ok = !is_view || enter_view(scope, schema, depth, resolved, err);
@@ -155,7 +160,8 @@ bool pipeline_open(struct operation *op, const struct pipeline_spec *spec, struc
         .spec = copy_spec(spec, arena), .env.arena = arena, .hooks = spec->hooks, .stage_count = &stage_count};
     spec = scope.spec;
     bool inherits_collation = spec->collection != NULL && !stages_start_with(spec->stages, "$changeStream");
-    struct collection *named = inherits_collation ? find_named(&scope, spec->collection) : NULL;
+    struct collection *named =
+        inherits_collation ? catalog_find(spec->engine, full_name(&scope, spec->collection)) : NULL;
     const struct collation *collation = NULL;
     bool ok = find_collation(named, spec->collation, arena, &collation, err);
     collection_release(named);

@@ -110,7 +110,7 @@ static bool find_row(struct value stage, const struct stage_row **out, struct va
             return error_set(err, ERROR_NOT_IMPLEMENTED, "the stage %s is not supported", unsupported_stages[i]);
         }
     }
-    return error_set(err, ERROR_STAGE_UNKNOWN, "there is no stage named \"%.*s\"", SLICE_ARGS(field.name));
+    return error_unsupported(err, ERROR_STAGE_UNKNOWN, "there is no stage named \"%.*s\"", SLICE_ARGS(field.name));
 }
 
 static bool check_place(const struct stage_row *row, enum place place, struct error *err) {

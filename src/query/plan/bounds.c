@@ -69,7 +69,7 @@ static void add_regex(struct buffer *list, const struct value *regex, const stru
         add_class(list, CLASS_STRING, arena);
         return;
     }
-    /* No UTF-8 text holds the byte 0xff. An explanation shows an ellipsis in its place. */
+    /* A regex matches only UTF-8, which never holds the byte 0xff. An explanation shows an ellipsis in its place. */
     struct value beyond = value_text(arena_format(arena, "%.*s\xff", SLICE_ARGS(prefix)));
     struct interval strings = {cut_at_value(arena, keep_value(arena, value_string(prefix)), NULL, false),
                                cut_at_value(arena, &beyond, NULL, false)};

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "command/monitor/usage.h"
+#include "doc/readable.h"
 #include "log/replica.h"
 
 enum {
@@ -203,6 +204,6 @@ bool overview_take(struct service *service, int64_t span_s, struct arena *arena,
     bool ok = add_collections(service, &op, span_s, &overview, err);
     operation_end(&op);
     operation_detach(&op);
-    *out = ok ? builder_finish(&overview) : (struct slice){0};
+    *out = ok ? document_readable(arena, builder_finish(&overview)) : (struct slice){0};
     return ok;
 }
