@@ -23,8 +23,9 @@ find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(LIBS REQUIRED IMPORTED_TARGET
                   libbson-1.0 libpcre2-8 icu-i18n icu-uc libxxhash libzstd snappy zlib libisal libcrypto libssl
-                  liblz4 libuv)
+                  liblz4)
 pkg_check_modules(RAFT REQUIRED raft=0.22.1) # Exactly: log/ reads its structs and works round its faults.
+pkg_check_modules(RAFT_NEEDS REQUIRED IMPORTED_TARGET libuv liblz4)
 pkg_check_modules(DAEMON REQUIRED IMPORTED_TARGET yaml-0.1 libsystemd libmicrohttpd)
 pkg_check_modules(CURSES REQUIRED IMPORTED_TARGET ncursesw)
 pkg_check_modules(MONGOC REQUIRED IMPORTED_TARGET libmongoc-1.0)
@@ -38,8 +39,6 @@ unset(ROCKSDB_FOUND CACHE)
 pkg_check_modules(ROCKSDB REQUIRED rocksdb>=9.10)
 # Linked statically, libraft lets the package install where only an older one is to be had.
 find_library(RAFT_ARCHIVE NAMES libraft.a raft HINTS ${RAFT_LIBRARY_DIRS} REQUIRED)
-# That archive is not position-independent, so libebb does without it.
-set(raft "$<$<NOT:$<STREQUAL:$<TARGET_PROPERTY:TYPE>,SHARED_LIBRARY>>:${RAFT_ARCHIVE}>")
 find_library(CCTZ_LIBRARY cctz REQUIRED)
 # Intel's decimal library, in the variant that takes values, the rounding mode and the flags as arguments.
 find_library(DECIMAL_LIBRARY bidgcc000 REQUIRED)
@@ -52,9 +51,13 @@ set_target_properties(layers PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILIT
                       CXX_VISIBILITY_PRESET hidden)
 target_include_directories(layers PUBLIC src)
 target_include_directories(layers SYSTEM PUBLIC ${ROCKSDB_INCLUDE_DIRS} ${RAFT_INCLUDE_DIRS})
-target_link_libraries(layers PUBLIC ${raft} ${ROCKSDB_LDFLAGS} PkgConfig::LIBS ${CCTZ_LIBRARY} ${DECIMAL_LIBRARY}
+target_link_libraries(layers PUBLIC ${ROCKSDB_LDFLAGS} PkgConfig::LIBS ${CCTZ_LIBRARY} ${DECIMAL_LIBRARY}
                       Threads::Threads stdc++ m)
-target_link_options(layers INTERFACE LINKER:--wrap=__bid128_to_int32_xrnint) # See src/doc/decimal.c.
+# Or uthash would call exit() and utlist assert(), which a library must not do to its host.
+target_compile_options(layers PUBLIC -DNDEBUG "-Duthash_fatal(cause)=memory_exhausted()")
+# For a program that opens a member of a replica set: see log/raft/consensus.h.
+add_library(layers_with_raft INTERFACE)
+target_link_libraries(layers_with_raft INTERFACE layers ${RAFT_ARCHIVE} PkgConfig::RAFT_NEEDS)
 
 # The assembler copies the status page's files in, which the compiler's list of dependencies does not show.
 file(GLOB page_files CONFIGURE_DEPENDS src/server/http/page/*)
@@ -62,7 +65,7 @@ set_source_files_properties(src/server/http/page.c PROPERTIES OBJECT_DEPENDS "${
 
 file(GLOB ebbd_sources CONFIGURE_DEPENDS src/bin/ebbd/*.c)
 add_executable(ebbd ${ebbd_sources})
-target_link_libraries(ebbd PRIVATE layers PkgConfig::DAEMON)
+target_link_libraries(ebbd PRIVATE layers_with_raft PkgConfig::DAEMON)
 
 # The tool takes only helpers from the layers, so the linker leaves out the engine and its libraries.
 file(GLOB ebb_sources CONFIGURE_DEPENDS src/bin/ebb/*.c)

@@ -13,6 +13,8 @@
 /* For Ebb's own bugs, never for bad input. Stays on in optimised builds: stopping beats storing nonsense. */
 #define ASSERT(condition) (__builtin_expect(!!(condition), 1) ? (void)0 : assert_failed(#condition, __FILE__, __LINE__))
 __attribute__((noreturn)) void assert_failed(const char *condition, const char *file, int line);
+/* What uthash calls in place of exit(), by a definition in CMakeLists.txt. It halts Ebb (base/halt.h). */
+__attribute__((noreturn)) void memory_exhausted(void);
 
 enum { KIB = 1024, MIB = 1024 * 1024 };
 

@@ -39,13 +39,6 @@ bool files_make_path(const char *path, struct error *err) {
     return ok;
 }
 
-const char *files_path_of(int file, char path[PATH_MAX]) {
-    char link[32];
-    snprintf(link, sizeof link, "/proc/self/fd/%d", file);
-    path[max_int64(readlink(link, path, PATH_MAX - 1), 0)] = '\0';
-    return path;
-}
-
 bool files_name_is_plain(const char *name) {
     return name[0] != '\0' && name[0] != '.' && strchr(name, '/') == NULL && strlen(name) < PLAIN_NAME_SIZE;
 }

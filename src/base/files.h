@@ -13,8 +13,6 @@ bool files_fail(const char *doing, const char *path, struct error *err);
     error_set(err, ERROR_DATA_CORRUPTION_DETECTED, format "; see \"Damaged files\" in docs/durability.md", __VA_ARGS__)
 
 bool files_exist(const char *path);
-/* Fills and returns `path` with that of an open file. It is empty if that is not known. */
-const char *files_path_of(int file, char path[PATH_MAX]);
 /* Whether a name from elsewhere can only mean a visible file within one folder. */
 bool files_name_is_plain(const char *name);
 

@@ -13,6 +13,10 @@ static void *checked(void *memory, size_t size) {
     return memory;
 }
 
+void memory_exhausted(void) {
+    halt("MEMORY", "no memory for a hash table");
+}
+
 void *memory_zeroed(size_t size) {
     return checked(calloc(1, max_size(size, 1)), size);
 }

@@ -117,6 +117,7 @@ void service_close(struct service *service) {
     if (service == NULL) {
         return;
     }
+    engine_begin_stop(service->engine);
     housekeeper_stop(service->housekeeper);
     stream_retention_stop(service->retention);
     expiry_stop(service->expiry);

@@ -37,7 +37,7 @@ bool backup_take(struct engine *engine, struct arena *arena, struct backup *out,
     *out = (struct backup){0};
     return check_has_data(engine, err) && disk_check(engine->directory.disk, DISK_TO_REWRITE, DISK_SMALL_BYTES, err) &&
            take_place(engine, arena, out, err) && store_checkpoint(engine->store, out->folder, err) &&
-           files_list(out->folder, arena, &out->files, err);
+           store_check_checkpoint(engine->store, out->folder, err) && files_list(out->folder, arena, &out->files, err);
 }
 
 void backup_drop(struct backup *backup) {

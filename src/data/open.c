@@ -68,6 +68,7 @@ static bool open_log(struct engine *engine, const struct engine_options *options
                                      .store = engine->store,
                                      .operations = engine->operations,
                                      .hooks = replica_apply_hooks(engine->apply, options->reopen),
+                                     .backend = options->consensus,
                                      .guard = options->link_guard,
                                      .latest_time = latest_time};
     bool ok = replica_open(&member, &engine->replica, err);
@@ -99,9 +100,15 @@ bool engine_open(const struct engine_options *options, struct engine **out, stru
         *out = NULL;
         return false;
     }
-    disk_tell(engine->directory.disk, &engine->reclaimer_alarm);
+    disk_start_serving(engine->directory.disk, &engine->reclaimer_alarm);
     *out = engine;
     return true;
+}
+
+void engine_begin_stop(struct engine *engine) {
+    if (engine != NULL) {
+        disk_stop_serving(engine->directory.disk);
+    }
 }
 
 void engine_close(struct engine *engine) {

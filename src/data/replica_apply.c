@@ -71,27 +71,23 @@ static void note_meta_change(struct effects *effects, const struct store_change 
     effects->drops_tables |= change->table.id == META_DROPPED;
 }
 
-static struct effects read_effects(struct slice packed, struct arena *arena) {
-    struct effects effects = {.list = {.arena = arena}, .watches = {.arena = arena}};
-    struct store_change change;
-    for (size_t offset = 0; store_next_change(packed, &offset, &change);) {
-        if (change.table.space == STORE_META) {
-            note_meta_change(&effects, &change);
-        }
-        if (change.table.space == STORE_META || change.table.space == STORE_HISTORY) {
-            continue;
-        }
-        struct effect *effect = effect_on(&effects, change.table.id);
-        effect->is_index = change.table.space == STORE_ENTRIES;
-        effect->has_put |= change.kind == STORE_PUT;
-        if (change.kind != STORE_PUT && change.key.size > 0) {
-            extent_add(&effect->removed, change.key);
-        }
-        if (change.kind == STORE_DELETE_RANGE && change.value.size > 0) {
-            extent_add(&effect->removed, change.value);
-        }
+static void note_change(void *context, const struct store_change *change) {
+    struct effects *effects = context;
+    if (change->table.space == STORE_META) {
+        note_meta_change(effects, change);
     }
-    return effects;
+    if (change->table.space == STORE_META || change->table.space == STORE_HISTORY) {
+        return;
+    }
+    struct effect *effect = effect_on(effects, change->table.id);
+    effect->is_index = change->table.space == STORE_ENTRIES;
+    effect->has_put |= change->kind == STORE_PUT;
+    if (change->kind != STORE_PUT && change->key.size > 0) {
+        extent_add(&effect->removed, change->key);
+    }
+    if (change->kind == STORE_DELETE_RANGE && change->value.size > 0) {
+        extent_add(&effect->removed, change->value);
+    }
 }
 
 /* What writers and sweeps remember of the stored keys. They find it out again if this member becomes primary. */
@@ -202,10 +198,11 @@ static bool bring_into_line(struct engine *engine, const struct effects *effects
     return ok;
 }
 
-static bool apply_batch(void *context, struct slice packed, struct store_batch *batch, struct error *err) {
+static bool apply_batch(void *context, struct store_batch *batch, struct error *err) {
     struct replica_apply *apply = context;
     struct engine *engine = apply->engine;
-    struct effects effects = read_effects(packed, &apply->op.arena);
+    struct effects effects = {.list = {.arena = &apply->op.arena}, .watches = {.arena = &apply->op.arena}};
+    store_batch_visit(batch, note_change, &effects);
     struct effect *items = BUFFER_ITEMS(&effects.list, struct effect);
     size_t count = BUFFER_COUNT(&effects.list, struct effect);
     bool ok = true;

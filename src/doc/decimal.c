@@ -13,7 +13,7 @@
 
 #include "base/compiler.h"
 
-enum { EXPONENT_BIAS = 6176, EXPONENT_SHIFT = 49, DOUBLE_DIGITS = 15 };
+enum { EXPONENT_BIAS = 6176, EXPONENT_SHIFT = 49, DOUBLE_DIGITS = 15, ACCURATE_STEPS_MAX = 4 };
 static const uint64_t sign_bit = UINT64_C(1) << 63;
 
 /* Somewhere for the library to put status flags that nobody reads. */
@@ -158,15 +158,18 @@ bson_decimal128_t decimal_fmod(bson_decimal128_t a, bson_decimal128_t b) {
     return from_bid(bid128_fmod(to_bid(a), to_bid(b), NO_FLAGS));
 }
 
-/* The linker sends the library's calls of its exact conversion to an int here. Only its power function makes one: if
- * that succeeds, it multiplies step by step, and rounds at each. So it is told that the conversion is not exact, and
- * takes the way through logarithms, which stays within a last digit or two for any exponent and gives mongod's digits.
- */
-int decimal_decline_int32(BID_UINT128 exponent, _IDEC_flags *flags) __asm__("__wrap___bid128_to_int32_xrnint");
-
-int decimal_decline_int32(UNUSED BID_UINT128 exponent, _IDEC_flags *flags) {
-    *flags |= BID_INEXACT_EXCEPTION;
-    return 0;
+/* For a whole exponent the library multiplies step by step and rounds at each, which can lose nine digits. For any
+ * other it uses logarithms, and stays within a last digit or two. So this takes two powers that are not whole. */
+static BID_UINT128 power_in_halves(BID_UINT128 base, int exponent) {
+    double half = exponent < 0 ? -0.5 : 0.5;
+    BID_UINT128 power = bid128_from_int64(bid128_isSigned(base) && exponent % 2 != 0 ? -1 : 1);
+    const double parts[] = {exponent - half, half};
+    for (size_t i = 0; i < COUNT_OF(parts); i++) {
+        BID_UINT128 part = binary64_to_bid128(parts[i], BID_ROUNDING_TO_NEAREST, NO_FLAGS);
+        BID_UINT128 factor = bid128_pow(bid128_abs(base), part, BID_ROUNDING_TO_NEAREST, NO_FLAGS);
+        power = bid128_mul(power, factor, BID_ROUNDING_TO_NEAREST, NO_FLAGS);
+    }
+    return power;
 }
 
 bson_decimal128_t decimal_pow(bson_decimal128_t base, bson_decimal128_t exponent) {
@@ -176,7 +179,13 @@ bson_decimal128_t decimal_pow(bson_decimal128_t base, bson_decimal128_t exponent
     if (bid128_quiet_equal(to_bid(base), bid128_from_int64(2), NO_FLAGS)) {
         return from_bid(bid128_exp2(to_bid(exponent), BID_ROUNDING_TO_NEAREST, NO_FLAGS));
     }
-    return from_bid(bid128_pow(to_bid(base), to_bid(exponent), BID_ROUNDING_TO_NEAREST, NO_FLAGS));
+    _IDEC_flags power_flags = 0;
+    _IDEC_flags whole_flags = 0;
+    BID_UINT128 power = bid128_pow(to_bid(base), to_bid(exponent), BID_ROUNDING_TO_NEAREST, &power_flags);
+    int whole = bid128_to_int32_xrnint(to_bid(exponent), &whole_flags);
+    bool has_few_steps = whole >= -ACCURATE_STEPS_MAX && whole <= ACCURATE_STEPS_MAX;
+    bool is_accurate = power_flags == 0 || (power_flags == BID_INEXACT_EXCEPTION && has_few_steps);
+    return from_bid(whole_flags != 0 || is_accurate ? power : power_in_halves(to_bid(base), whole));
 }
 
 bson_decimal128_t decimal_atan2(bson_decimal128_t y, bson_decimal128_t x) {

@@ -7,7 +7,7 @@
 #include "base/memory.h"
 #include "log/member/time.h"
 #include "log/replica.h"
-#include "store/records.h"
+#include "store/events.h"
 
 enum { DISK_COPIES = 2 }; /* For a time a batch is both in the write-ahead log and in a table file. */
 
@@ -16,7 +16,7 @@ struct log {
     struct replica *replica;
 
     /* For a single server. */
-    pthread_mutex_t order_mutex; /* Held while a batch with records is stamped and written. */
+    pthread_mutex_t order_mutex; /* Held while a batch with events is stamped and written. */
     pthread_mutex_t wait_mutex;
     pthread_cond_t advanced;
     _Atomic uint64_t time;
@@ -41,10 +41,6 @@ void log_close(struct log *log) {
     free(log);
 }
 
-bool log_is_standalone(const struct log *log) {
-    return log->replica == NULL;
-}
-
 static void wake_readers(struct log *log) {
     pthread_mutex_lock(&log->wait_mutex);
     pthread_cond_broadcast(&log->advanced);
@@ -67,18 +63,19 @@ static bool commit(struct log *log, struct operation *op, struct store_batch *ba
     if (log->replica != NULL) {
         return replica_commit(log->replica, op, batch, err);
     }
-    return store_batch_has_records(batch) ? write_in_order(log, batch, err) : store_write(log->store, batch, err);
+    return store_batch_has_events(batch) ? write_in_order(log, batch, err) : store_write(log->store, batch, err);
 }
 
 bool log_commit(struct log *log, struct operation *op, struct store_batch *batch, struct error *err) {
     struct disk *disk = store_disk(log->store);
     enum disk_purpose use = store_batch_purpose(batch);
     size_t bytes = store_batch_size(batch) * (log->replica != NULL ? REPLICA_DISK_COPIES : DISK_COPIES);
-    if ((log->replica != NULL && !replica_check_space(log->replica, use, err)) || !disk_claim(disk, use, bytes, err)) {
+    if ((log->replica != NULL && !replica_check_space(log->replica, use, err)) ||
+        !disk_reserve(disk, use, bytes, err)) {
         return false;
     }
     bool ok = commit(log, op, batch, err);
-    disk_settle(disk, bytes);
+    disk_release(disk, bytes);
     return ok;
 }
 

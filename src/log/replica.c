@@ -57,7 +57,7 @@ bool replica_open(const struct replica_options *options, struct replica **out, s
 
 bool replica_start(struct replica *replica, struct error *err) {
     return applier_start(replica, err) && membership_start(replica, err) &&
-           (replica->identity.set_id == 0 || consensus_start(replica, err));
+           (replica->identity.set_id == 0 || replica->options.backend->start(replica, err));
 }
 
 void replica_close(struct replica *replica) {
@@ -66,14 +66,14 @@ void replica_close(struct replica *replica) {
     }
     replica->stopping = true;
     membership_stop(replica->membership);
-    consensus_stop(replica->consensus);
+    replica->options.backend->stop(replica->consensus);
     applier_stop(replica->applier);
-    consensus_free(replica->consensus);
+    replica->options.backend->release(replica->consensus);
     checkpoint_free(replica->checkpoint);
     arena_free(&replica->arena);
     free(replica);
 }
 
 bool replica_commit(struct replica *replica, struct operation *op, struct store_batch *batch, struct error *err) {
-    return proposals_commit(replica, op, batch, false, err);
+    return replica->options.backend->commit(replica, op, batch, false, err);
 }

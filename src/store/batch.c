@@ -2,9 +2,10 @@
 
 #include "base/bytes.h"
 #include "base/memory.h"
+#include "store/events.h"
 #include "store/internal.h"
 
-enum { COUNTERS_SIZE = STORE_COUNTER_COUNT * sizeof(int64_t), SMALL_BATCH_BYTES = 4 * KIB };
+enum { SMALL_BATCH_BYTES = 4 * KIB, EVENT_KEY_BYTES = TABLE_ID_SIZE + sizeof(struct store_event_key) };
 
 struct store_counters store_counters_decode(struct slice value) {
     struct store_counters counters = {0};
@@ -20,48 +21,29 @@ static void add_encoded(uint8_t *sum, struct store_counters amounts) {
     }
 }
 
-static char *merge_fully(UNUSED void *state, UNUSED const char *key, UNUSED size_t key_size, const char *existing,
-                         size_t existing_size, const char *const *operands, const size_t *operand_sizes, int count,
-                         unsigned char *succeeded, size_t *size) {
-    uint8_t *sum = memory_zeroed(COUNTERS_SIZE);
-    add_encoded(sum, store_counters_decode(slice_of(existing, existing != NULL ? existing_size : 0)));
-    for (int i = 0; i < count; i++) {
-        add_encoded(sum, store_counters_decode(slice_of(operands[i], operand_sizes[i])));
-    }
-    *succeeded = true;
-    *size = COUNTERS_SIZE;
-    return (char *)sum;
-}
-
-static char *merge_partly(void *state, const char *key, size_t key_size, const char *const *operands,
-                          const size_t *operand_sizes, int count, unsigned char *succeeded, size_t *size) {
-    return merge_fully(state, key, key_size, NULL, 0, operands, operand_sizes, count, succeeded, size);
-}
-
-static const char *merger_name(UNUSED void *state) {
-    return "ebb.counters";
-}
-
-rocksdb_mergeoperator_t *store_counter_merger_new(void) {
-    return rocksdb_mergeoperator_create(NULL, free, merge_fully, merge_partly, NULL, merger_name);
+void store_counters_add(uint8_t *sum, struct slice operand) {
+    add_encoded(sum, store_counters_decode(operand));
 }
 
 struct store_batch *store_batch_new(struct store *store) {
     struct store_batch *batch = memory_resize(NULL, sizeof *batch);
-    *batch = (struct store_batch){.store = store, .writes = rocksdb_writebatch_create()};
+    *batch = (struct store_batch){.store = store, .writes = rocks_batch_new()};
     return batch;
 }
 
 void store_batch_free(struct store_batch *batch) {
     if (batch != NULL) {
-        rocksdb_writebatch_destroy(batch->writes);
+        rocks_batch_free(batch->writes);
         buffer_free(&batch->key);
+        buffer_free(&batch->events);
         free(batch);
     }
 }
 
 void store_batch_clear(struct store_batch *batch) {
-    rocksdb_writebatch_clear(batch->writes);
+    rocks_batch_clear(batch->writes);
+    batch->events.size = 0;
+    batch->event_count = 0;
     memset(batch->range_deletes, 0, sizeof batch->range_deletes);
     memset(batch->single_writes, 0, sizeof batch->single_writes);
     batch->adds_data = false;
@@ -72,13 +54,11 @@ bool store_batch_is_empty(const struct store_batch *batch) {
 }
 
 size_t store_batch_count(const struct store_batch *batch) {
-    return (size_t)rocksdb_writebatch_count(batch->writes);
+    return rocks_batch_count(batch->writes) + batch->event_count;
 }
 
 size_t store_batch_size(const struct store_batch *batch) {
-    size_t size = 0;
-    rocksdb_writebatch_data(batch->writes, &size);
-    return size;
+    return rocks_batch_bytes(batch->writes).size + batch->events.size + batch->event_count * EVENT_KEY_BYTES;
 }
 
 enum disk_purpose store_batch_purpose(const struct store_batch *batch) {
@@ -86,36 +66,41 @@ enum disk_purpose store_batch_purpose(const struct store_batch *batch) {
         return DISK_TO_GROW;
     }
     bool deletes_singly = batch->single_writes[STORE_DOCUMENTS] + batch->single_writes[STORE_ENTRIES] > 0;
-    /* Even a range delete takes room if the documents go into the history. */
-    bool records_much = batch->single_writes[STORE_HISTORY] > 0 && store_batch_size(batch) > SMALL_BATCH_BYTES;
-    return deletes_singly || records_much ? DISK_TO_REMOVE : DISK_TO_KEEP_UP;
+    /* Even a range delete takes space if the documents go into the history. */
+    bool adds_history = batch->event_count > 0 && store_batch_size(batch) > SMALL_BATCH_BYTES;
+    return deletes_singly || adds_history ? DISK_TO_REMOVE : DISK_TO_KEEP_UP;
+}
+
+void store_batch_tally(struct store_batch *batch, const struct rocks_write *write) {
+    batch->range_deletes[write->space] += write->kind == STORE_DELETE_RANGE;
+    batch->single_writes[write->space] += write->kind == STORE_PUT || write->kind == STORE_DELETE;
+    batch->adds_data |= write->kind == STORE_PUT && (write->space == STORE_DOCUMENTS || write->space == STORE_ENTRIES);
+}
+
+static void stage(struct store_batch *batch, enum store_change_kind kind, struct store_table table, struct slice key,
+                  struct slice value) {
+    store_set_key(&batch->key, table, key);
+    struct rocks_write write = {kind, table.space, buffer_slice(&batch->key), value};
+    rocks_batch_add(batch->store->rocks, batch->writes, &write);
+    store_batch_tally(batch, &write);
 }
 
 void store_batch_put(struct store_batch *batch, struct store_table table, struct slice key, struct slice value) {
-    store_set_key(&batch->key, table, key);
-    rocksdb_writebatch_put_cf(batch->writes, batch->store->spaces[table.space], ROCKSDB_ARGS(batch->key),
-                              value.size > 0 ? (const char *)value.data : "", value.size);
-    batch->single_writes[table.space]++;
-    batch->adds_data |= table.space == STORE_DOCUMENTS || table.space == STORE_ENTRIES;
+    stage(batch, STORE_PUT, table, key, value);
 }
 
 void store_batch_delete(struct store_batch *batch, struct store_table table, struct slice key) {
-    store_set_key(&batch->key, table, key);
-    rocksdb_writebatch_delete_cf(batch->writes, batch->store->spaces[table.space], ROCKSDB_ARGS(batch->key));
-    batch->single_writes[table.space]++;
+    stage(batch, STORE_DELETE, table, key, (struct slice){0});
 }
 
 void store_batch_delete_range(struct store_batch *batch, struct store_range range) {
-    struct buffer upper = {0};
-    store_set_key(&batch->key, range.table, range.lower);
-    store_set_upper_key(&upper, range);
-    /* An empty range would take a number that no table file keeps, and store/inspect.h would miss that write. */
-    if (slice_compare(buffer_slice(&batch->key), buffer_slice(&upper)) < 0) {
-        rocksdb_writebatch_delete_range_cf(batch->writes, batch->store->spaces[range.table.space],
-                                           ROCKSDB_ARGS(batch->key), ROCKSDB_ARGS(upper));
-        batch->range_deletes[range.table.space]++;
+    /* An empty range would take a sequence number that no table file keeps, and the next start would miss it. */
+    if (range.upper.size == 0 || slice_compare(range.lower, range.upper) < 0) {
+        struct buffer upper = {0};
+        store_set_upper_key(&upper, range);
+        stage(batch, STORE_DELETE_RANGE, range.table, range.lower, buffer_slice(&upper));
+        buffer_free(&upper);
     }
-    buffer_free(&upper);
 }
 
 void store_batch_add(struct store_batch *batch, struct store_table table, struct slice key,
@@ -123,7 +108,5 @@ void store_batch_add(struct store_batch *batch, struct store_table table, struct
     ASSERT(table.space == STORE_META);
     uint8_t operand[COUNTERS_SIZE] = {0};
     add_encoded(operand, *amounts);
-    store_set_key(&batch->key, table, key);
-    rocksdb_writebatch_merge_cf(batch->writes, batch->store->spaces[table.space], ROCKSDB_ARGS(batch->key),
-                                (const char *)operand, sizeof operand);
+    stage(batch, STORE_ADD, table, key, slice_of(operand, sizeof operand));
 }

@@ -63,7 +63,7 @@ bool directory_open(const char *path, struct directory *out, struct error *err) 
     *out = (struct directory){.lock = -1};
     out->path = arena_format(&out->arena, "%s", path);
     out->store_path = arena_format(&out->arena, "%s/store", path);
-    out->witness_path = arena_format(&out->arena, "%s/ebb.synced", path);
+    out->sync_mark_path = arena_format(&out->arena, "%s/ebb.synced", path);
     out->scratch_path = arena_format(&out->arena, "%s/scratch", path);
     if (*path == '\0') {
         return error_set(err, ERROR_BAD_VALUE, "the data directory's name is empty");
@@ -83,8 +83,8 @@ bool directory_open(const char *path, struct directory *out, struct error *err) 
 }
 
 bool directory_replace_store(const struct directory *directory, const char *folder, struct error *err) {
-    return (unlink(directory->witness_path) == 0 || errno == ENOENT ||
-            files_fail("remove", directory->witness_path, err)) &&
+    return (unlink(directory->sync_mark_path) == 0 || errno == ENOENT ||
+            files_fail("remove", directory->sync_mark_path, err)) &&
            files_sync(directory->path, err) && files_remove_folder(directory->store_path, err) &&
            files_move(folder, directory->store_path, err);
 }

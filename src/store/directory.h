@@ -2,7 +2,7 @@
  *
  *     ebb.format   the format's version, as a line of text; locked by the process that has the directory open
  *     clock        the time line of data/clock/clock_guard.h
- *     ebb.synced   how far the store has been synced: store/witness.h
+ *     ebb.synced   how far the store has been synced: store/sync_mark.h
  *     ballast      space that is set aside: store/disk.h
  *     store/       RocksDB's files
  *     scratch/     temporary files */
@@ -18,7 +18,7 @@ struct directory {
     struct arena arena;
     const char *path;
     const char *store_path;
-    const char *witness_path;
+    const char *sync_mark_path;
     const char *scratch_path;
     struct disk *disk;
     int lock; /* A descriptor, or -1. */

@@ -6,11 +6,10 @@
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
-#include <utlist.h>
 
+#include "base/alarm.h"
 #include "base/arena.h"
 #include "base/clock.h"
-#include "base/files.h"
 #include "base/logger.h"
 #include "base/memory.h"
 
@@ -22,6 +21,8 @@ enum {
     PIECES = 16,        /* Of the ballast. */
     WORKING_PIECES = 4, /* While the disk is full, these are left free for what is being written. */
     FRESH_US = 20000,   /* How long a measurement is trusted. */
+    RETRY_US = 100000,
+    STOP_PATIENCE_US = 5000000,
     /* ext4 counts among root's free blocks up to this much that it keeps for itself. */
     HIDDEN_BYTES = 16 * MIB,
     HIDDEN_PARTS = 50,
@@ -30,7 +31,7 @@ enum {
 /* For a file system that does not tell its size. */
 #define BOUNDLESS_BYTES (INT64_MAX / 4)
 
-/* D1: the room that each use leaves, in pieces. */
+/* DISK-1: the space that each use leaves, in pieces. */
 static const int64_t pieces_left_by[] = {
     [DISK_TO_GROW] = PIECES, [DISK_TO_REMOVE] = 8, [DISK_TO_REWRITE] = 4,
     [DISK_TO_KEEP_UP] = 2,   [DISK_TO_FINISH] = 1, [DISK_TO_RESTART] = 0,
@@ -38,14 +39,15 @@ static const int64_t pieces_left_by[] = {
 
 struct disk {
     struct arena arena;
-    const char *folder, *real_folder, *ballast_path;
+    const char *folder, *ballast_path;
     int descriptor; /* Of the folder. */
     int64_t total_bytes, floor_bytes, piece_bytes;
-    struct disk *next;
 
-    _Atomic int64_t claimed_bytes, settled_bytes; /* Since it was opened. */
-    _Atomic int64_t granted_bytes;                /* Claims up to this total need no measuring, */
-    _Atomic int64_t fresh_until_us;               /* until then. */
+    _Atomic int64_t reserved_bytes, released_bytes; /* Since it was opened. */
+    _Atomic int64_t granted_bytes;                  /* Reservations up to this total need no measuring. */
+    _Atomic int64_t fresh_until_us;                 /* When that grant ends. */
+    atomic_bool is_serving;
+    _Atomic int64_t overdue_us; /* See disk_stop_is_overdue(). */
 
     pthread_mutex_t mutex; /* Guards the rest, and the ballast. */
     struct alarm *alarm;
@@ -55,9 +57,6 @@ struct disk {
     bool lacks_ballast; /* The file system cannot set space aside. */
     bool is_full;
 };
-
-static pthread_mutex_t open_disks_mutex = PTHREAD_MUTEX_INITIALIZER;
-static struct disk *open_disks;
 
 static double megabytes(int64_t bytes) {
     return (double)bytes / MIB;
@@ -105,9 +104,9 @@ static bool cut_ballast(struct disk *disk, enum disk_purpose use, int64_t bytes)
     return is_cut;
 }
 
-static int64_t unsettled_bytes(const struct disk *disk) {
-    int64_t settled = disk->settled_bytes;
-    return disk->claimed_bytes - settled;
+static int64_t outstanding_bytes(const struct disk *disk) {
+    int64_t released = disk->released_bytes;
+    return disk->reserved_bytes - released;
 }
 
 static void set_full(struct disk *disk, bool is_full) {
@@ -133,7 +132,7 @@ static bool ballast_is_short(const struct disk *disk) {
 /* Measures, and puts back as much of the ballast as leaves `free_pieces`. */
 static void restore_ballast(struct disk *disk, int free_pieces) {
     measure(disk);
-    int64_t spare = disk->usable_bytes - unsettled_bytes(disk) - free_pieces * disk->piece_bytes;
+    int64_t spare = disk->usable_bytes - outstanding_bytes(disk) - free_pieces * disk->piece_bytes;
     if (ballast_is_short(disk) && spare >= disk->piece_bytes) {
         grow_ballast(disk, min_int64(PIECES * disk->piece_bytes, disk->ballast_bytes + spare));
     }
@@ -141,24 +140,23 @@ static void restore_ballast(struct disk *disk, int free_pieces) {
 
 /* Judges whether the disk is full. The caller holds the mutex. */
 static void review(struct disk *disk) {
-    int64_t settled = disk->settled_bytes;
+    int64_t released = disk->released_bytes;
     restore_ballast(disk, WORKING_PIECES);
     /* The extra piece keeps the state from changing with every write. */
     int64_t above_floor = disk->free_bytes - disk->floor_bytes - (disk->is_full ? disk->piece_bytes : 0);
     set_full(disk, above_floor < 0 || ballast_is_short(disk));
-    disk->granted_bytes = disk->is_full ? -1 : settled + above_floor / 2;
+    disk->granted_bytes = disk->is_full ? -1 : released + above_floor / 2;
     disk->fresh_until_us = clock_steady_us() + FRESH_US;
 }
 
 struct disk *disk_open(const char *folder) {
     struct disk *disk = memory_zeroed(sizeof *disk);
-    char real[PATH_MAX];
     struct statvfs space = {0};
     pthread_mutex_init(&disk->mutex, NULL);
+    disk->overdue_us = INT64_MAX;
     disk->folder = arena_format(&disk->arena, "%s", folder);
     disk->ballast_path = arena_format(&disk->arena, "%s/ballast", folder);
     disk->descriptor = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    disk->real_folder = arena_format(&disk->arena, "%s", files_path_of(disk->descriptor, real));
     fstatvfs(disk->descriptor, &space);
     disk->total_bytes = space.f_blocks > 0 ? (int64_t)(space.f_blocks * space.f_frsize) : BOUNDLESS_BYTES;
     disk->floor_bytes = (int64_t)disk_fit(disk, FLOOR_BYTES, FLOOR_PARTS);
@@ -167,9 +165,6 @@ struct disk *disk_open(const char *folder) {
     if (disk->usable_bytes < disk->piece_bytes) {
         cut_ballast(disk, DISK_TO_RESTART, disk->ballast_bytes - disk->piece_bytes);
     }
-    pthread_mutex_lock(&open_disks_mutex);
-    LL_PREPEND(open_disks, disk);
-    pthread_mutex_unlock(&open_disks_mutex);
     return disk;
 }
 
@@ -177,9 +172,6 @@ void disk_close(struct disk *disk) {
     if (disk == NULL) {
         return;
     }
-    pthread_mutex_lock(&open_disks_mutex);
-    LL_DELETE(open_disks, disk);
-    pthread_mutex_unlock(&open_disks_mutex);
     if (disk->descriptor >= 0) {
         restore_ballast(disk, 0); /* Or another program could take what an abandoned compaction has just freed. */
         close(disk->descriptor);
@@ -188,11 +180,22 @@ void disk_close(struct disk *disk) {
     free(disk);
 }
 
-void disk_tell(struct disk *disk, struct alarm *alarm) {
+void disk_start_serving(struct disk *disk, struct alarm *alarm) {
+    disk->is_serving = true;
     pthread_mutex_lock(&disk->mutex);
     disk->alarm = alarm;
     set_full(disk, disk->is_full);
     pthread_mutex_unlock(&disk->mutex);
+}
+
+void disk_stop_serving(struct disk *disk) {
+    if (atomic_exchange(&disk->is_serving, false)) {
+        disk->overdue_us = clock_steady_us() + STOP_PATIENCE_US;
+    }
+}
+
+bool disk_stop_is_overdue(const struct disk *disk) {
+    return clock_steady_us() >= disk->overdue_us;
 }
 
 /* A write that finds the disk above the floor may end below it, but by no more than half. */
@@ -204,7 +207,7 @@ static bool admit_growth(const struct disk *disk, int64_t bytes, struct error *e
             "data or let it expire, and writing resumes by itself",
             disk->folder, megabytes(disk->free_bytes), megabytes(disk->floor_bytes));
     }
-    return disk->free_bytes - unsettled_bytes(disk) - bytes >= disk->floor_bytes / 2 ||
+    return disk->free_bytes - outstanding_bytes(disk) - bytes >= disk->floor_bytes / 2 ||
            error_set(err, ERROR_OUT_OF_DISK_SPACE,
                      "the disk of \"%s\" is too full for this write, which needs %.1f MiB beside those under way: %.1f "
                      "are free, and %.1f must stay so",
@@ -212,7 +215,7 @@ static bool admit_growth(const struct disk *disk, int64_t bytes, struct error *e
 }
 
 static bool admit_from_reserves(struct disk *disk, enum disk_purpose use, int64_t bytes, struct error *err) {
-    int64_t left = disk->usable_bytes - unsettled_bytes(disk) - bytes;
+    int64_t left = disk->usable_bytes - outstanding_bytes(disk) - bytes;
     if (left + disk->ballast_bytes < pieces_left_by[use] * disk->piece_bytes) {
         return error_set(err, ERROR_OUT_OF_DISK_SPACE,
                          "the disk of \"%s\" is full, and its reserve is too low even for this; %s", disk->folder,
@@ -225,37 +228,37 @@ static bool admit_from_reserves(struct disk *disk, enum disk_purpose use, int64_
     return true;
 }
 
-bool disk_claim(struct disk *disk, enum disk_purpose use, size_t bytes, struct error *err) {
-    int64_t claimed = atomic_fetch_add(&disk->claimed_bytes, (int64_t)bytes) + (int64_t)bytes;
-    if (claimed <= disk->granted_bytes && clock_steady_us() < disk->fresh_until_us) {
+bool disk_reserve(struct disk *disk, enum disk_purpose use, size_t bytes, struct error *err) {
+    int64_t reserved = atomic_fetch_add(&disk->reserved_bytes, (int64_t)bytes) + (int64_t)bytes;
+    if (reserved <= disk->granted_bytes && clock_steady_us() < disk->fresh_until_us) {
         return true;
     }
-    disk_settle(disk, bytes); /* Or claims that are about to be refused would stand in the way of others. */
+    disk_release(disk, bytes); /* Or a write that is about to be refused would stand in the way of others. */
     pthread_mutex_lock(&disk->mutex);
     review(disk);
     bool ok = use == DISK_TO_GROW ? admit_growth(disk, (int64_t)bytes, err)
                                   : admit_from_reserves(disk, use, (int64_t)bytes, err);
-    disk->claimed_bytes += ok ? (int64_t)bytes : 0;
+    disk->reserved_bytes += ok ? (int64_t)bytes : 0;
     pthread_mutex_unlock(&disk->mutex);
     return ok;
 }
 
-void disk_settle(struct disk *disk, size_t bytes) {
-    disk->settled_bytes += (int64_t)bytes;
+void disk_release(struct disk *disk, size_t bytes) {
+    disk->released_bytes += (int64_t)bytes;
 }
 
 bool disk_check(struct disk *disk, enum disk_purpose use, size_t bytes, struct error *err) {
-    if (!disk_claim(disk, use, bytes, err)) {
+    if (!disk_reserve(disk, use, bytes, err)) {
         return false;
     }
-    disk_settle(disk, bytes);
+    disk_release(disk, bytes);
     return true;
 }
 
-struct disk_report disk_report(struct disk *disk) {
+struct disk_state disk_report(struct disk *disk) {
     pthread_mutex_lock(&disk->mutex);
     review(disk);
-    struct disk_report report = {
+    struct disk_state report = {
         .total_bytes = disk->total_bytes,
         .free_bytes = disk->free_bytes,
         .floor_bytes = disk->floor_bytes,
@@ -266,23 +269,9 @@ struct disk_report disk_report(struct disk *disk) {
     return report;
 }
 
-static const char *name_within(const char *folder, const char *path) {
-    size_t size = strlen(folder);
-    return size > 0 && strncmp(path, folder, size) == 0 && path[size] == '/' ? path + size + 1 : NULL;
-}
-
-struct disk *disk_holding(const char *path, const char **name) {
-    pthread_mutex_lock(&open_disks_mutex);
-    struct disk *disk = open_disks;
-    while (disk != NULL && (*name = name_within(disk->folder, path)) == NULL &&
-           (*name = name_within(disk->real_folder, path)) == NULL) {
-        disk = disk->next;
-    }
-    pthread_mutex_unlock(&open_disks_mutex);
-    return disk;
-}
-
-bool disk_relieve(struct disk *disk, enum disk_purpose use) {
+/* False if that use may have no more of the ballast. */
+static bool cut_piece(struct disk *disk, enum disk_purpose use) {
+    use = use == DISK_TO_FINISH && !disk->is_serving ? DISK_TO_RESTART : use;
     pthread_mutex_lock(&disk->mutex);
     measure(disk);
     disk->granted_bytes = -1;
@@ -290,4 +279,34 @@ bool disk_relieve(struct disk *disk, enum disk_purpose use) {
     bool is_cut = cut_ballast(disk, use, disk->ballast_bytes - disk->piece_bytes);
     pthread_mutex_unlock(&disk->mutex);
     return is_cut;
+}
+
+bool disk_make_space(struct disk *disk, enum disk_purpose use) {
+    bool may_wait = use == DISK_TO_FINISH && disk->is_serving;
+    if (cut_piece(disk, use)) {
+        return true;
+    }
+    if (may_wait) {
+        usleep(RETRY_US);
+    }
+    return may_wait;
+}
+
+static bool has_free(struct disk *disk, size_t bytes) {
+    pthread_mutex_lock(&disk->mutex);
+    measure(disk);
+    bool has_enough = disk->usable_bytes >= (int64_t)bytes;
+    pthread_mutex_unlock(&disk->mutex);
+    return has_enough;
+}
+
+void disk_await_free(struct disk *disk, size_t bytes) {
+    while (!has_free(disk, bytes) && disk_make_space(disk, DISK_TO_FINISH)) {
+    }
+}
+
+void disk_free_up(struct disk *disk, size_t bytes) {
+    if (!has_free(disk, bytes)) {
+        cut_piece(disk, DISK_TO_FINISH);
+    }
 }

@@ -2,15 +2,14 @@
  *
  * Two reserves lie between users' data and that end. The *floor* is free space that no growing write may take. The
  * *ballast* is a file of no content, which no other program can take; it is cut when nothing else is left, and grown
- * again as soon as there is space. *Room* is the free space and the ballast together. The disk counts as *full* while
- * the ballast is not whole or the free space is under the floor. Any thread may use a disk.
+ * again as soon as there is space. The disk counts as *full* while the ballast is not whole or the free space is under
+ * the floor. Any thread may use a disk.
  *
  * Invariant:
- *   D1  Each use leaves some room to those that follow it in enum disk_purpose, so the way out is never the first to be
- *       shut: removals leave room for their own compaction, and all leave room for the next start. */
+ *   DISK-1  Each use leaves some space, free or in the ballast, to those that follow it in enum disk_purpose. So
+ * deletes leave enough for the compaction that frees their space, and all leave enough for the next start. */
 #pragma once
 
-#include "base/alarm.h"
 #include "base/error.h"
 
 enum disk_purpose {
@@ -22,28 +21,33 @@ enum disk_purpose {
     DISK_TO_RESTART, /* Opening and closing the store. */
 };
 
+struct alarm;
 struct disk;
 
 /* Makes the ballast in `folder`, as far as there is space. The caller releases the result with disk_close(). */
 struct disk *disk_open(const char *folder);
 void disk_close(struct disk *disk); /* Accepts NULL. */
-/* `alarm`, which must outlive the disk, is set whenever that is found to be full. */
-void disk_tell(struct disk *disk, struct alarm *alarm);
+/* Between these two, a write that has no space and cannot be given up waits for some. Before and after, it may take the
+ * last of the ballast, and then fails. `alarm`, which must outlive the disk, is set whenever that is found full. */
+void disk_start_serving(struct disk *disk, struct alarm *alarm);
+void disk_stop_serving(struct disk *disk);
+/* Whether serving stopped so long ago that nothing should wait for a compaction any more. */
+bool disk_stop_is_overdue(const struct disk *disk);
 
 /* A commit or a file of this part of the disk fits in its reserves many times over. */
 enum { DISK_STEP_PARTS = 256 };
 /* `usual` bytes, or on a small disk one of that many `parts` of it. */
 size_t disk_fit(const struct disk *disk, size_t usual, int parts);
 
-/* Asks for leave to write. While there is ample space it costs no system call. On success the caller must call
- * disk_settle() with the same number, once the bytes are written or will not be. */
-MUST_USE bool disk_claim(struct disk *disk, enum disk_purpose use, size_t bytes, struct error *err);
-void disk_settle(struct disk *disk, size_t bytes);
+/* Reserves space for a write. While there is ample space it costs no system call. On success the caller must call
+ * disk_release() with the same number, once the bytes are written or will not be. */
+MUST_USE bool disk_reserve(struct disk *disk, enum disk_purpose use, size_t bytes, struct error *err);
+void disk_release(struct disk *disk, size_t bytes);
 /* Both at once. A few small files or folders take DISK_SMALL_BYTES. */
 enum { DISK_SMALL_BYTES = 16 * KIB };
 MUST_USE bool disk_check(struct disk *disk, enum disk_purpose use, size_t bytes, struct error *err);
 
-struct disk_report {
+struct disk_state {
     int64_t total_bytes;
     int64_t free_bytes;
     int64_t floor_bytes;
@@ -51,10 +55,12 @@ struct disk_report {
     bool is_full;
 };
 /* Measures afresh. */
-struct disk_report disk_report(struct disk *disk);
+struct disk_state disk_report(struct disk *disk);
 
-/* For a write that has met the end of a disk: the open disk whose folder holds `path`, or NULL. *name is the rest of
- * the path. The caller must know that the disk stays open. */
-struct disk *disk_holding(const char *path, const char **name);
-/* Cuts a piece off the ballast. False if that use may have no more. */
-bool disk_relieve(struct disk *disk, enum disk_purpose use);
+/* For a write that has found no space, because another program took it: cuts a piece off the ballast, or waits a
+ * moment. False if the write should fail instead of trying again. */
+bool disk_make_space(struct disk *disk, enum disk_purpose use);
+/* For a write that cannot be tried again: does that beforehand, until so many bytes are free or it is of no use. */
+void disk_await_free(struct disk *disk, size_t bytes);
+/* For one that its owner tries again: cuts a piece if fewer bytes are free. It never waits. */
+void disk_free_up(struct disk *disk, size_t bytes);

@@ -2,100 +2,35 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <unistd.h>
 
-#include "base/bytes.h"
+#include "base/buffer.h"
 #include "base/files.h"
 #include "base/logger.h"
-#include "store/framing.h"
 
-/* The fields with which a record of the MANIFEST begins. The first is text, and the others are numbers. */
-enum {
-    TAG_COMPARATOR = 1,
-    TAG_LOG = 2,
-    TAG_NEXT_FILE = 3,
-    TAG_LAST_SEQUENCE = 4,
-    TAG_PREVIOUS_LOG = 9,
-    TAG_OLDEST_LOG = 10,
-    TAG_LAST_SPACE = 203,
-    TAG_STORE_ID = 8193, /* Text too. */
+#define MANIFEST_PREFIX "MANIFEST-"
+
+/* A write-ahead log, as far as RocksDB has replayed it. */
+struct replayed_log {
+    const char *path;
+    uint64_t number;
+    uint64_t writes;
+    int64_t read_offset;  /* Where its last read began. RocksDB reads 32 KiB at a time. */
+    int64_t sound_offset; /* The same, at its last batch: every byte before this is sound. */
 };
-/* A record of a write-ahead log begins with the number of its first write (8 bytes) and their count (4). */
-enum { COUNT_OFFSET = 8, BATCH_HEADER_SIZE = 12 };
 
 struct inspection {
     struct arena arena;
-    const char *folder;
-    struct testimony testimony;
+    struct rocks_config config;
+    struct sync_mark mark;
     struct file_list files;
+    struct rocks *rocks;
 
-    const char *manifest;
+    const char *manifest; /* NULL until CURRENT has named one that exists. */
     uint64_t manifest_number;
-    uint64_t last_sequence; /* In the MANIFEST so far. */
-    uint64_t oldest_log;    /* No log before this one is needed, */
-    uint64_t reached;       /* and the writes up to this one are accounted for. */
-    bool has_batch;
-    bool has_gap;
+    struct buffer logs; /* Of struct replayed_log, oldest first. */
+    uint64_t writes;    /* In them all. */
+    bool has_bad_log;   /* The replay failed in the last of them. */
 };
-
-static const char *path_of(struct inspection *inspection, const char *name) {
-    return arena_format(&inspection->arena, "%s/%s", inspection->folder, name);
-}
-
-static uint64_t take_number(struct slice *rest) {
-    uint64_t number = 0;
-    for (int shift = 0; rest->size > 0 && shift < 64; shift += 7) {
-        uint8_t byte = rest->data[0];
-        *rest = slice_after(*rest, 1);
-        number |= (uint64_t)(byte & 0x7f) << shift;
-        if (byte < 0x80) {
-            break;
-        }
-    }
-    return number;
-}
-
-static bool take_edit(void *context, struct slice rest) {
-    struct inspection *inspection = context;
-    uint64_t log = 0;
-    uint64_t oldest_log = 0;
-    for (bool goes_on = true; goes_on;) {
-        uint64_t tag = take_number(&rest);
-        uint64_t number = take_number(&rest);
-        if (tag == TAG_COMPARATOR || tag == TAG_STORE_ID) {
-            rest = slice_after(rest, min_size(number, rest.size));
-        } else if (tag == TAG_LOG) {
-            log = number;
-        } else if (tag == TAG_OLDEST_LOG) {
-            oldest_log = number;
-        } else if (tag == TAG_LAST_SEQUENCE) {
-            inspection->last_sequence = number > inspection->last_sequence ? number : inspection->last_sequence;
-        } else {
-            goes_on = tag == TAG_NEXT_FILE || tag == TAG_PREVIOUS_LOG || tag == TAG_LAST_SPACE;
-        }
-    }
-    /* At a start, the files that replace the old logs are added for each space in turn, some after the new bound. */
-    if (oldest_log > inspection->oldest_log || (log != 0 && log <= inspection->oldest_log)) {
-        inspection->oldest_log = oldest_log > inspection->oldest_log ? oldest_log : inspection->oldest_log;
-        inspection->reached = inspection->last_sequence;
-    }
-    return true;
-}
-
-/* The first batch may repeat writes that are in table files already. */
-static bool take_batch(void *context, struct slice start) {
-    struct inspection *inspection = context;
-    if (start.size < BATCH_HEADER_SIZE) {
-        return false;
-    }
-    uint64_t before = load_le64(start.data) - 1;
-    inspection->has_gap = inspection->has_batch ? before != inspection->reached : before > inspection->reached;
-    if (!inspection->has_gap) {
-        inspection->has_batch = true;
-        inspection->reached = before + load_le32(start.data + COUNT_OFFSET);
-    }
-    return !inspection->has_gap;
-}
 
 /* The number in a name such as 000012.log, or 0. */
 static uint64_t number_in(const char *name, const char *suffix) {
@@ -104,8 +39,44 @@ static uint64_t number_in(const char *name, const char *suffix) {
     return strcmp(rest, suffix) == 0 ? number : 0;
 }
 
+static struct replayed_log *first_log(const struct inspection *inspection) {
+    return inspection->logs.size > 0 ? BUFFER_ITEMS(&inspection->logs, struct replayed_log) : NULL;
+}
+
+static struct replayed_log *last_log(const struct inspection *inspection) {
+    size_t count = BUFFER_COUNT(&inspection->logs, struct replayed_log);
+    return count > 0 ? first_log(inspection) + count - 1 : NULL;
+}
+
+static void on_read(void *context, const char *path, int64_t offset) {
+    struct inspection *inspection = context;
+    const char *name = strrchr(path, '/') + 1;
+    uint64_t number = number_in(name, ".log");
+    struct replayed_log *log = last_log(inspection);
+    if (inspection->rocks != NULL) {
+        return; /* The replay is over. */
+    }
+    if (strncmp(name, MANIFEST_PREFIX, strlen(MANIFEST_PREFIX)) == 0 && inspection->manifest == NULL) {
+        inspection->manifest = arena_format(&inspection->arena, "%s", path);
+        inspection->manifest_number = number_in(name + strlen(MANIFEST_PREFIX), "");
+    } else if (log != NULL && log->number == number) {
+        log->read_offset = offset;
+    } else if (number != 0) {
+        *BUFFER_PUSH(&inspection->logs, struct replayed_log) =
+            (struct replayed_log){.path = arena_format(&inspection->arena, "%s", path), .number = number};
+    }
+}
+
+static void on_batch(void *context, uint64_t writes) {
+    struct inspection *inspection = context;
+    struct replayed_log *log = last_log(inspection);
+    log->writes += writes;
+    log->sound_offset = log->read_offset;
+    inspection->writes += writes;
+}
+
 static bool is_new(const struct inspection *inspection) {
-    bool has_data = inspection->testimony.is_given;
+    bool has_data = inspection->mark.exists;
     for (size_t i = 0; i < inspection->files.count; i++) {
         const char *name = inspection->files.items[i].name;
         has_data |= number_in(name, ".sst") != 0 || number_in(name, ".log") != 0 || strcmp(name, "CURRENT") == 0;
@@ -113,37 +84,36 @@ static bool is_new(const struct inspection *inspection) {
     return !has_data;
 }
 
-static bool read_manifest(struct inspection *inspection, struct error *err) {
-    static const char prefix[] = "MANIFEST-";
-    const char *current = path_of(inspection, "CURRENT");
-    struct slice line;
-    if (!files_read(current, &inspection->arena, &line, err)) {
-        return false;
-    }
-    const char *name = arena_copy_text(&inspection->arena, line);
-    if (strncmp(name, prefix, strlen(prefix)) != 0 ||
-        (inspection->manifest_number = number_in(name + strlen(prefix), "\n")) == 0) {
-        return files_fail_damaged(err, "\"%s\" is missing or damaged", current);
-    }
-    inspection->manifest = arena_format(&inspection->arena, "%s/%.*s", inspection->folder, (int)strlen(name) - 1, name);
-    if (!files_exist(inspection->manifest)) {
-        return files_fail_damaged(err, "\"%s\" is missing, or \"%s\" is damaged", inspection->manifest, current);
-    }
-    struct framing_result result;
-    return framing_read(inspection->manifest, take_edit, inspection, &result, err) &&
-           ((result.end != FRAMING_BAD && result.sound_bytes > 0) ||
-            files_fail_damaged(err, "\"%s\" is damaged at byte %" PRId64, inspection->manifest, result.sound_bytes));
+static bool open_read_only(struct inspection *inspection, enum rocks_access access, struct error *err) {
+    struct rocks *rocks = NULL;
+    rocks_close(inspection->rocks);
+    inspection->config.access = access;
+    bool ok = rocks_open(&inspection->config, &rocks, err);
+    inspection->rocks = rocks;
+    return ok;
 }
 
-static bool fail_for_lost_writes(struct inspection *inspection, const char *last_log, struct error *err) {
-    if (last_log == NULL) {
-        return files_fail_damaged(
-            err, "a write-ahead log (.log) from number %" PRIu64 " on is missing, or \"%s\" is cut short",
-            inspection->oldest_log, inspection->manifest);
+/* Replays the logs up to their first damage, and leaves the store open to be asked about them. */
+static bool replay(struct inspection *inspection, struct error *err) {
+    bool ok = open_read_only(inspection, ROCKS_READ_ONLY, err);
+    if (!ok && err->code != ERROR_DATA_CORRUPTION_DETECTED) {
+        return false;
     }
-    return files_fail_damaged(
-        err, "writes are missing: \"%s\" is cut short, or a log beside it is gone, or \"%s\" is cut short", last_log,
-        inspection->manifest);
+    if (!ok && inspection->manifest == NULL) {
+        return files_fail_damaged(err, "\"%s/CURRENT\" is missing or damaged (%s)", inspection->config.path,
+                                  err->message);
+    }
+    if (!ok && inspection->logs.size == 0) {
+        return files_fail_damaged(err, "\"%s\" is damaged, or a file that it lists (%s)", inspection->manifest,
+                                  err->message);
+    }
+    inspection->has_bad_log = !ok;
+    inspection->config.observer = NULL;
+    if (inspection->logs.size > 0 && first_log(inspection)->writes == 0) {
+        inspection->config.replay_writes_max = 0; /* What later logs hold comes after a gap. */
+        ok &= inspection->writes == 0;
+    }
+    return ok || open_read_only(inspection, ROCKS_READ_PAST_DAMAGE, err);
 }
 
 static uint64_t newest_log(struct file_list files) {
@@ -155,71 +125,73 @@ static uint64_t newest_log(struct file_list files) {
     return newest;
 }
 
-/* Opening a store makes the oldest log a mere bound, which is no greater than the new MANIFEST's number; the witness
- * knows the file, unless that start was cut short. A loss of power may take the newest log, name and all. */
+/* The oldest log that is needed must exist. After a flush, RocksDB's bound is that log's number. After a start it is
+ * only a bound, no greater than the new MANIFEST's number; then the mark has the log's number, unless that start was
+ * cut short. A loss of power may take the newest log, name and all. */
 static bool check_oldest_log(struct inspection *inspection, struct error *err) {
-    const struct testimony *testimony = &inspection->testimony;
-    uint64_t number = testimony->first_log >= inspection->oldest_log         ? testimony->first_log
-                      : inspection->oldest_log > inspection->manifest_number ? inspection->oldest_log
-                                                                             : 0;
-    const char *path = arena_format(&inspection->arena, "%s/%06" PRIu64 ".log", inspection->folder, number);
-    return !testimony->is_given || number == 0 || files_exist(path) ||
-           (testimony->has_rebooted && newest_log(inspection->files) < number) ||
+    const struct sync_mark *mark = &inspection->mark;
+    uint64_t bound = rocks_property(inspection->rocks, STORE_META, "rocksdb.min-log-number-to-keep");
+    uint64_t number = mark->first_log >= bound ? mark->first_log : bound > inspection->manifest_number ? bound : 0;
+    const char *path = arena_format(&inspection->arena, "%s/%06" PRIu64 ".log", inspection->config.path, number);
+    return !mark->exists || number == 0 || files_exist(path) ||
+           (mark->has_rebooted && newest_log(inspection->files) < number) ||
            files_fail_damaged(err, "\"%s\" is missing, or \"%s\" is cut short", path, inspection->manifest);
 }
 
-static bool is_live_log(const struct inspection *inspection, size_t position) {
-    uint64_t number = number_in(inspection->files.items[position].name, ".log");
-    return number != 0 && number >= inspection->oldest_log;
+/* `kept` writes of the logs come before the loss. */
+static bool fail_for_lost_writes(const struct inspection *inspection, uint64_t kept, struct error *err) {
+    const struct replayed_log *log = first_log(inspection);
+    if (log == NULL) {
+        return files_fail_damaged(err, "a write-ahead log (.log) is missing, or \"%s\" is cut short",
+                                  inspection->manifest);
+    }
+    if (inspection->has_bad_log && kept == inspection->writes) {
+        return files_fail_damaged(err, "\"%s\" is damaged at byte %" PRId64 " or later", last_log(inspection)->path,
+                                  last_log(inspection)->sound_offset);
+    }
+    bool has_gap = kept < inspection->writes;
+    for (uint64_t seen = log->writes; log < last_log(inspection) && (!has_gap || seen < kept); seen += log->writes) {
+        log++;
+    }
+    return files_fail_damaged(
+        err,
+        "writes are missing: \"%s\" is cut short or has a hole, or a log beside it is gone, or \"%s\" is cut short",
+        log->path, inspection->manifest);
 }
 
-/* A loss of power may keep writes that came after some that it has lost. None was synced, and they must not be applied.
- */
-static bool drop_unsynced(struct inspection *inspection, size_t first, int64_t sound_bytes, struct error *err) {
-    for (size_t i = inspection->files.count; i-- > first;) {
-        const char *path = path_of(inspection, inspection->files.items[i].name);
-        if (is_live_log(inspection, i) &&
-            !((truncate(path, i == first ? sound_bytes : 0) == 0 || files_fail("cut", path, err)) &&
-              files_sync(path, err))) {
+static bool check_logs(struct inspection *inspection, uint64_t *replay_writes_max, struct error *err) {
+    const struct replayed_log *first = first_log(inspection);
+    uint64_t reached = rocks_last_sequence(inspection->rocks);
+    uint64_t kept = 0; /* The writes of the logs before any gap or damage. */
+    if (first != NULL && first->writes > 0) {
+        uint64_t start = 0;
+        if (!rocks_follow_logs(inspection->rocks, first->number, &start, &reached, err)) {
             return false;
         }
+        kept = reached + 1 - start < inspection->writes ? reached + 1 - start : inspection->writes;
+        reached = start + kept - 1;
+    }
+    bool is_whole = !inspection->has_bad_log && kept == inspection->writes;
+    if (reached < inspection->mark.sequence || (!is_whole && !inspection->mark.has_rebooted)) {
+        return fail_for_lost_writes(inspection, kept, err);
+    }
+    if (!is_whole) { /* A loss of power may keep later writes and lose earlier ones. None of them was synced. */
+        logger_write(LOGGER_WARNING, "STORE", "dropping what a loss of power left in \"%s\" after write %" PRIu64,
+                     inspection->config.path, reached);
+        *replay_writes_max = kept;
     }
     return true;
 }
 
-static bool follow_logs(struct inspection *inspection, struct error *err) {
-    const struct testimony *testimony = &inspection->testimony;
-    const char *suspect = NULL;
-    for (size_t i = 0; i < inspection->files.count; i++) {
-        if (!is_live_log(inspection, i)) {
-            continue;
-        }
-        const char *path = path_of(inspection, inspection->files.items[i].name);
-        struct framing_result result;
-        if (!framing_read(path, take_batch, inspection, &result, err)) {
-            return false;
-        }
-        if (result.end == FRAMING_BAD && testimony->has_rebooted && inspection->reached >= testimony->sequence) {
-            logger_write(LOGGER_WARNING, "STORE",
-                         "dropping what a loss of power left of \"%s\" from byte %" PRId64 " on", path,
-                         result.sound_bytes);
-            return drop_unsynced(inspection, i, result.sound_bytes, err);
-        }
-        if (result.end == FRAMING_BAD) {
-            return inspection->has_gap && result.sound_bytes == 0
-                       ? fail_for_lost_writes(inspection, suspect, err)
-                       : files_fail_damaged(err, "\"%s\" is damaged at byte %" PRId64, path, result.sound_bytes);
-        }
-        suspect = path;
-    }
-    return inspection->reached >= testimony->sequence || fail_for_lost_writes(inspection, suspect, err);
-}
-
-bool store_inspect(const char *folder, struct testimony testimony, struct error *err) {
-    struct inspection inspection = {.folder = folder, .testimony = testimony};
-    bool ok = files_list(folder, &inspection.arena, &inspection.files, err) &&
-              (is_new(&inspection) || (read_manifest(&inspection, err) && check_oldest_log(&inspection, err) &&
-                                       follow_logs(&inspection, err)));
+bool store_inspect(struct rocks_config *config, struct sync_mark mark, struct error *err) {
+    struct inspection inspection = {.config = *config, .mark = mark};
+    inspection.logs.arena = &inspection.arena;
+    inspection.config.replay_writes_max = UINT64_MAX;
+    inspection.config.observer = &(struct rocks_observer){&inspection, on_read, on_batch};
+    bool ok = files_list(config->path, &inspection.arena, &inspection.files, err) &&
+              (is_new(&inspection) || (replay(&inspection, err) && check_oldest_log(&inspection, err) &&
+                                       check_logs(&inspection, &config->replay_writes_max, err)));
+    rocks_close(inspection.rocks);
     arena_free(&inspection.arena);
     return ok;
 }

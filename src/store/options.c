@@ -1,80 +1,82 @@
 /* How RocksDB is tuned. docs/architecture.md gives the measurements behind these choices. */
 #include "store/internal.h"
 
-enum { BLOOM_BITS_PER_KEY = 10, MEMTABLE_BYTES_MAX = 64 * MIB, HISTORY_MEMTABLE_BYTES_MAX = 8 * MIB };
+enum {
+    MEMTABLE_BYTES_MAX = 64 * MIB,
+    HISTORY_MEMTABLE_BYTES_MAX = 8 * MIB,
+    META_MEMTABLE_BYTES = 2 * MIB,
+    MEMTABLES_MAX = 3,         /* Of one space. With this many waiting for a flush, writes stop. */
+    LEVEL0_FILES_TO_SLOW = 20, /* With this many waiting for a compaction, writes are slowed. */
+};
 
-/* Some of these have no setter in the C API. */
-static const char *const common_options =
-    "create_if_missing=true;create_missing_column_families=true;"
-    "max_background_jobs=4;bytes_per_sync=4194304;"
-    /* Spinning takes the core that the thread being waited for needs. */
-    "enable_write_thread_adaptive_yield=false;"
-    /* Otherwise an empty write-ahead log occupies a memtable's worth of disk. */
-    "allow_fallocate=false;"
-    "info_log_level=WARN_LEVEL;keep_log_file_num=2;"
-    /* An idle server must not wake up. */
-    "stats_dump_period_sec=0;stats_persist_period_sec=0;"
-    "level_compaction_dynamic_level_bytes=true;max_write_buffer_number=3;"
-    /* Never add memtable_insert_with_hint_prefix_extractor: in RocksDB 7.8 a range delete then corrupts the memtable.
-     */
-    "compression=kLZ4Compression";
+static const char *const common_options = "create_if_missing=true;create_missing_column_families=true;"
+                                          "max_background_jobs=4;bytes_per_sync=4194304;"
+                                          /* Spinning takes the core that the thread being waited for needs. */
+                                          "enable_write_thread_adaptive_yield=false;"
+                                          /* Otherwise an empty write-ahead log occupies a memtable's worth of disk. */
+                                          "allow_fallocate=false;"
+                                          "info_log_level=WARN_LEVEL;keep_log_file_num=2;"
+                                          /* An idle server must not wake up. */
+                                          "stats_dump_period_sec=0;stats_persist_period_sec=0;"
+                                          "level_compaction_dynamic_level_bytes=true;compression=kLZ4Compression;";
 
-/* The rest is for memtables, which in the worst case are three for each of the two large spaces. */
-size_t store_cache_share(size_t memory_bytes) {
-    return memory_bytes - 6 * min_size(memory_bytes / 16, MEMTABLE_BYTES_MAX);
-}
-
-static void set_table_options(rocksdb_options_t *options, const struct store *store, enum store_space space) {
-    rocksdb_block_based_table_options_t *table = rocksdb_block_based_options_create();
+static const char *const common_table_options =
     /* Pinned, so that files written with any supported RocksDB open with any other. */
-    rocksdb_block_based_options_set_format_version(table, 5);
-    rocksdb_block_based_options_set_block_cache(table, store->cache);
-    rocksdb_block_based_options_set_block_size(table, space == STORE_DOCUMENTS ? 8 * KIB : 16 * KIB);
+    "format_version=5;"
     /* Indexes and filters live in the cache, in small pieces, so memory does not grow with the data. */
-    rocksdb_block_based_options_set_cache_index_and_filter_blocks(table, true);
-    rocksdb_block_based_options_set_pin_l0_filter_and_index_blocks_in_cache(table, true);
-    rocksdb_block_based_options_set_index_type(table, rocksdb_block_based_table_index_type_two_level_index_search);
-    if (space == STORE_DOCUMENTS) {
-        rocksdb_block_based_options_set_filter_policy(table,
-                                                      rocksdb_filterpolicy_create_bloom_full(BLOOM_BITS_PER_KEY));
-        rocksdb_block_based_options_set_partition_filters(table, true);
-        rocksdb_block_based_options_set_data_block_index_type(
-            table, rocksdb_block_based_table_data_block_index_type_binary_search_and_hash);
-    }
-    rocksdb_options_set_block_based_table_factory(options, table);
-    rocksdb_block_based_options_destroy(table);
-}
+    "cache_index_and_filter_blocks=true;pin_l0_filter_and_index_blocks_in_cache=true;"
+    "index_type=kTwoLevelIndexSearch;block_size=16384;";
+
+/* What a space sets differently. Documents are looked up one by one, so they have filters and smaller blocks. */
+static const struct {
+    const char *name, *options, *table_options;
+    size_t memtable_bytes_max;
+} spaces[STORE_SPACE_COUNT] = {
+    [STORE_META] = {"default", "", "", META_MEMTABLE_BYTES},
+    [STORE_DOCUMENTS] = {"documents", "memtable_whole_key_filtering=true;memtable_prefix_bloom_size_ratio=0.02;",
+                         "block_size=8192;filter_policy=bloomfilter:10;partition_filters=true;"
+                         "data_block_index_type=kDataBlockBinaryAndHash;",
+                         MEMTABLE_BYTES_MAX},
+    [STORE_ENTRIES] = {"entries", "", "", MEMTABLE_BYTES_MAX},
+    [STORE_HISTORY] = {"history", "", "", HISTORY_MEMTABLE_BYTES_MAX},
+};
 
 /* On a small disk the files are smaller, so that a flush or a compaction fits in its reserves (store/disk.h). */
-static void set_sizes(rocksdb_options_t *options, const struct disk *disk, size_t memtable_bytes) {
-    rocksdb_options_set_write_buffer_size(options, disk_fit(disk, memtable_bytes, DISK_STEP_PARTS));
-    rocksdb_options_set_target_file_size_base(options, disk_fit(disk, 32 * (size_t)MIB, DISK_STEP_PARTS));
-    rocksdb_options_set_max_bytes_for_level_base(options, disk_fit(disk, 256 * (size_t)MIB, 64));
-    rocksdb_options_set_max_compaction_bytes(options, disk_fit(disk, 800 * (size_t)MIB, 32));
-    rocksdb_options_set_max_total_wal_size(options, disk_fit(disk, 256 * (size_t)MIB, 32));
-    rocksdb_options_set_max_manifest_file_size(options, disk_fit(disk, 4 * (size_t)MIB, DISK_STEP_PARTS));
-    rocksdb_options_set_max_log_file_size(options, disk_fit(disk, MIB, 1024));
+static const char *describe_sizes(const struct disk *disk, size_t memtable_bytes, struct arena *arena) {
+    return arena_format(
+        arena,
+        "write_buffer_size=%zu;target_file_size_base=%zu;max_bytes_for_level_base=%zu;max_compaction_bytes=%zu;"
+        "max_total_wal_size=%zu;max_manifest_file_size=%zu;max_log_file_size=%zu;"
+        "max_write_buffer_number=%d;level0_slowdown_writes_trigger=%d;",
+        disk_fit(disk, memtable_bytes, DISK_STEP_PARTS), disk_fit(disk, 32 * (size_t)MIB, DISK_STEP_PARTS),
+        disk_fit(disk, 256 * (size_t)MIB, 64), disk_fit(disk, 800 * (size_t)MIB, 32),
+        disk_fit(disk, 256 * (size_t)MIB, 32), disk_fit(disk, 4 * (size_t)MIB, DISK_STEP_PARTS),
+        disk_fit(disk, MIB, 1024), MEMTABLES_MAX, LEVEL0_FILES_TO_SLOW);
 }
 
-bool store_options_new(const struct store *store, enum store_space space, rocksdb_options_t **out, struct error *err) {
-    char *failure = NULL;
-    rocksdb_options_t *defaults = rocksdb_options_create();
-    rocksdb_options_t *options = *out = rocksdb_options_create();
-    rocksdb_get_options_from_string(defaults, common_options, options, &failure);
-    rocksdb_options_destroy(defaults);
+struct rocks_config store_configure(const struct directory *directory, size_t memory_bytes, struct arena *arena) {
+    size_t memtable_bytes = min_size(memory_bytes / 16, MEMTABLE_BYTES_MAX);
+    struct rocks_config config = {
+        .path = directory->store_path,
+        .disk = directory->disk,
+        /* The rest is for the memtables of the two large spaces. */
+        .cache_bytes = memory_bytes - memtable_bytes * 2 * MEMTABLES_MAX,
+        .sum_size = COUNTERS_SIZE,
+        .add = store_counters_add,
+        .replay_writes_max = UINT64_MAX,
+    };
+    for (int space = 0; space < STORE_SPACE_COUNT; space++) {
+        config.spaces[space].name = spaces[space].name;
+        config.spaces[space].options = arena_format(
+            arena, "%s%s%sblock_based_table_factory={%s%s}", common_options,
+            describe_sizes(directory->disk, min_size(memtable_bytes, spaces[space].memtable_bytes_max), arena),
+            spaces[space].options, common_table_options, spaces[space].table_options);
+    }
+    return config;
+}
 
-    size_t memtable_bytes = (store->memory_bytes - store_cache_share(store->memory_bytes)) / 6;
-    if (space == STORE_HISTORY) {
-        memtable_bytes = min_size(memtable_bytes, HISTORY_MEMTABLE_BYTES_MAX);
-    }
-    set_sizes(options, store->directory->disk, space == STORE_META ? 2 * (size_t)MIB : memtable_bytes);
-    set_table_options(options, store, space);
-    if (space == STORE_META) {
-        rocksdb_options_set_merge_operator(options, store_counter_merger_new());
-    }
-    if (space == STORE_DOCUMENTS) {
-        rocksdb_options_set_memtable_whole_key_filtering(options, true);
-        rocksdb_options_set_memtable_prefix_bloom_size_ratio(options, 0.02);
-    }
-    return store_check(failure, "configure the store", err);
+bool store_flush_would_stall(struct store *store, enum store_space space) {
+    uint64_t waiting = rocks_property(store->rocks, space, "rocksdb.num-immutable-mem-table") + 1;
+    return waiting >= MEMTABLES_MAX ||
+           rocks_property(store->rocks, space, "rocksdb.num-files-at-level0") + waiting >= LEVEL0_FILES_TO_SLOW;
 }

@@ -1,19 +1,21 @@
-/* store/replay.h: carrying writes, or all the data, to another copy of the store. */
+/* store/replay.h: carrying writes, or all the data, to another copy of the store.
+ *
+ * *Packed* writes are the bytes of a RocksDB write batch, or no bytes for no writes. Raft's log stores them. */
 #pragma once
 
 #include "base/buffer.h"
 #include "store/batch.h"
 
-/* Adds the batch's writes to `packed`, which is empty or holds only what this function has put there. */
-void store_batch_pack(const struct store_batch *batch, struct buffer *packed);
-/* Whether bytes from elsewhere have the form of packed writes, which the functions below take on trust. */
+/* Adds the writes and events of `other`, in their order. */
+void store_batch_join(struct store_batch *batch, const struct store_batch *other);
+/* Borrowed until the batch changes. */
+struct slice store_batch_pack(const struct store_batch *batch);
+/* Whether bytes from elsewhere are packed writes. The next function takes that on trust. */
 bool store_packed_is_sound(struct slice packed);
 /* A batch of those writes, in their order. The caller frees it. */
 struct store_batch *store_batch_unpack(struct store *store, struct slice packed);
 
-enum store_change_kind { STORE_PUT, STORE_DELETE, STORE_DELETE_RANGE, STORE_ADD };
-
-/* It borrows the packed bytes. */
+/* Its bytes are borrowed until the batch changes. */
 struct store_change {
     enum store_change_kind kind;
     struct store_table table;
@@ -21,10 +23,15 @@ struct store_change {
     struct slice value; /* Of a range: its upper bound, or empty for the end of the table. */
 };
 
-/* Reads packed writes in order. *offset starts at 0. False at the end. */
-bool store_next_change(struct slice packed, size_t *offset, struct store_change *out);
+/* Visits the writes in order. */
+void store_batch_visit(const struct store_batch *batch, void (*visit)(void *context, const struct store_change *change),
+                       void *context);
 
 /* Makes a new folder that opens as a store with every earlier write. Table files are shared, not copied. */
 MUST_USE bool store_checkpoint(struct store *store, const char *path, struct error *err);
+/* Fails if that checkpoint would not open. Its table files are left to the next function. */
+MUST_USE bool store_check_checkpoint(struct store *store, const char *path, struct error *err);
+/* Reads the whole of a table file, and fails if it is damaged. It passes any other kind of file. */
+MUST_USE bool store_check_file(const char *path, struct error *err);
 /* Whether a file of this name has the same bytes in every checkpoint of one open store. */
 bool store_file_is_immutable(const char *name);

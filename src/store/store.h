@@ -5,22 +5,7 @@
 #pragma once
 
 #include "store/directory.h"
-
-/* Each space has its own files, so that tables written in key order stay in order on disk. */
-enum store_space { STORE_META, STORE_DOCUMENTS, STORE_ENTRIES, STORE_HISTORY, STORE_SPACE_COUNT };
-
-/* A table needs no creating: it is the keys of a space that start with its id. */
-struct store_table {
-    enum store_space space;
-    uint32_t id;
-};
-
-/* Keys from `lower` up to but not including `upper`. An empty bound is that end of the table. */
-struct store_range {
-    struct store_table table;
-    struct slice lower;
-    struct slice upper;
-};
+#include "store/table.h"
 
 struct store;
 struct store_batch;

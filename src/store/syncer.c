@@ -9,13 +9,13 @@
 enum { SYNC_DELAY_US = 80000 }; /* Leaves 20 of the promised 100 ms to the sync itself. */
 
 struct syncer {
-    rocksdb_t *db;
+    struct rocks *rocks;
     pthread_t thread;
     _Atomic uint64_t writes;
 
     pthread_mutex_t sync_mutex; /* Held through a sync. Those who queue here often find their write covered. */
     uint64_t writes_synced;
-    struct witness witness;
+    struct sync_mark_file mark;
 
     pthread_mutex_t mutex;
     pthread_cond_t woken;
@@ -25,19 +25,19 @@ struct syncer {
 
 bool syncer_sync(struct syncer *syncer, struct error *err) {
     uint64_t wanted = syncer->writes;
-    char *failure = NULL;
+    bool ok = true;
     pthread_mutex_lock(&syncer->sync_mutex);
     if (syncer->writes_synced < wanted) {
         uint64_t covered = syncer->writes;
-        uint64_t sequence = rocksdb_get_latest_sequence_number(syncer->db);
-        rocksdb_flush_wal(syncer->db, true, &failure);
-        if (failure == NULL) {
+        uint64_t sequence = rocks_last_sequence(syncer->rocks);
+        ok = rocks_sync(syncer->rocks, err);
+        if (ok) {
             syncer->writes_synced = covered;
-            witness_note(&syncer->witness, sequence);
+            sync_mark_advance(&syncer->mark, sequence);
         }
     }
     pthread_mutex_unlock(&syncer->sync_mutex);
-    return store_check(failure, "sync the write-ahead log", err);
+    return ok;
 }
 
 void syncer_note_write(struct syncer *syncer) {
@@ -78,21 +78,21 @@ static void *run(void *argument) {
     return NULL;
 }
 
-bool syncer_start(rocksdb_t *db, const struct directory *directory, struct syncer **out, struct error *err) {
+bool syncer_start(struct rocks *rocks, const struct directory *directory, struct syncer **out, struct error *err) {
     struct syncer *syncer = memory_zeroed(sizeof *syncer);
     *syncer = (struct syncer){
-        .db = db,
-        .witness = {.file = -1},
+        .rocks = rocks,
+        .mark = {.descriptor = -1},
         .sync_mutex = PTHREAD_MUTEX_INITIALIZER,
         .mutex = PTHREAD_MUTEX_INITIALIZER,
         .woken = PTHREAD_COND_INITIALIZER,
     };
     uint64_t first_log = 0;
+    disk_await_free(directory->disk, DISK_SMALL_BYTES); /* For a new mark. */
     if (!store_find_newest_log(directory->store_path, &first_log, err) ||
-        !witness_open(directory->witness_path, rocksdb_get_latest_sequence_number(db), first_log, &syncer->witness,
-                      err) ||
+        !sync_mark_open(directory->sync_mark_path, rocks_last_sequence(rocks), first_log, &syncer->mark, err) ||
         !thread_start(&syncer->thread, "syncer", run, syncer, err)) {
-        witness_close(&syncer->witness);
+        sync_mark_close(&syncer->mark);
         free(syncer);
         return false;
     }
@@ -109,6 +109,6 @@ void syncer_stop(struct syncer *syncer) {
     pthread_cond_signal(&syncer->woken);
     pthread_mutex_unlock(&syncer->mutex);
     pthread_join(syncer->thread, NULL);
-    witness_close(&syncer->witness);
+    sync_mark_close(&syncer->mark);
     free(syncer);
 }

@@ -4,8 +4,7 @@
 #include "store/internal.h"
 
 struct store_iterator {
-    rocksdb_iterator_t *rocks;
-    rocksdb_readoptions_t *options; /* It points at the bounds, and the iterator at it. */
+    struct rocks_iterator *rocks;
     struct store_table table;
     struct buffer lower, upper;
     struct buffer target; /* Where the next move goes, if `seeking`. */
@@ -19,19 +18,13 @@ struct store_view *store_latest(struct store *store) {
 
 struct store_view *store_snapshot(struct store *store) {
     struct store_view *view = memory_resize(NULL, sizeof *view);
-    *view = (struct store_view){
-        .store = store,
-        .snapshot = rocksdb_create_snapshot(store->db),
-        .options = rocksdb_readoptions_create(),
-    };
-    rocksdb_readoptions_set_snapshot(view->options, view->snapshot);
+    *view = (struct store_view){store, rocks_snapshot_new(store->rocks)};
     return view;
 }
 
 void store_view_close(struct store_view *view) {
     if (view != NULL && view->snapshot != NULL) {
-        rocksdb_readoptions_destroy(view->options);
-        rocksdb_release_snapshot(view->store->db, view->snapshot);
+        rocks_snapshot_free(view->store->rocks, view->snapshot);
         free(view);
     }
 }
@@ -40,23 +33,12 @@ bool store_get(struct store_view *view, struct store_table table, struct slice k
                struct slice *value, struct error *err) {
     struct buffer full_key = {.arena = arena};
     store_set_key(&full_key, table, key);
-    char *failure = NULL;
-    rocksdb_pinnableslice_t *pinned = rocksdb_get_pinned_cf(
-        view->store->db, view->options, view->store->spaces[table.space], ROCKSDB_ARGS(full_key), &failure);
-    *value = (struct slice){0};
-    if (pinned != NULL) {
-        size_t size = 0;
-        const char *data = rocksdb_pinnableslice_value(pinned, &size);
-        *value = arena_copy(arena, slice_of(data, size));
-        rocksdb_pinnableslice_destroy(pinned);
-    }
-    return store_check(failure, "read", err);
+    return rocks_get(view->store->rocks, view->snapshot, table.space, buffer_slice(&full_key), arena, value, err);
 }
 
 struct store_iterator *store_iterate(struct store_view *view, struct store_range range, enum store_walk walk) {
     struct store_iterator *iterator = memory_resize(NULL, sizeof *iterator);
     *iterator = (struct store_iterator){
-        .options = rocksdb_readoptions_create(),
         .table = range.table,
         .seeking = true,
         .backward = walk == STORE_BACKWARD,
@@ -67,13 +49,9 @@ struct store_iterator *store_iterate(struct store_view *view, struct store_range
         buffer_set(&iterator->upper, buffer_slice(&iterator->lower));
     }
     buffer_set(&iterator->target, buffer_slice(iterator->backward ? &iterator->upper : &iterator->lower));
-
-    rocksdb_readoptions_set_snapshot(iterator->options, view->snapshot);
-    rocksdb_readoptions_set_fill_cache(iterator->options, walk != STORE_FORWARD_ONCE);
-    rocksdb_readoptions_set_iterate_lower_bound(iterator->options, ROCKSDB_ARGS(iterator->lower));
-    rocksdb_readoptions_set_iterate_upper_bound(iterator->options, ROCKSDB_ARGS(iterator->upper));
     iterator->rocks =
-        rocksdb_create_iterator_cf(view->store->db, iterator->options, view->store->spaces[range.table.space]);
+        rocks_iterator_new(view->store->rocks, view->snapshot, range.table.space, buffer_slice(&iterator->lower),
+                           buffer_slice(&iterator->upper), walk != STORE_FORWARD_ONCE);
     return iterator;
 }
 
@@ -81,8 +59,7 @@ void store_iterator_close(struct store_iterator *iterator) {
     if (iterator == NULL) {
         return;
     }
-    rocksdb_iter_destroy(iterator->rocks);
-    rocksdb_readoptions_destroy(iterator->options);
+    rocks_iterator_free(iterator->rocks);
     buffer_free(&iterator->lower);
     buffer_free(&iterator->upper);
     buffer_free(&iterator->target);
@@ -94,43 +71,17 @@ void store_seek(struct store_iterator *iterator, struct slice key) {
     iterator->seeking = true;
 }
 
-static struct slice current_key(const struct store_iterator *iterator) {
-    size_t size = 0;
-    const char *data = rocksdb_iter_key(iterator->rocks, &size);
-    return slice_of(data, size);
-}
-
-static void seek_before_target(struct store_iterator *iterator) {
-    rocksdb_iter_seek_for_prev(iterator->rocks, ROCKSDB_ARGS(iterator->target));
-    if (rocksdb_iter_valid(iterator->rocks) && slice_equal(current_key(iterator), buffer_slice(&iterator->target))) {
-        rocksdb_iter_prev(iterator->rocks);
-    }
-}
-
-static void move(struct store_iterator *iterator) {
+bool store_next(struct store_iterator *iterator, struct store_item *out, struct error *err) {
     if (iterator->seeking) {
         iterator->seeking = false;
-        if (iterator->backward) {
-            seek_before_target(iterator);
-        } else {
-            rocksdb_iter_seek(iterator->rocks, ROCKSDB_ARGS(iterator->target));
-        }
-    } else if (rocksdb_iter_valid(iterator->rocks)) {
-        (iterator->backward ? rocksdb_iter_prev : rocksdb_iter_next)(iterator->rocks);
+        rocks_iterator_seek(iterator->rocks, buffer_slice(&iterator->target), iterator->backward);
+    } else {
+        rocks_iterator_step(iterator->rocks, iterator->backward);
     }
-}
-
-bool store_next(struct store_iterator *iterator, struct store_item *out, struct error *err) {
-    move(iterator);
-    if (!rocksdb_iter_valid(iterator->rocks)) {
-        *out = (struct store_item){0};
-        char *failure = NULL;
-        rocksdb_iter_get_error(iterator->rocks, &failure);
-        return store_check(failure, "read", err);
-    }
-    out->key = slice_after(current_key(iterator), TABLE_ID_SIZE);
-    out->value.data = (const uint8_t *)rocksdb_iter_value(iterator->rocks, &out->value.size);
-    return true;
+    *out = (struct store_item){0};
+    bool ok = rocks_iterator_read(iterator->rocks, &out->key, &out->value, err);
+    out->key = slice_after(out->key, out->key.data != NULL ? TABLE_ID_SIZE : 0);
+    return ok;
 }
 
 bool store_last_key(struct store_view *view, struct store_table table, struct arena *arena, struct slice *key,

@@ -15,6 +15,23 @@ const targets = (server, lane, checks) =>
   [false, true].map((indexed) => new Target(server, { lane, indexed, validates: checks && indexed }));
 const same = (a, b) => BSON.serialize(a).equals(BSON.serialize(b)) || show(a) === show(b);
 
+/** The last digits of a decimal power may differ (docs/compatibility.md), so with $pow decimals are compared to 30. */
+function sameFor(example) {
+  const rounded = (answer) => show(answer).replace(/(?<="\$numberDecimal": ?")-?[\d.]+(E[+-]\d+)?/g, toThirtyDigits);
+  const hasPower = JSON.stringify([example.command, example.validator]).includes('"$pow":');
+  return (a, b) => same(a, b) || (hasPower && rounded(a) === rounded(b));
+}
+
+function toThirtyDigits(decimal) {
+  const [, sign, whole, fraction = '', exponent = 0] = /^(-?)(\d+)(?:\.(\d+))?(?:E(.+))?$/.exec(decimal);
+  const digits = `${BigInt(whole + fraction)}`;
+  if (digits.length < 34) {
+    return decimal;
+  }
+  const kept = `${(BigInt(digits) + 5000n) / 10000n}`;
+  return `${sign}${kept.slice(0, 30)}E${Number(exponent) - fraction.length + kept.length}`;
+}
+
 /** mongod fails on an $elemMatch of $all if it splits or moves the $match that holds it, so it is told not to. */
 function withFixedMatches(example) {
   const { pipeline } = example.command;
@@ -31,15 +48,16 @@ export function againstMongod(ebb, mongod, lane) {
   const peer = (target) => ({ answer: (example) => target.answer(withFixedMatches(example)) });
   const all = [...targets(ebb, lane, true), ...targets(mongod, lane, false).map(peer)];
   return async (example) => {
+    const isAlike = sameFor(example);
     const asked = writes(example) ? all : all.slice(0, -1);
     const [plain, indexed, expected, written] = await Promise.all(asked.map((target) => target.answer(example)));
-    if (!same(plain, expected)) {
+    if (!isAlike(plain, expected)) {
       return { expected, actual: plain, indexed: false };
     }
     // Where an index changes what mongod reads, the answer that does not depend on a plan is right too. So mongod's
     // indexes are asked about a read only if Ebb's give another answer.
-    const expectedIndexed = written ?? (same(indexed, expected) ? expected : await all.at(-1).answer(example));
-    if (!same(indexed, expectedIndexed) && (refusedByIndex(expectedIndexed) || !same(indexed, expected))) {
+    const expectedIndexed = written ?? (isAlike(indexed, expected) ? expected : await all.at(-1).answer(example));
+    if (!isAlike(indexed, expectedIndexed) && (refusedByIndex(expectedIndexed) || !isAlike(indexed, expected))) {
       return { expected: expectedIndexed, actual: indexed, indexed: true };
     }
     return { expected };
@@ -146,7 +164,7 @@ export async function compareOperands(ebb, mongod, { differencesMax, onDifferenc
   const totals = { operations: 0, differences: 0 };
   const judge = async (example) => {
     const [actual, expected] = await Promise.all(both.map((target) => target.answer(example)));
-    if (!same(actual, expected) && totals.differences++ < differencesMax) {
+    if (!sameFor(example)(actual, expected) && totals.differences++ < differencesMax) {
       onDifference({ row: { ...example, expected }, actual });
     }
   };

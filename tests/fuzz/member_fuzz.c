@@ -8,6 +8,7 @@
 #include "data/open.h"
 #include "doc/validate.h"
 #include "fuzz.h"
+#include "log/raft/consensus.h"
 #include "log/raft/entry.h"
 #include "log/replica.h"
 #include "store/replay.h"
@@ -53,7 +54,8 @@ static void try_config(struct slice input) {
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     if (engine == NULL) {
-        struct engine_options options = {.path = getenv("EBB_FUZZ_DATA"), .replica_set = "set"};
+        struct engine_options options = {
+            .path = getenv("EBB_FUZZ_DATA"), .replica_set = "set", .consensus = &consensus_on_libraft};
         struct error err;
         ASSERT(options.path != NULL && engine_open(&options, &engine, &err));
         atexit(stop);

@@ -35,7 +35,7 @@ TEST(a_new_directory_is_private_and_has_one_holder_at_a_time) {
     struct stat status;
     assert_int_equal(stat(path, &status), 0);
     assert_int_equal(status.st_mode & ACCESSPERMS, S_IRWXU);
-    struct disk_report space = disk_report(holder.disk);
+    struct disk_state space = disk_report(holder.disk);
     assert_in_range(space.free_bytes, 1, space.total_bytes);
 
     const char *spill = inside(holder.scratch_path, "spill");

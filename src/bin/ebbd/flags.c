@@ -1,5 +1,7 @@
 #include "bin/ebbd/flags.h"
 
+#include <getopt.h>
+
 #include "base/text.h"
 #include "bin/ebbd/config.h"
 #include "bin/ebbd/flag_table.h"
@@ -7,6 +9,8 @@
 #include "log/link/config.h"
 
 enum { PORT_DEFAULT = 27017, CONNECTIONS_DEFAULT = 10000 };
+/* For a long name getopt_long() returns this plus the flag's row, and for a short one its letter. */
+enum { FIRST_ROW_CODE = 256 };
 
 /* A flag as it was typed. A switch has no text. */
 struct given {
@@ -28,37 +32,71 @@ static const char *second_name(const struct flag *flag) {
     return flag->alias != NULL && flag->alias[0] == '-' ? flag->alias : NULL;
 }
 
-static const struct flag *find_flag(struct slice name) {
+/* The table of flags, as getopt_long() takes it. */
+struct syntax {
+    struct buffer letters;
+    struct buffer options; /* Of struct option. */
+};
+
+static void add_name(struct syntax *syntax, const struct flag *flag, const char *name) {
+    bool has_value = flag->type != FLAG_SWITCH;
+    if (name[1] == '-') {
+        *BUFFER_PUSH(&syntax->options, struct option) = (struct option){
+            name + 2, has_value ? required_argument : no_argument, NULL, FIRST_ROW_CODE + (int)(flag - flag_table)};
+    } else {
+        buffer_format(&syntax->letters, "%c%s", name[1], has_value ? ":" : "");
+    }
+}
+
+static struct syntax describe_syntax(struct arena *arena) {
+    struct syntax syntax = {.letters = {.arena = arena}, .options = {.arena = arena}};
+    buffer_format(&syntax.letters, "+:"); /* Keep argv in order, and print nothing. */
     for (const struct flag *flag = flag_table; flag->name != NULL; flag++) {
-        if (slice_is(name, flag->name) || (second_name(flag) != NULL && slice_is(name, flag->alias))) {
+        add_name(&syntax, flag, flag->name);
+        if (second_name(flag) != NULL) {
+            add_name(&syntax, flag, flag->alias);
+        }
+    }
+    buffer_add_byte(&syntax.letters, '\0');
+    *BUFFER_PUSH(&syntax.options, struct option) = (struct option){0};
+    return syntax;
+}
+
+/* getopt_long() also takes the beginning of a name. Ebb does not: one of mongod's flags could pass for another. */
+static const struct flag *find_flag(int code, struct slice typed) {
+    if (code >= FIRST_ROW_CODE) {
+        const struct flag *flag = &flag_table[code - FIRST_ROW_CODE];
+        return slice_is(typed, flag->name) || (flag->alias != NULL && slice_is(typed, flag->alias)) ? flag : NULL;
+    }
+    for (const struct flag *flag = flag_table; flag->name != NULL; flag++) {
+        if (second_name(flag) != NULL && slice_is(typed, flag->alias)) {
             return flag;
         }
     }
     return NULL;
 }
 
-/* Reads `--name`, `--name value` or `--name=value`, and moves *rest past it. */
-static bool take_flag(char ***rest, struct arena *arena, struct given *out, struct error *err) {
-    char *word = *(*rest)++;
-    struct slice name = slice_of(word, strcspn(word, "="));
-    char *text = word[name.size] == '=' ? word + name.size + 1 : NULL;
-    const struct flag *flag = find_flag(name);
+/* Reads the flag at argv[optind], with its value. */
+static bool take_flag(int argc, char **argv, const struct syntax *syntax, struct arena *arena, struct given *out,
+                      struct error *err) {
+    struct slice typed = slice_of(argv[optind], strcspn(argv[optind], "="));
+    int code = getopt_long(argc, argv, (const char *)syntax->letters.data,
+                           BUFFER_ITEMS(&syntax->options, struct option), NULL);
+    bool is_refused = code == '?' || code == ':';
+    const struct flag *flag = find_flag(is_refused ? optopt : code, typed);
     *out = (struct given){.flag = flag};
     if (flag == NULL) {
-        return error_set(err, ERROR_BAD_VALUE, "unknown option \"%.*s\"", SLICE_ARGS(name));
+        return error_set(err, ERROR_BAD_VALUE, "unknown option \"%.*s\"", SLICE_ARGS(typed));
     }
     if (flag->type == FLAG_SWITCH) {
-        return text == NULL || error_set(err, ERROR_BAD_VALUE, "%s takes no value", flag->name);
+        return !is_refused || error_set(err, ERROR_BAD_VALUE, "%s takes no value", flag->name);
     }
-    if (text == NULL && **rest != NULL && strncmp(**rest, "--", 2) != 0) {
-        text = *(*rest)++;
-    }
-    if (text == NULL || text[0] == '\0') {
+    if (is_refused || optarg[0] == '\0' || (optarg == argv[optind - 1] && strncmp(optarg, "--", 2) == 0)) {
         return error_set(err, ERROR_BAD_VALUE, "%s needs a value: %s %s", flag->name, flag->name, flag->placeholder);
     }
-    out->text = arena_copy_text(arena, slice_from_text(text));
+    out->text = arena_copy_text(arena, slice_from_text(optarg));
     if (flag->type == FLAG_SECRET) {
-        memset(text, 'x', strlen(text)); /* Anyone on the machine can read a command line. */
+        memset(optarg, 'x', strlen(optarg)); /* Anyone on the machine can read a command line. */
     }
     return true;
 }
@@ -119,8 +157,9 @@ static bool check_together(const struct flags *flags, struct error *err) {
 bool flags_parse(int argc, char **argv, struct flags *out, struct error *err) {
     flags_set_defaults(out);
     struct buffer line = {.arena = &out->arena};
-    for (char **rest = argv + 1; rest < argv + argc;) {
-        if (!take_flag(&rest, &out->arena, BUFFER_PUSH(&line, struct given), err)) {
+    struct syntax syntax = describe_syntax(&out->arena);
+    while (optind < argc) {
+        if (!take_flag(argc, argv, &syntax, &out->arena, BUFFER_PUSH(&line, struct given), err)) {
             return false;
         }
     }

@@ -10,8 +10,8 @@
 #include "bin/ebbd/config.h"
 #include "bin/ebbd/daemon.h"
 #include "bin/ebbd/flags.h"
-#include "bin/ebbd/full_disk.h"
 #include "bin/ebbd/log_file.h"
+#include "bin/ebbd/stop_limit.h"
 #include "command/commands.h"
 #include "command/monitor/profiler.h"
 #include "command/service.h"
@@ -19,6 +19,7 @@
 #include "doc/match/match.h"
 #include "doc/update/update.h"
 #include "log/link/link.h"
+#include "log/raft/consensus.h"
 #include "query/pipeline/pipeline.h"
 #include "server/compression.h"
 #include "server/http/http.h"
@@ -160,6 +161,7 @@ static int serve(const struct flags *flags, const struct secrets *secrets, const
                    .cache_bytes = (size_t)(flags->cache_gb * KIB * MIB),
                    .replica_set = flags->replica_set,
                    .reopen = ask_to_reopen,
+                   .consensus = &consensus_on_libraft,
                    .link_guard = &secrets->link_guard},
         .parameters = flags->parameters,
         .access = secrets->access,
@@ -180,19 +182,18 @@ static int serve(const struct flags *flags, const struct secrets *secrets, const
             server_stop(server);
             http_stop(http);
             service_close(service);
-            return fail(EXIT_CANNOT_START, &err);
+            return fail(err.code == ERROR_OUT_OF_DISK_SPACE ? EXIT_DISK_FULL : EXIT_CANNOT_START, &err);
         }
         for (size_t i = 0; i < listener->count; i++) {
             logger_write(LOGGER_INFO, "NETWORK", "listening on %s", listener->addresses[i]);
         }
-        full_disk_set_serving(true);
         number = wait_for_signal(process);
-        full_disk_set_serving(false);
+        engine_begin_stop(service->engine);
         if (number == SIGNAL_REOPEN) {
             logger_write(LOGGER_INFO, "CONTROL", "opening the data again");
         } else {
             logger_write(LOGGER_INFO, "CONTROL", "stopping on SIG%s", sigabbrev_np(number));
-            full_disk_limit_stop(service->engine);
+            stop_limit_start(service->engine);
         }
         server_stop(server);
         http_stop(http);

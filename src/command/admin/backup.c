@@ -11,6 +11,7 @@
 #include "command/core/batch.h"
 #include "command/core/client.h"
 #include "store/directory.h"
+#include "store/replay.h"
 
 enum { PIECE_BYTES = MIB };
 
@@ -34,7 +35,8 @@ static bool pieces_next(struct source *source, struct operation *op, struct row 
     const char *path = arena_format(&pieces->arena, "%s/%s", pieces->backup.folder, file->name);
     size_t size = (size_t)min_int64(file->size - pieces->offset, PIECE_BYTES);
     struct slice bytes;
-    if (!operation_check_now(op, err) || !files_read_part(path, pieces->offset, size, &pieces->arena, &bytes, err)) {
+    if (!operation_check_now(op, err) || (pieces->offset == 0 && !store_check_file(path, err)) ||
+        !files_read_part(path, pieces->offset, size, &pieces->arena, &bytes, err)) {
         return false;
     }
     if (bytes.size < size) {

@@ -45,7 +45,7 @@ bool engine_flush(struct engine *engine, struct error *err) {
 
 struct engine_stats engine_stats(struct engine *engine) {
     struct store_stats store = store_stats(engine->store);
-    struct disk_report disk = disk_report(engine->directory.disk);
+    struct disk_state disk = disk_report(engine->directory.disk);
     return (struct engine_stats){
         .cache_bytes_max = store.memory_bytes_max,
         .cache_bytes = store.cache_bytes,

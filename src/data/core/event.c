@@ -1,7 +1,7 @@
 #include "data/core/event.h"
 
 #include "data/core/tables.h"
-#include "store/records.h"
+#include "store/events.h"
 
 /* A reader copies a whole record, and a resumed one walks it from its start. */
 enum { RECORD_BYTES_USUAL = 64 * KIB };

@@ -4,7 +4,7 @@
 #include "data/core/state.h"
 #include "data/core/watched.h"
 #include "data/history/history.h"
-#include "store/records.h"
+#include "store/events.h"
 #include "store/view.h"
 
 /* watch.c */

@@ -71,9 +71,9 @@ bool history_scan_open(struct engine *engine, const char *scope, struct history_
     if (!history_trimmed_time(scan->view, &trimmed, err)) {
         return false;
     }
-    struct store_range range = {.table = STORE_RECORDS_TABLE,
-                                .lower = STORE_RECORD_KEY(first.time, first.record),
-                                .upper = STORE_RECORD_KEY(scan->last_time + 1, 0)};
+    struct store_range range = {.table = STORE_EVENTS_TABLE,
+                                .lower = STORE_EVENT_KEY(first.time, first.record),
+                                .upper = STORE_EVENT_KEY(scan->last_time + 1, 0)};
     scan->iterator = store_iterate(scan->view, range, STORE_FORWARD_ONCE);
     return starts_after(first, trimmed) ||
            error_set(err, ERROR_CHANGE_STREAM_HISTORY_LOST,

@@ -15,7 +15,7 @@ bool history_trimmed_time(struct store_view *view, uint64_t *out, struct error *
 bool history_last_time(struct store_view *view, uint64_t *out, struct error *err) {
     struct arena arena = {0};
     struct slice key = {0};
-    bool ok = history_trimmed_time(view, out, err) && store_last_key(view, STORE_RECORDS_TABLE, &arena, &key, err);
+    bool ok = history_trimmed_time(view, out, err) && store_last_key(view, STORE_EVENTS_TABLE, &arena, &key, err);
     *out = ok && key.size > 0 ? load_be64(key.data) : *out;
     arena_free(&arena);
     return ok;
@@ -42,7 +42,7 @@ struct cut {
 
 static bool measure_cut(struct operation *op, struct engine *engine, int64_t excess_bytes, int64_t until_ms,
                         struct cut *cut, struct error *err) {
-    struct store_range range = {.table = STORE_RECORDS_TABLE, .lower = STORE_RECORD_KEY(cut->after + 1, 0)};
+    struct store_range range = {.table = STORE_EVENTS_TABLE, .lower = STORE_EVENT_KEY(cut->after + 1, 0)};
     struct store_iterator *iterator = store_iterate(store_latest(engine->store), range, STORE_FORWARD_ONCE);
     struct store_item item;
     struct fields events;
@@ -64,8 +64,8 @@ static bool commit_cut(struct operation *op, struct engine *engine, struct cut c
     struct store_batch *batch = store_batch_new(engine->store);
     uint8_t last[sizeof cut.last];
     store_le64(last, cut.last);
-    store_batch_delete_range(batch, (struct store_range){STORE_RECORDS_TABLE, STORE_RECORD_KEY(cut.after + 1, 0),
-                                                         STORE_RECORD_KEY(cut.last + 1, 0)});
+    store_batch_delete_range(batch, (struct store_range){STORE_EVENTS_TABLE, STORE_EVENT_KEY(cut.after + 1, 0),
+                                                         STORE_EVENT_KEY(cut.last + 1, 0)});
     store_batch_put(batch, META_TABLE(META_HISTORY_STATE), HISTORY_TRIMMED_KEY, slice_of(last, sizeof last));
     struct store_counters amounts = {{[HISTORY_KEPT_BYTES] = -cut.bytes, [HISTORY_TRIMMED_BYTES] = cut.bytes}};
     store_batch_add(batch, META_TABLE(META_HISTORY_STATE), HISTORY_SIZE_KEY, &amounts);
@@ -88,6 +88,6 @@ bool history_compact(struct operation *op, struct engine *engine, struct error *
     uint64_t trimmed = 0;
     return history_trimmed_time(store_latest(engine->store), &trimmed, err) &&
            store_compact(engine->store, op,
-                         &(struct store_range){.table = STORE_RECORDS_TABLE, .upper = STORE_RECORD_KEY(trimmed + 1, 0)},
+                         &(struct store_range){.table = STORE_EVENTS_TABLE, .upper = STORE_EVENT_KEY(trimmed + 1, 0)},
                          1, err);
 }

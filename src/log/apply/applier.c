@@ -41,7 +41,7 @@ static bool write_job(struct replica *replica, const struct job *job, struct err
     position_stage(batch, (struct position){identity.set_id, job->index, time});
     position_stage_stored(batch, identity.id, job->stored_index);
     replica->visible_time = time;
-    bool ok = job->proposals == NULL && packed.size > 0 ? hooks->apply(hooks->context, packed, batch, err)
+    bool ok = job->proposals == NULL && packed.size > 0 ? hooks->apply(hooks->context, batch, err)
                                                         : store_write(store, batch, err);
     store_batch_free(batch);
     replica->applied_index = job->index;

@@ -12,7 +12,7 @@ static uint64_t identity_checksum(const struct identity *identity) {
     return XXH3_64bits_withSeed(identity->host, strlen(identity->host), identity->id * 3 + identity->set_id);
 }
 
-/* A join that was cut short leaves no identity, and a log that has not been used. Older files have no checksum. */
+/* A join that was cut short leaves no identity, and a log that has not been used. */
 static bool decode_identity(const struct replica_paths *paths, struct slice stored, struct arena *arena,
                             struct identity *out) {
     struct error err;
@@ -25,8 +25,7 @@ static bool decode_identity(const struct replica_paths *paths, struct slice stor
     }
     *out = (struct identity){.id = link_number(stored, "id"), .set_id = link_number(stored, "setId")};
     snprintf(out->host, sizeof out->host, "%s", link_text(stored, "host"));
-    uint64_t checksum = link_number(stored, "checksum");
-    return out->id != 0 && out->set_id != 0 && (checksum == 0 || checksum == identity_checksum(out));
+    return out->id != 0 && out->set_id != 0 && link_number(stored, "checksum") == identity_checksum(out);
 }
 
 bool identity_load(const struct replica_paths *paths, const char *name, struct identity *out, struct error *err) {

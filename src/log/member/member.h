@@ -12,7 +12,7 @@ struct replica;
 struct replica_hooks {
     void *context;
     /* Writes a batch that no operation of this process is waiting for, and brings memory into line with it. */
-    bool (*apply)(void *context, struct slice packed, struct store_batch *batch, struct error *err);
+    bool (*apply)(void *context, struct store_batch *batch, struct error *err);
     /* This member has applied all that came before its term, and is about to be able to commit. */
     void (*open_term)(void *context);
     /* This member is about to serve as primary. It can commit already. */
@@ -30,6 +30,7 @@ struct replica_options {
     struct store *store;
     struct operations *operations;
     struct replica_hooks hooks;
+    const struct consensus_backend *backend;
     const struct link_guard *guard; /* May be NULL. */
     uint64_t latest_time;           /* That the data names, perhaps from its days as a single server. */
 };

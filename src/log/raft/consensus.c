@@ -98,6 +98,7 @@ static void tend(uv_check_t *handle) {
     take_settings(consensus);
     trim_tend(consensus);
     proposals_submit(consensus);
+    own_disk_tend(consensus);
 }
 
 static struct consensus *consensus_new(struct replica *replica) {
@@ -120,12 +121,14 @@ static bool init_raft(struct consensus *consensus, const struct identity *identi
                err)) {
         return false;
     }
-    size_t segment_bytes = disk_fit(consensus->replica->options.directory->disk, SEGMENT_BYTES, DISK_STEP_PARTS);
-    raft_uv_set_segment_size(&consensus->io, max_size(segment_bytes / SEGMENT_STEP_BYTES, 1) * SEGMENT_STEP_BYTES);
+    size_t steps = disk_fit(disk_of(consensus), SEGMENT_BYTES, DISK_STEP_PARTS) / SEGMENT_STEP_BYTES;
+    size_t segment_bytes = max_size(steps, 1) * SEGMENT_STEP_BYTES;
+    raft_uv_set_segment_size(&consensus->io, segment_bytes);
     raft_uv_set_disk_retry(&consensus->io, DISK_RETRY_MS);
     raft_uv_set_auto_recovery(&consensus->io,
                               false); /* It would set damaged segments aside, and forget their entries. */
     raft_uv_set_connect_retry_delay(&consensus->io, RECONNECT_MS);
+    disk_await_free(disk_of(consensus), DISK_SMALL_BYTES); /* libraft writes a file to probe the file system. */
     if (!check(consensus, raft_init(raft, &consensus->io, &consensus->fsm, identity->id, identity->host), err)) {
         return false;
     }
@@ -136,8 +139,24 @@ static bool init_raft(struct consensus *consensus, const struct identity *identi
     raft_set_install_snapshot_timeout(raft, INSTALL_RETRY_MS);
     raft_set_capacity_threshold(raft, 0);
     filter_install(consensus);
+    own_disk_install(consensus, segment_bytes);
     trim_install(consensus);
     return true;
+}
+
+static void consensus_free(struct consensus *consensus) {
+    if (consensus == NULL) {
+        return;
+    }
+    uv_close((uv_handle_t *)&consensus->wake, NULL);
+    uv_close((uv_handle_t *)&consensus->tend, NULL);
+    uv_run(&consensus->loop, UV_RUN_NOWAIT);
+    if (consensus->io.impl != NULL) {
+        raft_uv_close(&consensus->io);
+    }
+    uv_loop_close(&consensus->loop);
+    free(consensus->dialer);
+    free(consensus);
 }
 
 /* For one whose thread was never started. */
@@ -150,7 +169,8 @@ static void discard(struct consensus *consensus) {
     consensus_free(consensus);
 }
 
-bool consensus_prepare(struct replica *replica, const struct identity *identity, bool founds, struct error *err) {
+static bool consensus_prepare(struct replica *replica, const struct identity *identity, bool founds,
+                              struct error *err) {
     if (!files_remove_folder(replica->paths.log, err) || !files_make_folder(replica->paths.log, err)) {
         return false;
     }
@@ -174,7 +194,7 @@ static void *run(void *argument) {
     return NULL;
 }
 
-bool consensus_start(struct replica *replica, struct error *err) {
+static bool consensus_start(struct replica *replica, struct error *err) {
     struct consensus *consensus = consensus_new(replica);
     struct identity identity = replica_identity(replica);
     bool ok = inspect_log(replica, err) && init_raft(consensus, &identity, err);
@@ -200,7 +220,7 @@ void consensus_wake(struct consensus *consensus) {
     }
 }
 
-void consensus_stop(struct consensus *consensus) {
+static void consensus_stop(struct consensus *consensus) {
     if (consensus != NULL) {
         pthread_mutex_lock(&consensus->mutex);
         consensus->stopping = true;
@@ -210,17 +230,14 @@ void consensus_stop(struct consensus *consensus) {
     }
 }
 
-void consensus_free(struct consensus *consensus) {
-    if (consensus == NULL) {
-        return;
-    }
-    uv_close((uv_handle_t *)&consensus->wake, NULL);
-    uv_close((uv_handle_t *)&consensus->tend, NULL);
-    uv_run(&consensus->loop, UV_RUN_NOWAIT);
-    if (consensus->io.impl != NULL) {
-        raft_uv_close(&consensus->io);
-    }
-    uv_loop_close(&consensus->loop);
-    free(consensus->dialer);
-    free(consensus);
-}
+const struct consensus_backend consensus_on_libraft = {
+    .prepare = consensus_prepare,
+    .start = consensus_start,
+    .stop = consensus_stop,
+    .release = consensus_free,
+    .commit = proposals_commit,
+    .list_peers = consensus_list_peers,
+    .change_peer = consensus_change_peer,
+    .hand_over = consensus_hand_over,
+    .accept = consensus_accept,
+};

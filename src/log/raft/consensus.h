@@ -21,25 +21,37 @@ struct roster {
     size_t count;
 };
 
-/* consensus.c. `founds` starts a new log, with this member as the only voter. */
-MUST_USE bool consensus_prepare(struct replica *replica, const struct identity *identity, bool founds,
-                                struct error *err);
-MUST_USE bool consensus_start(struct replica *replica, struct error *err);
-void consensus_stop(struct consensus *consensus); /* Accepts NULL. */
-void consensus_free(struct consensus *consensus); /* Accepts NULL. */
-void consensus_wake(struct consensus *consensus);
-
-/* proposals.c */
-MUST_USE bool proposals_commit(struct replica *replica, struct operation *op, struct store_batch *batch,
-                               bool changes_config, struct error *err);
-
-/* loop_calls.c: these wait for the event loop. */
-void consensus_list_peers(struct consensus *consensus, struct roster *out);
 enum peer_change { PEER_ADD, PEER_ASSIGN, PEER_REMOVE };
-/* Only begins the change, and does nothing while another is under way: the roster shows what became of it. */
-void consensus_change_peer(struct consensus *consensus, enum peer_change change, const struct peer *peer);
-void consensus_hand_over(struct consensus *consensus, uint64_t to, int64_t aside_ms);
-/* Gives Raft a link from another member, and takes the socket. */
-void consensus_accept(struct consensus *consensus, int socket, uint64_t id, const char *host);
+
+/* The rest of log/ reaches the loop only through this table, which the program hands in with the member's options. So
+ * a program that opens no member, such as libebb, does not link libraft. */
+struct consensus_backend {
+    /* `founds` starts a new log, with this member as the only voter. */
+    bool (*prepare)(struct replica *replica, const struct identity *identity, bool founds, struct error *err);
+    bool (*start)(struct replica *replica, struct error *err);
+    void (*stop)(struct consensus *consensus);    /* Accepts NULL. */
+    void (*release)(struct consensus *consensus); /* Accepts NULL. */
+    /* See replica_commit(). */
+    bool (*commit)(struct replica *replica, struct operation *op, struct store_batch *batch, bool changes_config,
+                   struct error *err);
+
+    /* The rest wait for the event loop. */
+    void (*list_peers)(struct consensus *consensus, struct roster *out);
+    /* Only begins the change, and does nothing while another is under way: the roster shows what became of it. */
+    void (*change_peer)(struct consensus *consensus, enum peer_change change, const struct peer *peer);
+    void (*hand_over)(struct consensus *consensus, uint64_t to, int64_t aside_ms);
+    /* Gives Raft a link from another member, and takes the socket. */
+    void (*accept)(struct consensus *consensus, int socket, uint64_t id, const char *host);
+};
+
+extern const struct consensus_backend consensus_on_libraft;
+
 /* NULL if Raft lists no member at that address. */
-const struct peer *roster_find(const struct roster *roster, const char *host);
+static inline const struct peer *roster_find(const struct roster *roster, const char *host) {
+    for (size_t i = 0; i < roster->count; i++) {
+        if (strcmp(roster->peers[i].host, host) == 0) {
+            return &roster->peers[i];
+        }
+    }
+    return NULL;
+}

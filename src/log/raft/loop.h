@@ -48,6 +48,13 @@ struct filter {
     int64_t led_us;         /* When it last knew of a leader. */
 };
 
+struct own_disk {
+    __typeof__(((struct raft_io *)NULL)->set_term) set_term; /* These two are libraft's own. */
+    __typeof__(((struct raft_io *)NULL)->set_vote) set_vote;
+    size_t segment_bytes;
+    int64_t next_look_us;
+};
+
 struct consensus {
     struct replica *replica;
     pthread_t thread;
@@ -61,6 +68,7 @@ struct consensus {
     struct dialer *dialer;
     struct trim trim;
     struct filter filter;
+    struct own_disk own_disk;
     struct raft_change change;
     struct raft_transfer transfer;
     bool changing;
@@ -88,21 +96,36 @@ static inline struct consensus *consensus_of(const struct raft_io *io) {
     return ((struct raft *)io->data)->data;
 }
 
-/* consensus.c: notices a change of leader. */
-void consensus_refresh_role(struct consensus *consensus);
+static inline struct disk *disk_of(const struct consensus *consensus) {
+    return consensus->replica->options.directory->disk;
+}
 
-/* proposals.c */
+/* consensus.c */
+void consensus_wake(struct consensus *consensus);         /* For any thread. */
+void consensus_refresh_role(struct consensus *consensus); /* Notices a change of leader. */
+
+/* proposals.c. The first is for struct consensus_backend. */
+MUST_USE bool proposals_commit(struct replica *replica, struct operation *op, struct store_batch *batch,
+                               bool changes_config, struct error *err);
 void proposals_submit(struct consensus *consensus);
 void proposals_abandon(struct consensus *consensus);
 int proposals_on_commit(struct raft_fsm *fsm, const struct raft_buffer *entry, void **result);
 
-/* loop_calls.c */
+/* loop_calls.c. All but the last are for struct consensus_backend. */
+void consensus_list_peers(struct consensus *consensus, struct roster *out);
+void consensus_change_peer(struct consensus *consensus, enum peer_change change, const struct peer *peer);
+void consensus_hand_over(struct consensus *consensus, uint64_t to, int64_t aside_ms);
+void consensus_accept(struct consensus *consensus, int socket, uint64_t id, const char *host);
 void loop_calls_run(struct consensus *consensus);
 
 /* filter.c */
 void filter_install(struct consensus *consensus);
 const struct heard *filter_heard(const struct consensus *consensus, uint64_t id); /* NULL if it never was. */
 int64_t filter_heard_us(const struct consensus *consensus, uint64_t id);
+
+/* own_disk.c */
+void own_disk_install(struct consensus *consensus, size_t segment_bytes);
+void own_disk_tend(struct consensus *consensus);
 
 /* peer_disk.c */
 bool peer_disk_takes_entries(struct consensus *consensus, const struct raft_append_entries *append);

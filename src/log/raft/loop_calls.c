@@ -44,15 +44,6 @@ void consensus_list_peers(struct consensus *consensus, struct roster *out) {
     run_on_loop(consensus, list_peers, out);
 }
 
-const struct peer *roster_find(const struct roster *roster, const char *host) {
-    for (size_t i = 0; i < roster->count; i++) {
-        if (strcmp(roster->peers[i].host, host) == 0) {
-            return &roster->peers[i];
-        }
-    }
-    return NULL;
-}
-
 struct wanted_change {
     enum peer_change change;
     const struct peer *peer;

@@ -8,10 +8,6 @@
 enum { SAYS_SPACE = UINT16_MAX, SAYS_FULL = 1, SAYS_EXHAUSTED = 2 };
 enum { HEARD_WITHIN_US = 1000000 };
 
-static struct disk *disk_of(const struct consensus *consensus) {
-    return consensus->replica->options.directory->disk;
-}
-
 bool peer_disk_takes_entries(struct consensus *consensus, const struct raft_append_entries *append) {
     size_t bytes = 0;
     for (unsigned i = 0; i < append->n_entries; i++) {

@@ -7,7 +7,7 @@
 #include "log/member/time.h"
 #include "log/raft/entry.h"
 #include "log/raft/loop.h"
-#include "store/records.h"
+#include "store/events.h"
 #include "store/replay.h"
 
 enum {
@@ -85,20 +85,24 @@ static void free_request(struct raft_apply *request, UNUSED int status, UNUSED v
     free(request);
 }
 
-/* Takes the job. */
-static bool propose(struct consensus *consensus, struct job *job) {
-    bool has_records = false;
+/* Makes one batch of the job's proposals, at the job's time. */
+static void pack(struct store *store, struct job *job) {
+    struct store_batch *joined = store_batch_new(store);
     for (const struct proposal *proposal = job->proposals; proposal != NULL; proposal = proposal->next) {
         job->changes_config |= proposal->changes_config;
         if (proposal->batch != NULL) {
-            store_batch_pack(proposal->batch, &job->packed);
-            has_records |= store_batch_has_records(proposal->batch);
+            store_batch_join(joined, proposal->batch);
         }
     }
+    store_batch_stamp(joined, job->time);
+    buffer_add(&job->packed, store_batch_pack(joined));
+    store_batch_free(joined);
+}
+
+/* Takes the job. */
+static bool propose(struct consensus *consensus, struct job *job) {
     job->time = next_time(consensus);
-    if (has_records) {
-        store_stamp_packed(&job->packed, job->time);
-    }
+    pack(consensus->replica->options.store, job);
     job->index = raft_last_index(&consensus->raft) + 1;
     struct raft_buffer entry = job_encode(job);
     struct raft_apply *request = memory_zeroed(sizeof *request);

@@ -48,7 +48,7 @@ static bool check_reports(const struct set_config *config, const struct member_r
 static bool matches_config(struct replica *replica, const struct set_config *config,
                            const struct member_report *reports) {
     struct roster roster;
-    consensus_list_peers(replica->consensus, &roster);
+    replica->options.backend->list_peers(replica->consensus, &roster);
     bool matches = replica->state == MEMBER_PRIMARY;
     for (size_t i = 0; i < roster.count; i++) {
         matches = matches && config_find(config, roster.peers[i].host) != NULL;
@@ -135,7 +135,7 @@ bool replica_reconfigure(struct replica *replica, struct operation *op, const st
     store_batch_put(batch, META_TABLE(META_REPLICA), CONFIG_KEY, config_encode(config, &op->arena));
     pthread_mutex_lock(&replica->admin_mutex);
     bool ok = check_name(replica, config, err) && check_change(replica, config, reports, err) &&
-              proposals_commit(replica, op, batch, true, err);
+              replica->options.backend->commit(replica, op, batch, true, err);
     pthread_mutex_unlock(&replica->admin_mutex);
     store_batch_free(batch);
     return ok && await_config(replica, op, config, reports, err);
@@ -144,7 +144,7 @@ bool replica_reconfigure(struct replica *replica, struct operation *op, const st
 /* The voters take turns, since one that has just stepped down declines. 0 if none has been heard lately. */
 static uint64_t next_successor(struct replica *replica, uint64_t previous) {
     struct roster roster;
-    consensus_list_peers(replica->consensus, &roster);
+    replica->options.backend->list_peers(replica->consensus, &roster);
     uint64_t own_id = replica_identity(replica).id;
     size_t start = 0;
     for (size_t i = 0; i < roster.count; i++) {
@@ -172,7 +172,7 @@ bool replica_step_down(struct replica *replica, struct operation *op, int64_t as
         /* libraft gives a hand-over up after one election timeout. */
         int64_t turn_ends_us = clock_steady_us() + (int64_t)config.election_timeout_ms * 1000 + HAND_OVER_WAIT_US;
         successor = next_successor(replica, successor);
-        consensus_hand_over(replica->consensus, successor, aside_ms);
+        replica->options.backend->hand_over(replica->consensus, successor, aside_ms);
         while (replica->state == MEMBER_PRIMARY && clock_steady_us() < turn_ends_us) {
             if (!pause_briefly(replica, op, err)) {
                 return false;
@@ -185,7 +185,7 @@ bool replica_step_down(struct replica *replica, struct operation *op, int64_t as
 
 static int64_t count_holders(struct replica *replica, uint64_t index) {
     struct roster roster;
-    consensus_list_peers(replica->consensus, &roster);
+    replica->options.backend->list_peers(replica->consensus, &roster);
     int64_t count = 0;
     for (size_t i = 0; i < roster.count; i++) {
         count += roster.peers[i].match >= index;

@@ -26,7 +26,7 @@ bool replica_join(struct replica *replica, uint64_t set_id, const char *host, co
     snprintf(identity.host, sizeof identity.host, "%s", host);
     if (is_new &&
         !(files_make_folder(replica->paths.folder, err) && files_sync(replica->options.directory->path, err) &&
-          consensus_prepare(replica, &identity, founding != NULL, err) &&
+          replica->options.backend->prepare(replica, &identity, founding != NULL, err) &&
           (founding == NULL || store_foundation(replica, set_id, founding, err)))) {
         return false;
     }
@@ -38,5 +38,5 @@ bool replica_join(struct replica *replica, uint64_t set_id, const char *host, co
     replica_publish(replica);
     pthread_mutex_unlock(&replica->mutex);
     logger_write(LOGGER_INFO, "REPL", "a member of \"%s\" as %s", replica->options.name, host);
-    return replica->consensus != NULL || consensus_start(replica, err);
+    return replica->consensus != NULL || replica->options.backend->start(replica, err);
 }

@@ -74,7 +74,8 @@ static bool look_for(struct membership *membership, const struct roster *roster,
         warn_once(membership, "add", host, &err);
         return false;
     }
-    consensus_change_peer(replica->consensus, listed != NULL ? PEER_REMOVE : PEER_ADD, listed != NULL ? listed : &peer);
+    replica->options.backend->change_peer(replica->consensus, listed != NULL ? PEER_REMOVE : PEER_ADD,
+                                          listed != NULL ? listed : &peer);
     return true;
 }
 
@@ -89,12 +90,13 @@ static bool advance_peers(struct membership *membership, const struct set_config
                              clock_steady_us() - peer.heard_us < SILENCE_US;
         if (!is_wanted && peer.id == replica_identity(replica).id) {
             /* It was elected before its removal was carried out, which the next primary will do. */
-            consensus_hand_over(replica->consensus, roster->peers[(size_t)clock_steady_us() % roster->count].id, 0);
+            replica->options.backend->hand_over(replica->consensus,
+                                                roster->peers[(size_t)clock_steady_us() % roster->count].id, 0);
         } else if (!is_wanted && clock_steady_us() - membership->config_seen_us >= REMOVAL_NOTICE_US) {
-            consensus_change_peer(replica->consensus, PEER_REMOVE, &peer);
+            replica->options.backend->change_peer(replica->consensus, PEER_REMOVE, &peer);
         } else if (is_wanted && (peer.role == PEER_SPARE || (peer.role == PEER_LEARNER && has_caught_up))) {
             peer.role = peer.role == PEER_SPARE ? PEER_LEARNER : PEER_VOTER;
-            consensus_change_peer(replica->consensus, PEER_ASSIGN, &peer);
+            replica->options.backend->change_peer(replica->consensus, PEER_ASSIGN, &peer);
         }
         is_busy |= !is_wanted || roster->peers[i].role != PEER_VOTER;
     }
@@ -107,7 +109,7 @@ static bool tend_members(struct membership *membership) {
     struct set_config config;
     struct roster roster;
     replica_config(replica, &config);
-    consensus_list_peers(replica->consensus, &roster);
+    replica->options.backend->list_peers(replica->consensus, &roster);
     if (config.version != membership->config_version) {
         membership->config_version = config.version;
         membership->next_probe_us = membership->config_seen_us = clock_steady_us();

@@ -74,7 +74,7 @@ void replica_probe(struct replica *replica, const struct set_config *config, str
     }
     struct roster roster = {0};
     if (replica->consensus != NULL) {
-        consensus_list_peers(replica->consensus, &roster);
+        replica->options.backend->list_peers(replica->consensus, &roster);
     }
     for (size_t i = 0; i < count; i++) {
         if (questions[i].has_thread) {

@@ -105,7 +105,8 @@ static bool serve_request(struct replica *replica, int socket, struct arena *are
     }
     int kept = fcntl(socket, F_DUPFD_CLOEXEC, 0);
     if (kept >= 0) {
-        consensus_accept(replica->consensus, kept, link_number(request, "id"), link_text(request, "from"));
+        replica->options.backend->accept(replica->consensus, kept, link_number(request, "id"),
+                                         link_text(request, "from"));
     }
     return false;
 }

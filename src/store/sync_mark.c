@@ -1,6 +1,6 @@
 /* The file is the sequence and the first log (8 bytes each), the kernel's name for this boot, and a checksum (8). It
  * lies within one sector and is overwritten in place, which is atomic and takes no new space. */
-#include "store/witness.h"
+#include "store/sync_mark.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -13,35 +13,35 @@
 enum {
     LOG_OFFSET = 8,
     BOOT_OFFSET = 16,
-    CHECKSUM_OFFSET = BOOT_OFFSET + WITNESS_BOOT_SIZE,
+    CHECKSUM_OFFSET = BOOT_OFFSET + SYNC_MARK_BOOT_SIZE,
     FILE_SIZE = CHECKSUM_OFFSET + 8
 };
 
 /* Zeros if it is not known. */
-static void read_boot(uint8_t boot[WITNESS_BOOT_SIZE]) {
+static void read_boot(uint8_t boot[SYNC_MARK_BOOT_SIZE]) {
     struct arena arena = {0};
     struct slice name;
     struct error err;
-    memset(boot, 0, WITNESS_BOOT_SIZE);
+    memset(boot, 0, SYNC_MARK_BOOT_SIZE);
     if (files_read("/proc/sys/kernel/random/boot_id", &arena, &name, &err) && name.size > 0) {
-        memcpy(boot, name.data, min_size(name.size, WITNESS_BOOT_SIZE));
+        memcpy(boot, name.data, min_size(name.size, SYNC_MARK_BOOT_SIZE));
     }
     arena_free(&arena);
 }
 
-bool witness_hear(const char *path, struct testimony *out, struct error *err) {
+bool sync_mark_read(const char *path, struct sync_mark *out, struct error *err) {
     struct arena arena = {0};
     struct slice stored;
-    *out = (struct testimony){0};
+    *out = (struct sync_mark){0};
     bool ok = files_read(path, &arena, &stored, err);
     if (ok && !slice_is_zero(stored)) { /* It is empty if the start that made it was cut short. */
         ok = (stored.size == FILE_SIZE &&
               load_le64(stored.data + CHECKSUM_OFFSET) == XXH3_64bits(stored.data, CHECKSUM_OFFSET)) ||
              error_set(err, ERROR_DATA_CORRUPTION_DETECTED, "\"%s\" is damaged; it holds no data, so remove it", path);
-        out->is_given = ok;
+        out->exists = ok;
     }
-    if (out->is_given) {
-        uint8_t boot[WITNESS_BOOT_SIZE];
+    if (out->exists) {
+        uint8_t boot[SYNC_MARK_BOOT_SIZE];
         read_boot(boot);
         out->sequence = load_le64(stored.data);
         out->first_log = load_le64(stored.data + LOG_OFFSET);
@@ -51,31 +51,32 @@ bool witness_hear(const char *path, struct testimony *out, struct error *err) {
     return ok;
 }
 
-static bool write_down(const struct witness *witness, uint64_t sequence) {
+static bool write_mark(const struct sync_mark_file *file, uint64_t sequence) {
     uint8_t stored[FILE_SIZE];
     store_le64(stored, sequence);
-    store_le64(stored + LOG_OFFSET, witness->first_log);
-    memcpy(stored + BOOT_OFFSET, witness->boot, WITNESS_BOOT_SIZE);
+    store_le64(stored + LOG_OFFSET, file->first_log);
+    memcpy(stored + BOOT_OFFSET, file->boot, SYNC_MARK_BOOT_SIZE);
     store_le64(stored + CHECKSUM_OFFSET, XXH3_64bits(stored, CHECKSUM_OFFSET));
-    return pwrite(witness->file, stored, sizeof stored, 0) == sizeof stored;
+    return pwrite(file->descriptor, stored, sizeof stored, 0) == sizeof stored;
 }
 
-bool witness_open(const char *path, uint64_t sequence, uint64_t first_log, struct witness *out, struct error *err) {
+bool sync_mark_open(const char *path, uint64_t sequence, uint64_t first_log, struct sync_mark_file *out,
+                    struct error *err) {
     out->first_log = first_log;
     read_boot(out->boot);
-    out->file = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
-    return ((out->file >= 0 && write_down(out, sequence) && fdatasync(out->file) == 0) ||
+    out->descriptor = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    return ((out->descriptor >= 0 && write_mark(out, sequence) && fdatasync(out->descriptor) == 0) ||
             files_fail("write", path, err)) &&
            files_sync_name(path, err);
 }
 
-/* W1: so it needs no sync of its own, and a failure does no harm. */
-void witness_note(const struct witness *witness, uint64_t sequence) {
-    write_down(witness, sequence);
+/* Not synced, and errors are ignored: a stale mark only weakens the check at the next start (MARK-1). */
+void sync_mark_advance(const struct sync_mark_file *file, uint64_t sequence) {
+    write_mark(file, sequence);
 }
 
-void witness_close(struct witness *witness) {
-    if (witness->file >= 0) {
-        close(witness->file);
+void sync_mark_close(struct sync_mark_file *file) {
+    if (file->descriptor >= 0) {
+        close(file->descriptor);
     }
 }

@@ -1,0 +1,567 @@
+#include <cerrno>
+#include <mutex>
+#include <utility>
+
+#include <rocksdb/advanced_cache.h>
+#include <rocksdb/convenience.h>
+#include <rocksdb/db.h>
+#include <rocksdb/file_system.h>
+#include <rocksdb/filter_policy.h>
+#include <rocksdb/merge_operator.h>
+#include <rocksdb/sst_file_reader.h>
+#include <rocksdb/table.h>
+#include <rocksdb/utilities/checkpoint.h>
+#include <rocksdb/wal_filter.h>
+
+extern "C" {
+#include "store/rocks.h"
+}
+
+using namespace rocksdb;
+
+namespace {
+
+Slice to_rocks(slice bytes) {
+    return bytes.size > 0 ? Slice(reinterpret_cast<const char *>(bytes.data), bytes.size) : Slice();
+}
+
+slice from_rocks(const Slice &bytes) {
+    return slice_of(bytes.data(), bytes.size());
+}
+
+bool check(const Status &status, const char *doing, error *err) {
+    if (status.ok()) {
+        return true;
+    }
+    if (status.IsNoSpace()) {
+        return error_set(err, ERROR_OUT_OF_DISK_SPACE,
+                         "could not %s: the disk has no space for it (%s); free some space", doing,
+                         status.ToString().c_str());
+    }
+    return error_set(err,
+                     status.IsCorruption() || status.IsPathNotFound() ? ERROR_DATA_CORRUPTION_DETECTED : ERROR_INTERNAL,
+                     "could not %s: %s; check the data disk", doing, status.ToString().c_str());
+}
+
+/* Repeats an attempt for as long as it finds no space and the disk can make some. */
+template <typename Attempt> IOStatus with_space(disk *disk, disk_purpose use, Attempt attempt) {
+    for (;;) {
+        errno = 0;
+        IOStatus status = attempt();
+        if (status.IsIOError() && errno == EDQUOT) { /* RocksDB has no code for a quota. */
+            status = IOStatus::NoSpace(status.ToString());
+        }
+        if (!status.IsNoSpace() || !disk_make_space(disk, use)) {
+            return status;
+        }
+    }
+}
+
+class PatientFile : public FSWritableFileOwnerWrapper {
+  public:
+    PatientFile(std::unique_ptr<FSWritableFile> file, std::string file_path, disk *its_disk, disk_purpose its_use)
+        : FSWritableFileOwnerWrapper(std::move(file)), path(std::move(file_path)), space(its_disk), use(its_use) {
+    }
+
+    IOStatus Append(const Slice &data, const IOOptions &options, IODebugContext *debug) override {
+        uint64_t start = GetFileSize(options, debug);
+        bool is_retry = false;
+        return with_space(space, options.io_activity == Env::IOActivity::kCompaction ? DISK_TO_REWRITE : use, [&] {
+            Slice rest = data;
+            if (std::exchange(is_retry, true)) {
+                /* The failed attempt may have written a part. Truncating to the real size tells the file of that. */
+                uint64_t size = 0;
+                IOStatus status = FileSystem::Default()->GetFileSize(path, options, &size, debug);
+                if (!status.ok() || !(status = Truncate(size, options, debug)).ok()) {
+                    return status;
+                }
+                rest.remove_prefix(size - start);
+            }
+            return target()->Append(rest, options, debug);
+        });
+    }
+
+    IOStatus Append(const Slice &data, const IOOptions &options, const DataVerificationInfo &,
+                    IODebugContext *debug) override {
+        return Append(data, options, debug);
+    }
+
+  private:
+    std::string path;
+    disk *space;
+    disk_purpose use;
+};
+
+class ObservedFile : public FSSequentialFileOwnerWrapper {
+  public:
+    ObservedFile(std::unique_ptr<FSSequentialFile> file, std::string file_path, const rocks_observer *its_observer)
+        : FSSequentialFileOwnerWrapper(std::move(file)), path(std::move(file_path)), observer(its_observer) {
+    }
+
+    IOStatus Read(size_t size, const IOOptions &options, Slice *out, char *scratch, IODebugContext *debug) override {
+        observer->on_read(observer->context, path.c_str(), offset);
+        offset += static_cast<int64_t>(size);
+        return target()->Read(size, options, out, scratch, debug);
+    }
+
+  private:
+    std::string path;
+    const rocks_observer *observer;
+    int64_t offset = 0;
+};
+
+/* Gives RocksDB's writes the ballast (store/disk.h), and shows its reads to the observer. The info log is not wrapped:
+ * RocksDB writes it while it holds a lock that readers need, and drops a line that finds no space. */
+class Files : public FileSystemWrapper {
+  public:
+    explicit Files(const rocks_config &its_config) : FileSystemWrapper(FileSystem::Default()), config(its_config) {
+    }
+
+    const char *Name() const override {
+        return "ebb.files";
+    }
+
+    IOStatus NewWritableFile(const std::string &path, const FileOptions &options, std::unique_ptr<FSWritableFile> *out,
+                             IODebugContext *debug) override {
+        IOStatus status =
+            with_space(config.disk, use_of(path), [&] { return target()->NewWritableFile(path, options, out, debug); });
+        if (status.ok()) {
+            *out = std::make_unique<PatientFile>(std::move(*out), path, config.disk, use_of(path));
+        }
+        return status;
+    }
+
+    IOStatus RenameFile(const std::string &from, const std::string &to, const IOOptions &options,
+                        IODebugContext *debug) override {
+        return with_space(config.disk, use_of(to), [&] { return target()->RenameFile(from, to, options, debug); });
+    }
+
+    IOStatus NewSequentialFile(const std::string &path, const FileOptions &options,
+                               std::unique_ptr<FSSequentialFile> *out, IODebugContext *debug) override {
+        IOStatus status = target()->NewSequentialFile(path, options, out, debug);
+        if (status.ok() && config.observer != nullptr) {
+            *out = std::make_unique<ObservedFile>(std::move(*out), path, config.observer);
+        }
+        return status;
+    }
+
+  private:
+    /* What RocksDB writes outside its own folder is a checkpoint. */
+    disk_purpose use_of(const std::string &path) const {
+        return Slice(path).starts_with(std::string(config.path) + "/") ? DISK_TO_FINISH : DISK_TO_REWRITE;
+    }
+
+    const rocks_config &config;
+};
+
+/* Left to itself after a lack of space, RocksDB would start no compaction until twice its input is free, though one of
+ * expired data writes next to nothing. So that error is cleared, and RocksDB tries the compaction again. */
+class SpaceErrors : public EventListener {
+  public:
+    explicit SpaceErrors(disk *its_disk) : space(its_disk) {
+    }
+
+    void OnBackgroundError(BackgroundErrorReason reason, Status *error) override {
+        if (reason == BackgroundErrorReason::kCompaction && error->IsNoSpace()) {
+            /* A hard error fails the writes and flushes that are waiting for compactions. */
+            *error = disk_stop_is_overdue(space) ? Status(*error, Status::Severity::kHardError) : Status::OK();
+        }
+    }
+
+    void OnErrorRecoveryBegin(BackgroundErrorReason, Status error, bool *is_automatic) override {
+        *is_automatic = !error.IsNoSpace(); /* See rocks::resuming(). */
+    }
+
+  private:
+    disk *space;
+};
+
+class Adder : public MergeOperator {
+  public:
+    explicit Adder(const rocks_config &its_config) : config(its_config) {
+    }
+
+    const char *Name() const override {
+        return "ebb.counters";
+    }
+
+    bool FullMergeV2(const MergeOperationInput &in, MergeOperationOutput *out) const override {
+        sum(in.existing_value != nullptr ? *in.existing_value : Slice(), in.operand_list, &out->new_value);
+        return true;
+    }
+
+    bool PartialMergeMulti(const Slice &, const std::deque<Slice> &operands, std::string *out,
+                           Logger *) const override {
+        sum(Slice(), operands, out);
+        return true;
+    }
+
+  private:
+    template <typename List> void sum(const Slice &first, const List &operands, std::string *out) const {
+        out->assign(config.sum_size, '\0');
+        auto *total = reinterpret_cast<uint8_t *>(out->data());
+        config.add(total, from_rocks(first));
+        for (const Slice &operand : operands) {
+            config.add(total, from_rocks(operand));
+        }
+    }
+
+    const rocks_config &config;
+};
+
+class Replay : public WalFilter {
+  public:
+    explicit Replay(const rocks_config &its_config) : config(its_config) {
+    }
+
+    const char *Name() const override {
+        return "ebb.replay";
+    }
+
+    WalProcessingOption LogRecordFound(unsigned long long, const std::string &, const WriteBatch &batch, WriteBatch *,
+                                       bool *) override {
+        if ((writes += batch.Count()) > config.replay_writes_max) {
+            return WalProcessingOption::kStopReplay;
+        }
+        if (config.observer != nullptr) {
+            config.observer->on_batch(config.observer->context, batch.Count());
+        }
+        return WalProcessingOption::kContinueProcessing;
+    }
+
+  private:
+    const rocks_config &config;
+    uint64_t writes = 0;
+};
+
+/* The kinds of write that it leaves out are refused by its base. */
+struct Visitor : WriteBatch::Handler {
+    bool (*visit)(void *context, const rocks_write *write) = nullptr;
+    void *context = nullptr;
+
+    Status pass(store_change_kind kind, uint32_t space, const Slice &key, const Slice &value) const {
+        if (space >= STORE_SPACE_COUNT) {
+            return Status::InvalidArgument();
+        }
+        rocks_write write = {kind, static_cast<store_space>(space), from_rocks(key), from_rocks(value)};
+        return visit(context, &write) ? Status::OK() : Status::InvalidArgument();
+    }
+
+    Status PutCF(uint32_t space, const Slice &key, const Slice &value) override {
+        return pass(STORE_PUT, space, key, value);
+    }
+
+    Status DeleteCF(uint32_t space, const Slice &key) override {
+        return pass(STORE_DELETE, space, key, Slice());
+    }
+
+    Status DeleteRangeCF(uint32_t space, const Slice &lower, const Slice &upper) override {
+        return pass(STORE_DELETE_RANGE, space, lower, upper);
+    }
+
+    Status MergeCF(uint32_t space, const Slice &key, const Slice &value) override {
+        return pass(STORE_ADD, space, key, value);
+    }
+
+    Status SingleDeleteCF(uint32_t, const Slice &) override {
+        return Status::InvalidArgument();
+    }
+};
+
+ReadOptions reading(const rocks_snapshot *snapshot) {
+    ReadOptions options;
+    options.snapshot = reinterpret_cast<const Snapshot *>(snapshot);
+    return options;
+}
+
+} // namespace
+
+struct rocks {
+    explicit rocks(const rocks_config &its_config) : config(its_config), replay(config) {
+    }
+
+    /* After a write, sync or flush has failed for space, RocksDB refuses all others until it is told to resume. It then
+     * flushes and leaves the old write-ahead log behind, so a failed write can be repeated. */
+    template <typename Attempt> Status resuming(Attempt attempt) {
+        Status status = attempt();
+        if (status.IsNoSpace()) {
+            std::unique_lock lock(resume_mutex);
+            bool has_resumed = db->Resume().ok();
+            lock.unlock();
+            return has_resumed ? attempt() : status;
+        }
+        return status;
+    }
+
+    rocks_config config;
+    Replay replay;
+    std::unique_ptr<Env> env;
+    std::shared_ptr<Cache> cache;
+    std::vector<ColumnFamilyHandle *> spaces;
+    DB *db = nullptr;
+    std::mutex resume_mutex;
+};
+
+struct rocks_batch {
+    WriteBatch writes;
+};
+
+struct rocks_iterator {
+    Slice lower, upper;
+    std::unique_ptr<Iterator> position;
+};
+
+static Status describe_spaces(rocks *rocks, DBOptions *whole, std::vector<ColumnFamilyDescriptor> *out) {
+    for (const auto &space : rocks->config.spaces) {
+        BlockBasedTableOptions table;
+        table.block_cache = rocks->cache;
+        Options base;
+        base.table_factory.reset(NewBlockBasedTableFactory(table));
+        Options options;
+        Status status = GetOptionsFromString(base, space.options, &options);
+        if (!status.ok()) {
+            return status;
+        }
+        if (out->empty()) {
+            *whole = options;
+            options.merge_operator = std::make_shared<Adder>(rocks->config);
+        }
+        out->emplace_back(space.name, options);
+    }
+    return Status::OK();
+}
+
+static Status open_read_only(rocks *rocks, DBOptions options, std::vector<ColumnFamilyDescriptor> spaces) {
+    options.create_if_missing = false;
+    options.max_open_files = 20; /* The least there is. With no limit it would open every table file. */
+    options.skip_stats_update_on_db_open = true;
+    options.paranoid_checks = rocks->config.access == ROCKS_READ_ONLY;
+    options.wal_recovery_mode = options.paranoid_checks ? WALRecoveryMode::kTolerateCorruptedTailRecords
+                                                        : WALRecoveryMode::kSkipAnyCorruptedRecords;
+    std::vector<std::string> names; /* A first start that was cut short has not made them all. */
+    Status status = DB::ListColumnFamilies(options, rocks->config.path, &names);
+    spaces.resize(std::min(spaces.size(), names.size()));
+    return status.ok() ? DB::OpenForReadOnly(options, rocks->config.path, spaces, &rocks->spaces, &rocks->db) : status;
+}
+
+bool rocks_open(const rocks_config *config, rocks **out, error *err) {
+    rocks *self = *out = new rocks(*config);
+    self->env = NewCompositeEnv(std::make_shared<Files>(self->config));
+    self->cache = NewLRUCache(config->cache_bytes, /*num_shard_bits=*/4);
+    DBOptions options;
+    std::vector<ColumnFamilyDescriptor> spaces;
+    if (!check(describe_spaces(self, &options, &spaces), "configure the store", err)) {
+        return false;
+    }
+    options.env = self->env.get();
+    options.wal_filter = &self->replay;
+    options.listeners.push_back(std::make_shared<SpaceErrors>(config->disk));
+    return check(config->access == ROCKS_READ_WRITE ? DB::Open(options, config->path, spaces, &self->spaces, &self->db)
+                                                    : open_read_only(self, options, spaces),
+                 "open the store", err);
+}
+
+void rocks_close(rocks *rocks) {
+    if (rocks != nullptr) {
+        for (ColumnFamilyHandle *space : rocks->spaces) {
+            delete space;
+        }
+        delete rocks->db;
+        delete rocks;
+    }
+}
+
+uint64_t rocks_last_sequence(rocks *rocks) {
+    return rocks->db->GetLatestSequenceNumber();
+}
+
+bool rocks_follow_logs(rocks *rocks, uint64_t log, uint64_t *first, uint64_t *last, error *err) {
+    VectorWalPtr files;
+    Status status = rocks->db->GetSortedWalFiles(files);
+    *first = 1;
+    for (const auto &file : files) {
+        *first = file->LogNumber() == log ? file->StartSequence() : *first;
+    }
+    *last = *first - 1;
+    std::unique_ptr<TransactionLogIterator> batches;
+    if (status.ok() && *first <= rocks_last_sequence(rocks)) {
+        status = rocks->db->GetUpdatesSince(*first, &batches);
+    }
+    for (; status.ok() && batches != nullptr && batches->Valid(); batches->Next()) {
+        BatchResult batch = batches->GetBatch();
+        if (batch.sequence != *last + 1) {
+            break;
+        }
+        *last += batch.writeBatchPtr->Count();
+    }
+    return check(status, "read the write-ahead logs", err);
+}
+
+uint64_t rocks_property(rocks *rocks, store_space space, const char *name) {
+    std::string value;
+    ASSERT(rocks->db->GetProperty(rocks->spaces[space], name, &value));
+    return strtoull(value.c_str(), nullptr, 10);
+}
+
+size_t rocks_cache_usage(rocks *rocks) {
+    return rocks->cache->GetUsage();
+}
+
+int64_t rocks_estimate_bytes(rocks *rocks, store_space space, slice lower, slice upper) {
+    Range range(to_rocks(lower), to_rocks(upper));
+    uint64_t bytes = 0;
+    return rocks->db->GetApproximateSizes(rocks->spaces[space], &range, 1, &bytes).ok() ? int64_t(bytes) : 0;
+}
+
+rocks_batch *rocks_batch_new() {
+    return new rocks_batch;
+}
+
+void rocks_batch_free(rocks_batch *batch) {
+    delete batch;
+}
+
+void rocks_batch_clear(rocks_batch *batch) {
+    batch->writes.Clear();
+}
+
+void rocks_batch_add(rocks *rocks, rocks_batch *batch, const rocks_write *write) {
+    ColumnFamilyHandle *space = rocks->spaces[write->space];
+    Slice key = to_rocks(write->key);
+    Slice value = to_rocks(write->value);
+    Status status = write->kind == STORE_PUT      ? batch->writes.Put(space, key, value)
+                    : write->kind == STORE_DELETE ? batch->writes.Delete(space, key)
+                    : write->kind == STORE_ADD    ? batch->writes.Merge(space, key, value)
+                                                  : batch->writes.DeleteRange(space, key, value);
+    ASSERT(status.ok());
+}
+
+size_t rocks_batch_count(const rocks_batch *batch) {
+    return batch->writes.Count();
+}
+
+slice rocks_batch_bytes(const rocks_batch *batch) {
+    return from_rocks(batch->writes.Data());
+}
+
+void rocks_batch_set_bytes(rocks_batch *batch, slice bytes) {
+    batch->writes = WriteBatch(to_rocks(bytes).ToString());
+}
+
+bool rocks_batch_visit(const rocks_batch *batch, bool (*visit)(void *context, const rocks_write *write),
+                       void *context) {
+    Visitor visitor;
+    visitor.visit = visit;
+    visitor.context = context;
+    return batch->writes.Iterate(&visitor).ok();
+}
+
+bool rocks_write_batch(rocks *rocks, rocks_batch *batch, error *err) {
+    return check(rocks->resuming([&] { return rocks->db->Write(WriteOptions(), &batch->writes); }), "write", err);
+}
+
+bool rocks_sync(rocks *rocks, error *err) {
+    return check(rocks->resuming([&] { return rocks->db->FlushWAL(/*sync=*/true); }), "sync the write-ahead log", err);
+}
+
+bool rocks_flush(rocks *rocks, store_space space, error *err) {
+    return check(rocks->resuming([&] { return rocks->db->Flush(FlushOptions(), rocks->spaces[space]); }),
+                 "write a table file", err);
+}
+
+bool rocks_start_flush(rocks *rocks, store_space space) {
+    FlushOptions options;
+    options.wait = false;
+    options.allow_write_stall = true; /* Otherwise the call waits until compactions have caught up. */
+    return rocks->db->Flush(options, rocks->spaces[space]).ok();
+}
+
+bool rocks_compact(rocks *rocks, store_space space, slice lower, slice upper, error *err) {
+    CompactRangeOptions options;
+    options.bottommost_level_compaction = BottommostLevelCompaction::kForceOptimized;
+    Slice begin = to_rocks(lower);
+    Slice end = to_rocks(upper);
+    return check(rocks->db->CompactRange(options, rocks->spaces[space], &begin, &end), "compact", err);
+}
+
+void rocks_stop_compacting(rocks *rocks) {
+    rocks->db->DisableManualCompaction();
+}
+
+bool rocks_checkpoint(rocks *rocks, const char *path, error *err) {
+    Checkpoint *checkpoint = nullptr;
+    Status status = Checkpoint::Create(rocks->db, &checkpoint);
+    std::unique_ptr<Checkpoint> owner(checkpoint);
+    return check(status.ok() ? checkpoint->CreateCheckpoint(path) : status, "make a checkpoint", err);
+}
+
+bool rocks_check_table_file(const char *path, error *err) {
+    BlockBasedTableOptions table;
+    table.filter_policy.reset(NewBloomFilterPolicy(1)); /* With any policy, opening the file reads all its filters. */
+    Options options;
+    options.table_factory.reset(NewBlockBasedTableFactory(table));
+    SstFileReader reader(options);
+    Status status = reader.Open(path);
+    return check(status.ok() ? reader.VerifyChecksum() : status, "read", err);
+}
+
+const rocks_snapshot *rocks_snapshot_new(rocks *rocks) {
+    return reinterpret_cast<const rocks_snapshot *>(rocks->db->GetSnapshot());
+}
+
+void rocks_snapshot_free(rocks *rocks, const rocks_snapshot *snapshot) {
+    rocks->db->ReleaseSnapshot(reinterpret_cast<const Snapshot *>(snapshot));
+}
+
+bool rocks_get(rocks *rocks, const rocks_snapshot *snapshot, store_space space, slice key, arena *arena, slice *value,
+               error *err) {
+    PinnableSlice pinned;
+    Status status = rocks->db->Get(reading(snapshot), rocks->spaces[space], to_rocks(key), &pinned);
+    *value = status.ok() ? arena_copy(arena, from_rocks(pinned)) : slice{};
+    return status.IsNotFound() || check(status, "read", err);
+}
+
+rocks_iterator *rocks_iterator_new(rocks *rocks, const rocks_snapshot *snapshot, store_space space, slice lower,
+                                   slice upper, bool fills_cache) {
+    auto *iterator = new rocks_iterator{to_rocks(lower), to_rocks(upper), nullptr};
+    ReadOptions options = reading(snapshot);
+    options.fill_cache = fills_cache;
+    options.auto_readahead_size = false; /* It would look up the blocks ahead in the cache, to trim each read. */
+    options.iterate_lower_bound = &iterator->lower;
+    options.iterate_upper_bound = &iterator->upper;
+    iterator->position.reset(rocks->db->NewIterator(options, rocks->spaces[space]));
+    return iterator;
+}
+
+void rocks_iterator_free(rocks_iterator *iterator) {
+    delete iterator;
+}
+
+void rocks_iterator_seek(rocks_iterator *iterator, slice target, bool backward) {
+    Iterator &position = *iterator->position;
+    if (!backward) {
+        position.Seek(to_rocks(target));
+        return;
+    }
+    position.SeekForPrev(to_rocks(target));
+    if (position.Valid() && position.key() == to_rocks(target)) {
+        position.Prev();
+    }
+}
+
+void rocks_iterator_step(rocks_iterator *iterator, bool backward) {
+    Iterator &position = *iterator->position;
+    if (position.Valid()) {
+        backward ? position.Prev() : position.Next();
+    }
+}
+
+bool rocks_iterator_read(rocks_iterator *iterator, slice *key, slice *value, error *err) {
+    Iterator &position = *iterator->position;
+    if (!position.Valid()) {
+        return check(position.status(), "read", err);
+    }
+    *key = from_rocks(position.key());
+    *value = from_rocks(position.value());
+    return true;
+}
