@@ -135,7 +135,10 @@ static bool refuse_command(struct slice name, struct error *err) {
                                      refusals[i].reason);
         }
     }
-    return error_unsupported(err, ERROR_COMMAND_NOT_FOUND, "no such command: \"%.*s\"", SLICE_ARGS(name));
+    error_fill(err, ERROR_COMMAND_NOT_FOUND, "no such command: \"%.*s\"", SLICE_ARGS(name));
+    err->is_unsupported =
+        !slice_is(name, "atlasVersion"); /* mongosh asks that of every server, and mongod lacks it too. */
+    return false;
 }
 
 const struct command *commands_find(struct slice name, struct error *err) {

@@ -2,10 +2,11 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { BSON, BSONRegExp, Code } from 'mongodb';
-import { sharedServer } from './support/index.js';
+import { EBB_TOOL, run as runProgram, sharedServer } from './support/index.js';
+import { WITH_HTTP, ask, scrape } from './support/monitoring.js';
 import { HEADER_SIZE, Wire, body, documentOf, message } from './support/wire.js';
 
-const server = await sharedServer();
+const server = await sharedServer(WITH_HTTP);
 const SHAPES = ['caf\xe9', 'a\x80b', 'ab\xe2\x82', 'a\xc0\x80b', 'a\xed\xa0\x80b', 'a\xffb'];
 
 /** The document in BSON, with one byte for each character of its strings. The driver would write two for some. */
@@ -97,4 +98,14 @@ test('errors that quote such text can be decoded, and no collection is named by 
   assert.equal((await run({ 'caf\xe9': 1 })).code, 59);
   assert.equal((await run({ create: 'caf\xe9' })).code, 73);
   assert.equal((await run({ aggregate: 'c', pipeline: [{ $out: 'caf\xe9' }], cursor: {} })).code, 73);
+});
+
+test('the metrics, the page and ebb show such a name with escapes', async (t) => {
+  const { run } = await connect(t);
+  await run({ createIndexes: 'c', indexes: [{ key: { 'caf\xe9': 1 }, name: 'caf\xe9', expireAfterSeconds: 5 }] });
+  assert.equal((await scrape(server))('ttl_lifetime_seconds', { index: 'caf\\xe9' }), 5);
+  const report = await runProgram(EBB_TOOL, ['report', server.uri, '--json']);
+  for (const json of [(await ask(server, '/status.json')).body, report]) {
+    assert.ok(JSON.stringify(JSON.parse(json)).includes(JSON.stringify('caf\\xe9')));
+  }
 });

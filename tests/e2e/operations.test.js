@@ -1,7 +1,9 @@
 // Sessions, currentOp, killOp, the profiler and the counters.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Long, UUID } from 'mongodb';
+import { startGuarded } from './support/access.js';
 import { sharedServer, startServer, waitFor } from './support/index.js';
 import { Wire } from './support/wire.js';
 
@@ -89,6 +91,23 @@ test('killing a session stops its updates and deletes', async (t) => {
       assert.partialDeepStrictEqual(await reply, { code: 11601, errmsg: 'operation was interrupted' });
     }
   }
+});
+
+test("a user's kill does not reach another's session, and an administrator's does", async (t) => {
+  const { root, userWith } = await startGuarded(t);
+  const [owner, other] = [await userWith('readWrite@shop'), await userWith('readWrite@shop')];
+  const carts = owner.db('shop').collection('carts');
+  await carts.insertMany(Array.from({ length: 10_000 }, () => ({ n: 1_000_000 })));
+  const session = owner.startSession();
+  const endless = { $expr: { $lt: [{ $sum: { $range: [0, '$n'] } }, 0] } };
+  const outcome = carts.deleteMany(endless, { session }).catch((error) => error.code);
+  const running = async () => (await root.db('admin').command({ currentOp: 1, 'lsid.id': session.id.id })).inprog[0];
+  await waitFor('the delete', running);
+  await other.db('admin').command({ killSessions: [session.id] });
+  await other.db('admin').command({ killSessions: [] });
+  assert.equal(await Promise.race([outcome, sleep(300, 'running')]), 'running');
+  await root.db('admin').command({ killAllSessions: [{ user: owner.name, db: 'admin' }] });
+  assert.equal(await outcome, 11601);
 });
 
 test('endSessions stops nothing that runs', async (t) => {

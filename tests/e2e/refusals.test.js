@@ -40,6 +40,7 @@ test('errors hold the phrases that clients match on', async (t) => {
     [index({ expireAfterSeconds: 1 }), 85, /already exists with different options/],
     [{ collMod: 'c', index: { name: 'none', hidden: true } }, 27, /^cannot find index/],
     [{ getMore: Long.fromInt(5), collection: 'c' }, 43, /^cursor id 5 not found/],
+    [{ find: 'd', filter: { $expr: { $sum: { $range: ['$_id', 1_000_000] } } }, maxTimeMS: 1 }, 50, /exceeded time limit/],
     [user, 51003, /already exists/],
     [{ dropUser: 'none' }, 11, /not found/],
     [{ nonsense: 1 }, 59, /^no such command/],
@@ -105,7 +106,7 @@ test('refusals count whatever their code and place, and the log and the list are
     pipeline('c', { $project: { a: { $split: ['$a', /secret/] } } }),
     pipeline('c', { $nonsense: 'secret' }),
   ];
-  for (const command of [...refused, ...refused, { find: 'c', limit: 'merely wrong' }]) {
+  for (const command of [...refused, ...refused, { find: 'c', limit: 'merely wrong' }, { atlasVersion: 1 }]) {
     assert.ok(errorOf(await wire.command(command)).code);
   }
   const counted = await unsupported(own);

@@ -79,9 +79,14 @@ const tableKey = [5, 0, 0, 0, 1, 97];
 const writes = Buffer.concat([Buffer.alloc(8), int32(2), Buffer.of(5, 1, ...tableKey, 0, 14, 1, ...tableKey, ...tableKey)]);
 const entry = Buffer.concat([Buffer.alloc(8), int32(writes.length), int32(0), writes]);
 
+const notUtf8 = ['a\x80b', 'a\xe2\x82', '\xc0\x80b', '\xed\xa0\x80'].map((bytes) => {
+  const document = Buffer.from(BSON.serialize({ xyz: 'xyz', b: new BSONRegExp('xyz'), c: 'a\ufffdb' }));
+  return Buffer.from(document.toString('latin1').replaceAll('xyz', bytes), 'latin1');
+});
+
 const seeds = {
   command: commands.map((command) => EJSON.stringify(command)),
-  key: values.map((document) => BSON.serialize(document)),
+  key: values.map((document) => BSON.serialize(document)).concat(notUtf8),
   member: [...requests, config].map((document) => BSON.serialize(document)).concat(entry),
   scram: [`n,,n=a=2Cb,r=a\nc=biws,r=ab,p=${'A'.repeat(43)}=`, `r=ab,s=AQ==,i=4096\nv=${'A'.repeat(27)}=`],
   wire: messages.map((bytes) => bytes.subarray(4)),
