@@ -1,4 +1,4 @@
-// What clients and operators can tell from an error: the phrases that libraries match, and the log and count of refusals.
+// The phrases in errors that libraries match, and the log and count of refusals.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { Long, UUID } from 'mongodb';
@@ -21,6 +21,7 @@ async function loggedRefusals(own) {
 test('errors hold the phrases that clients match on', async (t) => {
   const wire = await Wire.open(t, server.port);
   const $db = 'phrases';
+  const slow = { $expr: { $sum: { $range: ['$_id', 1_000_000] } } };
   const user = { createUser: 'u', pwd: 'p', roles: [] };
   const numbered = { insert: 'c', documents: [{ a: 1 }], lsid: { id: new UUID() }, txnNumber: Long.ONE };
   for (const command of [{ create: 'c', validator: { a: 1 } }, { create: 'd' }, index(), user]) {
@@ -40,7 +41,7 @@ test('errors hold the phrases that clients match on', async (t) => {
     [index({ expireAfterSeconds: 1 }), 85, /already exists with different options/],
     [{ collMod: 'c', index: { name: 'none', hidden: true } }, 27, /^cannot find index/],
     [{ getMore: Long.fromInt(5), collection: 'c' }, 43, /^cursor id 5 not found/],
-    [{ find: 'd', filter: { $expr: { $sum: { $range: ['$_id', 1_000_000] } } }, maxTimeMS: 1 }, 50, /exceeded time limit/],
+    [{ find: 'd', filter: slow, maxTimeMS: 1 }, 50, /exceeded time limit/],
     [user, 51003, /already exists/],
     [{ dropUser: 'none' }, 11, /not found/],
     [{ nonsense: 1 }, 59, /^no such command/],

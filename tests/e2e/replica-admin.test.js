@@ -69,14 +69,16 @@ test('createIndexes takes a commitQuorum, and waits for it', async (t) => {
   await assert.rejects(create('votingMembers', { writeConcern: { w: 1, wtimeout: 100 } }), { code: 64 });
 });
 
-test('a write concern that a change of primary cuts short is labelled as retryable, and a time-out is not', async (t) => {
+test('a write concern that a change of primary cuts short is retryable, and a time-out is not', async (t) => {
   const set = newSet(t);
   await set.initiate(3);
   const [primary, [absent, witness]] = [await set.primary(), await set.secondaries()];
   await absent.stop();
   const wire = await Wire.open(t, primary.port, primary.host);
-  const insert = (_id, wtimeout) =>
-    wire.command({ insert: 'c', documents: [{ _id }], writeConcern: { w: 3, wtimeout }, lsid: { id: new UUID() }, txnNumber: Long.ONE, $db: 'shop' });
+  const insert = (_id, wtimeout) => {
+    const retryable = { lsid: { id: new UUID() }, txnNumber: Long.ONE, writeConcern: { w: 3, wtimeout } };
+    return wire.command({ insert: 'c', documents: [{ _id }], ...retryable, $db: 'shop' });
+  };
   const late = await insert(1, 50);
   assert.match(late.writeConcernError.errmsg, /^waiting for replication timed out/);
   assert.equal(late.errorLabels, undefined);
@@ -85,7 +87,8 @@ test('a write concern that a change of primary cuts short is labelled as retryab
   const copy = witness.db('shop').collection('c');
   await waitFor('the write', () => copy.findOne({ _id: 2 }, { readPreference: 'secondaryPreferred' }));
   await primary.admin({ replSetStepDown: 60 });
-  assert.partialDeepStrictEqual(await cut, { n: 1, writeConcernError: { code: 11602 }, errorLabels: ['RetryableWriteError'] });
+  const labelled = { n: 1, writeConcernError: { code: 11602 }, errorLabels: ['RetryableWriteError'] };
+  assert.partialDeepStrictEqual(await cut, labelled);
   assert.match((await insert(3, 0)).errmsg, /^not primary \(not master\)/);
 });
 
