@@ -99,5 +99,7 @@ foreach(source ${test_sources})
     add_test(NAME ${name} COMMAND ${name})
 endforeach()
 target_link_libraries(library_test PRIVATE libebb)
+target_link_libraries(full_disk_test PRIVATE libebb)
+set_tests_properties(full_disk_test PROPERTIES SKIP_RETURN_CODE 77)
 
 add_subdirectory(tests/fuzz)

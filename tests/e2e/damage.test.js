@@ -5,13 +5,13 @@ import { createHash } from 'node:crypto';
 import * as fs from 'node:fs';
 import { basename, join } from 'node:path';
 import { after, test } from 'node:test';
+import { DATA_CORRUPTION_DETECTED, edit, flip, flipAt } from './support/damage.js';
 import { Server, scratchDirectory, startServer, waitFor } from './support/index.js';
 import { WITH_HTTP, ask } from './support/monitoring.js';
 import { ReplicaSet, hello } from './support/replica-set.js';
 import { mountObstacle } from './support/small-disk.js';
 
 const PLACES = Number(process.env.EBB_DAMAGE_PLACES ?? 1);
-const DATA_CORRUPTION_DETECTED = 301;
 const HOLDS_NO_DATA = /^(ballast|clock|LOG.*|LOCK)$/;
 const digest = (bytes) => createHash('sha256').update(bytes).digest('hex');
 const documents = Array.from({ length: 3000 }, (_, _id) => ({ _id, code: digest(`${_id}`) }));
@@ -37,18 +37,13 @@ function filesOf(folder) {
 
 const fingerprint = (folder) => filesOf(folder).map((name) => [name, digest(fs.readFileSync(join(folder, name)))]);
 
-function edit(path, change) {
-  const bytes = fs.readFileSync(path);
-  change(bytes, bytes.findLastIndex((byte) => byte !== 0) + 1);
-  fs.writeFileSync(path, bytes);
-}
-
-const flipAt = (share) => (path) => edit(path, (bytes, size) => (bytes[Math.floor(size * share)] ^= 0x15));
 const DAMAGES = {
   missing: (path) => fs.rmSync(path),
   emptied: (path) => fs.truncateSync(path, 0),
   halved: (path) => fs.truncateSync(path, fs.readFileSync(path).findLastIndex((byte) => byte !== 0) >> 1),
   zeroed: (path) => edit(path, (bytes, size) => bytes.fill(0, size >> 2, size - (size >> 2))),
+  'first byte changed': flipAt(0),
+  'last byte changed': flip((size) => size - 1),
 };
 for (let place = 0.5; place < PLACES; place++) {
   DAMAGES[`changed at ${place}/${PLACES}`] = flipAt(place / PLACES);

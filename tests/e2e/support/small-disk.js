@@ -11,10 +11,12 @@ const [NAMESPACE, MOUNT] = KIND
   ? [['--mount'], `truncate -s "$2" "$1/image" && mkfs.${KIND} -q "$1/image" && mount -o loop "$1/image" "$1"`]
   : [['--map-root-user', '--mount'], 'mount -t tmpfs -o "size=$2" tmpfs "$1"'];
 
-/** Why no file system can be mounted here; or false, if one can. */
+/** Why no file system can be mounted here; or false, if one can. In CI an obstacle is a failure, not a skip. */
 export function mountObstacle() {
   const { status, stderr, error } = spawnSync('unshare', [...NAMESPACE, 'mount', '-t', 'tmpfs', 'tmpfs', tmpdir()]);
-  return status !== 0 && `mount namespaces cannot be made here: ${error?.message ?? stderr}`;
+  const obstacle = status !== 0 && `mount namespaces cannot be made here: ${error?.message ?? stderr}`;
+  assert.ok(!(obstacle && process.env.CI), obstacle);
+  return obstacle;
 }
 
 /** The caller ends it with unmount(). */

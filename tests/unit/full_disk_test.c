@@ -1,0 +1,193 @@
+/* libebb and the store on a small file system that another program fills to the last byte. The file system is a tmpfs
+ * in this process's own namespaces. */
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "doc/number.h"
+#include "ebb.h"
+#include "store/batch.h"
+#include "store/view.h"
+#include "support/test.h"
+
+enum { POLL_US = 1000, VALUE_BYTES = 50 * KIB, EXIT_SKIPPED = 77 };
+
+static const char *folder, *data_path, *hog_path, *ballast_path;
+static const struct store_table table = {STORE_DOCUMENTS, 1};
+static uint8_t value[VALUE_BYTES];
+
+static void take_every_byte(void) {
+    int hog = open(hog_path, O_WRONLY | O_CREAT | O_APPEND, S_IRUSR | S_IWUSR);
+    while (write(hog, value, sizeof value) > 0) {
+    }
+    assert_int_equal(errno, ENOSPC);
+    close(hog);
+}
+
+static int64_t ballast_bytes(void) {
+    struct stat status;
+    assert_int_equal(stat(ballast_path, &status), 0);
+    return status.st_size;
+}
+
+/* It reserves nothing, so it stands for a write that was admitted just before the disk was filled. */
+static bool put(struct store *store, const char *key, struct error *err) {
+    struct store_batch *batch = store_batch_new(store);
+    store_batch_put(batch, table, slice_from_text(key), slice_of(value, sizeof value));
+    bool ok = store_write(store, batch, err);
+    store_batch_free(batch);
+    return ok;
+}
+
+static bool holds(struct store *store, const char *key) {
+    struct slice stored;
+    assert_ok(store_get(store_latest(store), table, slice_from_text(key), test_arena(), &stored, &err));
+    return slice_equal(stored, slice_of(value, sizeof value));
+}
+
+static struct store *open_store(const struct directory *directory) {
+    struct store *store = NULL;
+    assert_ok(store_open(directory, 32 * (size_t)MIB, &store, &err));
+    return store;
+}
+
+TEST(a_write_that_meets_the_end_of_the_disk_half_way_is_finished_from_the_ballast) {
+    struct directory directory;
+    assert_ok(directory_open(data_path, &directory, &err));
+    struct store *store = open_store(&directory);
+    int64_t whole = ballast_bytes();
+    assert_ok(put(store, "before", &err)); /* The log's last page has some space left. */
+    take_every_byte();
+    assert_ok(put(store, "after", &err));
+    assert_true(ballast_bytes() < whole);
+    store_close(store);
+    store = open_store(&directory);
+    assert_true(holds(store, "before") && holds(store, "after"));
+    store_close(store);
+    directory_close(&directory);
+}
+
+TEST(after_a_write_has_failed_for_space_the_store_resumes) {
+    struct directory directory;
+    assert_ok(directory_open(data_path, &directory, &err));
+    struct store *store = open_store(&directory);
+    assert_ok(put(store, "before", &err));
+    assert_int_equal(unlink(ballast_path), 0);
+    take_every_byte();
+    assert_error(put(store, "refused", &err), ERROR_OUT_OF_DISK_SPACE);
+    assert_int_equal(unlink(hog_path), 0);
+    assert_ok(put(store, "after", &err) && store_check_health(store, &err));
+    store_close(store);
+    store = open_store(&directory);
+    assert_true(holds(store, "before") && !holds(store, "refused") && holds(store, "after"));
+    store_close(store);
+    directory_close(&directory);
+}
+
+static int run(struct ebb *ebb, struct slice command) {
+    return ebb_run(ebb, "test", command.data, command.size, NULL, NULL);
+}
+
+static int64_t count(struct ebb *ebb) {
+    struct slice command = json("{'count': 'c', 'query': {'text': {'$exists': true}}}");
+    struct ebb_reply reply;
+    assert_int_equal(ebb_run(ebb, "test", command.data, command.size, &reply, NULL), 0);
+    int64_t found = number_to_saturated_int64(document_get(slice_of(reply.data, reply.size), "n"));
+    ebb_reply_free(&reply);
+    return found;
+}
+
+struct writer {
+    struct ebb *ebb;
+    struct slice insert;
+    atomic_int inserted;
+    int refusal;
+};
+
+static void *insert_until_refused(void *argument) {
+    struct writer *writer = argument;
+    while ((writer->refusal = run(writer->ebb, writer->insert)) == 0) {
+        writer->inserted++;
+    }
+    return NULL;
+}
+
+TEST(the_library_refuses_writes_serves_reads_closes_and_opens_on_a_full_disk) {
+    struct writer writer = {.insert = json("{'insert': 'c', 'documents': [{'text': '%02000d'}]}", 0)};
+    assert_int_equal(ebb_open(data_path, NULL, &writer.ebb, NULL), 0);
+    assert_int_equal(run(writer.ebb, writer.insert), 0);
+    pthread_t thread;
+    assert_int_equal(pthread_create(&thread, NULL, insert_until_refused, &writer), 0);
+    while (writer.inserted < 100) {
+        usleep(POLL_US);
+    }
+    take_every_byte();
+    pthread_join(thread, NULL);
+    assert_int_equal(writer.refusal, ERROR_OUT_OF_DISK_SPACE);
+    take_every_byte();
+    assert_int_equal(run(writer.ebb, json("{'delete': 'c', 'deletes': [{'q': {}, 'limit': 1}]}")), 0);
+    take_every_byte();
+    ebb_close(writer.ebb); /* Its flush has reserved nothing. */
+
+    take_every_byte();
+    assert_int_equal(ebb_open(data_path, NULL, &writer.ebb, NULL), 0);
+    assert_int_equal(count(writer.ebb), writer.inserted);
+    assert_int_equal(unlink(hog_path), 0);
+    assert_int_equal(run(writer.ebb, writer.insert), 0);
+    ebb_close(writer.ebb);
+}
+
+TEST(with_no_ballast_the_library_fails_to_open_and_loses_nothing) {
+    struct ebb *ebb = NULL;
+    assert_int_equal(ebb_open(data_path, NULL, &ebb, NULL), 0);
+    assert_int_equal(run(ebb, json("{'insert': 'c', 'documents': [{'text': ''}]}")), 0);
+    ebb_close(ebb);
+    assert_int_equal(unlink(ballast_path), 0);
+    take_every_byte();
+    assert_int_equal(ebb_open(data_path, NULL, &ebb, NULL), ERROR_OUT_OF_DISK_SPACE);
+    assert_int_equal(unlink(hog_path), 0);
+    assert_int_equal(ebb_open(data_path, NULL, &ebb, NULL), 0);
+    assert_int_equal(count(ebb), 1);
+    ebb_close(ebb);
+}
+
+static int mount_disk(UNUSED void **state) {
+    return mount("tmpfs", folder, "tmpfs", 0, "size=32M");
+}
+
+static int unmount_disk(UNUSED void **state) {
+    return umount2(folder, MNT_DETACH);
+}
+
+/* Runs the program again under unshare(1), since only a process with one thread can enter a user namespace. */
+int main(int argc, char **argv) {
+    if (argc == 1) {
+        if (getenv("CI") == NULL && system("unshare --map-root-user --mount true") != 0) {
+            return EXIT_SKIPPED;
+        }
+        return execlp("unshare", "unshare", "--map-root-user", "--mount", argv[0], "inside", NULL);
+    }
+    uint64_t seed = 1;
+    for (size_t i = 0; i < sizeof value; i++) {
+        value[i] = (uint8_t)random_below(&seed, 256);
+    }
+    folder = test_folder_new();
+    data_path = arena_format(test_arena(), "%s/data", folder);
+    hog_path = arena_format(test_arena(), "%s/hog", folder);
+    ballast_path = arena_format(test_arena(), "%s/ballast", data_path);
+#define ON_SMALL_DISK(test) cmocka_unit_test_setup_teardown(test, mount_disk, unmount_disk)
+    const struct CMUnitTest tests[] = {
+        ON_SMALL_DISK(a_write_that_meets_the_end_of_the_disk_half_way_is_finished_from_the_ballast),
+        ON_SMALL_DISK(after_a_write_has_failed_for_space_the_store_resumes),
+        ON_SMALL_DISK(the_library_refuses_writes_serves_reads_closes_and_opens_on_a_full_disk),
+        ON_SMALL_DISK(with_no_ballast_the_library_fails_to_open_and_loses_nothing),
+    };
+    int failures = cmocka_run_group_tests(tests, NULL, NULL);
+    test_folder_remove(folder);
+    return failures;
+}
