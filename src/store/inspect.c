@@ -13,6 +13,7 @@
 struct replayed_log {
     const char *path;
     uint64_t number;
+    bool has_batch; /* A batch may have no writes. */
     uint64_t writes;
     int64_t read_offset;  /* Where its last read began. RocksDB reads 32 KiB at a time. */
     int64_t sound_offset; /* The same, at its last batch: every byte before this is sound. */
@@ -70,6 +71,7 @@ static void on_read(void *context, const char *path, int64_t offset) {
 static void on_batch(void *context, uint64_t writes) {
     struct inspection *inspection = context;
     struct replayed_log *log = last_log(inspection);
+    log->has_batch = true;
     log->writes += writes;
     log->sound_offset = log->read_offset;
     inspection->writes += writes;
@@ -109,7 +111,7 @@ static bool replay(struct inspection *inspection, struct error *err) {
     }
     inspection->has_bad_log = !ok;
     inspection->config.observer = NULL;
-    if (inspection->logs.size > 0 && first_log(inspection)->writes == 0) {
+    if (inspection->logs.size > 0 && !first_log(inspection)->has_batch) {
         inspection->config.replay_writes_max = 0; /* What later logs hold comes after a gap. */
         ok &= inspection->writes == 0;
     }
@@ -163,7 +165,7 @@ static bool check_logs(struct inspection *inspection, uint64_t *replay_writes_ma
     const struct replayed_log *first = first_log(inspection);
     uint64_t reached = rocks_last_sequence(inspection->rocks);
     uint64_t kept = 0; /* The writes of the logs before any gap or damage. */
-    if (first != NULL && first->writes > 0) {
+    if (first != NULL && first->has_batch) {
         uint64_t start = 0;
         if (!rocks_follow_logs(inspection->rocks, first->number, &start, &reached, err)) {
             return false;

@@ -260,3 +260,24 @@ test('a set goes on while a majority has space, and a full member catches up wit
   await events.awaitWriting();
   await set.assertAlike('test');
 });
+
+test('a member starts, is elected and logs deletes on a disk with no byte free', options, async (t) => {
+  const disk = await mountSmallDisk(MEGABYTES);
+  const set = new ReplicaSet(() => ({ args: ['--dbpath', disk.dbpath] }));
+  t.after(() => set.close().finally(disk.unmount));
+  await set.initiate(1, { settings: { electionTimeoutMillis: 200 } });
+  const [member] = set.members;
+  const events = await Events.create(() => member.db());
+  await events.add(100);
+  for (const end of ['kill', 'stop']) {
+    await member[end]();
+    disk.fill();
+    await set.revive(member);
+    await set.primary();
+    disk.fill();
+    const _id = events.stored.pop();
+    await whenThereIsRoom('a delete', () => events.collection.deleteOne({ _id }));
+    assert.equal((await storage(member)).diskFull, true);
+    await events.assertWhole();
+  }
+});

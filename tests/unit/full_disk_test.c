@@ -2,6 +2,7 @@
  * in this process's own namespaces. */
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -12,6 +13,7 @@
 #include "doc/number.h"
 #include "ebb.h"
 #include "store/batch.h"
+#include "store/compact.h"
 #include "store/view.h"
 #include "support/test.h"
 
@@ -87,6 +89,32 @@ TEST(after_a_write_has_failed_for_space_the_store_resumes) {
     assert_true(holds(store, "before") && !holds(store, "refused") && holds(store, "after"));
     store_close(store);
     directory_close(&directory);
+}
+
+TEST(a_compaction_that_finds_no_space_fails_alone_and_leaves_ballast) {
+    struct directory directory;
+    struct operations *operations = operations_new();
+    struct operation op;
+    operation_attach(&op, operations, "test", NULL);
+    assert_ok(directory_open(data_path, &directory, &err));
+    struct store *store = open_store(&directory);
+    int64_t whole = ballast_bytes();
+    for (int64_t bytes = 0; bytes < whole; bytes += VALUE_BYTES) {
+        assert_ok(put(store, arena_format(test_arena(), "%" PRId64, bytes), &err));
+    }
+    struct store_range all = {.table = table};
+    assert_ok(store_compact(store, &op, &all, 1, &err));
+    assert_int_equal(truncate(ballast_path, whole / 3), 0);
+    take_every_byte();
+    assert_error(store_compact(store, &op, &all, 1, &err), ERROR_OUT_OF_DISK_SPACE);
+    assert_true(ballast_bytes() >= whole / 4 && ballast_bytes() < whole / 3);
+    assert_ok(put(store, "after", &err));
+    assert_int_equal(unlink(hog_path), 0);
+    assert_ok(store_compact(store, &op, &all, 1, &err));
+    store_close(store);
+    directory_close(&directory);
+    operation_detach(&op);
+    operations_free(operations);
 }
 
 static int run(struct ebb *ebb, struct slice command) {
@@ -184,6 +212,7 @@ int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         ON_SMALL_DISK(a_write_that_meets_the_end_of_the_disk_half_way_is_finished_from_the_ballast),
         ON_SMALL_DISK(after_a_write_has_failed_for_space_the_store_resumes),
+        ON_SMALL_DISK(a_compaction_that_finds_no_space_fails_alone_and_leaves_ballast),
         ON_SMALL_DISK(the_library_refuses_writes_serves_reads_closes_and_opens_on_a_full_disk),
         ON_SMALL_DISK(with_no_ballast_the_library_fails_to_open_and_loses_nothing),
     };
