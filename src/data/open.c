@@ -19,31 +19,22 @@ enum {
 
 #define HORIZON_KEY slice_from_text("horizon")
 
-/* Stores where the horizon stands, or removes that record. It belongs to this copy's clock, so it bypasses the log. */
-static bool save_horizon(struct engine *engine, int64_t horizon_ms, struct error *err) {
-    struct store_batch *batch = store_batch_new(engine->store);
-    uint8_t stored[sizeof horizon_ms];
-    store_le64(stored, (uint64_t)horizon_ms);
-    if (horizon_ms == HORIZON_NONE) {
-        store_batch_delete(batch, META_TABLE(META_STATE), HORIZON_KEY);
-    } else {
-        store_batch_put(batch, META_TABLE(META_STATE), HORIZON_KEY, slice_of(stored, sizeof stored));
-    }
-    bool ok = store_write(engine->store, batch, err);
-    store_batch_free(batch);
-    return ok;
-}
-
-/* The record is used once. Left for a start after a crash, it could lie ahead of documents written since. */
-static bool restore_horizon(struct engine *engine, struct error *err) {
+/* Format 1 kept the horizon of a clean stop in the store. */
+static bool open_horizon(struct engine *engine, struct error *err) {
+    engine->clock = clock_guard_open(engine->directory.path);
+    engine->horizon = horizon_open(engine->directory.path, engine->clock, &engine->reaper_alarm);
     struct arena arena = {0};
     struct slice stored;
     bool ok = store_get(store_latest(engine->store), META_TABLE(META_STATE), HORIZON_KEY, &arena, &stored, err);
-    int64_t pinned_ms = stored.size == sizeof pinned_ms ? (int64_t)load_le64(stored.data) : HORIZON_NONE;
+    if (ok && stored.size == sizeof(int64_t)) {
+        horizon_import(engine->horizon, (int64_t)load_le64(stored.data));
+        struct store_batch *batch = store_batch_new(engine->store);
+        store_batch_delete(batch, META_TABLE(META_STATE), HORIZON_KEY);
+        ok = store_write(engine->store, batch, err) && store_sync(engine->store, err);
+        store_batch_free(batch);
+    }
     arena_free(&arena);
-    engine->clock = clock_guard_open(engine->directory.path);
-    engine->horizon = horizon_new(pinned_ms, engine->clock, &engine->reaper_alarm);
-    return ok && (pinned_ms == HORIZON_NONE || save_horizon(engine, HORIZON_NONE, err));
+    return ok;
 }
 
 static size_t cache_bytes_for(const struct engine_options *options) {
@@ -62,6 +53,7 @@ static bool open_log(struct engine *engine, const struct engine_options *options
         log_continue_after(engine->log, latest_time);
         return recover_undo_unfinished(engine, err);
     }
+    horizon_set_pinning(engine->horizon, false);
     engine->apply = replica_apply_new(engine);
     struct replica_options member = {.name = options->replica_set,
                                      .directory = &engine->directory,
@@ -92,14 +84,17 @@ bool engine_open(const struct engine_options *options, struct engine **out, stru
 
     bool ok = directory_open(options->path, &engine->directory, err) &&
               replica_prepare_directory(&engine->directory, options->replica_set, err) &&
-              store_open(&engine->directory, engine->memory_bytes, &engine->store, err) &&
-              restore_horizon(engine, err) && recover_catalog(engine, err) && held_restore_limits(engine, err) &&
-              open_log(engine, options, err);
+              store_open(&engine->directory, engine->memory_bytes, &engine->store, err) && open_horizon(engine, err) &&
+              recover_catalog(engine, err) && held_restore_limits(engine, err) && open_log(engine, options, err);
     if (!ok) {
         engine_close(engine);
         *out = NULL;
         return false;
     }
+    if (engine->replica != NULL) {
+        replica_apply_forget_horizon(engine);
+    }
+    horizon_await_lease(engine->horizon);
     disk_start_serving(engine->directory.disk, &engine->reclaimer_alarm);
     *out = engine;
     return true;
@@ -119,12 +114,11 @@ void engine_close(struct engine *engine) {
     replica_apply_free(engine->apply);
     struct error err;
     /* The flush spares the next start from replaying the write-ahead log. */
-    if (engine->horizon != NULL && !(save_horizon(engine, horizon_now(engine->horizon), &err) &&
-                                     held_save_limits(engine, &err) && store_flush(engine->store, &err))) {
+    if (engine->horizon != NULL && !store_flush(engine->store, &err)) {
         logger_write(LOGGER_ERROR, "STORE", "%s", err.message);
     }
     catalog_release_all(engine);
-    horizon_free(engine->horizon);
+    horizon_close(engine->horizon);
     clock_guard_close(engine->clock);
     watches_close(engine->watches);
     log_close(engine->log);

@@ -222,16 +222,41 @@ static bool apply_batch(void *context, struct store_batch *batch, struct error *
 /* Index builds and temporary collections die with the term of the primary that began them. */
 static bool promote(void *context, struct error *err) {
     struct replica_apply *apply = context;
-    alarm_set(&apply->engine->reaper_alarm, ALARM_NOW);
+    horizon_note_deadline(apply->engine->horizon, INT64_MIN);
     return recover_undo_unfinished(apply->engine, err);
 }
 
-/* A horizon that a secondary holds ahead of its clock says nothing of what the primary has written meanwhile. */
-static void forget_horizon(void *context) {
-    struct replica_apply *apply = context;
-    struct horizon *horizon = apply->engine->horizon;
-    horizon_release(horizon, horizon_pinned_ms(horizon));
-    held_forget_limits(apply->engine);
+void replica_apply_forget_horizon(struct engine *engine) {
+    if (!replica_is_alone(engine->replica)) {
+        horizon_forget(engine->horizon);
+        held_forget_limits(engine);
+    }
+}
+
+static void open_term(void *context) {
+    struct engine *engine = ((struct replica_apply *)context)->engine;
+    replica_apply_forget_horizon(engine);
+    horizon_set_pinning(engine->horizon, true);
+}
+
+static int64_t own_clock_ms(void *context) {
+    return clock_guard_own_ms(((struct replica_apply *)context)->engine->clock);
+}
+
+static int64_t clock_ms(void *context) {
+    return clock_guard_now_ms(((struct replica_apply *)context)->engine->clock);
+}
+
+static void majority_line(void *context, int64_t line_ms) {
+    clock_guard_set_majority(((struct replica_apply *)context)->engine->clock, line_ms);
+}
+
+static void brake(void *context, bool acts) {
+    struct engine *engine = ((struct replica_apply *)context)->engine;
+    if (!acts) {
+        held_forget_limits(engine);
+    }
+    horizon_set_shared_brake(engine->horizon, acts);
 }
 
 static bool has_data(void *context) {
@@ -270,9 +295,13 @@ void replica_apply_free(struct replica_apply *apply) {
 struct replica_hooks replica_apply_hooks(struct replica_apply *apply, void (*reopen)(void)) {
     return (struct replica_hooks){.context = apply,
                                   .apply = apply_batch,
-                                  .open_term = forget_horizon,
+                                  .open_term = open_term,
                                   .promote = promote,
                                   .has_data = has_data,
                                   .watch = watch,
+                                  .own_clock_ms = own_clock_ms,
+                                  .clock_ms = clock_ms,
+                                  .majority_line = majority_line,
+                                  .brake = brake,
                                   .reopen = reopen};
 }

@@ -13,3 +13,7 @@ struct replica_apply *replica_apply_new(struct engine *engine);
 void replica_apply_free(struct replica_apply *apply); /* Accepts NULL. */
 /* They borrow `apply`. */
 struct replica_hooks replica_apply_hooks(struct replica_apply *apply, void (*reopen)(void));
+
+/* Unless this member is the only voter, drops the horizon and the hiding limits that it remembers. Another primary may
+ * have written live documents behind them. */
+void replica_apply_forget_horizon(struct engine *engine);

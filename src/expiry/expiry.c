@@ -6,18 +6,18 @@
 #include "base/thread.h"
 #include "data/garbage.h"
 #include "data/ttl/held.h"
+#include "data/ttl/lease.h"
 #include "data/ttl/sweep.h"
 #include "expiry/reaper.h"
 #include "expiry/reclaimer.h"
+#include "log/replica.h"
 
 enum {
     /* In exact mode, deadlines that fall this close together share a pass. */
     PASS_GAP_US = 100000,
-    RETRY_US = 1000000,
 };
 
 struct worker {
-    struct operation op;
     pthread_t thread;
     bool started;
 };
@@ -26,8 +26,11 @@ struct expiry {
     struct engine *engine;
     struct reaper reaper;
     struct reclaimer reclaimer;
+    struct operation reaper_op;
+    struct operation reclaimer_op;
     struct worker reaper_worker;
     struct worker reclaimer_worker;
+    struct worker lease_worker;
     atomic_bool has_failed; /* The last pass. */
 
     pthread_mutex_t mutex; /* Guards the rest, and keeps the horizon's mode in step with the settings. */
@@ -80,14 +83,14 @@ static int64_t await_period_us(struct expiry *expiry) {
 
 bool expiry_run_pass(struct expiry *expiry, struct error *err) {
     int64_t next_ms = 0;
-    bool ok = reaper_pass(&expiry->reaper, &expiry->reaper_worker.op, &next_ms, err);
-    expiry->has_failed = !ok;
-    alarm_set(sweep_alarm(expiry->engine), ok ? next_ms : ALARM_NOW);
+    bool ok = reaper_pass(&expiry->reaper, &expiry->reaper_op, &next_ms, err);
+    expiry->has_failed = !ok || expiry->reaper.resting.size > 0;
+    alarm_set(sweep_alarm(expiry->engine), next_ms);
     return ok;
 }
 
 static bool release_horizon(struct expiry *expiry, struct error *err) {
-    struct operation *op = &expiry->reaper_worker.op;
+    struct operation *op = &expiry->reaper_op;
     operation_begin(op, "none", "", (struct slice){0});
     bool ok = held_release_horizon(op, expiry->engine, err);
     operation_end(op);
@@ -112,13 +115,14 @@ static int64_t serve_alarm(struct expiry *expiry) {
         } else if (horizon_pinned_ms(horizon) != HORIZON_NONE) {
             ok = release_horizon(expiry, &err);
         } else {
-            ok = reaper_resume(&expiry->reaper, &expiry->reaper_worker.op, &err);
+            ok = reaper_resume(&expiry->reaper, &expiry->reaper_op, &err);
         }
     }
     if (!ok) {
         log_failure("the removal of expired documents", &err);
     }
-    return ok ? PASS_GAP_US : RETRY_US;
+    /* Collections that have failed rest by themselves (REAPER-3). */
+    return ok || expiry->reaper.resting.size > 0 ? PASS_GAP_US : REAPER_RETRY_US;
 }
 
 static void *run_reaper(void *argument) {
@@ -135,12 +139,21 @@ static void *run_reclaimer(void *argument) {
     while (alarm_await(alarm) && alarm_snooze(alarm, reclaimer_period_us(&expiry->reclaimer))) {
         bool waiting = true;
         struct error err;
-        if (!reclaimer_round(&expiry->reclaimer, &expiry->reclaimer_worker.op, &waiting, &err)) {
+        if (!reclaimer_round(&expiry->reclaimer, &expiry->reclaimer_op, &waiting, &err)) {
             log_failure("giving back disk space", &err);
         }
         if (waiting) {
             alarm_set(alarm, ALARM_NOW);
         }
+    }
+    return NULL;
+}
+
+static void *run_lease(void *argument) {
+    struct expiry *expiry = argument;
+    struct alarm *alarm = horizon_renewal_alarm(engine_horizon(expiry->engine));
+    for (bool goes_on = true; goes_on && alarm_await(alarm); goes_on = alarm_snooze(alarm, PASS_GAP_US)) {
+        lease_renew(expiry->engine);
     }
     return NULL;
 }
@@ -159,12 +172,13 @@ bool expiry_start(struct engine *engine, const struct expiry_options *options, s
         (struct reaper){.engine = engine, .observer = options->observer, .observer_context = options->observer_context};
     expiry->reclaimer.engine = engine;
     pthread_mutex_init(&expiry->mutex, NULL);
-    operation_attach(&expiry->reaper_worker.op, engine_operations(engine), "TTLMonitor", NULL);
-    operation_attach(&expiry->reclaimer_worker.op, engine_operations(engine), "DiskReclaimer", NULL);
+    operation_attach(&expiry->reaper_op, engine_operations(engine), "TTLMonitor", NULL);
+    operation_attach(&expiry->reclaimer_op, engine_operations(engine), "DiskReclaimer", NULL);
     apply(expiry, options->settings);
 
     bool ok = options->manual || (start_worker(expiry, &expiry->reaper_worker, "reaper", run_reaper, err) &&
-                                  start_worker(expiry, &expiry->reclaimer_worker, "reclaimer", run_reclaimer, err));
+                                  start_worker(expiry, &expiry->reclaimer_worker, "reclaimer", run_reclaimer, err) &&
+                                  start_worker(expiry, &expiry->lease_worker, "lease", run_lease, err));
     if (!ok) {
         expiry_stop(expiry);
     }
@@ -176,7 +190,6 @@ static void stop_worker(struct worker *worker) {
     if (worker->started) {
         pthread_join(worker->thread, NULL);
     }
-    operation_detach(&worker->op);
 }
 
 void expiry_stop(struct expiry *expiry) {
@@ -187,8 +200,13 @@ void expiry_stop(struct expiry *expiry) {
     garbage_stop_collecting(expiry->engine);
     alarm_cancel(sweep_alarm(expiry->engine));
     alarm_cancel(garbage_alarm(expiry->engine));
+    alarm_cancel(horizon_renewal_alarm(engine_horizon(expiry->engine)));
     stop_worker(&expiry->reaper_worker);
     stop_worker(&expiry->reclaimer_worker);
+    stop_worker(&expiry->lease_worker);
+    operation_detach(&expiry->reaper_op);
+    operation_detach(&expiry->reclaimer_op);
+    buffer_free(&expiry->reaper.resting);
     free(expiry);
 }
 
@@ -199,6 +217,7 @@ struct engine *expiry_engine(const struct expiry *expiry) {
 struct expiry_settings expiry_settings(struct expiry *expiry) {
     pthread_mutex_lock(&expiry->mutex);
     struct expiry_settings settings = expiry->settings;
+    settings.enabled = horizon_mode(engine_horizon(expiry->engine)) != HORIZON_BRAKE;
     pthread_mutex_unlock(&expiry->mutex);
     return settings;
 }
@@ -206,7 +225,7 @@ struct expiry_settings expiry_settings(struct expiry *expiry) {
 bool expiry_awaits_period(struct expiry *expiry) {
     pthread_mutex_lock(&expiry->mutex);
     bool awaits = mode_for(expiry->settings) == HORIZON_PERIODIC && !expiry->has_failed &&
-                  clock_steady_us() < expiry->next_periodic_pass_us + RETRY_US;
+                  clock_steady_us() < expiry->next_periodic_pass_us + REAPER_RETRY_US;
     pthread_mutex_unlock(&expiry->mutex);
     return awaits;
 }
@@ -236,6 +255,11 @@ bool expiry_configure(struct expiry *expiry, struct operation *op, struct expiry
         return false;
     }
     return true;
+}
+
+bool expiry_set_shared_brake(struct expiry *expiry, struct operation *op, bool is_on, struct error *err) {
+    return replica_set_brake(engine_replica(expiry->engine), op, is_on, err) &&
+           (!is_on || sweep_await_idle(op, expiry->engine, err));
 }
 
 bool expiry_purge(struct expiry *expiry, struct operation *op, struct collection *collection, uint32_t index_id,

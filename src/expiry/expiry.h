@@ -1,5 +1,5 @@
-/* expiry/expiry.h: runs expiry for an engine: the reaper's thread, the thread that gives disk back, and their
- * settings. Any thread may call these functions. */
+/* expiry/expiry.h: runs expiry for an engine: the reaper's thread, the thread that gives disk back, the one that
+ * renews the horizon's lease, and their settings. Any thread may call these functions. */
 #pragma once
 
 #include "data/core/catalog.h"
@@ -40,6 +40,7 @@ void expiry_stop(struct expiry *expiry);
 MUST_USE bool expiry_run_pass(struct expiry *expiry, struct error *err);
 
 struct engine *expiry_engine(const struct expiry *expiry);
+/* Those in force: `enabled` is also false while a replica set's brake acts on this member. */
 struct expiry_settings expiry_settings(struct expiry *expiry);
 /* Whether it is in periodic mode, and asleep until a pass that is not yet late. */
 bool expiry_awaits_period(struct expiry *expiry);
@@ -47,6 +48,8 @@ bool expiry_awaits_period(struct expiry *expiry);
  * while steering holds expired documents back. */
 MUST_USE bool expiry_configure(struct expiry *expiry, struct operation *op, struct expiry_settings settings,
                                struct error *err);
+/* On a primary: pulls or releases the brake that acts on whichever member is primary (log/gossip/gossip.h). */
+MUST_USE bool expiry_set_shared_brake(struct expiry *expiry, struct operation *op, bool is_on, struct error *err);
 
 /* Removes what one index has expired, whatever its steering says, and adds the number to *removed. */
 MUST_USE bool expiry_purge(struct expiry *expiry, struct operation *op, struct collection *collection,

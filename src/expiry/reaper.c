@@ -1,6 +1,7 @@
 #include "expiry/reaper.h"
 
 #include "base/clock.h"
+#include "data/core/state.h"
 #include "data/schema/frontier.h"
 #include "data/ttl/held.h"
 #include "data/ttl/sweep.h"
@@ -21,6 +22,7 @@ struct pass {
     uint32_t operations_seen;
     bool resumes; /* It only goes on with what steering kept the last pass from removing. */
     bool more;
+    bool has_failed; /* In some collection. */
     int64_t next_ms;
 };
 
@@ -81,7 +83,7 @@ static bool take_turn(struct pass *pass, struct collection *collection, const st
         }
         removal.duration_us = clock_steady_us() - started_us;
     }
-    pass->more |= step.more;
+    pass->more |= ok && step.more;
     removal.counts = op->counts;
     report(pass, &removal);
     operation_describe(op, "none", "", (struct slice){0});
@@ -109,7 +111,31 @@ static bool serve_collection(struct pass *pass, struct collection *collection, i
     return ok && (pass->resumes || held_lower_limit(pass->op, collection, err));
 }
 
-/* A failure in one collection keeps no other from its turn. */
+static bool is_resting(const struct reaper *reaper, const struct collection *collection) {
+    for (size_t i = 0; i < BUFFER_COUNT(&reaper->resting, uint32_t); i++) {
+        if (BUFFER_ITEMS(&reaper->resting, uint32_t)[i] == collection->id) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* REAPER-3. False if the fault is not the collection's: the pass has been killed, or this member is no longer primary.
+ */
+static bool rest_after_failure(struct pass *pass, const struct collection *collection, struct error *err) {
+    struct reaper *reaper = pass->reaper;
+    if (!operation_check_now(pass->op, err) || pass->op->term != operations_term(pass->op->registry)) {
+        reaper->resting.size = 0;
+        return false;
+    }
+    if (reaper->resting.size == 0) {
+        reaper->rest_ends_us = clock_steady_us() + REAPER_RETRY_US;
+    }
+    *BUFFER_PUSH(&reaper->resting, uint32_t) = collection->id;
+    pass->has_failed = true;
+    return true;
+}
+
 static bool run_round(struct pass *pass, struct error *err) {
     struct reaper *reaper = pass->reaper;
     struct horizon *horizon = engine_horizon(reaper->engine);
@@ -123,8 +149,13 @@ static bool run_round(struct pass *pass, struct error *err) {
     reaper->left_backlog = false;
     pass->more = false;
     pass->next_ms = DEADLINE_NEVER;
-    for (size_t c = 0; c < collections.count; c++) {
-        ok = serve_collection(pass, collections.items[c], reaper->until_ms, now_ms, err) && ok;
+    if (clock_steady_us() >= reaper->rest_ends_us) {
+        reaper->resting.size = 0;
+    }
+    for (size_t c = 0; ok && c < collections.count; c++) {
+        struct collection *collection = collections.items[c];
+        ok = is_resting(reaper, collection) || serve_collection(pass, collection, reaper->until_ms, now_ms, err) ||
+             rest_after_failure(pass, collection, err);
     }
     arena_free(&arena);
     return ok;
@@ -145,9 +176,9 @@ static bool run_pass(struct reaper *reaper, struct operation *op, bool resumes, 
         ok = run_round(&pass, err);
     }
     ok = ok && held_release_horizon(op, reaper->engine, err);
-    *next_ms = pass.next_ms;
+    *next_ms = ok && reaper->resting.size == 0 ? pass.next_ms : ALARM_NOW;
     operation_end(op);
-    return ok;
+    return ok && !pass.has_failed;
 }
 
 bool reaper_pass(struct reaper *reaper, struct operation *op, int64_t *next_ms, struct error *err) {

@@ -49,7 +49,7 @@ static void wake_readers(struct log *log) {
 
 static bool write_in_order(struct log *log, struct store_batch *batch, struct error *err) {
     pthread_mutex_lock(&log->order_mutex);
-    uint64_t time = log_time_after(log->time);
+    uint64_t time = log_time_after(log->time, clock_wall_ms());
     store_batch_stamp(batch, time);
     bool ok = store_write(log->store, batch, err);
     log->time = time;
@@ -91,7 +91,7 @@ uint64_t log_time(const struct log *log) {
 uint64_t log_advance(struct log *log) {
     if (log->replica == NULL) {
         pthread_mutex_lock(&log->order_mutex);
-        log->time = log_time_after(log->time);
+        log->time = log_time_after(log->time, clock_wall_ms());
         pthread_mutex_unlock(&log->order_mutex);
     }
     return log_time(log);

@@ -7,6 +7,7 @@
 #include "base/memory.h"
 #include "log/apply/applier.h"
 #include "log/copy/copy.h"
+#include "log/gossip/gossip.h"
 #include "log/set/membership.h"
 
 static struct replica_paths paths_in(const struct directory *directory, struct arena *arena) {
@@ -39,6 +40,7 @@ bool replica_open(const struct replica_options *options, struct replica **out, s
     replica->options = *options;
     replica->paths = paths_in(options->directory, &replica->arena);
     replica->started_us = clock_steady_us();
+    replica->gossip = gossip_new(replica);
     replica->checkpoint = checkpoint_new(replica);
     pthread_mutex_init(&replica->admin_mutex, NULL);
     pthread_mutex_init(&replica->wake_mutex, NULL);
@@ -56,7 +58,7 @@ bool replica_open(const struct replica_options *options, struct replica **out, s
 }
 
 bool replica_start(struct replica *replica, struct error *err) {
-    return applier_start(replica, err) && membership_start(replica, err) &&
+    return gossip_start(replica->gossip, err) && applier_start(replica, err) && membership_start(replica, err) &&
            (replica->identity.set_id == 0 || replica->options.backend->start(replica, err));
 }
 
@@ -66,9 +68,11 @@ void replica_close(struct replica *replica) {
     }
     replica->stopping = true;
     membership_stop(replica->membership);
+    gossip_stop(replica->gossip);
     replica->options.backend->stop(replica->consensus);
     applier_stop(replica->applier);
     replica->options.backend->release(replica->consensus);
+    gossip_free(replica->gossip);
     checkpoint_free(replica->checkpoint);
     arena_free(&replica->arena);
     free(replica);

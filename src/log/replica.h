@@ -12,6 +12,7 @@
  *              primary only when its own store reaches that far. */
 #pragma once
 
+#include "log/gossip/brake.h"
 #include "log/set/set.h"
 
 /* Before the store opens: puts a finished copy in its place. Without a set's name, refuses a member's directory. */

@@ -131,7 +131,10 @@ struct span ttl_count(struct arena *arena, const struct ttl_index *index, int64_
 
 void ttl_add_warnings(struct slice reply, struct sheet *sheet) {
     struct arena *arena = sheet->spans.arena;
-    if (value_is_true(reply_get(reply, "clockGuard.tripped"))) {
+    if (value_is_true(reply_get(reply, "clockGuard.outvoted"))) {
+        sheet_line(sheet, TONE_BAD, "The clock is %s ahead of the replica set's majority. Correct the wrong clocks.",
+                   figure_duration(arena, reply_number(reply, "clockGuard.leapMillis")));
+    } else if (value_is_true(reply_get(reply, "clockGuard.tripped"))) {
         sheet_line(sheet, TONE_BAD, "The clock has leapt %s ahead. Correct it, or accept it with expiryAcceptClock.",
                    figure_duration(arena, reply_number(reply, "clockGuard.leapMillis")));
     }

@@ -18,6 +18,12 @@ static void add_parameter(struct builder *reply, const char *name, struct value 
     builder_close(reply);
 }
 
+/* ttlMonitorEnabled also tells of a replica set's brake, while that acts on this member. */
+static int64_t value_in_force(struct service *service, const struct parameter *parameter) {
+    _Atomic int64_t *slot = parameter_slot(&service->parameters, parameter);
+    return slot == &service->parameters.ttl_enabled ? expiry_settings(service->expiry).enabled : *slot;
+}
+
 static bool get_parameter_run(struct request *request, UNUSED const void *args, struct error *err) {
     struct value how = request->argument;
     struct slice choices = how.type == BSON_TYPE_DOCUMENT ? how.bytes : document_empty();
@@ -29,7 +35,7 @@ static bool get_parameter_run(struct request *request, UNUSED const void *args, 
     for (size_t i = 0; i < parameter_count; i++) {
         const struct parameter *parameter = &parameter_table[i];
         if (all || !value_is_missing(document_get(request->body, parameter->name))) {
-            struct value value = parameter_show(parameter, *parameter_slot(&request->service->parameters, parameter));
+            struct value value = parameter_show(parameter, value_in_force(request->service, parameter));
             add_parameter(&request->reply, parameter->name, value, details, !parameter->startup_only, true);
         }
     }
@@ -67,6 +73,31 @@ static void end_turn(struct expiry_turn *turn) {
     pthread_mutex_unlock(&turn->mutex);
 }
 
+static bool set_own(struct request *request, _Atomic int64_t *slot, int64_t number, struct error *err) {
+    struct service *service = request->service;
+    struct expiry_settings settings = parameters_expiry(&service->parameters);
+    if (slot == &service->parameters.ttl_enabled) {
+        settings.enabled = number != 0;
+    } else {
+        settings.sleep_s = number;
+    }
+    bool ok = expiry_configure(service->expiry, request->op, settings, err);
+    if (ok) {
+        *slot = number;
+    }
+    return ok;
+}
+
+/* A primary pulls only the set's brake, which a later primary can release. It releases its own as well. */
+static bool set_switch(struct request *request, bool enables, struct error *err) {
+    struct service *service = request->service;
+    bool is_primary = engine_replica(service->engine) != NULL && request->op->term != 0;
+    if (is_primary && !expiry_set_shared_brake(service->expiry, request->op, !enables, err)) {
+        return false;
+    }
+    return (is_primary && !enables) || set_own(request, &service->parameters.ttl_enabled, enables, err);
+}
+
 static bool set_parameter(struct request *request, const struct parameter *parameter, int64_t number, int64_t *was,
                           struct error *err) {
     struct service *service = request->service;
@@ -82,16 +113,8 @@ static bool set_parameter(struct request *request, const struct parameter *param
     if (!take_turn(&service->expiry_turn, request->op, is_switch && number == 0, err)) {
         return false;
     }
-    struct expiry_settings settings = parameters_expiry(&service->parameters);
-    if (is_switch) {
-        settings.enabled = number != 0;
-    } else {
-        settings.sleep_s = number;
-    }
-    bool ok = expiry_configure(service->expiry, request->op, settings, err);
-    if (ok) {
-        *was = atomic_exchange(slot, number);
-    }
+    *was = value_in_force(service, parameter);
+    bool ok = is_switch ? set_switch(request, number != 0, err) : set_own(request, slot, number, err);
     end_turn(&service->expiry_turn);
     return ok;
 }

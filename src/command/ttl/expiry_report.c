@@ -4,8 +4,10 @@
 #include "command/access/access.h"
 #include "command/core/subject.h"
 #include "command/monitor/reports.h"
+#include "data/clock/clock_guard.h"
 #include "doc/compare.h"
 #include "expiry/report.h"
+#include "log/replica.h"
 
 #define AT(field) offsetof(struct report_args, field)
 static const struct option_spec report_options[] = {
@@ -37,6 +39,9 @@ void report_clock_guard(struct service *service, struct builder *out) {
     builder_add(out, "tripped", value_bool(leap_ms > 0));
     add_count(out, "leapMillis", leap_ms);
     add_count(out, "toleranceSecs", service->parameters.clock_tolerance_s);
+    if (engine_replica(service->engine) != NULL) {
+        builder_add(out, "outvoted", value_bool(clock_guard_is_outvoted(engine_clock(service->engine))));
+    }
 }
 
 void expiry_report_heading(struct request *request, int64_t now_ms) {
@@ -46,6 +51,8 @@ void expiry_report_heading(struct request *request, int64_t now_ms) {
     builder_add(out, "ns", request->collection != NULL ? value_text(request->ns) : value_missing());
     builder_add(out, "now", value_date(now_ms));
     builder_add(out, "mode", value_text(settings.enabled ? mode : "brake"));
+    struct replica *replica = engine_replica(request->service->engine);
+    builder_add(out, "replicaSetBrake", replica != NULL ? value_bool(replica_brake_is_on(replica)) : value_missing());
     builder_open_document(out, "clockGuard");
     report_clock_guard(request->service, out);
     builder_close(out);

@@ -5,7 +5,6 @@
 #include <inttypes.h>
 #include <utlist.h>
 
-#include "base/clock.h"
 #include "data/core/state.h"
 #include "doc/builder.h"
 #include "log/log.h"
@@ -176,7 +175,7 @@ void retry_stage(struct retry_record *retry, struct store_batch *batch, size_t o
     struct buffer line = {.arena = &arena};
     uint8_t *header = buffer_extend(&line, HEADER_SIZE);
     store_le64(header, (uint64_t)retry->number);
-    store_le64(header + TIME_OFFSET, (uint64_t)clock_wall_ms());
+    store_le64(header + TIME_OFFSET, (uint64_t)horizon_clock_ms(retry->engine->horizon));
     store_le32(header + COUNT_OFFSET, (uint32_t)count);
     buffer_add(&line, document_with(&arena, document_empty(), "_id", retry->outcome.upserted_id));
     buffer_add(&line, retry->outcome.document);

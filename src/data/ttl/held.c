@@ -2,10 +2,12 @@
 
 #include <inttypes.h>
 
+#include "base/logger.h"
 #include "data/core/commit.h"
 #include "data/schema/frontier.h"
 #include "data/ttl/dates.h"
 #include "data/ttl/sweep_step.h"
+#include "log/replica.h"
 
 #define ANY_DEADLINE INT64_MIN
 
@@ -36,7 +38,29 @@ static bool is_steered(struct collection *collection) {
     return steered;
 }
 
-/* Under a sweep's lock, so that hiding limits are set in turn, and none after the brake has waited for the sweeps. */
+static bool store_limit(struct collection *collection, int64_t limit_ms, struct error *err) {
+    if (limit_ms == collection->hidden_until_ms) {
+        return true;
+    }
+    struct store *store = collection->engine->store;
+    struct store_batch *batch = store_batch_new(store);
+    uint8_t stored[sizeof limit_ms];
+    store_le64(stored, (uint64_t)limit_ms);
+    if (limit_ms == HORIZON_NONE) {
+        store_batch_delete(batch, META_TABLE(META_HIDDEN_UNTIL), ID_KEY(collection->id));
+    } else {
+        store_batch_put(batch, META_TABLE(META_HIDDEN_UNTIL), ID_KEY(collection->id), slice_of(stored, sizeof stored));
+    }
+    bool ok = store_write(store, batch, err) && store_sync(store, err);
+    store_batch_free(batch);
+    if (ok) {
+        collection->hidden_until_ms = limit_ms;
+    }
+    return ok;
+}
+
+/* Under a sweep's lock, so that hiding limits are set in turn, and none after the brake has waited for the sweeps. An
+ * index that cannot be read may hold any deadline up to the horizon. */
 static bool hide_what_is_left(struct operation *op, struct collection *collection, int64_t until_ms,
                               struct error *err) {
     struct commit commit;
@@ -44,11 +68,11 @@ static bool hide_what_is_left(struct operation *op, struct collection *collectio
     int64_t horizon_ms = collection_horizon(collection);
     int64_t hidden_until_ms = HORIZON_NONE;
     for (size_t i = 0; ok && i < commit.schema->index_count; i++) {
-        ok = find_latest(collection, &commit.schema->indexes[i], horizon_ms, &hidden_until_ms, err);
+        if (!find_latest(collection, &commit.schema->indexes[i], horizon_ms, &hidden_until_ms, err)) {
+            hidden_until_ms = horizon_ms;
+        }
     }
-    if (ok) {
-        collection->hidden_until_ms = hidden_until_ms;
-    }
+    ok = ok && store_limit(collection, hidden_until_ms, err);
     commit_end(&commit);
     return ok || err->code == ERROR_NAMESPACE_NOT_FOUND;
 }
@@ -60,19 +84,32 @@ static bool sweep_and_hide_rest(struct operation *op, struct collection *collect
            (!(may_hold || is_steered(collection)) || hide_what_is_left(op, collection, until_ms, err));
 }
 
+/* A collection that cannot be swept hides its documents itself, so that it holds up no other. */
+static bool prepare_fall(struct operation *op, struct collection *collection, struct error *err) {
+    return sweep_and_hide_rest(op, collection, err) ||
+           (operation_check_now(op, err) && hide_what_is_left(op, collection, collection_horizon(collection), err));
+}
+
 bool held_release_horizon(struct operation *op, struct engine *engine, struct error *err) {
     int64_t pinned_ms = horizon_pinned_ms(engine->horizon);
     if (pinned_ms == HORIZON_NONE) {
         return true;
     }
+    if (!engine_is_writable(engine)) {
+        /* A secondary can remove nothing, so it goes by its clock alone. A set's only voter is about to be primary. */
+        if (!replica_is_alone(engine->replica)) {
+            horizon_release(engine->horizon, pinned_ms);
+        }
+        return true;
+    }
     struct arena arena = {0};
     struct collection_list collections = catalog_list_unsorted(engine, &arena);
     bool ok = true;
-    /* A secondary can remove nothing, so it goes by its clock alone. */
-    for (size_t i = 0; ok && engine_is_writable(engine) && i < collections.count; i++) {
-        ok = sweep_and_hide_rest(op, collections.items[i], err);
+    for (size_t i = 0; ok && i < collections.count; i++) {
+        ok = prepare_fall(op, collections.items[i], err);
     }
     arena_free(&arena);
+    ok = ok && store_sync(engine->store, err); /* HORIZON-1 */
     if (ok) {
         horizon_release(engine->horizon, pinned_ms);
     }
@@ -185,24 +222,6 @@ bool held_check_none(struct operation *op, struct engine *engine, struct error *
     return ok;
 }
 
-bool held_save_limits(struct engine *engine, struct error *err) {
-    struct arena arena = {0};
-    struct collection_list collections = catalog_list_unsorted(engine, &arena);
-    struct store_batch *batch = store_batch_new(engine->store);
-    for (size_t i = 0; horizon_mode(engine->horizon) != HORIZON_BRAKE && i < collections.count; i++) {
-        uint8_t stored[sizeof(int64_t)];
-        store_le64(stored, (uint64_t)collections.items[i]->hidden_until_ms);
-        if (collections.items[i]->hidden_until_ms != HORIZON_NONE) {
-            store_batch_put(batch, META_TABLE(META_HIDDEN_UNTIL), ID_KEY(collections.items[i]->id),
-                            slice_of(stored, sizeof stored));
-        }
-    }
-    bool ok = store_batch_is_empty(batch) || store_write(engine->store, batch, err);
-    store_batch_free(batch);
-    arena_free(&arena);
-    return ok;
-}
-
 bool held_restore_limits(struct engine *engine, struct error *err) {
     struct store_batch *batch = store_batch_new(engine->store);
     struct store_iterator *iterator = store_iterate(
@@ -213,9 +232,10 @@ bool held_restore_limits(struct engine *engine, struct error *err) {
         struct collection *collection = catalog_find_id(engine, load_be32(item.key.data));
         if (collection != NULL) {
             collection->hidden_until_ms = (int64_t)load_le64(item.value.data);
+        } else {
+            store_batch_delete(batch, META_TABLE(META_HIDDEN_UNTIL), item.key);
         }
         collection_release(collection);
-        store_batch_delete(batch, META_TABLE(META_HIDDEN_UNTIL), item.key);
     }
     store_iterator_close(iterator);
     ok = ok && (store_batch_is_empty(batch) || store_write(engine->store, batch, err));
@@ -227,7 +247,11 @@ void held_forget_limits(struct engine *engine) {
     struct arena arena = {0};
     struct collection_list collections = catalog_list_unsorted(engine, &arena);
     for (size_t i = 0; i < collections.count; i++) {
-        collections.items[i]->hidden_until_ms = HORIZON_NONE;
+        struct error err;
+        if (!store_limit(collections.items[i], HORIZON_NONE, &err)) {
+            logger_write(LOGGER_WARNING, "EXPIRY", "a restart may hide expired documents again: %s", err.message);
+            collections.items[i]->hidden_until_ms = HORIZON_NONE;
+        }
     }
     arena_free(&arena);
 }

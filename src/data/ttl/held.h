@@ -3,7 +3,8 @@
  *
  * Whatever would revive an expired document first removes it. Where steering forbids that, a change of rules is
  * refused. A clock that steps back cannot be refused, and the documents would reappear. So the collection remembers
- * their latest deadline, its *hiding limit* (hidden_until_ms), and keeps hiding up to it.
+ * their latest deadline, its *hiding limit* (hidden_until_ms), and keeps hiding up to it. So does a
+ * collection whose documents cannot be removed because of a fault.
  *
  * Invariant:
  *   HELD-1  No document is given a deadline after the clock and at or before the hiding limit, for it would be hidden
@@ -33,7 +34,6 @@ MUST_USE bool held_check_none(struct operation *op, struct engine *engine, struc
 /* Always false: refuses a step that would do `harm`, such as "revive", to the collection's held-back documents. */
 bool held_refuse(const struct schema *schema, const char *harm, const char *purge_option, struct error *err);
 
-/* Hiding limits belong to this copy's clock. They are saved at a clean stop, and used once. */
-MUST_USE bool held_save_limits(struct engine *engine, struct error *err);
+/* Hiding limits belong to this copy's clock, so they are stored past the log, each time that they change. */
 MUST_USE bool held_restore_limits(struct engine *engine, struct error *err);
 void held_forget_limits(struct engine *engine);

@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "base/thread.h"
 #include "log/apply/applier.h"
+#include "log/gossip/gossip.h"
 #include "store/replay.h"
 
 enum { QUEUED_BYTES_MAX = 64 * MIB, EXIT_CANNOT_APPLY = 14 };
@@ -60,17 +61,18 @@ static bool run_job(struct replica *replica, const struct job *job, struct error
         replica->synced_index = replica->applied_index;
         job->on_synced(replica->consensus);
     }
-    if (job->opens_term != 0) {
+    bool opens = job->opens_term != 0 && gossip_await_majority(replica->gossip, job->opens_term);
+    if (opens) {
         replica->options.hooks.open_term(replica->options.hooks.context);
     }
     pthread_mutex_lock(&replica->mutex);
-    if (job->opens_term != 0) {
+    if (opens) {
         replica->open_term = job->opens_term;
         replica_publish(replica);
     }
     pthread_cond_broadcast(&replica->changed);
     pthread_mutex_unlock(&replica->mutex);
-    if (job->opens_term != 0 || job->changes_config) {
+    if (opens || job->changes_config) {
         replica_wake_membership(replica);
     }
     return true;

@@ -20,6 +20,15 @@ struct replica_hooks {
     bool (*has_data)(void *context);
     /* A member has called replica_ask_to_watch(). This one may or may not be primary still. */
     bool (*watch)(void *context, const char *scope, struct error *err);
+    /* For log/gossip/gossip.h. The first is the time by this member's clock alone, and the second as far as the
+     * majority bears it out. */
+    int64_t (*own_clock_ms)(void *context);
+    int64_t (*clock_ms)(void *context);
+    /* The lead of the majority's time over this machine's boot clock has changed. INT64_MAX if no other member votes.
+     */
+    void (*majority_line)(void *context, int64_t line_ms);
+    /* The set's brake begins or ceases to act here. It acts on the member that leads. */
+    void (*brake)(void *context, bool acts);
     /* A copy of the data is waiting to take the store's place: asks for everything to be closed and opened again. */
     void (*reopen)(void);
 };

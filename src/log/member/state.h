@@ -3,6 +3,7 @@
  * Its threads:
  *   consensus   the event loop, and the only one that touches libraft: raft/
  *   applier     writes committed entries to the store: apply/
+ *   gossip      one for each voter, to exchange clocks and the brake: gossip/
  *   membership  does what may block: promotion and changes of members (set/membership.c), and fetching a copy (copy/)
  *
  * Its files, under replica/ in the data directory:
@@ -35,6 +36,8 @@ struct position {
     uint64_t time;
 };
 
+enum { PEERS_MAX = SET_MEMBERS_MAX + 1 };
+
 struct replica_paths {
     const char *folder, *identity, *log, *outgoing, *incoming, *source, *ready;
 };
@@ -45,6 +48,7 @@ struct replica {
     struct replica_paths paths;
     int64_t started_us;
     struct applier *applier;
+    struct gossip *gossip;
     struct checkpoint *checkpoint;
     struct membership *membership;
     struct consensus *_Atomic consensus; /* NULL until it joins a set. */

@@ -1,10 +1,10 @@
 /* log/member/time.h: the BSON timestamps that name commits, in a set and on a single server. */
 #pragma once
 
-#include "base/clock.h"
+#include "base/compiler.h"
 
-/* The time that follows this one: the wall clock's second in the high half, and a count in the low. */
-static inline uint64_t log_time_after(uint64_t time) {
-    uint64_t now = (uint64_t)max_int64(clock_wall_ms() / 1000, 0) << 32;
+/* The time that follows this one: the clock's second in the high half, and a count in the low. */
+static inline uint64_t log_time_after(uint64_t time, int64_t now_ms) {
+    uint64_t now = (uint64_t)max_int64(now_ms / 1000, 0) << 32;
     return (now > time ? now : time) + 1;
 }

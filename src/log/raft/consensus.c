@@ -7,6 +7,7 @@
 #include "base/files.h"
 #include "base/memory.h"
 #include "base/thread.h"
+#include "log/gossip/gossip.h"
 #include "log/raft/loop.h"
 
 enum {
@@ -66,6 +67,18 @@ static void take_settings(struct consensus *consensus) {
     pthread_mutex_unlock(&replica->mutex);
 }
 
+static void tell_gossip(struct consensus *consensus) {
+    const struct raft_configuration *members = &consensus->raft.configuration;
+    struct voter voters[PEERS_MAX];
+    size_t count = 0;
+    for (unsigned i = 0; i < members->n && count < PEERS_MAX; i++) {
+        if (members->servers[i].role == RAFT_VOTER) {
+            voters[count++] = (struct voter){members->servers[i].id, members->servers[i].address};
+        }
+    }
+    gossip_follow(consensus->replica->gossip, voters, count, consensus->leading_term);
+}
+
 static void on_closed(struct raft *raft) {
     struct consensus *consensus = raft->data;
     uv_stop(&consensus->loop);
@@ -96,6 +109,7 @@ static void tend(uv_check_t *handle) {
         return;
     }
     take_settings(consensus);
+    tell_gossip(consensus);
     trim_tend(consensus);
     proposals_submit(consensus);
     own_disk_tend(consensus);
@@ -201,8 +215,11 @@ static bool consensus_start(struct replica *replica, struct error *err) {
     if (ok) {
         take_settings(consensus);
         uv_check_start(&consensus->tend, tend);
-        ok = check(consensus, raft_start(&consensus->raft), err) &&
-             thread_start(&consensus->thread, "consensus", run, consensus, err);
+        ok = check(consensus, raft_start(&consensus->raft), err);
+    }
+    if (ok) {
+        tell_gossip(consensus);
+        ok = thread_start(&consensus->thread, "consensus", run, consensus, err);
     }
     if (!ok) {
         discard(consensus);

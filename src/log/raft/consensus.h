@@ -14,8 +14,6 @@ struct peer {
     int64_t heard_us;
 };
 
-enum { PEERS_MAX = SET_MEMBERS_MAX + 1 };
-
 struct roster {
     struct peer peers[PEERS_MAX];
     size_t count;

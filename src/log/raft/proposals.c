@@ -4,6 +4,7 @@
 #include <utlist.h>
 
 #include "base/memory.h"
+#include "log/gossip/gossip.h"
 #include "log/member/time.h"
 #include "log/raft/entry.h"
 #include "log/raft/loop.h"
@@ -74,11 +75,14 @@ static void gather(struct consensus *consensus, struct job *job, bool can_propos
     pthread_mutex_unlock(&consensus->mutex);
 }
 
+/* Times never go back, so one from a clock that is years ahead would stay with the set for years. */
 static uint64_t next_time(struct consensus *consensus) {
+    const struct replica_hooks *hooks = &consensus->replica->options.hooks;
+    int64_t now_ms = gossip_knows_majority_time(consensus->replica->gossip) ? hooks->clock_ms(hooks->context) : 0;
     uint64_t applied = consensus->replica->applied_time;
     uint64_t last = applied > consensus->last_time ? applied : consensus->last_time;
     uint64_t stored = consensus->replica->options.latest_time;
-    return consensus->last_time = log_time_after(stored > last ? stored : last);
+    return consensus->last_time = log_time_after(stored > last ? stored : last, now_ms);
 }
 
 static void free_request(struct raft_apply *request, UNUSED int status, UNUSED void *result) {

@@ -3,6 +3,7 @@
  *   survey  who are you, and how far have you got?
  *   invite  become a member of this set, under this address
  *   raft    from here on, this link carries Raft's messages
+ *   gossip  here is the brake as I know it; what is yours, and what is the time?
  *   watch   as primary, have the changes of a scope recorded
  *   list    name the files of a checkpoint
  *   read    send a piece of one */
@@ -10,6 +11,7 @@
 #include <unistd.h>
 
 #include "log/copy/copy.h"
+#include "log/gossip/gossip.h"
 #include "log/set/membership.h"
 
 bool replica_ask_to_watch(struct replica *replica, struct operation *op, const char *scope, struct error *err) {
@@ -47,6 +49,11 @@ static bool accept_invitation(struct replica *replica, struct slice request, str
     return ok;
 }
 
+static bool check_addressee(const struct identity *identity, struct slice request, struct error *err) {
+    return (link_number(request, "to") == identity->id && link_number(request, "id") != 0) ||
+           error_set(err, ERROR_NODE_NOT_FOUND, "it is another member than the one that was asked for");
+}
+
 static bool answer(struct replica *replica, struct slice request, struct builder *reply, struct error *err) {
     const char *what = link_text(request, "ask");
     if (replica == NULL) {
@@ -68,8 +75,11 @@ static bool answer(struct replica *replica, struct slice request, struct builder
         return error_set(err, ERROR_NODE_NOT_FOUND, "it is not a member of this set");
     }
     if (strcmp(what, "raft") == 0) {
-        return (link_number(request, "to") == identity.id && link_number(request, "id") != 0) ||
-               error_set(err, ERROR_NODE_NOT_FOUND, "it is another member than the one that was asked for");
+        return check_addressee(&identity, request, err);
+    }
+    if (strcmp(what, "gossip") == 0) {
+        gossip_answer(replica->gossip, request, reply);
+        return check_addressee(&identity, request, err);
     }
     if (strcmp(what, "watch") == 0) {
         bool ok = replica->options.hooks.watch(replica->options.hooks.context, link_text(request, "scope"), err);

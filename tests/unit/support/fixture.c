@@ -16,7 +16,7 @@ static void start(struct fixture *f, struct slice collection_options) {
     assert_ok(catalog_ensure(f->engine, "test.c", collection_options, &f->collection, NULL, &err));
 }
 
-static void stop(struct fixture *f) {
+void fixture_stop(struct fixture *f) {
     collection_release(f->collection);
     operation_detach(&f->op);
     expiry_stop(f->expiry);
@@ -34,15 +34,19 @@ struct fixture *fixture_open(enum reaper_kind reaper, const char *collection_opt
     return f;
 }
 
-void fixture_restart_at(struct fixture *f, int64_t now_ms) {
-    stop(f);
-    clock_set_wall_ms(now_ms);
+void fixture_start(struct fixture *f) {
     start(f, document_empty());
+}
+
+void fixture_restart_at(struct fixture *f, int64_t now_ms) {
+    fixture_stop(f);
+    clock_set_wall_ms(now_ms);
+    fixture_start(f);
 }
 
 void fixture_close(struct fixture *f) {
     fixture_stored(f);
-    stop(f);
+    fixture_stop(f);
     test_folder_remove(f->path);
     free(f);
 }

@@ -22,6 +22,9 @@ enum reaper_kind { REAPER_HELD, REAPER_RUNNING };
 struct fixture *fixture_open(enum reaper_kind reaper, const char *collection_options);
 /* Stops cleanly, sets the clock, and starts again with f->options. */
 void fixture_restart_at(struct fixture *f, int64_t now_ms);
+/* The two halves of that. */
+void fixture_stop(struct fixture *f);
+void fixture_start(struct fixture *f);
 /* Checks that the documents, indexes and counters agree, then removes the directory. */
 void fixture_close(struct fixture *f);
 
