@@ -7,6 +7,7 @@
 
 static _Atomic int64_t replaced_wall_ms = NOT_REPLACED;
 static _Atomic int64_t leapt_ms;
+static _Thread_local bool ticking;
 
 static int64_t read_us(clockid_t clock) {
     struct timespec now;
@@ -15,8 +16,10 @@ static int64_t read_us(clockid_t clock) {
 }
 
 int64_t clock_wall_ms(void) {
-    int64_t replaced = replaced_wall_ms;
-    return replaced != NOT_REPLACED ? replaced : read_us(CLOCK_REALTIME) / 1000;
+    if (replaced_wall_ms == NOT_REPLACED) {
+        return read_us(CLOCK_REALTIME) / 1000;
+    }
+    return replaced_wall_ms += ticking;
 }
 
 int64_t clock_steady_us(void) {
@@ -39,6 +42,10 @@ void clock_set_wall_ms(int64_t now_ms) {
 void clock_leap_wall_ms(int64_t leap_ms) {
     leapt_ms += leap_ms;
     replaced_wall_ms += leap_ms;
+}
+
+void clock_set_ticking(bool on) {
+    ticking = on;
 }
 
 void clock_wait_us(pthread_cond_t *condition, pthread_mutex_t *mutex, int64_t duration_us) {

@@ -17,6 +17,8 @@ int64_t clock_thread_us(void);
 /* For tests: from now on the wall clock stands still at now_ms. The boot clock moves with it, but for a leap. */
 void clock_set_wall_ms(int64_t now_ms);
 void clock_leap_wall_ms(int64_t leap_ms);
+/* For tests: while this is on, that clock moves a millisecond each time that the calling thread reads it. */
+void clock_set_ticking(bool on);
 
 /* Like pthread_cond_wait, for at most duration_us. */
 void clock_wait_us(pthread_cond_t *condition, pthread_mutex_t *mutex, int64_t duration_us);

@@ -86,7 +86,8 @@ static bool start_parts(struct service *service, const struct service_options *o
     service->refusals = refusals_new();
     struct expiry_options expiry = {.settings = parameters_expiry(&service->parameters),
                                     .observer = profiler_note_expiry,
-                                    .observer_context = service->profiler};
+                                    .observer_context = service->profiler,
+                                    .manual = options->holds_reaper};
     struct stream_retention_limits history = {&service->parameters.history_bytes, &service->parameters.history_age_s};
     return expiry_start(service->engine, &expiry, &service->expiry, err) &&
            stream_retention_start(service->engine, history, &service->retention, err) &&

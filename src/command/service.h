@@ -9,6 +9,7 @@ struct service_options {
     struct parameters parameters;
     struct access_settings access;
     struct service_host host;
+    bool holds_reaper; /* For tests: `manual` of expiry/expiry.h. */
 };
 
 /* Opens the engine and starts expiry. The caller releases *out with service_close(). On failure *out is NULL. */

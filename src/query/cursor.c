@@ -7,7 +7,7 @@
 #include "base/budget.h"
 #include "base/clock.h"
 #include "base/memory.h"
-#include "data/core/catalog.h"
+#include "data/read/origin.h"
 
 enum {
     ERROR_CURSOR_NEEDS_NO_SESSION = 50736,
@@ -20,11 +20,9 @@ enum { ELEMENT_OVERHEAD = 10 };
 
 struct entry {
     struct cursor cursor;
-    struct horizon *horizon;
     int64_t returned;
-    /* A row that was read but did not fit its batch. Like a sorted row, it is dropped if it expires meanwhile. */
-    struct buffer leftover;
-    int64_t leftover_deadline_ms;
+    struct row leftover; /* A row that was read but did not fit its batch. It lives in the next. */
+    struct arena leftover_arena;
 
     /* The registry's mutex guards the rest. */
     bool in_session;
@@ -42,9 +40,8 @@ struct cursors {
     struct cursors_stats stats;
 };
 
-struct cursor *cursor_new(struct engine *engine, const char *ns) {
+struct cursor *cursor_new(const char *ns) {
     struct entry *entry = memory_zeroed(sizeof *entry);
-    entry->horizon = engine_horizon(engine);
     entry->cursor.ns = arena_copy_text(&entry->cursor.arena, slice_from_text(ns));
     entry->cursor.user = "";
     return &entry->cursor;
@@ -55,7 +52,7 @@ void cursor_free(struct cursor *cursor) {
         source_close(cursor->source);
         arena_free(&cursor->arena);
         collection_release(cursor->awaited);
-        buffer_free(&((struct entry *)cursor)->leftover);
+        arena_free(&((struct entry *)cursor)->leftover_arena);
         free(cursor);
     }
 }
@@ -66,22 +63,32 @@ bool cursor_check_size(struct slice document, struct error *err) {
                      DOCUMENT_SIZE_MAX);
 }
 
-static void add_leftover(struct entry *entry, struct builder *array, struct cursor_batch *batch) {
-    if (entry->leftover.size > 0 && !deadline_has_passed(entry->leftover_deadline_ms, horizon_now(entry->horizon))) {
-        builder_push(array, value_document(buffer_slice(&entry->leftover)));
-        batch->count++;
+/* CURSOR-3 */
+static bool next_row(struct entry *entry, struct operation *op, struct read *judging, struct row *out,
+                     struct error *err) {
+    for (bool expired = true; expired;) {
+        *out = entry->leftover;
+        entry->leftover = (struct row){0};
+        if (row_is_end(*out) && !source_next(entry->cursor.source, op, out, err)) {
+            return false;
+        }
+        if (row_is_end(*out) || out->origin == NULL) {
+            break;
+        }
+        struct sighting seen = {out->record, out->serial, out->deadline_ms};
+        if (!origin_has_expired(out->origin, op, judging, seen, &expired, err)) {
+            return false;
+        }
     }
-    buffer_free(&entry->leftover);
-    entry->leftover = (struct buffer){0};
+    return true;
 }
 
-static bool fill(struct entry *entry, struct operation *op, int64_t count_max, struct builder *array,
-                 struct cursor_batch *batch, struct error *err) {
+static bool fill(struct entry *entry, struct operation *op, struct read *judging, int64_t count_max,
+                 struct builder *array, struct cursor_batch *batch, struct error *err) {
     size_t start = builder_size(array);
-    add_leftover(entry, array, batch);
     while (batch->count < count_max) {
         struct row row;
-        if (!source_next(entry->cursor.source, op, &row, err)) {
+        if (!next_row(entry, op, judging, &row, err)) {
             return false;
         }
         if (row_is_end(row)) {
@@ -93,8 +100,9 @@ static bool fill(struct entry *entry, struct operation *op, int64_t count_max, s
         }
         if (batch->count > 0 &&
             builder_size(array) - start + ELEMENT_OVERHEAD + row.document.size > DOCUMENT_SIZE_MAX) {
-            buffer_set(&entry->leftover, row.document);
-            entry->leftover_deadline_ms = row.deadline_ms;
+            struct arena *arena = &entry->leftover_arena;
+            arena_reset(arena);
+            entry->leftover = row_reshaped(row, arena_copy(arena, row.document), arena);
             batch->holds_row = true;
             break;
         }
@@ -108,7 +116,12 @@ bool cursor_fill(struct cursor *cursor, struct operation *op, int64_t count_max,
                  struct cursor_batch *out, struct error *err) {
     struct entry *entry = (struct entry *)cursor;
     *out = (struct cursor_batch){0};
-    bool ok = fill(entry, op, count_max, array, out, err);
+    struct read judging = {0};
+    bool ok = fill(entry, op, &judging, count_max, array, out, err);
+    read_close(&judging);
+    if (!out->holds_row) {
+        arena_free(&entry->leftover_arena);
+    }
     entry->returned += out->count;
     if ((cursor->limit > 0 && entry->returned >= cursor->limit) ||
         (cursor->stream != NULL && change_stream_is_over(cursor->stream) && !out->holds_row)) {

@@ -4,7 +4,8 @@
  * has it pinned. Any thread may use the registry.
  * Invariants:
  *   CURSOR-1  A cursor that is not pinned holds no snapshot.
- *   CURSOR-2  A cursor that is killed while pinned stops its operation, and is freed by cursors_unpin(). */
+ *   CURSOR-2  A cursor that is killed while pinned stops its operation, and is freed by cursors_unpin().
+ *   CURSOR-3  A row that an earlier batch read is left out if its document has expired since. */
 #pragma once
 
 #include "data/core/engine.h"
@@ -32,7 +33,7 @@ struct cursor {
 };
 
 /* Copies `ns`. */
-struct cursor *cursor_new(struct engine *engine, const char *ns);
+struct cursor *cursor_new(const char *ns);
 void cursor_free(struct cursor *cursor); /* Accepts NULL. Only for a cursor that was never added. */
 
 struct cursor_batch {

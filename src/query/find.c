@@ -122,7 +122,7 @@ bool find_open(struct operation *op, struct collection *collection, const struct
     struct source *source = NULL;
     *out = NULL;
     if (!parse_find(op, spec, arena, &parsed, err) ||
-        !plan_source_open(op, collection, parsed.query, spec->hint, spec->filter, &source, err)) {
+        !plan_source_open(op, collection, parsed.query, spec, &source, err)) {
         return false;
     }
     const char *projection_stage = plan_source_is_covered(source) ? "PROJECTION_COVERED"
@@ -134,7 +134,11 @@ bool find_open(struct operation *op, struct collection *collection, const struct
                                          .limit = parsed.query->wanted,
                                          .memory_bytes = spec->sort_memory_bytes,
                                          .spill_path = spec->spill_path,
-                                         .horizon = engine_horizon(collection_engine(collection))};
+                                         .has_spares = spec->spare_ms > 0};
+        if (options.has_spares) {
+            options.spares_until_ms =
+                add_saturating(horizon_now(engine_horizon(collection_engine(collection))), spec->spare_ms);
+        }
         if (parsed.sort.count == 0) { /* mongod needs no sort here, so allowDiskUse must not make it fail. */
             options.spill_path = engine_scratch_path(collection_engine(collection));
         }
@@ -143,7 +147,7 @@ bool find_open(struct operation *op, struct collection *collection, const struct
     if (spec->skip > 0) {
         source = source_skip(arena, source, spec->skip);
     }
-    if (spec->limit > 0) {
+    if (spec->limit > 0 && spec->spare_ms == 0) {
         source = source_limit(arena, source, spec->limit);
     }
     if (parsed.projection != NULL) {

@@ -17,6 +17,9 @@ struct find_spec {
     struct slice projection; /* As the find command takes it. */
     int64_t skip;
     int64_t limit; /* 0 for none. */
+    /* For a writer, which may find its rows expired by the time that it locks them. If this is not 0, the source may go
+     * on past the limit, and a sort keeps as spares (query/sorter.h) the rows that have less than this long to live. */
+    int64_t spare_ms;
 
     /* In place of a projection: if `needs_known`, the reader looks only at these paths (none, for a count), and rows
      * may lack the others. */
@@ -32,7 +35,8 @@ struct find_spec {
     struct slice max;
     bool tailable;
 
-    struct expr_env env; /* The variables, and the collation in force. Its arena and op are not read. */
+    struct expr_env env;   /* The variables, and the collation in force. Its arena and op are not read. */
+    struct moment *moment; /* NULL, unless other sources are to read at the same (data/read/moment.h). */
 
     /* For a sort that no index gives. */
     size_t sort_memory_bytes;

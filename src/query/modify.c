@@ -9,6 +9,9 @@ enum {
      * find, as under another collation, so the tries are counted. */
     UPSERT_TRIES_MAX = 100,
     UPSERT_TRIES_BYTES_MAX = 256 * MIB,
+    /* A generous guess at how long a sort takes, and so at which candidates may expire during it. */
+    SORT_MIN_MS = 100,
+    SORTED_PER_MS = 100,
 };
 
 struct modification {
@@ -21,6 +24,7 @@ struct modification {
     /* With a sort: where the candidate stood in it when it was chosen. */
     struct sort_spec sort;
     struct buffer chosen_key;
+    bool met_live; /* The candidate was live under its lock. */
 };
 
 /* What a second try is to be told, if the write that is about to be made succeeds. */
@@ -33,6 +37,7 @@ static void foresee(const struct modification *self, struct value upserted_id, s
 static bool decide(void *context, struct slice current, struct arena *arena, struct write_decision *out,
                    struct error *err) {
     struct modification *self = context;
+    self->met_live = true;
     if (self->sort.count > 0) {
         struct buffer key = {.arena = arena};
         if (!sort_key_add(&self->sort, current, &key, err)) {
@@ -94,39 +99,50 @@ static bool modify_many(struct modification *self, struct error *err) {
     return ok;
 }
 
-/* *record is in the arena, or empty if nothing matches. */
-static bool choose_candidate(struct modification *self, struct arena *arena, struct slice *record, struct error *err) {
+static bool try_candidate(struct modification *self, struct row row, struct error *err) {
+    self->chosen_key.size = 0;
+    self->met_live = false;
+    return (self->sort.count == 0 || sort_key_add(&self->sort, row.document, &self->chosen_key, err)) &&
+           write_records(self, &row.record, 1, err);
+}
+
+/* One search. *found says whether it gave any candidate. */
+static bool try_candidates(struct modification *self, struct arena *arena, bool *found, struct error *err) {
     struct slice sort = self->statement.spec->sort;
     bool sorted = !document_is_empty(sort) && value_is_missing(document_get(sort, "$natural"));
     struct source *source = NULL;
-    struct row row;
-    *record = (struct slice){0};
     if (!statement_find(&self->statement, self->target, sorted, arena, &source, err)) {
         return false;
     }
     if (self->result->plan_summary == NULL) {
         self->result->plan_summary = find_summary(source, self->statement.env.arena);
     }
-    bool ok = source_next(source, self->op, &row, err);
-    if (ok && !row_is_end(row)) {
-        *record = arena_copy(arena, row.record);
-        self->chosen_key = (struct buffer){.arena = arena};
-        ok = !sorted || (sort_spec_parse(sort, self->statement.env.collation, arena, &self->sort, err) &&
-                         sort_key_add(&self->sort, row.document, &self->chosen_key, err));
+    self->chosen_key = (struct buffer){.arena = arena};
+    bool ok = !sorted || sort_spec_parse(sort, self->statement.env.collation, arena, &self->sort, err);
+    struct row row;
+    while (ok && (ok = source_next(source, self->op, &row, err)) && !row_is_end(row)) {
+        ok = try_candidate(self, row, err);
+        if (self->written.matched > 0 || (sorted && self->met_live)) {
+            break;
+        }
     }
+    *found = source->returned > 0;
     source_close(source);
     return ok;
 }
 
 static bool modify_one(struct modification *self, struct error *err) {
+    struct collection *collection = self->target->collection;
+    int64_t sort_ms = SORT_MIN_MS + (collection != NULL ? collection_size(collection).documents / SORTED_PER_MS : 0);
     struct arena attempt = {0};
-    struct slice record;
+    bool found = true;
     bool ok = true;
-    do {
+    while (ok && found && self->written.matched == 0) {
+        self->statement.spare_ms = sort_ms;
+        ok = operation_check(self->op, err) && try_candidates(self, &attempt, &found, err);
         arena_reset(&attempt);
-        ok = operation_check(self->op, err) && choose_candidate(self, &attempt, &record, err) &&
-             write_records(self, &record, record.size > 0, err);
-    } while (ok && record.size > 0 && self->written.matched == 0);
+        sort_ms = self->met_live ? sort_ms : add_saturating(sort_ms, sort_ms);
+    }
     arena_free(&attempt);
     return ok;
 }

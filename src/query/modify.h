@@ -3,8 +3,9 @@
  * A plan finds candidates on a snapshot; each is then judged again, locked, as it is stored by then.
  * Invariants:
  *   MODIFY-1  A document is changed only if it matches the filter at that moment, and only once.
- *   MODIFY-2  A statement for one document chooses and changes in one step: if its candidate has been taken, or has
- * moved in the sort, it chooses again. */
+ *   MODIFY-2  A statement for one document chooses and changes in one step: if its candidate has expired or been
+ *             deleted it takes the next, and if that has changed in a sort, it chooses again.
+ *   MODIFY-3  Such a statement matches nothing, and so may upsert, only after a search that found no candidate. */
 #pragma once
 
 #include "query/source.h"

@@ -1,6 +1,6 @@
 #include "query/plan_source.h"
 
-#include "query/find.h"
+#include "data/read/origin.h"
 #include "query/plan/describe.h"
 #include "query/plan/hint.h"
 
@@ -9,6 +9,7 @@ struct plan_source {
     struct slice filter;
     struct collection *collection; /* NULL if there is none, and then nothing below is set. */
     const struct schema *schema;   /* The one that was planned on. */
+    struct origin origin;
     struct plan_choice choice;
     struct run run;
     struct read read;
@@ -26,7 +27,7 @@ static void plan_source_pause(struct source *source) {
 }
 
 static bool resume(struct plan_source *self, struct operation *op, struct error *err) {
-    self->reading = read_open(op, self->collection, READ_SNAPSHOT, &self->read, err);
+    self->reading = moment_read(self->origin.moment, op, self->collection, &self->read, err);
     if (self->reading ? strcmp(self->read.schema->ns, self->schema->ns) != 0 : err->code == ERROR_NAMESPACE_NOT_FOUND) {
         return error_set(err, ERROR_QUERY_PLAN_KILLED, "collection %s was dropped or renamed while it was being read",
                          self->schema->ns);
@@ -52,6 +53,9 @@ static bool plan_source_next(struct source *source, struct operation *op, struct
     self->docs_examined += op->counts.docs_examined - docs_before;
     if (row_is_end(*out)) {
         plan_source_pause(source); /* A sort or group above may work for long yet. */
+    } else {
+        self->origin.operation_id = op->status.id;
+        out->origin = &self->origin;
     }
     return true;
 }
@@ -78,25 +82,26 @@ static void plan_source_explain(const struct source *source, bool stats, struct 
 static const struct source_type plan_source_type = {
     .next = plan_source_next, .pause = plan_source_pause, .close = plan_source_close, .explain = plan_source_explain};
 
-bool plan_source_open(struct operation *op, struct collection *collection, struct query *query, struct value hint,
-                      struct slice filter, struct source **out, struct error *err) {
+bool plan_source_open(struct operation *op, struct collection *collection, struct query *query,
+                      const struct find_spec *spec, struct source **out, struct error *err) {
     struct plan_source *self = ARENA_NEW(query->arena, struct plan_source);
     self->base.type = &plan_source_type;
-    self->filter = filter;
+    self->filter = spec->filter;
     *out = &self->base;
     if (collection == NULL) {
         return true;
     }
-    if (!read_open(op, collection, READ_SNAPSHOT, &self->read, err)) {
+    if (!moment_read(spec->moment, op, collection, &self->read, err)) {
         return err->code == ERROR_NAMESPACE_NOT_FOUND;
     }
     query->schema = self->read.schema;
-    if (!hint_resolve(query, hint, err) || !plan_choose(query, &self->read, &self->choice, err)) {
+    if (!hint_resolve(query, spec->hint, err) || !plan_choose(query, &self->read, &self->choice, err)) {
         read_close(&self->read);
         return false;
     }
     self->collection = collection_retain(collection);
     self->schema = schema_retain(query->schema);
+    self->origin = origin_of(&self->read, spec->moment);
     self->run = run_start(query, &self->choice.winner);
     self->reading = true;
     return true;

@@ -1,13 +1,14 @@
 /* query/plan_source.h: the source at the bottom of a find, which runs a plan and keeps its place between batches. */
 #pragma once
 
+#include "query/find.h"
 #include "query/plan/plan.h"
-#include "query/source.h"
 
 /* Sets query->schema and query->hinted, and chooses a plan. The query lives as long as its arena. If the collection is
- * NULL or has been dropped, the source is empty. `filter` is shown by explain. */
+ * NULL or has been dropped, the source is empty. Of the spec it reads the hint, the moment and, for explain, the
+ * filter. */
 MUST_USE bool plan_source_open(struct operation *op, struct collection *collection, struct query *query,
-                               struct value hint, struct slice filter, struct source **out, struct error *err);
+                               const struct find_spec *spec, struct source **out, struct error *err);
 
 /* These two take a source from plan_source_open(). */
 bool plan_source_is_ordered(const struct source *source);

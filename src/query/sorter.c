@@ -39,13 +39,16 @@ struct sorter {
     struct buffer entries;
     struct buffer slots;
     struct buffer cutoff; /* Once known: a key that at least `limit` earlier rows do not exceed. */
+    size_t spares;        /* Among the slots. */
+    size_t kept;          /* Slots that the last prune left. */
 
     struct spill spill;
     struct buffer runs;
     struct merge *merge;
 
     bool reading;
-    size_t given; /* Rows taken from the sorted whole, expired ones too. */
+    size_t given;   /* Rows taken from the sorted whole. */
+    size_t counted; /* Those of them that are no spares. */
 };
 
 struct sorter *sorter_new(struct sorter_options options) {
@@ -116,18 +119,24 @@ static void sort_slots(struct sorter *sorter) {
     }
 }
 
-/* Keeps only the first `limit` rows. */
+static bool is_spare(const struct sorter *sorter, struct row row) {
+    return sorter->options.has_spares && row.deadline_ms <= sorter->options.spares_until_ms;
+}
+
+/* Keeps only the first `limit` rows, and the spares among them. */
 static void prune(struct sorter *sorter) {
     struct buffer kept = {0};
     struct slice key = {0};
     struct row row;
     sort_slots(sorter);
-    sorter->slots.size = (size_t)sorter->options.limit * sizeof(struct slot);
-    for (size_t i = 0; i < slot_count(sorter); i++) {
-        read_slot(sorter, i, &key, &row);
-        BUFFER_ITEMS(&sorter->slots, struct slot)[i].offset = kept.size;
+    sorter->spares = 0;
+    for (sorter->kept = 0; sorter->kept < (size_t)sorter->options.limit + sorter->spares; sorter->kept++) {
+        read_slot(sorter, sorter->kept, &key, &row);
+        BUFFER_ITEMS(&sorter->slots, struct slot)[sorter->kept].offset = kept.size;
         entry_add(&kept, key, row);
+        sorter->spares += is_spare(sorter, row);
     }
+    sorter->slots.size = sorter->kept * sizeof(struct slot);
     buffer_set(&sorter->cutoff, key);
     buffer_free(&sorter->entries);
     sorter->entries = kept;
@@ -153,6 +162,7 @@ static bool write_run(struct sorter *sorter, struct error *err) {
     *BUFFER_PUSH(&sorter->runs, struct run) = run;
     sorter->slots.size = 0;
     sorter->entries.size = 0;
+    sorter->spares = sorter->kept = 0;
     return true;
 }
 
@@ -174,11 +184,14 @@ bool sorter_add(struct sorter *sorter, struct slice key, struct row row, struct 
     slot.prefix[1] = load_be64(prefix + sizeof(uint64_t));
     *BUFFER_PUSH(&sorter->slots, struct slot) = slot;
     entry_add(&sorter->entries, key, row);
+    sorter->spares += is_spare(sorter, row);
 
     /* A prune must drop a fair share of the rows, or one would follow another. */
     size_t limit = (size_t)sorter->options.limit;
-    size_t surplus = limit > 0 && slot_count(sorter) > limit ? slot_count(sorter) - limit : 0;
-    if (surplus >= max_size(limit, PRUNE_ROWS_MIN) || (is_full(sorter) && surplus > limit / 8)) {
+    size_t counted = slot_count(sorter) - sorter->spares;
+    size_t surplus = limit > 0 && counted > limit ? counted - limit : 0;
+    size_t staying = max_size(limit, sorter->kept);
+    if (surplus >= max_size(staying, PRUNE_ROWS_MIN) || (is_full(sorter) && surplus > staying / 8)) {
         prune(sorter);
     }
     return !is_full(sorter) || write_run(sorter, err);
@@ -286,27 +299,26 @@ bool sorter_next(struct sorter *sorter, struct operation *op, struct slice *key,
     if (!sorter->reading && !start_reading(sorter, op, err)) {
         return false;
     }
-    do {
-        *key = (struct slice){0};
-        *out = (struct row){0};
-        if (!operation_check(op, err)) {
+    *key = (struct slice){0};
+    *out = (struct row){0};
+    if (!operation_check(op, err)) {
+        return false;
+    }
+    if (sorter->options.limit > 0 && sorter->counted == (size_t)sorter->options.limit) {
+        return true;
+    }
+    if (sorter->merge != NULL) {
+        if (!merge_next(sorter->merge, key, out, err)) {
             return false;
         }
-        if (sorter->options.limit > 0 && sorter->given == (size_t)sorter->options.limit) {
-            return true;
-        }
-        if (sorter->merge != NULL) {
-            if (!merge_next(sorter->merge, key, out, err)) {
-                return false;
-            }
-        } else if (sorter->given < slot_count(sorter)) {
-            read_slot(sorter, sorter->given, key, out);
-        }
-        if (row_is_end(*out)) {
-            release_rows(sorter); /* What reads them may have long to go. */
-            return true;
-        }
-        sorter->given++;
-    } while (row_has_expired(*out, sorter->options.horizon));
+    } else if (sorter->given < slot_count(sorter)) {
+        read_slot(sorter, sorter->given, key, out);
+    }
+    if (row_is_end(*out)) {
+        release_rows(sorter); /* What reads them may have long to go. */
+        return true;
+    }
+    sorter->given++;
+    sorter->counted += !is_spare(sorter, *out);
     return true;
 }

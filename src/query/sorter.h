@@ -7,11 +7,14 @@
 #include "query/source.h"
 
 struct sorter_options {
-    int natural;             /* For source_sort(): 1 or -1 puts rows that tie in insertion order, or in its reverse. */
-    int64_t limit;           /* Only this many of the first rows are wanted; 0 for all. */
-    size_t memory_bytes;     /* Beyond this it spills. */
-    const char *spill_path;  /* A directory; NULL to fail with code 292 rather than spill. */
-    struct horizon *horizon; /* Judges the rows' deadlines on the way out; NULL if none expires. */
+    int natural;            /* For source_sort(): 1 or -1 puts rows that tie in insertion order, or in its reverse. */
+    int64_t limit;          /* Only this many of the first rows are wanted; 0 for all. */
+    size_t memory_bytes;    /* Beyond this it spills. */
+    const char *spill_path; /* A directory; NULL to fail with code 292 rather than spill. */
+    /* If `has_spares`, rows with a deadline up to this are *spares*: they are given, but do not count towards the
+     * limit. */
+    bool has_spares;
+    int64_t spares_until_ms;
 };
 
 struct sorter;

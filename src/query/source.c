@@ -1,26 +1,27 @@
 #include "query/source.h"
 
-#include "data/clock/horizon.h"
-
-bool row_has_expired(struct row row, struct horizon *horizon) {
-    return horizon != NULL && row.deadline_ms != ROW_NEVER_EXPIRES &&
-           deadline_has_passed(row.deadline_ms, horizon_now(horizon));
-}
+#include "data/read/moment.h"
 
 void source_pause(struct source *source) {
+    struct moment *moment = NULL;
     for (; source != NULL; source = source->input) {
+        moment = moment != NULL ? moment : source->moment;
         if (source->type->pause != NULL) {
             source->type->pause(source);
         }
     }
+    moment_end(moment);
 }
 
 void source_close(struct source *source) {
+    struct moment *moment = NULL;
     for (; source != NULL; source = source->input) {
+        moment = moment != NULL ? moment : source->moment;
         if (source->type->close != NULL) {
             source->type->close(source);
         }
     }
+    moment_end(moment);
 }
 
 void source_explain(const struct source *source, bool stats, struct builder *out) {

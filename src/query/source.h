@@ -4,7 +4,8 @@
  * call and keeps nothing from that operation's arena. It owns its input. One thread at a time may use it.
  * Invariants:
  *   SOURCE-1  After pause, no source of the chain holds a snapshot or an iterator.
- *   SOURCE-2  A source that buffers rows drops, on the way out, those whose deadline has passed meanwhile. */
+ *   SOURCE-2  A row that has been read is not judged again by any source, however long it waits. Only a cursor leaves
+ *             rows out, in a later batch (CURSOR-3), so a source that keeps or reshapes a row keeps its origin. */
 #pragma once
 
 #include "base/operation.h"
@@ -15,13 +16,14 @@
 /* Borrowed until the next call of any kind on the source that gave it. */
 struct row {
     struct slice document; /* Empty at the end. */
-    /* That of the stored document which the row shows, whole or reshaped. A summary of many never expires. */
+    /* The rest tell of the stored document which the row shows, whole or reshaped. A summary of many has none. */
     int64_t deadline_ms;
-    struct slice record; /* The stored document's record key; pipeline stages may leave it empty. */
-    uint64_t serial;     /* Its place in insertion order, if the row comes straight from a scan over the documents. */
+    struct slice record;
+    uint64_t serial;             /* Its place in insertion order, as scan_serial() gives it. */
+    const struct origin *origin; /* It lasts as long as the source that read the document. */
 };
 
-struct horizon;
+struct moment;
 struct source;
 
 struct source_type {
@@ -37,8 +39,9 @@ struct source_type {
 /* The first member of each kind of source. */
 struct source {
     const struct source_type *type;
-    struct source *input; /* NULL for a leaf, and for a source that looks after several inputs itself. */
-    int64_t returned;     /* Rows so far. */
+    struct source *input;  /* NULL for a leaf, and for a source that looks after several inputs itself. */
+    int64_t returned;      /* Rows so far. */
+    struct moment *moment; /* If the sources beneath share one (data/read/moment.h), which a pause here ends. */
 };
 
 static inline struct row row_derived(struct slice document) {
@@ -49,8 +52,12 @@ static inline bool row_is_end(struct row row) {
     return row.document.size == 0;
 }
 
-/* For SOURCE-2. A NULL horizon expires nothing. */
-bool row_has_expired(struct row row, struct horizon *horizon);
+/* The row with another document, and with its record key copied into the arena. */
+static inline struct row row_reshaped(struct row row, struct slice document, struct arena *arena) {
+    row.document = document;
+    row.record = arena_copy(arena, row.record);
+    return row;
+}
 
 MUST_USE static inline bool source_next(struct source *source, struct operation *op, struct row *out,
                                         struct error *err) {

@@ -13,13 +13,16 @@ enum { READ_AHEAD = 128 * KIB };
 /* Followed by the key, the record key and the document. */
 struct entry_header {
     int64_t deadline_ms;
+    uint64_t serial;
+    const struct origin *origin;
     size_t key_size;
     uint32_t record_size;
     uint32_t document_size;
 };
 
 void entry_add(struct buffer *out, struct slice key, struct row row) {
-    struct entry_header header = {row.deadline_ms, key.size, (uint32_t)row.record.size, (uint32_t)row.document.size};
+    struct entry_header header = {
+        row.deadline_ms, row.serial, row.origin, key.size, (uint32_t)row.record.size, (uint32_t)row.document.size};
     buffer_add(out, slice_of(&header, sizeof header));
     buffer_add(out, key);
     buffer_add(out, row.record);
@@ -39,6 +42,8 @@ size_t entry_read(const uint8_t *entry, struct slice *key, struct row *row) {
     row->record = slice_of(key->data + key->size, header.record_size);
     row->document = slice_of(row->record.data + row->record.size, header.document_size);
     row->deadline_ms = header.deadline_ms;
+    row->serial = header.serial;
+    row->origin = header.origin;
     return entry_size(entry);
 }
 

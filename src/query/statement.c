@@ -107,6 +107,7 @@ bool statement_find(struct statement *statement, const struct target *target, bo
                              .parsed_filter = statement->filter,
                              .sort = spec->sort,
                              .limit = spec->multi ? 0 : 1,
+                             .spare_ms = statement->spare_ms,
                              .needs_known = !whole,
                              .needs_records = true,
                              .hint = spec->hint,

@@ -1,4 +1,5 @@
-/* query/statement.h: a parsed update or delete, and what it makes of one document. For modify.c and rehearsal.c. */
+/* query/statement.h: a parsed update or delete, and what it makes of one document. For modify.c and modify_explain.c.
+ */
 #pragma once
 
 #include "doc/projection/projection.h"
@@ -17,6 +18,7 @@ struct statement {
     const struct update *update;
     const struct pipeline_update *stages;
     const struct projection *projection;
+    int64_t spare_ms; /* For statement_find(), as in struct find_spec. */
 };
 
 MUST_USE bool statement_parse(struct operation *op, const struct target *target, const struct modify_spec *spec,

@@ -1,7 +1,9 @@
 // Batches, and what happens to a cursor between them.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { beforeDeadline, sharedServer, startServer, waitFor } from './support/index.js';
+import { HOUR_S, setLifetime, storedCount } from './support/backlog.js';
+import { beforeDeadline, secondsFromNow, sharedServer, startServer, waitFor } from './support/index.js';
+import { ReplicaSet } from './support/replica-set.js';
 
 const server = await sharedServer();
 
@@ -9,7 +11,7 @@ const server = await sharedServer();
 function reader(t, db) {
   const session = db.client.startSession();
   t.after(() => session.endSession());
-  const send = (command) => db.command(command, { session, useBigInt64: true });
+  const send = (command) => db.command(command, { session, useBigInt64: true, readPreference: 'nearest' });
   const batch = ({ cursor }) => ({ id: cursor.id, ids: (cursor.firstBatch ?? cursor.nextBatch).map((d) => d._id) });
   return {
     send,
@@ -63,6 +65,58 @@ test('a document that expires between batches is not returned, even from a finis
   for (const { id } of cursors) {
     assert.deepEqual((await more(id)).ids, [2]);
   }
+});
+
+/**
+ * Leaves documents 1 to 5 waiting in a sort on `readFrom`, changes them through `db`, and gives those that come after
+ * their first deadline. 1 is refreshed, 2 expires, 3 is brought forward, 4 expires and its _id is reused, 5 is untouched.
+ */
+async function waitingRows(t, db, readFrom) {
+  const c = db.collection('c');
+  const arrival = (filter) => waitFor('a write', () => readFrom.collection('c').findOne(filter, { readPreference: 'nearest' }));
+  const later = secondsFromNow(HOUR_S);
+  await c.createIndex({ at: 1 }, { expireAfterSeconds: 0 });
+  const { id, more } = await beforeDeadline(async (soon) => {
+    await c.deleteMany({});
+    await c.insertMany([later, soon, soon, later, soon, later].map((at, n) => ({ _id: n, n, at, soon })));
+    await arrival({ _id: 5, soon });
+    const { find, ...rest } = reader(t, readFrom);
+    const first = await find({ batchSize: 1, sort: { n: 1 } });
+    await c.updateOne({ _id: 1 }, { $set: { at: later } });
+    await c.updateOne({ _id: 3 }, { $set: { at: soon } });
+    await c.updateOne({ _id: 4 }, { $set: { at: new Date(soon - 1) } }); // So that its first deadline cannot decide.
+    return { id: first.id, ...rest };
+  });
+  await waitFor('the reaper', async () => (await storedCount(c)) === 3);
+  await c.insertOne({ _id: 4, n: 4, at: later });
+  await arrival({ _id: 4 });
+  return (await more(id)).ids;
+}
+
+test('a waiting document is left out only if it has really expired', async (t) => {
+  const db = server.freshDb();
+  assert.deepEqual(await waitingRows(t, db, db), [1, 5]);
+});
+
+test('so it is on a secondary', async (t) => {
+  const set = new ReplicaSet();
+  t.after(() => set.close());
+  await set.initiate(2);
+  const [secondary] = await set.secondaries();
+  assert.deepEqual(await waitingRows(t, set.client.db('test'), secondary.db('test')), [1, 5]);
+});
+
+test('the row that did not fit a batch outlasts its deadline if the TTL is raised', async (t) => {
+  const { first, more } = await beforeDeadline(async (at) => {
+    const db = server.freshDb();
+    await db.collection('c').createIndex({ at: 1 }, { expireAfterSeconds: 0 });
+    await db.collection('c').insertMany([0, 1].map((_id) => ({ _id, at, padding: 'x'.repeat(9 << 20) })));
+    const { find, ...rest } = reader(t, db);
+    const found = await find({});
+    await setLifetime(db, 'c', HOUR_S);
+    return { first: found, ...rest };
+  });
+  assert.deepEqual([first.ids, (await more(first.id)).ids], [[0], [1]]);
 });
 
 test('dropping its index, or dropping or renaming its collection, kills a plan', async (t) => {

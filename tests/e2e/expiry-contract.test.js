@@ -1,8 +1,8 @@
 // The four promises of exact expiry, as a client sees them: gone on time, never early, never back, removed.
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
-import { DAY_S, HOUR_S, isValid, loadBacklog, OLD, setLifetime, storedCount } from './support/backlog.js';
-import { beforeDeadline, ids, secondsFromNow, sharedServer, sleepUntil, startServer, waitFor } from './support/index.js';
+import { DAY_S, HOUR_S, isValid, loadBacklog, OLD, pauseRemoval, setLifetime, storedCount, ttlMetrics } from './support/backlog.js';
+import { beforeDeadline, ids, inTime, secondsFromNow, sharedServer, sleepUntil, startServer, waitFor } from './support/index.js';
 
 const shared = await sharedServer();
 
@@ -18,19 +18,24 @@ async function expiringAtDate() {
 
 describe('gone on time', () => {
   test('a read sees exactly the documents whose deadline is after it', async () => {
-    const { codes } = await expiringAtDate();
-    const first = Date.now() + 500;
-    const deadlines = Array.from({ length: 1000 }, (_, i) => first + i);
-    await codes.insertMany(deadlines.map((ms) => ({ code: ms, at: new Date(ms) })));
-    const liveAt = (now) => deadlines.filter((ms) => ms > now).length;
+    await inTime(async (lifetimeS) => {
+      const { codes } = await expiringAtDate();
+      const first = Date.now() + lifetimeS * 1000;
+      const deadlines = Array.from({ length: 1000 }, (_, i) => first + i);
+      await codes.insertMany(deadlines.map((ms) => ({ code: ms, at: new Date(ms) })));
+      const liveAt = (now) => deadlines.filter((ms) => ms > now).length;
 
-    for (let seen = deadlines.length; seen > 0;) {
-      const sent = Date.now();
-      seen = await codes.countDocuments();
-      const answered = Date.now();
-      assert.ok(seen <= liveAt(sent), `${seen - liveAt(sent)} documents were seen late`);
-      assert.ok(seen >= liveAt(answered), `${liveAt(answered) - seen} documents went early`);
-    }
+      let sawSomeGone = false;
+      for (let seen = deadlines.length; seen > 0;) {
+        const sent = Date.now();
+        seen = await codes.countDocuments();
+        const answered = Date.now();
+        assert.ok(seen <= liveAt(sent), `${seen - liveAt(sent)} documents were seen late`);
+        assert.ok(seen >= liveAt(answered), `${liveAt(answered) - seen} documents went early`);
+        sawSomeGone ||= seen > 0 && seen < deadlines.length;
+      }
+      return sawSomeGone;
+    });
   });
 
   // Each counts the documents that it reaches.
@@ -53,25 +58,17 @@ describe('gone on time', () => {
     delete: async (c) => (await c.deleteMany({})).deletedCount,
   };
   for (const [name, operation] of Object.entries(OPERATIONS)) {
-    test(`${name} sees nothing of a backlog that the reaper is still working on`, async (t) => {
+    test(`${name} sees nothing of expired documents that are still stored`, async () => {
       const db = shared.freshDb();
       const codes = db.collection('codes');
-      await codes.createIndexes([{ key: { at: 1 }, expireAfterSeconds: DAY_S }, { key: { code: 1 } }]);
+      await codes.createIndexes([{ key: { at: 1 }, expireAfterSeconds: HOUR_S }, { key: { code: 1 } }]);
+      await pauseRemoval(codes);
       await db.createCollection('view', { viewOn: 'codes', pipeline: [] });
       const old = secondsFromNow(-2 * HOUR_S);
       const backlog = Array.from({ length: 300 }, (_, i) => ({ _id: 39_998 - i, code: 2 + i, at: old }));
       await codes.insertMany([...backlog, { _id: 1, code: 1, at: new Date() }]);
-      await setLifetime(db, 'codes', HOUR_S);
-      // A client cannot hold the reaper back, but it rests after a pass: new backlogs follow until one outlasts a try.
-      for (let tries = 0; tries < 20; tries++) {
-        assert.equal(await operation(codes, db), 1);
-        if ((await storedCount(codes)) > 1) {
-          return;
-        }
-        await codes.replaceOne({ _id: 1 }, { code: 1, at: new Date() }, { upsert: true });
-        await codes.insertMany(backlog.slice(0, 10));
-      }
-      t.diagnostic('the reaper came first every time');
+      assert.equal(await operation(codes, db), 1);
+      assert.ok((await storedCount(codes)) >= backlog.length);
     });
   }
 
@@ -91,10 +88,12 @@ describe('gone on time', () => {
 
   test('an expired document gives up its _id and its unique keys', async () => {
     const { db, codes } = await expiringAtDate();
-    for (let round = 0; round < 100; round++) {
+    await pauseRemoval(codes);
+    for (let round = 0; round < 3; round++) {
       await codes.insertOne({ _id: 'same', code: round, at: new Date() });
       await codes.insertOne({ _id: round, code: 'same', at: new Date() });
     }
+    assert.equal(await storedCount(codes), 2);
     const upsert = await codes.updateOne({ _id: 'same' }, { $set: { code: 'same' } }, { upsert: true });
     assert.equal(upsert.upsertedCount, 1);
     assert.deepEqual(await codes.find().toArray(), [{ _id: 'same', code: 'same' }]);
@@ -143,45 +142,64 @@ describe('never early', () => {
 });
 
 describe('never back', () => {
+  const logins = (server) => server.db().collection('logins');
   const raise = (server) => setLifetime(server.db(), 'logins', DAY_S);
+  async function assertOnlyRecent(server, recent) {
+    assert.equal(await logins(server).countDocuments(OLD), 0);
+    assert.equal(await logins(server).countDocuments(), recent);
+    assert.ok(await isValid(server.db(), 'logins'));
+  }
+
   const CHANGES = {
     'a longer lifetime': raise,
-    'dropping the index': (server) => server.db().collection('logins').dropIndex('at_1'),
-    'dropping all indexes': (server) => server.db().collection('logins').dropIndexes(),
+    'dropping the index': (server) => logins(server).dropIndex('at_1'),
+    'dropping all indexes': (server) => logins(server).dropIndexes(),
     'a switch to periodic mode': (server) => server.admin({ setParameter: 1, ttlMonitorSleepSecs: HOUR_S }),
-    'a restart': (server) => server.restart().then(() => raise(server)),
-    'kill -9': (server) => server.restart({ kill: true }).then(() => raise(server)),
-    'a longer lifetime and then kill -9': (server) => raise(server).then(() => server.restart({ kill: true })),
   };
   for (const [name, change] of Object.entries(CHANGES)) {
+    test(`${name} revives nothing of a backlog, nor does kill -9 after it`, (t) =>
+      inTime(async () => {
+        const server = await startServer(t);
+        const { old, recent } = await loadBacklog(logins(server));
+        await logins(server).createIndex({ at: 1 });
+        await setLifetime(server.db(), 'logins', HOUR_S);
+        await change(server);
+        await assertOnlyRecent(server, recent);
+        // These are the reaper's alone. If it removed everything, the change met no backlog.
+        const { examinedKeys } = await ttlMetrics(server);
+        await server.restart({ kill: true });
+        await assertOnlyRecent(server, recent);
+        return examinedKeys < old;
+      }));
+  }
+
+  for (const [name, options] of Object.entries({ 'a restart': {}, 'kill -9': { kill: true } })) {
     test(`${name} revives nothing of a backlog`, async (t) => {
       const server = await startServer(t);
-      const logins = () => server.db().collection('logins');
-      const { recent } = await loadBacklog(logins());
-      await logins().createIndex({ at: 1 });
-      await setLifetime(server.db(), 'logins', HOUR_S);
-      await change(server);
-      assert.equal(await logins().countDocuments(OLD), 0);
-      assert.equal(await logins().countDocuments(), recent);
-      assert.ok(await isValid(server.db(), 'logins'));
+      await logins(server).createIndex({ at: 1 }, { expireAfterSeconds: HOUR_S });
+      await pauseRemoval(logins(server));
+      const { total, recent } = await loadBacklog(logins(server));
+      await server.restart(options);
+      assert.equal(await storedCount(logins(server)), total);
+      await assertOnlyRecent(server, recent);
+      await server.db().command({ collMod: 'logins', index: { name: 'at_1', expireAfterSeconds: DAY_S }, purge: true });
+      await assertOnlyRecent(server, recent);
     });
   }
 
   test('a deadline that passes while the server is down holds from the first read', async (t) => {
-    const server = await startServer(t);
-    const deadline = secondsFromNow(1);
-    await server.db().collection('c').createIndex({ at: 1 }, { expireAfterSeconds: 0 });
-    await server
-      .db()
-      .collection('c')
-      .insertMany([
+    const server = await beforeDeadline(async (deadline) => {
+      const stopped = await startServer(t);
+      await logins(stopped).createIndex({ at: 1 }, { expireAfterSeconds: 0 });
+      await logins(stopped).insertMany([
         { _id: 1, at: deadline },
         { _id: 2, at: secondsFromNow(HOUR_S) },
       ]);
-    await server.kill();
-    await sleepUntil(deadline);
+      await stopped.kill();
+      return stopped;
+    });
     await server.launch();
-    assert.deepEqual(await ids(server.db().collection('c')), [2]);
+    assert.deepEqual(await ids(logins(server)), [2]);
   });
 });
 

@@ -102,7 +102,7 @@ describe('HTTP', { concurrency: 2 }, () => {
     assert.doesNotMatch(get.headers['content-security-policy'], /unsafe/);
     assert.equal((await ask(server, '/metrics/more')).status, 404);
     assert.equal((await ask(server, '/status.json?span=year')).status, 400);
-    assert.equal((await ask(server, `/${'x'.repeat(40_000)}`).catch(() => ({ status: 414 }))).status, 414);
+    assert.equal((await ask(server, `/${'x'.repeat(40_000)}`)).status, 414);
     assert.equal((await ask(server, '/healthz')).body, 'ok\n');
   });
 

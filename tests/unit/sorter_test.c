@@ -28,7 +28,8 @@ static bool add_row(struct sorter *sorter, uint32_t key, int32_t number, size_t 
 
 /* Sorts random rows, one of them larger than any buffer, and holds the result against a counting sort. */
 static void assert_sorts_stably(int64_t limit, size_t memory_bytes, bool spills) {
-    struct sorter *sorter = sorter_new((struct sorter_options){limit, memory_bytes, directory});
+    struct sorter *sorter =
+        sorter_new((struct sorter_options){.limit = limit, .memory_bytes = memory_bytes, .spill_path = directory});
     uint32_t keys[ROWS];
     uint64_t seed = 7;
     for (int32_t i = 0; i < ROWS; i++) {
@@ -75,6 +76,30 @@ TEST(a_limit_holds_across_runs) {
     assert_sorts_stably(1000, 8 * KIB, true);
 }
 
+/* Row i has deadline i, so the first thousand are spares. */
+TEST(spares_are_given_but_do_not_count_towards_the_limit) {
+    for (size_t memory_bytes = 4 * KIB; memory_bytes <= MIB; memory_bytes *= 256) {
+        struct sorter *sorter = sorter_new((struct sorter_options){.limit = 2,
+                                                                   .memory_bytes = memory_bytes,
+                                                                   .spill_path = directory,
+                                                                   .has_spares = true,
+                                                                   .spares_until_ms = 999});
+        for (int32_t i = 0; i < ROWS; i++) {
+            int32_t number = i * 7 % ROWS;
+            assert_ok(add_row(sorter, (uint32_t)number, number, 0, &err));
+        }
+        struct slice key;
+        struct row row;
+        for (int32_t number = 0; number < 1002; number++) {
+            assert_ok(sorter_next(sorter, &op, &key, &row, &err));
+            assert_int_equal(row.deadline_ms, number);
+        }
+        assert_ok(sorter_next(sorter, &op, &key, &row, &err));
+        assert_true(row_is_end(row));
+        sorter_free(sorter);
+    }
+}
+
 TEST(without_a_disk_a_full_sorter_fails) {
     struct sorter *sorter = sorter_new((struct sorter_options){.memory_bytes = KIB});
     assert_ok(add_row(sorter, 1, 1, 0, &err));
@@ -83,7 +108,8 @@ TEST(without_a_disk_a_full_sorter_fails) {
 }
 
 TEST(a_directory_that_is_gone_is_an_error) {
-    struct sorter *sorter = sorter_new((struct sorter_options){0, KIB, arena_format(test_arena(), "%s/no", directory)});
+    struct sorter *sorter = sorter_new(
+        (struct sorter_options){.memory_bytes = KIB, .spill_path = arena_format(test_arena(), "%s/no", directory)});
     assert_error(add_row(sorter, 1, 1, MIB, &err), ERROR_FILE_NOT_OPEN);
     sorter_free(sorter);
 }
@@ -108,6 +134,7 @@ int main(void) {
         cmocka_unit_test(very_many_runs_are_merged_in_several_passes),
         cmocka_unit_test(a_small_limit_needs_little_memory),
         cmocka_unit_test(a_limit_holds_across_runs),
+        cmocka_unit_test(spares_are_given_but_do_not_count_towards_the_limit),
         cmocka_unit_test(without_a_disk_a_full_sorter_fails),
         cmocka_unit_test(a_directory_that_is_gone_is_an_error),
     };

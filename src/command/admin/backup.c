@@ -67,7 +67,7 @@ static const struct source_type pieces_type = {.next = pieces_next, .close = pie
 
 static bool backup_run(struct request *request, UNUSED const void *args, struct error *err) {
     struct engine *engine = request->service->engine;
-    struct cursor *cursor = cursor_new(engine, "admin.$cmd.backup");
+    struct cursor *cursor = cursor_new("admin.$cmd.backup");
     struct pieces *pieces = arena_zeroed(&cursor->arena, sizeof *pieces);
     pieces->source.type = &pieces_type;
     cursor->source = &pieces->source;

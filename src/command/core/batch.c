@@ -71,7 +71,7 @@ bool batch_reply_first(struct request *request, struct cursor *cursor, int64_t c
 
 bool batch_reply_array(struct request *request, const char *ns, struct slice documents, int64_t count_max,
                        struct error *err) {
-    struct cursor *cursor = cursor_new(request->service->engine, ns);
+    struct cursor *cursor = cursor_new(ns);
     cursor->source = source_of_array(&cursor->arena, arena_copy(&cursor->arena, documents));
     cursor->limit = (int64_t)document_count(documents);
     return batch_reply_first(request, cursor, count_max, cursor->limit == 0, err);

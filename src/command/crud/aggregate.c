@@ -124,7 +124,7 @@ static bool aggregate_run(struct request *request, const void *data, struct erro
     }
     const char *ns =
         request->collection != NULL ? request->ns : arena_format(request->arena, "%s.aggregate", request->ns);
-    struct cursor *cursor = cursor_new(request->service->engine, ns);
+    struct cursor *cursor = cursor_new(ns);
     if (!open_pipeline(request, args, false, &cursor->arena, &cursor->source, err)) {
         cursor_free(cursor);
         return false;

@@ -76,7 +76,7 @@ static void move_into_arena(struct reading *reading, struct arena *arena) {
 static bool reply_by_cursor(struct request *request, const struct target *target, const struct find_args *args,
                             struct error *err) {
     struct reading reading = args->reading;
-    struct cursor *cursor = cursor_new(target->engine, target->ns);
+    struct cursor *cursor = cursor_new(target->ns);
     move_into_arena(&reading, &cursor->arena);
     /* As in MongoDB, a tailable cursor needs a document to hold on to. */
     cursor->tailable =

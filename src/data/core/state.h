@@ -129,10 +129,13 @@ void catalog_note_ids(struct engine *engine, uint32_t id, const struct schema *s
 /* Frees the name of a dropped collection and gives `renamed` its new one, as one step. Either may be NULL. */
 void catalog_move_names(struct engine *engine, struct collection *dropped, struct collection *renamed);
 
-/* The horizon for this collection's documents. */
-static inline int64_t collection_horizon(struct collection *collection) {
+/* The horizon for this collection's documents, given the engine's, which must have been read first. */
+static inline int64_t collection_horizon_at(struct collection *collection, int64_t now_ms) {
     struct horizon *horizon = collection->engine->horizon;
-    int64_t now_ms = horizon_now(horizon);
     int64_t hidden_until_ms = collection->hidden_until_ms; /* Second, because it is raised before the horizon falls. */
     return hidden_until_ms > now_ms && horizon_mode(horizon) != HORIZON_BRAKE ? hidden_until_ms : now_ms;
+}
+
+static inline int64_t collection_horizon(struct collection *collection) {
+    return collection_horizon_at(collection, horizon_now(collection->engine->horizon));
 }

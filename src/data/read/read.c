@@ -18,6 +18,7 @@ struct scan {
     struct store_item item;
     struct slice record;
     int64_t deadline_ms;
+    uint64_t serial;
     struct arena arena; /* Of the current entry. */
 };
 
@@ -45,7 +46,7 @@ bool read_open(struct operation *op, struct collection *collection, enum read_ki
 }
 
 void read_close(struct read *read) {
-    store_view_close(read->view);
+    store_view_close(read->borrows_view ? NULL : read->view);
     schema_release(read->schema);
     *read = (struct read){0};
 }
@@ -60,17 +61,22 @@ static int64_t judge(const struct read *read, struct slice *document) {
     return deadline_ms;
 }
 
+bool read_stored(struct read *read, struct slice record, struct arena *arena, struct record *out, struct error *err) {
+    if (!collection_get(read->collection, read->view, record, arena, out, err)) {
+        return false;
+    }
+    if (out->document.size > 0) {
+        judge(read, &out->document);
+    }
+    return true;
+}
+
 bool read_record(struct read *read, struct slice record, struct arena *arena, struct slice *document,
                  struct error *err) {
     struct record stored;
-    if (!collection_get(read->collection, read->view, record, arena, &stored, err)) {
-        return false;
-    }
+    bool ok = read_stored(read, record, arena, &stored, err);
     *document = stored.document;
-    if (document->size > 0) {
-        judge(read, document);
-    }
-    return true;
+    return ok;
 }
 
 bool scan_needs_documents(const struct schema *schema, const struct index *index) {
@@ -120,6 +126,7 @@ bool scan_next(struct scan *scan, struct scan_entry *out, struct error *err) {
     scan->read->op->counts.keys_examined += scan->index != NULL;
     scan->record = scan->over_documents ? key : slice_after(key, entry_fields_size(scan->index, key));
     scan->deadline_ms = DEADLINE_NEVER;
+    scan->serial = SERIAL_UNREAD;
     *out = (struct scan_entry){
         .position = key,
         .record = scan->record,
@@ -154,7 +161,9 @@ bool scan_document(struct scan *scan, struct slice *document, struct error *err)
                          "index \"%s\" of \"%s\" has an entry with no document; run validate, then rebuild the index",
                          scan->index->name, read->schema->ns);
     }
-    *document = record_decode(*document).document;
+    struct record stored = record_decode(*document);
+    *document = stored.document;
+    scan->serial = stored.serial;
     scan->deadline_ms = judge(read, document);
     return true;
 }
@@ -181,7 +190,7 @@ bool scan_values(struct scan *scan, bool *live, struct value *values, struct err
 }
 
 uint64_t scan_serial(const struct scan *scan) {
-    return scan->over_documents ? record_decode(scan->item.value).serial : 0;
+    return scan->serial;
 }
 
 int64_t scan_deadline(const struct scan *scan) {

@@ -3,12 +3,15 @@
  * A *record key* names a stored document: the key (doc/key.h) of its _id under the collection's collation or, in a
  * capped collection, of its insertion number as an int64.
  *
- * A read holds a schema, a moment for judging expiry and a snapshot. A snapshot keeps deleted bytes on disk, so
+ * A read holds a schema, a horizon and a snapshot. A snapshot keeps deleted bytes on disk, so
  * close the read before answering a client; a cursor keeps only a position. One thread at a time may use a read and
  * its scans. Fetches and keys are counted in op->counts. */
 #pragma once
 
 #include "data/core/catalog.h"
+#include "data/schema/record.h"
+
+#define SERIAL_UNREAD UINT64_MAX
 
 struct read {
     struct operation *op;
@@ -16,6 +19,7 @@ struct read {
     const struct schema *schema;
     int64_t horizon_ms; /* A document whose deadline is at or before this is gone. */
     struct store_view *view;
+    bool borrows_view; /* From data/read/moment.h. */
 };
 
 enum read_kind {
@@ -30,6 +34,9 @@ void read_close(struct read *read); /* Accepts a zeroed or closed read. */
 
 /* *document is in the arena; it is empty if there is no live document with that record key. */
 MUST_USE bool read_record(struct read *read, struct slice record, struct arena *arena, struct slice *document,
+                          struct error *err);
+/* The same, with its serial number. */
+MUST_USE bool read_stored(struct read *read, struct slice record, struct arena *arena, struct record *out,
                           struct error *err);
 
 /* The number of live documents, on a snapshot. Its cost grows with the expired ones only. */
@@ -73,7 +80,7 @@ MUST_USE bool scan_document(struct scan *scan, struct slice *document, struct er
 MUST_USE bool scan_values(struct scan *scan, bool *live, struct value *values, struct error *err);
 /* The current entry's deadline, once one of those two has been called. */
 int64_t scan_deadline(const struct scan *scan);
-/* In a scan over the documents, the current one's serial number (data/schema/record.h); otherwise 0. */
+/* Likewise its serial number (data/schema/record.h), or SERIAL_UNREAD if the document was not fetched. */
 uint64_t scan_serial(const struct scan *scan);
 /* Whether this index's entries cannot tell a document's deadline. */
 bool scan_needs_documents(const struct schema *schema, const struct index *index);

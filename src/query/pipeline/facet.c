@@ -44,7 +44,6 @@ static bool keep_input(struct facet_stage *stage, struct operation *op, struct e
         if (row_is_end(row)) {
             return true;
         }
-        /* Without its deadline, so that every facet sees the same documents. */
         if (!spill_add(&stage->input, (struct slice){0}, row_derived(row.document), err)) {
             return false;
         }

@@ -20,8 +20,8 @@ bool join_table_serves(const struct join_table *table, const struct value *value
 }
 
 static void add_row(struct join_table *table, struct row row, struct arena *scratch) {
-    size_t position = BUFFER_COUNT(&table->rows, struct row);
-    *BUFFER_PUSH(&table->rows, struct row) = (struct row){arena_copy(&table->arena, row.document), row.deadline_ms};
+    size_t position = BUFFER_COUNT(&table->rows, struct slice);
+    *BUFFER_PUSH(&table->rows, struct slice) = arena_copy(&table->arena, row.document);
     struct buffer values = {.arena = scratch};
     struct buffer key = {.arena = scratch};
     join_add_values(table->field, row.document, &values);
@@ -76,8 +76,8 @@ static bool table_next(struct source *source, struct operation *op, struct row *
     const size_t *positions = BUFFER_ITEMS(&found->positions, size_t);
     while (found->next < BUFFER_COUNT(&found->positions, size_t)) {
         size_t i = found->next++;
-        *out = BUFFER_ITEMS(&found->table->rows, struct row)[positions[i]];
-        if ((i == 0 || positions[i] != positions[i - 1]) && !row_has_expired(*out, found->table->horizon)) {
+        if (i == 0 || positions[i] != positions[i - 1]) {
+            *out = row_derived(BUFFER_ITEMS(&found->table->rows, struct slice)[positions[i]]);
             return operation_check(op, err);
         }
     }

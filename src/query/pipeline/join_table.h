@@ -7,15 +7,14 @@
 #include "doc/path.h"
 #include "query/source.h"
 
-/* Set the first three fields and zero the rest. */
+/* Set the first two fields and zero the rest. */
 struct join_table {
     const struct path *field;
     const struct collation *collation;
-    struct horizon *horizon;
 
     bool loaded;
     struct arena arena;
-    struct buffer rows;     /* Of struct row. */
+    struct buffer rows;     /* Of struct slice. */
     struct key_table index; /* For each value, a struct buffer of positions in `rows`. */
 };
 

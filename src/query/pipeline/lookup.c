@@ -173,8 +173,8 @@ static bool open_next_matches(struct lookup_stage *lookup, struct operation *op,
         return true;
     }
     struct slice document = arena_copy(&lookup->query, row.document);
-    lookup->row = (struct row){.document = document_with_path(&lookup->query, document, &lookup->as, value_null()),
-                               .deadline_ms = row.deadline_ms};
+    lookup->row =
+        row_reshaped(row, document_with_path(&lookup->query, document, &lookup->as, value_null()), &lookup->query);
     return open_matches(lookup, question_of(lookup, document), op, err);
 }
 
@@ -190,20 +190,17 @@ static bool next_unwound(struct lookup_stage *lookup, struct operation *op, stru
         if (lookup->matches == NULL) {
             return true;
         }
-        if (row_has_expired(lookup->row, engine_horizon(lookup->scope.spec->engine))) {
-            continue;
-        }
         if (!source_next(lookup->matches, op, &match, err)) {
             return false;
         }
         arena_reset(scratch);
         *out = lookup->row;
         if (!row_is_end(match)) {
-            out->deadline_ms = min_int64(out->deadline_ms, match.deadline_ms);
             return unwinding_apply(lookup->unwinding, out->document, value_document(match.document),
                                    lookup->matches->returned - 1, scratch, &out->document, err);
         }
         if (lookup->matches->returned == 0 && lookup->unwinding->preserve) {
+            out->record = arena_copy(scratch, out->record);
             bool ok =
                 unwinding_apply(lookup->unwinding, out->document, value_missing(), -1, scratch, &out->document, err);
             close_matches(lookup);
@@ -313,8 +310,7 @@ bool lookup_parse(struct parser *parser, struct value spec, struct error *err) {
     }
     lookup->repeatable = lookup->bindings.count == 0 && !stages_may_use_chance(lookup->stages);
     lookup->table_use = document_is_empty(lookup->stages) && lookup->local.count > 0 ? TABLE_UNDECIDED : TABLE_UNUSED;
-    lookup->table =
-        (struct join_table){&lookup->foreign, parser->scope.env.collation, engine_horizon(parser->scope.spec->engine)};
+    lookup->table = (struct join_table){&lookup->foreign, parser->scope.env.collation};
     struct scope checking = parser->scope;
     bindings_declare(lookup->bindings, &checking.env);
     return scope_check_nested(&checking, lookup->from, lookup->stages, err);

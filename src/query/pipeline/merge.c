@@ -2,7 +2,9 @@
 #include "query/pipeline/merge.h"
 
 #include "base/key_table.h"
+#include "data/read/origin.h"
 #include "data/write/write.h"
+#include "doc/key.h"
 #include "doc/update/update.h"
 #include "query/find.h"
 
@@ -16,6 +18,7 @@ struct merging {
     struct merge_stage *stage;
     struct operation *op;
     struct target target;
+    struct row row; /* That the document comes from. */
     struct slice document;
     struct find_spec find;
     const struct match *match; /* find.filter, to test again under the lock. */
@@ -145,6 +148,19 @@ static bool insert(struct merging *merging, struct error *err) {
            target_insert(merging->op, &merging->target, options_of(merging), &document, 1, &inserted, err);
 }
 
+/* Whether the pipeline read this very document from the target, and it has expired since. An insert would revive it. */
+static bool has_expired_in_target(struct merging *merging) {
+    struct row row = merging->row;
+    struct value id = document_get(merging->document, "_id");
+    if (row.origin == NULL || row.origin->collection != merging->target.collection || value_is_missing(id) ||
+        !deadline_has_passed(row.deadline_ms, horizon_removal_limit(engine_horizon(merging->target.engine)))) {
+        return false;
+    }
+    struct buffer record = {.arena = &merging->stage->base.scratch};
+    key_add(&record, id, merging->target.schema->collation);
+    return slice_equal(buffer_slice(&record), row.record);
+}
+
 static bool merge_document(struct merging *merging, struct error *err) {
     struct merge_stage *stage = merging->stage;
     struct arena *scratch = &stage->base.scratch;
@@ -163,7 +179,7 @@ static bool merge_document(struct merging *merging, struct error *err) {
         if (!operation_check(merging->op, err) || !update_match(merging, &found, &written, err)) {
             return false;
         }
-        if (written || (!found && stage->when_unmatched == UNMATCHED_DISCARD)) {
+        if (written || (!found && (stage->when_unmatched == UNMATCHED_DISCARD || has_expired_in_target(merging)))) {
             return true;
         }
         if (found) {
@@ -198,9 +214,8 @@ bool merge_stage_next(struct source *source, struct operation *op, struct row *o
     bool ok = stage->on_count > 1 || !stage->on_id ||
               find_collation(merging.target.collection, (struct slice){0}, stage->base.arena,
                              &merging.find.env.collation, err);
-    struct row row;
-    while (ok && (ok = stage_pull(&stage->base, op, &row, err)) && !row_is_end(row)) {
-        merging.document = row.document;
+    while (ok && (ok = stage_pull(&stage->base, op, &merging.row, err)) && !row_is_end(merging.row)) {
+        merging.document = merging.row.document;
         ok = merge_document(&merging, err);
     }
     target_close(&merging.target);

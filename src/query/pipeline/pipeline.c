@@ -1,5 +1,6 @@
 /* query/pipeline/pipeline.c: opens a pipeline on a name, looking through views to the collection beneath. */
 #include "base/clock.h"
+#include "data/read/moment.h"
 #include "query/find.h"
 #include "query/pipeline/stage.h"
 #include "query/target.h"
@@ -113,6 +114,9 @@ static bool open_named(const struct scope *scope, const char *name, struct slice
         !resolve(scope, &resolved, err)) {
         return false;
     }
+    if (resolved.collection != NULL && scope->moment != NULL) {
+        moment_include(scope->moment, resolved.collection, scope->depth > 0);
+    }
     bool ok = open_resolved(*scope, &resolved, filter, stages, out, err);
     collection_release(resolved.collection);
     return ok;
@@ -157,7 +161,12 @@ bool pipeline_open(struct operation *op, const struct pipeline_spec *spec, struc
                    struct error *err) {
     size_t stage_count = 0;
     struct scope scope = {
-        .spec = copy_spec(spec, arena), .env.arena = arena, .hooks = spec->hooks, .stage_count = &stage_count};
+        .spec = copy_spec(spec, arena),
+        .env.arena = arena,
+        .hooks = spec->hooks,
+        .moment = moment_new(arena),
+        .stage_count = &stage_count,
+    };
     spec = scope.spec;
     bool inherits_collation = spec->collection != NULL && !stages_start_with(spec->stages, "$changeStream");
     struct collection *named =
@@ -165,8 +174,15 @@ bool pipeline_open(struct operation *op, const struct pipeline_spec *spec, struc
     const struct collation *collation = NULL;
     bool ok = find_collation(named, spec->collation, arena, &collation, err);
     collection_release(named);
-    return ok && expr_env_init(&scope.env, arena, collation, spec->let, clock_wall_ms(), op, err) &&
-           open_named(&scope, spec->collection, (struct slice){0}, spec->stages, out, err);
+    ok = ok && expr_env_init(&scope.env, arena, collation, spec->let, clock_wall_ms(), op, err) &&
+         open_named(&scope, spec->collection, (struct slice){0}, spec->stages, out, err);
+    /* Only now are all its collections known. So the read that the plan was chosen on makes way for the shared one. */
+    if (ok && scope.moment->has_nested_reads) {
+        source_pause(*out);
+        scope.moment->shared = true;
+        (*out)->moment = scope.moment;
+    }
+    return ok;
 }
 
 bool pipeline_check_view(struct operation *op, struct engine *engine, const char *database, const char *name,

@@ -162,6 +162,7 @@ bool stages_open(const struct scope *scope, struct stage_list stages, struct col
         .filter = take_filters(&stages, filter, arena),
         .hint = scope->place == PLACE_COMMAND ? scope->spec->hint : value_missing(),
         .env = scope->env,
+        .moment = scope->moment,
         .sort_memory_bytes = sorting.memory_bytes,
         .spill_path = sorting.spill_path,
     };

@@ -77,7 +77,6 @@ struct sorter_options scope_sorter_options(const struct scope *scope) {
     return (struct sorter_options){
         .memory_bytes = spec->sort_memory_bytes,
         .spill_path = spec->allow_disk_use ? engine_scratch_path(spec->engine) : NULL,
-        .horizon = engine_horizon(spec->engine),
     };
 }
 

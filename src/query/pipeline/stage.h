@@ -17,6 +17,7 @@ struct scope {
     const struct pipeline_spec *spec; /* The command's, for the engine, database and limits. NULL in an update. */
     struct expr_env env;
     const struct pipeline_hooks *hooks; /* May be NULL. */
+    struct moment *moment;              /* For all that the command reads; NULL if it reads nothing. */
     const char *collection;             /* What these stages read, or NULL. */
     const char *defined_view;           /* The view being checked, which nothing may read; or NULL. */
     enum place place;

@@ -50,6 +50,7 @@ bool union_with_parse(struct parser *parser, struct value spec, struct error *er
                            err)) {
         return false;
     }
+    source_pause(stage->other); /* It reads when its turn comes, at the moment of that batch. */
     arena_defer(stage->base.arena, close_if_unlinked, stage);
     return true;
 }

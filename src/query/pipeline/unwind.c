@@ -16,7 +16,6 @@ enum {
 struct unwind_stage {
     struct stage base;
     struct unwinding unwinding;
-    struct horizon *horizon;
 
     /* The document being unwound and its array, apart, so that an element costs its own size and not the array's.
      * Both are copies, as a pause ends the input's row. */
@@ -38,10 +37,8 @@ bool unwinding_apply(const struct unwinding *unwinding, struct slice document, s
 
 static void hold(struct unwind_stage *stage, struct row row, struct slice array) {
     arena_reset(&stage->held);
-    stage->row = (struct row){
-        .document = document_with_path(&stage->held, row.document, &stage->unwinding.path, value_null()),
-        .deadline_ms = row.deadline_ms,
-    };
+    stage->row = row_reshaped(row, document_with_path(&stage->held, row.document, &stage->unwinding.path, value_null()),
+                              &stage->held);
     stage->elements = fields_of(arena_copy(&stage->held, array));
     stage->position = 0;
 }
@@ -51,8 +48,7 @@ static bool unwind_next(struct source *source, struct operation *op, struct row 
     const struct unwinding *unwinding = &stage->unwinding;
     struct arena *scratch = &stage->base.scratch;
     struct field element;
-    while (row_is_end(stage->row) || row_has_expired(stage->row, stage->horizon) ||
-           !fields_next(&stage->elements, &element)) {
+    while (row_is_end(stage->row) || !fields_next(&stage->elements, &element)) {
         stage->row = (struct row){0};
         if (!stage_pull(&stage->base, op, out, err)) {
             return false;
@@ -131,7 +127,6 @@ bool unwind_parse(struct parser *parser, struct value spec, struct error *err) {
                          "$unwind needs a path that starts with $, such as \"$tags\"");
     }
     struct unwind_stage *stage = STAGE_ADD(parser, &unwind_type, struct unwind_stage);
-    stage->horizon = engine_horizon(parser->scope.spec->engine);
     stage->unwinding.preserve = value_is_true(preserve);
     return expr_parse_path(slice_after(path.bytes, 1), stage->base.arena, &stage->unwinding.path, err) &&
            parse_index_path(index, stage->base.arena, &stage->unwinding.index_path, err);

@@ -193,12 +193,13 @@ static bool read_entry(struct walk *walk, struct arena *arena, struct slice *doc
 
 bool walk_take(struct walk *walk, struct read *read, struct arena *arena, struct row *out, struct error *err) {
     const struct access *access = walk->access;
-    struct slice document = {0};
+    struct record stored = {0};
     walk->at_entry = false;
-    if (access->lookups ? !read_record(read, walk->entry.record, arena, &document, err)
-                        : !read_entry(walk, arena, &document, err)) {
+    if (access->lookups ? !read_stored(read, walk->entry.record, arena, &stored, err)
+                        : !read_entry(walk, arena, &stored.document, err)) {
         return false;
     }
+    struct slice document = stored.document;
     bool matches = document.size > 0;
     if (matches && (!access->exact || walk->entry.multikey) &&
         !match_test(access->filter, document, arena, read->op, &matches, err)) {
@@ -207,7 +208,7 @@ bool walk_take(struct walk *walk, struct read *read, struct arena *arena, struct
     if (matches) {
         int64_t deadline_ms = access->lookups ? schema_deadline(read->schema, document) : scan_deadline(walk->scan);
         *out = (struct row){.document = document, .deadline_ms = deadline_ms, .record = walk->entry.record};
-        out->serial = access->lookups ? 0 : scan_serial(walk->scan);
+        out->serial = access->lookups ? stored.serial : scan_serial(walk->scan);
     }
     return true;
 }

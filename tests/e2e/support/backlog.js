@@ -31,6 +31,12 @@ export function setLifetime(db, collection, seconds) {
   return db.command({ collMod: collection, index: { keyPattern: { at: 1 }, expireAfterSeconds: seconds } });
 }
 
+/** Keeps the reaper from the documents that the index on `at` expires. */
+export function pauseRemoval(collection) {
+  const index = { keyPattern: { at: 1 }, removal: { paused: true } };
+  return collection.db.command({ collMod: collection.collectionName, index });
+}
+
 /** The documents that are on disk, expired or not. The count command gives only the live ones. */
 export async function storedCount(collection) {
   return (await collection.db.command({ collStats: collection.collectionName })).count;

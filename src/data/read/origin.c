@@ -1,0 +1,39 @@
+#include "data/read/origin.h"
+
+#include "data/core/state.h"
+
+struct origin origin_of(const struct read *read, struct moment *moment) {
+    return (struct origin){
+        .collection = read->collection, .moment = moment, .operation_id = read->op->status.id, .schema = read->schema};
+}
+
+static bool judge(const struct origin *origin, struct read *read, struct sighting seen, bool *expired,
+                  struct error *err) {
+    if (!origin->schema->expires && !read->schema->expires) {
+        return true;
+    }
+    struct arena arena = {0};
+    struct record stored;
+    bool ok = read_stored(read, seen.record, &arena, &stored, err);
+    *expired = stored.document.size == 0 || (seen.serial != SERIAL_UNREAD && seen.serial != stored.serial);
+    arena_free(&arena);
+    return ok;
+}
+
+bool origin_has_expired(const struct origin *origin, struct operation *op, struct read *read, struct sighting seen,
+                        bool *expired, struct error *err) {
+    *expired = false;
+    if (origin->operation_id == op->status.id) {
+        return true;
+    }
+    if (read->collection != origin->collection) {
+        read_close(read);
+        if (!moment_read(origin->moment, op, origin->collection, read, err)) {
+            *read = (struct read){0};
+            /* Nothing can move a deadline in a collection that has been dropped. */
+            *expired = deadline_has_passed(seen.deadline_ms, collection_horizon(origin->collection));
+            return err->code == ERROR_NAMESPACE_NOT_FOUND;
+        }
+    }
+    return judge(origin, read, seen, expired, err);
+}

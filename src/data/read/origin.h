@@ -1,0 +1,31 @@
+/* data/read/origin.h: whether a document that an earlier operation read has expired since.
+ *
+ * The deadline that it had then cannot tell alone: a write or a collMod may have moved it either way. So the stored
+ * document decides. */
+#pragma once
+
+#include "data/read/moment.h"
+
+/* Where and when some documents were read. It borrows what it points to. */
+struct origin {
+    struct collection *collection;
+    struct moment *moment; /* May be NULL. */
+    int32_t operation_id;  /* Of the last operation that read some. */
+
+    /* As they were for the first read. */
+    const struct schema *schema;
+};
+
+struct origin origin_of(const struct read *read, struct moment *moment);
+
+/* One of those documents, as it was read. */
+struct sighting {
+    struct slice record;
+    uint64_t serial; /* Tells it from a later document with the same _id, unless it is SERIAL_UNREAD. */
+    int64_t deadline_ms;
+};
+
+/* A document that a client has deleted may count as expired. *read starts zeroed and is opened here, so that one
+ * horizon judges all that a caller asks; the caller closes it. */
+MUST_USE bool origin_has_expired(const struct origin *origin, struct operation *op, struct read *read,
+                                 struct sighting seen, bool *expired, struct error *err);
