@@ -5,7 +5,7 @@ set(data_folder ${CMAKE_INSTALL_DATADIR}/ebb)
 install(TARGETS ebbd ebb libebb)
 install(FILES ../include/ebb.h TYPE INCLUDE)
 install(FILES ebb.conf ebb.service ebb.rules.yml DESTINATION ${data_folder})
-install(FILES ../README.md TYPE DOC)
+install(FILES ../README.md ../CHANGELOG.md TYPE DOC)
 install(DIRECTORY ../docs ../examples TYPE DOC)
 
 # It names its folders from where it lies, so it holds under any --prefix.

@@ -5,6 +5,7 @@
 #include "data/core/garbage_note.h"
 #include "data/core/schema_lock.h"
 #include "data/ddl/names.h"
+#include "data/ddl/rekey.h"
 #include "store/view.h"
 
 static bool load_counters(struct collection *collection, struct error *err) {
@@ -84,6 +85,11 @@ bool recover_undo_unfinished(struct engine *engine, struct error *err) {
     for (size_t i = 0; ok && i < collections.count; i++) {
         const struct schema *schema = collection_schema(collections.items[i]);
         ok = undo_unfinished(&op, collections.items[i], schema, err) || err->code == ERROR_NAMESPACE_NOT_FOUND;
+        struct error failure; /* It costs only this collection, so that a full disk can still be cleared. */
+        if (ok && !rekey_collection(&op, collections.items[i], &failure) && failure.code != ERROR_NAMESPACE_NOT_FOUND) {
+            logger_write(LOGGER_ERROR, "INDEX", "\"%s\" cannot be used until a restart or an election rekeys it: %s",
+                         schema->ns, failure.message);
+        }
         schema_release(schema);
     }
     operation_detach(&op);

@@ -13,6 +13,7 @@
 struct collation {
     UCollator *collator;
     struct slice spec;
+    const char *version;
 };
 
 /* Not one of ICU's attributes: it has a getter and a setter of its own. */
@@ -178,6 +179,18 @@ static bool configure(UCollator *collator, const struct request *request, struct
     return true;
 }
 
+/* ICU's own version counts too, because a collator's need not change when only the bytes of its keys do. */
+static const char *describe_version(const UCollator *collator, struct arena *arena) {
+    UVersionInfo version;
+    char library[U_MAX_VERSION_STRING_LENGTH];
+    char rules[U_MAX_VERSION_STRING_LENGTH];
+    u_getVersion(version);
+    u_versionToString(version, library);
+    ucol_getVersion(collator, version);
+    u_versionToString(version, rules);
+    return arena_format(arena, "ICU %s, collator %s", library, rules);
+}
+
 bool collation_parse(struct slice spec, struct arena *arena, const struct collation **out, struct error *err) {
     *out = NULL;
     if (document_is_empty(spec)) {
@@ -211,6 +224,7 @@ bool collation_parse(struct slice spec, struct arena *arena, const struct collat
     }
     builder_add(&listed, "version", value_text(COLLATION_VERSION));
     collation->spec = builder_finish(&listed);
+    collation->version = describe_version(collation->collator, arena);
     *out = collation;
     return true;
 }
@@ -221,6 +235,10 @@ struct slice collation_spec(const struct collation *collation) {
 
 bool collation_equal(const struct collation *a, const struct collation *b) {
     return a == NULL || b == NULL ? a == b : slice_equal(a->spec, b->spec);
+}
+
+const char *collation_version(const struct collation *collation) {
+    return collation->version;
 }
 
 int collation_compare(const struct collation *collation, struct slice a, struct slice b) {

@@ -15,7 +15,10 @@ MUST_USE bool collation_parse(struct slice spec, struct arena *arena, const stru
 struct slice collation_spec(const struct collation *collation);
 bool collation_equal(const struct collation *a, const struct collation *b); /* Accepts NULLs. */
 
-/* These two need a collation that is not NULL. */
+/* The rest need a collation that is not NULL. */
+
+/* Such as "ICU 72.1, collator 153.120". Keys that were made under another version may not fit this one's. */
+const char *collation_version(const struct collation *collation);
 int collation_compare(const struct collation *collation, struct slice a, struct slice b);
 /* Appends bytes, none of them NUL, that sort as collation_compare() does. */
 void collation_add_key(const struct collation *collation, struct slice text, struct buffer *out);

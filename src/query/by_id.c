@@ -22,7 +22,7 @@ static bool is_plain(struct value value) {
 struct by_id by_id_of(const struct schema *schema, struct slice filter, const struct collation *collation,
                       struct arena *arena) {
     struct value id = document_get(filter, "_id");
-    if (schema->capped || !is_plain(id) || !collation_equal(collation, schema->collation)) {
+    if (schema->capped || schema->ids_collide || !is_plain(id) || !collation_equal(collation, schema->collation)) {
         return (struct by_id){0};
     }
     struct buffer record = {.arena = arena};

@@ -12,7 +12,8 @@
 #include "store/disk.h"
 
 #define DIRECTORY_FORMAT_NAME "ebb.format"
-#define DIRECTORY_FORMAT "2\n"
+#define DIRECTORY_VERSION "2"
+#define DIRECTORY_FORMAT DIRECTORY_VERSION "\n"
 
 struct directory {
     struct arena arena;

@@ -3,6 +3,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { BSON } from 'mongodb';
 import { storedCount } from './support/backlog.js';
+import { handOver } from './support/hand-over.js';
 import { EBB_TOOL, Server, run, scratchDirectory, sharedServer, startServer, waitFor } from './support/index.js';
 import { ReplicaSet } from './support/replica-set.js';
 
@@ -122,7 +123,7 @@ test('every member has the same order, whichever of them was primary', async (t)
       assert.deepEqual(await natural(c), expected);
     }
     if (_id > 1) {
-      await (await set.primary()).admin({ replSetStepDown: 1, secondaryCatchUpPeriodSecs: 1 });
+      await handOver(set);
     }
   }
 });

@@ -1,4 +1,4 @@
-// What the directory "1" holds. It was written once, by make.js, so nothing here may change.
+// What the directories beside this file hold. Each was written once, by make.js, so nothing here may change.
 // Every date is long past or far ahead, which keeps the test true whenever it runs.
 import { Binary, BSONRegExp, Code, Decimal128, Long, MaxKey, MinKey, ObjectId, Timestamp, UUID } from 'mongodb';
 
@@ -84,6 +84,9 @@ export const COLLECTIONS = {
   },
   carts: { options: { changeStreamPreAndPostImages: { enabled: true } }, documents: [{ _id: 1, items: 2 }] },
 };
+
+/** The ids of "later.arrivals", as they were inserted. The directory "1" is older than this collection. */
+export const ARRIVALS = [3, 1, 2];
 
 export const VIEW = { viewOn: 'people', pipeline: [{ $match: { age: { $gte: 38 } } }, { $project: { _id: 1 } }] };
 

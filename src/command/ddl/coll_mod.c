@@ -136,7 +136,7 @@ static bool edit_index(struct request *request, const struct schema *schema, con
         !find_index(schema, &wanted, &index, err)) {
         return false;
     }
-    bool gains_lifetime = value_is_number(index->primary ? args->settings.lifetime : wanted.lifetime);
+    bool gains_lifetime = value_is_number(index->clustered ? args->settings.lifetime : wanted.lifetime);
     *out = (struct index_edit){.id = index->id, .spec = index->spec};
     return (value_is_nullish(wanted.lifetime) || edit_lifetime(request, index, wanted.lifetime, &out->spec, err)) &&
            (value_is_nullish(wanted.hidden) || edit_hidden(request, index, wanted.hidden, &out->spec, err)) &&

@@ -157,10 +157,12 @@ bool rewrite_prepare(const struct commit *commit, struct rewrite *rewrite, struc
     rewrite->new_entries = rewrite->old_entries + schema->index_count;
     for (size_t i = 0; i < schema->index_count; i++) {
         const struct index *index = &schema->indexes[i];
-        /* An index that is being filled may be about to fail on this very document, which then has no entries. */
-        bool indexed = entries_of(index, rewrite->record, rewrite->before, arena, &rewrite->old_entries[i], err);
-        if ((!indexed && index->state != INDEX_FILLING) ||
-            !entries_of(index, rewrite->record, rewrite->after, arena, &rewrite->new_entries[i], err)) {
+        /* A stored document that the index refuses has no entries. A build is about to fail on it, or a rekey has met
+         * it. */
+        if (!entries_of(index, rewrite->record, rewrite->before, arena, &rewrite->old_entries[i], err)) {
+            rewrite->old_entries[i] = (struct entries){0};
+        }
+        if (!entries_of(index, rewrite->record, rewrite->after, arena, &rewrite->new_entries[i], err)) {
             return false;
         }
     }

@@ -39,14 +39,14 @@ bool schema_lock_publish(struct commit *locked, const struct definition *definit
     bool drops = false;
     for (size_t i = 0; i < locked->schema->index_count; i++) {
         const struct index *index = &locked->schema->indexes[i];
-        if (schema_index_with_id(schema, index->id) == NULL) {
+        if (!index->primary && schema_index_with_id(schema, index->id) == NULL) {
             garbage_stage_drop(locked->batch, index_table(collection, index));
             drops = true;
         }
     }
     note_indexes(locked->recorder, locked->schema, schema);
     store_batch_put(locked->batch, META_TABLE(META_CATALOG), ID_KEY(collection->id),
-                    definition_encode(definition, &locked->arena));
+                    definition_encode(schema, &locked->arena));
     if (!commit_flush(locked, err)) {
         schema_release(schema);
         return false;

@@ -127,7 +127,7 @@ static bool note_shortening(struct commit *locked, const struct index *shorter, 
     int64_t live_from_ms = index_expires(before) ? index_date_of_deadline(before, now_ms) + 1 : INT64_MIN;
     struct store_range range = index_deadlines_between(
         locked->collection, shorter,
-        index_deadline_of_date(shorter, shorter->primary ? max_int64(live_from_ms, 0) : live_from_ms), now_ms,
+        index_deadline_of_date(shorter, shorter->clustered ? max_int64(live_from_ms, 0) : live_from_ms), now_ms,
         &locked->arena);
     struct store_iterator *iterator = store_iterate(locked->view, range, STORE_FORWARD_ONCE);
     struct store_item item;

@@ -53,7 +53,7 @@ static bool create(struct engine *engine, const char *ns, struct slice options, 
               disk_check(engine->directory.disk, DISK_TO_GROW, 0, err) && catalog_take_id(engine, &id, err) &&
               catalog_take_id(engine, &id_index->id, err) && schema_new(&definition, NULL, &schema, err);
     if (ok) {
-        store_batch_put(batch, META_TABLE(META_CATALOG), ID_KEY(id), definition_encode(&definition, &arena));
+        store_batch_put(batch, META_TABLE(META_CATALOG), ID_KEY(id), definition_encode(schema, &arena));
         note_creation(recorder_for(engine, schema, batch, &arena), schema);
         /* It depends on nothing that the caller read before taking naming_mutex. */
         struct operation now = {.term = operations_term(engine->operations)};

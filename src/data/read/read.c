@@ -36,7 +36,8 @@ bool read_open(struct operation *op, struct collection *collection, enum read_ki
             break;
         }
     }
-    ok = ok && (!collection->dropped || collection_fail_dropped(collection, err));
+    ok = ok && (!collection->dropped || collection_fail_dropped(collection, err)) &&
+         schema_check_keys(collection->schema, err);
     if (ok) {
         out->schema = schema_retain(collection->schema);
         out->view = kind == READ_POINT ? store_latest(engine->store) : store_snapshot(engine->store);

@@ -24,7 +24,9 @@ static bool is_well_stored(struct verifier *verifier, struct store_item item) {
     }
     struct buffer key = {.arena = &verifier->scratch};
     key_add(&key, document_get(item.value, "_id"), verifier->read.schema->collation);
-    return verifier->read.schema->capped || slice_equal(buffer_slice(&key), item.key);
+    const struct schema *schema = verifier->read.schema;
+    return schema->capped || (schema->ids_collide ? slice_starts_with(item.key, buffer_slice(&key))
+                                                  : slice_equal(item.key, buffer_slice(&key)));
 }
 
 static bool check_entries(struct verifier *verifier, size_t at, struct store_item item, struct error *err) {

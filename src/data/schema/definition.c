@@ -7,6 +7,7 @@ void definition_from_schema(const struct schema *schema, struct definition *out)
     out->ns = schema->ns;
     out->options = schema->options;
     memcpy(out->uuid, schema->uuid, sizeof out->uuid);
+    out->ids_collide = schema->ids_collide;
     out->index_count = schema->index_count;
     for (size_t i = 0; i < schema->index_count; i++) {
         const struct index *index = &schema->indexes[i];
@@ -15,6 +16,7 @@ void definition_from_schema(const struct schema *schema, struct definition *out)
             .state = index->state,
             .multikey = index->multikey,
             .spec = index->spec,
+            .collator = index->collator,
             .removal = index->steering.settings,
             .shortening = index->steering.shortening,
         };
@@ -56,26 +58,28 @@ struct slice definition_id_index_spec(struct slice options, struct arena *arena)
     return builder_finish(&spec);
 }
 
-struct slice definition_encode(const struct definition *definition, struct arena *arena) {
+struct slice definition_encode(const struct schema *schema, struct arena *arena) {
     struct builder stored = builder_document(arena);
-    builder_add(&stored, "ns", value_text(definition->ns));
-    builder_add(&stored, "options", value_document(definition->options));
-    builder_add(&stored, "uuid", value_binary(arena, BSON_SUBTYPE_UUID, slice_of(definition->uuid, SCHEMA_UUID_SIZE)));
+    builder_add(&stored, "ns", value_text(schema->ns));
+    builder_add(&stored, "options", value_document(schema->options));
+    builder_add(&stored, "uuid", value_binary(arena, BSON_SUBTYPE_UUID, slice_of(schema->uuid, SCHEMA_UUID_SIZE)));
+    builder_add(&stored, "idsCollide", schema->ids_collide ? value_bool(true) : value_missing());
     builder_open_array(&stored, "indexes");
-    for (size_t i = 0; i < definition->index_count; i++) {
-        const struct index_definition *index = &definition->indexes[i];
+    for (size_t i = 0; i < schema->index_count; i++) {
+        const struct index *index = &schema->indexes[i];
         builder_open_document(&stored, NULL);
         builder_add(&stored, "id", value_int64(index->id));
         builder_add(&stored, "spec", value_document(index->spec));
         builder_add(&stored, "ready", value_bool(index->state == INDEX_READY));
         builder_add(&stored, "multikey", value_int64(index->multikey));
-        if (!document_is_empty(index->removal)) {
-            builder_add(&stored, "removal", value_document(index->removal));
+        builder_add(&stored, "collator", index->collator != NULL ? value_text(index->collator) : value_missing());
+        if (!document_is_empty(index->steering.settings)) {
+            builder_add(&stored, "removal", value_document(index->steering.settings));
         }
-        if (index->shortening.happened) {
+        if (index->steering.shortening.happened) {
             builder_open_document(&stored, "shortened");
-            builder_add(&stored, "from", value_date(index->shortening.from_ms));
-            builder_add(&stored, "at", value_date(index->shortening.at_ms));
+            builder_add(&stored, "from", value_date(index->steering.shortening.from_ms));
+            builder_add(&stored, "at", value_date(index->steering.shortening.at_ms));
             builder_close(&stored);
         }
         builder_close(&stored);
@@ -104,13 +108,16 @@ bool definition_decode(struct slice stored, struct definition *out, struct error
     out->ns = (const char *)ns.bytes.data;
     out->options = options.bytes;
     memcpy(out->uuid, value_binary_bytes(uuid).data, SCHEMA_UUID_SIZE);
+    out->ids_collide = value_is_true(document_get(stored, "idsCollide"));
     out->index_count = 0;
     FOR_EACH_FIELD (index, indexes.bytes) {
+        struct value collator = document_get(index.value.bytes, "collator");
         out->indexes[out->index_count++] = (struct index_definition){
             .id = (uint32_t)document_get(index.value.bytes, "id").int64,
             .state = value_is_true(document_get(index.value.bytes, "ready")) ? INDEX_READY : INDEX_FILLING,
             .multikey = (uint32_t)document_get(index.value.bytes, "multikey").int64,
             .spec = document_get(index.value.bytes, "spec").bytes,
+            .collator = collator.type == BSON_TYPE_UTF8 ? (const char *)collator.bytes.data : "",
             .removal = document_get(index.value.bytes, "removal").bytes,
             .shortening = decode_shortening(document_get(index.value.bytes, "shortened").bytes),
         };

@@ -1,7 +1,7 @@
 /* data/schema/definition.h: what the catalog stores of a collection, and how a schema is made from that.
  *
- * The stored form is BSON: {ns, options, uuid, indexes: [{id, spec, ready, multikey, removal, shortened}, ...]}, where
- * the last two may be absent. */
+ * The stored form is BSON: {ns, options, uuid, idsCollide, indexes: [{id, spec, ready, multikey, collator, removal,
+ * shortened}, ...]}, where idsCollide and the last three may be absent. */
 #pragma once
 
 #include "data/schema/schema.h"
@@ -11,6 +11,7 @@ struct index_definition {
     enum index_state state;
     uint32_t multikey;
     struct slice spec;
+    const char *collator; /* As in struct index, or NULL for this process's own. */
     struct slice
         removal; /* The settings of data/schema/steering.h. They are not in the spec, which tools take to mongod. */
     struct shortening shortening;
@@ -24,6 +25,7 @@ struct definition {
     uint8_t uuid[SCHEMA_UUID_SIZE];
     struct index_definition indexes[INDEXES_MAX];
     size_t index_count;
+    bool ids_collide;
 };
 
 void definition_from_schema(const struct schema *schema, struct definition *out);
@@ -33,7 +35,7 @@ void definition_remove_index(struct definition *definition, struct index_definit
 /* The spec of the _id index that goes with these options. */
 struct slice definition_id_index_spec(struct slice options, struct arena *arena);
 
-struct slice definition_encode(const struct definition *definition, struct arena *arena);
+struct slice definition_encode(const struct schema *schema, struct arena *arena);
 MUST_USE bool definition_decode(struct slice stored, struct definition *out, struct error *err);
 
 /* Indexes that `previous` (which may be NULL) also has keep their activity. The caller releases *out. */

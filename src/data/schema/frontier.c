@@ -10,7 +10,7 @@ int64_t frontier_of_index(const struct index *index) {
     const struct frontier *frontier = &index_runtime(index)->frontier;
     int64_t written_ms = frontier->written_ms;
     int64_t date_ms = min_int64(written_ms, frontier->resume_ms);
-    return index_deadline_of_date(index, index->primary ? max_int64(date_ms, 0) : date_ms);
+    return index_deadline_of_date(index, index->clustered ? max_int64(date_ms, 0) : date_ms);
 }
 
 int64_t frontier_of_schema(const struct schema *schema) {

@@ -33,19 +33,27 @@ struct index {
     /* An index on one field is always stored ascending, so that expiry walks forwards. If it was declared
      * descending this is set, and its declared order is a backward scan. */
     bool reversed;
-    /* The _id index of a collection that is not capped. It has no entries: it is the documents themselves. */
+    /* The _id index, unless the collection is capped or its ids collide. It has no entries: it is the documents
+     * themselves. */
     bool primary;
-    bool unique; /* Set for _id too. */
+    bool clustered; /* The _id index of a clustered collection. */
+    bool unique;    /* Set for _id too. */
     bool sparse;
     bool hidden;
     const struct match *filter; /* A partial index's filter, or NULL. */
     const struct collation *collation;
+    const char
+        *collator;     /* With a collation: the collation_version() that made the keys, or "" if that is not known. */
     uint32_t multikey; /* Bit i: some document has had an array on the path of field i. */
 
     int64_t lifetime_s; /* expireAfterSeconds, or -1. */
     struct steering steering;
     struct index_activity *activity;
 };
+
+static inline bool index_is_stale(const struct index *index) {
+    return index->collation != NULL && strcmp(index->collator, collation_version(index->collation)) != 0;
+}
 
 /* What changes while the definition stands. Shared by every version of the index; not stored. */
 struct index_activity {

@@ -102,7 +102,16 @@ static bool parse_indexes(const struct definition *definition, const struct sche
         if (!parse_index(&definition->indexes[i], arena, index, err)) {
             return false;
         }
-        index->primary = i == 0 && !schema->capped;
+        index->primary = i == 0 && !schema->capped && !schema->ids_collide;
+        index->clustered = i == 0 && schema->clustered;
+        if (index->collation != NULL) {
+            const char *stored = definition->indexes[i].collator;
+            index->collator =
+                stored != NULL ? arena_copy_text(arena, slice_from_text(stored)) : collation_version(index->collation);
+        }
+        if (schema->stale == NULL && index_is_stale(index)) {
+            schema->stale = index;
+        }
         index->unique |= i == 0;
         index->activity = share_activity(previous != NULL ? schema_index_with_id(previous, index->id) : NULL, arena);
         schema->expires |= index_expires(index);
@@ -144,6 +153,7 @@ bool schema_new(const struct definition *definition, const struct schema *previo
     schema->database = arena_copy_text(arena, slice_of(schema->ns, (size_t)(dot - schema->ns)));
     schema->name = dot + 1;
     schema->options = arena_copy(arena, value_document(definition->options).bytes);
+    schema->ids_collide = definition->ids_collide;
     memcpy(schema->uuid, definition->uuid, sizeof schema->uuid);
 
     if (!parse_options(arena, schema, err) || !parse_indexes(definition, previous, arena, schema, err)) {
@@ -167,6 +177,16 @@ void schema_release(const struct schema *schema) {
     }
 }
 
+bool schema_check_keys(const struct schema *schema, struct error *err) {
+    const struct index *index = schema->stale;
+    return index == NULL || error_set(err, ERROR_INCOMPATIBLE_COLLATION_VERSION,
+                                      "the keys of \"%s\" are for %s, but this server has %s; on a secondary, read "
+                                      "from the primary until both "
+                                      "have the same ICU; otherwise see the log for why the rekey failed, and restart",
+                                      schema->ns, *index->collator != '\0' ? index->collator : "an unknown collator",
+                                      collation_version(index->collation));
+}
+
 const struct index *schema_index_named(const struct schema *schema, struct slice name) {
     for (size_t i = 0; i < schema->index_count; i++) {
         if (slice_is(name, schema->indexes[i].name)) {
@@ -186,7 +206,7 @@ const struct index *schema_index_with_id(const struct schema *schema, uint32_t i
 }
 
 int64_t index_deadline_of_date(const struct index *index, int64_t date_ms) {
-    if (index->primary && date_ms < 0) {
+    if (index->clustered && date_ms < 0) {
         return DEADLINE_NEVER; /* As in MongoDB, a clustered collection keeps an _id from before 1970. */
     }
     return add_saturating(date_ms, min_int64(index->lifetime_s, INT64_MAX / 1000) * 1000);

@@ -17,6 +17,9 @@ struct schema {
     uint8_t uuid[SCHEMA_UUID_SIZE];
 
     const struct collation *collation;
+    /* A rekey (data/ddl/rekey.h) has found equal ids. All but one of them have a suffix on their record keys, so the
+     * _id index has entries, like any unique index. */
+    bool ids_collide;
     bool clustered;
     bool capped;
     int64_t capped_bytes;
@@ -32,12 +35,16 @@ struct schema {
 
     const struct index *indexes; /* In order of creation, so _id is first. Some may not be ready. */
     size_t index_count;
-    bool expires; /* Some ready index has a lifetime. */
-    bool steered; /* Some index has steering. */
+    bool expires;              /* Some ready index has a lifetime. */
+    bool steered;              /* Some index has steering. */
+    const struct index *stale; /* The first whose keys another collator has made, or NULL. */
 };
 
 const struct schema *schema_retain(const struct schema *schema);
 void schema_release(const struct schema *schema); /* Accepts NULL. */
+
+/* REKEY-1: fails if the schema has a stale index. */
+MUST_USE bool schema_check_keys(const struct schema *schema, struct error *err);
 
 /* These find indexes in any state. */
 const struct index *schema_index_named(const struct schema *schema, struct slice name);

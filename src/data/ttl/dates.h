@@ -8,7 +8,7 @@
 /* The least key with this date or a later one. As an _id, a date before 1970 never expires. */
 static inline struct slice index_date_key(const struct index *index, int64_t date_ms, struct arena *arena) {
     struct buffer key = {.arena = arena};
-    key_add(&key, value_date(index->primary ? max_int64(date_ms, 0) : date_ms), NULL);
+    key_add(&key, value_date(index->clustered ? max_int64(date_ms, 0) : date_ms), NULL);
     return buffer_slice(&key);
 }
 

@@ -300,6 +300,9 @@ bool sweep_locked(struct commit *commit, const struct index *index, struct sweep
     }
     ASSERT(store_batch_is_empty(commit->batch));
     const struct schema *schema = commit->schema;
+    if (!schema_check_keys(schema, err)) {
+        return false;
+    }
     struct frontier *frontier = &index_runtime(index)->frontier;
     struct bulk_limits limits = bulk_limits(commit->collection->engine);
     struct step step = {
@@ -308,7 +311,8 @@ bool sweep_locked(struct commit *commit, const struct index *index, struct sweep
         .until_ms = allowed.until_ms,
         .keys_max = min_size(step_keys(frontier, limits), allowed.documents),
         .bytes_max = limits.bytes,
-        .reads_documents = commit->recorder != NULL || schema->capped || schema->index_count > (index->primary ? 1 : 2),
+        .reads_documents =
+            commit->recorder != NULL || !schema->indexes[0].primary || schema->index_count > (index->primary ? 1 : 2),
     };
     bool ok = list_due(&step, err) && (entry_count(&step) == 0 || stage_removals(&step, err));
     int64_t documents = commit->tally.expired_documents;

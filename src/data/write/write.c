@@ -252,7 +252,8 @@ static bool begin_attempt(struct job *job, const struct schema *schema, const st
         lock_request_add(lock, (struct span){writer->commit.collection->id, records[i], records[i]});
     }
     writer->repeats = lock_request_sort(lock);
-    return commit_begin(&writer->commit, err) && (job->documents == NULL || exchange_highest(job, records, count, err));
+    return commit_begin(&writer->commit, err) && schema_check_keys(writer->commit.schema, err) &&
+           (job->documents == NULL || exchange_highest(job, records, count, err));
 }
 
 static enum step attempt(struct job *job, const struct schema *schema, struct error *err) {

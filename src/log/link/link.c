@@ -12,6 +12,7 @@
 
 #include "base/bytes.h"
 #include "doc/validate.h"
+#include "store/directory.h"
 
 enum {
     PORT_DEFAULT = 27017,
@@ -99,6 +100,18 @@ static bool open_socket(const struct address *address, int *out, struct error *e
     return ok;
 }
 
+static bool refuse_format(const char *format, struct error *err) {
+    return error_set(err, ERROR_UNSUPPORTED_FORMAT,
+                     "it has data format %s, unlike this member; stop the whole set, and start every member with the "
+                     "newer Ebb, as CHANGELOG.md says",
+                     format);
+}
+
+static bool check_welcome(struct slice welcome, struct error *err) {
+    const char *format = link_text(welcome, "format");
+    return strcmp(format, DIRECTORY_VERSION) == 0 || refuse_format(*format != '\0' ? format : "1", err);
+}
+
 bool link_dial(const struct link_guard *guard, const char *host, int *out, struct error *err) {
     struct address address;
     if (!split_host(host, &address)) {
@@ -110,7 +123,8 @@ bool link_dial(const struct link_guard *guard, const char *host, int *out, struc
     struct arena arena = {0};
     struct slice welcome;
     bool ok = (guard == NULL || guard->secure(guard->context, address.name, out, err)) &&
-              link_call(*out, slice_from_text(LINK_MAGIC), &arena, &welcome, err);
+              link_send(*out, slice_from_text(LINK_MAGIC), err) && link_receive(*out, &arena, &welcome, err) &&
+              check_welcome(welcome, err);
     arena_free(&arena);
     if (!ok) {
         close(*out);
@@ -118,9 +132,23 @@ bool link_dial(const struct link_guard *guard, const char *host, int *out, struc
     return ok;
 }
 
+static struct builder failure_message(const struct error *failure, struct arena *arena) {
+    struct builder message = builder_document(arena);
+    link_add_number(&message, "code", (uint64_t)failure->code);
+    builder_add(&message, "errmsg", value_text(failure->message));
+    return message;
+}
+
 bool link_welcome(int socket, struct error *err) {
     link_set_timeout(socket, LINK_PATIENT_MS);
-    return link_send(socket, document_empty(), err);
+    struct arena arena = {0};
+    struct error refusal;
+    refuse_format(DIRECTORY_VERSION, &refusal);
+    struct builder welcome = failure_message(&refusal, &arena);
+    builder_add(&welcome, "format", value_text(DIRECTORY_VERSION));
+    bool ok = link_send(socket, builder_finish(&welcome), err);
+    arena_free(&arena);
+    return ok;
 }
 
 static bool fail_transfer(ssize_t result, struct error *err) {
@@ -141,9 +169,7 @@ bool link_send(int socket, struct slice document, struct error *err) {
 
 bool link_send_failure(int socket, const struct error *failure, struct error *err) {
     struct arena arena = {0};
-    struct builder reply = builder_document(&arena);
-    link_add_number(&reply, "code", (uint64_t)failure->code);
-    builder_add(&reply, "errmsg", value_text(failure->message));
+    struct builder reply = failure_message(failure, &arena);
     bool ok = link_send(socket, builder_finish(&reply), err);
     arena_free(&arena);
     return ok;

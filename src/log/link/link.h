@@ -1,7 +1,10 @@
 /* log/link/link.h: a connection between two members. It uses the port that clients use.
  *
  * The caller sends LINK_MAGIC and waits to be welcomed. Then it sends requests and gets replies, each one BSON
- * document; a reply with `code` is a failure. Every call here blocks, for a bounded time. */
+ * document; a reply with `code` is a failure. Every call here blocks, for a bounded time.
+ *
+ * Members apply each other's raw bytes, so the welcome names a data format, and a caller of another one hangs up. A
+ * member of format 1 neither names one nor looks for one. So the welcome is also a failure, for it alone to heed. */
 #pragma once
 
 #include "base/error.h"
