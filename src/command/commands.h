@@ -11,7 +11,7 @@ const struct access_rule *commands_rule(const struct command *command);
 const char *commands_name_at(size_t position);
 
 /* Reading and writing documents */
-extern const struct command command_insert, command_update, command_delete, command_find_and_modify;
+extern const struct command command_insert, command_update, command_delete, command_find_and_modify, command_bulk_write;
 extern const struct command command_find, command_get_more, command_kill_cursors, command_count, command_distinct;
 extern const struct command command_aggregate, command_explain;
 

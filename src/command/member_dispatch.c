@@ -38,7 +38,7 @@ static bool check_role(const struct request *request, struct replica *replica, s
 static bool run_retryably(struct request *request, const void *args, struct error *err) {
     const struct command *command = request->command;
     if (command != &command_insert && command != &command_update && command != &command_delete &&
-        command != &command_find_and_modify) {
+        command != &command_find_and_modify && command != &command_bulk_write) {
         return error_set(err, ERROR_NOT_RETRYABLE, "%s is not a retryable write, so it takes no txnNumber",
                          command->name);
     }

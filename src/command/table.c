@@ -3,7 +3,7 @@
 #include "command/commands.h"
 
 /* Searched in order, so the busiest come first. Where a command needs only a login and has no guard, its handler
- * asks for more as it learns whose cursor, session, operation, user or role is meant. */
+ * asks for more as it learns which collection, or whose cursor, session, operation, user or role is meant. */
 static const struct {
     const struct command *command;
     struct access_rule rule;
@@ -13,6 +13,7 @@ static const struct {
     {&command_update, {ACTION_UPDATE | ACTION_INSERT, guard_validation}},
     {&command_delete, {ACTION_REMOVE}},
     {&command_find_and_modify, {ACTION_FIND | ACTION_INSERT | ACTION_UPDATE | ACTION_REMOVE, guard_validation}},
+    {&command_bulk_write, {ACTION_LOGIN}},
     {&command_get_more, {ACTION_LOGIN}},
     {&command_aggregate, {ACTION_LOGIN, guard_aggregate}},
     {&command_count, {ACTION_FIND}},
@@ -90,7 +91,6 @@ static const struct refusal {
     {" commitTransaction abortTransaction prepareTransaction ", ERROR_NOT_IMPLEMENTED,
      "Ebb has no multi-document transactions"},
     {" mapReduce mapreduce ", ERROR_NOT_IMPLEMENTED, "Ebb runs no JavaScript; use aggregate"},
-    {" bulkWrite ", ERROR_NOT_IMPLEMENTED, "use a collection's bulkWrite, which sends insert, update and delete"},
     {" authenticate ", ERROR_MECHANISM_UNAVAILABLE, "log in with SCRAM-SHA-256 or SCRAM-SHA-1"},
     {" createRole updateRole dropRole dropAllRolesFromDatabase grantRolesToRole revokeRolesFromRole "
      "grantPrivilegesToRole revokePrivilegesFromRole ",

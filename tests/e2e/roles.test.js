@@ -38,6 +38,7 @@ const COMMANDS = {
   update: [WRITERS, 'c', { updates: [{ q: {}, u: {} }] }],
   delete: [WRITERS, 'c', { deletes: [{ q: {}, limit: 1 }] }],
   findAndModify: [WRITERS, 'c', { remove: true }],
+  bulkWrite: [WRITERS, 1, { ops: [{ delete: 0, filter: { _id: 0 } }], nsInfo: [{ ns: 'shop.c' }] }, 'admin'],
   getMore: [USERS, Long.ONE, { collection: 'c' }],
   killCursors: [USERS, 'c', { cursors: [] }],
 

@@ -41,7 +41,7 @@ test('OP_QUERY serves the handshake and nothing else', async (t) => {
     legacyQuery('admin.$cmd', { isMaster: 1, helloOk: true, compression: ['x', 'zstd', 'snappy'] }),
   );
   assert.deepEqual([reply.readInt32LE(8), reply.readInt32LE(12)], [7, OP.REPLY]);
-  assert.partialDeepStrictEqual(documentOf(reply), { ismaster: true, helloOk: true, maxWireVersion: 21, ok: 1 });
+  assert.partialDeepStrictEqual(documentOf(reply), { ismaster: true, helloOk: true, maxWireVersion: 28, ok: 1 });
   assert.deepEqual(documentOf(reply).compression, ['zstd', 'snappy']);
   assert.equal(documentOf(await wire.exchange(legacyQuery('admin.$cmd', { ping: 1 }))).code, 352);
   assert.equal(documentOf(await wire.exchange(legacyQuery('test.things', { hello: 1 }))).code, 352);

@@ -8,7 +8,7 @@
 #include "command/core/client.h"
 #include "command/core/membership.h"
 
-enum { WIRE_VERSION_MIN = 0, WIRE_VERSION_MAX = 21, MONGODB_MAJOR = 7 };
+enum { WIRE_VERSION_MIN = 0, WIRE_VERSION_MAX = 28, MONGODB_MAJOR = 8, MONGODB_MINOR = 3 };
 
 struct hello_args {
     struct value hello_ok;
@@ -73,7 +73,7 @@ static bool ping_run(UNUSED struct request *request, UNUSED const void *args, UN
 }
 
 static bool build_info_run(struct request *request, UNUSED const void *args, UNUSED struct error *err) {
-    static const int32_t version[] = {MONGODB_MAJOR, 0, 0, 0};
+    static const int32_t version[] = {MONGODB_MAJOR, MONGODB_MINOR, 0, 0};
     struct builder *reply = &request->reply;
     builder_add(reply, "version", value_text(MONGODB_VERSION));
     builder_open_array(reply, "versionArray");

@@ -51,6 +51,7 @@ struct command {
     size_t args_size;
     unsigned flags; /* Of enum command_flag. */
     enum command_kind kind;
+    const char *kind_name; /* NULL, or an "op" other than that of its kind. */
 };
 
 /* What a handler tells the profiler, beyond op->counts. Zeroes are left out where they mean nothing. */

@@ -18,6 +18,7 @@ const struct option_spec common_options[] = {
     {"comment", OPTION_VALUE, AT(comment)},
     {"apiVersion", OPTION_STRING, AT(api_version)},
     {"apiStrict", OPTION_VALUE, AT(api_strict)},
+    {"rawData", OPTION_BOOL, .discarded = true}, /* It changes only how a time series is shown. */
     {"apiDeprecationErrors", OPTION_IGNORED},
     {"$clusterTime", OPTION_IGNORED},
     {"txnNumber", OPTION_VALUE, AT(transaction_number)},
@@ -36,7 +37,7 @@ const char *request_kind_name(const struct request *request) {
         [KIND_COMMAND] = "command", [KIND_QUERY] = "query",   [KIND_GETMORE] = "getmore",
         [KIND_INSERT] = "insert",   [KIND_UPDATE] = "update", [KIND_REMOVE] = "remove",
     };
-    return names[request->command->kind];
+    return request->command->kind_name != NULL ? request->command->kind_name : names[request->command->kind];
 }
 
 bool request_name_collection(struct request *request, struct slice name, struct error *err) {

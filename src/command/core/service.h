@@ -11,7 +11,7 @@
 #include "expiry/expiry.h"
 
 /* The MongoDB release whose behaviour clients may expect. */
-#define MONGODB_SERIES "7.0"
+#define MONGODB_SERIES "8.3"
 #define MONGODB_VERSION MONGODB_SERIES ".0"
 
 /* What the program around the service tells it. Every pointer is borrowed for the service's life, and may be NULL. */

@@ -1,5 +1,4 @@
 /* The update and delete commands, which run a list of statements. */
-#include "command/core/request.h"
 #include "command/crud/writing.h"
 #include "query/plan/hint.h"
 
@@ -26,12 +25,8 @@ static bool read_update(struct slice statement, struct arena *arena, struct modi
         {"collation", OPTION_DOCUMENT, offsetof(struct modify_spec, collation)},
         {0},
     };
-    if (!options_parse(options, "update.updates", statement, arena, spec, err) || !writing_check_update(spec, err) ||
-        !hint_check_type(spec->hint, err)) {
-        return false;
-    }
-    return !spec->multi || spec->sort.size == 0 ||
-           error_set(err, ERROR_FAILED_TO_PARSE, "a sort chooses one document, so it cannot go with multi: true");
+    return options_parse(options, "update.updates", statement, arena, spec, err) && writing_check_update(spec, err) &&
+           hint_check_type(spec->hint, err) && writing_check_sort(spec, err);
 }
 
 static bool read_delete(struct slice statement, struct arena *arena, struct modify_spec *spec, struct error *err) {
@@ -95,40 +90,28 @@ static void add_result(struct request *request, size_t index, const struct modif
     builder_close(&totals->upserted_ids);
 }
 
-/* For currentOp: a driver sends the statements beside the command, whose body then shows no filter. */
-static void show_statement(struct request *request, struct slice statement) {
-    /* A command with a comment stays on show, so that it can be found by it. */
-    if (value_is_nullish(request->comment)) {
-        operation_describe(request->op, request_kind_name(request), request->ns, statement);
-    }
-}
-
 static bool run_statements(struct request *request, const struct modify_args *args, statement_reader read,
                            struct totals *totals, struct error *err) {
     size_t count = args->statements.count;
     struct modify_spec *specs = NULL;
-    if (!writing_begin(request, count, &totals->errors, err) || !read_statements(request, args, read, &specs, err)) {
+    totals->errors = (struct write_errors){.request = request, .ordered = args->ordered};
+    if (!writing_begin(request, count, err) || !read_statements(request, args, read, &specs, err)) {
         return false;
     }
     struct target target = target_open(request->service->engine, request->ns);
     struct arena reused = {0};
     bool ok = true;
-    for (size_t i = 0; ok && i < count && !(args->ordered && totals->errors.count > 0); i++) {
+    for (size_t i = 0; ok && i < count && !write_errors_stop(&totals->errors); i++) {
         /* The last statement is the one that the profiler shows, and most often the only one. */
         bool last = i + 1 == count;
         struct modify_result result;
-        if (request->retry != NULL) {
-            request->retry->statement = i;
-        }
-        show_statement(request, args->statements.items[i]);
-        if (operation_check(request->op, err) &&
-            modify_run(request->op, &target, &specs[i], last ? request->arena : &reused, &result, err)) {
+        if (writing_modify(request, &target, &specs[i], i, args->statements.items[i], last ? request->arena : &reused,
+                           &result, err)) {
             add_result(request, i, &result, totals);
             request->report.plan_summary = last ? result.plan_summary : NULL;
         } else {
             ok = write_errors_add(&totals->errors, i, err);
         }
-        request->report.statement = args->statements.items[i];
         arena_reset(&reused);
     }
     arena_free(&reused);
@@ -139,11 +122,8 @@ static bool run_statements(struct request *request, const struct modify_args *ar
 static bool explain_statement(struct request *request, const struct modify_args *args, statement_reader read,
                               enum explain_verbosity verbosity, struct error *err) {
     struct modify_spec *spec = NULL;
-    if (args->statements.count != 1) {
-        return error_set(err, ERROR_INVALID_LENGTH, "explain takes a write of one statement, not %zu",
-                         args->statements.count);
-    }
-    return read_statements(request, args, read, &spec, err) && writing_explain(request, spec, verbosity, err);
+    return writing_check_explained(args->statements.count, err) && read_statements(request, args, read, &spec, err) &&
+           writing_explain(request, spec, verbosity, err);
 }
 
 static bool update_run(struct request *request, const void *args, struct error *err) {

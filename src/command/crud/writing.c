@@ -4,6 +4,7 @@
 #include "command/core/client.h"
 #include "command/core/membership.h"
 #include "command/core/namespace.h"
+#include "command/core/request.h"
 #include "command/crud/explain.h"
 #include "command/monitor/refusals.h"
 #include "doc/readable.h"
@@ -12,12 +13,16 @@
 /* Beyond this, errors come without message and details, so that a whole batch of them fits in the reply. */
 enum { FULL_ERRORS_SIZE_MAX = MIB, DETAILS_SIZE_MAX = 8 * MIB };
 
-bool writing_begin(struct request *request, size_t statement_count, struct write_errors *errors, struct error *err) {
-    if (statement_count == 0 || statement_count > COMMAND_BATCH_MAX) {
-        return error_set(err, ERROR_INVALID_LENGTH, "a write takes from 1 to %d statements, not %zu", COMMAND_BATCH_MAX,
-                         statement_count);
+bool writing_check_count(size_t statement_count, struct error *err) {
+    return (statement_count > 0 && statement_count <= COMMAND_BATCH_MAX) ||
+           error_set(err, ERROR_INVALID_LENGTH, "a write takes from 1 to %d statements, not %zu", COMMAND_BATCH_MAX,
+                     statement_count);
+}
+
+bool writing_begin(struct request *request, size_t statement_count, struct error *err) {
+    if (!writing_check_count(statement_count, err)) {
+        return false;
     }
-    *errors = (struct write_errors){.request = request};
     request->report.statements = (int64_t)statement_count;
     return namespace_check_writable(request->ns, err);
 }
@@ -46,10 +51,28 @@ bool write_errors_add(struct write_errors *errors, size_t index, const struct er
     return true;
 }
 
+bool write_errors_stop(const struct write_errors *errors) {
+    return errors->ordered && errors->count > 0;
+}
+
 void write_errors_reply(struct write_errors *errors, struct builder *reply) {
     if (errors->count > 0) {
         builder_add(reply, "writeErrors", builder_finish_value(&errors->list));
     }
+}
+
+bool writing_modify(struct request *request, struct target *target, const struct modify_spec *spec, size_t index,
+                    struct slice shown, struct arena *arena, struct modify_result *out, struct error *err) {
+    if (request->retry != NULL) {
+        request->retry->statement = index;
+    }
+    /* For currentOp: a driver sends the statements beside the command, whose body then shows no filter. A command with
+     * a comment stays on show, so that it can be found by it. */
+    if (value_is_nullish(request->comment)) {
+        operation_describe(request->op, request_kind_name(request), request->ns, shown);
+    }
+    request->report.statement = shown;
+    return operation_check(request->op, err) && modify_run(request->op, target, spec, arena, out, err);
 }
 
 bool writing_check_update(const struct modify_spec *spec, struct error *err) {
@@ -66,10 +89,20 @@ bool writing_check_update(const struct modify_spec *spec, struct error *err) {
     return update.type == BSON_TYPE_DOCUMENT || pipeline_check_names(update.bytes, err);
 }
 
+bool writing_check_sort(const struct modify_spec *spec, struct error *err) {
+    return !spec->multi || spec->sort.size == 0 ||
+           error_set(err, ERROR_FAILED_TO_PARSE, "a sort chooses one document, so it cannot go with multi: true");
+}
+
 void writing_complete_spec(const struct request *request, struct modify_spec *spec) {
     spec->now_ms = clock_wall_ms();
     spec->retry = request->retry;
     spec->sort_memory_bytes = (size_t)request->service->parameters.sort_memory_bytes;
+}
+
+bool writing_check_explained(size_t statement_count, struct error *err) {
+    return statement_count == 1 ||
+           error_set(err, ERROR_INVALID_LENGTH, "explain takes a write of one statement, not %zu", statement_count);
 }
 
 bool writing_explain(struct request *request, const struct modify_spec *spec, enum explain_verbosity verbosity,

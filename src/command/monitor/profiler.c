@@ -224,7 +224,8 @@ void profiler_note_request(struct profiler *profiler, struct request *request, c
     struct slice command = request->report.statement.size > 0 ? request->report.statement : request->body;
     if (request->command->kind == KIND_INSERT) {
         command = document_with(request->arena, command, "documents", value_missing());
-    } else if (request->report.statement.size > 0 && !value_is_missing(request->comment)) {
+    }
+    if (request->report.statement.size > 0 && !value_is_missing(request->comment)) {
         command = document_with(request->arena, command, "comment", request->comment);
     }
     note_event(profiler, &(struct profile_event){.op = request->op,
