@@ -7,8 +7,6 @@
 #include "data/ttl/lease.h"
 #include "doc/builder.h"
 #include "expiry/report.h"
-#include "store/batch.h"
-#include "store/view.h"
 #include "support/fixture.h"
 
 #define HOUR INT64_C(3600000)
@@ -159,22 +157,6 @@ TEST(a_start_that_fails_keeps_the_saved_horizon) {
     fixture_close(f);
 }
 
-/* Goes past the write path, and returns the document that it replaces. */
-static struct slice overwrite_only_document(struct fixture *f, struct slice document) {
-    struct store *store = f->engine->store;
-    struct store_range all = {documents_table(f->collection)};
-    struct store_iterator *iterator = store_iterate(store_latest(store), all, STORE_FORWARD);
-    struct store_item item;
-    assert_ok(store_next(iterator, &item, &err));
-    struct slice old = arena_copy(test_arena(), item.value);
-    struct store_batch *batch = store_batch_new(store);
-    store_batch_put(batch, all.table, item.key, document);
-    assert_ok(store_write(store, batch, &err));
-    store_batch_free(batch);
-    store_iterator_close(iterator);
-    return old;
-}
-
 static void insert_expiring(struct fixture *f, struct collection *collection, int64_t deadline_ms) {
     struct slice document = document_with(test_arena(), document_empty(), "_id", value_date(deadline_ms));
     assert_ok(put_new(&f->op, collection, document, &err));
@@ -182,10 +164,10 @@ static void insert_expiring(struct fixture *f, struct collection *collection, in
 
 TEST(a_collection_that_cannot_be_swept_holds_up_no_other) {
     struct fixture *f = open_with_a_minute();
-    fixture_index(f, "{'key': {'a': 1, 'b': 1}, 'name': 'ab'}");
+    fixture_index(f, "{'key': {'a': 1}, 'name': 'a', 'collation': {'locale': 'en'}}");
     fixture_fill(f, 0, 1, 0);
-    struct slice unindexable = json("{'_id': 0, 'a': [1, 2], 'b': [1, 2], 'at': {'$date': {'$numberLong': '0'}}}");
-    struct slice sound = overwrite_only_document(f, unindexable);
+    struct schema *schema = (struct schema *)f->collection->schema;
+    schema->stale = schema_index_named(schema, slice_from_text("a")); /* As after a rekey that failed. */
     struct collection *other = NULL;
     struct slice expiring = json("{'clusteredIndex': {'key': {'_id': 1}, 'name': '_id_'}, 'expireAfterSeconds': 0}");
     assert_ok(catalog_ensure(f->engine, "test.other", expiring, &other, NULL, &err));
@@ -193,7 +175,7 @@ TEST(a_collection_that_cannot_be_swept_holds_up_no_other) {
     insert_expiring(f, other, 70000);
 
     clock_set_wall_ms(60000);
-    assert_error(expiry_run_pass(f->expiry, &err), ERROR_CANNOT_INDEX_PARALLEL_ARRAYS);
+    assert_error(expiry_run_pass(f->expiry, &err), ERROR_INCOMPATIBLE_COLLATION_VERSION);
     assert_int_equal(other->documents, 1);
     clock_set_wall_ms(70000);
     struct error again;
@@ -204,8 +186,9 @@ TEST(a_collection_that_cannot_be_swept_holds_up_no_other) {
 
     clock_set_wall_ms(0);
     insert_expiring(f, other, 1000); /* The horizon must fall for this. */
+    schema->stale = NULL;
     assert_int_equal(fixture_count(f, NULL), 0);
-    overwrite_only_document(f, sound);
+    assert_int_equal(fixture_stored(f), 1);
     collection_release(other);
     fixture_close(f);
 }

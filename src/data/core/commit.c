@@ -57,7 +57,7 @@ static void announce_dates(struct commit *commit) {
         int64_t date_ms = commit->effects[i].earliest_ms;
         if (date_ms != INT64_MAX && index_expires(index)) {
             atomic_lower(&index_runtime(index)->frontier.written_ms, date_ms);
-            alarm_set(&commit->collection->engine->reaper_alarm, index_deadline_of_date(index, date_ms));
+            horizon_note_deadline(commit->collection->engine->horizon, index_deadline_of_date(index, date_ms));
         }
     }
 }

@@ -25,7 +25,7 @@ void schema_lock_install(struct collection *collection, const struct schema *sch
         }
     }
     if (schema->expires) {
-        alarm_set(&collection->engine->reaper_alarm, ALARM_NOW);
+        horizon_note_deadline(collection->engine->horizon, INT64_MIN);
     }
     schema_release(old);
 }
