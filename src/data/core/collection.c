@@ -11,6 +11,7 @@ struct collection *collection_new(struct engine *engine, uint32_t id, const stru
     collection->id = id;
     collection->references = 1;
     collection->hidden_until_ms = HORIZON_NONE;
+    collection->moves.removed_until_ms = HORIZON_NONE;
     collection->ns = memory_copy_text(schema->ns);
     collection->schema = schema;
     lock_table_init(&collection->locks);
@@ -31,6 +32,7 @@ void collection_release(struct collection *collection) {
     buffer_free(&collection->highest);
     buffer_free(&collection->oldest);
     extent_free(&collection->garbage.records);
+    free(collection->moves.slots);
     free(collection->ns);
     free(collection);
 }

@@ -98,6 +98,7 @@ bool commit_flush(struct commit *commit, struct error *err) {
         commit->collection->serial_limit += serial_raise;
         announce_dates(commit);
         publish_tally(commit);
+        deadline_moves_publish(commit);
     }
     commit_discard(commit);
     return ok;
@@ -196,6 +197,9 @@ void commit_stage(struct commit *commit, const struct rewrite *rewrite) {
     }
     note_rewrite(commit->recorder, schema, rewrite);
     bool replaces = rewrite->before.size > 0 && rewrite->after.size > 0 && !rewrite->before_expired;
+    if (replaces && schema->expires) {
+        deadline_moves_note_rewrite(commit, rewrite);
+    }
     if (replaces) {
         counters[COUNTER_BYTES] -= (int64_t)rewrite->before.size;
     } else if (rewrite->before.size > 0) {

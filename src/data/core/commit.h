@@ -33,6 +33,7 @@ struct commit_tally {
     int64_t expired_keys;
     int64_t last_serial;
     bool has_ttl_stats;
+    struct buffer moved_slots; /* For data/core/deadline_moves.h. */
 };
 
 /* It points into itself, so it must not be moved. */

@@ -10,6 +10,7 @@
 #include "base/bytes.h"
 #include "data/clock/horizon.h"
 #include "data/core/catalog.h"
+#include "data/core/deadline_moves.h"
 #include "data/core/lock.h"
 #include "data/core/tables.h"
 #include "data/schema/extent.h"
@@ -92,6 +93,7 @@ struct collection {
     struct buffer highest; /* No stored record key is greater. */
     struct buffer oldest;  /* In a capped collection, no stored record key is less. */
     struct garbage garbage;
+    struct deadline_moves moves;
 };
 
 static inline struct store_table documents_table(const struct collection *collection) {

@@ -61,6 +61,7 @@ static struct lock_table *try_begin(struct moment *moment, struct engine *engine
         struct read *read = read_at(moment, i);
         struct collection *collection = read->collection;
         read->horizon_ms = collection->schema->expires ? collection_horizon_at(collection, now_ms) : HORIZON_NONE;
+        read->moves = collection->moves.count;
         busy = lock_blocks_reader(&collection->locks, read->horizon_ms) ? &collection->locks : busy;
     }
     moment->view = busy == NULL ? store_snapshot(engine->store) : NULL;
@@ -91,6 +92,9 @@ bool moment_read(struct moment *moment, struct operation *op, struct collection 
     }
     if (shared == NULL || shared->schema == NULL) {
         return read_open(op, collection, READ_SNAPSHOT, out, err);
+    }
+    if (!schema_check_keys(shared->schema, err)) {
+        return false;
     }
     *out = *shared;
     out->op = op;

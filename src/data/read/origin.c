@@ -3,14 +3,33 @@
 #include "data/core/state.h"
 
 struct origin origin_of(const struct read *read, struct moment *moment) {
-    return (struct origin){
-        .collection = read->collection, .moment = moment, .operation_id = read->op->status.id, .schema = read->schema};
+    return (struct origin){.collection = read->collection,
+                           .moment = moment,
+                           .operation_id = read->op->status.id,
+                           .schema = read->schema,
+                           .moves = read->moves,
+                           .term = read->op->term};
+}
+
+/* A secondary applies the primary's bytes, and does not learn which deadlines they move. */
+static bool has_seen_every_write(const struct origin *origin) {
+    const struct engine *engine = origin->collection->engine;
+    return engine->replica == NULL || (origin->term != 0 && origin->term == operations_term(engine->operations));
 }
 
 static bool judge(const struct origin *origin, struct read *read, struct sighting seen, bool *expired,
                   struct error *err) {
-    if (!origin->schema->expires && !read->schema->expires) {
+    int64_t removed_until_ms = origin->collection->moves.removed_until_ms;
+    if (!origin->schema->expires && !read->schema->expires && removed_until_ms == HORIZON_NONE) {
         return true;
+    }
+    if (read->schema == origin->schema && has_seen_every_write(origin) &&
+        !deadline_may_have_moved(origin->collection, origin->moves, seen.record)) {
+        *expired = deadline_has_passed(seen.deadline_ms, read->horizon_ms);
+        /* Removal is ahead of the horizon in periodic mode, under the brake, and after the clock has stepped back. */
+        if (*expired || !deadline_has_passed(seen.deadline_ms, removed_until_ms)) {
+            return true;
+        }
     }
     struct arena arena = {0};
     struct record stored;

@@ -1,7 +1,8 @@
 /* data/read/origin.h: whether a document that an earlier operation read has expired since.
  *
- * The deadline that it had then cannot tell alone: a write or a collMod may have moved it either way. So the stored
- * document decides. */
+ * The deadline that it had then cannot tell alone: a write or a collMod may have moved it either way. Looking each
+ * document up again would, but costs more than sorting it. So the old deadline decides wherever the collection knows
+ * that it still holds (data/core/deadline_moves.h), and the stored document decides the rest. */
 #pragma once
 
 #include "data/read/moment.h"
@@ -14,6 +15,8 @@ struct origin {
 
     /* As they were for the first read. */
     const struct schema *schema;
+    uint64_t moves;
+    uint64_t term;
 };
 
 struct origin origin_of(const struct read *read, struct moment *moment);

@@ -40,6 +40,7 @@ bool read_open(struct operation *op, struct collection *collection, enum read_ki
          schema_check_keys(collection->schema, err);
     if (ok) {
         out->schema = schema_retain(collection->schema);
+        out->moves = collection->moves.count;
         out->view = kind == READ_POINT ? store_latest(engine->store) : store_snapshot(engine->store);
     }
     pthread_mutex_unlock(&locks->mutex);

@@ -20,6 +20,7 @@ struct read {
     int64_t horizon_ms; /* A document whose deadline is at or before this is gone. */
     struct store_view *view;
     bool borrows_view; /* From data/read/moment.h. */
+    uint64_t moves;    /* The count of data/core/deadline_moves.h, from just before the snapshot. */
 };
 
 enum read_kind {
