@@ -6,6 +6,7 @@
 #include "base/logger.h"
 #include "data/core/state.h"
 #include "log/replica.h"
+#include "store/hold.h"
 #include "store/replay.h"
 
 /* Whoever makes one of these folders has that place. */
@@ -34,7 +35,8 @@ static bool check_has_data(struct engine *engine, struct error *err) {
 }
 
 bool backup_take(struct engine *engine, struct arena *arena, struct backup *out, struct error *err) {
-    *out = (struct backup){0};
+    *out = (struct backup){.hold = ARENA_NEW(arena, struct store_hold)};
+    store_hold_begin(engine->store, out->hold, "backup", NULL);
     return check_has_data(engine, err) && disk_check(engine->directory.disk, DISK_TO_REWRITE, DISK_SMALL_BYTES, err) &&
            take_place(engine, arena, out, err) && store_checkpoint(engine->store, out->folder, err) &&
            store_check_checkpoint(engine->store, out->folder, err) && files_list(out->folder, arena, &out->files, err);
@@ -44,6 +46,9 @@ void backup_drop(struct backup *backup) {
     struct error err;
     if (backup->place != NULL && !files_remove_folder(backup->place, &err)) {
         logger_write(LOGGER_WARNING, "STORE", "%s", err.message);
+    }
+    if (backup->hold != NULL) {
+        store_hold_end(backup->hold);
     }
     *backup = (struct backup){0};
 }

@@ -13,6 +13,7 @@ struct backup {
     const char *place;  /* NULL if there is nothing to drop. */
     const char *folder; /* Holds the files, which the caller may remove as it goes. */
     struct file_list files;
+    struct store_hold *hold;
 };
 
 /* It has every write that this server has applied. *out lives in the arena, and the caller must call backup_drop()

@@ -13,6 +13,7 @@ enum { TABLE_ID_SIZE = 4 };
 struct store_view {
     struct store *store;
     const struct rocks_snapshot *snapshot; /* NULL for the latest view. */
+    int64_t revocable_us;                  /* When the snapshot was taken, or INT64_MAX if it may stay. */
 };
 
 struct store {
@@ -27,7 +28,10 @@ struct store {
     atomic_bool compacting_stopped;
     atomic_bool is_failing; /* The last write failed. */
     pthread_mutex_t failure_mutex;
-    struct error failure; /* Of that write. */
+    struct error failure;              /* Of that write. */
+    _Atomic int64_t revoked_before_us; /* Snapshots taken before then can no longer be read. */
+    pthread_mutex_t holds_mutex;
+    struct store_hold *holds;
 };
 
 struct store_batch {

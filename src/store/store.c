@@ -26,10 +26,11 @@ void store_set_upper_key(struct buffer *out, struct store_range range) {
 bool store_open(const struct directory *directory, size_t memory_bytes, struct store **out, struct error *err) {
     struct store *store = memory_zeroed(sizeof *store);
     pthread_mutex_init(&store->failure_mutex, NULL);
+    pthread_mutex_init(&store->holds_mutex, NULL);
     store->directory = directory;
     store->memory_bytes = memory_bytes;
     store->config = store_configure(directory, memory_bytes, &store->arena);
-    store->latest = (struct store_view){.store = store};
+    store->latest = (struct store_view){.store = store, .revocable_us = INT64_MAX};
     struct sync_mark mark;
     if (!sync_mark_read(directory->sync_mark_path, &mark, err) || !store_inspect(&store->config, mark, err) ||
         !rocks_open(&store->config, &store->rocks, err) ||

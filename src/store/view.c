@@ -1,10 +1,13 @@
 #include "store/view.h"
 
+#include "base/clock.h"
 #include "base/memory.h"
 #include "store/internal.h"
 
 struct store_iterator {
     struct rocks_iterator *rocks;
+    struct store *store;
+    int64_t revocable_us; /* Its view's. */
     struct store_table table;
     struct buffer lower, upper;
     struct buffer target; /* Where the next move goes, if `seeking`. */
@@ -18,7 +21,7 @@ struct store_view *store_latest(struct store *store) {
 
 struct store_view *store_snapshot(struct store *store) {
     struct store_view *view = memory_resize(NULL, sizeof *view);
-    *view = (struct store_view){store, rocks_snapshot_new(store->rocks)};
+    *view = (struct store_view){store, rocks_snapshot_new(store->rocks), clock_steady_us()};
     return view;
 }
 
@@ -29,16 +32,26 @@ void store_view_close(struct store_view *view) {
     }
 }
 
+static bool check_not_revoked(const struct store *store, int64_t revocable_us, struct error *err) {
+    return revocable_us >= store->revoked_before_us ||
+           error_set(err, ERROR_SNAPSHOT_TOO_OLD,
+                     "the read has kept removed data on disk for too long, and has lost its snapshot; read less at "
+                     "once, or raise the parameter eraseWithinSeconds");
+}
+
 bool store_get(struct store_view *view, struct store_table table, struct slice key, struct arena *arena,
                struct slice *value, struct error *err) {
     struct buffer full_key = {.arena = arena};
     store_set_key(&full_key, table, key);
-    return rocks_get(view->store->rocks, view->snapshot, table.space, buffer_slice(&full_key), arena, value, err);
+    return check_not_revoked(view->store, view->revocable_us, err) &&
+           rocks_get(view->store->rocks, view->snapshot, table.space, buffer_slice(&full_key), arena, value, err);
 }
 
 struct store_iterator *store_iterate(struct store_view *view, struct store_range range, enum store_walk walk) {
     struct store_iterator *iterator = memory_resize(NULL, sizeof *iterator);
     *iterator = (struct store_iterator){
+        .store = view->store,
+        .revocable_us = view->revocable_us,
         .table = range.table,
         .seeking = true,
         .backward = walk == STORE_BACKWARD,
@@ -79,7 +92,8 @@ bool store_next(struct store_iterator *iterator, struct store_item *out, struct 
         rocks_iterator_step(iterator->rocks, iterator->backward);
     }
     *out = (struct store_item){0};
-    bool ok = rocks_iterator_read(iterator->rocks, &out->key, &out->value, err);
+    bool ok = check_not_revoked(iterator->store, iterator->revocable_us, err) &&
+              rocks_iterator_read(iterator->rocks, &out->key, &out->value, err);
     out->key = slice_after(out->key, out->key.data != NULL ? TABLE_ID_SIZE : 0);
     return ok;
 }

@@ -1,6 +1,8 @@
 /* store/view.h: reading the store.
  *
- * A snapshot or an open iterator keeps every byte it could read on disk, deleted or not: hold them briefly. */
+ * A snapshot or an open iterator keeps every byte it could read on disk, deleted or not: hold them briefly. A
+ * snapshot that keeps erasure or disk space waiting for long is *revoked*: reads through it then fail with
+ * SnapshotTooOld. One that a user has asked for needs a hold (store/hold.h). */
 #pragma once
 
 #include "store/store.h"

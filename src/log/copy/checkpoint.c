@@ -6,6 +6,7 @@
 #include "base/logger.h"
 #include "base/memory.h"
 #include "log/copy/copy.h"
+#include "store/hold.h"
 #include "store/replay.h"
 
 /* From the last request: long enough for the other member to open its copy and ask for the log. */
@@ -14,10 +15,11 @@ enum { LEASE_US = 5000000 };
 struct checkpoint {
     struct replica *replica;
     _Atomic int64_t leased_until_us;
-    pthread_mutex_t mutex; /* Guards the rest, and the folder. */
-    uint64_t store_id;     /* Names this opening of the store, within which table files keep their names. */
-    uint64_t number;       /* Of the checkpoint in the folder, or 0. */
-    uint64_t index;        /* It has the entries up to here, at least. */
+    pthread_mutex_t mutex;  /* Guards the rest, and the folder. */
+    uint64_t store_id;      /* Names this opening of the store, within which table files keep their names. */
+    uint64_t number;        /* Of the checkpoint in the folder, or 0. */
+    uint64_t index;         /* It has the entries up to here, at least. */
+    struct store_hold hold; /* Lasts while the folder may exist. */
 };
 
 struct checkpoint *checkpoint_new(struct replica *replica) {
@@ -30,6 +32,7 @@ void checkpoint_free(struct checkpoint *checkpoint) {
     if (checkpoint != NULL) {
         checkpoint->leased_until_us = 0;
         checkpoint_drop_if_unused(checkpoint);
+        store_hold_end(&checkpoint->hold);
         free(checkpoint);
     }
 }
@@ -43,9 +46,11 @@ void checkpoint_drop_if_unused(struct checkpoint *checkpoint) {
         return;
     }
     struct error err;
-    if (checkpoint->number != 0 && !checkpoint_is_in_use(checkpoint)) {
+    if (checkpoint->hold.store != NULL && !checkpoint_is_in_use(checkpoint)) {
         checkpoint->number = 0;
-        if (!files_remove_folder(checkpoint->replica->paths.outgoing, &err)) {
+        if (files_remove_folder(checkpoint->replica->paths.outgoing, &err)) {
+            store_hold_end(&checkpoint->hold);
+        } else {
             logger_write(LOGGER_WARNING, "REPL", "%s", err.message);
         }
     }
@@ -60,6 +65,9 @@ static bool refresh(struct checkpoint *checkpoint, struct error *err) {
     }
     if (checkpoint->number != 0 && checkpoint->index >= replica->trimmed_index) {
         return true;
+    }
+    if (checkpoint->hold.store == NULL) {
+        store_hold_begin(replica->options.store, &checkpoint->hold, "memberCopy", NULL);
     }
     checkpoint->number = 0;
     checkpoint->index = replica->applied_index;
