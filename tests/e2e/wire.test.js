@@ -51,7 +51,7 @@ test('an old driver can ask for the version and log in over OP_QUERY', async (t)
   await server.db('old').command({ createUser: 'java', pwd: 'beans', roles: [] });
   const wire = await open(t);
   const ask = async (command) => documentOf(await wire.exchange(legacyQuery('old.$cmd', command)));
-  assert.deepEqual((await ask({ buildinfo: 1 })).versionArray.slice(0, 2), [7, 0]);
+  assert.deepEqual((await ask({ buildinfo: 1 })).versionArray.slice(0, 2), [8, 3]);
 
   const first = 'n=java,r=nonce';
   const started = await ask({ saslStart: 1, mechanism: 'SCRAM-SHA-256', payload: Buffer.from(`n,,${first}`) });
