@@ -22,6 +22,7 @@ enum {
     WORKING_PIECES = 4, /* While the disk is full, these are left free for what is being written. */
     FRESH_US = 20000,   /* How long a measurement is trusted. */
     RETRY_US = 100000,
+    COMPACTION_PAUSE_US = 3000000,
     STOP_PATIENCE_US = 5000000,
     /* ext4 counts among root's free blocks up to this much that it keeps for itself. */
     HIDDEN_BYTES = 16 * MIB,
@@ -47,7 +48,8 @@ struct disk {
     _Atomic int64_t granted_bytes;                  /* Reservations up to this total need no measuring. */
     _Atomic int64_t fresh_until_us;                 /* When that grant ends. */
     atomic_bool is_serving;
-    _Atomic int64_t overdue_us; /* See disk_stop_is_overdue(). */
+    _Atomic int64_t paused_until_us; /* See disk_pauses_compactions(). */
+    _Atomic int64_t overdue_us;      /* See disk_stop_is_overdue(). */
 
     pthread_mutex_t mutex; /* Guards the rest, and the ballast. */
     struct alarm *alarm;
@@ -288,8 +290,14 @@ bool disk_make_space(struct disk *disk, enum disk_purpose use) {
     }
     if (may_wait) {
         usleep(RETRY_US);
+    } else if (use == DISK_TO_REWRITE) {
+        disk->paused_until_us = clock_steady_us() + COMPACTION_PAUSE_US;
     }
     return may_wait;
+}
+
+bool disk_pauses_compactions(struct disk *disk) {
+    return clock_steady_us() < disk->paused_until_us && disk_report(disk).is_full;
 }
 
 static bool has_free(struct disk *disk, size_t bytes) {

@@ -60,6 +60,9 @@ struct disk_state disk_report(struct disk *disk);
 /* For a write that has found no space, because another program took it: cuts a piece off the ballast, or waits a
  * moment. False if the write should fail instead of trying again. */
 bool disk_make_space(struct disk *disk, enum disk_purpose use);
+/* Whether a compaction should fail at once, as one has lately found no space. RocksDB keeps a failed one's output for
+ * a second and then starts again, so without this pause it would hold the ballast nearly all the time. */
+bool disk_pauses_compactions(struct disk *disk);
 /* For a write that cannot be tried again: does that beforehand, until so many bytes are free or it is of no use. */
 void disk_await_free(struct disk *disk, size_t bytes);
 /* For one that its owner tries again: cuts a piece if fewer bytes are free. It never waits. */

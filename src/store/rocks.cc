@@ -64,9 +64,13 @@ class PatientFile : public FSWritableFileOwnerWrapper {
     }
 
     IOStatus Append(const Slice &data, const IOOptions &options, IODebugContext *debug) override {
+        bool is_compaction = options.io_activity == Env::IOActivity::kCompaction;
+        if (is_compaction && disk_pauses_compactions(space)) {
+            return IOStatus::NoSpace("the disk is full", path);
+        }
         uint64_t start = GetFileSize(options, debug);
         bool is_retry = false;
-        return with_space(space, options.io_activity == Env::IOActivity::kCompaction ? DISK_TO_REWRITE : use, [&] {
+        return with_space(space, is_compaction ? DISK_TO_REWRITE : use, [&] {
             Slice rest = data;
             if (std::exchange(is_retry, true)) {
                 /* The failed attempt may have written a part. Truncating to the real size tells the file of that. */

@@ -108,6 +108,7 @@ TEST(a_compaction_that_finds_no_space_fails_alone_and_leaves_ballast) {
     take_every_byte();
     assert_error(store_compact(store, &op, &all, 1, &err), ERROR_OUT_OF_DISK_SPACE);
     assert_true(ballast_bytes() >= whole / 4 && ballast_bytes() < whole / 3);
+    assert_true(disk_pauses_compactions(directory.disk));
     assert_ok(put(store, "after", &err));
     assert_int_equal(unlink(hog_path), 0);
     assert_ok(store_compact(store, &op, &all, 1, &err));
