@@ -469,8 +469,11 @@ bool rocks_sync(rocks *rocks, error *err) {
 }
 
 bool rocks_flush(rocks *rocks, store_space space, error *err) {
-    return check(rocks->resuming([&] { return rocks->db->Flush(FlushOptions(), rocks->spaces[space]); }),
-                 "write a table file", err);
+    FlushOptions options;
+    /* Otherwise it first waits for compactions. On a full disk those may succeed only once the deletes are flushed. */
+    options.allow_write_stall = disk_report(rocks->config.disk).is_full;
+    return check(rocks->resuming([&] { return rocks->db->Flush(options, rocks->spaces[space]); }), "write a table file",
+                 err);
 }
 
 bool rocks_start_flush(rocks *rocks, store_space space) {
@@ -482,6 +485,7 @@ bool rocks_start_flush(rocks *rocks, store_space space) {
 
 bool rocks_compact(rocks *rocks, store_space space, slice lower, slice upper, error *err) {
     CompactRangeOptions options;
+    options.allow_write_stall = disk_report(rocks->config.disk).is_full; /* As in rocks_flush(). */
     options.bottommost_level_compaction = BottommostLevelCompaction::kForceOptimized;
     Slice begin = to_rocks(lower);
     Slice end = to_rocks(upper);
