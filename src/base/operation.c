@@ -111,6 +111,7 @@ void operation_begin(struct operation *op, const char *kind, const char *ns, str
     op->deadline_us = 0;
     op->term = op->registry->term;
     op->has_committed = false;
+    op->cluster_time = 0;
     op->checks = 0;
     op->first_balance = budget_thread_balance();
     struct operation_status status = {

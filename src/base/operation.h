@@ -39,9 +39,11 @@ struct operation_status {
 struct operation {
     struct arena arena; /* Reset by operation_end(). */
     struct operation_counts counts;
-    int64_t deadline_us; /* On the steady clock; 0 for none. Set it after operation_begin(). */
-    uint64_t term;       /* operations_term() when it began. */
-    bool has_committed;  /* Through a replica set, since it began. */
+    int64_t deadline_us;             /* On the steady clock; 0 for none. Set it after operation_begin(). */
+    uint64_t term;                   /* operations_term() when it began. */
+    bool has_committed;              /* Through a replica set, since it began. */
+    uint64_t cluster_time;           /* When a client's command began on a member of a set; else 0. */
+    struct transaction *transaction; /* NULL outside one (data/txn/transaction.h). */
 
     struct operations *registry;
     atomic_int killed_with; /* An error code, or 0. */

@@ -27,6 +27,9 @@ extern const struct command command_expiry_report, command_expiry_purge, command
 extern const struct command command_start_session, command_refresh_sessions, command_end_sessions;
 extern const struct command command_kill_sessions, command_kill_all_sessions;
 
+/* Transactions */
+extern const struct command command_commit_transaction, command_abort_transaction;
+
 /* Users */
 extern const struct command command_sasl_start, command_sasl_continue, command_logout;
 extern const struct command command_create_user, command_update_user, command_drop_user, command_drop_all_users;

@@ -17,6 +17,7 @@
 #include "command/monitor/usage.h"
 #include "command/parse.h"
 #include "command/stream_errors.h"
+#include "command/transaction_dispatch.h"
 
 struct client *client_open(struct service *service, const char *address, bool is_local) {
     struct client *client = memory_zeroed(sizeof *client);
@@ -87,7 +88,7 @@ static void wait_for_sync(struct request *request) {
 
 static bool run_handler(struct request *request, const void *args, struct error *err) {
     bool is_member = membership_replica(request) != NULL;
-    if (!(is_member ? membership_run(request, args, err) : request->command->run(request, args, err))) {
+    if (!(is_member ? membership_run(request, args, err) : transaction_dispatch(request, args, err))) {
         return false;
     }
     if (request->wants_sync) {

@@ -4,6 +4,7 @@
 #include "command/core/concern.h"
 #include "command/core/membership.h"
 #include "command/core/request.h"
+#include "command/transaction_dispatch.h"
 #include "data/core/retry.h"
 
 enum { ERROR_NOT_RETRYABLE = 50768 };
@@ -20,7 +21,7 @@ static bool reads_data(const struct command *command) {
 
 static bool check_role(const struct request *request, struct replica *replica, struct error *err) {
     enum member_state state = replica_state(replica);
-    if (needs_primary(request->command) || request->demands.is_linearizable) {
+    if (needs_primary(request->command) || request->demands.is_linearizable || request->demands.in_transaction) {
         return (state == MEMBER_PRIMARY && request->op->term != 0) || replica_fail_not_primary(err);
     }
     if (!reads_data(request->command) || state == MEMBER_PRIMARY) {
@@ -46,12 +47,13 @@ static bool run_retryably(struct request *request, const void *args, struct erro
         return error_set(err, ERROR_INVALID_OPTIONS, "txnNumber needs a session");
     }
     struct retry_record retry;
-    if (!retry_open(request->op, request->service->engine, access_stored_session_id(request),
+    if (!transaction_yield_to_write(request, err) ||
+        !retry_open(request->op, request->service->engine, access_stored_session_id(request),
                     request->demands.write_number, &retry, err)) {
         return false;
     }
     request->retry = &retry;
-    bool ok = command->run(request, args, err);
+    bool ok = retry.is_commit ? retry_fail_transaction(retry.number, err) : transaction_dispatch(request, args, err);
     request->retry = NULL;
     retry_close(&retry);
     return ok;
@@ -70,13 +72,16 @@ bool membership_run(struct request *request, const void *args, struct error *err
     struct replica *replica = membership_replica(request);
     const struct request_demands *demands = &request->demands;
     struct operation *op = request->op;
+    op->cluster_time = replica_time(replica);
     if (!check_role(request, replica, err) || !replica_await_time(replica, op, demands->after_time, err) ||
-        !(demands->is_retryable ? run_retryably(request, args, err) : request->command->run(request, args, err))) {
+        !(demands->is_retryable ? run_retryably(request, args, err) : transaction_dispatch(request, args, err))) {
         return false;
     }
-    /* A write that found nothing to change may have been judged on a primary that has been replaced. */
-    if ((needs_primary(request->command) || demands->is_linearizable) && !op->has_committed &&
-        !replica_commit(replica, op, NULL, err)) {
+    /* A write that found nothing to change may have been judged on a primary that has been replaced. A transaction
+     * finds that out when it commits. */
+    bool needs_proof = demands->in_transaction ? request->command == &command_commit_transaction
+                                               : needs_primary(request->command) || demands->is_linearizable;
+    if (needs_proof && !op->has_committed && !replica_commit(replica, op, NULL, err)) {
         return false;
     }
     if (demands->members > 1 && op->has_committed) {

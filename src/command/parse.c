@@ -139,25 +139,39 @@ static bool check_api(const struct request *request, const struct common_fields 
 /* Drivers and libraries know a single server by these words. */
 #define NEEDS_A_SET "Transaction numbers are only allowed on a replica set member or mongos"
 
+/* `given` must be missing or the one value that means something. */
+static bool read_transaction_flag(const struct request *request, const char *name, struct value given, bool wanted,
+                                  bool *is_given, struct error *err) {
+    *is_given = !value_is_missing(given);
+    if (*is_given && given.type != BSON_TYPE_BOOL) {
+        return options_refuse_type(request->command->name, name, "a bool", given, err);
+    }
+    return !*is_given || value_is_true(given) == wanted ||
+           error_set(err, ERROR_INVALID_OPTIONS, "%s can only be %s", name, wanted ? "true" : "false");
+}
+
 static bool read_write_number(struct request *request, const struct common_fields *common, struct error *err) {
+    struct request_demands *demands = &request->demands;
     struct value number = common->transaction_number;
-    bool is_single = membership_replica(request) == NULL;
-    if (!value_is_missing(common->transaction_flag)) {
-        return error_unsupported(err, value_is_missing(number) ? ERROR_INVALID_OPTIONS : ERROR_ILLEGAL_OPERATION,
-                                 "%sEbb does not support multi-document transactions",
-                                 is_single ? NEEDS_A_SET "; " : "");
+    if (!read_transaction_flag(request, "autocommit", common->autocommit, false, &demands->in_transaction, err) ||
+        !read_transaction_flag(request, "startTransaction", common->starts_transaction, true,
+                               &demands->starts_transaction, err)) {
+        return false;
+    }
+    if (demands->starts_transaction && !demands->in_transaction) {
+        return error_set(err, ERROR_INVALID_OPTIONS, "startTransaction needs autocommit: false");
     }
     if (value_is_missing(number)) {
-        return true;
+        return !demands->in_transaction || error_set(err, ERROR_INVALID_OPTIONS, "autocommit needs a txnNumber");
     }
-    if (is_single) {
+    if (membership_replica(request) == NULL && !demands->in_transaction) {
         return error_set(err, ERROR_ILLEGAL_OPERATION, NEEDS_A_SET "; connect with retryWrites=false");
     }
     if (number.type != BSON_TYPE_INT64) {
         return options_refuse_type(request->command->name, "txnNumber", "a long", number, err);
     }
-    request->demands.is_retryable = true;
-    request->demands.write_number = number.int64;
+    demands->is_retryable = !demands->in_transaction;
+    demands->write_number = number.int64;
     return number.int64 >= 0 || error_set(err, ERROR_BAD_VALUE, "txnNumber must not be negative");
 }
 

@@ -9,24 +9,26 @@
 #include "base/memory.h"
 #include "base/thread.h"
 #include "command/core/sessions.h"
+#include "command/core/transactions.h"
 #include "command/monitor/profiler.h"
 #include "command/monitor/refusals.h"
 #include "command/monitor/usage.h"
 #include "data/core/retry.h"
 #include "data/open.h"
+#include "data/txn/pins.h"
 #include "expiry/stream_retention.h"
 #include "query/cursor.h"
 
 enum { HOUSEKEEPING_PERIOD_US = 1000 * 1000, HOUSEKEEPING_ROUNDS_A_MINUTE = 60 };
 
-/* The thread that ends idle cursors and sessions, and watches the clock. */
+/* The thread that ends idle cursors and sessions and old transactions, and watches the clock. */
 struct housekeeper {
     pthread_t thread;
     struct alarm alarm;
 };
 
 static void prune_retry_records(struct engine *engine, int64_t timeout_us) {
-    if (engine_replica(engine) == NULL || !engine_is_writable(engine)) {
+    if (!engine_is_writable(engine)) {
         return;
     }
     struct operation op;
@@ -44,6 +46,9 @@ static void *housekeeper_main(void *argument) {
         int64_t now_us = clock_steady_us();
         clock_guard_watch(engine_clock(service->engine));
         cursors_time_out(service->cursors, now_us, service->parameters.cursor_timeout_ms);
+        transactions_abort_old(service->transactions, now_us - service->parameters.transaction_lifetime_s * 1000 * 1000,
+                               operations_term(engine_operations(service->engine)));
+        pins_end_before(service->pins, now_us - service->parameters.snapshot_window_s * 1000 * 1000);
         if (round % HOUSEKEEPING_ROUNDS_A_MINUTE == 0) {
             int64_t timeout_us = service->parameters.session_timeout_minutes * 60 * 1000 * 1000;
             sessions_end_unused(service->sessions, NULL, now_us - timeout_us);
@@ -80,7 +85,9 @@ static bool start_parts(struct service *service, const struct service_options *o
     }
     clock_guard_set_tolerance(engine_clock(service->engine), service->parameters.clock_tolerance_s);
     service->cursors = cursors_new();
-    service->sessions = sessions_new(service->cursors, service->parameters.sessions_max);
+    service->transactions = transactions_new(service->cursors);
+    service->pins = pins_new(service->engine);
+    service->sessions = sessions_new(service->cursors, service->transactions, service->parameters.sessions_max);
     service->profiler = profiler_new(service->engine);
     service->usage = usage_new();
     service->refusals = refusals_new();
@@ -126,6 +133,8 @@ void service_close(struct service *service) {
     refusals_free(service->refusals);
     profiler_free(service->profiler);
     sessions_free(service->sessions);
+    transactions_free(service->transactions);
+    pins_free(service->pins);
     cursors_free(service->cursors);
     engine_close(service->engine);
     pthread_cond_destroy(&service->expiry_turn.ended);

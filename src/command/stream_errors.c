@@ -18,7 +18,8 @@ void stream_errors_label(const struct request *request, const struct error *fail
     bool is_final = code == ERROR_CHANGE_STREAM_FATAL || code == ERROR_CHANGE_STREAM_HISTORY_LOST;
     bool is_passing = membership_error_is_retryable(code) || code == ERROR_NOT_PRIMARY_NO_SECONDARY_OK ||
                       code == ERROR_NOT_PRIMARY_OR_SECONDARY || code == ERROR_EXCEEDED_TIME_LIMIT;
-    if ((is_final || is_passing) && !request->demands.is_retryable && may_read_stream(request)) {
+    if ((is_final || is_passing) && !request->demands.is_retryable && !request->demands.in_transaction &&
+        may_read_stream(request)) {
         builder_open_array(reply, "errorLabels");
         builder_push(reply, value_text(is_final ? "NonResumableChangeStreamError" : "ResumableChangeStreamError"));
         builder_close(reply);

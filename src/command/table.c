@@ -14,6 +14,8 @@ static const struct {
     {&command_delete, {ACTION_REMOVE}},
     {&command_find_and_modify, {ACTION_FIND | ACTION_INSERT | ACTION_UPDATE | ACTION_REMOVE, guard_validation}},
     {&command_bulk_write, {ACTION_LOGIN}},
+    {&command_commit_transaction, {ACTION_LOGIN}},
+    {&command_abort_transaction, {ACTION_LOGIN}},
     {&command_get_more, {ACTION_LOGIN}},
     {&command_aggregate, {ACTION_LOGIN, guard_aggregate}},
     {&command_count, {ACTION_FIND}},
@@ -88,8 +90,8 @@ static const struct refusal {
     int code;
     const char *reason;
 } refusals[] = {
-    {" commitTransaction abortTransaction prepareTransaction ", ERROR_NOT_IMPLEMENTED,
-     "Ebb has no multi-document transactions"},
+    {" prepareTransaction coordinateCommitTransaction ", ERROR_NOT_IMPLEMENTED,
+     "a transaction in Ebb stays within one replica set"},
     {" mapReduce mapreduce ", ERROR_NOT_IMPLEMENTED, "Ebb runs no JavaScript; use aggregate"},
     {" authenticate ", ERROR_MECHANISM_UNAVAILABLE, "log in with SCRAM-SHA-256 or SCRAM-SHA-1"},
     {" createRole updateRole dropRole dropAllRolesFromDatabase grantRolesToRole revokeRolesFromRole "

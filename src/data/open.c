@@ -76,6 +76,9 @@ bool engine_open(const struct engine_options *options, struct engine **out, stru
     engine->collections_max = options->collections_max;
     alarm_init(&engine->reaper_alarm);
     alarm_init(&engine->reclaimer_alarm);
+    engine->intents =
+        (struct intents){.mutex = PTHREAD_MUTEX_INITIALIZER, .reservation_ended = PTHREAD_COND_INITIALIZER};
+    engine->rescues = (struct rescues){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER};
     pthread_mutex_init(&engine->naming_mutex, NULL);
     pthread_rwlock_init(&engine->catalog_lock, NULL);
     for (size_t i = 0; i < OPEN_RETRY_LISTS; i++) {
@@ -118,6 +121,7 @@ void engine_close(struct engine *engine) {
         logger_write(LOGGER_ERROR, "STORE", "%s", err.message);
     }
     catalog_release_all(engine);
+    buffer_free(&engine->intents.key);
     horizon_close(engine->horizon);
     clock_guard_close(engine->clock);
     watches_close(engine->watches);

@@ -157,10 +157,14 @@ static bool define(struct engine *engine, const struct effect *effect, struct co
     }
     catalog_note_ids(engine, effect->id, schema);
     if (before == NULL) {
-        catalog_add(engine, collection_new(engine, effect->id, schema));
+        struct collection *collection = collection_new(engine, effect->id, schema);
+        collection->documents = effect->counters.values[COUNTER_DOCUMENTS]; /* A transaction fills what it makes. */
+        collection->bytes = effect->counters.values[COUNTER_BYTES];
+        catalog_add(engine, collection);
         return true;
     }
     schema_lock_install(effect->commit->collection, schema);
+    collection_note_change(effect->commit->collection);
     if (strcmp(before->ns, schema->ns) != 0) {
         catalog_move_names(engine, *replaced, effect->commit->collection);
         *replaced = NULL;
@@ -198,6 +202,12 @@ static bool bring_into_line(struct engine *engine, const struct effects *effects
     return ok;
 }
 
+static int compare_effects(const void *left, const void *right) {
+    uint32_t a = ((const struct effect *)left)->id;
+    uint32_t b = ((const struct effect *)right)->id;
+    return (a > b) - (a < b);
+}
+
 static bool apply_batch(void *context, struct store_batch *batch, struct error *err) {
     struct replica_apply *apply = context;
     struct engine *engine = apply->engine;
@@ -205,8 +215,11 @@ static bool apply_batch(void *context, struct store_batch *batch, struct error *
     store_batch_visit(batch, note_change, &effects);
     struct effect *items = BUFFER_ITEMS(&effects.list, struct effect);
     size_t count = BUFFER_COUNT(&effects.list, struct effect);
+    if (count > 1) {
+        qsort(items, count, sizeof *items, compare_effects); /* LOCK-5 */
+    }
     bool ok = true;
-    pthread_mutex_lock(&engine->naming_mutex); /* Only its holder may lock two collections. */
+    pthread_mutex_lock(&engine->naming_mutex);
     for (size_t i = 0; ok && i < count; i++) {
         ok = lock_collection(apply, &items[i], err);
     }

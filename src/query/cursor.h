@@ -26,6 +26,9 @@ struct cursor {
     const char *user;     /* Who opened it, as an operation's status names users; "" at first. */
     struct slice permits; /* For the maker: what that user had to be allowed. */
 
+    int64_t transaction_number; /* Of the transaction that it was opened in, or -1. */
+    uint64_t snapshot_time;     /* Of the snapshot that it reads outside one, or 0. */
+
     int64_t time_left_us; /* What remains of the maker's maxTimeMS; 0 for no limit. */
 
     int64_t id; /* 0 until it is added. */

@@ -1,5 +1,6 @@
 #include "query/target.h"
-#include "data/ddl/names.h"
+
+#include "data/txn/transaction.h"
 
 bool target_refuse_oplog(struct engine *engine, const char *ns, struct error *err) {
     if (strcmp(ns, "local.oplog.rs") != 0 && strcmp(ns, "local.oplog.$main") != 0) {
@@ -14,9 +15,10 @@ bool target_refuse_oplog(struct engine *engine, const char *ns, struct error *er
                                ns);
 }
 
-struct target target_open(struct engine *engine, const char *ns) {
-    struct collection *collection = catalog_find(engine, ns);
-    return (struct target){.engine = engine,
+struct target target_open(struct operation *op, struct engine *engine, const char *ns) {
+    struct collection *collection = catalog_find_for(op, engine, ns);
+    return (struct target){.op = op,
+                           .engine = engine,
                            .ns = ns,
                            .collection = collection,
                            .schema = collection != NULL ? collection_schema(collection) : NULL};
@@ -31,7 +33,7 @@ void target_close(struct target *target) {
 
 void target_reopen(struct target *target) {
     target_close(target);
-    *target = target_open(target->engine, target->ns);
+    *target = target_open(target->op, target->engine, target->ns);
 }
 
 bool target_refuse_view(const struct target *target, struct error *err) {
@@ -42,7 +44,8 @@ bool target_refuse_view(const struct target *target, struct error *err) {
 
 static bool target_ensure(struct target *target, struct error *err) {
     if (target->collection == NULL) {
-        if (!catalog_ensure(target->engine, target->ns, (struct slice){0}, &target->collection, NULL, err)) {
+        if (!transaction_ensure(target->op, target->engine, target->ns, (struct slice){0}, &target->collection, NULL,
+                                err)) {
             return false;
         }
         target->schema = collection_schema(target->collection);

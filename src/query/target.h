@@ -4,6 +4,7 @@
 #include "data/write/write.h"
 
 struct target {
+    struct operation *op; /* Whose transaction it is looked up in, or NULL. */
     struct engine *engine;
     const char *ns;                /* Borrowed. */
     struct collection *collection; /* NULL if there is none. */
@@ -13,8 +14,8 @@ struct target {
 /* Fails for the name of MongoDB's oplog, which would otherwise read as empty, unless a collection has that name. */
 MUST_USE bool target_refuse_oplog(struct engine *engine, const char *ns, struct error *err);
 
-/* The caller ends it with target_close(). */
-struct target target_open(struct engine *engine, const char *ns);
+/* With a NULL `op` it is the collection of now, also in a transaction. The caller ends it with target_close(). */
+struct target target_open(struct operation *op, struct engine *engine, const char *ns);
 void target_close(struct target *target);
 /* Looks the name up again, after a NamespaceNotFound. */
 void target_reopen(struct target *target);

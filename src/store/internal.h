@@ -7,6 +7,7 @@
 #include "base/buffer.h"
 #include "store/batch.h"
 #include "store/rocks.h"
+#include "store/view.h"
 
 enum { TABLE_ID_SIZE = 4 };
 
@@ -14,6 +15,8 @@ struct store_view {
     struct store *store;
     const struct rocks_snapshot *snapshot; /* NULL for the latest view. */
     int64_t revocable_us;                  /* When the snapshot was taken, or INT64_MAX if it may stay. */
+    struct store_overlay *overlay;         /* May be NULL. With one, the snapshot is borrowed. */
+    uint64_t version;                      /* How many of the overlay's batches it sees. */
 };
 
 struct store {
@@ -59,6 +62,13 @@ enum { COUNTERS_SIZE = STORE_COUNTER_COUNT * sizeof(int64_t) };
 void store_counters_add(uint8_t *sum, struct slice operand);
 /* Adds a write to the batch's counts. */
 void store_batch_tally(struct store_batch *batch, const struct rocks_write *write);
+
+/* overlay.c. Keys are RocksDB's, and a value without data is a delete. False if the view's overlay lacks the key. */
+bool overlay_get(const struct store_view *view, enum store_space space, struct slice key, struct slice *value);
+enum overlay_search { OVERLAY_AT_OR_AFTER, OVERLAY_AFTER, OVERLAY_BEFORE };
+/* The nearest item to `from`, if it is below `limit` or, searching before, not below it. Else its key has no data. */
+struct store_item overlay_find(const struct store_view *view, enum store_space space, struct slice from,
+                               struct slice limit, enum overlay_search search);
 
 /* syncer.c */
 MUST_USE bool syncer_start(struct rocks *rocks, const struct directory *directory, struct syncer **out,

@@ -6,13 +6,14 @@
 
 struct store_iterator {
     struct rocks_iterator *rocks;
-    struct store *store;
-    int64_t revocable_us; /* Its view's. */
+    struct store_view view;
     struct store_table table;
     struct buffer lower, upper;
     struct buffer target; /* Where the next move goes, if `seeking`. */
     bool seeking;
     bool backward;
+    struct store_item private;      /* With an overlay: its next item. */
+    bool gave_stored, gave_private; /* Which of the two the last move has used up. */
 };
 
 struct store_view *store_latest(struct store *store) {
@@ -27,7 +28,9 @@ struct store_view *store_snapshot(struct store *store) {
 
 void store_view_close(struct store_view *view) {
     if (view != NULL && view->snapshot != NULL) {
-        rocks_snapshot_free(view->store->rocks, view->snapshot);
+        if (view->overlay == NULL) {
+            rocks_snapshot_free(view->store->rocks, view->snapshot);
+        }
         free(view);
     }
 }
@@ -43,6 +46,9 @@ bool store_get(struct store_view *view, struct store_table table, struct slice k
                struct slice *value, struct error *err) {
     struct buffer full_key = {.arena = arena};
     store_set_key(&full_key, table, key);
+    if (view->overlay != NULL && overlay_get(view, table.space, buffer_slice(&full_key), value)) {
+        return true;
+    }
     return check_not_revoked(view->store, view->revocable_us, err) &&
            rocks_get(view->store->rocks, view->snapshot, table.space, buffer_slice(&full_key), arena, value, err);
 }
@@ -50,8 +56,7 @@ bool store_get(struct store_view *view, struct store_table table, struct slice k
 struct store_iterator *store_iterate(struct store_view *view, struct store_range range, enum store_walk walk) {
     struct store_iterator *iterator = memory_resize(NULL, sizeof *iterator);
     *iterator = (struct store_iterator){
-        .store = view->store,
-        .revocable_us = view->revocable_us,
+        .view = *view,
         .table = range.table,
         .seeking = true,
         .backward = walk == STORE_BACKWARD,
@@ -84,16 +89,53 @@ void store_seek(struct store_iterator *iterator, struct slice key) {
     iterator->seeking = true;
 }
 
-bool store_next(struct store_iterator *iterator, struct store_item *out, struct error *err) {
+static bool next_stored(struct store_iterator *iterator, bool steps, struct store_item *out, struct error *err) {
     if (iterator->seeking) {
         iterator->seeking = false;
         rocks_iterator_seek(iterator->rocks, buffer_slice(&iterator->target), iterator->backward);
-    } else {
+    } else if (steps) {
         rocks_iterator_step(iterator->rocks, iterator->backward);
     }
     *out = (struct store_item){0};
-    bool ok = check_not_revoked(iterator->store, iterator->revocable_us, err) &&
-              rocks_iterator_read(iterator->rocks, &out->key, &out->value, err);
+    return check_not_revoked(iterator->view.store, iterator->view.revocable_us, err) &&
+           rocks_iterator_read(iterator->rocks, &out->key, &out->value, err);
+}
+
+static void move_private(struct store_iterator *iterator) {
+    bool backward = iterator->backward;
+    struct slice start = buffer_slice(backward ? &iterator->upper : &iterator->lower);
+    struct slice from = iterator->seeking ? buffer_slice(&iterator->target) : iterator->private.key;
+    iterator->private = overlay_find(&iterator->view, iterator->table.space,
+                                     (slice_compare(from, start) < 0) != backward ? start : from,
+                                     buffer_slice(backward ? &iterator->lower : &iterator->upper),
+                                     backward            ? OVERLAY_BEFORE
+                                     : iterator->seeking ? OVERLAY_AT_OR_AFTER
+                                                         : OVERLAY_AFTER);
+}
+
+/* The nearer of the stored item and the overlay's. The overlay wins a tie, and its deletes are passed over. */
+static bool next_merged(struct store_iterator *iterator, struct store_item *out, struct error *err) {
+    do {
+        if (iterator->seeking || iterator->gave_private) {
+            move_private(iterator);
+        }
+        if (!next_stored(iterator, iterator->gave_stored, out, err)) {
+            return false;
+        }
+        struct slice key = iterator->private.key;
+        int order = key.data == NULL        ? 1
+                    : out->key.data == NULL ? -1
+                    : iterator->backward    ? slice_compare(out->key, key)
+                                            : slice_compare(key, out->key);
+        iterator->gave_private = order <= 0;
+        iterator->gave_stored = order >= 0;
+        *out = iterator->gave_private ? iterator->private : *out;
+    } while (iterator->gave_private && out->value.data == NULL);
+    return true;
+}
+
+bool store_next(struct store_iterator *iterator, struct store_item *out, struct error *err) {
+    bool ok = iterator->view.overlay != NULL ? next_merged(iterator, out, err) : next_stored(iterator, true, out, err);
     out->key = slice_after(out->key, out->key.data != NULL ? TABLE_ID_SIZE : 0);
     return ok;
 }

@@ -210,7 +210,7 @@ test('a refusal has its code, and names what it refuses', async (t) => {
     [{ buildInfo: 1, apiVersion: '1', apiStrict: true }, 323, 'buildInfo'],
     [{ count: 'c', lsid: { id: 1 } }, 14, 'UUID'],
     [{ ...insert, writeConcern: { w: 2 } }, 2, 'replica set'],
-    [{ ...insert, txnNumber: Long.ONE, autocommit: false, startTransaction: true }, 20, 'transactions'],
+    [{ ...insert, txnNumber: Long.ONE, autocommit: false, startTransaction: true }, 72, 'session'],
   ]) {
     const reply = await wire.command({ ...command, $db: command.$db ?? 'refused' });
     assert.equal(reply.code, code, reply.errmsg);

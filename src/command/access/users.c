@@ -92,7 +92,7 @@ bool users_are_absent(struct request *request) {
 }
 
 bool users_insert(struct request *request, struct slice user, struct error *err) {
-    struct target target = target_open(request->service->engine, USERS_NS);
+    struct target target = target_open(NULL, request->service->engine, USERS_NS);
     size_t inserted = 0;
     bool ok = target_insert(request->op, &target, (struct write_options){.bypass_validation = true}, &user, 1,
                             &inserted, err);

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "command/core/membership.h"
+#include "command/core/request.h"
 #include "query/find.h"
 #include "query/sorter.h"
 
@@ -18,6 +19,9 @@ static void close_batch(struct request *request, struct value token, int64_t id,
     builder_add(&request->reply, "postBatchResumeToken", token);
     builder_add(&request->reply, "id", value_int64(id));
     builder_add(&request->reply, "ns", value_text(ns));
+    if (request->demands.at_time != 0 && !request->demands.in_transaction) {
+        builder_add(&request->reply, "atClusterTime", value_timestamp(request->demands.at_time));
+    }
     builder_close(&request->reply);
 }
 
@@ -42,6 +46,8 @@ static bool end_stream_batch(struct request *request, struct cursor *cursor, str
 static bool keep_cursor(struct request *request, struct cursor *cursor, struct error *err) {
     cursor->user = arena_copy_text(&cursor->arena, slice_from_text(request->op->status.user));
     cursor->permits = arena_copy(&cursor->arena, buffer_slice(&request->permits));
+    cursor->transaction_number = request_transaction_number(request);
+    cursor->snapshot_time = request->demands.in_transaction ? 0 : request->demands.at_time;
     return cursors_add(request->service->cursors, request->service->parameters.cursors_max, cursor, request->session_id,
                        &request->report.cursor_id, err);
 }

@@ -30,7 +30,8 @@ enum command_flag {
     COMMAND_STABLE_API = 1 << 5, /* Allowed under apiStrict. */
     COMMAND_ANY_FIELDS = 1 << 6, /* Unlisted fields are left for the handler to find in request.body. */
     COMMAND_UNPROFILED = 1 << 7, /* Never in system.profile or the log of slow operations. */
-    COMMAND_SECRET = 1 << 15,    /* Its fields may hold a password or a proof, so no report shows them. */
+    COMMAND_ENDS_TRANSACTION = 1 << 8,
+    COMMAND_SECRET = 1 << 15, /* Its fields may hold a password or a proof, so no report shows them. */
 };
 
 /* Decides "op" in currentOp and the profiler, and the counter in serverStatus().opcounters. */
@@ -81,6 +82,10 @@ struct request_demands {
     int64_t members_timeout_ms;
     bool is_retryable;
     int64_t write_number; /* txnNumber */
+    bool in_transaction;
+    bool starts_transaction;
+    bool is_snapshot; /* Its read concern. */
+    uint64_t at_time; /* atClusterTime, as given or, once the snapshot is taken, as chosen. */
 };
 
 struct request {

@@ -105,16 +105,32 @@ bool concern_read_commit_quorum(struct request *request, struct value quorum, st
 struct read_concern {
     const char *level;
     struct value time;
+    struct value at_time;
 };
 
 static const struct option_spec read_concern_options[] = {
     {"level", OPTION_STRING, offsetof(struct read_concern, level)},
     {"afterClusterTime", OPTION_VALUE, offsetof(struct read_concern, time)},
-    {"atClusterTime", OPTION_UNSUPPORTED},
+    {"atClusterTime", OPTION_VALUE, offsetof(struct read_concern, at_time)},
     {"afterOpTime", OPTION_UNSUPPORTED},
     {"provenance", OPTION_IGNORED},
     {0},
 };
+
+static bool read_snapshot_time(struct request *request, const struct read_concern *given, struct error *err) {
+    struct request_demands *demands = &request->demands;
+    struct replica *replica = membership_replica(request);
+    if (given->at_time.type != BSON_TYPE_TIMESTAMP) {
+        return options_refuse_type("readConcern", "atClusterTime", "a timestamp", given->at_time, err);
+    }
+    if (!demands->is_snapshot || !value_is_nullish(given->time)) {
+        return error_set(err, ERROR_INVALID_OPTIONS,
+                         "atClusterTime needs the level \"snapshot\", and no afterClusterTime");
+    }
+    demands->after_time = demands->at_time = given->at_time.timestamp;
+    return (demands->at_time != 0 && (request->op->term == 0 || demands->at_time <= replica_time(replica))) ||
+           error_set(err, ERROR_INVALID_OPTIONS, "atClusterTime must not be 0 or in the future");
+}
 
 bool concern_check_read_concern(struct request *request, struct slice concern, struct error *err) {
     struct read_concern given;
@@ -129,8 +145,17 @@ bool concern_check_read_concern(struct request *request, struct slice concern, s
         return options_refuse_type("readConcern", "afterClusterTime", "a timestamp", given.time, err);
     }
     request->demands.after_time = value_is_nullish(given.time) ? 0 : given.time.timestamp;
-    if (given.level == NULL || strcmp(given.level, "local") == 0) {
+    request->demands.is_snapshot = given.level != NULL && strcmp(given.level, "snapshot") == 0;
+    if (!value_is_nullish(given.at_time)) {
+        return read_snapshot_time(request, &given, err);
+    }
+    if (given.level == NULL || strcmp(given.level, "local") == 0 || request->demands.is_snapshot) {
         return true;
+    }
+    if (request->demands.in_transaction) {
+        return strcmp(given.level, "majority") == 0 ||
+               error_set(err, ERROR_INVALID_OPTIONS,
+                         "the read concern of a transaction is \"local\", \"majority\" or \"snapshot\"");
     }
     request->demands.is_linearizable = is_member && strcmp(given.level, "linearizable") == 0;
     if (request->demands.is_linearizable || strcmp(given.level, "majority") == 0 ||
@@ -138,9 +163,6 @@ bool concern_check_read_concern(struct request *request, struct slice concern, s
         return (request->command->flags & COMMAND_READS) != 0 ||
                error_set(err, ERROR_INVALID_OPTIONS, "%s takes no read concern \"%s\"", request->command->name,
                          given.level);
-    }
-    if (strcmp(given.level, "snapshot") == 0) {
-        return error_unsupported(err, ERROR_INVALID_OPTIONS, "Ebb does not support read concern \"snapshot\"");
     }
     if (strcmp(given.level, "linearizable") == 0) {
         return error_set(err, ERROR_NOT_A_REPLICA_SET, "read concern \"linearizable\" needs a replica set");

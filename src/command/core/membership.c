@@ -40,10 +40,24 @@ static bool is_about_role(int code) {
            code == ERROR_NOT_PRIMARY_NO_SECONDARY_OK || code == ERROR_NOT_PRIMARY_OR_SECONDARY;
 }
 
+/* Whether the client may send the command again, or run its whole transaction again; or NULL. */
+static const char *label_of(const struct request *request, int code) {
+    const struct request_demands *demands = &request->demands;
+    bool is_passing = membership_error_is_retryable(code);
+    if (is_passing && (demands->is_retryable ||
+                       (demands->in_transaction && (request->command->flags & COMMAND_ENDS_TRANSACTION) != 0))) {
+        return "RetryableWriteError";
+    }
+    return demands->in_transaction && (is_passing || code == ERROR_WRITE_CONFLICT || code == ERROR_NO_SUCH_TRANSACTION)
+               ? "TransientTransactionError"
+               : NULL;
+}
+
 void membership_label(const struct request *request, const struct error *failure, struct builder *reply) {
-    if (request->demands.is_retryable && membership_error_is_retryable(failure->code)) {
+    const char *label = label_of(request, failure->code);
+    if (label != NULL) {
         builder_open_array(reply, "errorLabels");
-        builder_push(reply, value_text("RetryableWriteError"));
+        builder_push(reply, value_text(label));
         builder_close(reply);
     }
 }
@@ -51,11 +65,11 @@ void membership_label(const struct request *request, const struct error *failure
 void membership_stamp(const struct request *request, const struct error *failure, struct builder *reply) {
     static const uint8_t no_signature[SIGNATURE_SIZE];
     struct replica *replica = membership_replica(request);
-    if (replica == NULL) {
-        return;
-    }
     if (failure != NULL) {
         membership_label(request, failure, reply);
+    }
+    if (replica == NULL) {
+        return;
     }
     if (failure != NULL && is_about_role(failure->code)) {
         builder_add(reply, "topologyVersion", topology_value(request->arena, replica_topology(replica)));

@@ -4,7 +4,7 @@
 
 #include "expiry/expiry.h"
 
-enum { PARAMETERS_INERT_COUNT = 8 };
+enum { PARAMETERS_INERT_COUNT = 9 };
 
 /* A flag is 0 or 1. */
 struct parameters {
@@ -21,6 +21,8 @@ struct parameters {
     _Atomic int64_t working_memory_bytes; /* For base/budget.h; 0 for half of the memory at hand. */
     _Atomic int64_t cursors_max;
     _Atomic int64_t collections_max;
+    _Atomic int64_t transactions_max, transaction_lifetime_s;
+    _Atomic int64_t snapshot_window_s;
     _Atomic int64_t localhost_exception;
     _Atomic int64_t sha_1_iterations, sha_256_iterations; /* For passwords set from now on. */
     _Atomic int64_t transfer_timeout_ms;                  /* For one message to arrive, or one reply to be taken. */

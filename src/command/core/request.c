@@ -4,6 +4,8 @@
 
 #include "command/core/namespace.h"
 #include "command/core/service.h"
+#include "data/txn/pins.h"
+#include "data/txn/transaction.h"
 #include "doc/readable.h"
 #include "query/target.h"
 
@@ -22,8 +24,8 @@ const struct option_spec common_options[] = {
     {"apiDeprecationErrors", OPTION_IGNORED},
     {"$clusterTime", OPTION_IGNORED},
     {"txnNumber", OPTION_VALUE, AT(transaction_number)},
-    {"autocommit", OPTION_VALUE, AT(transaction_flag)},
-    {"startTransaction", OPTION_VALUE, AT(transaction_flag)},
+    {"autocommit", OPTION_VALUE, AT(autocommit)},
+    {"startTransaction", OPTION_VALUE, AT(starts_transaction)},
     {0},
 };
 #undef AT
@@ -54,6 +56,20 @@ bool request_set_collection(struct request *request, struct slice name, struct e
     }
     operation_describe(request->op, request_kind_name(request), request->ns, request->body);
     return true;
+}
+
+bool request_read_snapshot(struct request *request, struct error *err) {
+    struct snapshot *snapshot = NULL;
+    if (!pins_get(request->service->pins, request->op, &request->demands.at_time, &snapshot, err)) {
+        return false;
+    }
+    request->op->transaction = transaction_begin_reading(snapshot);
+    snapshot_release(snapshot);
+    return true;
+}
+
+int64_t request_transaction_number(const struct request *request) {
+    return request->demands.in_transaction ? request->demands.write_number : -1;
 }
 
 void reply_add_error(struct builder *reply, const struct error *err) {

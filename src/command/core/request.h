@@ -15,7 +15,8 @@ struct common_fields {
     const char *api_version;
     struct value api_strict;
     struct value transaction_number;
-    struct value transaction_flag;
+    struct value autocommit;
+    struct value starts_transaction;
 };
 
 extern const struct option_spec common_options[];
@@ -24,6 +25,11 @@ extern const struct option_spec common_options[];
 MUST_USE bool request_name_collection(struct request *request, struct slice name, struct error *err);
 /* For a command that names its collection elsewhere, as getMore does: the same, and shows them in currentOp. */
 MUST_USE bool request_set_collection(struct request *request, struct slice name, struct error *err);
+
+/* Has the rest of the request read the snapshot of demands.at_time. If that is 0, it is set to the present. */
+MUST_USE bool request_read_snapshot(struct request *request, struct error *err);
+/* Its txnNumber if it runs in a transaction, else -1. */
+int64_t request_transaction_number(const struct request *request);
 
 /* Adds code, codeName, errmsg and the details to the open level of a reply. */
 void reply_add_error(struct builder *reply, const struct error *err);

@@ -41,6 +41,8 @@ struct service {
     struct stream_retention *retention;
     struct cursors *cursors;
     struct sessions *sessions;
+    struct transactions *transactions;
+    struct pins *pins;
     struct profiler *profiler;
     struct usage *usage;
     struct refusals *refusals;

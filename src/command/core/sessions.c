@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "command/core/transactions.h"
 
 /* Nearly every request names a session, so the table is striped by id. */
 enum { STRIPES = 64 };
@@ -23,14 +24,16 @@ struct session_stripe {
 
 struct sessions {
     struct cursors *cursors;
+    struct transactions *transactions;
     int64_t count_max;
     _Atomic int64_t count;
     struct session_stripe stripes[STRIPES];
 };
 
-struct sessions *sessions_new(struct cursors *cursors, int64_t count_max) {
+struct sessions *sessions_new(struct cursors *cursors, struct transactions *transactions, int64_t count_max) {
     struct sessions *sessions = memory_zeroed(sizeof *sessions);
     sessions->cursors = cursors;
+    sessions->transactions = transactions;
     sessions->count_max = count_max;
     for (size_t i = 0; i < STRIPES; i++) {
         pthread_mutex_init(&sessions->stripes[i].mutex, NULL);
@@ -118,6 +121,7 @@ static void end_if_unused(struct sessions *sessions, const uint8_t *id, const ch
     }
     pthread_mutex_unlock(&stripe->mutex);
     if (ends) {
+        transactions_end_session(sessions->transactions, id);
         cursors_kill_session(sessions->cursors, id);
     }
 }

@@ -1,5 +1,5 @@
-/* command/core/sessions.h: logical sessions. A session begins when a command first names it, and all it owns is
- * cursors, which end with it. Any thread may call these. An id is SESSION_ID_SIZE bytes.
+/* command/core/sessions.h: logical sessions. A session begins when a command first names it, and it owns
+ * cursors and a transaction, which end with it. Any thread may call these. An id is SESSION_ID_SIZE bytes.
  *
  * A session belongs to the user who began it, named as in an operation's status. Where sessions are ended, a NULL user
  * stands for any. */
@@ -8,8 +8,8 @@
 #include "command/core/command.h"
 #include "query/cursor.h"
 
-/* Borrows the cursors. */
-struct sessions *sessions_new(struct cursors *cursors, int64_t count_max);
+/* Borrows both. */
+struct sessions *sessions_new(struct cursors *cursors, struct transactions *transactions, int64_t count_max);
 void sessions_free(struct sessions *sessions); /* Accepts NULL. */
 
 /* Reads {id: UUID}. *id points into the document. */

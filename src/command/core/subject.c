@@ -1,5 +1,6 @@
 #include "command/core/subject.h"
-#include "data/ddl/names.h"
+
+#include "data/txn/transaction.h"
 
 static void release_collection(void *collection) {
     collection_release(collection);
@@ -21,14 +22,14 @@ static struct subject adopt(struct request *request, struct collection *collecti
 }
 
 struct subject subject_find(struct request *request, const char *ns) {
-    struct collection *collection = catalog_find(request->service->engine, ns);
+    struct collection *collection = catalog_find_for(request->op, request->service->engine, ns);
     return collection != NULL ? adopt(request, collection) : (struct subject){0};
 }
 
 bool subject_ensure(struct request *request, struct slice options, struct subject *out, bool *created,
                     struct error *err) {
     struct collection *collection = NULL;
-    if (!catalog_ensure(request->service->engine, request->ns, options, &collection, created, err)) {
+    if (!transaction_ensure(request->op, request->service->engine, request->ns, options, &collection, created, err)) {
         return false;
     }
     *out = adopt(request, collection);

@@ -35,8 +35,8 @@ static const struct option_spec cursor_options[] = {
     {0},
 };
 
-static struct slice list_operations(void *request, bool idle, bool all_users) {
-    return report_operations(request, idle, all_users);
+static struct slice list_operations(void *request, bool idle, bool idle_sessions, bool all_users) {
+    return report_operations(request, idle, idle_sessions, all_users);
 }
 
 static struct slice list_sessions(void *request, bool all_users) {

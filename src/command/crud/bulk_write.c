@@ -74,7 +74,7 @@ static void keep_result(struct bulk_write *self, struct request *part, size_t in
 
 static bool modify(struct bulk_write *self, struct request *part, size_t index, struct error *err) {
     const struct bulk_statement *statement = &self->statements[index];
-    struct target target = target_open(part->service->engine, part->ns);
+    struct target target = target_open(part->op, part->service->engine, part->ns);
     struct modify_result result;
     bool ok = writing_check_sort(&statement->spec, err) &&
               writing_modify(part, &target, &statement->spec, index, statement->shown, &self->reused, &result, err);

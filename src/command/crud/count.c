@@ -77,7 +77,7 @@ static bool counter_open(struct request *request, const struct target *target, s
 
 static bool count_run(struct request *request, const void *args, struct error *err) {
     struct reading reading = reading_of(args);
-    struct target target = target_open(request->service->engine, request->ns);
+    struct target target = target_open(request->op, request->service->engine, request->ns);
     struct counter counter;
     struct row end;
     bool ok = counter_open(request, &target, &reading, &counter, err);
@@ -94,7 +94,7 @@ static bool count_run(struct request *request, const void *args, struct error *e
 static bool count_explain(struct request *request, const void *args, enum explain_verbosity verbosity,
                           struct error *err) {
     struct reading reading = reading_of(args);
-    struct target target = target_open(request->service->engine, request->ns);
+    struct target target = target_open(request->op, request->service->engine, request->ns);
     struct counter counter;
     bool ok = target_is_view(&target) ? reading_explain(request, &target, &reading, verbosity, err)
                                       : counter_open(request, &target, &reading, &counter, err) &&

@@ -3,10 +3,29 @@
 #include "command/core/batch.h"
 #include "command/core/request.h"
 
+enum {
+    ERROR_CURSOR_NEEDS_NO_TRANSACTION = 50739,
+    ERROR_CURSOR_NEEDS_TRANSACTION = 50740,
+    ERROR_CURSOR_OF_OTHER_TRANSACTION = 50741
+};
+
 struct get_more_args {
     const char *collection;
     int64_t batch_size;
 };
+
+/* A cursor goes on with the snapshot that it began with. */
+static bool join_snapshot(struct request *request, const struct cursor *cursor, struct error *err) {
+    int64_t number = request_transaction_number(request);
+    if (number != cursor->transaction_number) {
+        int code = number < 0                       ? ERROR_CURSOR_NEEDS_TRANSACTION
+                   : cursor->transaction_number < 0 ? ERROR_CURSOR_NEEDS_NO_TRANSACTION
+                                                    : ERROR_CURSOR_OF_OTHER_TRANSACTION;
+        return error_set(err, code, "a cursor must be read in the transaction, if any, that it was opened in");
+    }
+    request->demands.at_time = cursor->snapshot_time;
+    return cursor->snapshot_time == 0 || request_read_snapshot(request, err);
+}
 
 static bool get_more_run(struct request *request, const void *data, struct error *err) {
     const struct get_more_args *args = data;
@@ -20,7 +39,7 @@ static bool get_more_run(struct request *request, const void *data, struct error
         !cursors_pin(cursors, request->op, id, request->ns, request->session_id, &cursor, err)) {
         return false;
     }
-    if (!access_require_permits(request, cursor->permits, err)) {
+    if (!access_require_permits(request, cursor->permits, err) || !join_snapshot(request, cursor, err)) {
         cursors_unpin(cursors, cursor, true);
         return false;
     }

@@ -125,7 +125,7 @@ static bool reading_of(struct request *request, const struct distinct_args *args
 
 static bool distinct_run(struct request *request, const void *args, struct error *err) {
     struct reading reading = {0};
-    struct target target = target_open(request->service->engine, request->ns);
+    struct target target = target_open(request->op, request->service->engine, request->ns);
     bool ok = reading_of(request, args, &reading, err) && reply_values(request, &target, &reading, err);
     target_close(&target);
     return ok;
@@ -134,7 +134,7 @@ static bool distinct_run(struct request *request, const void *args, struct error
 static bool distinct_explain(struct request *request, const void *args, enum explain_verbosity verbosity,
                              struct error *err) {
     struct reading reading = {0};
-    struct target target = target_open(request->service->engine, request->ns);
+    struct target target = target_open(request->op, request->service->engine, request->ns);
     bool ok = reading_of(request, args, &reading, err) && reading_explain(request, &target, &reading, verbosity, err);
     target_close(&target);
     return ok;

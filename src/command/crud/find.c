@@ -104,7 +104,7 @@ static bool reply(struct request *request, const struct target *target, const st
 }
 
 static bool find_run(struct request *request, const void *args, struct error *err) {
-    struct target target = target_open(request->service->engine, request->ns);
+    struct target target = target_open(request->op, request->service->engine, request->ns);
     bool ok = check_args(args, &target, err) && reply(request, &target, args, err);
     target_close(&target);
     return ok;
@@ -114,7 +114,7 @@ static bool find_explain(struct request *request, const void *data, enum explain
                          struct error *err) {
     const struct find_args *args = data;
     struct reading reading = args->reading;
-    struct target target = target_open(request->service->engine, request->ns);
+    struct target target = target_open(request->op, request->service->engine, request->ns);
     bool ok = check_args(args, &target, err) && reading_explain(request, &target, &reading, verbosity, err);
     target_close(&target);
     return ok;

@@ -42,7 +42,7 @@ static bool find_and_modify_run(struct request *request, const void *data, struc
     if (!spec_of(request, args, &spec, err)) {
         return false;
     }
-    struct target target = target_open(request->service->engine, request->ns);
+    struct target target = target_open(request->op, request->service->engine, request->ns);
     bool ok = modify_run(request->op, &target, &spec, request->arena, &result, err);
     target_close(&target);
     if (!ok || !cursor_check_size(result.document, err)) {

@@ -68,7 +68,7 @@ bool writing_insert(struct request *request, const struct insert_spec *spec, str
                     struct error *err) {
     struct insertion self = {.request = request,
                              .spec = spec,
-                             .target = target_open(request->service->engine, request->ns),
+                             .target = target_open(request->op, request->service->engine, request->ns),
                              .errors = errors,
                              .prepared = ARENA_ARRAY(request->arena, struct slice, spec->documents.count)};
     bool ok = insert_all(&self, err);

@@ -98,7 +98,7 @@ static bool run_statements(struct request *request, const struct modify_args *ar
     if (!writing_begin(request, count, err) || !read_statements(request, args, read, &specs, err)) {
         return false;
     }
-    struct target target = target_open(request->service->engine, request->ns);
+    struct target target = target_open(request->op, request->service->engine, request->ns);
     struct arena reused = {0};
     bool ok = true;
     for (size_t i = 0; ok && i < count && !write_errors_stop(&totals->errors); i++) {

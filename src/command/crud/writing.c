@@ -7,6 +7,7 @@
 #include "command/core/request.h"
 #include "command/crud/explain.h"
 #include "command/monitor/refusals.h"
+#include "data/core/workspace.h"
 #include "doc/readable.h"
 #include "query/pipeline/pipeline.h"
 
@@ -27,12 +28,20 @@ bool writing_begin(struct request *request, size_t statement_count, struct error
     return namespace_check_writable(request->ns, err);
 }
 
+static bool fails_whole_command(int code) {
+    return code == ERROR_INTERRUPTED || membership_error_is_retryable(code) || code == ERROR_MAX_TIME_MS_EXPIRED ||
+           code == ERROR_WRITE_CONFLICT || code == ERROR_TRANSACTION_EXCEEDED_LIFETIME ||
+           code == ERROR_TRANSACTION_TOO_LARGE || code == ERROR_WRITES_SYSTEM_COLLECTION;
+}
+
 bool write_errors_add(struct write_errors *errors, size_t index, const struct error *err) {
-    if (err->code == ERROR_INTERRUPTED || membership_error_is_retryable(err->code) ||
-        err->code == ERROR_MAX_TIME_MS_EXPIRED) {
+    if (fails_whole_command(err->code)) {
         return false;
     }
     const struct request *request = errors->request;
+    if (request->op->transaction != NULL) {
+        request->op->transaction->has_write_error = true;
+    }
     refusals_note(request->service->refusals, request->client->name, request->ns, err);
     struct builder *list = &errors->list;
     if (errors->count++ == 0) {
@@ -52,7 +61,7 @@ bool write_errors_add(struct write_errors *errors, size_t index, const struct er
 }
 
 bool write_errors_stop(const struct write_errors *errors) {
-    return errors->ordered && errors->count > 0;
+    return (errors->ordered || errors->request->demands.in_transaction) && errors->count > 0;
 }
 
 void write_errors_reply(struct write_errors *errors, struct builder *reply) {
@@ -107,7 +116,7 @@ bool writing_check_explained(size_t statement_count, struct error *err) {
 
 bool writing_explain(struct request *request, const struct modify_spec *spec, enum explain_verbosity verbosity,
                      struct error *err) {
-    struct target target = target_open(request->service->engine, request->ns);
+    struct target target = target_open(request->op, request->service->engine, request->ns);
     struct source *source = NULL;
     bool ok = modify_explain(request->op, &target, spec, request->arena, &source, err) &&
               explain_source(request, source, verbosity, err);

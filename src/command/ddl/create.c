@@ -135,11 +135,15 @@ static bool create_run(struct request *request, const void *arguments, struct er
     const struct create_args *args = arguments;
     struct slice options = {0};
     struct subject subject;
+    bool created = false;
     /* A user may make system.profile, to give it another size. */
     bool is_profile = strcmp(request->collection, PROFILE_COLLECTION) == 0 && args->settings.view_on == NULL;
     if ((!is_profile && !namespace_check_writable(request->ns, err)) || !read_options(request, args, &options, err) ||
-        !subject_ensure(request, options, &subject, NULL, err)) {
+        !subject_ensure(request, options, &subject, &created, err)) {
         return false;
+    }
+    if (!created && request->demands.in_transaction) {
+        return error_set(err, ERROR_NAMESPACE_EXISTS, "\"%s\" already exists", request->ns);
     }
     struct value existing = value_document(subject.schema->options);
     return value_equal(existing, value_document(options), NULL) ||

@@ -4,6 +4,7 @@
 #include "command/core/subject.h"
 #include "command/ddl/index_spec.h"
 #include "data/ddl/alter.h"
+#include "data/txn/transaction.h"
 
 struct create_indexes_args {
     struct documents indexes;
@@ -97,7 +98,9 @@ static bool build(struct request *request, const struct create_indexes_args *arg
     }
     int32_t count_before = subject_index_count(alter.schema);
     bool ok = plan_build(request, args, alter.schema, &plan, err) &&
-              (plan.count == 0 || alter_build_indexes(&alter, plan.specs, plan.count, err));
+              (plan.count == 0 || (request->demands.in_transaction
+                                       ? transaction_add_indexes(subject.collection, plan.specs, plan.count, err)
+                                       : alter_build_indexes(&alter, plan.specs, plan.count, err)));
     alter_end(&alter);
     if (ok) {
         reply_built(&request->reply, count_before, plan.count, created);

@@ -9,6 +9,7 @@
 #include "command/core/request.h"
 #include "command/core/sessions.h"
 #include "command/core/subject.h"
+#include "command/core/transactions.h"
 #include "command/monitor/reports.h"
 #include "doc/number.h"
 
@@ -47,6 +48,7 @@ struct operation_list {
     bool includes_idle;
     const char *user; /* NULL for all. */
     struct builder array;
+    struct key_table transactions; /* The active ones, by session. */
 };
 
 static void add_progress(struct builder *entry, struct arena *arena, const struct operation_status *status) {
@@ -80,6 +82,40 @@ static void add_activity(struct builder *entry, struct arena *arena, const struc
     }
 }
 
+static void add_transaction(struct builder *entry, const struct transaction_status *status) {
+    builder_open_document(entry, "transaction");
+    builder_open_document(entry, "parameters");
+    builder_add(entry, "txnNumber", value_int64(status->number));
+    builder_add(entry, "autocommit", value_bool(false));
+    builder_open_document(entry, "readConcern");
+    builder_add(entry, "level", value_text(status->is_snapshot ? "snapshot" : "local"));
+    builder_close(entry);
+    builder_close(entry);
+    builder_add(entry, "timeOpenMicros", value_int64(clock_steady_us() - status->started_us));
+    builder_close(entry);
+}
+
+static void add_user(struct builder *entry, struct arena *arena, const char *user) {
+    if (user[0] != '\0') {
+        builder_open_array(entry, "effectiveUsers");
+        builder_push(entry, user_describe_id(arena, user));
+        builder_close(entry);
+    }
+}
+
+static void list_idle_transaction(struct operation_list *list, const struct transaction_status *status) {
+    struct builder *entry = &list->array;
+    builder_open_document(entry, NULL);
+    builder_add(entry, "type", value_text("idleSession"));
+    builder_add(entry, "host", value_text(list->request->service->host_and_port));
+    builder_add(entry, "desc", value_text("inactive transaction"));
+    builder_add(entry, "active", value_bool(false));
+    add_user(entry, list->request->arena, status->user);
+    session_describe(entry, "lsid", status->session, list->request->arena);
+    add_transaction(entry, status);
+    builder_close(entry);
+}
+
 static void list_operation(void *context, const struct operation_status *status) {
     struct operation_list *list = context;
     struct builder *entry = &list->array;
@@ -96,20 +132,34 @@ static void list_operation(void *context, const struct operation_status *status)
         builder_add(entry, "client", value_text(status->client));
     }
     builder_add(entry, "active", value_bool(status->active));
-    if (status->user[0] != '\0') {
-        builder_open_array(entry, "effectiveUsers");
-        builder_push(entry, user_describe_id(list->request->arena, status->user));
-        builder_close(entry);
-    }
+    add_user(entry, list->request->arena, status->user);
     if (status->active) {
         add_activity(entry, list->request->arena, status);
+    }
+    const struct key_entry *transaction =
+        status->session != NULL ? key_table_find(&list->transactions, slice_of(status->session, SESSION_ID_SIZE))
+                                : NULL;
+    if (transaction != NULL) {
+        add_transaction(entry, transaction->value);
     }
     builder_close(entry);
 }
 
-struct slice report_operations(struct request *request, bool idle, bool all_users) {
-    struct operation_list list = {request, idle, access_owner(request, all_users ? ACTION_IN_PROGRESS : 0),
-                                  builder_array(request->arena)};
+struct slice report_operations(struct request *request, bool idle, bool idle_sessions, bool all_users) {
+    struct operation_list list = {request,
+                                  idle,
+                                  access_owner(request, all_users ? ACTION_IN_PROGRESS : 0),
+                                  builder_array(request->arena),
+                                  {.arena = request->arena}};
+    struct buffer open = transactions_list(request->service->transactions, request->arena);
+    for (size_t i = 0; i < BUFFER_COUNT(&open, struct transaction_status); i++) {
+        struct transaction_status *status = &BUFFER_ITEMS(&open, struct transaction_status)[i];
+        if (status->is_active) {
+            key_table_add(&list.transactions, slice_of(status->session, SESSION_ID_SIZE), status);
+        } else if (idle_sessions && (list.user == NULL || strcmp(status->user, list.user) == 0)) {
+            list_idle_transaction(&list, status);
+        }
+    }
     operations_visit(engine_operations(request->service->engine), list_operation, &list);
     return builder_finish(&list.array);
 }
@@ -127,7 +177,7 @@ static bool current_op_run(struct request *request, UNUSED const void *args, str
     if (!match_parse_stored(builder_finish(&conditions), request->arena, NULL, &filter, err)) {
         return false;
     }
-    struct slice entries = report_operations(request, value_is_true(document_get(request->body, "$all")),
+    struct slice entries = report_operations(request, value_is_true(document_get(request->body, "$all")), true,
                                              !value_is_true(document_get(request->body, "$ownOps")));
     builder_open_array(&request->reply, "inprog");
     FOR_EACH_FIELD (entry, entries) {

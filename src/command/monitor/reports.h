@@ -7,7 +7,7 @@
 
 /* A BSON array with an entry for each active operation and, if `idle`, for each idle connection and thread.
  * Under access control, this and the next list only the client's own unless it asks for, and may see, all users'. */
-struct slice report_operations(struct request *request, bool idle, bool all_users);
+struct slice report_operations(struct request *request, bool idle, bool idle_sessions, bool all_users);
 
 /* A BSON array with an entry for each session. */
 struct slice report_sessions(struct request *request, bool all_users);

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "command/core/membership.h"
 #include "command/core/sessions.h"
+#include "command/core/transactions.h"
 #include "command/monitor/refusals.h"
 #include "command/monitor/reports.h"
 #include "command/monitor/usage.h"
@@ -32,6 +33,24 @@ static void add_connections(struct service *service, struct builder *out) {
 
 static void add_sessions(struct service *service, struct builder *out) {
     builder_add(out, "activeSessionsCount", value_integer(sessions_count(service->sessions)));
+}
+
+static void add_transactions(struct service *service, struct builder *out) {
+    struct arena arena = {0};
+    struct buffer open = transactions_list(service->transactions, &arena);
+    int64_t count = (int64_t)BUFFER_COUNT(&open, struct transaction_status);
+    int64_t active = 0;
+    for (int64_t i = 0; i < count; i++) {
+        active += BUFFER_ITEMS(&open, struct transaction_status)[i].is_active;
+    }
+    arena_free(&arena);
+    struct transactions_stats stats = transactions_stats(service->transactions);
+    add_long(out, "currentActive", active);
+    add_long(out, "currentInactive", count - active);
+    add_long(out, "currentOpen", count);
+    add_long(out, "totalAborted", stats.aborted);
+    add_long(out, "totalCommitted", stats.committed);
+    add_long(out, "totalStarted", stats.started);
 }
 
 static void add_network(struct service *service, struct builder *out) {
@@ -143,9 +162,16 @@ static const struct {
     const char *name;
     void (*add)(struct service *service, struct builder *out);
 } status_sections[] = {
-    {"connections", add_connections}, {"logicalSessionRecordCache", add_sessions}, {"network", add_network},
-    {"opcounters", add_opcounters},   {"storageEngine", add_storage_engine},       {"mem", add_memory},
-    {"metrics", add_metrics},         {"changeStreams", add_change_streams},       {"clockGuard", report_clock_guard},
+    {"connections", add_connections},
+    {"logicalSessionRecordCache", add_sessions},
+    {"network", add_network},
+    {"opcounters", add_opcounters},
+    {"storageEngine", add_storage_engine},
+    {"mem", add_memory},
+    {"metrics", add_metrics},
+    {"changeStreams", add_change_streams},
+    {"clockGuard", report_clock_guard},
+    {"transactions", add_transactions},
     {"unsupported", add_unsupported},
 };
 

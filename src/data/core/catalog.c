@@ -40,6 +40,7 @@ static void unlink_name(struct engine *engine, struct collection *collection) {
 }
 
 void catalog_add(struct engine *engine, struct collection *collection) {
+    collection_note_change(collection);
     pthread_rwlock_wrlock(&engine->catalog_lock);
     link_name(engine, collection);
     pthread_rwlock_unlock(&engine->catalog_lock);

@@ -17,6 +17,8 @@ static inline struct slice catalog_database_of(const char *ns) {
 
 /* NULL if there is none. The caller releases the result. */
 struct collection *catalog_find(struct engine *engine, const char *ns);
+/* The same as the operation sees it, which in a transaction is as of its snapshot. `op` may be NULL. */
+struct collection *catalog_find_for(const struct operation *op, struct engine *engine, const char *ns);
 struct collection *collection_retain(struct collection *collection);
 void collection_release(struct collection *collection); /* Accepts NULL. */
 

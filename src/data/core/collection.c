@@ -41,6 +41,10 @@ bool collection_fail_dropped(const struct collection *collection, struct error *
     return error_set(err, ERROR_NAMESPACE_NOT_FOUND, "collection \"%s\" has been dropped", collection->schema->ns);
 }
 
+void collection_note_change(struct collection *collection) {
+    collection->last_change = ++collection->engine->schema_changes;
+}
+
 bool collection_get(const struct collection *collection, struct store_view *view, struct slice key, struct arena *arena,
                     struct record *out, struct error *err) {
     struct slice stored = {0};

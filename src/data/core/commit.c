@@ -4,9 +4,11 @@
 #include "data/core/recorder.h"
 #include "data/core/serial.h"
 #include "data/core/ttl_stats.h"
+#include "data/core/workspace.h"
 #include "data/schema/definition.h"
 #include "doc/key.h"
 #include "log/log.h"
+#include "store/overlay.h"
 #include "store/view.h"
 
 void commit_init(struct commit *commit, struct operation *op, struct collection *collection) {
@@ -35,9 +37,13 @@ bool commit_begin(struct commit *commit, struct error *err) {
         return collection_fail_dropped(collection, err);
     }
     commit->schema = schema_retain(collection->schema);
-    commit->view = store_latest(collection->engine->store);
-    commit->batch = store_batch_new(collection->engine->store);
-    commit->recorder = recorder_for(collection->engine, commit->schema, commit->batch, &commit->arena);
+    commit->batch = commit->shared_batch != NULL ? commit->shared_batch : store_batch_new(collection->engine->store);
+    if (collection->part != NULL) {
+        commit->view = store_overlay_latest(commit->op->transaction->overlay);
+    } else {
+        commit->view = store_latest(collection->engine->store);
+        commit->recorder = recorder_for(collection->engine, commit->schema, commit->batch, &commit->arena);
+    }
     commit->effects = arena_alloc(&commit->arena, commit->schema->index_count * sizeof *commit->effects);
     commit_discard(commit);
     return true;
@@ -45,7 +51,8 @@ bool commit_begin(struct commit *commit, struct error *err) {
 
 void commit_end(struct commit *commit) {
     lock_release(&commit->collection->locks, &commit->lock);
-    store_batch_free(commit->batch);
+    rescue_end(&commit->collection->engine->rescues, &commit->rescue);
+    store_batch_free(commit->shared_batch == NULL ? commit->batch : NULL);
     schema_release(commit->schema);
     arena_free(&commit->arena);
 }
@@ -81,7 +88,7 @@ static void publish_tally(struct commit *commit) {
     }
 }
 
-bool commit_flush(struct commit *commit, struct error *err) {
+void commit_seal(struct commit *commit) {
     const struct store_counters *counters = &commit->tally.counters;
     if (memcmp(counters, &(struct store_counters){0}, sizeof *counters) != 0) {
         store_batch_add(commit->batch, META_TABLE(META_COUNTERS), ID_KEY(commit->collection->id), counters);
@@ -89,19 +96,47 @@ bool commit_flush(struct commit *commit, struct error *err) {
     if (commit->recorder != NULL) {
         recorder_flush(commit->recorder);
     }
+    commit->tally.serial_raise = serial_stage_limit(commit);
+}
+
+void commit_publish(struct commit *commit) {
+    commit->collection->serial_limit += commit->tally.serial_raise;
+    announce_dates(commit);
+    publish_tally(commit);
+    deadline_moves_publish(commit);
+}
+
+static bool flush_to_workspace(struct commit *commit, struct error *err) {
+    commit->collection->documents += commit->tally.counters.values[COUNTER_DOCUMENTS];
+    commit->op->counts.keys_inserted += commit->tally.keys_inserted;
+    commit->op->counts.keys_deleted += commit->tally.keys_deleted;
+    return workspace_apply(commit->op->transaction, commit->batch, err);
+}
+
+static bool flush_to_log(struct commit *commit, struct error *err) {
+    commit_seal(commit);
     if (store_batch_is_empty(commit->batch)) {
         return true;
     }
-    int64_t serial_raise = serial_stage_limit(commit);
     bool ok = log_commit(commit->collection->engine->log, commit->op, commit->batch, err);
     if (ok) {
-        commit->collection->serial_limit += serial_raise;
-        announce_dates(commit);
-        publish_tally(commit);
-        deadline_moves_publish(commit);
+        commit_publish(commit);
     }
+    return ok;
+}
+
+bool commit_flush(struct commit *commit, struct error *err) {
+    bool ok = commit->collection->part != NULL ? flush_to_workspace(commit, err) : flush_to_log(commit, err);
     commit_discard(commit);
     return ok;
+}
+
+void commit_announce_rescue(struct commit *commit, int64_t deadline_ms) {
+    struct collection *collection = commit->collection;
+    if (deadline_ms < commit->lock.rescues_ms && collection->part == NULL) {
+        lock_announce_rescue(&collection->locks, &commit->lock, deadline_ms);
+        rescue_announce(&collection->engine->rescues, &commit->rescue, deadline_ms);
+    }
 }
 
 static struct index_effect *effect_on(struct commit *commit, const struct index *index) {
@@ -196,6 +231,9 @@ void commit_stage(struct commit *commit, const struct rewrite *rewrite) {
         ttl_stats_note_rewrite(commit, rewrite);
     }
     note_rewrite(commit->recorder, schema, rewrite);
+    if (commit->collection->part != NULL) {
+        workspace_note_write(commit->op->transaction, commit->collection->part, rewrite);
+    }
     bool replaces = rewrite->before.size > 0 && rewrite->after.size > 0 && !rewrite->before_expired;
     if (replaces && schema->expires) {
         deadline_moves_note_rewrite(commit, rewrite);

@@ -32,6 +32,7 @@ struct commit_tally {
     int64_t expired_documents;
     int64_t expired_keys;
     int64_t last_serial;
+    int64_t serial_raise;
     bool has_ttl_stats;
     struct buffer moved_slots; /* For data/core/deadline_moves.h. */
 };
@@ -42,6 +43,8 @@ struct commit {
     struct collection *collection;
     struct arena arena;
     struct lock_request lock;
+    struct rescue rescue;
+    struct store_batch *shared_batch; /* NULL, or one to borrow for commit_seal(). */
 
     /* Set by commit_begin(). The lock keeps the schema current. */
     const struct schema *schema;
@@ -60,6 +63,14 @@ MUST_USE bool commit_begin(struct commit *commit, struct error *err);
 MUST_USE bool commit_flush(struct commit *commit, struct error *err);
 void commit_discard(struct commit *commit);
 void commit_end(struct commit *commit);
+
+/* The halves of commit_flush(), before and after log_commit(), for commits that share a batch. All of those must have
+ * begun before anything is staged. */
+void commit_seal(struct commit *commit);
+void commit_publish(struct commit *commit);
+
+/* LOCK-4 and SNAPSHOT-1. After this the writer must look at the horizon again. */
+void commit_announce_rescue(struct commit *commit, int64_t deadline_ms);
 
 /* One document's change. An empty slice stands for no document. */
 struct rewrite {

@@ -1,5 +1,6 @@
 #include "data/core/event.h"
 
+#include "data/core/retry.h"
 #include "data/core/tables.h"
 #include "store/events.h"
 
@@ -14,6 +15,12 @@ static void open_record(struct recorder *recorder) {
     builder_add(record, "t", origin->renamed_to != NULL ? value_text(origin->renamed_to) : value_missing());
     if (origin->uuid.size > 0) {
         builder_add(record, "u", value_binary(&recorder->arena, BSON_SUBTYPE_UUID, origin->uuid));
+    }
+    if (origin->transaction.session != NULL) {
+        builder_add(record, "s",
+                    value_binary(&recorder->arena, BSON_SUBTYPE_UUID,
+                                 slice_of(origin->transaction.session, RETRY_SESSION_SIZE)));
+        builder_add(record, "x", value_int64(origin->transaction.number));
     }
     builder_add(record, "w", value_date(origin->wall_ms));
 }
@@ -75,6 +82,10 @@ struct event_origin record_open(struct slice record, struct fields *events) {
             origin.renamed_to = (const char *)field.value.bytes.data;
         } else if (slice_is(field.name, "u")) {
             origin.uuid = value_binary_bytes(field.value);
+        } else if (slice_is(field.name, "s")) {
+            origin.transaction.session = value_binary_bytes(field.value).data;
+        } else if (slice_is(field.name, "x")) {
+            origin.transaction.number = field.value.int64;
         } else {
             origin.wall_ms = field.value.int64;
             break;

@@ -34,11 +34,17 @@ struct event {
     struct slice details; /* An update's description; or the fields that showExpandedEvents adds. */
 };
 
+struct event_transaction {
+    const uint8_t *session; /* Its UUID; NULL outside a transaction. */
+    int64_t number;
+};
+
 struct event_origin {
     const char *ns;         /* Without a dot for a whole database. */
     const char *renamed_to; /* May be NULL. */
     struct slice uuid;      /* Empty for a view or a database. */
     int64_t wall_ms;
+    struct event_transaction transaction;
 };
 
 /* Stages records in a batch. Set the first two fields and zero the rest. */

@@ -12,7 +12,8 @@
  *           if that fails, its holder releases it and makes a larger request.
  *   LOCK-3  Waiting requests that conflict are granted in order of arrival.
  *   LOCK-4  A reader waits while a write is in flight that may be putting off a deadline which has just passed (a
- *           *rescue*). Otherwise it would hide a document that the next reader sees. */
+ *           *rescue*). Otherwise it would hide a document that the next reader sees.
+ *   LOCK-5  Whoever locks several collections does so in the order of their ids. */
 #pragma once
 
 #include "base/buffer.h"

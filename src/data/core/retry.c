@@ -1,5 +1,6 @@
 /* A line is stored under the session and its first statement. Its value is the write's number (8 bytes), the wall
- * clock (8), the count of statements (4), a BSON document with the upserted _id if any, and the returned document. */
+ * clock (8), the count of statements (4), a BSON document with the upserted _id if any, and the returned document.
+ * The line of a transaction has no statements. */
 #include "data/core/retry.h"
 
 #include <inttypes.h>
@@ -75,6 +76,10 @@ static bool read_line(struct retry_record *retry, struct store_item item, struct
     }
     if (number < retry->number) {
         *BUFFER_PUSH(&retry->outdated, uint32_t) = first;
+        return true;
+    }
+    if (load_le32(item.value.data + COUNT_OFFSET) == 0) {
+        retry->is_commit = true;
         return true;
     }
     struct slice rest = arena_copy(retry->lines.arena, slice_after(item.value, HEADER_SIZE));
@@ -165,11 +170,7 @@ static void stage_outdated(struct retry_record *retry, struct store_batch *batch
     retry->outdated.size = 0;
 }
 
-void retry_stage(struct retry_record *retry, struct store_batch *batch, size_t offset, size_t count) {
-    if (retry == NULL || count == 0 || store_batch_is_empty(batch)) {
-        return;
-    }
-    uint32_t first = (uint32_t)(retry->statement + offset);
+static void stage_line(struct retry_record *retry, struct store_batch *batch, uint32_t first, size_t count) {
     stage_outdated(retry, batch, first);
     struct arena arena = {0};
     struct buffer line = {.arena = &arena};
@@ -182,6 +183,23 @@ void retry_stage(struct retry_record *retry, struct store_batch *batch, size_t o
     store_batch_put(batch, META_TABLE(META_RETRIES), line_key(&(struct line_key){0}, retry, first),
                     buffer_slice(&line));
     arena_free(&arena);
+}
+
+void retry_stage(struct retry_record *retry, struct store_batch *batch, size_t offset, size_t count) {
+    if (retry != NULL && count > 0 && !store_batch_is_empty(batch)) {
+        stage_line(retry, batch, (uint32_t)(retry->statement + offset), count);
+    }
+}
+
+void retry_stage_commit(struct retry_record *retry, struct store_batch *batch) {
+    if (retry != NULL) {
+        stage_line(retry, batch, 0, 0);
+    }
+}
+
+bool retry_fail_transaction(int64_t number, struct error *err) {
+    return error_set(err, ERROR_INCOMPLETE_TRANSACTION_HISTORY,
+                     "txnNumber %" PRId64 " is that of a transaction; a retryable write needs a higher one", number);
 }
 
 /* Opens the retry records of some idle sessions with an old line, from *resume on. That is empty once none is left. */

@@ -31,6 +31,7 @@ struct retry_record {
     struct buffer lines;    /* Of this write, as stored when it was opened. */
     struct buffer outdated; /* The statements under which lines of earlier writes are stored. */
     int64_t written_ms;     /* Of the newest line. */
+    bool is_commit;         /* The number is that of a transaction, which has committed. */
     struct retry_record *prev, *next;
 };
 
@@ -49,6 +50,11 @@ size_t retry_count_undone(const struct retry_record *retry, size_t first, size_t
 /* For the write path: notes `count` statements, from retry record->statement + offset, in the batch that holds their
  * changes. It does nothing if the retry record is NULL, or the batch is empty. */
 void retry_stage(struct retry_record *retry, struct store_batch *batch, size_t offset, size_t count);
+
+/* Notes that the transaction of this number has committed, in the batch that holds it. Accepts a NULL record. */
+void retry_stage_commit(struct retry_record *retry, struct store_batch *batch);
+/* Always false: refuses a retryable write whose number is that of a transaction. */
+bool retry_fail_transaction(int64_t number, struct error *err);
 
 /* On a primary: forgets the sessions that have not written since then. */
 MUST_USE bool retry_prune(struct operation *op, struct engine *engine, int64_t before_ms, struct error *err);

@@ -3,11 +3,15 @@
 #include "data/core/garbage_note.h"
 #include "data/core/recorder.h"
 
-bool schema_lock_acquire(struct commit *locked, struct operation *op, struct collection *collection,
-                         struct error *err) {
+void schema_lock_init(struct commit *locked, struct operation *op, struct collection *collection) {
     commit_init(locked, op, collection);
     locked->lock.whole = true;
     locked->lock.rescues_ms = INT64_MIN;
+}
+
+bool schema_lock_acquire(struct commit *locked, struct operation *op, struct collection *collection,
+                         struct error *err) {
+    schema_lock_init(locked, op, collection);
     return commit_begin(locked, err);
 }
 
@@ -30,7 +34,7 @@ void schema_lock_install(struct collection *collection, const struct schema *sch
     schema_release(old);
 }
 
-bool schema_lock_publish(struct commit *locked, const struct definition *definition, struct error *err) {
+static bool publish(struct commit *locked, const struct definition *definition, struct error *err) {
     struct collection *collection = locked->collection;
     const struct schema *schema = NULL;
     if (!schema_new(definition, locked->schema, &schema, err)) {
@@ -58,6 +62,14 @@ bool schema_lock_publish(struct commit *locked, const struct definition *definit
     return true;
 }
 
+bool schema_lock_publish(struct commit *locked, const struct definition *definition, struct error *err) {
+    bool ok = publish(locked, definition, err);
+    if (ok) {
+        collection_note_change(locked->collection);
+    }
+    return ok;
+}
+
 void schema_lock_stage_drop(const struct commit *locked, struct store_batch *batch) {
     const struct collection *collection = locked->collection;
     store_batch_delete(batch, META_TABLE(META_CATALOG), ID_KEY(collection->id));
@@ -75,6 +87,7 @@ void schema_lock_mark_dropped(struct commit *locked) {
     struct collection *collection = locked->collection;
     pthread_mutex_lock(&collection->locks.mutex);
     collection->dropped = true;
+    collection_note_change(collection);
     pthread_mutex_unlock(&collection->locks.mutex);
     garbage_note_drop(collection->engine);
 }
@@ -89,7 +102,7 @@ bool schema_lock_mark_multikey(struct operation *op, struct collection *collecti
         struct index_definition *index = definition_find_index(&definition, index_id);
         if (index != NULL && (fields & ~index->multikey) != 0) {
             index->multikey |= fields;
-            ok = schema_lock_publish(&locked, &definition, err);
+            ok = publish(&locked, &definition, err);
         }
     }
     commit_end(&locked);

@@ -9,6 +9,8 @@
  * whether or not this succeeds. */
 MUST_USE bool schema_lock_acquire(struct commit *locked, struct operation *op, struct collection *collection,
                                   struct error *err);
+/* The first of those two steps alone. */
+void schema_lock_init(struct commit *locked, struct operation *op, struct collection *collection);
 
 /* Commits the definition, with whatever else is staged, and makes it the schema. The entries of indexes that it no
  * longer has are dropped. Nothing may be staged afterwards. */

@@ -11,7 +11,9 @@
 #include "data/clock/horizon.h"
 #include "data/core/catalog.h"
 #include "data/core/deadline_moves.h"
+#include "data/core/intent.h"
 #include "data/core/lock.h"
+#include "data/core/snapshot.h"
 #include "data/core/tables.h"
 #include "data/schema/extent.h"
 #include "data/schema/record.h"
@@ -34,6 +36,8 @@ struct engine {
     struct replica *replica; /* NULL on a single server, as is the next. */
     struct replica_apply *apply;
     struct open_retries open_retries[OPEN_RETRY_LISTS];
+    struct intents intents;
+    struct rescues rescues;
     struct operations *operations;
     struct clock_guard *clock;
     struct horizon *horizon;
@@ -49,6 +53,7 @@ struct engine {
     struct collection *collections_by_id;
     int64_t collections_max;
     _Atomic uint32_t last_id;
+    _Atomic uint64_t schema_changes; /* See collection_note_change(). */
 
     _Atomic int64_t expired_documents;
     _Atomic int64_t expired_keys;
@@ -73,6 +78,9 @@ struct collection {
     char *ns; /* The catalog's key, under catalog_lock. */
     UT_hash_handle hh;
     UT_hash_handle by_id;
+    _Atomic uint64_t last_change; /* Among the engine's schema_changes. */
+    struct part *part;            /* NULL unless this is a transaction's copy (data/core/workspace.h). */
+    int64_t frozen_ms;            /* The horizon of such a copy. */
 
     _Atomic int64_t documents;
     _Atomic int64_t bytes;
@@ -115,6 +123,8 @@ static inline void atomic_lower(_Atomic int64_t *value, int64_t bound) {
 /* collection.c. It takes over the reference to the schema. */
 struct collection *collection_new(struct engine *engine, uint32_t id, const struct schema *schema);
 MUST_USE bool collection_fail_dropped(const struct collection *collection, struct error *err);
+/* After a collection has been made, dropped or altered, other than by a multikey bit, and while it is still locked. */
+void collection_note_change(struct collection *collection);
 
 /* Reads one stored document, expired or not, into the arena. It is empty if there is none. */
 MUST_USE bool collection_get(const struct collection *collection, struct store_view *view, struct slice key,
@@ -139,5 +149,6 @@ static inline int64_t collection_horizon_at(struct collection *collection, int64
 }
 
 static inline int64_t collection_horizon(struct collection *collection) {
-    return collection_horizon_at(collection, horizon_now(collection->engine->horizon));
+    return collection->part != NULL ? collection->frozen_ms
+                                    : collection_horizon_at(collection, horizon_now(collection->engine->horizon));
 }

@@ -37,21 +37,32 @@ static bool check_room(const struct engine *engine, struct error *err) {
                      engine->collections_max);
 }
 
-static bool create(struct engine *engine, const char *ns, struct slice options, struct collection **out,
-                   struct error *err) {
+bool catalog_check_new(const struct engine *engine, const char *ns, struct error *err) {
+    return check_not_local(engine, ns, err) && check_database_case(engine, ns, err) && check_room(engine, err) &&
+           disk_check(engine->directory.disk, DISK_TO_GROW, 0, err);
+}
+
+bool catalog_define(struct engine *engine, const char *ns, struct slice options, uint32_t *id,
+                    const struct schema **out, struct error *err) {
     struct arena arena = {0};
-    struct store_batch *batch = store_batch_new(engine->store);
     struct definition definition = {.ns = ns, .options = options};
     struct index_definition *id_index = &definition.indexes[0];
     *id_index = (struct index_definition){.state = INDEX_READY, .spec = definition_id_index_spec(options, &arena)};
     definition.index_count = value_is_missing(document_get(options, "viewOn")) ? 1 : 0;
     uuid_draw(definition.uuid);
+    bool ok = catalog_take_id(engine, id, err) && catalog_take_id(engine, &id_index->id, err) &&
+              schema_new(&definition, NULL, out, err);
+    arena_free(&arena);
+    return ok;
+}
 
+static bool create(struct engine *engine, const char *ns, struct slice options, struct collection **out,
+                   struct error *err) {
+    struct arena arena = {0};
+    struct store_batch *batch = store_batch_new(engine->store);
     uint32_t id = 0;
     const struct schema *schema = NULL;
-    bool ok = check_not_local(engine, ns, err) && check_database_case(engine, ns, err) && check_room(engine, err) &&
-              disk_check(engine->directory.disk, DISK_TO_GROW, 0, err) && catalog_take_id(engine, &id, err) &&
-              catalog_take_id(engine, &id_index->id, err) && schema_new(&definition, NULL, &schema, err);
+    bool ok = catalog_check_new(engine, ns, err) && catalog_define(engine, ns, options, &id, &schema, err);
     if (ok) {
         store_batch_put(batch, META_TABLE(META_CATALOG), ID_KEY(id), definition_encode(schema, &arena));
         note_creation(recorder_for(engine, schema, batch, &arena), schema);
@@ -111,11 +122,19 @@ bool catalog_drop(struct operation *op, struct collection *collection, struct er
     return ok;
 }
 
-/* `replaced` is the schema lock on the collection that has the name now, or NULL. */
-static bool rename_over(struct operation *op, struct collection *collection, const char *ns, struct commit *replaced,
+/* `target` is the collection that has the name now, or NULL. */
+static bool rename_over(struct operation *op, struct collection *collection, const char *ns, struct collection *target,
                         struct error *err) {
     struct commit locked;
-    bool ok = schema_lock_acquire(&locked, op, collection, err);
+    struct commit *replaced = target != NULL ? ARENA_NEW(&op->arena, struct commit) : NULL;
+    schema_lock_init(&locked, op, collection);
+    if (replaced != NULL) {
+        schema_lock_init(replaced, op, target);
+    }
+    /* LOCK-5 */
+    bool ok = replaced == NULL              ? commit_begin(&locked, err)
+              : target->id < collection->id ? commit_begin(replaced, err) && commit_begin(&locked, err)
+                                            : commit_begin(&locked, err) && commit_begin(replaced, err);
     if (ok) {
         struct definition definition;
         definition_from_schema(locked.schema, &definition);
@@ -131,7 +150,10 @@ static bool rename_over(struct operation *op, struct collection *collection, con
         schema_lock_mark_dropped(replaced);
     }
     if (ok) {
-        catalog_move_names(collection->engine, replaced != NULL ? replaced->collection : NULL, collection);
+        catalog_move_names(collection->engine, target, collection);
+    }
+    if (replaced != NULL) {
+        commit_end(replaced);
     }
     commit_end(&locked);
     return ok;
@@ -140,7 +162,7 @@ static bool rename_over(struct operation *op, struct collection *collection, con
 bool catalog_rename(struct operation *op, struct collection *collection, const char *ns, bool drop_target,
                     struct error *err) {
     struct engine *engine = collection->engine;
-    pthread_mutex_lock(&engine->naming_mutex); /* Only its holder takes two schema locks, so that cannot deadlock. */
+    pthread_mutex_lock(&engine->naming_mutex);
     struct collection *target = catalog_find(engine, ns);
     bool ok = false;
     if (target == NULL) {
@@ -151,9 +173,7 @@ bool catalog_rename(struct operation *op, struct collection *collection, const c
     } else if (!drop_target) {
         error_fill(err, ERROR_NAMESPACE_EXISTS, "target namespace exists: set dropTarget to replace \"%s\"", ns);
     } else {
-        struct commit replaced;
-        ok = schema_lock_acquire(&replaced, op, target, err) && rename_over(op, collection, ns, &replaced, err);
-        commit_end(&replaced);
+        ok = rename_over(op, collection, ns, target, err);
     }
     collection_release(target);
     pthread_mutex_unlock(&engine->naming_mutex);

@@ -9,6 +9,12 @@
  * *out. `created` may be NULL. A collection whose options hold `temp: true` is dropped at the next start. */
 MUST_USE bool catalog_ensure(struct engine *engine, const char *ns, struct slice options, struct collection **out,
                              bool *created, struct error *err);
+/* Two of its steps, for a transaction. The first gives a new collection its ids and a schema, which the caller
+ * releases. The second, under naming_mutex, fails if a collection of that name may not be added. */
+MUST_USE bool catalog_define(struct engine *engine, const char *ns, struct slice options, uint32_t *id,
+                             const struct schema **out, struct error *err);
+MUST_USE bool catalog_check_new(const struct engine *engine, const char *ns, struct error *err);
+
 /* Ends an index build on the collection, if there is one. */
 MUST_USE bool catalog_drop(struct operation *op, struct collection *collection, struct error *err);
 /* One atomic step, also across databases; it clears `temp`. Fails with NamespaceExists if `ns` is taken, unless

@@ -47,6 +47,9 @@ bool read_count(struct read *read, int64_t *count, struct error *err) {
     bool ok =
         store_get(read->view, META_TABLE(META_COUNTERS), ID_KEY(read->collection->id), &read->op->arena, &stored, err);
     *count = store_counters_decode(stored).values[COUNTER_DOCUMENTS];
+    if (read->collection->part != NULL) {
+        *count += read->collection->documents; /* A copy counts what its transaction has added. */
+    }
     for (size_t i = 0; ok && i < read->schema->index_count; i++) {
         ok = !index_expires(&read->schema->indexes[i]) || subtract_expired(read, &read->schema->indexes[i], count, err);
     }

@@ -38,7 +38,8 @@ static const struct read *find_read(const struct moment *moment, const struct co
 
 void moment_include(struct moment *moment, struct collection *collection, bool nested) {
     moment->has_nested_reads |= nested;
-    if (find_read(moment, collection) != NULL) {
+    /* A transaction is a moment of its own. */
+    if (collection->part != NULL || find_read(moment, collection) != NULL) {
         return;
     }
     size_t position = read_total(moment);

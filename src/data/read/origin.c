@@ -42,7 +42,7 @@ static bool judge(const struct origin *origin, struct read *read, struct sightin
 bool origin_has_expired(const struct origin *origin, struct operation *op, struct read *read, struct sighting seen,
                         bool *expired, struct error *err) {
     *expired = false;
-    if (origin->operation_id == op->status.id) {
+    if (origin->operation_id == op->status.id || origin->collection->part != NULL) {
         return true;
     }
     if (read->collection != origin->collection) {

@@ -2,10 +2,12 @@
 
 #include "base/memory.h"
 #include "data/core/state.h"
+#include "data/core/workspace.h"
 #include "data/read/fetch.h"
 #include "data/schema/definition.h"
 #include "data/schema/entry.h"
 #include "doc/key.h"
+#include "store/overlay.h"
 #include "store/view.h"
 
 struct scan {
@@ -41,7 +43,9 @@ bool read_open(struct operation *op, struct collection *collection, enum read_ki
     if (ok) {
         out->schema = schema_retain(collection->schema);
         out->moves = collection->moves.count;
-        out->view = kind == READ_POINT ? store_latest(engine->store) : store_snapshot(engine->store);
+        out->view = collection->part != NULL ? store_overlay_snapshot(op->transaction->overlay)
+                    : kind == READ_POINT     ? store_latest(engine->store)
+                                             : store_snapshot(engine->store);
     }
     pthread_mutex_unlock(&locks->mutex);
     return ok;

@@ -55,9 +55,9 @@ static enum step examine_holder(struct writer *writer, struct slice holder, enum
     if (!writer_touch(writer, deadline_ms)) {
         return STEP_RETRY;
     }
-    bool removed =
-        commit_stage_removal(commit, holder, found.before, true, &commit->arena, err) && writer_flush(writer, err);
-    return removed ? STEP_DONE : STEP_FAILED;
+    found.before_expired = true;
+    enum step step = writer_remove(writer, &found, err);
+    return step != STEP_DONE || writer_flush(writer, err) ? step : STEP_FAILED;
 }
 
 static enum step check_key(struct writer *writer, const struct index *index, const struct rewrite *rewrite,
@@ -77,7 +77,7 @@ static enum step check_key(struct writer *writer, const struct index *index, con
             return STEP_FAILED;
         }
         if (holder.size == 0) {
-            return STEP_DONE;
+            return writer_declare(writer, index->id, fields, err);
         }
         enum holder_state state;
         enum step step = examine_holder(writer, holder, &state, err);

@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/logger.h"
 #include "data/core/schema_lock.h"
-#include "data/core/serial.h"
+#include "data/core/workspace.h"
 #include "data/schema/duplicate.h"
 #include "data/ttl/held.h"
 #include "data/write/writer.h"
@@ -97,7 +97,8 @@ static enum step stage_document(struct writer *writer, struct rewrite *rewrite, 
         !may_have_deadline(writer, schema_deadline(commit->schema, rewrite->after))) {
         return STEP_RETRY;
     }
-    enum step step = unique_check(writer, rewrite, err);
+    enum step step = writer_declare(writer, commit->collection->id, rewrite->record, err);
+    step = step == STEP_DONE ? unique_check(writer, rewrite, err) : step;
     if (step != STEP_DONE) {
         return step;
     }
@@ -160,8 +161,10 @@ static enum step modify_one(struct job *job, struct slice record, struct error *
     if (!writer_touch(writer, deadline_ms)) {
         return STEP_RETRY;
     }
-    lock_announce_rescue(&commit->collection->locks, &commit->lock, deadline_ms);
-    struct write_decision decision = {.action = WRITE_SKIP, .wants_description = commit->recorder != NULL};
+    commit_announce_rescue(commit, deadline_ms);
+    /* A stream may begin before a transaction commits. */
+    struct write_decision decision = {
+        .action = WRITE_SKIP, .wants_description = commit->recorder != NULL || commit->collection->part != NULL};
     if (!writer_sees_expired(writer, deadline_ms) &&
         !job->decide(job->context, rewrite.before, &commit->arena, &decision, err)) {
         return STEP_FAILED;
@@ -170,7 +173,7 @@ static enum step modify_one(struct job *job, struct slice record, struct error *
     bool changes = decision.action == WRITE_DELETE ||
                    (decision.action == WRITE_REPLACE && !slice_equal(decision.document, rewrite.before));
     if (decision.action == WRITE_DELETE) {
-        step = commit_stage_removal(commit, record, rewrite.before, false, &commit->arena, err) ? step : STEP_FAILED;
+        step = writer_remove(writer, &rewrite, err);
     } else if (changes) {
         rewrite.after = decision.document;
         rewrite.description = decision.description;
@@ -183,30 +186,12 @@ static enum step modify_one(struct job *job, struct slice record, struct error *
     return step;
 }
 
-/* Notes the collection's highest record key in the job, and raises it to cover this attempt. Ids that only grow, as
- * ObjectIds and counters do, then need no look-up to show that they are new. */
 static bool exchange_highest(struct job *job, const struct slice *records, size_t count, struct error *err) {
-    struct commit *commit = &job->writer.commit;
-    struct collection *collection = commit->collection;
     struct slice highest = {0};
     for (size_t i = 0; i < count; i++) {
         highest = slice_compare(records[i], highest) > 0 ? records[i] : highest;
     }
-    pthread_mutex_lock(&collection->mutex);
-    if (!collection->knows_highest) {
-        struct slice last = {0};
-        collection->knows_highest =
-            serial_load(commit, err) &&
-            store_last_key(commit->view, documents_table(collection), &commit->arena, &last, err);
-        buffer_set(&collection->highest, last);
-    }
-    bool ok = collection->knows_highest;
-    job->highest = arena_copy(&commit->arena, buffer_slice(&collection->highest));
-    if (slice_compare(highest, job->highest) > 0) {
-        buffer_set(&collection->highest, highest);
-    }
-    pthread_mutex_unlock(&collection->mutex);
-    return ok;
+    return writer_raise_highest(&job->writer.commit, highest, &job->highest, err);
 }
 
 /* Empty slices in a capped collection, which numbers each document as it is stored. */
@@ -252,6 +237,8 @@ static bool begin_attempt(struct job *job, const struct schema *schema, const st
         lock_request_add(lock, (struct span){writer->commit.collection->id, records[i], records[i]});
     }
     writer->repeats = lock_request_sort(lock);
+    writer->declared = (struct buffer){.arena = &writer->commit.arena};
+    buffer_reserve(&writer->declared, count * sizeof(struct span));
     return commit_begin(&writer->commit, err) && schema_check_keys(writer->commit.schema, err) &&
            (job->documents == NULL || exchange_highest(job, records, count, err));
 }
@@ -270,6 +257,7 @@ static enum step attempt(struct job *job, const struct schema *schema, struct er
     enum step step = STEP_DONE;
     for (size_t i = 0;
          step == STEP_DONE && i < count && (i == 0 || commit->arena.size < attempt_bytes(commit->collection)); i++) {
+        size_t declared_size = writer->declared.size;
         if (!operation_check(commit->op, err) || ((writer->repeats || schema->capped) && !writer_flush(writer, err))) {
             step = STEP_FAILED;
         } else if (job->documents != NULL) {
@@ -281,19 +269,51 @@ static enum step attempt(struct job *job, const struct schema *schema, struct er
             writer->staged.documents++;
             writer->wants.spans.size = 0;
             writer->wants.touches_ms = DEADLINE_NEVER;
+        } else {
+            writer->declared.size = declared_size;
         }
     }
-    return writer_flush(writer, err) ? step : STEP_FAILED;
+    step = writer_flush(writer, err) ? step : STEP_FAILED;
+    struct intents *intents = &commit->collection->engine->intents;
+    if (intents->open_count > 0 && writer->declared.size > 0) {
+        intents_note_commit(intents, BUFFER_ITEMS(&writer->declared, struct span),
+                            BUFFER_COUNT(&writer->declared, struct span));
+    }
+    return step;
+}
+
+/* A multikey bit does no harm to the real collection if the transaction aborts. Its horizon cannot fall. */
+static bool prepare_private_retry(struct operation *op, struct part *part, const struct wants *wants,
+                                  struct error *err) {
+    if (wants->released_horizon) {
+        return (part->is_new ? held_release_horizon(op, part->copy->engine, err)
+                             : held_admit_deadline(op, part->real, wants->deadline_ms, err)) &&
+               workspace_fail_clock(err);
+    }
+    return wants->multikey_fields == 0 || part->is_new ||
+           schema_lock_mark_multikey(op, part->real, wants->multikey_index, wants->multikey_fields, err);
 }
 
 /* Sees to the wants that cannot be met while a lock is held. */
-static bool prepare_retry(struct operation *op, struct collection *collection, struct wants *wants, struct error *err) {
-    bool ok = (wants->multikey_fields == 0 ||
+static bool prepare_retry(struct operation *op, struct collection *collection, struct writer *writer,
+                          struct error *err) {
+    struct wants *wants = &writer->wants;
+    bool ok = (collection->part == NULL || prepare_private_retry(op, collection->part, wants, err)) &&
+              (wants->multikey_fields == 0 ||
                schema_lock_mark_multikey(op, collection, wants->multikey_index, wants->multikey_fields, err)) &&
-              (!wants->released_horizon || held_admit_deadline(op, collection, wants->deadline_ms, err));
+              (!wants->released_horizon || held_admit_deadline(op, collection, wants->deadline_ms, err)) &&
+              (wants->intent.table == 0 ||
+               intents_reserve(&collection->engine->intents, &writer->owner, op, wants->intent, INT64_MAX, err));
+    wants->intent.table = 0;
     wants->multikey_fields = 0;
     wants->released_horizon = false;
     return ok;
+}
+
+static void end_turn(struct writer *writer, const struct collection *collection) {
+    if (writer->owner.has_waited) {
+        intents_release(&collection->engine->intents, &writer->owner, false);
+    }
 }
 
 static bool run(struct job *job, struct operation *op, struct collection *collection, struct error *err) {
@@ -302,13 +322,16 @@ static bool run(struct job *job, struct operation *op, struct collection *collec
     const struct schema *schema = collection_schema(collection);
     bool ok = schema->view_on == NULL ||
               error_set(err, ERROR_COMMAND_NOT_SUPPORTED_ON_VIEW, "\"%s\" is a view and cannot be written", schema->ns);
+    ok = ok && (collection->part == NULL || workspace_check_writable(op->transaction, collection->part, err));
     while (ok && writer->committed.documents < job->count) {
         collection->engine->client_wrote_us = clock_steady_us();
         commit_init(&writer->commit, op, collection);
         enum step step = attempt(job, schema, err);
         commit_end(&writer->commit);
-        ok = step == STEP_DONE || (step == STEP_RETRY && prepare_retry(op, collection, &writer->wants, err));
+        end_turn(writer, collection);
+        ok = step == STEP_DONE || (step == STEP_RETRY && prepare_retry(op, collection, writer, err));
     }
+    end_turn(writer, collection);
     schema_release(schema);
     return ok;
 }

@@ -1,5 +1,8 @@
 #include "data/write/writer.h"
 
+#include "data/core/serial.h"
+#include "data/core/workspace.h"
+
 bool writer_flush(struct writer *writer, struct error *err) {
     retry_stage(writer->options.retry, writer->commit.batch, writer->committed.documents,
                 writer->staged.documents - writer->committed.documents);
@@ -29,6 +32,56 @@ bool writer_touch(struct writer *writer, int64_t deadline_ms) {
     }
     writer->wants.touches_ms = min_int64(writer->wants.touches_ms, deadline_ms);
     return false;
+}
+
+enum step writer_declare(struct writer *writer, uint32_t table, struct slice key, struct error *err) {
+    struct operation *op = writer->commit.op;
+    struct collection *collection = writer->commit.collection;
+    struct intents *intents = &collection->engine->intents;
+    struct span span = {table, key, key};
+    if (collection->part != NULL) {
+        return workspace_take_key(op->transaction, collection->part, span, err) ? STEP_DONE : STEP_FAILED;
+    }
+    if (intents->open_count > 0 && !intents_allow(intents, &writer->owner, span)) {
+        key = arena_copy(&op->arena, key);
+        writer->wants.intent = (struct span){table, key, key};
+        return STEP_RETRY;
+    }
+    *BUFFER_PUSH(&writer->declared, struct span) = span;
+    return STEP_DONE;
+}
+
+enum step writer_remove(struct writer *writer, struct rewrite *rewrite, struct error *err) {
+    struct commit *commit = &writer->commit;
+    if (!rewrite_prepare(commit, rewrite, &commit->arena, err)) {
+        return STEP_FAILED;
+    }
+    enum step step = writer_declare(writer, commit->collection->id, rewrite->record, err);
+    if (step == STEP_DONE) {
+        commit_stage(commit, rewrite);
+    }
+    return step;
+}
+
+bool writer_raise_highest(struct commit *commit, struct slice record, struct slice *before, struct error *err) {
+    struct collection *collection = commit->collection;
+    pthread_mutex_lock(&collection->mutex);
+    if (!collection->knows_highest) {
+        struct slice last = {0};
+        collection->knows_highest =
+            serial_load(commit, err) &&
+            store_last_key(commit->view, documents_table(collection), &commit->arena, &last, err);
+        buffer_set(&collection->highest, last);
+    }
+    bool ok = collection->knows_highest;
+    if (before != NULL) {
+        *before = arena_copy(&commit->arena, buffer_slice(&collection->highest));
+    }
+    if (slice_compare(record, buffer_slice(&collection->highest)) > 0) {
+        buffer_set(&collection->highest, record);
+    }
+    pthread_mutex_unlock(&collection->mutex);
+    return ok;
 }
 
 bool writer_read(struct writer *writer, struct rewrite *rewrite, int64_t *deadline_ms, struct error *err) {

@@ -22,6 +22,7 @@ struct wants {
     uint32_t multikey_fields;
     bool released_horizon;
     int64_t deadline_ms; /* The one that needs it settled. */
+    struct span intent;  /* A key that a transaction has, or one with table 0. */
 };
 
 struct progress {
@@ -35,6 +36,8 @@ struct writer {
     struct wants wants; /* Its spans live in the operation's arena. */
     struct progress staged;
     struct progress committed;
+    struct buffer declared; /* Of struct span: the keys that this attempt writes. */
+    struct intent_owner owner;
     bool repeats; /* A record key occurs twice in this attempt. */
 };
 
@@ -43,6 +46,17 @@ MUST_USE bool writer_flush(struct writer *writer, struct error *err);
 /* These add to `wants` when they fail. The key is borrowed until the attempt ends. */
 enum lock_outcome writer_lock_key(struct writer *writer, uint32_t table, struct slice key);
 MUST_USE bool writer_touch(struct writer *writer, int64_t deadline_ms);
+
+/* Before a record key or a unique key is written: takes its intent, or outside a transaction makes sure that none has
+ * it (data/core/intent.h). The key is borrowed until the attempt ends. */
+enum step writer_declare(struct writer *writer, uint32_t table, struct slice key, struct error *err);
+/* Declares and stages a rewrite that has only a `before`. */
+enum step writer_remove(struct writer *writer, struct rewrite *rewrite, struct error *err);
+
+/* Before inserts: raises the collection's highest record key to this one. `before` may be NULL, or gets the earlier
+ * one, in the commit's arena. Ids that only grow, as ObjectIds and counters do, then need no look-up to show that they
+ * are new. */
+MUST_USE bool writer_raise_highest(struct commit *commit, struct slice record, struct slice *before, struct error *err);
 
 /* Reads the rewrite's record, which is locked, into `before` and `serial`. *deadline_ms is DEADLINE_NEVER if there is
  * no document. */

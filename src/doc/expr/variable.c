@@ -109,7 +109,12 @@ static bool define_from_let(struct expr_env *env, struct slice name, struct valu
 
 bool expr_env_init(struct expr_env *env, struct arena *arena, const struct collation *collation, struct slice let,
                    int64_t now_ms, struct operation *op, struct error *err) {
-    *env = (struct expr_env){.arena = arena, .collation = collation, .op = op, .now_ms = now_ms, .has_now = true};
+    *env = (struct expr_env){.arena = arena,
+                             .collation = collation,
+                             .op = op,
+                             .now_ms = now_ms,
+                             .cluster_time = op != NULL ? op->cluster_time : 0,
+                             .has_now = true};
     size_t count = 0;
     FOR_EACH_FIELD (field, let) {
         if (!check_variable_count(++count, err) || !define_from_let(env, field.name, field.value, err)) {
@@ -153,7 +158,11 @@ static bool resolve_system_variable(const struct parser *parser, struct slice na
         node->kind = parser->env->has_now ? EXPR_CONSTANT : EXPR_NOW;
         node->constant = value_date(parser->env->now_ms);
     } else if (slice_is(name, "CLUSTER_TIME")) {
-        return error_unsupported(parser->err, ERROR_NO_CLUSTER_TIME, "Ebb has no $$CLUSTER_TIME; use $$NOW");
+        node->kind = EXPR_CONSTANT;
+        node->constant = value_timestamp(parser->env->cluster_time);
+        return parser->env->cluster_time != 0 ||
+               error_set(parser->err, ERROR_NO_CLUSTER_TIME,
+                         "$$CLUSTER_TIME exists only in a command on a replica set; use $$NOW");
     } else if (slice_is(name, "USER_ROLES") || slice_is(name, "SEARCH_META")) {
         return error_set(parser->err, ERROR_NOT_IMPLEMENTED, "Ebb does not support $$%.*s", SLICE_ARGS(name));
     } else {

@@ -56,13 +56,14 @@ static bool require_hooks(const struct parser *parser, struct error *err) {
 bool current_op_parse(struct parser *parser, struct value spec, struct error *err) {
     struct value idle = {0};
     struct value idle_cursors = {0};
+    struct value idle_sessions = {0};
     struct value all_users = {0};
     struct value unused;
     const struct stage_option options[] = {
         {"idleConnections", &idle, BSON_TYPE_BOOL},
         {"idleCursors", &idle_cursors, BSON_TYPE_BOOL},
         {"allUsers", &all_users, BSON_TYPE_BOOL},
-        {"idleSessions", &unused, BSON_TYPE_BOOL}, /* Only a session in a transaction is listed. */
+        {"idleSessions", &idle_sessions, BSON_TYPE_BOOL}, /* Only a session in a transaction is listed. */
         {"localOps", &unused, BSON_TYPE_BOOL},
         {"targetAllNodes", &unused, BSON_TYPE_BOOL},
         {"truncateOps", &unused, BSON_TYPE_BOOL},
@@ -79,7 +80,9 @@ bool current_op_parse(struct parser *parser, struct value spec, struct error *er
     }
     const struct pipeline_hooks *hooks = parser->scope.hooks;
     return require_hooks(parser, err) &&
-           generate(parser, hooks->operations(hooks->context, value_is_true(idle), value_is_true(all_users)));
+           generate(parser, hooks->operations(hooks->context, value_is_true(idle),
+                                              value_is_missing(idle_sessions) || value_is_true(idle_sessions),
+                                              value_is_true(all_users)));
 }
 
 bool list_local_sessions_parse(struct parser *parser, struct value spec, struct error *err) {
@@ -141,7 +144,7 @@ static bool read_stats_options(struct parser *parser, struct value spec, struct 
 static bool add_sizes(struct parser *parser, const struct stats_options *options, const char *ns, struct builder *out,
                       struct error *err) {
     const struct pipeline_hooks *hooks = parser->scope.hooks;
-    struct target target = target_open(parser->scope.spec->engine, ns);
+    struct target target = target_open(NULL, parser->scope.spec->engine, ns);
     struct collection *collection = target.collection;
     bool ok = collection != NULL ? target_refuse_view(&target, err)
                                  : error_set(err, ERROR_NAMESPACE_NOT_FOUND, "there is no collection \"%s\"", ns);
@@ -202,7 +205,7 @@ bool index_stats_parse(struct parser *parser, struct value spec, struct error *e
         return false;
     }
     struct builder stats = builder_array(parser->scope.env.arena);
-    struct target target = target_open(parser->scope.spec->engine, own_ns(parser));
+    struct target target = target_open(NULL, parser->scope.spec->engine, own_ns(parser));
     const struct schema *schema = target.schema;
     for (size_t i = 0; schema != NULL && i < schema->index_count; i++) {
         push_index_stats(&stats, &schema->indexes[i], parser->scope.hooks->host);

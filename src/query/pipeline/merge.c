@@ -207,7 +207,7 @@ bool merge_stage_next(struct source *source, struct operation *op, struct row *o
     struct merging merging = {
         .stage = stage,
         .op = op,
-        .target = target_open(stage->scope.spec->engine, stage->destination.ns),
+        .target = target_open(NULL, stage->scope.spec->engine, stage->destination.ns),
         .find = {.limit = 1, .env = scope_reenter(&stage->scope, &stage->base.scratch, op, NULL).env},
     };
     /* An _id is unique under the target's collation, whatever the pipeline's is. */

@@ -89,7 +89,7 @@ static bool index_identifies(const struct merge_stage *merge, const struct index
 }
 
 static bool check_on_is_unique(struct merge_stage *merge, struct error *err) {
-    struct target target = target_open(merge->scope.spec->engine, merge->destination.ns);
+    struct target target = target_open(NULL, merge->scope.spec->engine, merge->destination.ns);
     const struct schema *schema = target.schema;
     bool unique = merge->on_id && merge->on_count == 1 &&
                   (schema == NULL || collation_equal(schema->collation, merge->scope.env.collation));

@@ -36,7 +36,7 @@ struct layout {
 static bool read_layout(struct out_stage *stage, struct layout *out, struct error *err) {
     struct builder indexes = builder_array(stage->base.arena);
     struct builder removals = builder_array(stage->base.arena);
-    struct target target = target_open(stage->command->engine, stage->destination.ns);
+    struct target target = target_open(NULL, stage->command->engine, stage->destination.ns);
     const struct schema *schema = target.schema;
     bool ok = target_refuse_view(&target, err) &&
               (schema == NULL || !schema->capped ||

@@ -47,7 +47,7 @@ static bool resolve(const struct scope *scope, struct resolved *resolved, struct
         if (!target_refuse_oplog(scope->spec->engine, ns, err)) {
             return false;
         }
-        struct collection *found = catalog_find(scope->spec->engine, ns);
+        struct collection *found = catalog_find_for(scope->env.op, scope->spec->engine, ns);
         const struct schema *schema = found != NULL ? collection_schema(found) : NULL;
         bool is_view = schema != NULL && schema->view_on != NULL;
         bool ok = !is_view || enter_view(scope, schema, depth, resolved, err);
@@ -170,7 +170,7 @@ bool pipeline_open(struct operation *op, const struct pipeline_spec *spec, struc
     spec = scope.spec;
     bool inherits_collation = spec->collection != NULL && !stages_start_with(spec->stages, "$changeStream");
     struct collection *named =
-        inherits_collation ? catalog_find(spec->engine, full_name(&scope, spec->collection)) : NULL;
+        inherits_collation ? catalog_find_for(op, spec->engine, full_name(&scope, spec->collection)) : NULL;
     const struct collation *collation = NULL;
     bool ok = find_collation(named, spec->collation, arena, &collation, err);
     collection_release(named);

@@ -18,8 +18,9 @@ enum {
 struct pipeline_hooks {
     void *context;
     const char *host;
-    struct slice (*operations)(void *context, bool idle, bool all_users); /* A BSON array, for $currentOp. */
-    struct slice (*sessions)(void *context, bool all_users);              /* A BSON array, for $listLocalSessions. */
+    struct slice (*operations)(void *context, bool idle, bool idle_sessions,
+                               bool all_users);              /* A BSON array, for $currentOp. */
+    struct slice (*sessions)(void *context, bool all_users); /* A BSON array, for $listLocalSessions. */
     struct slice (*storage)(void *context, struct collection *collection, int64_t scale);
     struct slice (*latency)(void *context, const char *ns);
     /* Whether $out and $merge may write to "database.collection". */

@@ -1,5 +1,6 @@
 /* The first stage: reads the history, and gives each event the shape that it has in MongoDB. */
 #include "base/clock.h"
+#include "data/core/retry.h"
 #include "query/stream/internal.h"
 
 /* A stream that waits looks at the history this often all the same, which keeps its watch from ending. */
@@ -84,6 +85,14 @@ static struct slice shape_event(struct change_stream *stream, const struct kind 
             bool is_shown = stream->expands || !slice_is(part.name, "disambiguatedPaths");
             builder_add_field(&out, part.name, is_shown ? part.value : value_missing());
         }
+        builder_close(&out);
+    }
+    if (origin->transaction.session != NULL) {
+        builder_add(&out, "txnNumber", value_int64(origin->transaction.number));
+        builder_open_document(&out, "lsid");
+        builder_add(&out, "id",
+                    value_binary(&stream->base.scratch, BSON_SUBTYPE_UUID,
+                                 slice_of(origin->transaction.session, RETRY_SESSION_SIZE)));
         builder_close(&out);
     }
     builder_add(&out, "expired", event->kind == EVENT_EXPIRE ? value_bool(true) : value_missing());

@@ -1,0 +1,74 @@
+#include "data/txn/validate.h"
+
+#include "doc/key.h"
+
+static bool has_expired(const struct commit *commit, int64_t deadline_ms) {
+    return deadline_ms != DEADLINE_NEVER && deadline_has_passed(deadline_ms, collection_horizon(commit->collection));
+}
+
+bool validate_first_write(struct transaction *transaction, struct part *part, struct rewrite *rewrite,
+                          struct error *err) {
+    struct commit *commit = part->commit;
+    struct collection *collection = commit->collection;
+    struct span key = {collection->id, rewrite->record, rewrite->record};
+    struct record stored;
+    if (!collection_get(collection, commit->view, rewrite->record, &commit->arena, &stored, err)) {
+        return false;
+    }
+    if (rewrite->before.size == 0 || rewrite->before_expired) {
+        rewrite->before = stored.document;
+        rewrite->before_expired = stored.document.size > 0;
+        int64_t deadline_ms = rewrite->before_expired ? schema_deadline(commit->schema, stored.document) : 0;
+        return !rewrite->before_expired ||
+               (has_expired(commit, deadline_ms) && lock_try_touch(&collection->locks, &commit->lock, deadline_ms)) ||
+               workspace_fail_conflict(transaction, part, key, err);
+    }
+    int64_t deadline_ms = schema_deadline(commit->schema, rewrite->before);
+    commit_announce_rescue(commit, deadline_ms);
+    bool is_same = stored.serial == rewrite->serial && slice_equal(stored.document, rewrite->before);
+    if ((is_same || stored.document.size == 0) && has_expired(commit, deadline_ms)) {
+        return error_set(err, ERROR_WRITE_CONFLICT,
+                         "Write conflict: a document that the transaction changes in \"%s\" has expired meanwhile; run "
+                         "the transaction again",
+                         commit->schema->ns);
+    }
+    return is_same || workspace_fail_conflict(transaction, part, key, err);
+}
+
+/* Stored behind a pinned horizon, it would be removed early. The next try lets the horizon fall. */
+bool validate_deadline(const struct part *part, struct slice document, struct error *err) {
+    const struct commit *commit = part->commit;
+    int64_t deadline_ms = schema_deadline(commit->schema, document);
+    return !has_expired(commit, deadline_ms) || deadline_ms <= horizon_clock_ms(commit->collection->engine->horizon) ||
+           workspace_fail_clock(err);
+}
+
+/* What the transaction has written itself was checked as it went. Any other holder has come since the snapshot. */
+static bool validate_unique_key(struct transaction *transaction, struct part *part, struct span key,
+                                struct error *err) {
+    struct commit *commit = part->commit;
+    struct buffer upper = {.arena = &commit->arena};
+    buffer_add(&upper, key.first);
+    buffer_add_byte(&upper, KEY_AFTER);
+    struct store_range range = {{STORE_ENTRIES, key.table}, key.first, buffer_slice(&upper)};
+    struct store_iterator *iterator = store_iterate(commit->view, range, STORE_FORWARD);
+    struct store_item item;
+    bool ok = true;
+    while (ok && (ok = store_next(iterator, &item, err)) && item.key.data != NULL) {
+        ok = key_table_find(&part->serials, slice_after(item.key, key.first.size)) != NULL ||
+             workspace_fail_conflict(transaction, part, key, err);
+    }
+    store_iterator_close(iterator);
+    return ok;
+}
+
+bool validate_unique_keys(struct transaction *transaction, struct part *part, struct error *err) {
+    for (size_t i = 0; i < BUFFER_COUNT(&part->keys, struct span); i++) {
+        struct span key = BUFFER_ITEMS(&part->keys, struct span)[i];
+        if (key.table != part->copy->id &&
+            !(operation_check(part->commit->op, err) && validate_unique_key(transaction, part, key, err))) {
+            return false;
+        }
+    }
+    return true;
+}
