@@ -27,11 +27,6 @@ rocksdb_fetch() {
 rocksdb_compile() {
     # The library's list of sources includes its tools and test helpers, which only cost time.
     sed -i -E '/^ +(tools\/.*|test_util\/(testutil|transaction_test_util))\.cc$/d' "$1/CMakeLists.txt"
-    # Built for any x86-64, RocksDB computes the log's checksums without the processor's help. ISA-L computes the same
-    # ones, and picks its instructions at run time.
-    sed -i -e '/^#include "util\/crc32c.h"/a #include <isa-l/crc.h>' \
-        -e 's/return ChosenExtend(crc, buf, size);/return ~crc32_iscsi((unsigned char*)buf, (int)size, ~crc);/' \
-        "$1/util/crc32c.cc"
     cmake -S "$1" -B "$1/build" -G Ninja --log-level=WARNING -Wno-dev \
         -DCMAKE_INSTALL_PREFIX="$ROCKSDB_PREFIX" -DCMAKE_INSTALL_LIBDIR=lib -DCMAKE_INSTALL_MESSAGE=NEVER \
         -DCMAKE_BUILD_TYPE=Release -DCMAKE_CXX_FLAGS_RELEASE='-O2 -DNDEBUG' \
