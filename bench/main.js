@@ -1,17 +1,21 @@
 // ./dev bench: runs each workload on Ebb and then on mongod, and prints both with their ratio.
+import assert from 'node:assert/strict';
 import { existsSync, mkdirSync, readFileSync, readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
-import { Peer, WORK } from './peer.js';
-import { progress } from './samples.js';
+import { Peer, WORK, addProgram, programs } from './peer.js';
+import { medians, progress } from './samples.js';
 import { formatTable } from './table.js';
 
-const USAGE = `Usage: ./dev bench [--quick] [--peer ebb|mongod] [WORKLOAD]...
+const USAGE = `Usage: ./dev bench [--quick] [--peer ebb|mongod] [--beside PROGRAM]... [--rounds N] [WORKLOAD]...
 
-  --quick      Smaller sizes and shorter runs, under ten minutes in all, and no replica sets unless they are named.
-               The targets are set for the full sizes.
-  --peer NAME  Run only this server.
-  WORKLOAD     Run only the workloads whose names begin so.
+  --quick           Smaller sizes and shorter runs, under ten minutes in all, and no replica workloads unless they are
+                    named. The targets are set for the full sizes.
+  --peer NAME       Run only this kind of server.
+  --beside PROGRAM  Compare with this mongod or ebbd in place of $MONGOD. With several, each ratio is to the best of
+                    them. Beside an ebbd, the target of every row is to lose under 3%.
+  --rounds N        Run the servers in turn N times, and show the medians.
+  WORKLOAD          Run only the workloads whose names begin so.
 
 mongod's run of "large" takes over half an hour, so it is made once and kept in build/bench/large-mongod.json.`;
 
@@ -21,9 +25,17 @@ function refuse(message) {
 }
 
 function readOptions() {
-  const options = { quick: { type: 'boolean' }, peer: { type: 'string' }, help: { type: 'boolean' } };
+  const options = {
+    quick: { type: 'boolean' },
+    peer: { type: 'string' },
+    beside: { type: 'string', multiple: true, default: [process.env.MONGOD ?? 'mongod'] },
+    rounds: { type: 'string', default: '1' },
+    help: { type: 'boolean' },
+  };
   try {
     const { values, positionals } = parseArgs({ options, allowPositionals: true });
+    assert.match(values.rounds, /^[1-9]\d?$/, '--rounds is a number from 1 to 99');
+    values.beside.forEach(addProgram);
     return { ...values, prefixes: positionals };
   } catch (error) {
     return refuse(error.message);
@@ -36,7 +48,8 @@ function readOptions() {
  *   measure(peer)  starts the server and returns the figures
  *   check()        optional; throws, before anything runs, if it cannot be run
  *   report(result) optional; returns a line to print below the table
- *   peers          optional; the servers that it applies to
+ *   peers          optional; the kinds of server that it applies to
+ *   alone          optional; it measures this build's libraries, so no other server runs it
  *   mongodOnce     optional; mongod's figures are kept for later runs
  */
 async function allWorkloads(options) {
@@ -74,7 +87,8 @@ if (options.help) {
   console.log(`${USAGE}\n${names}`);
   process.exit();
 }
-const peers = ['ebb', 'mongod'].filter((name) => name === (options.peer ?? name));
+const kindOf = (name) => programs.get(name).kind;
+const peers = [...programs.keys()].filter((name) => kindOf(name) === (options.peer ?? kindOf(name)));
 if (peers.length === 0) {
   refuse(`--peer is ebb or mongod, not "${options.peer}"`);
 }
@@ -95,11 +109,17 @@ try {
 const results = {};
 for (const workload of chosen) {
   results[workload.name] = {};
-  for (const peer of peers.filter((name) => workload.peers?.includes(name) ?? true)) {
-    results[workload.name][peer] = await measure(workload, peer);
-    writeFileSync(join(WORK, 'results.json'), JSON.stringify(results));
+  const applies = (name) => (workload.alone ? name === 'ebb' : (workload.peers?.includes(kindOf(name)) ?? true));
+  const turns = peers.filter(applies).map((name) => ({ name, runs: [] }));
+  // The order turns round each time, so that a drift in the machine's speed favours nobody.
+  for (let round = 0; round < Number(options.rounds); round++, turns.reverse()) {
+    for (const { name, runs } of turns) {
+      runs.push(await measure(workload, name));
+      results[workload.name][name] = medians(runs);
+      writeFileSync(join(WORK, 'results.json'), JSON.stringify(results));
+    }
   }
 }
 progress('');
 const notes = chosen.map((workload) => workload.report?.(results[workload.name])).filter(Boolean);
-console.log([formatTable(chosen, results), ...notes].join('\n\n'));
+console.log([formatTable(chosen, results, programs), ...notes].join('\n\n'));

@@ -1,5 +1,5 @@
 // One server under measurement, Ebb or mongod, at its defaults: its process, its client and what it uses.
-import { execFile, spawn } from 'node:child_process';
+import { execFile, execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdirSync, mkdtempSync, openSync, readFileSync, readdirSync, rmSync, statSync } from 'node:fs';
 import { connect, createServer } from 'node:net';
@@ -11,14 +11,24 @@ import { MongoClient } from 'mongodb';
 export const BUILD = process.env.EBB_BUILD ?? resolve(import.meta.dirname, '../build');
 export const WORK = resolve(import.meta.dirname, '../build/bench');
 
-const PROGRAMS = {
-  ebb: { path: join(BUILD, 'ebbd'), flags: [] },
-  // Its monitor hardly sleeps, so that no ratio counts the sleep.
-  mongod: { path: process.env.MONGOD, flags: ['--nounixsocket', '--setParameter', 'ttlMonitorSleepSecs=1'] },
-};
+// Its monitor hardly sleeps, so that no ratio counts the sleep.
+const MONGOD_FLAGS = ['--nounixsocket', '--setParameter', 'ttlMonitorSleepSecs=1'];
 const TICKS_A_SECOND = 100;
 const START_LIMIT_MS = 900_000;
 const SETTLE_LIMIT_S = 300;
+
+/** The servers by name. `kind` is "ebb" or "mongod", and `title` heads a column of the table. */
+export const programs = new Map([['ebb', { path: join(BUILD, 'ebbd'), kind: 'ebb', title: 'Ebb' }]]);
+
+/** Adds a mongod or another ebbd. The first mongod has the name "mongod". */
+export function addProgram(path) {
+  const [, ebbd, version] = /^(?:(ebbd )|db version v)(\S+)/.exec(execFileSync(path, ['--version'])) ?? [];
+  if (version === undefined) {
+    throw new Error(`${path} is neither a mongod nor an ebbd`);
+  }
+  const [kind, title] = ebbd ? ['ebb', `Other Ebb ${version}`] : ['mongod', `mongod ${version}`];
+  programs.set(programs.has(kind) ? `${kind}-${programs.size}` : kind, { path, kind, title });
+}
 
 const running = new Set();
 process.on('exit', () => running.forEach((child) => child.kill('SIGKILL')));
@@ -59,10 +69,11 @@ export class Peer {
   client;
   #child;
 
-  /** `name` is "ebb" or "mongod". The caller ends it with close(). */
+  /** `name` is one of `programs`. The caller ends it with close(). */
   constructor(name) {
     mkdirSync(WORK, { recursive: true });
     this.name = name;
+    this.kind = programs.get(name).kind;
     this.folder = mkdtempSync(join(WORK, `${name}-`));
     this.dbpath = join(this.folder, 'data');
     mkdirSync(this.dbpath);
@@ -82,12 +93,13 @@ export class Peer {
 
   /** Returns the seconds until it first answered. */
   async start(flags = []) {
-    const program = PROGRAMS[this.name];
+    const program = programs.get(this.name);
     const logPath = join(this.folder, 'log');
     const log = openSync(logPath, 'a');
     this.port ??= await freePort();
     const startedMs = performance.now();
-    const args = ['--dbpath', this.dbpath, '--port', String(this.port), ...program.flags, ...flags];
+    const own = this.kind === 'mongod' ? MONGOD_FLAGS : [];
+    const args = ['--dbpath', this.dbpath, '--port', String(this.port), ...own, ...flags];
     const child = (this.#child = spawn(program.path, args, { stdio: ['ignore', log, log] }));
     running.add(child.on('exit', () => running.delete(child)));
     while (!(await accepts(this.port))) {

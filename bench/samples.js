@@ -15,6 +15,19 @@ export function p99(samples, fromMs = 0, toMs = Infinity) {
   return lengths[Math.floor(lengths.length * 0.99)] / 1000;
 }
 
+/** The figures of several runs as one: the median of each number, or else the first that is no number. */
+export function medians(runs) {
+  const median = (key) => {
+    const sorted = runs.map((run) => run[key]).sort((a, b) => a - b);
+    return (sorted[(runs.length - 1) >> 1] + sorted[runs.length >> 1]) / 2;
+  };
+  const merge = (key) => {
+    const other = runs.find((run) => typeof run[key] !== 'number');
+    return [key, other ? other[key] : median(key)];
+  };
+  return runs.find(({ failure }) => failure) ?? Object.fromEntries(Object.keys(runs[0]).map(merge));
+}
+
 /** Calls `probe` again and again until `work` settles. Returns the work's result and what the probe gave. */
 export async function watch(work, everyMs, probe) {
   let over = false;

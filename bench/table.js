@@ -1,5 +1,8 @@
 // The rows of the report, their targets, and the Markdown table that shows them.
 
+/** Beside another build of Ebb, a figure has held if it is at least this good. */
+const HELD_RATIO = 0.97;
+
 /** One figure, `key`, of a workload's result. Less is better, unless `more`. */
 export function row(title, key, { more = false, target } = {}) {
   return { title, key, more, target };
@@ -24,19 +27,23 @@ function show(value) {
   return Number.isFinite(value) ? value.toLocaleString('en', digits) : '';
 }
 
-function cells({ title, key, more, target }, result, results) {
-  const [ebb, mongod] = [result.ebb, result.mongod].map((side) => (side?.failure ? 'failed' : side?.[key]));
-  const ratio = more ? ebb / mongod : mongod / ebb;
+function cells({ title, key, more, target: own }, result, results, programs) {
+  const [ebb, ...others] = [...programs.keys()].map((name) => (result[name]?.failure ? 'failed' : result[name]?.[key]));
+  const ratio = Math.min(...others.map((other) => (more ? ebb / other : other / ebb)));
+  const isBesideEbb = [...programs.values()].slice(1).every(({ kind }) => kind === 'ebb');
+  const target = isBesideEbb ? atLeast(HELD_RATIO) : own;
   const margin = ebb === undefined ? NaN : (target?.margin({ ebb, ratio, results }) ?? NaN);
   const verdict = Number.isNaN(margin) ? '' : margin >= 0 ? ', met' : ', MISSED';
-  return [title, show(ebb), show(mongod), show(ratio) && `${show(ratio)}×`, target ? target.text + verdict : ''];
+  const shownRatio = show(ratio) && `${isBesideEbb ? ratio.toFixed(3) : show(ratio)}×`;
+  return [title, show(ebb), ...others.map(show), shownRatio, target ? target.text + verdict : ''];
 }
 
-export function formatTable(workloads, results) {
-  const body = workloads.flatMap(({ name, rows }) => rows.map((each) => cells(each, results[name], results)));
-  const head = ['Workload', 'Ebb', 'mongod', 'Ratio', 'Target'];
+/** `programs` are those of peer.js, this build first. */
+export function formatTable(workloads, results, programs) {
+  const body = workloads.flatMap(({ name, rows }) => rows.map((each) => cells(each, results[name], results, programs)));
+  const head = ['Workload', ...[...programs.values()].map(({ title }) => title), 'Ratio', 'Target'];
   const widths = head.map((_, column) => Math.max(...[head, ...body].map((line) => line[column].length)));
-  const isNumeric = (column) => column >= 1 && column <= 3;
+  const isNumeric = (column) => column >= 1 && column < head.length - 1;
   const rule = widths.map((width, column) => (isNumeric(column) ? ':' : '-').padStart(width, '-'));
   const pad = (cell, column) => (isNumeric(column) ? cell.padStart(widths[column]) : cell.padEnd(widths[column]));
   return [head, rule, ...body].map((line) => `| ${line.map(pad).join(' | ')} |`).join('\n');

@@ -7,7 +7,7 @@
 
 struct job {
     const char *uri;
-    struct requests requests; /* Its `count` is also the number of logins. */
+    struct requests requests; /* Its `count` is also the number of logins, or of accounts. */
     int connections;
     double seconds;
     const char *samples_path; /* Gets two doubles for each request: when it began (wall ms) and its length (µs). */
@@ -37,3 +37,4 @@ void send_logins(const struct job *job);
 void send_inserts(const struct job *job);
 void send_pings(const struct job *job);
 void send_reads(const struct job *job);
+void send_transfers(const struct job *job);

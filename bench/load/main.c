@@ -7,8 +7,9 @@ static const struct {
     const char *name;
     void (*run)(const struct job *job);
 } jobs[] = {
-    {"fill", fill_requests}, {"fill-logins", fill_logins}, {"ingest", ingest_events}, {"fetch", fetch_tenth},
-    {"logins", send_logins}, {"ping", send_pings},         {"reads", send_reads},     {"inserts", send_inserts},
+    {"fill", fill_requests}, {"fill-logins", fill_logins}, {"ingest", ingest_events},
+    {"fetch", fetch_tenth},  {"logins", send_logins},      {"ping", send_pings},
+    {"reads", send_reads},   {"inserts", send_inserts},    {"transfers", send_transfers},
 };
 
 _Noreturn void give_up(const char *why) {
@@ -51,7 +52,7 @@ void samples_write(FILE *file, const double *values, size_t count) {
 
 static _Noreturn void usage(void) {
     give_up("usage: ebb_load [-n DOCUMENTS] [-o OLD] [-r (random ids)] [-e END_MS] [-c CONNECTIONS] [-s SECONDS]\n"
-            "                [-w SAMPLES_FILE] fill|fill-logins|ingest|fetch|logins|inserts|ping|reads URI");
+            "                [-w SAMPLES_FILE] fill|fill-logins|ingest|fetch|logins|inserts|ping|reads|transfers URI");
 }
 
 static void take_option(int letter, struct job *job) {

@@ -81,6 +81,68 @@ static void send_read(struct sender *sender) {
     bson_destroy(&filter);
 }
 
+struct transfer {
+    struct sender *sender;
+    int64_t from, to, amount;
+};
+
+/* The driver takes the reply of a failure, whose labels tell it whether to try again. */
+static bool note_outcome(bool ok, bson_t *reply, bson_t **failure) {
+    if (!ok) {
+        *failure = bson_copy(reply);
+    }
+    bson_destroy(reply);
+    return ok;
+}
+
+static bool book(const struct transfer *transfer, int64_t account, const bson_t *options, bson_t **failure,
+                 bson_error_t *error) {
+    int64_t change = account == transfer->to ? transfer->amount : -transfer->amount;
+    bson_t *filter = BCON_NEW("_id", BCON_INT64(account));
+    bson_t *update =
+        BCON_NEW("$inc", "{", "balance", BCON_INT64(change), "turnover", BCON_INT64(transfer->amount), "}");
+    bson_t reply;
+    bool ok =
+        mongoc_collection_update_one(transfer->sender->connection.collection, filter, update, options, &reply, error);
+    bson_destroy(update);
+    bson_destroy(filter);
+    return note_outcome(ok, &reply, failure);
+}
+
+static bool add_receipt(const struct transfer *transfer, const bson_t *options, bson_t **failure, bson_error_t *error) {
+    mongoc_collection_t *receipts =
+        mongoc_client_get_collection(transfer->sender->connection.client, "bench", "receipts");
+    bson_t *receipt = BCON_NEW("amount", BCON_INT64(transfer->amount), "at", BCON_DATE_TIME(wall_ms()));
+    bson_t reply;
+    bool ok = mongoc_collection_insert_one(receipts, receipt, options, &reply, error);
+    bson_destroy(receipt);
+    mongoc_collection_destroy(receipts);
+    return note_outcome(ok, &reply, failure);
+}
+
+static bool write_transfer(mongoc_client_session_t *session, void *context, bson_t **failure, bson_error_t *error) {
+    const struct transfer *transfer = context;
+    bson_t options = BSON_INITIALIZER;
+    bool ok = mongoc_client_session_append(session, &options, error) &&
+              book(transfer, transfer->from, &options, failure, error) &&
+              book(transfer, transfer->to, &options, failure, error) && add_receipt(transfer, &options, failure, error);
+    bson_destroy(&options);
+    return ok;
+}
+
+/* One transaction of three writes, which the driver repeats until it commits. */
+static void send_transfer(struct sender *sender) {
+    uint64_t accounts = (uint64_t)sender->job->requests.count;
+    uint64_t from = draw(sender, accounts);
+    uint64_t to = (from + 1 + draw(sender, accounts - 1)) % accounts;
+    struct transfer transfer = {sender, (int64_t)from, (int64_t)to, 1 + (int64_t)draw(sender, 100)};
+    bson_error_t error;
+    mongoc_client_session_t *session = mongoc_client_start_session(sender->connection.client, NULL, &error);
+    check(session != NULL, &error);
+    check(mongoc_client_session_with_transaction(session, write_transfer, NULL, &transfer, NULL, &error), &error);
+    mongoc_client_session_destroy(session);
+}
+
 static void add_sample(struct sender *sender, double value) {
     if (sender->sample_count == sender->sample_capacity) {
         sender->sample_capacity = sender->sample_capacity * 2 + 65536;
@@ -147,4 +209,11 @@ void send_pings(const struct job *job) {
 
 void send_reads(const struct job *job) {
     send_all(job, "requests", send_read);
+}
+
+void send_transfers(const struct job *job) {
+    if (job->requests.count < 2) {
+        give_up("transfers need at least two accounts");
+    }
+    send_all(job, "accounts", send_transfer);
 }

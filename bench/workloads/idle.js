@@ -10,7 +10,7 @@ const openFilesLimit = () => Number(/Max open files\s+\S+\s+(\d+)/.exec(readFile
 
 async function measure(peer, collections, seconds) {
   const files = collections * MONGOD_FILES_A_COLLECTION;
-  if (peer.name === 'mongod' && openFilesLimit() <= files) {
+  if (peer.kind === 'mongod' && openFilesLimit() <= files) {
     return { skipped: `it needs more than ${files} open files, and the limit is ${openFilesLimit()}` };
   }
   await peer.start();

@@ -1,64 +1,19 @@
 // A replica set of three on this machine: failover, majority writes, mass expiry and a new member.
-import assert from 'node:assert/strict';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { MongoClient } from 'mongodb';
 import { Peer, WORK, runTool } from '../peer.js';
 import { checkRoom, expireOld, loadRequests, millions } from '../requests.js';
 import { timed } from '../samples.js';
+import { admin, awaitPrimary, host, setUri, start, until, withSet } from '../set.js';
 import { atLeast, atMost, row } from '../table.js';
 
-const NAME = 'bench';
 const CONNECTIONS = 32;
 const FAILOVERS = 3;
-const WAIT_LIMIT_MS = 3_600_000;
-
-const host = (peer) => `127.0.0.1:${peer.port}`;
-const admin = (peer, command) => peer.client.db('admin').command(command);
-const start = (peer) => peer.start(['--replSet', NAME]);
-const setUri = (peers) => `mongodb://${peers.map(host).join(',')}/?replicaSet=${NAME}&w=majority`;
-
-/** A member that is opening its copy of the data drops connections, so a failure only means "not yet". */
-async function until(what, probe) {
-  const startedMs = Date.now();
-  for (;;) {
-    const value = await probe().catch(() => undefined);
-    const waitedMs = Date.now() - startedMs;
-    if (value) {
-      return value;
-    }
-    assert.ok(waitedMs < WAIT_LIMIT_MS, `gave up waiting for ${what}`);
-    await sleep(Math.max(5, waitedMs / 100));
-  }
-}
-
-function awaitPrimary(peers) {
-  return until('a primary and its secondaries', async () => {
-    const replies = await Promise.all(peers.map((peer) => admin(peer, { hello: 1 })));
-    const ready = replies.every((reply) => reply.isWritablePrimary || reply.secondary);
-    return ready && peers[replies.findIndex((reply) => reply.isWritablePrimary)];
-  });
-}
 
 function awaitCount(peer, count) {
   return until(`${count} documents`, async () => {
     const stats = await peer.db.command({ collStats: 'requests' }, { readPreference: 'nearest' });
     return stats.count === count;
   });
-}
-
-/** Runs `work(peers)` on a set of `size` that includes `first`. It closes the other peers, and any that `work` adds. */
-async function withSet(first, size, work) {
-  const peers = [first, ...Array.from({ length: size - 1 }, () => new Peer(first.name))];
-  try {
-    for (const peer of peers) {
-      await start(peer);
-    }
-    await admin(first, { replSetInitiate: { _id: NAME, members: peers.map((peer, _id) => ({ _id, host: host(peer) })) } });
-    await awaitPrimary(peers);
-    return await work(peers);
-  } finally {
-    await Promise.all(peers.slice(1).map((peer) => peer.close()));
-  }
 }
 
 /** From kill -9 of the primary until a driver's next write is acknowledged. */
