@@ -2,25 +2,30 @@
 import assert from 'node:assert/strict';
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { setTimeout as sleep } from 'node:timers/promises';
+import { setImmediate, setTimeout as sleep } from 'node:timers/promises';
 import { MongoServerError } from 'mongodb';
 import { Random } from '../differential/generate/random.js';
 import { EBBD, Server } from '../e2e/support/index.js';
-import { ReplicaSet } from '../e2e/support/replica-set.js';
+import { ReplicaSet, privateHost } from '../e2e/support/replica-set.js';
+import { Bank } from './bank.js';
 import { builder, logins, modifier, writer } from './clients.js';
 
 /** @typedef {import('./power.js').Power} Power */
 
 const STEPS_MAX = 40;
+const COMMITS_BEFORE_KILL = 5;
 const DELAY_MAX_MS = 10;
 const START_MAX_MS = 150;
 const FLAGS = ['--quiet', '--cacheSizeGB', '0.03']; // Small memtables, so that flushes and compactions are struck too.
+// The bank's sessions outlast each kill, so its client must give up quickly on a dead server and soon find the next.
+const BANK_CLIENT = { serverSelectionTimeoutMS: 50, minHeartbeatFrequencyMS: 10 };
 
 class Run {
   totals = { kills: 0, 'kills while starting': 0, 'acknowledged steps': 0 };
   #set = new ReplicaSet();
   #server;
   #clients;
+  #bank;
   #random;
   #options;
   #dbFlags;
@@ -42,11 +47,13 @@ class Run {
   }
 
   async begin() {
-    const { power, isMember } = this.#options;
+    const { power, isMember, writeConcern, seed } = this.#options;
     this.#dbFlags = power ? ['--dbpath', power.dbpath] : [];
     const client = { directConnection: true, retryWrites: false, serverSelectionTimeoutMS: 60_000 };
     const options = { args: [...FLAGS, ...this.#dbFlags], wrapper: power?.wrapper, client };
-    this.#server = await (isMember ? this.#set.startMember(options) : Server.start(options));
+    this.#server = await (isMember
+      ? this.#set.startMember(options)
+      : Server.start({ ...options, host: privateHost() }));
     if (isMember) {
       await this.#set.initiate(1);
       await this.#set.client.close();
@@ -54,6 +61,8 @@ class Run {
     for (const each of this.#clients) {
       await each.prepare(this.#db);
     }
+    this.#bank = new Bank(this.#server.uri, { ...client, ...BANK_CLIENT, writeConcern }, new Random(seed * 16 + 5));
+    await this.#bank.prepare();
   }
 
   async crash() {
@@ -63,13 +72,26 @@ class Run {
       await this.#killWhileStarting();
     }
     // Under the brake, what the reaper had not finished is still there to be counted and validated.
-    const port = this.#options.isMember ? this.#server.port : 0;
-    await this.#server.launch({ port, parameters: { ttlMonitorEnabled: false } });
+    await this.#server.launch({ port: this.#server.port, parameters: { ttlMonitorEnabled: false } });
     await (this.#options.isMember && this.#set.primary());
     await this.#check();
   }
 
+  /** The totals of a run that has ended well. */
+  conclude() {
+    const { kills } = this.totals;
+    this.#bank.assertAtLeast({
+      transfers: kills,
+      'snapshot reads': kills / 2,
+      'cut off': kills,
+      'commits in doubt': kills / 10,
+      'outlived a deadline': kills / 20,
+    });
+    return { ...this.totals, transactions: this.#bank.totals };
+  }
+
   async end() {
+    await this.#bank?.close();
     await (this.#server?.isRunning && this.#server.kill().catch(() => {}));
     await this.#server?.close();
   }
@@ -83,27 +105,42 @@ class Run {
     const enough = Promise.withResolvers();
     let stepsLeft = this.#random.int(1, STEPS_MAX);
     let isKilled = false;
-    const work = async (client) => {
+    const countedStep = async (client) => {
+      await client.step(db);
+      this.#count('acknowledged steps');
+      if (--stepsLeft === 0) {
+        enough.resolve();
+      }
+    };
+    const work = async (activity, step) => {
       try {
         while (!isKilled) {
-          await client.step(db);
-          this.#count('acknowledged steps');
-          if (--stepsLeft === 0) {
-            enough.resolve();
-          }
+          await step();
         }
       } catch (error) {
         // The driver wraps a lost connection of a bulk write as a server's error, but one with no number.
         assert.ok(isKilled && !(error instanceof MongoServerError && typeof error.code === 'number'), error);
-        this.#count(`cut off: ${client.activity}`);
+        assert.ok(!(error instanceof assert.AssertionError), error);
+        this.#count(`cut off: ${activity}`);
       }
     };
-    const working = Promise.all(this.#clients.map(work));
-    await Promise.race([working, enough.promise.then(() => sleep(this.#random.int(0, DELAY_MAX_MS)))]);
+    const working = Promise.all([
+      ...this.#clients.map((client) => work(client.activity, () => countedStep(client))),
+      ...this.#bank.steps.map((step) => work('banking', step)),
+    ]);
+    await Promise.race([working, enough.promise.then(() => this.#awaitMoment())]);
     isKilled = true;
     await this.#server.kill();
     await working;
     this.#count('kills');
+  }
+
+  /** Lets a few transfers commit. Then half of the kills strike just as a commit has been sent. */
+  async #awaitMoment() {
+    for (let commits = 0; commits < COMMITS_BEFORE_KILL; commits++) {
+      await this.#bank.nextCommit();
+    }
+    await (this.#random.chance(0.5) ? setImmediate() : sleep(this.#random.int(0, DELAY_MAX_MS)));
   }
 
   async #killWhileStarting() {
@@ -132,6 +169,7 @@ class Run {
     for (const client of this.#clients) {
       await client.check(db);
     }
+    await this.#bank.check();
   }
 }
 
@@ -151,7 +189,7 @@ export async function runCrashes(options) {
         console.error(`${run.totals.kills} kills so far`);
       }
     }
-    return run.totals;
+    return run.conclude();
   } finally {
     await run.end();
   }

@@ -23,3 +23,4 @@ for (const [title, options] of [
   }
 }
 console.log('No acknowledged write was lost, nothing expired came back, and validate was always clean.');
+console.log('No transaction was torn, lost or doubled, and every snapshot was a prefix of the commits.');

@@ -16,7 +16,7 @@ const FAILOVER_CODES = [91, 189, 10107, 11600, 11602, 13435, 13436];
 const SOCKET_CODES = ['EPIPE', 'ECONNRESET'];
 
 /** The result of a request; or nothing, if a fault has left its outcome unknown. Any other error ends the run. */
-async function attempt(request, alsoExpected = []) {
+export async function attempt(request, alsoExpected = []) {
   try {
     return await request;
   } catch (error) {

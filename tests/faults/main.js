@@ -4,8 +4,9 @@ import { spawnSync } from 'node:child_process';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { parseArgs } from 'node:util';
 import { Random } from '../differential/generate/random.js';
+import { BANK_DATABASES, Bank } from '../durability/bank.js';
 import { ReplicaSet, hello } from '../e2e/support/replica-set.js';
-import { batches, builds, ledger, logins, tickets } from './clients.js';
+import { attempt, batches, builds, ledger, logins, tickets } from './clients.js';
 import { FAULTS, MIX, PARTITIONS, SOLITARY } from './faults.js';
 import { Machines, PRIVATE_NETWORK, namespaceObstacle } from './machines.js';
 
@@ -16,6 +17,7 @@ and their lengths, but not how they meet the writes.`;
 const HOLD_MAX_MS = 2000;
 const REST_MAX_MS = 1200;
 const OVERLAP_CHANCE = 0.2;
+const BANK_PAUSE_MS = 5;
 const CLIENT = { serverSelectionTimeoutMS: 15_000, socketTimeoutMS: 3000, connectTimeoutMS: 3000 };
 
 function readOptions() {
@@ -84,6 +86,14 @@ async function work(client, totals, isOver) {
   }
 }
 
+/** Its steps are not among the totals, since many only wait. The bank keeps its own. */
+async function workInBank(step, isOver) {
+  while (!isOver()) {
+    await attempt(step());
+    await sleep(BANK_PAUSE_MS);
+  }
+}
+
 async function runFaults(set, machines, options) {
   await set.initiate(options.members, { settings: { logSizeMB: 1 }, client: CLIENT });
   const db = set.client.db('faults');
@@ -92,10 +102,13 @@ async function runFaults(set, machines, options) {
   for (const client of clients) {
     await client.prepare?.();
   }
+  const bank = new Bank(set.uri, CLIENT, new Random(-options.seed));
+  await bank.prepare();
   let over = false;
   const isOver = () => over;
   const totals = { acknowledged: 0, unknown: 0 };
   const tasks = [strike({ set, machines, options, random, isOver }), ...clients.map((c) => work(c, totals, isOver))];
+  tasks.push(...bank.steps.map((step) => workInBank(step, isOver)));
   await Promise.allSettled(tasks.map((task) => task.finally(() => (over = true))));
   const [counts] = await Promise.all(tasks);
 
@@ -103,12 +116,23 @@ async function runFaults(set, machines, options) {
   for (const client of clients) {
     await client.check();
   }
-  await set.assertAlike('faults');
+  await bank.check();
+  await bank.close();
+  for (const name of ['faults', ...BANK_DATABASES]) {
+    await set.assertAlike(name);
+  }
   assert.ok(totals.acknowledged > totals.unknown, `the set hardly served: ${JSON.stringify(totals)}`);
   const { term } = await set.client.db('admin').command({ replSetGetStatus: 1 });
   const total = Object.values(counts).reduce((sum, count) => sum + count, 0);
+  bank.assertAtLeast({
+    transfers: 5 * total,
+    'snapshot reads': total,
+    'cut off': total / 5,
+    'commits in doubt': total / 30,
+  });
   console.log(`Seed ${options.seed}: ${total} faults ${JSON.stringify(counts)} over ${term} terms.`);
   console.log(`${totals.acknowledged} requests were acknowledged and ${totals.unknown} left unknown.`);
+  console.log(`Transactions: ${JSON.stringify(bank.totals)}. None was torn, lost or doubled.`);
   console.log('No acknowledged write was lost or doubled, no live document was removed, and all members are alike.');
 }
 

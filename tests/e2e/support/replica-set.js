@@ -9,6 +9,8 @@ import { Server, waitFor } from './index.js';
 const NAME = 'tide';
 const DIRECT = { directConnection: true, readPreference: 'secondaryPreferred', serverSelectionTimeoutMS: 5000 };
 
+/** A loopback address of one's own, so that no other test takes a server's port while that is stopped. */
+export const privateHost = () => `127.${randomInt(1, 255)}.${randomInt(1, 255)}.1`;
 export const address = (server) => `${server.host}:${server.port}`;
 
 /** The reply to hello; nothing if the server is stopped, or is opening a new copy of the data. */
@@ -20,8 +22,7 @@ export class ReplicaSet {
   members = [];
   client;
   #options;
-  // A loopback address of its own, so that no other test takes a member's port while that is stopped.
-  #host = `127.${randomInt(1, 255)}.${randomInt(1, 255)}.1`;
+  #host = privateHost();
 
   /** The caller ends it with close(). `options(position)` gives more options for each Server. */
   constructor(options = () => ({})) {
