@@ -142,7 +142,9 @@ static bool read_some(struct run *run, struct error *err) {
 /* A schema of which the rule is the last index. The first is always taken for that on _id. */
 static bool make_rule(struct slice spec, struct arena *arena, const struct schema **out, struct error *err) {
     struct definition definition = {.ns = "dry.run"};
-    if (!value_is_true(document_get(spec, "clustered"))) {
+    if (value_is_true(document_get(spec, "clustered"))) {
+        definition.options = document_with(arena, document_empty(), "clusteredIndex", value_bool(true));
+    } else {
         definition.indexes[definition.index_count++].spec = definition_id_index_spec(document_empty(), arena);
     }
     definition.indexes[definition.index_count++] = (struct index_definition){.state = INDEX_READY, .spec = spec};
