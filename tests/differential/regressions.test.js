@@ -1,4 +1,5 @@
 // Each row of regressions.jsonl is a case where Ebb once differed from mongod, with the answer recorded from mongod.
+// A row whose name says that mongod differs has the true answer instead; docs/compatibility.md lists those differences.
 import assert from 'node:assert/strict';
 import { readFile } from 'node:fs/promises';
 import { test } from 'node:test';
