@@ -79,6 +79,9 @@ static bool next_row(struct entry *entry, struct operation *op, struct read *jud
         if (!origin_has_expired(out->origin, op, judging, seen, &expired, err)) {
             return false;
         }
+        if (expired) {
+            source_take_back(entry->cursor.source);
+        }
     }
     return true;
 }

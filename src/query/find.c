@@ -56,8 +56,10 @@ static struct source *projecting_new(struct arena *arena, struct source *input, 
                                             .close = projecting_release,
                                             .explain = projecting_explain};
     struct projecting_source *self = ARENA_NEW(arena, struct projecting_source);
-    *self = (struct projecting_source){
-        .base = {.type = &type, .input = input}, .projection = projection, .spec = spec, .stage = stage};
+    *self = (struct projecting_source){.base = {.type = &type, .input = input, .is_stateless = true},
+                                       .projection = projection,
+                                       .spec = spec,
+                                       .stage = stage};
     return &self->base;
 }
 

@@ -107,6 +107,21 @@ bool plan_source_open(struct operation *op, struct collection *collection, struc
     return true;
 }
 
+struct source *plan_source_to_reread(struct source *chain) {
+    while (chain != NULL && chain->is_stateless) {
+        chain = chain->input;
+    }
+    const struct plan_source *self = (const struct plan_source *)chain;
+    bool can = chain != NULL && chain->type == &plan_source_type && self->collection != NULL && self->schema->expires;
+    return can ? chain : NULL;
+}
+
+void plan_source_rewind(struct source *source) {
+    struct plan_source *self = (struct plan_source *)source;
+    run_close(&self->run);
+    self->run = run_start(self->run.query, self->run.plan);
+}
+
 bool plan_source_is_ordered(const struct source *source) {
     const struct plan_source *self = (const struct plan_source *)source;
     return self->collection == NULL || self->choice.winner.ordered;

@@ -10,6 +10,11 @@
 MUST_USE bool plan_source_open(struct operation *op, struct collection *collection, struct query *query,
                                const struct find_spec *spec, struct source **out, struct error *err);
 
-/* These two take a source from plan_source_open(). */
+/* The plan source at the end of this chain, if its documents expire and only stateless sources lie between. Else NULL.
+ */
+struct source *plan_source_to_reread(struct source *chain);
+
+/* The rest take a source from plan_source_open(). */
+void plan_source_rewind(struct source *source);
 bool plan_source_is_ordered(const struct source *source);
 bool plan_source_is_covered(const struct source *source);

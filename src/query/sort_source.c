@@ -1,5 +1,10 @@
-/* query/sort_source.c: the blocking sort, as a source. */
+/* query/sort_source.c: the blocking sort, as a source.
+ *
+ * With a limit it keeps only that many rows. It is asked for more when a cursor has left some of them out (CURSOR-3).
+ * It then *refills*: it reads its input again, and sorts the rows that come after those it has given. */
 #include "base/bytes.h"
+#include "query/key_set.h"
+#include "query/plan_source.h"
 #include "query/sorter.h"
 
 struct sort_source {
@@ -8,6 +13,11 @@ struct sort_source {
     struct sorter_options options;
     struct sorter *sorter; /* NULL until the first row is asked for. */
     struct buffer key;
+
+    struct source *scan;    /* What a refill rewinds, or NULL if there is to be none. */
+    int64_t left;           /* Rows that the sorter may still give. */
+    struct buffer last_key; /* Of the last row of the sorter before this one. */
+    struct key_set given;   /* Record keys. The sort key cannot tell: it may tie, or have changed. */
 };
 
 /* Rows without a serial number tie, and so stay in the order of the scan, which runs in the same direction. */
@@ -24,29 +34,58 @@ static bool make_key(struct sort_source *sort, struct row row, struct error *err
 
 static bool load(struct sort_source *sort, struct operation *op, struct error *err) {
     sort->sorter = sorter_new(sort->options);
+    sort->left = sort->options.limit;
     struct row row;
     while (operation_check(op, err) && source_next(sort->base.input, op, &row, err)) {
         if (row_is_end(row)) {
             source_pause(sort->base.input);
             return true;
         }
-        if (!make_key(sort, row, err) || !sorter_add(sort->sorter, buffer_slice(&sort->key), row, err)) {
+        if (!make_key(sort, row, err)) {
+            return false;
+        }
+        struct slice key = buffer_slice(&sort->key);
+        bool is_behind = sort->given.count > 0 && (slice_compare(key, buffer_slice(&sort->last_key)) < 0 ||
+                                                   key_set_has(&sort->given, row.record));
+        if (!is_behind && !sorter_add(sort->sorter, key, row, err)) {
             return false;
         }
     }
     return false;
 }
 
+static void note_given(struct sort_source *sort, struct slice key, struct row row) {
+    key_set_add(&sort->given, row.record);
+    if (--sort->left == 0) {
+        buffer_set(&sort->last_key, key);
+    }
+    if (sort->given.keys.size > min_size(sort->options.memory_bytes, KEY_SET_BYTES_MAX)) {
+        key_set_free(&sort->given);
+        sort->scan = NULL;
+    }
+}
+
 static bool sort_next(struct source *source, struct operation *op, struct row *out, struct error *err) {
     struct sort_source *sort = (struct sort_source *)source;
+    if (sort->scan != NULL && sort->sorter != NULL && sort->left == 0) {
+        sorter_free(sort->sorter);
+        sort->sorter = NULL;
+        plan_source_rewind(sort->scan);
+    }
     struct slice key;
-    return (sort->sorter != NULL || load(sort, op, err)) && sorter_next(sort->sorter, op, &key, out, err);
+    bool ok = (sort->sorter != NULL || load(sort, op, err)) && sorter_next(sort->sorter, op, &key, out, err);
+    if (ok && sort->scan != NULL && !row_is_end(*out)) {
+        note_given(sort, key, *out);
+    }
+    return ok;
 }
 
 static void sort_close(struct source *source) {
     struct sort_source *sort = (struct sort_source *)source;
     sorter_free(sort->sorter);
     buffer_free(&sort->key);
+    buffer_free(&sort->last_key);
+    key_set_free(&sort->given);
 }
 
 bool source_sort_has_spilled(const struct source *source) {
@@ -76,6 +115,7 @@ struct source *source_sort(struct arena *arena, struct source *input, const stru
                            struct sorter_options options) {
     struct sort_source *sort = ARENA_NEW(arena, struct sort_source);
     *sort = (struct sort_source){.base = {.type = &sort_type, .input = input}, .spec = *spec, .options = options};
+    sort->scan = options.limit > 0 && !options.has_spares ? plan_source_to_reread(input) : NULL;
     return &sort->base;
 }
 

@@ -112,3 +112,14 @@ struct source *source_limit(struct arena *arena, struct source *input, int64_t c
     static const struct source_type type = {.next = limit_next, .explain = limit_explain};
     return counting_new(arena, &type, input, count);
 }
+
+void source_take_back(struct source *source) {
+    for (; source != NULL; source = source->input) {
+        if (source->type->next == limit_next) {
+            struct counting_source *limit = (struct counting_source *)source;
+            limit->count = add_saturating(limit->count, 1);
+        } else if (!source->is_stateless && source->type->next != skip_next) {
+            return;
+        }
+    }
+}

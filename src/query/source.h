@@ -42,6 +42,7 @@ struct source {
     struct source *input;  /* NULL for a leaf, and for a source that looks after several inputs itself. */
     int64_t returned;      /* Rows so far. */
     struct moment *moment; /* If the sources beneath share one (data/read/moment.h), which a pause here ends. */
+    bool is_stateless;     /* It makes at most one row of each row of its input, and remembers none. */
 };
 
 static inline struct row row_derived(struct slice document) {
@@ -70,6 +71,8 @@ MUST_USE static inline bool source_next(struct source *source, struct operation 
 
 /* Ends a batch: each source keeps only what it needs to resume. Accepts NULL. */
 void source_pause(struct source *source);
+/* The last row was not delivered, so it is not to count towards the limits that it has passed. */
+void source_take_back(struct source *source);
 /* Releases all but the arena's memory. Accepts NULL; call it once. */
 void source_close(struct source *source);
 /* Adds the source's fields to an open document, with "nReturned" if `stats`, and its input as "inputStage". */

@@ -251,6 +251,7 @@ static bool lookup_absorb(struct stage *stage, const struct stage *following) {
         return false;
     }
     lookup->unwinding = unwinding;
+    stage->source.is_stateless = false;
     stage->spec = value_document(document_with(stage->arena, stage->spec.bytes, "unwinding", following->spec));
     return true;
 }
@@ -297,6 +298,7 @@ bool lookup_parse(struct parser *parser, struct value spec, struct error *err) {
     }
     struct lookup_stage *lookup = STAGE_ADD(parser, &type, struct lookup_stage);
     struct arena *arena = lookup->base.arena;
+    lookup->base.source.is_stateless = true;
     lookup->scope = parser->scope;
     lookup->stages = options.stages.bytes;
     lookup->results.arena = &lookup->remembered;

@@ -89,6 +89,8 @@ struct source *stages_link(struct stage_list stages, struct source *input) {
     for (size_t i = 0; i < stages.count; i++) {
         struct stage *stage = stages.items[i];
         stage->source.input = stage->type->wrap != NULL ? stage->type->wrap(stage, input) : input;
+        stage->source.is_stateless |=
+            stage->type->transform != NULL || stage->type->wrap != NULL || stage->type->role == ROLE_MATCH;
         stage->previous = i > 0 ? stages.items[i - 1] : NULL;
         input = &stage->source;
     }
