@@ -185,4 +185,5 @@ test('a member refuses one of format 1, and welcomes it with a failure that says
   await once(old.listen(0, server.host), 'listening');
   const members = [server.port, old.address().port].map((port, _id) => ({ _id, host: `${server.host}:${port}` }));
   await assert.rejects(server.admin({ replSetInitiate: { _id: 'tide', members } }), /data format 1, unlike this member/);
+  await waitFor('the line in the log', () => /cannot work with .*data format 1/.test(server.log));
 });

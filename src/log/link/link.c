@@ -5,17 +5,21 @@
 #include <netdb.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/bytes.h"
+#include "base/clock.h"
+#include "base/logger.h"
 #include "doc/validate.h"
 #include "store/directory.h"
 
 enum {
     PORT_DEFAULT = 27017,
+    WARNING_PERIOD_US = 60 * 1000 * 1000,
     MESSAGE_BYTES_MAX = 16 * MIB,
     /* After a partition, TCP would go on with ever longer pauses; a new connection is quicker. */
     UNACKNOWLEDGED_MAX_MS = 3000,
@@ -107,9 +111,19 @@ static bool refuse_format(const char *format, struct error *err) {
                      format);
 }
 
-static bool check_welcome(struct slice welcome, struct error *err) {
+static bool check_welcome(const char *host, struct slice welcome, struct error *err) {
+    static _Atomic int64_t next_warning_us;
     const char *format = link_text(welcome, "format");
-    return strcmp(format, DIRECTORY_VERSION) == 0 || refuse_format(*format != '\0' ? format : "1", err);
+    if (strcmp(format, DIRECTORY_VERSION) == 0) {
+        return true;
+    }
+    refuse_format(*format != '\0' ? format : "1", err);
+    int64_t due_us = next_warning_us;
+    int64_t now_us = clock_steady_us();
+    if (now_us >= due_us && atomic_compare_exchange_strong(&next_warning_us, &due_us, now_us + WARNING_PERIOD_US)) {
+        logger_write(LOGGER_ERROR, "REPL", "cannot work with %s: %s", host, err->message);
+    }
+    return false;
 }
 
 bool link_dial(const struct link_guard *guard, const char *host, int *out, struct error *err) {
@@ -124,7 +138,7 @@ bool link_dial(const struct link_guard *guard, const char *host, int *out, struc
     struct slice welcome;
     bool ok = (guard == NULL || guard->secure(guard->context, address.name, out, err)) &&
               link_send(*out, slice_from_text(LINK_MAGIC), err) && link_receive(*out, &arena, &welcome, err) &&
-              check_welcome(welcome, err);
+              check_welcome(host, welcome, err);
     arena_free(&arena);
     if (!ok) {
         close(*out);
