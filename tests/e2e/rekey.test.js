@@ -4,8 +4,9 @@ import { test } from 'node:test';
 import { storedCount } from './support/backlog.js';
 import { OTHER_ICU, killInRekey } from './support/collator.js';
 import { handOver } from './support/hand-over.js';
-import { ids, startServer, waitFor } from './support/index.js';
+import { Server, ids, startServer, waitFor } from './support/index.js';
 import { ReplicaSet } from './support/replica-set.js';
+import { mountObstacle, mountSmallDisk } from './support/small-disk.js';
 
 const collation = { locale: 'en', strength: 2 };
 const natural = (c) =>
@@ -119,6 +120,27 @@ test('a rekey that is killed in each of its steps loses nothing, whichever ICU c
     assert.deepEqual(await errorsOf(server.db()), []);
     assert.deepEqual(await natural(server.db().collection('c')), order);
   }
+});
+
+test('a rekey that finds the disk full costs only its collection, for now', { skip: mountObstacle() }, async (t) => {
+  const disk = await mountSmallDisk(32);
+  const server = await Server.start({ args: ['--dbpath', disk.dbpath] });
+  t.after(() => server.close().finally(disk.unmount));
+  const old = await server.db().createCollection('c', { collation });
+  await old.createIndex({ mail: 1 }, { unique: true });
+  await old.insertMany(['b', 'ab'].map((_id) => ({ _id, mail: _id })));
+  await server.db().collection('plain').insertOne({ _id: 1 });
+  await server.stop();
+  disk.fill();
+  await server.launch({ wrapper: OTHER_ICU });
+  assert.match(server.log, /cannot be used until/);
+  await assert.rejects(server.db().collection('c').findOne(), { code: 161 });
+  assert.deepEqual(await ids(server.db().collection('plain')), [1]);
+
+  disk.free();
+  const [db, c] = await upgrade(server);
+  assert.deepEqual(await natural(c), ['b', 'ab']);
+  assert.deepEqual(await errorsOf(db), []);
 });
 
 test('a secondary with another ICU keeps in step and refuses to guess, and rekeys the set once elected', async (t) => {
