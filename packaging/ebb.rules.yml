@@ -54,6 +54,17 @@ groups:
           summary: Nothing has expired on {{ $labels.instance }} for an hour
           description: The emergency brake is on. Set ttlMonitorEnabled to true to release it.
 
+      - alert: EbbErasureLate
+        expr: >-
+          ebb_erasure_overdue_seconds > 0
+          or (time() - ebb_erased_through_timestamp_seconds > ebb_erase_within_seconds and ebb_erasure_held == 0)
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: Removed data is still in the files of {{ $labels.instance }} after its deadline
+          description: See erasure in expiryReport, and the Eraser in currentOp.
+
       - alert: EbbDiskFull
         expr: ebb_disk_full == 1
         labels:

@@ -6,11 +6,11 @@ import { expireOld, loadRequests, millions, proveRemoved } from '../requests.js'
 import { p99, readSamples, watch } from '../samples.js';
 import { atLeast, atMost, row } from '../table.js';
 
-const LOGINS = 200_000;
+export const LOGINS = 200_000;
 const LEAD_S = 5;
 const PLOT_STEP_MS = 500;
 
-async function loadLogins(peer) {
+export async function loadLogins(peer) {
   await peer.db.collection('logins').createIndex({ expires: 1 }, { expireAfterSeconds: 0 });
   await peer.load('fill-logins', ['-n', LOGINS]);
   await peer.settle();

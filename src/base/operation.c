@@ -9,6 +9,7 @@
 
 enum {
     CHECKS_PER_CLOCK_READING = 32,
+    ABANDON_CHECK_US = 200000,
     TURN_US = 250,
     GIVE_WAY_US = 100,
     WAIT_SLICE_US = 10000, /* How late a waiting operation notices a kill. */
@@ -125,6 +126,7 @@ void operation_begin(struct operation *op, const char *kind, const char *ns, str
         .ns = ns,
         .command = command,
     };
+    op->next_abandon_check_us = status.started_us + ABANDON_CHECK_US;
     pthread_mutex_lock(&op->mutex);
     op->killed_with = 0;
     op->status = status;
@@ -183,6 +185,12 @@ static bool check_not_killed(struct operation *op, struct error *err) {
 bool operation_check_now(struct operation *op, struct error *err) {
     if (op->deadline_us != 0 && clock_steady_us() >= op->deadline_us) {
         return error_set(err, ERROR_MAX_TIME_MS_EXPIRED, "operation exceeded time limit: it ran past its maxTimeMS");
+    }
+    if (op->is_abandoned != NULL && clock_steady_us() >= op->next_abandon_check_us) {
+        op->next_abandon_check_us = clock_steady_us() + ABANDON_CHECK_US;
+        if (op->is_abandoned(op->abandon_context)) {
+            operation_kill(op, ERROR_CLIENT_DISCONNECT);
+        }
     }
     return check_not_killed(op, err);
 }

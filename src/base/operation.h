@@ -44,6 +44,10 @@ struct operation {
     bool has_committed;              /* Through a replica set, since it began. */
     uint64_t cluster_time;           /* When a client's command began on a member of a set; else 0. */
     struct transaction *transaction; /* NULL outside one (data/txn/transaction.h). */
+    /* May be NULL. Once the operation has run for a while, this is asked now and then whether to end it. */
+    bool (*is_abandoned)(const void *context);
+    const void *abandon_context;
+    int64_t next_abandon_check_us;
 
     struct operations *registry;
     atomic_int killed_with; /* An error code, or 0. */

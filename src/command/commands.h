@@ -21,7 +21,8 @@ extern const struct command command_rename_collection, command_list_databases, c
 extern const struct command command_create_indexes, command_drop_indexes, command_list_indexes;
 
 /* Expiry */
-extern const struct command command_expiry_report, command_expiry_purge, command_expiry_accept_clock;
+extern const struct command command_expiry_report, command_expiry_purge, command_expiry_accept_clock,
+    command_expiry_erase;
 
 /* Sessions */
 extern const struct command command_start_session, command_refresh_sessions, command_end_sessions;

@@ -16,12 +16,13 @@
 #include "data/core/retry.h"
 #include "data/open.h"
 #include "data/txn/pins.h"
+#include "expiry/eraser.h"
 #include "expiry/stream_retention.h"
 #include "query/cursor.h"
 
 enum { HOUSEKEEPING_PERIOD_US = 1000 * 1000, HOUSEKEEPING_ROUNDS_A_MINUTE = 60 };
 
-/* The thread that ends idle cursors and sessions and old transactions, and watches the clock. */
+/* The thread that ends idle cursors and sessions and old transactions, and watches the clock and erasure. */
 struct housekeeper {
     pthread_t thread;
     struct alarm alarm;
@@ -45,6 +46,7 @@ static void *housekeeper_main(void *argument) {
     for (uint64_t round = 1; alarm_snooze(&service->housekeeper->alarm, HOUSEKEEPING_PERIOD_US); round++) {
         int64_t now_us = clock_steady_us();
         clock_guard_watch(engine_clock(service->engine));
+        eraser_watch(service->eraser);
         cursors_time_out(service->cursors, now_us, service->parameters.cursor_timeout_ms);
         transactions_abort_old(service->transactions, now_us - service->parameters.transaction_lifetime_s * 1000 * 1000,
                                operations_term(engine_operations(service->engine)));
@@ -98,6 +100,7 @@ static bool start_parts(struct service *service, const struct service_options *o
     struct stream_retention_limits history = {&service->parameters.history_bytes, &service->parameters.history_age_s};
     return expiry_start(service->engine, &expiry, &service->expiry, err) &&
            stream_retention_start(service->engine, history, &service->retention, err) &&
+           eraser_start(service->engine, service->parameters.erase_within_s, &service->eraser, err) &&
            housekeeper_start(service, err);
 }
 
@@ -127,6 +130,7 @@ void service_close(struct service *service) {
     }
     engine_begin_stop(service->engine);
     housekeeper_stop(service->housekeeper);
+    eraser_stop(service->eraser);
     stream_retention_stop(service->retention);
     expiry_stop(service->expiry);
     usage_free(service->usage);

@@ -38,6 +38,7 @@ static const struct {
     {&command_list_indexes, {ACTION_LIST_INDEXES}},
     {&command_expiry_report, {ACTION_COLL_STATS}},
     {&command_expiry_purge, {ACTION_COLL_MOD}},
+    {&command_expiry_erase, {ACTION_SET_PARAMETER}},
     {&command_expiry_accept_clock, {ACTION_SET_PARAMETER}},
     {&command_start_session, {ACTION_LOGIN}},
     {&command_refresh_sessions, {ACTION_LOGIN}},

@@ -4,6 +4,7 @@
 #include "data/clock/horizon.h"
 #include "data/core/garbage_note.h"
 #include "data/core/schema_lock.h"
+#include "data/erasure/erasure.h"
 #include "data/history/internal.h"
 #include "data/recover.h"
 #include "data/ttl/held.h"
@@ -272,6 +273,13 @@ static void brake(void *context, bool acts) {
     horizon_set_shared_brake(engine->horizon, acts);
 }
 
+static int64_t erased_through_ms(void *context) {
+    struct arena arena = {0};
+    int64_t through_ms = erasure_state(((struct replica_apply *)context)->engine, &arena).through_ms;
+    arena_free(&arena);
+    return through_ms;
+}
+
 static bool has_data(void *context) {
     struct replica_apply *apply = context;
     pthread_rwlock_rdlock(&apply->engine->catalog_lock);
@@ -311,6 +319,7 @@ struct replica_hooks replica_apply_hooks(struct replica_apply *apply, void (*reo
                                   .open_term = open_term,
                                   .promote = promote,
                                   .has_data = has_data,
+                                  .erased_through_ms = erased_through_ms,
                                   .watch = watch,
                                   .own_clock_ms = own_clock_ms,
                                   .clock_ms = clock_ms,

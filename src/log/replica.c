@@ -52,7 +52,8 @@ bool replica_open(const struct replica_options *options, struct replica **out, s
     bool ok = identity_load(&replica->paths, options->name, identity, err) &&
               replica_random_id(&replica->topology.opening, err) &&
               (identity->id != 0 || replica_random_id(&identity->id, err)) &&
-              files_remove_folder(replica->paths.outgoing, err) && replica_load_base(replica, identity->set_id, err);
+              files_remove_folder(replica->paths.outgoing, err) && replica_load_base(replica, identity->set_id, err) &&
+              replica_load_erased(replica, err);
     replica_publish(replica);
     return ok;
 }

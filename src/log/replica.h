@@ -26,3 +26,13 @@ void replica_close(struct replica *replica); /* Accepts NULL. Every other call m
 /* See log_commit(). A NULL batch proves that this member is still primary. */
 MUST_USE bool replica_commit(struct replica *replica, struct operation *op, struct store_batch *batch,
                              struct error *err);
+
+/* erasure.c */
+
+MUST_USE bool replica_load_erased(struct replica *replica, struct error *err); /* For replica_open(). */
+/* Takes every entry that has been applied so far out of the log's files. It waits while a member is copying. */
+MUST_USE bool replica_erase_log(struct replica *replica, struct operation *op, struct error *err);
+/* This member's files may hold what the set has removed since then, though its store knows of no such removal. */
+int64_t replica_erasure_limit_ms(struct replica *replica, int64_t now_ms);
+/* Has another member run its hook `erased_through_ms`. */
+MUST_USE bool replica_ask_erased_through(struct replica *replica, const char *host, int64_t *out, struct error *err);

@@ -178,6 +178,10 @@ static bool project_result(struct modification *self, struct error *err) {
 }
 
 static bool repeat_result(struct modification *self, const struct retry_outcome *earlier, struct error *err) {
+    if (earlier->is_erased) {
+        return error_set(err, ERROR_INCOMPLETE_TRANSACTION_HISTORY,
+                         "this write has been made and is not made again, but its result has since been erased");
+    }
     bool matched = value_is_missing(earlier->upserted_id);
     *self->result = (struct modify_result){
         .matched = matched, .modified = matched, .upserted_id = earlier->upserted_id, .document = earlier->document};

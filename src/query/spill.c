@@ -3,12 +3,15 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <openssl/evp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-enum { READ_AHEAD = 128 * KIB };
+#include "base/bytes.h"
+
+enum { READ_AHEAD = 128 * KIB, CIPHER_BLOCK_SIZE = 16 };
 
 /* Followed by the key, the record key and the document. */
 struct entry_header {
@@ -52,9 +55,25 @@ static bool file_failed(const struct spill *spill, const char *verb, struct erro
                      "could not %s a temporary file in %s: %s", verb, spill->directory, strerror(errno));
 }
 
+/* Encrypts, or decrypts, the bytes that lie at that offset of the file. */
+static void apply_cipher(const struct spill *spill, size_t offset, uint8_t *bytes, size_t size) {
+    uint8_t block[CIPHER_BLOCK_SIZE] = {0};
+    store_be64(block + sizeof(uint64_t), offset / CIPHER_BLOCK_SIZE);
+    EVP_CIPHER_CTX *cipher = EVP_CIPHER_CTX_new();
+    int done = 0;
+    bool ok = cipher != NULL && EVP_EncryptInit_ex(cipher, EVP_aes_128_ctr(), NULL, spill->key, block) &&
+              EVP_EncryptUpdate(cipher, block, &done, block, (int)(offset % CIPHER_BLOCK_SIZE));
+    for (size_t at = 0; ok && at < size; at += (size_t)done) {
+        ok = EVP_EncryptUpdate(cipher, bytes + at, &done, bytes + at, (int)min_size(size - at, INT_MAX));
+    }
+    ASSERT(ok);
+    EVP_CIPHER_CTX_free(cipher);
+}
+
 static bool open_file(struct spill *spill, struct error *err) {
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s/spill-XXXXXX", spill->directory);
+    arc4random_buf(spill->key, sizeof spill->key);
     spill->file = mkostemp(path, O_CLOEXEC);
     spill->has_file = spill->file >= 0;
     return (spill->has_file && unlink(path) == 0) || file_failed(spill, "create", err);
@@ -70,6 +89,7 @@ bool spill_flush(struct spill *spill, struct error *err) {
                          "the query needs a temporary file, but the disk of %s has less than %d MiB free",
                          spill->directory, SPILL_DISK_FREE_MIN / MIB);
     }
+    apply_cipher(spill, spill->file_size, spill->tail.data, spill->tail.size);
     for (struct slice rest = buffer_slice(&spill->tail); rest.size > 0;) {
         ssize_t written = write(spill->file, rest.data, rest.size);
         if (written < 0 && errno != EINTR) {
@@ -112,6 +132,7 @@ static bool read_window(struct spill_reader *reader, size_t size, const uint8_t 
             }
             done += got < 0 ? 0 : (size_t)got;
         }
+        apply_cipher(reader->spill, reader->offset, window->data, window->size);
     }
     *out = window->data + (reader->offset - reader->window_offset);
     return true;

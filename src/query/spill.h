@@ -1,6 +1,7 @@
 /* query/spill.h: a sequence of keyed rows that starts in memory and goes on in a temporary file.
  *
- * The file has no name, so it vanishes when it is closed or the process ends. */
+ * The file has no name, so it vanishes when it is closed or the process ends. A cursor may keep it for longer than
+ * erasure allows, so it is encrypted, with a key that is only in memory. */
 #pragma once
 
 #include "query/source.h"
@@ -22,10 +23,11 @@ struct spill {
     size_t file_size;
     bool has_file;
     int file;
+    uint8_t key[16];
 };
 
 MUST_USE bool spill_add(struct spill *spill, struct slice key, struct row row, struct error *err);
-/* Moves what is in memory to the file. */
+/* Moves what is in memory to the file. After a failure it can only be freed. */
 MUST_USE bool spill_flush(struct spill *spill, struct error *err);
 void spill_free(struct spill *spill);
 

@@ -10,6 +10,7 @@
 #include "command/dispatch.h"
 #include "command/monitor/usage.h"
 #include "log/link/link.h"
+#include "server/departure.h"
 #include "server/wire.h"
 
 enum {
@@ -24,6 +25,7 @@ struct connection {
     size_t start, end, capacity;
     struct arena arena; /* For one message. */
     struct compression compression;
+    struct departure departure;
     uint32_t replies;
 };
 
@@ -116,7 +118,9 @@ static bool answer(struct connection *connection, struct slice message, struct e
     if (!is_readable && !request.wants_reply) {
         return false; /* The only way left to tell the client. */
     }
+    connection->departure.command = is_readable ? input.body : document_empty();
     struct slice document = is_readable ? client_run(client, &input) : client_refuse(client, err);
+    connection->departure.command = document_empty();
     err->code = 0;
 
     size_t sent = 0;
@@ -160,9 +164,11 @@ static bool converse(struct connection *connection, const struct security *secur
 void connection_serve(int socket, const struct security *security, struct client *client) {
     struct connection connection = {.channel = {socket, &client->service->parameters.transfer_timeout_ms},
                                     .client = client,
+                                    .departure = {socket, document_empty()},
                                     .input = memory_resize(NULL, INPUT_SMALL),
                                     .capacity = INPUT_SMALL};
     struct error *err = &connection.channel.fault;
+    departure_watch(&connection.departure, &client->op);
     budget_resize(0, connection.capacity);
     /* A client that has not logged in who says nothing at all gives up the place. */
     if (access_is_unauthenticated(client)) {
@@ -172,6 +178,7 @@ void connection_serve(int socket, const struct security *security, struct client
         err->code != 0) {
         logger_write(LOGGER_WARNING, "NETWORK", "closing %s from %s: %s", client->name, client->address, err->message);
     }
+    client->op.is_abandoned = NULL;
     channel_free(&connection.channel);
     compression_free(&connection.compression);
     arena_free(&connection.arena);

@@ -2,13 +2,14 @@
 
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/memory.h"
 #include "store/internal.h"
 
 enum {
     /* Ranges with less than this between them probably share a file. */
     JOINED_GAP_BYTES_MAX = 32 * MIB,
-    SNAPSHOT_POLL_US = 20000,
+    FULL_DISK_PATIENCE_US = 10 * 1000 * 1000,
 };
 
 static int64_t bytes_between(struct store *store, enum store_space space, struct slice lower, struct slice upper) {
@@ -70,30 +71,48 @@ static bool has_snapshot_before(struct store *store, uint64_t sequence) {
     return rocks_property(store->rocks, STORE_META, "rocksdb.num-snapshots") > 0 && oldest < sequence;
 }
 
-static bool check_not_stopped(struct store *store, struct operation *op, struct error *err) {
+bool store_check_not_stopped(struct store *store, struct operation *op, struct error *err) {
     if (store->compacting_stopped) {
         return error_set(err, ERROR_INTERRUPTED_AT_SHUTDOWN, "the compaction was cut short by the shutdown");
     }
     return operation_check_now(op, err);
 }
 
+void store_set_patience(struct store *store, int64_t patience_us) {
+    store->patience_us = patience_us;
+}
+
+bool store_wait_for_readers(struct store *store, struct operation *op, int64_t began_us, struct error *err) {
+    bool is_full = disk_report(store_disk(store)).is_full;
+    int64_t patience_us = min_int64(store->patience_us, is_full ? FULL_DISK_PATIENCE_US : INT64_MAX);
+    int64_t before_us = min_int64(began_us, clock_steady_us() - patience_us);
+    int64_t seen_us = store->revoked_before_us;
+    while (seen_us < before_us && !atomic_compare_exchange_weak(&store->revoked_before_us, &seen_us, before_us)) {
+    }
+    usleep(STORE_POLL_US);
+    return store_check_not_stopped(store, op, err);
+}
+
+bool store_await_snapshots(struct store *store, struct operation *op, uint64_t sequence, struct error *err) {
+    int64_t began_us = clock_steady_us();
+    bool ok = true;
+    while (ok && has_snapshot_before(store, sequence)) {
+        ok = store_wait_for_readers(store, op, began_us, err);
+    }
+    return ok;
+}
+
 bool store_compact(struct store *store, struct operation *op, struct store_range *ranges, size_t count,
                    struct error *err) {
-    uint64_t sequence = rocks_last_sequence(store->rocks);
-    while (has_snapshot_before(store, sequence)) {
-        if (!check_not_stopped(store, op, err)) {
-            return false;
-        }
-        usleep(SNAPSHOT_POLL_US);
-    }
     /* The write-ahead log holds the deleted bytes too, until every space has been flushed. */
-    bool ok = store_flush(store, err);
+    bool ok = store_await_snapshots(store, op, rocks_last_sequence(store->rocks), err) && store_flush(store, err);
     if (count > 1) {
         qsort(ranges, count, sizeof *ranges, compare_ranges);
     }
     for (size_t done = 0; ok && done < count;) {
         bool is_compacted = compact_joined(store, ranges + done, count - done, &done, err);
-        ok = check_not_stopped(store, op, err) && is_compacted; /* If a stop has cut it short, that is the error. */
+        ok = store_check_not_stopped(store, op, err) &&
+             is_compacted; /* If a stop has cut it short, that is the error. */
     }
     return ok;
 }

@@ -133,7 +133,8 @@ static uint64_t newest_log(struct file_list files) {
 static bool check_oldest_log(struct inspection *inspection, struct error *err) {
     const struct sync_mark *mark = &inspection->mark;
     uint64_t bound = rocks_property(inspection->rocks, STORE_META, "rocksdb.min-log-number-to-keep");
-    uint64_t number = mark->first_log >= bound ? mark->first_log : bound > inspection->manifest_number ? bound : 0;
+    bool is_after_flush = mark->is_latest || bound > inspection->manifest_number;
+    uint64_t number = mark->first_log >= bound ? mark->first_log : is_after_flush ? bound : 0;
     const char *path = arena_format(&inspection->arena, "%s/%06" PRIu64 ".log", inspection->config.path, number);
     return !mark->exists || number == 0 || files_exist(path) ||
            (mark->has_rebooted && newest_log(inspection->files) < number) ||

@@ -5,11 +5,12 @@
 #include <stdatomic.h>
 
 #include "base/buffer.h"
+#include "base/operation.h"
 #include "store/batch.h"
 #include "store/rocks.h"
 #include "store/view.h"
 
-enum { TABLE_ID_SIZE = 4 };
+enum { TABLE_ID_SIZE = 4, STORE_POLL_US = 20000 };
 
 struct store_view {
     struct store *store;
@@ -33,6 +34,9 @@ struct store {
     pthread_mutex_t failure_mutex;
     struct error failure;              /* Of that write. */
     _Atomic int64_t revoked_before_us; /* Snapshots taken before then can no longer be read. */
+    _Atomic int64_t patience_us;
+    store_guard guard;
+    void *guard_context;
     pthread_mutex_t holds_mutex;
     struct store_hold *holds;
 };
@@ -56,6 +60,13 @@ void store_set_upper_key(struct buffer *out, struct store_range range);
 struct rocks_config store_configure(const struct directory *directory, size_t memory_bytes, struct arena *arena);
 /* Whether one more flush of that space would make RocksDB slow or stop the writers. */
 bool store_flush_would_stall(struct store *store, enum store_space space);
+
+/* compact.c */
+MUST_USE bool store_check_not_stopped(struct store *store, struct operation *op, struct error *err);
+/* One pause of a wait that began at began_us. It revokes the snapshots from before that which have grown too old. */
+MUST_USE bool store_wait_for_readers(struct store *store, struct operation *op, int64_t began_us, struct error *err);
+/* Waits until no snapshot is from before that write. */
+MUST_USE bool store_await_snapshots(struct store *store, struct operation *op, uint64_t sequence, struct error *err);
 
 /* batch.c */
 enum { COUNTERS_SIZE = STORE_COUNTER_COUNT * sizeof(int64_t) };

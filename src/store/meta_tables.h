@@ -14,6 +14,7 @@ enum meta_table {
     META_SERIAL_LIMITS = 7, /* Collection id: see data/core/serial.h. */
     META_WATCHES = 8,       /* A scope: since when it is recorded, and when it was last renewed. */
     META_HISTORY_STATE = 9, /* A name: the size of the history, or how far it has been trimmed. */
+    META_MARKS = 10,        /* Collection or index id: see data/erasure/marks.h. */
 };
 
 #define META_TABLE(id) ((struct store_table){STORE_META, id})

@@ -9,16 +9,20 @@ enum {
     LEVEL0_FILES_TO_SLOW = 20, /* With this many waiting for a compaction, writes are slowed. */
 };
 
-static const char *const common_options = "create_if_missing=true;create_missing_column_families=true;"
-                                          "max_background_jobs=4;bytes_per_sync=4194304;"
-                                          /* Spinning takes the core that the thread being waited for needs. */
-                                          "enable_write_thread_adaptive_yield=false;"
-                                          /* Otherwise an empty write-ahead log occupies a memtable's worth of disk. */
-                                          "allow_fallocate=false;"
-                                          "info_log_level=WARN_LEVEL;keep_log_file_num=2;"
-                                          /* An idle server must not wake up. */
-                                          "stats_dump_period_sec=0;stats_persist_period_sec=0;"
-                                          "level_compaction_dynamic_level_bytes=true;compression=kLZ4Compression;";
+static const char *const common_options =
+    "create_if_missing=true;create_missing_column_families=true;"
+    "max_background_jobs=4;bytes_per_sync=4194304;"
+    /* Spinning takes the core that the thread being waited for needs. */
+    "enable_write_thread_adaptive_yield=false;"
+    /* Otherwise an empty write-ahead log occupies a memtable's worth of disk. */
+    "allow_fallocate=false;"
+    /* A MANIFEST names the first and last key of every file that it has known. Erasure needs a new one, and the only
+       way to ask is to have one for each change. */
+    "max_manifest_file_size=1;"
+    "info_log_level=WARN_LEVEL;keep_log_file_num=2;"
+    /* An idle server must not wake up. */
+    "stats_dump_period_sec=0;stats_persist_period_sec=0;"
+    "level_compaction_dynamic_level_bytes=true;compression=kLZ4Compression;";
 
 static const char *const common_table_options =
     /* Pinned, so that files written with any supported RocksDB open with any other. */
@@ -46,12 +50,11 @@ static const char *describe_sizes(const struct disk *disk, size_t memtable_bytes
     return arena_format(
         arena,
         "write_buffer_size=%zu;target_file_size_base=%zu;max_bytes_for_level_base=%zu;max_compaction_bytes=%zu;"
-        "max_total_wal_size=%zu;max_manifest_file_size=%zu;max_log_file_size=%zu;"
+        "max_total_wal_size=%zu;max_log_file_size=%zu;"
         "max_write_buffer_number=%d;level0_slowdown_writes_trigger=%d;",
         disk_fit(disk, memtable_bytes, DISK_STEP_PARTS), disk_fit(disk, 32 * (size_t)MIB, DISK_STEP_PARTS),
         disk_fit(disk, 256 * (size_t)MIB, 64), disk_fit(disk, 800 * (size_t)MIB, 32),
-        disk_fit(disk, 256 * (size_t)MIB, 32), disk_fit(disk, 4 * (size_t)MIB, DISK_STEP_PARTS),
-        disk_fit(disk, MIB, 1024), MEMTABLES_MAX, LEVEL0_FILES_TO_SLOW);
+        disk_fit(disk, 256 * (size_t)MIB, 32), disk_fit(disk, MIB, 1024), MEMTABLES_MAX, LEVEL0_FILES_TO_SLOW);
 }
 
 struct rocks_config store_configure(const struct directory *directory, size_t memory_bytes, struct arena *arena) {

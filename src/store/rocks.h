@@ -82,12 +82,56 @@ bool rocks_start_flush(struct rocks *rocks, enum store_space space);
 /* Also rewrites the last level. */
 MUST_USE bool rocks_compact(struct rocks *rocks, enum store_space space, struct slice lower, struct slice upper,
                             struct error *err);
+
+/* What a table file holds of one table. These are sequence numbers, or UINT64_MAX for none. */
+struct rocks_table {
+    uint32_t id;
+    uint64_t first_put;     /* The earliest that may have an older value beneath it. */
+    uint64_t first_removal; /* The earliest delete, range delete, or put whose older value is in this file too. */
+};
+
+struct rocks_file {
+    const char *name;
+    int level;
+    struct slice smallest, largest;
+    bool lists_tables; /* Those of format 1 do not. */
+    const struct rocks_table *tables;
+    size_t table_count;
+};
+
+struct rocks_files {
+    const struct rocks_file *items; /* By level. Level 0 has the newest first, and the others are in key order. */
+    size_t count;
+    int last_level;
+};
+
+/* The results of these two are in the arena. The second gives the names of the table files of every space. */
+MUST_USE bool rocks_list_files(struct rocks *rocks, enum store_space space, struct arena *arena,
+                               struct rocks_files *out, struct error *err);
+const char **rocks_live_names(struct rocks *rocks, struct arena *arena, size_t *count);
+
+struct rocks_rewriting {
+    const char *name;
+    int level;                /* Of the output. */
+    const struct slice *cuts; /* In order. No output file has keys from both sides of one. */
+    size_t cut_count;
+    void (*on_progress)(void *context); /* Called often, with no lock held. */
+    void *context;
+
+    bool was_busy; /* Another compaction has, or has had, one of the files; nothing was done. */
+    int64_t written_bytes;
+};
+
+/* Compacts a file with those that it must take along, in the caller's thread. It never merely moves one. */
+MUST_USE bool rocks_rewrite(struct rocks *rocks, enum store_space space, struct rocks_rewriting *job,
+                            struct error *err);
 void rocks_stop_compacting(struct rocks *rocks);
 MUST_USE bool rocks_checkpoint(struct rocks *rocks, const char *path, struct error *err);
 /* Checks every block of a table file against its checksum. */
 MUST_USE bool rocks_check_table_file(const char *path, struct error *err);
 
 const struct rocks_snapshot *rocks_snapshot_new(struct rocks *rocks);
+uint64_t rocks_snapshot_sequence(const struct rocks_snapshot *snapshot);
 void rocks_snapshot_free(struct rocks *rocks, const struct rocks_snapshot *snapshot);
 
 /* In the next two, a NULL snapshot reads the latest writes. *value is in the arena, or has no data if there is none. */

@@ -23,18 +23,34 @@ void store_set_upper_key(struct buffer *out, struct store_range range) {
     store_set_key(out, range.table, range.upper);
 }
 
+/* A start that is cut short leaves no trace that store/inspect.c could tell from a lost log, so it is noted first. One
+ * that is refused for damage leaves the files as they were. */
+static bool open_rocks(struct store *store, struct sync_mark mark, struct error *err) {
+    const char *path = store->directory->sync_mark_path;
+    if (mark.is_latest && !sync_mark_set_latest(path, false, err)) {
+        return false;
+    }
+    bool ok = rocks_open(&store->config, &store->rocks, err);
+    struct error restoring;
+    if (!ok && mark.is_latest && err->code == ERROR_DATA_CORRUPTION_DETECTED &&
+        !sync_mark_set_latest(path, true, &restoring)) {
+        logger_write(LOGGER_WARNING, "STORE", "%s", restoring.message);
+    }
+    return ok;
+}
+
 bool store_open(const struct directory *directory, size_t memory_bytes, struct store **out, struct error *err) {
     struct store *store = memory_zeroed(sizeof *store);
     pthread_mutex_init(&store->failure_mutex, NULL);
     pthread_mutex_init(&store->holds_mutex, NULL);
+    store->patience_us = INT64_MAX;
     store->directory = directory;
     store->memory_bytes = memory_bytes;
     store->config = store_configure(directory, memory_bytes, &store->arena);
     store->latest = (struct store_view){.store = store, .revocable_us = INT64_MAX};
     struct sync_mark mark;
     if (!sync_mark_read(directory->sync_mark_path, &mark, err) || !store_inspect(&store->config, mark, err) ||
-        !rocks_open(&store->config, &store->rocks, err) ||
-        !syncer_start(store->rocks, directory, &store->syncer, err)) {
+        !open_rocks(store, mark, err) || !syncer_start(store->rocks, directory, &store->syncer, err)) {
         store_close(store);
         *out = NULL;
         return false;
@@ -86,7 +102,21 @@ bool store_check_health(struct store *store, struct error *err) {
     return !is_failing;
 }
 
+bool store_is_new(struct store *store) {
+    return rocks_last_sequence(store->rocks) == 0;
+}
+
+void store_guard_writes(struct store *store, store_guard guard, void *context) {
+    store->guard = guard;
+    store->guard_context = context;
+}
+
 bool store_write(struct store *store, struct store_batch *batch, struct error *err) {
+    return store->guard != NULL ? store->guard(store->guard_context, batch, err)
+                                : store_write_unguarded(store, batch, err);
+}
+
+bool store_write_unguarded(struct store *store, struct store_batch *batch, struct error *err) {
     ASSERT(batch->event_count == 0);
     if (!rocks_write_batch(store->rocks, batch->writes, err)) {
         note_failure(store, err);

@@ -21,6 +21,13 @@ MUST_USE bool store_check_health(struct store *store, struct error *err);
 
 /* Applies the whole batch or none of it. */
 MUST_USE bool store_write(struct store *store, struct store_batch *batch, struct error *err);
+/* A guard is given every batch in place of store_write(), and passes it to store_write_unguarded(). Set it before other
+ * threads use the store. */
+typedef bool (*store_guard)(void *context, struct store_batch *batch, struct error *err);
+void store_guard_writes(struct store *store, store_guard guard, void *context);
+MUST_USE bool store_write_unguarded(struct store *store, struct store_batch *batch, struct error *err);
+/* Whether nothing has ever been written to it. */
+bool store_is_new(struct store *store);
 /* Returns once every earlier write is on the disk. Concurrent callers share one sync. */
 MUST_USE bool store_sync(struct store *store, struct error *err);
 /* Moves every earlier write to table files, which frees the write-ahead log. */

@@ -1,5 +1,6 @@
 /* The file is the sequence and the first log (8 bytes each), the kernel's name for this boot, and a checksum (8). It
- * lies within one sector and is overwritten in place, which is atomic and takes no new space. */
+ * lies within one sector and is overwritten in place, which is atomic and takes no new space. The top bit of
+ * the first log is is_latest. */
 #include "store/sync_mark.h"
 
 #include <fcntl.h>
@@ -16,6 +17,8 @@ enum {
     CHECKSUM_OFFSET = BOOT_OFFSET + SYNC_MARK_BOOT_SIZE,
     FILE_SIZE = CHECKSUM_OFFSET + 8
 };
+
+#define LATEST_BIT (UINT64_C(1) << 63)
 
 /* Zeros if it is not known. */
 static void read_boot(uint8_t boot[SYNC_MARK_BOOT_SIZE]) {
@@ -44,20 +47,41 @@ bool sync_mark_read(const char *path, struct sync_mark *out, struct error *err) 
         uint8_t boot[SYNC_MARK_BOOT_SIZE];
         read_boot(boot);
         out->sequence = load_le64(stored.data);
-        out->first_log = load_le64(stored.data + LOG_OFFSET);
+        out->first_log = load_le64(stored.data + LOG_OFFSET) & ~LATEST_BIT;
+        out->is_latest = (load_le64(stored.data + LOG_OFFSET) & LATEST_BIT) != 0;
         out->has_rebooted = boot[0] == 0 || memcmp(boot, stored.data + BOOT_OFFSET, sizeof boot) != 0;
     }
     arena_free(&arena);
     return ok;
 }
 
+static bool write_with_checksum(int descriptor, uint8_t stored[FILE_SIZE]) {
+    store_le64(stored + CHECKSUM_OFFSET, XXH3_64bits(stored, CHECKSUM_OFFSET));
+    return pwrite(descriptor, stored, FILE_SIZE, 0) == FILE_SIZE;
+}
+
+bool sync_mark_set_latest(const char *path, bool is_latest, struct error *err) {
+    uint8_t stored[FILE_SIZE];
+    int descriptor = open(path, O_RDWR | O_CLOEXEC);
+    if (descriptor < 0) {
+        return files_fail("open", path, err);
+    }
+    bool ok = pread(descriptor, stored, sizeof stored, 0) == sizeof stored;
+    if (ok) {
+        store_le64(stored + LOG_OFFSET, (load_le64(stored + LOG_OFFSET) & ~LATEST_BIT) | (is_latest ? LATEST_BIT : 0));
+    }
+    ok =
+        (ok && write_with_checksum(descriptor, stored) && fdatasync(descriptor) == 0) || files_fail("write", path, err);
+    close(descriptor);
+    return ok;
+}
+
 static bool write_mark(const struct sync_mark_file *file, uint64_t sequence) {
     uint8_t stored[FILE_SIZE];
     store_le64(stored, sequence);
-    store_le64(stored + LOG_OFFSET, file->first_log);
+    store_le64(stored + LOG_OFFSET, file->first_log | LATEST_BIT);
     memcpy(stored + BOOT_OFFSET, file->boot, SYNC_MARK_BOOT_SIZE);
-    store_le64(stored + CHECKSUM_OFFSET, XXH3_64bits(stored, CHECKSUM_OFFSET));
-    return pwrite(file->descriptor, stored, sizeof stored, 0) == sizeof stored;
+    return write_with_checksum(file->descriptor, stored);
 }
 
 bool sync_mark_open(const char *path, uint64_t sequence, uint64_t first_log, struct sync_mark_file *out,

@@ -14,9 +14,13 @@ struct sync_mark {
     bool has_rebooted;  /* Since it was written. What had not been synced may then be in any state. */
     uint64_t sequence;  /* RocksDB's number of the last write that was synced. */
     uint64_t first_log; /* The number of the write-ahead log with which the store was last opened. */
+    bool is_latest;     /* No later start has begun. Format 1 did not say. */
 };
 
 MUST_USE bool sync_mark_read(const char *path, struct sync_mark *out, struct error *err);
+
+/* Changes that one fact of a mark that exists. */
+MUST_USE bool sync_mark_set_latest(const char *path, bool is_latest, struct error *err);
 
 /* One thread at a time may use it. */
 struct sync_mark_file {

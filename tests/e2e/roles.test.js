@@ -64,6 +64,7 @@ const COMMANDS = {
   profile: [ADMINS, 0],
   expiryReport: [`${READERS} ${ADMINS} ${MONITORS} backup`, 'c'],
   expiryPurge: [`${ADMINS} restore`, 'absent'],
+  expiryErase: [HOST_MANAGERS, 1, {}, 'admin'],
   expiryAcceptClock: [HOST_MANAGERS, 1, {}, 'admin'],
 
   createUser: [USER_ADMINS, 'ada', { pwd: '', roles: [] }],

@@ -62,3 +62,19 @@ tests:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 61m
         exp_samples: [{ labels: '{alertname="EbbBrakeLeftOn"}', value: 1 }]
+
+  - name: erasure that is late, but not erasure that is held on purpose
+    interval: 1m
+    input_series:
+      - { series: 'ebb_erased_through_timestamp_seconds{instance="stuck"}', values: 0x20 }
+      - { series: 'ebb_erase_within_seconds{instance="stuck"}', values: 600x20 }
+      - { series: 'ebb_erasure_held{instance="stuck"}', values: 0x20 }
+      - { series: 'ebb_erased_through_timestamp_seconds{instance="held"}', values: 0x20 }
+      - { series: 'ebb_erase_within_seconds{instance="held"}', values: 600x20 }
+      - { series: 'ebb_erasure_held{instance="held"}', values: 1x20 }
+      - { series: 'ebb_erasure_overdue_seconds{instance="slow"}', values: 0x10 60+60x10 }
+    promql_expr_test:
+      - { expr: ALERTS, eval_time: 10m }
+      - expr: count by (instance) (ALERTS{alertname="EbbErasureLate",alertstate="firing"})
+        eval_time: 14m
+        exp_samples: [{ labels: '{instance="stuck"}', value: 1 }, { labels: '{instance="slow"}', value: 1 }]

@@ -4,6 +4,7 @@
 #include "base/logger.h"
 #include "command/core/command.h"
 #include "command/core/request.h"
+#include "expiry/eraser.h"
 
 static void add_parameter(struct builder *reply, const char *name, struct value value, bool show_details,
                           bool at_runtime, bool at_startup) {
@@ -106,6 +107,8 @@ static bool set_parameter(struct request *request, const struct parameter *param
         *was = atomic_exchange(slot, number);
         if (slot == &service->parameters.clock_tolerance_s) {
             clock_guard_set_tolerance(engine_clock(service->engine), number);
+        } else if (slot == &service->parameters.erase_within_s) {
+            eraser_set_deadline(service->eraser, number);
         }
         return true;
     }

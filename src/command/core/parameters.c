@@ -6,6 +6,7 @@
 #include "command/scram/credential.h"
 #include "data/clock/clock_guard.h"
 #include "doc/number.h"
+#include "expiry/eraser.h"
 
 #define AT(field) offsetof(struct parameters, field)
 const struct parameter parameter_table[] = {
@@ -15,6 +16,8 @@ const struct parameter parameter_table[] = {
     {"clientCursorMonitorFrequencySecs", AT(inert[0]), 1, .type = PARAMETER_INT32},
     {"cursorTimeoutMillis", AT(cursor_timeout_ms), 10 * 60 * 1000, .type = PARAMETER_INT64, .min = 1},
     {"enableLocalhostAuthBypass", AT(localhost_exception), true, .type = PARAMETER_FLAG, .startup_only = true},
+    {"eraseWithinSeconds", AT(erase_within_s), ERASE_WITHIN_DEFAULT_S, .type = PARAMETER_INT32,
+     .min = ERASE_WITHIN_MIN_S},
     {"expiryClockToleranceSecs", AT(clock_tolerance_s), CLOCK_TOLERANCE_DEFAULT_S, .type = PARAMETER_INT32},
     {"internalDocumentSourceGroupMaxMemoryBytes", AT(group_memory_bytes), 100 * MIB, .type = PARAMETER_INT64, .min = 1},
     {"internalQueryMaxBlockingSortMemoryUsageBytes", AT(sort_memory_bytes), 100 * MIB, .type = PARAMETER_INT64,

@@ -38,6 +38,7 @@ struct expiry_turn {
 struct service {
     struct engine *engine;
     struct expiry *expiry;
+    struct eraser *eraser;
     struct stream_retention *retention;
     struct cursors *cursors;
     struct sessions *sessions;

@@ -154,6 +154,7 @@ static bool report_state(struct request *request, const struct report_args *args
         .step_ms = forecast.step_s * SECOND_MS,
     };
     expiry_report_heading(request, horizon_clock_ms(engine_horizon(engine)));
+    expiry_report_erasure(request);
     builder_open_array(&request->reply, "indexes");
     for (size_t i = 0; i < BUFFER_COUNT(&chosen, struct collection *); i++) {
         if (!add_collection(request, BUFFER_ITEMS(&chosen, struct collection *)[i], options, err)) {

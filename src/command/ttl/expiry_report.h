@@ -19,3 +19,6 @@ static inline void add_count(struct builder *out, const char *name, int64_t coun
 /* Adds the fields that begin every reply. */
 void expiry_report_heading(struct request *request, int64_t now_ms);
 MUST_USE bool expiry_report_dry_run(struct request *request, const struct report_args *args, struct error *err);
+
+/* expiry_erase.c: adds erasedThrough and erasure to the reply. */
+void expiry_report_erasure(struct request *request);

@@ -1,6 +1,6 @@
 /* A line is stored under the session and its first statement. Its value is the write's number (8 bytes), the wall
  * clock (8), the count of statements (4), a BSON document with the upserted _id if any, and the returned document.
- * The line of a transaction has no statements. */
+ * Erasure cuts off the last two. The line of a transaction has no statements. */
 #include "data/core/retry.h"
 
 #include <inttypes.h>
@@ -83,11 +83,12 @@ static bool read_line(struct retry_record *retry, struct store_item item, struct
         return true;
     }
     struct slice rest = arena_copy(retry->lines.arena, slice_after(item.value, HEADER_SIZE));
-    struct slice id = slice_of(rest.data, load_le32(rest.data));
+    bool is_erased = rest.size == 0;
+    struct slice id = is_erased ? document_empty() : slice_of(rest.data, load_le32(rest.data));
     *BUFFER_PUSH(&retry->lines, struct line) = (struct line){
         .first = first,
         .count = load_le32(item.value.data + COUNT_OFFSET),
-        .outcome = {document_get(id, "_id"), slice_after(rest, id.size)},
+        .outcome = {document_get(id, "_id"), is_erased ? rest : slice_after(rest, id.size), is_erased},
     };
     return true;
 }
@@ -202,7 +203,17 @@ bool retry_fail_transaction(int64_t number, struct error *err) {
                      "txnNumber %" PRId64 " is that of a transaction; a retryable write needs a higher one", number);
 }
 
-/* Opens the retry records of some idle sessions with an old line, from *resume on. That is empty once none is left. */
+bool retry_line_has_result(struct slice line, int64_t *written_ms) {
+    *written_ms = (int64_t)load_le64(line.data + TIME_OFFSET);
+    return line.size > HEADER_SIZE + document_empty().size;
+}
+
+void retry_line_stage_erased(struct store_batch *batch, struct slice key, struct slice line) {
+    store_batch_put(batch, META_TABLE(META_RETRIES), key, slice_of(line.data, HEADER_SIZE));
+}
+
+/* Opens the retry records of some idle sessions with an old line, from *resume on. That is empty once none is left.
+ */
 static bool take_old_sessions(struct operation *op, struct engine *engine, int64_t before_ms, struct buffer *resume,
                               struct retry_record *retries, size_t *count, struct error *err) {
     struct store_range range = {.table = META_TABLE(META_RETRIES), .lower = buffer_slice(resume)};

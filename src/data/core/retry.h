@@ -17,6 +17,7 @@ struct store_batch;
 struct retry_outcome {
     struct value upserted_id; /* May be missing. */
     struct slice document;    /* What findAndModify returns, or empty. */
+    bool is_erased;           /* It had one of those two, which is no longer known. */
 };
 
 /* One thread at a time may use it. It is in a list while it is open, so it must not be moved. */
@@ -55,6 +56,10 @@ void retry_stage(struct retry_record *retry, struct store_batch *batch, size_t o
 void retry_stage_commit(struct retry_record *retry, struct store_batch *batch);
 /* Always false: refuses a retryable write whose number is that of a transaction. */
 bool retry_fail_transaction(int64_t number, struct error *err);
+
+/* For data/erasure/copies.h: whether a stored line holds an _id or a document, and the same line without them. */
+bool retry_line_has_result(struct slice line, int64_t *written_ms);
+void retry_line_stage_erased(struct store_batch *batch, struct slice key, struct slice line);
 
 /* On a primary: forgets the sessions that have not written since then. */
 MUST_USE bool retry_prune(struct operation *op, struct engine *engine, int64_t before_ms, struct error *err);

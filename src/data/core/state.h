@@ -42,6 +42,8 @@ struct engine {
     struct clock_guard *clock;
     struct horizon *horizon;
     struct watches *watches;
+    struct marks *marks;
+    _Atomic int64_t erased_through_ms; /* As last worked out by data/erasure/erasure.h. */
     size_t memory_bytes;
     _Atomic int64_t client_wrote_us; /* On the steady clock. */
     struct alarm reaper_alarm;

@@ -14,3 +14,6 @@ void checkpoint_drop_if_unused(struct checkpoint *checkpoint);
 
 /* copy.c: the receiving end. On success the copy is in ready/. */
 MUST_USE bool copy_fetch(struct replica *replica, const char *source, struct error *err);
+
+/* Removes the part of a copy that was fetched, if the member has caught up without it. */
+void copy_drop_if_unwanted(struct replica *replica);

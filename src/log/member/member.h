@@ -18,6 +18,7 @@ struct replica_hooks {
     /* This member is about to serve as primary. It can commit already. */
     bool (*promote)(void *context, struct error *err);
     bool (*has_data)(void *context);
+    int64_t (*erased_through_ms)(void *context);
     /* A member has called replica_ask_to_watch(). This one may or may not be primary still. */
     bool (*watch)(void *context, const char *scope, struct error *err);
     /* For log/gossip/gossip.h. The first is the time by this member's clock alone, and the second as far as the

@@ -23,9 +23,15 @@ struct loop_call {
 struct trim {
     size_t bytes; /* Of the entries since the last cut. */
     size_t bytes_max;
-    uint64_t previous;                                               /* The index of the last cut. */
+    uint64_t previous;     /* The index of the last cut. */
+    uint64_t kept_after;   /* That of the cut before it. */
+    uint64_t stored_index; /* Of the latest snapshot on disk. */
+    uint64_t sought_index; /* The erase_index for which the files were last looked through, */
+    bool has_looked;       /* if they were since that snapshot. */
     __typeof__(((struct raft_io *)NULL)->snapshot_put) put_snapshot; /* libraft's own. */
-    /* The snapshot that is waiting for the store's sync, if `request` is set. */
+    /* The snapshot that is waiting for the store's sync or is being stored, if `request` is set. */
+    bool is_storing;
+    struct raft_io_snapshot_put put;
     struct raft_io_snapshot_put *request;
     const struct raft_snapshot *snapshot;
     raft_io_snapshot_put_cb done;

@@ -1,10 +1,16 @@
 /* Keeps the log within its size, on disk and in memory, by having libraft take snapshots.
  *
  * libraft counts entries, so the bytes are counted here. A cut is made after each half of the size, and keeps the
- * entries since the cut before it. */
+ * entries since the cut before it.
+ *
+ * Erasure takes entries out of the files only. They stay in memory until a cut, so a member that lags can still be sent
+ * them. */
 #include <limits.h>
+#include <stdlib.h>
+#include <unistd.h>
 
 #include "base/bytes.h"
+#include "base/files.h"
 #include "base/logger.h"
 #include "base/memory.h"
 #include "log/copy/copy.h"
@@ -28,12 +34,69 @@ static bool is_due(const struct consensus *consensus) {
                                                           COPY_ALLOWANCE_BYTES, LOG_DISK_PARTS));
 }
 
+/* A snapshot closes the open segment, and makes the segments before it dispensable. */
+static bool erasure_needs_snapshot(struct consensus *consensus) {
+    const struct replica *replica = consensus->replica;
+    return replica->erased_index < replica->erase_index &&
+           raft_commit_index(&consensus->raft) >= replica->erase_index && replica->state != MEMBER_COPYING &&
+           !checkpoint_is_in_use(replica->checkpoint);
+}
+
+/* libraft always keeps the segment with a snapshot's last entry, which on an idle set is the one to erase. It starts as
+ * well without it, as it does after it is sent a snapshot. So the closed segments, named FIRST-LAST, are removed here,
+ * oldest first, while libraft is not removing any itself. */
+static void erase_segments(struct consensus *consensus) {
+    struct replica *replica = consensus->replica;
+    struct trim *trim = &consensus->trim;
+    trim->sought_index = replica->erase_index;
+    trim->has_looked = true;
+    uint64_t erased_index = trim->stored_index;
+    struct arena arena = {0};
+    struct file_list files = {0};
+    struct error err;
+    bool ok = files_list(replica->paths.log, &arena, &files, &err);
+    for (size_t i = 0; ok && i < files.count; i++) {
+        char *dash = NULL;
+        uint64_t first = strtoull(files.items[i].name, &dash, 10);
+        if (first == 0 || *dash != '-') {
+            continue;
+        }
+        if (first > trim->sought_index || strtoull(dash + 1, NULL, 10) > trim->stored_index) {
+            erased_index = first - 1 < erased_index ? first - 1 : erased_index;
+            break;
+        }
+        const char *path = arena_format(&arena, "%s/%s", replica->paths.log, files.items[i].name);
+        ok = unlink(path) == 0 || files_fail("remove", path, &err);
+    }
+    if (ok) {
+        replica->erased_index = erased_index;
+    } else {
+        logger_write(LOGGER_WARNING, "REPL", "%s", err.message);
+    }
+    arena_free(&arena);
+}
+
+static void on_snapshot_stored(struct raft_io_snapshot_put *put, int status) {
+    struct consensus *consensus = put->data;
+    struct trim *trim = &consensus->trim;
+    struct raft_io_snapshot_put *request = trim->request;
+    trim->request = NULL;
+    trim->is_storing = false;
+    if (status == 0) {
+        trim->stored_index = trim->snapshot->index;
+        erase_segments(consensus);
+    }
+    trim->done(request, status);
+}
+
 static int take_snapshot(struct raft_fsm *fsm, struct raft_buffer *buffers[], unsigned *count) {
     struct consensus *consensus = fsm->data;
     struct raft *raft = &consensus->raft;
     raft_index index = raft_commit_index(raft);
     /* A snapshot past the end of the stored log, or without the latest members, could not be started from. */
-    if (!is_due(consensus) || raft->last_stored < index || raft->configuration_uncommitted_index != 0) {
+    bool cuts = is_due(consensus);
+    if (!(cuts || erasure_needs_snapshot(consensus)) || raft->last_stored < index ||
+        raft->configuration_uncommitted_index != 0) {
         return RAFT_BUSY;
     }
     *count = 1;
@@ -41,9 +104,14 @@ static int take_snapshot(struct raft_fsm *fsm, struct raft_buffer *buffers[], un
     ASSERT(*buffers != NULL);
     **buffers = (struct raft_buffer){.base = raft_malloc(SNAPSHOT_SIZE), .len = SNAPSHOT_SIZE};
     ASSERT((*buffers)->base != NULL);
-    raft_set_snapshot_trailing(raft, (unsigned)max_int64((int64_t)(index - consensus->trim.previous), 1));
-    consensus->trim.bytes = 0;
-    consensus->replica->trimmed_index = consensus->trim.previous = index;
+    struct trim *trim = &consensus->trim;
+    if (cuts) {
+        trim->bytes = 0;
+        trim->kept_after = trim->previous;
+        trim->previous = index;
+    }
+    raft_set_snapshot_trailing(raft, (unsigned)min_int64(max_int64((int64_t)(index - trim->kept_after), 1), UINT_MAX));
+    consensus->replica->trimmed_index = index;
     return 0;
 }
 
@@ -79,25 +147,31 @@ static int restore_snapshot(struct raft_fsm *fsm, struct raft_buffer *buffer) {
         return RAFT_CORRUPT;
     }
     consensus->trim.bytes = 0;
-    replica->trimmed_index = consensus->trim.previous = load_le64(buffer->base);
+    consensus->trim.has_looked = false;
+    replica->trimmed_index = consensus->trim.previous = consensus->trim.stored_index = load_le64(buffer->base);
     raft_free(buffer->base);
     return 0;
 }
 
 void trim_tend(struct consensus *consensus) {
     struct trim *trim = &consensus->trim;
-    raft_set_snapshot_threshold(&consensus->raft, is_due(consensus) ? 1 : UINT_MAX);
-    struct raft_io_snapshot_put *request = trim->request;
-    if (request != NULL && consensus->replica->synced_index >= trim->snapshot->index) {
-        trim->request = NULL;
-        int status = trim->put_snapshot(&consensus->io, trim->trailing, request, trim->snapshot, trim->done);
+    if (trim->request == NULL && !consensus->raft.snapshot.installing &&
+        (!trim->has_looked || trim->sought_index != consensus->replica->erase_index)) {
+        erase_segments(consensus);
+    }
+    raft_set_snapshot_threshold(&consensus->raft,
+                                is_due(consensus) || erasure_needs_snapshot(consensus) ? 1 : UINT_MAX);
+    if (trim->request != NULL && !trim->is_storing && consensus->replica->synced_index >= trim->snapshot->index) {
+        trim->is_storing = true;
+        trim->put.data = consensus;
+        int status = trim->put_snapshot(&consensus->io, trim->trailing, &trim->put, trim->snapshot, on_snapshot_stored);
         ASSERT(status == 0); /* It only queues the work. */
     }
 }
 
 void trim_cancel(struct consensus *consensus) {
     struct raft_io_snapshot_put *request = consensus->trim.request;
-    if (request != NULL) {
+    if (request != NULL && !consensus->trim.is_storing) {
         consensus->trim.request = NULL;
         consensus->trim.done(request, RAFT_CANCELED);
     }

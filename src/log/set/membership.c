@@ -175,6 +175,9 @@ static int64_t do_duties(struct membership *membership) {
     if (replica->consensus == NULL || membership->has_copied) {
         return IDLE_PERIOD_US;
     }
+    if (source[0] == '\0') {
+        copy_drop_if_unwanted(replica);
+    }
     if (source[0] != '\0' && clock_steady_us() >= membership->next_copy_us) {
         fetch_copy(membership, source);
     } else if (awaits_promotion) {

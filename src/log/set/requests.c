@@ -74,6 +74,11 @@ static bool answer(struct replica *replica, struct slice request, struct builder
     if (replica->consensus == NULL || link_number(request, "setId") != identity.set_id) {
         return error_set(err, ERROR_NODE_NOT_FOUND, "it is not a member of this set");
     }
+    if (strcmp(what, "erasure") == 0) {
+        const struct replica_hooks *hooks = &replica->options.hooks;
+        link_add_number(reply, "erasedThrough", (uint64_t)hooks->erased_through_ms(hooks->context));
+        return true;
+    }
     if (strcmp(what, "raft") == 0) {
         return check_addressee(&identity, request, err);
     }

@@ -2,7 +2,9 @@
 
 #include "base/clock.h"
 #include "command/monitor/usage.h"
+#include "data/erasure/erasure.h"
 #include "doc/readable.h"
+#include "expiry/eraser.h"
 #include "log/replica.h"
 
 enum {
@@ -44,6 +46,17 @@ static void add_storage(struct engine *engine, struct builder *out) {
     builder_add(out, "storeFailed", value_bool(store_has_failed(engine)));
 }
 
+static void add_erasure(struct service *service, struct builder *out) {
+    struct erasure_state state = erasure_state(service->engine, out->bytes.arena);
+    struct eraser_stats stats = eraser_stats(service->eraser);
+    add_count(out, "erasedThroughMillis", state.through_ms);
+    add_count(out, "eraseWithinMillis", stats.within_ms);
+    add_count(out, "erasureOverdueMillis", stats.overdue_ms);
+    builder_add(out, "erasureHeld", value_bool(state.holds.size > 0));
+    add_count(out, "erasureRounds", stats.rounds);
+    add_count(out, "erasureBytes", stats.rewritten_bytes);
+}
+
 static void add_replica(struct replica *replica, struct builder *out) {
     static const char *const state_names[] = {
         [MEMBER_STARTUP] = "startup", [MEMBER_PRIMARY] = "primary", [MEMBER_SECONDARY] = "secondary",
@@ -83,6 +96,7 @@ static void add_server(struct service *service, struct builder *out) {
     add_count(out, "clockLeapMillis", leap_ms);
     add_count(out, "removedDocuments", expiry_metrics(service->expiry).deleted_documents);
     builder_add(out, "trouble", trouble != NULL ? value_text(trouble) : value_missing());
+    add_erasure(service, out);
     add_traffic(service, out);
     add_storage(service->engine, out);
     if (engine_replica(service->engine) != NULL) {
