@@ -15,7 +15,7 @@ const USAGE = `Usage: ./dev bench [--quick] [--peer ebb|mongod] [--beside PROGRA
   --beside PROGRAM  Compare with this mongod or ebbd in place of $MONGOD. With several, each ratio is to the best of
                     them. Beside an ebbd, the target of every row is to lose under 3%.
   --rounds N        Run the servers in turn N times, and show the medians.
-  WORKLOAD          Run only the workloads whose names begin so.
+  WORKLOAD          Run only the workloads whose names begin so. A final $ stands for the end of a name.
 
 mongod's run of "large" takes over half an hour, so it is made once and kept in build/bench/large-mongod.json.`;
 
@@ -92,11 +92,12 @@ const peers = [...programs.keys()].filter((name) => kindOf(name) === (options.pe
 if (peers.length === 0) {
   refuse(`--peer is ebb or mongod, not "${options.peer}"`);
 }
-const unknown = options.prefixes.find((prefix) => !known.some(({ name }) => name.startsWith(prefix)));
+const begins = (name, prefix) => `${name}$`.startsWith(prefix);
+const unknown = options.prefixes.find((prefix) => !known.some(({ name }) => begins(name, prefix)));
 if (unknown !== undefined) {
   refuse(`no workload begins with "${unknown}". ${names}`);
 }
-const isNamed = ({ name }) => options.prefixes.some((prefix) => name.startsWith(prefix));
+const isNamed = ({ name }) => options.prefixes.some((prefix) => begins(name, prefix));
 const isUsual = ({ name }) => !options.quick || !name.startsWith('replica');
 const chosen = known.filter(options.prefixes.length > 0 ? isNamed : isUsual);
 mkdirSync(WORK, { recursive: true });

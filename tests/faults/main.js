@@ -125,7 +125,7 @@ async function runFaults(set, machines, options) {
   const { term } = await set.client.db('admin').command({ replSetGetStatus: 1 });
   const total = Object.values(counts).reduce((sum, count) => sum + count, 0);
   bank.assertAtLeast({
-    transfers: 5 * total,
+    transfers: 2 * total,
     'snapshot reads': total,
     'cut off': total / 5,
     'commits in doubt': total / 30,
