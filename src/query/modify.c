@@ -133,7 +133,8 @@ static bool try_candidates(struct modification *self, struct arena *arena, bool 
 
 static bool modify_one(struct modification *self, struct error *err) {
     struct collection *collection = self->target->collection;
-    int64_t sort_ms = SORT_MIN_MS + (collection != NULL ? collection_size(collection).documents / SORTED_PER_MS : 0);
+    int64_t sort_ms =
+        SORT_MIN_MS + (collection != NULL ? max_int64(collection_size(collection).documents, 0) / SORTED_PER_MS : 0);
     struct arena attempt = {0};
     bool found = true;
     bool ok = true;

@@ -2,7 +2,9 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { Long } from 'mongodb';
-import { ids, inTime, sharedServer, sleepUntil, startServer, waitFor } from './support/index.js';
+import { Server, beforeDeadline, ids, inTime, sharedServer, sleepUntil, startServer, waitFor } from './support/index.js';
+import { UNAUTHORIZED, startGuarded } from './support/access.js';
+import { mountObstacle, mountSmallDisk } from './support/small-disk.js';
 import { take, watch } from './support/streams.js';
 import { CONFLICT, GONE, begin, sendIn } from './support/transactions.js';
 
@@ -299,4 +301,51 @@ test('a snapshot can be read again by its time, until the window has passed', as
   assert.deepEqual((await again()).values, [0, 1, 2]);
   await own.admin({ setParameter: 1, minSnapshotHistoryWindowInSeconds: 0 });
   await waitFor('the window to pass', () => again().then(() => false, ({ code }) => code === 239));
+});
+
+test('a $merge from a snapshot does not put back what has expired since', async () => {
+  const db = freshDb();
+  const c = db.collection('c');
+  await c.createIndex({ until: 1 }, { expireAfterSeconds: 0 });
+  const atClusterTime = await beforeDeadline(async (until) => {
+    await c.replaceOne({ _id: 1 }, { until }, { upsert: true });
+    const reply = await db.command({ distinct: 'c', key: '_id', readConcern: { level: 'snapshot' } });
+    assert.deepEqual(reply.values, [1]);
+    return reply.atClusterTime;
+  });
+  for (const into of ['c', 'other']) {
+    const pipeline = [{ $unset: 'until' }, { $merge: into }];
+    await db.command({ aggregate: 'c', pipeline, cursor: {}, readConcern: { level: 'snapshot', atClusterTime } });
+  }
+  assert.deepEqual([await ids(c), await ids(db.collection('other'))], [[], [1]]);
+});
+
+test('another user can neither see, use nor end a transaction', async (t) => {
+  const { userWith } = await startGuarded(t);
+  const [owner, other] = [await userWith('readWrite@test'), await userWith('readWrite@test')];
+  const send = sendIn();
+  const as = (client, command) => send({ client, db: (name) => client.db(name) }, 1, command);
+  await as(owner, { insert: 'c', documents: [{ _id: 1 }], startTransaction: true });
+  for (const command of [{ find: 'c' }, { commitTransaction: 1 }, { abortTransaction: 1 }]) {
+    await assert.rejects(as(other, command), UNAUTHORIZED);
+  }
+  const listed = (client) => client.db('admin').command({ currentOp: 1, $ownOps: true, type: 'idleSession' });
+  assert.deepEqual((await listed(other)).inprog, []);
+  await other.db('admin').command({ killSessions: [(await listed(owner)).inprog[0].lsid] });
+  await as(owner, { commitTransaction: 1 });
+  assert.deepEqual(await ids(other.db('test').collection('c')), [1]);
+});
+
+test('a transaction that does not fit the disk leaves nothing', { skip: mountObstacle() }, async (t) => {
+  const disk = await mountSmallDisk(32);
+  const own = await Server.start({ args: ['--quiet', '--dbpath', disk.dbpath] });
+  t.after(() => own.close().finally(disk.unmount));
+  const c = own.db().collection('c');
+  await own.client.withSession(async (session) => {
+    session.startTransaction();
+    await c.insertMany(range(30, (_id) => ({ _id, text: 'x'.repeat(1 << 20) })), { session });
+    await assert.rejects(session.commitTransaction(), { code: 14031 });
+    await session.withTransaction(() => c.insertOne({ _id: 1 }, { session }));
+  });
+  assert.deepEqual(await ids(c), [1]);
 });

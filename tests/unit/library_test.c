@@ -133,6 +133,20 @@ TEST(a_cursor_goes_on_in_later_calls_and_may_be_left_open) {
     ebb_close(ebb);
 }
 
+TEST(a_transaction_goes_on_in_later_calls_and_may_be_left_open) {
+    static const char in[] = "'lsid': {'id': {'$binary': {'base64': 'AAAAAAAAAAAAAAAAAAAAAA==', 'subType': '04'}}}, "
+                             "'autocommit': false, 'txnNumber': {'$numberLong': ";
+    struct ebb *ebb = open_at(inside("transaction"));
+    expect(ebb, 0, json("{'insert': 'c', 'documents': [{}, {}], 'startTransaction': true, %s'1'}}", in));
+    assert_int_equal(count(ebb), 0);
+    expect(ebb, 0, json("{'commitTransaction': 1, %s'1'}}", in));
+    expect(ebb, 0, json("{'insert': 'c', 'documents': [{}], 'startTransaction': true, %s'2'}}", in));
+    ebb_close(ebb);
+    ebb = open_at(inside("transaction"));
+    assert_int_equal(count(ebb), 2);
+    ebb_close(ebb);
+}
+
 struct incrementer {
     struct ebb *ebb;
     struct slice command;
@@ -281,6 +295,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(parameters_are_checked_and_take_effect),
         cmocka_unit_test(bad_input_is_an_error),
         cmocka_unit_test(a_cursor_goes_on_in_later_calls_and_may_be_left_open),
+        cmocka_unit_test(a_transaction_goes_on_in_later_calls_and_may_be_left_open),
         cmocka_unit_test(threads_share_a_handle),
         cmocka_unit_test(the_callers_rounding_changes_no_result),
         cmocka_unit_test(no_signal_is_caught_ignored_or_left_to_the_librarys_threads),

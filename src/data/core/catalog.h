@@ -35,7 +35,8 @@ struct engine *collection_engine(const struct collection *collection);
 /* The current schema. The caller releases it. */
 const struct schema *collection_schema(struct collection *collection);
 
-/* These include expired documents that the reaper has yet to remove. */
+/* These include expired documents that the reaper has yet to remove. In a transaction they are only what it has added.
+ */
 struct collection_size {
     int64_t documents;
     int64_t bytes;

@@ -6,7 +6,8 @@
  * All this decides who goes first. What keeps the data right is the check at commit (data/txn/validate.h).
  *
  * Invariants:
- *   INTENT-1  Nobody waits for an intent while holding a lock or another intent, so there is no deadlock.
+ *   INTENT-1  Nobody waits for an intent while holding a lock or another intent, so there is no deadlock. A
+ *             transaction may wait for a reservation, because that lapses.
  *   INTENT-2  Those who wait for a key get it one at a time, in order of arrival. */
 #pragma once
 

@@ -152,12 +152,14 @@ static bool insert(struct merging *merging, struct error *err) {
 static bool has_expired_in_target(struct merging *merging) {
     struct row row = merging->row;
     struct value id = document_get(merging->document, "_id");
-    if (row.origin == NULL || row.origin->collection != merging->target.collection || value_is_missing(id) ||
+    const struct schema *schema = merging->target.schema;
+    if (row.origin == NULL || schema == NULL || memcmp(row.origin->schema->uuid, schema->uuid, SCHEMA_UUID_SIZE) != 0 ||
+        value_is_missing(id) ||
         !deadline_has_passed(row.deadline_ms, horizon_removal_limit(engine_horizon(merging->target.engine)))) {
         return false;
     }
     struct buffer record = {.arena = &merging->stage->base.scratch};
-    key_add(&record, id, merging->target.schema->collation);
+    key_add(&record, id, schema->collation);
     return slice_equal(buffer_slice(&record), row.record);
 }
 

@@ -69,6 +69,9 @@ struct cases_met {
     int64_t rows_refreshed;         /* Given by a cursor after the deadline that they had when read. */
     int64_t rows_expired;           /* Left out by a cursor, as is the next. */
     int64_t rows_replaced;          /* Another live document has their _id. */
+    int64_t commits;
+    int64_t late_commits;  /* Refused, because a document that they change has died. */
+    int64_t deaths_unseen; /* By the transaction in which they came. */
 };
 
 struct model {
@@ -97,6 +100,7 @@ model_action insert_one, insert_bulk, replace_or_delete, refresh_range, modify_f
 model_action step_clock, toggle_unique_index, change_ttl_index, steer, change_mode, restart; /* model_rules.c */
 model_action reap;                                                                           /* model_removal.c */
 model_action run_query, open_cursor, continue_cursor, check_reads;                           /* model_reads.c */
+model_action transact;                                                                       /* model_transactions.c */
 
 /* model.c */
 
@@ -128,5 +132,8 @@ MUST_USE bool try_while_time_passes(struct model *m, struct slice command, struc
 
 /* model_removal.c: sees what has left the store, and whether it was allowed to under the rules of `m` or `before`. */
 void note_removals(struct model *m, const struct model *before);
+/* model_writes.c. A plain item has one date and no key. */
+struct item random_item(struct model *m, bool plain);
+int32_t hot_id(struct model *m);
 /* model_reads.c: a client has deleted this document. */
 void note_deletion(struct model *m, int32_t id);

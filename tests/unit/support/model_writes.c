@@ -4,7 +4,7 @@
 
 enum { BULK_SIZE = 700, DEATHS_PER_MS = 4 };
 
-static struct item random_item(struct model *m, bool plain) {
+struct item random_item(struct model *m, bool plain) {
     struct item item = {.fate = LIVE, .date_count = plain ? 1 : below(m, 3), .version = ++m->versions};
     item.first_version = item.version;
     item.dates[0] = m->now_ms + (below(m, 16) - 6) * 500;
@@ -16,7 +16,7 @@ static struct item random_item(struct model *m, bool plain) {
 }
 
 /* Hot ids lie among the bulk, so that runs of expired documents have live ones in them. */
-static int32_t hot_id(struct model *m) {
+int32_t hot_id(struct model *m) {
     return below(m, HOT_IDS) * (IDS / HOT_IDS);
 }
 

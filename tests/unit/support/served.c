@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "command/core/sessions.h"
 #include "data/ddl/names.h"
 #include "doc/builder.h"
 
@@ -65,4 +66,15 @@ struct slice served_run(struct served *served, struct slice command) {
     struct slice reply = {0};
     assert_ok(served_try(served, command, &reply, &err));
     return reply;
+}
+
+struct slice served_in_transaction(struct arena *arena, struct slice command, uint8_t session, int64_t number,
+                                   bool starts) {
+    struct builder out = builder_document(arena);
+    builder_add_all(&out, command);
+    session_describe(&out, "lsid", (uint8_t[SESSION_ID_SIZE]){session}, arena);
+    builder_add(&out, "txnNumber", value_int64(number));
+    builder_add(&out, "autocommit", value_bool(false));
+    builder_add(&out, "startTransaction", starts ? value_bool(true) : value_missing());
+    return builder_finish(&out);
 }

@@ -21,3 +21,7 @@ void served_close(struct served *served);
  * or one of its writes does. */
 MUST_USE bool served_try(struct served *served, struct slice command, struct slice *reply, struct error *err);
 struct slice served_run(struct served *served, struct slice command);
+
+/* The command as a statement of a numbered transaction, in the arena. Any thread may call it. */
+struct slice served_in_transaction(struct arena *arena, struct slice command, uint8_t session, int64_t number,
+                                   bool starts);
