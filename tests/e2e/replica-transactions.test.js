@@ -55,7 +55,10 @@ test('a snapshot session keeps its view, on the primary and on a secondary', asy
     await waitFor('the write', async () => (await read()) === 2);
     assert.equal(await read(session), 1);
   }
-  const at = (t) => db.command({ find: 'seen', readConcern: { level: 'snapshot', atClusterTime: new Timestamp({ t, i: 1 }) } });
+  const at = (seconds) => {
+    const atClusterTime = new Timestamp({ t: seconds, i: 1 });
+    return db.command({ find: 'seen', readConcern: { level: 'snapshot', atClusterTime } });
+  };
   await assert.rejects(at(5), { code: 239 });
   await assert.rejects(at(2 ** 32 - 2), { code: 72 });
 });
@@ -69,7 +72,9 @@ test('a new snapshot of an idle set hides what has expired since the last', asyn
   const count = (member) => member.db().collection('held').countDocuments({}, { readConcern: { level: 'snapshot' } });
   await Promise.all(set.members.map(count));
   await sleepUntil(until);
-  for (const member of [...(await set.secondaries()), await set.primary()]) assert.equal(await count(member), 0);
+  for (const member of [...(await set.secondaries()), await set.primary()]) {
+    assert.equal(await count(member), 0);
+  }
 });
 
 test('$$CLUSTER_TIME is the time at which the command began', async () => {

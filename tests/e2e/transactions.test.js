@@ -2,7 +2,16 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { Long } from 'mongodb';
-import { Server, beforeDeadline, ids, inTime, sharedServer, sleepUntil, startServer, waitFor } from './support/index.js';
+import {
+  Server,
+  beforeDeadline,
+  ids,
+  inTime,
+  sharedServer,
+  sleepUntil,
+  startServer,
+  waitFor,
+} from './support/index.js';
 import { UNAUTHORIZED, startGuarded } from './support/access.js';
 import { mountObstacle, mountSmallDisk } from './support/small-disk.js';
 import { take, watch } from './support/streams.js';
@@ -30,7 +39,9 @@ test('a transaction reads its own writes through every index, in both directions
   const session = begin(t, server.client);
   const read = async (each, way, options) => [
     await each.find({}, { sort: { _id: way }, batchSize: 40, ...options }).toArray(),
-    await each.find({ a: { $in: [1, 5, 18, 20] } }, { sort: { a: way, _id: -way }, hint: 'a_1__id_-1', ...options }).toArray(),
+    await each
+      .find({ a: { $in: [1, 5, 18, 20] } }, { sort: { a: way, _id: -way }, hint: 'a_1__id_-1', ...options })
+      .toArray(),
     await each.find({ tags: { $gt: 't2' } }, { sort: { _id: 1 }, hint: 'tags_1', ...options }).toArray(),
     await each.find({}, { sort: { $natural: way }, ...options }).toArray(),
     await each.countDocuments({}, options),
@@ -47,7 +58,9 @@ test('a transaction reads its own writes through every index, in both directions
     await each.deleteMany({ _id: { $mod: [7, 0] } }, options);
     await each.insertOne({ _id: 14, a: 5 }, options);
   }
-  for (const way of [1, -1]) assert.deepEqual(await read(c, way, { session }), await read(twin, way));
+  for (const way of [1, -1]) {
+    assert.deepEqual(await read(c, way, { session }), await read(twin, way));
+  }
   assert.deepEqual(await read(c, 1), before);
   await session.commitTransaction();
   assert.deepEqual(await read(c, 1), await read(twin, 1));
@@ -57,7 +70,9 @@ test('a transaction reads its own writes through every index, in both directions
 test('the snapshot holds for collections that are touched later, altered, renamed, dropped or made', async (t) => {
   const { db, c } = await filled();
   const names = ['written', 'indexed', 'renamed', 'dropped'];
-  for (const name of names) await db.collection(name).insertOne({ _id: 1, a: 1 });
+  for (const name of names) {
+    await db.collection(name).insertOne({ _id: 1, a: 1 });
+  }
   const session = begin(t, server.client);
   await c.findOne({}, { session });
   await db.collection('written').deleteOne({});
@@ -103,7 +118,9 @@ test('the second writer of a document or a unique key fails at once, also if the
   }
   const session = begin(t, server.client);
   await c.findOne({}, { session });
-  for (const n of [1, -1]) await c.updateOne({ _id: 1 }, { $inc: { n } });
+  for (const n of [1, -1]) {
+    await c.updateOne({ _id: 1 }, { $inc: { n } });
+  }
   await assert.rejects(c.deleteOne({ _id: 1 }, { session }), CONFLICT);
 });
 
@@ -123,7 +140,9 @@ test('on a hot key, transactions and plain writers all get their turn', async ()
   const { c } = await filled();
   let [plain, isOver] = [0, false];
   const writers = range(3, async () => {
-    for (; !isOver; plain++) await c.updateOne({ _id: 1 }, { $inc: { n: 1 } });
+    for (; !isOver; plain++) {
+      await c.updateOne({ _id: 1 }, { $inc: { n: 1 } });
+    }
   });
   const add = async (session) => {
     const { n } = await c.findOne({ _id: 1 }, { session });
@@ -132,7 +151,9 @@ test('on a hot key, transactions and plain writers all get their turn', async ()
   await Promise.all(
     range(4, () =>
       server.client.withSession(async (session) => {
-        for (let i = 0; i < 5; i++) await session.withTransaction(add);
+        for (let i = 0; i < 5; i++) {
+          await session.withTransaction(add);
+        }
       }),
     ),
   );
@@ -152,7 +173,9 @@ test('a deadline that passes leaves reads as they were, fails a change, and hold
     await c.findOne({}, { session: reader });
     await c.updateOne({ _id: 1 }, { $set: { until: new Date(Date.now() + 3600_000) } }, { session: refresher });
     await c.insertOne({ _id: 2, until: deadline }, { session: inserter });
-    if (Date.now() < deadline) return deadline;
+    if (Date.now() < deadline) {
+      return deadline;
+    }
     for (const session of [reader, refresher, inserter]) {
       await session.abortTransaction();
       session.startTransaction();
@@ -223,7 +246,8 @@ test('events carry the transaction, and keep the order of its statements across 
   await c.deleteOne({ _id: 1 }, { session });
   await session.commitTransaction();
   const events = await take(stream, 3);
-  assert.deepEqual(events.map((event) => `${event.operationType} ${event.ns.coll}`), ['update c', 'insert d', 'delete c']);
+  const shown = events.map((event) => `${event.operationType} ${event.ns.coll}`);
+  assert.deepEqual(shown, ['update c', 'insert d', 'delete c']);
   for (const event of events) {
     assert.deepEqual([event.lsid.id.buffer, event.txnNumber], [session.id.id.buffer, session.serverSession.txnNumber]);
     assert.deepEqual(event.clusterTime, events[0].clusterTime);
@@ -251,7 +275,10 @@ test('a transaction is listed, and ends with its cursors when its session is kil
   const session = begin(t, server.client);
   const { cursor } = await db.command({ find: 'c', batchSize: 1 }, { session, promoteLongs: false });
   const listed = (options) =>
-    server.db('admin').aggregate([{ $currentOp: options }, { $match: { type: 'idleSession', lsid: session.id } }]).toArray();
+    server
+      .db('admin')
+      .aggregate([{ $currentOp: options }, { $match: { type: 'idleSession', lsid: session.id } }])
+      .toArray();
   assert.equal((await listed({}))[0].transaction.parameters.autocommit, false);
   assert.deepEqual(await listed({ idleSessions: false }), []);
   await server.admin({ killSessions: [session.id] });

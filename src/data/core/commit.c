@@ -44,6 +44,10 @@ bool commit_begin(struct commit *commit, struct error *err) {
         commit->view = store_latest(collection->engine->store);
         commit->recorder = recorder_for(collection->engine, commit->schema, commit->batch, &commit->arena);
     }
+    if (commit->lock.rescues_ms == INT64_MIN && commit->schema->expires && collection->part == NULL) {
+        /* SNAPSHOT-1: the holder of a schema lock may put off any deadline. */
+        rescue_announce(&collection->engine->rescues, &commit->rescue, INT64_MIN);
+    }
     commit->effects = arena_alloc(&commit->arena, commit->schema->index_count * sizeof *commit->effects);
     commit_discard(commit);
     return true;

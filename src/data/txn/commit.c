@@ -166,7 +166,9 @@ static void finish(struct part *part, bool has_committed) {
     }
     if (part->is_new && has_committed) {
         collection_note_change(part->real);
-        horizon_note_deadline(part->real->engine->horizon, INT64_MIN);
+        if (part->commit->schema->expires) {
+            alarm_set(&part->real->engine->reaper_alarm, ALARM_NOW);
+        }
     } else if (part->is_new) {
         schema_lock_mark_dropped(part->commit);
         catalog_move_names(part->real->engine, part->real, NULL);
