@@ -153,6 +153,7 @@ void intents_release(struct intents *intents, struct intent_owner *owner, bool h
         if (has_committed && intent->lapses_us == 0) {
             remember_commit(intents, intent);
         }
+        // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it does not see that passing an intent on takes it off this list.
         pass_on(intents, intent);
         free_if_unused(intents, intent);
     }

@@ -71,6 +71,7 @@ static bool add(struct pins *pins, uint64_t time, struct snapshot *snapshot, boo
         }
         pin = memory_zeroed(sizeof *pin);
         *pin = (struct pin){.time = time, .pinned_us = clock_steady_us(), .snapshot = snapshot_retain(snapshot)};
+        // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): as in pins_end_before().
         HASH_ADD(hh, pins->by_time, time, sizeof pin->time, pin);
     }
     pthread_mutex_unlock(&pins->mutex);
