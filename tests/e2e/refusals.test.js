@@ -101,7 +101,7 @@ test('refusals count whatever their code and place, and the log and the list are
   await wire.command({ insert: 'c', documents: [{ a: 'secret' }] });
   const refused = [
     { delete: 'c', deletes: [{ q: { $where: 'secret' }, limit: 0 }] },
-    { find: 'c', readConcern: { level: 'snapshot' } },
+    { insert: 'c', documents: [{}], writeConcern: { w: 'secret' } },
     { find: 'c', projection: { a: { $meta: 'textScore' } } },
     { shardCollection: 'secret' },
     pipeline('c', { $project: { a: { $split: ['$a', /secret/] } } }),

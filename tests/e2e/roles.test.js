@@ -86,6 +86,8 @@ const COMMANDS = {
   listCommands: [ANYONE, 1],
   connectionStatus: [ANYONE, 1],
   whatsmyuri: [USERS, 1],
+  commitTransaction: [USERS, 1, {}, 'admin'],
+  abortTransaction: [USERS, 1, {}, 'admin'],
   startSession: [USERS, 1],
   refreshSessions: [USERS, []],
   endSessions: [USERS, []],
