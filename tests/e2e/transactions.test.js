@@ -124,6 +124,25 @@ test('the second writer of a document or a unique key fails at once, also if the
   await assert.rejects(c.deleteOne({ _id: 1 }, { session }), CONFLICT);
 });
 
+test('the commit finds a conflict that no intent has seen', async () => {
+  const { db, c } = await filled();
+  await c.createIndex({ code: 1 }, { unique: true, sparse: true });
+  for (const write of [
+    { update: 'c', updates: [{ q: { _id: 1 }, u: { $inc: { n: 1 } } }] },
+    { insert: 'c', documents: [{ _id: 2 }] },
+    { insert: 'c', documents: [{ code: 'a' }] },
+  ]) {
+    // Writes are remembered only while a transaction is open, and this one begins after its snapshot.
+    const { atClusterTime } = await db.command({ distinct: 'c', key: 'n', readConcern: { level: 'snapshot' } });
+    await db.command(write);
+    const send = sendIn(db.databaseName);
+    await send(server, 1, { find: 'c', startTransaction: true, readConcern: { level: 'snapshot', atClusterTime } });
+    await send(server, 1, write);
+    await assert.rejects(send(server, 1, { commitTransaction: 1 }), CONFLICT);
+  }
+  assert.deepEqual([await c.countDocuments(), (await c.findOne({ _id: 1 })).n], [3, 1]);
+});
+
 test('a plain write waits for the transaction, and can time out', async (t) => {
   const { c } = await filled();
   const session = begin(t, server.client);
