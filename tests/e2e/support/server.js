@@ -2,6 +2,7 @@
 // $EBBD names the program (default build/ebbd). It may be a mongod, to check a test against MongoDB.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { appendFileSync } from 'node:fs';
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { basename, dirname, join, resolve } from 'node:path';
@@ -127,6 +128,9 @@ export class Server {
     for (const stream of [child.stdout, child.stderr]) {
       stream.setEncoding('utf8').on('data', (text) => {
         this.log += text;
+        if (process.env.EBB_TEST_JOURNAL) {
+          appendFileSync(process.env.EBB_TEST_JOURNAL, text.replace(/^(?=.)/gm, `[${child.pid}] `));
+        }
         port ??= ready.exec(this.log)?.[1];
         if (port) {
           announce(Number(port));
