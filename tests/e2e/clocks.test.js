@@ -2,8 +2,9 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { Machines } from '../faults/machines.js';
+import { handOver } from './support/hand-over.js';
 import { ids, inTime, secondsFromNow, sleepUntil, startServer, waitFor } from './support/index.js';
-import { ReplicaSet, hello } from './support/replica-set.js';
+import { ReplicaSet, address, hello, privateHost } from './support/replica-set.js';
 
 const HOUR_MS = 3600_000;
 const YEARS_MS = 5 * 365 * 24 * HOUR_MS;
@@ -30,8 +31,8 @@ async function startSet(t, skews) {
 }
 
 async function elect(set, wanted) {
-  for (let primary = await set.primary(); primary !== wanted; primary = await set.primary()) {
-    await primary.admin({ replSetStepDown: 1, secondaryCatchUpPeriodSecs: 1 }).catch(() => {}); // It is tried again.
+  while ((await set.primary()) !== wanted) {
+    await handOver(set);
   }
 }
 
@@ -46,12 +47,12 @@ for (const kind of ['a single server', 'a set of one']) {
   test(`${kind} revives nothing after a crash and a clock set back`, async (t) => {
     const machines = await Machines.start(1, { namespaces: false });
     const isSet = kind === 'a set of one';
-    const options = { args: isSet ? ['--replSet', 'one'] : [], client: { directConnection: true } };
+    const options = { host: privateHost(), args: isSet ? ['--replSet', 'one'] : [], client: { directConnection: true } };
     const server = await startServer(t, { ...machines.serverOptions(0), ...options });
     t.after(() => machines.close());
     const awaitWritable = () => waitFor('a primary', async () => (await hello(server)).isWritablePrimary);
     if (isSet) {
-      await server.admin({ replSetInitiate: { _id: 'one', members: [{ _id: 0, host: `127.0.0.1:${server.port}` }] } });
+      await server.admin({ replSetInitiate: { _id: 'one', members: [{ _id: 0, host: address(server) }] } });
     }
     await awaitWritable();
     await makeIndex(server);

@@ -11,14 +11,16 @@ function powerFor(t) {
   return power;
 }
 
-test('kill -9 loses no acknowledged write, and leaves every collection valid', async (t) => {
-  const totals = await runCrashes({ seed: 1, kills: 5 });
+async function survive(t, options) {
+  const totals = await runCrashes(options);
   t.diagnostic(JSON.stringify(totals));
-  assert.ok(totals['acknowledged steps'] >= 5);
-});
+  assert.ok(totals['acknowledged steps'] >= options.kills);
+}
+
+test('kill -9 loses no acknowledged write, and leaves every collection valid', (t) => survive(t, { seed: 1, kills: 5 }));
 
 test('a loss of power loses no j:true write', async (t) => {
-  t.diagnostic(JSON.stringify(await runCrashes({ seed: 2, kills: 4, power: powerFor(t), writeConcern: { j: true } })));
+  await survive(t, { seed: 2, kills: 4, power: powerFor(t), writeConcern: { j: true } });
 });
 
 test('the same run fails when its writes do not wait for the sync', async (t) => {
@@ -27,7 +29,7 @@ test('the same run fails when its writes do not wait for the sync', async (t) =>
 });
 
 test('a loss of power loses no write that a replica set has acknowledged', async (t) => {
-  t.diagnostic(JSON.stringify(await runCrashes({ seed: 3, kills: 2, power: powerFor(t), isMember: true })));
+  await survive(t, { seed: 3, kills: 2, power: powerFor(t), isMember: true });
 });
 
 test('the soak passes what wavers or fills up early, and fails what keeps growing', () => {

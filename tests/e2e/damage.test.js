@@ -8,7 +8,7 @@ import { after, test } from 'node:test';
 import { DATA_CORRUPTION_DETECTED, edit, flip, flipAt } from './support/damage.js';
 import { Server, scratchDirectory, startServer, waitFor } from './support/index.js';
 import { WITH_HTTP, ask } from './support/monitoring.js';
-import { ReplicaSet, hello } from './support/replica-set.js';
+import { ReplicaSet, hello, privateHost } from './support/replica-set.js';
 import { mountObstacle } from './support/small-disk.js';
 
 const PLACES = Number(process.env.EBB_DAMAGE_PLACES ?? 1);
@@ -109,7 +109,7 @@ function testDamages(server, title, pattern, { mustFail = () => true, named = (n
   });
 }
 
-const single = Object.assign(await Server.start(), { flags: [] });
+const single = Object.assign(await Server.start({ host: privateHost() }), { flags: [] });
 after(() => single.close());
 await fillAndKill(single);
 

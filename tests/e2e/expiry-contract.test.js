@@ -157,8 +157,8 @@ describe('never back', () => {
     'a switch to periodic mode': (server) => server.admin({ setParameter: 1, ttlMonitorSleepSecs: HOUR_S }),
   };
   for (const [name, change] of Object.entries(CHANGES)) {
-    test(`${name} revives nothing of a backlog, nor does kill -9 after it`, (t) =>
-      inTime(async () => {
+    test(`${name} revives nothing of a backlog, nor does kill -9 after it`, async (t) => {
+      const attempt = async () => {
         const server = await startServer(t);
         const { old, recent } = await loadBacklog(logins(server));
         await logins(server).createIndex({ at: 1 });
@@ -169,8 +169,11 @@ describe('never back', () => {
         const { examinedKeys } = await ttlMetrics(server);
         await server.restart({ kill: true });
         await assertOnlyRecent(server, recent);
+        await server.close();
         return examinedKeys < old;
-      }));
+      };
+      await waitFor('the change to overtake the reaper', attempt, { limitMs: 300_000 });
+    });
   }
 
   for (const [name, options] of Object.entries({ 'a restart': {}, 'kill -9': { kill: true } })) {

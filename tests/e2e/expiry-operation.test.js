@@ -51,6 +51,7 @@ describe('ttlMonitorEnabled=false', () => {
       const left = await logins.countDocuments();
       await sleep(300);
       assert.equal(await logins.countDocuments(), left);
+      await deletions(server, total - left);
       assert.equal((await ttlMetrics(server)).deletedDocuments, total - left);
       return left > recent;
     });

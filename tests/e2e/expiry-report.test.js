@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { Decimal128, Double, Long, ObjectId, Timestamp } from 'mongodb';
 import { DAY_S, HOUR_S, loadBacklog, setLifetime, storedCount } from './support/backlog.js';
-import { ids, inTime, secondsFromNow, sharedServer, waitFor } from './support/index.js';
+import { ids, secondsFromNow, sharedServer, waitFor } from './support/index.js';
 
 const server = await sharedServer();
 
@@ -84,8 +84,8 @@ test('a dry run changes nothing, can be stopped, and gives the count that collMo
   assert.equal((await c.indexes()).length, 1);
 
   await assert.rejects(dryRun(db, 'absent', 1, { maxTimeMS: 1 }), { code: 50 });
-  await inTime(async (scale) => {
-    const runs = Promise.allSettled(Array.from({ length: scale }, () => dryRun(db, 'not.there.at.all', 1)));
+  await waitFor('a kill to come before the end of a run', async () => {
+    const runs = Promise.allSettled(Array.from({ length: 3 }, () => dryRun(db, 'not.there.at.all', 1)));
     const { inprog } = await server.admin({ currentOp: 1, 'command.expiryReport': 'c' });
     await Promise.all(inprog.map(({ opid }) => server.admin({ killOp: 1, op: opid })));
     return (await runs).some(({ reason }) => reason?.code === 11601);

@@ -88,7 +88,7 @@ test('each way to steer holds across a restart and a crash, and then lets go', a
 test('steering holds across a failover, and a mistaken TTL is undone with nothing lost', async (t) => {
   const set = new ReplicaSet();
   t.after(() => set.close());
-  await set.initiate(3, { settings: { electionTimeoutMillis: 1500 } });
+  await set.initiate(3);
   const db = set.client.db('shop');
   const since = Date.now();
   await holdEachWay(db);

@@ -32,7 +32,7 @@ async function startSetOnSmallDisks(t) {
   const disks = await Promise.all([0, 1, 2].map(() => mountSmallDisk(MEGABYTES)));
   const set = new ReplicaSet((position) => ({ args: ['--dbpath', disks[position].dbpath] }));
   t.after(() => set.close().finally(() => Promise.all(disks.map((disk) => disk.unmount()))));
-  await set.initiate(3, { settings: { electionTimeoutMillis: 2000 } });
+  await set.initiate(3);
   await set.awaitHealth();
   return { set, diskOf: (server) => disks[set.members.indexOf(server)] };
 }

@@ -35,7 +35,7 @@ describe('HTTP', { concurrency: 2 }, () => {
     }
     const timer = setInterval(() => sockets.forEach((socket) => socket.write('x')), 500);
     t.after(() => clearInterval(timer));
-    const extra = await ask(own, '/healthz').catch(() => undefined);
+    const extra = await ask(own, '/healthz').catch(({ code }) => assert.match(code, /^(ECONNRESET|EPIPE)$/));
     assert.ok(!extra || sockets.some((socket) => socket.destroyed), 'one more is served only once another has left');
     assert.equal((await own.admin({ ping: 1 })).ok, 1);
     await Promise.all(closings);

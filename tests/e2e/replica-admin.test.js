@@ -7,12 +7,11 @@ import { connect, createServer } from 'node:net';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { Long, UUID } from 'mongodb';
+import { handOver } from './support/hand-over.js';
 import { ids, startServer, waitFor } from './support/index.js';
 import { mongosh } from './support/mongosh.js';
-import { ReplicaSet, address, hello } from './support/replica-set.js';
+import { ReplicaSet, STEADY, address, hello } from './support/replica-set.js';
 import { Wire } from './support/wire.js';
-
-const SETTINGS = { electionTimeoutMillis: 1500 };
 
 function newSet(t) {
   const set = new ReplicaSet();
@@ -34,7 +33,7 @@ test('mongosh turns a single server and its data into a set, and runs it', async
 
   const script = `
     rs.initiate();
-    rs.reconfig({ ...rs.conf(), settings: ${JSON.stringify(SETTINGS)} });
+    rs.reconfig({ ...rs.conf(), settings: ${JSON.stringify(STEADY)} });
     rs.add('${second}');
     rs.add('${third}');
     print(rs.status().members.map((member) => member.stateStr).join());
@@ -51,7 +50,7 @@ test('mongosh turns a single server and its data into a set, and runs it', async
 
 test('createIndexes takes a commitQuorum, and waits for it', async (t) => {
   const set = newSet(t);
-  await set.initiate(3, { settings: SETTINGS });
+  await set.initiate(3);
   await set.awaitHealth();
   let made = 0;
   const create = (commitQuorum, more) => {
@@ -72,6 +71,7 @@ test('createIndexes takes a commitQuorum, and waits for it', async (t) => {
 test('a write concern that a change of primary cuts short is retryable, and a time-out is not', async (t) => {
   const set = newSet(t);
   await set.initiate(3);
+  await set.awaitHealth();
   const [primary, [absent, witness]] = [await set.primary(), await set.secondaries()];
   await absent.stop();
   const wire = await Wire.open(t, primary.port, primary.host);
@@ -133,7 +133,7 @@ test('a configuration that is wrong, or would lose data, is refused and changes 
 
 test('after the loss of a majority, the survivor founds a new set', async (t) => {
   const set = newSet(t);
-  await set.initiate(2, { settings: SETTINGS });
+  await set.initiate(2);
   await set.client.db('shop').collection('carts').insertOne({ _id: 'saved' });
   const [survivor, lost] = set.members;
   await set.client.close();
@@ -148,14 +148,14 @@ test('after the loss of a majority, the survivor founds a new set', async (t) =>
   await assert.rejects(initiate(survivor, members), { message: /another set of the same name/ });
   await lost.kill();
   await set.revive(lost, { empty: true });
-  await set.initiate(2, { settings: SETTINGS });
+  await set.initiate(2);
   await set.assertAlike('shop');
   assert.deepEqual(await ids(lost.db('shop').collection('carts')), ['saved']);
 });
 
 test('an index build that loses its primary is undone on every member', async (t) => {
   const set = newSet(t);
-  await set.initiate(2, { settings: SETTINGS });
+  await set.initiate(2);
   const all = set.client.db('shop').collection('things');
   await all.insertMany(Array.from({ length: 100 }, (_, _id) => ({ _id, keys: [...Array(1000).keys()] })));
   await waitFor('a step-down to come before the end of a build', async () => {
@@ -165,7 +165,7 @@ test('an index build that loses its primary is undone on every member', async (t
     const ended = build.catch((error) => error).then((result) => (outcome = result));
     const isUnderWay = async () => (await primary.admin({ currentOp: 1 })).inprog.some(({ progress }) => progress);
     await waitFor('the build to start', async () => outcome ?? (await isUnderWay()), { everyMs: 1 });
-    await primary.admin({ replSetStepDown: 1 });
+    await handOver(set);
     await ended;
     if (outcome === 'keys_1') {
       await all.dropIndex('keys_1');
@@ -203,11 +203,11 @@ test('a copy that is interrupted goes on where it stopped', async (t) => {
   const [founder, newcomer] = [await set.startMember(), await set.startMember()];
   const budget = { bytes: 3_500_000 };
   const self = { _id: 0, host: await startThrottle(t, founder, budget) };
-  await initiate(founder, [self], { settings: SETTINGS });
+  await initiate(founder, [self], { settings: STEADY });
   const blobs = founder.db('shop').collection('blobs');
   await blobs.insertMany(Array.from({ length: 6 }, () => ({ bytes: randomBytes(1_000_000) })));
   const members = [self, { _id: 1, host: address(newcomer) }];
-  const adding = founder.admin({ replSetReconfig: { _id: 'tide', version: 2, members, settings: SETTINGS } });
+  const adding = founder.admin({ replSetReconfig: { _id: 'tide', version: 2, members, settings: STEADY } });
 
   const incoming = join(newcomer.dbpath, 'replica/incoming');
   await waitFor('half of the copy', async () => {

@@ -3,12 +3,13 @@ import assert from 'node:assert/strict';
 import { randomBytes, randomUUID } from 'node:crypto';
 import { after, afterEach, test } from 'node:test';
 import { Long, UUID } from 'mongodb';
-import { ids, secondsFromNow, sleepUntil, waitFor } from './support/index.js';
-import { ReplicaSet, address, hello } from './support/replica-set.js';
+import { handOver } from './support/hand-over.js';
+import { ids, inTime, secondsFromNow, sleepUntil, waitFor } from './support/index.js';
+import { ReplicaSet, STEADY, address, hello } from './support/replica-set.js';
 
 const set = new ReplicaSet();
 after(() => set.close());
-await set.initiate(3, { settings: { logSizeMB: 1, electionTimeoutMillis: 1500 } });
+await set.initiate(3, { settings: { ...STEADY, logSizeMB: 1 } });
 const db = set.client.db('shop');
 afterEach(() => set.assertAlike('shop'));
 
@@ -16,7 +17,7 @@ const range = (count, make) => Array.from({ length: count }, (_, i) => make(i));
 const stored = async (server, name) => (await server.db('shop').command({ collStats: name })).count;
 const reaped = async (server) => (await server.admin({ serverStatus: 1 })).metrics.ttl.deletedDocuments;
 const brake = (server, on) => server.admin({ setParameter: 1, ttlMonitorEnabled: !on });
-const stepDown = async () => (await set.primary()).admin({ replSetStepDown: 1 });
+const steer = (removal) => db.command({ collMod: 'codes', index: { name: 'until_1', removal } });
 
 /** A function that sends a command as a numbered write of one session, through any member's direct client. */
 function numberedWrites(id = new UUID(randomUUID())) {
@@ -88,7 +89,7 @@ test('a tailable cursor on a secondary wakes for an insert, and the cap holds ac
 
   for (const _id of [4, 5, 6]) {
     const before = await set.primary();
-    await stepDown();
+    await handOver(set);
     await events.insertOne({ _id });
     assert.notEqual(await set.primary(), before);
     assert.deepEqual(await events.find().toArray(), [{ _id: _id - 2 }, { _id: _id - 1 }, { _id }]);
@@ -120,14 +121,16 @@ test('only the primary removes expired documents; a secondary hides them by its 
 
 test('a new primary finishes the expiry of one that was killed, and that one rejoins', async () => {
   const victim = await set.primary();
-  const start = secondsFromNow(2).getTime();
-  const until = (i) => new Date(i % 1000 === 0 ? start + 3_600_000 : start + i / 2);
+  const until = (i) => secondsFromNow(i % 1000 === 0 ? 3600 : 0);
+  await steer({ maxPerSecond: 20 });
   await db.collection('codes').insertMany(range(5000, (i) => ({ _id: i, until: until(i) })));
   await waitFor('expiry to begin', async () => (await reaped(victim)) > 1000);
   await victim.kill();
 
   await db.collection('codes').insertOne({ _id: 'after' });
   const successor = await set.primary();
+  assert.ok((await stored(successor, 'codes')) > 7, 'the failover came after the last expiry');
+  await steer('off');
   await waitFor('expiry to end', async () => (await stored(successor, 'codes')) === 7);
   assert.deepEqual(await ids(db.collection('codes')), [0, 1000, 2000, 3000, 4000, 'after', 'kept']);
   await set.revive(victim);
@@ -154,7 +157,7 @@ test('a write that is sent again takes effect once, on the same primary or the n
   const first = await sendAll();
   assert.deepEqual(first[3].value, { n: 1 });
   assert.deepEqual(await sendAll(), first);
-  await stepDown();
+  await handOver(set);
   assert.deepEqual(await sendAll(), first);
   assert.deepEqual(await ids(counters, { n: 1 }), [1, 2, 'new']);
   assert.equal(await counters.countDocuments(), 1498);
@@ -166,10 +169,17 @@ test('a write that is sent again takes effect once, on the same primary or the n
 });
 
 test('a primary without a majority acknowledges nothing and removes nothing', async () => {
-  const [primary, secondaries] = [await set.primary(), await set.secondaries()];
-  await db.collection('codes').insertOne({ _id: 'brief', until: secondsFromNow(1) });
-  await Promise.all(secondaries.map((server) => server.kill()));
-  const before = await stored(primary, 'codes');
+  const { primary, secondaries, until } = await inTime(async (lifetimeS) => {
+    const attempt = { primary: await set.primary(), secondaries: await set.secondaries(), until: secondsFromNow(lifetimeS) };
+    await db.collection('codes').insertOne({ _id: 'brief', until: attempt.until });
+    await Promise.all(attempt.secondaries.map((server) => server.kill()));
+    if (Date.now() < attempt.until) {
+      return attempt;
+    }
+    await Promise.all(attempt.secondaries.map((server) => set.revive(server)));
+    await set.awaitHealth();
+    return undefined;
+  });
   const direct = primary.db('shop');
   const refused = (error) => [10107, 11602].includes(error.code);
   await Promise.all([
@@ -178,7 +188,8 @@ test('a primary without a majority acknowledges nothing and removes nothing', as
   ]);
   assert.equal((await hello(primary)).isWritablePrimary, false);
   assert.equal(await direct.collection('sample').findOne({ _id: 'unknown' }), null);
-  assert.equal(await stored(primary, 'codes'), before);
+  await sleepUntil(until);
+  assert.equal(await stored(primary, 'codes'), 8);
   await Promise.all(secondaries.map((server) => set.revive(server)));
   await waitFor('the removal', async () => (await stored(await set.primary(), 'codes')) === 7);
 });
@@ -195,6 +206,7 @@ test('a member that the log has left behind copies the data, and so does one tha
   await set.assertAlike('shop');
   await emptied.kill();
   await set.revive(emptied, { empty: true });
+  await waitFor('the second copy', () => emptied.log.includes('the copy is whole'));
 });
 
 test('a member is added from nothing while writes go on, and another is removed', async () => {

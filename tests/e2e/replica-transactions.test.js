@@ -2,13 +2,14 @@
 import assert from 'node:assert/strict';
 import { after, afterEach, test } from 'node:test';
 import { Timestamp } from 'mongodb';
-import { ids, sleepUntil, waitFor } from './support/index.js';
+import { handOver } from './support/hand-over.js';
+import { beforeDeadline, ids, waitFor } from './support/index.js';
 import { ReplicaSet } from './support/replica-set.js';
 import { GONE, begin, sendIn } from './support/transactions.js';
 
 const set = new ReplicaSet();
 after(() => set.close());
-await set.initiate(3, { settings: { electionTimeoutMillis: 1500 } });
+await set.initiate(3);
 const db = set.client.db('test');
 afterEach(() => set.assertAlike('test'));
 
@@ -32,7 +33,7 @@ test('after a change of primary, a commit that was made says so, and an open tra
   await done(old, 1, { insert: 'once', documents: [{ _id: 1 }], startTransaction: true });
   await undone(old, 1, { insert: 'once', documents: [{ _id: 2 }], startTransaction: true });
   await done(old, 1, { commitTransaction: 1 });
-  await old.admin({ replSetStepDown: 1 });
+  await handOver(set);
   await assert.rejects(undone(old, 1, { find: 'once' }), { code: 10107, errorLabels: ['TransientTransactionError'] });
   await assert.rejects(undone(old, 1, { commitTransaction: 1 }), { code: 10107, errorLabels: ['RetryableWriteError'] });
   const next = await set.primary();
@@ -67,11 +68,13 @@ test('a new snapshot of an idle set hides what has expired since the last', asyn
   const c = db.collection('held');
   await c.createIndex({ until: 1 }, { expireAfterSeconds: 0 });
   await db.command({ collMod: 'held', index: { name: 'until_1', removal: { paused: true } } });
-  const until = new Date(Date.now() + 1000);
-  await c.insertOne({ until }, { writeConcern: { w: 3 } });
   const count = (member) => member.db().collection('held').countDocuments({}, { readConcern: { level: 'snapshot' } });
-  await Promise.all(set.members.map(count));
-  await sleepUntil(until);
+  await beforeDeadline(async (until) => {
+    await c.insertOne({ until }, { writeConcern: { w: 3 } });
+    for (const member of set.members) {
+      await waitFor('a snapshot that shows it', async () => Date.now() >= until || (await count(member)) === 1);
+    }
+  });
   for (const member of [...(await set.secondaries()), await set.primary()]) {
     assert.equal(await count(member), 0);
   }

@@ -79,7 +79,7 @@ describe('a single server', { concurrency: true }, () => {
     const event = kept.next();
     await waitFor('all four', async () => (await historyStatus(server)).watched === 4);
 
-    await server.admin({ setParameter: 1, changeStreamHistorySeconds: 1 });
+    await server.admin({ setParameter: 1, changeStreamHistorySeconds: 5 }); // Longer than a pause between two getMores.
     await waitFor('two watches to end', async () => (await historyStatus(server)).watched === 2, { everyMs: 200 });
     await server.admin({ setParameter: 1, changeStreamHistorySeconds: 3600 });
     await c.insertOne({});
@@ -135,7 +135,7 @@ describe('a replica set', () => {
   async function startSet(t, parameters) {
     const set = new ReplicaSet(() => ({ parameters }));
     t.after(() => set.close());
-    await set.initiate(3, { settings: { electionTimeoutMillis: 1500 } });
+    await set.initiate(3);
     await set.awaitHealth();
     return set;
   }
@@ -190,7 +190,7 @@ describe('a replica set', () => {
 
     await tokenNow(c.db.collection('forgotten'));
     await waitFor('the other watch', async () => (await historyStatus(secondary)).watched === 2);
-    await Promise.all(set.members.map((member) => member.admin({ setParameter: 1, changeStreamHistorySeconds: 2 })));
+    await Promise.all(set.members.map((member) => member.admin({ setParameter: 1, changeStreamHistorySeconds: 5 })));
     const isAlone = async () => (await drain(stream)).length === 0 && (await historyStatus(secondary)).watched === 1;
     await waitFor('the other watch to end', isAlone, { everyMs: 200 });
     await Promise.all(set.members.map((member) => member.admin({ setParameter: 1, changeStreamHistorySeconds: 600 })));

@@ -6,7 +6,7 @@ import { BSON } from 'mongodb';
 import { PASSWORD, makeAuthority, startGuarded } from './support/access.js';
 import { EBB_TOOL, run, sharedServer, startServer } from './support/index.js';
 import { HOSTILE, SECRET, loadSample, resume } from './support/monitoring.js';
-import { ReplicaSet } from './support/replica-set.js';
+import { ReplicaSet, privateHost } from './support/replica-set.js';
 import { openTerminal } from './support/terminal.js';
 
 const ebb = (...args) => run(EBB_TOOL, args);
@@ -179,7 +179,7 @@ test('piped, top prints plain views one below the other', async () => {
 });
 
 test('on a terminal, top follows keys, resizes and a restart, and leaves the terminal as it was', async (t) => {
-  const own = await startServer(t, { host: '127.0.7.7' }); // Nobody else takes a port there while it is stopped.
+  const own = await startServer(t, { host: privateHost() });
   await loadSample(own.db('shop'), 'carts');
   const indexes = Array.from({ length: 30 }, (_, i) => ({
     key: { [`f${i}`]: 1 },
@@ -200,7 +200,7 @@ test('on a terminal, top follows keys, resizes and a restart, and leaves the ter
   await terminal.resize(100, 20);
   await own.stop();
   await terminal.see(/No answer/);
-  await assert.rejects(ebb('report', own.uri), { code: 1, stderr: /cannot reach 127\.0\.7\.7/ });
+  await assert.rejects(ebb('report', own.uri), { code: 1, stderr: new RegExp(`cannot reach ${own.host}`) });
   await own.launch({ port: own.port });
   await resume(own.db('shop'), 'carts');
   assert.doesNotMatch(await terminal.see(/ 7 since the start/), /No answer/);

@@ -3,9 +3,11 @@ import assert from 'node:assert/strict';
 import { after, test } from 'node:test';
 import { sharedServer } from '../e2e/support/index.js';
 import { HOSTILE, WITH_HTTP, httpAddress, loadSample, resume } from '../e2e/support/monitoring.js';
+import { privateHost } from '../e2e/support/replica-set.js';
 import { launchBrowser } from './browser.js';
 
-const server = await sharedServer(WITH_HTTP);
+const binding = ['--httpBindIp', privateHost()];
+const server = await sharedServer({ args: [...WITH_HTTP.args, ...binding] });
 const address = httpAddress(server);
 const browser = await launchBrowser();
 after(() => browser.close());
@@ -87,7 +89,8 @@ test('it tells when the server is gone, and goes on when it is back', async () =
   await server.stop();
   await see('The server does not answer.');
   assert.equal(await cards.count(), 1);
-  await server.launch({ args: ['--httpPort', new URL(address).port], parameters: { ttlMonitorEnabled: false } });
+  const args = ['--httpPort', new URL(address).port, ...binding];
+  await server.launch({ args, parameters: { ttlMonitorEnabled: false } });
   await see('The brake is on');
   assert.equal(await page.locator('.notice').count(), 1);
 });

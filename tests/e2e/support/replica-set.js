@@ -11,6 +11,10 @@ const DIRECT = { directConnection: true, readPreference: 'secondaryPreferred', s
 
 /** A loopback address of one's own, so that no other test takes a server's port while that is stopped. */
 export const privateHost = () => `127.${randomInt(1, 255)}.${randomInt(1, 255)}.1`;
+
+/** Settings under which a busy machine's pauses cause no election. */
+export const STEADY = { electionTimeoutMillis: 4000 };
+
 export const address = (server) => `${server.host}:${server.port}`;
 
 /** The reply to hello; nothing if the server is stopped, or is opening a new copy of the data. */
@@ -39,12 +43,12 @@ export class ReplicaSet {
   }
 
   /** Starts servers until there are `size`, and makes them a set. */
-  async initiate(size, { settings, client } = {}) {
+  async initiate(size, { settings = size > 1 ? STEADY : {}, client } = {}) {
     while (this.members.length < size) {
       await this.startMember();
     }
     const members = this.members.map((server, _id) => ({ _id, host: address(server) }));
-    await this.members[0].admin({ replSetInitiate: { _id: NAME, members, ...(settings && { settings }) } });
+    await this.members[0].admin({ replSetInitiate: { _id: NAME, members, settings } });
     await this.connect(client);
   }
 
