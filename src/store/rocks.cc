@@ -68,7 +68,8 @@ class PatientFile : public FSWritableFileOwnerWrapper {
     }
 
     IOStatus Append(const Slice &data, const IOOptions &options, IODebugContext *debug) override {
-        bool is_compaction = options.io_activity == Env::IOActivity::kCompaction;
+        /* A compaction also writes to the MANIFEST, where a failure would stop the whole store. */
+        bool is_compaction = options.io_activity == Env::IOActivity::kCompaction && Slice(path).ends_with(".sst");
         if (is_compaction && disk_pauses_compactions(space)) {
             return IOStatus::NoSpace("the disk is full", path);
         }

@@ -14,6 +14,7 @@
 #include "ebb.h"
 #include "store/batch.h"
 #include "store/compact.h"
+#include "store/internal.h"
 #include "store/view.h"
 #include "support/test.h"
 
@@ -118,6 +119,44 @@ TEST(a_compaction_that_finds_no_space_fails_alone_and_leaves_ballast) {
     operations_free(operations);
 }
 
+static atomic_bool is_starving;
+
+/* Stands for one large compaction after another, each of which takes its share of the ballast and then fails. */
+static void *starve_compactions(void *disk) {
+    while (is_starving) {
+        if (!disk_make_space(disk, DISK_TO_REWRITE)) {
+            usleep(POLL_US);
+        }
+    }
+    return NULL;
+}
+
+TEST(a_flush_waits_for_no_compaction_that_lacks_space) {
+    enum { HANG_S = 60 };
+    struct directory directory;
+    pthread_t starver;
+    assert_ok(directory_open(data_path, &directory, &err));
+    struct store *store = open_store(&directory);
+    take_every_byte();
+    is_starving = true;
+    assert_int_equal(pthread_create(&starver, NULL, starve_compactions, directory.disk), 0);
+    alarm(HANG_S);
+    for (bool is_level0_full = false; !is_level0_full;) {
+        struct store_batch *batch = store_batch_new(store);
+        store_batch_put(batch, table, slice_from_text("same key"), slice_of(value, 1));
+        assert_ok(store_write(store, batch, &err));
+        store_batch_free(batch);
+        is_level0_full = store_flush_would_stall(store, STORE_DOCUMENTS);
+        assert_ok(store_flush(store, &err));
+    }
+    alarm(0);
+    is_starving = false;
+    pthread_join(starver, NULL);
+    assert_int_equal(unlink(hog_path), 0);
+    store_close(store);
+    directory_close(&directory);
+}
+
 static int run(struct ebb *ebb, struct slice command) {
     return ebb_run(ebb, "test", command.data, command.size, NULL, NULL);
 }
@@ -214,6 +253,7 @@ int main(int argc, char **argv) {
         ON_SMALL_DISK(a_write_that_meets_the_end_of_the_disk_half_way_is_finished_from_the_ballast),
         ON_SMALL_DISK(after_a_write_has_failed_for_space_the_store_resumes),
         ON_SMALL_DISK(a_compaction_that_finds_no_space_fails_alone_and_leaves_ballast),
+        ON_SMALL_DISK(a_flush_waits_for_no_compaction_that_lacks_space),
         ON_SMALL_DISK(the_library_refuses_writes_serves_reads_closes_and_opens_on_a_full_disk),
         ON_SMALL_DISK(with_no_ballast_the_library_fails_to_open_and_loses_nothing),
     };
