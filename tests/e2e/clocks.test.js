@@ -106,6 +106,14 @@ test('a primary whose clock is years ahead goes by the time of the majority', as
   assert.equal((await ahead.db().command({ expiryPurge: 'codes' })).purged, 0);
   await awaitReaper(ahead, 1);
   assert.equal((await codes(ahead).findOne()).uses, 2);
+  for (const [name, options] of Object.entries({ built: {}, capped: { capped: true, size: 100_000 } })) {
+    const c = await ahead.db().createCollection(name, options);
+    await c.insertOne({ _id: 'live', at: new Date() });
+    await c.createIndex({ at: 1 }, { expireAfterSeconds: 7200, commitQuorum: 'majority' });
+    await ahead.db().command({ collMod: name, index: { name: 'at_1', expireAfterSeconds: 3600 } });
+    assert.equal((await ahead.db().command({ expiryPurge: name })).purged, 0);
+    assert.deepEqual(await ids(c), ['live']);
+  }
   const { operationTime } = await ahead.admin({ ping: 1 });
   assert.ok(Math.abs(operationTime.t * 1000 - Date.now()) < HOUR_MS);
 
@@ -160,6 +168,21 @@ test("a primary's brake outlasts failovers and a rolling restart, but not a rest
   await Promise.all(set.members.map((server) => server.stop()));
   await Promise.all(set.members.map((server) => set.revive(server)));
   await awaitRemoval();
+});
+
+test('a member that missed a change of the brake acts on it from the start of its term', async (t) => {
+  const { set } = await startSet(t, [0, 0, 0]);
+  for (const isOn of [true, false]) {
+    const primary = await set.primary();
+    const [absent] = await set.secondaries();
+    await absent.kill();
+    await enable(primary, !isOn);
+    await codes(primary).insertOne({ until: secondsFromNow(-60) });
+    await set.revive(absent);
+    await set.awaitHealth();
+    await elect(set, absent);
+    assert.deepEqual([await isEnabled(absent), await codes(absent).countDocuments()], [!isOn, Number(isOn)]);
+  }
 });
 
 test("the start-up flag, and a brake pulled on a secondary, are that member's own", async (t) => {
