@@ -80,6 +80,15 @@ static bool write_off(struct operation *op, struct collection *collection, int64
     return ok || err->code == ERROR_NAMESPACE_NOT_FOUND;
 }
 
+bool garbage_forget(struct operation *op, struct collection *collection, int64_t bytes, struct error *err) {
+    pthread_mutex_lock(&collection->mutex);
+    int64_t forgotten = min_int64(bytes, collection->garbage.bytes);
+    collection->garbage.bytes -= forgotten;
+    collection->garbage.since_us = clock_steady_us();
+    pthread_mutex_unlock(&collection->mutex);
+    return forgotten == 0 || write_off(op, collection, forgotten, err);
+}
+
 /* Adds the dropped tables to `ranges`, and stages taking them off the list. */
 static bool take_dropped(struct engine *engine, struct buffer *ranges, struct store_batch *batch, struct error *err) {
     engine->has_dropped_tables = false;

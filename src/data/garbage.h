@@ -20,6 +20,8 @@ bool garbage_has_dropped_tables(struct engine *engine);
 /* Compacts away the garbage of these collections, and every dropped table. */
 MUST_USE bool garbage_collect(struct operation *op, struct engine *engine, struct collection_list collections,
                               struct error *err);
+/* For garbage that something else has compacted away. */
+MUST_USE bool garbage_forget(struct operation *op, struct collection *collection, int64_t bytes, struct error *err);
 /* For shutting down: makes garbage_collect() fail, now and from now on. */
 void garbage_stop_collecting(struct engine *engine);
 

@@ -50,17 +50,30 @@ static bool is_due(struct eraser *eraser, int64_t age_ms) {
     return marks.is_owed && marks.age_ms >= age_ms;
 }
 
+/* A round takes the garbage of the collections that expire, which the reclaimer then need not rewrite again. */
+static bool erase_with_garbage(struct eraser *eraser, struct operation *op, int64_t recent_ms, struct error *err) {
+    struct collection_list all = catalog_list_unsorted(eraser->engine, &op->arena);
+    int64_t *bytes = ARENA_ARRAY(&op->arena, int64_t, all.count);
+    for (size_t i = 0; i < all.count; i++) {
+        const struct schema *schema = collection_schema(all.items[i]);
+        bytes[i] = schema->expires ? garbage_report(all.items[i]).bytes : 0;
+        schema_release(schema);
+    }
+    bool ok = erasure_run_round(op, eraser->engine, recent_ms, &eraser->rewritten_bytes, err);
+    eraser->rounds += ok;
+    for (size_t i = 0; ok && i < all.count; i++) {
+        ok = bytes[i] == 0 || garbage_forget(op, all.items[i], bytes[i], err);
+    }
+    return ok;
+}
+
 /* It does nothing unless a removal has reached that age. */
 static bool run_round(struct eraser *eraser, struct operation *op, int64_t age_ms, int64_t recent_ms,
                       struct error *err) {
     if (!take_turn(eraser, op, err)) {
         return false;
     }
-    bool ok = true;
-    if (is_due(eraser, age_ms)) {
-        ok = erasure_run_round(op, eraser->engine, recent_ms, &eraser->rewritten_bytes, err);
-        eraser->rounds += ok;
-    }
+    bool ok = !is_due(eraser, age_ms) || erase_with_garbage(eraser, op, recent_ms, err);
     pthread_mutex_lock(&eraser->mutex);
     eraser->is_in_round = false;
     pthread_cond_broadcast(&eraser->round_ended);

@@ -1,8 +1,8 @@
 /* expiry/reclaimer.h: decides when the bytes of removed documents are compacted off the disk.
  *
  * Compacting rewrites whole files, however little of them has died. So garbage that is dense goes within seconds,
- * garbage that is thinly spread waits for up to an hour, and each kind has a budget of time. On a full disk all
- * garbage counts as dense. */
+ * garbage that is thinly spread waits for an hour or for erasure (expiry/eraser.h), and each kind has a budget of time.
+ * On a full disk all garbage counts as dense. */
 #pragma once
 
 #include "data/core/catalog.h"

@@ -39,10 +39,11 @@ async function oneSecret(server, name, { ttl = true, at } = {}) {
 async function startLongRead(server, client = server.client) {
   const slow = client.db('other').collection('slow');
   await slow.insertMany(Array.from({ length: 3000 }, (_, a) => ({ a })));
-  const join = (inner) => ({
-    $lookup: { from: 'slow', let: { x: '$a' }, as: 'z', pipeline: [{ $match: { $expr: { $gt: [{ $add: ['$a', 1] }, '$$x'] } } }, ...inner, { $count: 'n' }] },
+  const unindexable = { $match: { $expr: { $gt: [{ $add: ['$a', 1] }, '$$x'] } } };
+  const lookUp = (inner) => ({
+    $lookup: { from: 'slow', let: { x: '$a' }, as: 'z', pipeline: [unindexable, ...inner, { $count: 'n' }] },
   });
-  const outcome = slow.aggregate([join([join([])])]).toArray().catch((error) => error);
+  const outcome = slow.aggregate([lookUp([lookUp([])])]).toArray().catch((error) => error);
   await waitFor('the read', () => isReading(server));
   return { outcome };
 }
@@ -80,7 +81,7 @@ test('a single server erases on command after a kill, and by itself in spite of 
   assert.equal((await outcome).codeName, 'SnapshotTooOld');
 });
 
-test('every member of a set erases, also one that lagged and one that was killed', async (t) => {
+test('every member of a set erases, also one that lagged, was killed or has copied the data', async (t) => {
   const set = new ReplicaSet();
   t.after(() => set.close());
   await set.initiate(3, { client: { w: 3 }, settings: { electionTimeoutMillis: 3000 } });
@@ -116,6 +117,13 @@ test('every member of a set erases, also one that lagged and one that was killed
     await plot.assertSurvivors(member);
   }
   assert.doesNotMatch(lagging.log, /copying the data/, 'erasure costs a lagging member no copy');
+
+  await lagging.stop();
+  await set.revive(lagging, { empty: true });
+  await waitFor('a copy', () => lagging.log.includes('the copy is whole'));
+  await set.awaitHealth();
+  await erasedThrough(lagging, new Date());
+  assertErased(lagging, plot.doomed);
 
   // They start again from logs that have no entries left.
   await Promise.all(set.members.map((member) => member.kill()));
@@ -163,6 +171,27 @@ test('nothing is written unless something is owed, and a TTL that comes or goes 
   assertStored(server, [loses, gains]);
   await erase(server);
   assertErased(server, [loses, gains]);
+});
+
+test('an overwritten value is erased though nothing is deleted, and its document is written all the while', async (t) => {
+  const server = await startServer(t);
+  const notes = server.db().collection('notes');
+  await notes.createIndex({ at: 1 }, { expireAfterSeconds: 0 });
+  for (const isBusy of [false, true]) {
+    const text = newSecret();
+    await notes.replaceOne({ _id: 1 }, { text }, { upsert: true });
+    await server.db().command({ compact: 'notes' });
+    await erase(server);
+    assertStored(server, [text]);
+    await notes.replaceOne({ _id: 1 }, { text: 'x'.repeat(text.length) });
+    let isErasing = true;
+    const round = erase(server).finally(() => (isErasing = false));
+    while (isBusy && isErasing) {
+      await notes.updateOne({ _id: 1 }, { $inc: { n: 1 } });
+    }
+    await round;
+    assertErased(server, [text]);
+  }
 });
 
 test('a round leaves alone the files that hold nothing removed', async (t) => {

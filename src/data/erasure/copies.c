@@ -24,7 +24,7 @@ static bool visit_some(struct store_view *view, struct store_table table, struct
     for (size_t read = 0; ok && item.key.data != NULL && read < READ_AT_ONCE; read++) {
         ok = visit(context, item, err) && store_next(iterator, &item, err);
     }
-    buffer_set(resume, item.key);
+    buffer_set(resume, item.key.data != NULL ? item.key : (struct slice){0});
     store_iterator_close(iterator);
     return ok;
 }
