@@ -92,6 +92,7 @@ int main(int argc, char **argv) {
         if (strcmp(argv[optind], jobs[i].name) == 0 && job.requests.count > 0 && job.connections > 0) {
             job.uri = argv[optind + 1];
             mongoc_init();
+            mongoc_log_set_handler(NULL, NULL); /* It would warn of every transaction that it has to repeat. */
             jobs[i].run(&job);
             mongoc_cleanup();
             return EXIT_SUCCESS;
