@@ -22,9 +22,20 @@ struct round {
     const struct store_erasure *erasure;
     uint64_t sequence; /* What was removed by this write or an earlier one must go. */
     enum store_space space;
+    int last_level;
     int64_t turn_began_us; /* In the thread's processor time. */
     uint64_t activity;
     int64_t traffic_us;
+};
+
+#define ANY_SEQUENCE (UINT64_MAX - 1)
+
+/* Rewrites the files of some levels that hold a removal up to `sequence`. With ANY_SEQUENCE new ones would keep coming,
+ * so it goes through one level once, in the order of the keys. */
+struct pass {
+    int first_level, last_level;
+    uint64_t sequence;
+    struct buffer reached, end; /* Only with ANY_SEQUENCE. */
 };
 
 /* A rewrite holds its files, so it does not rest while writers may be waiting for them, or for their space. */
@@ -78,15 +89,16 @@ static bool lies_over_older(struct rocks_files files, const struct rocks_file *f
     return false;
 }
 
-static bool needs_rewrite(const struct round *round, struct rocks_files files, const struct rocks_file *file) {
+static bool needs_rewrite(const struct round *round, uint64_t sequence, struct rocks_files files,
+                          const struct rocks_file *file) {
     if (!file->lists_tables) {
         uint32_t first = load_be32(file->smallest.data);
         return first != load_be32(file->largest.data) || is_chosen(round, first);
     }
     for (const struct rocks_table *table = file->tables; table < file->tables + file->table_count; table++) {
         if (is_chosen(round, table->id) &&
-            (table->first_removal <= round->sequence ||
-             (table->first_put <= round->sequence && lies_over_older(files, file, table->id)))) {
+            (table->first_removal <= sequence ||
+             (table->first_put <= sequence && lies_over_older(files, file, table->id)))) {
             return true;
         }
     }
@@ -95,8 +107,8 @@ static bool needs_rewrite(const struct round *round, struct rocks_files files, c
 
 /* Moves a file one level down, or rewrites it in the last. The output is cut where the files beneath it begin, so the
  * next step takes in only one of those, and needs little space however large the store is. */
-static bool rewrite(struct round *round, struct rocks_files files, const struct rocks_file *file, struct arena *arena,
-                    struct error *err) {
+static bool rewrite(struct round *round, struct pass *pass, struct rocks_files files, const struct rocks_file *file,
+                    struct arena *arena, struct error *err) {
     struct rocks *rocks = round->store->rocks;
     int level = file->level == 0 ? (int)rocks_property(rocks, round->space, "rocksdb.base-level")
                                  : file->level + (file->level < files.last_level);
@@ -116,26 +128,48 @@ static bool rewrite(struct round *round, struct rocks_files files, const struct 
     *round->erasure->rewritten_bytes += job.written_bytes;
     if (job.was_busy) {
         usleep(STORE_POLL_US);
+    } else if (pass->sequence == ANY_SEQUENCE) {
+        buffer_set(&pass->reached, file->largest);
     }
     return true;
 }
 
-/* From the top down, so that each level is rewritten about once. It ends when a list of the files shows no need. */
-static bool rewrite_space(struct round *round, struct error *err) {
+/* NULL if there is none. Levels are taken from the top down, so that each is rewritten about once. */
+static const struct rocks_file *next_file(const struct round *round, struct pass *pass, struct rocks_files files) {
+    const struct rocks_file *end = files.items + files.count;
+    bool lacks_end = pass->sequence == ANY_SEQUENCE && pass->end.size == 0;
+    for (const struct rocks_file *file = files.items; lacks_end && file < end; file++) {
+        if (file->level == pass->last_level) {
+            buffer_set(&pass->end, file->largest);
+        }
+    }
+    for (const struct rocks_file *file = files.items; file < end; file++) {
+        if (file->level >= pass->first_level && file->level <= pass->last_level &&
+            slice_compare(file->largest, buffer_slice(&pass->reached)) >= 0 &&
+            (pass->end.size == 0 || slice_compare(file->smallest, buffer_slice(&pass->end)) <= 0) &&
+            needs_rewrite(round, pass->sequence, files, file)) {
+            return file;
+        }
+    }
+    return NULL;
+}
+
+/* It ends when a list of the files shows no need. */
+static bool run_pass(struct round *round, struct pass pass, struct error *err) {
     struct arena arena = {0};
     bool ok = true;
     for (bool is_done = false; ok && !is_done; arena_reset(&arena)) {
         struct rocks_files files = {0};
         ok = store_check_not_stopped(round->store, round->op, err) &&
              rocks_list_files(round->store->rocks, round->space, &arena, &files, err);
-        size_t at = 0;
-        while (at < files.count && !needs_rewrite(round, files, &files.items[at])) {
-            at++;
-        }
-        is_done = at == files.count;
-        ok = ok && (is_done || rewrite(round, files, &files.items[at], &arena, err));
+        round->last_level = files.last_level;
+        const struct rocks_file *file = next_file(round, &pass, files);
+        is_done = file == NULL;
+        ok = ok && (is_done || rewrite(round, &pass, files, file, &arena, err));
         give_way(round);
     }
+    buffer_free(&pass.reached);
+    buffer_free(&pass.end);
     arena_free(&arena);
     return ok;
 }
@@ -149,8 +183,9 @@ static bool start_new_logs(struct store *store, struct error *err) {
     return ok;
 }
 
-/* The snapshot keeps the last write of each key up to the round's sequence. Without it, a later write could take that
- * one's place in a compaction, and the older value beneath would look as if it had been removed only then. */
+/* In a compaction, a later write can take the place of the one that replaced a value, which then looks as if it had
+ * been removed only after the round began. The snapshot prevents that while level 0 is pushed down. But it also keeps
+ * the disk space of all that is removed meanwhile, so the long passes do without it, and take writes of any age. */
 static bool rewrite_files(struct round *round, struct error *err) {
     struct store *store = round->store;
     const struct rocks_snapshot *snapshot = rocks_snapshot_new(store->rocks);
@@ -158,11 +193,18 @@ static bool rewrite_files(struct round *round, struct error *err) {
     operation_set_progress(round->op, "Erasing: waiting for readers", 0, 1);
     bool ok = store_await_snapshots(store, round->op, round->sequence, err) && start_new_logs(store, err) &&
               store_flush(store, err);
+    operation_set_progress(round->op, "Erasing: rewriting files", 0, STORE_SPACE_COUNT);
     for (round->space = 0; ok && round->space < STORE_SPACE_COUNT; round->space++) {
-        operation_set_progress(round->op, "Erasing: rewriting files", round->space, STORE_SPACE_COUNT);
-        ok = rewrite_space(round, err);
+        ok = run_pass(round, (struct pass){0, 0, round->sequence}, err);
     }
     rocks_snapshot_free(store->rocks, snapshot);
+    for (round->space = 0; ok && round->space < STORE_SPACE_COUNT; round->space++) {
+        operation_set_progress(round->op, "Erasing: rewriting files", round->space, STORE_SPACE_COUNT);
+        for (int level = 1; ok && level < round->last_level; level++) {
+            ok = run_pass(round, (struct pass){level, level, ANY_SEQUENCE}, err);
+        }
+        ok = ok && run_pass(round, (struct pass){0, round->last_level, round->sequence}, err);
+    }
     return ok;
 }
 

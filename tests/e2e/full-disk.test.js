@@ -6,6 +6,7 @@ import { join } from 'node:path';
 import { test } from 'node:test';
 import { EBB_TOOL, Server, ids, run, scratchDirectory, waitFor } from './support/index.js';
 import { ReplicaSet } from './support/replica-set.js';
+import { assertErased, assertStored, newSecret } from './support/secrets.js';
 import { mountObstacle, mountSmallDisk } from './support/small-disk.js';
 
 const OUT_OF_DISK_SPACE = 14031;
@@ -104,6 +105,22 @@ async function awaitIdle(server, disk) {
   };
   await waitFor('compactions to end', isIdle, { everyMs: 300 });
 }
+
+test('a round of erasure runs on a full disk, and loses nothing', options, async (t) => {
+  const { server, disk } = await startOnSmallDisk(t);
+  const events = await Events.create(() => server.db());
+  const secret = newSecret();
+  await events.collection.insertOne({ _id: `8${secret}` });
+  await events.flood();
+  await awaitIdle(server, disk);
+  disk.fill();
+  assertStored(disk, [secret]);
+  await whenThereIsRoom('a delete', () => events.collection.deleteOne({ _id: `8${secret}` }));
+  await whenThereIsRoom('a round', () => server.admin({ expiryErase: 1 }));
+  assertErased(disk, [secret]);
+  await server.restart({ kill: true });
+  await events.assertWhole();
+});
 
 test('a server that fills its disk refuses writes, serves reads, and resumes after expiry', options, async (t) => {
   const { server } = await startOnSmallDisk(t);

@@ -10,10 +10,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/files.h"
 #include "doc/number.h"
 #include "ebb.h"
 #include "store/batch.h"
 #include "store/compact.h"
+#include "store/erase.h"
 #include "store/internal.h"
 #include "store/view.h"
 #include "support/test.h"
@@ -113,6 +115,69 @@ TEST(a_compaction_that_finds_no_space_fails_alone_and_leaves_ballast) {
     assert_ok(put(store, "after", &err));
     assert_int_equal(unlink(hog_path), 0);
     assert_ok(store_compact(store, &op, &all, 1, &err));
+    store_close(store);
+    directory_close(&directory);
+    operation_detach(&op);
+    operations_free(operations);
+}
+
+static void put_text(struct store *store, const char *text) {
+    struct store_batch *batch = store_batch_new(store);
+    store_batch_put(batch, table, slice_from_text("key"), slice_from_text(text));
+    assert_ok(store_write(store, batch, &err));
+    store_batch_free(batch);
+}
+
+static bool is_in_files(const char *path, const char *text) {
+    struct file_list files;
+    assert_ok(files_list(path, test_arena(), &files, &err));
+    bool found = false;
+    for (size_t i = 0; i < files.count; i++) {
+        struct slice bytes;
+        assert_ok(
+            files_read(arena_format(test_arena(), "%s/%s", path, files.items[i].name), test_arena(), &bytes, &err));
+        found |= bytes.size > 0 && memmem(bytes.data, bytes.size, text, strlen(text)) != NULL;
+    }
+    return found;
+}
+
+static bool has_overtaken;
+
+/* Once the round holds no snapshot, merges a newer write with the one that it has yet to push down. */
+static bool overtake(void *context, struct store_table chosen) {
+    struct store *store = context;
+    if (!has_overtaken && chosen.space == table.space &&
+        rocks_property(store->rocks, STORE_META, "rocksdb.num-snapshots") == 0) {
+        has_overtaken = true;
+        put_text(store, "third");
+        struct rocks_files files;
+        assert_ok(store_flush(store, &err) && rocks_list_files(store->rocks, table.space, test_arena(), &files, &err));
+        assert_in_range(files.items[1].level, 1, files.last_level - 1);
+        struct rocks_rewriting job = {files.items[0].name, files.items[1].level};
+        assert_ok(rocks_rewrite(store->rocks, table.space, &job, &err) && !job.was_busy);
+    }
+    return true;
+}
+
+/* On a small disk, a few megabytes take more than one level. */
+TEST(a_round_of_erasure_lets_go_of_its_snapshot_and_misses_no_overwritten_value) {
+    const char *secret = "qX7 kP2 vB9 mZ4 hT6 wN1 cR8";
+    struct directory directory;
+    struct operations *operations = operations_new();
+    struct operation op;
+    operation_attach(&op, operations, "test", NULL);
+    assert_ok(directory_open(data_path, &directory, &err));
+    struct store *store = open_store(&directory);
+    put_text(store, secret);
+    for (int i = 0; i < 4 * MIB / VALUE_BYTES; i++) {
+        assert_ok(put(store, arena_format(test_arena(), "%d", i), &err));
+    }
+    assert_ok(store_compact(store, &op, &(struct store_range){.table = table}, 1, &err));
+    put_text(store, "second");
+    assert_true(is_in_files(directory.store_path, secret));
+    _Atomic int64_t rewritten_bytes = 0;
+    assert_ok(store_erase(store, &op, &(struct store_erasure){overtake, store, &rewritten_bytes}, &err));
+    assert_true(has_overtaken && !is_in_files(directory.store_path, secret));
     store_close(store);
     directory_close(&directory);
     operation_detach(&op);
@@ -253,6 +318,7 @@ int main(int argc, char **argv) {
         ON_SMALL_DISK(a_write_that_meets_the_end_of_the_disk_half_way_is_finished_from_the_ballast),
         ON_SMALL_DISK(after_a_write_has_failed_for_space_the_store_resumes),
         ON_SMALL_DISK(a_compaction_that_finds_no_space_fails_alone_and_leaves_ballast),
+        ON_SMALL_DISK(a_round_of_erasure_lets_go_of_its_snapshot_and_misses_no_overwritten_value),
         ON_SMALL_DISK(a_flush_waits_for_no_compaction_that_lacks_space),
         ON_SMALL_DISK(the_library_refuses_writes_serves_reads_closes_and_opens_on_a_full_disk),
         ON_SMALL_DISK(with_no_ballast_the_library_fails_to_open_and_loses_nothing),
