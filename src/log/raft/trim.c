@@ -61,12 +61,16 @@ static void erase_segments(struct consensus *consensus) {
         if (first == 0 || *dash != '-') {
             continue;
         }
-        if (first > trim->sought_index || strtoull(dash + 1, NULL, 10) > trim->stored_index) {
+        uint64_t last = strtoull(dash + 1, NULL, 10);
+        if (first > trim->sought_index || last > trim->stored_index) {
             erased_index = first - 1 < erased_index ? first - 1 : erased_index;
             break;
         }
         const char *path = arena_format(&arena, "%s/%s", replica->paths.log, files.items[i].name);
-        ok = unlink(path) == 0 || files_fail("remove", path, &err);
+        /* An open segment is numbered from the closed one before it, or else from the snapshot. So once the last is
+         * gone, no loss of power may bring back an earlier one. */
+        ok = (last < trim->stored_index || files_sync(replica->paths.log, &err)) &&
+             (unlink(path) == 0 || files_fail("remove", path, &err));
     }
     if (ok) {
         replica->erased_index = erased_index;
