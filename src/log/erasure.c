@@ -2,8 +2,8 @@
 #include <unistd.h>
 
 #include "base/bytes.h"
-#include "base/clock.h"
 #include "base/files.h"
+#include "log/gossip/gossip.h"
 #include "log/member/state.h"
 #include "log/member/time.h"
 #include "log/replica.h"
@@ -62,12 +62,14 @@ int64_t replica_erasure_limit_ms(struct replica *replica, int64_t now_ms) {
         files_exist(replica->paths.ready)) {
         return 0;
     }
-    if (replica->state == MEMBER_PRIMARY || replica_identity(replica).set_id == 0) {
+    if (replica_identity(replica).set_id == 0) {
         return now_ms;
     }
-    int64_t current_us = replica->current_us;
-    return max_int64(log_time_ms(replica->applied_time),
-                     current_us != 0 ? now_ms - (clock_steady_us() - current_us) / 1000 : 0);
+    return max_int64(log_time_ms(replica->applied_time), now_ms - gossip_staleness_ms(replica->gossip));
+}
+
+void replica_refresh_erasure_limit(struct replica *replica, struct operation *op) {
+    gossip_confirm_lead(replica->gossip, op);
 }
 
 bool replica_ask_erased_through(struct replica *replica, const char *host, int64_t *out, struct error *err) {

@@ -55,6 +55,10 @@ static bool erase_run(struct request *request, UNUSED const void *args, struct e
     if (!eraser_run_now(request->service->eraser, request->op, err)) {
         return false;
     }
+    struct replica *replica = engine_replica(request->service->engine);
+    if (replica != NULL) {
+        replica_refresh_erasure_limit(replica, request->op);
+    }
     expiry_report_erasure(request);
     return true;
 }

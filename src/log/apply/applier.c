@@ -140,10 +140,6 @@ void applier_add(struct applier *applier, struct job *job) {
     pthread_cond_signal(&applier->woken);
 }
 
-bool applier_is_idle(const struct applier *applier) {
-    return applier->queued_bytes == 0;
-}
-
 bool applier_is_backlogged(const struct applier *applier) {
     return applier->queued_bytes > QUEUED_BYTES_MAX;
 }

@@ -34,5 +34,3 @@ void applier_add(struct applier *applier, struct job *job); /* Takes the job. */
 bool applier_is_backlogged(const struct applier *applier);
 /* Wakes the proposers, and frees the job. */
 void job_finish(struct job *job, bool applied);
-/* Whether every write that it was given is in the store. */
-bool applier_is_idle(const struct applier *applier);

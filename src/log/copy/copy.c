@@ -8,14 +8,14 @@
 #include <unistd.h>
 
 #include "base/bytes.h"
-#include "base/clock.h"
 #include "base/files.h"
 #include "base/logger.h"
 #include "log/copy/copy.h"
+#include "log/gossip/gossip.h"
 #include "store/replay.h"
 
 enum { SILENCE_MAX_MS = 5000 }; /* Of a source that only has to read a file. */
-enum { CURRENT_FOR_US = 500000 };
+enum { STALENESS_MAX_MS = 1500 };
 
 struct copy {
     struct replica *replica;
@@ -168,8 +168,7 @@ static bool fetch_checkpoint(struct copy *copy, struct error *err) {
 
 void copy_drop_if_unwanted(struct replica *replica) {
     struct error err;
-    bool is_current = replica->state == MEMBER_PRIMARY ||
-                      (replica->current_us != 0 && clock_steady_us() - replica->current_us < CURRENT_FOR_US);
+    bool is_current = gossip_staleness_ms(replica->gossip) < STALENESS_MAX_MS;
     if (is_current && files_exist(replica->paths.incoming) && !files_remove_folder(replica->paths.incoming, &err)) {
         logger_write(LOGGER_WARNING, "REPL", "%s", err.message);
     }

@@ -16,6 +16,7 @@ enum {
 };
 
 #define UNKNOWN INT64_MIN
+#define LONG_AGO_MS (INT64_MIN / 2)
 #define REPORTED_MS_MAX (INT64_MAX / 4)
 
 struct brake {
@@ -27,8 +28,16 @@ struct brake {
 struct contact {
     uint64_t id; /* 0 for an empty place. */
     char host[HOST_SIZE];
-    int64_t line_ms; /* The lead of its clock over this machine's boot clock, or UNKNOWN. */
-    uint64_t round;  /* The last that it has answered. */
+    int64_t line_ms;  /* The lead of its clock over this machine's boot clock, or UNKNOWN. */
+    uint64_t round;   /* The last that it has answered, */
+    int64_t asked_ms; /* when that was asked, on the boot clock, */
+    uint64_t term;    /* and the term that it was in. */
+};
+
+/* A primary's word that no write beyond `index` had been acknowledged by some time on this machine's boot clock. */
+struct progress {
+    uint64_t index;
+    int64_t at_ms;
 };
 
 /* A thread that talks to the voter in one place of the list. */
@@ -56,6 +65,8 @@ struct gossip {
     int64_t majority_line_ms;
     struct brake brake;
     bool brake_acts;
+    struct progress heard; /* The latest. */
+    int64_t current_ms;    /* The latest time of one whose index has been applied. */
 };
 
 static void begin_round(struct gossip *gossip) {
@@ -95,17 +106,27 @@ static struct brake brake_in(struct slice message) {
                           link_number(message, "brakeOn") != 0};
 }
 
+/* The latest time that more than half of these have reached. */
+static int64_t reached_by_majority(const int64_t *times_ms, size_t count) {
+    int64_t majority_ms = UNKNOWN;
+    for (size_t i = 0; i < count; i++) {
+        size_t reached = 0;
+        for (size_t other = 0; other < count; other++) {
+            reached += times_ms[other] >= times_ms[i];
+        }
+        majority_ms = reached > count / 2 ? max_int64(majority_ms, times_ms[i]) : majority_ms;
+    }
+    return majority_ms;
+}
+
 /* This member's own clock can only hold the majority's time back by being behind it, and then nothing is contradicted.
  * So it counts as having reached any time, and the result does not depend on it. */
 static void judge_clocks(struct gossip *gossip) {
-    int64_t majority_ms = UNKNOWN;
+    int64_t lines_ms[PEERS_MAX];
     for (size_t i = 0; i < gossip->count; i++) {
-        size_t reached = 0;
-        for (size_t other = 0; other < gossip->count; other++) {
-            reached += gossip->contacts[other].line_ms >= gossip->contacts[i].line_ms;
-        }
-        majority_ms = reached > gossip->count / 2 ? max_int64(majority_ms, gossip->contacts[i].line_ms) : majority_ms;
+        lines_ms[i] = gossip->contacts[i].line_ms;
     }
+    int64_t majority_ms = reached_by_majority(lines_ms, gossip->count);
     if (majority_ms != UNKNOWN && majority_ms != gossip->majority_line_ms) {
         const struct replica_hooks *hooks = &gossip->replica->options.hooks;
         gossip->majority_line_ms = majority_ms;
@@ -124,9 +145,57 @@ static void take_clock(struct gossip *gossip, struct contact *contact, int64_t c
     }
 }
 
-void gossip_answer(struct gossip *gossip, struct slice request, struct builder *reply) {
-    const struct replica_hooks *hooks = &gossip->replica->options.hooks;
+/* No later leader can have been elected before a majority was last seen in this one's term. */
+static int64_t last_led_ms(const struct gossip *gossip, int64_t now_ms) {
+    int64_t seen_ms[PEERS_MAX];
+    for (size_t i = 0; i < gossip->count; i++) {
+        const struct contact *contact = &gossip->contacts[i];
+        bool follows = contact->term != 0 && contact->term <= gossip->leading_term;
+        seen_ms[i] = contact->id == gossip->own_id ? now_ms : follows ? contact->asked_ms : LONG_AGO_MS;
+    }
+    return reached_by_majority(seen_ms, gossip->count);
+}
+
+/* The caller holds the mutex. */
+static int64_t staleness_ms(struct gossip *gossip) {
+    int64_t now_ms = clock_boot_ms();
+    if (gossip->leading_term != 0 && gossip->replica->state == MEMBER_PRIMARY) {
+        gossip->current_ms = max_int64(gossip->current_ms, last_led_ms(gossip, now_ms));
+    } else if (gossip->replica->has_base && gossip->replica->applied_index >= gossip->heard.index) {
+        gossip->current_ms = max_int64(gossip->current_ms, gossip->heard.at_ms);
+    }
+    return now_ms - gossip->current_ms;
+}
+
+int64_t gossip_staleness_ms(struct gossip *gossip) {
     pthread_mutex_lock(&gossip->mutex);
+    int64_t result_ms = staleness_ms(gossip);
+    pthread_mutex_unlock(&gossip->mutex);
+    return result_ms;
+}
+
+static void take_progress(struct gossip *gossip, struct contact *contact, struct slice reply, int64_t asked_ms) {
+    contact->asked_ms = asked_ms;
+    contact->term = link_number(reply, "term");
+    uint64_t index = link_number(reply, "primaryIndex");
+    uint64_t stale_ms = link_number(reply, "staleness");
+    if (index != 0 && stale_ms < REPORTED_MS_MAX) {
+        staleness_ms(gossip); /* Takes in the word before this one, if it has come true. */
+        gossip->heard = (struct progress){index, asked_ms - (int64_t)stale_ms};
+    }
+}
+
+void gossip_answer(struct gossip *gossip, struct slice request, struct builder *reply) {
+    struct replica *replica = gossip->replica;
+    const struct replica_hooks *hooks = &replica->options.hooks;
+    pthread_mutex_lock(&replica->mutex);
+    link_add_number(reply, "term", replica->term);
+    pthread_mutex_unlock(&replica->mutex);
+    pthread_mutex_lock(&gossip->mutex);
+    if (replica->state == MEMBER_PRIMARY) {
+        link_add_number(reply, "staleness", (uint64_t)staleness_ms(gossip));
+        link_add_number(reply, "primaryIndex", replica->applied_index);
+    }
     take_brake(gossip, brake_in(request));
     add_brake(reply, gossip->brake);
     pthread_mutex_unlock(&gossip->mutex);
@@ -179,6 +248,7 @@ static void exchange(struct caller *caller) {
     if (ok && caller->contact->id == voter.id) {
         take_brake(gossip, brake_in(reply));
         take_clock(gossip, caller->contact, (int64_t)link_number(reply, "clock"), asked_ms, answered_ms);
+        take_progress(gossip, caller->contact, reply, asked_ms);
         caller->contact->round = round;
         pthread_cond_broadcast(&gossip->answered);
     }
@@ -279,6 +349,13 @@ bool gossip_await_majority(struct gossip *gossip, uint64_t term) {
     return ok;
 }
 
+void gossip_confirm_lead(struct gossip *gossip, struct operation *op) {
+    struct error err;
+    pthread_mutex_lock(&gossip->mutex);
+    await_majority(gossip, op->term, op, &err);
+    pthread_mutex_unlock(&gossip->mutex);
+}
+
 bool gossip_knows_majority_time(struct gossip *gossip) {
     pthread_mutex_lock(&gossip->mutex);
     bool knows = gossip->majority_line_ms != UNKNOWN;
@@ -318,7 +395,9 @@ struct gossip *gossip_new(struct replica *replica) {
                               .mutex = PTHREAD_MUTEX_INITIALIZER,
                               .wanted = PTHREAD_COND_INITIALIZER,
                               .answered = PTHREAD_COND_INITIALIZER,
-                              .majority_line_ms = UNKNOWN};
+                              .majority_line_ms = UNKNOWN,
+                              .heard.at_ms = LONG_AGO_MS,
+                              .current_ms = LONG_AGO_MS};
     return gossip;
 }
 

@@ -1,5 +1,6 @@
-/* log/gossip/gossip.h: what members tell each other outside the log: their clocks, and the set's brake. Each keeps a
- * link to every voter, and exchanges both twice a second. Neither is stored. Any thread may call these functions.
+/* log/gossip/gossip.h: what members tell each other outside the log: their clocks, the set's brake, and how current
+ * they are. Each keeps a link to every voter, and calls it twice a second. Nothing is stored. Any thread may call these
+ * functions.
  *
  * The *majority's time* is the latest that the clocks of a majority of the voters have reached. A voter that has never
  * been heard has reached none; one that has gone silent is taken to run on as it last did.
@@ -33,3 +34,9 @@ void gossip_answer(struct gossip *gossip, struct slice request, struct builder *
 /* GOSSIP-1: waits until a majority has answered afresh. False if this member no longer leads in that term. */
 bool gossip_await_majority(struct gossip *gossip, uint64_t term);
 bool gossip_knows_majority_time(struct gossip *gossip);
+
+/* This member has applied every write that the set acknowledged longer ago than this. The bound rests on when questions
+ * were sent, so it holds after a pause and however late the answers come. */
+int64_t gossip_staleness_ms(struct gossip *gossip);
+/* On a primary, asks a majority afresh, which lowers that. It gives up if the lead or the operation ends. */
+void gossip_confirm_lead(struct gossip *gossip, struct operation *op);

@@ -62,8 +62,7 @@ struct replica {
     _Atomic uint64_t trimmed_index; /* Where the log was last cut, or is about to be. */
     /* For log/erasure.c. The log's files are to hold no entry up to the first, and hold none up to the second. */
     _Atomic uint64_t erase_index, erased_index;
-    uint64_t promised_index;    /* The store, when it was opened, counted the entries up to here as erased. */
-    _Atomic int64_t current_us; /* When it last had all that a leader said was committed, or 0. */
+    uint64_t promised_index; /* The store, when it was opened, counted the entries up to here as erased. */
     _Atomic enum member_state state;
     _Atomic uint64_t copied_bytes, copy_bytes;
     _Atomic enum disk_purpose first_use_with_space; /* The first purpose for which a majority has disk space. */

@@ -117,10 +117,6 @@ static void receive_entries(struct consensus *consensus, struct raft_message *me
         free_entries(append);
         return;
     }
-    if (append->term >= raft_current_term(&consensus->raft) &&
-        raft_last_applied(&consensus->raft) >= append->leader_commit && applier_is_idle(replica->applier)) {
-        replica->current_us = consensus->filter.led_us;
-    }
     consensus->filter.lacks_space = !peer_disk_takes_entries(consensus, append);
     if (consensus->filter.lacks_space || applier_is_backlogged(replica->applier) || !entries_are_sound(append)) {
         free_entries(append);
