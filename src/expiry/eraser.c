@@ -14,9 +14,10 @@
 enum {
     /* Parts of the deadline: */
     START_PARTS = 2,
-    PATIENCE_PARTS = 6, /* With a reader. A round may have to wait twice. */
-    RECENT_PARTS = 4,   /* A round leaves results that a driver may yet ask for again. */
-    RETRY_PARTS = 120,  /* After a failure. */
+    PATIENCE_PARTS = 12, /* With a reader, before it is asked for its snapshot and at least as long after. */
+    WORK_PARTS = 4,      /* Left for the round itself, once readers have had all the time that can be spared. */
+    RECENT_PARTS = 4,    /* A round leaves results that a driver may yet ask for again. */
+    RETRY_PARTS = 120,   /* After a failure. */
     RECENT_MAX_MS = 120 * 1000,
     WARNING_PERIOD_US = 60 * 1000 * 1000,
 };
@@ -102,7 +103,15 @@ static void *run(void *argument) {
     return NULL;
 }
 
+static void set_patience(struct eraser *eraser) {
+    int64_t within_ms = eraser->within_ms;
+    int64_t patience_ms = within_ms / PATIENCE_PARTS;
+    bool is_urgent = is_due(eraser, within_ms - within_ms / WORK_PARTS);
+    erasure_set_patience(eraser->engine, patience_ms, is_urgent ? patience_ms : within_ms);
+}
+
 void eraser_watch(struct eraser *eraser) {
+    set_patience(eraser);
     if (!is_due(eraser, eraser->within_ms / START_PARTS)) {
         return;
     }
@@ -124,7 +133,7 @@ struct eraser_stats eraser_stats(struct eraser *eraser) {
 
 void eraser_set_deadline(struct eraser *eraser, int64_t within_s) {
     eraser->within_ms = within_s * 1000;
-    erasure_set_patience(eraser->engine, within_s * 1000 / PATIENCE_PARTS);
+    set_patience(eraser);
 }
 
 static void eraser_free(struct eraser *eraser) {

@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "store/events.h"
 #include "store/internal.h"
+#include "store/meta_tables.h"
 
 enum { SMALL_BATCH_BYTES = 4 * KIB, EVENT_KEY_BYTES = TABLE_ID_SIZE + sizeof(struct store_event_key) };
 
@@ -47,6 +48,7 @@ void store_batch_clear(struct store_batch *batch) {
     memset(batch->range_deletes, 0, sizeof batch->range_deletes);
     memset(batch->single_writes, 0, sizeof batch->single_writes);
     batch->adds_data = false;
+    batch->outline = (struct store_outline){0};
 }
 
 bool store_batch_is_empty(const struct store_batch *batch) {
@@ -71,7 +73,28 @@ enum disk_purpose store_batch_purpose(const struct store_batch *batch) {
     return deletes_singly || adds_history ? DISK_TO_REMOVE : DISK_TO_KEEP_UP;
 }
 
+const struct store_outline *store_batch_outline(const struct store_batch *batch) {
+    return &batch->outline;
+}
+
+static void add_to_outline(struct store_outline *outline, const struct rocks_write *write) {
+    uint32_t table = load_be32(write->key.data);
+    if (write->space == STORE_DOCUMENTS) {
+        bool is_first = outline->document_puts == 0 && !outline->deletes[STORE_DOCUMENTS];
+        outline->has_other_table |= !is_first && table != outline->document_table;
+        outline->document_table = table;
+        outline->document_puts += write->kind == STORE_PUT;
+    } else if (write->space == STORE_META) {
+        outline->meta_tables |= META_TABLE_BIT(table);
+        if (table == META_COUNTERS && write->kind == STORE_ADD) {
+            outline->counted_documents += store_counters_decode(write->value).values[0];
+        }
+    }
+    outline->deletes[write->space] |= write->kind == STORE_DELETE || write->kind == STORE_DELETE_RANGE;
+}
+
 void store_batch_tally(struct store_batch *batch, const struct rocks_write *write) {
+    add_to_outline(&batch->outline, write);
     batch->range_deletes[write->space] += write->kind == STORE_DELETE_RANGE;
     batch->single_writes[write->space] += write->kind == STORE_PUT || write->kind == STORE_DELETE;
     batch->adds_data |= write->kind == STORE_PUT && (write->space == STORE_DOCUMENTS || write->space == STORE_ENTRIES);

@@ -19,6 +19,17 @@ size_t store_batch_count(const struct store_batch *batch); /* A range delete cou
 size_t store_batch_size(const struct store_batch *batch);
 enum disk_purpose store_batch_purpose(const struct store_batch *batch);
 
+/* What is known of a batch without going through it. */
+struct store_outline {
+    uint32_t document_table; /* The last table of STORE_DOCUMENTS that it writes to, */
+    bool has_other_table;    /* and whether it writes to another. */
+    bool deletes[STORE_SPACE_COUNT];
+    int64_t document_puts;
+    int64_t counted_documents; /* What it adds to the first counters of META_COUNTERS. */
+    uint32_t meta_tables;      /* A bit for each that it writes to. */
+};
+const struct store_outline *store_batch_outline(const struct store_batch *batch);
+
 void store_batch_put(struct store_batch *batch, struct store_table table, struct slice key, struct slice value);
 void store_batch_delete(struct store_batch *batch, struct store_table table, struct slice key);
 /* Costs as little as one delete, but every read pays a little for it until the next flush. */

@@ -9,7 +9,7 @@
 enum {
     /* Ranges with less than this between them probably share a file. */
     JOINED_GAP_BYTES_MAX = 32 * MIB,
-    FULL_DISK_PATIENCE_US = 10 * 1000 * 1000,
+    FULL_DISK_PATIENCE_US = 5 * 1000 * 1000,
 };
 
 static int64_t bytes_between(struct store *store, enum store_space space, struct slice lower, struct slice upper) {
@@ -78,16 +78,25 @@ bool store_check_not_stopped(struct store *store, struct operation *op, struct e
     return operation_check_now(op, err);
 }
 
-void store_set_patience(struct store *store, int64_t patience_us) {
-    store->patience_us = patience_us;
+void store_set_patience(struct store *store, int64_t wanted_after_us, int64_t grace_us) {
+    store->wanted_after_us = wanted_after_us;
+    store->grace_us = grace_us;
+}
+
+static void raise_to(_Atomic int64_t *bound_us, int64_t time_us) {
+    int64_t seen_us = *bound_us;
+    while (seen_us < time_us && !atomic_compare_exchange_weak(bound_us, &seen_us, time_us)) {
+    }
 }
 
 bool store_wait_for_readers(struct store *store, struct operation *op, int64_t began_us, struct error *err) {
-    bool is_full = disk_report(store_disk(store)).is_full;
-    int64_t patience_us = min_int64(store->patience_us, is_full ? FULL_DISK_PATIENCE_US : INT64_MAX);
-    int64_t before_us = min_int64(began_us, clock_steady_us() - patience_us);
-    int64_t seen_us = store->revoked_before_us;
-    while (seen_us < before_us && !atomic_compare_exchange_weak(&store->revoked_before_us, &seen_us, before_us)) {
+    int64_t patience_max_us = disk_report(store_disk(store)).is_full ? FULL_DISK_PATIENCE_US : INT64_MAX;
+    int64_t grace_us = min_int64(store->grace_us, patience_max_us);
+    int64_t now_us = clock_steady_us();
+    int64_t old_us = now_us - min_int64(store->wanted_after_us, patience_max_us);
+    raise_to(&store->wanted_before_us, min_int64(began_us, old_us));
+    if (now_us - began_us >= grace_us) {
+        raise_to(&store->revoked_before_us, min_int64(began_us, old_us - grace_us));
     }
     usleep(STORE_POLL_US);
     return store_check_not_stopped(store, op, err);

@@ -13,8 +13,9 @@ int64_t store_range_bytes(struct store *store, struct store_range range);
 MUST_USE bool store_compact(struct store *store, struct operation *op, struct store_range *ranges, size_t count,
                             struct error *err);
 
-/* How old a snapshot must be before a wait for it revokes it (store/view.h). A full disk shortens that. */
-void store_set_patience(struct store *store, int64_t patience_us);
+/* A snapshot that is waited for is wanted back once it has the first age, and is revoked after the grace
+ * (store/view.h). A full disk shortens both. */
+void store_set_patience(struct store *store, int64_t wanted_after_us, int64_t grace_us);
 
 /* For shutting down: makes store_compact() fail, now and from now on. */
 void store_stop_compacting(struct store *store);

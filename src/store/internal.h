@@ -32,9 +32,10 @@ struct store {
     atomic_bool compacting_stopped;
     atomic_bool is_failing; /* The last write failed. */
     pthread_mutex_t failure_mutex;
-    struct error failure;              /* Of that write. */
-    _Atomic int64_t revoked_before_us; /* Snapshots taken before then can no longer be read. */
-    _Atomic int64_t patience_us;
+    struct error failure;                      /* Of that write. */
+    _Atomic int64_t wanted_before_us;          /* Snapshots taken before then are wanted back. */
+    _Atomic int64_t revoked_before_us;         /* These can no longer be read. */
+    _Atomic int64_t wanted_after_us, grace_us; /* See store_set_patience(). */
     store_guard guard;
     void *guard_context;
     pthread_mutex_t holds_mutex;
@@ -47,6 +48,7 @@ struct store_batch {
     struct buffer key;
     struct buffer events; /* Those not yet stamped: each is its size (4 bytes) and its bytes. */
     uint32_t event_count;
+    struct store_outline outline;
     int range_deletes[STORE_SPACE_COUNT];
     int single_writes[STORE_SPACE_COUNT];
     bool adds_data;
@@ -63,7 +65,7 @@ bool store_flush_would_stall(struct store *store, enum store_space space);
 
 /* compact.c */
 MUST_USE bool store_check_not_stopped(struct store *store, struct operation *op, struct error *err);
-/* One pause of a wait that began at began_us. It revokes the snapshots from before that which have grown too old. */
+/* One pause of a wait that began at began_us. It asks for the old snapshots from before that, or revokes them. */
 MUST_USE bool store_wait_for_readers(struct store *store, struct operation *op, int64_t began_us, struct error *err);
 /* Waits until no snapshot is from before that write. */
 MUST_USE bool store_await_snapshots(struct store *store, struct operation *op, uint64_t sequence, struct error *err);

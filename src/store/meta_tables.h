@@ -18,3 +18,4 @@ enum meta_table {
 };
 
 #define META_TABLE(id) ((struct store_table){STORE_META, id})
+#define META_TABLE_BIT(id) (UINT32_C(1) << (id) % 32)

@@ -1,6 +1,7 @@
 #include "base/bytes.h"
 #include "base/logger.h"
 #include "base/memory.h"
+#include "store/compact.h"
 #include "store/inspect.h"
 #include "store/internal.h"
 
@@ -43,7 +44,7 @@ bool store_open(const struct directory *directory, size_t memory_bytes, struct s
     struct store *store = memory_zeroed(sizeof *store);
     pthread_mutex_init(&store->failure_mutex, NULL);
     pthread_mutex_init(&store->holds_mutex, NULL);
-    store->patience_us = INT64_MAX;
+    store_set_patience(store, INT64_MAX / 2, INT64_MAX / 2);
     store->directory = directory;
     store->memory_bytes = memory_bytes;
     store->config = store_configure(directory, memory_bytes, &store->arena);

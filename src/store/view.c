@@ -35,6 +35,10 @@ void store_view_close(struct store_view *view) {
     }
 }
 
+bool store_view_is_wanted(const struct store_view *view) {
+    return view->revocable_us < view->store->wanted_before_us;
+}
+
 static bool check_not_revoked(const struct store *store, int64_t revocable_us, struct error *err) {
     return revocable_us >= store->revoked_before_us ||
            error_set(err, ERROR_SNAPSHOT_TOO_OLD,

@@ -1,8 +1,9 @@
 /* store/view.h: reading the store.
  *
  * A snapshot or an open iterator keeps every byte it could read on disk, deleted or not: hold them briefly. A
- * snapshot that keeps erasure or disk space waiting for long is *revoked*: reads through it then fail with
- * SnapshotTooOld. One that a user has asked for needs a hold (store/hold.h). */
+ * snapshot that keeps erasure or disk space waiting for long is *wanted* back: its reader should go on in a new one if
+ * it can. Later it is *revoked*, and reads through it fail with SnapshotTooOld. One that a user has asked for needs a
+ * hold (store/hold.h). */
 #pragma once
 
 #include "store/store.h"
@@ -13,6 +14,7 @@ struct store_view;
 struct store_view *store_latest(struct store *store);
 struct store_view *store_snapshot(struct store *store);
 void store_view_close(struct store_view *view); /* Accepts NULL. */
+bool store_view_is_wanted(const struct store_view *view);
 
 /* *value is in the arena. Its `data` is NULL if the key is absent. */
 MUST_USE bool store_get(struct store_view *view, struct store_table table, struct slice key, struct arena *arena,

@@ -83,8 +83,8 @@ bool erasure_run_round(struct operation *op, struct engine *engine, int64_t rece
     return marks_end_round(engine, leaves_copies ? min_int64(recent.oldest_ms, round.began_ms) : INT64_MAX, err);
 }
 
-void erasure_set_patience(struct engine *engine, int64_t patience_ms) {
-    store_set_patience(engine->store, patience_ms * 1000);
+void erasure_set_patience(struct engine *engine, int64_t wanted_after_ms, int64_t grace_ms) {
+    store_set_patience(engine->store, wanted_after_ms * 1000, grace_ms * 1000);
 }
 
 /* `reason` is NULL if no user has asked for the wait. */

@@ -9,8 +9,8 @@
 MUST_USE bool erasure_run_round(struct operation *op, struct engine *engine, int64_t recent_ms,
                                 _Atomic int64_t *rewritten_bytes, struct error *err);
 
-/* A snapshot that is older than this is revoked if erasure or disk space waits for it. */
-void erasure_set_patience(struct engine *engine, int64_t patience_ms);
+/* With readers that erasure or disk space waits for: see store_set_patience(). */
+void erasure_set_patience(struct engine *engine, int64_t wanted_after_ms, int64_t grace_ms);
 
 /* Something that a user has asked for, and that keeps what was removed or has expired since some time. */
 struct erasure_hold {

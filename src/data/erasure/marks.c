@@ -196,8 +196,6 @@ static void review_meta(struct review *review, const struct store_change *change
     if (table == META_COUNTERS && change->kind == STORE_ADD) {
         turn_to(review, id);
         review->surplus -= store_counters_decode(change->value).values[COUNTER_DOCUMENTS];
-    } else if (table == META_RETRIES) {
-        lock(review);
     } else if ((table == META_DROPPED && change->kind == STORE_PUT) ||
                (table == META_CATALOG && change->kind == STORE_DELETE)) {
         note_removal(review, id, true);
@@ -218,15 +216,32 @@ static void review_change(void *context, const struct store_change *change) {
         review->has_deletes |= change->kind != STORE_PUT;
     } else if (change->table.space == STORE_META) {
         review_meta(review, change);
-    } else if (change->table.space == STORE_HISTORY && change->kind != STORE_PUT) {
+    }
+}
+
+/* The outline is enough for a batch that only inserts or has one collection, unless it changes the catalog. */
+static void review_batch(struct review *review, const struct store_batch *batch) {
+    _Static_assert(COUNTER_DOCUMENTS == 0, "the outline sums the first counter");
+    const struct store_outline *outline = store_batch_outline(batch);
+    bool removes = outline->deletes[STORE_DOCUMENTS] || outline->document_puts != outline->counted_documents;
+    if ((outline->meta_tables & (META_TABLE_BIT(META_CATALOG) | META_TABLE_BIT(META_DROPPED))) != 0 ||
+        (removes && outline->has_other_table)) {
+        store_batch_visit(batch, review_change, review);
+        end_collection(review);
+    } else if (removes) {
+        note_removal(review, outline->document_table, false);
+    }
+    if (outline->deletes[STORE_HISTORY]) {
         note_removal(review, ID_HISTORY, true);
+    }
+    if ((outline->meta_tables & META_TABLE_BIT(META_RETRIES)) != 0) {
+        lock(review);
     }
 }
 
 static bool write_marked(void *context, struct store_batch *batch, struct error *err) {
     struct review review = {.marks = context, .ok = true, .err = err};
-    store_batch_visit(batch, review_change, &review);
-    end_collection(&review);
+    review_batch(&review, batch);
     bool ok = review.ok && store_write_unguarded(review.marks->engine->store, batch, err);
     if (review.is_locked) {
         pthread_rwlock_unlock(&review.marks->writes);
