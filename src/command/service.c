@@ -41,6 +41,10 @@ static void prune_retry_records(struct engine *engine, int64_t timeout_us) {
     operation_detach(&op);
 }
 
+static void trim_pins(struct service *service) {
+    pins_trim(service->pins, service->parameters.snapshot_window_s, service->parameters.transaction_lifetime_s);
+}
+
 static void *housekeeper_main(void *argument) {
     struct service *service = argument;
     for (uint64_t round = 1; alarm_snooze(&service->housekeeper->alarm, HOUSEKEEPING_PERIOD_US); round++) {
@@ -50,7 +54,7 @@ static void *housekeeper_main(void *argument) {
         cursors_time_out(service->cursors, now_us, service->parameters.cursor_timeout_ms);
         transactions_abort_old(service->transactions, now_us - service->parameters.transaction_lifetime_s * 1000 * 1000,
                                operations_term(engine_operations(service->engine)));
-        pins_end_before(service->pins, now_us - service->parameters.snapshot_window_s * 1000 * 1000);
+        trim_pins(service);
         if (round % HOUSEKEEPING_ROUNDS_A_MINUTE == 0) {
             int64_t timeout_us = service->parameters.session_timeout_minutes * 60 * 1000 * 1000;
             sessions_end_unused(service->sessions, NULL, now_us - timeout_us);
@@ -89,6 +93,7 @@ static bool start_parts(struct service *service, const struct service_options *o
     service->cursors = cursors_new();
     service->transactions = transactions_new(service->cursors);
     service->pins = pins_new(service->engine);
+    trim_pins(service);
     service->sessions = sessions_new(service->cursors, service->transactions, service->parameters.sessions_max);
     service->profiler = profiler_new(service->engine);
     service->usage = usage_new();

@@ -8,6 +8,7 @@
 #include "data/recover.h"
 #include "data/replica_apply.h"
 #include "data/ttl/held.h"
+#include "data/txn/past.h"
 #include "log/log.h"
 #include "store/batch.h"
 #include "store/view.h"
@@ -55,6 +56,7 @@ static bool open_log(struct engine *engine, const struct engine_options *options
         return recover_undo_unfinished(engine, err);
     }
     horizon_set_pinning(engine->horizon, false);
+    engine->past = past_new(engine);
     engine->apply = replica_apply_new(engine);
     struct replica_options member = {.name = options->replica_set,
                                      .directory = &engine->directory,
@@ -117,6 +119,7 @@ void engine_close(struct engine *engine) {
     }
     replica_close(engine->replica);
     replica_apply_free(engine->apply);
+    past_free(engine->past);
     struct error err;
     /* The flush spares the next start from replaying the write-ahead log. */
     if (engine->horizon != NULL && !store_flush(engine->store, &err)) {

@@ -8,6 +8,7 @@
 #include "data/history/internal.h"
 #include "data/recover.h"
 #include "data/ttl/held.h"
+#include "data/txn/past.h"
 #include "store/replay.h"
 
 struct replica_apply {
@@ -288,11 +289,17 @@ static bool has_data(void *context) {
     return has_collections;
 }
 
-static bool watch(void *context, const char *scope, struct error *err) {
+static void begin_entry(void *context, uint64_t time) {
+    past_note_entry(((struct replica_apply *)context)->engine->past, time);
+}
+
+static bool commit_for(void *context, const char *scope, struct error *err) {
     struct engine *engine = ((struct replica_apply *)context)->engine;
     struct operation op;
     operation_attach(&op, engine->operations, "Historian", NULL);
-    bool ok = op.term != 0 ? watches_store(&op, engine, scope, err) : replica_fail_not_primary(err);
+    bool ok = op.term == 0    ? replica_fail_not_primary(err)
+              : scope != NULL ? watches_store(&op, engine, scope, err)
+                              : replica_commit(engine->replica, &op, NULL, err);
     operation_detach(&op);
     return ok;
 }
@@ -320,7 +327,8 @@ struct replica_hooks replica_apply_hooks(struct replica_apply *apply, void (*reo
                                   .promote = promote,
                                   .has_data = has_data,
                                   .erased_through_ms = erased_through_ms,
-                                  .watch = watch,
+                                  .begin_entry = begin_entry,
+                                  .commit_for = commit_for,
                                   .own_clock_ms = own_clock_ms,
                                   .clock_ms = clock_ms,
                                   .majority_line = majority_line,

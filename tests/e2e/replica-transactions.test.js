@@ -64,19 +64,57 @@ test('a snapshot session keeps its view, on the primary and on a secondary', asy
   await assert.rejects(at(2 ** 32 - 2), { code: 72 });
 });
 
-test('a new snapshot of an idle set hides what has expired since the last', async () => {
+const readAt = (member, name, atClusterTime) =>
+  member.db().command({ distinct: name, key: 'n', readConcern: { level: 'snapshot', atClusterTime } });
+const setWindow = (seconds) =>
+  Promise.all(set.members.map((member) => member.admin({ setParameter: 1, minSnapshotHistoryWindowInSeconds: seconds })));
+
+test('every member serves any time within the window, also across changes of schema, and none beyond it', async (t) => {
+  await setWindow(600);
+  t.after(() => setWindow(5));
+  const write = async (command) => (await db.command(command)).operationTime;
+  const times = [
+    [await write({ insert: 'past', documents: [{ _id: 1, n: 1 }] }), [1]],
+    [await write({ update: 'past', updates: [{ q: {}, u: { n: 2 } }] }), [2]],
+    [await write({ createIndexes: 'past', indexes: [{ key: { n: 1 }, name: 'n' }] }), [2]],
+    [await write({ drop: 'past' }), []],
+    [await write({ insert: 'past', documents: [{ _id: 1, n: 3 }] }), [3]],
+  ];
+  const primary = await set.primary();
+  const { operationTime } = await db.command({ insert: 'past', documents: [{ n: 4 }] });
+  for (const member of set.members) {
+    for (const [time, values] of times) {
+      assert.deepEqual((await readAt(member, 'past', time)).values, values);
+    }
+  }
+  await waitFor('the next second', () => Date.now() >= (operationTime.t + 1) * 1000 + 100);
+  await write({ delete: 'past', deletes: [{ q: {}, limit: 0 }] });
+  let i = 1e6; // A time that has been read is kept for longer, so each try names another between the two entries.
+  const between = () => readAt(primary, 'past', new Timestamp({ t: operationTime.t, i: i++ }));
+  assert.deepEqual((await between()).values, [3, 4]);
+  await setWindow(0);
+  await waitFor('the window to pass', () => between().then(() => false, ({ code }) => code === 239));
+});
+
+test('a new snapshot of an idle set hides what has expired, and an earlier one goes on showing it', async () => {
   const c = db.collection('held');
   await c.createIndex({ until: 1 }, { expireAfterSeconds: 0 });
   await db.command({ collMod: 'held', index: { name: 'until_1', removal: { paused: true } } });
-  const count = (member) => member.db().collection('held').countDocuments({}, { readConcern: { level: 'snapshot' } });
-  await beforeDeadline(async (until) => {
-    await c.insertOne({ until }, { writeConcern: { w: 3 } });
-    for (const member of set.members) {
-      await waitFor('a snapshot that shows it', async () => Date.now() >= until || (await count(member)) === 1);
+  for (const member of [(await set.secondaries())[0], await set.primary()]) {
+    let earlier;
+    await beforeDeadline(async (until) => {
+      await c.deleteMany({});
+      const { operationTime } = await db.command({ insert: 'held', documents: [{ n: 1, until }] });
+      await Promise.all(set.members.map((each) => readAt(each, 'held', operationTime)));
+      earlier = await readAt(member, 'held');
+    });
+    assert.deepEqual(earlier.values, [1]);
+    const later = await readAt(member, 'held');
+    assert.deepEqual(later.values, []);
+    for (const each of set.members) {
+      assert.deepEqual((await readAt(each, 'held', earlier.atClusterTime)).values, [1]);
     }
-  });
-  for (const member of [...(await set.secondaries()), await set.primary()]) {
-    assert.equal(await count(member), 0);
+    assert.deepEqual((await readAt(member, 'held', later.atClusterTime)).values, []);
   }
 });
 

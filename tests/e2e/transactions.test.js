@@ -345,7 +345,7 @@ test('a snapshot can be read again by its time, until the window has passed', as
   assert.deepEqual(await cursor.toArray(), [{ _id: 1 }, { _id: 2 }]);
   const again = () => db.command({ distinct: 'c', key: '_id', readConcern: { ...readConcern, atClusterTime } });
   assert.deepEqual((await again()).values, [0, 1, 2]);
-  await own.admin({ setParameter: 1, minSnapshotHistoryWindowInSeconds: 0 });
+  await own.admin({ setParameter: 1, minSnapshotHistoryWindowInSeconds: 0, transactionLifetimeLimitSeconds: 1 });
   await waitFor('the window to pass', () => again().then(() => false, ({ code }) => code === 239));
 });
 

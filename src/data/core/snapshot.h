@@ -11,6 +11,8 @@
 
 struct engine;
 
+#define SNAPSHOT_READ_HOLD "snapshotRead"
+
 struct snapshot {
     struct engine *engine;
     atomic_int references;
@@ -23,6 +25,12 @@ struct snapshot {
 /* `reason` is that of its hold. The caller releases *out. */
 MUST_USE bool snapshot_take(struct operation *op, struct engine *engine, const char *reason, struct snapshot **out,
                             struct error *err);
+/* For a caller that cannot wait, and sees to SNAPSHOT-1 itself. The snapshot can be revoked until snapshot_hold(),
+ * which must come before it is shared, and does nothing the second time. */
+struct snapshot *snapshot_new(struct engine *engine, int64_t horizon_ms);
+void snapshot_hold(struct snapshot *snapshot, const char *reason);
+/* The horizon of now, held back before any deadline that is being rescued, but not behind an earlier result. */
+int64_t snapshot_safe_horizon(struct engine *engine, int64_t earlier_ms);
 struct snapshot *snapshot_retain(struct snapshot *snapshot);
 void snapshot_release(struct snapshot *snapshot); /* Accepts NULL. */
 

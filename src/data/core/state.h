@@ -33,8 +33,9 @@ struct engine {
     struct directory directory;
     struct store *store;
     struct log *log;
-    struct replica *replica; /* NULL on a single server, as is the next. */
+    struct replica *replica; /* NULL on a single server, as are the next two. */
     struct replica_apply *apply;
+    struct past *past;
     struct open_retries open_retries[OPEN_RETRY_LISTS];
     struct intents intents;
     struct rescues rescues;

@@ -24,11 +24,7 @@ static int64_t next_deadline(struct collection *collection, const struct index *
     return next_ms;
 }
 
-void lease_renew(struct engine *engine) {
-    int64_t bound_ms = horizon_begin_renewal(engine->horizon);
-    if (horizon_mode(engine->horizon) != HORIZON_EXACT) {
-        return; /* A change of mode sets the alarm. */
-    }
+int64_t lease_next_deadline(struct engine *engine, int64_t bound_ms) {
     struct arena arena = {0};
     struct collection_list collections = catalog_list_unsorted(engine, &arena);
     int64_t next_ms = DEADLINE_NEVER;
@@ -42,5 +38,12 @@ void lease_renew(struct engine *engine) {
         schema_release(schema);
     }
     arena_free(&arena);
-    horizon_end_renewal(engine->horizon, next_ms);
+    return next_ms;
+}
+
+void lease_renew(struct engine *engine) {
+    int64_t bound_ms = horizon_begin_renewal(engine->horizon);
+    if (horizon_mode(engine->horizon) == HORIZON_EXACT) { /* A change of mode sets the alarm. */
+        horizon_end_renewal(engine->horizon, lease_next_deadline(engine, bound_ms));
+    }
 }

@@ -1,12 +1,10 @@
 #include "data/txn/pins.h"
 
-#include <sched.h>
-
 #include "base/clock.h"
 #include "base/memory.h"
 #include "data/core/state.h"
+#include "data/txn/past.h"
 #include "log/log.h"
-#include "log/replica.h"
 
 struct pin {
     uint64_t time;
@@ -27,26 +25,26 @@ struct pins *pins_new(struct engine *engine) {
     return pins;
 }
 
-void pins_free(struct pins *pins) {
-    if (pins != NULL) {
-        pins_end_before(pins, INT64_MAX);
-        free(pins);
-    }
-}
-
 static void unpin(struct pins *pins, struct pin *pin) {
     HASH_DEL(pins->by_time, pin);
     snapshot_release(pin->snapshot);
     free(pin);
 }
 
-void pins_end_before(struct pins *pins, int64_t before_us) {
+static void end_before(struct pins *pins, int64_t before_us) {
     pthread_mutex_lock(&pins->mutex);
     // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it does not see that deleting the first entry moves the head.
     while (pins->by_time != NULL && pins->by_time->pinned_us <= before_us) {
         unpin(pins, pins->by_time);
     }
     pthread_mutex_unlock(&pins->mutex);
+}
+
+void pins_free(struct pins *pins) {
+    if (pins != NULL) {
+        end_before(pins, INT64_MAX);
+        free(pins);
+    }
 }
 
 /* NULL if that time is not pinned. The caller releases the result. */
@@ -59,79 +57,51 @@ static struct snapshot *find(struct pins *pins, uint64_t time) {
     return snapshot;
 }
 
-/* False, unless it `replaces`, if that time is pinned already. */
-static bool add(struct pins *pins, uint64_t time, struct snapshot *snapshot, bool replaces) {
+/* A new snapshot of the same time replaces the old, so that the last reader has as long as the first. */
+static void add(struct pins *pins, uint64_t time, struct snapshot *snapshot) {
     struct pin *pin = NULL;
     pthread_mutex_lock(&pins->mutex);
     HASH_FIND(hh, pins->by_time, &time, sizeof time, pin);
-    bool adds = pin == NULL || replaces;
-    if (adds) {
-        if (pin != NULL || HASH_COUNT(pins->by_time) == PINS_MAX) {
-            unpin(pins, pin != NULL ? pin : pins->by_time);
-        }
-        pin = memory_zeroed(sizeof *pin);
-        *pin = (struct pin){.time = time, .pinned_us = clock_steady_us(), .snapshot = snapshot_retain(snapshot)};
-        // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): as in pins_end_before().
-        HASH_ADD(hh, pins->by_time, time, sizeof pin->time, pin);
+    if (pin != NULL || HASH_COUNT(pins->by_time) == PINS_MAX) {
+        unpin(pins, pin != NULL ? pin : pins->by_time);
     }
+    pin = memory_zeroed(sizeof *pin);
+    *pin = (struct pin){.time = time, .pinned_us = clock_steady_us(), .snapshot = snapshot_retain(snapshot)};
+    // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): as in end_before().
+    HASH_ADD(hh, pins->by_time, time, sizeof pin->time, pin);
     pthread_mutex_unlock(&pins->mutex);
-    return adds;
 }
 
-/* On a member, the snapshot is of one time only if no entry was being applied meanwhile. */
-static bool take_present(struct operation *op, struct engine *engine, uint64_t *time, struct snapshot **out,
+static bool take_present(struct engine *engine, struct operation *op, uint64_t *time, struct snapshot **out,
                          struct error *err) {
-    while (operation_check(op, err)) {
-        *time = log_advance(engine->log);
-        if (!snapshot_take(op, engine, "snapshotRead", out, err)) {
-            return false;
-        }
-        if (engine->replica == NULL || replica_time(engine->replica) == *time) {
-            return true;
-        }
-        snapshot_release(*out);
-        sched_yield();
+    if (engine->past != NULL) {
+        return past_get_present(engine->past, op, time, out, err);
     }
-    return false;
-}
-
-/* Time stands still in an idle set, but documents go on expiring, so an earlier pin of the same time will not do. A
- * primary moves the time on. A secondary cannot, and gives that time the later horizon. */
-static bool pin_present(struct pins *pins, struct operation *op, uint64_t *time, struct snapshot **out,
-                        struct error *err) {
-    struct engine *engine = pins->engine;
-    while (take_present(op, engine, time, out, err)) {
-        if (add(pins, *time, *out, op->term == 0)) {
-            return true;
-        }
-        snapshot_release(*out);
-        if (!replica_commit(engine->replica, op, NULL, err)) {
-            break;
-        }
-    }
-    return false;
+    *time = log_advance(engine->log);
+    return snapshot_take(op, engine, SNAPSHOT_READ_HOLD, out, err);
 }
 
 bool pins_get(struct pins *pins, struct operation *op, uint64_t *time, struct snapshot **out, struct error *err) {
+    struct engine *engine = pins->engine;
     if (*time == 0) {
-        return pin_present(pins, op, time, out, err);
-    }
-    *out = find(pins, *time);
-    if (*out == NULL && pins->engine->replica != NULL) {
-        uint64_t now = 0;
-        struct snapshot *present = NULL;
-        if (!take_present(op, pins->engine, &now, &present, err)) {
+        if (!take_present(engine, op, time, out, err)) {
+            *out = NULL;
             return false;
         }
-        if (now == *time) {
-            add(pins, now, present, false);
-        }
-        snapshot_release(present);
-        *out = find(pins, *time);
+    } else if ((*out = find(pins, *time)) != NULL) {
+        return true;
+    } else if (engine->past == NULL || (*out = past_get(engine->past, *time)) == NULL) {
+        return error_set(err, ERROR_SNAPSHOT_TOO_OLD,
+                         "this server no longer has a snapshot of that cluster time; read sooner, or raise the "
+                         "parameter minSnapshotHistoryWindowInSeconds");
     }
-    return *out != NULL ||
-           error_set(
-               err, ERROR_SNAPSHOT_TOO_OLD,
-               "this server has no snapshot of that cluster time; it keeps only those that it has given to a read "
-               "with read concern \"snapshot\", for minSnapshotHistoryWindowInSeconds");
+    add(pins, *time, *out);
+    return true;
+}
+
+void pins_trim(struct pins *pins, int64_t window_s, int64_t lifetime_s) {
+    end_before(pins, clock_steady_us() - max_int64(window_s, lifetime_s) * 1000 * 1000);
+    if (pins->engine->past != NULL) {
+        past_trim(pins->engine->past, window_s);
+    }
 }

@@ -1,7 +1,7 @@
 /* data/txn/pins.h: snapshots that clients can come back to by their cluster time.
  *
- * The store keeps no old versions, so a time can be read only if it is the present or was pinned when it was. Any
- * thread may use the pins. */
+ * A time is *pinned* when it is first read. In a set it may be any recent one (data/txn/past.h); a single server gives
+ * clients no times but those of its pins. Any thread may use the pins. */
 #pragma once
 
 #include "data/core/snapshot.h"
@@ -14,5 +14,5 @@ void pins_free(struct pins *pins); /* Accepts NULL. */
 /* The snapshot of *time, or SnapshotTooOld. If *time is 0, pins the present and sets it. The caller releases *out. */
 MUST_USE bool pins_get(struct pins *pins, struct operation *op, uint64_t *time, struct snapshot **out,
                        struct error *err);
-/* Ends those that were pinned at or before that time on the steady clock. */
-void pins_end_before(struct pins *pins, int64_t before_us);
+/* Ends pins that are older than both limits, and trims the member's past to the window. Call it regularly. */
+void pins_trim(struct pins *pins, int64_t window_s, int64_t lifetime_s);

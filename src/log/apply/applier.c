@@ -41,6 +41,9 @@ static bool write_job(struct replica *replica, const struct job *job, struct err
     struct identity identity = replica_identity(replica);
     position_stage(batch, (struct position){identity.set_id, job->index, time});
     position_stage_stored(batch, identity.id, job->stored_index);
+    if (time > replica->applied_time) {
+        hooks->begin_entry(hooks->context, time);
+    }
     replica->visible_time = time;
     bool ok = job->proposals == NULL && packed.size > 0 ? hooks->apply(hooks->context, batch, err)
                                                         : store_write(store, batch, err);

@@ -13,14 +13,17 @@ struct replica_hooks {
     void *context;
     /* Writes a batch that no operation of this process is waiting for, and brings memory into line with it. */
     bool (*apply)(void *context, struct store_batch *batch, struct error *err);
+    /* The entry of that time is about to be written, whoever has proposed it. */
+    void (*begin_entry)(void *context, uint64_t time);
     /* This member has applied all that came before its term, and is about to be able to commit. */
     void (*open_term)(void *context);
     /* This member is about to serve as primary. It can commit already. */
     bool (*promote)(void *context, struct error *err);
     bool (*has_data)(void *context);
     int64_t (*erased_through_ms)(void *context);
-    /* A member has called replica_ask_to_watch(). This one may or may not be primary still. */
-    bool (*watch)(void *context, const char *scope, struct error *err);
+    /* A member has called replica_ask_to_watch(), or without a scope replica_ask_to_advance(). This one may or may not
+     * be primary still. */
+    bool (*commit_for)(void *context, const char *scope, struct error *err);
     /* For log/gossip/gossip.h. The first is the time by this member's clock alone, and the second as far as the
      * majority bears it out. */
     int64_t (*own_clock_ms)(void *context);

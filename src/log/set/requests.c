@@ -5,6 +5,7 @@
  *   raft    from here on, this link carries Raft's messages
  *   gossip  here is the brake as I know it; what is yours, and what is the time?
  *   watch   as primary, have the changes of a scope recorded
+ *   advance as primary, commit an empty entry
  *   list    name the files of a checkpoint
  *   read    send a piece of one */
 #include <fcntl.h>
@@ -14,22 +15,32 @@
 #include "log/gossip/gossip.h"
 #include "log/set/membership.h"
 
-bool replica_ask_to_watch(struct replica *replica, struct operation *op, const char *scope, struct error *err) {
+/* `scope` is NULL for "advance". */
+static bool ask_primary(struct replica *replica, struct operation *op, const char *scope, struct error *err) {
     struct replica_view view;
     replica_view(replica, &view);
     struct arena arena = {0};
-    struct builder request = request_begin(replica, "watch", &arena);
-    builder_add(&request, "scope", value_text(scope));
+    struct builder request = request_begin(replica, scope != NULL ? "watch" : "advance", &arena);
+    builder_add(&request, "scope", scope != NULL ? value_text(scope) : value_missing());
     struct slice reply;
     bool ok = view.primary[0] != '\0' ? request_once(replica, view.primary, &request, &reply, err)
                                       : error_set(err, ERROR_NOT_PRIMARY_OR_SECONDARY, "none is known");
     if (!ok) {
         error_fill(err, err->code == ERROR_OPERATION_FAILED ? err->code : ERROR_NOT_PRIMARY_OR_SECONDARY,
-                   "only the primary can have changes recorded: %s", err->message);
+                   "only the primary can %s: %s",
+                   scope != NULL ? "have changes recorded" : "give a snapshot a new time", err->message);
     }
     ok = ok && replica_await_time(replica, op, link_number(reply, "time"), err);
     arena_free(&arena);
     return ok;
+}
+
+bool replica_ask_to_watch(struct replica *replica, struct operation *op, const char *scope, struct error *err) {
+    return ask_primary(replica, op, scope, err);
+}
+
+bool replica_ask_to_advance(struct replica *replica, struct operation *op, struct error *err) {
+    return ask_primary(replica, op, NULL, err);
 }
 
 static bool accept_invitation(struct replica *replica, struct slice request, struct error *err) {
@@ -86,8 +97,9 @@ static bool answer(struct replica *replica, struct slice request, struct builder
         gossip_answer(replica->gossip, request, reply);
         return check_addressee(&identity, request, err);
     }
-    if (strcmp(what, "watch") == 0) {
-        bool ok = replica->options.hooks.watch(replica->options.hooks.context, link_text(request, "scope"), err);
+    if (strcmp(what, "watch") == 0 || strcmp(what, "advance") == 0) {
+        const char *scope = strcmp(what, "watch") == 0 ? link_text(request, "scope") : NULL;
+        bool ok = replica->options.hooks.commit_for(replica->options.hooks.context, scope, err);
         link_add_number(reply, "time", replica->applied_time);
         return ok;
     }

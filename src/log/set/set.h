@@ -7,9 +7,11 @@
 MUST_USE bool replica_await_members(struct replica *replica, struct operation *op, int64_t count, int64_t timeout_ms,
                                     struct error *err);
 
-/* Has the primary run its hook `watch`, and waits for what that commits. If there is no primary, or it does not
+/* Has the primary run its hook `commit_for`, and waits for what that commits. If there is no primary, or it does not
  * answer, this fails with NotPrimaryOrSecondary. */
 MUST_USE bool replica_ask_to_watch(struct replica *replica, struct operation *op, const char *scope, struct error *err);
+/* The same, for an entry that changes nothing but the time. */
+MUST_USE bool replica_ask_to_advance(struct replica *replica, struct operation *op, struct error *err);
 
 /* What a server says of itself. */
 struct member_report {

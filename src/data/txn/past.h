@@ -1,0 +1,27 @@
+/* data/txn/past.h: a member's recent states, one for each entry of the log, for reads at a cluster time.
+ *
+ * A state is kept from the moment that the next entry replaces it, so an idle member keeps none. Until it is read it
+ * has no hold, and gives way to erasure and to a full disk as a long read does (store/view.h). Any thread may use it.
+ *
+ * Invariant:
+ *   PAST-1  A time's horizon is fixed when its entry is applied, so every read of that time judges deadlines alike. */
+#pragma once
+
+#include "data/core/snapshot.h"
+
+enum { PAST_STATES_MAX = 100000 }; /* Beyond this the oldest goes early. */
+
+struct past *past_new(struct engine *engine);
+void past_free(struct past *past); /* Accepts NULL. */
+
+/* Sets how long states are kept, which is 0 at first, and ends those that are too old or have been revoked. */
+void past_trim(struct past *past, int64_t window_s);
+/* For the applier, before it writes the entry of that time. */
+void past_note_entry(struct past *past, uint64_t time);
+
+/* The snapshot of a time that this member has reached, or NULL if that is not kept. The caller releases it. */
+struct snapshot *past_get(struct past *past, uint64_t time);
+/* The same for the present, which hides all that has expired by now. If the last entry's time does not, this has the
+ * primary commit another. */
+MUST_USE bool past_get_present(struct past *past, struct operation *op, uint64_t *time, struct snapshot **out,
+                               struct error *err);
