@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "command/access/users.h"
 #include "command/commands.h"
 #include "command/core/membership.h"
 #include "command/core/request.h"
@@ -118,7 +119,9 @@ static bool commit_open(struct request *request, struct transaction_slot *slot, 
     struct retry_record record;
     bool ok = !transaction_has_writes(slot->transaction);
     if (!ok && open_record(request, &record, err)) {
-        ok = transaction_commit(request->op, slot->transaction, request->session_id, &record, err);
+        struct event_transaction origin = {request->session_id, user_digest(request->arena, request->op->status.user),
+                                           slot->number};
+        ok = transaction_commit(request->op, slot->transaction, origin, &record, err);
         retry_close(&record);
     }
     enum transaction_state state = ok                                         ? TRANSACTION_COMMITTED

@@ -289,6 +289,10 @@ static bool has_data(void *context) {
     return has_collections;
 }
 
+static void make_entry(void *context, struct store_batch *batch) {
+    past_stage_horizon(((struct replica_apply *)context)->engine->past, batch);
+}
+
 static void begin_entry(void *context, uint64_t time) {
     past_note_entry(((struct replica_apply *)context)->engine->past, time);
 }
@@ -327,6 +331,7 @@ struct replica_hooks replica_apply_hooks(struct replica_apply *apply, void (*reo
                                   .promote = promote,
                                   .has_data = has_data,
                                   .erased_through_ms = erased_through_ms,
+                                  .make_entry = make_entry,
                                   .begin_entry = begin_entry,
                                   .commit_for = commit_for,
                                   .own_clock_ms = own_clock_ms,

@@ -13,6 +13,12 @@ await set.initiate(3);
 const db = set.client.db('test');
 afterEach(() => set.assertAlike('test'));
 
+const readAt = (member, name, atClusterTime) =>
+  member.db().command({ distinct: name, key: 'n', readConcern: { level: 'snapshot', atClusterTime } });
+const setWindow = (seconds) =>
+  Promise.all(set.members.map((member) => member.admin({ setParameter: 1, minSnapshotHistoryWindowInSeconds: seconds })));
+await setWindow(600);
+
 test('secondaries follow a transaction that makes, indexes and fills collections', async (t) => {
   const session = begin(t, set.client);
   await db.collection('codes').createIndex({ until: 1 }, { expireAfterSeconds: 0, session });
@@ -64,14 +70,8 @@ test('a snapshot session keeps its view, on the primary and on a secondary', asy
   await assert.rejects(at(2 ** 32 - 2), { code: 72 });
 });
 
-const readAt = (member, name, atClusterTime) =>
-  member.db().command({ distinct: name, key: 'n', readConcern: { level: 'snapshot', atClusterTime } });
-const setWindow = (seconds) =>
-  Promise.all(set.members.map((member) => member.admin({ setParameter: 1, minSnapshotHistoryWindowInSeconds: seconds })));
-
 test('every member serves any time within the window, also across changes of schema, and none beyond it', async (t) => {
-  await setWindow(600);
-  t.after(() => setWindow(5));
+  t.after(() => setWindow(600));
   const write = async (command) => (await db.command(command)).operationTime;
   const times = [
     [await write({ insert: 'past', documents: [{ _id: 1, n: 1 }] }), [1]],
@@ -104,8 +104,7 @@ test('a new snapshot of an idle set hides what has expired, and an earlier one g
     let earlier;
     await beforeDeadline(async (until) => {
       await c.deleteMany({});
-      const { operationTime } = await db.command({ insert: 'held', documents: [{ n: 1, until }] });
-      await Promise.all(set.members.map((each) => readAt(each, 'held', operationTime)));
+      await readAt(member, 'held', (await db.command({ insert: 'held', documents: [{ n: 1, until }] })).operationTime);
       earlier = await readAt(member, 'held');
     });
     assert.deepEqual(earlier.values, [1]);
@@ -116,6 +115,22 @@ test('a new snapshot of an idle set hides what has expired, and an earlier one g
     }
     assert.deepEqual((await readAt(member, 'held', later.atClusterTime)).values, []);
   }
+});
+
+test('a member that applies a write after its deadline judges that time as the primary did', async () => {
+  const late = (await set.secondaries())[0];
+  await db.collection('late').createIndex({ until: 1 }, { expireAfterSeconds: 0 });
+  process.kill(late.pid, 'SIGSTOP');
+  let time;
+  try {
+    time = await beforeDeadline(async (until) => {
+      await db.collection('late').deleteMany({});
+      return (await db.command({ insert: 'late', documents: [{ n: 1, until }] })).operationTime;
+    });
+  } finally {
+    process.kill(late.pid, 'SIGCONT');
+  }
+  assert.deepEqual((await readAt(late, 'late', time)).values, [1]);
 });
 
 test('$$CLUSTER_TIME is the time at which the command began', async () => {

@@ -267,10 +267,14 @@ test('events carry the transaction, and keep the order of its statements across 
   const events = await take(stream, 3);
   const shown = events.map((event) => `${event.operationType} ${event.ns.coll}`);
   assert.deepEqual(shown, ['update c', 'insert d', 'delete c']);
+  const own = [{ $listLocalSessions: {} }, { $match: { '_id.id': session.id.id } }];
+  const { _id: lsid } = await db.aggregate(own).next();
+  assert.equal(lsid.uid.length(), 32);
   for (const event of events) {
-    assert.deepEqual([event.lsid.id.buffer, event.txnNumber], [session.id.id.buffer, session.serverSession.txnNumber]);
+    assert.deepEqual([event.lsid, event.txnNumber], [lsid, session.serverSession.txnNumber]);
     assert.deepEqual(event.clusterTime, events[0].clusterTime);
   }
+  assert.deepEqual(await take(await watch(t, db, { resumeAfter: events[0]._id }), 2), events.slice(1));
 });
 
 test('a commit is remembered across a crash, and one that never came is not', async (t) => {

@@ -1,5 +1,7 @@
 #include "command/access/users.h"
 
+#include <openssl/sha.h>
+
 #include "command/core/namespace.h"
 #include "data/read/read.h"
 #include "doc/key.h"
@@ -13,6 +15,12 @@ const char *user_id(struct arena *arena, const char *database, const char *name)
 
 const char *user_shown_name(struct arena *arena, const char *id) {
     return arena_format(arena, "%s@%.*s", namespace_collection(id), SLICE_ARGS(namespace_database(id)));
+}
+
+struct slice user_digest(struct arena *arena, const char *id) {
+    const char *name = id[0] != '\0' ? user_shown_name(arena, id) : "";
+    return slice_of(SHA256((const uint8_t *)name, strlen(name), arena_alloc(arena, SHA256_DIGEST_LENGTH)),
+                    SHA256_DIGEST_LENGTH);
 }
 
 struct value user_describe_id(struct arena *arena, const char *id) {

@@ -17,6 +17,8 @@ enum { USER_NAME_MAX = 256, CUSTOM_DATA_SIZE_MAX = 16 * KIB };
 const char *user_id(struct arena *arena, const char *database, const char *name);
 /* "name@database" */
 const char *user_shown_name(struct arena *arena, const char *id);
+/* The `uid` of a session. The id is empty if nobody has logged in. */
+struct slice user_digest(struct arena *arena, const char *id);
 /* {user, db} */
 struct value user_describe_id(struct arena *arena, const char *id);
 /* A BSON array of the names of the mechanisms that the user has a credential for. */

@@ -1,6 +1,4 @@
 /* startSession, refreshSessions, endSessions, killSessions and killAllSessions. */
-#include <openssl/sha.h>
-
 #include "base/clock.h"
 #include "base/key_table.h"
 #include "base/uuid.h"
@@ -164,16 +162,14 @@ static void list_session(void *context, const uint8_t *id, const char *user, int
     if (list->user != NULL && strcmp(user, list->user) != 0) {
         return;
     }
-    const char *name = user[0] != '\0' ? user_shown_name(list->arena, user) : "";
-    uint8_t digest[SHA256_DIGEST_LENGTH];
-    SHA256((const uint8_t *)name, strlen(name), digest);
     builder_open_document(&list->array, NULL);
     builder_open_document(&list->array, "_id");
     builder_add(&list->array, "id", value_binary(list->arena, BSON_SUBTYPE_UUID, slice_of(id, SESSION_ID_SIZE)));
-    builder_add(&list->array, "uid", value_binary(list->arena, BSON_SUBTYPE_BINARY, slice_of(digest, sizeof digest)));
+    builder_add(&list->array, "uid", value_binary(list->arena, BSON_SUBTYPE_BINARY, user_digest(list->arena, user)));
     builder_close(&list->array);
     builder_add(&list->array, "lastUse", value_date(used_us / 1000 + list->wall_minus_steady_ms));
-    builder_add(&list->array, "user", name[0] != '\0' ? value_text(name) : value_missing());
+    builder_add(&list->array, "user",
+                user[0] != '\0' ? value_text(user_shown_name(list->arena, user)) : value_missing());
     builder_close(&list->array);
 }
 

@@ -20,6 +20,7 @@ static void open_record(struct recorder *recorder) {
         builder_add(record, "s",
                     value_binary(&recorder->arena, BSON_SUBTYPE_UUID,
                                  slice_of(origin->transaction.session, RETRY_SESSION_SIZE)));
+        builder_add(record, "y", value_binary(&recorder->arena, BSON_SUBTYPE_BINARY, origin->transaction.user));
         builder_add(record, "x", value_int64(origin->transaction.number));
     }
     builder_add(record, "w", value_date(origin->wall_ms));
@@ -84,6 +85,8 @@ struct event_origin record_open(struct slice record, struct fields *events) {
             origin.uuid = value_binary_bytes(field.value);
         } else if (slice_is(field.name, "s")) {
             origin.transaction.session = value_binary_bytes(field.value).data;
+        } else if (slice_is(field.name, "y")) {
+            origin.transaction.user = value_binary_bytes(field.value);
         } else if (slice_is(field.name, "x")) {
             origin.transaction.number = field.value.int64;
         } else {

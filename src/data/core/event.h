@@ -36,6 +36,7 @@ struct event {
 
 struct event_transaction {
     const uint8_t *session; /* Its UUID; NULL outside a transaction. */
+    struct slice user;      /* The session's `uid`. */
     int64_t number;
 };
 

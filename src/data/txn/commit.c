@@ -176,14 +176,13 @@ static void finish(struct part *part, bool has_committed) {
     commit_end(part->commit);
 }
 
-bool transaction_commit(struct operation *op, struct transaction *transaction, const uint8_t *session,
+bool transaction_commit(struct operation *op, struct transaction *transaction, struct event_transaction origin,
                         struct retry_record *retry, struct error *err) {
     if (!transaction_has_writes(transaction)) {
         return true;
     }
     struct engine *engine = transaction->engine;
-    struct committer self = {
-        op, transaction, {session, retry != NULL ? retry->number : 0}, store_batch_new(engine->store)};
+    struct committer self = {op, transaction, origin, store_batch_new(engine->store)};
     list_parts(&self);
     if (transaction->new_count > 0) {
         pthread_mutex_lock(&engine->naming_mutex);

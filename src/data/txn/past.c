@@ -8,6 +8,8 @@
 #include "data/ttl/lease.h"
 #include "log/replica.h"
 
+#define HORIZON_KEY slice_from_text("entryHorizon")
+
 struct state {
     uint64_t time, next_time;
     int64_t replaced_us;
@@ -18,16 +20,16 @@ struct state {
 struct past {
     struct engine *engine;
     _Atomic int64_t window_ms;
+    int64_t staged_ms;     /* The last horizon that this member put in an entry. */
     pthread_mutex_t mutex; /* Guards the rest. */
     uint64_t time;         /* Of the entry that was noted last, or 0. */
-    int64_t horizon_ms;    /* Of that time. */
     struct state *states;  /* Oldest first. */
     size_t count;
 };
 
 struct past *past_new(struct engine *engine) {
     struct past *past = memory_zeroed(sizeof *past);
-    *past = (struct past){.engine = engine, .mutex = PTHREAD_MUTEX_INITIALIZER, .horizon_ms = HORIZON_NONE};
+    *past = (struct past){.engine = engine, .mutex = PTHREAD_MUTEX_INITIALIZER, .staged_ms = HORIZON_NONE};
     return past;
 }
 
@@ -62,24 +64,30 @@ void past_trim(struct past *past, int64_t window_s) {
     }
 }
 
+void past_stage_horizon(struct past *past, struct store_batch *batch) {
+    past->staged_ms = snapshot_safe_horizon(past->engine, past->staged_ms);
+    /* If a schema lock leaves no horizon safe, that of the entry before stands. */
+    if (past->staged_ms != HORIZON_NONE || horizon_now(past->engine->horizon) == HORIZON_NONE) {
+        uint8_t value[sizeof(int64_t)];
+        store_be64(value, (uint64_t)past->staged_ms);
+        store_batch_put(batch, META_TABLE(META_STATE), HORIZON_KEY, slice_of(value, sizeof value));
+    }
+}
+
 /* The last time of a set that has long been idle does not show what expired before the window. */
-static int64_t within_window(const struct past *past, int64_t horizon_ms) {
-    return max_int64(horizon_ms, add_saturating(horizon_now(past->engine->horizon), -past->window_ms));
+static int64_t horizon_floor(const struct past *past) {
+    return add_saturating(horizon_now(past->engine->horizon), -past->window_ms);
 }
 
 void past_note_entry(struct past *past, uint64_t time) {
-    struct engine *engine = past->engine;
     struct state *state = NULL;
-    uint64_t replaced = replica_applied_time(engine->replica);
+    uint64_t replaced = replica_applied_time(past->engine->replica);
     if (past->window_ms > 0 && replaced != 0) {
         state = memory_resize(NULL, sizeof *state);
-        *state = (struct state){replaced, time, clock_steady_us(),
-                                snapshot_new(engine, within_window(past, past->horizon_ms))};
+        *state = (struct state){replaced, time, clock_steady_us(), snapshot_new(past->engine, horizon_floor(past))};
     }
-    int64_t horizon_ms = snapshot_safe_horizon(engine, past->horizon_ms);
     pthread_mutex_lock(&past->mutex);
     past->time = time;
-    past->horizon_ms = horizon_ms;
     if (state != NULL) {
         DL_APPEND(past->states, state);
         past->count++;
@@ -100,62 +108,70 @@ static struct snapshot *find_replaced(const struct past *past, uint64_t time) {
     return time < state->next_time ? snapshot_retain(state->snapshot) : NULL;
 }
 
+/* Gives the snapshot its entry's horizon, unless that is set and below the floor. Doing so again writes nothing. */
+static bool load_horizon(struct snapshot *snapshot, struct error *err) {
+    struct arena arena = {0};
+    struct slice stored;
+    bool ok = store_get(snapshot->view, META_TABLE(META_STATE), HORIZON_KEY, &arena, &stored, err);
+    if (ok && stored.size == sizeof(int64_t)) {
+        int64_t entry_ms = (int64_t)load_be64(stored.data);
+        if (entry_ms > snapshot->horizon_ms || (entry_ms == HORIZON_NONE && snapshot->horizon_ms != HORIZON_NONE)) {
+            snapshot->horizon_ms = entry_ms;
+        }
+    }
+    arena_free(&arena);
+    return ok;
+}
+
 /* The store is read first: if no later entry has been noted after that, none was being written. */
-static struct snapshot *take(struct past *past, uint64_t time, bool *is_present) {
+static bool take(struct past *past, uint64_t time, int64_t floor_ms, struct snapshot **out, struct error *err) {
     struct engine *engine = past->engine;
-    struct snapshot *present =
-        time == replica_applied_time(engine->replica) ? snapshot_new(engine, HORIZON_NONE) : NULL;
+    struct snapshot *present = time == replica_applied_time(engine->replica) ? snapshot_new(engine, floor_ms) : NULL;
     pthread_mutex_lock(&past->mutex);
-    *is_present = present != NULL && past->time <= time;
-    struct snapshot *snapshot = *is_present ? snapshot_retain(present) : find_replaced(past, time);
-    if (*is_present) {
-        snapshot->horizon_ms = past->horizon_ms;
+    *out = present != NULL && past->time <= time ? snapshot_retain(present) : find_replaced(past, time);
+    if (*out != NULL) {
+        snapshot_hold(*out, SNAPSHOT_READ_HOLD);
     }
-    if (snapshot != NULL) {
-        snapshot_hold(snapshot, SNAPSHOT_READ_HOLD);
-    }
+    bool ok = *out == NULL || load_horizon(*out, err);
     pthread_mutex_unlock(&past->mutex);
     snapshot_release(present);
-    return snapshot;
-}
-
-struct snapshot *past_get(struct past *past, uint64_t time) {
-    bool is_present = false;
-    struct snapshot *snapshot = take(past, time, &is_present);
-    if (is_present) {
-        snapshot->horizon_ms = within_window(past, snapshot->horizon_ms);
+    if (!ok) {
+        snapshot_release(*out);
+        *out = NULL;
     }
-    return snapshot;
+    return ok;
 }
 
-/* Whether that time, with its horizon, hides the same documents as a read that began at began_ms or since. */
-static bool is_current(struct engine *engine, uint64_t time, int64_t horizon_ms, int64_t began_ms) {
-    int64_t now_ms = horizon_now(engine->horizon);
-    began_ms = min_int64(began_ms, now_ms);
-    return (began_ms <= horizon_ms && horizon_ms <= now_ms) ||
+bool past_get(struct past *past, uint64_t time, struct snapshot **out, struct error *err) {
+    return take(past, time, horizon_floor(past), out, err);
+}
+
+/* Whether that time, with its horizon, will do for a read that began at began_ms. If only one of the two hides at all,
+ * the mode has changed, or is another on the primary, whose `fresh` word then counts. */
+static bool is_current(struct engine *engine, uint64_t time, int64_t horizon_ms, int64_t began_ms, bool is_fresh) {
+    began_ms = min_int64(began_ms, horizon_now(engine->horizon));
+    bool modes_differ = (horizon_ms == HORIZON_NONE) != (began_ms == HORIZON_NONE);
+    return (modes_differ ? is_fresh : horizon_ms >= began_ms) ||
            (lease_next_deadline(engine, min_int64(horizon_ms, began_ms)) > max_int64(horizon_ms, began_ms) &&
             replica_time(engine->replica) == time);
 }
 
-static bool await_later(struct replica *replica, struct operation *op, uint64_t time, struct error *err) {
-    if (replica_time(replica) > time) {
-        return replica_await_time(replica, op, time + 1, err);
-    }
-    return op->term != 0 ? replica_commit(replica, op, NULL, err) : replica_ask_to_advance(replica, op, err);
-}
-
 bool past_get_present(struct past *past, struct operation *op, uint64_t *time, struct snapshot **out,
                       struct error *err) {
-    struct engine *engine = past->engine;
-    int64_t began_ms = horizon_now(engine->horizon);
-    do {
-        bool is_present = false;
-        *time = replica_applied_time(engine->replica);
-        *out = take(past, *time, &is_present);
-        if (*out != NULL && is_current(engine, *time, (*out)->horizon_ms, began_ms)) {
+    struct replica *replica = past->engine->replica;
+    int64_t began_ms = horizon_now(past->engine->horizon);
+    bool is_fresh = false;
+    bool ok = true;
+    while (ok && take(past, *time = replica_applied_time(replica), HORIZON_NONE, out, err)) {
+        bool is_kept = *out != NULL;
+        if (is_kept && is_current(past->engine, *time, (*out)->horizon_ms, began_ms, is_fresh)) {
             return true;
         }
         snapshot_release(*out);
-    } while (operation_check_now(op, err) && await_later(engine->replica, op, *time, err));
+        is_fresh |= is_kept;
+        ok = operation_check_now(op, err) && (!is_kept        ? replica_await_time(replica, op, *time + 1, err)
+                                              : op->term != 0 ? replica_commit(replica, op, NULL, err)
+                                                              : replica_ask_to_advance(replica, op, err));
+    }
     return false;
 }

@@ -90,7 +90,9 @@ bool pins_get(struct pins *pins, struct operation *op, uint64_t *time, struct sn
         }
     } else if ((*out = find(pins, *time)) != NULL) {
         return true;
-    } else if (engine->past == NULL || (*out = past_get(engine->past, *time)) == NULL) {
+    } else if (engine->past != NULL && !past_get(engine->past, *time, out, err)) {
+        return false;
+    } else if (*out == NULL) {
         return error_set(err, ERROR_SNAPSHOT_TOO_OLD,
                          "this server no longer has a snapshot of that cluster time; read sooner, or raise the "
                          "parameter minSnapshotHistoryWindowInSeconds");

@@ -8,6 +8,7 @@
  *   TXN-2  Between operations it holds no lock, so it holds up no reader and no sweep. */
 #pragma once
 
+#include "data/core/event.h"
 #include "data/core/retry.h"
 #include "data/core/workspace.h"
 
@@ -34,7 +35,7 @@ static inline bool transaction_has_writes(const struct transaction *transaction)
     return transaction->writes.size > 0 || transaction->new_count > 0;
 }
 
-/* Fails with WriteConflict as data/txn/validate.h says, or as log_commit() does. `session` is for change events; it
- * and `retry` may both be NULL. Either way the transaction must then be ended. */
-MUST_USE bool transaction_commit(struct operation *op, struct transaction *transaction, const uint8_t *session,
+/* Fails with WriteConflict as data/txn/validate.h says, or as log_commit() does. `origin` is for change events.
+ * `retry` may be NULL. Either way the transaction must then be ended. */
+MUST_USE bool transaction_commit(struct operation *op, struct transaction *transaction, struct event_transaction origin,
                                  struct retry_record *retry, struct error *err);

@@ -13,6 +13,8 @@ struct replica_hooks {
     void *context;
     /* Writes a batch that no operation of this process is waiting for, and brings memory into line with it. */
     bool (*apply)(void *context, struct store_batch *batch, struct error *err);
+    /* This member is making an entry, and the hook may add to it. It must not wait for a commit. */
+    void (*make_entry)(void *context, struct store_batch *batch);
     /* The entry of that time is about to be written, whoever has proposed it. */
     void (*begin_entry)(void *context, uint64_t time);
     /* This member has applied all that came before its term, and is about to be able to commit. */

@@ -90,14 +90,15 @@ static void free_request(struct raft_apply *request, UNUSED int status, UNUSED v
 }
 
 /* Makes one batch of the job's proposals, at the job's time. */
-static void pack(struct store *store, struct job *job) {
-    struct store_batch *joined = store_batch_new(store);
+static void pack(const struct replica_options *options, struct job *job) {
+    struct store_batch *joined = store_batch_new(options->store);
     for (const struct proposal *proposal = job->proposals; proposal != NULL; proposal = proposal->next) {
         job->changes_config |= proposal->changes_config;
         if (proposal->batch != NULL) {
             store_batch_join(joined, proposal->batch);
         }
     }
+    options->hooks.make_entry(options->hooks.context, joined);
     store_batch_stamp(joined, job->time);
     buffer_add(&job->packed, store_batch_pack(joined));
     store_batch_free(joined);
@@ -106,7 +107,7 @@ static void pack(struct store *store, struct job *job) {
 /* Takes the job. */
 static bool propose(struct consensus *consensus, struct job *job) {
     job->time = next_time(consensus);
-    pack(consensus->replica->options.store, job);
+    pack(&consensus->replica->options, job);
     job->index = raft_last_index(&consensus->raft) + 1;
     struct raft_buffer entry = job_encode(job);
     struct raft_apply *request = memory_zeroed(sizeof *request);

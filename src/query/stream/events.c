@@ -93,6 +93,7 @@ static struct slice shape_event(struct change_stream *stream, const struct kind 
         builder_add(&out, "id",
                     value_binary(&stream->base.scratch, BSON_SUBTYPE_UUID,
                                  slice_of(origin->transaction.session, RETRY_SESSION_SIZE)));
+        builder_add(&out, "uid", value_binary(&stream->base.scratch, BSON_SUBTYPE_BINARY, origin->transaction.user));
         builder_close(&out);
     }
     builder_add(&out, "expired", event->kind == EVENT_EXPIRE ? value_bool(true) : value_missing());
