@@ -70,32 +70,6 @@ test('a snapshot session keeps its view, on the primary and on a secondary', asy
   await assert.rejects(at(2 ** 32 - 2), { code: 72 });
 });
 
-test('every member serves any time within the window, also across changes of schema, and none beyond it', async (t) => {
-  t.after(() => setWindow(600));
-  const write = async (command) => (await db.command(command)).operationTime;
-  const times = [
-    [await write({ insert: 'past', documents: [{ _id: 1, n: 1 }] }), [1]],
-    [await write({ update: 'past', updates: [{ q: {}, u: { n: 2 } }] }), [2]],
-    [await write({ createIndexes: 'past', indexes: [{ key: { n: 1 }, name: 'n' }] }), [2]],
-    [await write({ drop: 'past' }), []],
-    [await write({ insert: 'past', documents: [{ _id: 1, n: 3 }] }), [3]],
-  ];
-  const primary = await set.primary();
-  const { operationTime } = await db.command({ insert: 'past', documents: [{ n: 4 }] });
-  for (const member of set.members) {
-    for (const [time, values] of times) {
-      assert.deepEqual((await readAt(member, 'past', time)).values, values);
-    }
-  }
-  await waitFor('the next second', () => Date.now() >= (operationTime.t + 1) * 1000 + 100);
-  await write({ delete: 'past', deletes: [{ q: {}, limit: 0 }] });
-  let i = 1e6; // A time that has been read is kept for longer, so each try names another between the two entries.
-  const between = () => readAt(primary, 'past', new Timestamp({ t: operationTime.t, i: i++ }));
-  assert.deepEqual((await between()).values, [3, 4]);
-  await setWindow(0);
-  await waitFor('the window to pass', () => between().then(() => false, ({ code }) => code === 239));
-});
-
 test('a new snapshot of an idle set hides what has expired, and an earlier one goes on showing it', async () => {
   const c = db.collection('held');
   await c.createIndex({ until: 1 }, { expireAfterSeconds: 0 });
@@ -133,8 +107,47 @@ test('a member that applies a write after its deadline judges that time as the p
   assert.deepEqual((await readAt(late, 'late', time)).values, [1]);
 });
 
+test('erasure does not wait out a long window, and the times that it takes are refused', async (t) => {
+  const own = new ReplicaSet(() => ({ args: ['--setParameter', 'minSnapshotHistoryWindowInSeconds=600'] }));
+  t.after(() => own.close());
+  await own.initiate(1);
+  const server = await own.primary();
+  await server.admin({ setParameter: 1, eraseWithinSeconds: 10 });
+  await server.db().collection('c').createIndex({ until: 1 }, { expireAfterSeconds: 0 });
+  const { operationTime } = await server.db().command({ insert: 'c', documents: [{ n: 1 }] });
+  await server.db().collection('c').deleteMany({});
+  await server.admin({ expiryErase: 1, maxTimeMS: 60000 });
+  await assert.rejects(readAt(server, 'c', operationTime), { code: 239 });
+});
+
 test('$$CLUSTER_TIME is the time at which the command began', async () => {
   const { operationTime } = await db.command({ insert: 'times', documents: [{}] });
   const { at } = await db.collection('times').aggregate([{ $project: { at: '$$CLUSTER_TIME' } }]).next();
   assert.ok(at.greaterThanOrEqual(operationTime));
+});
+
+// Last, since it takes the window away.
+test('every member serves any time within the window, also across changes of schema, and none beyond it', async () => {
+  const write = async (command) => (await db.command(command)).operationTime;
+  const times = [
+    [await write({ insert: 'past', documents: [{ _id: 1, n: 1 }] }), [1]],
+    [await write({ update: 'past', updates: [{ q: {}, u: { n: 2 } }] }), [2]],
+    [await write({ createIndexes: 'past', indexes: [{ key: { n: 1 }, name: 'n' }] }), [2]],
+    [await write({ drop: 'past' }), []],
+    [await write({ insert: 'past', documents: [{ _id: 1, n: 3 }] }), [3]],
+  ];
+  const primary = await set.primary();
+  const { operationTime } = await db.command({ insert: 'past', documents: [{ n: 4 }] });
+  for (const member of set.members) {
+    for (const [time, values] of times) {
+      assert.deepEqual((await readAt(member, 'past', time)).values, values);
+    }
+  }
+  await waitFor('the next second', () => Date.now() >= (operationTime.t + 1) * 1000 + 100);
+  await write({ delete: 'past', deletes: [{ q: {}, limit: 0 }] });
+  let i = 1e6; // A time that has been read is kept for longer, so each try names another between the two entries.
+  const between = () => readAt(primary, 'past', new Timestamp({ t: operationTime.t, i: i++ }));
+  assert.deepEqual((await between()).values, [3, 4]);
+  await setWindow(0);
+  await waitFor('the window to pass', () => between().then(() => false, ({ code }) => code === 239));
 });

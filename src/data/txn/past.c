@@ -44,7 +44,8 @@ void past_free(struct past *past) {
 static bool end_oldest(struct past *past, int64_t before_us) {
     pthread_mutex_lock(&past->mutex);
     struct state *oldest = past->states;
-    bool ends = oldest != NULL && (past->count > PAST_STATES_MAX || oldest->replaced_us <= before_us);
+    bool ends = oldest != NULL && (past->count > PAST_STATES_MAX || oldest->replaced_us <= before_us ||
+                                   store_view_is_wanted(oldest->snapshot->view));
     if (ends) {
         DL_DELETE(past->states, oldest);
         past->count--;

@@ -16,7 +16,7 @@ enum { PAST_STATES_MAX = 100000 }; /* Beyond this the oldest goes early. */
 struct past *past_new(struct engine *engine);
 void past_free(struct past *past); /* Accepts NULL. */
 
-/* Sets how long states are kept, which is 0 at first, and ends those that are too old or have been revoked. */
+/* Sets how long states are kept, which is 0 at first, and ends those that are too old or are wanted back. */
 void past_trim(struct past *past, int64_t window_s);
 /* PAST-1, for the one thread that makes entries. */
 void past_stage_horizon(struct past *past, struct store_batch *batch);
