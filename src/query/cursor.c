@@ -86,6 +86,19 @@ static bool next_row(struct entry *entry, struct operation *op, struct read *jud
     return true;
 }
 
+static bool keep_leftover(struct entry *entry, struct row row, struct error *err) {
+    struct sighting seen = {row.record, row.serial, row.deadline_ms};
+    if (row.origin != NULL && !origin_complete(row.origin, &seen, err)) {
+        return false;
+    }
+    row.serial = seen.serial;
+    row.deadline_ms = seen.deadline_ms;
+    struct arena *arena = &entry->leftover_arena;
+    arena_reset(arena);
+    entry->leftover = row_reshaped(row, arena_copy(arena, row.document), arena);
+    return true;
+}
+
 static bool fill(struct entry *entry, struct operation *op, struct read *judging, int64_t count_max,
                  struct builder *array, struct cursor_batch *batch, struct error *err) {
     size_t start = builder_size(array);
@@ -103,11 +116,8 @@ static bool fill(struct entry *entry, struct operation *op, struct read *judging
         }
         if (batch->count > 0 &&
             builder_size(array) - start + ELEMENT_OVERHEAD + row.document.size > DOCUMENT_SIZE_MAX) {
-            struct arena *arena = &entry->leftover_arena;
-            arena_reset(arena);
-            entry->leftover = row_reshaped(row, arena_copy(arena, row.document), arena);
             batch->holds_row = true;
-            break;
+            return keep_leftover(entry, row, err);
         }
         builder_push(array, value_document(row.document));
         batch->count++;

@@ -84,6 +84,7 @@ static bool parse_find(struct operation *op, const struct find_spec *spec, struc
         .needs = spec->needs,
         .need_count = spec->need_count,
         .distinct = spec->distinct,
+        .use = spec->use,
         .min = document_is_empty(spec->min) ? (struct slice){0} : spec->min,
         .max = document_is_empty(spec->max) ? (struct slice){0} : spec->max,
         .tailable = spec->tailable,
@@ -131,7 +132,9 @@ bool find_open(struct operation *op, struct collection *collection, const struct
                                    : parsed.query->needs_known    ? "PROJECTION_SIMPLE"
                                                                   : "PROJECTION_DEFAULT";
     int natural = natural_to_sort(spec, parsed.query);
-    if (natural != 0 || !plan_source_is_ordered(source)) {
+    if (natural == 0 && plan_source_is_ordered(source)) {
+        plan_source_leave_blank(source, spec->skip);
+    } else {
         struct sorter_options options = {.natural = natural,
                                          .limit = parsed.query->wanted,
                                          .memory_bytes = spec->sort_memory_bytes,

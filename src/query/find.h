@@ -29,6 +29,7 @@ struct find_spec {
     bool
         needs_records; /* The reader tells rows apart by their record keys, so their order counts even without paths. */
     bool distinct;     /* The reader wants the values of its one path, so rows that repeat one may be left out. */
+    enum row_use use;
 
     struct value hint; /* Missing, an index's name or pattern, or {$natural: 1 or -1}. */
     struct slice min;

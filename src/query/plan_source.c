@@ -122,6 +122,10 @@ void plan_source_rewind(struct source *source) {
     self->run = run_start(self->run.query, self->run.plan);
 }
 
+void plan_source_leave_blank(struct source *source, int64_t count) {
+    ((struct plan_source *)source)->run.blanks = count;
+}
+
 bool plan_source_is_ordered(const struct source *source) {
     const struct plan_source *self = (const struct plan_source *)source;
     return self->collection == NULL || self->choice.winner.ordered;

@@ -23,6 +23,13 @@ struct row {
     const struct origin *origin; /* It lasts as long as the source that read the document. */
 };
 
+/* What becomes of the rows that a scan gives. Those that never wait need not tell their deadline (DEADLINE_UNREAD). */
+enum row_use {
+    ROWS_KEPT,       /* They may wait for a later batch, or a writer judges them again. */
+    ROWS_DELIVERED,  /* Each goes straight into a cursor's batch, unless the find itself has to sort. */
+    ROWS_SUMMARIZED, /* One operation reads them all, and keeps only what it computes from them. */
+};
+
 struct moment;
 struct source;
 

@@ -33,6 +33,7 @@ static void counter_explain(const struct source *source, bool stats, struct buil
 static struct reading reading_of(const struct reading *args) {
     struct reading reading = *args;
     reading.find.needs_known = true;
+    reading.find.use = ROWS_SUMMARIZED;
     reading.find.limit = llabs(reading.find.limit);
     return reading;
 }

@@ -120,6 +120,7 @@ static bool reading_of(struct request *request, const struct distinct_args *args
     out->find.needs = path;
     out->find.need_count = 1;
     out->find.distinct = true;
+    out->find.use = ROWS_SUMMARIZED;
     return path_parse(args->key.bytes, request->arena, path, err);
 }
 

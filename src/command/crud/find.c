@@ -61,6 +61,12 @@ static bool reply_by_id(struct request *request, const struct target *target, st
     return true;
 }
 
+static struct reading reading_of(const struct find_args *args) {
+    struct reading reading = args->reading;
+    reading.find.use = ROWS_DELIVERED;
+    return reading;
+}
+
 static void move_into_arena(struct reading *reading, struct arena *arena) {
     struct find_spec *find = &reading->find;
     struct slice *documents[] = {&find->filter, &find->sort,         &find->projection, &find->min,
@@ -75,7 +81,7 @@ static void move_into_arena(struct reading *reading, struct arena *arena) {
 
 static bool reply_by_cursor(struct request *request, const struct target *target, const struct find_args *args,
                             struct error *err) {
-    struct reading reading = args->reading;
+    struct reading reading = reading_of(args);
     struct cursor *cursor = cursor_new(target->ns);
     move_into_arena(&reading, &cursor->arena);
     /* As in MongoDB, a tailable cursor needs a document to hold on to. */
@@ -113,7 +119,7 @@ static bool find_run(struct request *request, const void *args, struct error *er
 static bool find_explain(struct request *request, const void *data, enum explain_verbosity verbosity,
                          struct error *err) {
     const struct find_args *args = data;
-    struct reading reading = args->reading;
+    struct reading reading = reading_of(args);
     struct target target = target_open(request->op, request->service->engine, request->ns);
     bool ok = check_args(args, &target, err) && reading_explain(request, &target, &reading, verbosity, err);
     target_close(&target);

@@ -18,7 +18,8 @@ static bool is_deciding(const struct schema *schema, const struct index *index, 
 
 static bool subtract_expired(struct read *read, const struct index *index, int64_t *count, struct error *err) {
     struct arena arena = {0};
-    struct store_range range = index_dates_from(read->collection, index, INT64_MIN, &read->op->arena);
+    struct store_range range =
+        index_dates_from(read->collection, index, index_date_of_deadline(index, read->frontier_ms), &read->op->arena);
     struct store_iterator *iterator = store_iterate(read->view, range, STORE_FORWARD_ONCE);
     bool has_rivals = scan_needs_documents(read->schema, index);
     struct store_item item;
@@ -50,7 +51,7 @@ bool read_count(struct read *read, int64_t *count, struct error *err) {
     if (read->collection->part != NULL) {
         *count += read->collection->documents; /* A copy counts what its transaction has added. */
     }
-    for (size_t i = 0; ok && i < read->schema->index_count; i++) {
+    for (size_t i = 0; ok && read_may_meet_expired(read) && i < read->schema->index_count; i++) {
         ok = !index_expires(&read->schema->indexes[i]) || subtract_expired(read, &read->schema->indexes[i], count, err);
     }
     return ok;

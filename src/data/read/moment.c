@@ -1,6 +1,7 @@
 #include "data/read/moment.h"
 
 #include "data/core/state.h"
+#include "data/read/overdue.h"
 #include "store/view.h"
 
 static size_t read_total(const struct moment *moment) {
@@ -63,6 +64,7 @@ static struct lock_table *try_begin(struct moment *moment, struct engine *engine
         struct collection *collection = read->collection;
         read->horizon_ms = collection->schema->expires ? collection_horizon_at(collection, now_ms) : HORIZON_NONE;
         read->moves = collection->moves.count;
+        read->frontier_ms = overdue_frontier(collection);
         busy = lock_blocks_reader(&collection->locks, read->horizon_ms) ? &collection->locks : busy;
     }
     moment->view = busy == NULL ? store_snapshot(engine->store) : NULL;

@@ -2,13 +2,28 @@
 
 #include "data/core/state.h"
 
-struct origin origin_of(const struct read *read, struct moment *moment) {
+struct origin origin_of(struct read *read, struct moment *moment) {
     return (struct origin){.collection = read->collection,
                            .moment = moment,
+                           .read = read,
                            .operation_id = read->op->status.id,
                            .schema = read->schema,
                            .moves = read->moves,
                            .term = read->op->term};
+}
+
+bool origin_complete(const struct origin *origin, struct sighting *seen, struct error *err) {
+    if (seen->deadline_ms != DEADLINE_UNREAD || seen->serial != SERIAL_UNREAD || origin->read->view == NULL) {
+        return true;
+    }
+    struct arena arena = {0};
+    struct record stored;
+    bool ok = read_stored(origin->read, seen->record, &arena, &stored, err);
+    if (ok && stored.document.size > 0) {
+        *seen = (struct sighting){seen->record, stored.serial, schema_deadline(origin->read->schema, stored.document)};
+    }
+    arena_free(&arena);
+    return ok;
 }
 
 /* A secondary applies the primary's bytes, and does not learn which deadlines they move. */
@@ -23,7 +38,7 @@ static bool judge(const struct origin *origin, struct read *read, struct sightin
     if (!origin->schema->expires && !read->schema->expires && removed_until_ms == HORIZON_NONE) {
         return true;
     }
-    if (read->schema == origin->schema && has_seen_every_write(origin) &&
+    if (seen.deadline_ms != DEADLINE_UNREAD && read->schema == origin->schema && has_seen_every_write(origin) &&
         !deadline_may_have_moved(origin->collection, origin->moves, seen.record)) {
         *expired = deadline_has_passed(seen.deadline_ms, read->horizon_ms);
         /* Removal is ahead of the horizon in periodic mode, under the brake, and after the clock has stepped back. */

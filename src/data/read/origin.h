@@ -11,6 +11,7 @@
 struct origin {
     struct collection *collection;
     struct moment *moment; /* May be NULL. */
+    struct read *read;     /* The reader's own, which is closed while it pauses. */
     int32_t operation_id;  /* Of the last operation that read some. */
 
     /* As they were for the first read. */
@@ -19,7 +20,7 @@ struct origin {
     uint64_t term;
 };
 
-struct origin origin_of(const struct read *read, struct moment *moment);
+struct origin origin_of(struct read *read, struct moment *moment);
 
 /* One of those documents, as it was read. */
 struct sighting {
@@ -27,6 +28,10 @@ struct sighting {
     uint64_t serial; /* Tells it from a later document with the same _id, unless it is SERIAL_UNREAD. */
     int64_t deadline_ms;
 };
+
+/* Before a document that was read from an index alone is left to wait: fetches what tells its deadline. The read that
+ * found it must still be open. */
+MUST_USE bool origin_complete(const struct origin *origin, struct sighting *seen, struct error *err);
 
 /* A document that a client has deleted may count as expired. *read starts zeroed and is opened here, so that one
  * horizon judges all that a caller asks; the caller closes it. */

@@ -4,6 +4,7 @@
 #include "data/core/state.h"
 #include "data/core/workspace.h"
 #include "data/read/fetch.h"
+#include "data/read/overdue.h"
 #include "data/schema/definition.h"
 #include "data/schema/entry.h"
 #include "doc/key.h"
@@ -43,6 +44,7 @@ bool read_open(struct operation *op, struct collection *collection, enum read_ki
     if (ok) {
         out->schema = schema_retain(collection->schema);
         out->moves = collection->moves.count;
+        out->frontier_ms = kind == READ_POINT ? INT64_MIN : overdue_frontier(collection);
         out->view = collection->part != NULL ? store_overlay_snapshot(op->transaction->overlay)
                     : kind == READ_POINT     ? store_latest(engine->store)
                                              : store_snapshot(engine->store);
@@ -52,6 +54,7 @@ bool read_open(struct operation *op, struct collection *collection, enum read_ki
 }
 
 void read_close(struct read *read) {
+    overdue_free(read->overdue);
     store_view_close(read->borrows_view ? NULL : read->view);
     schema_release(read->schema);
     *read = (struct read){0};
@@ -174,19 +177,25 @@ bool scan_document(struct scan *scan, struct slice *document, struct error *err)
     return true;
 }
 
-bool scan_values(struct scan *scan, bool *live, struct value *values, struct error *err) {
-    const struct read *read = scan->read;
-    struct slice document = {0};
-    if (scan->over_documents || scan->needs_documents ||
-        (read->schema->expires && entry_is_multikey(scan->item.value))) {
-        if (!scan_document(scan, &document, err)) {
-            return false;
-        }
-        *live = document.size > 0;
-    } else {
-        scan->deadline_ms = entry_deadline(scan);
-        *live = !deadline_has_passed(scan->deadline_ms, read->horizon_ms);
+static bool judge_entry(struct scan *scan, enum liveness *out, struct error *err) {
+    struct read *read = scan->read;
+    if (scan->needs_documents || (read->schema->expires && entry_is_multikey(scan->item.value))) {
+        scan->deadline_ms = DEADLINE_UNREAD;
+        return overdue_ask(read, scan->record, out, err);
     }
+    scan->deadline_ms = entry_deadline(scan);
+    *out = deadline_has_passed(scan->deadline_ms, read->horizon_ms) ? LIVENESS_EXPIRED : LIVENESS_LIVE;
+    return true;
+}
+
+bool scan_values(struct scan *scan, bool *live, struct value *values, struct error *err) {
+    struct slice document = {0};
+    enum liveness liveness = LIVENESS_UNKNOWN;
+    if ((!scan->over_documents && !judge_entry(scan, &liveness, err)) ||
+        (liveness == LIVENESS_UNKNOWN && !scan_document(scan, &document, err))) {
+        return false;
+    }
+    *live = liveness == LIVENESS_LIVE || document.size > 0;
     if (*live && values != NULL && scan->over_documents) {
         values[0] = document_get(document, "_id");
     } else if (*live && values != NULL) {

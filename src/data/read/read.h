@@ -12,6 +12,7 @@
 #include "data/schema/record.h"
 
 #define SERIAL_UNREAD UINT64_MAX
+#define DEADLINE_UNREAD INT64_MIN
 
 struct read {
     struct operation *op;
@@ -21,7 +22,14 @@ struct read {
     struct store_view *view;
     bool borrows_view; /* From data/read/moment.h. */
     uint64_t moves;    /* The count of data/core/deadline_moves.h, from just before the snapshot. */
+    /* See data/read/overdue.h. */
+    int64_t frontier_ms;
+    struct overdue *overdue;
 };
+
+static inline bool read_may_meet_expired(const struct read *read) {
+    return deadline_has_passed(read->frontier_ms, read->horizon_ms);
+}
 
 enum read_kind {
     READ_SNAPSHOT, /* Everything read belongs to one moment. */
@@ -77,9 +85,10 @@ void scan_seek(struct scan *scan, struct slice position);
 MUST_USE bool scan_document(struct scan *scan, struct slice *document, struct error *err);
 /* For covered reads: whether the document is live and, unless `values` is NULL, the value of each index field (null
  * for a missing one), borrowed like the entry. `values` must be NULL for a multikey entry. It fetches the document
- * only if scan_needs_documents() says so or the entry is multikey in a collection that expires. */
+ * only if neither the entry nor data/read/overdue.h can tell whether it has expired. */
 MUST_USE bool scan_values(struct scan *scan, bool *live, struct value *values, struct error *err);
-/* The current entry's deadline, once one of those two has been called. */
+/* The current entry's deadline, once one of those two has been called. It is DEADLINE_UNREAD if the entry cannot
+ * tell and the document was not fetched. */
 int64_t scan_deadline(const struct scan *scan);
 /* Likewise its serial number (data/schema/record.h), or SERIAL_UNREAD if the document was not fetched. */
 uint64_t scan_serial(const struct scan *scan);

@@ -45,8 +45,8 @@ static int count_name_error(struct value spec) {
 }
 
 bool count_parse(struct parser *parser, struct value spec, struct error *err) {
-    static const struct stage_type type = {.source = {.next = count_next, .explain = stage_explain},
-                                           .add_needs = count_add_needs};
+    static const struct stage_type type = {
+        .source = {.next = count_next, .explain = stage_explain}, .summarizes = true, .add_needs = count_add_needs};
     int code = count_name_error(spec);
     if (code != 0) {
         return error_set(err, code, "$count takes a name for its field: not empty, not _id, with no dot or leading $");

@@ -177,6 +177,7 @@ static bool group_has_spilled(const struct stage *stage) {
 static struct group_stage *group_new(struct parser *parser, const struct expr *id, struct summary summary) {
     static const struct stage_type type = {
         .source = {.next = group_next, .close = group_close, .explain = stage_explain},
+        .summarizes = true,
         .add_needs = group_add_needs,
         .has_spilled = group_has_spilled,
     };

@@ -155,6 +155,18 @@ static void describe_needs(struct stage_list stages, struct find_spec *find, str
     find->need_count = count;
 }
 
+static enum row_use use_of_rows(const struct scope *scope, struct stage_list stages) {
+    bool delivers = scope->place == PLACE_COMMAND;
+    for (size_t i = 0; i < stages.count; i++) {
+        const struct stage_type *type = stages.items[i]->type;
+        if (type->summarizes) {
+            return ROWS_SUMMARIZED;
+        }
+        delivers &= type->transform != NULL || (type->role != ROLE_OTHER && type->role != ROLE_SORT);
+    }
+    return delivers ? ROWS_DELIVERED : ROWS_KEPT;
+}
+
 bool stages_open(const struct scope *scope, struct stage_list stages, struct collection *collection,
                  struct slice filter, struct source **out, struct error *err) {
     struct arena *arena = scope->env.arena;
@@ -170,6 +182,7 @@ bool stages_open(const struct scope *scope, struct stage_list stages, struct col
     };
     take_order(&stages, find);
     describe_needs(stages, find, arena);
+    find->use = use_of_rows(scope, stages);
     struct source *scan = NULL;
     if (!find_open(scope->env.op, scope->env.checking ? NULL : collection, find, arena, &scan, err)) {
         return false;

@@ -42,6 +42,7 @@ struct stage_type {
     struct source_type source;
     enum role role;
     bool writes;
+    bool summarizes; /* It reads all its input before it gives a row, and passes none of it on. */
     /* For a stage that makes one document of each; its `next` is stage_transform_next. */
     bool (*transform)(const struct stage *stage, struct slice document, struct arena *arena, struct operation *op,
                       struct slice *out, struct error *err);

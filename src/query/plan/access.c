@@ -265,5 +265,7 @@ struct plan access_natural(const struct query *query) {
     struct access *access = ARENA_NEW(query->arena, struct access);
     *access = (struct access){
         .filter = query->filter, .exact = query->filter->kind == MATCH_TRUE, .range.backward = query->natural < 0};
+    access->counted = access->exact && query->use == ROWS_SUMMARIZED && query->needs_known && query->need_count == 0 &&
+                      query->sort_count == 0 && query->natural == 0 && query->wanted == 0;
     return (struct plan){access, 1, .ordered = query->sort_count == 0};
 }

@@ -66,7 +66,8 @@ static void find_patterns(const struct query *query, struct access *access) {
 void cover_decide(const struct query *query, struct access *access, bool ordered) {
     const struct index *index = access->index;
     uint32_t mask = 0;
-    bool covered = query->needs_known && !index->primary && !scan_needs_documents(query->schema, index) &&
+    bool may_wait = query->use == ROWS_KEPT || (query->use == ROWS_DELIVERED && !ordered);
+    bool covered = query->needs_known && !index->primary && !(may_wait && scan_needs_documents(query->schema, index)) &&
                    (access->exact || cover_filter(index, access->filter, &mask));
     for (size_t i = 0; covered && i < query->need_count; i++) {
         covered = cover_path(index, &query->needs[i], &mask);

@@ -99,7 +99,9 @@ static void describe_filter(const struct access *access, struct builder *out) {
 
 void plan_describe(const struct plan *plan, const struct run *run, int64_t docs_examined, struct builder *out) {
     const struct access *first = plan->accesses;
-    if (first->index == NULL) {
+    if (first->counted) {
+        builder_add(out, "stage", value_text("RECORD_STORE_FAST_COUNT"));
+    } else if (first->index == NULL) {
         builder_add(out, "stage", value_text("COLLSCAN"));
         builder_add(out, "direction", value_text(first->range.backward ? "backward" : "forward"));
     } else if (is_one_lookup(plan)) {
@@ -121,7 +123,7 @@ void plan_describe(const struct plan *plan, const struct run *run, int64_t docs_
 
 const char *plan_summary(const struct plan *plan, struct arena *arena) {
     if (plan->accesses->index == NULL) {
-        return "COLLSCAN";
+        return plan->accesses->counted ? "RECORD_STORE_FAST_COUNT" : "COLLSCAN";
     }
     if (is_one_lookup(plan)) {
         return "IDHACK";

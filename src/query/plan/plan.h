@@ -7,6 +7,7 @@
 #include "doc/match/match.h"
 #include "doc/sort_key.h"
 #include "query/plan/intervals.h"
+#include "query/source.h"
 
 enum {
     PLAN_MERGED_SCANS_MAX = 200, /* Open at once, to give a sort without sorting. */
@@ -29,6 +30,7 @@ struct query {
     const struct path *needs;
     size_t need_count;
     bool distinct; /* One row for each value of needs[0] is enough. */
+    enum row_use use;
 
     const struct index *hinted; /* Or NULL. */
     int natural;                /* 1 or -1 asks for natural order in that direction; 0 does not. */
@@ -56,6 +58,7 @@ struct access {
     size_t checked_count; /* Entries in the range may be outside the bounds of these first fields. */
     bool empty;           /* No key is within the bounds. */
     bool lookups;         /* The bounds are a list of record keys. */
+    bool counted;         /* The rows are all alike and all wanted, so the collection's count gives them. */
 
     /* These three hold for entries that are not multikey. */
     bool exact;             /* An entry within the bounds matches the filter. */

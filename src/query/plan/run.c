@@ -48,7 +48,7 @@ static bool take(struct run *run, struct walk *walk, struct read *read, struct r
     if (run->scratch.size > 0) {
         arena_reset(&run->scratch);
     }
-    if (!walk_take(walk, read, &run->scratch, out, err)) {
+    if (!walk_take(walk, read, run->matched < run->blanks, &run->scratch, out, err)) {
         return false;
     }
     bool matched = !row_is_end(*out);
@@ -131,7 +131,22 @@ static bool step_merging(struct run *run, struct read *read, struct row *out, st
     return run->ended || take(run, &run->walks[least], read, out, err);
 }
 
+static bool step_counted(struct run *run, struct read *read, struct row *out, struct error *err) {
+    if (run->matched == 0 && !read_count(read, &run->total, err)) {
+        return false;
+    }
+    run->ended = run->matched >= run->total;
+    if (!run->ended) {
+        run->matched++;
+        *out = row_derived(document_empty());
+    }
+    return operation_check(read->op, err);
+}
+
 bool run_step(struct run *run, struct read *read, struct row *out, struct error *err) {
     *out = (struct row){0};
+    if (run->plan->accesses->counted) {
+        return step_counted(run, read, out, err);
+    }
     return run->sort_keys != NULL ? step_merging(run, read, out, err) : step_in_turn(run, read, out, err);
 }

@@ -168,7 +168,7 @@ static bool is_ruled_out(const struct walk *walk, struct arena *arena, bool *out
 }
 
 /* Gives the document, or as much of it as is needed. It is empty if it has expired, or its entry rules it out. */
-static bool read_entry(struct walk *walk, struct arena *arena, struct slice *document, struct error *err) {
+static bool read_entry(struct walk *walk, bool blank, struct arena *arena, struct slice *document, struct error *err) {
     const struct access *access = walk->access;
     bool ruled_out = false;
     if (access->pattern_count > 0 && !walk->entry.multikey && !is_ruled_out(walk, arena, &ruled_out, err)) {
@@ -177,26 +177,28 @@ static bool read_entry(struct walk *walk, struct arena *arena, struct slice *doc
     if (ruled_out) {
         return true;
     }
-    if (access->covered && !walk->entry.multikey) {
+    blank = (blank && access->exact) || (access->covered && access->covering_mask == 0);
+    if ((blank || access->covered) && !walk->entry.multikey) {
         struct value values[INDEX_FIELDS_MAX];
         bool live = false;
-        if (!scan_values(walk->scan, &live, access->covering_mask == 0 ? NULL : values, err)) {
+        if (!scan_values(walk->scan, &live, blank ? NULL : values, err)) {
             return false;
         }
         if (!live) {
             return true;
         }
-        *document = access->covering_mask == 0 ? document_empty() : cover_document(access, values, arena);
+        *document = blank ? document_empty() : cover_document(access, values, arena);
     }
     return document->size > 0 || scan_document(walk->scan, document, err);
 }
 
-bool walk_take(struct walk *walk, struct read *read, struct arena *arena, struct row *out, struct error *err) {
+bool walk_take(struct walk *walk, struct read *read, bool blank, struct arena *arena, struct row *out,
+               struct error *err) {
     const struct access *access = walk->access;
     struct record stored = {0};
     walk->at_entry = false;
     if (access->lookups ? !read_stored(read, walk->entry.record, arena, &stored, err)
-                        : !read_entry(walk, arena, &stored.document, err)) {
+                        : !read_entry(walk, blank, arena, &stored.document, err)) {
         return false;
     }
     struct slice document = stored.document;

@@ -28,8 +28,9 @@ struct walk {
 MUST_USE bool walk_step(struct walk *walk, struct read *read, struct error *err);
 
 /* Takes the entry. out->document is empty unless it is live and matches the filter. The row lasts until the walk
- * moves or the arena is reset. */
-MUST_USE bool walk_take(struct walk *walk, struct read *read, struct arena *arena, struct row *out, struct error *err);
+ * moves or the arena is reset. If it may be `blank`, nobody will look at its fields, so that can spare the fetch. */
+MUST_USE bool walk_take(struct walk *walk, struct read *read, bool blank, struct arena *arena, struct row *out,
+                        struct error *err);
 
 /* Passes over the entries that share the access's distinct_count first fields with the one just taken. */
 void walk_skip_alike(struct walk *walk);
