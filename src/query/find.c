@@ -69,6 +69,13 @@ struct parsed_find {
     const struct projection *projection;
 };
 
+/* An order of the grouping's own stands in for the sort, so it cannot serve beside one. */
+static void take_grouping(struct query *query, const struct grouping *grouping) {
+    if (grouping != NULL && (grouping->order.count == 0 || query->sort_count == 0)) {
+        query->grouping = grouping;
+    }
+}
+
 static bool parse_find(struct operation *op, const struct find_spec *spec, struct arena *arena, struct parsed_find *out,
                        struct error *err) {
     struct expr_env env = spec->env;
@@ -85,6 +92,7 @@ static bool parse_find(struct operation *op, const struct find_spec *spec, struc
         .need_count = spec->need_count,
         .distinct = spec->distinct,
         .use = spec->use,
+        .samples = spec->samples,
         .min = document_is_empty(spec->min) ? (struct slice){0} : spec->min,
         .max = document_is_empty(spec->max) ? (struct slice){0} : spec->max,
         .tailable = spec->tailable,
@@ -107,6 +115,7 @@ static bool parse_find(struct operation *op, const struct find_spec *spec, struc
     }
     query->sort = out->sort.fields;
     query->sort_count = out->sort.count;
+    take_grouping(query, spec->grouping);
     query->arena_size_max = arena->size + PLAN_MEMORY_MAX;
     return true;
 }

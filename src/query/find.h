@@ -7,6 +7,7 @@
 #include "data/core/catalog.h"
 #include "doc/expr/expr.h"
 #include "doc/match/match.h"
+#include "query/plan/grouping.h"
 #include "query/source.h"
 
 /* Everything a spec points to must live as long as the source. A zeroed spec reads every document. */
@@ -30,6 +31,8 @@ struct find_spec {
         needs_records; /* The reader tells rows apart by their record keys, so their order counts even without paths. */
     bool distinct;     /* The reader wants the values of its one path, so rows that repeat one may be left out. */
     enum row_use use;
+    const struct grouping *grouping; /* NULL, unless the reader wants one row of each group; see find_is_reversed(). */
+    bool samples; /* The reader looks at only a few rows, and says which with find_leave_next_blank(). */
 
     struct value hint; /* Missing, an index's name or pattern, or {$natural: 1 or -1}. */
     struct slice min;
@@ -56,6 +59,10 @@ MUST_USE bool find_open(struct operation *op, struct collection *collection, con
 
 /* The rest take any chain, and look for a source from find_open() at its end. */
 
+/* Whether the rows come in reverse, for a grouping that wants the last of each group. */
+bool find_is_reversed(const struct source *source);
+/* If the chain is such a source alone: its next row will be dropped unseen, so it may lack its fields. */
+void find_leave_next_blank(struct source *source);
 /* "COLLSCAN", "IXSCAN { a: 1 }", ..., in the arena; NULL if there is no such source. */
 const char *find_summary(const struct source *source, struct arena *arena);
 /* What the chosen plan has examined so far, without the trial that chose it. */

@@ -143,6 +143,17 @@ static const struct plan_source *plan_source_under(const struct source *source) 
     return (const struct plan_source *)source;
 }
 
+bool find_is_reversed(const struct source *source) {
+    const struct plan_source *self = plan_source_under(source);
+    return self != NULL && self->collection != NULL && self->choice.winner.accesses->reversed;
+}
+
+void find_leave_next_blank(struct source *source) {
+    if (source->type == &plan_source_type) {
+        plan_source_leave_blank(source, ((struct plan_source *)source)->run.matched + 1);
+    }
+}
+
 const char *find_summary(const struct source *source, struct arena *arena) {
     const struct plan_source *self = plan_source_under(source);
     if (self == NULL) {

@@ -170,9 +170,13 @@ static bool is_full(const struct sorter *sorter) {
     return sorter->entries.size + sorter->slots.size > sorter->options.memory_bytes;
 }
 
+bool sorter_would_drop(const struct sorter *sorter, struct slice key) {
+    return sorter->cutoff.size > 0 && slice_compare(key, buffer_slice(&sorter->cutoff)) >= 0;
+}
+
 bool sorter_add(struct sorter *sorter, struct slice key, struct row row, struct error *err) {
     ASSERT(!sorter->reading);
-    if (sorter->cutoff.size > 0 && slice_compare(key, buffer_slice(&sorter->cutoff)) >= 0) {
+    if (sorter_would_drop(sorter, key)) {
         return true;
     }
     struct slot slot = {.offset = sorter->entries.size};

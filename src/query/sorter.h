@@ -25,6 +25,8 @@ void sorter_free(struct sorter *sorter); /* Accepts NULL. */
 
 /* Copies the key and the row. Not after sorter_next(). */
 MUST_USE bool sorter_add(struct sorter *sorter, struct slice key, struct row row, struct error *err);
+/* Whether a row with this key is already sure to fall beyond the limit. */
+bool sorter_would_drop(const struct sorter *sorter, struct slice key);
 /* The key and the row are borrowed until the next call. */
 MUST_USE bool sorter_next(struct sorter *sorter, struct operation *op, struct slice *key, struct row *out,
                           struct error *err);

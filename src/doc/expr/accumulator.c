@@ -263,3 +263,36 @@ bool accumulator_finish(struct accumulator_state *state, struct arena *arena, st
     *out = state->reducer->finish(state, arena);
     return !value_is_container(*out) || expr_check_depth(*out, err);
 }
+
+static bool is_named(const struct accumulator *accumulator, const char *name) {
+    return strcmp(accumulator->reducer->name, name) == 0;
+}
+
+bool accumulator_picks_one(const struct accumulator *accumulator, struct arena *arena, struct accumulator_pick *out) {
+    *out = (struct accumulator_pick){
+        .order = accumulator->sort,
+        .last = is_named(accumulator, "$last") || is_named(accumulator, "$bottom") || is_named(accumulator, "$max"),
+        .ignores_nullish = is_named(accumulator, "$min") || is_named(accumulator, "$max"),
+    };
+    if (!out->ignores_nullish) {
+        return accumulator->reducer->syntax == SYNTAX_SORTED ? out->order.count > 0
+                                                             : out->last || is_named(accumulator, "$first");
+    }
+    const struct path *path = expr_as_path(accumulator->operands[INPUT]);
+    if (path != NULL) {
+        struct sort_field *field = ARENA_NEW(arena, struct sort_field);
+        field->path = *path;
+        out->order = (struct sort_spec){.fields = field, .count = 1, .collation = accumulator->collation};
+    }
+    return path != NULL;
+}
+
+const struct accumulator *accumulator_reversed(const struct accumulator *accumulator, struct arena *arena) {
+    if (!is_named(accumulator, "$last")) {
+        return accumulator;
+    }
+    struct accumulator *first = ARENA_NEW(arena, struct accumulator);
+    *first = *accumulator;
+    first->reducer = reducer_find(slice_from_text("$first"));
+    return first;
+}

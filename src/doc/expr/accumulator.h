@@ -11,6 +11,7 @@
 #pragma once
 
 #include "doc/expr/expr.h"
+#include "doc/sort_key.h"
 
 /* Of the values that one $push, $addToSet, $topN and the like hold for one group. */
 enum { ACCUMULATOR_SIZE_MAX = EXPR_VALUE_SIZE_MAX };
@@ -24,6 +25,17 @@ MUST_USE bool accumulator_parse(struct slice name, struct value spec, const stru
 
 /* Like expr_add_fields_read(). */
 bool accumulator_add_fields_read(const struct accumulator *accumulator, struct buffer *names);
+
+/* Which document of a group decides the result of $first, $last, $top, $bottom, or $min or $max of a plain path. */
+struct accumulator_pick {
+    struct sort_spec order; /* With no fields for the order of arrival. */
+    bool last;
+    bool ignores_nullish; /* Values of the order's one field. */
+};
+/* False for any other accumulator. */
+bool accumulator_picks_one(const struct accumulator *accumulator, struct arena *arena, struct accumulator_pick *out);
+/* For documents that arrive in reverse: a $first in place of a $last. Any other is given back as it is. */
+const struct accumulator *accumulator_reversed(const struct accumulator *accumulator, struct arena *arena);
 
 /* What the document contributes. It may be missing, which is not the same as null, and is added all the same. */
 MUST_USE bool accumulator_argument(const struct accumulator *accumulator, struct slice document, struct arena *arena,

@@ -26,6 +26,7 @@ struct group_stage {
     group_classify *classify;
     const void *classify_context;
     struct summary summary;
+    const struct grouping *grouping; /* May be NULL. */
     const struct collation *collation;
     size_t memory_bytes;
     const char *spill_path;
@@ -198,6 +199,14 @@ void group_add(struct parser *parser, const struct expr *id, struct summary summ
     group->classify_context = context;
 }
 
+const struct grouping *group_grouping(const struct stage *stage) {
+    return stage->type->source.next == group_next ? ((const struct group_stage *)stage)->grouping : NULL;
+}
+
+void group_reverse(struct stage *stage) {
+    summary_reverse(&((struct group_stage *)stage)->summary, stage->arena);
+}
+
 /* Gives the name of the id's only field, if it is a document with one. */
 static bool check_id_fields(struct value id, struct slice *only_field, struct error *err) {
     if (id.type != BSON_TYPE_DOCUMENT || spec_is_computed(id)) {
@@ -229,6 +238,7 @@ bool group_parse(struct parser *parser, struct value spec, struct error *err) {
         return error_set(err, ERROR_GROUP_ID_MISSING, "$group needs an _id; null makes one group of everything");
     }
     struct group_stage *group = group_new(parser, NULL, summary);
+    group->grouping = summary_grouping(&summary, id, parser->scope.env.arena);
     return check_id_fields(id, &group->only_id_field, err) && expr_parse(id, &parser->scope.env, &group->id, err);
 }
 

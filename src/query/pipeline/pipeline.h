@@ -38,6 +38,7 @@ struct pipeline_spec {
 
     size_t sort_memory_bytes;
     size_t group_memory_bytes;
+    uint64_t sample_seed; /* Makes $sample repeatable; 0 draws one. */
     bool allow_disk_use;
     bool bypass_validation;
     bool explaining;                    /* $out and $merge read their input and write nothing. */

@@ -1,9 +1,11 @@
 /* query/pipeline/plan.c: rearranges stages, hands the leading ones to the query planner, and chains the rest. */
 #include "query/find.h"
-#include "query/pipeline/stage.h"
+#include "query/pipeline/summary.h"
 
 /* Beyond this no index could hold them all, and collecting them grows costly. */
 enum { NEEDED_FIELDS_MAX = 256 };
+/* A sample of a larger share would fetch so many documents that reading them all in order is faster. */
+enum { DOCUMENTS_PER_SAMPLED_MIN = 256 };
 
 static bool can_filter_before(const struct stage *stage, enum needs needs, const struct buffer *names) {
     if (stage->type->role == ROLE_MATCH || stage->type->role == ROLE_SORT) {
@@ -162,7 +164,8 @@ static enum row_use use_of_rows(const struct scope *scope, struct stage_list sta
         if (type->summarizes) {
             return ROWS_SUMMARIZED;
         }
-        delivers &= type->transform != NULL || (type->role != ROLE_OTHER && type->role != ROLE_SORT);
+        delivers &=
+            type->transform != NULL || type->role == ROLE_MATCH || type->role == ROLE_SKIP || type->role == ROLE_LIMIT;
     }
     return delivers ? ROWS_DELIVERED : ROWS_KEPT;
 }
@@ -183,9 +186,18 @@ bool stages_open(const struct scope *scope, struct stage_list stages, struct col
     take_order(&stages, find);
     describe_needs(stages, find, arena);
     find->use = use_of_rows(scope, stages);
+    if (stages.count > 0 && find->skip == 0 && find->limit == 0) {
+        find->grouping = group_grouping(stages.items[0]);
+        find->samples = stages.items[0]->type->role == ROLE_SAMPLE && collection != NULL &&
+                        document_is_empty(find->filter) && find->sort.size == 0 &&
+                        stages.items[0]->count <= collection_size(collection).documents / DOCUMENTS_PER_SAMPLED_MIN;
+    }
     struct source *scan = NULL;
     if (!find_open(scope->env.op, scope->env.checking ? NULL : collection, find, arena, &scan, err)) {
         return false;
+    }
+    if (find_is_reversed(scan)) {
+        group_reverse(stages.items[0]);
     }
     *out = stages_link(stages, scan);
     return true;

@@ -4,6 +4,7 @@
 
 #include "doc/number.h"
 #include "doc/projection/projection.h"
+#include "query/find.h"
 #include "query/pipeline/stage.h"
 
 enum {
@@ -109,28 +110,34 @@ bool limit_parse(struct parser *parser, struct value spec, struct error *err) {
            (limit->count > 0 || error_set(err, ERROR_LIMIT_ZERO, "$limit must be at least 1"));
 }
 
-/* The first rows in an order of random keys. */
+/* The first rows in an order of random keys. A key is drawn before its row is read, so most rows are known to lose, and
+ * the scan need only count them. Seeking to random places would be cheaper still, but favours the ids after a gap. */
 struct sample_stage {
     struct stage base;
     struct sorter_options options;
+    uint64_t seed;
     struct sorter *sorter; /* NULL until the first row is asked for. */
 };
 
 static bool sample_load(struct sample_stage *sample, struct operation *op, struct error *err) {
     sample->sorter = sorter_in_arena(sample->base.arena, sample->options);
-    uint64_t seed = 0;
-    arc4random_buf(&seed, sizeof seed);
-    struct row row;
-    for (uint64_t i = 0; stage_pull(&sample->base, op, &row, err); i++) {
+    for (uint64_t i = 0;; i++) {
+        uint64_t key = XXH64(&i, sizeof i, sample->seed);
+        bool loses = sorter_would_drop(sample->sorter, slice_of(&key, sizeof key));
+        if (loses) {
+            find_leave_next_blank(sample->base.source.input);
+        }
+        struct row row;
+        if (!stage_pull(&sample->base, op, &row, err)) {
+            return false;
+        }
         if (row_is_end(row)) {
             return true;
         }
-        uint64_t key = XXH64(&i, sizeof i, seed);
-        if (!sorter_add(sample->sorter, slice_of(&key, sizeof key), row, err)) {
+        if (!loses && !sorter_add(sample->sorter, slice_of(&key, sizeof key), row, err)) {
             return false;
         }
     }
-    return false;
 }
 
 static bool sample_next(struct source *source, struct operation *op, struct row *out, struct error *err) {
@@ -140,8 +147,8 @@ static bool sample_next(struct source *source, struct operation *op, struct row 
 }
 
 bool sample_parse(struct parser *parser, struct value spec, struct error *err) {
-    static const struct stage_type type = {.source = {.next = sample_next, .explain = stage_explain},
-                                           .add_needs = reads_nothing};
+    static const struct stage_type type = {
+        .source = {.next = sample_next, .explain = stage_explain}, .role = ROLE_SAMPLE, .add_needs = reads_nothing};
     struct value size = {0};
     const struct stage_option options[] = {{"size", &size}, {0}};
     if (!stage_read_options(parser, spec, options, ERROR_SAMPLE_ARGUMENT, ERROR_SAMPLE_OPTION, err)) {
@@ -155,6 +162,10 @@ bool sample_parse(struct parser *parser, struct value spec, struct error *err) {
     }
     struct sample_stage *sample = STAGE_ADD(parser, &type, struct sample_stage);
     sample->options = scope_sorter_options(&parser->scope);
-    sample->options.limit = number_to_saturated_int64(size);
+    sample->options.limit = sample->base.count = number_to_saturated_int64(size);
+    sample->seed = parser->scope.spec->sample_seed;
+    if (sample->seed == 0) {
+        arc4random_buf(&sample->seed, sizeof sample->seed);
+    }
     return true;
 }

@@ -33,7 +33,7 @@ enum needs {
 };
 
 /* The stages that the planner moves or merges. */
-enum role { ROLE_OTHER, ROLE_MATCH, ROLE_SORT, ROLE_SKIP, ROLE_LIMIT };
+enum role { ROLE_OTHER, ROLE_MATCH, ROLE_SORT, ROLE_SKIP, ROLE_LIMIT, ROLE_SAMPLE };
 
 struct stage;
 
@@ -67,7 +67,7 @@ struct stage {
     struct arena scratch;         /* For the current row. */
     const struct stage *previous; /* In the chain, or NULL. */
     size_t bytes_before;          /* Of the scratch memory of all earlier stages. */
-    int64_t count;                /* Of $skip and $limit; for $sort, how many rows are wanted, or 0. */
+    int64_t count;                /* Of $skip, $limit and $sample; for $sort, how many rows are wanted, or 0. */
 };
 
 struct stage_list {

@@ -3,6 +3,7 @@
 
 #include "doc/expr/accumulator.h"
 #include "query/pipeline/stage.h"
+#include "query/plan/grouping.h"
 
 struct summary_field {
     struct slice name;
@@ -43,7 +44,18 @@ MUST_USE bool totals_add_contribution(struct totals *totals, struct slice contri
 MUST_USE bool totals_finish(const struct summary *summary, struct totals *totals, struct arena *arena, struct row *out,
                             struct error *err);
 
+/* grouping.c */
+
+/* NULL unless one document of each group decides all its fields. `id` is the spec of the group's _id. */
+const struct grouping *summary_grouping(const struct summary *summary, struct value id, struct arena *arena);
+/* Makes a summary that has such a grouping give the same for documents that arrive in reverse. */
+void summary_reverse(struct summary *summary, struct arena *arena);
+
 /* group.c */
+
+/* NULL unless the stage is a $group that has one. */
+const struct grouping *group_grouping(const struct stage *stage);
+void group_reverse(struct stage *stage); /* For such a stage: summary_reverse(). */
 
 /* Changes a document's id before it is grouped. */
 typedef bool group_classify(const void *context, struct value *id, struct error *err);

@@ -3,6 +3,7 @@
 #include "query/plan/bounds.h"
 #include "query/plan/cover.h"
 #include "query/plan/implication.h"
+#include "query/plan/skip.h"
 
 void position_advance(struct buffer *keys) {
     while (keys->size > 0 && keys->data[keys->size - 1] == UINT8_MAX) {
@@ -159,8 +160,15 @@ static bool field_can_sort(const struct query *query, const struct access *acces
                                           !intervals_reach(access->fields[field].keys, CLASS_STRING, CLASS_ARRAY));
 }
 
-/* Whether a walk gives the sort when each of the first `split` fields is held at one value. Sets its direction. */
-static bool find_direction(const struct query *query, struct access *access, size_t split) {
+/* Whether the field has one value throughout the walk or, with `by_group`, throughout each group. */
+static bool is_constant(const struct query *query, const struct access *access, size_t field, bool by_group) {
+    return is_one_point(access->fields[field].keys) ||
+           (by_group && skip_is_group_key(query, &access->index->fields[field].path));
+}
+
+/* Whether a walk gives the sort when each of the first `split` fields is held at one value; with `by_group`, among the
+ * rows of each group. Sets its direction. */
+static bool find_direction(const struct query *query, struct access *access, size_t split, bool by_group) {
     const struct index *index = access->index;
     size_t next = split;
     bool decided = false;
@@ -171,10 +179,10 @@ static bool find_direction(const struct query *query, struct access *access, siz
         if ((on_record && !slice_is(query->sort[i].path.text, "_id")) || !field_can_sort(query, access, field)) {
             return false;
         }
-        if (field < split || (!on_record && is_one_point(access->fields[field].keys))) {
+        if (field < split || (!on_record && is_constant(query, access, field, by_group))) {
             continue;
         }
-        while (next < field && is_one_point(access->fields[next].keys)) {
+        while (next < field && is_constant(query, access, next, by_group)) {
             next++;
         }
         bool against = query->sort[i].descending != (!on_record && index->fields[field].descending);
@@ -211,19 +219,44 @@ static const struct access *split_access(const struct query *query, const struct
     return parts;
 }
 
+/* Makes the access skip to the first or last of each group, if it can. Unless it gives the whole sort anyway, it must
+ * answer the filter too, or it might fetch every document. */
+static bool skip_through_groups(const struct query *query, struct access *access, bool gives_sort) {
+    const struct grouping *grouping = query->grouping;
+    size_t count = access->empty ? 0 : skip_field_count(query, access);
+    struct query picking = *query;
+    if (grouping->order.count > 0) {
+        picking.sort = grouping->order.fields;
+        picking.sort_count = grouping->order.count;
+    }
+    if (count == 0 || !(gives_sort || (access->exact && find_direction(&picking, access, 0, true)))) {
+        return false;
+    }
+    access->distinct_count = count;
+    access->reversed = grouping->wants_last;
+    access->range.backward = (access->range.backward && picking.sort_count > 0) != access->reversed;
+    return true;
+}
+
 /* Finishes the access, and splits it if merging the parts gives the sort. */
 static struct plan plan_of_access(const struct query *query, struct access *access) {
     size_t split = 0;
     size_t count = 1;
-    bool ordered = access->empty || find_direction(query, access, 0);
+    bool ordered = access->empty || find_direction(query, access, 0, false);
+    if (query->grouping != NULL) {
+        ordered |= skip_through_groups(query, access, ordered && query->sort_count > 0);
+    }
     while (!ordered && split < access->index->field_count && intervals_are_points(access->fields[split].keys)) {
         count *= access->fields[split++].keys.count;
         if (count > PLAN_MERGED_SCANS_MAX) {
             break;
         }
-        ordered = find_direction(query, access, split);
+        ordered = find_direction(query, access, split, false);
     }
     cover_decide(query, access, ordered);
+    if (query->distinct) {
+        access->distinct_count = skip_field_count(query, access);
+    }
     if (ordered && count > 1) {
         return (struct plan){split_access(query, access, split, count), count, .ordered = true, .merged = true};
     }
@@ -247,6 +280,7 @@ static void judge(const struct access *access, struct offer *offer) {
     offer->narrows = access->empty || points > 0 || then_range || index->sparse || access->distinct_count > 0;
     offer->ideal = access->empty || (one_key && index->unique) || (offer->plan.ordered && access->exact && tight);
     offer->rank = (int)(8 * points + 4 * then_range + 2 * offer->plan.ordered + (access->covered || index->primary));
+    offer->rank += access->distinct_count > 0 ? 2 : 0;
 }
 
 struct offer access_offer(const struct query *query, const struct match *filter, const struct index *index) {

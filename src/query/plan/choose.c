@@ -154,6 +154,7 @@ static bool offer_disjunction(const struct query *query, size_t at, const struct
     /* Whether the rows will need sorting is not known until every branch is planned, so they come whole. */
     struct query branch_query = *query;
     branch_query.needs_known &= query->sort_count == 0;
+    branch_query.grouping = NULL;
     for (size_t i = 0; i < disjunction->child_count; i++) {
         struct offers offers;
         size_t winner = 0;
@@ -222,11 +223,30 @@ static bool choose_among_indexes(const struct query *query, struct read *read, s
     return true;
 }
 
+/* Entries are passed faster than documents, if no document need be fetched to tell whether it is live. */
+static const struct index *index_to_sample(const struct query *query, const struct read *read) {
+    const struct index *best = NULL;
+    for (const struct index *index = query->schema->indexes;
+         index < query->schema->indexes + query->schema->index_count; index++) {
+        bool has_each_once =
+            index->state == INDEX_READY && !index->sparse && index->filter == NULL && index->multikey == 0;
+        bool tells_liveness = !read_may_meet_expired(read) || !scan_needs_documents(query->schema, index);
+        if (has_each_once && tells_liveness && !index->primary && !index->hidden &&
+            (best == NULL || index->field_count < best->field_count)) {
+            best = index;
+        }
+    }
+    return best;
+}
+
 bool plan_choose(const struct query *query, struct read *read, struct plan_choice *out, struct error *err) {
     struct operation_counts before = read->op->counts;
     *out = (struct plan_choice){0};
+    const struct index *sampled = query->samples && query->hinted == NULL ? index_to_sample(query, read) : NULL;
     if (query->natural != 0) {
         out->winner = access_natural(query);
+    } else if (sampled != NULL) {
+        out->winner = access_offer(query, query->filter, sampled).plan;
     } else if (query->min.size > 0 || query->max.size > 0) {
         out->winner = access_offer(query, query->filter, query->hinted).plan;
     } else if (!choose_among_indexes(query, read, out, err)) {

@@ -33,17 +33,6 @@ static bool cover_filter(const struct index *index, const struct match *match, u
     return match->kind != MATCH_EXPR && match->kind != MATCH_SCHEMA;
 }
 
-/* 0 if skipping to the next value would miss some, or would save nothing. */
-static size_t count_distinct_fields(const struct query *query, const struct access *access) {
-    const struct index *index = access->index;
-    size_t count = access_field_for(index, query->needs) + 1;
-    bool sound =
-        count <= index->field_count && index->multikey == 0 && collation_equal(index->collation, query->collation);
-    bool saves = (count == 1 || !intervals_are_all(access->fields[0].keys)) && (access->exact || access->covered) &&
-                 !(index->unique && count == index->field_count);
-    return sound && saves ? count : 0;
-}
-
 /* Under a collation a key is not the text, and the entries of the primary index are the documents themselves. */
 static void find_patterns(const struct query *query, struct access *access) {
     const struct index *index = access->index;
@@ -80,7 +69,6 @@ void cover_decide(const struct query *query, struct access *access, bool ordered
     if (!covered) {
         find_patterns(query, access);
     }
-    access->distinct_count = query->distinct ? count_distinct_fields(query, access) : 0;
 }
 
 /* Adds the fields of the mask, whose paths agree in their first `depth` parts. */

@@ -3,7 +3,7 @@
 
 #include "query/plan/plan.h"
 
-/* Sets covered, covering_mask, patterns and distinct_count. Unless `ordered`, rows must also hold what the sort reads.
+/* Sets covered, covering_mask and patterns. Unless `ordered`, rows must also hold what the sort reads.
  */
 void cover_decide(const struct query *query, struct access *access, bool ordered);
 

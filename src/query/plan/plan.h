@@ -6,6 +6,7 @@
 #include "data/read/read.h"
 #include "doc/match/match.h"
 #include "doc/sort_key.h"
+#include "query/plan/grouping.h"
 #include "query/plan/intervals.h"
 #include "query/source.h"
 
@@ -31,6 +32,8 @@ struct query {
     size_t need_count;
     bool distinct; /* One row for each value of needs[0] is enough. */
     enum row_use use;
+    const struct grouping *grouping; /* Or NULL. */
+    bool samples;                    /* Nearly all rows may be blank. */
 
     const struct index *hinted; /* Or NULL. */
     int natural;                /* 1 or -1 asks for natural order in that direction; 0 does not. */
@@ -70,6 +73,7 @@ struct access {
     size_t pattern_count;
 
     size_t distinct_count; /* If not 0: after a row, skip the entries that share these first fields with it. */
+    bool reversed;         /* It runs against the order, to meet the last of each group first. */
 };
 
 struct plan {

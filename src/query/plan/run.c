@@ -1,6 +1,7 @@
 #include "query/plan/run.h"
 
 #include "query/plan/access.h"
+#include "query/plan/skip.h"
 
 struct run run_start(const struct query *query, const struct plan *plan) {
     struct run run = {.query = query, .plan = plan};
@@ -84,9 +85,8 @@ static bool step_in_turn(struct run *run, struct read *read, struct row *out, st
     if (!take(run, walk, read, out, err)) {
         return false;
     }
-    /* A missing field shares its key with null, but is no value. */
-    run->skips = walk->access->distinct_count > 0 && !row_is_end(*out) && !walk->entry.multikey &&
-                 !value_is_missing(path_get(run->query->needs, out->document));
+    run->skips = walk->access->distinct_count > 0 && !row_is_end(*out) && walk->has_no_arrays &&
+                 skip_may_follow(run->query, out->document);
     return true;
 }
 

@@ -58,6 +58,7 @@ static bool open_scan(struct walk *walk, struct read *read, struct error *err) {
         *(range.backward ? &range.upper : &range.lower) = buffer_slice(&walk->target);
     }
     walk->scan = scan_open(read, index, range);
+    walk->has_no_arrays = index != NULL && index->multikey == 0;
     walk->repeat = false;
     walk->seeks++;
     return !checks || check_not_overtaken(walk, err);

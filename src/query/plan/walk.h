@@ -15,6 +15,7 @@ struct walk {
     struct scan_entry entry;
 
     struct scan *scan;
+    bool has_no_arrays;     /* In its index as the scan sees it, which may be later than the plan did. */
     struct buffer position; /* Of the last entry read; empty before the first. */
     bool repeat;            /* That entry was not taken before a pause, so it comes again. */
     struct buffer target;
