@@ -12,7 +12,7 @@ static const struct {
     {insert_one, 18}, {replace_or_delete, 22}, {insert_bulk, 9},         {refresh_range, 5}, {modify_first, 6},
     {run_query, 16},  {open_cursor, 8},        {continue_cursor, 8},     {step_clock, 22},   {reap, 9},
     {steer, 4},       {change_ttl_index, 8},   {toggle_unique_index, 3}, {change_mode, 4},   {restart, 1},
-    {transact, 14},
+    {transact, 14},   {read_from_index, 4},
 };
 
 static model_action *choose_action(struct model *m) {
@@ -76,6 +76,9 @@ TEST(random_histories_keep_the_expiry_contract) {
         assert_true(met.commits > 0);
         assert_true(met.late_commits > 0);
         assert_true(met.deaths_unseen > 0);
+        for (size_t i = 0; i < COUNT_OF(met.fetches_spared); i++) {
+            assert_true(met.fetches_spared[i] > 0);
+        }
     }
 }
 

@@ -75,6 +75,25 @@ function aggregateReading(r) {
   return { command: aggregate(r, stages), ordered };
 }
 
+/** A scan may skip to one document of each group. Ties do no harm, since only the field that orders them is returned. */
+function groupEnds(r) {
+  r.collation = undefined;
+  const indexed = Object.keys(r.pick(r.indexes).key).filter((path) => values.STRICT_PATHS.includes(path));
+  const [key, path] = [...new Set([...indexed, ...r.some(2, 2, values.STRICT_PATHS), ...values.STRICT_PATHS])];
+  const group = (fields) => ({ $group: { _id: r.pick([`$${key}`, { key: `$${key}` }]), ...fields } });
+  const sortBy = { [path]: values.direction(r) };
+  const stages = r.either(
+    () => [group({})],
+    () => [group({ end: { [r.pick(['$min', '$max'])]: `$${path}` } })],
+    () => [group({ end: { [r.pick(['$top', '$bottom'])]: { sortBy, output: { $ifNull: [`$${path}`, null] } } } })],
+    () => [
+      { $sort: { ...r.maybe(0.7, () => ({ [key]: values.direction(r) })), ...sortBy } },
+      group({ end: { [r.pick(['$first', '$last'])]: `$${path}` } }),
+    ],
+  );
+  return { command: aggregate(r, [{ $match: r.chance(0.3) ? filter(r) : {} }, ...stages]) };
+}
+
 function expressionOnAll(r) {
   const stages = [{ $sort: { _id: 1 } }, { $project: { result: totalExpression(r, 'any') } }];
   return { command: aggregate(r, stages), ordered: true };
@@ -169,6 +188,7 @@ const SHARES = [
   [count, 3],
   [distinct, 3],
   [aggregateReading, 20],
+  [groupEnds, 4],
   [expressionOnAll, 12],
   [expressionOnOne, 18],
   [aggregateSource, 1],

@@ -195,5 +195,7 @@ function index(r) {
 
 export function indexes(r) {
   const byKey = new Map(r.list(3, 6, () => index(r)).map((spec) => [JSON.stringify(spec.key), spec]));
-  return [...byKey.values()].map((spec, position) => ({ ...spec, name: `index${position}` }));
+  // No document has this field, so none expires; but the other indexes can no longer tell that from their entries.
+  const expiring = r.chance(0.5) ? [{ key: { until: 1 }, expireAfterSeconds: 0 }] : [];
+  return [...byKey.values(), ...expiring].map((spec, position) => ({ ...spec, name: `index${position}` }));
 }

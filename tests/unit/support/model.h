@@ -70,8 +70,9 @@ struct cases_met {
     int64_t rows_expired;           /* Left out by a cursor, as is the next. */
     int64_t rows_replaced;          /* Another live document has their _id. */
     int64_t commits;
-    int64_t late_commits;  /* Refused, because a document that they change has died. */
-    int64_t deaths_unseen; /* By the transaction in which they came. */
+    int64_t late_commits;      /* Refused, because a document that they change has died. */
+    int64_t deaths_unseen;     /* By the transaction in which they came. */
+    int64_t fetches_spared[5]; /* By each question of model_index_reads.c, with dead documents in its way. */
 };
 
 struct model {
@@ -100,6 +101,7 @@ model_action insert_one, insert_bulk, replace_or_delete, refresh_range, modify_f
 model_action step_clock, toggle_unique_index, change_ttl_index, steer, change_mode, restart; /* model_rules.c */
 model_action reap;                                                                           /* model_removal.c */
 model_action run_query, open_cursor, continue_cursor, check_reads;                           /* model_reads.c */
+model_action read_from_index;                                                                /* model_index_reads.c */
 model_action transact;                                                                       /* model_transactions.c */
 
 /* model.c */

@@ -5,6 +5,7 @@
 #include "command/core/sessions.h"
 #include "data/ddl/names.h"
 #include "doc/builder.h"
+#include "doc/number.h"
 
 static void start(struct served *served, int64_t now_ms) {
     struct fixture *f = &served->fixture;
@@ -77,4 +78,17 @@ struct slice served_in_transaction(struct arena *arena, struct slice command, ui
     builder_add(&out, "autocommit", value_bool(false));
     builder_add(&out, "startTransaction", starts ? value_bool(true) : value_missing());
     return builder_finish(&out);
+}
+
+struct operation_counts served_examined(struct served *served, const char *command) {
+    struct slice reply = served_run(served, json("{'explain': %s, 'verbosity': 'executionStats'}", command));
+    struct value stages = document_get(reply, "stages");
+    if (!value_is_missing(stages)) {
+        reply = document_get(document_at(stages.bytes, 0).bytes, "$cursor").bytes;
+    }
+    struct slice stats = document_get(reply, "executionStats").bytes;
+    assert_true(stats.size > 0);
+    return (struct operation_counts){
+        .keys_examined = number_to_saturated_int64(document_get(stats, "totalKeysExamined")),
+        .docs_examined = number_to_saturated_int64(document_get(stats, "totalDocsExamined"))};
 }

@@ -22,6 +22,9 @@ void served_close(struct served *served);
 MUST_USE bool served_try(struct served *served, struct slice command, struct slice *reply, struct error *err);
 struct slice served_run(struct served *served, struct slice command);
 
+/* The keys and documents that the winning plan of a read examines, as explain counts them. */
+struct operation_counts served_examined(struct served *served, const char *command);
+
 /* The command as a statement of a numbered transaction, in the arena. Any thread may call it. */
 struct slice served_in_transaction(struct arena *arena, struct slice command, uint8_t session, int64_t number,
                                    bool starts);

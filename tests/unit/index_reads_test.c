@@ -1,0 +1,206 @@
+/* Reads that pass over index entries: what they answer while documents expire, and how little they fetch. */
+#include "base/clock.h"
+#include "doc/number.h"
+#include "query/pipeline/pipeline.h"
+#include "support/served.h"
+
+enum { DOCUMENTS = 7000, EXPIRING = 700, USERS = 7 };
+
+/* The first tenth expire at 1,000 ms, and the rest much later. */
+static struct served *open_users(void) {
+    struct served *served = served_open();
+    fixture_index(&served->fixture, "{'key': {'at': 1}, 'name': 'at', 'expireAfterSeconds': 0}");
+    fixture_index(&served->fixture, "{'key': {'user': 1, 'at': -1}, 'name': 'user'}");
+    fixture_fill(&served->fixture, 0, EXPIRING, 1000);
+    fixture_fill(&served->fixture, EXPIRING, DOCUMENTS, 1000000);
+    fixture_reap(&served->fixture);
+    return served;
+}
+
+static struct value batch_of(struct slice reply) {
+    struct slice cursor = document_get(reply, "cursor").bytes;
+    struct value first = document_get(cursor, "firstBatch");
+    return value_is_missing(first) ? document_get(cursor, "nextBatch") : first;
+}
+
+static int64_t count_by(struct served *served, struct slice command) {
+    return number_to_saturated_int64(document_get(served_run(served, command), "n"));
+}
+
+static const char count_users[] = "{'count': 'c', 'query': {'user': {'$gte': 0}}}";
+
+TEST(a_count_fetches_nothing_until_documents_expire_and_then_few) {
+    struct served *served = open_users();
+    assert_int_equal(count_by(served, json("%s", count_users)), DOCUMENTS);
+    assert_int_equal(served_examined(served, count_users).docs_examined, 0);
+    clock_set_wall_ms(1000);
+    assert_int_equal(count_by(served, json("%s", count_users)), DOCUMENTS - EXPIRING);
+    assert_in_range(served_examined(served, count_users).docs_examined, 1, EXPIRING / 10);
+    const char *count_all = "{'aggregate': 'c', 'pipeline': [{'$count': 'n'}], 'cursor': {}}";
+    assert_value(batch_of(served_run(served, json("%s", count_all))), "[{'n': 6300}]");
+    assert_int_equal(served_examined(served, count_all).docs_examined, 0);
+    served_close(served);
+}
+
+TEST(a_transaction_counts_by_its_own_snapshot_and_writes) {
+    struct served *served = open_users();
+    struct arena *arena = test_arena();
+    clock_set_wall_ms(1000);
+    struct slice insert =
+        json("{'insert': 'c', 'documents': [{'user': 6}, {'user': 6, 'at': {'$date': {'$numberLong': '5'}}}]}");
+    served_run(served, served_in_transaction(arena, insert, 1, 1, true));
+    fixture_reap(&served->fixture);
+    assert_int_equal(fixture_stored(&served->fixture), DOCUMENTS - EXPIRING);
+    struct slice count =
+        json("{'aggregate': 'c', 'pipeline': [{'$match': {'user': {'$gte': 0}}}, {'$count': 'n'}], 'cursor': {}}");
+    assert_value(batch_of(served_run(served, served_in_transaction(arena, count, 1, 1, false))), "[{'n': 6301}]");
+    served_close(served);
+}
+
+TEST(a_covered_read_leaves_out_what_expires_between_its_batches) {
+    struct served *served = open_users();
+    struct slice reply = served_run(
+        served, json("{'find': 'c', 'filter': {'user': 0}, 'projection': {'_id': 0, 'user': 1}, 'batchSize': 1}"));
+    int64_t id = document_get(document_get(reply, "cursor").bytes, "id").int64;
+    clock_set_wall_ms(1000);
+    reply = served_run(served, json("{'getMore': {'$numberLong': '%lld'}, 'collection': 'c'}", (long long)id));
+    assert_int_equal(document_count(batch_of(reply).bytes), (DOCUMENTS - EXPIRING) / USERS - 1);
+    served_close(served);
+}
+
+TEST(a_covered_row_that_did_not_fit_its_batch_is_not_taken_for_a_later_document) {
+    struct served *served = served_open();
+    fixture_index(&served->fixture, "{'key': {'at': 1}, 'name': 'at', 'expireAfterSeconds': 0}");
+    fixture_index(&served->fixture, "{'key': {'user': 1}, 'name': 'user'}");
+    fixture_fill(&served->fixture, 0, 3, 1000);
+    fixture_reap(&served->fixture);
+    /* Each row is made so large that a batch holds one. */
+    const char *command = "{'aggregate': 'c', 'cursor': {}, 'pipeline': [{'$match': {'user': {'$gte': 0}}}, "
+                          "{'$project': {'_id': 0, 'user': 1, 'pad': {'$range': ['$user', 800000]}}}]}";
+    assert_int_equal(served_examined(served, command).docs_examined, 0);
+    struct slice reply = served_run(served, json("%s", command));
+    assert_int_equal(document_count(batch_of(reply).bytes), 1);
+    int64_t id = document_get(document_get(reply, "cursor").bytes, "id").int64;
+    clock_set_wall_ms(1000);
+    served_run(served, json("{'insert': 'c', 'documents': [{'_id': 1}]}"));
+    reply = served_run(served, json("{'getMore': {'$numberLong': '%lld'}, 'collection': 'c'}", (long long)id));
+    assert_int_equal(document_count(batch_of(reply).bytes), 0);
+    served_close(served);
+}
+
+static void check_groups(struct served *served, const char *stages, bool skips) {
+    const char *command = arena_format(
+        test_arena(), "{'aggregate': 'c', 'pipeline': [%s, {'$sort': {'_id': 1, 'v': 1}}], 'cursor': {}", stages);
+    const char *planned = arena_format(test_arena(), "%s}", command);
+    struct value scanned = batch_of(served_run(served, json("%s, 'hint': {'$natural': 1}}", command)));
+    assert_true(document_count(scanned.bytes) > 1);
+    if (!slice_equal(batch_of(served_run(served, json("%s", planned))).bytes, scanned.bytes)) {
+        fail_msg("an index changes the answer to %s", stages);
+    }
+    int64_t keys = served_examined(served, planned).keys_examined;
+    if (skips != (keys > 0 && keys < 150)) {
+        fail_msg("%s examined %lld keys", stages, (long long)keys);
+    }
+}
+
+TEST(skipping_through_groups_gives_what_a_scan_gives) {
+    struct served *served = open_users();
+    served_run(served, json("{'delete': 'c', 'deletes': [{'q': {'_id': {'$gte': 14, '$lt': 6000}}, 'limit': 0}]}"));
+    served_run(served, json("{'update': 'c', 'updates': [{'q': {}, 'multi': true, 'u': [{'$set': {'n': '$_id', 'odd': "
+                            "{'$mod': ['$_id', 2]}}}]}]}"));
+    served_run(served, json("{'insert': 'c', 'documents': [{'n': -1, 'odd': 0}, {'user': null, 'n': -2, 'odd': 0}, "
+                            "{'n': -3, 'odd': 0}, {'user': 1, 'n': null}, {'user': 2}, {'user': 9}]}"));
+    fixture_index(&served->fixture, "{'key': {'user': 1, 'n': -1}, 'name': 'n'}");
+    fixture_index(&served->fixture, "{'key': {'odd': -1, 'user': 1}, 'name': 'odd'}");
+    static const char *const skipping[] = {
+        "{'$sort': {'user': 1, 'n': -1}}, {'$group': {'_id': '$user', 'v': {'$first': '$$ROOT'}}}",
+        "{'$sort': {'user': 1, 'n': -1}}, {'$group': {'_id': '$user', 'v': {'$last': '$_id'}}}",
+        "{'$sort': {'user': 1, 'n': 1}}, {'$group': {'_id': {'u': '$user'}, 'v': {'$last': '$n'}}}",
+        "{'$sort': {'n': 1}}, {'$group': {'_id': '$user', 'v': {'$first': '$n'}}}",
+        "{'$match': {'user': {'$in': [1, 3, null]}}}, {'$sort': {'n': -1}}, {'$group': {'_id': '$user', 'v': {'$last': "
+        "'$n'}}}",
+        "{'$group': {'_id': '$user'}}",
+        "{'$group': {'_id': {'u': '$user', 'o': '$odd'}}}",
+        "{'$group': {'_id': '$user', 'v': {'$min': '$n'}}}",
+        "{'$group': {'_id': '$user', 'v': {'$max': '$n'}}}",
+        "{'$group': {'_id': '$user', 'v': {'$top': {'sortBy': {'n': 1}, 'output': '$_id'}}}}",
+        "{'$group': {'_id': '$user', 'v': {'$bottom': {'sortBy': {'n': 1}, 'output': '$_id'}}}}",
+    };
+    for (int64_t now_ms = 0; now_ms <= 1000; now_ms += 1000) {
+        clock_set_wall_ms(now_ms);
+        for (size_t i = 0; i < COUNT_OF(skipping); i++) {
+            check_groups(served, skipping[i], true);
+        }
+    }
+    check_groups(served, "{'$group': {'_id': '$user', 'v': {'$min': '$n'}, 'w': {'$max': '$n'}}}", false);
+    check_groups(served,
+                 "{'$sort': {'user': 1, 'n': -1}}, {'$skip': 1}, {'$group': {'_id': '$user', 'v': {'$last': '$n'}}}",
+                 false);
+    served_run(served, json("{'insert': 'c', 'documents': [{'user': [1, 2], 'n': 5}]}"));
+    check_groups(served, skipping[0], false);
+    served_close(served);
+}
+
+enum { SAMPLE_SIZE = 10, SAMPLES = 300, BINS = 21 };
+
+/* Adds one sample to the bins, each of which stands for as many live documents. Returns how many it fetched. */
+static int64_t draw(struct fixture *f, uint64_t seed, int *bins) {
+    struct pipeline_spec spec = {.engine = f->engine,
+                                 .database = "test",
+                                 .collection = "c",
+                                 .sort_memory_bytes = MIB,
+                                 .stages = json_value("[{'$sample': {'size': %d}}]", SAMPLE_SIZE).bytes,
+                                 .sample_seed = seed};
+    struct arena arena = {0};
+    struct source *source = NULL;
+    struct row row = {0};
+    bool drawn[DOCUMENTS] = {0};
+    int64_t before = f->op.counts.docs_examined;
+    assert_ok(pipeline_open(&f->op, &spec, &arena, &source, &err));
+    for (int i = 0; i < SAMPLE_SIZE; i++) {
+        assert_ok(source_next(source, &f->op, &row, &err));
+        int32_t n = document_get(row.document, "n").int32;
+        assert_in_range(n, EXPIRING, DOCUMENTS - 1);
+        assert_false(drawn[n]);
+        drawn[n] = true;
+        bins[(n - EXPIRING) * BINS / (DOCUMENTS - EXPIRING)]++;
+    }
+    assert_ok(source_next(source, &f->op, &row, &err));
+    assert_true(row_is_end(row));
+    source_close(source);
+    arena_free(&arena);
+    return f->op.counts.docs_examined - before;
+}
+
+TEST(a_sample_is_uniform_however_the_ids_lie) {
+    struct served *served = open_users();
+    struct fixture *f = &served->fixture;
+    served_run(served,
+               json("{'aggregate': 'c', 'cursor': {}, 'pipeline': [{'$set': {'n': '$_id', '_id': {'$cond': [{'$lt': "
+                    "['$_id', 6900]}, {'$pow': ['$_id', 4]}, {'$toString': '$_id'}]}}}, {'$merge': 'c'}]}"));
+    served_run(served, json("{'delete': 'c', 'deletes': [{'q': {'n': null}, 'limit': 0}]}"));
+    clock_set_wall_ms(1000);
+    int bins[BINS] = {0};
+    for (uint64_t seed = 1; seed <= SAMPLES; seed++) {
+        assert_in_range(draw(f, seed, bins), SAMPLE_SIZE, DOCUMENTS / 10);
+    }
+    double expected = (double)SAMPLES * SAMPLE_SIZE / BINS;
+    double chi_square = 0;
+    for (int i = 0; i < BINS; i++) {
+        chi_square += (bins[i] - expected) * (bins[i] - expected) / expected;
+    }
+    assert_true(chi_square < 45.3); /* With 20 degrees of freedom, one fair draw in 1,000 exceeds this. */
+    served_close(served);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_count_fetches_nothing_until_documents_expire_and_then_few),
+        cmocka_unit_test(a_transaction_counts_by_its_own_snapshot_and_writes),
+        cmocka_unit_test(a_covered_read_leaves_out_what_expires_between_its_batches),
+        cmocka_unit_test(a_covered_row_that_did_not_fit_its_batch_is_not_taken_for_a_later_document),
+        cmocka_unit_test(skipping_through_groups_gives_what_a_scan_gives),
+        cmocka_unit_test(a_sample_is_uniform_however_the_ids_lie),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,69 @@
+/* The reads that pass over index entries without fetching their documents. They have an index to themselves, which
+ * lasts for one action. */
+#include "doc/number.h"
+#include "support/model.h"
+
+enum question { COUNT, DEEP_PAGE, FIRST_OF_GROUP, LAST_OF_GROUP, GREATEST_OF_GROUP, QUESTION_COUNT };
+enum { SKIPPED = 20, NONE = -1 };
+
+/* Each gives {n: ...} for the documents with one value of `flagged`, or nothing if there are too few. */
+static const char *stages_for(enum question question, bool flagged) {
+    static const char *const stages[] = {
+        [COUNT] = "{'$count': 'n'}",
+        [DEEP_PAGE] = "{'$sort': {'rank': 1}}, {'$skip': 20}, {'$limit': 1}, {'$set': {'n': '$_id'}}",
+        [FIRST_OF_GROUP] = "{'$sort': {'rank': 1}}, {'$group': {'_id': '$flagged', 'n': {'$first': '$_id'}}}",
+        [LAST_OF_GROUP] = "{'$sort': {'rank': 1}}, {'$group': {'_id': '$flagged', 'n': {'$last': '$_id'}}}",
+        [GREATEST_OF_GROUP] = "{'$group': {'_id': '$flagged', 'n': {'$max': '$rank'}}}",
+    };
+    return arena_format(test_arena(), "{'aggregate': 'c', 'pipeline': [{'$match': {'flagged': %s}}, %s], 'cursor': {}}",
+                        flagged ? "true" : "false", stages[question]);
+}
+
+static int64_t answer_at(const struct model *m, enum question question, bool flagged, int64_t at_ms) {
+    int32_t ids[IDS];
+    int32_t count = 0;
+    for (int32_t id = 0; id < IDS; id++) {
+        if (m->items[id].flagged == flagged && is_seen_at(m, &m->items[id], at_ms)) {
+            ids[count++] = id;
+        }
+    }
+    int32_t position = question == DEEP_PAGE ? SKIPPED : question == FIRST_OF_GROUP ? 0 : count - 1;
+    return count == 0 || position >= count ? NONE : question == COUNT ? count : ids[position];
+}
+
+static int64_t answer_in(struct slice reply) {
+    struct value row = document_at(document_get(document_get(reply, "cursor").bytes, "firstBatch").bytes, 0);
+    return value_is_missing(row) ? NONE : number_to_saturated_int64(document_get(row.bytes, "n"));
+}
+
+static void ask(struct model *m, enum question question, bool flagged) {
+    const char *command = stages_for(question, flagged);
+    int64_t dead = 0;
+    for (int32_t id = 0; id < IDS; id++) {
+        dead += m->items[id].fate == DEAD && m->items[id].flagged == flagged;
+    }
+    int64_t fetched = served_examined(m->served, command).docs_examined;
+    m->met->fetches_spared[question] += dead > 0 && 2 * fetched < min_int64(answer_at(m, COUNT, flagged, m->now_ms),
+                                                                            question == DEEP_PAGE ? SKIPPED + 1 : IDS);
+
+    struct slice reply = {0};
+    int64_t end_ms = 0;
+    assert_ok(try_while_time_passes(m, json("%s", command), &reply, &end_ms, &err));
+    bool fits = false;
+    for (int64_t at_ms = m->now_ms; !fits && at_ms <= end_ms; at_ms++) {
+        fits = answer_in(reply) == answer_at(m, question, flagged, at_ms);
+    }
+    expect(m, fits, command, NONE);
+    m->now_ms = end_ms;
+    note_deaths(m);
+}
+
+void read_from_index(struct model *m) {
+    _Static_assert(QUESTION_COUNT == COUNT_OF(m->met->fetches_spared), "a counter for each question");
+    fixture_index(m->f, "{'key': {'flagged': 1, 'rank': 1}, 'name': 'flagged'}");
+    approach_a_death(m);
+    for (enum question question = COUNT; question < QUESTION_COUNT; question++) {
+        ask(m, question, below(m, 2) == 0);
+    }
+    fixture_drop_index(m->f, "flagged");
+}
