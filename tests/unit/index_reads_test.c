@@ -1,6 +1,9 @@
 /* Reads that pass over index entries: what they answer while documents expire, and how little they fetch. */
 #include "base/clock.h"
+#include "data/core/commit.h"
+#include "doc/key.h"
 #include "doc/number.h"
+#include "log/log.h"
 #include "query/pipeline/pipeline.h"
 #include "support/served.h"
 
@@ -39,6 +42,30 @@ TEST(a_count_fetches_nothing_until_documents_expire_and_then_few) {
     const char *count_all = "{'aggregate': 'c', 'pipeline': [{'$count': 'n'}], 'cursor': {}}";
     assert_value(batch_of(served_run(served, json("%s", count_all))), "[{'n': 6300}]");
     assert_int_equal(served_examined(served, count_all).docs_examined, 0);
+    served_close(served);
+}
+
+TEST(a_commit_that_has_not_lowered_the_frontier_yet_shows_nothing_expired) {
+    struct served *served = open_users();
+    struct fixture *f = &served->fixture;
+    clock_set_wall_ms(500);
+    struct buffer record = {.arena = test_arena()};
+    key_add(&record, value_int32(-1), NULL);
+    struct rewrite rewrite = {.record = buffer_slice(&record),
+                              .after = json("{'_id': -1, 'user': 6, 'at': {'$date': {'$numberLong': '5'}}}")};
+    struct commit commit;
+    commit_init(&commit, &f->op, f->collection);
+    commit.lock.touches_ms = 5;
+    assert_ok(commit_begin(&commit, &err));
+    assert_ok(rewrite_prepare(&commit, &rewrite, &commit.arena, &err));
+    commit_stage(&commit, &rewrite);
+    commit_seal(&commit);
+    assert_ok(log_commit(f->engine->log, &f->op, commit.batch, &err));
+    assert_int_equal(fixture_count(f, "user"), DOCUMENTS);
+    assert_int_equal(fixture_count(f, NULL), DOCUMENTS);
+    commit_publish(&commit);
+    commit_end(&commit);
+    assert_int_equal(fixture_stored(f), DOCUMENTS + 1);
     served_close(served);
 }
 
@@ -196,6 +223,7 @@ TEST(a_sample_is_uniform_however_the_ids_lie) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_count_fetches_nothing_until_documents_expire_and_then_few),
+        cmocka_unit_test(a_commit_that_has_not_lowered_the_frontier_yet_shows_nothing_expired),
         cmocka_unit_test(a_transaction_counts_by_its_own_snapshot_and_writes),
         cmocka_unit_test(a_covered_read_leaves_out_what_expires_between_its_batches),
         cmocka_unit_test(a_covered_row_that_did_not_fit_its_batch_is_not_taken_for_a_later_document),
