@@ -9,6 +9,8 @@ import * as updates from './updates.js';
 import * as values from './values.js';
 
 const OPERATIONS_PER_ROUND = 200;
+/** No document has this field, so none expires; but the entries of the other indexes cannot tell that. */
+const IDLE_TTL_INDEX = { key: { until: 1 }, expireAfterSeconds: 0, name: 'until' };
 
 const anId = (r) => r.pick(r.documents)._id;
 const batch = (r) => r.maybe(0.2, () => ({ batchSize: r.int(1, 4) }));
@@ -222,8 +224,9 @@ export function* generate(seed, total) {
   for (let made = 0; made < total; made += OPERATIONS_PER_ROUND) {
     r.documents = values.documents(r);
     r.indexes = values.indexes(r);
+    const indexes = r.chance(0.5) ? [...r.indexes, IDLE_TTL_INDEX] : r.indexes;
     yield Array.from({ length: Math.min(OPERATIONS_PER_ROUND, total - made) }, () => ({
-      example: { documents: r.documents, indexes: r.indexes, ...operation(r) },
+      example: { documents: r.documents, indexes, ...operation(r) },
       operators: r.drawn.splice(0),
     }));
   }

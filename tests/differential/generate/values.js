@@ -195,7 +195,5 @@ function index(r) {
 
 export function indexes(r) {
   const byKey = new Map(r.list(3, 6, () => index(r)).map((spec) => [JSON.stringify(spec.key), spec]));
-  // No document has this field, so none expires; but the other indexes can no longer tell that from their entries.
-  const expiring = r.chance(0.5) ? [{ key: { until: 1 }, expireAfterSeconds: 0 }] : [];
-  return [...byKey.values(), ...expiring].map((spec, position) => ({ ...spec, name: `index${position}` }));
+  return [...byKey.values()].map((spec, position) => ({ ...spec, name: `index${position}` }));
 }
