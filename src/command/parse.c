@@ -217,7 +217,7 @@ bool request_enter(struct request *request, struct slice body, const void **args
     return apply_common_fields(request, &common, err) && access_check(request, *args, err);
 }
 
-/* Explain wraps any command that it is given, also one that it will refuse. */
+/* Explain can be given any command, even one with a password that it will go on to refuse. */
 static bool wraps_no_query(const struct request *request) {
     struct fields fields =
         fields_of(request->argument.type == BSON_TYPE_DOCUMENT ? request->argument.bytes : document_empty());

@@ -3,7 +3,8 @@
 #include "command/commands.h"
 #include "command/core/membership.h"
 
-/* A getMore may fail before its cursor is looked at, so each counts. Drivers read the label only on streams. */
+/* Every getMore counts, since one may fail before its cursor is known to be a stream. That is harmless: drivers read
+ * the label only on streams. */
 static bool may_read_stream(const struct request *request) {
     if (request->command != &command_aggregate) {
         return request->command == &command_get_more;

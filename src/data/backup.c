@@ -9,7 +9,8 @@
 #include "store/hold.h"
 #include "store/replay.h"
 
-/* Whoever makes one of these folders has that place. */
+/* Each backup makes one of BACKUPS_MAX numbered folders. Only one mkdir() of a name succeeds, so the limit needs no
+ * lock. */
 static bool take_place(struct engine *engine, struct arena *arena, struct backup *out, struct error *err) {
     for (int number = 1; number <= BACKUPS_MAX; number++) {
         const char *place = arena_format(arena, "%s/backup-%d", engine->directory.scratch_path, number);

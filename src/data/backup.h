@@ -10,7 +10,7 @@
 enum { BACKUPS_MAX = 8 };
 
 struct backup {
-    const char *place;  /* NULL if there is nothing to drop. */
+    const char *place;  /* The backup's numbered folder in scratch/, or NULL if there is nothing to drop. */
     const char *folder; /* Holds the files, which the caller may remove as it goes. */
     struct file_list files;
     struct store_hold *hold;

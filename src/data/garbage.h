@@ -1,9 +1,9 @@
 /* data/garbage.h: keeps track of removed data whose bytes are still in the files, and compacts them away.
  * When to do so is decided in expiry/reclaimer.c.
  *
- * The amount is stored with each removal, and dropped tables are listed in the store, so a restart forgets nothing
- * but where in a collection its garbage lies. Each member of a replica set compacts its own files, so what it
- * takes off those records bypasses the log. */
+ * The amount is stored with each removal, and dropped tables are listed in the store, so a restart forgets nothing but
+ * where in a collection its garbage lies. Each member of a replica set compacts its own files, so it lowers the stored
+ * amount and shortens that list by itself, not through the log. */
 #pragma once
 
 #include "data/core/catalog.h"

@@ -85,7 +85,8 @@ bool recover_undo_unfinished(struct engine *engine, struct error *err) {
     for (size_t i = 0; ok && i < collections.count; i++) {
         const struct schema *schema = collection_schema(collections.items[i]);
         ok = undo_unfinished(&op, collections.items[i], schema, err) || err->code == ERROR_NAMESPACE_NOT_FOUND;
-        struct error failure; /* It costs only this collection, so that a full disk can still be cleared. */
+        /* A failed rekey disables only this collection. The server still starts, so that a full disk can be cleared. */
+        struct error failure;
         if (ok && !rekey_collection(&op, collections.items[i], &failure) && failure.code != ERROR_NAMESPACE_NOT_FOUND) {
             logger_write(LOGGER_ERROR, "INDEX", "\"%s\" cannot be used until a restart or an election rekeys it: %s",
                          schema->ns, failure.message);

@@ -12,7 +12,7 @@
 #include "data/garbage.h"
 
 enum {
-    /* Parts of the deadline: */
+    /* Each divides eraseWithinSeconds. A round is due when the oldest removal has the first of these ages. */
     START_PARTS = 2,
     PATIENCE_PARTS = 12, /* With a reader, before it is asked for its snapshot and at least as long after. */
     WORK_PARTS = 4,      /* Left for the round itself, once readers have had all the time that can be spared. */

@@ -104,7 +104,7 @@ static int64_t serve_alarm(struct expiry *expiry) {
     struct error err;
     bool ok = true;
     if (!engine_is_writable(expiry->engine)) {
-        ok = release_horizon(expiry, &err); /* Its election will set the alarm. */
+        ok = release_horizon(expiry, &err); /* A secondary sleeps on; becoming primary sets the alarm. */
     } else if (mode == HORIZON_EXACT) {
         ok = expiry_run_pass(expiry, &err);
     } else if (mode == HORIZON_PERIODIC) {
@@ -230,7 +230,8 @@ bool expiry_awaits_period(struct expiry *expiry) {
     return awaits;
 }
 
-/* Goes back, unless somebody has changed the settings again: the brake above all must stay on. */
+/* Restores the old settings after a failure, unless somebody has changed them again: a brake pulled meanwhile must stay
+ * on. */
 static void revert(struct expiry *expiry, struct expiry_settings failed, struct expiry_settings old) {
     pthread_mutex_lock(&expiry->mutex);
     if (expiry->settings.enabled == failed.enabled && expiry->settings.sleep_s == failed.sleep_s) {

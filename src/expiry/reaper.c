@@ -9,7 +9,8 @@
 
 enum {
     TURN_US = 100000,
-    BUSY_US_AN_OPERATION = 1000, /* Fewer operations than this leave a core free. */
+    /* With less than one operation in this time a core is free, and the reaper need not pause. */
+    BUSY_US_AN_OPERATION = 1000,
     /* With live traffic the reaper starts by pausing as long as it works. The pause shrinks to nothing as a pass
      * grows this old. */
     PATIENCE_US = 1000000,

@@ -1,6 +1,6 @@
 /* expiry/stream_retention.h: the thread that ages the history of changes (data/history/history.h). Once a second it
- * renews and ends watches, trims records, and decides whether their disk is worth a compaction. While there is no
- * history and no watch, it sleeps. */
+ * renews and ends watches, trims the oldest events, and decides whether their disk is worth a compaction. While there
+ * is no history and no watch, it sleeps. */
 #pragma once
 
 #include "data/core/engine.h"

@@ -13,7 +13,8 @@ static bool is_random(const struct match *match) {
     return match->kind == MATCH_SAMPLE || (match->kind == MATCH_EXPR && expr_is_volatile(match->expr));
 }
 
-/* The filter without its random conditions, whose odds a second test would square. NULL if nothing is left. */
+/* The filter without its random conditions: testing a candidate twice would turn a chance of p into p squared. NULL if
+ * nothing is left. */
 static const struct match *without_chance(const struct match *filter, struct arena *arena) {
     if (!is_random(filter)) {
         return filter;

@@ -6,7 +6,7 @@ bool target_refuse_oplog(struct engine *engine, const char *ns, struct error *er
     if (strcmp(ns, "local.oplog.rs") != 0 && strcmp(ns, "local.oplog.$main") != 0) {
         return true;
     }
-    struct collection *stored = catalog_find(engine, ns); /* The first release let one be made. */
+    struct collection *stored = catalog_find(engine, ns); /* Release 0.1.0 let a collection take this name. */
     bool exists = stored != NULL;
     collection_release(stored);
     return exists || error_set(err, ERROR_NOT_IMPLEMENTED,

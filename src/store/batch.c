@@ -68,7 +68,7 @@ enum disk_purpose store_batch_purpose(const struct store_batch *batch) {
         return DISK_TO_GROW;
     }
     bool deletes_singly = batch->single_writes[STORE_DOCUMENTS] + batch->single_writes[STORE_ENTRIES] > 0;
-    /* Even a range delete takes space if the documents go into the history. */
+    /* A range delete is small, but its events are not: they hold the _ids, or the whole documents. */
     bool adds_history = batch->event_count > 0 && store_batch_size(batch) > SMALL_BATCH_BYTES;
     return deletes_singly || adds_history ? DISK_TO_REMOVE : DISK_TO_KEEP_UP;
 }

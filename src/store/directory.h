@@ -2,9 +2,11 @@
  *
  *     ebb.format   the format's version, as a line of text; locked by the process that has the directory open
  *     clock        the time line of data/clock/clock_guard.h
+ *     horizon      the bound of data/clock/horizon.h
  *     ebb.synced   how far the store has been synced: store/sync_mark.h
  *     ballast      space that is set aside: store/disk.h
  *     store/       RocksDB's files
+ *     replica/     on a member of a set: log/member/state.h
  *     scratch/     temporary files */
 #pragma once
 

@@ -175,7 +175,8 @@ void disk_close(struct disk *disk) {
         return;
     }
     if (disk->descriptor >= 0) {
-        restore_ballast(disk, 0); /* Or another program could take what an abandoned compaction has just freed. */
+        /* Grows the ballast over what an abandoned compaction has just freed, before another program takes it. */
+        restore_ballast(disk, 0);
         close(disk->descriptor);
     }
     arena_free(&disk->arena);
@@ -235,7 +236,8 @@ bool disk_reserve(struct disk *disk, enum disk_purpose use, size_t bytes, struct
     if (reserved <= disk->granted_bytes && clock_steady_us() < disk->fresh_until_us) {
         return true;
     }
-    disk_release(disk, bytes); /* Or a write that is about to be refused would stand in the way of others. */
+    /* Given back while it is judged, or a write that is about to be refused would count against others. */
+    disk_release(disk, bytes);
     pthread_mutex_lock(&disk->mutex);
     review(disk);
     bool ok = use == DISK_TO_GROW ? admit_growth(disk, (int64_t)bytes, err)

@@ -7,7 +7,7 @@
  *
  * Invariant:
  *   DISK-1  Each use leaves some space, free or in the ballast, to those that follow it in enum disk_purpose. So
- * deletes leave enough for the compaction that frees their space, and all leave enough for the next start. */
+ *           deletes leave enough for the compactions that free their space, and all leave enough for the next start. */
 #pragma once
 
 #include "base/error.h"
@@ -43,7 +43,7 @@ size_t disk_fit(const struct disk *disk, size_t usual, int parts);
  * disk_release() with the same number, once the bytes are written or will not be. */
 MUST_USE bool disk_reserve(struct disk *disk, enum disk_purpose use, size_t bytes, struct error *err);
 void disk_release(struct disk *disk, size_t bytes);
-/* Both at once. A few small files or folders take DISK_SMALL_BYTES. */
+/* disk_reserve() and disk_release() at once, as a check. A few small files or folders take DISK_SMALL_BYTES. */
 enum { DISK_SMALL_BYTES = 16 * KIB };
 MUST_USE bool disk_check(struct disk *disk, enum disk_purpose use, size_t bytes, struct error *err);
 
@@ -63,7 +63,7 @@ bool disk_make_space(struct disk *disk, enum disk_purpose use);
 /* Whether a compaction should fail at once, as one has lately found no space. RocksDB keeps a failed one's output for
  * a second and then starts again, so without this pause it would hold the ballast nearly all the time. */
 bool disk_pauses_compactions(struct disk *disk);
-/* For a write that cannot be tried again: does that beforehand, until so many bytes are free or it is of no use. */
+/* Before a write that cannot be tried again: calls disk_make_space() until so many bytes are free, or it gives up. */
 void disk_await_free(struct disk *disk, size_t bytes);
-/* For one that its owner tries again: cuts a piece if fewer bytes are free. It never waits. */
+/* For a write that its owner tries again: cuts a piece off the ballast if fewer bytes are free. It never waits. */
 void disk_free_up(struct disk *disk, size_t bytes);

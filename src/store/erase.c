@@ -38,7 +38,8 @@ struct pass {
     struct buffer reached, end; /* Only with ANY_SEQUENCE. */
 };
 
-/* A rewrite holds its files, so it does not rest while writers may be waiting for them, or for their space. */
+/* Rests between turns while clients are active. But a rewrite holds its files, so it does not rest while writers may be
+ * waiting for them, or for their space. */
 static void give_way(void *context) {
     struct round *round = context;
     struct store *store = round->store;
@@ -48,7 +49,7 @@ static void give_way(void *context) {
     }
     round->turn_began_us += worked_us;
     uint64_t activity = operations_begun(round->op->registry) + rocks_last_sequence(store->rocks);
-    if (activity - round->activity > 1) { /* One may be somebody watching. */
+    if (activity - round->activity > 1) { /* A single operation may be just a monitor's poll. */
         round->traffic_us = clock_steady_us();
     }
     round->activity = activity;

@@ -1,4 +1,4 @@
-/* How RocksDB is tuned. docs/architecture.md gives the measurements behind these choices. */
+/* How RocksDB is tuned. docs/architecture.md gives the reasons for the larger choices. */
 #include "store/internal.h"
 
 enum {

@@ -38,7 +38,7 @@ static struct slice horizon_file(const struct fixture *f) {
     return stored;
 }
 
-/* Whatever the stop adds to the horizon's file is undone. */
+/* Imitates a crash: stops, and then undoes what the stop wrote to the horizon's file. */
 static void crash(struct fixture *f, int64_t restart_ms) {
     struct slice stored = horizon_file(f);
     fixture_stop(f);

@@ -1,4 +1,5 @@
-/* data/index_walk and data/entry: which values of a document an index holds, and what is stored for them. */
+/* data/schema/index_walk.h and data/schema/entry.h: which values of a document an index holds, and what is stored for
+ * them. */
 #include "data/schema/entry.h"
 
 #include "data/schema/definition.h"

@@ -145,7 +145,8 @@ static int64_t step_once(struct fixture *f) {
     return result.documents;
 }
 
-/* The first step takes 512. The second takes the rest, and checks each side of the 16,384th on its own core. */
+/* The first step takes 512 documents. The second takes the rest, and splits its check for adjacent keys between two
+ * cores at the 16,384th. */
 TEST(a_long_run_spares_a_live_document_in_either_half_or_between_them) {
     static const double live_ids[] = {600.5, 512 + 16383.5, 512 + 16384.5, 33000.5};
     for (size_t i = 0; i < COUNT_OF(live_ids); i++) {

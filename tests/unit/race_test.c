@@ -32,7 +32,7 @@ struct race {
     atomic_int refreshed;
     atomic_int lapsed;
     atomic_int bulk_end;
-    atomic_int keepers;
+    atomic_int survivors;
 };
 
 struct racer {
@@ -109,13 +109,13 @@ static void read_login(struct racer *racer) {
 }
 
 /* Puts a document that never expires between two that are about to go by a range delete. */
-static void insert_keeper(struct racer *racer) {
+static void insert_survivor(struct racer *racer) {
     struct race *race = racer->race;
-    double id = race->bulk_end - 1 - (double)random_below(&racer->seed, BULK_SIZE) + 1.0 / (race->keepers + 2);
+    double id = race->bulk_end - 1 - (double)random_below(&racer->seed, BULK_SIZE) + 1.0 / (race->survivors + 2);
     struct slice document = document_with(&racer->op.arena, document_empty(), "_id", value_double(id));
     struct error err;
     require(race, put_new(&racer->op, race->f->collection, document, &err), "an insert failed");
-    race->keepers++;
+    race->survivors++;
     usleep(random_below(&racer->seed, 20 * TICK_US));
 }
 
@@ -160,8 +160,8 @@ TEST(refreshes_race_the_reaper_and_no_promise_breaks) {
     static struct race race = {.bulk_end = BULK_FIRST_ID};
     struct fixture *f = race.f = fixture_open(REAPER_RUNNING, "{}");
     fixture_index(f, "{'key': {'at': 1}, 'name': 'at', 'expireAfterSeconds': 0}");
-    struct racer racers[] = {{.act = refresh},       {.act = refresh}, {.act = read_login},
-                             {.act = insert_keeper}, {.act = tick},    {.act = sweep}};
+    struct racer racers[] = {{.act = refresh},         {.act = refresh}, {.act = read_login},
+                             {.act = insert_survivor}, {.act = tick},    {.act = sweep}};
     for (int i = 0; i < (int)COUNT_OF(racers); i++) {
         racers[i].race = &race;
         racers[i].number = i;
@@ -186,13 +186,13 @@ TEST(refreshes_race_the_reaper_and_no_promise_breaks) {
 
     clock_set_wall_ms(clock_wall_ms() + 1000);
     assert_ok(sweep_collection(&f->op, f->collection, clock_wall_ms(), &err));
-    assert_int_equal(fixture_stored(f), race.keepers);
+    assert_int_equal(fixture_stored(f), race.survivors);
     fixture_close(f);
 }
 
-enum { CLAIMERS = 4, CLAIMED_KEYS = 400 };
+enum { RIVALS = 4, CONTESTED_KEYS = 400 };
 
-struct claimer {
+struct rival {
     struct fixture *f;
     pthread_t thread;
     int32_t number;
@@ -201,19 +201,19 @@ struct claimer {
 };
 
 /* Every thread wants every pair of keys, half of them in the other order. */
-static void *claim_keys(void *argument) {
-    struct claimer *claimer = argument;
+static void *contest_keys(void *argument) {
+    struct rival *rival = argument;
     struct operation op;
-    operation_attach(&op, engine_operations(claimer->f->engine), "claimer", NULL);
-    for (int32_t key = 0; key < CLAIMED_KEYS; key++) {
+    operation_attach(&op, engine_operations(rival->f->engine), "rival", NULL);
+    for (int32_t key = 0; key < CONTESTED_KEYS; key++) {
         struct builder document = builder_document(&op.arena);
-        builder_add(&document, "_id", value_int32(-1 - key * CLAIMERS - claimer->number));
-        builder_add(&document, claimer->number % 2 == 0 ? "user" : "other", value_int32(key));
-        builder_add(&document, claimer->number % 2 == 0 ? "other" : "user", value_int32(key ^ claimer->number % 2));
+        builder_add(&document, "_id", value_int32(-1 - key * RIVALS - rival->number));
+        builder_add(&document, rival->number % 2 == 0 ? "user" : "other", value_int32(key));
+        builder_add(&document, rival->number % 2 == 0 ? "other" : "user", value_int32(key ^ rival->number % 2));
         struct error err;
-        bool won = put_new(&op, claimer->f->collection, builder_finish(&document), &err);
-        claimer->won += won;
-        claimer->failed += !won && err.code != ERROR_DUPLICATE_KEY;
+        bool won = put_new(&op, rival->f->collection, builder_finish(&document), &err);
+        rival->won += won;
+        rival->failed += !won && err.code != ERROR_DUPLICATE_KEY;
     }
     operation_detach(&op);
     return NULL;
@@ -225,19 +225,19 @@ TEST(writers_that_race_for_unique_keys_get_each_once) {
     fixture_index(f, "{'key': {'user': 1}, 'name': 'user', 'unique': true}");
     fixture_index(f, "{'key': {'other': 1}, 'name': 'other', 'unique': true, 'sparse': true}");
     fixture_fill(f, 0, 7, 0); /* Expired holders of the first keys. */
-    struct claimer claimers[CLAIMERS];
-    for (int32_t i = 0; i < CLAIMERS; i++) {
-        claimers[i] = (struct claimer){.f = f, .number = i};
-        assert_ok(thread_start(&claimers[i].thread, "claimer", claim_keys, &claimers[i], &err));
+    struct rival rivals[RIVALS];
+    for (int32_t i = 0; i < RIVALS; i++) {
+        rivals[i] = (struct rival){.f = f, .number = i};
+        assert_ok(thread_start(&rivals[i].thread, "rival", contest_keys, &rivals[i], &err));
     }
     int won = 0;
-    for (size_t i = 0; i < CLAIMERS; i++) {
-        pthread_join(claimers[i].thread, NULL);
-        assert_int_equal(claimers[i].failed, 0);
-        won += claimers[i].won;
+    for (size_t i = 0; i < RIVALS; i++) {
+        pthread_join(rivals[i].thread, NULL);
+        assert_int_equal(rivals[i].failed, 0);
+        won += rivals[i].won;
     }
-    assert_int_equal(won, CLAIMED_KEYS);
-    assert_int_equal(fixture_count(f, "user"), CLAIMED_KEYS);
+    assert_int_equal(won, CONTESTED_KEYS);
+    assert_int_equal(fixture_count(f, "user"), CONTESTED_KEYS);
     fixture_close(f);
 }
 

@@ -52,7 +52,8 @@ bool guard_view(struct request *request, const void *args, struct error *err) {
     if (source == NULL && stages->size == 0) {
         return true;
     }
-    /* Half a definition would keep the other half, unchecked. */
+    /* A collMod that gave only viewOn or only pipeline would keep the view's other half, which nothing here has
+     * checked. */
     if (source == NULL || (stages->size == 0 && strcmp(request->command->name, "collMod") == 0)) {
         return error_set(err, ERROR_INVALID_OPTIONS, "under access control, a view needs both viewOn and pipeline");
     }
@@ -84,7 +85,7 @@ bool guard_data_size(struct request *request, UNUSED const void *args, struct er
            access_require(request, ACTION_FIND, resource, err);
 }
 
-/* Whoever has any business in a database may learn the names of the collections that it concerns. */
+/* With nameOnly and authorizedCollections, any privilege on the database's data will do in place of listCollections. */
 bool guard_list_collections(struct request *request, const void *args, struct error *err) {
     struct resource database = {request->database, ""};
     return (flag(request, args, "nameOnly") && flag(request, args, "authorizedCollections") &&

@@ -131,7 +131,7 @@ static bool let_in(struct request *request, const struct conversation *talk, str
     if (!find_credential(request, talk->user, talk->scram.credential.mechanism, &user, &credential, err)) {
         return false;
     }
-    /* Or a conversation that was left open would keep an old password alive. */
+    /* The password is checked again, or a login that was begun and left open could be finished with an old one. */
     if (!scram_key_equal(&credential.stored_key, &talk->scram.credential.stored_key)) {
         return error_set(err, ERROR_AUTHENTICATION_FAILED, "the password changed during the login");
     }

@@ -148,7 +148,7 @@ static bool create_user_run(struct request *request, const void *data, struct er
     if (!read_edit(request, args, &edit, err)) {
         return false;
     }
-    /* Of several first visitors, one wins. */
+    /* If several clients race under the localhost exception, only one creates a user. */
     bool had_users = atomic_exchange(has_had_users, true);
     if (had_users && request->is_first_visit) {
         return error_set(err, ERROR_UNAUTHORIZED, "command createUser requires authentication");
@@ -219,7 +219,7 @@ static bool apply_edit(void *context, struct slice user, struct arena *arena, st
     return true;
 }
 
-/* Replacing the roles takes away ones of any database. */
+/* Replacing the roles may revoke roles of any database, so it needs the right to revoke in all of them. */
 static bool update_user_run(struct request *request, const void *data, struct error *err) {
     const struct user_args *args = data;
     enum action needs = (args->password != NULL || args->mechanisms.size > 0 ? ACTION_CHANGE_PASSWORD : 0) |
@@ -249,7 +249,7 @@ static bool change_roles_run(struct request *request, const void *roles, struct 
 static bool decide_to_drop(void *context, UNUSED struct slice user, UNUSED struct arena *arena,
                            struct write_decision *out, UNUSED struct error *err) {
     struct access_settings *access = context;
-    access->has_had_users = true; /* Dropping the last user must not open the door. */
+    access->has_had_users = true; /* Dropping the last user must not bring the localhost exception back. */
     out->action = WRITE_DELETE;
     return true;
 }

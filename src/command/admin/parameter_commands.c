@@ -89,7 +89,8 @@ static bool set_own(struct request *request, _Atomic int64_t *slot, int64_t numb
     return ok;
 }
 
-/* A primary pulls only the set's brake, which a later primary can release. It releases its own as well. */
+/* On a primary, `false` pulls the set's brake and not the member's own, which a later primary could not release. `true`
+ * releases both. */
 static bool set_switch(struct request *request, bool enables, struct error *err) {
     struct service *service = request->service;
     bool is_primary = engine_replica(service->engine) != NULL && request->op->term != 0;

@@ -18,5 +18,7 @@ struct client {
     struct operation op;
     struct arena reply_arena; /* Apart from the operation's, so that the operation ends before its reply is sent. */
     struct slice
-        sequel; /* Empty, or a command to run next if the client takes many replies. It lasts as the reply does. */
+        /* Empty, or the command to run next for a client that takes many replies to one request (exhaustAllowed). It
+         * lasts as the reply does. */
+        sequel;
 };

@@ -84,7 +84,7 @@ struct request_demands {
     int64_t write_number; /* txnNumber */
     bool in_transaction;
     bool starts_transaction;
-    bool is_snapshot; /* Its read concern. */
+    bool is_snapshot; /* The read concern is "snapshot". */
     uint64_t at_time; /* atClusterTime, as given or, once the snapshot is taken, as chosen. */
 };
 

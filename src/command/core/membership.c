@@ -34,7 +34,7 @@ static struct value topology_value(struct arena *arena, struct topology topology
     return builder_finish_value(&version);
 }
 
-/* With the topology beside such an error, a driver can tell whether it has heard the news already. */
+/* These errors carry topologyVersion, by which a driver tells whether it already knows of the change of primary. */
 static bool is_about_role(int code) {
     return code == ERROR_NOT_WRITABLE_PRIMARY || code == ERROR_INTERRUPTED_DUE_TO_REPL_STATE_CHANGE ||
            code == ERROR_NOT_PRIMARY_NO_SECONDARY_OK || code == ERROR_NOT_PRIMARY_OR_SECONDARY;
@@ -99,7 +99,7 @@ void membership_add_optime(struct builder *reply, const char *name, const char *
     builder_add(reply, date_name, value_date((int64_t)(time >> 32) * 1000));
 }
 
-/* Of two servers that lock to be primary, drivers believe the one with the greater id. */
+/* Of two servers that say they are primary, drivers believe the one with the greater id. */
 static void add_election_id(struct builder *reply, uint64_t term) {
     uint8_t id[OBJECT_ID_SIZE];
     store_be32(id, INT32_MAX);

@@ -24,7 +24,7 @@ struct transaction_slot {
     enum transaction_state state;
     const char *abort_reason;
     struct transaction *transaction; /* NULL unless it is open. */
-    bool is_snapshot;                /* Its read concern. */
+    bool is_snapshot;                /* Its read concern is "snapshot". */
     struct buffer cursor_ids;        /* Of int64_t. They end with it. */
     struct conflict conflict;
 };

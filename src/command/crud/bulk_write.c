@@ -201,7 +201,7 @@ static bool reply(struct bulk_write *self, int64_t batch_size, struct error *err
     if (!batch_reply_array(request, "admin.$cmd.bulkWrite", list_results(self, &totals), batch_size, err)) {
         return false;
     }
-    request->report.returned = 0; /* They are no stored documents. */
+    request->report.returned = 0; /* The rows of this cursor are results, not documents that were read. */
     builder_add(&request->reply, "nErrors", value_integer(self->errors.count));
     builder_add(&request->reply, "nInserted", value_integer(totals.inserted));
     builder_add(&request->reply, "nMatched", value_integer(totals.matched));

@@ -150,7 +150,7 @@ static bool edit_options(struct request *request, const struct schema *schema,
     struct collection_options options = collection_options_read(schema->options);
     struct slice before = collection_options_write(request->arena, &options);
     if (settings->validator.size > 0 || settings->validation_level != NULL || settings->validation_action != NULL) {
-        /* Once collMod has touched validation, mongod lists the defaults too. */
+        /* Once collMod has touched validation, mongod lists the default level and action too. */
         if (value_is_missing(options.validation_level)) {
             options.validation_level = value_text("strict");
         }

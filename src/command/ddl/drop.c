@@ -50,7 +50,7 @@ static bool drop_database_run(struct request *request, UNUSED const void *args, 
     if (strcmp(request->database, "admin") == 0) {
         return error_set(err, ERROR_ILLEGAL_OPERATION, "the database \"admin\" cannot be dropped");
     }
-    /* Or the record of this very command would bring the database back. */
+    /* Profiling is turned off first, or the profile entry of this very command would create the database again. */
     struct profiler *profiler = request->service->profiler;
     struct profile_settings settings = profiler_settings(profiler, request->database, request->arena);
     settings.level = PROFILE_OFF;

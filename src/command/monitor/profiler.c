@@ -19,7 +19,7 @@ enum {
 };
 
 /* A database with a level or a filter. */
-struct watch {
+struct profiled {
     struct arena arena; /* Holds this struct too. */
     const char *database;
     enum profile_level level;
@@ -32,9 +32,9 @@ struct profiler {
     struct engine *engine;
     _Atomic int64_t slow_ms;
     _Atomic double sample_rate;
-    atomic_bool watches_any;
-    pthread_rwlock_t lock; /* Guards the watches. */
-    struct watch *watches;
+    atomic_bool profiles_any;
+    pthread_rwlock_t lock; /* Guards `databases`. */
+    struct profiled *databases;
 };
 
 struct profiler *profiler_new(struct engine *engine) {
@@ -50,9 +50,9 @@ struct profiler *profiler_new(struct engine *engine) {
     return profiler;
 }
 
-static void watch_free(struct watch *watch) {
-    if (watch != NULL) {
-        struct arena arena = watch->arena;
+static void profiled_free(struct profiled *profiled) {
+    if (profiled != NULL) {
+        struct arena arena = profiled->arena;
         arena_free(&arena);
     }
 }
@@ -61,21 +61,21 @@ void profiler_free(struct profiler *profiler) {
     if (profiler == NULL) {
         return;
     }
-    struct watch *watch = profiler->watches;
-    HASH_CLEAR(hh, profiler->watches);
-    while (watch != NULL) {
-        struct watch *next = watch->hh.next;
-        watch_free(watch);
-        watch = next;
+    struct profiled *profiled = profiler->databases;
+    HASH_CLEAR(hh, profiler->databases);
+    while (profiled != NULL) {
+        struct profiled *next = profiled->hh.next;
+        profiled_free(profiled);
+        profiled = next;
     }
     pthread_rwlock_destroy(&profiler->lock);
     free(profiler);
 }
 
-static struct watch *find_watch(const struct profiler *profiler, struct slice database) {
-    struct watch *watch = NULL;
-    HASH_FIND(hh, profiler->watches, database.data, database.size, watch);
-    return watch;
+static struct profiled *find_profiled(const struct profiler *profiler, struct slice database) {
+    struct profiled *profiled = NULL;
+    HASH_FIND(hh, profiler->databases, database.data, database.size, profiled);
+    return profiled;
 }
 
 void profiler_set_threshold(struct profiler *profiler, int64_t slow_ms, double sample_rate) {
@@ -86,10 +86,10 @@ void profiler_set_threshold(struct profiler *profiler, int64_t slow_ms, double s
 struct profile_settings profiler_settings(struct profiler *profiler, const char *database, struct arena *arena) {
     struct profile_settings settings = {.slow_ms = profiler->slow_ms, .sample_rate = profiler->sample_rate};
     pthread_rwlock_rdlock(&profiler->lock);
-    const struct watch *watch = find_watch(profiler, slice_from_text(database));
-    if (watch != NULL) {
-        settings.level = watch->level;
-        settings.filter = arena_copy(arena, watch->filter);
+    const struct profiled *profiled = find_profiled(profiler, slice_from_text(database));
+    if (profiled != NULL) {
+        settings.level = profiled->level;
+        settings.filter = arena_copy(arena, profiled->filter);
     }
     pthread_rwlock_unlock(&profiler->lock);
     return settings;
@@ -104,9 +104,9 @@ static bool open_profile(struct profiler *profiler, struct arena *arena, struct 
     return catalog_ensure(profiler->engine, ns, builder_finish(&options), out, NULL, err);
 }
 
-/* *out is NULL if the settings need no watch. */
-static bool watch_new(const char *database, const struct profile_settings *settings, struct watch **out,
-                      struct error *err) {
+/* *out is NULL if the settings need no entry. */
+static bool profiled_new(const char *database, const struct profile_settings *settings, struct profiled **out,
+                         struct error *err) {
     if (settings->level == PROFILE_OFF && settings->filter.size == 0) {
         return true;
     }
@@ -114,29 +114,31 @@ static bool watch_new(const char *database, const struct profile_settings *setti
         return error_set(err, ERROR_BAD_VALUE, "the profiler's filter may have %d bytes", PROFILE_FILTER_SIZE_MAX);
     }
     struct arena arena = {0};
-    struct watch *watch = *out = ARENA_NEW(&arena, struct watch);
-    watch->arena = arena;
-    watch->database = arena_copy_text(&watch->arena, slice_from_text(database));
-    watch->level = settings->level;
-    watch->filter = arena_copy(&watch->arena, settings->filter);
-    return watch->filter.size == 0 || match_parse_stored(watch->filter, &watch->arena, NULL, &watch->match, err);
+    struct profiled *profiled = *out = ARENA_NEW(&arena, struct profiled);
+    profiled->arena = arena;
+    profiled->database = arena_copy_text(&profiled->arena, slice_from_text(database));
+    profiled->level = settings->level;
+    profiled->filter = arena_copy(&profiled->arena, settings->filter);
+    return profiled->filter.size == 0 ||
+           match_parse_stored(profiled->filter, &profiled->arena, NULL, &profiled->match, err);
 }
 
-/* Puts *watch in the table, and leaves in its place the one to free. */
-static bool swap_watch(struct profiler *profiler, const char *database, struct watch **watch, struct error *err) {
+/* Puts *profiled in the table, and leaves in its place the one to free. */
+static bool swap_profiled(struct profiler *profiler, const char *database, struct profiled **profiled,
+                          struct error *err) {
     pthread_rwlock_wrlock(&profiler->lock);
-    struct watch *old = find_watch(profiler, slice_from_text(database));
+    struct profiled *old = find_profiled(profiler, slice_from_text(database));
     if (old != NULL) {
-        HASH_DEL(profiler->watches, old);
+        HASH_DEL(profiler->databases, old);
     }
-    bool fits = *watch == NULL || HASH_COUNT(profiler->watches) < PROFILED_DATABASES_MAX;
-    if (fits && *watch != NULL) {
-        HASH_ADD_KEYPTR(hh, profiler->watches, (*watch)->database, strlen(database), *watch);
+    bool fits = *profiled == NULL || HASH_COUNT(profiler->databases) < PROFILED_DATABASES_MAX;
+    if (fits && *profiled != NULL) {
+        HASH_ADD_KEYPTR(hh, profiler->databases, (*profiled)->database, strlen(database), *profiled);
     }
     if (fits) {
-        *watch = old;
+        *profiled = old;
     }
-    profiler->watches_any = profiler->watches != NULL;
+    profiler->profiles_any = profiler->databases != NULL;
     pthread_rwlock_unlock(&profiler->lock);
     return fits || error_set(err, ERROR_BAD_VALUE, "at most %d databases can be profiled", PROFILED_DATABASES_MAX);
 }
@@ -147,17 +149,17 @@ bool profiler_configure(struct profiler *profiler, struct operation *op, const c
         return error_set(err, ERROR_NOT_IMPLEMENTED,
                          "Ebb has no system.profile in a replica set; slow operations are in the log");
     }
-    struct watch *watch = NULL;
+    struct profiled *profiled = NULL;
     struct collection *profile = NULL;
-    bool ok = watch_new(database, settings, &watch, err) &&
+    bool ok = profiled_new(database, settings, &profiled, err) &&
               (settings->level == PROFILE_OFF ||
                open_profile(profiler, &op->arena, slice_from_text(database), &profile, err)) &&
-              swap_watch(profiler, database, &watch, err);
+              swap_profiled(profiler, database, &profiled, err);
     if (ok) {
         profiler_set_threshold(profiler, settings->slow_ms, settings->sample_rate);
     }
     collection_release(profile);
-    watch_free(watch);
+    profiled_free(profiled);
     return ok;
 }
 
@@ -196,12 +198,12 @@ static void note_event(struct profiler *profiler, const struct profile_event *ev
         is_over_threshold(profiler, event->outcome->duration_us - event->report->waited_us) && is_sampled(profiler);
 
     pthread_rwlock_rdlock(&profiler->lock);
-    const struct watch *watch = find_watch(profiler, database);
-    enum profile_level level = watch != NULL ? watch->level : PROFILE_OFF;
-    if (watch != NULL && watch->match != NULL) {
+    const struct profiled *profiled = find_profiled(profiler, database);
+    enum profile_level level = profiled != NULL ? profiled->level : PROFILE_OFF;
+    if (profiled != NULL && profiled->match != NULL) {
         struct error ignored; /* A filter that cannot judge an entry does not choose it. */
         entry = profile_event_describe(event);
-        is_slow = match_test(watch->match, entry, &event->op->arena, NULL, &is_slow, &ignored) && is_slow;
+        is_slow = match_test(profiled->match, entry, &event->op->arena, NULL, &is_slow, &ignored) && is_slow;
     }
     pthread_rwlock_unlock(&profiler->lock);
 
@@ -214,7 +216,7 @@ static void note_event(struct profiler *profiler, const struct profile_event *ev
 }
 
 void profiler_note_request(struct profiler *profiler, struct request *request, const struct request_outcome *outcome) {
-    if ((!profiler->watches_any && !is_over_threshold(profiler, outcome->duration_us)) ||
+    if ((!profiler->profiles_any && !is_over_threshold(profiler, outcome->duration_us)) ||
         (request->command->flags & COMMAND_UNPROFILED) != 0) {
         return;
     }
@@ -240,7 +242,7 @@ void profiler_note_request(struct profiler *profiler, struct request *request, c
 void profiler_note_expiry(void *context, struct operation *op, const struct expiry_removal *removal) {
     struct profiler *profiler = context;
     /* With a TTL on system.profile, each record of a removal would lead to another removal. */
-    if ((!profiler->watches_any && !is_over_threshold(profiler, removal->duration_us)) ||
+    if ((!profiler->profiles_any && !is_over_threshold(profiler, removal->duration_us)) ||
         strcmp(namespace_collection(removal->ns), PROFILE_COLLECTION) == 0) {
         return;
     }

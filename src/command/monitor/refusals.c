@@ -35,8 +35,8 @@ void refusals_free(struct refusals *refusals) {
     }
 }
 
-/* In a full list a new message replaces the one that was logged longest ago, so that old slips of the keyboard cannot
- * hide it for good. NULL if that would break REFUSAL-2. */
+/* In a full list a new message replaces the one that was logged longest ago, so that old typing mistakes cannot fill
+ * the list for good. NULL if that would break REFUSAL-2. */
 static struct refusal *find_place(struct refusals *refusals, const struct error *err, int64_t now_us) {
     struct refusal *oldest = refusals->list;
     for (struct refusal *place = refusals->list; place < refusals->list + refusals->listed; place++) {

@@ -85,7 +85,8 @@ static void add_preview(struct builder *out, const struct preview *preview) {
     builder_close(out);
 }
 
-/* Sample ids are data, and so is what a filter of the client's choice counts. */
+/* It needs the privilege `find`: it shows _ids, and counts under a filter of the client's choice would reveal
+ * values. */
 bool expiry_report_dry_run(struct request *request, const struct report_args *args, struct error *err) {
     if (request->collection == NULL || args->forecast.size > 0 || args->entries_max > 0) {
         return error_set(err, ERROR_INVALID_OPTIONS,

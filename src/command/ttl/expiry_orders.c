@@ -1,4 +1,4 @@
-/* expiryPurge and expiryAcceptClock: an operator's word that expiry may go ahead. */
+/* expiryPurge and expiryAcceptClock: the commands by which an operator lets expiry go ahead. */
 #include <inttypes.h>
 
 #include "base/logger.h"

@@ -98,7 +98,7 @@ static bool is_leap(const struct lines *lines, int64_t line_ms, int64_t toleranc
     return leaps;
 }
 
-/* Forgets the slips that are old, and those that the current line has made good. */
+/* Forgets the slips that are old, and those that the clock has since stepped forward to again. */
 static void forget_slips(struct lines *lines, int64_t boot_ms) {
     size_t kept = 0;
     for (size_t i = 0; i < lines->slip_count; i++) {

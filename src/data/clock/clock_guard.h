@@ -6,8 +6,8 @@
  * kernel's boot id, so that it outlives the process but not the boot. The file also has the lines that the clock left
  * within the last day by stepping back: a step forward to one of them puts a slip right, and is no leap.
  *
- * In a replica set the guard also trips if its time is seconds ahead of the majority's (log/gossip/gossip.h). It is
- * then *outvoted*, and gives the majority's time, whatever the tolerance or an operator says. */
+ * In a replica set the guard also trips if its time is several seconds ahead of the majority's (log/gossip/gossip.h).
+ * It is then *outvoted*, and gives the majority's time, whatever the tolerance or an operator says. */
 #pragma once
 
 #include "base/error.h"

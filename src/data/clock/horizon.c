@@ -11,10 +11,10 @@ struct horizon {
     atomic_bool pins;
     /* The latest horizon that anybody has been given. It is raised before it is handed out, so whatever any reader
      * has hidden lies at or before it. */
-    _Atomic int64_t mark_ms;
+    _Atomic int64_t given_ms;
     _Atomic int64_t bound_ms;
-    /* No stored deadline after the bound is earlier than both of these: the one that the last renewal found, and the
-     * earliest that has been written since it began. */
+    /* The earliest stored deadline after the bound is no earlier than the lesser of these two: the one that the last
+     * renewal found, and the earliest that has been written since that renewal began. */
     _Atomic int64_t found_ms, noted_ms;
     struct clock_guard *clock;
     struct alarm *reaper;
@@ -40,7 +40,7 @@ struct horizon *horizon_open(const char *directory, struct clock_guard *clock, s
     struct horizon *horizon = memory_zeroed(sizeof *horizon);
     *horizon = (struct horizon){.mode = HORIZON_BRAKE,
                                 .pins = true,
-                                .mark_ms = saved.bound_ms,
+                                .given_ms = saved.bound_ms,
                                 .bound_ms = saved.bound_ms,
                                 .found_ms = INT64_MIN,
                                 .noted_ms = DEADLINE_NEVER,
@@ -54,7 +54,7 @@ struct horizon *horizon_open(const char *directory, struct clock_guard *clock, s
 }
 
 void horizon_import(struct horizon *horizon, int64_t bound_ms) {
-    horizon->mark_ms = bound_ms;
+    horizon->given_ms = bound_ms;
     save(horizon, bound_ms, 0);
 }
 
@@ -70,14 +70,16 @@ int64_t horizon_clock_ms(struct horizon *horizon) {
 
 static int64_t advance(struct horizon *horizon, bool *pinned) {
     enum horizon_mode mode = horizon->mode;
-    bool pins = horizon->pins; /* Before the clock, which is confirmed before this is set. */
-    /* The mark is read before the clock, so a mark ahead of the clock is a real step back and not a race. */
-    int64_t mark_ms = mode == HORIZON_BRAKE ? HORIZON_NONE : horizon->mark_ms;
+    /* Read before the clock: a member sets it only once the majority has confirmed its clock, so an unconfirmed time is
+     * never remembered. */
+    bool pins = horizon->pins;
+    /* given_ms is read before the clock, so finding it ahead of the clock is a real step back and not a race. */
+    int64_t given_ms = mode == HORIZON_BRAKE ? HORIZON_NONE : horizon->given_ms;
     int64_t wanted_ms = mode == HORIZON_EXACT ? horizon_clock_ms(horizon) : HORIZON_NONE;
-    *pinned = mark_ms > wanted_ms;
-    while (pins && mark_ms < wanted_ms && !atomic_compare_exchange_weak(&horizon->mark_ms, &mark_ms, wanted_ms)) {
+    *pinned = given_ms > wanted_ms;
+    while (pins && given_ms < wanted_ms && !atomic_compare_exchange_weak(&horizon->given_ms, &given_ms, wanted_ms)) {
     }
-    return max_int64(mark_ms, wanted_ms);
+    return max_int64(given_ms, wanted_ms);
 }
 
 void horizon_close(struct horizon *horizon) {
@@ -87,7 +89,7 @@ void horizon_close(struct horizon *horizon) {
     if (horizon->has_started) {
         bool pinned = false;
         advance(horizon, &pinned);
-        save(horizon, horizon->mark_ms, 0);
+        save(horizon, horizon->given_ms, 0);
     }
     horizon_file_close(horizon->file);
     free(horizon);
@@ -98,7 +100,8 @@ static bool outruns_bound(const struct horizon *horizon, int64_t at_ms) {
     return at_ms > horizon->bound_ms && (at_ms >= horizon->noted_ms || at_ms >= horizon->found_ms) && horizon->pins;
 }
 
-/* Returns the horizon, and sees to it that the bound will do for that much longer. The caller holds the mutex. */
+/* Returns the horizon. It first saves a later bound, if HORIZON-2 would need one within lead_ms. The caller holds the
+ * mutex. */
 static int64_t cover(struct horizon *horizon, int64_t lead_ms, bool *pinned) {
     int64_t now_ms = advance(horizon, pinned);
     int64_t lease_ms = *pinned ? 0 : LEASE_MS;
@@ -138,14 +141,14 @@ enum horizon_mode horizon_mode(struct horizon *horizon) {
     return horizon->mode;
 }
 
-/* The bound goes first: once the mark has fallen, live documents may be written behind it. The caller holds the
- * mutex. */
+/* Lets the horizon fall. The bound is cleared first: once given_ms has fallen, live documents may be written with
+ * deadlines before the old bound, and a start after a crash would hide them. The caller holds the mutex. */
 static void fall(struct horizon *horizon) {
     horizon->noted_ms = INT64_MIN;
     if (atomic_exchange(&horizon->bound_ms, HORIZON_NONE) != HORIZON_NONE) {
         save(horizon, HORIZON_NONE, 0);
     }
-    horizon->mark_ms = HORIZON_NONE;
+    horizon->given_ms = HORIZON_NONE;
     alarm_set(&horizon->renewal, ALARM_NOW);
 }
 
@@ -177,7 +180,7 @@ void horizon_set_shared_brake(struct horizon *horizon, bool is_on) {
 
 void horizon_release(struct horizon *horizon, int64_t pinned_ms) {
     pthread_mutex_lock(&horizon->mutex);
-    if (horizon->mark_ms == pinned_ms) {
+    if (horizon->given_ms == pinned_ms) {
         fall(horizon);
     }
     pthread_mutex_unlock(&horizon->mutex);

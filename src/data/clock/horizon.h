@@ -3,15 +3,17 @@
  *
  * In exact mode the horizon follows the clock (data/clock/clock_guard.h). In periodic mode and under the brake it is
  * HORIZON_NONE. When the clock steps back, or the mode changes to periodic, a horizon that simply followed would show
- * expired documents again. So it stays *pinned* where it was until they are gone.
+ * expired documents again. So it stays *pinned* where it was until they have been removed, and only then *falls* back.
  *
- * A start pins it at the *bound*, which is on disk. While documents expire, the bound is kept a short *lease* ahead of
- * the horizon (data/ttl/lease.h), so that readers need not wait for the disk. While none does, it is left alone.
+ * A restart must not revive anything either, so a start pins the horizon at the *bound*: a time on disk that is no
+ * earlier than any deadline that has been seen to pass. While documents expire, the bound is kept a short *lease* ahead
+ * of the horizon (data/ttl/lease.h), so that readers need not wait for the disk. While none does, it is left alone.
  *
  * Invariants:
  *   HORIZON-1  But for the brake, the horizon falls only once every document up to it has been removed, or is hidden by
  *              its collection's own limit (data/ttl/held.h), and that is on disk.
- *   HORIZON-2  Nobody is given a horizon that has passed a stored deadline which the bound has not.
+ *   HORIZON-2  A stored document is hidden only once the bound on disk has reached its deadline, so no crash brings it
+ *              back.
  *   HORIZON-3  A start waits out what is left of the lease, so the bound hides nothing early. */
 #pragma once
 
@@ -48,7 +50,7 @@ void horizon_set_shared_brake(struct horizon *horizon, bool is_on);
 int64_t horizon_pinned_ms(struct horizon *horizon);
 /* HORIZON-1: lets it fall, if it still stands at pinned_ms. held_release_horizon() calls this. */
 void horizon_release(struct horizon *horizon, int64_t pinned_ms);
-/* Lets it fall wherever it stands. */
+/* Lets the horizon fall at once, without the removal that HORIZON-1 asks for. */
 void horizon_forget(struct horizon *horizon);
 /* While this is off, the horizon and its bound do not remember the clock. It is off on a member of a set until that
  * first becomes primary, or a reader could pin the horizon at a time that the majority then puts years back. */
@@ -57,8 +59,9 @@ void horizon_set_pinning(struct horizon *horizon, bool pins);
 /* After a document with this deadline has been stored; INT64_MIN if any deadline may have changed. Also wakes the
  * reaper in time. */
 void horizon_note_deadline(struct horizon *horizon, int64_t deadline_ms);
-/* For data/ttl/lease.h, one thread at a time. The first returns the bound. The second takes the first stored deadline
- * after that, and renews the lease if it is near. The alarm rings when it is time to do both again. */
+/* A renewal of the lease (data/ttl/lease.h), by one thread at a time. horizon_begin_renewal() returns the bound. The
+ * caller finds the first stored deadline after it and passes that to horizon_end_renewal(), which moves the bound on if
+ * that deadline is near. The alarm rings when the next renewal is due. */
 int64_t horizon_begin_renewal(struct horizon *horizon);
 void horizon_end_renewal(struct horizon *horizon, int64_t next_deadline_ms);
 struct alarm *horizon_renewal_alarm(struct horizon *horizon);

@@ -5,7 +5,8 @@
 
 enum {
     BUSY_WRITES = 1024,
-    /* A write takes about 2 µs, so a client who does come waits a quarter of the time that nobody had written. */
+    /* A batch may have one more write for each 8 µs since a client last wrote. A write takes about 2 µs, so a client
+     * that arrives waits for at most a quarter of that quiet time. */
     QUIET_US_A_WRITE = 8,
     MEMORY_SHARE = 16,
 };

@@ -61,7 +61,8 @@ void commit_end(struct commit *commit) {
     arena_free(&commit->arena);
 }
 
-/* This follows the commit, so that a sweep which takes the date is sure to find the entry. */
+/* Tells sweeps of the dates that were added. It must follow the commit: a sweep that learned of a date before its entry
+ * was stored would find nothing, and move the frontier past it. */
 static void announce_dates(struct commit *commit) {
     for (size_t i = 0; i < commit->schema->index_count; i++) {
         const struct index *index = &commit->schema->indexes[i];

@@ -10,7 +10,7 @@
 #include "data/schema/entry.h"
 #include "store/batch.h"
 
-/* For data/core/ttl_stats.h. */
+/* What the staged changes add to one TTL index's totals (data/core/ttl_stats.h). */
 struct ttl_stats {
     int64_t documents; /* Removed because this index had expired them. */
     int64_t bytes;
@@ -69,7 +69,8 @@ void commit_end(struct commit *commit);
 void commit_seal(struct commit *commit);
 void commit_publish(struct commit *commit);
 
-/* LOCK-4 and SNAPSHOT-1. After this the writer must look at the horizon again. */
+/* Tells readers and snapshots that this deadline may be put off (LOCK-4, SNAPSHOT-1). The writer must then read the
+ * horizon again, since one that came earlier may have seen the document expire. */
 void commit_announce_rescue(struct commit *commit, int64_t deadline_ms);
 
 /* One document's change. An empty slice stands for no document. */
@@ -88,7 +89,7 @@ struct rewrite {
 MUST_USE bool rewrite_prepare(const struct commit *commit, struct rewrite *rewrite, struct arena *arena,
                               struct error *err);
 void commit_stage(struct commit *commit, const struct rewrite *rewrite);
-/* Both steps, for a removal. */
+/* rewrite_prepare() and commit_stage(), for a removal. */
 MUST_USE bool commit_stage_removal(struct commit *commit, struct slice record, struct slice document, bool expired,
                                    struct arena *arena, struct error *err);
 

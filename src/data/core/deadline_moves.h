@@ -1,7 +1,7 @@
 /* data/core/deadline_moves.h: which documents of a collection may have had their deadline moved since a given read.
  *
  * Cursors ask this (data/read/origin.h). It is a table of fixed size, by the hash of the record key, so it costs no
- * more for a cursor that stays open long; it only grows less sure. It covers this copy's own commits.
+ * more for a cursor that stays open long; it only answers "maybe" more often. It covers this copy's own commits.
  *
  * Invariant:
  *   MOVES-1  A commit is noted after it is made and before its lock is released. So a read sees every commit that was
@@ -27,5 +27,6 @@ struct deadline_moves {
 void deadline_moves_note_rewrite(struct commit *commit, const struct rewrite *rewrite);
 void deadline_moves_publish(struct commit *commit);
 
-/* Whether a commit may have moved this document's deadline since the count was `count`. False is sure. */
+/* Whether a commit may have moved this document's deadline since the count was `count`. True may be a false alarm;
+ * false is certain. */
 bool deadline_may_have_moved(struct collection *collection, uint64_t count, struct slice record);

@@ -16,7 +16,7 @@
 /* A transaction, or a plain writer that has had to wait. It starts zeroed, and must not be moved. */
 struct intent_owner {
     struct intent *held;
-    uint64_t commits_seen; /* By its snapshot. */
+    uint64_t commits_seen; /* How many commits its snapshot includes. */
     bool has_waited;
     struct intent_owner *prev, *next;
 };

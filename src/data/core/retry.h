@@ -1,8 +1,9 @@
 /* data/core/retry.h: makes a write safe to send twice.
  *
- * A client names a write by its session and a number that grows. Each commit of the write also stores which of its
- * statements it holds and what they returned, so every member that has the change knows that it was made. A
- * statement that changed nothing leaves no line, and simply runs again. Only a session's latest write is kept. */
+ * A client names a write by its session and a number that grows. Each commit of the write also stores a *line* of the
+ * session's *retry record*: which of its statements it holds and what they returned. So every member that has the
+ * change knows that it was made. A statement that changed nothing leaves no line, and simply runs again. Only a
+ * session's latest write is kept. */
 #pragma once
 
 #include "base/buffer.h"
@@ -17,7 +18,7 @@ struct store_batch;
 struct retry_outcome {
     struct value upserted_id; /* May be missing. */
     struct slice document;    /* What findAndModify returns, or empty. */
-    bool is_erased;           /* It had one of those two, which is no longer known. */
+    bool is_erased;           /* Erasure has removed the _id or the document that it had. */
 };
 
 /* One thread at a time may use it. It is in a list while it is open, so it must not be moved. */
@@ -42,17 +43,17 @@ MUST_USE bool retry_open(struct operation *op, struct engine *engine, const uint
                          struct retry_record *out, struct error *err);
 void retry_close(struct retry_record *retry);
 
-/* What became of the statement in an earlier try; NULL if it has yet to run, or if `retry record` is NULL. */
+/* What became of the statement in an earlier try; NULL if it has yet to run, or if `retry` is NULL. */
 const struct retry_outcome *retry_find(const struct retry_record *retry, size_t statement);
 
-/* How many statements from `first`, which has yet to run, and before `end` have yet to run, up to the next that has. */
+/* The length of the run of statements that have yet to run, from `first`, which must be one, up to `end` at most. */
 size_t retry_count_undone(const struct retry_record *retry, size_t first, size_t end);
 
-/* For the write path: notes `count` statements, from retry record->statement + offset, in the batch that holds their
- * changes. It does nothing if the retry record is NULL, or the batch is empty. */
+/* For the write path: notes `count` statements, from retry->statement + offset, in the batch that holds their changes.
+ * It does nothing if the retry record is NULL, or the batch is empty. */
 void retry_stage(struct retry_record *retry, struct store_batch *batch, size_t offset, size_t count);
 
-/* Notes that the transaction of this number has committed, in the batch that holds it. Accepts a NULL record. */
+/* Notes that the transaction of this number has committed, in the batch that holds it. `retry` may be NULL. */
 void retry_stage_commit(struct retry_record *retry, struct store_batch *batch);
 /* Always false: refuses a retryable write whose number is that of a transaction. */
 bool retry_fail_transaction(int64_t number, struct error *err);

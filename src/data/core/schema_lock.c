@@ -25,7 +25,8 @@ void schema_lock_install(struct collection *collection, const struct schema *sch
         const struct index *index = &schema->indexes[i];
         const struct index *before = schema_index_with_id(old, index->id);
         if (index_expires(index) && (before == NULL || !index_expires(before))) {
-            index_runtime(index)->frontier.written_ms = INT64_MIN; /* Nobody has been noting its dates. */
+            /* Writers note dates only in an index that expires, so this one may hold any. */
+            index_runtime(index)->frontier.written_ms = INT64_MIN;
         }
     }
     if (schema->expires) {

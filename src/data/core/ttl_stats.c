@@ -16,7 +16,7 @@ static struct ttl_stats *entry_for(struct commit *commit, const struct index *in
     return &commit->effects[index - commit->schema->indexes].ttl_stats;
 }
 
-/* Of the indexes that have expired the document, one that lets it go. */
+/* The index to count the removal under: one that has expired the document, and if possible one without steering. */
 static const struct index *find_remover(struct commit *commit, struct slice document) {
     int64_t horizon_ms = collection_horizon(commit->collection);
     const struct index *found = NULL;

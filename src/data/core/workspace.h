@@ -51,10 +51,12 @@ struct transaction {
     struct intent_owner owner;
     struct conflict *conflict; /* NULL if it only reads. */
     bool has_write_error;      /* A statement has failed, though its command has not. */
-    struct error failure;      /* Of a look-up by name, which cannot fail by itself. Its code is 0 if there is none. */
+    /* Why a look-up by name failed, since catalog_find_for() cannot report that. transaction_check() does. Its code is
+     * 0 if none has failed. */
+    struct error failure;
 };
 
-/* Adds it if need be. */
+/* The part for this name, which is added if the transaction has none yet. */
 struct part *workspace_part(struct transaction *transaction, const char *ns);
 /* Gives the part its copy. It takes over the reference to the schema. */
 void workspace_copy(struct transaction *transaction, struct part *part, uint32_t id, const struct schema *schema);
@@ -71,7 +73,7 @@ MUST_USE bool workspace_take_key(struct transaction *transaction, struct part *p
 bool workspace_fail_conflict(struct transaction *transaction, const struct part *part, struct span key,
                              struct error *err);
 
-/* The same, for a deadline that is ahead of the clock and behind the horizon. */
+/* Also fills err with WriteConflict, for a deadline that the clock has not reached but a pinned horizon has. */
 bool workspace_fail_clock(struct error *err);
 
 /* For commit_stage() and commit_flush(). The second fails if the transaction has grown too large. */

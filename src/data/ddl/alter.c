@@ -91,7 +91,7 @@ static bool admit_if_shorter(struct alter *alter, const struct schema *next, str
     return true;
 }
 
-/* ALTER-1, first part: the bulk, without the schema lock. */
+/* ALTER-1, first part: removes most of what has expired, without the schema lock, so that clients are not held up. */
 static bool sweep_ahead(struct alter *alter, const struct schema *next, struct error *err) {
     bool ok = true;
     for (size_t i = 0; ok && i < alter->schema->index_count; i++) {
@@ -105,7 +105,8 @@ static bool sweep_ahead(struct alter *alter, const struct schema *next, struct e
     return ok;
 }
 
-/* ALTER-1, second part: what has expired since. No reader can begin, so none sees a later horizon than this one. */
+/* ALTER-1, second part: removes what has expired since, under the schema lock. No read can begin meanwhile, so nobody
+ * sees more expire under the old rule. */
 static bool sweep_remainder(struct commit *locked, const struct schema *next, bool purges, struct error *err) {
     struct sweep_order order = {collection_horizon(locked->collection), purges};
     bool ok = true;
@@ -168,7 +169,7 @@ bool alter_apply(struct alter *alter, struct slice options, const struct index_e
         ok = schema_lock_acquire(&locked, op, alter->collection, err) &&
              sweep_remainder(&locked, next, alter->purges, err);
         if (ok) {
-            /* Edited afresh: a rename or a first array may have come between. */
+            /* The definition is edited again under the lock: a rename or a new multikey bit may have changed it. */
             edit_definition(locked.schema, options, edits, count, &op->arena, &definition);
             note_modification(locked.recorder, locked.schema, next);
             ok = note_shortenings(&locked, next, &definition, err) && schema_lock_publish(&locked, &definition, err);

@@ -6,7 +6,7 @@
  * Invariant:
  *   ALTER-1  Nothing that readers have seen as expired comes back: before a lifetime grows or ends, what it has expired
  *            is removed. That wait shows in currentOp and can be killed, which leaves the schema as it was. Where
- * steering holds such documents back, the change is refused, unless it purges them. */
+ *            steering holds such documents back, the change is refused, unless it purges them. */
 #pragma once
 
 #include "data/core/catalog.h"

@@ -25,7 +25,8 @@ struct build {
     struct buffer resume; /* The first record key not yet indexed. */
     int64_t done;
     bool filled;
-    uint32_t multikey_index; /* A mark that the last span needs before it can be written. */
+    /* With the next: multikey bits to set before the span that was just read can be written. */
+    uint32_t multikey_index;
     uint32_t multikey_fields;
 };
 
@@ -137,7 +138,8 @@ static bool fill_span(struct build *build, struct error *err) {
     /* Where the span ends is known only once it is read, so the lock starts large and is narrowed. */
     struct slice first = arena_copy(&commit.arena, buffer_slice(&build->resume));
     lock_request_add(&commit.lock, (struct span){build->collection->id, first, build->end});
-    commit.lock.touches_ms = INT64_MIN; /* Sweeps take no keys, so they are kept out by this. */
+    /* A sweep locks deadlines and not keys, so touching every deadline is what keeps it out. */
+    commit.lock.touches_ms = INT64_MIN;
 
     struct bulk_entries entries = {0};
     struct buffer last = {.arena = &commit.arena};
@@ -194,7 +196,8 @@ static bool admit_lifetime(struct build *build, struct error *err) {
     return !build->has_lifetime || held_admit_lifetime(build->op, build->collection, err);
 }
 
-/* It asks first too, so as to be refused before it has removed anything. */
+/* The lifetime is checked before the fill as well as after it, so that a build which will be refused removes
+ * nothing. */
 static bool finish(struct build *build, struct error *err) {
     if (admit_lifetime(build, err) && fill(build, err) && (!build->has_unique || check_unique(build, err)) &&
         admit_lifetime(build, err) && advance_state(build, INDEX_READY, err)) {

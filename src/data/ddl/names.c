@@ -23,7 +23,7 @@ static bool check_database_case(const struct engine *engine, const char *ns, str
     return true;
 }
 
-/* In MongoDB it belongs to one member. Here every commit goes to all of them. */
+/* In MongoDB the database `local` is not replicated. Here every commit goes to all members, so it can hold nothing. */
 static bool check_not_local(const struct engine *engine, const char *ns, struct error *err) {
     return engine->replica == NULL || !slice_is(catalog_database_of(ns), "local") ||
            error_set(err, ERROR_NOT_IMPLEMENTED, "Ebb does not support the database \"local\" in a replica set");
@@ -66,7 +66,8 @@ static bool create(struct engine *engine, const char *ns, struct slice options, 
     if (ok) {
         store_batch_put(batch, META_TABLE(META_CATALOG), ID_KEY(id), definition_encode(schema, &arena));
         note_creation(recorder_for(engine, schema, batch, &arena), schema);
-        /* It depends on nothing that the caller read before taking naming_mutex. */
+        /* Commits in the present term, not the caller's: this batch depends on nothing that was read before
+         * naming_mutex was taken, so REPLICA-3 holds. */
         struct operation now = {.term = operations_term(engine->operations)};
         ok = log_commit(engine->log, &now, batch, err);
     }

@@ -44,7 +44,7 @@ static bool erase_result(void *context, struct store_item line, UNUSED struct er
     return true;
 }
 
-/* Each member erases its own, so that it needs no primary for that. */
+/* It writes straight to the store: each member erases its own retry records, so a round needs no primary. */
 bool copies_erase_results(struct operation *op, struct engine *engine, struct recent_copies *recent,
                           struct error *err) {
     struct pass pass = {recent, store_batch_new(engine->store)};

@@ -28,7 +28,7 @@ static bool has_id(const struct buffer *ids, uint32_t id) {
     return ids->size > 0 && bsearch(&id, ids->data, BUFFER_COUNT(ids, uint32_t), sizeof id, compare_ids) != NULL;
 }
 
-/* All but the spared tables, and so also those of whatever has been dropped. */
+/* Chooses every table that is not spared, which takes in those of dropped collections and indexes. */
 static bool chooses(void *spared, struct store_table table) {
     return (table.space != STORE_DOCUMENTS && table.space != STORE_ENTRIES) || !has_id(spared, table.id);
 }
@@ -87,7 +87,8 @@ void erasure_set_patience(struct engine *engine, int64_t wanted_after_ms, int64_
     store_set_patience(engine->store, wanted_after_ms * 1000, grace_ms * 1000);
 }
 
-/* `reason` is NULL if no user has asked for the wait. */
+/* Lowers erasedThrough to since_ms, and lists the reason under heldBy. `reason` is NULL if no user has asked for the
+ * wait. */
 static void wait_for(struct erasure_state *state, const char *reason, int64_t since_ms) {
     state->through_ms = min_int64(state->through_ms, since_ms);
     if (reason == NULL || since_ms == INT64_MAX) {

@@ -93,7 +93,8 @@ static bool add(struct marks *marks, uint32_t id, struct removal removal, struct
     return ok;
 }
 
-/* One that the clock puts in the future may be of any age. */
+/* A removal that is dated in the future, because the clock has stepped back, may be of any age. So it counts as very
+ * old. */
 static struct removal owed_since(const struct marks *marks, int64_t removed_ms, int64_t floor_ms) {
     int64_t clock_ms = now_ms(marks);
     int64_t age_ms = removed_ms <= clock_ms ? clock_ms - removed_ms : clock_ms;
@@ -117,7 +118,7 @@ static bool is_covered(const struct schema *schema) {
     return false;
 }
 
-/* One that cannot be read is taken to be. */
+/* A definition that cannot be read counts as covered: erasing too much does no harm. */
 static bool definition_is_covered(struct slice stored) {
     struct definition definition;
     const struct schema *schema = NULL;
@@ -128,7 +129,8 @@ static bool definition_is_covered(struct slice stored) {
     return covered;
 }
 
-/* The removal is yet to be written, so the oldest of what is stored bounds it and all that follow. */
+/* Describes a removal that is about to be written. Whatever it, or a later one, removes is still stored now, so none of
+ * it was hidden before the oldest stored deadline or event. */
 static struct removal judge(const struct marks *marks, uint32_t id, bool is_owed) {
     int64_t floor_ms = id == ID_HISTORY ? oldest_event_ms(marks->engine) : INT64_MAX;
     struct collection *collection = catalog_find_id(marks->engine, id);
@@ -355,7 +357,7 @@ struct marks_round marks_begin_round(struct engine *engine, struct arena *arena)
     return round;
 }
 
-/* Only the marks of the round differ from their `next`. */
+/* Replaces each owed mark by its `next`: the first removal since the round began, or none. */
 static bool store_next_removals(struct marks *marks, struct error *err) {
     struct store *store = marks->engine->store;
     struct store_batch *batch = store_batch_new(store);

@@ -1,9 +1,9 @@
 /* data/erasure/marks.h: which tables have had something removed that is not yet erased, and since when.
  *
  * Every write to the store passes here, whoever makes it and on every member. The first removal from a collection
- * leaves a *mark*. It is *owed* if the promise of docs/erasure.md covers it; otherwise it only remembers, in case the
- * collection gets a TTL later. Marks describe this copy's files, so they are stored past the log. Any thread may call
- * these functions.
+ * leaves a *mark*. It is *owed* if the promise of docs/erasure.md covers it; otherwise it is kept only in case the
+ * collection gets a TTL later, which makes it owed. Marks describe this copy's files, so they are written straight to
+ * the store, and are not replicated. Any thread may call these functions.
  *
  * Invariant:
  *   REMOVAL-1  A mark is stored before its removal is written, and is cleared only by a round that began after that. */

@@ -5,9 +5,9 @@
  *
  * Invariants:
  *   HISTORY-1  An event is in the batch of its change. So every member has it at the same place, and a crash takes both
- * or neither. HISTORY-2  Every change in a watch's scope that is later than its time is recorded. Nothing else is.
- *   HISTORY-3  A scan gives every event after its place, or fails with ChangeStreamHistoryLost. It never passes over
- * one. */
+ *              or neither.
+ *   HISTORY-2  Every change in a watch's scope that is later than its time is recorded. Nothing else is.
+ *   HISTORY-3  A scan gives every event after its place, or fails with ChangeStreamHistoryLost. It never skips one. */
 #pragma once
 
 #include "data/core/catalog.h"

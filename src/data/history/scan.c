@@ -56,7 +56,8 @@ static bool starts_after(struct history_place first, uint64_t time) {
 bool history_scan_open(struct engine *engine, const char *scope, struct history_place first, struct history_scan **out,
                        struct error *err) {
     struct history_scan *scan = *out = memory_zeroed(sizeof *scan);
-    /* The time comes first: a watch that is still there afterwards has covered all of it. */
+    /* The time is read before the watch. If the watch is still there afterwards, it was recording all the way up to
+     * that time. */
     *scan = (struct history_scan){.scope = scope, .first = first, .last_time = history_time(engine)};
     if (!starts_after(first, watches_use(engine, scope))) {
         return error_set(err, ERROR_CHANGE_STREAM_HISTORY_LOST,

@@ -6,7 +6,8 @@ int64_t frontier_of_index(const struct index *index) {
     if (!index_expires(index)) {
         return DEADLINE_NEVER;
     }
-    /* In this order, because a sweep moves a date from the first to the second. */
+    /* written_ms is read before resume_ms: a sweep moves a date from the first to the second, and the other order could
+     * miss it. */
     const struct frontier *frontier = &index_runtime(index)->frontier;
     int64_t written_ms = frontier->written_ms;
     int64_t date_ms = min_int64(written_ms, frontier->resume_ms);

@@ -3,12 +3,15 @@
 #include "data/schema/runtime.h"
 
 enum {
-    /* A cap is kept by credit, which grows by its number each millisecond; a document costs a second's worth of one. */
+    /* maxPerSecond is a token bucket. It gains maxPerSecond units of credit each millisecond, and a document costs
+     * 1,000. */
     CREDIT_A_DOCUMENT = SECOND_MS,
     CREDIT_MS_MAX = 250,
-    /* A capped index that the reaper has not asked about for this long is waiting for the reaper, not for the cap. */
+    /* If the reaper has not asked for credit for this long, it is the reaper that is late, and the report must not
+     * blame the cap. */
     RATE_HOLDS_MS = 5 * SECOND_MS,
-    /* In a steady flow the oldest document has always just been let go, and the rest are still kept. */
+    /* keepSeconds still counts as the reason for this long after it has let the oldest document go. In a steady flow
+     * that has always just happened, while the rest are still kept. */
     KEEP_HOLDS_MS = SECOND_MS,
     /* No change of a zone's offset is smaller, so looking this often misses no opening by much. */
     HOURS_LOOK_MS = 15 * MINUTE_MS,

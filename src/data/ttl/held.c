@@ -59,8 +59,9 @@ static bool store_limit(struct collection *collection, int64_t limit_ms, struct 
     return ok;
 }
 
-/* Under a sweep's lock, so that hiding limits are set in turn, and none after the brake has waited for the sweeps. An
- * index that cannot be read may hold any deadline up to the horizon. */
+/* Sets the hiding limit to the latest expired deadline that is still stored. It takes a sweep's lock, so that two
+ * callers cannot overwrite each other, and so that the brake, which waits for sweeps, waits for this too. An index that
+ * cannot be read may hold any deadline up to the horizon. */
 static bool hide_what_is_left(struct operation *op, struct collection *collection, int64_t until_ms,
                               struct error *err) {
     struct commit commit;
@@ -84,7 +85,8 @@ static bool sweep_and_hide_rest(struct operation *op, struct collection *collect
            (!(may_hold || is_steered(collection)) || hide_what_is_left(op, collection, until_ms, err));
 }
 
-/* A collection that cannot be swept hides its documents itself, so that it holds up no other. */
+/* If a collection cannot be swept, it gets a hiding limit instead, so that the horizon can still fall for the
+ * others. */
 static bool prepare_fall(struct operation *op, struct collection *collection, struct error *err) {
     return sweep_and_hide_rest(op, collection, err) ||
            (operation_check_now(op, err) && hide_what_is_left(op, collection, collection_horizon(collection), err));

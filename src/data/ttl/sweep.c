@@ -20,7 +20,7 @@ bool sweep_begin(struct commit *commit, struct operation *op, struct collection 
                  struct error *err) {
     commit_init(commit, op, collection);
     commit->lock.sweeps_ms = until_ms;
-    commit->lock.touches_ms = INT64_MIN; /* So sweeps take turns. */
+    commit->lock.touches_ms = INT64_MIN; /* Conflicts with any other sweep, so they take turns. */
     return commit_begin(commit, err);
 }
 

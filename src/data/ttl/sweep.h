@@ -20,7 +20,7 @@ struct sweep_result {
 struct sweep_order {
     int64_t until_ms;
     bool purges;      /* Whatever its steering says. */
-    size_t displaces; /* Unless 0: the same, but only this many, whose room a write needs. */
+    size_t displaces; /* Unless 0: ignore steering for this many documents only, whose room a write needs. */
 };
 
 /* Carries out as much of the order as data/core/bulk.h allows in one commit, through one index. It does nothing if the

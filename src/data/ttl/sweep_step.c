@@ -275,7 +275,8 @@ static bool stage_removals(struct step *step, struct error *err) {
     return true;
 }
 
-/* Goes by what the last step's keys cost, so that its single deletes come to about as many as are allowed. */
+/* How many entries to list. It assumes as many single deletes for each as the last step needed, and aims at the number
+ * of writes that a commit is allowed. */
 static size_t step_keys(const struct frontier *frontier, struct bulk_limits limits) {
     size_t keys =
         frontier->step_keys == 0 ? 0 : limits.writes * frontier->step_keys / max_size(frontier->step_writes, 1);

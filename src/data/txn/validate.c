@@ -35,7 +35,8 @@ bool validate_first_write(struct transaction *transaction, struct part *part, st
     return is_same || workspace_fail_conflict(transaction, part, key, err);
 }
 
-/* Stored behind a pinned horizon, it would be removed early. The next try lets the horizon fall. */
+/* A deadline that the clock has not reached, but a pinned horizon has, would be removed early. So the commit fails, and
+ * the next try first lets the horizon fall. */
 bool validate_deadline(const struct part *part, struct slice document, struct error *err) {
     const struct commit *commit = part->commit;
     int64_t deadline_ms = schema_deadline(commit->schema, document);

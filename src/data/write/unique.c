@@ -4,7 +4,8 @@
 #include "doc/key.h"
 #include "store/view.h"
 
-/* A holder that vanishes between two reads was swept. One that keeps vanishing is an entry with no document. */
+/* A document that vanishes between the read of its entry and its own was swept meanwhile. If that keeps happening the
+ * entry has no document, so the tries are counted. */
 enum { VANISHED_HOLDERS_MAX = 100 };
 
 /* The record key of another document with an entry under these fields, or an empty slice. */

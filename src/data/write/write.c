@@ -162,7 +162,7 @@ static enum step modify_one(struct job *job, struct slice record, struct error *
         return STEP_RETRY;
     }
     commit_announce_rescue(commit, deadline_ms);
-    /* A stream may begin before a transaction commits. */
+    /* A transaction always describes its updates: a stream may begin to watch before it commits. */
     struct write_decision decision = {
         .action = WRITE_SKIP, .wants_description = commit->recorder != NULL || commit->collection->part != NULL};
     if (!writer_sees_expired(writer, deadline_ms) &&
@@ -224,7 +224,7 @@ static size_t attempt_size(const struct job *job) {
     return count;
 }
 
-/* `schema` may be out of date: it is asked only what never changes. */
+/* `schema` may be out of date, so read only what no change of schema can alter. */
 static bool begin_attempt(struct job *job, const struct schema *schema, const struct slice *records, size_t count,
                           struct error *err) {
     struct writer *writer = &job->writer;
@@ -282,7 +282,9 @@ static enum step attempt(struct job *job, const struct schema *schema, struct er
     return step;
 }
 
-/* A multikey bit does no harm to the real collection if the transaction aborts. Its horizon cannot fall. */
+/* For a write in a transaction. A multikey bit is set on the real collection at once, which does no harm if the
+ * transaction aborts. The transaction's horizon is frozen, so if that must fall, the real one is released and the
+ * transaction fails, for the client to run it again. */
 static bool prepare_private_retry(struct operation *op, struct part *part, const struct wants *wants,
                                   struct error *err) {
     if (wants->released_horizon) {

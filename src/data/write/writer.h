@@ -21,7 +21,7 @@ struct wants {
     uint32_t multikey_index;
     uint32_t multikey_fields;
     bool released_horizon;
-    int64_t deadline_ms; /* The one that needs it settled. */
+    int64_t deadline_ms; /* With released_horizon: the deadline that a pinned horizon would hide early. */
     struct span intent;  /* A key that a transaction has, or one with table 0. */
 };
 

@@ -10,7 +10,7 @@
 #include "store/replay.h"
 
 /* From the last request: long enough for the other member to open its copy and ask for the log. */
-enum { LEASE_US = 5000000 };
+enum { KEPT_US = 5000000 };
 
 struct checkpoint {
     struct replica *replica;
@@ -97,7 +97,7 @@ bool checkpoint_list(struct checkpoint *checkpoint, struct builder *reply, struc
     link_add_number(reply, "store", checkpoint->store_id);
     link_add_number(reply, "checkpoint", checkpoint->number);
     link_add_number(reply, "index", checkpoint->index);
-    checkpoint->leased_until_us = clock_steady_us() + LEASE_US;
+    checkpoint->leased_until_us = clock_steady_us() + KEPT_US;
     pthread_mutex_unlock(&checkpoint->mutex);
     return ok;
 }
@@ -119,7 +119,7 @@ bool checkpoint_read(struct checkpoint *checkpoint, struct slice request, struct
     }
     const char *path = arena_format(reply->bytes.arena, "%s/%s", checkpoint->replica->paths.outgoing, name);
     pthread_mutex_lock(&checkpoint->mutex);
-    checkpoint->leased_until_us = clock_steady_us() + LEASE_US;
+    checkpoint->leased_until_us = clock_steady_us() + KEPT_US;
     bool ok = ((checkpoint->number != 0 && link_number(request, "checkpoint") == checkpoint->number) ||
                error_set(err, ERROR_OPERATION_FAILED, "it has replaced the checkpoint")) &&
               read_chunk(path, link_number(request, "offset"), reply, err);

@@ -54,9 +54,9 @@ static bool remove_stale_files(struct copy *copy, struct error *err) {
     return ok;
 }
 
-/* A new leader's log may reach further back than the old one's did, so a member can catch up while it copies. Its own
- * log must then not be left starting past the store that it takes (REPLICA-4); it makes no new cut until the copy is
- * over. */
+/* Whether the copy is still worth taking. A new leader's log may reach further back than the old one's, so the member
+ * may have caught up meanwhile. The checkpoint must also reach the start of this member's own log, or the entries in
+ * between would be lost (REPLICA-4). That start stays put during a copy. */
 static bool check_is_wanted(const struct copy *copy, struct error *err) {
     const struct replica *replica = copy->replica;
     if (replica->stopping) {

@@ -119,8 +119,8 @@ static int64_t reached_by_majority(const int64_t *times_ms, size_t count) {
     return majority_ms;
 }
 
-/* This member's own clock can only hold the majority's time back by being behind it, and then nothing is contradicted.
- * So it counts as having reached any time, and the result does not depend on it. */
+/* Works out the majority's time. This member's own clock counts as having reached any time: all that matters is whether
+ * it is ahead of the majority, and if it is, it has reached that time anyway. */
 static void judge_clocks(struct gossip *gossip) {
     int64_t lines_ms[PEERS_MAX];
     for (size_t i = 0; i < gossip->count; i++) {
@@ -134,7 +134,8 @@ static void judge_clocks(struct gossip *gossip) {
     }
 }
 
-/* The clock was read between the two moments. An estimate that this bears out stands, so that it does not jitter. */
+/* The other member read its clock between asked_ms and answered_ms. The earlier estimate is kept while it fits that
+ * range, so that it does not jitter with the network. */
 static void take_clock(struct gossip *gossip, struct contact *contact, int64_t clock_ms, int64_t asked_ms,
                        int64_t answered_ms) {
     int64_t least_ms = max_int64(min_int64(clock_ms, REPORTED_MS_MAX), -REPORTED_MS_MAX) - answered_ms;

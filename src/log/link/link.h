@@ -4,7 +4,8 @@
  * document; a reply with `code` is a failure. Every call here blocks, for a bounded time.
  *
  * Members apply each other's raw bytes, so the welcome names a data format, and a caller of another one hangs up. A
- * member of format 1 neither names one nor looks for one. So the welcome is also a failure, for it alone to heed. */
+ * member of format 1 does not look for that. So the welcome also carries an error, which makes such a member hang up
+ * and which later ones ignore. */
 #pragma once
 
 #include "base/error.h"

@@ -35,7 +35,7 @@ void position_stage_stored(struct store_batch *batch, uint64_t member_id, uint64
     store_batch_put(batch, META_TABLE(META_REPLICA), STORED_KEY, slice_of(stored, sizeof stored));
 }
 
-/* A store that was copied has another member's note. */
+/* The note names its member, because a copied store has that of its source, which says nothing of this member's log. */
 bool position_load_stored(struct replica *replica, struct arena *arena, uint64_t *index, struct error *err) {
     struct slice stored;
     bool ok =

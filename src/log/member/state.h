@@ -60,7 +60,7 @@ struct replica {
     _Atomic uint64_t visible_time; /* This moves before an entry is written. */
     _Atomic uint64_t synced_index;
     _Atomic uint64_t trimmed_index; /* Where the log was last cut, or is about to be. */
-    /* For log/erasure.c. The log's files are to hold no entry up to the first, and hold none up to the second. */
+    /* For log/erasure.c. Entries up to erase_index are to leave the log's files; those up to erased_index have. */
     _Atomic uint64_t erase_index, erased_index;
     uint64_t promised_index; /* The store, when it was opened, counted the entries up to here as erased. */
     _Atomic enum member_state state;

@@ -140,7 +140,7 @@ static bool init_raft(struct consensus *consensus, const struct identity *identi
     raft_uv_set_segment_size(&consensus->io, segment_bytes);
     raft_uv_set_disk_retry(&consensus->io, DISK_RETRY_MS);
     raft_uv_set_auto_recovery(&consensus->io,
-                              false); /* It would set damaged segments aside, and forget their entries. */
+                              false); /* Auto-recovery would set damaged segments aside, and forget their entries. */
     raft_uv_set_connect_retry_delay(&consensus->io, RECONNECT_MS);
     disk_await_free(disk_of(consensus), DISK_SMALL_BYTES); /* libraft writes a file to probe the file system. */
     if (!check(consensus, raft_init(raft, &consensus->io, &consensus->fsm, identity->id, identity->host), err)) {

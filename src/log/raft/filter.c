@@ -112,7 +112,7 @@ static void receive_entries(struct consensus *consensus, struct raft_message *me
     struct raft_append_entries *append = &message->append_entries;
     consensus->filter.led_us = clock_steady_us();
     if (!replica->has_base) {
-        /* The log does not hold the data that the set was founded with. */
+        /* Data from before the set was founded is not in the log, so a new member must copy the store first. */
         ask_for_copy(replica, message->server_address);
         free_entries(append);
         return;

@@ -89,7 +89,8 @@ static bool advance_peers(struct membership *membership, const struct set_config
         bool has_caught_up = peer.match > 0 && peer.match + CAUGHT_UP_ENTRIES >= replica->applied_index &&
                              clock_steady_us() - peer.heard_us < SILENCE_US;
         if (!is_wanted && peer.id == replica_identity(replica).id) {
-            /* It was elected before its removal was carried out, which the next primary will do. */
+            /* This member was elected before its own removal was carried out. It hands over, and the next primary
+             * removes it. */
             replica->options.backend->hand_over(replica->consensus,
                                                 roster->peers[(size_t)clock_steady_us() % roster->count].id, 0);
         } else if (!is_wanted && clock_steady_us() - membership->config_seen_us >= REMOVAL_NOTICE_US) {

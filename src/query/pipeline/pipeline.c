@@ -109,7 +109,7 @@ static bool open_resolved(struct scope scope, const struct resolved *resolved, s
 static bool open_named(const struct scope *scope, const char *name, struct slice filter, struct slice stages,
                        struct source **out, struct error *err) {
     struct resolved resolved = {.name = name};
-    /* These two are about the name itself, also if that is a view's. */
+    /* $collStats and $changeStream are about the name itself, so a view is not looked through for them. */
     if (name != NULL && !stages_start_with(stages, "$collStats") && !stages_start_with(stages, "$changeStream") &&
         !resolve(scope, &resolved, err)) {
         return false;
@@ -176,7 +176,8 @@ bool pipeline_open(struct operation *op, const struct pipeline_spec *spec, struc
     collection_release(named);
     ok = ok && expr_env_init(&scope.env, arena, collation, spec->let, clock_wall_ms(), op, err) &&
          open_named(&scope, spec->collection, (struct slice){0}, spec->stages, out, err);
-    /* Only now are all its collections known. So the read that the plan was chosen on makes way for the shared one. */
+    /* Only now are all the pipeline's collections known. The pause closes the read that the plan was chosen on, so that
+     * the first row opens one that they all share. */
     if (ok && scope.moment->has_nested_reads) {
         source_pause(*out);
         scope.moment->shared = true;

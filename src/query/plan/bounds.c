@@ -150,7 +150,7 @@ static bool leads_along(const struct path *path, const struct bounds_target *tar
     return true;
 }
 
-/* In "a.0", the 0 may be a position or a name, and filters and indexes do not settle that alike. */
+/* In "a.0", the 0 may be a position or a name, and filters and indexes do not decide that alike. */
 static bool is_ambiguous(const struct bounds_target *target) {
     for (size_t i = 1; target->multikey && i < target->path->count; i++) {
         if (target->path->parts[i].position >= 0) {

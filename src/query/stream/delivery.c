@@ -81,7 +81,7 @@ static bool delivery_next(struct source *source, struct operation *op, struct ro
                              "the pipeline has changed an event's _id, without which the stream cannot be resumed");
         }
         stream->delivered = stream->position;
-        stream->woke_us = 0; /* It was not woken for nothing, so it need not rest. */
+        stream->woke_us = 0; /* The stream had an event, so its next wait need not rest first (history_await()). */
         if (stream->splits && out->document.size > STREAM_EVENT_SIZE_MAX) {
             begin_splitting(stage, out->document);
         }

@@ -4,7 +4,8 @@
 
 #include "data/history/history.h"
 
-/* How much of the event at a place has been had. Below the first of these, that many fragments. */
+/* How much of the event at the token's place the client has had. A value below TOKEN_EVENT is a number of fragments of
+ * a split event. */
 enum token_part {
     TOKEN_EVENT = 0xf0,
     TOKEN_INVALIDATE, /* And the invalidate that it causes. */

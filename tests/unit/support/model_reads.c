@@ -143,7 +143,7 @@ void open_cursor(struct model *m) {
         return;
     }
     if (!query.shape->computed && !query.shape->doubles) {
-        query.limit = QUERY_SPAN; /* Or a later read could replace the rows that are left out. */
+        query.limit = QUERY_SPAN; /* With a lower limit, a later read could replace the rows that are left out. */
     }
     struct slice reply = served_run(m->served, command_of(query, 1));
     *cursor = rows_at(m, query, m->now_ms);
