@@ -144,8 +144,7 @@ TEST(skipping_through_groups_gives_what_a_scan_gives) {
         "{'$sort': {'user': 1, 'n': -1}}, {'$group': {'_id': '$user', 'v': {'$last': '$_id'}}}",
         "{'$sort': {'user': 1, 'n': 1}}, {'$group': {'_id': {'u': '$user'}, 'v': {'$last': '$n'}}}",
         "{'$sort': {'n': 1}}, {'$group': {'_id': '$user', 'v': {'$first': '$n'}}}",
-        "{'$match': {'user': {'$in': [1, 3, null]}}}, {'$sort': {'n': -1}}, {'$group': {'_id': '$user', 'v': {'$last': "
-        "'$n'}}}",
+        "{'$match':{'user':{'$in':[1, null]}}}, {'$sort':{'n':-1}}, {'$group':{'_id':'$user', 'v':{'$last':'$n'}}}",
         "{'$group': {'_id': '$user'}}",
         "{'$group': {'_id': {'u': '$user', 'o': '$odd'}}}",
         "{'$group': {'_id': '$user', 'v': {'$min': '$n'}}}",

@@ -16,9 +16,9 @@ struct run {
     size_t current;           /* When not: the walk under way. */
     struct key_set seen;
     struct arena scratch;
-    bool skips;     /* The last row stands for the entries like it. */
     int64_t blanks; /* This many rows at the start will be dropped unseen, so they may come without their fields. */
     int64_t total;  /* For a counted access, once it has begun. */
+    bool skips;     /* The last row stands for the entries like it. */
 
     bool ended;
     int64_t matched;
