@@ -69,3 +69,9 @@ const char *find_summary(const struct source *source, struct arena *arena);
 struct operation_counts find_work(const struct source *source);
 /* Adds parsedQuery, rejectedPlans and the work of the trial to an open document. */
 void find_explain_choice(const struct source *source, struct builder *out);
+
+/* For a caller that writes the documents which it is given. After the first, the source renews its snapshot only if
+ * that can give no document twice. The second says that it cannot, though the snapshot is wanted back (store/view.h).
+ */
+void find_forbid_repeats(struct source *source);
+bool find_keeps_wanted_snapshot(const struct source *source);

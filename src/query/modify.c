@@ -5,6 +5,7 @@
 
 enum {
     BATCH_RECORDS = 256,
+    READ_AHEAD_BYTES_MAX = 256 * MIB, /* Of candidates that are read early, to be rid of their snapshot. */
     /* An upsert that loses the race for its key tries again. The holder may also be one that the filter can never
      * find, as under another collation, so the tries are counted. */
     UPSERT_TRIES_MAX = 100,
@@ -70,7 +71,19 @@ static bool write_records(struct modification *self, const struct slice *records
                                       self, &self->written, err);
 }
 
-/* The source is never paused, so all candidates come from one snapshot and none can be met again under a new key. */
+static bool write_in_batches(struct modification *self, const struct buffer *records, struct error *err) {
+    size_t count = BUFFER_COUNT(records, struct slice);
+    bool ok = true;
+    for (size_t first = 0; ok && first < count; first += BATCH_RECORDS) {
+        ok = write_records(self, BUFFER_ITEMS(records, struct slice) + first, min_size(count - first, BATCH_RECORDS),
+                           err);
+    }
+    return ok;
+}
+
+/* Candidates that could be met again under a new key all come from one snapshot. If that is wanted back, an update
+ * reads the rest of them at once. A delete takes a new one between batches, since what it has deleted cannot be met
+ * again. */
 static bool modify_many(struct modification *self, struct error *err) {
     struct arena *arena = self->statement.env.arena;
     struct source *source = NULL;
@@ -78,23 +91,29 @@ static bool modify_many(struct modification *self, struct error *err) {
         return false;
     }
     self->result->plan_summary = find_summary(source, arena);
+    find_forbid_repeats(source);
+    bool deletes = value_is_missing(self->statement.spec->update);
     struct arena batch = {0};
-    struct slice records[BATCH_RECORDS];
-    size_t count = 0;
+    struct buffer records = {0};
     struct row row;
     bool ok = true;
-    while ((ok = source_next(source, self->op, &row, err)) && !row_is_end(row)) {
-        records[count++] = arena_copy(&batch, row.record);
-        if (count == BATCH_RECORDS || batch.size > MIB) {
-            if (!(ok = write_records(self, records, count, err))) {
-                break;
-            }
-            count = 0;
+    while (ok && (ok = source_next(source, self->op, &row, err)) && !row_is_end(row)) {
+        *BUFFER_PUSH(&records, struct slice) = arena_copy(&batch, row.record);
+        bool must_hurry = find_keeps_wanted_snapshot(source);
+        bool is_due = must_hurry ? deletes || batch.size + records.size > READ_AHEAD_BYTES_MAX
+                                 : BUFFER_COUNT(&records, struct slice) >= BATCH_RECORDS || batch.size > MIB;
+        if (is_due) {
+            ok = write_in_batches(self, &records, err);
+            records.size = 0;
             arena_reset(&batch);
+        }
+        if (must_hurry && deletes) {
+            source_pause(source);
         }
     }
     source_close(source);
-    ok = ok && write_records(self, records, count, err);
+    ok = ok && write_in_batches(self, &records, err);
+    buffer_free(&records);
     arena_free(&batch);
     return ok;
 }

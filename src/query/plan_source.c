@@ -1,5 +1,6 @@
 #include "query/plan_source.h"
 
+#include "data/read/moment.h"
 #include "data/read/origin.h"
 #include "query/plan/describe.h"
 #include "query/plan/hint.h"
@@ -14,6 +15,7 @@ struct plan_source {
     struct run run;
     struct read read;
     bool reading;
+    bool keeps_snapshot; /* Even if it is wanted back. */
     int64_t docs_examined;
 };
 
@@ -35,6 +37,19 @@ static bool resume(struct plan_source *self, struct operation *op, struct error 
     return self->reading;
 }
 
+/* Goes on in a new snapshot, as it does in a new batch, unless it could then meet what its pipeline has written. */
+static bool renew_if_wanted(struct plan_source *self, struct operation *op, struct error *err) {
+    struct moment *moment = self->origin.moment;
+    if (!read_should_renew(&self->read) || self->keeps_snapshot ||
+        (moment != NULL && moment->written == self->collection)) {
+        return true;
+    }
+    bool is_shared = self->read.borrowers != NULL;
+    plan_source_pause(&self->base);
+    moment_end(is_shared ? moment : NULL);
+    return resume(self, op, err);
+}
+
 static bool plan_source_next(struct source *source, struct operation *op, struct row *out, struct error *err) {
     struct plan_source *self = (struct plan_source *)source;
     *out = (struct row){0};
@@ -46,7 +61,7 @@ static bool plan_source_next(struct source *source, struct operation *op, struct
     }
     int64_t docs_before = op->counts.docs_examined;
     while (row_is_end(*out) && !self->run.ended) {
-        if (!run_step(&self->run, &self->read, out, err)) {
+        if (!renew_if_wanted(self, op, err) || !run_step(&self->run, &self->read, out, err)) {
             return false;
         }
     }
@@ -152,6 +167,20 @@ void find_leave_next_blank(struct source *source) {
     if (source->type == &plan_source_type) {
         plan_source_leave_blank(source, ((struct plan_source *)source)->run.matched + 1);
     }
+}
+
+void find_forbid_repeats(struct source *source) {
+    struct plan_source *self = (struct plan_source *)plan_source_under(source);
+    if (self != NULL && self->collection != NULL) {
+        const struct plan *plan = &self->choice.winner;
+        const struct access *only = plan->access_count == 1 ? plan->accesses : NULL;
+        self->keeps_snapshot = only == NULL || (only->index != NULL && !only->index->primary);
+    }
+}
+
+bool find_keeps_wanted_snapshot(const struct source *source) {
+    const struct plan_source *self = plan_source_under(source);
+    return self != NULL && self->reading && self->keeps_snapshot && read_should_renew(&self->read);
 }
 
 const char *find_summary(const struct source *source, struct arena *arena) {

@@ -160,7 +160,8 @@ test('a member erases them all unasked, and neither a write nor a commit then ru
 
 test('a loss of power in the middle of a round loses no write, and brings no secret back', async (t) => {
   const power = new Power();
-  const { set, server } = await startMember(t, { wrapper: power.wrapper, args: ['--dbpath', power.dbpath] });
+  const parameters = { minSnapshotHistoryWindowInSeconds: 0 }; // Or a round would spend most of its time waiting.
+  const { set, server } = await startMember(t, { wrapper: power.wrapper, args: ['--dbpath', power.dbpath], parameters });
   t.after(() => power.close());
   const tokens = () => server.db().collection('tokens', { writeConcern: { w: 'majority' } });
   await tokens().createIndexes([TTL]);

@@ -35,7 +35,7 @@ async function oneSecret(server, name, { ttl = true, at } = {}) {
   return secret;
 }
 
-/** Starts a read that would take hours, and returns once it runs. */
+/** Starts a read that would take hours over its first row, and so cannot renew its snapshot. Returns once it runs. */
 async function startLongRead(server, client = server.client) {
   const slow = client.db('other').collection('slow');
   await slow.insertMany(Array.from({ length: 3000 }, (_, a) => ({ a })));
@@ -43,7 +43,7 @@ async function startLongRead(server, client = server.client) {
   const lookUp = (inner) => ({
     $lookup: { from: 'slow', let: { x: '$a' }, as: 'z', pipeline: [unindexable, ...inner, { $count: 'n' }] },
   });
-  const outcome = slow.aggregate([lookUp([lookUp([])])]).toArray().catch((error) => error);
+  const outcome = slow.aggregate([lookUp([lookUp([lookUp([])])])]).toArray().catch((error) => error);
   await waitFor('the read', () => isReading(server));
   return { outcome };
 }
@@ -75,10 +75,35 @@ test('a single server erases on command after a kill, and by itself in spite of 
   assertStored(server, second.doomed);
   const { outcome } = await startLongRead(server);
   await hurry(server);
+  const began = Date.now();
+  const ended = outcome.then(() => Date.now());
   await erasedThrough(server, await second.remove(server.client));
   assertErased(server, second.doomed);
   await second.assertSurvivors(server);
   assert.equal((await outcome).codeName, 'SnapshotTooOld');
+  assert.ok((await ended) - began >= 7000, 'it had all the time that the deadline could spare');
+});
+
+test('long sorts, groups, joins, $out and updateMany go on while a round passes them', async (t) => {
+  const server = await startServer(t, { parameters: { eraseWithinSeconds: 24 } });
+  const slow = server.db('other').collection('slow');
+  await slow.insertMany(Array.from({ length: 50_000 }, (_, _id) => ({ _id })));
+  const count = { $reduce: { input: { $range: [0, 10_000] }, initialValue: '$_id', in: { $add: ['$$value', 1] } } };
+  const filter = { $expr: { $gt: [count, 0] } };
+  const lookUp = { $lookup: { from: 'slow', localField: '_id', foreignField: '_id', as: 'self' } };
+  const pipelines = [[{ $sort: { a: 1 } }], [{ $group: { _id: '$a' } }], [lookUp, { $count: 'n' }], [{ $out: 'copy' }]];
+  const outcomes = [
+    ...pipelines.map((stages) => slow.aggregate([{ $match: filter }, ...stages]).toArray()),
+    slow.updateMany(filter, { $set: { b: 1 } }),
+  ].map((promise) => promise.catch(({ codeName }) => codeName));
+  const running = async () => (await server.admin({ currentOp: 1, ns: { $regex: '^other\\.' } })).inprog;
+  await waitFor('the reads', async () => (await running()).length === outcomes.length);
+  const secret = await oneSecret(server, 'c');
+  await server.db().collection('c').deleteMany({});
+  await erase(server);
+  assertErased(server, [secret]);
+  await Promise.all((await running()).map(({ opid }) => server.admin({ killOp: 1, op: opid })));
+  assert.deepEqual(new Set(await Promise.all(outcomes)), new Set(['Interrupted']));
 });
 
 test('every member of a set erases, also one that lagged, was killed or has copied the data', async (t) => {
@@ -120,6 +145,7 @@ test('every member of a set erases, also one that lagged, was killed or has copi
 
   await lagging.stop();
   await set.revive(lagging, { empty: true });
+  await waitFor('the hold of a copy', async () => reasons(await report(await set.primary())).includes('memberCopy'));
   await waitFor('a copy', () => lagging.log.includes('the copy is whole'));
   await set.awaitHealth();
   await erasedThrough(lagging, new Date());
@@ -131,6 +157,32 @@ test('every member of a set erases, also one that lagged, was killed or has copi
   await Promise.all(set.members.map((member) => set.revive(member)));
   await set.client.db('test').collection('notes').insertOne({});
   await set.assertAlike('test');
+});
+
+test('a member that wakes from a pause claims nothing of the time that it has missed', async (t) => {
+  const set = new ReplicaSet();
+  t.after(() => set.close());
+  await set.initiate(3);
+  await set.awaitHealth();
+  const primary = await set.primary();
+  const [secondary, other] = await set.secondaries();
+  await erasedThrough(secondary, new Date());
+  const signal = (name, ...members) => members.forEach(({ pid }) => process.kill(pid, name));
+  try {
+    signal('SIGSTOP', secondary);
+    await sleepUntil(Date.now() + 900); // Heartbeats gather in its socket.
+    signal('SIGSTOP', primary, other);
+    const silent = Date.now() + 200;
+    for (const member of [secondary, primary]) {
+      await sleepUntil(silent + 100);
+      signal('SIGCONT', member);
+      await sleepUntil(Date.now() + 100);
+      assert.ok((await report(member)).erasedThrough < silent);
+      signal('SIGSTOP', member);
+    }
+  } finally {
+    signal('SIGCONT', ...set.members);
+  }
 });
 
 test('a retried write whose result is erased does not run again', async (t) => {
@@ -208,7 +260,7 @@ test('a round leaves alone the files that hold nothing removed', async (t) => {
   assert.ok(small * 10 < large, `${small} and ${large} bytes`);
 });
 
-test('erasedThrough waits for a backup, steering, the brake, a transaction and a history, and names them', async (t) => {
+test('erasedThrough waits for each of the exceptions, and names it', async (t) => {
   const server = await startServer(t);
   const db = server.db();
   async function assertHeld(reason, secret, removed, release) {
@@ -234,7 +286,8 @@ test('erasedThrough waits for a backup, steering, the brake, a transaction and a
 
   const pause = (paused) => db.command({ collMod: 'copied', index: { name: 'at_1', removal: { paused } } });
   const brake = (isOn) => server.admin({ setParameter: 1, ttlMonitorEnabled: !isOn });
-  for (const [reason, hold] of Object.entries({ steering: pause, brake })) {
+  const period = (isOn) => server.admin({ setParameter: 1, ttlMonitorSleepSecs: isOn ? 3600 : 0 });
+  for (const [reason, hold] of Object.entries({ steering: pause, brake, period })) {
     await hold(true);
     const at = new Date(Date.now() + 20);
     const secret = await oneSecret(server, 'copied', { at });
@@ -256,6 +309,16 @@ test('erasedThrough waits for a backup, steering, the brake, a transaction and a
   await session.commitTransaction();
   await erase(server);
   assertErased(server, [seen]);
+
+  const pinned = await oneSecret(server, 'copied');
+  await db.collection('copied').findOne({}, { readConcern: { level: 'snapshot' } });
+  await db.collection('copied').deleteMany({});
+  const unpinned = new Date();
+  await assert.rejects(server.admin({ expiryErase: 1, maxTimeMS: 200 }), { codeName: 'MaxTimeMSExpired' });
+  assert.deepEqual(reasons(await report(server)), ['snapshotRead']);
+  await server.admin({ setParameter: 1, minSnapshotHistoryWindowInSeconds: 0, transactionLifetimeLimitSeconds: 1 });
+  await erasedThrough(server, unpinned, erase);
+  assertErased(server, [pinned]);
 
   const stream = db.collection('copied').watch();
   await stream.tryNext();

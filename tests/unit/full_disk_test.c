@@ -25,6 +25,7 @@ enum { POLL_US = 1000, VALUE_BYTES = 50 * KIB, EXIT_SKIPPED = 77 };
 static const char *folder, *data_path, *hog_path, *ballast_path;
 static const struct store_table table = {STORE_DOCUMENTS, 1};
 static uint8_t value[VALUE_BYTES];
+static struct operation op;
 
 static void take_every_byte(void) {
     int hog = open(hog_path, O_WRONLY | O_CREAT | O_APPEND, S_IRUSR | S_IWUSR);
@@ -96,9 +97,6 @@ TEST(after_a_write_has_failed_for_space_the_store_resumes) {
 
 TEST(a_compaction_that_finds_no_space_fails_alone_and_leaves_ballast) {
     struct directory directory;
-    struct operations *operations = operations_new();
-    struct operation op;
-    operation_attach(&op, operations, "test", NULL);
     assert_ok(directory_open(data_path, &directory, &err));
     struct store *store = open_store(&directory);
     int64_t whole = ballast_bytes();
@@ -117,8 +115,6 @@ TEST(a_compaction_that_finds_no_space_fails_alone_and_leaves_ballast) {
     assert_ok(store_compact(store, &op, &all, 1, &err));
     store_close(store);
     directory_close(&directory);
-    operation_detach(&op);
-    operations_free(operations);
 }
 
 static void put_text(struct store *store, const char *text) {
@@ -151,7 +147,8 @@ static bool overtake(void *context, struct store_table chosen) {
         has_overtaken = true;
         put_text(store, "third");
         struct rocks_files files;
-        assert_ok(store_flush(store, &err) && rocks_list_files(store->rocks, table.space, test_arena(), &files, &err));
+        assert_ok(store_flush(store, &err));
+        assert_ok(rocks_list_files(store->rocks, table.space, test_arena(), &files, &err));
         assert_in_range(files.items[1].level, 1, files.last_level - 1);
         struct rocks_rewriting job = {files.items[0].name, files.items[1].level};
         assert_ok(rocks_rewrite(store->rocks, table.space, &job, &err) && !job.was_busy);
@@ -163,9 +160,6 @@ static bool overtake(void *context, struct store_table chosen) {
 TEST(a_round_of_erasure_lets_go_of_its_snapshot_and_misses_no_overwritten_value) {
     const char *secret = "qX7 kP2 vB9 mZ4 hT6 wN1 cR8";
     struct directory directory;
-    struct operations *operations = operations_new();
-    struct operation op;
-    operation_attach(&op, operations, "test", NULL);
     assert_ok(directory_open(data_path, &directory, &err));
     struct store *store = open_store(&directory);
     put_text(store, secret);
@@ -180,8 +174,6 @@ TEST(a_round_of_erasure_lets_go_of_its_snapshot_and_misses_no_overwritten_value)
     assert_true(has_overtaken && !is_in_files(directory.store_path, secret));
     store_close(store);
     directory_close(&directory);
-    operation_detach(&op);
-    operations_free(operations);
 }
 
 static atomic_bool is_starving;
@@ -323,7 +315,11 @@ int main(int argc, char **argv) {
         ON_SMALL_DISK(the_library_refuses_writes_serves_reads_closes_and_opens_on_a_full_disk),
         ON_SMALL_DISK(with_no_ballast_the_library_fails_to_open_and_loses_nothing),
     };
+    struct operations *operations = operations_new();
+    operation_attach(&op, operations, "test", NULL);
     int failures = cmocka_run_group_tests(tests, NULL, NULL);
+    operation_detach(&op);
+    operations_free(operations);
     test_folder_remove(folder);
     return failures;
 }

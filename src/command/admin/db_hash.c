@@ -8,6 +8,7 @@
 #include "command/monitor/profiler.h"
 #include "data/clock/horizon.h"
 #include "data/read/read.h"
+#include "data/schema/extent.h"
 
 struct digest_text {
     char text[2 * MD5_DIGEST_LENGTH + 1];
@@ -46,9 +47,14 @@ static bool hash_documents(struct request *request, struct collection *collectio
     struct scan_entry entry;
     struct slice document;
     bool ok = true;
-    while ((ok = scan_next(scan, &entry, err)) && entry.position.size > 0 &&
+    while (ok && (ok = scan_next(scan, &entry, err)) && entry.position.size > 0 &&
            (ok = scan_document(scan, &document, err))) {
         EVP_DigestUpdate(digest, document.data, document.size);
+        if (read_should_renew(&read)) {
+            struct scan_range rest = {.lower = key_successor(request->arena, entry.position)};
+            scan_close(scan);
+            scan = (ok = read_renew(&read, err)) ? scan_open(&read, NULL, rest) : NULL;
+        }
     }
     scan_close(scan);
     read_close(&read);

@@ -29,6 +29,9 @@ static void add_findings(struct request *request, const struct verify_report *re
     struct builder *reply = &request->reply;
     builder_open_array(reply, "warnings");
     push_count(request, report->noncompliant_documents, "documents fail the validator", request->ns);
+    if (report->counters_unchecked) {
+        builder_push(reply, value_text("the collection's count and size were not checked: erasure could not wait"));
+    }
     builder_close(reply);
     builder_open_array(reply, "errors");
     push_count(request, report->invalid_documents, "documents are damaged or misplaced", request->ns);

@@ -36,8 +36,12 @@ static bool count_holder(struct key_search *search, struct slice key, struct err
     return search->live_holders <= 1;
 }
 
+static struct slice fields_in(const struct key_search *search, struct slice key) {
+    return slice_of(key.data, entry_fields_size(search->index, key));
+}
+
 static bool check_entry(struct key_search *search, struct slice key, struct error *err) {
-    struct slice fields = slice_of(key.data, entry_fields_size(search->index, key));
+    struct slice fields = fields_in(search, key);
     bool ok = true;
     if (!slice_starts_with(buffer_slice(&search->previous), fields)) {
         search->holders = search->live_holders = 0;
@@ -52,24 +56,38 @@ static bool check_entry(struct key_search *search, struct slice key, struct erro
     return ok;
 }
 
+/* Checks the entries from *resume on, in one snapshot, until that is wanted back. The holders of one key are never
+ * parted, and writers keep new duplicates out. *resume is empty once none is left. */
+static bool check_some(struct key_search *search, struct buffer *resume, struct error *err) {
+    search->view = store_snapshot(search->collection->engine->store);
+    struct store_range range = {index_table(search->collection, search->index), buffer_slice(resume)};
+    struct store_iterator *iterator = store_iterate(search->view, range, STORE_FORWARD_ONCE);
+    struct store_item item = {0};
+    bool ok = true;
+    while (ok && (ok = operation_check(search->op, err) && store_next(iterator, &item, err)) && item.key.data != NULL &&
+           (!store_view_is_wanted(search->view) ||
+            slice_starts_with(buffer_slice(&search->previous), fields_in(search, item.key)))) {
+        ok = check_entry(search, item.key, err);
+    }
+    buffer_set(resume, item.key.data != NULL ? item.key : (struct slice){0});
+    store_iterator_close(iterator);
+    store_view_close(search->view);
+    return ok;
+}
+
 bool duplicate_search(struct operation *op, struct collection *collection, const struct schema *schema,
                       const struct index *index, int64_t horizon_ms, struct error *err) {
     struct key_search search = {.op = op,
                                 .collection = collection,
                                 .schema = schema,
                                 .index = index,
-                                .view = store_snapshot(collection->engine->store),
                                 .horizon_ms = schema->steered ? horizon_ms : HORIZON_NONE,
                                 .previous = {.arena = &op->arena}};
-    struct store_iterator *iterator =
-        store_iterate(search.view, (struct store_range){.table = index_table(collection, index)}, STORE_FORWARD_ONCE);
-    struct store_item item;
+    struct buffer resume = {.arena = &op->arena};
     bool ok = true;
-    while (ok && (ok = operation_check(op, err) && store_next(iterator, &item, err)) && item.key.data != NULL) {
-        ok = check_entry(&search, item.key, err);
-    }
-    store_iterator_close(iterator);
-    store_view_close(search.view);
+    do {
+        ok = check_some(&search, &resume, err);
+    } while (ok && resume.size > 0);
     arena_free(&search.arena);
     return ok &&
            (!search.has_held_duplicate || held_refuse(schema, "have to remove, for their duplicate keys,", "", err));

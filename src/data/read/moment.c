@@ -103,7 +103,8 @@ bool moment_read(struct moment *moment, struct operation *op, struct collection 
     out->op = op;
     out->schema = schema_retain(shared->schema);
     out->view = moment->view;
-    out->borrows_view = true;
+    out->borrowers = &moment->borrowers;
+    moment->borrowers++;
     return true;
 }
 

@@ -12,11 +12,13 @@
 #include "data/read/read.h"
 
 struct moment {
-    bool shared;           /* Until the owner sets this, each read is on its own. */
-    bool has_nested_reads; /* Without any there is one read at a time, and nothing to share. */
+    bool shared;                      /* Until the owner sets this, each read is on its own. */
+    bool has_nested_reads;            /* Without any there is one read at a time, and nothing to share. */
+    const struct collection *written; /* The one that its pipeline has begun to write to, or NULL. Only compared. */
 
     struct buffer reads;     /* Of struct read, by collection id. One with no schema takes no part for now. */
     struct store_view *view; /* NULL between moment_end() and the next read. */
+    size_t borrowers;        /* The open reads of that view. */
 };
 
 struct moment *moment_new(struct arena *arena);

@@ -55,9 +55,35 @@ bool read_open(struct operation *op, struct collection *collection, enum read_ki
 
 void read_close(struct read *read) {
     overdue_free(read->overdue);
-    store_view_close(read->borrows_view ? NULL : read->view);
+    if (read->borrowers != NULL) {
+        --*read->borrowers;
+    } else {
+        store_view_close(read->view);
+    }
     schema_release(read->schema);
     *read = (struct read){0};
+}
+
+bool read_should_renew(const struct read *read) {
+    return store_view_is_wanted(read->view) && (read->borrowers == NULL || *read->borrowers == 1);
+}
+
+bool read_renew(struct read *read, struct error *err) {
+    struct read fresh;
+    if (!read_open(read->op, read->collection, READ_SNAPSHOT, &fresh, err)) {
+        return false;
+    }
+    bool ok = fresh.schema == read->schema ||
+              error_set(err, ERROR_SNAPSHOT_TOO_OLD, "the definition of %s changed during a long read; try again",
+                        read->schema->ns);
+    if (ok) {
+        struct read old = *read;
+        *read = fresh;
+        read->horizon_ms = old.horizon_ms;
+        fresh = old;
+    }
+    read_close(&fresh);
+    return ok;
 }
 
 /* Every document that is read passes here. It empties one that has expired, and returns the deadline. */

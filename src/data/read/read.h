@@ -20,7 +20,7 @@ struct read {
     const struct schema *schema;
     int64_t horizon_ms; /* A document whose deadline is at or before this is gone. */
     struct store_view *view;
-    bool borrows_view; /* From data/read/moment.h. */
+    size_t *borrowers; /* If the view is a moment's (data/read/moment.h): its count of open reads. */
     uint64_t moves;    /* The count of data/core/deadline_moves.h, from just before the snapshot. */
     /* See data/read/overdue.h. */
     int64_t frontier_ms;
@@ -40,6 +40,12 @@ enum read_kind {
 MUST_USE bool read_open(struct operation *op, struct collection *collection, enum read_kind kind, struct read *out,
                         struct error *err);
 void read_close(struct read *read); /* Accepts a zeroed or closed read. */
+
+/* Whether its snapshot is wanted back (store/view.h), and no other read is using it. */
+bool read_should_renew(const struct read *read);
+/* Gives a read from read_open() a new snapshot, and keeps its horizon. It fails if the schema has changed. Its scans
+ * must be closed. */
+MUST_USE bool read_renew(struct read *read, struct error *err);
 
 /* *document is in the arena; it is empty if there is no live document with that record key. */
 MUST_USE bool read_record(struct read *read, struct slice record, struct arena *arena, struct slice *document,

@@ -15,6 +15,7 @@ struct verifier {
     const struct index **indexes; /* For each of the report's. */
     int64_t *found;               /* Entries that a document accounts for, for each of the report's indexes. */
     struct arena scratch;
+    bool has_renewed; /* Counts that were taken in different snapshots cannot be compared. */
 };
 
 static bool is_well_stored(struct verifier *verifier, struct store_item item) {
@@ -70,48 +71,38 @@ static bool check_document(struct verifier *verifier, struct store_item item, st
     return ok;
 }
 
-static struct store_iterator *iterate(const struct verifier *verifier, const struct index *index) {
-    struct store_range range = {.table = index_table(verifier->read.collection, index)};
+static struct store_iterator *iterate(const struct verifier *verifier, const struct index *index, struct slice lower) {
+    struct store_range range = {index_table(verifier->read.collection, index), lower};
     return store_iterate(verifier->read.view, range, STORE_FORWARD_ONCE);
 }
 
+/* Reads *item, or what now follows it, from a new snapshot. */
+static bool renew(struct verifier *verifier, const struct index *index, struct store_iterator **iterator,
+                  struct store_item *item, struct error *err) {
+    struct slice key = arena_copy(&verifier->scratch, item->key);
+    store_iterator_close(*iterator);
+    verifier->has_renewed = true;
+    *iterator = read_renew(&verifier->read, err) ? iterate(verifier, index, key) : NULL;
+    return *iterator != NULL && store_next(*iterator, item, err);
+}
+
 static bool check_documents(struct verifier *verifier, struct error *err) {
-    struct store_iterator *iterator = iterate(verifier, NULL);
+    struct store_iterator *iterator = iterate(verifier, NULL, (struct slice){0});
     struct store_item item;
     bool ok = store_next(iterator, &item, err);
     while (ok && item.key.data != NULL) {
         item.value = record_decode(item.value).document;
-        ok = operation_check(verifier->read.op, err) && check_document(verifier, item, err) &&
-             store_next(iterator, &item, err);
+        ok = read_should_renew(&verifier->read)
+                 ? renew(verifier, NULL, &iterator, &item, err)
+                 : operation_check(verifier->read.op, err) && check_document(verifier, item, err) &&
+                       store_next(iterator, &item, err);
         arena_reset(&verifier->scratch);
     }
     store_iterator_close(iterator);
     return ok;
 }
 
-static bool count_entries(struct verifier *verifier, size_t at, struct error *err) {
-    const struct index *index = verifier->indexes[at];
-    struct verify_index *result = &verifier->report->indexes[at];
-    if (index->primary) {
-        result->keys = verifier->report->documents;
-        return true;
-    }
-    struct store_iterator *iterator = iterate(verifier, index);
-    struct buffer previous = {.arena = &verifier->scratch};
-    struct store_item item;
-    bool ok = store_next(iterator, &item, err);
-    for (; ok && item.key.data != NULL; result->keys++) {
-        struct slice fields = slice_of(item.key.data, entry_fields_size(index, item.key));
-        result->duplicates += index->unique && slice_equal(fields, buffer_slice(&previous));
-        buffer_set(&previous, fields);
-        ok = operation_check(verifier->read.op, err) && store_next(iterator, &item, err);
-    }
-    store_iterator_close(iterator);
-    result->extra = result->keys - verifier->found[at];
-    return ok;
-}
-
-static bool conclude(struct verifier *verifier, struct error *err) {
+static bool check_counters(struct verifier *verifier, struct error *err) {
     struct verify_report *report = verifier->report;
     struct slice stored;
     if (!store_get(verifier->read.view, META_TABLE(META_COUNTERS), ID_KEY(verifier->read.collection->id),
@@ -119,14 +110,70 @@ static bool conclude(struct verifier *verifier, struct error *err) {
         return false;
     }
     struct store_counters counters = store_counters_decode(stored);
-    report->counters_match =
-        counters.values[COUNTER_DOCUMENTS] == report->documents && counters.values[COUNTER_BYTES] == report->bytes;
+    report->counters_unchecked = verifier->has_renewed;
+    report->counters_match = report->counters_unchecked || (counters.values[COUNTER_DOCUMENTS] == report->documents &&
+                                                            counters.values[COUNTER_BYTES] == report->bytes);
+    return true;
+}
+
+/* Counts the entry as extra unless its document should have it. */
+static bool check_owner(struct verifier *verifier, size_t at, struct slice key, struct error *err) {
+    const struct index *index = verifier->indexes[at];
+    struct slice record = slice_after(key, entry_fields_size(index, key));
+    struct record owner;
+    if (!collection_get(verifier->read.collection, verifier->read.view, record, &verifier->scratch, &owner, err)) {
+        return false;
+    }
+    struct entries entries;
+    bool has_entries = owner.document.size > 0 && document_validate(owner.document, err) &&
+                       entries_of(index, record, owner.document, &verifier->scratch, &entries, err);
+    bool is_owned = false;
+    for (size_t i = 0; has_entries && !is_owned && i < entries.count; i++) {
+        is_owned = slice_equal(entries.items[i].key, key);
+    }
+    verifier->report->indexes[at].extra += !is_owned;
+    return true;
+}
+
+/* In the documents' snapshot it is enough to count the entries. In a later one, each is looked up. */
+static bool count_entries(struct verifier *verifier, size_t at, struct error *err) {
+    const struct index *index = verifier->indexes[at];
+    struct verify_index *result = &verifier->report->indexes[at];
+    bool looks_up = verifier->has_renewed;
+    struct store_iterator *iterator = iterate(verifier, index, (struct slice){0});
+    struct buffer previous = {0};
+    struct store_item item;
+    bool ok = store_next(iterator, &item, err);
+    while (ok && item.key.data != NULL && looks_up == verifier->has_renewed) {
+        struct slice fields = slice_of(item.key.data, entry_fields_size(index, item.key));
+        bool is_repeated = index->unique && slice_equal(fields, buffer_slice(&previous));
+        if (!is_repeated && read_should_renew(&verifier->read)) {
+            ok = renew(verifier, index, &iterator, &item, err);
+            continue;
+        }
+        result->keys++;
+        result->duplicates += is_repeated;
+        buffer_set(&previous, fields);
+        ok = operation_check(verifier->read.op, err) && (!looks_up || check_owner(verifier, at, item.key, err)) &&
+             store_next(iterator, &item, err);
+        arena_reset(&verifier->scratch);
+    }
+    store_iterator_close(iterator);
+    buffer_free(&previous);
+    if (ok && looks_up != verifier->has_renewed) {
+        result->keys = result->duplicates = 0;
+        return count_entries(verifier, at, err);
+    }
+    result->extra = looks_up ? result->extra : result->keys - verifier->found[at];
+    return ok;
+}
+
+static void conclude(struct verify_report *report) {
     report->valid = report->counters_match && report->invalid_documents == 0;
     for (size_t i = 0; i < report->index_count; i++) {
         const struct verify_index *index = &report->indexes[i];
         report->valid &= index->missing == 0 && index->extra == 0 && index->duplicates == 0;
     }
-    return true;
 }
 
 bool verify_collection(struct operation *op, struct collection *collection, struct verify_report *out,
@@ -145,11 +192,15 @@ bool verify_collection(struct operation *op, struct collection *collection, stru
             out->indexes[out->index_count++].name = arena_format(&op->arena, "%s", schema->indexes[i].name);
         }
     }
-    bool ok = check_documents(&verifier, err);
+    bool ok = check_documents(&verifier, err) && check_counters(&verifier, err);
     for (size_t i = 0; ok && i < out->index_count; i++) {
-        ok = count_entries(&verifier, i, err);
+        if (verifier.indexes[i]->primary) {
+            out->indexes[i].keys = out->documents;
+        } else {
+            ok = count_entries(&verifier, i, err);
+        }
     }
-    ok = ok && conclude(&verifier, err);
+    conclude(out);
     arena_free(&verifier.scratch);
     read_close(&verifier.read);
     return ok;

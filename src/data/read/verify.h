@@ -19,10 +19,11 @@ struct verify_report {
     int64_t invalid_documents;      /* Not BSON, or stored under the wrong key. */
     int64_t noncompliant_documents; /* Refused by the validator; these leave the collection valid. */
     bool counters_match;
+    bool counters_unchecked;      /* The documents were read in more than one snapshot. */
     struct verify_index *indexes; /* The ready ones. */
     size_t index_count;
 };
 
-/* Works on a snapshot and blocks nobody. The report lives in op->arena. */
+/* Works on a snapshot, which it renews if that is wanted back, and blocks nobody. The report lives in op->arena. */
 MUST_USE bool verify_collection(struct operation *op, struct collection *collection, struct verify_report *out,
                                 struct error *err);

@@ -2,6 +2,7 @@
 #include "query/pipeline/merge.h"
 
 #include "base/key_table.h"
+#include "data/read/moment.h"
 #include "data/read/origin.h"
 #include "data/write/write.h"
 #include "doc/key.h"
@@ -172,6 +173,7 @@ static bool merge_document(struct merging *merging, struct error *err) {
     if (!prepare_search(merging, err)) {
         return false;
     }
+    stage->scope.moment->written = merging->target.collection;
     if (stage->when_matched == MATCHED_FAIL) {
         return insert(merging, err);
     }
