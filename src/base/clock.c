@@ -48,10 +48,22 @@ void clock_set_ticking(bool on) {
     ticking = on;
 }
 
+static struct timespec timespec_of(int64_t time_us) {
+    return (struct timespec){.tv_sec = time_us / 1000000, .tv_nsec = time_us % 1000000 * 1000};
+}
+
 void clock_wait_us(pthread_cond_t *condition, pthread_mutex_t *mutex, int64_t duration_us) {
-    int64_t until_us = add_saturating(clock_steady_us(), duration_us);
-    struct timespec until = {.tv_sec = until_us / 1000000, .tv_nsec = until_us % 1000000 * 1000};
+    struct timespec until = timespec_of(add_saturating(clock_steady_us(), duration_us));
     pthread_cond_clockwait(condition, mutex, CLOCK_MONOTONIC, &until);
+}
+
+void clock_wait_for_post(sem_t *semaphore, int64_t until_us) {
+    if (until_us == INT64_MAX) {
+        sem_wait(semaphore);
+        return;
+    }
+    struct timespec until = timespec_of(until_us);
+    sem_clockwait(semaphore, CLOCK_MONOTONIC, &until);
 }
 
 void clock_wait_until_wall_ms(pthread_cond_t *condition, pthread_mutex_t *mutex, int64_t until_ms) {

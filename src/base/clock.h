@@ -2,6 +2,7 @@
 #pragma once
 
 #include <pthread.h>
+#include <semaphore.h>
 
 #include "base/compiler.h"
 
@@ -22,5 +23,7 @@ void clock_set_ticking(bool on);
 
 /* Like pthread_cond_wait, for at most duration_us. */
 void clock_wait_us(pthread_cond_t *condition, pthread_mutex_t *mutex, int64_t duration_us);
+/* Like sem_wait, at most until the steady clock reads until_us. INT64_MAX sets no timer. */
+void clock_wait_for_post(sem_t *semaphore, int64_t until_us);
 /* Like pthread_cond_wait, until the wall clock reads until_ms, also if it gets there by a step. */
 void clock_wait_until_wall_ms(pthread_cond_t *condition, pthread_mutex_t *mutex, int64_t until_ms);

@@ -78,6 +78,11 @@ bool operations_kill(struct operations *registry, int32_t id) {
 
 void operations_shut_down(struct operations *registry) {
     registry->shutting_down = true;
+    pthread_mutex_lock(&registry->mutex);
+    for (struct operation *op = registry->attached; op != NULL; op = op->next) {
+        operation_unpark(op);
+    }
+    pthread_mutex_unlock(&registry->mutex);
 }
 
 void operation_attach(struct operation *op, struct operations *registry, const char *owner, const char *client) {
@@ -87,6 +92,7 @@ void operation_attach(struct operation *op, struct operations *registry, const c
         .status = {.owner = owner, .client = client, .user = "", .kind = "none", .ns = ""},
     };
     pthread_mutex_init(&op->mutex, NULL);
+    sem_init(&op->unparked, 0, 0);
     pthread_mutex_lock(&registry->mutex);
     DL_APPEND(registry->attached, op);
     pthread_mutex_unlock(&registry->mutex);
@@ -98,6 +104,7 @@ void operation_detach(struct operation *op) {
     DL_DELETE(registry->attached, op);
     pthread_mutex_unlock(&registry->mutex);
     pthread_mutex_destroy(&op->mutex);
+    sem_destroy(&op->unparked);
     arena_free(&op->arena);
 }
 
@@ -165,6 +172,7 @@ void operation_end(struct operation *op) {
 
 void operation_kill(struct operation *op, int code) {
     atomic_compare_exchange_strong(&op->killed_with, &(int){0}, code);
+    operation_unpark(op);
 }
 
 static bool check_not_killed(struct operation *op, struct error *err) {
@@ -219,4 +227,20 @@ bool operation_sleep(struct operation *op, pthread_cond_t *condition, pthread_mu
                      struct error *err) {
     clock_wait_us(condition, mutex, min_int64(max_int64(until_us - clock_steady_us(), 0), SLEEP_SLICE_US));
     return operation_check_now(op, err);
+}
+
+bool operation_park(struct operation *op, pthread_mutex_t *mutex, int64_t until_us, struct error *err) {
+    if (!check_not_killed(op, err)) {
+        return false;
+    }
+    until_us = op->deadline_us != 0 ? min_int64(until_us, op->deadline_us) : until_us;
+    op->counts.parks++;
+    pthread_mutex_unlock(mutex);
+    clock_wait_for_post(&op->unparked, until_us);
+    pthread_mutex_lock(mutex);
+    return operation_check_now(op, err);
+}
+
+void operation_unpark(struct operation *op) {
+    sem_post(&op->unparked);
 }

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <pthread.h>
+#include <semaphore.h>
 #include <stdatomic.h>
 
 #include "base/arena.h"
@@ -17,6 +18,7 @@ struct operation_counts {
     int64_t docs_examined;
     int64_t keys_inserted;
     int64_t keys_deleted;
+    int64_t parks; /* Calls of operation_park() that slept. */
 };
 
 /* What other threads may see. Every pointer is borrowed until operation_end(). */
@@ -51,6 +53,7 @@ struct operation {
 
     struct operations *registry;
     atomic_int killed_with; /* An error code, or 0. */
+    sem_t unparked;
     uint32_t checks;
     int64_t turn_started_us; /* For operation_give_way(), as is the next. */
     uint32_t begun_before_turn;
@@ -109,3 +112,9 @@ MUST_USE bool operation_wait(struct operation *op, pthread_cond_t *condition, pt
  * by until_us, on the steady clock. */
 MUST_USE bool operation_sleep(struct operation *op, pthread_cond_t *condition, pthread_mutex_t *mutex, int64_t until_us,
                               struct error *err);
+
+/* Like operation_wait(), for a queue of any length: it does not poll. It sleeps without the mutex until it is unparked,
+ * killed or out of time, or until_us (INT64_MAX for never) has come. It may also return for no reason. */
+MUST_USE bool operation_park(struct operation *op, pthread_mutex_t *mutex, int64_t until_us, struct error *err);
+/* Ends the operation's present or next operation_park(). */
+void operation_unpark(struct operation *op);

@@ -11,7 +11,7 @@ enum { RESERVATION_US = 50 * 1000, COMMITTED_BYTES_MAX = 32 * MIB };
 
 struct waiter {
     struct intent_owner *owner;
-    pthread_cond_t woken;
+    struct operation *op;
     bool is_served;
     struct waiter *prev, *next;
 };
@@ -70,6 +70,15 @@ static void assign(struct intents *intents, struct intent *intent, struct intent
     }
 }
 
+/* Only the first waiter watches for a reservation to lapse, so the next is told when it becomes that. */
+static void leave_queue(struct intent *intent, struct waiter *waiter) {
+    bool was_first = intent->waiters == waiter;
+    DL_DELETE(intent->waiters, waiter);
+    if (was_first && intent->waiters != NULL) {
+        operation_unpark(intent->waiters->op);
+    }
+}
+
 /* INTENT-2 */
 static void pass_on(struct intents *intents, struct intent *intent) {
     struct waiter *first = intent->waiters;
@@ -77,10 +86,10 @@ static void pass_on(struct intents *intents, struct intent *intent) {
         assign(intents, intent, NULL, 0);
         return;
     }
-    DL_DELETE(intent->waiters, first);
     assign(intents, intent, first->owner, clock_steady_us() + RESERVATION_US);
     first->is_served = true;
-    pthread_cond_signal(&first->woken);
+    operation_unpark(first->op);
+    leave_queue(intent, first);
 }
 
 static bool has_lapsed(const struct intent *intent) {
@@ -185,7 +194,7 @@ void intents_note_commit(struct intents *intents, const struct span *keys, size_
 
 bool intents_reserve(struct intents *intents, struct intent_owner *owner, struct operation *op, struct span key,
                      int64_t until_us, struct error *err) {
-    struct waiter waiter = {.owner = owner, .woken = PTHREAD_COND_INITIALIZER};
+    struct waiter waiter = {.owner = owner, .op = op};
     bool ok = true;
     pthread_mutex_lock(&intents->mutex);
     owner->has_waited = true;
@@ -195,15 +204,15 @@ bool intents_reserve(struct intents *intents, struct intent_owner *owner, struct
         if (intent->owner == NULL || has_lapsed(intent)) {
             pass_on(intents, intent);
         } else if (clock_steady_us() < until_us) {
-            ok = operation_wait(op, &waiter.woken, &intents->mutex, err);
+            int64_t lapses_us = intent->waiters == &waiter && intent->lapses_us != 0 ? intent->lapses_us : INT64_MAX;
+            ok = operation_park(op, &intents->mutex, min_int64(until_us, lapses_us), err);
         } else {
             break;
         }
     }
     if (!waiter.is_served) {
-        DL_DELETE(intent->waiters, &waiter);
+        leave_queue(intent, &waiter);
     }
     pthread_mutex_unlock(&intents->mutex);
-    pthread_cond_destroy(&waiter.woken);
     return ok;
 }

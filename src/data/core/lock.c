@@ -3,8 +3,30 @@
 #include <stdlib.h>
 #include <utlist.h>
 
+#include "base/hash.h"
+
 #define SWEEPS_NOTHING INT64_MIN
 #define TOUCHES_NOTHING INT64_MAX
+
+enum { NARROW_KEYS_MAX = 16 };
+
+/* A waiter's place in one queue. */
+struct lock_place {
+    struct lock_waiter *waiter;
+    struct lock_place **queue;
+    struct lock_place *prev, *next;
+};
+
+struct lock_waiter {
+    struct lock_request *lock;
+    struct operation *op;
+    uint64_t arrival;
+    bool is_wide;
+    struct lock_place places[1 + NARROW_KEYS_MAX]; /* The first is among all who wait. */
+    size_t place_count;
+    struct lock_request *blocker;
+    struct lock_waiter *prev, *next; /* Behind that blocker. */
+};
 
 void lock_table_init(struct lock_table *locks) {
     *locks = (struct lock_table){.mutex = PTHREAD_MUTEX_INITIALIZER, .released = PTHREAD_COND_INITIALIZER};
@@ -95,50 +117,179 @@ static bool reaches(int64_t sweeps_ms, int64_t deadline_ms) {
     return sweeps_ms != SWEEPS_NOTHING && deadline_ms <= sweeps_ms;
 }
 
-static bool conflict(const struct lock_request *a, const struct lock_request *b) {
+static bool conflict(struct lock_table *locks, const struct lock_request *a, const struct lock_request *b) {
+    locks->comparisons++;
     return a->whole || b->whole || reaches(a->sweeps_ms, b->touches_ms) || reaches(b->sweeps_ms, a->touches_ms) ||
            share_keys(a, b);
 }
 
-static bool must_wait(const struct lock_table *locks, const struct lock_request *lock) {
-    bool earlier = true;
-    for (const struct lock_request *other = locks->requests; other != NULL; other = other->next) {
-        if (other == lock) {
-            earlier = false;
-        } else if ((earlier || other->granted) && conflict(lock, other)) {
-            return true;
-        }
+static bool is_wide(const struct lock_request *lock) {
+    const struct span *spans = BUFFER_ITEMS(&lock->spans, struct span);
+    size_t count = BUFFER_COUNT(&lock->spans, struct span);
+    bool wide = lock->whole || lock->sweeps_ms != SWEEPS_NOTHING || count > NARROW_KEYS_MAX;
+    for (size_t i = 0; i < count && !wide; i++) {
+        wide = !slice_equal(spans[i].first, spans[i].last);
     }
-    return false;
+    return wide;
 }
 
-static void withdraw(struct lock_table *locks, struct lock_request *lock) {
-    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it takes a list of one for a longer one after a wait.
-    DL_DELETE(locks->requests, lock);
-    lock->granted = false;
+static void join_queue(struct lock_waiter *waiter, struct lock_place **queue) {
+    if (*queue == NULL || (*queue)->prev->waiter != waiter) { /* Two of its keys may share a queue. */
+        struct lock_place *place = &waiter->places[waiter->place_count++];
+        *place = (struct lock_place){waiter, queue};
+        DL_APPEND(*queue, place);
+    }
+}
+
+static void join_queues(struct lock_table *locks, struct lock_waiter *waiter) {
+    const struct buffer *spans = &waiter->lock->spans;
+    waiter->arrival = ++locks->arrivals;
+    waiter->is_wide = is_wide(waiter->lock);
+    join_queue(waiter, &locks->waiting);
+    if (waiter->is_wide) {
+        join_queue(waiter, &locks->wide);
+        return;
+    }
+    for (size_t i = 0; i < BUFFER_COUNT(spans, struct span); i++) {
+        struct span span = BUFFER_ITEMS(spans, struct span)[i];
+        uint64_t hash = hash_of(span.first) + span.table;
+        join_queue(waiter, &locks->by_key[hash % LOCK_KEY_QUEUES]);
+    }
+}
+
+static void leave_queues(struct lock_waiter *waiter) {
+    for (size_t i = 0; i < waiter->place_count; i++) {
+        struct lock_place *place = &waiter->places[i];
+        DL_DELETE(*place->queue, place);
+    }
+}
+
+/* NULL for the first of its queue. */
+static const struct lock_place *place_before(const struct lock_place *place) {
+    return place == *place->queue ? NULL : place->prev;
+}
+
+/* The last of a queue to have come before a waiter who is not in it. That waiter has just come, or is near its turn. */
+static const struct lock_place *last_before(const struct lock_place *queue, const struct lock_waiter *waiter) {
+    if (queue != NULL && queue->prev->waiter->arrival < waiter->arrival) {
+        return queue->prev;
+    }
+    const struct lock_place *last = NULL;
+    for (; queue != NULL && queue->waiter->arrival < waiter->arrival; queue = queue->next) {
+        last = queue;
+    }
+    return last;
+}
+
+/* Searches from that place, which may be NULL, to the front of its queue. */
+static struct lock_request *waiting_conflict(struct lock_table *locks, const struct lock_request *lock,
+                                             const struct lock_place *place) {
+    while (place != NULL && !conflict(locks, lock, place->waiter->lock)) {
+        place = place_before(place);
+    }
+    return place != NULL ? place->waiter->lock : NULL;
+}
+
+static struct lock_request *granted_conflict(struct lock_table *locks, const struct lock_request *lock) {
+    struct lock_request *other = locks->granted;
+    while (other != NULL && !conflict(locks, lock, other)) {
+        other = other->next;
+    }
+    return other;
+}
+
+/* The nearest is preferred, so that those who want one key form a chain, and a release concerns only the next. */
+static struct lock_request *find_blocker(struct lock_table *locks, const struct lock_waiter *waiter) {
+    const struct lock_request *lock = waiter->lock;
+    struct lock_request *blocker = NULL;
+    if (waiter->is_wide) {
+        blocker = waiting_conflict(locks, lock, place_before(&waiter->places[0]));
+    } else {
+        for (size_t i = 1; i < waiter->place_count && blocker == NULL; i++) {
+            blocker = waiting_conflict(locks, lock, place_before(&waiter->places[i]));
+        }
+        blocker = blocker != NULL ? blocker : waiting_conflict(locks, lock, last_before(locks->wide, waiter));
+    }
+    return blocker != NULL ? blocker : granted_conflict(locks, lock);
+}
+
+static void grant(struct lock_table *locks, struct lock_request *lock) {
+    DL_APPEND(locks->granted, lock);
+    lock->granted = true;
+    lock->swept_ms = SWEEPS_NOTHING;
+    for (const struct lock_request *sweep = locks->sweeps; sweep != NULL; sweep = sweep->next_sweep) {
+        lock->swept_ms = max_int64(lock->swept_ms, sweep->sweeps_ms);
+    }
+}
+
+/* Grants the request, or else puts it behind a blocker. */
+static bool try_grant(struct lock_table *locks, struct lock_waiter *waiter) {
+    waiter->blocker = find_blocker(locks, waiter);
+    if (waiter->blocker != NULL) {
+        DL_APPEND(waiter->blocker->blocked, waiter);
+        return false;
+    }
+    leave_queues(waiter);
+    grant(locks, waiter->lock);
+    return true;
+}
+
+/* LOCK-6, for a request that has left or shrunk. */
+static void unblock(struct lock_table *locks, struct lock_request *lock) {
+    struct lock_waiter *blocked = lock->blocked;
+    lock->blocked = NULL;
+    for (struct lock_waiter *waiter = blocked, *next = NULL; waiter != NULL; waiter = next) {
+        next = waiter->next;
+        if (try_grant(locks, waiter)) {
+            operation_unpark(waiter->op);
+        }
+    }
     pthread_cond_broadcast(&locks->released);
+}
+
+/* The request is in no queue. */
+static void withdraw(struct lock_table *locks, struct lock_request *lock) {
+    if (lock->granted) {
+        DL_DELETE(locks->granted, lock);
+        lock->granted = false;
+    }
+    if (lock->sweeps_ms != SWEEPS_NOTHING) {
+        DL_DELETE2(locks->sweeps, lock, prev_sweep, next_sweep);
+    }
+    unblock(locks, lock);
+}
+
+static bool await_grant(struct lock_table *locks, struct lock_request *lock, struct operation *op, struct error *err) {
+    struct lock_waiter waiter = {.lock = lock, .op = op};
+    join_queues(locks, &waiter);
+    try_grant(locks, &waiter);
+    bool ok = true;
+    while (ok && !lock->granted) {
+        ok = operation_park(op, &locks->mutex, INT64_MAX, err);
+    }
+    if (!lock->granted) {
+        DL_DELETE(waiter.blocker->blocked, &waiter);
+        leave_queues(&waiter);
+    }
+    if (!ok) {
+        withdraw(locks, lock);
+    }
+    return ok;
 }
 
 bool lock_acquire(struct lock_table *locks, struct lock_request *lock, struct operation *op, struct error *err) {
     bool ok = true;
     pthread_mutex_lock(&locks->mutex);
-    DL_APPEND(locks->requests, lock);
     if (lock->sweeps_ms != SWEEPS_NOTHING) {
-        for (struct lock_request *other = locks->requests; other != lock; other = other->next) {
+        DL_APPEND2(locks->sweeps, lock, prev_sweep, next_sweep);
+        for (struct lock_request *other = locks->granted; other != NULL; other = other->next) {
             other->swept_ms = max_int64(other->swept_ms, lock->sweeps_ms);
         }
     }
-    while (ok && must_wait(locks, lock)) {
-        ok = operation_wait(op, &locks->released, &locks->mutex, err);
-    }
-    if (ok) {
-        lock->granted = true;
-        lock->swept_ms = SWEEPS_NOTHING;
-        for (const struct lock_request *other = locks->requests; other != NULL; other = other->next) {
-            lock->swept_ms = max_int64(lock->swept_ms, other->sweeps_ms);
-        }
+    if (locks->waiting == NULL && granted_conflict(locks, lock) == NULL) {
+        grant(locks, lock);
     } else {
-        withdraw(locks, lock);
+        ok = await_grant(locks, lock, op, err);
     }
     pthread_mutex_unlock(&locks->mutex);
     return ok;
@@ -168,8 +319,8 @@ enum lock_outcome lock_try_span(struct lock_table *locks, struct lock_request *l
     }
     enum lock_outcome outcome = LOCK_TAKEN;
     pthread_mutex_lock(&locks->mutex);
-    for (const struct lock_request *other = locks->requests; other != NULL; other = other->next) {
-        if (other != lock && other->granted && overlaps_span(other, &span)) {
+    for (const struct lock_request *other = locks->granted; other != NULL; other = other->next) {
+        if (other != lock && overlaps_span(other, &span)) {
             outcome = LOCK_BUSY;
             break;
         }
@@ -185,7 +336,7 @@ void lock_narrow(struct lock_table *locks, struct lock_request *lock, struct sli
     ASSERT(BUFFER_COUNT(&lock->spans, struct span) == 1);
     pthread_mutex_lock(&locks->mutex);
     BUFFER_ITEMS(&lock->spans, struct span)->last = last;
-    pthread_cond_broadcast(&locks->released);
+    unblock(locks, lock);
     pthread_mutex_unlock(&locks->mutex);
 }
 
@@ -211,8 +362,8 @@ void lock_announce_rescue(struct lock_table *locks, struct lock_request *lock, i
 }
 
 bool lock_blocks_reader(const struct lock_table *locks, int64_t horizon_ms) {
-    for (const struct lock_request *lock = locks->requests; lock != NULL; lock = lock->next) {
-        if (lock->granted && lock->rescues_ms <= horizon_ms) {
+    for (const struct lock_request *lock = locks->granted; lock != NULL; lock = lock->next) {
+        if (lock->rescues_ms <= horizon_ms) {
             return true;
         }
     }

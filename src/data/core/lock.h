@@ -13,7 +13,10 @@
  *   LOCK-3  Waiting requests that conflict are granted in order of arrival.
  *   LOCK-4  A reader waits while a write is in flight that may be putting off a deadline which has just passed (a
  *           *rescue*). Otherwise it would hide a document that the next reader sees.
- *   LOCK-5  Whoever locks several collections does so in the order of their ids. */
+ *   LOCK-5  Whoever locks several collections does so in the order of their ids.
+ *   LOCK-6  A waiting request sleeps behind one *blocker*: a request in conflict with it that is granted or came
+ * earlier. It is looked at again only when that one leaves or shrinks, and woken only once it is granted. So a write
+ *           costs the same however many wait for its key. */
 #pragma once
 
 #include "base/buffer.h"
@@ -36,13 +39,26 @@ struct lock_request {
     bool granted;
     int64_t rescues_ms; /* The earliest deadline that the holder may be putting off. */
     int64_t swept_ms;   /* The furthest that another lock has swept, or asked to, since this one was granted. */
+    struct lock_waiter *blocked; /* Those whose blocker this is. */
     struct lock_request *prev, *next;
+    struct lock_request *prev_sweep, *next_sweep;
 };
+
+enum { LOCK_KEY_QUEUES = 64 };
 
 struct lock_table {
     pthread_mutex_t mutex;
-    pthread_cond_t released;
-    struct lock_request *requests; /* In order of arrival. */
+    pthread_cond_t released; /* For those who wait without a request, such as readers. */
+    struct lock_request *granted;
+    struct lock_request *sweeps; /* Granted or waiting. */
+
+    /* Queues of waiters, in order of arrival. Each waiter is in the first. One that asks for only a few single keys is
+     * also in the queues of their hashes, and any other is *wide*. */
+    struct lock_place *waiting;
+    struct lock_place *wide;
+    struct lock_place *by_key[LOCK_KEY_QUEUES];
+    uint64_t arrivals;
+    uint64_t comparisons; /* Of one request with another: a measure of the table's work. */
 };
 
 void lock_table_init(struct lock_table *locks);
