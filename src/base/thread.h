@@ -10,3 +10,6 @@ enum { THREAD_STACK_SIZE = 8 * MIB };
 
 /* `name`, of at most 15 bytes, is what top and perf show. The caller joins the thread. */
 MUST_USE bool thread_start(pthread_t *out, const char *name, void *(*run)(void *), void *argument, struct error *err);
+
+/* Prepares the process for thousands of threads that wait at once. For a program to call, after any fork. */
+void thread_expect_thousands(void);

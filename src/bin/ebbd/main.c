@@ -7,6 +7,7 @@
 
 #include "base/budget.h"
 #include "base/logger.h"
+#include "base/thread.h"
 #include "bin/ebbd/config.h"
 #include "bin/ebbd/daemon.h"
 #include "bin/ebbd/flags.h"
@@ -223,6 +224,7 @@ static int run(struct flags *flags, const struct secrets *secrets, char **argv) 
     if (flags->forks && !daemon_fork(&process.daemon, &err)) {
         return fail(EXIT_CANNOT_START, &err);
     }
+    thread_expect_thousands();
     process.signals = hold_signals();
     /* The port comes first: a second ebbd started by mistake must not rename the first one's log. */
     if (!open_listeners(flags, &process, &err)) {
