@@ -7,6 +7,7 @@
 #include "base/buffer.h"
 #include "base/operation.h"
 #include "store/batch.h"
+#include "store/gaps.h"
 #include "store/rocks.h"
 #include "store/view.h"
 
@@ -40,6 +41,7 @@ struct store {
     void *guard_context;
     pthread_mutex_t holds_mutex;
     struct store_hold *holds;
+    struct gaps gaps;
 };
 
 struct store_batch {

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <atomic>
 #include <cerrno>
 #include <map>
 #include <mutex>
@@ -10,6 +11,7 @@
 #include <rocksdb/file_system.h>
 #include <rocksdb/filter_policy.h>
 #include <rocksdb/merge_operator.h>
+#include <rocksdb/perf_context.h>
 #include <rocksdb/sst_file_reader.h>
 #include <rocksdb/sst_partitioner.h>
 #include <rocksdb/table.h>
@@ -22,6 +24,11 @@ extern "C" {
 }
 
 using namespace rocksdb;
+
+struct rocks_snapshot {
+    const Snapshot *taken;
+    mutable std::atomic<int> references{1};
+};
 
 namespace {
 
@@ -400,7 +407,7 @@ struct Cutters : SstPartitionerFactory {
 
 ReadOptions reading(const rocks_snapshot *snapshot) {
     ReadOptions options;
-    options.snapshot = reinterpret_cast<const Snapshot *>(snapshot);
+    options.snapshot = snapshot != nullptr ? snapshot->taken : nullptr;
     return options;
 }
 
@@ -699,15 +706,22 @@ bool rocks_check_table_file(const char *path, error *err) {
 }
 
 const rocks_snapshot *rocks_snapshot_new(rocks *rocks) {
-    return reinterpret_cast<const rocks_snapshot *>(rocks->db->GetSnapshot());
+    return new rocks_snapshot{rocks->db->GetSnapshot()};
 }
 
 uint64_t rocks_snapshot_sequence(const rocks_snapshot *snapshot) {
-    return reinterpret_cast<const Snapshot *>(snapshot)->GetSequenceNumber();
+    return snapshot->taken->GetSequenceNumber();
+}
+
+void rocks_snapshot_retain(const rocks_snapshot *snapshot) {
+    snapshot->references++;
 }
 
 void rocks_snapshot_free(rocks *rocks, const rocks_snapshot *snapshot) {
-    rocks->db->ReleaseSnapshot(reinterpret_cast<const Snapshot *>(snapshot));
+    if (--snapshot->references == 0) {
+        rocks->db->ReleaseSnapshot(snapshot->taken);
+        delete snapshot;
+    }
 }
 
 bool rocks_get(rocks *rocks, const rocks_snapshot *snapshot, store_space space, slice key, arena *arena, slice *value,
@@ -719,10 +733,11 @@ bool rocks_get(rocks *rocks, const rocks_snapshot *snapshot, store_space space, 
 }
 
 rocks_iterator *rocks_iterator_new(rocks *rocks, const rocks_snapshot *snapshot, store_space space, slice lower,
-                                   slice upper, bool fills_cache) {
+                                   slice upper, bool fills_cache, uint64_t skips_max) {
     auto *iterator = new rocks_iterator{to_rocks(lower), to_rocks(upper), nullptr};
     ReadOptions options = reading(snapshot);
     options.fill_cache = fills_cache;
+    options.max_skippable_internal_keys = skips_max;
     options.auto_readahead_size = false; /* It would look up the blocks ahead in the cache, to trim each read. */
     options.iterate_lower_bound = &iterator->lower;
     options.iterate_upper_bound = &iterator->upper;
@@ -751,6 +766,14 @@ void rocks_iterator_step(rocks_iterator *iterator, bool backward) {
     if (position.Valid()) {
         backward ? position.Prev() : position.Next();
     }
+}
+
+bool rocks_iterator_gave_up(const rocks_iterator *iterator) {
+    return !iterator->position->Valid() && iterator->position->status().IsIncomplete();
+}
+
+uint64_t rocks_keys_skipped() {
+    return get_perf_context()->internal_key_skipped_count + get_perf_context()->internal_delete_skipped_count;
 }
 
 bool rocks_iterator_read(rocks_iterator *iterator, slice *key, slice *value, error *err) {

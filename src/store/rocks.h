@@ -132,19 +132,24 @@ MUST_USE bool rocks_check_table_file(const char *path, struct error *err);
 
 const struct rocks_snapshot *rocks_snapshot_new(struct rocks *rocks);
 uint64_t rocks_snapshot_sequence(const struct rocks_snapshot *snapshot);
+/* It lasts until it has been freed once more than it has been retained. */
+void rocks_snapshot_retain(const struct rocks_snapshot *snapshot);
 void rocks_snapshot_free(struct rocks *rocks, const struct rocks_snapshot *snapshot);
 
 /* In the next two, a NULL snapshot reads the latest writes. *value is in the arena, or has no data if there is none. */
 MUST_USE bool rocks_get(struct rocks *rocks, const struct rocks_snapshot *snapshot, enum store_space space,
                         struct slice key, struct arena *arena, struct slice *value, struct error *err);
-/* Borrows the bounds. */
+/* Borrows the bounds. Unless skips_max is 0, a move gives up after so many deleted or old keys. */
 struct rocks_iterator *rocks_iterator_new(struct rocks *rocks, const struct rocks_snapshot *snapshot,
                                           enum store_space space, struct slice lower, struct slice upper,
-                                          bool fills_cache);
+                                          bool fills_cache, uint64_t skips_max);
 void rocks_iterator_free(struct rocks_iterator *iterator);
 /* Goes to the first key at or after the target; or, backward, to the last key before it. */
 void rocks_iterator_seek(struct rocks_iterator *iterator, struct slice target, bool backward);
 void rocks_iterator_step(struct rocks_iterator *iterator, bool backward); /* Does nothing at the end. */
+bool rocks_iterator_gave_up(const struct rocks_iterator *iterator);       /* Then it can only seek. */
+/* How many keys the iterators of this thread have stepped over. */
+uint64_t rocks_keys_skipped(void);
 /* Both are borrowed until the iterator moves. At the end they are left as they were. */
 MUST_USE bool rocks_iterator_read(struct rocks_iterator *iterator, struct slice *key, struct slice *value,
                                   struct error *err);

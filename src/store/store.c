@@ -45,6 +45,7 @@ bool store_open(const struct directory *directory, size_t memory_bytes, struct s
     pthread_mutex_init(&store->failure_mutex, NULL);
     pthread_mutex_init(&store->holds_mutex, NULL);
     store_set_patience(store, INT64_MAX / 2, INT64_MAX / 2);
+    pthread_mutex_init(&store->gaps.mutex, NULL);
     store->directory = directory;
     store->memory_bytes = memory_bytes;
     store->config = store_configure(directory, memory_bytes, &store->arena);
@@ -66,6 +67,7 @@ void store_close(struct store *store) {
     }
     syncer_stop(store->syncer);
     rocks_close(store->rocks);
+    gaps_free(&store->gaps);
     arena_free(&store->arena);
     free(store);
 }
@@ -117,9 +119,20 @@ bool store_write(struct store *store, struct store_batch *batch, struct error *e
                                 : store_write_unguarded(store, batch, err);
 }
 
+static bool write_batch(struct store *store, struct store_batch *batch, struct error *err) {
+    if (!batch->adds_data) {
+        return rocks_write_batch(store->rocks, batch->writes, err);
+    }
+    struct gaps_write write = {batch->writes};
+    gaps_begin_write(&store->gaps, &write);
+    bool ok = rocks_write_batch(store->rocks, batch->writes, err);
+    gaps_end_write(&store->gaps, &write);
+    return ok;
+}
+
 bool store_write_unguarded(struct store *store, struct store_batch *batch, struct error *err) {
     ASSERT(batch->event_count == 0);
-    if (!rocks_write_batch(store->rocks, batch->writes, err)) {
+    if (!write_batch(store, batch, err)) {
         note_failure(store, err);
         return false;
     }

@@ -4,14 +4,19 @@
 #include "base/memory.h"
 #include "store/internal.h"
 
+/* Stepping over this many keys costs about as much as a leap. */
+enum { SKIPS_MAX = 64 };
+
 struct store_iterator {
     struct rocks_iterator *rocks;
     struct store_view view;
     struct store_table table;
     struct buffer lower, upper;
-    struct buffer target; /* Where the next move goes, if `seeking`. */
+    struct buffer target; /* Where the next move goes, if `seeking` or `has_leapt`. */
     bool seeking;
     bool backward;
+    struct gaps_search leap;        /* Without a snapshot if the iterator never leaps. */
+    bool has_leapt;                 /* The present item is the leap's. */
     struct store_item private;      /* With an overlay: its next item. */
     bool gave_stored, gave_private; /* Which of the two the last move has used up. */
 };
@@ -71,9 +76,16 @@ struct store_iterator *store_iterate(struct store_view *view, struct store_range
         buffer_set(&iterator->upper, buffer_slice(&iterator->lower));
     }
     buffer_set(&iterator->target, buffer_slice(iterator->backward ? &iterator->upper : &iterator->lower));
-    iterator->rocks =
-        rocks_iterator_new(view->store->rocks, view->snapshot, range.table.space, buffer_slice(&iterator->lower),
-                           buffer_slice(&iterator->upper), walk != STORE_FORWARD_ONCE);
+    struct rocks *rocks = view->store->rocks;
+    bool fills_cache = walk != STORE_FORWARD_ONCE;
+    bool leaps = view->snapshot != NULL && gaps_cover(range.table.space);
+    if (leaps) {
+        rocks_snapshot_retain(view->snapshot);
+        iterator->leap =
+            (struct gaps_search){rocks, view->snapshot, range.table.space, iterator->backward, fills_cache};
+    }
+    iterator->rocks = rocks_iterator_new(rocks, view->snapshot, range.table.space, buffer_slice(&iterator->lower),
+                                         buffer_slice(&iterator->upper), fills_cache, leaps ? SKIPS_MAX : 0);
     return iterator;
 }
 
@@ -82,6 +94,10 @@ void store_iterator_close(struct store_iterator *iterator) {
         return;
     }
     rocks_iterator_free(iterator->rocks);
+    if (iterator->leap.snapshot != NULL) {
+        gaps_search_free(&iterator->leap);
+        rocks_snapshot_free(iterator->leap.rocks, iterator->leap.snapshot);
+    }
     buffer_free(&iterator->lower);
     buffer_free(&iterator->upper);
     buffer_free(&iterator->target);
@@ -93,16 +109,44 @@ void store_seek(struct store_iterator *iterator, struct slice key) {
     iterator->seeking = true;
 }
 
+/* Makes the move that RocksDB has given up. */
+static bool leap(struct store_iterator *iterator, struct error *err) {
+    struct slice lower = buffer_slice(&iterator->lower);
+    struct slice upper = buffer_slice(&iterator->upper);
+    struct slice target = buffer_slice(&iterator->target);
+    buffer_set(&iterator->leap.lower, !iterator->backward && slice_compare(target, lower) > 0 ? target : lower);
+    buffer_set(&iterator->leap.upper, iterator->backward && slice_compare(target, upper) < 0 ? target : upper);
+    bool ok = gaps_search(&iterator->view.store->gaps, &iterator->leap, err);
+    iterator->has_leapt = ok;
+    return ok;
+}
+
 static bool next_stored(struct store_iterator *iterator, bool steps, struct store_item *out, struct error *err) {
-    if (iterator->seeking) {
-        iterator->seeking = false;
+    if (iterator->seeking || (steps && iterator->has_leapt)) {
+        iterator->seeking = iterator->has_leapt = false;
         rocks_iterator_seek(iterator->rocks, buffer_slice(&iterator->target), iterator->backward);
     } else if (steps) {
         rocks_iterator_step(iterator->rocks, iterator->backward);
     }
     *out = (struct store_item){0};
-    return check_not_revoked(iterator->view.store, iterator->view.revocable_us, err) &&
-           rocks_iterator_read(iterator->rocks, &out->key, &out->value, err);
+    if (!check_not_revoked(iterator->view.store, iterator->view.revocable_us, err)) {
+        return false;
+    }
+    if (iterator->leap.snapshot == NULL) {
+        return rocks_iterator_read(iterator->rocks, &out->key, &out->value, err);
+    }
+    if (!iterator->has_leapt && rocks_iterator_gave_up(iterator->rocks) && !leap(iterator, err)) {
+        return false;
+    }
+    struct rocks_iterator *position = iterator->has_leapt ? iterator->leap.found : iterator->rocks;
+    bool ok = position == NULL || rocks_iterator_read(position, &out->key, &out->value, err);
+    if (out->key.data != NULL) {
+        buffer_set(&iterator->target, out->key);
+        if (!iterator->backward) {
+            buffer_add_byte(&iterator->target, 0);
+        }
+    }
+    return ok;
 }
 
 static void move_private(struct store_iterator *iterator) {
