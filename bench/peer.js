@@ -151,9 +151,18 @@ export class Peer {
     return (Number(fields[11]) + Number(fields[12])) / TICKS_A_SECOND;
   }
 
+  #statusMegabytes(field) {
+    const status = readFileSync(`/proc/${this.#child.pid}/status`, 'utf8');
+    return Number(new RegExp(`${field}:\\s*(\\d+)`).exec(status)[1]) / 1024;
+  }
+
+  residentMegabytes() {
+    return this.#statusMegabytes('VmRSS');
+  }
+
   /** The most that has been resident since it started. */
   peakMegabytes() {
-    return Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${this.#child.pid}/status`, 'utf8'))[1]) / 1024;
+    return this.#statusMegabytes('VmHWM');
   }
 
   diskMegabytes() {
