@@ -369,3 +369,13 @@ bool lock_blocks_reader(const struct lock_table *locks, int64_t horizon_ms) {
     }
     return false;
 }
+
+int64_t lock_earliest_write(const struct lock_table *locks) {
+    int64_t deadline_ms = TOUCHES_NOTHING;
+    for (const struct lock_request *lock = locks->granted; lock != NULL; lock = lock->next) {
+        if (lock->sweeps_ms == SWEEPS_NOTHING) { /* A sweep only removes. */
+            deadline_ms = min_int64(deadline_ms, lock->whole ? INT64_MIN : lock->touches_ms);
+        }
+    }
+    return deadline_ms;
+}

@@ -90,3 +90,5 @@ bool lock_try_touch(struct lock_table *locks, struct lock_request *lock, int64_t
 void lock_announce_rescue(struct lock_table *locks, struct lock_request *lock, int64_t deadline_ms);
 /* LOCK-4, for a reader that holds locks->mutex: whether it must wait on locks->released. */
 bool lock_blocks_reader(const struct lock_table *locks, int64_t horizon_ms);
+/* For such a reader: no write in flight stores a document with an earlier deadline than this. */
+int64_t lock_earliest_write(const struct lock_table *locks);

@@ -22,14 +22,16 @@ struct overdue {
     struct key_table records;
 };
 
-/* A commit lowers the frontier only after it can be seen, though before it lets go of its lock. A transaction's copy
- * has an older snapshot and writes of its own, of which the frontier knows nothing. */
+/* A commit lowers the frontier only after it can be seen, but until then its lock request tells its deadlines. A
+ * transaction's copy has an older snapshot and writes of its own, of which the frontier knows nothing. */
 int64_t overdue_frontier(const struct collection *collection) {
     if (!collection->schema->expires) {
         return DEADLINE_NEVER;
     }
-    bool is_being_written = lock_blocks_reader(&collection->locks, DEADLINE_NEVER);
-    return collection->part != NULL || is_being_written ? INT64_MIN : frontier_of_schema(collection->schema);
+    if (collection->part != NULL) {
+        return INT64_MIN;
+    }
+    return min_int64(frontier_of_schema(collection->schema), lock_earliest_write(&collection->locks));
 }
 
 static void end_walk(struct overdue *overdue) {
