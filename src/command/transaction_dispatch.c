@@ -22,7 +22,7 @@ static bool open_record(struct request *request, struct retry_record *record, st
                       request->demands.write_number, record, err);
 }
 
-/* Asks the stored record about the request's number. The state stays unknown if that has left none. */
+/* Looks the request's number up in the session's retry record. The state stays unknown if it is not there. */
 static bool recall(struct request *request, struct transaction_slot *slot, struct error *err) {
     struct retry_record record;
     if (!open_record(request, &record, err)) {
@@ -37,7 +37,8 @@ static bool recall(struct request *request, struct transaction_slot *slot, struc
     return true;
 }
 
-/* Afterwards the slot has the request's number only if something is known to have used it. */
+/* Brings the slot up to date after a restart or an election. It takes on the request's number only if the retry record
+ * shows that number as used. */
 static bool catch_up(struct request *request, struct transaction_slot *slot, struct error *err) {
     struct transactions *transactions = request->service->transactions;
     bool is_stale = slot->term != request->op->term;
@@ -215,7 +216,7 @@ static bool refuse_outside(struct request *request, UNUSED const void *args, str
                      "%s needs the lsid and txnNumber of a transaction, and autocommit: false", request->command->name);
 }
 
-/* Drivers give back what a router told them. */
+/* A driver sends recoveryToken only to hand back what a mongos gave it. */
 static const struct option_spec ending_options[] = {{"recoveryToken", OPTION_IGNORED}, {0}};
 
 const struct command command_commit_transaction = {.name = "commitTransaction",

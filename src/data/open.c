@@ -15,7 +15,7 @@
 
 enum {
     CACHE_BYTES_MIN = 32 * MIB,
-    /* The kernel's page cache holds compressed blocks for nothing, so a large default would gain little. */
+    /* The kernel's page cache holds compressed blocks at no cost to Ebb, so a large default would gain little. */
     DEFAULT_CACHE_BYTES_MAX = 512 * MIB,
 };
 
@@ -44,7 +44,8 @@ static size_t cache_bytes_for(const struct engine_options *options) {
     return max_size(wanted > 0 ? wanted : min_size(memory_available() / 4, DEFAULT_CACHE_BYTES_MAX), CACHE_BYTES_MIN);
 }
 
-/* What a member finds unfinished may be the primary's work in progress, so it undoes nothing until it is elected. */
+/* On a member, an unfinished index build or temporary collection may be the primary's work in progress. So it undoes
+ * nothing until it is elected. */
 static bool open_log(struct engine *engine, const struct engine_options *options, struct error *err) {
     uint64_t latest_time = 0;
     if (!watches_open(engine, &latest_time, err)) {

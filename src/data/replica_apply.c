@@ -92,7 +92,8 @@ static void note_change(void *context, const struct store_change *change) {
     }
 }
 
-/* What writers and sweeps remember of the stored keys. They find it out again if this member becomes primary. */
+/* Forgets what writers and sweeps have cached about the stored keys, which another member's write makes stale. They
+ * read it again if this member becomes primary. */
 static void forget_shortcuts(const struct commit *commit) {
     struct collection *collection = commit->collection;
     pthread_mutex_lock(&collection->mutex);

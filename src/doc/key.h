@@ -1,10 +1,10 @@
 /* doc/key.h: values as bytes that sort like value_compare(). Keys are stored, so this is part of the data format.
  *
  * Invariants:
- *   K1  Two keys are equal exactly when their values compare equal, so a key also serves to hash and to group.
- *   K2  No key is a prefix of another, so the keys of several fields can be joined and still sort field by field.
- *   K3  No key, inverted or not, starts with 0x00 or 0xff. So a key followed by KEY_AFTER sorts after everything
- *       that begins with that key. */
+ *   KEY-1  Two keys are equal exactly when their values compare equal, so a key also serves to hash and to group.
+ *   KEY-2  No key is a prefix of another, so the keys of several fields can be joined and still sort field by field.
+ *   KEY-3  No key, inverted or not, starts with 0x00 or 0xff. So a key followed by KEY_AFTER sorts after everything
+ *          that begins with that key. */
 #pragma once
 
 #include "base/buffer.h"

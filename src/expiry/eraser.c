@@ -12,9 +12,9 @@
 #include "data/garbage.h"
 
 enum {
-    /* Each divides eraseWithinSeconds. A round is due when the oldest removal has the first of these ages. */
+    /* Each divides eraseWithinSeconds, to give a time. */
     START_PARTS = 2,
-    PATIENCE_PARTS = 12, /* With a reader, before it is asked for its snapshot and at least as long after. */
+    PATIENCE_PARTS = 12, /* A reader is asked for its snapshot after this, and has at least as long again. */
     WORK_PARTS = 4,      /* Left for the round itself, once readers have had all the time that can be spared. */
     RECENT_PARTS = 4,    /* A round leaves results that a driver may yet ask for again. */
     RETRY_PARTS = 120,   /* After a failure. */

@@ -34,7 +34,7 @@ MUST_USE bool replica_load_erased(struct replica *replica, struct error *err); /
 MUST_USE bool replica_erase_log(struct replica *replica, struct operation *op, struct error *err);
 /* This member's files may hold what the set has removed since then, though its store knows of no such removal. */
 int64_t replica_erasure_limit_ms(struct replica *replica, int64_t now_ms);
-/* On a primary, tries to bring that up to the present. It waits for a majority. */
+/* On a primary, tries to bring replica_erasure_limit_ms() up to the present. It waits for a majority. */
 void replica_refresh_erasure_limit(struct replica *replica, struct operation *op);
 /* Has another member run its hook `erased_through_ms`. */
 MUST_USE bool replica_ask_erased_through(struct replica *replica, const char *host, int64_t *out, struct error *err);

@@ -153,7 +153,8 @@ bool find_open(struct operation *op, struct collection *collection, const struct
             options.spares_until_ms =
                 add_saturating(horizon_now(engine_horizon(collection_engine(collection))), spec->spare_ms);
         }
-        if (parsed.sort.count == 0) { /* mongod needs no sort here, so allowDiskUse must not make it fail. */
+        /* Only $natural is sorted. mongod needs no sort for that, so it may spill whatever allowDiskUse says. */
+        if (parsed.sort.count == 0) {
             options.spill_path = engine_scratch_path(collection_engine(collection));
         }
         source = source_sort(arena, source, &parsed.sort, options);

@@ -40,7 +40,7 @@ struct find_spec {
     bool tailable;
 
     struct expr_env env;   /* The variables, and the collation in force. Its arena and op are not read. */
-    struct moment *moment; /* NULL, unless other sources are to read at the same (data/read/moment.h). */
+    struct moment *moment; /* NULL, unless other sources are to share its snapshot and horizon (data/read/moment.h). */
 
     /* For a sort that no index gives. */
     size_t sort_memory_bytes;
@@ -70,8 +70,8 @@ struct operation_counts find_work(const struct source *source);
 /* Adds parsedQuery, rejectedPlans and the work of the trial to an open document. */
 void find_explain_choice(const struct source *source, struct builder *out);
 
-/* For a caller that writes the documents which it is given. After the first, the source renews its snapshot only if
- * that can give no document twice. The second says that it cannot, though the snapshot is wanted back (store/view.h).
- */
+/* For a caller that writes the documents which it is given. After find_forbid_repeats(), the source renews its snapshot
+ * only if that can give no document twice. find_keeps_wanted_snapshot() tells whether it is keeping one for that
+ * reason, though it is wanted back (store/view.h). */
 void find_forbid_repeats(struct source *source);
 bool find_keeps_wanted_snapshot(const struct source *source);

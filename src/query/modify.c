@@ -28,7 +28,8 @@ struct modification {
     bool met_live; /* The candidate was live under its lock. */
 };
 
-/* What a second try is to be told, if the write that is about to be made succeeds. */
+/* Sets the result that the retry record stores with the write that is about to be made, for a client that sends it
+ * again. */
 static void foresee(const struct modification *self, struct value upserted_id, struct slice document) {
     if (self->statement.spec->retry != NULL) {
         self->statement.spec->retry->outcome = (struct retry_outcome){upserted_id, document};

@@ -24,8 +24,8 @@ void store_set_upper_key(struct buffer *out, struct store_range range) {
     store_set_key(out, range.table, range.upper);
 }
 
-/* A start that is cut short leaves no trace that store/inspect.c could tell from a lost log, so it is noted first. One
- * that is refused for damage leaves the files as they were. */
+/* store/inspect.c cannot tell a start that was cut short from a lost log, so the sync mark first notes that a start has
+ * begun. A start that is refused for damage leaves the files as they were. */
 static bool open_rocks(struct store *store, struct sync_mark mark, struct error *err) {
     const char *path = store->directory->sync_mark_path;
     if (mark.is_latest && !sync_mark_set_latest(path, false, err)) {

@@ -120,7 +120,7 @@ static bool fsync_run(struct request *request, const void *lock, struct error *e
     return engine_sync(request->service->engine, err) && engine_flush(request->service->engine, err);
 }
 
-/* They say how long to wait for secondaries. */
+/* In mongod these say how long to wait for secondaries to catch up. Here a majority has every acknowledged write. */
 static const struct option_spec shutdown_options[] = {{"force", OPTION_IGNORED}, {"timeoutSecs", OPTION_IGNORED}, {0}};
 
 static bool shutdown_run(struct request *request, UNUSED const void *args, struct error *err) {

@@ -84,7 +84,7 @@ static bool reply_by_cursor(struct request *request, const struct target *target
     struct reading reading = reading_of(args);
     struct cursor *cursor = cursor_new(target->ns);
     move_into_arena(&reading, &cursor->arena);
-    /* As in MongoDB, a tailable cursor needs a document to hold on to. */
+    /* As in MongoDB, a cursor on an empty collection is not tailable: it ends at once. */
     cursor->tailable =
         reading.find.tailable && target->collection != NULL && collection_size(target->collection).documents > 0;
     cursor->awaited = cursor->tailable && args->await_data ? collection_retain(target->collection) : NULL;

@@ -36,7 +36,7 @@ bool mechanism_find(struct slice name, enum mechanism *out) {
 }
 
 /* Takes only what base64_encode() gives. OpenSSL passes over spaces and counts padding as data. Encoding the result
- * again settles both. */
+ * again catches both. */
 static bool base64_decode(struct slice text, struct arena *arena, struct slice *out) {
     uint8_t *bytes = arena_alloc(arena, text.size);
     int size = text.size >= 4 ? EVP_DecodeBlock(bytes, text.data, (int)text.size) : 0;

@@ -1,8 +1,8 @@
 /* data/core/event.h: how events are stored.
  *
- * A *record* holds events of one commit to one collection, about 64 KB of them. It is a BSON document whose names
- * repeat: first its origin, then for each event a field that is named by its kind and holds the _id, followed by the
- * parts that it has. So an expiry without a pre-image takes the bytes of its _id and three more. */
+ * A *history record* holds events of one commit to one collection, about 64 KB of them. It is a BSON document whose
+ * names repeat: first its origin, then for each event a field that is named by its kind and holds the _id, followed by
+ * the parts that it has. So an expiry without a pre-image takes the bytes of its _id and three more. */
 #pragma once
 
 #include "doc/builder.h"

@@ -70,7 +70,7 @@ static void assign(struct intents *intents, struct intent *intent, struct intent
     }
 }
 
-/* Only the first waiter watches for a reservation to lapse, so the next is told when it becomes that. */
+/* Only the first waiter watches for a reservation to lapse, so a waiter is woken when it becomes the first. */
 static void leave_queue(struct intent *intent, struct waiter *waiter) {
     bool was_first = intent->waiters == waiter;
     DL_DELETE(intent->waiters, waiter);
@@ -140,7 +140,8 @@ void intents_open(struct intents *intents, struct intent_owner *owner) {
 bool intents_take(struct intents *intents, struct intent_owner *owner, struct span key, bool *is_new) {
     pthread_mutex_lock(&intents->mutex);
     struct intent *intent = find_or_add(intents, key);
-    /* A reservation may never be used, so it is no conflict yet. Two that both have one would wait for each other. */
+    /* A reservation may never be used, so wait for it rather than fail. An owner that has waited for a key may have a
+     * reservation itself, and does not wait here: two such owners would wait for each other. */
     while (!owner->has_waited && intent->lapses_us != 0 && intent->commit <= owner->commits_seen &&
            !has_lapsed(intent)) {
         clock_wait_us(&intents->reservation_ended, &intents->mutex, RESERVATION_US);

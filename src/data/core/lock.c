@@ -169,7 +169,8 @@ static const struct lock_place *place_before(const struct lock_place *place) {
     return place == *place->queue ? NULL : place->prev;
 }
 
-/* The last of a queue to have come before a waiter who is not in it. That waiter has just come, or is near its turn. */
+/* The last place in a queue that came before a given waiter, who is not in that queue. That waiter has just come, or is
+ * near its turn. */
 static const struct lock_place *last_before(const struct lock_place *queue, const struct lock_waiter *waiter) {
     if (queue != NULL && queue->prev->waiter->arrival < waiter->arrival) {
         return queue->prev;

@@ -15,8 +15,8 @@
  *           *rescue*). Otherwise it would hide a document that the next reader sees.
  *   LOCK-5  Whoever locks several collections does so in the order of their ids.
  *   LOCK-6  A waiting request sleeps behind one *blocker*: a request in conflict with it that is granted or came
- * earlier. It is looked at again only when that one leaves or shrinks, and woken only once it is granted. So a write
- *           costs the same however many wait for its key. */
+ *           earlier. It is looked at again only when that one leaves or shrinks, and woken only once it is granted. So
+ *           a write costs the same however many wait for its key. */
 #pragma once
 
 #include "base/buffer.h"
@@ -78,7 +78,8 @@ enum lock_outcome {
     LOCK_ALREADY_HELD,
     LOCK_BUSY,
 };
-/* The span must be held already or be apart from those that are. */
+/* Adds a span to a granted lock, without waiting. The span must be one that the lock holds already, or overlap none of
+ * those. */
 enum lock_outcome lock_try_span(struct lock_table *locks, struct lock_request *lock, struct span span);
 /* Lowers the end of a lock's only span. */
 void lock_narrow(struct lock_table *locks, struct lock_request *lock, struct slice last);
@@ -86,7 +87,8 @@ void lock_narrow(struct lock_table *locks, struct lock_request *lock, struct sli
 /* False if a sweep may have removed documents with this deadline since the lock was granted, or may be about to. */
 bool lock_try_touch(struct lock_table *locks, struct lock_request *lock, int64_t deadline_ms);
 
-/* LOCK-4. After this the writer must look at the horizon again: a reader that passed earlier has already moved it. */
+/* LOCK-4. The writer must then read the horizon again: a reader that came before this call did not wait, and may have
+ * seen the document expire. */
 void lock_announce_rescue(struct lock_table *locks, struct lock_request *lock, int64_t deadline_ms);
 /* LOCK-4, for a reader that holds locks->mutex: whether it must wait on locks->released. */
 bool lock_blocks_reader(const struct lock_table *locks, int64_t horizon_ms);

@@ -22,7 +22,7 @@ struct snapshot {
     uint64_t schema_changes; /* It has at least this many of the engine's. */
 };
 
-/* `reason` is that of its hold. The caller releases *out. */
+/* `reason` is for store_hold_begin() (store/hold.h). The caller releases *out. */
 MUST_USE bool snapshot_take(struct operation *op, struct engine *engine, const char *reason, struct snapshot **out,
                             struct error *err);
 /* For a caller that cannot wait, and sees to SNAPSHOT-1 itself. The snapshot can be revoked until snapshot_hold(),

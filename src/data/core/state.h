@@ -50,7 +50,7 @@ struct engine {
     struct alarm reaper_alarm;
     struct alarm reclaimer_alarm;
 
-    pthread_mutex_t naming_mutex; /* Held while a name is given, moved or freed; taken before any lock. */
+    pthread_mutex_t naming_mutex; /* Held while a name is given, moved or freed; taken before any lock request. */
     pthread_rwlock_t catalog_lock;
     struct collection *collections; /* By ns. */
     struct collection *collections_by_id;
@@ -81,7 +81,7 @@ struct collection {
     char *ns; /* The catalog's key, under catalog_lock. */
     UT_hash_handle hh;
     UT_hash_handle by_id;
-    _Atomic uint64_t last_change; /* Among the engine's schema_changes. */
+    _Atomic uint64_t last_change; /* The engine's schema_changes at this collection's last change. */
     struct part *part;            /* NULL unless this is a transaction's copy (data/core/workspace.h). */
     int64_t frozen_ms;            /* The horizon of such a copy. */
 
@@ -91,8 +91,8 @@ struct collection {
     _Atomic int64_t serial_limit;
     _Atomic int64_t hidden_until_ms; /* See data/ttl/held.h. HORIZON_NONE for none. */
 
-    /* Its mutex also guards the four fields after it. The first two change only under the schema lock
-     * (data/core/schema_lock.h), so the holder of any lock may read them without it. */
+    /* locks.mutex also guards the next three fields. `schema` and `dropped` change only under the schema lock
+     * (data/core/schema_lock.h), so the holder of any lock on the collection may read them without the mutex. */
     struct lock_table locks;
     const struct schema *schema;
     bool dropped;
@@ -147,7 +147,8 @@ void catalog_move_names(struct engine *engine, struct collection *dropped, struc
 /* The horizon for this collection's documents, given the engine's, which must have been read first. */
 static inline int64_t collection_horizon_at(struct collection *collection, int64_t now_ms) {
     struct horizon *horizon = collection->engine->horizon;
-    int64_t hidden_until_ms = collection->hidden_until_ms; /* Second, because it is raised before the horizon falls. */
+    /* Read after the horizon, since it is raised before that falls. */
+    int64_t hidden_until_ms = collection->hidden_until_ms;
     return hidden_until_ms > now_ms && horizon_mode(horizon) != HORIZON_BRAKE ? hidden_until_ms : now_ms;
 }
 

@@ -39,7 +39,7 @@ static const struct read *find_read(const struct moment *moment, const struct co
 
 void moment_include(struct moment *moment, struct collection *collection, bool nested) {
     moment->has_nested_reads |= nested;
-    /* A transaction is a moment of its own. */
+    /* A transaction's reads share its snapshot already. */
     if (collection->part != NULL || find_read(moment, collection) != NULL) {
         return;
     }

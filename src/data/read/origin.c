@@ -41,7 +41,8 @@ static bool judge(const struct origin *origin, struct read *read, struct sightin
     if (seen.deadline_ms != DEADLINE_UNREAD && read->schema == origin->schema && has_seen_every_write(origin) &&
         !deadline_may_have_moved(origin->collection, origin->moves, seen.record)) {
         *expired = deadline_has_passed(seen.deadline_ms, read->horizon_ms);
-        /* Removal is ahead of the horizon in periodic mode, under the brake, and after the clock has stepped back. */
+        /* A document that the horizon has not reached may have been removed all the same: in periodic mode, before the
+         * brake was pulled, or before the clock stepped back. Then it must be looked up. */
         if (*expired || !deadline_has_passed(seen.deadline_ms, removed_until_ms)) {
             return true;
         }

@@ -1,8 +1,8 @@
 /* data/read/origin.h: whether a document that an earlier operation read has expired since.
  *
- * The deadline that it had then cannot tell alone: a write or a collMod may have moved it either way. Looking each
- * document up again would, but costs more than sorting it. So the old deadline decides wherever the collection knows
- * that it still holds (data/core/deadline_moves.h), and the stored document decides the rest. */
+ * The deadline that it had then is not enough to tell: a write or a collMod may have moved it either way. Looking each
+ * document up again would tell, but costs more than sorting it did. So the old deadline decides wherever the collection
+ * knows that it still holds (data/core/deadline_moves.h), and the stored document decides the rest. */
 #pragma once
 
 #include "data/read/moment.h"

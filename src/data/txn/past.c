@@ -75,7 +75,8 @@ void past_stage_horizon(struct past *past, struct store_batch *batch) {
     }
 }
 
-/* The last time of a set that has long been idle does not show what expired before the window. */
+/* The earliest horizon that a past state may have. Without it, the last entry of a set that has long been idle would
+ * show documents that expired long ago. */
 static int64_t horizon_floor(const struct past *past) {
     return add_saturating(horizon_now(past->engine->horizon), -past->window_ms);
 }
@@ -109,7 +110,8 @@ static struct snapshot *find_replaced(const struct past *past, uint64_t time) {
     return time < state->next_time ? snapshot_retain(state->snapshot) : NULL;
 }
 
-/* Gives the snapshot its entry's horizon, unless that is set and below the floor. Doing so again writes nothing. */
+/* Gives the snapshot the horizon that its entry stored, unless that is earlier than the one it has. A second call
+ * changes nothing, so it is safe on a snapshot that is shared already. */
 static bool load_horizon(struct snapshot *snapshot, struct error *err) {
     struct arena arena = {0};
     struct slice stored;
@@ -147,8 +149,9 @@ bool past_get(struct past *past, uint64_t time, struct snapshot **out, struct er
     return take(past, time, horizon_floor(past), out, err);
 }
 
-/* Whether that time, with its horizon, will do for a read that began at began_ms. If only one of the two hides at all,
- * the mode has changed, or is another on the primary, whose `fresh` word then counts. */
+/* Whether the entry of that time, with its horizon, hides all that a read which began at began_ms must not see. If only
+ * one of the two hides anything, the mode has changed or differs on the primary. Then only an entry that was made for
+ * this read (`is_fresh`) will do. */
 static bool is_current(struct engine *engine, uint64_t time, int64_t horizon_ms, int64_t began_ms, bool is_fresh) {
     began_ms = min_int64(began_ms, horizon_now(engine->horizon));
     bool modes_differ = (horizon_ms == HORIZON_NONE) != (began_ms == HORIZON_NONE);

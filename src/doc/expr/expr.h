@@ -3,9 +3,9 @@
  * Ownership: a tree lives in its environment's arena and borrows the bytes of its spec, the collation and the values
  * of the variables. A result may point into the tree, into the document or into the evaluation's arena.
  * Invariants:
- *   E1  A tree is immutable, so any number of threads may evaluate it at once.
- *   E2  A result nests at most DOCUMENT_WIRE_DEPTH_MAX levels and has at most EXPR_VALUE_SIZE_MAX bytes.
- *   E3  An evaluation that has taken EXPR_MEMORY_MAX bytes of its arena fails. */
+ *   EXPR-1  A tree is immutable, so any number of threads may evaluate it at once.
+ *   EXPR-2  A result nests at most DOCUMENT_WIRE_DEPTH_MAX levels and has at most EXPR_VALUE_SIZE_MAX bytes.
+ *   EXPR-3  An evaluation that has taken EXPR_MEMORY_MAX bytes of its arena fails. */
 #pragma once
 
 #include "base/buffer.h"

@@ -137,14 +137,14 @@ struct evaluation {
     struct slice current;
     const struct expr_variable *locals;
     struct arena *arena;
-    size_t arena_size_max; /* E3 */
+    size_t arena_size_max; /* EXPR-3 */
     struct operation *op;
     int64_t *now_ms; /* 0 until the clock is first read, so that one evaluation sees one time. */
     struct error *err;
 };
 
 MUST_USE bool evaluation_run(const struct evaluation *evaluation, const struct expr *node, struct value *out);
-/* Fails unless this much more memory may be taken (E3). */
+/* Fails unless this much more memory may be taken (EXPR-3). */
 MUST_USE bool evaluation_check_memory(const struct evaluation *evaluation, size_t size);
 
 /* One application of an operator. The value of an operand that was left out is missing. */
@@ -230,7 +230,7 @@ MUST_USE static inline bool call_expect_number(const struct call *call, struct v
 
 /* For every turn of a long loop. */
 MUST_USE bool call_check(const struct call *call);
-/* Checks that a result may have this size (E2), and that this much more memory may be taken (E3). */
+/* Checks that a result may have this size (EXPR-2), and that this much more memory may be taken (EXPR-3). */
 MUST_USE bool call_check_size(const struct call *call, size_t size);
 MUST_USE bool call_check_memory(const struct call *call, size_t size);
 
@@ -269,7 +269,7 @@ struct slice number_to_text(struct value number, struct arena *arena);
 /* What a field takes beyond its name and payload: its type, position and terminators, and a length or a decimal. */
 enum { FIELD_OVERHEAD_MAX = 26 };
 
-/* Checks the depth (E2) of a container that was just built. */
+/* Checks the depth (EXPR-2) of a container that was just built. */
 MUST_USE bool expr_check_depth(struct value value, struct error *err);
 
 /* Reads the path from part `first` on. Through an array it gives the array of what the elements hold. */

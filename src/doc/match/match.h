@@ -4,12 +4,12 @@
  * the collation and the variables. Threads may share it. It is public so that the planner can derive bounds from it.
  *
  * Invariants:
- *   M1  Negation is always a MATCH_NOT node with no path: {a: {$ne: 1}} is NOT(a EQ 1), $nin is NOT(IN), and
- *       {$exists: false} is NOT(EXISTS). $all is an AND of EQ, REGEX or $elemMatch nodes.
- *   M2  An AND has no AND as a child, nor an OR an OR, and each has at least two children: {a: 1} is one EQ node and
- *       the empty filter is MATCH_TRUE. Likewise a MATCH_IN has at least two members.
- *   M3  Below MATCH_ELEMENT_DOCUMENT, paths start at the element. Below MATCH_ELEMENT_VALUE, nodes have no path
- *       (path.count is 0) and test the element itself. */
+ *   MATCH-1  Negation is always a MATCH_NOT node with no path: {a: {$ne: 1}} is NOT(a EQ 1), $nin is NOT(IN), and
+ *            {$exists: false} is NOT(EXISTS). $all is an AND of EQ, REGEX or $elemMatch nodes.
+ *   MATCH-2  An AND has no AND as a child, nor an OR an OR, and each has at least two children: {a: 1} is one EQ node
+ *            and the empty filter is MATCH_TRUE. Likewise a MATCH_IN has at least two members.
+ *   MATCH-3  Below MATCH_ELEMENT_DOCUMENT, paths start at the element. Below MATCH_ELEMENT_VALUE, nodes have no path
+ *            (path.count is 0) and test the element itself. */
 #pragma once
 
 #include "doc/expr/expr.h"

@@ -1,10 +1,10 @@
 /* doc/update/edit.h: an update as a sorted list of edits, each one operator on one path. Private to this folder.
  *
  * Invariants:
- *   U1  Edits are sorted by path, part by part, so those that share a prefix stand together. That is also the order
- *       in which they run, and so the order of new fields.
- *   U2  No edit's path lies inside another's. Where `$` or `$[id]` stands for a position, this is checked again for
- *       each document. */
+ *   EDIT-1  Edits are sorted by path, part by part, so those that share a prefix stand together. That is also the order
+ *           in which they run, and so the order of new fields.
+ *   EDIT-2  No edit's path lies inside another's. Where `$` or `$[id]` stands for a position, this is checked again for
+ *           each document. */
 #pragma once
 
 #include "doc/update/update.h"
@@ -93,7 +93,7 @@ enum step_kind step_kind_of(struct slice name);
 int step_compare(struct slice a, struct slice b);
 /* Checks that the text can name a field to change. */
 MUST_USE bool edit_parse_path(const struct update_parser *parser, struct slice text, struct path *out);
-/* Establishes U1 and checks U2 for edits whose first `depth` parts lead to the same place. */
+/* Establishes EDIT-1 and checks EDIT-2 for edits whose first `depth` parts lead to the same place. */
 MUST_USE bool edits_arrange(struct edits edits, size_t depth, struct error *err);
 /* Fails with "<operator> on "<path>" needs <what>, not <value>". */
 bool edit_needs(const struct edit *edit, int code, const char *what, struct value value, struct arena *arena,

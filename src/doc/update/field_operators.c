@@ -155,7 +155,7 @@ static struct reach follow(const struct path *path, struct slice document) {
     return reach;
 }
 
-/* The half of $rename that writes. No other edit touches the source (U2), so it is read from the old document. */
+/* The half of $rename that writes. No other edit touches the source (EDIT-2), so it is read from the old document. */
 static bool apply_rename_target(struct update_run *run, const struct edit *edit, struct value *value) {
     const struct path *path = edit->prepared;
     struct reach source = follow(path, run->document);

@@ -31,7 +31,8 @@ void job_finish(struct job *job, bool applied) {
     free(job);
 }
 
-/* The proposers of this process hold their latches, and bring memory into line themselves. */
+/* An operation of this process that proposed the entry still holds its locks, and updates memory itself. Any other
+ * entry goes through the hook `apply`. */
 static bool write_job(struct replica *replica, const struct job *job, struct error *err) {
     const struct replica_hooks *hooks = &replica->options.hooks;
     struct store *store = replica->options.store;

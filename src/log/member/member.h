@@ -47,7 +47,8 @@ struct replica_options {
     struct replica_hooks hooks;
     const struct consensus_backend *backend;
     const struct link_guard *guard; /* May be NULL. */
-    uint64_t latest_time;           /* That the data names, perhaps from its days as a single server. */
+    /* The latest time in the stored data, which may be from before the server joined a set. */
+    uint64_t latest_time;
 };
 
 /* For a time a batch is in Raft's log, in the write-ahead log and in a table file. */

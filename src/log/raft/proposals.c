@@ -35,7 +35,7 @@ bool proposals_commit(struct replica *replica, struct operation *op, struct stor
     DL_APPEND(consensus->waiting, &proposal);
     pthread_mutex_unlock(&consensus->mutex);
     consensus_wake(consensus);
-    /* A kill cannot end this wait, for the latches must be held until the batch is applied or is no longer ours.
+    /* A kill cannot end this wait, for the caller's locks must be held until the batch is applied or is no longer ours.
      * It is short: a leader that hears from no majority steps down. */
     while (sem_wait(&proposal.finished) != 0 && errno == EINTR) {
     }

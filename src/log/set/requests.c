@@ -1,13 +1,14 @@
 /* The requests that members make of each other over a link.
  *
- *   survey  who are you, and how far have you got?
- *   invite  become a member of this set, under this address
- *   raft    from here on, this link carries Raft's messages
- *   gossip  here is the brake as I know it; what is yours, and what is the time?
- *   watch   as primary, have the changes of a scope recorded
- *   advance as primary, commit an empty entry
- *   list    name the files of a checkpoint
- *   read    send a piece of one */
+ *   survey   a probe: who are you, and how far have you got?
+ *   invite   become a member of this set, under this address
+ *   raft     from here on, this link carries Raft's messages
+ *   gossip   here is the brake as I know it; what is yours, and what is the time?
+ *   watch    as primary, have the changes of a scope recorded
+ *   advance  as primary, commit an empty entry
+ *   erasure  how far has your erasure got?
+ *   list     name the files of a checkpoint
+ *   read     send a piece of one */
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -112,7 +113,7 @@ static bool answer(struct replica *replica, struct slice request, struct builder
     return error_set(err, ERROR_PROTOCOL_ERROR, "it does not know the request \"%s\"", what);
 }
 
-/* False when the link is over, as far as this thread goes. */
+/* False when this thread is done with the link: it has failed, or has passed to Raft. */
 static bool serve_request(struct replica *replica, int socket, struct arena *arena) {
     struct builder reply = builder_document(arena);
     struct slice request;

@@ -109,8 +109,8 @@ static bool load(struct group_stage *group, struct operation *op, struct error *
     source_pause(group->base.source.input);
     group->loaded = true;
     group->next_entry = group->table.first;
-    /* Totals know their arena by its address. With its blocks moved away, what one of them grows by from now on can
-     * be released as soon as that group is given out. */
+    /* Totals point to `states`, so its blocks move to `frozen` and it starts again empty. What a group allocates from
+     * now on can then be freed as soon as that group is given out. */
     group->frozen = group->states;
     group->states = (struct arena){0};
     return group->sorter == NULL || sorter_next(group->sorter, op, &group->pending_key, &group->pending, err);

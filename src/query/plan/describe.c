@@ -88,7 +88,7 @@ static void describe_index_scans(const struct plan *plan, const struct run *run,
     }
 }
 
-/* Shows the filter where the bounds do not settle it, so that documents are tested against it. */
+/* Shows the filter where the bounds do not prove it, so that documents are tested against it. */
 static void describe_filter(const struct access *access, struct builder *out) {
     struct slice filter = access->filter->source;
     bool tested = !access->exact || (access->index != NULL && access->index->multikey != 0);

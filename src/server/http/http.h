@@ -2,8 +2,8 @@
  *
  * Ownership: borrows the listener and the service until http_stop() returns.
  * Invariants:
- *   H1  No request changes anything, and no answer holds any part of a document. So nobody is asked to log in.
- *   H2  Connections are bounded in number and in time, and the work that they cause in its share of a core. */
+ *   HTTP-1  No request changes anything, and no answer holds any part of a document. So nobody is asked to log in.
+ *   HTTP-2  Connections are bounded in number and in time, and the work that they cause in its share of a core. */
 #pragma once
 
 #include "command/core/service.h"

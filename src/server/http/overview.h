@@ -1,5 +1,5 @@
 /* server/http/overview.h: all that HTTP tells of the server, as one BSON document. The metrics and the page are both
- * made from it, so H1 is kept here: it holds names and counts, and not even a partial index's filter. */
+ * made from it, so HTTP-1 is kept here: it holds names and counts, and not even a partial index's filter. */
 #pragma once
 
 #include "command/core/service.h"

@@ -10,7 +10,7 @@
 #include "server/http/page.h"
 
 enum {
-    REST_FACTOR = 9, /* H2. An answer is given again for this many times as long as it took to make. */
+    REST_FACTOR = 9, /* HTTP-2. An answer is given again for this many times as long as it took to make. */
     REST_MAX_US = 10 * 1000 * 1000,
 };
 

@@ -60,7 +60,7 @@ struct open_cursor {
     size_t next;
 };
 
-/* What the histories have met, so that none of the checks is idle. */
+/* What the histories have met, so that the test fails if one of its cases never arose. */
 struct cases_met {
     int64_t range_deletes;
     int64_t refusals;
