@@ -19,7 +19,8 @@ int64_t clock_wall_ms(void) {
     if (replaced_wall_ms == NOT_REPLACED) {
         return read_us(CLOCK_REALTIME) / 1000;
     }
-    return replaced_wall_ms += ticking;
+    int64_t step_ms = ticking ? 1 : 0;
+    return atomic_fetch_add(&replaced_wall_ms, step_ms) + step_ms;
 }
 
 int64_t clock_steady_us(void) {

@@ -99,7 +99,7 @@ bool stream_retention_start(struct engine *engine, struct stream_retention_limit
     struct stream_retention *retention = memory_zeroed(sizeof *retention);
     *retention = (struct stream_retention){.engine = engine, .limits = limits, .clean_us = clock_steady_us()};
     operation_attach(&retention->op, engine_operations(engine), "Historian", NULL);
-    if (!thread_start(&retention->thread, "historian", run, retention, err)) {
+    if (!thread_start(&retention->thread, "retention", run, retention, err)) {
         stream_retention_free(retention);
         return false;
     }

@@ -70,7 +70,7 @@ void replica_probe(struct replica *replica, const struct set_config *config, str
     for (size_t i = 0; i < count; i++) {
         struct error err;
         questions[i] = (struct question){.replica = replica, .host = config->members[i].host, .report = &out[i]};
-        questions[i].has_thread = thread_start(&questions[i].thread, "survey", ask, &questions[i], &err);
+        questions[i].has_thread = thread_start(&questions[i].thread, "probe", ask, &questions[i], &err);
     }
     struct roster roster = {0};
     if (replica->consensus != NULL) {
