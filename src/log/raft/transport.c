@@ -91,6 +91,7 @@ void transport_tend(struct consensus *consensus) {
         next = dial->next;
         if (dial->finished) {
             pthread_join(dial->thread, NULL);
+            // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it takes a list with a member for empty.
             DL_DELETE(dialer->dials, dial);
             bool ok = dial->socket >= 0;
             dial->connected(dial->request, ok ? stream_of(consensus, dial->socket) : NULL, ok ? 0 : RAFT_NOCONNECTION);
