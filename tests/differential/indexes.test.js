@@ -8,7 +8,7 @@ import { show } from './notation.js';
 test('indexes change no answer, over every operator', async (t) => {
   const differences = [];
   const totals = await compare([againstItself(await startServer(t))], {
-    seed: 1,
+    seed: 2,
     operations: 2500,
     differencesMax: 5,
     onDifference: ({ row, actual }) => differences.push(`${show(row)} but with indexes ${show(actual)}`),

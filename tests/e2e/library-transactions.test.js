@@ -6,7 +6,7 @@ import { mongodbAdapter } from 'better-auth/adapters/mongodb';
 import { oneTimeToken } from 'better-auth/plugins/one-time-token';
 import { MongoClient } from 'mongodb';
 import mongoose from 'mongoose';
-import { inTime, secondsFromNow, sharedServer, sleepUntil } from './support/index.js';
+import { inTime, secondsFromNow, sharedServer, sleepUntil, waitFor } from './support/index.js';
 import { ReplicaSet } from './support/replica-set.js';
 
 const server = await sharedServer();
@@ -28,7 +28,9 @@ async function startAuth(t, uri, { lifetimeS = 3600, ...more } = {}) {
   for (const name of ['session', 'verification']) {
     await db.collection(name).createIndex({ expiresAt: 1 }, { expireAfterSeconds: 0, name: 'ttl' });
   }
-  const { api } = betterAuth({
+  let [asked, answered] = [0, 0];
+  client.on('connectionCheckOutStarted', () => asked++).on('connectionCheckedIn', () => answered++);
+  const { api, $context } = betterAuth({
     database: mongodbAdapter(db, { client }),
     baseURL: 'http://localhost',
     secret: 'known to nobody but the tests of Ebb, 0123456789',
@@ -43,6 +45,9 @@ async function startAuth(t, uri, { lifetimeS = 3600, ...more } = {}) {
     telemetry: { enabled: false },
     ...more,
   });
+  // It builds its indexes in the background, and does not repeat a transaction that meets a new index.
+  await $context;
+  await waitFor("better-auth's indexes", () => asked > 0 && answered === asked);
   const signIn = async () => {
     const { headers } = await api.signInEmail({ body: ADA, returnHeaders: true });
     return { headers: new Headers({ cookie: headers.getSetCookie()[0].split(';')[0] }) };

@@ -123,7 +123,9 @@ export class ReplicaSet {
 /** A database as one member holds it, and that member's time before and after the look. */
 async function describe(db) {
   const before = await db.command({ ping: 1 });
-  const { md5, collections: hashes } = await db.command({ dbHash: 1 });
+  // A member's time moves just before it writes an entry, so the hash waits until that entry is written.
+  const readConcern = { afterClusterTime: before.operationTime };
+  const { md5, collections: hashes } = await db.command({ dbHash: 1, readConcern });
   const listed = await db.listCollections().toArray();
   const collections = [];
   for (const name of Object.keys(hashes)) {
