@@ -3,7 +3,7 @@
 import assert from 'node:assert/strict';
 import { EventEmitter, once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { MongoClient } from 'mongodb';
+import { MongoClient, MongoNetworkError } from 'mongodb';
 import { ids, waitFor } from '../e2e/support/index.js';
 import { checkHistory } from './history.js';
 
@@ -19,6 +19,15 @@ const SNAPSHOT_GONE_CODES = [239, 246]; // SnapshotTooOld and SnapshotUnavailabl
 
 const stateOf = ({ version, balance, writer }) => ({ version, balance, writer });
 const isTransient = (error) => error.hasErrorLabel?.('TransientTransactionError');
+
+/** The driver can wait for ever on a connection that it closed in the middle of a read. */
+function unlessLost(read) {
+  let timer;
+  const lost = new Promise((_, reject) => {
+    timer = setTimeout(() => reject(new MongoNetworkError('the driver never ended a read')), PATIENCE_MS);
+  });
+  return Promise.race([read, lost]).finally(() => clearTimeout(timer));
+}
 
 /** A session that runs one transaction after another, by the rules that drivers follow. */
 class Teller {
@@ -291,7 +300,7 @@ export class Bank {
     const [attempt, session] = [this.#record(), this.#client.startSession({ snapshot: true })];
     try {
       for (const ledger of this.#ledgers) {
-        const accounts = await ledger.find({}, { session, readPreference: 'secondaryPreferred' }).toArray();
+        const accounts = await unlessLost(ledger.find({}, { session, readPreference: 'secondaryPreferred' }).toArray());
         accounts.forEach((account) => attempt.reads.set(account._id, stateOf(account)));
       }
       this.totals['snapshot reads']++;
