@@ -26,7 +26,7 @@ fresh_read_settings() {
     done
     command -v npm >/dev/null || return 0
     fresh_environment+=("npm_config_registry=$(npm config get registry)")
-    value=$(npm config get cafile)
+    value=${NODE_EXTRA_CA_CERTS:-$(npm config get cafile)}
     if [[ -f $value ]]; then
         cp "$value" "$FRESH/base/etc/npm-authorities.pem"
         fresh_environment+=(npm_config_cafile=/etc/npm-authorities.pem)
