@@ -11,7 +11,7 @@
 
 enum {
     TURN_US = 500,
-    REST = 9, /* Under traffic, each turn is followed by a rest this many times as long. */
+    REST = 6, /* Under traffic, each turn is followed by a rest this many times as long. */
     REST_SLICE_US = 10000,
     QUIET_US = 50000, /* Traffic has stopped once there has been none for this long. */
 };

@@ -17,6 +17,6 @@ struct store_erasure {
     _Atomic int64_t *rewritten_bytes; /* It adds the size of the files that it writes. */
 };
 
-/* It works in the caller's thread, and while others use the store, for a tenth of the time. */
+/* It works in the caller's thread, and while others use the store, for a seventh of the time. */
 MUST_USE bool store_erase(struct store *store, struct operation *op, const struct store_erasure *erasure,
                           struct error *err);
