@@ -129,9 +129,13 @@ static bool is_in_files(const char *path, const char *text) {
     assert_ok(files_list(path, test_arena(), &files, &err));
     bool found = false;
     for (size_t i = 0; i < files.count; i++) {
+        const char *file = arena_format(test_arena(), "%s/%s", path, files.items[i].name);
         struct slice bytes;
-        assert_ok(
-            files_read(arena_format(test_arena(), "%s/%s", path, files.items[i].name), test_arena(), &bytes, &err));
+        struct error err;
+        if (!files_read_part(file, 0, (size_t)files.items[i].size, test_arena(), &bytes, &err)) {
+            assert_false(files_exist(file));
+            return is_in_files(path, text); /* A compaction has replaced it. */
+        }
         found |= bytes.size > 0 && memmem(bytes.data, bytes.size, text, strlen(text)) != NULL;
     }
     return found;
