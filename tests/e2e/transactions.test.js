@@ -89,16 +89,33 @@ test('the snapshot holds for collections that are touched later, altered, rename
   await assert.rejects(db.collection('indexed').insertOne({}, { session }), CONFLICT);
 });
 
-test('a change of schema before the commit fails it', async (t) => {
+test('a change of schema waits for the transactions that have written there', async (t) => {
   const { db, c } = await filled();
-  for (const change of [() => c.createIndex({ n: 1 }), () => c.drop()]) {
+  await db.collection('other').insertOne({});
+  const name = c.collectionName;
+  for (const [where, change] of [
+    [db, { createIndexes: name, indexes: [{ key: { n: 1 }, name: 'n' }] }],
+    [db, { collMod: name, validationLevel: 'moderate' }],
+    [db, { dropIndexes: name, index: 'n' }],
+    [server.client.db('admin'), { renameCollection: `${db.databaseName}.other`, to: c.namespace, dropTarget: true }],
+    [db, { drop: name }],
+  ]) {
     const session = begin(t, server.client);
-    await db.collection('fresh').insertOne({}, { session });
     await c.insertOne({ n: 5 }, { session });
-    await change();
-    await assert.rejects(session.commitTransaction(), CONFLICT);
-    assert.deepEqual(await db.listCollections({ name: 'fresh' }).toArray(), []);
+    await assert.rejects(where.command({ ...change, maxTimeMS: 50 }), { code: 50 });
+    await Promise.all([where.command(change), session.commitTransaction()]);
   }
+});
+
+test('steering does not wait, and fails the commit', async (t) => {
+  const { db, c } = await filled();
+  await c.createIndex({ until: 1 }, { expireAfterSeconds: 0 });
+  const session = begin(t, server.client);
+  await db.collection('fresh').insertOne({}, { session });
+  await c.insertOne({ n: 5 }, { session });
+  await db.command({ collMod: c.collectionName, index: { name: 'until_1', removal: { paused: true } } });
+  await assert.rejects(session.commitTransaction(), CONFLICT);
+  assert.deepEqual(await db.listCollections({ name: 'fresh' }).toArray(), []);
 });
 
 test('the second writer of a document or a unique key fails at once, also if the first has put it back', async (t) => {

@@ -91,12 +91,14 @@ struct collection {
     _Atomic int64_t serial_limit;
     _Atomic int64_t hidden_until_ms; /* See data/ttl/held.h. HORIZON_NONE for none. */
 
-    /* locks.mutex also guards the next three fields. `schema` and `dropped` change only under the schema lock
+    /* locks.mutex also guards the next five fields. `schema` and `dropped` change only under the schema lock
      * (data/core/schema_lock.h), so the holder of any lock on the collection may read them without the mutex. */
     struct lock_table locks;
     const struct schema *schema;
     bool dropped;
     struct operation *alterer;
+    struct part *writers; /* The open transactions that have written here, oldest first. */
+    uint64_t writers_begun;
     _Atomic uint64_t insert_count; /* Kept for capped collections only. */
 
     pthread_mutex_t mutex; /* Guards the rest, and each index's `removed`. */

@@ -1,5 +1,7 @@
 #include "data/core/workspace.h"
 
+#include <utlist.h>
+
 #include "base/budget.h"
 #include "data/schema/definition.h"
 #include "doc/key.h"
@@ -77,8 +79,39 @@ static void resolve(struct transaction *transaction, struct part *part, const ch
     collection_release(real);
 }
 
+static void join_writers(struct part *part) {
+    struct collection *real = part->real;
+    pthread_mutex_lock(&real->locks.mutex);
+    part->ticket = ++real->writers_begun;
+    DL_APPEND(real->writers, part);
+    pthread_mutex_unlock(&real->locks.mutex);
+}
+
+static void leave_writers(struct part *part) {
+    struct collection *real = part->real;
+    pthread_mutex_lock(&real->locks.mutex);
+    DL_DELETE(real->writers, part);
+    pthread_cond_broadcast(&real->locks.released);
+    pthread_mutex_unlock(&real->locks.mutex);
+}
+
+bool workspace_await_writers(struct operation *op, struct collection *collection, struct error *err) {
+    struct lock_table *locks = &collection->locks;
+    bool ok = true;
+    pthread_mutex_lock(&locks->mutex);
+    uint64_t last = collection->writers_begun;
+    while (ok && collection->writers != NULL && collection->writers->ticket <= last) {
+        ok = operation_wait(op, &locks->released, &locks->mutex, err);
+    }
+    pthread_mutex_unlock(&locks->mutex);
+    return ok;
+}
+
 static void release_part(void *resource) {
     struct part *part = resource;
+    if (part->ticket != 0) {
+        leave_writers(part);
+    }
     collection_release(part->copy);
     collection_release(part->real);
 }
@@ -148,6 +181,9 @@ bool workspace_take_key(struct transaction *transaction, struct part *part, stru
     if (is_new) {
         key.first = key.last = arena_copy(&transaction->arena, key.first);
         *BUFFER_PUSH(&part->keys, struct span) = key;
+    }
+    if (part->ticket == 0 && part->real != NULL) {
+        join_writers(part);
     }
     return true;
 }

@@ -22,6 +22,8 @@ struct part {
     bool is_new;
     struct buffer keys; /* Of struct span: the record keys and unique keys that it has written, each once. */
     int64_t touches_ms; /* The earliest deadline of those documents. */
+    uint64_t ticket;    /* Its number among the writers of `real`, or 0. */
+    struct part *prev, *next;
 
     /* While it commits. */
     struct commit *commit;
@@ -72,6 +74,10 @@ MUST_USE bool workspace_take_key(struct transaction *transaction, struct part *p
 /* Always false: fills err with WriteConflict, and notes the key. */
 bool workspace_fail_conflict(struct transaction *transaction, const struct part *part, struct span key,
                              struct error *err);
+
+/* Waits until the transactions that have written to the collection so far have ended, so that a change of its schema
+ * does not fail them. Later ones are not held back, and may fail. The caller holds no lock request. */
+MUST_USE bool workspace_await_writers(struct operation *op, struct collection *collection, struct error *err);
 
 /* Also fills err with WriteConflict, for a deadline that the clock has not reached but a pinned horizon has. */
 bool workspace_fail_clock(struct error *err);

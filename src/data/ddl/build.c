@@ -10,6 +10,7 @@
 #include "base/logger.h"
 #include "data/core/bulk.h"
 #include "data/core/schema_lock.h"
+#include "data/core/workspace.h"
 #include "data/ddl/alter.h"
 #include "data/ddl/duplicate_search.h"
 #include "data/ttl/held.h"
@@ -30,9 +31,14 @@ struct build {
     uint32_t multikey_fields;
 };
 
+static bool lock_after_transactions(struct build *build, struct commit *locked, struct error *err) {
+    schema_lock_init(locked, build->op, build->collection);
+    return workspace_await_writers(build->op, build->collection, err) && commit_begin(locked, err);
+}
+
 static bool add_indexes(struct build *build, const struct slice *specs, size_t count, struct error *err) {
     struct commit locked;
-    bool ok = schema_lock_acquire(&locked, build->op, build->collection, err);
+    bool ok = lock_after_transactions(build, &locked, err);
     if (ok && locked.schema->index_count + count > INDEXES_MAX) {
         ok = error_set(err, ERROR_CANNOT_CREATE_INDEX, "a collection may have at most %d indexes", INDEXES_MAX);
     }
@@ -55,7 +61,7 @@ static bool add_indexes(struct build *build, const struct slice *specs, size_t c
 
 static bool advance_state(struct build *build, enum index_state state, struct error *err) {
     struct commit locked;
-    bool ok = schema_lock_acquire(&locked, build->op, build->collection, err) && operation_check_now(build->op, err);
+    bool ok = lock_after_transactions(build, &locked, err) && operation_check_now(build->op, err);
     if (ok) {
         struct definition definition;
         definition_from_schema(locked.schema, &definition);

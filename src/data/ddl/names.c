@@ -6,6 +6,7 @@
 #include "data/core/recorder.h"
 #include "data/core/schema_lock.h"
 #include "data/core/watched.h"
+#include "data/core/workspace.h"
 #include "doc/builder.h"
 #include "log/log.h"
 
@@ -106,6 +107,9 @@ bool catalog_ensure(struct engine *engine, const char *ns, struct slice options,
 
 bool catalog_drop(struct operation *op, struct collection *collection, struct error *err) {
     struct engine *engine = collection->engine;
+    if (!workspace_await_writers(op, collection, err)) {
+        return false;
+    }
     pthread_mutex_lock(&engine->naming_mutex);
     struct commit locked;
     bool ok = schema_lock_acquire(&locked, op, collection, err);
@@ -160,9 +164,19 @@ static bool rename_over(struct operation *op, struct collection *collection, con
     return ok;
 }
 
+static bool await_writers_of(struct operation *op, struct engine *engine, const char *ns, struct error *err) {
+    struct collection *collection = catalog_find(engine, ns);
+    bool ok = collection == NULL || workspace_await_writers(op, collection, err);
+    collection_release(collection);
+    return ok;
+}
+
 bool catalog_rename(struct operation *op, struct collection *collection, const char *ns, bool drop_target,
                     struct error *err) {
     struct engine *engine = collection->engine;
+    if (!workspace_await_writers(op, collection, err) || (drop_target && !await_writers_of(op, engine, ns, err))) {
+        return false;
+    }
     pthread_mutex_lock(&engine->naming_mutex);
     struct collection *target = catalog_find(engine, ns);
     bool ok = false;
