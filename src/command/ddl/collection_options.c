@@ -5,6 +5,7 @@
 #include "command/core/namespace.h"
 #include "command/ddl/index_spec.h"
 #include "data/history/history.h"
+#include "data/schema/rules.h"
 #include "doc/match/match.h"
 #include "doc/number.h"
 #include "query/pipeline/pipeline.h"
@@ -33,6 +34,7 @@ static const struct {
     {"collation", AT(collation)},
     {"clusteredIndex", AT(clustered_index)},
     {"expireAfterSeconds", AT(lifetime)},
+    {RULES_OPTION, AT(rules)},
 };
 #undef AT
 
@@ -174,12 +176,34 @@ static bool apply_images(struct request *request, struct slice given, struct col
     return !enabled || history_watch(request->op, request->service->engine, request->ns, err);
 }
 
+static bool apply_rules(struct request *request, struct slice given, struct collection_options *options,
+                        struct error *err) {
+    struct expiry_rules *rules = NULL;
+    if (given.size == 0) {
+        return true;
+    }
+    if (!rules_parse(given, NULL, request->arena, &rules, err) ||
+        (rules != NULL && !namespace_check_writable(request->ns, err))) {
+        return false;
+    }
+    FOR_EACH_RULE (rule, rules) {
+        const char *ns = NULL;
+        if (rule->target != NULL &&
+            (!namespace_join(request->arena, request->database, slice_from_text(rule->target), &ns, err) ||
+             !namespace_check_writable(ns, err))) {
+            return error_set(err, err->code, "the target of expiry rule \"%s\": %s", rule->name, err->message);
+        }
+    }
+    options->rules = rules != NULL ? value_array(given) : value_missing();
+    return true;
+}
+
 static bool apply_view(struct request *request, const struct collection_settings *settings,
                        struct collection_options *options, struct error *err) {
     if (!value_is_missing(options->capped) || !value_is_missing(options->clustered_index) ||
         !value_is_nullish(settings->size) || !value_is_nullish(settings->max) ||
         !value_is_nullish(settings->lifetime) || settings->validator.size > 0 || settings->validation_level != NULL ||
-        settings->validation_action != NULL || settings->change_stream_images.size > 0) {
+        settings->validation_action != NULL || settings->change_stream_images.size > 0 || settings->rules.size > 0) {
         return error_set(err, ERROR_INVALID_OPTIONS, "a view has only the options viewOn, pipeline and collation");
     }
     if (settings->view_on != NULL) {
@@ -211,6 +235,6 @@ bool collection_options_apply(struct request *request, const struct collection_s
         return error_set(err, ERROR_INVALID_OPTIONS, "only a view has the options viewOn and pipeline");
     }
     return apply_caps(settings, options, err) && apply_lifetime(settings->lifetime, options, err) &&
-           apply_validation(request, settings, options, err) &&
+           apply_validation(request, settings, options, err) && apply_rules(request, settings->rules, options, err) &&
            apply_images(request, settings->change_stream_images, options, err);
 }

@@ -13,6 +13,7 @@ struct collection_options {
     struct value collation;
     struct value lifetime;
     struct value change_stream_images;
+    struct value rules;
 };
 
 struct collection_options collection_options_read(struct slice listed);
@@ -28,6 +29,7 @@ struct collection_settings {
     struct slice pipeline;
     struct value lifetime;
     struct slice change_stream_images;
+    struct slice rules;
 };
 
 /* The rows that both tables share, for settings that lie `at` this offset. Each names the two caps in its own way. */
@@ -39,6 +41,7 @@ struct collection_settings {
     {"viewOn", OPTION_STRING, (at) + offsetof(struct collection_settings, view_on)}, \
     {"pipeline", OPTION_ARRAY, (at) + offsetof(struct collection_settings, pipeline)}, \
     {"expireAfterSeconds", OPTION_VALUE, (at) + offsetof(struct collection_settings, lifetime)}, \
+    {"expiryRules", OPTION_ARRAY, (at) + offsetof(struct collection_settings, rules)}, \
     {"changeStreamPreAndPostImages", OPTION_DOCUMENT, (at) + offsetof(struct collection_settings, change_stream_images)}
 // clang-format on
 

@@ -134,6 +134,8 @@ static void add_changed_options(struct builder *details, const struct schema *be
         }
         if (slice_is(option.name, "expireAfterSeconds")) {
             builder_add_field(details, option.name, value_text("off"));
+        } else if (option.value.type == BSON_TYPE_ARRAY) {
+            builder_add_field(details, option.name, value_array(document_empty()));
         } else {
             builder_open_field(details, option.name, BSON_TYPE_DOCUMENT);
             builder_add(details, "enabled", slice_is(option.name, "validator") ? value_missing() : value_bool(false));

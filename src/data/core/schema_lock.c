@@ -2,6 +2,7 @@
 
 #include "data/core/garbage_note.h"
 #include "data/core/recorder.h"
+#include "data/schema/rules.h"
 
 void schema_lock_init(struct commit *locked, struct operation *op, struct collection *collection) {
     commit_init(locked, op, collection);
@@ -39,6 +40,11 @@ static bool publish(struct commit *locked, const struct definition *definition, 
     struct collection *collection = locked->collection;
     const struct schema *schema = NULL;
     if (!schema_new(definition, locked->schema, &schema, err)) {
+        return false;
+    }
+    /* Every way of adding an index passes here. */
+    if (schema->index_count > locked->schema->index_count && !rules_check(locked->schema, schema, err)) {
+        schema_release(schema);
         return false;
     }
     bool drops = false;

@@ -3,6 +3,7 @@
 #include "data/core/recorder.h"
 #include "data/core/schema_lock.h"
 #include "data/core/workspace.h"
+#include "data/schema/rules.h"
 #include "data/ttl/dates.h"
 #include "data/ttl/held.h"
 #include "data/ttl/sweep_step.h"
@@ -164,7 +165,7 @@ bool alter_apply(struct alter *alter, struct slice options, const struct index_e
     edit_definition(alter->schema, options, edits, count, &op->arena, &definition);
     const struct schema *next = NULL;
     bool steers = count == 1 && edits[0].removal.size > 0; /* An order to pause must not wait. */
-    bool ok = schema_new(&definition, NULL, &next, err) &&
+    bool ok = schema_new(&definition, NULL, &next, err) && rules_check(alter->schema, next, err) &&
               (steers || workspace_await_writers(op, alter->collection, err)) && admit_if_shorter(alter, next, err) &&
               sweep_ahead(alter, next, err);
     if (ok) {

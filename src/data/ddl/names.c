@@ -7,6 +7,7 @@
 #include "data/core/schema_lock.h"
 #include "data/core/watched.h"
 #include "data/core/workspace.h"
+#include "data/schema/rules.h"
 #include "doc/builder.h"
 #include "log/log.h"
 
@@ -53,6 +54,11 @@ bool catalog_define(struct engine *engine, const char *ns, struct slice options,
     uuid_draw(definition.uuid);
     bool ok = catalog_take_id(engine, id, err) && catalog_take_id(engine, &id_index->id, err) &&
               schema_new(&definition, NULL, out, err);
+    if (ok && !rules_check(NULL, *out, err)) {
+        schema_release(*out);
+        *out = NULL;
+        ok = false;
+    }
     arena_free(&arena);
     return ok;
 }

@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "data/schema/definition.h"
 #include "data/schema/entry.h"
+#include "data/schema/rules.h"
 #include "data/schema/runtime.h"
 #include "doc/match/match.h"
 #include "doc/number.h"
@@ -156,7 +157,8 @@ bool schema_new(const struct definition *definition, const struct schema *previo
     schema->ids_collide = definition->ids_collide;
     memcpy(schema->uuid, definition->uuid, sizeof schema->uuid);
 
-    if (!parse_options(arena, schema, err) || !parse_indexes(definition, previous, arena, schema, err)) {
+    if (!parse_options(arena, schema, err) || !parse_indexes(definition, previous, arena, schema, err) ||
+        !rules_attach(schema, previous, arena, err)) {
         schema_release(schema);
         return false;
     }

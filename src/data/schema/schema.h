@@ -30,6 +30,8 @@ struct schema {
     bool validation_moderate;
     bool validation_warns;
 
+    const struct expiry_rules *rules; /* See data/schema/rules.h. NULL if there are none. */
+
     const char *view_on; /* A collection's name in the same database, or NULL if this is not a view. */
     struct slice view_pipeline;
 

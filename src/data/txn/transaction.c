@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "data/core/schema_lock.h"
 #include "data/ddl/names.h"
+#include "data/schema/rules.h"
 #include "store/overlay.h"
 
 enum { TURN_WAIT_US = 250 * 1000 };
@@ -135,6 +136,10 @@ bool transaction_add_indexes(struct collection *copy, const struct slice *specs,
     }
     const struct schema *schema = NULL;
     if (!schema_new(&definition, copy->schema, &schema, err)) {
+        return false;
+    }
+    if (!rules_check(copy->schema, schema, err)) {
+        schema_release(schema);
         return false;
     }
     schema_lock_install(copy, schema);
