@@ -40,6 +40,10 @@ pkg_check_modules(ROCKSDB REQUIRED rocksdb>=9.10)
 # Linked statically, libraft lets the package install where only an older one is to be had.
 find_library(RAFT_ARCHIVE NAMES libraft.a raft HINTS ${RAFT_LIBRARY_DIRS} REQUIRED)
 find_library(CCTZ_LIBRARY cctz REQUIRED)
+find_library(S2_LIBRARY s2 REQUIRED)
+# S2 tells its version only in the name of its file. The definition of a 2dsphere index names it.
+file(REAL_PATH ${S2_LIBRARY} s2_file)
+string(REGEX MATCH "[0-9][0-9.]*$" s2_version ${s2_file})
 # Intel's decimal library, in the variant that takes values, the rounding mode and the flags as arguments.
 find_library(DECIMAL_LIBRARY bidgcc000 REQUIRED)
 
@@ -52,9 +56,12 @@ set_target_properties(layers PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILIT
 target_include_directories(layers PUBLIC src)
 target_include_directories(layers SYSTEM PUBLIC ${ROCKSDB_INCLUDE_DIRS} ${RAFT_INCLUDE_DIRS})
 target_link_libraries(layers PUBLIC ${ROCKSDB_LDFLAGS} PkgConfig::LIBS ${CCTZ_LIBRARY} ${DECIMAL_LIBRARY}
-                      Threads::Threads stdc++ m)
+                      ${S2_LIBRARY} Threads::Threads stdc++ m)
 # Or uthash would call exit() and utlist assert(), which a library must not do to its host.
 target_compile_options(layers PUBLIC -DNDEBUG "-Duthash_fatal(cause)=memory_exhausted()")
+# A sanitizer changes the layout of Abseil's containers, which this file shares with the S2 library.
+set_source_files_properties(src/doc/geo/s2.cc PROPERTIES COMPILE_OPTIONS -fno-sanitize=all
+                            COMPILE_DEFINITIONS S2_VERSION="${s2_version}")
 # For a program that opens a member of a replica set: see log/raft/consensus.h.
 add_library(layers_with_raft INTERFACE)
 target_link_libraries(layers_with_raft INTERFACE layers ${RAFT_ARCHIVE} PkgConfig::RAFT_NEEDS)

@@ -1,6 +1,6 @@
 /* Parses what a filter asks of one path: a value, a regex, or a document of operators. */
 #include "base/bytes.h"
-#include "doc/match/parser.h"
+#include "doc/match/geo.h"
 #include "doc/number.h"
 
 enum { CODE_OPTIONS_BEFORE_REGEX = 51074, CODE_OPTIONS_AFTER_REGEX = 51075 };
@@ -325,14 +325,14 @@ const struct match_operator match_path_operators[] = {
     {"$bitsAllClear", parse_bits, MATCH_BITS_ALL_CLEAR},
     {"$bitsAnySet", parse_bits, MATCH_BITS_ANY_SET},
     {"$bitsAnyClear", parse_bits, MATCH_BITS_ANY_CLEAR},
-    {"$geoIntersects"},
+    {"$geoWithin", match_parse_region, MATCH_GEO_WITHIN},
+    {"$within", match_parse_region, MATCH_GEO_WITHIN},
+    {"$geoIntersects", match_parse_region, MATCH_GEO_INTERSECTS},
     {"$geoNear"},
-    {"$geoWithin"},
     {"$maxDistance"},
     {"$minDistance"},
     {"$near"},
     {"$nearSphere"},
-    {"$within"},
     {0},
 };
 

@@ -1,7 +1,6 @@
 /* What each operator asks of a single value. */
 #include "doc/compare.h"
-#include "doc/match/parser.h"
-#include "doc/match/run.h"
+#include "doc/match/geo.h"
 #include "doc/match/value_set.h"
 #include "doc/number.h"
 
@@ -133,6 +132,10 @@ bool match_leaf_passes(struct match_run *run, const struct match *node, struct v
         return (node->types & match_type_bit(value.type)) != 0;
     case MATCH_MOD:
         return has_remainder(node, value);
+    case MATCH_GEO_WITHIN:
+    case MATCH_GEO_INTERSECTS:
+    case MATCH_NEAR:
+        return match_geo_passes(run, node, value);
     case MATCH_SIZE:
         return value.type == BSON_TYPE_ARRAY && (int64_t)document_count(value.bytes) == node->operand.int64;
     default:

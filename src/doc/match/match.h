@@ -39,6 +39,9 @@ enum match_kind {
     MATCH_EXISTS,
     MATCH_TYPE,
     MATCH_MOD,
+    MATCH_GEO_WITHIN,
+    MATCH_GEO_INTERSECTS,
+    MATCH_NEAR,
     MATCH_BITS_ALL_SET,
     MATCH_BITS_ALL_CLEAR,
     MATCH_BITS_ANY_SET,
@@ -73,6 +76,8 @@ struct match {
         const struct expr *expr;
         const struct match_bits *bits;
         const struct json_schema *schema;
+        const struct geo_region *region;
+        const struct geo_near *near;
     };
     /* The filter as it was written: for the root, and in a verbatim tree for each node that has a `name`. */
     struct slice source;

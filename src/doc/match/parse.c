@@ -1,6 +1,6 @@
 /* Parses a filter document and the operators that take no path. The filter's nesting bounds the recursion. */
 #include "doc/builder.h"
-#include "doc/match/parser.h"
+#include "doc/match/geo.h"
 #include "doc/match/schema.h"
 #include "doc/number.h"
 
@@ -165,7 +165,7 @@ bool match_parse(struct slice filter, const struct expr_env *env, const struct m
     struct match_parser parser = match_parser_start(env, err);
     struct match *root = ARENA_NEW(env->arena, struct match);
     *out = root;
-    if (!match_parse_filter(&parser, filter, root)) {
+    if (!match_parse_filter(&parser, filter, root) || !match_check_near(&parser, root)) {
         return false;
     }
     root->source = filter;
@@ -176,7 +176,7 @@ bool match_parse(struct slice filter, const struct expr_env *env, const struct m
 bool match_parse_stored(struct slice filter, struct arena *arena, const struct collation *collation,
                         const struct match **out, struct error *err) {
     struct expr_env env = {.arena = arena, .collation = collation};
-    return match_parse(arena_copy(arena, filter), &env, out, err);
+    return match_parse(arena_copy(arena, filter), &env, out, err) && match_refuse_near(*out, err);
 }
 
 bool match_parse_element(struct slice path, struct value argument, const struct expr_env *env, const struct match **out,

@@ -37,11 +37,13 @@ static bool check_partial(const struct match *node, int depth, struct error *err
     case MATCH_IN:
     case MATCH_EXISTS:
     case MATCH_TYPE:
+    case MATCH_GEO_WITHIN:
+    case MATCH_GEO_INTERSECTS:
         return true;
     default:
         return error_set(err, ERROR_CANNOT_CREATE_INDEX,
                          "a partialFilterExpression may use only $eq, $gt, $gte, $lt, $lte, $in, $type, "
-                         "$exists: true, $and and $or");
+                         "$exists: true, $geoWithin, $geoIntersects, $and and $or");
     }
 }
 

@@ -119,6 +119,8 @@ static bool outranks(const struct match *node, const struct match *other) {
         [MATCH_BITS_ANY_SET] = 15,
         [MATCH_BITS_ANY_CLEAR] = 16,
         [MATCH_TYPE] = 17,
+        [MATCH_GEO_WITHIN] = 18,
+        [MATCH_GEO_INTERSECTS] = 18,
     };
     return node->kind == other->kind ? slice_compare(node->path.text, other->path.text) >= 0
                                      : ranks[node->kind] > ranks[other->kind];

@@ -1,4 +1,5 @@
 /* query/pipeline/match.c: $match. */
+#include "doc/match/geo.h"
 #include "doc/projection/projection.h"
 #include "query/pipeline/stage.h"
 
@@ -48,6 +49,7 @@ static enum needs match_add_needs(const struct stage *stage, struct buffer *name
 bool match_stage_parse(struct parser *parser, struct value spec, struct error *err) {
     static const struct stage_type type = {
         .source = {.next = match_next, .explain = stage_explain}, .role = ROLE_MATCH, .add_needs = match_add_needs};
+    struct match_stage *stage = STAGE_ADD(parser, &type, struct match_stage);
     return stage_require_type(parser, NULL, spec, BSON_TYPE_DOCUMENT, ERROR_MATCH_ARGUMENT, err) &&
-           match_parse(spec.bytes, &parser->scope.env, &STAGE_ADD(parser, &type, struct match_stage)->match, err);
+           match_parse(spec.bytes, &parser->scope.env, &stage->match, err) && match_refuse_near(stage->match, err);
 }
