@@ -68,6 +68,7 @@ function diskBytes(path) {
 export class Peer {
   client;
   #child;
+  #threadNs = new Map();
 
   /** `name` is one of `programs`. The caller ends it with close(). */
   constructor(name) {
@@ -149,6 +150,19 @@ export class Peer {
   cpuSeconds() {
     const fields = readFileSync(`/proc/${this.#child.pid}/stat`, 'utf8').split(') ')[1].split(' ');
     return (Number(fields[11]) + Number(fields[12])) / TICKS_A_SECOND;
+  }
+
+  /** Like cpuSeconds(), which counts in hundredths, but it misses what a thread did between the last call and its end. */
+  fineCpuSeconds() {
+    const tasks = `/proc/${this.#child.pid}/task`;
+    for (const id of readdirSync(tasks)) {
+      try {
+        this.#threadNs.set(id, parseInt(readFileSync(join(tasks, id, 'schedstat'), 'utf8')));
+      } catch {
+        // It has just ended.
+      }
+    }
+    return [...this.#threadNs.values()].reduce((sum, ns) => sum + ns, 0) / 1e9;
   }
 
   #statusMegabytes(field) {
