@@ -69,17 +69,43 @@ static void sort_by_word(struct rank *ranks, struct rank *spare, size_t count, s
     }
 }
 
+static void insert_by_word(struct rank *ranks, size_t count, size_t depth) {
+    for (size_t i = 0; i < count; i++) {
+        struct rank moved = {word_at(*ranks[i].key, depth), ranks[i].key};
+        size_t place = i;
+        for (; place > 0 && ranks[place - 1].word > moved.word; place--) {
+            ranks[place] = ranks[place - 1];
+        }
+        ranks[place] = moved;
+    }
+}
+
+/* Whether keys that are alike up to this depth all end at one place before it, and so are equal. */
+static bool end_together(const struct rank *ranks, size_t count, size_t depth) {
+    size_t size = ranks[0].key->size;
+    for (size_t i = 1; i < count && size <= depth; i++) {
+        if (ranks[i].key->size != size) {
+            return false;
+        }
+    }
+    return size <= depth;
+}
+
 static void sort_ranks(struct rank *ranks, struct rank *spare, size_t count, size_t depth) {
-    if (count < RADIX_COUNT_MIN || depth >= RADIX_DEPTH_MAX) {
+    if (depth >= RADIX_DEPTH_MAX) {
         qsort(ranks, count, sizeof *ranks, compare_ranks);
         return;
     }
-    sort_by_word(ranks, spare, count, depth);
+    if (count < RADIX_COUNT_MIN) {
+        insert_by_word(ranks, count, depth);
+    } else {
+        sort_by_word(ranks, spare, count, depth);
+    }
     for (size_t first = 0, end = 1; first < count; first = end++) {
         while (end < count && ranks[end].word == ranks[first].word) {
             end++;
         }
-        if (end - first > 1) {
+        if (end - first > 1 && !end_together(ranks + first, end - first, depth + WORD_SIZE)) {
             sort_ranks(ranks + first, spare, end - first, depth + WORD_SIZE);
         }
     }

@@ -1,6 +1,7 @@
 #include "doc/path.h"
 
 #include "doc/builder.h"
+#include "doc/trim.h"
 
 static int32_t position_of(struct slice name) {
     if (name.size == 0 || (name.size > 1 && name.data[0] == '0')) {
@@ -71,18 +72,15 @@ static void add_path_part(struct builder *out, struct value old, const struct pa
 
 static void add_with_path(struct builder *out, struct slice document, const struct path *path, size_t part,
                           struct value value) {
-    bool found = false;
-    FOR_EACH_FIELD (field, document) {
-        if (!found && slice_equal(field.name, path->parts[part].name)) {
-            found = true;
-            add_path_part(out, field.value, path, part, value);
-        } else {
-            builder_add_field(out, field.name, field.value);
-        }
-    }
-    if (!found) {
-        add_path_part(out, value_missing(), path, part, value);
-    }
+    struct slice name = path->parts[part].name;
+    struct slice whole = value_document(document).bytes;
+    struct value old = value_missing();
+    struct slice span = document_locate(whole, name, &old);
+    const uint8_t *first = fields_of(whole).next;
+    const uint8_t *after = span.data + span.size;
+    buffer_add(&out->bytes, slice_of(first, (size_t)(span.data - first)));
+    add_path_part(out, old, path, part, value);
+    buffer_add(&out->bytes, slice_of(after, (size_t)(whole.data + whole.size - 1 - after)));
 }
 
 struct slice document_with_path(struct arena *arena, struct slice document, const struct path *path,

@@ -1,86 +1,12 @@
 #include "doc/value.h"
 
-#include "base/bytes.h"
 #include "base/text.h"
 #include "doc/builder.h"
 #include "doc/decimal.h"
+#include "doc/layout.h"
 #include "doc/readable.h"
 
-enum { LENGTH_SIZE = 4, OID_SIZE = 12, BINARY_HEADER_SIZE = LENGTH_SIZE + 1, DESCRIPTION_SIZE_MAX = 200 };
-
-/* The size of a value whose bytes start at `at`. */
-static inline size_t stored_size(bson_type_t type, const uint8_t *at) {
-    switch (type) {
-    case BSON_TYPE_BOOL:
-        return 1;
-    case BSON_TYPE_INT32:
-        return sizeof(int32_t);
-    case BSON_TYPE_DOUBLE:
-    case BSON_TYPE_INT64:
-    case BSON_TYPE_DATE_TIME:
-    case BSON_TYPE_TIMESTAMP:
-        return sizeof(int64_t);
-    case BSON_TYPE_OID:
-        return OID_SIZE;
-    case BSON_TYPE_DECIMAL128:
-        return sizeof(bson_decimal128_t);
-    case BSON_TYPE_UTF8:
-    case BSON_TYPE_SYMBOL:
-    case BSON_TYPE_CODE:
-        return LENGTH_SIZE + load_le32(at);
-    case BSON_TYPE_DOCUMENT:
-    case BSON_TYPE_ARRAY:
-    case BSON_TYPE_CODEWSCOPE:
-        return load_le32(at);
-    case BSON_TYPE_BINARY:
-        return BINARY_HEADER_SIZE + load_le32(at);
-    case BSON_TYPE_DBPOINTER:
-        return LENGTH_SIZE + load_le32(at) + OID_SIZE;
-    case BSON_TYPE_REGEX: {
-        size_t pattern_size = strlen((const char *)at) + 1;
-        return pattern_size + strlen((const char *)at + pattern_size) + 1;
-    }
-    default:
-        return 0;
-    }
-}
-
-static inline void read_value(bson_type_t type, const uint8_t *at, size_t size, struct value *out) {
-    *out = (struct value){.type = type};
-    switch (type) {
-    case BSON_TYPE_BOOL:
-        out->boolean = *at != 0;
-        break;
-    case BSON_TYPE_INT32:
-        out->int32 = (int32_t)load_le32(at);
-        break;
-    case BSON_TYPE_DOUBLE:
-    case BSON_TYPE_INT64:
-    case BSON_TYPE_DATE_TIME:
-    case BSON_TYPE_TIMESTAMP:
-        out->timestamp = load_le64(at); /* The four share their bits in the union. */
-        break;
-    case BSON_TYPE_DECIMAL128:
-        out->decimal = (bson_decimal128_t){.low = load_le64(at), .high = load_le64(at + sizeof(uint64_t))};
-        break;
-    case BSON_TYPE_UTF8:
-    case BSON_TYPE_SYMBOL:
-    case BSON_TYPE_CODE:
-        out->bytes = slice_of(at + LENGTH_SIZE, size - LENGTH_SIZE - 1);
-        break;
-    default:
-        out->bytes = slice_of(at, size);
-    }
-}
-
-/* Names are short, so a plain loop beats a call to strlen. */
-static inline struct slice name_at(const uint8_t *field) {
-    const uint8_t *end = field + 1;
-    while (*end != '\0') {
-        end++;
-    }
-    return slice_of(field + 1, (size_t)(end - field - 1));
-}
+enum { DESCRIPTION_SIZE_MAX = 200 };
 
 struct slice document_empty(void) {
     static const uint8_t empty[] = {5, 0, 0, 0, 0};
@@ -130,7 +56,7 @@ struct value document_find(struct slice document, struct slice name) {
         struct slice candidate = name_at(field);
         const uint8_t *at = candidate.data + candidate.size + 1;
         size_t size = stored_size(*field, at);
-        if (slice_equal(candidate, name)) {
+        if (name_is(candidate, name)) {
             read_value(*field, at, size, &found);
             break;
         }

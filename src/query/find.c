@@ -1,6 +1,7 @@
 #include "query/find.h"
 
 #include "doc/projection/projection.h"
+#include "doc/trim.h"
 #include "query/plan/hint.h"
 #include "query/plan_source.h"
 #include "query/sorter.h"
@@ -128,6 +129,18 @@ static int natural_to_sort(const struct find_spec *spec, const struct query *que
                                                                                                      : query->natural;
 }
 
+static const struct buffer *fields_needed(const struct query *query, struct arena *arena) {
+    if (!query->needs_known || query->need_count > KEPT_FIELDS_MAX) {
+        return NULL;
+    }
+    struct buffer *names = ARENA_NEW(arena, struct buffer);
+    names->arena = arena;
+    for (size_t i = 0; i < query->need_count; i++) {
+        field_names_add(names, query->needs[i].parts[0].name);
+    }
+    return names;
+}
+
 bool find_open(struct operation *op, struct collection *collection, const struct find_spec *spec, struct arena *arena,
                struct source **out, struct error *err) {
     struct parsed_find parsed;
@@ -141,14 +154,13 @@ bool find_open(struct operation *op, struct collection *collection, const struct
                                    : parsed.query->needs_known    ? "PROJECTION_SIMPLE"
                                                                   : "PROJECTION_DEFAULT";
     int natural = natural_to_sort(spec, parsed.query);
-    if (natural == 0 && plan_source_is_ordered(source)) {
-        plan_source_leave_blank(source, spec->skip);
-    } else {
+    if (natural != 0 || !plan_source_is_ordered(source)) {
         struct sorter_options options = {.natural = natural,
                                          .limit = parsed.query->wanted,
                                          .memory_bytes = spec->sort_memory_bytes,
                                          .spill_path = spec->spill_path,
-                                         .has_spares = spec->spare_ms > 0};
+                                         .has_spares = spec->spare_ms > 0,
+                                         .kept = fields_needed(parsed.query, arena)};
         if (options.has_spares) {
             options.spares_until_ms =
                 add_saturating(horizon_now(engine_horizon(collection_engine(collection))), spec->spare_ms);

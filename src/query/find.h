@@ -32,7 +32,7 @@ struct find_spec {
     bool distinct;     /* The reader wants the values of its one path, so rows that repeat one may be left out. */
     enum row_use use;
     const struct grouping *grouping; /* NULL, unless the reader wants one row of each group; see find_is_reversed(). */
-    bool samples; /* The reader looks at only a few rows, and says which with find_leave_next_blank(). */
+    bool samples; /* There is no filter or sort, and the reader draws a few rows, or drops nearly all. */
 
     struct value hint; /* Missing, an index's name or pattern, or {$natural: 1 or -1}. */
     struct slice min;
@@ -61,8 +61,14 @@ MUST_USE bool find_open(struct operation *op, struct collection *collection, con
 
 /* Whether the rows come in reverse, for a grouping that wants the last of each group. */
 bool find_is_reversed(const struct source *source);
-/* If the chain is such a source alone: its next row will be dropped unseen, so it may lack its fields. */
-void find_leave_next_blank(struct source *source);
+/* Before the first row: whether the chain is such a source alone, which `samples`, and about `wanted` rows can be drawn
+ * from it at random. If so, each find_draw() gives any live document with equal chance, or else an empty row. After
+ * find_end_draws() the source is at its start again. All must be called in one operation, with no pause between. */
+MUST_USE bool find_begin_draws(struct source *source, struct operation *op, int64_t wanted, bool *can,
+                               struct error *err);
+MUST_USE bool find_draw(struct source *source, struct operation *op, uint64_t random, struct row *out,
+                        struct error *err);
+void find_end_draws(struct source *source);
 /* "COLLSCAN", "IXSCAN { a: 1 }", ..., in the arena; NULL if there is no such source. */
 const char *find_summary(const struct source *source, struct arena *arena);
 /* What the chosen plan has examined so far, without the trial that chose it. */

@@ -1,9 +1,11 @@
 #include "query/plan_source.h"
 
+#include "data/core/state.h"
 #include "data/read/moment.h"
 #include "data/read/origin.h"
 #include "query/plan/describe.h"
 #include "query/plan/hint.h"
+#include "store/draw.h"
 
 struct plan_source {
     struct source base;
@@ -17,6 +19,7 @@ struct plan_source {
     bool reading;
     bool keeps_snapshot; /* Even if it is wanted back. */
     int64_t docs_examined;
+    struct store_draws draws;
 };
 
 static void plan_source_pause(struct source *source) {
@@ -38,16 +41,19 @@ static bool resume(struct plan_source *self, struct operation *op, struct error 
 }
 
 /* Goes on in a new snapshot, as it does in a new batch, unless it could then meet what its pipeline has written. */
-static bool renew_if_wanted(struct plan_source *self, struct operation *op, struct error *err) {
+static bool renew(struct plan_source *self, struct operation *op, struct error *err) {
     struct moment *moment = self->origin.moment;
-    if (!read_should_renew(&self->read) || self->keeps_snapshot ||
-        (moment != NULL && moment->written == self->collection)) {
+    if (self->keeps_snapshot || (moment != NULL && moment->written == self->collection)) {
         return true;
     }
     bool is_shared = self->read.borrowers != NULL;
     plan_source_pause(&self->base);
     moment_end(is_shared ? moment : NULL);
     return resume(self, op, err);
+}
+
+static bool renew_if_wanted(struct plan_source *self, struct operation *op, struct error *err) {
+    return !read_should_renew(&self->read) || renew(self, op, err);
 }
 
 static bool plan_source_next(struct source *source, struct operation *op, struct row *out, struct error *err) {
@@ -75,6 +81,29 @@ static bool plan_source_next(struct source *source, struct operation *op, struct
     return true;
 }
 
+static bool plan_source_drop(struct source *source, struct operation *op, int64_t count, int64_t *dropped,
+                             struct error *err) {
+    struct plan_source *self = (struct plan_source *)source;
+    struct run *run = &self->run;
+    if (self->collection == NULL || run->ended) {
+        return true;
+    }
+    int64_t docs_before = op->counts.docs_examined;
+    int64_t matched_before = run->matched;
+    run->blanks = add_saturating(run->matched, count);
+    bool ok = self->reading || resume(self, op, err);
+    for (struct row row; ok && run->matched < run->blanks && !run->ended;) {
+        ok = renew_if_wanted(self, op, err) && run_step(run, &self->read, &row, err);
+    }
+    run->blanks = 0;
+    *dropped = run->matched - matched_before;
+    self->docs_examined += op->counts.docs_examined - docs_before;
+    if (run->ended) {
+        plan_source_pause(source);
+    }
+    return ok;
+}
+
 static void plan_source_close(struct source *source) {
     struct plan_source *self = (struct plan_source *)source;
     if (self->collection != NULL) {
@@ -94,8 +123,11 @@ static void plan_source_explain(const struct source *source, bool stats, struct 
     plan_describe(&self->choice.winner, stats ? &self->run : NULL, self->docs_examined, out);
 }
 
-static const struct source_type plan_source_type = {
-    .next = plan_source_next, .pause = plan_source_pause, .close = plan_source_close, .explain = plan_source_explain};
+static const struct source_type plan_source_type = {.next = plan_source_next,
+                                                    .drop = plan_source_drop,
+                                                    .pause = plan_source_pause,
+                                                    .close = plan_source_close,
+                                                    .explain = plan_source_explain};
 
 bool plan_source_open(struct operation *op, struct collection *collection, struct query *query,
                       const struct find_spec *spec, struct source **out, struct error *err) {
@@ -137,10 +169,6 @@ void plan_source_rewind(struct source *source) {
     self->run = run_start(self->run.query, self->run.plan);
 }
 
-void plan_source_leave_blank(struct source *source, int64_t count) {
-    ((struct plan_source *)source)->run.blanks = count;
-}
-
 bool plan_source_is_ordered(const struct source *source) {
     const struct plan_source *self = (const struct plan_source *)source;
     return self->collection == NULL || self->choice.winner.ordered;
@@ -163,10 +191,41 @@ bool find_is_reversed(const struct source *source) {
     return self != NULL && self->collection != NULL && self->choice.winner.accesses->reversed;
 }
 
-void find_leave_next_blank(struct source *source) {
-    if (source->type == &plan_source_type) {
-        plan_source_leave_blank(source, ((struct plan_source *)source)->run.matched + 1);
+bool find_begin_draws(struct source *source, struct operation *op, int64_t wanted, bool *can, struct error *err) {
+    struct plan_source *self = (struct plan_source *)source;
+    *can = false;
+    if (source->type != &plan_source_type || self->collection == NULL || !self->run.query->samples ||
+        self->run.query->hinted != NULL || self->run.query->natural != 0) {
+        return true;
     }
+    if (!self->reading && !resume(self, op, err)) {
+        return false;
+    }
+    self->draws =
+        (struct store_draws){op, self->read.view, index_table(self->collection, self->run.plan->accesses->index),
+                             collection_size(self->collection).documents, wanted};
+    bool is_own = self->read.borrowers == NULL;
+    if (!store_prepare_draws(&self->draws, err) || (is_own && !store_can_draw(&self->draws) && !renew(self, op, err))) {
+        return false;
+    }
+    self->draws.view = self->read.view;
+    *can = self->read.schema == self->schema && store_can_draw(&self->draws);
+    return true;
+}
+
+bool find_draw(struct source *source, struct operation *op, uint64_t random, struct row *out, struct error *err) {
+    struct plan_source *self = (struct plan_source *)source;
+    int64_t docs_before = op->counts.docs_examined;
+    bool ok = run_draw(&self->run, &self->read, &self->draws, random, out, err);
+    self->docs_examined += op->counts.docs_examined - docs_before;
+    self->origin.operation_id = op->status.id;
+    out->origin = &self->origin;
+    source->returned += !row_is_end(*out);
+    return ok;
+}
+
+void find_end_draws(struct source *source) {
+    run_pause(&((struct plan_source *)source)->run);
 }
 
 void find_forbid_repeats(struct source *source) {

@@ -16,7 +16,5 @@ struct source *plan_source_to_reread(struct source *chain);
 
 /* The rest take a source from plan_source_open(). */
 void plan_source_rewind(struct source *source);
-/* The first `count` rows will be skipped, so they may lack their fields. */
-void plan_source_leave_blank(struct source *source, int64_t count);
 bool plan_source_is_ordered(const struct source *source);
 bool plan_source_is_covered(const struct source *source);

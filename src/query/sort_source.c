@@ -3,6 +3,7 @@
  * With a limit it keeps only that many rows. It is asked for more when a cursor has left some of them out (CURSOR-3).
  * It then *refills*: it reads its input again, and sorts the rows that come after those it has given. */
 #include "base/bytes.h"
+#include "doc/trim.h"
 #include "query/key_set.h"
 #include "query/plan_source.h"
 #include "query/sorter.h"
@@ -13,6 +14,7 @@ struct sort_source {
     struct sorter_options options;
     struct sorter *sorter; /* NULL until the first row is asked for. */
     struct buffer key;
+    struct buffer trimmed;
 
     struct source *scan;    /* What a refill rewinds, or NULL if there is to be none. */
     int64_t left;           /* Rows that the sorter may still give. */
@@ -47,7 +49,13 @@ static bool load(struct sort_source *sort, struct operation *op, struct error *e
         struct slice key = buffer_slice(&sort->key);
         bool is_behind = sort->given.count > 0 && (slice_compare(key, buffer_slice(&sort->last_key)) < 0 ||
                                                    key_set_has(&sort->given, row.record));
-        if (!is_behind && !sorter_add(sort->sorter, key, row, err)) {
+        if (is_behind || sorter_would_drop(sort->sorter, key)) {
+            continue;
+        }
+        if (sort->options.kept != NULL) {
+            row.document = document_trim(row.document, sort->options.kept, &sort->trimmed);
+        }
+        if (!sorter_add(sort->sorter, key, row, err)) {
             return false;
         }
     }
@@ -84,6 +92,7 @@ static void sort_close(struct source *source) {
     struct sort_source *sort = (struct sort_source *)source;
     sorter_free(sort->sorter);
     buffer_free(&sort->key);
+    buffer_free(&sort->trimmed);
     buffer_free(&sort->last_key);
     key_set_free(&sort->given);
 }

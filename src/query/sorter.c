@@ -1,7 +1,7 @@
 #include "query/sorter.h"
 
-#include "base/bytes.h"
 #include "base/memory.h"
+#include "base/sort.h"
 #include "query/spill.h"
 
 enum {
@@ -10,9 +10,10 @@ enum {
     WRITE_BEHIND = 256 * KIB,
 };
 
+/* Among equal keys, a later row has a later slot. */
 struct slot {
-    uint64_t prefix[2]; /* The key's first bytes, which decide most comparisons without a miss in the cache. */
-    size_t offset;      /* Of its entry. Among equal keys, a later row has a greater one. */
+    struct slice key; /* Entries move as more are added, so its `data` is set only to sort. */
+    size_t offset;    /* Of its entry. */
 };
 
 /* A sorted stretch of the spill. Runs are kept in the order of their rows' arrival. */
@@ -93,30 +94,16 @@ static size_t slot_count(const struct sorter *sorter) {
 }
 
 static size_t read_slot(const struct sorter *sorter, size_t position, struct slice *key, struct row *row) {
+    sort_prefetch(sorter->slots.data, position, slot_count(sorter), sizeof(struct slot));
     return entry_read(sorter->entries.data + BUFFER_ITEMS(&sorter->slots, struct slot)[position].offset, key, row);
 }
 
-static int compare_slots(const void *left, const void *right, void *entries) {
-    const struct slot *a = left;
-    const struct slot *b = right;
-    for (size_t i = 0; i < COUNT_OF(a->prefix); i++) {
-        if (a->prefix[i] != b->prefix[i]) {
-            return a->prefix[i] < b->prefix[i] ? -1 : 1;
-        }
-    }
-    struct slice a_key;
-    struct slice b_key;
-    struct row row;
-    entry_read((const uint8_t *)entries + a->offset, &a_key, &row);
-    entry_read((const uint8_t *)entries + b->offset, &b_key, &row);
-    int order = slice_compare(a_key, b_key);
-    return order != 0 ? order : (a->offset > b->offset) - (a->offset < b->offset);
-}
-
 static void sort_slots(struct sorter *sorter) {
-    if (slot_count(sorter) > 1) {
-        qsort_r(sorter->slots.data, slot_count(sorter), sizeof(struct slot), compare_slots, sorter->entries.data);
+    struct slot *slots = BUFFER_ITEMS(&sorter->slots, struct slot);
+    for (size_t i = 0; i < slot_count(sorter); i++) {
+        slots[i].key = entry_key(sorter->entries.data + slots[i].offset, slots[i].key.size);
     }
+    sort_by_key(slots, slot_count(sorter), sizeof *slots);
 }
 
 static bool is_spare(const struct sorter *sorter, struct row row) {
@@ -179,14 +166,7 @@ bool sorter_add(struct sorter *sorter, struct slice key, struct row row, struct 
     if (sorter_would_drop(sorter, key)) {
         return true;
     }
-    struct slot slot = {.offset = sorter->entries.size};
-    uint8_t prefix[sizeof slot.prefix] = {0};
-    if (key.size > 0) {
-        memcpy(prefix, key.data, min_size(key.size, sizeof prefix));
-    }
-    slot.prefix[0] = load_be64(prefix);
-    slot.prefix[1] = load_be64(prefix + sizeof(uint64_t));
-    *BUFFER_PUSH(&sorter->slots, struct slot) = slot;
+    *BUFFER_PUSH(&sorter->slots, struct slot) = (struct slot){.key.size = key.size, .offset = sorter->entries.size};
     entry_add(&sorter->entries, key, row);
     sorter->spares += is_spare(sorter, row);
 

@@ -15,6 +15,8 @@ struct sorter_options {
      * limit. */
     bool has_spares;
     int64_t spares_until_ms;
+    /* For source_sort(): NULL, or the only top-level fields that its reader looks at, as an array of struct slice. */
+    const struct buffer *kept;
 };
 
 struct sorter;

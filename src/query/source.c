@@ -2,6 +2,24 @@
 
 #include "data/read/moment.h"
 
+bool source_drop(struct source *source, struct operation *op, int64_t count, int64_t *dropped, struct error *err) {
+    *dropped = 0;
+    if (source->type->drop != NULL) {
+        bool ok = count == 0 || source->type->drop(source, op, count, dropped, err);
+        source->returned += *dropped;
+        return ok;
+    }
+    for (struct row row; *dropped < count; ++*dropped) {
+        if (!operation_check(op, err) || !source_next(source, op, &row, err)) {
+            return false;
+        }
+        if (row_is_end(row)) {
+            break;
+        }
+    }
+    return true;
+}
+
 void source_pause(struct source *source) {
     struct moment *moment = NULL;
     for (; source != NULL; source = source->input) {
@@ -76,13 +94,13 @@ static struct source *counting_new(struct arena *arena, const struct source_type
 
 static bool skip_next(struct source *source, struct operation *op, struct row *out, struct error *err) {
     struct counting_source *skip = (struct counting_source *)source;
-    while (source_next(source->input, op, out, err)) {
-        if (row_is_end(*out) || skip->skipped == skip->count) {
-            return true;
-        }
-        skip->skipped++;
+    int64_t dropped = 0;
+    *out = (struct row){0};
+    if (!source_drop(source->input, op, skip->count - skip->skipped, &dropped, err)) {
+        return false;
     }
-    return false;
+    skip->skipped += dropped;
+    return skip->skipped < skip->count || source_next(source->input, op, out, err);
 }
 
 static void skip_explain(const struct source *source, UNUSED bool stats, struct builder *out) {
@@ -103,13 +121,19 @@ static bool limit_next(struct source *source, struct operation *op, struct row *
     return source_next(source->input, op, out, err);
 }
 
+static bool limit_drop(struct source *source, struct operation *op, int64_t count, int64_t *dropped,
+                       struct error *err) {
+    int64_t left = ((struct counting_source *)source)->count - source->returned;
+    return source_drop(source->input, op, min_int64(count, left), dropped, err);
+}
+
 static void limit_explain(const struct source *source, UNUSED bool stats, struct builder *out) {
     builder_add(out, "stage", value_text("LIMIT"));
     builder_add(out, "limitAmount", value_integer(((const struct counting_source *)source)->count));
 }
 
 struct source *source_limit(struct arena *arena, struct source *input, int64_t count) {
-    static const struct source_type type = {.next = limit_next, .explain = limit_explain};
+    static const struct source_type type = {.next = limit_next, .drop = limit_drop, .explain = limit_explain};
     return counting_new(arena, &type, input, count);
 }
 

@@ -36,7 +36,8 @@ struct source;
 struct source_type {
     /* May be called again after the end, which a tailable scan may then move past. After a failure only close is. */
     bool (*next)(struct source *source, struct operation *op, struct row *out, struct error *err);
-    /* The rest may be NULL, and see to this source alone: the functions below walk the chain. */
+    /* The rest may be NULL, and are reached through the functions below. The last three see to this source alone. */
+    bool (*drop)(struct source *source, struct operation *op, int64_t count, int64_t *dropped, struct error *err);
     void (*pause)(struct source *source);
     void (*close)(struct source *source);
     /* Adds fields, "stage" first, to an open document. With `stats`, also what it has done so far. */
@@ -76,6 +77,10 @@ MUST_USE static inline bool source_next(struct source *source, struct operation 
     return true;
 }
 
+/* Passes over the next `count` rows, or all that are left if they are fewer. That may cost much less than reading them.
+ */
+MUST_USE bool source_drop(struct source *source, struct operation *op, int64_t count, int64_t *dropped,
+                          struct error *err);
 /* Ends a batch: each source keeps only what it needs to resume. Accepts NULL. */
 void source_pause(struct source *source);
 /* The last row was not delivered, so it is not to count towards the limits that it has passed. */

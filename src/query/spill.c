@@ -38,6 +38,10 @@ static size_t entry_size(const uint8_t *entry) {
     return sizeof header + header.key_size + header.record_size + header.document_size;
 }
 
+struct slice entry_key(const uint8_t *entry, size_t key_size) {
+    return slice_of(entry + sizeof(struct entry_header), key_size);
+}
+
 size_t entry_read(const uint8_t *entry, struct slice *key, struct row *row) {
     struct entry_header header;
     memcpy(&header, entry, sizeof header);

@@ -42,6 +42,7 @@ struct store {
     pthread_mutex_t holds_mutex;
     struct store_hold *holds;
     struct gaps gaps;
+    struct seatings *seatings;
 };
 
 struct store_batch {
@@ -84,6 +85,12 @@ enum overlay_search { OVERLAY_AT_OR_AFTER, OVERLAY_AFTER, OVERLAY_BEFORE };
 /* The nearest item to `from`, if it is below `limit` or, searching before, not below it. Else its key has no data. */
 struct store_item overlay_find(const struct store_view *view, enum store_space space, struct slice from,
                                struct slice limit, enum overlay_search search);
+
+/* draw.c */
+struct seatings *seatings_new(void);
+void seatings_free(struct seatings *all);
+/* For every batch with a put of a document or an entry, once it has been written. */
+void seatings_note_written(struct seatings *all, const struct rocks_batch *batch);
 
 /* syncer.c */
 MUST_USE bool syncer_start(struct rocks *rocks, const struct directory *directory, struct syncer **out,

@@ -768,6 +768,17 @@ void rocks_iterator_step(rocks_iterator *iterator, bool backward) {
     }
 }
 
+bool rocks_iterator_advance(rocks_iterator *iterator, bool backward, slice *key, slice *value) {
+    Iterator &position = *iterator->position;
+    backward ? position.Prev() : position.Next();
+    if (!position.Valid()) {
+        return false;
+    }
+    *key = from_rocks(position.key());
+    *value = from_rocks(position.value());
+    return true;
+}
+
 bool rocks_iterator_gave_up(const rocks_iterator *iterator) {
     return !iterator->position->Valid() && iterator->position->status().IsIncomplete();
 }

@@ -147,7 +147,9 @@ void rocks_iterator_free(struct rocks_iterator *iterator);
 /* Goes to the first key at or after the target; or, backward, to the last key before it. */
 void rocks_iterator_seek(struct rocks_iterator *iterator, struct slice target, bool backward);
 void rocks_iterator_step(struct rocks_iterator *iterator, bool backward); /* Does nothing at the end. */
-bool rocks_iterator_gave_up(const struct rocks_iterator *iterator);       /* Then it can only seek. */
+/* Steps from a key, and reads the next. False if there is none, for whatever reason. */
+bool rocks_iterator_advance(struct rocks_iterator *iterator, bool backward, struct slice *key, struct slice *value);
+bool rocks_iterator_gave_up(const struct rocks_iterator *iterator); /* Then it can only seek. */
 /* How many keys the iterators of this thread have stepped over. */
 uint64_t rocks_keys_skipped(void);
 /* Both are borrowed until the iterator moves. At the end they are left as they were. */

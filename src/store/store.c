@@ -46,6 +46,7 @@ bool store_open(const struct directory *directory, size_t memory_bytes, struct s
     pthread_mutex_init(&store->holds_mutex, NULL);
     store_set_patience(store, INT64_MAX / 2, INT64_MAX / 2);
     pthread_mutex_init(&store->gaps.mutex, NULL);
+    store->seatings = seatings_new();
     store->directory = directory;
     store->memory_bytes = memory_bytes;
     store->config = store_configure(directory, memory_bytes, &store->arena);
@@ -68,6 +69,7 @@ void store_close(struct store *store) {
     syncer_stop(store->syncer);
     rocks_close(store->rocks);
     gaps_free(&store->gaps);
+    seatings_free(store->seatings);
     arena_free(&store->arena);
     free(store);
 }
@@ -127,6 +129,7 @@ static bool write_batch(struct store *store, struct store_batch *batch, struct e
     gaps_begin_write(&store->gaps, &write);
     bool ok = rocks_write_batch(store->rocks, batch->writes, err);
     gaps_end_write(&store->gaps, &write);
+    seatings_note_written(store->seatings, batch->writes);
     return ok;
 }
 

@@ -15,6 +15,7 @@ struct store_iterator {
     struct buffer target; /* Where the next move goes, if `seeking` or `has_leapt`. */
     bool seeking;
     bool backward;
+    bool can_step;                  /* `rocks` stands at the present item. */
     struct gaps_search leap;        /* Without a snapshot if the iterator never leaps. */
     bool has_leapt;                 /* The present item is the leap's. */
     struct store_item private;      /* With an overlay: its next item. */
@@ -121,6 +122,15 @@ static bool leap(struct store_iterator *iterator, struct error *err) {
     return ok;
 }
 
+/* A leap must know where to start, and RocksDB forgets that when it gives up. */
+static void aim_past(struct store_iterator *iterator, struct slice key) {
+    iterator->target.size = 0;
+    uint8_t *target = buffer_extend(&iterator->target, key.size + 1);
+    memcpy(target, key.data, key.size);
+    target[key.size] = 0;
+    iterator->target.size -= iterator->backward;
+}
+
 static bool next_stored(struct store_iterator *iterator, bool steps, struct store_item *out, struct error *err) {
     if (iterator->seeking || (steps && iterator->has_leapt)) {
         iterator->seeking = iterator->has_leapt = false;
@@ -141,10 +151,7 @@ static bool next_stored(struct store_iterator *iterator, bool steps, struct stor
     struct rocks_iterator *position = iterator->has_leapt ? iterator->leap.found : iterator->rocks;
     bool ok = position == NULL || rocks_iterator_read(position, &out->key, &out->value, err);
     if (out->key.data != NULL) {
-        buffer_set(&iterator->target, out->key);
-        if (!iterator->backward) {
-            buffer_add_byte(&iterator->target, 0);
-        }
+        aim_past(iterator, out->key);
     }
     return ok;
 }
@@ -183,7 +190,15 @@ static bool next_merged(struct store_iterator *iterator, struct store_item *out,
 }
 
 bool store_next(struct store_iterator *iterator, struct store_item *out, struct error *err) {
-    bool ok = iterator->view.overlay != NULL ? next_merged(iterator, out, err) : next_stored(iterator, true, out, err);
+    bool steps = iterator->can_step && !iterator->seeking;
+    if (steps && rocks_iterator_advance(iterator->rocks, iterator->backward, &out->key, &out->value)) {
+        aim_past(iterator, out->key);
+        out->key = slice_after(out->key, TABLE_ID_SIZE);
+        return check_not_revoked(iterator->view.store, iterator->view.revocable_us, err);
+    }
+    bool is_merged = iterator->view.overlay != NULL;
+    bool ok = is_merged ? next_merged(iterator, out, err) : next_stored(iterator, !steps, out, err);
+    iterator->can_step = out->key.data != NULL && !is_merged && !iterator->has_leapt;
     out->key = slice_after(out->key, out->key.data != NULL ? TABLE_ID_SIZE : 0);
     return ok;
 }

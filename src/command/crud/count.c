@@ -11,16 +11,10 @@ struct counter {
 
 static bool counter_next(struct source *source, struct operation *op, struct row *out, struct error *err) {
     *out = (struct row){0};
-    while (source->input != NULL) {
-        if (!source_next(source->input, op, out, err)) {
-            return false;
-        }
-        if (row_is_end(*out)) {
-            break;
-        }
-        ((struct counter *)source)->count++;
-    }
-    return true;
+    int64_t dropped = 0;
+    bool ok = source->input == NULL || source_drop(source->input, op, INT64_MAX, &dropped, err);
+    ((struct counter *)source)->count += dropped;
+    return ok;
 }
 
 static void counter_explain(const struct source *source, bool stats, struct builder *out) {

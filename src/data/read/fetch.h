@@ -1,7 +1,8 @@
 /* data/read/fetch.h: gets the documents that an index scan names.
  *
- * Dates and ids usually grow together, so a scan by date names neighbours. Stepping to a neighbour costs a tenth of a
- * look-up, so once the record keys have kept one direction for a while, this walks the documents instead. */
+ * Record keys often come in order: dates and ids usually grow together, and entries with equal fields lie in the order
+ * of their record keys. Stepping to the next document costs about a sixteenth of a look-up. So once the keys have kept
+ * one direction for a while, this walks the documents instead, for as long as that saves more than it wastes. */
 #pragma once
 
 #include "base/buffer.h"
@@ -16,8 +17,11 @@ struct fetcher {
     struct buffer last; /* The record key fetched before. */
     size_t streak;      /* How many in a row have kept the direction. */
     size_t setbacks;    /* Walks that ended as soon as they began. */
-    size_t walked;
     struct store_iterator *walk;
+    struct store_item item; /* Where the walk stands, if `is_placed`. */
+    bool is_placed;
+    size_t walked;
+    int64_t credit; /* What it has saved of late, in steps. */
 };
 
 /* *document lasts until the next call or the arena's reset, whichever is first. It is empty if there is none. */

@@ -8,8 +8,11 @@
 #include "data/schema/definition.h"
 #include "data/schema/entry.h"
 #include "doc/key.h"
+#include "store/draw.h"
 #include "store/overlay.h"
 #include "store/view.h"
+
+enum { PASSED_MAX = 128 };
 
 struct scan {
     struct read *read;
@@ -146,17 +149,15 @@ void scan_close(struct scan *scan) {
     }
 }
 
-bool scan_next(struct scan *scan, struct scan_entry *out, struct error *err) {
-    *out = (struct scan_entry){0};
+/* Makes scan->item the current entry. */
+static void enter(struct scan *scan, struct scan_entry *out) {
     if (scan->arena.size > 0) {
         arena_reset(&scan->arena);
     }
-    if (!operation_check(scan->read->op, err) || !store_next(scan->iterator, &scan->item, err)) {
-        return false;
-    }
     struct slice key = scan->item.key;
     if (key.data == NULL) {
-        return true;
+        *out = (struct scan_entry){0};
+        return;
     }
     scan->read->op->counts.keys_examined += scan->index != NULL;
     scan->record = scan->over_documents ? key : slice_after(key, entry_fields_size(scan->index, key));
@@ -167,6 +168,46 @@ bool scan_next(struct scan *scan, struct scan_entry *out, struct error *err) {
         .record = scan->record,
         .multikey = !scan->over_documents && entry_is_multikey(scan->item.value),
     };
+}
+
+bool scan_next(struct scan *scan, struct scan_entry *out, struct error *err) {
+    if (!operation_check(scan->read->op, err) || !store_next(scan->iterator, &scan->item, err)) {
+        return false;
+    }
+    enter(scan, out);
+    return true;
+}
+
+bool scan_pass(struct scan *scan, struct scan_pass *pass, struct scan_entry *out, struct error *err) {
+    struct operation *op = scan->read->op;
+    bool are_all_live = !scan->over_documents && !read_may_meet_expired(scan->read);
+    while (store_next(scan->iterator, &scan->item, err)) {
+        if (pass->live == pass->live_max || pass->live + pass->expired == PASSED_MAX || scan->item.key.data == NULL ||
+            !slice_starts_with(scan->item.key, pass->prefix) ||
+            (!scan->over_documents && entry_is_multikey(scan->item.value))) {
+            enter(scan, out);
+            return operation_check(op, err);
+        }
+        bool live = true;
+        if (are_all_live) {
+            op->counts.keys_examined++;
+        } else {
+            enter(scan, out);
+            if (!operation_check(op, err) || !scan_values(scan, &live, NULL, err)) {
+                return false;
+            }
+        }
+        ++*(live ? &pass->live : &pass->expired);
+    }
+    return false;
+}
+
+bool scan_draw(struct scan *scan, const struct store_draws *draws, uint64_t random, struct scan_entry *out,
+               struct error *err) {
+    if (!store_draw(draws, scan->iterator, random, &scan->item, err)) {
+        return false;
+    }
+    enter(scan, out);
     return true;
 }
 

@@ -84,6 +84,19 @@ void scan_close(struct scan *scan); /* Accepts NULL. */
 
 /* Also checks the operation for a kill or time-out. */
 MUST_USE bool scan_next(struct scan *scan, struct scan_entry *out, struct error *err);
+/* Entries that a reader only counts. */
+struct scan_pass {
+    struct slice prefix; /* They begin with this, and are not multikey. */
+    int64_t live_max;
+    int64_t live, expired; /* How many were passed. */
+};
+
+/* Passes over a bounded number of such entries, and gives the next one as scan_next() does. */
+MUST_USE bool scan_pass(struct scan *scan, struct scan_pass *pass, struct scan_entry *out, struct error *err);
+/* For a forward scan of the whole of draws->table: gives the entry that store_draw() picks, or an empty one. */
+struct store_draws;
+MUST_USE bool scan_draw(struct scan *scan, const struct store_draws *draws, uint64_t random, struct scan_entry *out,
+                        struct error *err);
 /* The next entry will be the first at or after `position`; in a backward scan, the last one before it. */
 void scan_seek(struct scan *scan, struct slice position);
 

@@ -268,6 +268,12 @@ static bool is_named(const struct accumulator *accumulator, const char *name) {
     return strcmp(accumulator->reducer->name, name) == 0;
 }
 
+bool accumulator_counts(const struct accumulator *accumulator) {
+    struct value term;
+    return (is_named(accumulator, "$sum") || is_named(accumulator, "$count")) &&
+           expr_as_constant(accumulator->operands[INPUT], &term) && value_identical(term, value_int32(1));
+}
+
 bool accumulator_picks_one(const struct accumulator *accumulator, struct arena *arena, struct accumulator_pick *out) {
     *out = (struct accumulator_pick){
         .order = accumulator->sort,

@@ -34,6 +34,8 @@ struct accumulator_pick {
 };
 /* False for any other accumulator. */
 bool accumulator_picks_one(const struct accumulator *accumulator, struct arena *arena, struct accumulator_pick *out);
+/* Whether it only counts documents, so that adding value_integer(n) is the same as adding n of them. */
+bool accumulator_counts(const struct accumulator *accumulator);
 /* For documents that arrive in reverse: a $first in place of a $last. Any other is given back as it is. */
 const struct accumulator *accumulator_reversed(const struct accumulator *accumulator, struct arena *arena);
 

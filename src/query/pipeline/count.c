@@ -14,17 +14,16 @@ enum {
 static bool count_next(struct source *source, struct operation *op, struct row *out, struct error *err) {
     struct stage *stage = (struct stage *)source;
     int64_t count = 0;
-    for (; stage_pull(stage, op, out, err); count++) {
-        if (row_is_end(*out)) {
-            if (count > 0) {
-                struct builder result = builder_document(&stage->scratch);
-                builder_add_field(&result, stage->spec.bytes, value_integer(count));
-                *out = row_derived(builder_finish(&result));
-            }
-            return true;
-        }
+    *out = (struct row){0};
+    if (!source_drop(source->input, op, INT64_MAX, &count, err)) {
+        return false;
     }
-    return false;
+    if (count > 0) {
+        struct builder result = builder_document(&stage->scratch);
+        builder_add_field(&result, stage->spec.bytes, value_integer(count));
+        *out = row_derived(builder_finish(&result));
+    }
+    return true;
 }
 
 static enum needs count_add_needs(UNUSED const struct stage *stage, UNUSED struct buffer *names) {

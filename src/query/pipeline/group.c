@@ -98,7 +98,27 @@ static bool add_document(struct group_stage *group, struct slice document, struc
     return totals_add_document(&group->summary, totals, document, &group->base.scratch, op, err);
 }
 
-static bool load(struct group_stage *group, struct operation *op, struct error *err) {
+/* Drivers send countDocuments() as such a group. */
+static bool only_counts(const struct group_stage *group) {
+    struct value id;
+    bool counts = expr_as_constant(group->id, &id);
+    for (size_t i = 0; counts && i < group->summary.count; i++) {
+        counts = accumulator_counts(group->summary.fields[i].accumulator);
+    }
+    return counts;
+}
+
+static bool add_count(struct group_stage *group, struct operation *op, struct error *err) {
+    int64_t count = 0;
+    bool ok = source_drop(group->base.source.input, op, INT64_MAX, &count, err) &&
+              (count == 0 || add_document(group, document_empty(), op, err));
+    for (size_t i = 0; ok && count > 1 && i < group->summary.count; i++) {
+        ok = accumulator_add(((struct totals *)group->table.first->value)->states[i], value_integer(count - 1), err);
+    }
+    return ok;
+}
+
+static bool add_input(struct group_stage *group, struct operation *op, struct error *err) {
     struct row row;
     do {
         if (!stage_pull(&group->base, op, &row, err) ||
@@ -106,6 +126,13 @@ static bool load(struct group_stage *group, struct operation *op, struct error *
             return false;
         }
     } while (!row_is_end(row));
+    return true;
+}
+
+static bool load(struct group_stage *group, struct operation *op, struct error *err) {
+    if (!(only_counts(group) ? add_count(group, op, err) : add_input(group, op, err))) {
+        return false;
+    }
     source_pause(group->base.source.input);
     group->loaded = true;
     group->next_entry = group->table.first;

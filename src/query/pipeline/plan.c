@@ -1,11 +1,13 @@
 /* query/pipeline/plan.c: rearranges stages, hands the leading ones to the query planner, and chains the rest. */
+#include "doc/trim.h"
 #include "query/find.h"
 #include "query/pipeline/summary.h"
 
 /* Beyond this no index could hold them all, and collecting them grows costly. */
 enum { NEEDED_FIELDS_MAX = 256 };
 /* A sample of a larger share would fetch so many documents that reading them all in order is faster. */
-enum { DOCUMENTS_PER_SAMPLED_MIN = 256 };
+enum { DOCUMENTS_PER_SAMPLED_MIN = 32 };
+enum { LOOKAHEAD_STAGES_MAX = 16 };
 
 static bool can_filter_before(const struct stage *stage, enum needs needs, const struct buffer *names) {
     if (stage->type->role == ROLE_MATCH || stage->type->role == ROLE_SORT) {
@@ -87,9 +89,20 @@ bool stages_add_needs(struct stage_list stages, struct buffer *names) {
     return needs == NEEDS_NO_MORE;
 }
 
+/* For the first of these stages. */
+static const struct buffer *fields_to_keep(struct stage_list stages) {
+    struct arena *arena = stages.items[0]->arena;
+    struct buffer *names = ARENA_NEW(arena, struct buffer);
+    names->arena = arena;
+    stages.count = min_size(stages.count, LOOKAHEAD_STAGES_MAX);
+    return stages_add_needs(stages, names) && BUFFER_COUNT(names, struct slice) <= KEPT_FIELDS_MAX ? names : NULL;
+}
+
 struct source *stages_link(struct stage_list stages, struct source *input) {
     for (size_t i = 0; i < stages.count; i++) {
         struct stage *stage = stages.items[i];
+        stage->kept =
+            stage->type->trims ? fields_to_keep((struct stage_list){stages.items + i, stages.count - i}) : NULL;
         stage->source.input = stage->type->wrap != NULL ? stage->type->wrap(stage, input) : input;
         stage->source.is_stateless |=
             stage->type->transform != NULL || stage->type->wrap != NULL || stage->type->role == ROLE_MATCH;

@@ -57,6 +57,10 @@ bool stage_transform_next(struct source *source, struct operation *op, struct ro
            (row_is_end(*out) || stage->type->transform(stage, out->document, &stage->scratch, op, &out->document, err));
 }
 
+enum needs stage_reads_nothing(UNUSED const struct stage *stage, UNUSED struct buffer *names) {
+    return NEEDS_WHAT_FOLLOWS;
+}
+
 void stage_explain(const struct source *source, UNUSED bool stats, struct builder *out) {
     const struct stage *stage = (const struct stage *)source;
     builder_add(out, "stage", value_text(stage->name));

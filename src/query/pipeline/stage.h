@@ -43,6 +43,7 @@ struct stage_type {
     enum role role;
     bool writes;
     bool summarizes; /* It reads all its input before it gives a row, and passes none of it on. */
+    bool trims;      /* It copies documents, and so has a use for `kept`. */
     /* For a stage that makes one document of each; its `next` is stage_transform_next. */
     bool (*transform)(const struct stage *stage, struct slice document, struct arena *arena, struct operation *op,
                       struct slice *out, struct error *err);
@@ -68,6 +69,8 @@ struct stage {
     const struct stage *previous; /* In the chain, or NULL. */
     size_t bytes_before;          /* Of the scratch memory of all earlier stages. */
     int64_t count;                /* Of $skip, $limit and $sample; for $sort, how many rows are wanted, or 0. */
+    /* If the stage trims: NULL, or the only top-level fields that it and those after it read (struct slice). */
+    const struct buffer *kept;
 };
 
 struct stage_list {
@@ -129,6 +132,7 @@ struct stage *stage_add(struct parser *parser, const struct stage_type *type, si
 
 bool stage_pass_on(struct source *source, struct operation *op, struct row *out, struct error *err);
 bool stage_transform_next(struct source *source, struct operation *op, struct row *out, struct error *err);
+enum needs stage_reads_nothing(const struct stage *stage, struct buffer *names);
 void stage_explain(const struct source *source, bool stats, struct builder *out);
 
 /* Ends the current row's scratch memory, checks the operation, and gives the next row of the input. */

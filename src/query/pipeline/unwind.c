@@ -1,5 +1,6 @@
 /* query/pipeline/unwind.c: $unwind, which gives a document for each element of an array. */
 #include "doc/projection/projection.h"
+#include "doc/trim.h"
 #include "query/pipeline/stage.h"
 
 enum {
@@ -37,6 +38,9 @@ bool unwinding_apply(const struct unwinding *unwinding, struct slice document, s
 
 static void hold(struct unwind_stage *stage, struct row row, struct slice array) {
     arena_reset(&stage->held);
+    if (stage->base.kept != NULL) {
+        row.document = document_trim(row.document, stage->base.kept, &(struct buffer){.arena = &stage->base.scratch});
+    }
     stage->row = row_reshaped(row, document_with_path(&stage->held, row.document, &stage->unwinding.path, value_null()),
                               &stage->held);
     stage->elements = fields_of(arena_copy(&stage->held, array));
@@ -88,6 +92,7 @@ static bool unwind_keeps(const struct stage *stage, struct slice name) {
 
 static const struct stage_type unwind_type = {
     .source = {.next = unwind_next, .close = unwind_close, .explain = stage_explain},
+    .trims = true,
     .add_needs = unwind_add_needs,
     .keeps = unwind_keeps,
 };

@@ -223,18 +223,20 @@ static bool choose_among_indexes(const struct query *query, struct read *read, s
     return true;
 }
 
-/* Entries are passed faster than documents, if no document need be fetched to tell whether it is live. */
-static const struct index *index_to_sample(const struct query *query, const struct read *read) {
+/* Entries are passed faster than documents, and fastest if they tell their own deadlines. */
+static const struct index *index_to_sample(const struct query *query) {
     const struct index *best = NULL;
     for (const struct index *index = query->schema->indexes;
          index < query->schema->indexes + query->schema->index_count; index++) {
         bool has_each_once =
             index->state == INDEX_READY && !index->sparse && index->filter == NULL && index->multikey == 0;
-        bool tells_liveness = !read_may_meet_expired(read) || !scan_needs_documents(query->schema, index);
-        if (has_each_once && tells_liveness && !index->primary && !index->hidden &&
-            (best == NULL || index->field_count < best->field_count)) {
-            best = index;
+        if (!has_each_once || index->primary || index->hidden) {
+            continue;
         }
+        if (query->schema->expires && !scan_needs_documents(query->schema, index)) {
+            return index;
+        }
+        best = best == NULL || index->field_count < best->field_count ? index : best;
     }
     return best;
 }
@@ -242,7 +244,7 @@ static const struct index *index_to_sample(const struct query *query, const stru
 bool plan_choose(const struct query *query, struct read *read, struct plan_choice *out, struct error *err) {
     struct operation_counts before = read->op->counts;
     *out = (struct plan_choice){0};
-    const struct index *sampled = query->samples && query->hinted == NULL ? index_to_sample(query, read) : NULL;
+    const struct index *sampled = query->samples && query->hinted == NULL ? index_to_sample(query) : NULL;
     if (query->natural != 0) {
         out->winner = access_natural(query);
     } else if (sampled != NULL) {

@@ -33,7 +33,7 @@ struct query {
     bool distinct; /* One row for each value of needs[0] is enough. */
     enum row_use use;
     const struct grouping *grouping; /* Or NULL. */
-    bool samples;                    /* Nearly all rows may be blank. */
+    bool samples;                    /* The reader draws a few rows, or drops nearly all. */
 
     const struct index *hinted; /* Or NULL. */
     int natural;                /* 1 or -1 asks for natural order in that direction; 0 does not. */

@@ -65,13 +65,24 @@ static bool take(struct run *run, struct walk *walk, struct read *read, struct r
                KEY_SET_BYTES_MAX / MIB);
 }
 
+static bool step_walk(struct run *run, struct walk *walk, struct read *read, struct error *err) {
+    if (run->blanks <= run->matched || run->plan->overlapping || run->seen.count > 0) {
+        return walk_step(walk, read, err);
+    }
+    /* The last of the blanks is taken like any row, so that the walk stops there. */
+    int64_t passed = 0;
+    bool ok = walk_pass(walk, read, run->blanks - run->matched - 1, &passed, err);
+    run->matched += passed;
+    return ok;
+}
+
 static bool step_in_turn(struct run *run, struct read *read, struct row *out, struct error *err) {
     struct walk *walk = &run->walks[run->current];
     if (run->skips) {
         walk_skip_alike(walk);
         run->skips = false;
     }
-    if (!walk->ended && !walk_step(walk, read, err)) {
+    if (!walk->ended && !step_walk(run, walk, read, err)) {
         return false;
     }
     if (walk->ended) {
@@ -137,7 +148,7 @@ static bool step_counted(struct run *run, struct read *read, struct row *out, st
     }
     run->ended = run->matched >= run->total;
     if (!run->ended) {
-        run->matched++;
+        run->matched = min_int64(max_int64(run->matched + 1, run->blanks), run->total);
         *out = row_derived(document_empty());
     }
     return operation_check(read->op, err);
@@ -149,4 +160,12 @@ bool run_step(struct run *run, struct read *read, struct row *out, struct error 
         return step_counted(run, read, out, err);
     }
     return run->sort_keys != NULL ? step_merging(run, read, out, err) : step_in_turn(run, read, out, err);
+}
+
+bool run_draw(struct run *run, struct read *read, const struct store_draws *draws, uint64_t random, struct row *out,
+              struct error *err) {
+    *out = (struct row){0};
+    arena_reset(&run->scratch);
+    return walk_draw(run->walks, read, draws, random, err) &&
+           (!run->walks->at_entry || walk_take(run->walks, read, false, &run->scratch, out, err));
 }

@@ -16,9 +16,11 @@ struct run {
     size_t current;           /* When not: the walk under way. */
     struct key_set seen;
     struct arena scratch;
-    int64_t blanks; /* This many rows at the start will be dropped unseen, so they may come without their fields. */
-    int64_t total;  /* For a counted access, once it has begun. */
-    bool skips;     /* The last row stands for the entries like it. */
+    /* Until `matched` has reached this, rows are dropped unseen. They may lack their fields, or be counted and not
+     * given. */
+    int64_t blanks;
+    int64_t total; /* For a counted access, once it has begun. */
+    bool skips;    /* The last row stands for the entries like it. */
 
     bool ended;
     int64_t matched;
@@ -31,6 +33,11 @@ struct run run_start(const struct query *query, const struct plan *plan);
 /* Does a small, bounded piece of work. If that found a row, out->document is not empty, and lasts until the next
  * call. Call it until run->ended; a tailable run may go on after a pause. */
 MUST_USE bool run_step(struct run *run, struct read *read, struct row *out, struct error *err);
+
+/* For a plan of one access with no bounds: the row that store_draw() picks, if it picks one. It leaves the run's place
+ * as it was, but the run must be paused before its next step. */
+MUST_USE bool run_draw(struct run *run, struct read *read, const struct store_draws *draws, uint64_t random,
+                       struct row *out, struct error *err);
 
 void run_pause(struct run *run);
 void run_close(struct run *run);

@@ -7,6 +7,7 @@
 void walk_pause(struct walk *walk) {
     scan_close(walk->scan);
     walk->scan = NULL;
+    walk->is_within = false;
     if (!walk->access->lookups && walk->at_entry) {
         walk->repeat = true;
         walk->at_entry = false;
@@ -65,6 +66,7 @@ static bool open_scan(struct walk *walk, struct read *read, struct error *err) {
 }
 
 static void seek_target(struct walk *walk) {
+    walk->is_within = false;
     walk->ended = walk->target.size == 0;
     if (!walk->ended) {
         scan_seek(walk->scan, buffer_slice(&walk->target));
@@ -129,6 +131,15 @@ static void step_lookups(struct walk *walk) {
     }
 }
 
+static void arrive(struct walk *walk) {
+    walk->ended = walk->entry.position.size == 0;
+    if (!walk->ended) {
+        walk->keys_examined++;
+        buffer_set(&walk->position, walk->entry.position);
+        walk->is_within = walk->at_entry = walk->access->checked_count == 0 || check_bounds(walk);
+    }
+}
+
 bool walk_step(struct walk *walk, struct read *read, struct error *err) {
     if (walk->access->empty) {
         walk->ended = true;
@@ -141,13 +152,40 @@ bool walk_step(struct walk *walk, struct read *read, struct error *err) {
     if ((walk->scan == NULL && !open_scan(walk, read, err)) || !scan_next(walk->scan, &walk->entry, err)) {
         return false;
     }
-    walk->ended = walk->entry.position.size == 0;
-    if (!walk->ended) {
-        walk->keys_examined++;
-        buffer_set(&walk->position, walk->entry.position);
-        walk->at_entry = walk->access->checked_count == 0 || check_bounds(walk);
-    }
+    arrive(walk);
     return true;
+}
+
+/* An entry that shares its checked fields with one within the bounds is within them too. */
+bool walk_pass(struct walk *walk, struct read *read, int64_t count, int64_t *passed, struct error *err) {
+    const struct access *access = walk->access;
+    *passed = 0;
+    if (!walk->is_within || !access->exact || access->distinct_count > 0 || walk->tailable) {
+        return walk_step(walk, read, err);
+    }
+    struct slice keys[INDEX_FIELDS_MAX + 1];
+    walk_split_entry(walk, access->checked_count, keys);
+    struct scan_pass pass = {slice_of(walk->position.data, walk->position.size - keys[access->checked_count].size),
+                             count};
+    if (!scan_pass(walk->scan, &pass, &walk->entry, err)) {
+        return false;
+    }
+    *passed = pass.live;
+    walk->keys_examined += pass.live + pass.expired;
+    arrive(walk);
+    return true;
+}
+
+bool walk_draw(struct walk *walk, struct read *read, const struct store_draws *draws, uint64_t random,
+               struct error *err) {
+    if (walk->scan == NULL) {
+        walk->scan = scan_open(read, walk->access->index, (struct scan_range){0});
+    }
+    bool ok = scan_draw(walk->scan, draws, random, &walk->entry, err);
+    walk->at_entry = ok && walk->entry.position.size > 0;
+    walk->keys_examined += walk->at_entry;
+    walk->seeks++;
+    return ok;
 }
 
 /* Whether the entry holds a string that fails one of the access's regexes. */

@@ -19,6 +19,7 @@ struct walk {
     struct buffer position; /* Of the last entry read; empty before the first. */
     bool repeat;            /* That entry was not taken before a pause, so it comes again. */
     struct buffer target;
+    bool is_within; /* The scan stands at an entry within the bounds. */
     size_t lookups_done;
 
     int64_t keys_examined;
@@ -27,6 +28,11 @@ struct walk {
 
 /* Reads one entry, which may be outside the bounds: see `ended` and `at_entry`. */
 MUST_USE bool walk_step(struct walk *walk, struct read *read, struct error *err);
+/* The same, but it may first pass over up to `count` entries that it can tell are live and match. */
+MUST_USE bool walk_pass(struct walk *walk, struct read *read, int64_t count, int64_t *passed, struct error *err);
+/* For an access with no bounds: goes to the entry that scan_draw() picks, if there is one. */
+MUST_USE bool walk_draw(struct walk *walk, struct read *read, const struct store_draws *draws, uint64_t random,
+                        struct error *err);
 
 /* Takes the entry. out->document is empty unless it is live and matches the filter. The row lasts until the walk
  * moves or the arena is reset. If it may be `blank`, nobody will look at its fields, so that can spare the fetch. */

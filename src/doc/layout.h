@@ -1,0 +1,94 @@
+/* doc/layout.h: how fields lie in BSON, for the loops of doc/ that every scan runs. The bytes are trusted. */
+#pragma once
+
+#include "base/bytes.h"
+#include "doc/value.h"
+
+enum { LENGTH_SIZE = 4, OID_SIZE = 12, BINARY_HEADER_SIZE = LENGTH_SIZE + 1 };
+
+/* The size of a value whose bytes start at `at`. */
+static inline size_t stored_size(bson_type_t type, const uint8_t *at) {
+    switch (type) {
+    case BSON_TYPE_BOOL:
+        return 1;
+    case BSON_TYPE_INT32:
+        return sizeof(int32_t);
+    case BSON_TYPE_DOUBLE:
+    case BSON_TYPE_INT64:
+    case BSON_TYPE_DATE_TIME:
+    case BSON_TYPE_TIMESTAMP:
+        return sizeof(int64_t);
+    case BSON_TYPE_OID:
+        return OID_SIZE;
+    case BSON_TYPE_DECIMAL128:
+        return sizeof(bson_decimal128_t);
+    case BSON_TYPE_UTF8:
+    case BSON_TYPE_SYMBOL:
+    case BSON_TYPE_CODE:
+        return LENGTH_SIZE + load_le32(at);
+    case BSON_TYPE_DOCUMENT:
+    case BSON_TYPE_ARRAY:
+    case BSON_TYPE_CODEWSCOPE:
+        return load_le32(at);
+    case BSON_TYPE_BINARY:
+        return BINARY_HEADER_SIZE + load_le32(at);
+    case BSON_TYPE_DBPOINTER:
+        return LENGTH_SIZE + load_le32(at) + OID_SIZE;
+    case BSON_TYPE_REGEX: {
+        size_t pattern_size = strlen((const char *)at) + 1;
+        return pattern_size + strlen((const char *)at + pattern_size) + 1;
+    }
+    default:
+        return 0;
+    }
+}
+
+static inline void read_value(bson_type_t type, const uint8_t *at, size_t size, struct value *out) {
+    *out = (struct value){.type = type};
+    switch (type) {
+    case BSON_TYPE_BOOL:
+        out->boolean = *at != 0;
+        break;
+    case BSON_TYPE_INT32:
+        out->int32 = (int32_t)load_le32(at);
+        break;
+    case BSON_TYPE_DOUBLE:
+    case BSON_TYPE_INT64:
+    case BSON_TYPE_DATE_TIME:
+    case BSON_TYPE_TIMESTAMP:
+        out->timestamp = load_le64(at); /* The four share their bits in the union. */
+        break;
+    case BSON_TYPE_DECIMAL128:
+        out->decimal = (bson_decimal128_t){.low = load_le64(at), .high = load_le64(at + sizeof(uint64_t))};
+        break;
+    case BSON_TYPE_UTF8:
+    case BSON_TYPE_SYMBOL:
+    case BSON_TYPE_CODE:
+        out->bytes = slice_of(at + LENGTH_SIZE, size - LENGTH_SIZE - 1);
+        break;
+    default:
+        out->bytes = slice_of(at, size);
+    }
+}
+
+/* Names are short, so a plain loop beats a call to strlen. */
+static inline struct slice name_at(const uint8_t *field) {
+    const uint8_t *end = field + 1;
+    while (*end != '\0') {
+        end++;
+    }
+    return slice_of(field + 1, (size_t)(end - field - 1));
+}
+
+/* Likewise for memcmp. */
+static inline bool name_is(struct slice stored, struct slice name) {
+    if (stored.size != name.size) {
+        return false;
+    }
+    for (size_t i = 0; i < name.size; i++) {
+        if (stored.data[i] != name.data[i]) {
+            return false;
+        }
+    }
+    return true;
+}
