@@ -23,7 +23,7 @@ find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(LIBS REQUIRED IMPORTED_TARGET
                   libbson-1.0 libpcre2-8 icu-i18n icu-uc libxxhash libzstd snappy zlib libisal libcrypto libssl
-                  liblz4)
+                  liblz4 yajl)
 pkg_check_modules(RAFT REQUIRED raft=0.22.1) # Exactly: log/ reads its structs and works round its faults.
 pkg_check_modules(RAFT_NEEDS REQUIRED IMPORTED_TARGET libuv liblz4)
 pkg_check_modules(DAEMON REQUIRED IMPORTED_TARGET yaml-0.1 libsystemd libmicrohttpd)

@@ -1,14 +1,15 @@
-// Commands at the edges of their options, with the answers that mongod 8.3 gave. In commands.jsonl a row with `test`
-// starts a test on an empty database, and the rows after it are its steps.
+// Commands at the edges of their options, with the answers that mongod 8.3 gave. In the files of recorded/, a row with
+// `test` starts a test on an empty database, and the rows after it are its steps.
 import assert from 'node:assert/strict';
-import { readFile } from 'node:fs/promises';
+import { readdirSync, readFileSync } from 'node:fs';
 import { test } from 'node:test';
 import { parse, show } from '../differential/notation.js';
 import { answer } from './support/answers.js';
 import { sharedServer } from './support/index.js';
 
 const server = await sharedServer();
-const lines = (await readFile(new URL('commands.jsonl', import.meta.url), 'utf8')).trim().split('\n');
+const folder = new URL('recorded/', import.meta.url);
+const lines = readdirSync(folder).flatMap((name) => readFileSync(new URL(name, folder), 'utf8').trim().split('\n'));
 
 const cases = [];
 for (const row of lines.map(parse)) {

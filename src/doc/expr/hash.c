@@ -49,11 +49,6 @@ static void add_value(struct buffer *out, struct slice name, struct value value)
     }
 }
 
-static bool parse_hash(struct parser *parser, struct value spec, struct expr *node) {
-    parser_set_operand_count(parser, node, 1);
-    return parser_parse(parser, spec, &node->operands[0]);
-}
-
 static bool apply_hash(const struct call *call) {
     enum { SEED = 0 };
     struct buffer input = {.arena = call->arena};
@@ -67,6 +62,6 @@ static bool apply_hash(const struct call *call) {
 }
 
 const struct expr_operator expr_hash_operators[] = {
-    {"$toHashedIndexKey", apply_hash, .flags = OPERATOR_OPAQUE, .parse = parse_hash},
+    {"$toHashedIndexKey", apply_hash, .flags = OPERATOR_OPAQUE, .parse = parser_parse_one},
     {0},
 };

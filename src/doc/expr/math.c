@@ -1,6 +1,5 @@
-/* Powers, logarithms, trigonometry and random numbers. */
+/* Powers, logarithms and trigonometry. */
 #include <math.h>
-#include <sys/random.h>
 
 #include "doc/expr/node.h"
 
@@ -18,8 +17,6 @@ enum {
     ERROR_TRIGONOMETRY_DOMAIN = 50989,
     ERROR_ATAN2_FIRST_TYPE = 51044,
     ERROR_ATAN2_SECOND_TYPE = 51045,
-    ERROR_RAND_NOT_DOCUMENT = 10065,
-    ERROR_RAND_OPERANDS = 3040501,
 };
 
 struct domain {
@@ -167,22 +164,17 @@ static bool apply_pow(const struct call *call) {
     return call_return(call, value_double(pow(number_to_double(base), number_to_double(exponent))));
 }
 
-static bool parse_rand(struct parser *parser, struct value spec, UNUSED struct expr *node) {
-    if (value_is_container(spec) && document_is_empty(spec.bytes)) {
-        return true;
+static bool apply_sigmoid(const struct call *call) {
+    struct value x = call->args[0];
+    if (!call_expect_number(call, x, ERROR_TYPE_MISMATCH)) {
+        return false;
     }
-    return error_set(parser->err, value_is_container(spec) ? ERROR_RAND_OPERANDS : ERROR_RAND_NOT_DOCUMENT,
-                     "$rand takes no operands: write {$rand: {}}");
-}
-
-static bool apply_rand(const struct call *call) {
-    static _Thread_local unsigned short state[3];
-    static _Thread_local bool is_seeded;
-    if (!is_seeded && getrandom(state, sizeof state, 0) != sizeof state) {
-        return call_fail(call, ERROR_INTERNAL, "got no seed from the system");
+    if (x.type != BSON_TYPE_DECIMAL128) {
+        return call_return(call, value_double(1 / (1 + exp(-number_to_double(x)))));
     }
-    is_seeded = true;
-    return call_return(call, value_double(erand48(state)));
+    bson_decimal128_t one = number_to_decimal(value_int32(1));
+    bson_decimal128_t negated = decimal_multiply(number_to_decimal(value_int32(-1)), x.decimal);
+    return call_return(call, value_decimal(decimal_divide(one, decimal_add(one, decimal_exp(negated)))));
 }
 
 // clang-format off
@@ -212,6 +204,6 @@ const struct expr_operator expr_math_operators[] = {
     {"$atan2", apply_atan2, 2, 2, OPERATOR_LAZY},
     {"$log", apply_log, 2, 2, OPERATOR_NULL_IF_ANY},
     {"$pow", apply_pow, 2, 2, OPERATOR_NULL_IF_ANY},
-    {"$rand", apply_rand, .flags = OPERATOR_VOLATILE, .parse = parse_rand},
+    {"$sigmoid", apply_sigmoid, .flags = OPERATOR_NULL_IF_ANY, .parse = parser_parse_one},
     {0},
 };

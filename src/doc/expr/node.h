@@ -68,8 +68,9 @@ struct expr_operator {
 extern const struct expr_operator expr_arithmetic_operators[], expr_array_operators[], expr_convert_operators[],
     expr_date_arithmetic_operators[], expr_date_part_operators[], expr_date_text_operators[], expr_logic_operators[],
     expr_math_operators[], expr_object_operators[], expr_regex_operators[], expr_scope_operators[],
-    expr_hash_operators[], expr_set_operators[], expr_sort_operators[], expr_string_operators[],
-    expr_summary_operators[];
+    expr_hash_operators[], expr_binary_operators[], expr_vector_operators[], expr_extended_json_operators[],
+    expr_fresh_operators[], expr_set_operators[], expr_sort_operators[], expr_string_operators[],
+    expr_replace_operators[], expr_summary_operators[];
 
 /* A placeholder is a variable of an environment that is only for checking. */
 enum expr_kind { EXPR_CONSTANT, EXPR_PLACEHOLDER, EXPR_ROOT, EXPR_CURRENT, EXPR_LOCAL, EXPR_NOW, EXPR_OPERATOR };
@@ -106,6 +107,8 @@ MUST_USE bool parser_check_memory(const struct parser *parser);
 MUST_USE bool parser_parse(struct parser *parser, struct value spec, struct expr **out);
 /* Parses an array of operands, or a single one. */
 MUST_USE bool parser_parse_list(struct parser *parser, struct value spec, struct expr *node);
+/* Parses a single operand, also if it is an array. */
+MUST_USE bool parser_parse_one(struct parser *parser, struct value spec, struct expr *node);
 MUST_USE bool parser_parse_named(struct parser *parser, const struct named_form *form, struct value spec,
                                  struct expr *node);
 /* Finds the operands of a named form without parsing them. `specs` has room for all of the form's. */
@@ -117,6 +120,8 @@ struct expr *parser_constant(struct parser *parser, struct value value);
 MUST_USE bool parser_parse_reference(struct parser *parser, struct slice text, struct expr *node);
 /* Brings a local variable into the parser's scope. */
 MUST_USE bool parser_declare(struct parser *parser, struct slice name);
+/* The same for one whose name is not the user's choice. */
+MUST_USE bool parser_declare_system(struct parser *parser, const char *name);
 size_t parser_next_slot(const struct parser *parser);
 MUST_USE bool expr_check_field_name(struct slice name, struct error *err);
 
@@ -210,6 +215,13 @@ MUST_USE static inline bool call_require(const struct call *call, size_t positio
     return call_evaluate(call, position, out) && call_stop_at_null(call, position, *out);
 }
 
+/* After a failure: returns the operand `onError` at that position instead, if it was given and the failure is a
+ * ConversionFailure. */
+MUST_USE static inline bool call_fall_back(const struct call *call, size_t position) {
+    return call->err->code == ERROR_CONVERSION_FAILURE && call_has(call, position) &&
+           call_evaluate(call, position, call->out);
+}
+
 /* Fails with a message that starts with the operator's name. */
 #define call_fail(call, code, ...) (error_fill((call)->err, code, __VA_ARGS__), call_name_error(call), error_failed())
 void call_name_error(const struct call *call);
@@ -259,6 +271,11 @@ struct elements {
 
 MUST_USE bool call_read_elements(const struct call *call, struct slice array, struct elements *out);
 MUST_USE bool call_return_elements(const struct call *call, struct elements elements);
+
+struct regex;
+/* *out is NULL if the pattern is null. It holds memory that no arena counts, so give it an arena that is freed soon. */
+MUST_USE bool call_compile_regex(const struct call *call, struct value regex, struct value options, struct arena *arena,
+                                 const struct regex **out);
 
 /* A date as 2020-01-31T12:00:00.000Z. */
 MUST_USE bool call_format_iso_date(const struct call *call, int64_t ms, struct slice *out);

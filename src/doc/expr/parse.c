@@ -10,22 +10,12 @@ enum {
 };
 
 static const struct expr_operator *const families[] = {
-    expr_logic_operators,
-    expr_arithmetic_operators,
-    expr_array_operators,
-    expr_scope_operators,
-    expr_string_operators,
-    expr_convert_operators,
-    expr_date_arithmetic_operators,
-    expr_date_part_operators,
-    expr_date_text_operators,
-    expr_object_operators,
-    expr_summary_operators,
-    expr_set_operators,
-    expr_math_operators,
-    expr_regex_operators,
-    expr_sort_operators,
-    expr_hash_operators,
+    expr_logic_operators,     expr_arithmetic_operators, expr_array_operators,   expr_scope_operators,
+    expr_string_operators,    expr_replace_operators,    expr_convert_operators, expr_date_arithmetic_operators,
+    expr_date_part_operators, expr_date_text_operators,  expr_object_operators,  expr_summary_operators,
+    expr_set_operators,       expr_math_operators,       expr_regex_operators,   expr_sort_operators,
+    expr_hash_operators,      expr_binary_operators,     expr_vector_operators,  expr_extended_json_operators,
+    expr_fresh_operators,
 };
 
 static const char *const unsupported_operators[] = {
@@ -104,6 +94,11 @@ bool parser_parse_list(struct parser *parser, struct value spec, struct expr *no
     }
     return error_set(parser->err, ERROR_OPERAND_COUNT_OUT_OF_RANGE, "%s takes %zu to %zu operands, not %zu",
                      expr_name(node), least, most, node->count);
+}
+
+bool parser_parse_one(struct parser *parser, struct value spec, struct expr *node) {
+    parser_set_operand_count(parser, node, 1);
+    return parser_parse(parser, spec, &node->operands[0]);
 }
 
 static size_t named_form_count(const struct named_form *form) {

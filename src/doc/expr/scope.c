@@ -2,6 +2,8 @@
 #include "doc/expr/node.h"
 
 enum {
+    ERROR_REDUCE_SAME_NAMES = 9298401,
+    ERROR_LOOP_SAME_NAMES = 9375801,
     ERROR_VARS_NOT_DOCUMENT = 10065,
     ERROR_LET_NOT_DOCUMENT = 16874,
     ERROR_LET_UNKNOWN = 16875,
@@ -120,34 +122,61 @@ static bool apply_let(const struct call *call) {
     return evaluation_run(&inner, call->node->operands[count], call->out);
 }
 
-/* The operands of a loop. EXTRA is $filter's limit or $reduce's initial value; AS is only a name. */
-enum { INPUT, BODY, EXTRA, AS };
+/* The operands of a loop. EXTRA is $filter's limit or $reduce's initial value. */
+enum { INPUT, BODY, EXTRA };
 
 static const struct named_form map_form = {
-    ERROR_MAP_NOT_DOCUMENT, ERROR_MAP_UNKNOWN, {{"input", ERROR_MAP_NO_INPUT}, {"in", ERROR_MAP_NO_IN}, {"as"}}};
+    ERROR_MAP_NOT_DOCUMENT,
+    ERROR_MAP_UNKNOWN,
+    {{"input", ERROR_MAP_NO_INPUT}, {"in", ERROR_MAP_NO_IN}, {"as"}, {"arrayIndexAs"}}};
 static const struct named_form filter_form = {
     ERROR_FILTER_NOT_DOCUMENT,
     ERROR_FILTER_UNKNOWN,
-    {{"input", ERROR_FILTER_NO_INPUT}, {"cond", ERROR_FILTER_NO_COND}, {"limit"}, {"as"}}};
-static const struct named_form reduce_form = {
-    ERROR_REDUCE_NOT_DOCUMENT,
-    ERROR_REDUCE_UNKNOWN,
-    {{"input", ERROR_REDUCE_NO_INPUT}, {"in", ERROR_REDUCE_NO_IN}, {"initialValue", ERROR_REDUCE_NO_INITIAL_VALUE}}};
+    {{"input", ERROR_FILTER_NO_INPUT}, {"cond", ERROR_FILTER_NO_COND}, {"limit"}, {"as"}, {"arrayIndexAs"}}};
+static const struct named_form reduce_form = {ERROR_REDUCE_NOT_DOCUMENT,
+                                              ERROR_REDUCE_UNKNOWN,
+                                              {{"input", ERROR_REDUCE_NO_INPUT},
+                                               {"in", ERROR_REDUCE_NO_IN},
+                                               {"initialValue", ERROR_REDUCE_NO_INITIAL_VALUE},
+                                               {"as"},
+                                               {"valueAs"},
+                                               {"arrayIndexAs"}}};
+
+/* The variables of a loop's body, in the order of their slots. */
+static bool declare_loop_variables(struct parser *inner, struct slice spec, bool reduces) {
+    static const char *const options[] = {"as", "arrayIndexAs", "valueAs"};
+    static const char *const defaults[] = {"this", "IDX", "value"};
+    struct slice names[COUNT_OF(options)] = {0};
+    for (size_t i = 0; i < COUNT_OF(options) - !reduces; i++) {
+        struct value given = document_get(spec, options[i]);
+        bool is_default = value_is_missing(given);
+        names[i] =
+            given.type == BSON_TYPE_UTF8 ? given.bytes : slice_from_text(is_default && !reduces ? defaults[i] : "");
+        if (!(is_default ? parser_declare_system(inner, defaults[i]) : parser_declare(inner, names[i]))) {
+            return false;
+        }
+        for (size_t earlier = 0; !is_default && earlier < i; earlier++) {
+            if (slice_equal(names[earlier], names[i])) {
+                return error_set(inner->err, reduces ? ERROR_REDUCE_SAME_NAMES : ERROR_LOOP_SAME_NAMES,
+                                 "%s and %s name the same variable", options[earlier], options[i]);
+            }
+        }
+    }
+    return true;
+}
 
 static bool parse_loop(struct parser *parser, struct value spec, struct expr *node) {
     const struct named_form *form = node->row->named;
-    struct value specs[AS + 1] = {0};
+    struct value specs[NAMED_OPERANDS_MAX] = {0};
     if (!named_form_read(form, expr_name(node), spec, specs, parser->err)) {
         return false;
     }
-    struct value as = document_get(spec.bytes, "as");
-    struct slice name = as.type == BSON_TYPE_UTF8 ? as.bytes : slice_from_text(value_is_missing(as) ? "this" : "");
     bool has_extra = form != &map_form && !value_is_missing(specs[EXTRA]);
     struct parser inner = *parser;
     node->slot = parser_next_slot(parser);
     parser_set_operand_count(parser, node, EXTRA + 1);
-    return parser_parse(parser, specs[INPUT], &node->operands[INPUT]) && parser_declare(&inner, name) &&
-           (form != &reduce_form || parser_declare(&inner, slice_from_text("value"))) &&
+    return parser_parse(parser, specs[INPUT], &node->operands[INPUT]) &&
+           declare_loop_variables(&inner, spec.bytes, form == &reduce_form) &&
            parser_parse(&inner, specs[BODY], &node->operands[BODY]) &&
            (!has_extra || parser_parse(parser, specs[EXTRA], &node->operands[EXTRA]));
 }
@@ -163,7 +192,7 @@ enum { LOOP_SHARED_BYTES_MAX = 64 * KIB };
 
 struct loop {
     const struct call *call;
-    struct expr_variable element, total;
+    struct expr_variable element, index, total;
     size_t shared_size_max;
     struct arena scratch[2];
     size_t turn;
@@ -178,6 +207,7 @@ static bool loop_step(struct loop *loop, struct value element, struct value *out
     const struct call *call = loop->call;
     struct evaluation inner = *call->evaluation;
     loop->element.value = element;
+    loop->index.value.int32++;
     inner.locals = &loop->total;
     if (!call_check(call) || !call_check_memory(call, 0)) {
         return false;
@@ -273,7 +303,8 @@ static bool apply_loop(const struct call *call) {
     /* Outside $reduce nothing reads `total`: an inner variable of that slot is found first. */
     struct loop loop = {.call = call,
                         .element = {.slot = call->node->slot, .outer = call->evaluation->locals},
-                        .total = {.slot = call->node->slot + 1, .outer = &loop.element},
+                        .index = {.value = value_int32(-1), .slot = call->node->slot + 1, .outer = &loop.element},
+                        .total = {.slot = call->node->slot + 2, .outer = &loop.index},
                         .shared_size_max = call->arena->size + LOOP_SHARED_BYTES_MAX};
     bool ok = kind->run(&loop, input.bytes);
     arena_free(&loop.scratch[0]);

@@ -20,8 +20,8 @@ enum {
 enum { INPUT, REGEX, OPTIONS };
 enum search { SEARCH_TEST, SEARCH_FIRST, SEARCH_ALL };
 
-/* *out is NULL if the pattern is null. */
-static bool compile(const struct call *call, struct value regex, struct value options, const struct regex **out) {
+bool call_compile_regex(const struct call *call, struct value regex, struct value options, struct arena *arena,
+                        const struct regex **out) {
     *out = NULL;
     if (!value_is_nullish(regex) && regex.type != BSON_TYPE_UTF8 && regex.type != BSON_TYPE_REGEX) {
         return call_refuse(call, ERROR_REGEX_TYPE, "a string or a regular expression as its regex", regex);
@@ -43,7 +43,7 @@ static bool compile(const struct call *call, struct value regex, struct value op
         return call_fail(call, text_has_nul(pattern) ? ERROR_PATTERN_NUL : ERROR_OPTIONS_NUL,
                          "cannot have a NUL character in its regex or options");
     }
-    if (value_is_nullish(regex) || regex_compile(pattern, letters, call->arena, out, call->err)) {
+    if (value_is_nullish(regex) || regex_compile(pattern, letters, arena, out, call->err)) {
         return true;
     }
     if (call->err->code == ERROR_REGEX_DOES_NOT_COMPILE) {
@@ -61,7 +61,7 @@ static bool prepare_search(struct parser *parser, struct expr *node) {
     }
     struct call call = parser_call(parser, node);
     const struct regex *compiled = NULL;
-    bool ok = compile(&call, regex, options, &compiled);
+    bool ok = call_compile_regex(&call, regex, options, call.arena, &compiled);
     node->prepared = compiled;
     return ok;
 }
@@ -135,12 +135,9 @@ static bool apply_search(const struct call *call) {
     if (call->node->prepared != NULL) {
         return search(call, call->node->prepared);
     }
-    /* A compiled pattern holds memory that no arena counts, so it must not outlive this call. */
     struct arena arena = {0};
-    struct call compiling = *call;
-    compiling.arena = &arena;
     const struct regex *regex = NULL;
-    bool ok = compile(&compiling, call->args[REGEX], call->args[OPTIONS], &regex) && search(call, regex);
+    bool ok = call_compile_regex(call, call->args[REGEX], call->args[OPTIONS], &arena, &regex) && search(call, regex);
     arena_free(&arena);
     return ok;
 }

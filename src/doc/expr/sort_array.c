@@ -1,4 +1,4 @@
-/* $sortArray. */
+/* $sortArray, and the operators that take from one end of a sorted array. */
 #include <stdlib.h>
 
 #include "doc/array_order.h"
@@ -15,24 +15,33 @@ enum {
     ERROR_SORT_BY_TYPE = 2942507,
 };
 
+enum { INPUT, SORT_BY, N };
+
+struct sorting {
+    struct named_form form;
+    int input_type_code;
+    bool takes_last;
+    int n_type_code, n_range_code;
+};
+
 static bool parse_sort(struct parser *parser, struct value spec, struct expr *node) {
-    static const struct named_form form = {ERROR_SORT_NOT_DOCUMENT,
-                                           ERROR_SORT_UNKNOWN,
-                                           {{"input", ERROR_SORT_NO_INPUT}, {"sortBy", ERROR_SORT_NO_SORT_BY}}};
-    struct value specs[2];
-    parser_set_operand_count(parser, node, 1);
-    if (!named_form_read(&form, "$sortArray", spec, specs, parser->err) ||
-        !parser_parse(parser, specs[0], &node->operands[0])) {
+    const struct sorting *sorting = node->row->detail;
+    struct value specs[N + 1] = {0};
+    parser_set_operand_count(parser, node, N + 1);
+    if (!named_form_read(&sorting->form, expr_name(node), spec, specs, parser->err) ||
+        !parser_parse(parser, specs[INPUT], &node->operands[INPUT]) ||
+        (!value_is_missing(specs[N]) && !parser_parse(parser, specs[N], &node->operands[N]))) {
         return false;
     }
+    struct value sort_by = value_is_missing(specs[SORT_BY]) ? value_int32(1) : specs[SORT_BY];
     struct array_order *order = ARENA_NEW(parser->env->arena, struct array_order);
     node->prepared = order;
-    int code = specs[1].type == BSON_TYPE_DOCUMENT ? ERROR_SORT_PATTERN
-               : value_is_number(specs[1])         ? ERROR_SORT_DIRECTION
-                                                   : ERROR_SORT_BY_TYPE;
-    return array_order_parse(specs[1], node->collation, parser->env->arena, order) ||
-           error_set(parser->err, code,
-                     "$sortArray needs for sortBy 1, -1 or a document of 1 to %d fields with 1 or -1", SORT_FIELDS_MAX);
+    int code = sort_by.type == BSON_TYPE_DOCUMENT ? ERROR_SORT_PATTERN
+               : value_is_number(sort_by)         ? ERROR_SORT_DIRECTION
+                                                  : ERROR_SORT_BY_TYPE;
+    return array_order_parse(sort_by, node->collation, parser->env->arena, order) ||
+           error_set(parser->err, code, "%s needs for sortBy 1, -1 or a document of 1 to %d fields with 1 or -1",
+                     expr_name(node), SORT_FIELDS_MAX);
 }
 
 static int compare_in_order(const void *left, const void *right, void *order) {
@@ -42,17 +51,62 @@ static int compare_in_order(const void *left, const void *right, void *order) {
     return sign != 0 ? sign : (a->position > b->position) - (a->position < b->position);
 }
 
-static bool apply_sort(const struct call *call) {
-    struct elements elements;
-    if (!call_expect(call, call->args[0], BSON_TYPE_ARRAY, "input", ERROR_SORT_INPUT_TYPE) ||
-        !call_read_elements(call, call->args[0].bytes, &elements)) {
+/* Keeps `count` elements, from the end that the operator takes. */
+static bool sort_elements(const struct call *call, size_t count, struct elements *out) {
+    const struct sorting *sorting = call_detail(call);
+    if (!call_expect(call, call->args[INPUT], BSON_TYPE_ARRAY, "input", sorting->input_type_code) ||
+        !call_read_elements(call, call->args[INPUT].bytes, out)) {
         return false;
     }
-    qsort_r(elements.items, elements.count, sizeof(struct element), compare_in_order, (void *)call->node->prepared);
-    return call_return_elements(call, elements);
+    qsort_r(out->items, out->count, sizeof(struct element), compare_in_order, (void *)call->node->prepared);
+    count = min_size(count, out->count);
+    *out = (struct elements){sorting->takes_last && count > 0 ? out->items + out->count - count : out->items, count};
+    return true;
 }
 
+static bool apply_sort(const struct call *call) {
+    const struct sorting *sorting = call_detail(call);
+    int64_t count = INT64_MAX;
+    if (call_has(call, N) && (!number_to_exact_int64(call->args[N], &count) || count < 0)) {
+        return call_refuse(call, count < 0 ? sorting->n_range_code : sorting->n_type_code,
+                           "a whole number that is not negative as its n", call->args[N]);
+    }
+    struct elements elements;
+    return sort_elements(call, (size_t)count, &elements) && call_return_elements(call, elements);
+}
+
+static bool apply_end(const struct call *call) {
+    struct elements elements;
+    if (!sort_elements(call, SIZE_MAX, &elements)) {
+        return false;
+    }
+    /* Of equal elements, the first is taken at either end. */
+    const struct sorting *sorting = call_detail(call);
+    size_t at = sorting->takes_last && elements.count > 0 ? elements.count - 1 : 0;
+    while (at > 0 &&
+           array_order_compare(call->node->prepared, elements.items[at - 1].value, elements.items[at].value) == 0) {
+        at--;
+    }
+    return call_return(call, elements.count > 0 ? elements.items[at].value : value_null());
+}
+
+// clang-format off
+#define SORTING(name, apply, ...) \
+    {name, apply, .flags = OPERATOR_NULL_IF_ANY | OPERATOR_UNFOLDED, .parse = parse_sort, \
+     .detail = &(const struct sorting){__VA_ARGS__}}
+// clang-format on
+
 const struct expr_operator expr_sort_operators[] = {
-    {"$sortArray", apply_sort, .flags = OPERATOR_NULL_IF_ANY | OPERATOR_UNFOLDED, .parse = parse_sort},
+    SORTING("$sortArray", apply_sort,
+            {ERROR_SORT_NOT_DOCUMENT,
+             ERROR_SORT_UNKNOWN,
+             {{"input", ERROR_SORT_NO_INPUT}, {"sortBy", ERROR_SORT_NO_SORT_BY}}},
+            ERROR_SORT_INPUT_TYPE),
+    SORTING("$top", apply_end, {7212113, 7212114, {{"input", 7212115}, {"sortBy"}}}, 721213),
+    SORTING("$bottom", apply_end, {7212122, 7212123, {{"input", 7212124}, {"sortBy"}}}, 721217, true),
+    SORTING("$topN", apply_sort, {721218, 721219, {{"input", 7212111}, {"sortBy"}, {"n", 7212110}}}, 721211, false,
+            721210, 721212),
+    SORTING("$bottomN", apply_sort, {7212117, 7212118, {{"input", 7212120}, {"sortBy"}, {"n", 7212119}}}, 721215, true,
+            721214, 721216),
     {0},
 };

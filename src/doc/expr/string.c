@@ -20,9 +20,6 @@ enum {
     ERROR_SUBSTR_CP_BAD_TEXT_WITHIN = 34458,
     ERROR_LENGTH_CP_TYPE = 34471,
     ERROR_LENGTH_BYTES_TYPE = 34473,
-    ERROR_SPLIT_INPUT_TYPE = 40085,
-    ERROR_SPLIT_SEPARATOR_TYPE = 40086,
-    ERROR_SPLIT_SEPARATOR_EMPTY = 40087,
     ERROR_INDEX_BYTES_INPUT_TYPE = 40091,
     ERROR_INDEX_BYTES_WANTED_TYPE = 40092,
     ERROR_INDEX_CP_INPUT_TYPE = 40093,
@@ -37,14 +34,6 @@ enum {
     ERROR_TRIM_CHARS_TYPE = 50700,
     ERROR_SUBSTR_START_NEGATIVE = 50752,
     ERROR_BINARY_SIZE_TYPE = 51276,
-    ERROR_REPLACE_REPLACEMENT_TYPE = 10503902,
-    ERROR_REPLACE_FIND_TYPE = 10503903,
-    ERROR_REPLACE_INPUT_TYPE = 10503904,
-    ERROR_REPLACE_NO_REPLACEMENT = 51747,
-    ERROR_REPLACE_NO_FIND = 51748,
-    ERROR_REPLACE_NO_INPUT = 51749,
-    ERROR_REPLACE_UNKNOWN = 51750,
-    ERROR_REPLACE_NOT_DOCUMENT = 51751,
     ERROR_TRIM_CHARS_CUT_SHORT = 5156304,
     ERROR_TRIM_CHARS_BAD_START = 5156305,
 };
@@ -268,34 +257,6 @@ static bool apply_index_of(const struct call *call) {
     return return_character_index(call, text, wanted, first, end);
 }
 
-/* MongoDB 8 takes a regular expression for these operands; Ebb does not. */
-static bool expect_plain_text(const struct call *call, struct value value, int code) {
-    return value.type == BSON_TYPE_REGEX
-               ? call_fail(call, ERROR_NOT_IMPLEMENTED, "does not support a regex; give a string")
-               : expect_string(call, value, code);
-}
-
-static bool apply_split(const struct call *call) {
-    if (!expect_string(call, call->args[0], ERROR_SPLIT_INPUT_TYPE) ||
-        !expect_plain_text(call, call->args[1], ERROR_SPLIT_SEPARATOR_TYPE)) {
-        return false;
-    }
-    struct slice text = call->args[0].bytes;
-    struct slice separator = call->args[1].bytes;
-    if (separator.size == 0) {
-        return call_fail(call, ERROR_SPLIT_SEPARATOR_EMPTY, "needs a separator that is not empty");
-    }
-    struct builder parts = builder_array(call->arena);
-    for (size_t first = 0; first <= text.size;) {
-        size_t end = min_size(find_text(text, separator, first), text.size);
-        if (!call_push(call, &parts, value_string(text_between(text, first, end)))) {
-            return false;
-        }
-        first = end + separator.size;
-    }
-    return call_return(call, builder_finish_value(&parts));
-}
-
 enum { TRIM_START = 1 << 0, TRIM_END = 1 << 1 };
 
 static size_t trimmed_character_size(uint8_t first) {
@@ -346,44 +307,8 @@ static bool apply_trim(const struct call *call) {
            trim_side(call, chars, TRIM_END, &text) && call_return(call, value_string(text));
 }
 
-/* The variant says whether to replace every occurrence. */
-static bool apply_replace(const struct call *call) {
-    enum { INPUT, FIND, REPLACEMENT };
-    if ((!call_is_null(call, INPUT) && !expect_string(call, call->args[INPUT], ERROR_REPLACE_INPUT_TYPE)) ||
-        (!call_is_null(call, FIND) && !expect_plain_text(call, call->args[FIND], ERROR_REPLACE_FIND_TYPE)) ||
-        (!call_is_null(call, REPLACEMENT) &&
-         !expect_string(call, call->args[REPLACEMENT], ERROR_REPLACE_REPLACEMENT_TYPE))) {
-        return false;
-    }
-    if (call_is_null(call, INPUT) || call_is_null(call, FIND) || call_is_null(call, REPLACEMENT)) {
-        return call_return(call, value_null());
-    }
-    struct slice text = call->args[INPUT].bytes;
-    struct slice wanted = call->args[FIND].bytes;
-    struct buffer result = {.arena = call->arena};
-    size_t copied = 0;
-    size_t found = find_text(text, wanted, 0);
-    while (found != SIZE_MAX) {
-        if (!call_append(call, &result, text_between(text, copied, found)) ||
-            !call_append(call, &result, call->args[REPLACEMENT].bytes)) {
-            return false;
-        }
-        copied = found + wanted.size;
-        /* The empty string occurs between characters, never inside one. */
-        size_t next = wanted.size > 0 ? copied : max_size(text_advance(text, found, 1), found + 1);
-        found = call_variant(call) ? find_text(text, wanted, next) : SIZE_MAX;
-    }
-    return call_append(call, &result, slice_after(text, copied)) &&
-           call_return(call, result.size > 0 ? value_string(buffer_slice(&result)) : value_text(""));
-}
-
 static const struct named_form trim_form = {
     ERROR_TRIM_NOT_DOCUMENT, ERROR_TRIM_UNKNOWN, {{"input", ERROR_TRIM_NO_INPUT}, {"chars"}}};
-static const struct named_form replace_form = {ERROR_REPLACE_NOT_DOCUMENT,
-                                               ERROR_REPLACE_UNKNOWN,
-                                               {{"input", ERROR_REPLACE_NO_INPUT},
-                                                {"find", ERROR_REPLACE_NO_FIND},
-                                                {"replacement", ERROR_REPLACE_NO_REPLACEMENT}}};
 
 const struct expr_operator expr_string_operators[] = {
     {"$concat", apply_concat, .flags = OPERATOR_LAZY | OPERATOR_ASSOCIATIVE},
@@ -398,11 +323,8 @@ const struct expr_operator expr_string_operators[] = {
     {"$substrCP", apply_substr_cp, 3, 3},
     {"$indexOfBytes", apply_index_of, 2, 4, OPERATOR_LAZY, .variant = BYTES},
     {"$indexOfCP", apply_index_of, 2, 4, OPERATOR_LAZY, .variant = CODE_POINTS},
-    {"$split", apply_split, 2, 2, OPERATOR_NULL_IF_ANY},
     {"$trim", apply_trim, .flags = OPERATOR_LAZY, .named = &trim_form, .variant = TRIM_START | TRIM_END},
     {"$ltrim", apply_trim, .flags = OPERATOR_LAZY, .named = &trim_form, .variant = TRIM_START},
     {"$rtrim", apply_trim, .flags = OPERATOR_LAZY, .named = &trim_form, .variant = TRIM_END},
-    {"$replaceOne", apply_replace, .flags = OPERATOR_UNFOLDED, .named = &replace_form, .variant = false},
-    {"$replaceAll", apply_replace, .flags = OPERATOR_UNFOLDED, .named = &replace_form, .variant = true},
     {0},
 };

@@ -1,11 +1,10 @@
 /* Values as $toString writes them. Documents and arrays become JSON; their nesting bounds the recursion. */
 #include <inttypes.h>
 #include <math.h>
-#include <openssl/evp.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "doc/expr/node.h"
+#include "doc/expr/binary.h"
 
 /* The fewest digits that read back as the same double. */
 static const char *double_to_text(double number, struct arena *arena) {
@@ -39,34 +38,6 @@ struct slice number_to_text(struct value number, struct arena *arena) {
 
 static bool append(const struct call *call, struct buffer *out, const char *text) {
     return call_append(call, out, slice_from_text(text));
-}
-
-/* In hexadecimal, with a dash before each byte whose bit is set in `dashes`. */
-static bool append_hex(const struct call *call, struct buffer *out, struct slice bytes, unsigned dashes) {
-    for (size_t i = 0; i < bytes.size; i++) {
-        char digits[sizeof "-ff"];
-        snprintf(digits, sizeof digits, "%s%02x", (dashes >> i & 1) != 0 ? "-" : "", bytes.data[i]);
-        if (!append(call, out, digits)) {
-            return false;
-        }
-    }
-    return true;
-}
-
-static bool append_binary(const struct call *call, struct buffer *out, struct value binary) {
-    enum { UUID_SIZE = 16, UUID_DASHES = 1 << 4 | 1 << 6 | 1 << 8 | 1 << 10, CHUNK_SIZE = 3 * 64 };
-    struct slice bytes = value_binary_bytes(binary);
-    if (value_binary_subtype(binary) == BSON_SUBTYPE_UUID && bytes.size == UUID_SIZE) {
-        return append_hex(call, out, bytes, UUID_DASHES);
-    }
-    for (size_t at = 0; at < bytes.size; at += CHUNK_SIZE) {
-        uint8_t base64[CHUNK_SIZE / 3 * 4 + 1];
-        int size = EVP_EncodeBlock(base64, bytes.data + at, (int)min_size(CHUNK_SIZE, bytes.size - at));
-        if (!call_append(call, out, slice_of(base64, (size_t)size))) {
-            return false;
-        }
-    }
-    return true;
 }
 
 /* The size of the character that the text starts with, or 0 if its bytes do not have the form of one. */
@@ -147,11 +118,16 @@ static const char *short_text(struct value value, struct arena *arena) {
 }
 
 static bool append_long_text(const struct call *call, struct buffer *out, struct value value) {
+    struct slice text;
     switch (value.type) {
     case BSON_TYPE_OID:
-        return append_hex(call, out, value.bytes, 0);
+        bson_oid_to_string((const bson_oid_t *)value.bytes.data,
+                           (char *)buffer_extend(out, 2 * sizeof(bson_oid_t) + 1));
+        out->size--;
+        return true;
     case BSON_TYPE_BINARY:
-        return append_binary(call, out, value);
+        return call_check_memory(call, 2 * value.bytes.size) &&
+               binary_to_text(value, FORMAT_AUTO, call->arena, &text) && call_append(call, out, text);
     case BSON_TYPE_REGEX:
         return append(call, out, "/") && append(call, out, value_regex_pattern(value)) && append(call, out, "/") &&
                append(call, out, value_regex_options(value));

@@ -128,15 +128,23 @@ size_t parser_next_slot(const struct parser *parser) {
     return parser->locals == NULL ? 0 : parser->locals->slot + 1;
 }
 
-bool parser_declare(struct parser *parser, struct slice name) {
+static bool declare(struct parser *parser, struct slice name) {
     size_t slot = parser_next_slot(parser);
-    if (!expr_check_variable_name(name, parser->err) || !check_variable_count(slot + 1, parser->err)) {
+    if (!check_variable_count(slot + 1, parser->err)) {
         return false;
     }
     struct expr_variable *variable = ARENA_NEW(parser->env->arena, struct expr_variable);
     *variable = (struct expr_variable){.name = name, .slot = slot, .outer = parser->locals};
     parser->locals = variable;
     return true;
+}
+
+bool parser_declare(struct parser *parser, struct slice name) {
+    return expr_check_variable_name(name, parser->err) && declare(parser, name);
+}
+
+bool parser_declare_system(struct parser *parser, const char *name) {
+    return declare(parser, slice_from_text(name));
 }
 
 static const struct expr_variable *find_variable(const struct expr_variable *variable, struct slice name) {

@@ -39,11 +39,18 @@ total('$acosh $sqrt $ln $log10', 'number', (e, r) => r.pick([2, 1234.5678, new D
 partial('$round $trunc', 'number', (e, r) => [e('number'), ...r.list(0, 1, () => r.int(-3, 4))]);
 total('$bitAnd $bitOr $bitXor', 'number', (e, r) => [e('int'), r.pick([6, -2, Long.fromString('5000000001')])]);
 total('$bitNot', 'int', ['int']);
+total('$sigmoid', 'number', (e) => e('number'));
 total(
   '$rand',
   'bool',
   () => ({}),
   (node) => ({ $eq: [{ $floor: node }, 0] }),
+);
+total(
+  '$createUUID $createObjectId $currentDate',
+  'string',
+  () => ({}),
+  (node) => ({ $type: node }),
 );
 
 // Comparison and choice
@@ -82,6 +89,8 @@ total('$substrCP', 'string', (e, r) => [e('text'), r.int(0, 3), r.int(0, 3)]);
 partial('$substr $substrBytes $substrCP', 'string', ['text', 'int', 'int']);
 total('$indexOfBytes $indexOfCP', 'number', (e, r) => [e('text'), e('string'), ...r.list(0, 2, () => r.int(0, 4))]);
 total('$split', 'array', (e, r) => [e('text'), r.pick([',', 'a', ' ', 'ab'])]);
+total('$split', 'array', (e, r) => [e('text'), values.regex(r)]);
+total('$replaceOne $replaceAll', 'text', (e, r) => ({ input: '$s', find: values.regex(r), replacement: e('text') }));
 total('$trim $ltrim $rtrim', 'text', (e, r) => ({ input: e('text'), ...r.maybe(0.5, () => ({ chars: e('text') })) }));
 total('$replaceOne', 'text', (e) => ({ input: e('text'), find: e('string'), replacement: e('text') }));
 // mongod finds the empty string between the bytes of a character, and returns broken UTF-8. Words have no such bytes.
@@ -109,6 +118,7 @@ partial('$in', 'bool', ['any', 'array']);
 total('$indexOfArray', 'number', (e, r) => [e('array'), e(r.pick(['int', 'any'])), ...r.list(0, 2, () => r.int(0, 3))]);
 total('$map', 'array', (e) => ({ input: e('array'), as: 'each', in: { of: '$$each', k: '$$each.k', with: e('any') } }));
 total('$map', 'ints', (e) => ({ input: e('ints'), in: { $add: ['$$this', e('int')] } }));
+total('$map', 'ints', (e) => ({ input: e('ints'), arrayIndexAs: 'at', in: { $add: ['$$this', '$$at'] } }));
 total('$filter', 'array', (e, r) => ({
   input: e('array'),
   cond: { $gte: ['$$this', e('int')] },
@@ -127,6 +137,12 @@ total('$sortArray', 'ints', (e, r) => ({ input: e('ints'), sortBy: values.direct
 total('$sortArray', 'array', (e, r) => ({
   input: { $map: { input: '$items', in: { k: '$$this.k', q: '$$this.q' } } },
   sortBy: { q: values.direction(r), k: values.direction(r) },
+}));
+total('$top $bottom', 'any', (e, r) => ({ input: e('ints'), sortBy: values.direction(r) }));
+total('$topN $bottomN', 'ints', (e, r) => ({ input: e('ints'), sortBy: values.direction(r), n: r.int(0, 3) }));
+partial('$similarityCosine $similarityDotProduct $similarityEuclidean', 'number', (e, r) => ({
+  vectors: [e('ints'), r.chance(0.5) ? '$a' : e('ints')],
+  score: values.bool(r),
 }));
 total('$firstN $lastN $minN $maxN', 'ints', (e, r) => ({ input: e('ints'), n: r.int(1, 3) }));
 partial('$firstN $lastN', 'array', (e) => ({ input: e('array'), n: e('int') }));
@@ -179,6 +195,22 @@ total('$convert', 'any', (e, r) => ({
   onError: 'failed',
   ...r.maybe(0.5, () => ({ onNull: e('int') })),
 }));
+const hashed = (e, r) => ({ input: e('text'), algorithm: r.pick(['md5', 'sha256', 'xxh64']) });
+total('$hash $hexHash', 'any', hashed);
+total('$subtype', 'number', (e, r) => ({ $hash: hashed(e, r) }));
+total('$convert', 'text', (e, r) => ({
+  input: { $hash: hashed(e, r) },
+  to: 'string',
+  format: r.pick(['base64', 'base64url', 'hex']),
+}));
+total('$convert', 'string', (e, r) => ({ input: e('int'), to: 'string', base: r.pick([2, 8, 10, 16]) }));
+total('$toUUID', 'any', (e, r) => `0123abcd-0123-4bcd-8123-0123456789a${r.int(0, 9)}`);
+total('$toArray', 'ints', (e) => ({ $toString: [e('ints')] }));
+total('$toObject', 'object', (e) => ({ $toString: { x: e('int'), y: e('string') } }));
+total('$deserializeEJSON', 'any', (e, r) => ({
+  input: { $serializeEJSON: { input: e('any'), relaxed: values.bool(r) } },
+}));
+total('$serializeEJSON', 'any', (e) => ({ input: e('any') }));
 total('$tsSecond $tsIncrement', 'number', (e, r) => r.pick(values.TIMESTAMPS));
 
 // Dates
