@@ -102,6 +102,7 @@ bool engine_open(const struct engine_options *options, struct engine **out, stru
     if (engine->replica != NULL) {
         replica_apply_forget_horizon(engine);
     }
+    store_watch_traffic(engine->store, engine->operations);
     horizon_await_lease(engine->horizon);
     disk_start_serving(engine->directory.disk, &engine->reclaimer_alarm);
     *out = engine;

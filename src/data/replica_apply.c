@@ -84,7 +84,7 @@ static void note_change(void *context, const struct store_change *change) {
     struct effect *effect = effect_on(effects, change->table.id);
     effect->is_index = change->table.space == STORE_ENTRIES;
     effect->has_put |= change->kind == STORE_PUT;
-    if (change->kind != STORE_PUT && change->key.size > 0) {
+    if (change->kind != STORE_PUT && change->kind != STORE_PATCH && change->key.size > 0) {
         extent_add(&effect->removed, change->key);
     }
     if (change->kind == STORE_DELETE_RANGE && change->value.size > 0) {

@@ -5,6 +5,7 @@
 #include "store/events.h"
 #include "store/internal.h"
 #include "store/meta_tables.h"
+#include "store/patch.h"
 
 enum { SMALL_BATCH_BYTES = 4 * KIB, EVENT_KEY_BYTES = TABLE_ID_SIZE + sizeof(struct store_event_key) };
 
@@ -83,7 +84,7 @@ static void add_to_outline(struct store_outline *outline, const struct rocks_wri
         bool is_first = outline->document_puts == 0 && !outline->deletes[STORE_DOCUMENTS];
         outline->has_other_table |= !is_first && table != outline->document_table;
         outline->document_table = table;
-        outline->document_puts += write->kind == STORE_PUT;
+        outline->document_puts += write->kind == STORE_PUT || write->kind == STORE_PATCH;
     } else if (write->space == STORE_META) {
         outline->meta_tables |= META_TABLE_BIT(table);
         if (table == META_COUNTERS && write->kind == STORE_ADD) {
@@ -96,8 +97,9 @@ static void add_to_outline(struct store_outline *outline, const struct rocks_wri
 void store_batch_tally(struct store_batch *batch, const struct rocks_write *write) {
     add_to_outline(&batch->outline, write);
     batch->range_deletes[write->space] += write->kind == STORE_DELETE_RANGE;
-    batch->single_writes[write->space] += write->kind == STORE_PUT || write->kind == STORE_DELETE;
-    batch->adds_data |= write->kind == STORE_PUT && (write->space == STORE_DOCUMENTS || write->space == STORE_ENTRIES);
+    bool puts = write->kind == STORE_PUT || write->kind == STORE_PATCH;
+    batch->single_writes[write->space] += puts || write->kind == STORE_DELETE;
+    batch->adds_data |= puts && (write->space == STORE_DOCUMENTS || write->space == STORE_ENTRIES);
 }
 
 static void stage(struct store_batch *batch, enum store_change_kind kind, struct store_table table, struct slice key,
@@ -110,6 +112,26 @@ static void stage(struct store_batch *batch, enum store_change_kind kind, struct
 
 void store_batch_put(struct store_batch *batch, struct store_table table, struct slice key, struct slice value) {
     stage(batch, STORE_PUT, table, key, value);
+}
+
+void store_batch_put_parts(struct store_batch *batch, struct store_table table, struct slice key, struct slice value,
+                           struct slice tail) {
+    store_set_key(&batch->key, table, key);
+    struct rocks_write write = {STORE_PUT, table.space, buffer_slice(&batch->key), value};
+    rocks_batch_put_parts(batch->store->rocks, batch->writes, &write, tail);
+    store_batch_tally(batch, &write);
+}
+
+bool store_batch_patch(struct store_batch *batch, struct store_table table, struct slice key, struct slice before,
+                       struct slice after) {
+    ASSERT(table.space == STORE_DOCUMENTS);
+    struct buffer patch = {0};
+    bool is_made = patch_make(before, after, &patch);
+    if (is_made) {
+        stage(batch, STORE_PATCH, table, key, buffer_slice(&patch));
+    }
+    buffer_free(&patch);
+    return is_made;
 }
 
 void store_batch_delete(struct store_batch *batch, struct store_table table, struct slice key) {

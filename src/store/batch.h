@@ -24,13 +24,20 @@ struct store_outline {
     uint32_t document_table; /* The last table of STORE_DOCUMENTS that it writes to, */
     bool has_other_table;    /* and whether it writes to another. */
     bool deletes[STORE_SPACE_COUNT];
-    int64_t document_puts;
+    int64_t document_puts;     /* With the patches. */
     int64_t counted_documents; /* What it adds to the first counters of META_COUNTERS. */
     uint32_t meta_tables;      /* A bit for each that it writes to. */
 };
 const struct store_outline *store_batch_outline(const struct store_batch *batch);
 
 void store_batch_put(struct store_batch *batch, struct store_table table, struct slice key, struct slice value);
+/* The value is the two parts, one after the other. */
+void store_batch_put_parts(struct store_batch *batch, struct store_table table, struct slice key, struct slice value,
+                           struct slice tail);
+/* For a value in STORE_DOCUMENTS that begins with `before` when the write is applied: stages a small write that turns
+ * those bytes into `after`. False if it has staged nothing, because a put would cost less. An overlay takes none. */
+MUST_USE bool store_batch_patch(struct store_batch *batch, struct store_table table, struct slice key,
+                                struct slice before, struct slice after);
 void store_batch_delete(struct store_batch *batch, struct store_table table, struct slice key);
 /* Costs as little as one delete, but every read pays a little for it until the next flush. */
 void store_batch_delete_range(struct store_batch *batch, struct store_range range);

@@ -6,6 +6,7 @@
 #include "base/bytes.h"
 #include "base/clock.h"
 #include "base/files.h"
+#include "store/cache.h"
 #include "store/internal.h"
 #include "store/meta_tables.h"
 
@@ -259,6 +260,7 @@ bool store_erase(struct store *store, struct operation *op, const struct store_e
     struct round round = {store, op, erasure, .turn_began_us = clock_thread_us()};
     struct arena arena = {0};
     struct buffer old = {.arena = &arena};
+    cache_wipe(store->cache);
     bool ok = note_files(store, ".log", &old, err) && rewrite_files(&round, err) &&
               note_files(store, ".sst", &old, err) && note_files(store, "MANIFEST", &old, err) &&
               start_new_logs(store, err) && await_removal(store, op, &old, err);

@@ -43,6 +43,8 @@ struct store {
     struct store_hold *holds;
     struct gaps gaps;
     struct seatings *seatings;
+    struct cache *cache;
+    const struct operations *_Atomic traffic; /* May be NULL. */
 };
 
 struct store_batch {
@@ -63,6 +65,8 @@ void store_set_upper_key(struct buffer *out, struct store_range range);
 
 /* options.c. The config's strings are in the arena. */
 struct rocks_config store_configure(const struct directory *directory, size_t memory_bytes, struct arena *arena);
+/* The part of the store's memory that is for store/cache.h. */
+size_t store_cache_bytes(size_t memory_bytes);
 /* Whether one more flush of that space would make RocksDB slow or stop the writers. */
 bool store_flush_would_stall(struct store *store, enum store_space space);
 

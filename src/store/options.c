@@ -1,5 +1,6 @@
 /* How RocksDB is tuned. docs/architecture.md gives the reasons for the larger choices. */
 #include "store/internal.h"
+#include "store/patch.h"
 
 enum {
     MEMTABLE_BYTES_MAX = 64 * MIB,
@@ -57,15 +58,28 @@ static const char *describe_sizes(const struct disk *disk, size_t memtable_bytes
         disk_fit(disk, 256 * (size_t)MIB, 32), disk_fit(disk, MIB, 1024), MEMTABLES_MAX, LEVEL0_FILES_TO_SLOW);
 }
 
+static size_t memtable_bytes_for(size_t memory_bytes) {
+    return min_size(memory_bytes / 16, MEMTABLE_BYTES_MAX);
+}
+
+/* What the memtables of the two large spaces leave. */
+static size_t caches_bytes_for(size_t memory_bytes) {
+    return memory_bytes - memtable_bytes_for(memory_bytes) * 2 * MEMTABLES_MAX;
+}
+
+size_t store_cache_bytes(size_t memory_bytes) {
+    return caches_bytes_for(memory_bytes) / 3;
+}
+
 struct rocks_config store_configure(const struct directory *directory, size_t memory_bytes, struct arena *arena) {
-    size_t memtable_bytes = min_size(memory_bytes / 16, MEMTABLE_BYTES_MAX);
+    size_t memtable_bytes = memtable_bytes_for(memory_bytes);
     struct rocks_config config = {
         .path = directory->store_path,
         .disk = directory->disk,
-        /* The rest is for the memtables of the two large spaces. */
-        .cache_bytes = memory_bytes - memtable_bytes * 2 * MEMTABLES_MAX,
+        .cache_bytes = caches_bytes_for(memory_bytes) - store_cache_bytes(memory_bytes),
         .sum_size = COUNTERS_SIZE,
         .add = store_counters_add,
+        .patch = patch_apply,
         .replay_writes_max = UINT64_MAX,
     };
     for (int space = 0; space < STORE_SPACE_COUNT; space++) {

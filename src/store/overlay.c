@@ -93,7 +93,7 @@ static bool apply_write(void *context, const struct rocks_write *write) {
         }
         node->newest = version;
     }
-    return write->kind != STORE_DELETE_RANGE;
+    return write->kind != STORE_DELETE_RANGE && write->kind != STORE_PATCH;
 }
 
 void store_overlay_apply(struct store_overlay *overlay, const struct store_batch *batch) {

@@ -54,6 +54,17 @@ bool check(const Status &status, const char *doing, error *err) {
                      "could not %s: %s; check the data disk", doing, status.ToString().c_str());
 }
 
+/* The rocks_rewrite() that this thread is in. */
+thread_local const rocks_rewriting *current_rewrite = nullptr;
+
+void report_progress(const rocks_config &config) {
+    if (current_rewrite != nullptr) {
+        current_rewrite->on_progress(current_rewrite->context);
+    } else if (config.on_progress != nullptr) {
+        config.on_progress(config.context);
+    }
+}
+
 /* Repeats an attempt for as long as it finds no space and the disk can make some. */
 template <typename Attempt> IOStatus with_space(disk *disk, disk_purpose use, Attempt attempt) {
     for (;;) {
@@ -126,6 +137,25 @@ class ObservedFile : public FSSequentialFileOwnerWrapper {
     int64_t offset = 0;
 };
 
+/* A compaction that drops all it reads shows its progress nowhere else. */
+class TableFile : public FSRandomAccessFileOwnerWrapper {
+  public:
+    TableFile(std::unique_ptr<FSRandomAccessFile> file, const rocks_config &its_config)
+        : FSRandomAccessFileOwnerWrapper(std::move(file)), config(its_config) {
+    }
+
+    IOStatus Read(uint64_t offset, size_t size, const IOOptions &options, Slice *out, char *scratch,
+                  IODebugContext *debug) const override {
+        if (options.io_activity == Env::IOActivity::kCompaction) {
+            report_progress(config);
+        }
+        return target()->Read(offset, size, options, out, scratch, debug);
+    }
+
+  private:
+    const rocks_config &config;
+};
+
 /* Gives RocksDB's writes the ballast (store/disk.h), and shows its reads to the observer. The info log is not wrapped:
  * RocksDB writes it while it holds a lock that readers need, and drops a line that finds no space. */
 class Files : public FileSystemWrapper {
@@ -143,6 +173,15 @@ class Files : public FileSystemWrapper {
             with_space(config.disk, use_of(path), [&] { return target()->NewWritableFile(path, options, out, debug); });
         if (status.ok()) {
             *out = std::make_unique<PatientFile>(std::move(*out), path, config.disk, use_of(path));
+        }
+        return status;
+    }
+
+    IOStatus NewRandomAccessFile(const std::string &path, const FileOptions &options,
+                                 std::unique_ptr<FSRandomAccessFile> *out, IODebugContext *debug) override {
+        IOStatus status = target()->NewRandomAccessFile(path, options, out, debug);
+        if (status.ok()) {
+            *out = std::make_unique<TableFile>(std::move(*out), config);
         }
         return status;
     }
@@ -225,6 +264,38 @@ class Adder : public MergeOperator {
     const rocks_config &config;
 };
 
+class Patcher : public MergeOperator {
+  public:
+    explicit Patcher(const rocks_config &its_config) : config(its_config) {
+    }
+
+    const char *Name() const override {
+        return "ebb.patches";
+    }
+
+    bool FullMergeV2(const MergeOperationInput &in, MergeOperationOutput *out) const override {
+        if (in.existing_value == nullptr) {
+            return false;
+        }
+        size_t size = in.existing_value->size();
+        size_t room = size;
+        for (const Slice &patch : in.operand_list) {
+            room += patch.size();
+        }
+        std::string &value = out->new_value;
+        value.reserve(room);
+        value.assign(in.existing_value->data(), size).resize(room);
+        bool ok = std::all_of(in.operand_list.begin(), in.operand_list.end(), [&](const Slice &patch) {
+            return config.patch(reinterpret_cast<uint8_t *>(value.data()), &size, from_rocks(patch));
+        });
+        value.resize(size);
+        return ok;
+    }
+
+  private:
+    const rocks_config &config;
+};
+
 class Replay : public WalFilter {
   public:
     explicit Replay(const rocks_config &its_config) : config(its_config) {
@@ -276,7 +347,7 @@ struct Visitor : WriteBatch::Handler {
     }
 
     Status MergeCF(uint32_t space, const Slice &key, const Slice &value) override {
-        return pass(STORE_ADD, space, key, value);
+        return pass(space == STORE_DOCUMENTS ? STORE_PATCH : STORE_ADD, space, key, value);
     }
 
     Status SingleDeleteCF(uint32_t, const Slice &) override {
@@ -284,15 +355,15 @@ struct Visitor : WriteBatch::Handler {
     }
 };
 
-/* The rocks_rewrite() that this thread is in. */
-thread_local const rocks_rewriting *current_rewrite = nullptr;
-
 /* Part of the data format: for each table its id (4 bytes), first_put (8) and first_removal (8). */
 const char *const TABLES_PROPERTY = "ebb.tables";
 constexpr size_t TABLE_RECORD_SIZE = 20;
 
 class TableLister : public TablePropertiesCollector {
   public:
+    TableLister(const rocks_config &its_config, uint32_t its_space) : config(its_config), space(its_space) {
+    }
+
     const char *Name() const override {
         return TABLES_PROPERTY;
     }
@@ -303,7 +374,7 @@ class TableLister : public TablePropertiesCollector {
         if (table == nullptr || table->id != id) {
             table = &tables.try_emplace(id, rocks_table{id, UINT64_MAX, UINT64_MAX}).first->second;
         }
-        if (type != kEntryPut && type != kEntryMerge) {
+        if (type != kEntryPut && (type != kEntryMerge || space == STORE_DOCUMENTS)) {
             table->first_removal = std::min(table->first_removal, sequence);
         } else if (type == kEntryPut && sequence != 0) { /* RocksDB gives 0 to what has nothing beneath it. */
             table->first_put = std::min(table->first_put, sequence);
@@ -315,9 +386,9 @@ class TableLister : public TablePropertiesCollector {
             previous_key.assign(key.data(), key.size());
             previous_put = type == kEntryPut ? sequence : UINT64_MAX;
         }
-        if (current_rewrite != nullptr && (unreported += key.size() + value.size()) >= 16 * KIB) {
+        if ((unreported += key.size() + value.size()) >= 8 * KIB) {
             unreported = 0;
-            current_rewrite->on_progress(current_rewrite->context);
+            report_progress(config);
         }
         return Status::OK();
     }
@@ -340,6 +411,8 @@ class TableLister : public TablePropertiesCollector {
     }
 
   private:
+    const rocks_config &config;
+    uint32_t space;
     std::map<uint32_t, rocks_table> tables;
     rocks_table *table = nullptr;
     std::string previous_key;
@@ -347,14 +420,21 @@ class TableLister : public TablePropertiesCollector {
     size_t unreported = 0;
 };
 
-struct TableListers : TablePropertiesCollectorFactory {
+class TableListers : public TablePropertiesCollectorFactory {
+  public:
+    explicit TableListers(const rocks_config &its_config) : config(its_config) {
+    }
+
     const char *Name() const override {
         return TABLES_PROPERTY;
     }
 
-    TablePropertiesCollector *CreateTablePropertiesCollector(Context) override {
-        return new TableLister;
+    TablePropertiesCollector *CreateTablePropertiesCollector(Context context) override {
+        return new TableLister(config, context.column_family_id);
     }
+
+  private:
+    const rocks_config &config;
 };
 
 void read_tables(const TableProperties &properties, arena *arena, rocks_file *file) {
@@ -462,8 +542,10 @@ static Status describe_spaces(rocks *rocks, DBOptions *whole, std::vector<Column
         if (out->empty()) {
             *whole = options;
             options.merge_operator = std::make_shared<Adder>(rocks->config);
+        } else if (out->size() == STORE_DOCUMENTS) {
+            options.merge_operator = std::make_shared<Patcher>(rocks->config);
         }
-        options.table_properties_collector_factories.push_back(std::make_shared<TableListers>());
+        options.table_properties_collector_factories.push_back(std::make_shared<TableListers>(rocks->config));
         options.sst_partitioner_factory = std::make_shared<Cutters>();
         out->emplace_back(space.name, options);
     }
@@ -568,10 +650,17 @@ void rocks_batch_add(rocks *rocks, rocks_batch *batch, const rocks_write *write)
     ColumnFamilyHandle *space = rocks->spaces[write->space];
     Slice key = to_rocks(write->key);
     Slice value = to_rocks(write->value);
-    Status status = write->kind == STORE_PUT      ? batch->writes.Put(space, key, value)
-                    : write->kind == STORE_DELETE ? batch->writes.Delete(space, key)
-                    : write->kind == STORE_ADD    ? batch->writes.Merge(space, key, value)
-                                                  : batch->writes.DeleteRange(space, key, value);
+    Status status = write->kind == STORE_PUT            ? batch->writes.Put(space, key, value)
+                    : write->kind == STORE_DELETE       ? batch->writes.Delete(space, key)
+                    : write->kind == STORE_DELETE_RANGE ? batch->writes.DeleteRange(space, key, value)
+                                                        : batch->writes.Merge(space, key, value);
+    ASSERT(status.ok());
+}
+
+void rocks_batch_put_parts(rocks *rocks, rocks_batch *batch, const rocks_write *write, slice tail) {
+    Slice key = to_rocks(write->key);
+    Slice value[] = {to_rocks(write->value), to_rocks(tail)};
+    Status status = batch->writes.Put(rocks->spaces[write->space], SliceParts(&key, 1), SliceParts(value, 2));
     ASSERT(status.ok());
 }
 

@@ -39,6 +39,9 @@ struct rocks_config {
     } spaces[STORE_SPACE_COUNT];
     size_t sum_size; /* Of a value in STORE_META that STORE_ADD adds to. It starts as zeros. */
     void (*add)(uint8_t *sum, struct slice operand);
+    bool (*patch)(uint8_t *value, size_t *size, struct slice patch); /* As patch_apply(), for STORE_PATCH. */
+    void (*on_progress)(void *context); /* Called often by each flush and compaction. May be NULL. */
+    void *context;
     uint64_t replay_writes_max;            /* What the write-ahead logs hold beyond this many writes is dropped. */
     const struct rocks_observer *observer; /* May be NULL. */
 };
@@ -66,6 +69,9 @@ struct rocks_batch *rocks_batch_new(void);
 void rocks_batch_free(struct rocks_batch *batch);
 void rocks_batch_clear(struct rocks_batch *batch);
 void rocks_batch_add(struct rocks *rocks, struct rocks_batch *batch, const struct rocks_write *write);
+/* A put whose value goes on with `tail`. */
+void rocks_batch_put_parts(struct rocks *rocks, struct rocks_batch *batch, const struct rocks_write *write,
+                           struct slice tail);
 size_t rocks_batch_count(const struct rocks_batch *batch);
 /* The form that a write-ahead log holds, and so every later RocksDB reads. Borrowed until the batch changes. */
 struct slice rocks_batch_bytes(const struct rocks_batch *batch);
@@ -86,8 +92,9 @@ MUST_USE bool rocks_compact(struct rocks *rocks, enum store_space space, struct 
 /* What a table file holds of one table. These are sequence numbers, or UINT64_MAX for none. */
 struct rocks_table {
     uint32_t id;
-    uint64_t first_put;     /* The earliest that may have an older value beneath it. */
-    uint64_t first_removal; /* The earliest delete, range delete, or put whose older value is in this file too. */
+    uint64_t first_put; /* The earliest that may have an older value beneath it. */
+    uint64_t
+        first_removal; /* The earliest delete, range delete, patch, or put whose older value is in this file too. */
 };
 
 struct rocks_file {

@@ -1,6 +1,7 @@
 #include "base/bytes.h"
 #include "base/logger.h"
 #include "base/memory.h"
+#include "store/cache.h"
 #include "store/compact.h"
 #include "store/inspect.h"
 #include "store/internal.h"
@@ -40,6 +41,10 @@ static bool open_rocks(struct store *store, struct sync_mark mark, struct error 
     return ok;
 }
 
+static void give_way(void *store) {
+    store_give_way(store);
+}
+
 bool store_open(const struct directory *directory, size_t memory_bytes, struct store **out, struct error *err) {
     struct store *store = memory_zeroed(sizeof *store);
     pthread_mutex_init(&store->failure_mutex, NULL);
@@ -50,6 +55,9 @@ bool store_open(const struct directory *directory, size_t memory_bytes, struct s
     store->directory = directory;
     store->memory_bytes = memory_bytes;
     store->config = store_configure(directory, memory_bytes, &store->arena);
+    store->config.on_progress = give_way;
+    store->config.context = store;
+    store->cache = cache_new(store_cache_bytes(memory_bytes));
     store->latest = (struct store_view){.store = store, .revocable_us = INT64_MAX};
     struct sync_mark mark;
     if (!sync_mark_read(directory->sync_mark_path, &mark, err) || !store_inspect(&store->config, mark, err) ||
@@ -70,6 +78,7 @@ void store_close(struct store *store) {
     rocks_close(store->rocks);
     gaps_free(&store->gaps);
     seatings_free(store->seatings);
+    cache_free(store->cache);
     arena_free(&store->arena);
     free(store);
 }
@@ -122,14 +131,18 @@ bool store_write(struct store *store, struct store_batch *batch, struct error *e
 }
 
 static bool write_batch(struct store *store, struct store_batch *batch, struct error *err) {
-    if (!batch->adds_data) {
-        return rocks_write_batch(store->rocks, batch->writes, err);
+    struct gaps_write in_gaps = {batch->writes};
+    struct cache_write in_cache = {store->cache, batch};
+    if (batch->adds_data) {
+        gaps_begin_write(&store->gaps, &in_gaps);
     }
-    struct gaps_write write = {batch->writes};
-    gaps_begin_write(&store->gaps, &write);
+    cache_begin_write(&in_cache);
     bool ok = rocks_write_batch(store->rocks, batch->writes, err);
-    gaps_end_write(&store->gaps, &write);
-    seatings_note_written(store->seatings, batch->writes);
+    cache_end_write(&in_cache, ok);
+    if (batch->adds_data) {
+        gaps_end_write(&store->gaps, &in_gaps);
+        seatings_note_written(store->seatings, batch->writes);
+    }
     return ok;
 }
 
@@ -173,7 +186,7 @@ static int64_t property_total(struct store *store, const char *name) {
 struct store_stats store_stats(struct store *store) {
     return (struct store_stats){
         .memory_bytes_max = (int64_t)store->memory_bytes,
-        .cache_bytes = (int64_t)rocks_cache_usage(store->rocks),
+        .cache_bytes = (int64_t)(rocks_cache_usage(store->rocks) + cache_usage(store->cache)),
         .memtable_bytes = property_total(store, "rocksdb.cur-size-all-mem-tables"),
         .table_file_bytes = property_total(store, "rocksdb.total-sst-files-size"),
         .compaction_debt_bytes = property_total(store, "rocksdb.estimate-pending-compaction-bytes"),

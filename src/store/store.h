@@ -7,6 +7,7 @@
 #include "store/directory.h"
 #include "store/table.h"
 
+struct operations;
 struct store;
 struct store_batch;
 
@@ -14,6 +15,11 @@ struct store_batch;
  * after every view and batch. */
 MUST_USE bool store_open(const struct directory *directory, size_t memory_bytes, struct store **out, struct error *err);
 void store_close(struct store *store); /* Accepts NULL. */
+
+/* From now on flushes and compactions give way to these operations. The registry must outlive the store. */
+void store_watch_traffic(struct store *store, const struct operations *registry);
+/* For any long work in the background to call often: it leaves the processor for a moment if they keep coming. */
+void store_give_way(struct store *store);
 
 struct disk *store_disk(const struct store *store);
 /* Fails as the last write did, if that failed. */

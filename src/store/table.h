@@ -20,4 +20,4 @@ struct store_range {
     struct slice upper;
 };
 
-enum store_change_kind { STORE_PUT, STORE_DELETE, STORE_DELETE_RANGE, STORE_ADD };
+enum store_change_kind { STORE_PUT, STORE_DELETE, STORE_DELETE_RANGE, STORE_ADD, STORE_PATCH };

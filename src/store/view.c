@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "store/cache.h"
 #include "store/internal.h"
 
 /* Stepping over this many keys costs about as much as a leap. */
@@ -59,8 +60,11 @@ bool store_get(struct store_view *view, struct store_table table, struct slice k
     if (view->overlay != NULL && overlay_get(view, table.space, buffer_slice(&full_key), value)) {
         return true;
     }
-    return check_not_revoked(view->store, view->revocable_us, err) &&
-           rocks_get(view->store->rocks, view->snapshot, table.space, buffer_slice(&full_key), arena, value, err);
+    struct store *store = view->store;
+    return check_not_revoked(store, view->revocable_us, err) &&
+           (table.space == STORE_DOCUMENTS
+                ? cache_get(store->cache, store->rocks, view->snapshot, buffer_slice(&full_key), arena, value, err)
+                : rocks_get(store->rocks, view->snapshot, table.space, buffer_slice(&full_key), arena, value, err));
 }
 
 struct store_iterator *store_iterate(struct store_view *view, struct store_range range, enum store_walk walk) {

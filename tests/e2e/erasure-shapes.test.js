@@ -24,6 +24,13 @@ const SHAPES = {
     await expiring(c, [{ _id: 1, before: randomBytes(2 ** 17), text: secret(), after: 'x'.repeat(2 ** 17) }]);
     return () => c.updateOne({ _id: 1 }, { $unset: { text: 1 } });
   },
+  // Small changes to large documents are stored as patches, which hold the second secret here.
+  async patched(c, secret) {
+    const pages = Array.from({ length: 4 }, () => ({ page: 'x'.repeat(2 ** 16), text: secret(), note: 'n'.repeat(26) }));
+    await expiring(c, pages);
+    await c.updateMany({}, { $set: { note: secret() } });
+    return () => c.updateMany({}, { $set: { text: 't'.repeat(26), note: '' } });
+  },
   async multikey(c, secret) {
     await expiring(c, [{ a: [{ b: secret() }, { b: 'stays' }, { b: secret() }] }], { key: { 'a.b': 1, c: 1 } });
     return () => c.updateOne({}, { $pull: { a: { b: { $ne: 'stays' } } } });

@@ -177,6 +177,27 @@ static void fill_scattered(struct fixture *f, int32_t count) {
         write_insert(&f->op, f->collection, (struct write_options){0}, documents, (size_t)count, &inserted, &err));
 }
 
+/* fixture_close() finds an entry that is left over, or one that a range has taken from a live document. */
+TEST(entries_with_equal_fields_go_by_range_and_spare_those_of_live_documents) {
+    static const double live_ids[] = {-1, 5000.5, 512 + 16383.5, 30000.5};
+    for (size_t i = 0; i < COUNT_OF(live_ids); i++) {
+        struct fixture *f = open_with_a_minute();
+        fixture_index(f, "{'key': {'user': -1, 'absent': 1}, 'name': 'user'}");
+        fixture_fill(f, 0, 512 + 32768, 0);
+        assert_ok(
+            put_new(&f->op, f->collection, json("{'_id': %f, 'user': [0, 1, 2, 3, 4, 5, 6]}", live_ids[i]), &err));
+        insert(f, "{'_id': 1e6, 'user': 3}");
+        clock_set_wall_ms(60000);
+        fixture_seem_quiet(f);
+        assert_int_equal(step_once(f), 512);
+        assert_int_equal(step_once(f), 32768);
+        assert_true(sweep_totals(f->engine).range_deletes >= 7 + 2);
+        assert_int_equal(sweep_totals(f->engine).keys, 2 * (512 + 32768));
+        assert_int_equal(fixture_stored(f), 2);
+        fixture_close(f);
+    }
+}
+
 TEST(steps_are_small_after_a_write_and_large_on_a_quiet_server) {
     struct fixture *f = open_with_a_minute();
     fill_scattered(f, 102000);
@@ -292,6 +313,7 @@ int main(void) {
         cmocka_unit_test(an_expired_document_holds_neither_its_id_nor_its_unique_keys),
         cmocka_unit_test(runs_go_by_range_without_reading_and_spare_the_live_documents_among_them),
         cmocka_unit_test(a_long_run_spares_a_live_document_in_either_half_or_between_them),
+        cmocka_unit_test(entries_with_equal_fields_go_by_range_and_spare_those_of_live_documents),
         cmocka_unit_test(steps_are_small_after_a_write_and_large_on_a_quiet_server),
         cmocka_unit_test(a_write_dated_behind_the_reaper_is_still_removed),
         cmocka_unit_test(the_reaper_knows_the_next_deadline_however_far),

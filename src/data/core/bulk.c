@@ -24,30 +24,17 @@ void bulk_add(struct bulk_entries *entries, size_t index_position, const struct 
     entries->count++;
 }
 
-static void stage_sorted(struct bulk_entries *entries, struct commit *commit,
-                         void (*stage)(struct commit *, const struct index *, const struct entry *)) {
+void bulk_stage_puts(struct bulk_entries *entries, struct commit *commit) {
     for (size_t i = 0; i < commit->schema->index_count; i++) {
         struct entry *items = BUFFER_ITEMS(&entries->lists[i], struct entry);
         size_t count = BUFFER_COUNT(&entries->lists[i], struct entry);
         sort_by_key(items, count, sizeof *items);
         for (size_t e = 0; e < count; e++) {
             sort_prefetch(items, e, count, sizeof *items);
-            stage(commit, &commit->schema->indexes[i], &items[e]);
+            commit_put_entry(commit, &commit->schema->indexes[i], &items[e]);
         }
     }
-}
-
-void bulk_stage_puts(struct bulk_entries *entries, struct commit *commit) {
-    stage_sorted(entries, commit, commit_put_entry);
     commit->tally.keys_inserted += (int64_t)entries->count;
-}
-
-static void delete_entry(struct commit *commit, const struct index *index, const struct entry *entry) {
-    commit_delete_key(commit, index, entry->key);
-}
-
-void bulk_stage_deletes(struct bulk_entries *entries, struct commit *commit) {
-    stage_sorted(entries, commit, delete_entry);
 }
 
 void bulk_free(struct bulk_entries *entries) {

@@ -23,5 +23,4 @@ struct bulk_entries {
 
 void bulk_add(struct bulk_entries *entries, size_t index_position, const struct entry *entry);
 void bulk_stage_puts(struct bulk_entries *entries, struct commit *commit);
-void bulk_stage_deletes(struct bulk_entries *entries, struct commit *commit);
 void bulk_free(struct bulk_entries *entries);

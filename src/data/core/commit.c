@@ -12,7 +12,7 @@
 #include "store/view.h"
 
 void commit_init(struct commit *commit, struct operation *op, struct collection *collection) {
-    *commit = (struct commit){.op = op, .collection = collection, .encoded = {.arena = &commit->arena}};
+    *commit = (struct commit){.op = op, .collection = collection};
     commit->lock = lock_request_new(&commit->arena);
 }
 
@@ -225,6 +225,16 @@ static void stage_entries(struct commit *commit, const struct index *index, stru
     }
 }
 
+static void stage_document(struct commit *commit, const struct rewrite *rewrite, bool replaces) {
+    struct store_table table = documents_table(commit->collection);
+    if (!replaces || commit->collection->part != NULL ||
+        !store_batch_patch(commit->batch, table, rewrite->record, rewrite->before, rewrite->after)) {
+        uint8_t tail[sizeof(uint64_t)];
+        store_batch_put_parts(commit->batch, table, rewrite->record, rewrite->after,
+                              record_tail(replaces ? rewrite->serial : serial_take(commit), tail));
+    }
+}
+
 void commit_stage(struct commit *commit, const struct rewrite *rewrite) {
     const struct schema *schema = commit->schema;
     int64_t *counters = commit->tally.counters.values;
@@ -253,9 +263,7 @@ void commit_stage(struct commit *commit, const struct rewrite *rewrite) {
         commit_delete_key(commit, NULL, rewrite->record);
         return;
     }
-    struct record stored = {rewrite->after, replaces ? rewrite->serial : serial_take(commit)};
-    store_batch_put(commit->batch, documents_table(commit->collection), rewrite->record,
-                    record_encode(stored, &commit->encoded));
+    stage_document(commit, rewrite, replaces);
     counters[COUNTER_DOCUMENTS] += !replaces;
     counters[COUNTER_BYTES] += (int64_t)rewrite->after.size;
     if (schema->indexes[0].primary) {

@@ -54,7 +54,6 @@ struct commit {
     struct commit_tally tally;
     struct extent removed_records;
     struct index_effect *effects; /* For each of schema->indexes. */
-    struct buffer encoded;        /* Room for one stored value. */
 };
 
 /* After commit_init() the caller must call commit_end(), whatever happens between. */

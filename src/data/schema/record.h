@@ -25,16 +25,11 @@ static inline struct record record_decode(struct slice stored) {
     return record;
 }
 
-/* The result borrows from the document or from `scratch`, whose contents it replaces. */
-static inline struct slice record_encode(struct record record, struct buffer *scratch) {
-    if (record.serial == 0) {
-        return record.document;
+/* What is stored after the document. The result borrows `bytes`. */
+static inline struct slice record_tail(uint64_t serial, uint8_t bytes[static sizeof(uint64_t)]) {
+    size_t size = 0;
+    for (uint64_t rest = serial; rest != 0; rest >>= 8) {
+        bytes[size++] = (uint8_t)rest;
     }
-    scratch->size = 0;
-    buffer_reserve(scratch, record.document.size + sizeof record.serial);
-    buffer_add(scratch, record.document);
-    for (uint64_t rest = record.serial; rest != 0; rest >>= 8) {
-        buffer_add_byte(scratch, (uint8_t)rest);
-    }
-    return buffer_slice(scratch);
+    return slice_of(bytes, size);
 }

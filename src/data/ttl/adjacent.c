@@ -3,6 +3,8 @@
 #include "base/thread.h"
 #include "data/schema/extent.h"
 
+enum { KEYS_A_PAUSE = 32 };
+
 struct store_iterator *adjacent_iterate(const struct adjacent_keys *list, struct arena *arena) {
     struct store_range range = {list->table, list->keys[0], key_successor(arena, list->keys[list->count - 1])};
     return store_iterate(list->view, range, STORE_FORWARD_ONCE);
@@ -16,7 +18,9 @@ bool adjacent_run(const struct adjacent_keys *list, struct store_iterator *itera
     bool ok = true;
     while (at < list->count && (ok = store_next(iterator, &item, err)) && slice_equal(item.key, list->keys[at]) &&
            (ok = list->visit == NULL || list->visit(list->context, item, err))) {
-        at++;
+        if (++at % KEYS_A_PAUSE == 0) {
+            store_give_way(list->store);
+        }
     }
     *length = at - from;
     return ok;
@@ -24,7 +28,10 @@ bool adjacent_run(const struct adjacent_keys *list, struct store_iterator *itera
 
 struct half {
     struct adjacent_keys list;
+    void (*finish)(void *context);
+    struct slice next; /* The key that follows it in the whole list, if any. */
     size_t length;
+    bool reaches_next;
     bool ok;
     struct error err;
 };
@@ -32,18 +39,31 @@ struct half {
 static void *measure(void *argument) {
     struct half *half = argument;
     struct arena arena = {0};
-    struct store_iterator *iterator = adjacent_iterate(&half->list, &arena);
-    half->ok = adjacent_run(&half->list, iterator, 0, &half->length, &half->err);
+    struct adjacent_keys with_next = half->list;
+    with_next.count += half->next.size > 0;
+    struct store_iterator *iterator = adjacent_iterate(&with_next, &arena);
+    struct store_item item = {0};
+    half->ok = adjacent_run(&half->list, iterator, 0, &half->length, &half->err) &&
+               (half->length < half->list.count || store_next(iterator, &item, &half->err));
+    half->reaches_next = slice_equal(item.key, half->next);
     store_iterator_close(iterator);
     arena_free(&arena);
+    if (half->finish != NULL) {
+        half->finish(half->list.context);
+    }
     return NULL;
 }
 
-bool adjacent_first_run(const struct adjacent_keys *list, size_t *length, struct error *err) {
-    /* The halves share the middle key, so that no gap lies between them. */
+bool adjacent_first_run(const struct adjacent_keys *list, struct adjacent_halves *halves, size_t *length,
+                        struct error *err) {
     size_t middle = list->count / 2;
-    struct half first = {{list->view, list->table, list->keys, middle + 1}};
-    struct half second = {{list->view, list->table, list->keys + middle, list->count - middle}};
+    struct half first = {*list, halves->finish, list->keys[middle]};
+    first.list.count = middle;
+    first.list.context = halves->contexts[0];
+    struct half second = {*list, halves->finish};
+    second.list.keys += middle;
+    second.list.count -= middle;
+    second.list.context = halves->contexts[1];
     pthread_t thread;
     bool has_helper = thread_start(&thread, "adjacent", measure, &second, &second.err);
     measure(&first);
@@ -56,6 +76,7 @@ bool adjacent_first_run(const struct adjacent_keys *list, size_t *length, struct
         *err = first.ok ? second.err : first.err;
         return false;
     }
-    *length = first.length < first.list.count ? first.length : middle + second.length;
+    halves->reaches_second = first.reaches_next;
+    *length = first.length + (first.reaches_next ? second.length : 0);
     return true;
 }

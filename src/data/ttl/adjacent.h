@@ -7,6 +7,7 @@
 enum { ADJACENT_KEYS_MIN = 32768 }; /* Fewer are not worth a thread. */
 
 struct adjacent_keys {
+    struct store *store;
     struct store_view *view;
     struct store_table table;
     const struct slice *keys;
@@ -21,5 +22,14 @@ struct store_iterator *adjacent_iterate(const struct adjacent_keys *list, struct
 /* *length is that of the run that starts at keys[from]. */
 MUST_USE bool adjacent_run(const struct adjacent_keys *list, struct store_iterator *iterator, size_t from,
                            size_t *length, struct error *err);
-/* The first run of two keys or more, read on two cores. Nothing is visited. */
-MUST_USE bool adjacent_first_run(const struct adjacent_keys *list, size_t *length, struct error *err);
+
+/* Whom adjacent_first_run() tells of each half of the keys, in the thread that reads it. */
+struct adjacent_halves {
+    void *contexts[2];             /* For the list's `visit`. */
+    void (*finish)(void *context); /* May be NULL. */
+    bool reaches_second;           /* Set by the call. If not, the second half's visits were of another run. */
+};
+
+/* The first run of a list of three keys or more, read on two cores. */
+MUST_USE bool adjacent_first_run(const struct adjacent_keys *list, struct adjacent_halves *halves, size_t *length,
+                                 struct error *err);

@@ -8,6 +8,7 @@
 #include "data/schema/frontier.h"
 #include "data/ttl/adjacent.h"
 #include "data/ttl/dates.h"
+#include "data/ttl/remains.h"
 #include "doc/key.h"
 #include "store/view.h"
 
@@ -15,7 +16,6 @@ enum {
     STEP_KEYS_MIN = 512,
     /* Keys that go by a range delete cost the store nothing, so a step may list this many for each write allowed. */
     KEYS_A_WRITE_MAX = 16,
-    RANGE_KEYS_MIN = 256, /* Fewer go one by one: a range delete taxes every read until the next flush. */
     PROBE_KEYS = 16,
     /* Looking for the next deadline may mean walking over the tombstones of every refreshed document. A step that
      * found work looks only this far ahead, so a busy index does not walk them again and again. */
@@ -34,13 +34,16 @@ struct step {
     size_t keys_max;
     size_t bytes_max;
     struct arena arena;
-    struct arena scratch;       /* For one document. */
-    struct buffer listed;       /* Of struct due, in index order. */
-    struct bulk_entries others; /* The documents' other entries. */
-    struct slice *records;      /* Sorted, no two alike. */
+    struct buffer listed;      /* Of struct due, in index order. */
+    struct remains remains[2]; /* The second is for another thread. */
+    struct span longest_run;   /* Of the records that go by a range delete. */
+    size_t longest_run_count;
+    struct slice *records; /* Sorted, no two alike. */
     size_t record_count;
     int64_t bytes;        /* Of the documents, as the entries tell it. */
-    bool reads_documents; /* Something else in them has to be removed too, or their events need them. */
+    bool notes_documents; /* Something needs each of them, as their events do. Only one thread may then read them. */
+    bool reads_documents; /* For that, or because they have other entries. */
+    bool has_multikey;
     struct slice resume;
     int64_t resume_ms;
     bool more;
@@ -75,7 +78,8 @@ static void add_due(struct step *step, struct store_item item) {
     bool primary = step->index->primary;
     *BUFFER_PUSH(&step->listed, struct due) = (struct due){key, primary ? key : slice_after(key, KEY_DATE_SIZE)};
     step->bytes += primary ? (int64_t)record_decode(item.value).document.size : entry_document_size(item.value);
-    step->reads_documents |= !primary && entry_is_multikey(item.value);
+    step->has_multikey |= !primary && entry_is_multikey(item.value);
+    step->reads_documents |= step->has_multikey;
 }
 
 /* Lists the entries from `range`, and notes where the next step must go on: at the first one left, or at end_ms. */
@@ -125,32 +129,16 @@ static void sort_records(struct step *step) {
     step->record_count = sort_distinct_by_key(records, entry_count(step), sizeof *records);
 }
 
-/* Counts the document, and notes its entries other than those that the step has listed. */
-static bool remove_contents(struct step *step, struct slice record, struct slice document, struct error *err) {
-    struct commit *commit = step->commit;
+/* Notes the document for whatever needs it, and its entries other than those that the step has listed. */
+static void remove_contents(struct step *step, struct slice record, struct slice document) {
     if (document.size == 0) {
-        return true; /* An entry with no document: removing the entry mends that. */
+        return; /* An entry with no document: removing the entry mends that. */
     }
-    arena_reset(&step->scratch);
-    struct rewrite rewrite = {.record = record, .before = document, .before_expired = true};
-    if (!rewrite_prepare(commit, &rewrite, &step->scratch, err)) {
-        return false;
+    remains_add(&step->remains[0], record, document);
+    if (step->notes_documents) {
+        struct rewrite rewrite = {.record = record, .before = document, .before_expired = true};
+        note_rewrite(step->commit->recorder, step->commit->schema, &rewrite);
     }
-    struct slice first = entry_at(step, 0)->key;
-    struct slice last = entry_at(step, entry_count(step) - 1)->key;
-    for (size_t i = 0; i < commit->schema->index_count; i++) {
-        const struct index *index = &commit->schema->indexes[i];
-        for (size_t e = 0; e < rewrite.old_entries[i].count; e++) {
-            struct slice key = rewrite.old_entries[i].items[e].key;
-            if (index != step->index || slice_compare(key, first) < 0 || slice_compare(key, last) > 0) {
-                bulk_add(&step->others, i, &(struct entry){.key = arena_copy(&step->arena, key)});
-            }
-        }
-    }
-    note_rewrite(commit->recorder, commit->schema, &rewrite);
-    commit_count_removals(commit, 1, (int64_t)document.size, true);
-    commit->op->counts.docs_examined++;
-    return true;
 }
 
 static bool remove_one_by_one(struct step *step, size_t from, struct error *err) {
@@ -163,8 +151,8 @@ static bool remove_one_by_one(struct step *step, size_t from, struct error *err)
         commit_delete_key(commit, NULL, step->records[i]);
         if (step->reads_documents) {
             struct record stored;
-            ok = collection_get(commit->collection, commit->view, step->records[i], &fetched, &stored, err) &&
-                 remove_contents(step, step->records[i], stored.document, err);
+            ok = collection_get(commit->collection, commit->view, step->records[i], &fetched, &stored, err);
+            remove_contents(step, step->records[i], stored.document);
             arena_reset(&fetched);
         }
     }
@@ -172,15 +160,15 @@ static bool remove_one_by_one(struct step *step, size_t from, struct error *err)
     return ok;
 }
 
-static bool visit_record(void *context, struct store_item item, struct error *err) {
-    struct step *step = context;
-    operation_give_way(step->commit->op);
-    return !step->reads_documents || remove_contents(step, item.key, record_decode(item.value).document, err);
+static bool visit_record(void *context, struct store_item item, UNUSED struct error *err) {
+    remove_contents(context, item.key, record_decode(item.value).document);
+    return true;
 }
 
 static struct adjacent_keys records_from(const struct step *step, size_t from, size_t count) {
-    return (struct adjacent_keys){step->commit->view, documents_table(step->commit->collection), step->records + from,
-                                  count};
+    const struct collection *collection = step->commit->collection;
+    return (struct adjacent_keys){collection->engine->store, step->commit->view, documents_table(collection),
+                                  step->records + from, count};
 }
 
 /* Locks the span of the records, if a sample from their middle suggests that they lie together. With random ids it
@@ -209,24 +197,47 @@ static void remove_run(struct step *step, size_t *done, size_t length) {
     if (length >= RANGE_KEYS_MIN) {
         commit_delete_keys(step->commit, NULL, run[0], run[length - 1], length);
     }
+    if (length > step->longest_run_count) {
+        step->longest_run = (struct span){step->commit->collection->id, run[0], run[length - 1]};
+        step->longest_run_count = length;
+    }
     for (size_t i = 0; length < RANGE_KEYS_MIN && i < length; i++) {
         commit_delete_key(step->commit, NULL, run[i]);
     }
     *done += length;
 }
 
+static bool add_to_remains(void *remains, struct store_item item, UNUSED struct error *err) {
+    remains_add(remains, item.key, record_decode(item.value).document);
+    return true;
+}
+
+static void sort_remains(void *remains) {
+    remains_sort(remains);
+}
+
+static bool read_first_run(struct step *step, struct adjacent_keys all, size_t *length, struct error *err) {
+    struct adjacent_halves halves = {{&step->remains[0], &step->remains[1]}, sort_remains};
+    all.visit = step->reads_documents ? add_to_remains : NULL;
+    bool ok = adjacent_first_run(&all, &halves, length, err);
+    if (!halves.reaches_second) {
+        remains_clear(&step->remains[1]);
+    }
+    return ok;
+}
+
 /* SWEEP-3. Returns in *done how many records it has dealt with: it gives up where seeking costs more than it saves. */
 static bool remove_runs(struct step *step, size_t *done, struct error *err) {
     struct adjacent_keys all = records_from(step, 0, step->record_count);
     size_t length = 0;
-    if (!step->reads_documents && all.count >= ADJACENT_KEYS_MIN && !adjacent_first_run(&all, &length, err)) {
+    if (!step->notes_documents && all.count >= ADJACENT_KEYS_MIN && !read_first_run(step, all, &length, err)) {
         return false;
     }
     remove_run(step, done, length);
     if (*done == all.count) {
         return true;
     }
-    all.visit = visit_record;
+    all.visit = step->reads_documents ? visit_record : NULL;
     all.context = step;
     struct store_iterator *iterator = adjacent_iterate(&all, &step->arena);
     bool ok = true;
@@ -258,6 +269,8 @@ static void remove_entries(struct step *step) {
 static bool stage_removals(struct step *step, struct error *err) {
     struct commit *commit = step->commit;
     sort_records(step);
+    struct span listed = {step->index->id, entry_at(step, 0)->key, entry_at(step, entry_count(step) - 1)->key};
+    step->remains[0] = step->remains[1] = (struct remains){commit->schema, listed, !step->has_multikey};
     bool locked = false;
     size_t done = 0;
     if (!lock_if_dense(step, &locked, err) || (locked && !remove_runs(step, &done, err)) ||
@@ -267,7 +280,7 @@ static bool stage_removals(struct step *step, struct error *err) {
     if (!step->index->primary) {
         remove_entries(step);
     }
-    bulk_stage_deletes(&step->others, commit);
+    remains_stage(step->remains, step->longest_run, commit);
     if (!step->reads_documents) {
         commit_count_removals(commit, step->record_count, step->bytes, true);
     }
@@ -312,9 +325,10 @@ bool sweep_locked(struct commit *commit, const struct index *index, struct sweep
         .until_ms = allowed.until_ms,
         .keys_max = min_size(step_keys(frontier, limits), allowed.documents),
         .bytes_max = limits.bytes,
-        .reads_documents =
-            commit->recorder != NULL || !schema->indexes[0].primary || schema->index_count > (index->primary ? 1 : 2),
+        .notes_documents = commit->recorder != NULL,
     };
+    step.reads_documents =
+        step.notes_documents || !schema->indexes[0].primary || schema->index_count > (index->primary ? 1 : 2);
     bool ok = list_due(&step, err) && (entry_count(&step) == 0 || stage_removals(&step, err));
     int64_t documents = commit->tally.expired_documents;
     ttl_stats_note_sweep(commit, index, order.displaces > 0);
@@ -331,9 +345,9 @@ bool sweep_locked(struct commit *commit, const struct index *index, struct sweep
             (struct sweep_result){.documents = documents, .more = step.more && entry_count(&step) < allowed.documents};
         steering_spend(index, order.purges || order.displaces > 0 ? 0 : documents);
     }
-    bulk_free(&step.others);
+    remains_clear(&step.remains[0]);
+    remains_clear(&step.remains[1]);
     buffer_free(&step.listed);
-    arena_free(&step.scratch);
     arena_free(&step.arena);
     return ok;
 }

@@ -59,6 +59,10 @@ struct slice encode(struct model *m, int32_t id, const struct item *item) {
     builder_add(&document, "flagged", value_bool(item->flagged));
     builder_add(&document, "key", item->key != 0 ? value_int32(item->key) : value_missing());
     builder_add(&document, "version", item->version % 2 == 0 ? value_int32(item->version) : value_int64(item->version));
+    /* A few are large, so that their changes are stored as patches. */
+    static const uint8_t filler[10 * KIB];
+    builder_add(&document, "page",
+                id % (4 * (IDS / HOT_IDS)) == 0 ? value_string(slice_of(filler, sizeof filler)) : value_missing());
     return builder_finish(&document);
 }
 

@@ -1,0 +1,102 @@
+#include "data/ttl/remains.h"
+
+#include "base/sort.h"
+
+/* The entries of one index that are yet to be staged. */
+struct rest {
+    struct entry *items;
+    size_t count;
+};
+
+static bool is_listed(const struct remains *remains, const struct index *index, struct slice key) {
+    return index->id == remains->listed.table && slice_compare(key, remains->listed.first) >= 0 &&
+           slice_compare(key, remains->listed.last) <= 0;
+}
+
+void remains_add(struct remains *remains, struct slice record, struct slice document) {
+    for (size_t i = 0; i < remains->schema->index_count; i++) {
+        const struct index *index = &remains->schema->indexes[i];
+        struct entries entries;
+        struct error refusal; /* A stored document that the index refuses has no entries. */
+        if ((index->id == remains->listed.table && remains->lists_everything) ||
+            !entries_of(index, record, document, &remains->scratch, &entries, &refusal)) {
+            continue;
+        }
+        for (const struct entry *entry = entries.items; entry < entries.items + entries.count; entry++) {
+            if (!is_listed(remains, index, entry->key)) {
+                bulk_add(&remains->entries, i,
+                         &(struct entry){arena_copy(&remains->arena, entry->key), entry->fields_size});
+            }
+        }
+    }
+    arena_reset(&remains->scratch);
+    remains->documents++;
+    remains->bytes += (int64_t)document.size;
+    remains->is_sorted = false;
+}
+
+static struct rest all_of(const struct remains *remains, size_t index_position) {
+    const struct buffer *list = &remains->entries.lists[index_position];
+    return (struct rest){BUFFER_ITEMS(list, struct entry), BUFFER_COUNT(list, struct entry)};
+}
+
+void remains_sort(struct remains *remains) {
+    for (size_t i = 0; !remains->is_sorted && i < remains->schema->index_count; i++) {
+        struct rest all = all_of(remains, i);
+        sort_by_key(all.items, all.count, sizeof *all.items);
+    }
+    remains->is_sorted = true;
+}
+
+/* REMAINS-1: whether the first `length` entries can go as one range. */
+static bool is_range(struct rest rest, size_t length, struct span run) {
+    if (length > rest.count) {
+        return false;
+    }
+    const struct entry *first = &rest.items[0];
+    const struct entry *last = &rest.items[length - 1];
+    return slice_equal(slice_of(first->key.data, first->fields_size), slice_of(last->key.data, last->fields_size)) &&
+           slice_compare(slice_after(first->key, first->fields_size), run.first) >= 0 &&
+           slice_compare(slice_after(last->key, last->fields_size), run.last) <= 0;
+}
+
+/* Stages the delete of the first entry, or of a range that begins with it. */
+static void stage_next(struct rest *rest, struct span run, const struct index *index, struct commit *commit) {
+    size_t length = 1;
+    if (run.last.size > 0 && is_range(*rest, RANGE_KEYS_MIN, run)) {
+        for (length = RANGE_KEYS_MIN; is_range(*rest, length + RANGE_KEYS_MIN, run);) {
+            length += RANGE_KEYS_MIN;
+        }
+        while (is_range(*rest, length + 1, run)) {
+            length++;
+        }
+        commit_delete_keys(commit, index, rest->items[0].key, rest->items[length - 1].key, length);
+    } else {
+        sort_prefetch(rest->items, run.last.size > 0 ? RANGE_KEYS_MIN : 0, rest->count, sizeof *rest->items);
+        commit_delete_key(commit, index, rest->items[0].key);
+    }
+    *rest = (struct rest){rest->items + length, rest->count - length};
+}
+
+void remains_stage(struct remains halves[static 2], struct span run, struct commit *commit) {
+    for (struct remains *half = halves; half < halves + 2; half++) {
+        remains_sort(half);
+        commit_count_removals(commit, half->documents, half->bytes, true);
+        commit->op->counts.docs_examined += (int64_t)half->documents;
+    }
+    for (size_t i = 0; i < commit->schema->index_count; i++) {
+        struct rest a = all_of(&halves[0], i);
+        struct rest b = all_of(&halves[1], i);
+        while (a.count + b.count > 0) {
+            bool takes_a = b.count == 0 || (a.count > 0 && slice_compare(a.items->key, b.items->key) < 0);
+            stage_next(takes_a ? &a : &b, run, &commit->schema->indexes[i], commit);
+        }
+    }
+}
+
+void remains_clear(struct remains *remains) {
+    bulk_free(&remains->entries);
+    arena_free(&remains->arena);
+    arena_free(&remains->scratch);
+    *remains = (struct remains){remains->schema, remains->listed, remains->lists_everything};
+}

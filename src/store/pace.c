@@ -1,0 +1,26 @@
+/* Keeps flushes and compactions from holding up requests. The kernel lets a thread that has a core keep it for
+ * milliseconds, which is many requests' worth, so while requests keep coming these threads take short turns. */
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "store/internal.h"
+
+enum { TURN_US = 250, PAUSE_US = 100 };
+
+void store_watch_traffic(struct store *store, const struct operations *registry) {
+    store->traffic = registry;
+}
+
+void store_give_way(struct store *store) {
+    static _Thread_local int64_t turn_began_us;
+    static _Thread_local uint32_t begun_before_turn;
+    const struct operations *traffic = store->traffic;
+    if (traffic == NULL || clock_steady_us() - turn_began_us < TURN_US) {
+        return;
+    }
+    if (operations_begun(traffic) - begun_before_turn > 1) { /* One may be somebody watching. */
+        usleep(PAUSE_US);
+    }
+    turn_began_us = clock_steady_us();
+    begun_before_turn = operations_begun(traffic);
+}
