@@ -154,15 +154,27 @@ export class Peer {
 
   /** Like cpuSeconds(), which counts in hundredths, but it misses what a thread did between the last call and its end. */
   fineCpuSeconds() {
+    this.#readThreads('schedstat').forEach((text, id) => this.#threadNs.set(id, parseInt(text)));
+    return [...this.#threadNs.values()].reduce((sum, ns) => sum + ns, 0) / 1e9;
+  }
+
+  /** Whether a thread of its is running, or waiting for the processor or the disk. */
+  isBusy() {
+    return [...this.#readThreads('stat').values()].some((stat) => /\) [RD] /.test(stat));
+  }
+
+  /** The text of one file of each thread, by its id. */
+  #readThreads(file) {
     const tasks = `/proc/${this.#child.pid}/task`;
+    const texts = new Map();
     for (const id of readdirSync(tasks)) {
       try {
-        this.#threadNs.set(id, parseInt(readFileSync(join(tasks, id, 'schedstat'), 'utf8')));
+        texts.set(id, readFileSync(join(tasks, id, file), 'utf8'));
       } catch {
         // It has just ended.
       }
     }
-    return [...this.#threadNs.values()].reduce((sum, ns) => sum + ns, 0) / 1e9;
+    return texts;
   }
 
   #statusMegabytes(field) {

@@ -91,9 +91,11 @@ export function eventRows(db, shapeName, count) {
     change('build an index', () => visits.createIndex({ outcome: 1 })),
     ...lookUps(visits, shape, count),
     ...reports(visits, members, count),
-    change('update a fifth', () => visits.updateMany({ outcome: 'moved' }, { $inc: { bytes: 1 } })),
-    change('delete the oldest fifth', () => visits.deleteMany(old)),
-    repeat('the oldest, after that', 400, () => visits.findOne({}, { sort: { time: 1 } })),
+    ...[
+      change('update a fifth', () => visits.updateMany({ outcome: 'moved' }, { $inc: { bytes: 1 } })),
+      change('delete the oldest fifth', () => visits.deleteMany(old)),
+      repeat('the oldest, after that', 400, () => visits.findOne({}, { sort: { time: 1 } })),
+    ].map((row) => ({ ...row, late: true })),
   ];
   return rows.map((row) => ({ ...row, title: `${shape.title}: ${row.title}` }));
 }

@@ -5,6 +5,7 @@
 //   times       optional; how often to run it
 //   unitsEach   optional; its cost is divided by this
 //   writes      optional; the server's background work afterwards is part of its cost
+//   late        optional; it runs after the others, which would pay for the disk space that it gives back later
 import { hash } from 'node:crypto';
 
 const BATCH = 1000;

@@ -11,10 +11,12 @@ const WORST_TARGET = 1.2;
 const SMALL_CACHE_GB = '0.25'; // The least that mongod takes.
 const QUIET_MS = 50;
 
-/** Waits until the server uses under a tenth of a core. */
+/** Waits until the server uses under a tenth of a core, and is not waiting for the disk either. */
 async function quiet(peer) {
-  for (let before = -1; peer.fineCpuSeconds() - before > QUIET_MS / 10_000; await sleep(QUIET_MS)) {
-    before = peer.fineCpuSeconds();
+  for (let used = 1; used > QUIET_MS / 10_000 || peer.isBusy(); ) {
+    const before = peer.fineCpuSeconds();
+    await sleep(QUIET_MS);
+    used = peer.fineCpuSeconds() - before;
   }
 }
 
@@ -59,12 +61,13 @@ function summarize(name, titles, { ebb, ...rest }) {
 /** `rowsIn` takes a database, or nothing for the titles alone. */
 function workload(name, label, rowsIn, cacheGb) {
   const titles = rowsIn().map(({ title }) => title);
+  const inTurn = (rows) => [...rows.filter(({ late }) => !late), ...rows.filter(({ late }) => late)];
   return {
     name,
     async measure(peer) {
       await peer.start(cacheGb ? [peer.kind === 'mongod' ? '--wiredTigerCacheSizeGB' : '--cacheSizeGB', cacheGb] : []);
       const figures = {};
-      for (const each of rowsIn(peer.db)) {
+      for (const each of inTurn(rowsIn(peer.db))) {
         Object.assign(figures, await measureRow(peer, each));
       }
       return figures;

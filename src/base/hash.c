@@ -2,6 +2,8 @@
 
 #include <pthread.h>
 #include <stdlib.h>
+
+#define XXH_INLINE_ALL /* Keys are short, so the call would cost as much as the hash. */
 #include <xxhash.h>
 
 static uint64_t seed;

@@ -43,31 +43,27 @@ static inline size_t stored_size(bson_type_t type, const uint8_t *at) {
     }
 }
 
-static inline void read_value(bson_type_t type, const uint8_t *at, size_t size, struct value *out) {
-    *out = (struct value){.type = type};
+/* Each case builds its value whole. Filling one in and then copying it would stall the processor, which cannot read in
+ * one piece what it has just written in several. */
+static inline struct value stored_value(bson_type_t type, const uint8_t *at, size_t size) {
     switch (type) {
     case BSON_TYPE_BOOL:
-        out->boolean = *at != 0;
-        break;
+        return value_bool(*at != 0);
     case BSON_TYPE_INT32:
-        out->int32 = (int32_t)load_le32(at);
-        break;
+        return value_int32((int32_t)load_le32(at));
     case BSON_TYPE_DOUBLE:
     case BSON_TYPE_INT64:
     case BSON_TYPE_DATE_TIME:
     case BSON_TYPE_TIMESTAMP:
-        out->timestamp = load_le64(at); /* The four share their bits in the union. */
-        break;
+        return (struct value){.type = type, .timestamp = load_le64(at)}; /* The four share their bits in the union. */
     case BSON_TYPE_DECIMAL128:
-        out->decimal = (bson_decimal128_t){.low = load_le64(at), .high = load_le64(at + sizeof(uint64_t))};
-        break;
+        return value_decimal((bson_decimal128_t){.low = load_le64(at), .high = load_le64(at + sizeof(uint64_t))});
     case BSON_TYPE_UTF8:
     case BSON_TYPE_SYMBOL:
     case BSON_TYPE_CODE:
-        out->bytes = slice_of(at + LENGTH_SIZE, size - LENGTH_SIZE - 1);
-        break;
+        return (struct value){.type = type, .bytes = slice_of(at + LENGTH_SIZE, size - LENGTH_SIZE - 1)};
     default:
-        out->bytes = slice_of(at, size);
+        return (struct value){.type = type, .bytes = slice_of(at, size)};
     }
 }
 

@@ -184,7 +184,29 @@ static bool search_keys(struct key_search *search, struct walk *walks, struct er
     return !document_is_empty(array) || search_element(search, walks, value_missing(), err);
 }
 
+/* False, with nothing added, if a path meets an array. */
+static bool add_plain_key(const struct sort_spec *spec, struct slice document, struct buffer *out) {
+    size_t start = out->size;
+    for (const struct sort_field *field = spec->fields; field < spec->fields + spec->count; field++) {
+        struct value value = document_find(document, field->path.parts[0].name);
+        for (size_t part = 1; part < field->path.count && value.type != BSON_TYPE_ARRAY; part++) {
+            value = value.type == BSON_TYPE_DOCUMENT ? document_find(value.bytes, field->path.parts[part].name)
+                                                     : value_missing();
+        }
+        if (value.type == BSON_TYPE_ARRAY) {
+            out->size = start;
+            return false;
+        }
+        value.type = value_is_missing(value) ? BSON_TYPE_NULL : value.type;
+        key_add_directed(out, value, spec->collation, field->descending);
+    }
+    return true;
+}
+
 bool sort_key_add(const struct sort_spec *spec, struct slice document, struct buffer *out, struct error *err) {
+    if (add_plain_key(spec, document, out)) {
+        return true;
+    }
     struct walk walks[SORT_FIELDS_MAX];
     for (size_t i = 0; i < spec->count; i++) {
         walks[i] = (struct walk){.value = value_document(document)};

@@ -39,7 +39,7 @@ struct slice document_locate(struct slice document, struct slice name, struct va
         const uint8_t *end = field_end(field, candidate);
         if (name_is(candidate, name)) {
             const uint8_t *at = candidate.data + candidate.size + 1;
-            read_value(*field, at, (size_t)(end - at), value);
+            *value = stored_value(*field, at, (size_t)(end - at));
             return slice_of(field, (size_t)(end - field));
         }
         field = end;

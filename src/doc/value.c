@@ -25,7 +25,7 @@ static inline bool read_field(struct fields *fields, struct slice *name, struct 
     *name = name_at(fields->next);
     const uint8_t *at = name->data + name->size + 1;
     size_t size = stored_size(type, at);
-    read_value(type, at, size, value);
+    *value = stored_value(type, at, size);
     fields->next = at + size;
     return true;
 }
@@ -51,18 +51,16 @@ size_t document_count(struct slice document) {
 }
 
 struct value document_find(struct slice document, struct slice name) {
-    struct value found = value_missing();
     for (const uint8_t *field = fields_of(document).next; *field != BSON_TYPE_EOD;) {
         struct slice candidate = name_at(field);
         const uint8_t *at = candidate.data + candidate.size + 1;
         size_t size = stored_size(*field, at);
         if (name_is(candidate, name)) {
-            read_value(*field, at, size, &found);
-            break;
+            return stored_value(*field, at, size);
         }
         field = at + size;
     }
-    return found;
+    return value_missing();
 }
 
 struct value document_get(struct slice document, const char *name) {

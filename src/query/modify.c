@@ -88,6 +88,7 @@ static bool write_in_batches(struct modification *self, const struct buffer *rec
 static bool modify_many(struct modification *self, struct error *err) {
     struct arena *arena = self->statement.env.arena;
     struct source *source = NULL;
+    self->statement.use = ROWS_DELIVERED; /* Each is read under its lock, so the search need not fetch it too. */
     if (!statement_find(&self->statement, self->target, false, arena, &source, err)) {
         return false;
     }
@@ -112,6 +113,7 @@ static bool modify_many(struct modification *self, struct error *err) {
             source_pause(source);
         }
     }
+    self->op->counts.docs_examined += max_int64(source->returned - find_work(source).docs_examined, 0);
     source_close(source);
     ok = ok && write_in_batches(self, &records, err);
     buffer_free(&records);

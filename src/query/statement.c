@@ -111,6 +111,7 @@ bool statement_find(struct statement *statement, const struct target *target, bo
                              .spare_ms = statement->spare_ms,
                              .needs_known = !whole,
                              .needs_records = true,
+                             .use = statement->use,
                              .hint = spec->hint,
                              .env = statement->env,
                              .sort_memory_bytes = spec->sort_memory_bytes,

@@ -18,7 +18,8 @@ struct statement {
     const struct update *update;
     const struct pipeline_update *stages;
     const struct projection *projection;
-    int64_t spare_ms; /* For statement_find(), as in struct find_spec. */
+    int64_t spare_ms; /* For statement_find(), as in struct find_spec, like the next. */
+    enum row_use use;
 };
 
 MUST_USE bool statement_parse(struct operation *op, const struct target *target, const struct modify_spec *spec,

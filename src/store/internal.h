@@ -90,6 +90,9 @@ enum overlay_search { OVERLAY_AT_OR_AFTER, OVERLAY_AFTER, OVERLAY_BEFORE };
 struct store_item overlay_find(const struct store_view *view, enum store_space space, struct slice from,
                                struct slice limit, enum overlay_search search);
 
+/* order.c */
+void store_batch_order(struct store_batch *batch);
+
 /* draw.c */
 struct seatings *seatings_new(void);
 void seatings_free(struct seatings *all);

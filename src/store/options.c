@@ -15,6 +15,8 @@ static const char *const common_options =
     "max_background_jobs=4;bytes_per_sync=4194304;"
     /* Spinning takes the core that the thread being waited for needs. */
     "enable_write_thread_adaptive_yield=false;"
+    /* A memtable begins its search where the table was last written, which suits sorted batches and growing keys. */
+    "memtable_insert_with_hint_prefix_extractor=rocksdb.FixedPrefix.4;"
     /* Otherwise an empty write-ahead log occupies a memtable's worth of disk. */
     "allow_fallocate=false;"
     /* A MANIFEST names the first and last key of every file that it has known. Erasure needs a new one, and the only

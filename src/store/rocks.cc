@@ -12,6 +12,7 @@
 #include <rocksdb/filter_policy.h>
 #include <rocksdb/merge_operator.h>
 #include <rocksdb/perf_context.h>
+#include <rocksdb/perf_level.h>
 #include <rocksdb/sst_file_reader.h>
 #include <rocksdb/sst_partitioner.h>
 #include <rocksdb/table.h>
@@ -485,7 +486,11 @@ struct Cutters : SstPartitionerFactory {
     }
 };
 
+/* RocksDB counts every comparison unless each thread tells it not to. Only rocks_keys_skipped() has a use for that. */
+thread_local PerfLevel counting = kDisable;
+
 ReadOptions reading(const rocks_snapshot *snapshot) {
+    SetPerfLevel(counting);
     ReadOptions options;
     options.snapshot = snapshot != nullptr ? snapshot->taken : nullptr;
     return options;
@@ -685,6 +690,7 @@ bool rocks_batch_visit(const rocks_batch *batch, bool (*visit)(void *context, co
 }
 
 bool rocks_write_batch(rocks *rocks, rocks_batch *batch, error *err) {
+    SetPerfLevel(kDisable);
     return check(rocks->resuming([&] { return rocks->db->Write(WriteOptions(), &batch->writes); }), "write", err);
 }
 
@@ -873,6 +879,7 @@ bool rocks_iterator_gave_up(const rocks_iterator *iterator) {
 }
 
 uint64_t rocks_keys_skipped() {
+    SetPerfLevel(counting = kEnableCount);
     return get_perf_context()->internal_key_skipped_count + get_perf_context()->internal_delete_skipped_count;
 }
 

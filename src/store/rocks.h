@@ -157,7 +157,7 @@ void rocks_iterator_step(struct rocks_iterator *iterator, bool backward); /* Doe
 /* Steps from a key, and reads the next. False if there is none, for whatever reason. */
 bool rocks_iterator_advance(struct rocks_iterator *iterator, bool backward, struct slice *key, struct slice *value);
 bool rocks_iterator_gave_up(const struct rocks_iterator *iterator); /* Then it can only seek. */
-/* How many keys the iterators of this thread have stepped over. */
+/* How many keys the iterators of this thread have stepped over, counted from its first call of this. */
 uint64_t rocks_keys_skipped(void);
 /* Both are borrowed until the iterator moves. At the end they are left as they were. */
 MUST_USE bool rocks_iterator_read(struct rocks_iterator *iterator, struct slice *key, struct slice *value,

@@ -9,8 +9,8 @@
 enum {
     /* Every read of a memtable pays for the range deletes in it: about 1 ms for 1,000. */
     MEMTABLE_RANGE_DELETES_MAX = 100,
-    /* Sorted keys enter an empty memtable with no search. So a batch this large, which is likely to be followed by
-     * another, gets a file of its own. */
+    /* Sorted keys enter an empty memtable with no search. So a sweep's batch this large, which is likely to be followed
+     * by another, gets a file of its own. */
     BULK_WRITES_MIN = 65536,
 };
 
@@ -89,7 +89,7 @@ static void flush_if_due(struct store *store, enum store_space space, const stru
     int ranges = batch->range_deletes[space];
     bool is_due =
         (ranges > 0 && atomic_fetch_add(&store->range_deletes[space], ranges) + ranges >= MEMTABLE_RANGE_DELETES_MAX) ||
-        batch->single_writes[space] >= BULK_WRITES_MIN;
+        (batch->single_writes[space] >= BULK_WRITES_MIN && !batch->adds_data);
     if (is_due && !store_flush_would_stall(store, space) && rocks_start_flush(store->rocks, space)) {
         store->range_deletes[space] = 0;
     }
@@ -148,6 +148,7 @@ static bool write_batch(struct store *store, struct store_batch *batch, struct e
 
 bool store_write_unguarded(struct store *store, struct store_batch *batch, struct error *err) {
     ASSERT(batch->event_count == 0);
+    store_batch_order(batch);
     if (!write_batch(store, batch, err)) {
         note_failure(store, err);
         return false;

@@ -7,6 +7,7 @@
 
 /* Stepping over this many keys costs about as much as a leap. */
 enum { SKIPS_MAX = 64 };
+enum { CACHE_LINE_SIZE = 64, PREFETCH_SIZE_MAX = 1536 };
 
 struct store_iterator {
     struct rocks_iterator *rocks;
@@ -14,6 +15,7 @@ struct store_iterator {
     struct store_table table;
     struct buffer lower, upper;
     struct buffer target; /* Where the next move goes, if `seeking` or `has_leapt`. */
+    size_t fill_left;     /* How many more bytes it may bring into the cache. */
     bool seeking;
     bool backward;
     bool can_step;                  /* `rocks` stands at the present item. */
@@ -72,6 +74,7 @@ struct store_iterator *store_iterate(struct store_view *view, struct store_range
     *iterator = (struct store_iterator){
         .view = *view,
         .table = range.table,
+        .fill_left = view->store->config.cache_bytes / 3 * 2,
         .seeking = true,
         .backward = walk == STORE_BACKWARD,
     };
@@ -193,10 +196,36 @@ static bool next_merged(struct store_iterator *iterator, struct store_item *out,
     return true;
 }
 
+/* A scan of more than the cache holds would push out all else, and its own first blocks before the next scan. */
+static void stop_filling(struct store_iterator *iterator) {
+    struct gaps_search *leap = &iterator->leap;
+    iterator->fill_left = SIZE_MAX;
+    if (leap->fills_cache) {
+        leap->fills_cache = false;
+        rocks_iterator_free(iterator->rocks);
+        iterator->rocks = rocks_iterator_new(leap->rocks, leap->snapshot, leap->space, buffer_slice(&iterator->lower),
+                                             buffer_slice(&iterator->upper), false, SKIPS_MAX);
+        iterator->seeking = true;
+    }
+}
+
+/* The value is about to be read, and in a block of a file the next one follows it. */
+static void prefetch(struct slice value) {
+    size_t size = min_size(2 * value.size + CACHE_LINE_SIZE, PREFETCH_SIZE_MAX);
+    for (size_t at = CACHE_LINE_SIZE; at < size; at += CACHE_LINE_SIZE) {
+        __builtin_prefetch((const void *)((uintptr_t)value.data + at)); // NOLINT(performance-no-int-to-ptr)
+    }
+}
+
 bool store_next(struct store_iterator *iterator, struct store_item *out, struct error *err) {
+    if (iterator->fill_left == 0 && iterator->can_step) {
+        stop_filling(iterator);
+    }
     bool steps = iterator->can_step && !iterator->seeking;
     if (steps && rocks_iterator_advance(iterator->rocks, iterator->backward, &out->key, &out->value)) {
+        prefetch(out->value);
         aim_past(iterator, out->key);
+        iterator->fill_left -= min_size(iterator->fill_left, out->key.size + out->value.size);
         out->key = slice_after(out->key, TABLE_ID_SIZE);
         return check_not_revoked(iterator->view.store, iterator->view.revocable_us, err);
     }

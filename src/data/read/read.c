@@ -160,12 +160,13 @@ static void enter(struct scan *scan, struct scan_entry *out) {
         return;
     }
     scan->read->op->counts.keys_examined += scan->index != NULL;
-    scan->record = scan->over_documents ? key : slice_after(key, entry_fields_size(scan->index, key));
+    struct slice record = scan->over_documents ? key : slice_after(key, entry_fields_size(scan->index, key));
+    scan->record = record;
     scan->deadline_ms = DEADLINE_NEVER;
     scan->serial = SERIAL_UNREAD;
     *out = (struct scan_entry){
         .position = key,
-        .record = scan->record,
+        .record = record,
         .multikey = !scan->over_documents && entry_is_multikey(scan->item.value),
     };
 }

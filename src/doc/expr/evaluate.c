@@ -103,5 +103,14 @@ bool expr_evaluate_at(const struct expr *expr, struct slice root, struct slice c
 
 bool expr_evaluate(const struct expr *expr, struct slice root, struct arena *arena, struct operation *op,
                    struct value *out, struct error *err) {
+    /* Most keys and operands of a $group are one of these. */
+    if (expr->kind == EXPR_CONSTANT) {
+        *out = expr->constant;
+        return true;
+    }
+    if (expr->kind == EXPR_CURRENT && expr->path.count == 1) {
+        *out = document_find(root, expr->path.parts[0].name);
+        return true;
+    }
     return expr_evaluate_at(expr, root, root, arena, op, out, err);
 }

@@ -24,6 +24,10 @@ struct unwind_stage {
     struct row row;
     struct fields elements;
     int64_t position;
+    /* If the array is a field of the document itself, each row differs from the last only in that field. */
+    struct builder head; /* The fields before it. */
+    size_t head_size;
+    struct slice tail; /* Those after it. */
 };
 
 bool unwinding_apply(const struct unwinding *unwinding, struct slice document, struct value element, int64_t position,
@@ -36,15 +40,49 @@ bool unwinding_apply(const struct unwinding *unwinding, struct slice document, s
     return document_check_computed(*out, err);
 }
 
+static bool is_flat(const struct unwinding *unwinding) {
+    return unwinding->path.count == 1 && unwinding->index_path.count == 0;
+}
+
+/* The row's document becomes a copy. */
+static void hold_flat(struct unwind_stage *stage, struct row *row) {
+    struct slice document = stage->base.kept != NULL ? document_trim(row->document, stage->base.kept,
+                                                                     &(struct buffer){.arena = &stage->held})
+                                                     : arena_copy(&stage->held, row->document);
+    struct value array;
+    struct slice field = document_locate(document, stage->unwinding.path.parts[0].name, &array);
+    const uint8_t *first = fields_of(document).next;
+    stage->head = builder_document(&stage->held);
+    buffer_add(&stage->head.bytes, slice_of(first, (size_t)(field.data - first)));
+    stage->head_size = builder_size(&stage->head);
+    stage->tail =
+        slice_of(field.data + field.size, (size_t)(document.data + document.size - 1 - field.data) - field.size);
+    stage->elements = fields_of(array.bytes);
+    row->document = document;
+}
+
 static void hold(struct unwind_stage *stage, struct row row, struct slice array) {
     arena_reset(&stage->held);
-    if (stage->base.kept != NULL) {
-        row.document = document_trim(row.document, stage->base.kept, &(struct buffer){.arena = &stage->base.scratch});
+    if (is_flat(&stage->unwinding)) {
+        hold_flat(stage, &row);
+    } else {
+        if (stage->base.kept != NULL) {
+            row.document =
+                document_trim(row.document, stage->base.kept, &(struct buffer){.arena = &stage->base.scratch});
+        }
+        row.document = document_with_path(&stage->held, row.document, &stage->unwinding.path, value_null());
+        stage->elements = fields_of(arena_copy(&stage->held, array));
     }
-    stage->row = row_reshaped(row, document_with_path(&stage->held, row.document, &stage->unwinding.path, value_null()),
-                              &stage->held);
-    stage->elements = fields_of(arena_copy(&stage->held, array));
+    stage->row = row_reshaped(row, row.document, &stage->held);
     stage->position = 0;
+}
+
+/* It is neither larger nor deeper than the document that it comes from. */
+static struct slice flat_row(struct unwind_stage *stage, struct value element) {
+    stage->head.bytes.size = stage->head_size;
+    builder_add_field(&stage->head, stage->unwinding.path.parts[0].name, element);
+    buffer_add(&stage->head.bytes, stage->tail);
+    return builder_finish(&stage->head);
 }
 
 static bool unwind_next(struct source *source, struct operation *op, struct row *out, struct error *err) {
@@ -69,8 +107,12 @@ static bool unwind_next(struct source *source, struct operation *op, struct row 
                                    &out->document, err);
         }
     }
-    arena_reset(scratch);
     *out = stage->row;
+    if (is_flat(unwinding)) {
+        out->document = flat_row(stage, element.value);
+        return operation_check(op, err);
+    }
+    arena_reset(scratch);
     return operation_check(op, err) &&
            unwinding_apply(unwinding, out->document, element.value, stage->position++, scratch, &out->document, err);
 }
