@@ -167,6 +167,7 @@ void operation_end(struct operation *op) {
     op->status = (struct operation_status){
         .owner = op->status.owner, .client = op->status.client, .user = op->status.user, .kind = "none", .ns = ""};
     pthread_mutex_unlock(&op->mutex);
+    op->metadata = (struct slice){0};
     arena_reset(&op->arena);
 }
 

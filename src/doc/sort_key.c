@@ -1,5 +1,7 @@
 #include "doc/sort_key.h"
 
+#include <stdlib.h>
+
 #include "doc/expr/expr.h"
 #include "doc/key.h"
 #include "doc/number.h"
@@ -10,27 +12,27 @@ enum {
     ERROR_SORT_DIRECTION_VALUE = 15975,
     ERROR_AMBIGUOUS_POSITION = 16746,
     ERROR_SORT_BY_EXPRESSION = 17312,
-    ERROR_SORT_META_UNKNOWN = 31138,
-    ERROR_METADATA_UNAVAILABLE = 40218,
 };
 
-static bool refuse_document(struct slice name, struct slice direction, struct error *err) {
+static bool parse_meta(struct slice name, struct slice direction, struct arena *arena, struct sort_field *out,
+                       struct error *err) {
     struct value meta = document_get(direction, "$meta");
     if (value_is_missing(meta)) {
         return error_set(err, ERROR_SORT_BY_EXPRESSION, "sort field \"%.*s\" takes 1 or -1, not an expression",
                          SLICE_ARGS(name));
     }
-    bool is_text = meta.type == BSON_TYPE_UTF8;
-    int code = is_text && slice_is(meta.bytes, "textScore") ? ERROR_METADATA_UNAVAILABLE
-               : is_text && slice_is(meta.bytes, "randVal") ? ERROR_NOT_IMPLEMENTED
-                                                            : ERROR_SORT_META_UNKNOWN;
-    return error_unsupported(err, code, "sorting \"%.*s\" by $meta is not supported", SLICE_ARGS(name));
+    if (document_count(direction) > 1) {
+        return error_set(err, ERROR_FAILED_TO_PARSE, "$meta must stand alone in sort field \"%.*s\"", SLICE_ARGS(name));
+    }
+    out->descending = true;
+    return metadata_parse(meta, true, &out->metadata, err) &&
+           path_parse(slice_from_text("$meta"), arena, &out->path, err);
 }
 
 static bool parse_field(struct slice name, struct value direction, struct arena *arena, struct sort_field *out,
                         struct error *err) {
     if (direction.type == BSON_TYPE_DOCUMENT) {
-        return refuse_document(name, direction.bytes, err);
+        return parse_meta(name, direction.bytes, arena, out, err);
     }
     int64_t sign = value_is_number(direction) ? number_to_saturated_int64(direction) : 0;
     if (sign != 1 && sign != -1) {
@@ -51,9 +53,11 @@ bool sort_spec_parse(struct slice pattern, const struct collation *collation, st
     struct sort_field *fields = ARENA_ARRAY(arena, struct sort_field, count);
     *out = (struct sort_spec){.pattern = pattern, .fields = fields, .collation = collation};
     FOR_EACH_FIELD (field, pattern) {
-        if (!parse_field(field.name, field.value, arena, &fields[out->count++], err)) {
+        struct sort_field *next = &fields[out->count++];
+        if (!parse_field(field.name, field.value, arena, next, err)) {
             return false;
         }
+        out->metadata |= next->metadata != METADATA_NONE ? metadata_bit(next->metadata) : 0;
     }
     return true;
 }
@@ -203,13 +207,25 @@ static bool add_plain_key(const struct sort_spec *spec, struct slice document, s
     return true;
 }
 
+static struct value metadata_value(struct slice metadata, enum metadata_kind kind) {
+    return kind == METADATA_RANDOM ? value_int64(arc4random()) : metadata_get(metadata, kind);
+}
+
 bool sort_key_add(const struct sort_spec *spec, struct slice document, struct buffer *out, struct error *err) {
-    if (add_plain_key(spec, document, out)) {
+    return (spec->metadata == 0 || metadata_check_given(spec->metadata, 0, err)) &&
+           sort_key_add_with(spec, document, (struct slice){0}, out, err);
+}
+
+bool sort_key_add_with(const struct sort_spec *spec, struct slice document, struct slice metadata, struct buffer *out,
+                       struct error *err) {
+    if (spec->metadata == 0 && add_plain_key(spec, document, out)) {
         return true;
     }
     struct walk walks[SORT_FIELDS_MAX];
     for (size_t i = 0; i < spec->count; i++) {
-        walks[i] = (struct walk){.value = value_document(document)};
+        enum metadata_kind kind = spec->fields[i].metadata;
+        walks[i] = kind == METADATA_NONE ? (struct walk){.value = value_document(document)}
+                                         : walk_ended(metadata_value(metadata, kind));
     }
     struct key_search search = {.spec = spec, .out = out, .start = out->size};
     return search_keys(&search, walks, err);

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "doc/collation.h"
+#include "doc/metadata.h"
 #include "doc/path.h"
 
 enum { SORT_FIELDS_MAX = 32 };
@@ -11,6 +12,7 @@ enum { SORT_FIELDS_MAX = 32 };
 struct sort_field {
     struct path path;
     bool descending;
+    enum metadata_kind metadata; /* Or METADATA_NONE. If there is one, no document has the path. */
 };
 
 /* Immutable. Borrows the pattern and the collation. */
@@ -19,6 +21,7 @@ struct sort_spec {
     const struct sort_field *fields;
     size_t count;                      /* 0 for an empty pattern. */
     const struct collation *collation; /* May be NULL. */
+    uint32_t metadata;                 /* The bits of the kinds that it sorts by. */
 };
 
 /* Refuses $natural, which is a hint and not an order of values. */
@@ -27,3 +30,6 @@ MUST_USE bool sort_spec_parse(struct slice pattern, const struct collation *coll
 
 /* Appends bytes that sort as the document does. Fails if two fields cross different arrays. */
 MUST_USE bool sort_key_add(const struct sort_spec *spec, struct slice document, struct buffer *out, struct error *err);
+/* The same for a spec that may sort by metadata, which the last refuses. */
+MUST_USE bool sort_key_add_with(const struct sort_spec *spec, struct slice document, struct slice metadata,
+                                struct buffer *out, struct error *err);

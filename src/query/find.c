@@ -82,6 +82,8 @@ static bool parse_find(struct operation *op, const struct find_spec *spec, struc
     struct expr_env env = spec->env;
     env.arena = arena;
     env.op = op;
+    uint32_t wanted = env.metadata_wanted != NULL ? *env.metadata_wanted : 0;
+    env.metadata_wanted = &wanted;
     struct query *query = out->query = ARENA_NEW(arena, struct query);
     *query = (struct query){
         .arena = arena,
@@ -114,6 +116,10 @@ static bool parse_find(struct operation *op, const struct find_spec *spec, struc
     if (out->projection != NULL) {
         query->needs_known = projection_as_paths(out->projection, &query->needs, &query->need_count);
     }
+    query->metadata_wanted = wanted | out->sort.metadata;
+    query->needs_known &= (wanted & (metadata_bit(METADATA_INDEX_KEY) | metadata_bit(METADATA_RECORD_ID))) == 0;
+    query->only_checks = env.checking;
+    query->has_hint = hint_is_given(spec->hint);
     query->sort = out->sort.fields;
     query->sort_count = out->sort.count;
     take_grouping(query, spec->grouping);

@@ -5,6 +5,7 @@
 #include "data/read/origin.h"
 #include "query/plan/describe.h"
 #include "query/plan/hint.h"
+#include "query/plan/kinds.h"
 #include "store/draw.h"
 
 struct plan_source {
@@ -136,13 +137,14 @@ bool plan_source_open(struct operation *op, struct collection *collection, struc
     self->filter = spec->filter;
     *out = &self->base;
     if (collection == NULL) {
-        return true;
+        return kinds_admit(query, err);
     }
     if (!moment_read(spec->moment, op, collection, &self->read, err)) {
         return err->code == ERROR_NAMESPACE_NOT_FOUND;
     }
     query->schema = self->read.schema;
-    if (!hint_resolve(query, spec->hint, err) || !plan_choose(query, &self->read, &self->choice, err)) {
+    if (!kinds_admit(query, err) || !hint_resolve(query, spec->hint, err) ||
+        !plan_choose(query, &self->read, &self->choice, err)) {
         read_close(&self->read);
         return false;
     }

@@ -25,7 +25,7 @@ struct sort_source {
 /* Rows without a serial number tie, and so stay in the order of the scan, which runs in the same direction. */
 static bool make_key(struct sort_source *sort, struct row row, struct error *err) {
     sort->key.size = 0;
-    if (sort->spec.count > 0 && !sort_key_add(&sort->spec, row.document, &sort->key, err)) {
+    if (sort->spec.count > 0 && !sort_key_add_with(&sort->spec, row.document, row.metadata, &sort->key, err)) {
         return false;
     }
     if (sort->options.natural != 0) {

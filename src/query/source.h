@@ -21,6 +21,7 @@ struct row {
     struct slice record;
     uint64_t serial;             /* Its place in insertion order, as scan_serial() gives it. */
     const struct origin *origin; /* It lasts as long as the source that read the document. */
+    struct slice metadata;       /* See doc/metadata.h. */
 };
 
 /* What becomes of the rows that a scan gives. Those that never wait need not tell their deadline (DEADLINE_UNREAD). */
@@ -61,10 +62,11 @@ static inline bool row_is_end(struct row row) {
     return row.document.size == 0;
 }
 
-/* The row with another document, and with its record key copied into the arena. */
+/* The row with another document, and with its record key and metadata copied into the arena. */
 static inline struct row row_reshaped(struct row row, struct slice document, struct arena *arena) {
     row.document = document;
     row.record = arena_copy(arena, row.record);
+    row.metadata = row.metadata.size > 0 ? arena_copy(arena, row.metadata) : row.metadata;
     return row;
 }
 
@@ -74,6 +76,7 @@ MUST_USE static inline bool source_next(struct source *source, struct operation 
         return false;
     }
     source->returned += !row_is_end(*out);
+    op->metadata = out->metadata;
     return true;
 }
 

@@ -13,29 +13,36 @@
 
 enum { READ_AHEAD = 128 * KIB, CIPHER_BLOCK_SIZE = 16 };
 
-/* Followed by the key, the record key and the document. */
+/* Followed by the key, the record key, the document and the metadata. */
 struct entry_header {
     int64_t deadline_ms;
     uint64_t serial;
     const struct origin *origin;
-    size_t key_size;
+    uint32_t key_size;
+    uint32_t metadata_size;
     uint32_t record_size;
     uint32_t document_size;
 };
 
 void entry_add(struct buffer *out, struct slice key, struct row row) {
-    struct entry_header header = {
-        row.deadline_ms, row.serial, row.origin, key.size, (uint32_t)row.record.size, (uint32_t)row.document.size};
+    struct entry_header header = {row.deadline_ms,
+                                  row.serial,
+                                  row.origin,
+                                  (uint32_t)key.size,
+                                  (uint32_t)row.metadata.size,
+                                  (uint32_t)row.record.size,
+                                  (uint32_t)row.document.size};
     buffer_add(out, slice_of(&header, sizeof header));
     buffer_add(out, key);
     buffer_add(out, row.record);
     buffer_add(out, row.document);
+    buffer_add(out, row.metadata);
 }
 
 static size_t entry_size(const uint8_t *entry) {
     struct entry_header header;
     memcpy(&header, entry, sizeof header);
-    return sizeof header + header.key_size + header.record_size + header.document_size;
+    return sizeof header + header.key_size + header.record_size + header.document_size + header.metadata_size;
 }
 
 struct slice entry_key(const uint8_t *entry, size_t key_size) {
@@ -48,6 +55,7 @@ size_t entry_read(const uint8_t *entry, struct slice *key, struct row *row) {
     *key = slice_of(entry + sizeof header, header.key_size);
     row->record = slice_of(key->data + key->size, header.record_size);
     row->document = slice_of(row->record.data + row->record.size, header.document_size);
+    row->metadata = slice_of(row->document.data + row->document.size, header.metadata_size);
     row->deadline_ms = header.deadline_ms;
     row->serial = header.serial;
     row->origin = header.origin;

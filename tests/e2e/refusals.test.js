@@ -102,7 +102,7 @@ test('refusals count whatever their code and place, and the log and the list are
   const refused = [
     { delete: 'c', deletes: [{ q: { $where: 'secret' }, limit: 0 }] },
     { insert: 'c', documents: [{}], writeConcern: { w: 'secret' } },
-    { find: 'c', projection: { a: { $meta: 'textScore' } } },
+    { find: 'c', projection: { a: { $meta: 'searchScore' } } },
     { shardCollection: 'secret' },
     pipeline('c', { $project: { a: { $split: ['$a', /secret/] } } }),
     pipeline('c', { $nonsense: 'secret' }),

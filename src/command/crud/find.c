@@ -41,6 +41,10 @@ static bool check_args(const struct find_args *args, const struct target *target
 
 /* Whether the options leave nothing to do but read one document, should the filter name one. */
 static bool may_go_by_id(const struct find_args *args, const struct target *target) {
+    struct slice projection = args->reading.find.projection;
+    if (projection.size > 0 && memmem(projection.data, projection.size, "$meta", strlen("$meta")) != NULL) {
+        return false; /* Only a plan gives metadata. */
+    }
     const struct find_spec *find = &args->reading.find;
     return target->schema != NULL && !target_is_view(target) && args->batch_size > 0 && find->skip == 0 &&
            value_is_missing(find->hint) && document_is_empty(find->sort) && find->min.size == 0 &&

@@ -3,6 +3,7 @@
 #include "command/ddl/collection_options.h"
 #include "command/ddl/index_spec.h"
 #include "data/ddl/alter.h"
+#include "data/schema/kind.h"
 
 enum { ERROR_CHANGING_CLUSTERED_INDEX = 6011800 };
 
@@ -81,9 +82,9 @@ static bool edit_lifetime(struct request *request, const struct index *index, st
     if (!lifetime_read(given, &seconds, err)) {
         return false;
     }
-    if (index->field_count > 1) {
-        return error_set(err, ERROR_INVALID_OPTIONS, "compound index \"%s\" cannot have expireAfterSeconds",
-                         index->name);
+    if (index->field_count > 1 || !index_is_ordinary(index)) {
+        return error_set(err, ERROR_INVALID_OPTIONS, "%s index \"%s\" cannot have expireAfterSeconds",
+                         index_is_ordinary(index) ? "compound" : index->kind->name, index->name);
     }
     seconds = min_int64(seconds, LIFETIME_MAX_S);
     *spec = index_spec_with(request->arena, *spec, "expireAfterSeconds", value_integer(seconds));

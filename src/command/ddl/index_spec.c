@@ -1,6 +1,7 @@
 #include "command/ddl/index_spec.h"
 
 #include "command/core/options.h"
+#include "data/schema/kind.h"
 #include "doc/builder.h"
 #include "doc/compare.h"
 #include "doc/match/match.h"
@@ -61,7 +62,7 @@ static const struct {
     [SPEC_COLLATION] = {"collation", is_document, "a document", true},
 };
 
-/* Options that are never listed. Those with no code mean nothing for an ordinary index, and turn up in old dumps. */
+/* Options that are not listed, unless they are the kind's own. Those with no code turn up in old dumps. */
 static const struct {
     const char *name;
     int code; /* The refusal, if the option's value is true. */
@@ -87,6 +88,7 @@ static const struct {
 
 struct spec {
     struct value fields[SPEC_FIELD_COUNT];
+    struct slice others; /* A document. Those of its fields that are not among the above are the kind's own. */
 };
 
 static enum spec_field field_named(struct slice name) {
@@ -98,11 +100,21 @@ static enum spec_field field_named(struct slice name) {
 }
 
 static struct spec spec_read(struct slice document) {
-    struct spec spec;
+    struct spec spec = {.others = document};
     for (size_t i = 0; i < SPEC_FIELD_COUNT; i++) {
         spec.fields[i] = document_get(document, spec_fields[i].name);
     }
     return spec;
+}
+
+static struct slice own_options(struct arena *arena, const struct spec *spec) {
+    struct builder options = builder_document(arena);
+    FOR_EACH_FIELD (option, spec->others) {
+        if (field_named(option.name) == SPEC_FIELD_COUNT && !slice_is(option.name, "clustered")) {
+            builder_add_field(&options, option.name, option.value);
+        }
+    }
+    return builder_finish(&options);
 }
 
 static struct slice spec_write(struct arena *arena, const struct spec *spec) {
@@ -110,6 +122,7 @@ static struct slice spec_write(struct arena *arena, const struct spec *spec) {
     for (size_t i = 0; i < SPEC_FIELD_COUNT; i++) {
         builder_add(&document, spec_fields[i].name, spec->fields[i]);
     }
+    builder_add_all(&document, own_options(arena, spec));
     return builder_finish(&document);
 }
 
@@ -121,17 +134,23 @@ struct slice index_spec_with(struct arena *arena, struct slice spec, const char 
     return spec_write(arena, &changed);
 }
 
-static bool check_option(const struct index_context *context, struct slice name, struct value value,
-                         struct error *err) {
+static bool check_option(const struct index_context *context, const struct index_kind *kind, struct slice name,
+                         struct value value, struct error *err) {
     enum spec_field field = field_named(name);
     if (field < SPEC_FIELD_COUNT) {
         return spec_fields[field].has_right_type == NULL || spec_fields[field].has_right_type(value) ||
                options_refuse_type("an index", spec_fields[field].name, spec_fields[field].right_type, value, err);
     }
+    for (const char *const *own = kind->options; own != NULL && *own != NULL; own++) {
+        if (slice_is(name, *own)) {
+            return true;
+        }
+    }
     for (size_t i = 0; i < COUNT_OF(unlisted_options); i++) {
         if (slice_is(name, unlisted_options[i].name)) {
             return unlisted_options[i].code == 0 || !value_is_true(value) ||
-                   error_unsupported(err, unlisted_options[i].code, "Ebb does not support the index option \"%.*s\"",
+                   error_unsupported(err, unlisted_options[i].code,
+                                     "Ebb does not support the option \"%.*s\" for this kind of index",
                                      SLICE_ARGS(name));
         }
     }
@@ -139,7 +158,8 @@ static bool check_option(const struct index_context *context, struct slice name,
                                                                  "an index has no option \"%.*s\"", SLICE_ARGS(name));
 }
 
-static bool check_key_path(struct slice text, struct arena *arena, bool expires, struct error *err) {
+static bool check_key_path(struct slice text, struct value direction, struct arena *arena, struct error *err) {
+    bool is_text = value_identical(direction, value_text("text"));
     struct path path;
     if (!path_parse(text, arena, &path, err)) {
         return false;
@@ -147,11 +167,10 @@ static bool check_key_path(struct slice text, struct arena *arena, bool expires,
     for (size_t i = 0; i < path.count; i++) {
         struct slice part = path.parts[i].name;
         bool is_reference = i > 0 && (slice_is(part, "$id") || slice_is(part, "$ref") || slice_is(part, "$db"));
-        if (slice_is(part, "$**")) {
-            return error_unsupported(err, expires ? ERROR_CANNOT_CREATE_INDEX : ERROR_NOT_IMPLEMENTED,
-                                     "Ebb does not support wildcard indexes");
-        }
-        if (part.size == 0 || (part.data[0] == '$' && !is_reference) || slice_is(text, "_fts")) {
+        bool is_wildcard =
+            slice_is(part, "$**") && (is_text ? path.count == 1 : value_is_number(direction) && i + 1 == path.count);
+        if (part.size == 0 || (part.data[0] == '$' && !is_reference && !is_wildcard) ||
+            (slice_is(text, "_fts") && !is_text)) {
             return error_set(err, ERROR_CANNOT_CREATE_INDEX,
                              "cannot index \"%.*s\": a part of that path is empty, reserved or starts with $",
                              SLICE_ARGS(text));
@@ -160,26 +179,40 @@ static bool check_key_path(struct slice text, struct arena *arena, bool expires,
     return true;
 }
 
-static bool check_key_direction(struct slice path, struct value direction, struct error *err) {
-    static const char *const kinds[] = {"hashed", "text", "2d", "2dsphere", "2dsphere_bucket", "geoHaystack"};
-    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
-        if (value_identical(direction, value_text(kinds[i]))) {
-            return error_set(err, ERROR_NOT_IMPLEMENTED, "Ebb does not support %s indexes", kinds[i]);
+/* Sets *kind, if the field asks for a special one. */
+static bool check_key_direction(struct slice path, struct value direction, const struct index_kind **kind,
+                                struct error *err) {
+    static const char *const known[] = {"hashed", "text", "2d", "2dsphere", "2dsphere_bucket", "geoHaystack"};
+    const struct index_kind *own = index_kind_of_field(path, direction);
+    for (size_t i = 0; own == NULL && i < COUNT_OF(known); i++) {
+        if (value_identical(direction, value_text(known[i]))) {
+            return error_set(err, ERROR_NOT_IMPLEMENTED, "Ebb does not support %s indexes", known[i]);
         }
     }
-    return (value_is_number(direction) && number_sign(direction) != 0) ||
-           error_set(err, ERROR_CANNOT_CREATE_INDEX, "the direction of \"%.*s\" in an index must be 1 or -1",
-                     SLICE_ARGS(path));
+    if (own == NULL && value_is_number(direction)) {
+        return error_set(err, ERROR_NOT_IMPLEMENTED, "Ebb does not support wildcard indexes");
+    }
+    if (own == NULL ||
+        (direction.type != BSON_TYPE_UTF8 && !(value_is_number(direction) && number_sign(direction) != 0))) {
+        return error_set(err, ERROR_CANNOT_CREATE_INDEX,
+                         "\"%.*s\" in the key of an index must have 1, -1 or the name of a kind of index",
+                         SLICE_ARGS(path));
+    }
+    if (own != &index_ordinary && *kind != &index_ordinary && own != *kind) {
+        return error_set(err, ERROR_CANNOT_CREATE_INDEX, "an index cannot be both %s and %s", (*kind)->name, own->name);
+    }
+    *kind = own != &index_ordinary ? own : *kind;
+    return true;
 }
 
-static bool check_key(struct slice pattern, struct arena *arena, bool expires, struct error *err) {
+static bool check_key(struct slice pattern, struct arena *arena, const struct index_kind **kind, struct error *err) {
     size_t count = document_count(pattern);
     if (count == 0 || count > INDEX_FIELDS_MAX) {
         return error_set(err, count == 0 ? ERROR_CANNOT_CREATE_INDEX : ERROR_TOO_MANY_KEY_FIELDS,
                          "the key of an index must have from 1 to %d fields", INDEX_FIELDS_MAX);
     }
     FOR_EACH_FIELD (field, pattern) {
-        if (!check_key_direction(field.name, field.value, err)) {
+        if (!check_key_direction(field.name, field.value, kind, err)) {
             return false;
         }
     }
@@ -193,7 +226,7 @@ static bool check_key(struct slice pattern, struct arena *arena, bool expires, s
             }
         }
         seen[seen_count++] = field.name;
-        if (!check_key_path(field.name, arena, expires, err)) {
+        if (!check_key_path(field.name, field.value, arena, err)) {
             return false;
         }
     }
@@ -201,7 +234,7 @@ static bool check_key(struct slice pattern, struct arena *arena, bool expires, s
 }
 
 static bool is_on_id_alone(struct slice pattern) {
-    return document_count(pattern) == 1 && !value_is_missing(document_get(pattern, "_id"));
+    return document_count(pattern) == 1 && value_is_number(document_get(pattern, "_id"));
 }
 
 bool index_pattern_is_id(struct slice pattern) {
@@ -305,6 +338,21 @@ static bool normalize_other_index(const struct index_context *context, struct sp
             error_set(err, ERROR_CANNOT_CREATE_INDEX, "an index with a collation needs v: %d", INDEX_VERSION));
 }
 
+static bool normalize_for_kind(const struct index_kind *kind, struct arena *arena, struct spec *spec,
+                               struct error *err) {
+    struct kind_request request = {.arena = arena,
+                                   .given = spec->others,
+                                   .key = spec->fields[SPEC_KEY].bytes,
+                                   .options = builder_document(arena),
+                                   .is_collated = !value_is_missing(spec->fields[SPEC_COLLATION])};
+    if (kind->check != NULL && !kind->check(&request, err)) {
+        return false;
+    }
+    spec->fields[SPEC_KEY] = value_document(request.key);
+    spec->others = builder_finish(&request.options);
+    return true;
+}
+
 bool index_spec_normalize(const struct index_context *context, struct slice given, struct slice *out,
                           struct error *err) {
     if (given.size > INDEX_SPEC_SIZE_MAX) {
@@ -317,12 +365,12 @@ bool index_spec_normalize(const struct index_context *context, struct slice give
         given = document_with(context->arena, given, "unique", value_missing());
     }
     struct spec spec = spec_read(given);
-    bool expires = !value_is_missing(spec.fields[SPEC_LIFETIME]);
-    if (is_document(key) && !check_key(key.bytes, context->arena, expires, err)) {
+    const struct index_kind *kind = &index_ordinary;
+    if (is_document(key) && !check_key(key.bytes, context->arena, &kind, err)) {
         return false;
     }
     FOR_EACH_FIELD (option, given) {
-        if (!check_option(context, option.name, option.value, err)) {
+        if (!check_option(context, kind, option.name, option.value, err)) {
             return false;
         }
     }
@@ -331,7 +379,8 @@ bool index_spec_normalize(const struct index_context *context, struct slice give
     }
     if (!normalize_version(&spec.fields[SPEC_VERSION], err) ||
         !(is_on_id_alone(key.bytes) ? normalize_id_index(context, &spec, err)
-                                    : normalize_other_index(context, &spec, err))) {
+                                    : normalize_other_index(context, &spec, err)) ||
+        !normalize_for_kind(kind, context->arena, &spec, err)) {
         return false;
     }
     *out = spec_write(context->arena, &spec);
@@ -366,13 +415,24 @@ bool index_spec_compare(struct arena *arena, struct slice existing, struct slice
     struct spec new = spec_read(wanted);
     struct slice name = old.fields[SPEC_NAME].bytes;
     bool same_name = agree(&old, &new, SPEC_NAME);
-    bool same_entries = agree(&old, &new, SPEC_KEY) && agree(&old, &new, SPEC_COLLATION) &&
-                        agree_on_filter(&old, &new, arena) && agree_on_flag(&old, &new, SPEC_UNIQUE) &&
-                        agree_on_flag(&old, &new, SPEC_SPARSE);
-    bool same_settings = agree(&old, &new, SPEC_LIFETIME) && agree_on_flag(&old, &new, SPEC_HIDDEN);
+    const struct index_kind *kind = index_kind_of(old.fields[SPEC_KEY].bytes);
+    bool same_entries = agree(&old, &new, SPEC_KEY) &&
+                        (kind->has_same_entries == NULL || kind->has_same_entries(existing, wanted, arena)) &&
+                        agree(&old, &new, SPEC_COLLATION) && agree_on_filter(&old, &new, arena) &&
+                        agree_on_flag(&old, &new, SPEC_UNIQUE) && agree_on_flag(&old, &new, SPEC_SPARSE);
+    bool same_settings =
+        agree(&old, &new, SPEC_LIFETIME) && agree_on_flag(&old, &new, SPEC_HIDDEN) &&
+        (kind->has_same_entries != NULL ||
+         value_equal(value_document(own_options(arena, &old)), value_document(own_options(arena, &new)), NULL));
     *same = same_name && same_entries && same_settings;
-    if (*same || (!same_name && !same_entries)) {
+    if (*same) {
         return true;
+    }
+    if (!same_name && !same_entries) {
+        return !kind->is_single || kind != index_kind_of(new.fields[SPEC_KEY].bytes) ||
+               error_set(err, ERROR_CANNOT_CREATE_INDEX,
+                         "only one %s index per collection is allowed, and \"%.*s\" is one", kind->name,
+                         SLICE_ARGS(name));
     }
     const char *shown = value_describe(arena, value_document(existing));
     if (!same_entries) {

@@ -4,6 +4,7 @@
 #include "command/ddl/collection_options.h"
 #include "command/ddl/index_spec.h"
 #include "command/ttl/expiry_report.h"
+#include "data/schema/kind.h"
 #include "expiry/preview.h"
 
 /* *out is NULL for an index that is not yet made, as one with a filter of the request's own is taken to be. */
@@ -45,7 +46,9 @@ static bool make_spec(struct request *request, const struct schema *schema, cons
         return ok;
     }
     struct index_context context = {.arena = arena, .collation = existing != NULL ? NULL : schema->collation};
-    return index_spec_normalize(&context, document_with(arena, spec, "expireAfterSeconds", lifetime), out, err);
+    return index_spec_normalize(&context, document_with(arena, spec, "expireAfterSeconds", lifetime), out, err) &&
+           (index_kind_of(document_get(*out, "key").bytes) == &index_ordinary ||
+            error_set(err, ERROR_INVALID_OPTIONS, "only an ordinary index can make documents expire"));
 }
 
 static void add_advice(struct builder *out, const struct preview_cause *cause) {

@@ -4,7 +4,7 @@
  *   2. Each document whose record key has changed is *parked*, under PARKED, its new key and a tie-breaker. It cannot
  *      go straight to its new key, which may still be the old key of another.
  *   3. Each parked document moves to its new key. If that is taken, it keeps the tie-breaker (see ids_collide).
- *   4. The indexes are filled, and then name the collator. */
+ *   4. The indexes are filled, and then name the libraries. */
 #include "data/ddl/rekey.h"
 
 #include "base/logger.h"
@@ -150,7 +150,7 @@ static bool publish(struct rekey *rekey, enum milestone milestone, struct error 
         for (size_t i = 0; ok && i < definition.index_count; i++) {
             struct index_definition *index = &definition.indexes[i];
             if (rekey->rebuilds[i]) {
-                index->collator = milestone == INDEXES_FILLED ? NULL : "";
+                index->libraries = milestone == INDEXES_FILLED ? NULL : "";
                 index->multikey |= rekey->multikey[i];
                 ok = milestone != INDEXES_EMPTIED || catalog_take_id(rekey->collection->engine, &index->id, err);
             }
@@ -205,8 +205,7 @@ bool rekey_collection(struct operation *op, struct collection *collection, struc
         for (size_t i = 0; i < schema->index_count; i++) {
             rekey.rebuilds[i] = rekey.moves_documents || index_is_stale(&schema->indexes[i]);
         }
-        logger_write(LOGGER_INFO, "INDEX", "rekeying \"%s\" for %s", schema->ns,
-                     collation_version(schema->stale->collation));
+        logger_write(LOGGER_INFO, "INDEX", "rekeying \"%s\" for %s", schema->ns, schema->stale->own_libraries);
         ok = publish(&rekey, INDEXES_EMPTIED, err) && (!rekey.moves_documents || move_documents(&rekey, err)) &&
              walk(&rekey, (struct slice){0}, add_entries, err) && publish(&rekey, INDEXES_FILLED, err);
         if (ok) {

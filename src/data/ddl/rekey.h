@@ -1,12 +1,13 @@
-/* data/ddl/rekey.h: makes a collection's keys again when another collator has made them.
+/* data/ddl/rekey.h: makes a collection's keys again when another version of a library has made them:
+ * ICU, or the library of a kind of index.
  *
  * It runs at the start of a single server and when a member becomes primary, and its commits replicate like any other.
  *
  * Invariants:
- *   REKEY-1  An index names the collator that made its keys. While any index of a collection names another than this
+ *   REKEY-1  An index names the libraries that made its keys. While any index of a collection names others than this
  *            process has, the collection is *stale*: it is not read, written or swept here (schema_check_keys).
- *   REKEY-2  A rekey first makes its indexes name no collator, and names the new one last. So one that is cut short is
- *            done again, under whichever ICU comes next.
+ *   REKEY-2  A rekey first makes its indexes name no library, and names the new ones last. So one that is cut short is
+ *            done again, under whichever version comes next.
  *   REKEY-3  It removes no document, not even an expired one or one whose unique key another now has. */
 #pragma once
 

@@ -16,7 +16,7 @@ void definition_from_schema(const struct schema *schema, struct definition *out)
             .state = index->state,
             .multikey = index->multikey,
             .spec = index->spec,
-            .collator = index->collator,
+            .libraries = index->libraries,
             .removal = index->steering.settings,
             .shortening = index->steering.shortening,
         };
@@ -72,7 +72,7 @@ struct slice definition_encode(const struct schema *schema, struct arena *arena)
         builder_add(&stored, "spec", value_document(index->spec));
         builder_add(&stored, "ready", value_bool(index->state == INDEX_READY));
         builder_add(&stored, "multikey", value_int64(index->multikey));
-        builder_add(&stored, "collator", index->collator != NULL ? value_text(index->collator) : value_missing());
+        builder_add(&stored, "collator", index->libraries != NULL ? value_text(index->libraries) : value_missing());
         if (!document_is_empty(index->steering.settings)) {
             builder_add(&stored, "removal", value_document(index->steering.settings));
         }
@@ -117,7 +117,7 @@ bool definition_decode(struct slice stored, struct definition *out, struct error
             .state = value_is_true(document_get(index.value.bytes, "ready")) ? INDEX_READY : INDEX_FILLING,
             .multikey = (uint32_t)document_get(index.value.bytes, "multikey").int64,
             .spec = document_get(index.value.bytes, "spec").bytes,
-            .collator = collator.type == BSON_TYPE_UTF8 ? (const char *)collator.bytes.data : "",
+            .libraries = collator.type == BSON_TYPE_UTF8 ? (const char *)collator.bytes.data : "",
             .removal = document_get(index.value.bytes, "removal").bytes,
             .shortening = decode_shortening(document_get(index.value.bytes, "shortened").bytes),
         };

@@ -1,7 +1,8 @@
 /* data/schema/definition.h: what the catalog stores of a collection, and how a schema is made from that.
  *
  * The stored form is BSON: {ns, options, uuid, idsCollide, indexes: [{id, spec, ready, multikey, collator, removal,
- * shortened}, ...]}, where idsCollide and the last three may be absent. */
+ * shortened}, ...]}, where idsCollide and the last three may be absent. `collator` names all the libraries that made
+ * the keys. */
 #pragma once
 
 #include "data/schema/schema.h"
@@ -11,7 +12,7 @@ struct index_definition {
     enum index_state state;
     uint32_t multikey;
     struct slice spec;
-    const char *collator; /* As in struct index, or NULL for this process's own. */
+    const char *libraries; /* As in struct index, or NULL for this process's own. */
     struct slice
         removal; /* The settings of data/schema/steering.h. They are not in the spec, which tools take to mongod. */
     struct shortening shortening;

@@ -8,9 +8,13 @@
 
 enum { FLAG_MULTIKEY = 1, FLAG_SIZE = 2, FLAG_VALUES = 4 };
 
+static const struct collation *collation_of(const struct index *index, size_t field) {
+    return index->fields[field].derived ? NULL : index->collation;
+}
+
 static void add_field_keys(struct buffer *out, const struct index *index, const struct value *values) {
     for (size_t i = 0; i < index->field_count; i++) {
-        key_add_directed(out, values[i], index->collation, index->fields[i].descending);
+        key_add_directed(out, values[i], collation_of(index, i), index->fields[i].descending);
     }
 }
 
@@ -29,7 +33,7 @@ static uint8_t flags_for(const struct index_walk *walk, const struct value *valu
         return flags | FLAG_MULTIKEY;
     }
     for (size_t i = 0; i < index->field_count; i++) {
-        if (!key_is_reversible(values[i], index->collation)) {
+        if (!key_is_reversible(values[i], collation_of(index, i))) {
             return flags | FLAG_VALUES;
         }
     }
@@ -81,7 +85,7 @@ bool entries_of(const struct index *index, struct slice record, struct slice doc
         return true;
     }
     struct collector collector = {
-        .walk = {.index = index, .visit = collect},
+        .walk = {.index = index, .visit = collect, .arena = arena},
         .record = record,
         .document = document,
         .entries = {.arena = arena},
@@ -150,7 +154,7 @@ static bool note_values(struct index_walk *walk, const struct value *values, UNU
 struct slice entries_key_value(const struct index *index, struct slice document, struct slice fields,
                                struct arena *arena) {
     struct value_finder finder = {
-        .walk = {.index = index, .visit = note_values},
+        .walk = {.index = index, .visit = note_values, .arena = arena},
         .wanted = fields,
         .keys = {.arena = arena},
         .found = builder_document(arena),

@@ -19,6 +19,7 @@ enum index_state {
 struct index_field {
     struct path path;
     bool descending; /* As stored: see `reversed`. */
+    bool derived;    /* It holds what the index's kind works out, such as a hash. No collation applies to that. */
 };
 
 struct index {
@@ -29,6 +30,8 @@ struct index {
     struct slice pattern; /* The spec's "key". */
     const struct index_field *fields;
     size_t field_count;
+    const struct index_kind *kind; /* See data/schema/kind.h. */
+    const void *detail;            /* The kind's own. */
 
     /* An index on one field is always stored ascending, so that expiry walks forwards. If it was declared
      * descending this is set, and its declared order is a backward scan. */
@@ -42,8 +45,10 @@ struct index {
     bool hidden;
     const struct match *filter; /* A partial index's filter, or NULL. */
     const struct collation *collation;
-    const char
-        *collator;     /* With a collation: the collation_version() that made the keys, or "" if that is not known. */
+    /* The versions of the libraries that made the keys, or "" if they are not known; and those of this process. Both
+     * are NULL if the keys depend on none. */
+    const char *libraries;
+    const char *own_libraries;
     uint32_t multikey; /* Bit i: some document has had an array on the path of field i. */
 
     int64_t lifetime_s; /* expireAfterSeconds, or -1. */
@@ -52,7 +57,7 @@ struct index {
 };
 
 static inline bool index_is_stale(const struct index *index) {
-    return index->collation != NULL && strcmp(index->collator, collation_version(index->collation)) != 0;
+    return index->libraries != NULL && strcmp(index->libraries, index->own_libraries) != 0;
 }
 
 /* What changes while the definition stands. Shared by every version of the index; not stored. */

@@ -1,5 +1,6 @@
 #include "data/schema/index_walk.h"
 
+#include "data/schema/kind.h"
 #include "doc/match/match.h"
 
 enum { ERROR_AMBIGUOUS_POSITION = 16746 };
@@ -131,6 +132,10 @@ bool index_walk(struct index_walk *walk, struct slice document, struct error *er
             return ok;
         }
     }
+    return walk->index->kind->walk(walk, document, err);
+}
+
+bool index_walk_fields(struct index_walk *walk, struct slice document, struct error *err) {
     struct step steps[INDEX_FIELDS_MAX];
     for (size_t i = 0; i < walk->index->field_count; i++) {
         steps[i] = (struct step){.value = value_document(document)};

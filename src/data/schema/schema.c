@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "data/schema/definition.h"
 #include "data/schema/entry.h"
+#include "data/schema/kind.h"
 #include "data/schema/rules.h"
 #include "data/schema/runtime.h"
 #include "doc/match/match.h"
@@ -60,12 +61,21 @@ static bool parse_fields(struct index *index, struct arena *arena, struct error 
     FOR_EACH_FIELD (field, index->pattern) {
         bool descending = value_is_number(field.value) && number_sign(field.value) < 0;
         index->reversed = descending && index->field_count == 1;
+        next->derived = field.value.type == BSON_TYPE_UTF8;
         next->descending = descending && index->field_count > 1;
         if (!path_parse(field.name, arena, &next++->path, err)) {
             return false;
         }
     }
     return true;
+}
+
+static const char *own_libraries(const struct index *index, struct arena *arena) {
+    const char *collator = index->collation != NULL ? collation_version(index->collation) : NULL;
+    if (index->kind->library == NULL) {
+        return collator;
+    }
+    return collator != NULL ? arena_format(arena, "%s, %s", collator, index->kind->library()) : index->kind->library();
 }
 
 static bool parse_index(const struct index_definition *definition, struct arena *arena, struct index *index,
@@ -81,8 +91,13 @@ static bool parse_index(const struct index_definition *definition, struct arena 
         .unique = flag_option(spec, "unique"),
         .sparse = flag_option(spec, "sparse"),
         .hidden = flag_option(spec, "hidden"),
-        .lifetime_s = integer_option(spec, "expireAfterSeconds", -1),
+        .kind = index_kind_of(bytes_option(spec, "key")),
     };
+    if (index->kind == NULL) {
+        return error_set(err, ERROR_NOT_IMPLEMENTED, "index \"%s\" is of a kind that this version of Ebb lacks",
+                         index->name);
+    }
+    index->lifetime_s = index_is_ordinary(index) ? integer_option(spec, "expireAfterSeconds", -1) : -1; /* KIND-2 */
     if (!steering_parse(arena_copy(arena, definition->removal), &index->steering, err)) {
         return false;
     }
@@ -90,7 +105,8 @@ static bool parse_index(const struct index_definition *definition, struct arena 
     struct slice filter = bytes_option(spec, "partialFilterExpression");
     return parse_fields(index, arena, err) &&
            collation_parse(bytes_option(spec, "collation"), arena, &index->collation, err) &&
-           (filter.size == 0 || match_parse_stored(filter, arena, index->collation, &index->filter, err));
+           (filter.size == 0 || match_parse_stored(filter, arena, index->collation, &index->filter, err)) &&
+           (index->kind->parse == NULL || index->kind->parse(index, arena, err));
 }
 
 static bool parse_indexes(const struct definition *definition, const struct schema *previous, struct arena *arena,
@@ -105,10 +121,10 @@ static bool parse_indexes(const struct definition *definition, const struct sche
         }
         index->primary = i == 0 && !schema->capped && !schema->ids_collide;
         index->clustered = i == 0 && schema->clustered;
-        if (index->collation != NULL) {
-            const char *stored = definition->indexes[i].collator;
-            index->collator =
-                stored != NULL ? arena_copy_text(arena, slice_from_text(stored)) : collation_version(index->collation);
+        index->own_libraries = own_libraries(index, arena);
+        if (index->own_libraries != NULL) {
+            const char *stored = definition->indexes[i].libraries;
+            index->libraries = stored != NULL ? arena_copy_text(arena, slice_from_text(stored)) : index->own_libraries;
         }
         if (schema->stale == NULL && index_is_stale(index)) {
             schema->stale = index;
@@ -181,12 +197,13 @@ void schema_release(const struct schema *schema) {
 
 bool schema_check_keys(const struct schema *schema, struct error *err) {
     const struct index *index = schema->stale;
-    return index == NULL || error_set(err, ERROR_INCOMPATIBLE_COLLATION_VERSION,
-                                      "the keys of \"%s\" are for %s, but this server has %s; on a secondary, read "
-                                      "from the primary until both "
-                                      "have the same ICU; otherwise see the log for why the rekey failed, and restart",
-                                      schema->ns, *index->collator != '\0' ? index->collator : "an unknown collator",
-                                      collation_version(index->collation));
+    return index == NULL ||
+           error_set(err, ERROR_INCOMPATIBLE_COLLATION_VERSION,
+                     "the keys of \"%s\" are for %s, but this server has %s; on a secondary, read "
+                     "from the primary until both "
+                     "have the same libraries; otherwise see the log for why the rekey failed, and restart",
+                     schema->ns, *index->libraries != '\0' ? index->libraries : "an unknown collator",
+                     index->own_libraries);
 }
 
 const struct index *schema_index_named(const struct schema *schema, struct slice name) {

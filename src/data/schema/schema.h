@@ -39,7 +39,7 @@ struct schema {
     size_t index_count;
     bool expires;              /* Some ready index has a lifetime. */
     bool steered;              /* Some index has steering. */
-    const struct index *stale; /* The first whose keys another collator has made, or NULL. */
+    const struct index *stale; /* The first whose keys another library has made, or NULL. */
 };
 
 const struct schema *schema_retain(const struct schema *schema);

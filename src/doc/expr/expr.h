@@ -22,6 +22,7 @@ struct expr_env {
     const struct collation *collation;     /* May be NULL. */
     const struct expr_variable *variables; /* Constants, innermost first. */
     struct operation *op;                  /* May be NULL. Stops the folding of constants; trees do not keep it. */
+    uint32_t *metadata_wanted;             /* See doc/metadata.h. NULL where documents have none. */
     int64_t now_ms;                        /* $$NOW, if has_now. */
     uint64_t cluster_time;                 /* $$CLUSTER_TIME, or 0 where there is none. */
     bool has_now;                          /* If not, $$NOW is the time of each evaluation. */

@@ -9,17 +9,19 @@ enum {
     ERROR_REPEATED_FIELD = 16406,
 };
 
+extern const struct expr_operator expr_meta_operators[];
+
 static const struct expr_operator *const families[] = {
-    expr_logic_operators,     expr_arithmetic_operators, expr_array_operators,   expr_scope_operators,
-    expr_string_operators,    expr_replace_operators,    expr_convert_operators, expr_date_arithmetic_operators,
-    expr_date_part_operators, expr_date_text_operators,  expr_object_operators,  expr_summary_operators,
-    expr_set_operators,       expr_math_operators,       expr_regex_operators,   expr_sort_operators,
-    expr_hash_operators,      expr_binary_operators,     expr_vector_operators,  expr_extended_json_operators,
-    expr_fresh_operators,
+    expr_logic_operators,         expr_arithmetic_operators, expr_array_operators,   expr_scope_operators,
+    expr_string_operators,        expr_replace_operators,    expr_convert_operators, expr_date_arithmetic_operators,
+    expr_date_part_operators,     expr_date_text_operators,  expr_object_operators,  expr_summary_operators,
+    expr_set_operators,           expr_math_operators,       expr_regex_operators,   expr_sort_operators,
+    expr_hash_operators,          expr_meta_operators,       expr_binary_operators,  expr_vector_operators,
+    expr_extended_json_operators, expr_fresh_operators,
 };
 
 static const char *const unsupported_operators[] = {
-    "$function", "$meta", "$encStrContains", "$encStrStartsWith", "$encStrEndsWith", "$encStrNormalizedEq",
+    "$function", "$encStrContains", "$encStrStartsWith", "$encStrEndsWith", "$encStrNormalizedEq",
 };
 
 const char *expr_operator_name_at(size_t position) {

@@ -27,6 +27,7 @@ enum match_kind {
     MATCH_EXPR,
     MATCH_SAMPLE,
     MATCH_SCHEMA,
+    MATCH_TEXT,
 
     /* Some value at the path, or some element of an array there, must pass. */
     MATCH_EQ,
@@ -76,6 +77,7 @@ struct match {
         const struct expr *expr;
         const struct match_bits *bits;
         const struct json_schema *schema;
+        struct text_query *text; /* The planner binds it to an index, before any test. */
         const struct geo_region *region;
         const struct geo_near *near;
     };

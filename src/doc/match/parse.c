@@ -48,8 +48,10 @@ static bool check_top_level(const struct match_parser *parser, const struct matc
 }
 
 static bool parse_expr(struct match_parser *parser, const struct match_clause *clause, struct match *out) {
+    struct expr_env env = *parser->env;
+    env.metadata_wanted = NULL; /* A filter may be tested before its row has any. */
     return check_top_level(parser, clause) && check_feature(parser, clause) &&
-           expr_parse(clause->argument, parser->env, &out->expr, parser->err);
+           expr_parse(clause->argument, &env, &out->expr, parser->err);
 }
 
 static bool parse_schema(struct match_parser *parser, const struct match_clause *clause, struct match *out) {

@@ -3,7 +3,6 @@
 #include "doc/projection/tree.h"
 
 enum {
-    ERROR_META_UNKNOWN = 17308,
     ERROR_COLLISION_ON_THE_WAY = 31249,
     ERROR_COLLISION_AT_THE_END = 31250,
     ERROR_EXPRESSION_IN_EXCLUSION = 31252,
@@ -24,7 +23,6 @@ enum {
     ERROR_ADDITIONS_COLLIDE = 40176,
     ERROR_ADDITION_MIXES_OPERATOR = 40181,
     ERROR_ADDITION_DOTTED_INSIDE = 40183,
-    ERROR_METADATA_UNAVAILABLE = 40218,
     ERROR_EMPTY_NESTED_PROJECTION = 51270,
     ERROR_POSITIONAL_WITHOUT_PATH = 5392900,
 };
@@ -188,11 +186,6 @@ static bool add_operator(struct parser *parser, const struct path *path, struct 
     if (parser->for_find && slice_is(first.name, "$elemMatch")) {
         return add_element_match(parser, path, first.value);
     }
-    if (slice_is(first.name, "$meta") && first.value.type == BSON_TYPE_UTF8) {
-        return error_unsupported(
-            parser->err, slice_is(first.value.bytes, "textScore") ? ERROR_METADATA_UNAVAILABLE : ERROR_META_UNKNOWN,
-            "$meta \"%.*s\" is not supported", SLICE_ARGS(first.value.bytes));
-    }
     if (!add_computed(parser, path, spec)) {
         /* An unknown operator has a code of its own when it stands right under the field. */
         if (parser->err->code == ERROR_INVALID_PIPELINE_OPERATOR && !slice_is(first.name, "$elemMatch")) {
@@ -204,7 +197,8 @@ static bool add_operator(struct parser *parser, const struct path *path, struct 
         }
         return false;
     }
-    return require_mode(parser, MODE_INCLUSION, path, ERROR_EXPRESSION_IN_EXCLUSION);
+    /* A bare $meta adds its field to an exclusion as well. */
+    return slice_is(first.name, "$meta") || require_mode(parser, MODE_INCLUSION, path, ERROR_EXPRESSION_IN_EXCLUSION);
 }
 
 static bool parse_level(struct parser *parser, const struct path *outer, struct slice spec);

@@ -38,7 +38,7 @@ static bool add_fields_matched(const struct match *match, struct buffer *names) 
             return false;
         }
     }
-    return match->kind != MATCH_SCHEMA && match->kind != MATCH_SAMPLE;
+    return match->kind != MATCH_SCHEMA && match->kind != MATCH_SAMPLE && match->kind != MATCH_TEXT;
 }
 
 static enum needs match_add_needs(const struct stage *stage, struct buffer *names) {

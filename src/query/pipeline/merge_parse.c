@@ -1,4 +1,5 @@
 /* query/pipeline/merge_parse.c: reads a $merge, and checks that its `on` fields name one document of the target. */
+#include "data/schema/kind.h"
 #include "query/pipeline/merge.h"
 
 enum {
@@ -80,7 +81,7 @@ static bool parse_on(struct merge_stage *merge, struct value on, struct error *e
 }
 
 static bool index_identifies(const struct merge_stage *merge, const struct index *index) {
-    bool fits = index->unique && index->state == INDEX_READY && index->filter == NULL &&
+    bool fits = index->unique && index_is_ordinary(index) && index->state == INDEX_READY && index->filter == NULL &&
                 index->field_count == merge->on_count && collation_equal(index->collation, merge->scope.env.collation);
     for (size_t i = 0; fits && i < index->field_count; i++) {
         fits = is_on(merge, index->fields[i].path.text);

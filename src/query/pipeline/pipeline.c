@@ -93,6 +93,7 @@ static bool open_resolved(struct scope scope, const struct resolved *resolved, s
         filter = (struct slice){0};
     }
     scope.collection = resolved->name;
+    scope.env.metadata_wanted = ARENA_NEW(arena, uint32_t);
     struct stage_list list;
     bool reads_input = false;
     if (!stages_parse(&scope, stages, &list, &reads_input, err)) {

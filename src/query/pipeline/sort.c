@@ -53,7 +53,11 @@ bool sort_parse(struct parser *parser, struct value spec, struct error *err) {
     }
     struct sort_stage *sort = STAGE_ADD(parser, &type, struct sort_stage);
     sort->options = scope_sorter_options(&parser->scope);
-    return sort_spec_parse(spec.bytes, parser->scope.env.collation, parser->scope.env.arena, &sort->spec, err);
+    if (!sort_spec_parse(spec.bytes, parser->scope.env.collation, parser->scope.env.arena, &sort->spec, err)) {
+        return false;
+    }
+    *parser->scope.env.metadata_wanted |= sort->spec.metadata;
+    return true;
 }
 
 bool sort_add(struct parser *parser, const char *field, int direction, struct error *err) {

@@ -11,6 +11,7 @@ bool pipeline_update_parse(struct slice stages, const struct expr_env *env, cons
     struct scope scope = {.env = *env, .place = PLACE_UPDATE, .stage_count = &stage_count};
     struct pipeline_update *update = ARENA_NEW(env->arena, struct pipeline_update);
     *out = update;
+    scope.env.metadata_wanted = NULL;
     return stages_parse(&scope, stages, &update->stages, NULL, err);
 }
 

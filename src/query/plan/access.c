@@ -3,6 +3,7 @@
 #include "query/plan/bounds.h"
 #include "query/plan/cover.h"
 #include "query/plan/implication.h"
+#include "query/plan/kinds.h"
 #include "query/plan/skip.h"
 
 void position_advance(struct buffer *keys) {
@@ -32,7 +33,8 @@ void access_add_edge(const struct access *access, size_t field, size_t interval,
 
 size_t access_field_for(const struct index *index, const struct path *path) {
     size_t field = 0;
-    while (field < index->field_count && !slice_equal(index->fields[field].path.text, path->text)) {
+    while (field < index->field_count &&
+           (index->fields[field].derived || !slice_equal(index->fields[field].path.text, path->text))) {
         field++;
     }
     return field;
@@ -87,6 +89,13 @@ static struct bounds bound_field(const struct query *query, const struct match *
                            .element_depth = target.depth};
 }
 
+static struct bounds bound_derived_field(const struct query *query, const struct access *access, size_t count,
+                                         size_t field) {
+    const struct kind_planner *planner = kind_planner_of(access->index);
+    return count > 0 && planner->bounds != NULL ? planner->bounds(query, access->filter, access->index, field)
+                                                : (struct bounds){.keys = intervals_all()};
+}
+
 /* Fills the fields and `exact`. Returns whether every match has one of the index's fields. */
 static bool bound_fields(const struct query *query, struct access *access) {
     const struct index *index = access->index;
@@ -97,7 +106,8 @@ static bool bound_fields(const struct query *query, struct access *access) {
     bool present = false;
     access->fields = ARENA_ARRAY(query->arena, struct access_field, index->field_count);
     for (size_t i = 0; i < index->field_count; i++) {
-        bounds[i] = bound_field(query, conditions.items, count, index, bounds, i, answered);
+        bounds[i] = index->fields[i].derived ? bound_derived_field(query, access, count, i)
+                                             : bound_field(query, conditions.items, count, index, bounds, i, answered);
         struct intervals keys = bounds[i].keys;
         access->fields[i].keys = keys;
         access->fields[i].stored = index->fields[i].descending ? intervals_invert(query->arena, keys) : keys;

@@ -1,6 +1,6 @@
 /* Chooses among the plans that the indexes offer. There are no statistics and no cache: an offer that cannot be
  * beaten is taken at once, and otherwise the offers race for a bounded number of entries. */
-#include "query/plan/access.h"
+#include "query/plan/kinds.h"
 #include "query/plan/run.h"
 
 enum {
@@ -8,7 +8,7 @@ enum {
     TRIAL_STEPS_MAX = 10000, /* For each plan. */
     BRANCH_STEPS_MAX = 200,  /* The same, when choosing for one branch of an $or. */
     TRIED_DISJUNCTIONS_MAX = 4,
-    OFFERS_MAX = 2 * INDEXES_MAX + TRIED_DISJUNCTIONS_MAX,
+    OFFERS_MAX = 2 * KIND_OFFERS_MAX * INDEXES_MAX + TRIED_DISJUNCTIONS_MAX,
 };
 
 /* Best rank first. */
@@ -38,7 +38,7 @@ static size_t find_ideal(const struct offers *offers) {
 static void offer_other_end(const struct query *query, const struct match *filter, const struct offer *first,
                             struct offers *out) {
     const struct access *tried = first->plan.accesses;
-    if (first->ideal || tried->index->multikey == 0 || filter->kind != MATCH_AND) {
+    if (first->ideal || !index_is_ordinary(tried->index) || tried->index->multikey == 0 || filter->kind != MATCH_AND) {
         return;
     }
     struct query turned = *query;
@@ -51,20 +51,45 @@ static void offer_other_end(const struct query *query, const struct match *filte
     }
 }
 
+static size_t offers_of(const struct query *query, const struct match *filter, const struct index *index,
+                        struct read *read, struct offer *out) {
+    const struct kind_planner *planner = kind_planner_of(index);
+    if (planner->offer != NULL) {
+        return planner->offer(query, filter, index, read, out);
+    }
+    *out = access_offer(query, filter, index);
+    return 1;
+}
+
+/* The plan of a hint that is not worth a race. */
+static bool follow_hint(const struct query *query, struct read *read, struct plan *out, struct error *err) {
+    struct offer offers[KIND_OFFERS_MAX];
+    if (offers_of(query, query->filter, query->hinted, read, offers) == 0) {
+        return error_set(err, ERROR_NO_QUERY_EXECUTION_PLANS, "index \"%s\" cannot answer this filter; drop the hint",
+                         query->hinted->name);
+    }
+    *out = offers[0].plan;
+    return true;
+}
+
 /* With `for_sort`, also the offers that leave nothing out but spare the sort. */
-static void gather_offers(const struct query *query, const struct match *filter, bool for_sort, struct offers *out) {
+static void gather_offers(const struct query *query, const struct match *filter, bool for_sort, struct read *read,
+                          struct offers *out) {
     out->count = 0;
     for (size_t i = 0; i < query->schema->index_count; i++) {
         const struct index *index = &query->schema->indexes[i];
         if (query->hinted != NULL ? index != query->hinted : index->state != INDEX_READY || index->hidden) {
             continue;
         }
-        struct offer offer = access_offer(query, filter, index);
-        if (offer.complete && (offer.narrows || (for_sort && offer.plan.ordered))) {
-            offers_add(out, offer);
-            offer_other_end(query, filter, &offer, out);
-            if (offer.ideal && index->primary) {
-                return;
+        struct offer offers[KIND_OFFERS_MAX];
+        size_t count = offers_of(query, filter, index, read, offers);
+        for (const struct offer *offer = offers; offer < offers + count; offer++) {
+            if (offer->complete && (offer->narrows || (for_sort && offer->plan.ordered))) {
+                offers_add(out, *offer);
+                offer_other_end(query, filter, offer, out);
+                if (offer->ideal && index->primary) {
+                    return;
+                }
             }
         }
     }
@@ -158,7 +183,7 @@ static bool offer_disjunction(const struct query *query, size_t at, const struct
     for (size_t i = 0; i < disjunction->child_count; i++) {
         struct offers offers;
         size_t winner = 0;
-        gather_offers(&branch_query, filter_of_branch(query, at, &disjunction->children[i]), false, &offers);
+        gather_offers(&branch_query, filter_of_branch(query, at, &disjunction->children[i]), false, read, &offers);
         if (offers.count == 0 || query->arena->size > query->arena_size_max) {
             return true;
         }
@@ -200,13 +225,15 @@ static bool choose_among_indexes(const struct query *query, struct read *read, s
                                  struct error *err) {
     struct offers offers;
     size_t winner = 0;
-    gather_offers(query, query->filter, query->sort_count > 0, &offers);
+    gather_offers(query, query->filter, query->sort_count > 0, read, &offers);
     if (!offer_disjunctions(query, read, &offers, err)) {
         return false;
     }
+    if (offers.count == 0 && query->hinted != NULL) {
+        return follow_hint(query, read, &out->winner, err);
+    }
     if (offers.count == 0) {
-        out->winner =
-            query->hinted != NULL ? access_offer(query, query->filter, query->hinted).plan : access_natural(query);
+        out->winner = access_natural(query);
         return true;
     }
     if (!pick(query, &offers, read, TRIAL_STEPS_MAX, &winner, err)) {
@@ -228,8 +255,8 @@ static const struct index *index_to_sample(const struct query *query) {
     const struct index *best = NULL;
     for (const struct index *index = query->schema->indexes;
          index < query->schema->indexes + query->schema->index_count; index++) {
-        bool has_each_once =
-            index->state == INDEX_READY && !index->sparse && index->filter == NULL && index->multikey == 0;
+        bool has_each_once = index->state == INDEX_READY && index_is_ordinary(index) && !index->sparse &&
+                             index->filter == NULL && index->multikey == 0;
         if (!has_each_once || index->primary || index->hidden) {
             continue;
         }
@@ -241,17 +268,25 @@ static const struct index *index_to_sample(const struct query *query) {
     return best;
 }
 
-bool plan_choose(const struct query *query, struct read *read, struct plan_choice *out, struct error *err) {
-    struct operation_counts before = read->op->counts;
-    *out = (struct plan_choice){0};
+static bool choose_freely(const struct query *query, struct read *read, struct plan_choice *out, struct error *err) {
     const struct index *sampled = query->samples && query->hinted == NULL ? index_to_sample(query) : NULL;
     if (query->natural != 0) {
         out->winner = access_natural(query);
     } else if (sampled != NULL) {
         out->winner = access_offer(query, query->filter, sampled).plan;
     } else if (query->min.size > 0 || query->max.size > 0) {
-        out->winner = access_offer(query, query->filter, query->hinted).plan;
-    } else if (!choose_among_indexes(query, read, out, err)) {
+        return follow_hint(query, read, &out->winner, err);
+    } else {
+        return choose_among_indexes(query, read, out, err);
+    }
+    return true;
+}
+
+bool plan_choose(const struct query *query, struct read *read, struct plan_choice *out, struct error *err) {
+    struct operation_counts before = read->op->counts;
+    *out = (struct plan_choice){0};
+    if (!kinds_choose(query, read, &out->winner, err) ||
+        (out->winner.access_count == 0 && !choose_freely(query, read, out, err))) {
         return false;
     }
     out->trial.keys_examined = read->op->counts.keys_examined - before.keys_examined;

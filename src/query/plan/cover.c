@@ -9,7 +9,7 @@ static bool cover_path(const struct index *index, const struct path *path, uint3
     size_t best = index->field_count;
     for (size_t i = 0; i < index->field_count; i++) {
         const struct path *field = &index->fields[i].path;
-        if (path_starts_with(path, field) &&
+        if (!index->fields[i].derived && path_starts_with(path, field) &&
             (best == index->field_count || field->count < index->fields[best].path.count)) {
             best = i;
         }
@@ -30,7 +30,7 @@ static bool cover_filter(const struct index *index, const struct match *match, u
             return false;
         }
     }
-    return match->kind != MATCH_EXPR && match->kind != MATCH_SCHEMA;
+    return match->kind != MATCH_EXPR && match->kind != MATCH_SCHEMA && match->kind != MATCH_TEXT;
 }
 
 /* Under a collation a key is not the text, and the entries of the primary index are the documents themselves. */

@@ -1,5 +1,8 @@
 #include "query/plan/describe.h"
 
+#include "doc/number.h"
+#include "query/plan/kinds.h"
+
 /* An explanation must fit in a reply. What is left out is counted. */
 enum { DESCRIBED_INTERVALS_MAX = 1000, DESCRIBED_BYTES_MAX = 4 * MIB, SUMMARY_SIZE_MAX = KIB };
 
@@ -107,10 +110,11 @@ void plan_describe(const struct plan *plan, const struct run *run, int64_t docs_
     } else if (is_one_lookup(plan)) {
         builder_add(out, "stage", value_text("IDHACK"));
         builder_add(out, "keysExamined", run != NULL ? value_integer(run_keys_examined(run)) : value_missing());
-    } else if (plan_is_covered(plan)) {
+    } else if (plan_is_covered(plan) && first->label == NULL) {
         describe_index_scans(plan, run, out);
     } else {
-        builder_add(out, "stage", value_text("FETCH"));
+        builder_add(out, "stage", value_text(first->label != NULL ? first->label->stage : "FETCH"));
+        builder_add_all(out, first->label != NULL ? first->label->fields : document_empty());
         builder_open_document(out, "inputStage");
         describe_index_scans(plan, run, out);
         builder_close(out);
@@ -119,6 +123,13 @@ void plan_describe(const struct plan *plan, const struct run *run, int64_t docs_
     if (run != NULL) {
         builder_add(out, "docsExamined", value_integer(docs_examined));
     }
+}
+
+static const char *direction_text(struct value direction, struct arena *arena) {
+    if (direction.type == BSON_TYPE_UTF8) {
+        return arena_format(arena, "\"%.*s\"", SLICE_ARGS(direction.bytes));
+    }
+    return number_sign(direction) < 0 ? "-1" : "1";
 }
 
 const char *plan_summary(const struct plan *plan, struct arena *arena) {
@@ -136,10 +147,10 @@ const char *plan_summary(const struct plan *plan, struct arena *arena) {
         }
         buffer_add(&text, slice_from_text(i > 0 ? ", " : ""));
         buffer_add(&text, slice_from_text(scan_stage(&plan->accesses[i])));
-        for (size_t j = 0; j < index->field_count; j++) {
-            buffer_add(&text, slice_from_text(j > 0 ? ", " : " { "));
-            buffer_add(&text, index->fields[j].path.text);
-            buffer_add(&text, slice_from_text(index->fields[j].descending != index->reversed ? ": -1" : ": 1"));
+        const char *separator = " {";
+        FOR_EACH_FIELD (field, index->pattern) {
+            buffer_format(&text, "%s %.*s: %s", separator, SLICE_ARGS(field.name), direction_text(field.value, arena));
+            separator = ",";
         }
         buffer_add(&text, slice_from_text(" }"));
     }

@@ -12,7 +12,7 @@ bool hint_check_type(struct value hint, struct error *err) {
                      value_type_name(hint.type));
 }
 
-static bool is_given(struct value hint) {
+bool hint_is_given(struct value hint) {
     return hint.type == BSON_TYPE_UTF8 || (hint.type == BSON_TYPE_DOCUMENT && !document_is_empty(hint.bytes));
 }
 
@@ -36,7 +36,7 @@ bool hint_read_natural(struct value hint, struct slice *sort, int *natural, stru
     if (sorted == 0) {
         return true;
     }
-    if (is_given(hint) && *natural != sorted) {
+    if (hint_is_given(hint) && *natural != sorted) {
         return error_set(err, ERROR_BAD_VALUE, "a sort on $natural allows no hint but the same one");
     }
     *natural = sorted;
@@ -113,7 +113,7 @@ static bool check_limits(const struct query *query, struct error *err) {
 
 bool hint_resolve(struct query *query, struct value hint, struct error *err) {
     bool names_index =
-        is_given(hint) && (hint.type == BSON_TYPE_UTF8 || value_is_missing(document_get(hint.bytes, "$natural")));
+        hint_is_given(hint) && (hint.type == BSON_TYPE_UTF8 || value_is_missing(document_get(hint.bytes, "$natural")));
     if (names_index && !find_hinted(query, hint, err)) {
         return false;
     }

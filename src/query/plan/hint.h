@@ -6,6 +6,8 @@
 /* Fails unless the hint is missing, a string or a document. */
 MUST_USE bool hint_check_type(struct value hint, struct error *err);
 
+bool hint_is_given(struct value hint);
+
 /* Reads $natural from the hint and the sort: 1, -1, or 0 if neither has it. A sort on it becomes an empty one. */
 MUST_USE bool hint_read_natural(struct value hint, struct slice *sort, int *natural, struct error *err);
 

@@ -35,6 +35,11 @@ struct query {
     const struct grouping *grouping; /* Or NULL. */
     bool samples;                    /* The reader draws a few rows, or drops nearly all. */
 
+    /* Sets of bits (doc/metadata.h): what the reader wants, and what it will add itself. */
+    uint32_t metadata_wanted, metadata_given;
+    bool only_checks; /* There is no collection because the query is only being checked. */
+
+    bool has_hint;
     const struct index *hinted; /* Or NULL. */
     int natural;                /* 1 or -1 asks for natural order in that direction; 0 does not. */
     struct slice min, max;
@@ -74,6 +79,11 @@ struct access {
 
     size_t distinct_count; /* If not 0: after a row, skip the entries that share these first fields with it. */
     bool reversed;         /* It runs against the order, to meet the last of each group first. */
+
+    /* See query/plan/kinds.h. Each may be NULL. */
+    const struct search_type *search;
+    const struct access_label *label;
+    const void *detail;
 };
 
 struct plan {

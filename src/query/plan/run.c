@@ -1,6 +1,6 @@
 #include "query/plan/run.h"
 
-#include "query/plan/access.h"
+#include "query/plan/kinds.h"
 #include "query/plan/skip.h"
 
 struct run run_start(const struct query *query, const struct plan *plan) {
@@ -18,6 +18,9 @@ struct run run_start(const struct query *query, const struct plan *plan) {
 
 void run_pause(struct run *run) {
     for (size_t i = 0; i < run->plan->access_count; i++) {
+        if (run->walks[i].search != NULL) {
+            run->walks[i].access->search->pause(run->walks[i].search);
+        }
         walk_pause(&run->walks[i]);
     }
     arena_free(&run->scratch);
@@ -30,6 +33,9 @@ void run_pause(struct run *run) {
 
 void run_close(struct run *run) {
     for (size_t i = 0; i < run->plan->access_count; i++) {
+        if (run->walks[i].search != NULL) {
+            run->walks[i].access->search->close(run->walks[i].search);
+        }
         walk_close(&run->walks[i]);
         if (run->sort_keys != NULL) {
             buffer_free(&run->sort_keys[i]);
@@ -54,6 +60,9 @@ static bool take(struct run *run, struct walk *walk, struct read *read, struct r
     }
     bool matched = !row_is_end(*out);
     run->matched += matched;
+    if (matched && run->query->metadata_wanted != 0) {
+        kinds_annotate(run->query, walk, &run->scratch, out);
+    }
     /* A document that fails one access's filter may still pass another's. */
     if (may_repeat && (matched || !run->plan->overlapping)) {
         key_set_add(&run->seen, walk->entry.record);
@@ -154,8 +163,30 @@ static bool step_counted(struct run *run, struct read *read, struct row *out, st
     return operation_check(read->op, err);
 }
 
+static bool step_search(struct run *run, struct read *read, struct row *out, struct error *err) {
+    struct walk *walk = run->walks;
+    const struct search_type *type = walk->access->search;
+    if (walk->search == NULL) {
+        walk->search = type->start(run->query, walk);
+    }
+    if (run->scratch.size > 0) {
+        arena_reset(&run->scratch);
+    }
+    if (!type->step(walk->search, read, &run->scratch, out, &run->ended, err)) {
+        return false;
+    }
+    run->matched += !row_is_end(*out);
+    if (!row_is_end(*out) && run->query->metadata_wanted != 0) {
+        kinds_annotate(run->query, walk, &run->scratch, out);
+    }
+    return true;
+}
+
 bool run_step(struct run *run, struct read *read, struct row *out, struct error *err) {
     *out = (struct row){0};
+    if (run->plan->accesses->search != NULL) {
+        return step_search(run, read, out, err);
+    }
     if (run->plan->accesses->counted) {
         return step_counted(run, read, out, err);
     }

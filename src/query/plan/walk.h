@@ -21,6 +21,7 @@ struct walk {
     struct buffer target;
     bool is_within; /* The scan stands at an entry within the bounds. */
     size_t lookups_done;
+    void *search; /* Of access->search, once it has begun. */
 
     int64_t keys_examined;
     int64_t seeks;

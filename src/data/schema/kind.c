@@ -1,0 +1,34 @@
+#include "data/schema/kind.h"
+
+const struct index_kind index_ordinary = {.name = "ordinary", .walk = index_walk_fields};
+
+static const struct index_kind *const kinds[] = {
+    NULL,
+};
+
+const struct index_kind *index_kind_named(struct slice name) {
+    const struct index_kind *const *kind = kinds;
+    while (*kind != NULL && !slice_is(name, (*kind)->name)) {
+        kind++;
+    }
+    return *kind;
+}
+
+const struct index_kind *index_kind_of_field(struct slice path, struct value direction) {
+    if (direction.type == BSON_TYPE_UTF8) {
+        return index_kind_named(direction.bytes);
+    }
+    const uint8_t *dot = memrchr(path.data, '.', path.size);
+    struct slice last = dot != NULL ? slice_after(path, (size_t)(dot + 1 - path.data)) : path;
+    return slice_is(last, "$**") ? index_kind_named(slice_from_text("wildcard")) : &index_ordinary;
+}
+
+const struct index_kind *index_kind_of(struct slice pattern) {
+    FOR_EACH_FIELD (field, pattern) {
+        const struct index_kind *kind = index_kind_of_field(field.name, field.value);
+        if (kind != &index_ordinary) {
+            return kind;
+        }
+    }
+    return &index_ordinary;
+}

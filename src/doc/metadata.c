@@ -1,0 +1,55 @@
+#include "doc/metadata.h"
+
+#include "doc/builder.h"
+
+enum { ERROR_META_TYPE = 17307, ERROR_META_UNKNOWN = 17308, ERROR_META_CANNOT_SORT = 31138 };
+
+static const struct {
+    const char *name;
+    bool sorts;
+    const char *source; /* What must give it; NULL if it may be missing. */
+    int code;
+} kinds[] = {
+    [METADATA_TEXT_SCORE] = {"textScore", true, "a filter with $text", ERROR_METADATA_UNAVAILABLE},
+    [METADATA_NEAR_DISTANCE] = {"geoNearDistance", true, "$near or $geoNear", ERROR_METADATA_UNAVAILABLE},
+    [METADATA_NEAR_POINT] = {"geoNearPoint", false, "$near or $geoNear", ERROR_METADATA_UNAVAILABLE},
+    [METADATA_INDEX_KEY] = {"indexKey"},
+    [METADATA_RECORD_ID] = {"recordId"},
+    [METADATA_SORT_KEY] = {"sortKey", false, "a sort", ERROR_BAD_VALUE},
+    [METADATA_RANDOM] = {"randVal", true},
+};
+
+bool metadata_parse(struct value name, bool in_sort, enum metadata_kind *out, struct error *err) {
+    if (name.type != BSON_TYPE_UTF8) {
+        return error_set(err, in_sort ? ERROR_META_CANNOT_SORT : ERROR_META_TYPE, "$meta takes a string");
+    }
+    /* Without Atlas Search, the only score is that of $text. */
+    struct slice text = slice_is(name.bytes, "score") ? slice_from_text(kinds[METADATA_TEXT_SCORE].name) : name.bytes;
+    for (*out = METADATA_NONE + 1; *out < COUNT_OF(kinds); ++*out) {
+        if (slice_is(text, kinds[*out].name)) {
+            return !in_sort || kinds[*out].sorts ||
+                   error_set(err, ERROR_META_CANNOT_SORT, "cannot sort by $meta \"%s\"", kinds[*out].name);
+        }
+    }
+    bool is_score = slice_is(text, "searchScore") || slice_is(text, "vectorSearchScore");
+    int code = is_score ? ERROR_METADATA_UNAVAILABLE : in_sort ? ERROR_META_CANNOT_SORT : ERROR_META_UNKNOWN;
+    return error_unsupported(err, code, "Ebb does not support $meta \"%.*s\"", SLICE_ARGS(text));
+}
+
+bool metadata_check_given(uint32_t wanted, uint32_t given, struct error *err) {
+    for (enum metadata_kind kind = METADATA_NONE + 1; kind < COUNT_OF(kinds); kind++) {
+        if ((wanted & ~given & metadata_bit(kind)) != 0 && kinds[kind].source != NULL) {
+            return error_set(err, kinds[kind].code, "$meta \"%s\" is not available here: it comes from %s",
+                             kinds[kind].name, kinds[kind].source);
+        }
+    }
+    return true;
+}
+
+struct value metadata_get(struct slice metadata, enum metadata_kind kind) {
+    return document_get(metadata, kinds[kind].name);
+}
+
+struct slice metadata_with(struct arena *arena, struct slice metadata, enum metadata_kind kind, struct value value) {
+    return document_with(arena, metadata, kinds[kind].name, value);
+}

@@ -1,0 +1,35 @@
+/* doc/metadata.h: what a query knows of a document beside its fields, and $meta reads.
+ *
+ * A row's metadata is a BSON document with a field for each kind, or an empty slice. It is made only if it is wanted:
+ * whoever parses a $meta adds its bit to env->metadata_wanted. An expression reads it from op->metadata, which
+ * source_next() sets. So a stage that evaluates expressions on rows which it has kept must set that itself. */
+#pragma once
+
+#include "base/error.h"
+#include "doc/value.h"
+
+enum metadata_kind {
+    METADATA_NONE,
+    METADATA_TEXT_SCORE,
+    METADATA_NEAR_DISTANCE,
+    METADATA_NEAR_POINT,
+    METADATA_INDEX_KEY,
+    METADATA_RECORD_ID,
+    METADATA_SORT_KEY,
+    METADATA_RANDOM,
+};
+
+enum { ERROR_METADATA_UNAVAILABLE = 40218 };
+
+static inline uint32_t metadata_bit(enum metadata_kind kind) {
+    return 1U << kind;
+}
+
+/* Reads the argument of a $meta, in an expression or in a sort. */
+MUST_USE bool metadata_parse(struct value name, bool in_sort, enum metadata_kind *out, struct error *err);
+/* Fails if a kind that is wanted, and that cannot simply be missing, is not given. Both are sets of bits. */
+MUST_USE bool metadata_check_given(uint32_t wanted, uint32_t given, struct error *err);
+
+/* Missing if the row has none of that kind. */
+struct value metadata_get(struct slice metadata, enum metadata_kind kind);
+struct slice metadata_with(struct arena *arena, struct slice metadata, enum metadata_kind kind, struct value value);
