@@ -15,6 +15,7 @@ struct expiry_settings {
 struct expiry_removal {
     const char *ns;
     const char *index_name;
+    bool trims;           /* The documents have lost fields or elements, and stay. */
     struct slice command; /* The equivalent delete statement, {q, limit}, as currentOp shows it. */
     int64_t documents;
     struct operation_counts counts;

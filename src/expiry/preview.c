@@ -2,6 +2,7 @@
 
 #include "data/read/read.h"
 #include "data/schema/definition.h"
+#include "data/schema/trim.h"
 #include "doc/builder.h"
 #include "doc/expr/expr.h"
 #include "doc/match/match.h"
@@ -11,6 +12,7 @@ enum { DOCUMENTS_A_SNAPSHOT = 16384, BYTES_A_SNAPSHOT = 32 * MIB, TYPE_COUNT = 2
 struct finding {
     struct preview_cause cause;
     const struct expr *conversion; /* NULL if the advice has none. */
+    int64_t last_seen;             /* Which document the latest sample is from. */
 };
 
 struct run {
@@ -53,7 +55,11 @@ static struct value first_value(const struct path *path, size_t depth, struct va
 static bool open_finding(struct run *run, bson_type_t type, struct error *err) {
     struct arena *arena = &run->op->arena;
     struct finding *finding = run->findings[type] = ARENA_NEW(arena, struct finding);
-    finding->cause = (struct preview_cause){.type = type, .advice = advice_for(run->rule, type, arena)};
+    static const struct advice for_elements = {.note = "These elements have no date, so the rule never removes them."};
+    bool pulls = run->rule->trims && run->rule->rule->kind == RULE_PULL;
+    finding->cause =
+        (struct preview_cause){.type = type, .advice = pulls ? for_elements : advice_for(run->rule, type, arena)};
+    finding->last_seen = -1;
     struct expr_env env = {.arena = arena, .now_ms = run->out->now_ms, .has_now = true};
     return finding->cause.advice.pipeline.size == 0 ||
            expr_parse(finding->cause.advice.field_value, &env, &finding->conversion, err);
@@ -73,6 +79,25 @@ static void try_conversion(struct run *run, struct finding *finding, struct slic
     finding->cause.converts_to_due += deadline_has_passed(deadline_ms, run->out->now_ms);
 }
 
+static bool count_cause(struct run *run, bson_type_t type, struct slice document, struct error *err) {
+    if (run->findings[type] == NULL && !open_finding(run, type, err)) {
+        return false;
+    }
+    struct finding *finding = run->findings[type];
+    struct preview_cause *cause = &finding->cause;
+    cause->documents++;
+    if (cause->sample_count < PREVIEW_SAMPLES_MAX && finding->last_seen != run->seen) {
+        struct value id = document_get(document, "_id");
+        finding->last_seen = run->seen;
+        if (!value_has_bytes(id) || id.bytes.size <= PREVIEW_SAMPLE_SIZE_MAX) {
+            cause->sample_ids[cause->sample_count++] = value_copy(&run->op->arena, id);
+        }
+    }
+    arena_reset(&run->scratch);
+    try_conversion(run, finding, document);
+    return true;
+}
+
 static bool count_undated(struct run *run, struct slice document, struct error *err) {
     bool covered = true;
     arena_reset(&run->scratch);
@@ -83,37 +108,60 @@ static bool count_undated(struct run *run, struct slice document, struct error *
         run->out->uncovered++;
         return true;
     }
-    bson_type_t type = first_value(&run->rule->fields[0].path, 0, value_document(document)).type;
-    if (run->findings[type] == NULL && !open_finding(run, type, err)) {
-        return false;
+    return count_cause(run, first_value(&run->rule->fields[0].path, 0, value_document(document)).type, document, err);
+}
+
+static void count_dated(struct preview *out, int64_t deadline_ms, size_t size) {
+    if (deadline_has_passed(deadline_ms, out->now_ms)) {
+        out->due++;
+        out->due_bytes += (int64_t)size;
+    } else {
+        out->later++;
     }
-    struct preview_cause *cause = &run->findings[type]->cause;
-    struct value id = document_get(document, "_id");
-    cause->documents++;
-    if (cause->sample_count < PREVIEW_SAMPLES_MAX &&
-        (!value_has_bytes(id) || id.bytes.size <= PREVIEW_SAMPLE_SIZE_MAX)) {
-        cause->sample_ids[cause->sample_count++] = value_copy(&run->op->arena, id);
-    }
-    try_conversion(run, run->findings[type], document);
-    return true;
+}
+
+/* One document, under a rule that takes out fields or elements. */
+struct parts {
+    struct run *run;
+    struct slice document;
+    bool has_any;
+    bool ok;
+    struct error *err;
+};
+
+static void count_dated_part(void *context, int64_t date_ms, size_t size) {
+    struct parts *parts = context;
+    parts->has_any = true;
+    count_dated(parts->run->out, index_deadline_of_date(parts->run->rule, date_ms), size);
+}
+
+static void count_undated_part(void *context, bson_type_t type) {
+    struct parts *parts = context;
+    parts->has_any = true;
+    parts->ok = parts->ok && count_cause(parts->run, type, parts->document, parts->err);
+}
+
+static bool count_parts(struct run *run, struct slice document, struct error *err) {
+    struct parts parts = {run, document, .ok = true, .err = err};
+    trim_visit(run->rule->rule, document, count_dated_part, &parts);
+    trim_visit_undated(run->rule->rule, document, count_undated_part, &parts);
+    run->out->uncovered += !parts.has_any;
+    return parts.ok;
 }
 
 static bool count_document(struct run *run, struct slice document, struct error *err) {
-    struct preview *out = run->out;
     if (document.size == 0) {
-        out->hidden++;
+        run->out->hidden++;
         return true;
+    }
+    if (run->rule->trims) {
+        return count_parts(run, document, err);
     }
     int64_t deadline_ms = index_deadline(run->rule, document);
     if (deadline_ms == DEADLINE_NEVER) {
         return count_undated(run, document, err);
     }
-    if (deadline_has_passed(deadline_ms, out->now_ms)) {
-        out->due++;
-        out->due_bytes += (int64_t)document.size;
-    } else {
-        out->later++;
-    }
+    count_dated(run->out, deadline_ms, document.size);
     return true;
 }
 

@@ -20,14 +20,14 @@ struct preview_cause {
     int64_t converts_to_due; /* and one that has passed. */
 };
 
-/* Each stored document is in one of the counts. */
+/* Each stored document is in one of the counts. Under a pull rule, each element of its array is, if it has any. */
 struct preview {
     int64_t now_ms;
     int64_t due;
     int64_t due_bytes;
     int64_t later;
     int64_t hidden;                     /* Expired by the rules in force. */
-    int64_t uncovered;                  /* Left out by a partial filter. */
+    int64_t uncovered;                  /* Left out by a partial filter, or without what a rule removes. */
     const struct preview_cause *causes; /* In the order of their types' numbers. */
     size_t cause_count;
 };

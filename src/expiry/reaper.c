@@ -27,7 +27,7 @@ struct pass {
     int64_t next_ms;
 };
 
-/* The delete statement that a user would write for the same documents. */
+/* The delete statement that a user would write for the same documents, or the filter of the update. */
 static struct slice describe(const struct index *index, int64_t until_ms, struct arena *arena) {
     struct builder command = builder_document(arena);
     builder_open_document(&command, "q");
@@ -67,9 +67,11 @@ static bool take_turn(struct pass *pass, struct collection *collection, const st
                       const struct index *index, int64_t until_ms, struct error *err) {
     struct operation *op = pass->op;
     struct arena arena = {0};
-    struct expiry_removal removal = {
-        .ns = schema->ns, .index_name = index->name, .command = describe(index, until_ms, &arena)};
-    operation_describe(op, "remove", removal.ns, removal.command);
+    struct expiry_removal removal = {.ns = schema->ns,
+                                     .index_name = index->name,
+                                     .trims = index->trims,
+                                     .command = describe(index, until_ms, &arena)};
+    operation_describe(op, index->trims ? "update" : "remove", removal.ns, removal.command);
     op->counts = (struct operation_counts){0};
     int64_t started_us = clock_steady_us();
     struct sweep_result step = {.more = true};

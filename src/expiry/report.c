@@ -84,7 +84,7 @@ bool report_collection(struct expiry *expiry, struct operation *op, struct colle
     struct histogram_bin *bins = lay_out_bins(options, out->now_ms, &scratch, &count);
     bool ok = true;
     for (const struct index *index = schema->indexes; ok && index < schema->indexes + schema->index_count; index++) {
-        if (index_expires(index) &&
+        if (index_is_swept(index) &&
             (ok = histogram_take(op, collection, index, bins, count, options.entries_max, err))) {
             struct index_report *report = &indexes[out->index_count++];
             *report = (struct index_report){

@@ -1,6 +1,7 @@
 #include "query/by_id.h"
 
 #include "data/read/read.h"
+#include "data/write/slide.h"
 #include "doc/key.h"
 #include "doc/projection/projection.h"
 
@@ -43,10 +44,15 @@ static bool read_one(struct operation *op, struct collection *collection, struct
     return ok;
 }
 
+static bool slide_found(struct operation *op, struct slide slide, struct slice *document, struct error *err) {
+    return slide.schema == NULL || document->size == 0 || slide_document(op, slide, &op->arena, document, err);
+}
+
 bool by_id_find(struct operation *op, struct collection *collection, struct by_id id, const struct find_spec *spec,
                 struct slice *out, struct error *err) {
+    struct slide slide = {collection, spec->sliding, .record = id.record};
     if (id.is_whole && spec->projection.size == 0) {
-        return read_one(op, collection, id.record, out, err);
+        return read_one(op, collection, id.record, out, err) && slide_found(op, slide, out, err);
     }
     struct expr_env env = spec->env;
     env.arena = &op->arena;
@@ -66,5 +72,7 @@ bool by_id_find(struct operation *op, struct collection *collection, struct by_i
         *out = (struct slice){0};
         return true;
     }
-    return projection == NULL || projection_apply(projection, *out, &op->arena, op, out, err);
+    slide.filter = filter;
+    return slide_found(op, slide, out, err) &&
+           (projection == NULL || out->size == 0 || projection_apply(projection, *out, &op->arena, op, out, err));
 }

@@ -12,7 +12,7 @@ struct by_id {
 struct by_id by_id_of(const struct schema *schema, struct slice filter, const struct collation *collation,
                       struct arena *arena);
 
-/* Reads the document and applies the spec's filter and projection; nothing else of the spec. *out is in op->arena, and
- * empty if there is no match. */
+/* Reads the document and applies the spec's filter, sliding and projection; nothing else of the spec. *out is in
+ * op->arena, and empty if there is no match. */
 MUST_USE bool by_id_find(struct operation *op, struct collection *collection, struct by_id id,
                          const struct find_spec *spec, struct slice *out, struct error *err);

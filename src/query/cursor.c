@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "data/read/origin.h"
+#include "query/find.h"
 
 enum {
     ERROR_CURSOR_NEEDS_NO_SESSION = 50736,
@@ -66,7 +67,7 @@ bool cursor_check_size(struct slice document, struct error *err) {
 /* CURSOR-3 */
 static bool next_row(struct entry *entry, struct operation *op, struct read *judging, struct row *out,
                      struct error *err) {
-    for (bool expired = true; expired;) {
+    for (bool is_stale = true; is_stale;) {
         *out = entry->leftover;
         entry->leftover = (struct row){0};
         if (row_is_end(*out) && !source_next(entry->cursor.source, op, out, err)) {
@@ -76,10 +77,12 @@ static bool next_row(struct entry *entry, struct operation *op, struct read *jud
             break;
         }
         struct sighting seen = {out->record, out->serial, out->deadline_ms};
-        if (!origin_has_expired(out->origin, op, judging, seen, &expired, err)) {
+        enum fate fate = FATE_STANDS;
+        if (!origin_judge(out->origin, op, judging, seen, &fate, err)) {
             return false;
         }
-        if (expired) {
+        is_stale = fate == FATE_EXPIRED || (fate == FATE_TRIMMED && find_replay(entry->cursor.source, *out));
+        if (fate == FATE_EXPIRED) {
             source_take_back(entry->cursor.source);
         }
     }

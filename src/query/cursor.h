@@ -6,7 +6,7 @@
  *   CURSOR-1  A cursor that is not pinned holds no snapshot.
  *   CURSOR-2  A cursor that is killed while pinned stops its operation, and is freed by cursors_unpin().
  *   CURSOR-3  A row that an earlier batch read is left out if its document has expired since, and then does not
- *             count towards a limit. */
+ *             count towards a limit. If the document may have lost a field or an element, the row is made again. */
 #pragma once
 
 #include "data/core/engine.h"

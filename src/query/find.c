@@ -4,11 +4,8 @@
 #include "doc/trim.h"
 #include "query/plan/hint.h"
 #include "query/plan_source.h"
+#include "query/slide.h"
 #include "query/sorter.h"
-
-static void release_schema(void *schema) {
-    schema_release(schema);
-}
 
 bool find_collation(struct collection *collection, struct slice option, struct arena *arena,
                     const struct collation **out, struct error *err) {
@@ -19,7 +16,8 @@ bool find_collation(struct collection *collection, struct slice option, struct a
     if (collection != NULL) {
         const struct schema *schema = collection_schema(collection);
         *out = schema->collation;
-        arena_defer(arena, release_schema, (void *)schema);
+        schema_keep(schema, arena);
+        schema_release(schema);
     }
     return true;
 }
@@ -152,8 +150,12 @@ bool find_open(struct operation *op, struct collection *collection, const struct
     struct parsed_find parsed;
     struct source *source = NULL;
     *out = NULL;
-    if (!parse_find(op, spec, arena, &parsed, err) ||
-        !plan_source_open(op, collection, parsed.query, spec, &source, err)) {
+    if (!parse_find(op, spec, arena, &parsed, err)) {
+        return false;
+    }
+    const struct index *slide_key = spec->sliding != NULL ? slide_key_of(spec->sliding, parsed.query->filter) : NULL;
+    parsed.query->needs_known &= slide_key == NULL;
+    if (!plan_source_open(op, collection, parsed.query, spec, &source, err)) {
         return false;
     }
     const char *projection_stage = plan_source_is_covered(source) ? "PROJECTION_COVERED"
@@ -182,6 +184,9 @@ bool find_open(struct operation *op, struct collection *collection, const struct
     }
     if (spec->limit > 0 && spec->spare_ms == 0) {
         source = source_limit(arena, source, spec->limit);
+    }
+    if (slide_key != NULL && parsed.query->schema != NULL) {
+        source = source_slide(arena, source, collection, parsed.query, slide_key);
     }
     if (parsed.projection != NULL) {
         source = projecting_new(arena, source, parsed.projection, spec->projection, projection_stage);

@@ -33,6 +33,8 @@ struct find_spec {
     enum row_use use;
     const struct grouping *grouping; /* NULL, unless the reader wants one row of each group; see find_is_reversed(). */
     bool samples; /* There is no filter or sort, and the reader draws a few rows, or drops nearly all. */
+    /* If the reader is a client's find, and the collection has a slide rule: its schema (query/slide.h). Else NULL. */
+    const struct schema *sliding;
 
     struct value hint; /* Missing, an index's name or pattern, or {$natural: 1 or -1}. */
     struct slice min;
@@ -69,6 +71,9 @@ MUST_USE bool find_begin_draws(struct source *source, struct operation *op, int6
 MUST_USE bool find_draw(struct source *source, struct operation *op, uint64_t random, struct row *out,
                         struct error *err);
 void find_end_draws(struct source *source);
+/* For the last row, which was not delivered: makes the chain read that document again, and give its row next if it
+ * still has one. False, with nothing changed, if some stage cannot make a single row again. */
+bool find_replay(struct source *source, struct row row);
 /* "COLLSCAN", "IXSCAN { a: 1 }", ..., in the arena; NULL if there is no such source. */
 const char *find_summary(const struct source *source, struct arena *arena);
 /* What the chosen plan has examined so far, without the trial that chose it. */

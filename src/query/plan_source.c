@@ -21,6 +21,12 @@ struct plan_source {
     bool keeps_snapshot; /* Even if it is wanted back. */
     int64_t docs_examined;
     struct store_draws draws;
+
+    /* For find_replay(). The arena holds the record key, and then the row and its origin's schema. */
+    struct slice replay;
+    struct slice replay_metadata;
+    struct arena replay_arena;
+    struct origin replay_origin;
 };
 
 static void plan_source_pause(struct source *source) {
@@ -57,9 +63,39 @@ static bool renew_if_wanted(struct plan_source *self, struct operation *op, stru
     return !read_should_renew(&self->read) || renew(self, op, err);
 }
 
+/* The row has an origin of its own, since those that were read before it are still to be judged. */
+static bool replay(struct plan_source *self, struct operation *op, struct row *out, struct error *err) {
+    struct arena *arena = &self->replay_arena;
+    struct slice record = self->replay;
+    struct record stored;
+    bool matches = false;
+    self->replay = (struct slice){0};
+    if ((!self->reading && !resume(self, op, err)) || !read_stored(&self->read, record, arena, &stored, err) ||
+        (stored.document.size > 0 && !match_test(self->run.query->filter, stored.document, arena, op, &matches, err))) {
+        return false;
+    }
+    if (matches) {
+        schema_keep(self->read.schema, arena);
+        self->replay_origin = origin_of(&self->read, self->origin.moment);
+        *out = (struct row){.document = stored.document,
+                            .deadline_ms = read_deadline(&self->read, stored.document),
+                            .record = record,
+                            .serial = stored.serial,
+                            .origin = &self->replay_origin,
+                            .metadata = self->replay_metadata};
+    }
+    return true;
+}
+
 static bool plan_source_next(struct source *source, struct operation *op, struct row *out, struct error *err) {
     struct plan_source *self = (struct plan_source *)source;
     *out = (struct row){0};
+    if (self->replay.size > 0) {
+        bool ok = replay(self, op, out, err);
+        if (!ok || !row_is_end(*out)) {
+            return ok;
+        }
+    }
     if (self->collection == NULL || self->run.ended) {
         return true;
     }
@@ -109,6 +145,7 @@ static void plan_source_close(struct source *source) {
     struct plan_source *self = (struct plan_source *)source;
     if (self->collection != NULL) {
         run_close(&self->run);
+        arena_free(&self->replay_arena);
         read_close(&self->read);
         schema_release(self->schema);
         collection_release(self->collection);
@@ -186,6 +223,20 @@ static const struct plan_source *plan_source_under(const struct source *source) 
         source = source->input;
     }
     return (const struct plan_source *)source;
+}
+
+bool find_replay(struct source *source, struct row row) {
+    bool is_held = false;
+    struct plan_source *self = (struct plan_source *)source_begin_replay(source, &plan_source_type, &is_held);
+    if (self != NULL) {
+        struct arena old = self->replay_arena;
+        self->replay_arena = (struct arena){0};
+        self->replay = arena_copy(&self->replay_arena, row.record);
+        self->replay_metadata = arena_copy(&self->replay_arena, row.metadata);
+        self->run.ended |= is_held; /* A limit or a draw may have left it short of its end. */
+        arena_free(&old);
+    }
+    return self != NULL;
 }
 
 bool find_is_reversed(const struct source *source) {

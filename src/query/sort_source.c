@@ -75,6 +75,12 @@ static void note_given(struct sort_source *sort, struct slice key, struct row ro
 
 static bool sort_next(struct source *source, struct operation *op, struct row *out, struct error *err) {
     struct sort_source *sort = (struct sort_source *)source;
+    if (!source_pass_replay(source, op, out, err)) {
+        return false;
+    }
+    if (!row_is_end(*out)) {
+        return true;
+    }
     if (sort->scan != NULL && sort->sorter != NULL && sort->left == 0) {
         sorter_free(sort->sorter);
         sort->sorter = NULL;
@@ -118,7 +124,8 @@ static void sort_explain(const struct source *source, bool stats, struct builder
     }
 }
 
-static const struct source_type sort_type = {.next = sort_next, .close = sort_close, .explain = sort_explain};
+static const struct source_type sort_type = {
+    .next = sort_next, .close = sort_close, .explain = sort_explain, .holds_rows = true};
 
 struct source *source_sort(struct arena *arena, struct source *input, const struct sort_spec *spec,
                            struct sorter_options options) {

@@ -147,3 +147,29 @@ void source_take_back(struct source *source) {
         }
     }
 }
+
+struct source *source_begin_replay(struct source *source, const struct source_type *leaf_type, bool *is_held) {
+    struct source *leaf = source;
+    *is_held = false;
+    for (; leaf->input != NULL; leaf = leaf->input) {
+        bool counts = leaf->type->next == limit_next || leaf->type->next == skip_next;
+        if (leaf->type->holds_rows ? *is_held : !leaf->is_stateless && !counts) {
+            return NULL;
+        }
+        *is_held |= leaf->type->holds_rows;
+    }
+    for (; leaf->type == leaf_type && source != leaf; source = source->input) {
+        source->replays = source->type->holds_rows;
+        if (source->type->next == limit_next) {
+            source->returned--;
+        }
+    }
+    return leaf->type == leaf_type ? leaf : NULL;
+}
+
+bool source_pass_replay(struct source *source, struct operation *op, struct row *out, struct error *err) {
+    bool replays = source->replays;
+    source->replays = false;
+    *out = (struct row){0};
+    return !replays || source_next(source->input, op, out, err);
+}

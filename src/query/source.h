@@ -43,6 +43,7 @@ struct source_type {
     void (*close)(struct source *source);
     /* Adds fields, "stage" first, to an open document. With `stats`, also what it has done so far. */
     void (*explain)(const struct source *source, bool stats, struct builder *out);
+    bool holds_rows; /* It reads all its input first, gives some of those rows, and calls source_pass_replay(). */
 };
 
 /* The first member of each kind of source. */
@@ -52,6 +53,7 @@ struct source {
     int64_t returned;      /* Rows so far. */
     struct moment *moment; /* If the sources beneath share one (data/read/moment.h), which a pause here ends. */
     bool is_stateless;     /* It makes at most one row of each row of its input, and remembers none. */
+    bool replays;          /* See source_pass_replay(). */
 };
 
 static inline struct row row_derived(struct slice document) {
@@ -88,6 +90,11 @@ MUST_USE bool source_drop(struct source *source, struct operation *op, int64_t c
 void source_pause(struct source *source);
 /* The last row was not delivered, so it is not to count towards the limits that it has passed. */
 void source_take_back(struct source *source);
+/* Readies the chain to pass on one more row of its leaf, out of turn, in place of the last, which was not delivered.
+ * Returns the leaf, or NULL if it cannot. *is_held tells whether a source on the way holds rows. */
+struct source *source_begin_replay(struct source *source, const struct source_type *leaf_type, bool *is_held);
+/* For a source that holds rows, before it gives one: *out is such a row, or else the end. */
+MUST_USE bool source_pass_replay(struct source *source, struct operation *op, struct row *out, struct error *err);
 /* Releases all but the arena's memory. Accepts NULL; call it once. */
 void source_close(struct source *source);
 /* Adds the source's fields to an open document, with "nReturned" if `stats`, and its input as "inputStage". */

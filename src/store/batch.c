@@ -48,7 +48,7 @@ void store_batch_clear(struct store_batch *batch) {
     batch->event_count = 0;
     memset(batch->range_deletes, 0, sizeof batch->range_deletes);
     memset(batch->single_writes, 0, sizeof batch->single_writes);
-    batch->adds_data = false;
+    batch->adds_data = batch->is_no_growth = false;
     batch->outline = (struct store_outline){0};
 }
 
@@ -65,13 +65,17 @@ size_t store_batch_size(const struct store_batch *batch) {
 }
 
 enum disk_purpose store_batch_purpose(const struct store_batch *batch) {
-    if (batch->adds_data) {
+    if (batch->adds_data && !batch->is_no_growth) {
         return DISK_TO_GROW;
     }
     bool deletes_singly = batch->single_writes[STORE_DOCUMENTS] + batch->single_writes[STORE_ENTRIES] > 0;
     /* A range delete is small, but its events are not: they hold the _ids, or the whole documents. */
     bool adds_history = batch->event_count > 0 && store_batch_size(batch) > SMALL_BATCH_BYTES;
     return deletes_singly || adds_history ? DISK_TO_REMOVE : DISK_TO_KEEP_UP;
+}
+
+void store_batch_mark_as_no_growth(struct store_batch *batch) {
+    batch->is_no_growth = true;
 }
 
 const struct store_outline *store_batch_outline(const struct store_batch *batch) {

@@ -18,6 +18,8 @@ bool store_batch_is_empty(const struct store_batch *batch);
 size_t store_batch_count(const struct store_batch *batch); /* A range delete counts as one write. */
 size_t store_batch_size(const struct store_batch *batch);
 enum disk_purpose store_batch_purpose(const struct store_batch *batch);
+/* What it puts takes the place of as much or more, so until it is cleared it may use the disk as deletes do. */
+void store_batch_mark_as_no_growth(struct store_batch *batch);
 
 /* What is known of a batch without going through it. */
 struct store_outline {

@@ -57,6 +57,7 @@ struct store_batch {
     int range_deletes[STORE_SPACE_COUNT];
     int single_writes[STORE_SPACE_COUNT];
     bool adds_data;
+    bool is_no_growth;
 };
 
 /* RocksDB's key for a key of a table, and for the upper bound of a range. These replace the buffer's contents. */

@@ -180,6 +180,26 @@ test('when another program takes every byte from an idle server, deletes and dro
   assert.equal(statSync(join(disk.dbpath, 'ballast')).size, (await storage(server)).ballastBytes);
 });
 
+test('on a full disk, fields go on expiring and reads go on sliding', options, async (t) => {
+  const { server, disk } = await startOnSmallDisk(t);
+  const logins = server.db().collection('logins');
+  const setRules = (afterSeconds) => {
+    const expiryRules = [{ name: 'idle', slide: 'at_1' }, { name: 'ip', unset: ['ip'], at: 'seen', afterSeconds }];
+    return server.db().command({ collMod: 'logins', expiryRules });
+  };
+  await logins.createIndex({ at: 1 }, { expireAfterSeconds: 20_000 });
+  await setRules(86_400);
+  await logins.insertOne({ _id: 1, at: LONG_AGO, seen: LONG_AGO, ip: 'a' });
+  await awaitIdle(server, disk);
+  disk.fill();
+  assert.equal((await storage(server)).diskFull, true);
+  assert.ok((await whenThereIsRoom('a read', () => logins.findOne({ _id: 1 }))).at > LONG_AGO);
+  await whenThereIsRoom('a shorter rule', () => setRules(0));
+  const report = () => server.db().command({ expiryReport: 'logins' });
+  await waitFor('the sweep', async () => (await report()).indexes.some(({ removed }) => removed.documents === 1), PATIENTLY);
+  await assert.rejects(logins.insertOne({}), refused);
+});
+
 test('a busy server survives another program taking every byte, again and again', options, async (t) => {
   const { server, disk } = await startOnSmallDisk(t);
   const events = await Events.create(() => server.db());

@@ -1,6 +1,7 @@
 /* The find command. */
 #include "command/core/batch.h"
 #include "command/crud/reading.h"
+#include "data/schema/rules.h"
 #include "query/by_id.h"
 
 struct find_args {
@@ -51,9 +52,15 @@ static bool may_go_by_id(const struct find_args *args, const struct target *targ
            find->max.size == 0 && document_is_empty(args->reading.collation);
 }
 
+/* For find_spec.sliding. Explain does not slide. */
+static const struct schema *sliding_of(const struct target *target) {
+    return target->schema != NULL && rules_include(target->schema, RULE_BIT(RULE_SLIDE)) ? target->schema : NULL;
+}
+
 static bool reply_by_id(struct request *request, const struct target *target, struct reading reading, struct by_id id,
                         struct error *err) {
     struct slice document;
+    reading.find.sliding = sliding_of(target);
     bool needs_environment = !id.is_whole || reading.find.projection.size > 0 || reading.let.size > 0;
     if ((needs_environment && !reading_prepare(request, target, &reading, request->arena, err)) ||
         !by_id_find(request->op, target->collection, id, &reading.find, &document, err) ||
@@ -88,6 +95,9 @@ static bool reply_by_cursor(struct request *request, const struct target *target
     struct reading reading = reading_of(args);
     struct cursor *cursor = cursor_new(target->ns);
     move_into_arena(&reading, &cursor->arena);
+    if ((reading.find.sliding = sliding_of(target)) != NULL) {
+        schema_keep(target->schema, &cursor->arena);
+    }
     /* As in MongoDB, a cursor on an empty collection is not tailable: it ends at once. */
     cursor->tailable =
         reading.find.tailable && target->collection != NULL && collection_size(target->collection).documents > 0;

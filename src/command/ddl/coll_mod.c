@@ -68,6 +68,10 @@ static bool find_index(const struct schema *schema, const struct index_request *
     if (*out == NULL) {
         return index_fail_not_found(schema, err);
     }
+    if ((*out)->rule != NULL && edits_spec) {
+        return error_set(err, ERROR_INVALID_OPTIONS,
+                         "\"%s\" is the index of an expiry rule; change expiryRules instead", (*out)->name);
+    }
     if (*out != &schema->indexes[0] || !edits_spec) {
         return true;
     }

@@ -34,7 +34,9 @@ static bool plan_one(struct arena *arena, const struct schema *schema, struct sl
             continue;
         }
         ready++;
-        if (!index_spec_compare(arena, schema->indexes[i].spec, spec, &same, err)) {
+        const struct index *index = &schema->indexes[i];
+        bool may_clash = index->rule == NULL || slice_is(document_get(spec, "name").bytes, index->name);
+        if (may_clash && !index_spec_compare(arena, index->spec, spec, &same, err)) {
             return false;
         }
     }

@@ -455,7 +455,7 @@ bool index_find_by_pattern(const struct schema *schema, struct slice pattern, co
     *out = NULL;
     for (size_t i = 0; i < schema->index_count; i++) {
         const struct index *index = &schema->indexes[i];
-        if (!value_equal(value_document(index->pattern), value_document(pattern), NULL)) {
+        if (index->rule != NULL || !value_equal(value_document(index->pattern), value_document(pattern), NULL)) {
             continue;
         }
         if (*out != NULL) {

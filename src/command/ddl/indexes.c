@@ -29,6 +29,10 @@ static bool choose_index(const struct schema *schema, const struct index *index,
         return error_set(err, schema->clustered ? ERROR_DROPPING_CLUSTERED_INDEX : ERROR_INVALID_OPTIONS,
                          "the index on _id cannot be dropped");
     }
+    if (index != NULL && index->rule != NULL) {
+        return error_set(err, ERROR_INVALID_OPTIONS,
+                         "\"%s\" is the index of an expiry rule; change expiryRules instead", index->name);
+    }
     if (index != NULL) {
         plan->drops[index - schema->indexes] = true;
     }
@@ -44,7 +48,7 @@ static bool choose_by_name(const struct schema *schema, struct value name, struc
     }
     plan->drops_all = true;
     for (size_t i = 1; i < schema->index_count; i++) {
-        plan->drops[i] = true;
+        plan->drops[i] = schema->indexes[i].rule == NULL;
     }
     return true;
 }
@@ -133,7 +137,7 @@ static bool list_indexes_run(struct request *request, const void *cursor, struct
     }
     struct builder specs = builder_array(request->arena);
     for (size_t i = 0; i < subject.schema->index_count; i++) {
-        if (subject.schema->indexes[i].state == INDEX_READY) {
+        if (subject.schema->indexes[i].state == INDEX_READY && subject.schema->indexes[i].rule == NULL) {
             builder_push(&specs, value_document(subject.schema->indexes[i].spec));
         }
     }

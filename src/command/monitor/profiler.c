@@ -246,13 +246,16 @@ void profiler_note_expiry(void *context, struct operation *op, const struct expi
         strcmp(namespace_collection(removal->ns), PROFILE_COLLECTION) == 0) {
         return;
     }
+    struct request_report report = {0};
+    *(removal->trims ? &report.modified : &report.deleted) = removal->documents;
+    report.matched = report.modified;
     note_event(profiler,
                &(struct profile_event){.op = op,
-                                       .kind = "remove",
+                                       .kind = removal->trims ? "update" : "remove",
                                        .ns = removal->ns,
                                        .command = removal->command,
                                        .counts = removal->counts,
-                                       .report = &(struct request_report){.deleted = removal->documents},
+                                       .report = &report,
                                        .outcome = &(struct request_outcome){.duration_us = removal->duration_us},
                                        .index_name = removal->index_name});
 }

@@ -5,6 +5,8 @@
 #include "command/ddl/index_spec.h"
 #include "command/ttl/expiry_report.h"
 #include "data/schema/kind.h"
+#include "data/schema/rule_index.h"
+#include "data/schema/rules.h"
 #include "expiry/preview.h"
 
 /* *out is NULL for an index that is not yet made, as one with a filter of the request's own is taken to be. */
@@ -39,7 +41,7 @@ static bool make_spec(struct request *request, const struct schema *schema, cons
     if (value_is_missing(lifetime)) {
         return error_set(err, ERROR_INVALID_OPTIONS, "a dry run needs expireAfterSeconds, unless the index has some");
     }
-    if (existing == &schema->indexes[0] && schema->clustered) {
+    if (existing != NULL && (existing->clustered || existing->rule != NULL)) {
         int64_t seconds = 0;
         bool ok = lifetime_read(lifetime, &seconds, err);
         *out = document_with(arena, spec, "expireAfterSeconds", value_int64(seconds));
@@ -49,6 +51,47 @@ static bool make_spec(struct request *request, const struct schema *schema, cons
     return index_spec_normalize(&context, document_with(arena, spec, "expireAfterSeconds", lifetime), out, err) &&
            (index_kind_of(document_get(*out, "key").bytes) == &index_ordinary ||
             error_set(err, ERROR_INVALID_OPTIONS, "only an ordinary index can make documents expire"));
+}
+
+/* The schema with this expiry rule last, in place of any of its name, checked as collMod would. */
+static bool schema_with_rule(const struct schema *schema, struct slice rule, struct arena *arena,
+                             const struct schema **out, struct error *err) {
+    struct builder list = builder_array(arena);
+    FOR_EACH_RULE (other, schema->rules) {
+        if (!value_identical(document_get(other->spec, "name"), document_get(rule, "name"))) {
+            builder_push(&list, value_document(other->spec));
+        }
+    }
+    builder_push(&list, value_document(rule));
+    struct definition definition;
+    definition_from_schema(schema, &definition);
+    definition.options = document_with(arena, definition.options, RULES_OPTION, value_array(builder_finish(&list)));
+    if (!rule_indexes_follow(&definition, arena, err) || !schema_new(&definition, NULL, out, err)) {
+        return false;
+    }
+    schema_keep(*out, arena);
+    schema_release(*out);
+    return rules_check(schema, *out, err);
+}
+
+/* The spec of the index through which an expiry rule would act: its own, or else the one that it names. */
+static bool find_rule_spec(struct request *request, const struct schema *schema, const struct report_args *args,
+                           struct slice *out, struct error *err) {
+    const struct schema *next = NULL;
+    if (args->name != NULL || args->pattern.size > 0 || args->filter.size > 0 || !value_is_nullish(args->lifetime)) {
+        return error_set(err, ERROR_INVALID_OPTIONS, "a dry run takes either a rule or an index, not both");
+    }
+    if (!schema_with_rule(schema, args->rule, request->arena, &next, err)) {
+        return false;
+    }
+    const struct expiry_rule *rule = &next->rules->items[next->rules->count - 1];
+    const struct index *index =
+        schema_index_named(next, slice_from_text(arena_format(request->arena, RULE_INDEX_PREFIX "%s", rule->name)));
+    if (index == NULL && (index = rule->index) == NULL) {
+        return index_fail_not_found(schema, err);
+    }
+    *out = index->spec;
+    return true;
 }
 
 static void add_advice(struct builder *out, const struct preview_cause *cause) {
@@ -100,9 +143,13 @@ bool expiry_report_dry_run(struct request *request, const struct report_args *ar
     struct slice spec;
     struct preview preview;
     if (!access_require(request, ACTION_FIND, (struct resource){request->database, request->collection}, err) ||
-        !subject_require(request, request->ns, &subject, err) || !find_existing(subject.schema, args, &existing, err) ||
-        !make_spec(request, subject.schema, existing, args, &spec, err) ||
-        !preview_rule(request->op, subject.collection, spec, &preview, err)) {
+        !subject_require(request, request->ns, &subject, err)) {
+        return false;
+    }
+    bool has_spec = args->rule.size > 0 ? find_rule_spec(request, subject.schema, args, &spec, err)
+                                        : find_existing(subject.schema, args, &existing, err) &&
+                                              make_spec(request, subject.schema, existing, args, &spec, err);
+    if (!has_spec || !preview_rule(request->op, subject.collection, spec, &preview, err)) {
         return false;
     }
     expiry_report_heading(request, preview.now_ms);

@@ -24,7 +24,7 @@ static bool choose_index(const struct schema *schema, struct value choice, const
     if (*out == NULL) {
         return index_fail_not_found(schema, err);
     }
-    return index_expires(*out) ||
+    return index_is_swept(*out) ||
            error_set(err, ERROR_INVALID_OPTIONS, "index \"%s\" has no expireAfterSeconds", (*out)->name);
 }
 
@@ -39,7 +39,7 @@ static bool purge_run(struct request *request, const void *args, struct error *e
     bool ok = true;
     for (size_t i = 0; ok && i < subject.schema->index_count; i++) {
         const struct index *index = &subject.schema->indexes[i];
-        ok = !index_expires(index) || (chosen != NULL && index != chosen) ||
+        ok = !index_is_swept(index) || (chosen != NULL && index != chosen) ||
              expiry_purge(request->service->expiry, request->op, subject.collection, index->id, &removed, err);
     }
     logger_write(LOGGER_INFO, "EXPIRY", "a purge removed %" PRId64 " documents from \"%s\"", removed, request->ns);

@@ -17,6 +17,7 @@ static const struct option_spec report_options[] = {
     {"name", OPTION_STRING, AT(name)},
     {"expireAfterSeconds", OPTION_VALUE, AT(lifetime)},
     {"partialFilterExpression", OPTION_DOCUMENT, AT(filter)},
+    {"rule", OPTION_DOCUMENT, AT(rule)},
     {0},
 };
 #undef AT
@@ -127,7 +128,7 @@ static int64_t choose_collections(struct request *request, struct collection_lis
         if (schema->expires && (access_actions(request, resource) & ACTION_COLL_STATS) != 0) {
             *BUFFER_PUSH(chosen, struct collection *) = all.items[c];
             for (size_t i = 0; i < schema->index_count; i++) {
-                indexes += index_expires(&schema->indexes[i]);
+                indexes += index_is_swept(&schema->indexes[i]);
             }
         }
     }
@@ -170,8 +171,8 @@ static bool report_run(struct request *request, const void *arguments, struct er
     if (request->collection == NULL && !value_equal(request->argument, value_int32(1), NULL)) {
         return error_set(err, ERROR_INVALID_NAMESPACE, "expiryReport needs the name of a collection, or 1 for all");
     }
-    bool is_dry_run =
-        args->pattern.size > 0 || args->name != NULL || !value_is_nullish(args->lifetime) || args->filter.size > 0;
+    bool is_dry_run = args->pattern.size > 0 || args->name != NULL || !value_is_nullish(args->lifetime) ||
+                      args->filter.size > 0 || args->rule.size > 0;
     return is_dry_run ? expiry_report_dry_run(request, args, err) : report_state(request, args, err);
 }
 

@@ -10,6 +10,7 @@ struct report_args {
     const char *name;
     struct value lifetime;
     struct slice filter;
+    struct slice rule;
 };
 
 static inline void add_count(struct builder *out, const char *name, int64_t count) {

@@ -67,7 +67,7 @@ static void announce_dates(struct commit *commit) {
     for (size_t i = 0; i < commit->schema->index_count; i++) {
         const struct index *index = &commit->schema->indexes[i];
         int64_t date_ms = commit->effects[i].earliest_ms;
-        if (date_ms != INT64_MAX && index_expires(index)) {
+        if (date_ms != INT64_MAX && index_is_swept(index)) {
             atomic_lower(&index_runtime(index)->frontier.written_ms, date_ms);
             horizon_note_deadline(commit->collection->engine->horizon, index_deadline_of_date(index, date_ms));
         }

@@ -79,10 +79,16 @@ struct rewrite {
     struct slice after;
     uint64_t serial; /* Of `before`. A replacement keeps it; a new document is given its own. */
     bool before_expired;
+    struct slice trimmed;        /* `before` without its expired fields and elements; empty if it has none. */
     struct slice description;    /* For the history: what an update has changed. Empty for a replacement. */
     struct entries *old_entries; /* For each of schema->indexes. */
     struct entries *new_entries;
 };
+
+/* `before` as its writer saw it. */
+static inline struct slice rewrite_seen(const struct rewrite *rewrite) {
+    return rewrite->trimmed.size > 0 ? rewrite->trimmed : rewrite->before;
+}
 
 /* Fills in the entries, in the arena. It stages nothing, so a document that an index refuses leaves no trace. */
 MUST_USE bool rewrite_prepare(const struct commit *commit, struct rewrite *rewrite, struct arena *arena,

@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "data/core/commit.h"
+#include "data/schema/trim.h"
 
 enum { SLOT_COUNT = 1024 };
 
@@ -12,7 +13,10 @@ static size_t slot_of(struct slice record) {
 }
 
 void deadline_moves_note_rewrite(struct commit *commit, const struct rewrite *rewrite) {
-    if (schema_deadline(commit->schema, rewrite->before) != schema_deadline(commit->schema, rewrite->after)) {
+    const struct schema *schema = commit->schema;
+    if (schema_deadline(schema, rewrite->before) != schema_deadline(schema, rewrite->after) ||
+        (schema_trims(schema) && (rewrite->trimmed.size > 0 ||
+                                  trim_deadline(schema, rewrite->before) != trim_deadline(schema, rewrite->after)))) {
         commit->tally.moved_slots.arena = &commit->arena;
         *BUFFER_PUSH(&commit->tally.moved_slots, size_t) = slot_of(rewrite->record);
     }

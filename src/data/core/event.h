@@ -16,6 +16,7 @@ enum event_kind {
     EVENT_REPLACE = 'R',
     EVENT_DELETE = 'D',
     EVENT_EXPIRE = 'E',
+    EVENT_TRIM = 'T', /* An update that takes out fields or elements which have expired. */
     EVENT_DROP = 'X',
     EVENT_RENAME = 'N',
     EVENT_DROP_DATABASE = 'B',

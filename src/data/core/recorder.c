@@ -2,6 +2,7 @@
 
 #include "data/core/commit.h"
 #include "data/core/watched.h"
+#include "doc/update/delta.h"
 
 static struct event_origin origin_of(struct engine *engine, const struct schema *schema) {
     return (struct event_origin){.ns = schema->ns,
@@ -24,12 +25,31 @@ struct recorder *recorder_for(struct engine *engine, const struct schema *schema
     return recorder;
 }
 
+static void note_trimming(struct recorder *recorder, const struct schema *schema, const struct rewrite *rewrite) {
+    struct arena arena = {0};
+    struct event event = {EVENT_TRIM, document_get(rewrite->before, "_id"),
+                          .details = delta_describe_between(rewrite->before, rewrite->trimmed, &arena)};
+    if (schema->keeps_images) {
+        event.before = rewrite->before;
+        event.after = rewrite->trimmed;
+    }
+    recorder_add(recorder, &event);
+    arena_free(&arena);
+}
+
 void note_rewrite(struct recorder *recorder, const struct schema *schema, const struct rewrite *rewrite) {
     if (recorder == NULL) {
         return;
     }
     struct slice none = {0};
-    struct event event = {.before = schema->keeps_images ? rewrite->before : none};
+    struct slice before = rewrite_seen(rewrite);
+    if (!slice_equal(before, rewrite->before)) {
+        note_trimming(recorder, schema, rewrite);
+    }
+    if (rewrite->trimmed.size > 0 && slice_equal(rewrite->trimmed, rewrite->after)) {
+        return;
+    }
+    struct event event = {.before = schema->keeps_images ? before : none};
     bool replaces = rewrite->before.size > 0 && rewrite->after.size > 0 && !rewrite->before_expired;
     if (rewrite->before.size > 0 && !replaces) {
         event.kind = rewrite->before_expired ? EVENT_EXPIRE : EVENT_DELETE;
@@ -86,7 +106,7 @@ void note_drop(struct recorder *recorder) {
 
 static bool is_ready_only_in(const struct index *index, const struct schema *other) {
     const struct index *twin = schema_index_with_id(other, index->id);
-    return index->state == INDEX_READY && (twin == NULL || twin->state != INDEX_READY);
+    return index->state == INDEX_READY && index->rule == NULL && (twin == NULL || twin->state != INDEX_READY);
 }
 
 /* One event for the indexes at positions [from, to) that `other` lacks, if there are any. */
@@ -153,20 +173,26 @@ static void add_index_settings(struct builder *details, const struct index *inde
 }
 
 void note_modification(struct recorder *recorder, const struct schema *before, const struct schema *after) {
-    if (recorder == NULL || after->index_count != before->index_count) {
+    const struct index *was = NULL; /* The index that is edited, if any. */
+    for (size_t i = 1; recorder != NULL && i < before->index_count; i++) {
+        const struct index *index = &before->indexes[i];
+        const struct index *twin = schema_index_with_id(after, index->id);
+        if (index->rule == NULL && twin == NULL) {
+            return; /* A drop has an event of its own. */
+        }
+        was = index->rule == NULL && !slice_equal(index->spec, twin->spec) ? index : was;
+    }
+    if (recorder == NULL) {
         return;
     }
-    size_t edited = 1;
-    while (edited < after->index_count && slice_equal(after->indexes[edited].spec, before->indexes[edited].spec)) {
-        edited++;
-    }
+    const struct index *edited = was != NULL ? schema_index_with_id(after, was->id) : NULL;
     struct arena arena = {0};
     struct builder details = begin_details(&arena);
     add_changed_options(&details, before, after);
-    if (edited < after->index_count) {
+    if (edited != NULL) {
         builder_open_document(&details, "index");
-        builder_add(&details, "name", value_text(after->indexes[edited].name));
-        add_index_settings(&details, &after->indexes[edited], &before->indexes[edited]);
+        builder_add(&details, "name", value_text(edited->name));
+        add_index_settings(&details, edited, was);
         builder_close(&details);
     }
     builder_close(&details);
@@ -176,9 +202,9 @@ void note_modification(struct recorder *recorder, const struct schema *before, c
         builder_add(&details, "uuid", uuid_value(&arena, before));
         builder_add_all(&details, before->options);
         builder_close(&details);
-        if (edited < after->index_count) {
+        if (edited != NULL) {
             builder_open_document(&details, "indexOptions");
-            add_index_settings(&details, &before->indexes[edited], &after->indexes[edited]);
+            add_index_settings(&details, was, edited);
             builder_close(&details);
         }
         builder_close(&details);

@@ -25,7 +25,7 @@ void schema_lock_install(struct collection *collection, const struct schema *sch
     for (size_t i = 0; i < schema->index_count; i++) {
         const struct index *index = &schema->indexes[i];
         const struct index *before = schema_index_with_id(old, index->id);
-        if (index_expires(index) && (before == NULL || !index_expires(before))) {
+        if (index_is_swept(index) && (before == NULL || !index_is_swept(before))) {
             /* Writers note dates only in an index that expires, so this one may hold any. */
             index_runtime(index)->frontier.written_ms = INT64_MIN;
         }

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/logger.h"
+#include "data/schema/trim.h"
 #include "doc/key.h"
 
 enum {
@@ -22,7 +23,7 @@ static const struct index *find_remover(struct commit *commit, struct slice docu
     const struct index *found = NULL;
     for (size_t i = 0; i < commit->schema->index_count; i++) {
         const struct index *index = &commit->schema->indexes[i];
-        if (index->lifetime_s >= 0 && (found == NULL || steering_is_set(&found->steering)) &&
+        if (index->lifetime_s >= 0 && !index->trims && (found == NULL || steering_is_set(&found->steering)) &&
             deadline_has_passed(index_deadline(index, document), horizon_ms)) {
             found = index;
         }
@@ -56,7 +57,47 @@ static bool puts_wrong_type(const struct rewrite *rewrite, size_t position) {
     return puts;
 }
 
+static void count_wrong_type(void *count, bson_type_t type) {
+    *(int64_t *)count += type == BSON_TYPE_UTF8 || value_is_number((struct value){.type = type});
+}
+
+/* The same for the date of a rule that trims. */
+static bool puts_wrong_trim_type(const struct rewrite *rewrite, const struct expiry_rule *rule) {
+    int64_t before = 0;
+    int64_t after = 0;
+    trim_visit_undated(rule, rewrite->after, count_wrong_type, &after);
+    if (after > 0 && rewrite->before.size > 0 && !rewrite->before_expired) {
+        trim_visit_undated(rule, rewrite->before, count_wrong_type, &before);
+    }
+    return after > before;
+}
+
+static void add_trim_size(void *sum, UNUSED int64_t date_ms, size_t size) {
+    *(int64_t *)sum += (int64_t)size;
+}
+
+/* Counts the document under each rule that has taken something out of it. */
+static void note_trimming(struct commit *commit, const struct rewrite *rewrite) {
+    for (size_t i = 0; i < commit->schema->index_count; i++) {
+        const struct index *index = &commit->schema->indexes[i];
+        int64_t before = 0;
+        int64_t after = 0;
+        if (index->trims && index->state == INDEX_READY) {
+            trim_visit(index->rule, rewrite->before, add_trim_size, &before);
+            trim_visit(index->rule, rewrite->trimmed, add_trim_size, &after);
+        }
+        if (after < before) {
+            struct ttl_stats *entry = entry_for(commit, index);
+            entry->documents++;
+            entry->bytes += before - after;
+        }
+    }
+}
+
 void ttl_stats_note_rewrite(struct commit *commit, const struct rewrite *rewrite) {
+    if (rewrite->trimmed.size > 0) {
+        note_trimming(commit, rewrite);
+    }
     const struct index *remover = rewrite->before_expired ? find_remover(commit, rewrite->before) : NULL;
     if (remover != NULL) {
         struct ttl_stats *entry = entry_for(commit, remover);
@@ -68,6 +109,9 @@ void ttl_stats_note_rewrite(struct commit *commit, const struct rewrite *rewrite
         const struct index *index = &commit->schema->indexes[i];
         if (index_expires(index) && (index->primary ? rewrite->before.size == 0 && is_string_or_number(rewrite->record)
                                                     : puts_wrong_type(rewrite, i))) {
+            entry_for(commit, index)->wrong_types++;
+        }
+        if (index->trims && index->state == INDEX_READY && puts_wrong_trim_type(rewrite, index->rule)) {
             entry_for(commit, index)->wrong_types++;
         }
     }
@@ -99,6 +143,10 @@ static void publish_entry(const struct commit *commit, const struct index *index
     struct engine *engine = commit->collection->engine;
     struct index_runtime *runtime = index_runtime(index);
     struct index_activity *totals = index->activity;
+    const struct expiry_rule *rule = index->trims ? rules_find(commit->schema->rules, index->rule->name) : NULL;
+    if (rule != NULL) {
+        rule->activity->documents += entry->documents;
+    }
     totals->removed_documents += entry->documents;
     totals->removed_bytes += entry->bytes;
     totals->displaced += entry->displaced;

@@ -4,6 +4,7 @@
 
 #include "base/budget.h"
 #include "data/schema/definition.h"
+#include "data/schema/trim.h"
 #include "doc/key.h"
 #include "store/overlay.h"
 
@@ -190,7 +191,9 @@ bool workspace_take_key(struct transaction *transaction, struct part *part, stru
 
 static struct slice keep_document(struct transaction *transaction, struct part *part, struct slice document) {
     if (document.size > 0) {
-        part->touches_ms = min_int64(part->touches_ms, schema_deadline(part->copy->schema, document));
+        const struct schema *schema = part->copy->schema;
+        int64_t deadline_ms = trim_first_deadline(schema, document, schema_deadline(schema, document));
+        part->touches_ms = min_int64(part->touches_ms, deadline_ms);
     }
     return arena_copy(&transaction->arena, document);
 }
@@ -201,6 +204,7 @@ void workspace_note_write(struct transaction *transaction, struct part *part, co
                            .after = keep_document(transaction, part, rewrite->after),
                            .serial = rewrite->serial,
                            .before_expired = rewrite->before_expired,
+                           .trimmed = arena_copy(&transaction->arena, rewrite->trimmed),
                            .description = arena_copy(&transaction->arena, rewrite->description)};
     *BUFFER_PUSH(&transaction->writes, struct logical_write) = (struct logical_write){part, kept};
 }

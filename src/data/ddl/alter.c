@@ -3,6 +3,7 @@
 #include "data/core/recorder.h"
 #include "data/core/schema_lock.h"
 #include "data/core/workspace.h"
+#include "data/schema/rule_index.h"
 #include "data/schema/rules.h"
 #include "data/ttl/dates.h"
 #include "data/ttl/held.h"
@@ -53,10 +54,19 @@ bool alter_abort_build(struct collection *collection, struct slice index_name) {
     return found;
 }
 
-static void edit_definition(const struct schema *schema, struct slice options, const struct index_edit *edits,
-                            size_t count, struct arena *arena, struct definition *out) {
+/* As alter_apply() takes it. */
+struct change {
+    struct slice options;
+    const struct index_edit *edits;
+    size_t count;
+};
+
+static bool edit_definition(const struct schema *schema, const struct change *change, struct arena *arena,
+                            struct definition *out, struct error *err) {
+    const struct index_edit *edits = change->edits;
+    struct slice options = change->options;
     definition_from_schema(schema, out);
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < change->count; i++) {
         struct index_definition *index = definition_find_index(out, edits[i].id);
         if (index != NULL && edits[i].spec.size > 0) {
             index->spec = edits[i].spec;
@@ -75,13 +85,14 @@ static void edit_definition(const struct schema *schema, struct slice options, c
             }
         }
     }
+    return options.size == 0 || rule_indexes_follow(out, arena, err);
 }
 
 /* Whether the index expires anything sooner than its version in `other` does. */
 static bool is_stricter(const struct index *index, const struct schema *other) {
     const struct index *version = schema_index_with_id(other, index->id);
-    return index_expires(index) &&
-           (version == NULL || !index_expires(version) || version->lifetime_s > index->lifetime_s);
+    return index_is_swept(index) &&
+           (version == NULL || !index_is_swept(version) || version->lifetime_s > index->lifetime_s);
 }
 
 static bool admit_if_shorter(struct alter *alter, const struct schema *next, struct error *err) {
@@ -127,7 +138,7 @@ static bool note_shortening(struct commit *locked, const struct index *shorter, 
                             struct error *err) {
     const struct index *before = schema_index_with_id(locked->schema, shorter->id);
     int64_t now_ms = horizon_clock_ms(locked->collection->engine->horizon);
-    int64_t live_from_ms = index_expires(before) ? index_date_of_deadline(before, now_ms) + 1 : INT64_MIN;
+    int64_t live_from_ms = index_is_swept(before) ? index_date_of_deadline(before, now_ms) + 1 : INT64_MIN;
     struct store_range range = index_deadlines_between(
         locked->collection, shorter,
         index_deadline_of_date(shorter, shorter->clustered ? max_int64(live_from_ms, 0) : live_from_ms), now_ms,
@@ -158,29 +169,57 @@ static bool note_shortenings(struct commit *locked, const struct schema *next, s
     return ok;
 }
 
+/* The schema that the change would give. The caller releases *next, also after a failure. */
+static bool foresee(struct alter *alter, const struct change *change, const struct schema **next, struct error *err) {
+    struct definition definition;
+    schema_release(*next);
+    *next = NULL;
+    return edit_definition(alter->schema, change, &alter->op->arena, &definition, err) &&
+           schema_new(&definition, NULL, next, err) && rules_check(alter->schema, *next, err);
+}
+
+/* Fills the indexes that new rules need. They hide nothing until the change is published. */
+static bool fill_rule_indexes(struct alter *alter, const struct schema *next, bool *has_filled, struct error *err) {
+    struct slice specs[INDEXES_MAX];
+    size_t count = 0;
+    for (size_t i = 0; i < next->index_count; i++) {
+        if (next->indexes[i].id == 0) {
+            specs[count++] = next->indexes[i].spec;
+        }
+    }
+    *has_filled = count > 0 && alter_fill_indexes(alter, specs, count, err);
+    return count == 0 || *has_filled;
+}
+
+static bool publish(struct alter *alter, const struct change *change, const struct schema *next, struct error *err) {
+    struct commit locked;
+    struct definition definition;
+    /* The definition is edited again under the lock: a rename or a new multikey bit may have changed it. */
+    bool ok = schema_lock_acquire(&locked, alter->op, alter->collection, err) &&
+              sweep_remainder(&locked, next, alter->purges, err) &&
+              edit_definition(locked.schema, change, &alter->op->arena, &definition, err);
+    if (ok) {
+        note_modification(locked.recorder, locked.schema, next);
+        ok = note_shortenings(&locked, next, &definition, err) && schema_lock_publish(&locked, &definition, err);
+    }
+    commit_end(&locked);
+    return ok;
+}
+
 bool alter_apply(struct alter *alter, struct slice options, const struct index_edit *edits, size_t count,
                  struct error *err) {
-    struct operation *op = alter->op;
-    struct definition definition;
-    edit_definition(alter->schema, options, edits, count, &op->arena, &definition);
+    struct change change = {options, edits, count};
     const struct schema *next = NULL;
+    bool has_filled = false;
     bool steers = count == 1 && edits[0].removal.size > 0; /* An order to pause must not wait. */
-    bool ok = schema_new(&definition, NULL, &next, err) && rules_check(alter->schema, next, err) &&
-              (steers || workspace_await_writers(op, alter->collection, err)) && admit_if_shorter(alter, next, err) &&
-              sweep_ahead(alter, next, err);
-    if (ok) {
-        struct commit locked;
-        ok = schema_lock_acquire(&locked, op, alter->collection, err) &&
-             sweep_remainder(&locked, next, alter->purges, err);
-        if (ok) {
-            /* The definition is edited again under the lock: a rename or a new multikey bit may have changed it. */
-            edit_definition(locked.schema, options, edits, count, &op->arena, &definition);
-            note_modification(locked.recorder, locked.schema, next);
-            ok = note_shortenings(&locked, next, &definition, err) && schema_lock_publish(&locked, &definition, err);
-        }
-        commit_end(&locked);
-    }
+    bool ok = foresee(alter, &change, &next, err) && fill_rule_indexes(alter, next, &has_filled, err) &&
+              (!has_filled || foresee(alter, &change, &next, err)) &&
+              (steers || workspace_await_writers(alter->op, alter->collection, err)) &&
+              admit_if_shorter(alter, next, err) && sweep_ahead(alter, next, err) && publish(alter, &change, next, err);
     schema_release(next);
+    if (!ok && has_filled) {
+        alter_undo_build(alter->collection);
+    }
     if (ok) {
         alter_refresh(alter);
     }

@@ -35,10 +35,15 @@ struct index_edit {
 };
 
 /* Applies the edits, and the options unless they are an empty slice, in one atomic step. A clustered collection's
- * lifetime is its option expireAfterSeconds; the spec of its _id index follows by itself. */
+ * lifetime is its option expireAfterSeconds; the spec of its _id index follows by itself, and so do the indexes of
+ * expiry rules (data/schema/rule_index.h), which are built first. */
 MUST_USE bool alter_apply(struct alter *alter, struct slice options, const struct index_edit *edits, size_t count,
                           struct error *err);
 
 /* Builds new indexes, all or none, in the calling thread, with its progress in currentOp. A build that fails, is
  * killed or meets a restart is undone. */
 MUST_USE bool alter_build_indexes(struct alter *alter, const struct slice *specs, size_t count, struct error *err);
+/* The same, but leaves them short of ready, for a change that makes them so in one step with others. If that fails, it
+ * calls alter_undo_build(). */
+MUST_USE bool alter_fill_indexes(struct alter *alter, const struct slice *specs, size_t count, struct error *err);
+void alter_undo_build(struct collection *collection);

@@ -13,6 +13,7 @@
 #include "data/core/workspace.h"
 #include "data/ddl/alter.h"
 #include "data/ddl/duplicate_search.h"
+#include "data/schema/trim.h"
 #include "data/ttl/held.h"
 #include "data/ttl/sweep.h"
 #include "store/view.h"
@@ -22,6 +23,7 @@ struct build {
     struct collection *collection;
     bool has_unique;
     bool has_lifetime;
+    bool only_fills;      /* For alter_fill_indexes(). */
     struct slice end;     /* Past the last document that was there at the start. */
     struct buffer resume; /* The first record key not yet indexed. */
     int64_t done;
@@ -45,7 +47,7 @@ static bool add_indexes(struct build *build, const struct slice *specs, size_t c
     if (ok) {
         struct definition definition;
         definition_from_schema(locked.schema, &definition);
-        build->filled = build->collection->documents == 0;
+        build->filled = build->collection->documents == 0 && !build->only_fills;
         for (size_t i = 0; ok && i < count; i++) {
             struct index_definition *index = &definition.indexes[definition.index_count++];
             *index = (struct index_definition){.state = build->filled ? INDEX_READY : INDEX_FILLING, .spec = specs[i]};
@@ -202,30 +204,54 @@ static bool admit_lifetime(struct build *build, struct error *err) {
     return !build->has_lifetime || held_admit_lifetime(build->op, build->collection, err);
 }
 
+/* A field that has expired must not fail the build because the index cannot hold it. */
+static bool trim_ahead(struct build *build, struct error *err) {
+    const struct schema *schema = collection_schema(build->collection);
+    bool trims = schema_trims(schema) && !build->only_fills;
+    schema_release(schema);
+    return !trims || sweep_collection(build->op, build->collection, collection_horizon(build->collection), err);
+}
+
+void alter_undo_build(struct collection *collection) {
+    struct error err;
+    if (!schema_lock_undo_build(collection, &err) && err.code != ERROR_NAMESPACE_NOT_FOUND) {
+        logger_write(LOGGER_WARNING, "INDEX", "a failed index build will be undone at the next start or election: %s",
+                     err.message);
+    }
+}
+
 /* The lifetime is checked before the fill as well as after it, so that a build which will be refused removes
  * nothing. */
 static bool finish(struct build *build, struct error *err) {
-    if (admit_lifetime(build, err) && fill(build, err) && (!build->has_unique || check_unique(build, err)) &&
-        admit_lifetime(build, err) && advance_state(build, INDEX_READY, err)) {
+    if (admit_lifetime(build, err) && trim_ahead(build, err) && fill(build, err) &&
+        (!build->has_unique || check_unique(build, err)) && admit_lifetime(build, err) &&
+        (build->only_fills || advance_state(build, INDEX_READY, err))) {
         return true;
     }
     if (err->code == ERROR_NAMESPACE_NOT_FOUND) {
         return error_set(err, ERROR_INDEX_BUILD_ABORTED, "the index build was ended: %s", err->message);
     }
-    struct error undo_err;
-    if (!schema_lock_undo_build(build->collection, &undo_err) && undo_err.code != ERROR_NAMESPACE_NOT_FOUND) {
-        logger_write(LOGGER_WARNING, "INDEX", "a failed index build will be undone at the next start or election: %s",
-                     undo_err.message);
-    }
+    alter_undo_build(build->collection);
     return false;
 }
 
-bool alter_build_indexes(struct alter *alter, const struct slice *specs, size_t count, struct error *err) {
-    struct build build = {.op = alter->op, .collection = alter->collection, .resume = {.arena = &alter->op->arena}};
+static bool run(struct alter *alter, const struct slice *specs, size_t count, bool only_fills, struct error *err) {
+    struct build build = {.op = alter->op,
+                          .collection = alter->collection,
+                          .only_fills = only_fills,
+                          .resume = {.arena = &alter->op->arena}};
     bool ok = add_indexes(&build, specs, count, err) && (build.filled || finish(&build, err));
     operation_set_progress(alter->op, NULL, 0, 0);
     if (ok) {
         alter_refresh(alter);
     }
     return ok;
+}
+
+bool alter_build_indexes(struct alter *alter, const struct slice *specs, size_t count, struct error *err) {
+    return run(alter, specs, count, false, err);
+}
+
+bool alter_fill_indexes(struct alter *alter, const struct slice *specs, size_t count, struct error *err) {
+    return run(alter, specs, count, true, err);
 }

@@ -3,6 +3,7 @@
 #include "data/core/state.h"
 #include "data/schema/duplicate.h"
 #include "data/schema/entry.h"
+#include "data/schema/trim.h"
 #include "data/ttl/held.h"
 #include "store/view.h"
 
@@ -28,7 +29,14 @@ static bool count_holder(struct key_search *search, struct slice key, struct err
                         &holder, err)) {
         return false;
     }
-    search->live_holders += !deadline_has_passed(schema_deadline(search->schema, holder.document), search->horizon_ms);
+    struct entries entries;
+    struct slice trimmed = trim_document(search->schema, holder.document, search->horizon_ms, &search->arena);
+    if (!entries_of(search->index, slice_after(key, search->fields_size), trimmed, &search->arena, &entries, err)) {
+        return false;
+    }
+    search->live_holders +=
+        !deadline_has_passed(schema_deadline(search->schema, holder.document), search->horizon_ms) &&
+        entries_find(entries, key) != NULL;
     if (search->live_holders > 1) {
         duplicate_fill_error(search->schema, search->index, holder.document, slice_of(key.data, search->fields_size),
                              &search->op->arena, err);

@@ -7,6 +7,7 @@
 #include "data/core/schema_lock.h"
 #include "data/core/watched.h"
 #include "data/core/workspace.h"
+#include "data/schema/rule_index.h"
 #include "data/schema/rules.h"
 #include "doc/builder.h"
 #include "log/log.h"
@@ -53,7 +54,11 @@ bool catalog_define(struct engine *engine, const char *ns, struct slice options,
     definition.index_count = value_is_missing(document_get(options, "viewOn")) ? 1 : 0;
     uuid_draw(definition.uuid);
     bool ok = catalog_take_id(engine, id, err) && catalog_take_id(engine, &id_index->id, err) &&
-              schema_new(&definition, NULL, out, err);
+              rule_indexes_follow(&definition, &arena, err);
+    for (size_t i = 1; ok && i < definition.index_count; i++) {
+        ok = catalog_take_id(engine, &definition.indexes[i].id, err);
+    }
+    ok = ok && schema_new(&definition, NULL, out, err);
     if (ok && !rules_check(NULL, *out, err)) {
         schema_release(*out);
         *out = NULL;

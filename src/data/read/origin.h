@@ -33,7 +33,13 @@ struct sighting {
  * found it must still be open. */
 MUST_USE bool origin_complete(const struct origin *origin, struct sighting *seen, struct error *err);
 
+enum fate {
+    FATE_STANDS,
+    FATE_TRIMMED, /* It is live, and may have lost a field or an element (data/schema/trim.h). */
+    FATE_EXPIRED,
+};
+
 /* A document that a client has deleted may count as expired. *read starts zeroed and is opened here, so that one
  * horizon judges all that a caller asks; the caller closes it. */
-MUST_USE bool origin_has_expired(const struct origin *origin, struct operation *op, struct read *read,
-                                 struct sighting seen, bool *expired, struct error *err);
+MUST_USE bool origin_judge(const struct origin *origin, struct operation *op, struct read *read, struct sighting seen,
+                           enum fate *out, struct error *err);

@@ -3,10 +3,12 @@
 #include "base/memory.h"
 #include "data/core/state.h"
 #include "data/core/workspace.h"
+#include "data/read/amend.h"
 #include "data/read/fetch.h"
 #include "data/read/overdue.h"
 #include "data/schema/definition.h"
 #include "data/schema/entry.h"
+#include "data/schema/trim.h"
 #include "doc/key.h"
 #include "store/draw.h"
 #include "store/overlay.h"
@@ -20,6 +22,7 @@ struct scan {
     bool over_documents;
     bool needs_documents;
     struct store_iterator *iterator;
+    struct amender *amender; /* NULL unless the entries may be out of date; else it moves the iterator. */
     struct fetcher fetcher;
     struct store_item item;
     struct slice record;
@@ -89,14 +92,26 @@ bool read_renew(struct read *read, struct error *err) {
     return ok;
 }
 
-/* Every document that is read passes here. It empties one that has expired, and returns the deadline. */
-static int64_t judge(const struct read *read, struct slice *document) {
+/* Every document that is read passes here. It empties one that has expired, trims any other into the arena, and returns
+ * what read_deadline() would. */
+static int64_t judge(const struct read *read, struct slice *document, struct arena *arena) {
     read->op->counts.docs_examined++;
     int64_t deadline_ms = schema_deadline(read->schema, *document);
     if (deadline_has_passed(deadline_ms, read->horizon_ms)) {
         *document = (struct slice){0};
+    } else if (schema_trims(read->schema)) {
+        int64_t trim_ms = trim_deadline(read->schema, *document);
+        if (deadline_has_passed(trim_ms, read->horizon_ms)) {
+            *document = trim_document(read->schema, *document, read->horizon_ms, arena);
+            trim_ms = trim_deadline(read->schema, *document);
+        }
+        deadline_ms = min_int64(deadline_ms, trim_ms);
     }
     return deadline_ms;
+}
+
+int64_t read_deadline(const struct read *read, struct slice document) {
+    return trim_first_deadline(read->schema, document, schema_deadline(read->schema, document));
 }
 
 bool read_stored(struct read *read, struct slice record, struct arena *arena, struct record *out, struct error *err) {
@@ -104,7 +119,7 @@ bool read_stored(struct read *read, struct slice record, struct arena *arena, st
         return false;
     }
     if (out->document.size > 0) {
-        judge(read, &out->document);
+        judge(read, &out->document, arena);
     }
     return true;
 }
@@ -119,7 +134,7 @@ bool read_record(struct read *read, struct slice record, struct arena *arena, st
 
 bool scan_needs_documents(const struct schema *schema, const struct index *index) {
     for (size_t i = 0; i < schema->index_count; i++) {
-        if (index_expires(&schema->indexes[i]) && &schema->indexes[i] != index) {
+        if (index_is_swept(&schema->indexes[i]) && &schema->indexes[i] != index) {
             return true;
         }
     }
@@ -137,16 +152,23 @@ struct scan *scan_open(struct read *read, const struct index *index, struct scan
         .iterator = store_iterate(read->view, stored, range.backward ? STORE_BACKWARD : STORE_FORWARD),
         .fetcher = {read->view, documents_table(read->collection), range.backward},
     };
+    scan->amender = amender_is_needed(read, index) ? amender_open(read, index, range, scan->iterator) : NULL;
     return scan;
 }
 
 void scan_close(struct scan *scan) {
     if (scan != NULL) {
+        amender_close(scan->amender);
         store_iterator_close(scan->iterator);
         fetcher_close(&scan->fetcher);
         arena_free(&scan->arena);
         free(scan);
     }
+}
+
+static bool advance(struct scan *scan, struct error *err) {
+    return scan->amender != NULL ? amender_next(scan->amender, &scan->item, err)
+                                 : store_next(scan->iterator, &scan->item, err);
 }
 
 /* Makes scan->item the current entry. */
@@ -172,7 +194,7 @@ static void enter(struct scan *scan, struct scan_entry *out) {
 }
 
 bool scan_next(struct scan *scan, struct scan_entry *out, struct error *err) {
-    if (!operation_check(scan->read->op, err) || !store_next(scan->iterator, &scan->item, err)) {
+    if (!operation_check(scan->read->op, err) || !advance(scan, err)) {
         return false;
     }
     enter(scan, out);
@@ -182,7 +204,7 @@ bool scan_next(struct scan *scan, struct scan_entry *out, struct error *err) {
 bool scan_pass(struct scan *scan, struct scan_pass *pass, struct scan_entry *out, struct error *err) {
     struct operation *op = scan->read->op;
     bool are_all_live = !scan->over_documents && !read_may_meet_expired(scan->read);
-    while (store_next(scan->iterator, &scan->item, err)) {
+    while (advance(scan, err)) {
         if (pass->live == pass->live_max || pass->live + pass->expired == PASSED_MAX || scan->item.key.data == NULL ||
             !slice_starts_with(scan->item.key, pass->prefix) ||
             (!scan->over_documents && entry_is_multikey(scan->item.value))) {
@@ -213,7 +235,11 @@ bool scan_draw(struct scan *scan, const struct store_draws *draws, uint64_t rand
 }
 
 void scan_seek(struct scan *scan, struct slice position) {
-    store_seek(scan->iterator, position);
+    if (scan->amender != NULL) {
+        amender_seek(scan->amender, position);
+    } else {
+        store_seek(scan->iterator, position);
+    }
 }
 
 /* The deadline that the scanned index gives the current entry. The document's own is no later. */
@@ -241,7 +267,7 @@ bool scan_document(struct scan *scan, struct slice *document, struct error *err)
     struct record stored = record_decode(*document);
     *document = stored.document;
     scan->serial = stored.serial;
-    scan->deadline_ms = judge(read, document);
+    scan->deadline_ms = judge(read, document, &scan->arena);
     return true;
 }
 

@@ -1,4 +1,4 @@
-/* data/read/read.h: the one read path. No expired document comes out of it.
+/* data/read/read.h: the one read path. No expired document, field or element comes out of it.
  *
  * A *record key* names a stored document: the key (doc/key.h) of its _id under the collection's collation or, in a
  * capped collection, of its insertion number as an int64.
@@ -54,6 +54,9 @@ MUST_USE bool read_record(struct read *read, struct slice record, struct arena *
 MUST_USE bool read_stored(struct read *read, struct slice record, struct arena *arena, struct record *out,
                           struct error *err);
 
+/* For a document that the read has given: when it expires or, if that is sooner, next loses a field or an element. */
+int64_t read_deadline(const struct read *read, struct slice document);
+
 /* The number of live documents, on a snapshot. Its cost grows with the expired ones only. */
 MUST_USE bool read_count(struct read *read, int64_t *count, struct error *err);
 
@@ -106,7 +109,7 @@ MUST_USE bool scan_document(struct scan *scan, struct slice *document, struct er
  * for a missing one), borrowed like the entry. `values` must be NULL for a multikey entry. It fetches the document
  * only if neither the entry nor data/read/overdue.h can tell whether it has expired. */
 MUST_USE bool scan_values(struct scan *scan, bool *live, struct value *values, struct error *err);
-/* The current entry's deadline, once one of those two has been called. It is DEADLINE_UNREAD if the entry cannot
+/* The current entry's read_deadline(), once one of those two has been called. It is DEADLINE_UNREAD if the entry cannot
  * tell and the document was not fetched. */
 int64_t scan_deadline(const struct scan *scan);
 /* Likewise its serial number (data/schema/record.h), or SERIAL_UNREAD if the document was not fetched. */

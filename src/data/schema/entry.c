@@ -3,6 +3,7 @@
 #include "base/bytes.h"
 #include "base/sort.h"
 #include "data/schema/index_walk.h"
+#include "data/schema/trim.h"
 #include "doc/builder.h"
 #include "doc/key.h"
 
@@ -21,7 +22,7 @@ static void add_field_keys(struct buffer *out, const struct index *index, const 
 struct collector {
     struct index_walk walk;
     struct slice record;
-    struct slice document;
+    size_t size; /* For FLAG_SIZE. */
     struct buffer entries;
     struct buffer bytes; /* In an arena, so growing leaves the entries that point into it intact. */
 };
@@ -47,7 +48,7 @@ static void add_value(struct collector *collector, const struct value *values) {
         buffer_add_byte(out, flags);
     }
     if ((flags & FLAG_SIZE) != 0) {
-        store_le32(buffer_extend(out, sizeof(uint32_t)), (uint32_t)collector->document.size);
+        store_le32(buffer_extend(out, sizeof(uint32_t)), (uint32_t)collector->size);
     }
     if ((flags & FLAG_VALUES) != 0) {
         struct builder array = builder_array(out->arena);
@@ -56,6 +57,13 @@ static void add_value(struct collector *collector, const struct value *values) {
         }
         buffer_add(out, builder_finish(&array));
     }
+}
+
+static bool check_size(const struct collector *collector, struct error *err) {
+    return collector->bytes.size <= ENTRIES_SIZE_MAX ||
+           error_set(err, ERROR_CANNOT_BUILD_INDEX_KEYS,
+                     "the document's keys in index \"%s\" would take more than %d MB", collector->walk.index->name,
+                     ENTRIES_SIZE_MAX / MIB);
 }
 
 static bool collect(struct index_walk *walk, const struct value *values, struct error *err) {
@@ -72,10 +80,25 @@ static bool collect(struct index_walk *walk, const struct value *values, struct 
         .fields_size = fields_size,
         .value = slice_of(bytes->data + value_start, bytes->size - value_start),
     };
-    return bytes->size <= ENTRIES_SIZE_MAX ||
-           error_set(err, ERROR_CANNOT_BUILD_INDEX_KEYS,
-                     "the document's keys in index \"%s\" would take more than %d MB", walk->index->name,
-                     ENTRIES_SIZE_MAX / MIB);
+    return check_size(collector, err);
+}
+
+static void collect_trim_date(void *context, int64_t date_ms, size_t size) {
+    struct collector *collector = context;
+    struct value date = value_date(date_ms);
+    struct error err;
+    collector->size = size;
+    if (collector->bytes.size <= ENTRIES_SIZE_MAX) {
+        collect(&collector->walk, &date, &err);
+    }
+}
+
+static bool collect_all(struct collector *collector, struct slice document, struct error *err) {
+    if (!collector->walk.index->trims) {
+        return index_walk(&collector->walk, document, err);
+    }
+    trim_visit(collector->walk.index->rule, document, collect_trim_date, collector);
+    return check_size(collector, err);
 }
 
 bool entries_of(const struct index *index, struct slice record, struct slice document, struct arena *arena,
@@ -87,11 +110,11 @@ bool entries_of(const struct index *index, struct slice record, struct slice doc
     struct collector collector = {
         .walk = {.index = index, .visit = collect, .arena = arena},
         .record = record,
-        .document = document,
+        .size = document.size,
         .entries = {.arena = arena},
         .bytes = {.arena = arena},
     };
-    if (!index_walk(&collector.walk, document, err)) {
+    if (!collect_all(&collector, document, err)) {
         return false;
     }
     struct entry *items = BUFFER_ITEMS(&collector.entries, struct entry);
@@ -102,6 +125,24 @@ bool entries_of(const struct index *index, struct slice record, struct slice doc
         .multikey = collector.walk.multikey,
     };
     return true;
+}
+
+size_t entries_count_below(struct entries entries, struct slice key) {
+    size_t low = 0;
+    for (size_t high = entries.count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (slice_compare(entries.items[middle].key, key) < 0) {
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    return low;
+}
+
+const struct entry *entries_find(struct entries entries, struct slice key) {
+    size_t at = entries_count_below(entries, key);
+    return at < entries.count && slice_equal(entries.items[at].key, key) ? &entries.items[at] : NULL;
 }
 
 struct date_finder {

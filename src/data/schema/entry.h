@@ -3,7 +3,8 @@
  *     key    the key of each field, then the record key
  *     value  empty, or a byte of flags and then, if flagged:
  *              the document's size, 4 bytes     where an index on one field holds a date, so that any such index
- *                                               can be given a lifetime and swept without reading documents
+ *                                               can be given a lifetime and swept without reading documents; in
+ *                                               an index that trims, the size of what expires at that date
  *              the fields' values, a BSON array where a key does not give its value back */
 #pragma once
 
@@ -26,6 +27,10 @@ struct entries {
 /* The entries live in the arena. There are none for an empty slice, or in a primary index. */
 MUST_USE bool entries_of(const struct index *index, struct slice record, struct slice document, struct arena *arena,
                          struct entries *out, struct error *err);
+
+/* How many of them have a lesser key; and the one with this key, or NULL. */
+size_t entries_count_below(struct entries entries, struct slice key);
+const struct entry *entries_find(struct entries entries, struct slice key);
 
 /* The earliest date among the document's keys in an index on one field, or INT64_MAX. */
 int64_t entries_earliest_date(const struct index *index, struct slice document);

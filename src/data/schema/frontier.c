@@ -3,7 +3,7 @@
 #include "data/schema/runtime.h"
 
 int64_t frontier_of_index(const struct index *index) {
-    if (!index_expires(index)) {
+    if (!index_is_swept(index)) {
         return DEADLINE_NEVER;
     }
     /* written_ms is read before resume_ms: a sweep moves a date from the first to the second, and the other order could

@@ -5,6 +5,6 @@
 
 #include "data/schema/schema.h"
 
-/* No stored document expires earlier than this through the index, or through any of the schema's. */
+/* Nothing stored expires earlier than this through the index, or through any of the schema's. */
 int64_t frontier_of_index(const struct index *index);
 int64_t frontier_of_schema(const struct schema *schema);

@@ -22,6 +22,16 @@ struct index_field {
     bool derived;    /* It holds what the index's kind works out, such as a hash. No collation applies to that. */
 };
 
+/* What the rules that trim documents can do to an index's entries (data/schema/trim_effect.h). Each kind includes
+ * those before it. */
+enum trim_effect_kind { TRIM_SPARES, TRIM_LOSES, TRIM_GAINS_NULLS, TRIM_GAINS_ANY };
+
+struct trim_effect {
+    enum trim_effect_kind kind;
+    uint32_t fields;  /* Bit i: an entry may be gained in which field i is new. */
+    uint64_t through; /* Bit i: the schema's index i is that of such a rule. */
+};
+
 struct index {
     uint32_t id; /* Not used again while the server runs, so it tells an index from a later one of the same name. */
     enum index_state state;
@@ -54,6 +64,10 @@ struct index {
     int64_t lifetime_s; /* expireAfterSeconds, or -1. */
     struct steering steering;
     struct index_activity *activity;
+
+    const struct expiry_rule *rule; /* NULL unless a rule keeps this index (data/schema/rule_index.h). */
+    bool trims;                     /* Its lifetime is that of fields or elements, and not of documents. */
+    struct trim_effect trimmed;
 };
 
 static inline bool index_is_stale(const struct index *index) {

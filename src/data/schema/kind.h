@@ -25,6 +25,7 @@ struct index_kind {
     const char *name;           /* As a key pattern spells it. */
     const char *const *options; /* The names of its own, up to a NULL; or NULL. */
     bool is_single;             /* A collection may have only one such index. */
+    bool keeps_to_fields;       /* It reads nothing of a document but what is at the paths of its fields. */
 
     /* Any of the functions may be NULL. */
     bool (*check)(struct kind_request *request, struct error *err);

@@ -36,7 +36,7 @@ bool rules_attach(struct schema *schema, const struct schema *previous, struct a
         struct expiry_rule *rule = &rules->items[i];
         const struct index *index =
             rule->index_name != NULL ? schema_index_named(schema, slice_from_text(rule->index_name)) : NULL;
-        rule->index = index != NULL && index_expires(index) ? index : NULL;
+        rule->index = index != NULL && index_expires(index) && index->rule == NULL ? index : NULL;
         share_activity(rule, previous, arena);
     }
     schema->rules = rules;

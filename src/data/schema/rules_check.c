@@ -1,10 +1,11 @@
 /* Holds the rules of data/schema/rules.h against each other, and against their collection's indexes and options. */
 #include "data/schema/rules.h"
+#include "data/schema/trim_effect.h"
 #include "doc/match/match.h"
 
 /* The kinds that Ebb carries out. */
 static const bool works[] = {
-    [RULE_UNSET] = false,   [RULE_PULL] = false,    [RULE_SLIDE] = false,
+    [RULE_UNSET] = true,    [RULE_PULL] = true,     [RULE_SLIDE] = true,
 
     [RULE_ARCHIVE] = false, [RULE_ROLL_UP] = false, [RULE_CASCADE] = false, [RULE_EVICT] = false,
 };
@@ -30,8 +31,9 @@ static bool check_spares_indexes(const struct schema *schema, const struct expir
                                  struct error *err) {
     for (size_t i = 0; i < schema->index_count; i++) {
         const struct index *index = &schema->indexes[i];
-        if (index->lifetime_s >= 0 && (paths_overlap(&index->fields[0].path, path) ||
-                                       (index->filter != NULL && filter_reads(index->filter, path)))) {
+        if (index->lifetime_s >= 0 && index->rule == NULL &&
+            (paths_overlap(&index->fields[0].path, path) ||
+             (index->filter != NULL && filter_reads(index->filter, path)))) {
             return error_set(err, ERROR_INVALID_OPTIONS,
                              "expiry rule \"%s\" removes \"%s\", which the TTL index \"%s\" needs", rule->name,
                              path->text.data, index->name);
@@ -70,7 +72,7 @@ static bool check_trimming(const struct schema *schema, const struct expiry_rule
             return false;
         }
     }
-    return true;
+    return trim_check(schema, rule, err);
 }
 
 /* RULES-1. Only mongorestore has a reason to give a rule before its index, and it uses create. */
@@ -86,7 +88,7 @@ static bool check_index(const struct schema *before, const struct expiry_rule *r
         return true;
     }
     if (named_it) {
-        return error_set(err, ERROR_ILLEGAL_OPERATION,
+        return error_set(err, ERROR_INVALID_OPTIONS,
                          "expiry rule \"%s\" needs the TTL index \"%s\"; first take the rule out of " RULES_OPTION
                          " with collMod",
                          rule->name, rule->index_name);
@@ -134,6 +136,9 @@ static bool check_rule(const struct schema *before, const struct schema *next, c
             return error_set(err, ERROR_INVALID_OPTIONS, "expiry rules \"%s\" and \"%s\" %s", earlier->name, rule->name,
                              conflict);
         }
+    }
+    if (rule->kind == RULE_SLIDE && !slide_check(next, rule, err)) {
+        return false;
     }
     return rule_is(rule, RULES_THAT_TRIM) ? check_trimming(next, rule, err) : check_index(before, rule, next, err);
 }

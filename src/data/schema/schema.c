@@ -5,8 +5,10 @@
 #include "data/schema/definition.h"
 #include "data/schema/entry.h"
 #include "data/schema/kind.h"
+#include "data/schema/rule_index.h"
 #include "data/schema/rules.h"
 #include "data/schema/runtime.h"
+#include "data/schema/trim_effect.h"
 #include "doc/match/match.h"
 #include "doc/number.h"
 
@@ -103,7 +105,7 @@ static bool parse_index(const struct index_definition *definition, struct arena 
     }
     index->steering.shortening = definition->shortening;
     struct slice filter = bytes_option(spec, "partialFilterExpression");
-    return parse_fields(index, arena, err) &&
+    return parse_fields(index, arena, err) && rule_index_parse(index, arena, err) &&
            collation_parse(bytes_option(spec, "collation"), arena, &index->collation, err) &&
            (filter.size == 0 || match_parse_stored(filter, arena, index->collation, &index->filter, err)) &&
            (index->kind->parse == NULL || index->kind->parse(index, arena, err));
@@ -131,8 +133,11 @@ static bool parse_indexes(const struct definition *definition, const struct sche
         }
         index->unique |= i == 0;
         index->activity = share_activity(previous != NULL ? schema_index_with_id(previous, index->id) : NULL, arena);
-        schema->expires |= index_expires(index);
+        schema->expires |= index_is_swept(index);
         schema->steered |= steering_is_set(&index->steering);
+    }
+    for (size_t i = 0; i < definition->index_count; i++) {
+        indexes[i].trimmed = trim_effect_on(schema, &indexes[i]);
     }
     return true;
 }
@@ -193,6 +198,14 @@ void schema_release(const struct schema *schema) {
         arena_free(&counted->arena);
         free(counted);
     }
+}
+
+static void release_schema(void *schema) {
+    schema_release(schema);
+}
+
+void schema_keep(const struct schema *schema, struct arena *arena) {
+    arena_defer(arena, release_schema, (void *)schema_retain(schema));
 }
 
 bool schema_check_keys(const struct schema *schema, struct error *err) {

@@ -37,13 +37,15 @@ struct schema {
 
     const struct index *indexes; /* In order of creation, so _id is first. Some may not be ready. */
     size_t index_count;
-    bool expires;              /* Some ready index has a lifetime. */
+    bool expires;              /* Some index is swept. */
     bool steered;              /* Some index has steering. */
     const struct index *stale; /* The first whose keys another library has made, or NULL. */
 };
 
 const struct schema *schema_retain(const struct schema *schema);
 void schema_release(const struct schema *schema); /* Accepts NULL. */
+/* Retains it until the arena is reset. */
+void schema_keep(const struct schema *schema, struct arena *arena);
 
 /* REKEY-1: fails if the schema has a stale index. */
 MUST_USE bool schema_check_keys(const struct schema *schema, struct error *err);
@@ -55,8 +57,13 @@ const struct index *schema_index_with_id(const struct schema *schema, uint32_t i
 /* When the document expires: the least deadline over the ready TTL indexes that cover it, or DEADLINE_NEVER. */
 int64_t schema_deadline(const struct schema *schema, struct slice document);
 
-static inline bool index_expires(const struct index *index) {
+/* Whether its entries have deadlines: those of documents or, if it trims, of fields and elements. */
+static inline bool index_is_swept(const struct index *index) {
     return index->lifetime_s >= 0 && index->state == INDEX_READY;
+}
+
+static inline bool index_expires(const struct index *index) {
+    return index_is_swept(index) && !index->trims;
 }
 
 /* The deadline that an index with a lifetime gives to a date, and to a document. */

@@ -28,3 +28,19 @@ static inline struct store_range index_deadlines_between(const struct collection
         index_date_key(index, min_int64(index_date_of_deadline(index, first_ms), end_ms), arena),
         index_date_key(index, end_ms, arena)};
 }
+
+/* For the holder of a sweep's lock: takes in the dates that writers have noted, and gives the key to start from. */
+static inline struct slice index_sweep_start(const struct index *index, struct arena *arena) {
+    struct frontier *frontier = &index_runtime(index)->frontier;
+    int64_t written_ms = frontier->written_ms;
+    do {
+        if (written_ms <= frontier->resume_ms) {
+            frontier->resume_ms = written_ms;
+            frontier->resume.size = 0;
+        }
+    } while (!atomic_compare_exchange_weak(&frontier->written_ms, &written_ms, INT64_MAX));
+    if (frontier->resume.size > 0) {
+        return buffer_slice(&frontier->resume);
+    }
+    return index_date_key(index, frontier->resume_ms, arena);
+}

@@ -163,6 +163,10 @@ bool held_refuse(const struct schema *schema, const char *harm, const char *purg
 
 static bool is_revived(struct commit *locked, const struct index *index, struct store_item item,
                        const struct schema *next, int64_t horizon_ms, bool *revived, struct error *err) {
+    if (index->trims) {
+        *revived = true;
+        return true;
+    }
     struct arena arena = {0};
     struct record stored = index->primary ? record_decode(item.value) : (struct record){0};
     bool ok = index->primary || collection_get(locked->collection, locked->view, slice_after(item.key, KEY_DATE_SIZE),
@@ -177,7 +181,7 @@ bool held_check_change(struct commit *locked, const struct index *index, const s
                        struct error *err) {
     const struct index *successor = schema_index_with_id(next, index->id);
     int64_t from_ms = frontier_of_index(index);
-    if (horizon_ms != HORIZON_NONE && successor != NULL && index_expires(successor)) {
+    if (horizon_ms != HORIZON_NONE && successor != NULL && index_is_swept(successor)) {
         from_ms = max_int64(from_ms, index_deadline_of_date(index, index_date_of_deadline(successor, horizon_ms)));
     }
     if (!deadline_has_passed(from_ms, horizon_ms)) {

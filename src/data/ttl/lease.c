@@ -31,7 +31,7 @@ int64_t lease_next_deadline(struct engine *engine, int64_t bound_ms) {
     for (size_t c = 0; c < collections.count; c++) {
         const struct schema *schema = collection_schema(collections.items[c]);
         for (size_t i = 0; i < schema->index_count; i++) {
-            if (index_expires(&schema->indexes[i])) {
+            if (index_is_swept(&schema->indexes[i])) {
                 next_ms = min_int64(next_ms, next_deadline(collections.items[c], &schema->indexes[i], bound_ms));
             }
         }

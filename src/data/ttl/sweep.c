@@ -61,7 +61,7 @@ bool sweep_collection(struct operation *op, struct collection *collection, int64
     const struct schema *schema = collection_schema(collection);
     bool ok = true;
     for (size_t i = 0; ok && i < schema->index_count; i++) {
-        if (index_expires(&schema->indexes[i])) {
+        if (index_is_swept(&schema->indexes[i])) {
             ok = sweep_index(op, collection, schema->indexes[i].id, (struct sweep_order){until_ms}, NULL, err);
         }
     }

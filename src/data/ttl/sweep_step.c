@@ -9,6 +9,7 @@
 #include "data/ttl/adjacent.h"
 #include "data/ttl/dates.h"
 #include "data/ttl/remains.h"
+#include "data/ttl/trim_sweep.h"
 #include "doc/key.h"
 #include "store/view.h"
 
@@ -57,22 +58,6 @@ static const struct due *entry_at(const struct step *step, size_t position) {
     return &BUFFER_ITEMS(&step->listed, struct due)[position];
 }
 
-/* Takes in the dates that writers have noted, and gives the key to start from. */
-static struct slice starting_key(struct step *step) {
-    struct frontier *frontier = &index_runtime(step->index)->frontier;
-    int64_t written_ms = frontier->written_ms;
-    do {
-        if (written_ms <= frontier->resume_ms) {
-            frontier->resume_ms = written_ms;
-            frontier->resume.size = 0;
-        }
-    } while (!atomic_compare_exchange_weak(&frontier->written_ms, &written_ms, INT64_MAX));
-    if (frontier->resume.size > 0) {
-        return buffer_slice(&frontier->resume);
-    }
-    return index_date_key(step->index, frontier->resume_ms, &step->arena);
-}
-
 static void add_due(struct step *step, struct store_item item) {
     struct slice key = arena_copy(&step->arena, item.key);
     bool primary = step->index->primary;
@@ -108,7 +93,8 @@ static bool list_range(struct step *step, struct store_range range, int64_t end_
 
 static bool list_due(struct step *step, struct error *err) {
     int64_t near_ms = add_saturating(step->until_ms, LOOK_AHEAD_MS - index_deadline_of_date(step->index, 0));
-    struct store_range range = {index_table(step->commit->collection, step->index), starting_key(step),
+    struct store_range range = {index_table(step->commit->collection, step->index),
+                                index_sweep_start(step->index, &step->arena),
                                 index_date_key(step->index, near_ms, &step->arena)};
     if (!list_range(step, range, near_ms, err)) {
         return false;
@@ -316,6 +302,11 @@ bool sweep_locked(struct commit *commit, const struct index *index, struct sweep
     const struct schema *schema = commit->schema;
     if (!schema_check_keys(schema, err)) {
         return false;
+    }
+    if (index->trims) {
+        bool ok = trim_sweep_step(commit, index, allowed, out, err);
+        steering_spend(index, order.purges ? 0 : out->documents);
+        return ok;
     }
     struct frontier *frontier = &index_runtime(index)->frontier;
     struct bulk_limits limits = bulk_limits(commit->collection->engine);

@@ -1,5 +1,6 @@
 /* Unique indexes. A key's lock is taken by whoever adds it; giving a key up needs none. */
 #include "data/schema/duplicate.h"
+#include "data/schema/trim.h"
 #include "data/write/writer.h"
 #include "doc/key.h"
 #include "store/view.h"
@@ -28,9 +29,36 @@ static bool find_holder(struct commit *commit, const struct index *index, struct
 
 enum holder_state { HOLDER_LIVE, HOLDER_VANISHED, HOLDER_CHANGED };
 
+/* For a live holder, in an index whose keys can expire: trims it, if that takes the key away. */
+static enum step examine_key(struct writer *writer, const struct index *index, struct slice fields,
+                             struct rewrite *holder, enum holder_state *state, struct error *err) {
+    struct commit *commit = &writer->commit;
+    struct slice now =
+        trim_document(commit->schema, holder->before, collection_horizon(commit->collection), &commit->arena);
+    struct entries entries;
+    if (!entries_of(index, holder->record, now, &commit->arena, &entries, err)) {
+        return STEP_FAILED;
+    }
+    size_t at = entries_count_below(entries, fields);
+    if (at < entries.count && slice_starts_with(entries.items[at].key, fields)) {
+        return STEP_DONE;
+    }
+    if (now.data == holder->before.data) {
+        *state = HOLDER_VANISHED; /* A sweep has trimmed it since its entry was read. */
+        return STEP_DONE;
+    }
+    if (!writer_touch_stored(writer, holder, schema_deadline(commit->schema, now))) {
+        return STEP_RETRY;
+    }
+    *state = HOLDER_CHANGED;
+    holder->after = holder->trimmed = now;
+    enum step step = writer_remove(writer, holder, err);
+    return step != STEP_DONE || writer_flush(writer, err) ? step : STEP_FAILED;
+}
+
 /* Removes the holder if it has expired. HOLDER_CHANGED means that the index must be read again. */
-static enum step examine_holder(struct writer *writer, struct slice holder, enum holder_state *state,
-                                struct error *err) {
+static enum step examine_holder(struct writer *writer, const struct index *index, struct slice fields,
+                                struct slice holder, enum holder_state *state, struct error *err) {
     struct commit *commit = &writer->commit;
     *state = HOLDER_CHANGED;
     if (!store_batch_is_empty(commit->batch)) {
@@ -51,9 +79,11 @@ static enum step examine_holder(struct writer *writer, struct slice holder, enum
     }
     if (!writer_sees_expired(writer, deadline_ms)) {
         *state = found.before.size > 0 ? HOLDER_LIVE : HOLDER_VANISHED;
-        return STEP_DONE;
+        return *state == HOLDER_LIVE && index->trimmed.kind != TRIM_SPARES
+                   ? examine_key(writer, index, fields, &found, state, err)
+                   : STEP_DONE;
     }
-    if (!writer_touch(writer, deadline_ms)) {
+    if (!writer_touch_stored(writer, &found, deadline_ms)) {
         return STEP_RETRY;
     }
     found.before_expired = true;
@@ -81,7 +111,7 @@ static enum step check_key(struct writer *writer, const struct index *index, con
             return writer_declare(writer, index->id, fields, err);
         }
         enum holder_state state;
-        enum step step = examine_holder(writer, holder, &state, err);
+        enum step step = examine_holder(writer, index, fields, holder, &state, err);
         if (step != STEP_DONE) {
             return step;
         }

@@ -5,10 +5,12 @@
 #include "data/core/schema_lock.h"
 #include "data/core/workspace.h"
 #include "data/schema/duplicate.h"
+#include "data/schema/trim.h"
 #include "data/ttl/held.h"
 #include "data/write/writer.h"
 #include "doc/key.h"
 #include "doc/match/match.h"
+#include "doc/update/delta.h"
 #include "store/view.h"
 
 /* An attempt holds its locks and its memory until it ends, so it is kept short. */
@@ -45,7 +47,7 @@ static bool check_validator(struct writer *writer, const struct rewrite *rewrite
     bool may_stay_invalid = schema->validation_moderate && rewrite->before.size > 0 && !rewrite->before_expired;
     if (!match_validate(schema->validator, rewrite->after, &commit->arena, commit->op, &valid, err) ||
         (!valid && may_stay_invalid &&
-         !match_validate(schema->validator, rewrite->before, &commit->arena, commit->op, &was_valid, err))) {
+         !match_validate(schema->validator, rewrite_seen(rewrite), &commit->arena, commit->op, &was_valid, err))) {
         return false;
     }
     if (valid || !was_valid) {
@@ -87,14 +89,32 @@ static bool may_have_deadline(struct writer *writer, int64_t deadline_ms) {
     return writer_touch(writer, deadline_ms);
 }
 
+/* What has expired before it is written is never stored, so that it can hold no unique key. A pinned horizon is left to
+ * may_have_deadline(). */
+static void trim_new_version(struct commit *commit, struct rewrite *rewrite) {
+    int64_t horizon_ms = collection_horizon(commit->collection);
+    horizon_ms = min_int64(horizon_ms, horizon_clock_ms(commit->collection->engine->horizon));
+    struct slice after = trim_document(commit->schema, rewrite->after, horizon_ms, &commit->arena);
+    if (after.data != rewrite->after.data && rewrite->description.size > 0) {
+        rewrite->description = delta_describe_between(rewrite_seen(rewrite), after, &commit->arena);
+    }
+    rewrite->after = after;
+}
+
 static enum step stage_document(struct writer *writer, struct rewrite *rewrite, struct error *err) {
     struct commit *commit = &writer->commit;
-    if (!check_limits(rewrite->after, err) || !check_validator(writer, rewrite, err) ||
-        !rewrite_prepare(commit, rewrite, &commit->arena, err)) {
+    if (!check_limits(rewrite->after, err) || !check_validator(writer, rewrite, err)) {
+        return STEP_FAILED;
+    }
+    if (schema_trims(commit->schema)) {
+        trim_new_version(commit, rewrite);
+    }
+    if (!rewrite_prepare(commit, rewrite, &commit->arena, err)) {
         return STEP_FAILED;
     }
     if (!is_marked_multikey(writer, rewrite) ||
-        !may_have_deadline(writer, schema_deadline(commit->schema, rewrite->after))) {
+        !may_have_deadline(writer, schema_deadline(commit->schema, rewrite->after)) ||
+        (schema_trims(commit->schema) && !may_have_deadline(writer, trim_deadline(commit->schema, rewrite->after)))) {
         return STEP_RETRY;
     }
     enum step step = writer_declare(writer, commit->collection->id, rewrite->record, err);
@@ -139,7 +159,7 @@ static enum step insert_one(struct job *job, struct slice record, struct slice d
             duplicate_fill_error(schema, &schema->indexes[0], document, record, &writer->commit.op->arena, err);
             return STEP_FAILED;
         }
-        if (!writer_touch(writer, deadline_ms)) {
+        if (!writer_touch_stored(writer, &rewrite, deadline_ms)) {
             return STEP_RETRY;
         }
         rewrite.before_expired = true;
@@ -158,20 +178,21 @@ static enum step modify_one(struct job *job, struct slice record, struct error *
     if (rewrite.before.size == 0 || writer_sees_expired(writer, deadline_ms)) {
         return STEP_DONE;
     }
-    if (!writer_touch(writer, deadline_ms)) {
+    if (!writer_touch_stored(writer, &rewrite, deadline_ms)) {
         return STEP_RETRY;
     }
     commit_announce_rescue(commit, deadline_ms);
+    struct slice current = writer_trim_stored(writer, &rewrite);
     /* A transaction always describes its updates: a stream may begin to watch before it commits. */
     struct write_decision decision = {
         .action = WRITE_SKIP, .wants_description = commit->recorder != NULL || commit->collection->part != NULL};
     if (!writer_sees_expired(writer, deadline_ms) &&
-        !job->decide(job->context, rewrite.before, &commit->arena, &decision, err)) {
+        !job->decide(job->context, current, &commit->arena, &decision, err)) {
         return STEP_FAILED;
     }
     enum step step = STEP_DONE;
     bool changes = decision.action == WRITE_DELETE ||
-                   (decision.action == WRITE_REPLACE && !slice_equal(decision.document, rewrite.before));
+                   (decision.action == WRITE_REPLACE && !slice_equal(decision.document, current));
     if (decision.action == WRITE_DELETE) {
         step = writer_remove(writer, &rewrite, err);
     } else if (changes) {

@@ -14,6 +14,7 @@
 struct write_options {
     bool bypass_validation;
     struct retry_record *retry; /* NULL unless the write may be sent again; then write_modify() takes one record. */
+    bool keeps_size;            /* It makes nothing larger, so it goes on when the disk is full. */
 };
 
 /* Inserts in order and stops at the first failure, which is that of documents[*inserted]. A DuplicateKey error has

@@ -2,10 +2,14 @@
 
 #include "data/core/serial.h"
 #include "data/core/workspace.h"
+#include "data/schema/trim.h"
 
 bool writer_flush(struct writer *writer, struct error *err) {
     retry_stage(writer->options.retry, writer->commit.batch, writer->committed.documents,
                 writer->staged.documents - writer->committed.documents);
+    if (writer->options.keeps_size) {
+        store_batch_mark_as_no_growth(writer->commit.batch);
+    }
     bool ok = commit_flush(&writer->commit, err);
     if (ok) {
         writer->committed = writer->staged;
@@ -92,6 +96,27 @@ bool writer_read(struct writer *writer, struct rewrite *rewrite, int64_t *deadli
     rewrite->serial = stored.serial;
     *deadline_ms = stored.document.size > 0 ? schema_deadline(commit->schema, stored.document) : DEADLINE_NEVER;
     return ok;
+}
+
+bool writer_touch_stored(struct writer *writer, const struct rewrite *rewrite, int64_t deadline_ms) {
+    return writer_touch(writer, trim_first_deadline(writer->commit.schema, rewrite->before, deadline_ms));
+}
+
+/* What has expired already cannot be rescued, so readers are told only of the first deadline after that. */
+struct slice writer_trim_stored(struct writer *writer, struct rewrite *rewrite) {
+    struct commit *commit = &writer->commit;
+    const struct schema *schema = commit->schema;
+    struct slice document = rewrite->before;
+    if (schema_trims(schema)) {
+        document = trim_document(schema, document, collection_horizon(commit->collection), &commit->arena);
+        int64_t next_ms = trim_deadline(schema, document);
+        commit_announce_rescue(commit, next_ms);
+        if (writer_sees_expired(writer, next_ms)) {
+            document = trim_document(schema, document, collection_horizon(commit->collection), &commit->arena);
+        }
+        rewrite->trimmed = document.data != rewrite->before.data ? document : (struct slice){0};
+    }
+    return document;
 }
 
 bool writer_sees_expired(const struct writer *writer, int64_t deadline_ms) {

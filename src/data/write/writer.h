@@ -50,7 +50,7 @@ MUST_USE bool writer_touch(struct writer *writer, int64_t deadline_ms);
 /* Before a record key or a unique key is written: takes its intent, or outside a transaction makes sure that none has
  * it (data/core/intent.h). The key is borrowed until the attempt ends. */
 enum step writer_declare(struct writer *writer, uint32_t table, struct slice key, struct error *err);
-/* Declares and stages a rewrite that has only a `before`. */
+/* Declares and stages a rewrite that only takes away: the document, or what has expired in it. */
 enum step writer_remove(struct writer *writer, struct rewrite *rewrite, struct error *err);
 
 /* Before inserts: raises the collection's highest record key to this one. `before` may be NULL, or gets the earlier
@@ -61,6 +61,10 @@ MUST_USE bool writer_raise_highest(struct commit *commit, struct slice record, s
 /* Reads the rewrite's record, which is locked, into `before` and `serial`. *deadline_ms is DEADLINE_NEVER if there is
  * no document. */
 MUST_USE bool writer_read(struct writer *writer, struct rewrite *rewrite, int64_t *deadline_ms, struct error *err);
+/* Before that document is changed: touches its deadline, and those of its fields and elements (TRIM-3). */
+MUST_USE bool writer_touch_stored(struct writer *writer, const struct rewrite *rewrite, int64_t deadline_ms);
+/* After that: sets the rewrite's `trimmed`, and returns the document as it is now. */
+struct slice writer_trim_stored(struct writer *writer, struct rewrite *rewrite);
 bool writer_sees_expired(const struct writer *writer, int64_t deadline_ms);
 
 /* unique.c: locks the unique keys that the rewrite adds, and removes their expired holders. */

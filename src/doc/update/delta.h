@@ -35,5 +35,7 @@ struct slice delta_describe(const struct delta *delta, struct arena *arena);
 
 /* As MongoDB reports a pipeline: a value is given whole where that is shorter. NULL if the whole document is. */
 const struct delta *delta_between(struct slice before, struct slice after, struct arena *arena);
+/* delta_describe() of the first of these two that is not NULL. */
+struct slice delta_describe_between(struct slice before, struct slice after, struct arena *arena);
 /* Top-level fields only. */
 const struct delta *delta_between_fields(struct slice before, struct slice after, struct arena *arena);

@@ -130,3 +130,8 @@ const struct delta *delta_between(struct slice before, struct slice after, struc
 const struct delta *delta_between_fields(struct slice before, struct slice after, struct arena *arena) {
     return diff_containers(value_document(before), value_document(after), false, arena).delta;
 }
+
+struct slice delta_describe_between(struct slice before, struct slice after, struct arena *arena) {
+    const struct delta *delta = delta_between(before, after, arena);
+    return delta_describe(delta != NULL ? delta : delta_between_fields(before, after, arena), arena);
+}

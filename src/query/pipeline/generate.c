@@ -208,7 +208,9 @@ bool index_stats_parse(struct parser *parser, struct value spec, struct error *e
     struct target target = target_open(NULL, parser->scope.spec->engine, own_ns(parser));
     const struct schema *schema = target.schema;
     for (size_t i = 0; schema != NULL && i < schema->index_count; i++) {
-        push_index_stats(&stats, &schema->indexes[i], parser->scope.hooks->host);
+        if (schema->indexes[i].rule == NULL) {
+            push_index_stats(&stats, &schema->indexes[i], parser->scope.hooks->host);
+        }
     }
     target_close(&target);
     return generate(parser, builder_finish(&stats));

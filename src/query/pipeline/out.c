@@ -30,22 +30,23 @@ struct out_stage {
 struct layout {
     struct slice options;
     struct slice indexes;  /* A BSON array of specs, without that of _id. */
-    struct slice removals; /* A BSON array with each index's settings for data/schema/steering.h, that of _id too. */
+    struct slice removals; /* By each index's name, its settings for data/schema/steering.h, that of _id too. */
 };
 
 static bool read_layout(struct out_stage *stage, struct layout *out, struct error *err) {
     struct builder indexes = builder_array(stage->base.arena);
-    struct builder removals = builder_array(stage->base.arena);
+    struct builder removals = builder_document(stage->base.arena);
     struct target target = target_open(NULL, stage->command->engine, stage->destination.ns);
     const struct schema *schema = target.schema;
     bool ok = target_refuse_view(&target, err) &&
               (schema == NULL || !schema->capped ||
                error_set(err, ERROR_OUT_CAPPED, "$out cannot replace capped \"%s\"", schema->ns));
     for (size_t i = 1; schema != NULL && i < schema->index_count; i++) {
-        builder_push(&indexes, value_document(schema->indexes[i].spec));
+        builder_push(&indexes,
+                     schema->indexes[i].rule == NULL ? value_document(schema->indexes[i].spec) : value_missing());
     }
     for (size_t i = 0; schema != NULL && schema->steered && i < schema->index_count; i++) {
-        builder_push(&removals, value_document(schema->indexes[i].steering.settings));
+        builder_add(&removals, schema->indexes[i].name, value_document(schema->indexes[i].steering.settings));
     }
     out->indexes = builder_finish(&indexes);
     out->removals = builder_finish(&removals);
@@ -60,7 +61,7 @@ static bool steer_indexes(struct alter *alter, struct slice removals, struct err
     struct index_edit edits[INDEXES_MAX];
     size_t count = 0;
     FOR_EACH_FIELD (removal, removals) {
-        const struct index *index = &alter->schema->indexes[count];
+        const struct index *index = schema_index_named(alter->schema, removal.name);
         edits[count++] = (struct index_edit){.id = index->id, .spec = index->spec, .removal = removal.value.bytes};
     }
     return count == 0 || alter_apply(alter, (struct slice){0}, edits, count, err);

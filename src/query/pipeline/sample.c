@@ -96,6 +96,12 @@ static bool pass_over_rows(struct sample_stage *sample, struct operation *op, st
 static bool sample_next(struct source *source, struct operation *op, struct row *out, struct error *err) {
     struct sample_stage *sample = (struct sample_stage *)source;
     struct slice key;
+    if (!source_pass_replay(source, op, out, err)) {
+        return false;
+    }
+    if (!row_is_end(*out)) {
+        return true;
+    }
     return (sample->sorter != NULL || draw_rows(sample, op, err)) &&
            (sample->sorter != NULL || pass_over_rows(sample, op, err)) &&
            sorter_next(sample->sorter, op, &key, out, err);
@@ -107,7 +113,7 @@ static void sample_close(struct source *source) {
 
 bool sample_parse(struct parser *parser, struct value spec, struct error *err) {
     static const struct stage_type type = {
-        .source = {.next = sample_next, .close = sample_close, .explain = stage_explain},
+        .source = {.next = sample_next, .close = sample_close, .explain = stage_explain, .holds_rows = true},
         .role = ROLE_SAMPLE,
         .add_needs = stage_reads_nothing,
     };

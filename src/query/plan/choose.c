@@ -256,7 +256,7 @@ static const struct index *index_to_sample(const struct query *query) {
     for (const struct index *index = query->schema->indexes;
          index < query->schema->indexes + query->schema->index_count; index++) {
         bool has_each_once = index->state == INDEX_READY && index_is_ordinary(index) && !index->sparse &&
-                             index->filter == NULL && index->multikey == 0;
+                             index->filter == NULL && index->multikey == 0 && index->trimmed.kind == TRIM_SPARES;
         if (!has_each_once || index->primary || index->hidden) {
             continue;
         }

@@ -247,7 +247,7 @@ bool walk_take(struct walk *walk, struct read *read, bool blank, struct arena *a
         return false;
     }
     if (matches) {
-        int64_t deadline_ms = access->lookups ? schema_deadline(read->schema, document) : scan_deadline(walk->scan);
+        int64_t deadline_ms = access->lookups ? read_deadline(read, document) : scan_deadline(walk->scan);
         *out = (struct row){.document = document, .deadline_ms = deadline_ms, .record = walk->entry.record};
         out->serial = access->lookups ? stored.serial : scan_serial(walk->scan);
     }

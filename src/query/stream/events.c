@@ -15,6 +15,7 @@ static const struct kind {
     {"delete", EVENT_EXPIRE, .is_of_document = true},
     {"insert", EVENT_INSERT, .is_of_document = true},
     {"update", EVENT_UPDATE, .is_of_document = true},
+    {"update", EVENT_TRIM, .is_of_document = true},
     {"replace", EVENT_REPLACE, .is_of_document = true},
     {"delete", EVENT_DELETE, .is_of_document = true},
     {"drop", EVENT_DROP},
@@ -79,7 +80,7 @@ static struct slice shape_event(struct change_stream *stream, const struct kind 
     } else if (stream->expands && event->details.size > 0) {
         builder_add_all(&out, event->details);
     }
-    if (event->kind == EVENT_UPDATE) {
+    if (event->kind == EVENT_UPDATE || event->kind == EVENT_TRIM) {
         builder_open_document(&out, "updateDescription");
         FOR_EACH_FIELD (part, event->details) {
             bool is_shown = stream->expands || !slice_is(part.name, "disambiguatedPaths");
@@ -96,7 +97,8 @@ static struct slice shape_event(struct change_stream *stream, const struct kind 
         builder_add(&out, "uid", value_binary(&stream->base.scratch, BSON_SUBTYPE_BINARY, origin->transaction.user));
         builder_close(&out);
     }
-    builder_add(&out, "expired", event->kind == EVENT_EXPIRE ? value_bool(true) : value_missing());
+    bool has_expired = event->kind == EVENT_EXPIRE || event->kind == EVENT_TRIM;
+    builder_add(&out, "expired", has_expired ? value_bool(true) : value_missing());
     return builder_finish(&out);
 }
 

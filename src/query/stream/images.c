@@ -54,7 +54,7 @@ static bool images_next(struct source *source, struct operation *op, struct row 
         return false;
     }
     const struct event *event = &stream->item.event;
-    bool updates = event->kind == EVENT_UPDATE;
+    bool updates = event->kind == EVENT_UPDATE || event->kind == EVENT_TRIM;
     if (row_is_end(*out) ||
         !(updates || event->kind == EVENT_REPLACE || event->kind == EVENT_DELETE || event->kind == EVENT_EXPIRE)) {
         return true;

@@ -180,7 +180,7 @@ static int64_t count_ttl_indexes(struct collection_list list) {
     for (size_t i = 0; i < list.count; i++) {
         const struct schema *schema = collection_schema(list.items[i]);
         for (size_t position = 0; position < schema->index_count; position++) {
-            count += index_expires(&schema->indexes[position]);
+            count += index_is_swept(&schema->indexes[position]);
         }
         schema_release(schema);
     }

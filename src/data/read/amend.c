@@ -1,0 +1,136 @@
+#include "data/read/amend.h"
+
+#include "base/key_table.h"
+#include "base/memory.h"
+#include "data/read/gains.h"
+
+enum { LISTED_PER_FETCH = 8, TABLE_BYTES_MAX = 8 * MIB };
+
+struct amender {
+    struct read *read;
+    const struct index *index;
+    bool backward;
+    struct store_iterator *stored;
+    struct store_item ahead; /* The next stored entry that stays, if has_ahead. */
+    bool has_ahead;
+    struct gains *gains; /* NULL if the scan can meet none. */
+
+    struct due_walk listing;
+    bool is_listed; /* `due` is whole. */
+    struct arena due_arena;
+    struct key_table due; /* By record key. */
+
+    /* For the documents that were fetched last, since each may have many entries: by record key, those that it has
+     * once trimmed, or NULL if it is not due. */
+    struct arena fetched_arena;
+    struct key_table fetched;
+};
+
+struct amender *amender_open(struct read *read, const struct index *index, struct scan_range range,
+                             struct store_iterator *stored) {
+    struct amender *amender = memory_resize(NULL, sizeof *amender);
+    *amender = (struct amender){.read = read,
+                                .index = index,
+                                .backward = range.backward,
+                                .stored = stored,
+                                .gains = gains_open(read, index, range),
+                                .listing = due_walk_start(read, index),
+                                .due = {.arena = &amender->due_arena},
+                                .fetched = {.arena = &amender->fetched_arena}};
+    return amender;
+}
+
+void amender_close(struct amender *amender) {
+    if (amender != NULL) {
+        gains_close(amender->gains);
+        due_walk_end(&amender->listing);
+        arena_free(&amender->due_arena);
+        arena_free(&amender->fetched_arena);
+        free(amender);
+    }
+}
+
+/* A list that has outgrown its memory stays as it is, and never becomes whole. */
+static bool list_some(struct amender *amender, struct error *err) {
+    for (int i = 0; i < LISTED_PER_FETCH && !amender->is_listed && amender->due_arena.size < TABLE_BYTES_MAX; i++) {
+        struct slice record;
+        if (!due_walk_next(&amender->listing, &record, err)) {
+            return false;
+        }
+        amender->is_listed = record.size == 0;
+        if (!amender->is_listed && key_table_find(&amender->due, record) == NULL) {
+            key_table_add(&amender->due, record, NULL);
+        }
+    }
+    return true;
+}
+
+/* *out is NULL if the document is not due. */
+static bool find_trimmed_entries(struct amender *amender, struct slice record, const struct entries **out,
+                                 struct error *err) {
+    const struct key_entry *known = key_table_find(&amender->fetched, record);
+    *out = known != NULL ? known->value : NULL;
+    if (known != NULL) {
+        return true;
+    }
+    if (!list_some(amender, err)) {
+        return false;
+    }
+    if (amender->is_listed && key_table_find(&amender->due, record) == NULL) {
+        return true;
+    }
+    struct arena *arena = &amender->fetched_arena;
+    if (arena->size > TABLE_BYTES_MAX) {
+        arena_reset(arena);
+        amender->fetched = (struct key_table){.arena = arena};
+    }
+    struct due_document document;
+    if (!due_fetch(amender->read, record, arena, &document, err)) {
+        return false;
+    }
+    struct entries *entries = document.trimmed.size > 0 ? ARENA_NEW(arena, struct entries) : NULL;
+    key_table_add(&amender->fetched, record, entries);
+    *out = entries;
+    return entries == NULL || entries_of(amender->index, record, document.trimmed, arena, entries, err);
+}
+
+static bool read_ahead(struct amender *amender, struct error *err) {
+    struct store_item *item = &amender->ahead;
+    while (!amender->has_ahead) {
+        const struct entries *trimmed = NULL;
+        if (!operation_check(amender->read->op, err) || !store_next(amender->stored, item, err) ||
+            (item->key.data != NULL &&
+             !find_trimmed_entries(amender, slice_after(item->key, entry_fields_size(amender->index, item->key)),
+                                   &trimmed, err))) {
+            return false;
+        }
+        const struct entry *kept = trimmed != NULL ? entries_find(*trimmed, item->key) : NULL;
+        item->value = kept != NULL ? kept->value : item->value;
+        amender->has_ahead = trimmed == NULL || kept != NULL;
+    }
+    return true;
+}
+
+bool amender_next(struct amender *amender, struct store_item *out, struct error *err) {
+    const struct entry *gained = NULL;
+    if (!read_ahead(amender, err) || (amender->gains != NULL && !gains_peek(amender->gains, &gained, err))) {
+        return false;
+    }
+    struct slice stored = amender->ahead.key;
+    if (gained != NULL && (stored.data == NULL || (slice_compare(gained->key, stored) < 0) != amender->backward)) {
+        *out = (struct store_item){gained->key, gained->value};
+        gains_pass(amender->gains);
+    } else {
+        *out = amender->ahead;
+        amender->has_ahead = stored.data == NULL;
+    }
+    return true;
+}
+
+void amender_seek(struct amender *amender, struct slice position) {
+    store_seek(amender->stored, position);
+    amender->has_ahead = false;
+    if (amender->gains != NULL) {
+        gains_seek(amender->gains, position);
+    }
+}

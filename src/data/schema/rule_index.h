@@ -1,0 +1,19 @@
+/* data/schema/rule_index.h: the indexes that expiry rules keep for themselves.
+ *
+ * An unset or pull rule has an index of the dates at which it will remove something, with the rule's seconds as its
+ * lifetime. A slide rule with notAfter has a TTL index on that date. So they are built, swept, steered, reported and
+ * erased like any TTL index. They follow the option `expiryRules`; users neither list nor drop them, and no plan uses
+ * them. The spec of each holds its rule. */
+#pragma once
+
+#include "data/schema/definition.h"
+
+/* The name of such an index is this and then the rule's. */
+#define RULE_INDEX_PREFIX "expiryRules."
+
+/* For schema_new(): sets `rule` and `trims` from the index's spec. */
+MUST_USE bool rule_index_parse(struct index *index, struct arena *arena, struct error *err);
+
+/* Makes the definition's indexes those that its options ask for, all ready. Any that it adds has the id 0, and is yet
+ * to be built. */
+MUST_USE bool rule_indexes_follow(struct definition *definition, struct arena *arena, struct error *err);
