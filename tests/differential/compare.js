@@ -13,6 +13,8 @@ const REFUSALS_BY_AN_INDEX = [171, 11000]; // Parallel arrays, and a duplicate k
 
 const targets = (server, lane, checks) =>
   [false, true].map((indexed) => new Target(server, { lane, indexed, validates: checks && indexed }));
+/** A search near a point fails without an index. */
+const needsIndex = ({ command }) => /"\$(near|nearSphere|geoNear)":/.test(JSON.stringify(command));
 const same = (a, b) => BSON.serialize(a).equals(BSON.serialize(b)) || show(a) === show(b);
 
 /** Under $pow, decimals are compared to 30 digits, and without the sign of an overflow or underflow. */
@@ -49,6 +51,10 @@ export function againstMongod(ebb, mongod, lane) {
   const all = [...targets(ebb, lane, true), ...targets(mongod, lane, false).map(peer)];
   return async (example) => {
     const isAlike = sameFor(example);
+    if (needsIndex(example)) {
+      const [actual, expected] = await Promise.all([all[1], all[3]].map((target) => target.answer(example)));
+      return isAlike(actual, expected) ? { expected } : { expected, actual, indexed: true };
+    }
     const asked = writes(example) ? all : all.slice(0, -1);
     const [plain, indexed, expected, written] = await Promise.all(asked.map((target) => target.answer(example)));
     if (!isAlike(plain, expected)) {
@@ -70,6 +76,9 @@ export function againstItself(ebb) {
   return async (example) => {
     const [expected, actual] = await Promise.all(both.map((target) => target.answer(example)));
     const agree = same(actual, expected) || refusedByIndex(actual);
+    if (needsIndex(example) && !actual.error && !actual.invalid) {
+      return { expected: actual }; // tests/e2e/geo.test.js holds such searches against distances that it works out.
+    }
     return agree ? { expected } : { expected, actual, indexed: true };
   };
 }
@@ -94,7 +103,9 @@ function isFruitful({ n, returned, written, replaced }) {
 /** A row for regressions.jsonl, with what Ebb answered instead. */
 async function reduced(judge, example, verdict) {
   const start = verdict.indexed ? example : { ...example, indexes: [] };
-  const small = await reduce(start, async (candidate) => kindOf(await judge(candidate)) === kindOf(verdict));
+  // A smaller case cannot be set up if an index refuses what is left of a document.
+  const stillDiffers = async (candidate) => (await judge(candidate).then(kindOf, () => null)) === kindOf(verdict);
+  const small = await reduce(start, stillDiffers);
   const again = await judge(small);
   const { expected, actual } = again.actual ? again : verdict;
   return { row: { ...small, expected }, actual };
@@ -118,12 +129,11 @@ function rowsUsed(example, operators) {
  * Stops early at `differencesMax`. `onDifference` gets each new one; `onProgress` gets the totals now and then.
  * `unproven` in the result lists the rows of the operator tables that took part in no operation with a result.
  */
-export async function compare(judges, { seed, operations, differencesMax, onDifference, onProgress }) {
+export async function compare(judges, { seed, operations, only, differencesMax, onDifference, onProgress }) {
   const tables = capabilities();
   const unproven = new Set(OPERATOR_KINDS.flatMap((kind) => tables[kind].map((name) => `${kind} ${name}`)));
   // These need a mongod in a replica set. tests/e2e/streams.test.js holds its answers.
   ['$changeStream', '$changeStreamSplitLargeEvent'].forEach((name) => unproven.delete(`stages ${name}`));
-  ['$geoWithin', '$within', '$geoIntersects'].forEach((name) => unproven.delete(`queryOperators ${name}`));
   const seen = new Set();
   const totals = { operations: 0, fruitful: 0, differences: 0, rows: unproven.size };
   const report = async (judge, example, verdict) => {
@@ -135,7 +145,7 @@ export async function compare(judges, { seed, operations, differencesMax, onDiff
       onDifference(difference);
     }
   };
-  const rounds = generate(seed, operations);
+  const rounds = generate(seed, operations, only);
   const work = async (judge) => {
     for (const round of rounds) {
       for (const { example, operators, verdict } of await judgeRound(judge, round)) {

@@ -5,15 +5,29 @@ import { startServer } from '../e2e/support/index.js';
 import { againstItself, compare } from './compare.js';
 import { show } from './notation.js';
 
-test('indexes change no answer, over every operator', async (t) => {
+async function assertNoDifference(t, settings) {
   const differences = [];
   const totals = await compare([againstItself(await startServer(t))], {
-    seed: 2,
-    operations: 2500,
+    ...settings,
     differencesMax: 5,
     onDifference: ({ row, actual }) => differences.push(`${show(row)} but with indexes ${show(actual)}`),
   });
   assert.deepEqual(differences, []);
-  assert.deepEqual(totals.unproven, []);
   assert.ok(totals.fruitful > totals.operations / 2, `only ${totals.fruitful} operations had a result`);
+  return totals;
+}
+
+/** One for each subject. */
+const RUNS = [
+  { only: 'general', seed: 2, operations: 2500 },
+  { only: 'geo', seed: 3, operations: 600 },
+];
+
+test('indexes change no answer, over every operator', async (t) => {
+  let left;
+  for (const settings of RUNS) {
+    const { unproven } = await assertNoDifference(t, settings);
+    left = unproven.filter((row) => left?.includes(row) ?? true);
+  }
+  assert.deepEqual(left, []);
 });

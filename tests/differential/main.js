@@ -2,14 +2,16 @@
 import { parseArgs } from 'node:util';
 import { Server } from '../e2e/support/server.js';
 import { againstMongod, compare, compareOperands } from './compare.js';
+import { SUBJECTS } from './generate/index.js';
 import { show } from './notation.js';
 
 const LANES = 4;
-const USAGE = `Usage: ./dev compare [--seed N] [--operations N] [--differences N] [--operands]
+const USAGE = `Usage: ./dev compare [--seed N] [--operations N] [--differences N] [--only SUBJECT] [--operands]
 
   --seed N          Chooses the operations (default 1).
   --operations N    How many to send (default 100000).
   --differences N   Stop after this many differences (default 20).
+  --only SUBJECT    One of ${Object.keys(SUBJECTS).join(', ')}. By default they take turns.
   --operands        In place of random operations: each operator with null, mistyped and failing operands.
 
 Each distinct difference is printed as a row for tests/differential/regressions.jsonl, then Ebb's answer.
@@ -21,11 +23,12 @@ function readArguments() {
     seed: numeric('1'),
     operations: numeric('100000'),
     differences: numeric('20'),
+    only: { type: 'string' },
     operands: { type: 'boolean' },
     help: { type: 'boolean' },
   };
   try {
-    const { help, operands, ...numbers } = parseArgs({ options }).values;
+    const { help, only, operands, ...numbers } = parseArgs({ options }).values;
     if (help) {
       console.log(USAGE);
       process.exit(0);
@@ -34,7 +37,11 @@ function readArguments() {
     if (bad) {
       throw new Error(`--${bad} takes a whole number`);
     }
+    if (only !== undefined && !Object.hasOwn(SUBJECTS, only)) {
+      throw new Error(`there is no subject "${only}"`);
+    }
     return {
+      only,
       seed: Number(numbers.seed),
       operations: Number(numbers.operations),
       differencesMax: Number(numbers.differences),
@@ -62,6 +69,9 @@ async function runRandom(ebb, mongod, settings) {
     onProgress: (sofar) => console.error(`... ${summary(sofar)}`),
   });
   console.log(`Seed ${settings.seed}: ${summary(totals)}`);
+  if (settings.only) {
+    return totals.differences === 0;
+  }
   console.log(`${totals.rows - totals.unproven.length} of ${totals.rows} operators took part in a non-empty result`);
   totals.unproven.forEach((row) => console.log(`    not ${row}`));
   return totals.differences === 0 && totals.unproven.length === 0;

@@ -84,11 +84,22 @@ const notUtf8 = ['a\x80b', 'a\xe2\x82', '\xc0\x80b', '\xed\xa0\x80'].map((bytes)
   return Buffer.from(document.toString('latin1').replaceAll('xyz', bytes), 'latin1');
 });
 
+const ring = (low, high) => [[low, low], [high, low], [high, high], [low, low]];
+const point = { type: 'Point', coordinates: [1, 2], crs: { type: 'name', properties: { name: 'EPSG:4326' } } };
+const polygon = { type: 'Polygon', coordinates: [ring(0, 9), [[5, 1], [7, 1], [7, 3], [5, 1]]] };
+const geometries = [point, polygon, { type: 'MultiLineString', coordinates: [ring(1, 2)] }];
+const shapes = [
+  { at: { type: 'GeometryCollection', geometries }, region: { $geometry: polygon }, near: { $near: { $geometry: point } } },
+  { at: point, region: { $polygon: ring(0, 5) }, near: { $near: [0, 0], $maxDistance: 3 } },
+  { at: { x: 1, y: 2 }, region: { $centerSphere: [[0, 0], 0.5] }, near: { $nearSphere: point, $minDistance: 1 } },
+];
+
 const seeds = {
   command: commands.map((command) => EJSON.stringify(command)),
   key: values.map((document) => BSON.serialize(document)).concat(notUtf8),
   member: [...requests, config].map((document) => BSON.serialize(document)).concat(entry),
   scram: [`n,,n=a=2Cb,r=a\nc=biws,r=ab,p=${'A'.repeat(43)}=`, `r=ab,s=AQ==,i=4096\nv=${'A'.repeat(27)}=`],
+  shape: shapes.map((document) => BSON.serialize(document)).concat('any other bytes are choices'),
   wire: messages.map((bytes) => bytes.subarray(4)),
 };
 

@@ -34,6 +34,12 @@ async function fill(db) {
   ]);
   await db.collection('logins').insertMany([1, 2].map((_id) => ({ _id, at: new Date() })));
   await db.collection('logins').createIndex({ at: -1 }, hour);
+  await db.collection('places').insertOne({ _id: 1, at: { type: 'Point', coordinates: [1, 2] }, pair: [500, 2] });
+  await db.collection('places').createIndexes([
+    { key: { at: '2dsphere' } },
+    { key: { kind: 1, at: '2dsphere' }, '2dsphereIndexVersion': 2, finestIndexedLevel: 20 },
+    { key: { pair: '2d', kind: 1 }, bits: 30, min: -1000, max: 1000 },
+  ]);
   await db.createCollection('capped', { capped: true, size: 65536, max: 10 });
   await db.collection('capped').insertMany([3, 1, 2].map((_id) => ({ _id })));
   await db.createCollection('clustered', { clusteredIndex: { key: { _id: 1 }, unique: true }, ...hour });
@@ -65,13 +71,14 @@ async function copy(from, to, source, target) {
 test('a dump goes from mongod to Ebb and back with the same documents, indexes and lifetimes', async () => {
   await fill(mongod.db('original'));
   const original = await snapshot(mongod.db('original'));
-  assert.equal(Object.keys(original).length, 6);
+  assert.equal(Object.keys(original).length, 7);
 
   await copy(mongod, ebb, 'original', 'moved');
   assert.deepEqual(await snapshot(ebb.db('moved')), original);
   const logins = ebb.db('moved').collection('logins');
   await logins.insertOne({ _id: 3, at: secondsFromNow(-HOUR_S) });
   assert.deepEqual(await ids(logins), [1, 2]);
+  assert.deepEqual(await ids(ebb.db('moved').collection('places'), { pair: { $near: [900, 0] } }), [1]);
 
   await copy(ebb, mongod, 'moved', 'returned');
   assert.deepEqual(await snapshot(mongod.db('returned')), original);

@@ -131,6 +131,7 @@ static const struct stage_rule stage_rules[] = {
     {"$changeStreamSplitLargeEvent"},
     {"$count"},
     {"$documents"},
+    {"$geoNear"},
     {"$group"},
     {"$limit"},
     {"$match"},

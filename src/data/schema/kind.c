@@ -1,8 +1,12 @@
 #include "data/schema/kind.h"
 
+#include "data/schema/geo.h"
+
 const struct index_kind index_ordinary = {.name = "ordinary", .walk = index_walk_fields};
 
 static const struct index_kind *const kinds[] = {
+    &index_2dsphere,
+    &index_2d,
     NULL,
 };
 

@@ -161,7 +161,7 @@ bool polygon_contains_line(const s2_shape *query, const s2_shape *other) {
 } // namespace
 
 const char *s2_version() {
-    return S2_VERSION;
+    return "S2 " S2_VERSION;
 }
 
 s2_shape *s2_cap(geo_point center, double radius) {

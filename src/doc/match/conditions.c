@@ -328,11 +328,12 @@ const struct match_operator match_path_operators[] = {
     {"$geoWithin", match_parse_region, MATCH_GEO_WITHIN},
     {"$within", match_parse_region, MATCH_GEO_WITHIN},
     {"$geoIntersects", match_parse_region, MATCH_GEO_INTERSECTS},
-    {"$geoNear"},
-    {"$maxDistance"},
-    {"$minDistance"},
-    {"$near"},
-    {"$nearSphere"},
+    {"$near", match_parse_near, MATCH_NEAR},
+    {"$nearSphere", match_parse_near, MATCH_NEAR},
+    {"$geoNear", match_parse_near, MATCH_NEAR},
+    {"$minDistance", match_parse_near_option, .is_modifier = true},
+    {"$maxDistance", match_parse_near_option, .is_modifier = true},
+    {"$uniqueDocs", match_parse_near_option, .is_modifier = true},
     {0},
 };
 

@@ -185,6 +185,9 @@ static enum row_use use_of_rows(const struct scope *scope, struct stage_list sta
 
 bool stages_open(const struct scope *scope, struct stage_list stages, struct collection *collection,
                  struct slice filter, struct source **out, struct error *err) {
+    if (!geo_near_add_filter(scope, stages, collection, &filter, err)) {
+        return false;
+    }
     struct arena *arena = scope->env.arena;
     struct sorter_options sorting = scope_sorter_options(scope);
     struct find_spec *find = ARENA_NEW(arena, struct find_spec);

@@ -174,6 +174,13 @@ MUST_USE bool change_stream_admit(const struct parser *parser, bool is_permitted
 /* After the last stage: has the changes recorded, and fixes where the stream starts. */
 MUST_USE bool change_stream_finish(struct parser *parser, struct error *err);
 
+/* geo_near.c */
+
+stage_parse geo_near_stage_parse;
+/* If the first stage is $geoNear, adds its search and its query to the scan's filter. */
+MUST_USE bool geo_near_add_filter(const struct scope *scope, struct stage_list stages, struct collection *collection,
+                                  struct slice *filter, struct error *err);
+
 /* sort.c */
 
 /* For stages that end in a sort of their own making. */

@@ -39,6 +39,7 @@ static const struct stage_row stage_rows[] = {
     {"$currentOp", current_op_parse, STAGE_SOURCE | STAGE_NO_COLLECTION},
     {"$documents", documents_parse, STAGE_SOURCE | STAGE_NO_COLLECTION},
     {"$facet", facet_parse, STAGE_NOT_IN_FACET},
+    {"$geoNear", geo_near_stage_parse, STAGE_NOT_IN_FACET},
     {"$graphLookup", graph_lookup_parse},
     {"$group", group_parse},
     {"$indexStats", index_stats_parse, STAGE_SOURCE},
@@ -65,7 +66,6 @@ static const struct stage_row stage_rows[] = {
 static const char *const unsupported_stages[] = {
     "$densify",
     "$fill",
-    "$geoNear",
     "$listCatalog",
     "$listClusterCatalog",
     "$listSampledQueries",

@@ -114,6 +114,9 @@ static bool bound_fields(const struct query *query, struct access *access) {
         access->empty |= keys.count == 0;
         present |= bounds[i].present;
     }
+    if (count > 0 && kind_planner_of(index)->sieve != NULL) {
+        kind_planner_of(index)->sieve(query, access, answered);
+    }
     access->exact = access->filter->kind == MATCH_TRUE || (count > 0 && memchr(answered, false, count) == NULL);
     return present;
 }

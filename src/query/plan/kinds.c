@@ -2,11 +2,14 @@
 
 #include "data/schema/entry.h"
 #include "doc/metadata.h"
+#include "query/geo/planner.h"
 
 static const struct kind_planner ordinary_planner = {.kind = &index_ordinary};
 
 static const struct kind_planner *const planners[] = {
     &ordinary_planner,
+    &planner_2dsphere,
+    &planner_2d,
 };
 
 const struct kind_planner *kind_planner_of(const struct index *index) {

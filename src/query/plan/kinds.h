@@ -25,6 +25,8 @@ struct kind_planner {
     /* The keys of a derived field that the filter allows (BOUNDS-1). Without it, all. */
     struct bounds (*bounds)(const struct query *query, const struct match *filter, const struct index *index,
                             size_t field);
+    /* Gives the access a sieve, if its entries can answer more conditions than their bounds do, and marks those. */
+    void (*sieve)(const struct query *query, struct access *access, bool *answered);
     /* In place of access_offer(). Writes up to KIND_OFFERS_MAX offers, and returns their number. */
     size_t (*offer)(const struct query *query, const struct match *filter, const struct index *index, struct read *read,
                     struct offer *out);

@@ -57,6 +57,8 @@ struct key_pattern {
     const struct regex *regex;
 };
 
+struct walk;
+
 /* One walk over one index, or over the documents. */
 struct access {
     const struct index *index; /* NULL for natural order. */
@@ -84,6 +86,8 @@ struct access {
     const struct search_type *search;
     const struct access_label *label;
     const void *detail;
+    /* False if the walk's entry, which is not multikey, rules its document out. `exact` is about those that pass. */
+    bool (*sieve)(const struct walk *walk);
 };
 
 struct plan {

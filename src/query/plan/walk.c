@@ -74,6 +74,17 @@ static void seek_target(struct walk *walk) {
     }
 }
 
+bool walk_jump(struct walk *walk, struct read *read, struct slice position, struct error *err) {
+    walk->position.size = 0;
+    if (walk->scan == NULL && !open_scan(walk, read, err)) {
+        return false;
+    }
+    /* An empty target would end the walk, and a zero byte is below every key (KEY-3). */
+    buffer_set(&walk->target, position.size > 0 ? position : slice_of("", 1));
+    seek_target(walk);
+    return true;
+}
+
 /* Moves on from every entry that begins with the target. */
 static void seek_past_target(struct walk *walk) {
     if (!walk->access->range.backward) {
@@ -160,7 +171,7 @@ bool walk_step(struct walk *walk, struct read *read, struct error *err) {
 bool walk_pass(struct walk *walk, struct read *read, int64_t count, int64_t *passed, struct error *err) {
     const struct access *access = walk->access;
     *passed = 0;
-    if (!walk->is_within || !access->exact || access->distinct_count > 0 || walk->tailable) {
+    if (!walk->is_within || !access->exact || access->sieve != NULL || access->distinct_count > 0 || walk->tailable) {
         return walk_step(walk, read, err);
     }
     struct slice keys[INDEX_FIELDS_MAX + 1];
@@ -213,7 +224,7 @@ static bool read_entry(struct walk *walk, bool blank, struct arena *arena, struc
     if (access->pattern_count > 0 && !walk->entry.multikey && !is_ruled_out(walk, arena, &ruled_out, err)) {
         return false;
     }
-    if (ruled_out) {
+    if (ruled_out || (access->sieve != NULL && !walk->entry.multikey && !access->sieve(walk))) {
         return true;
     }
     blank = (blank && access->exact) || (access->covered && access->covering_mask == 0);

@@ -43,6 +43,9 @@ MUST_USE bool walk_take(struct walk *walk, struct read *read, bool blank, struct
 /* Passes over the entries that share the access's distinct_count first fields with the one just taken. */
 void walk_skip_alike(struct walk *walk);
 
+/* Goes on from any position within the range of a forward access, also after the end. An empty one is the start. */
+MUST_USE bool walk_jump(struct walk *walk, struct read *read, struct slice position, struct error *err);
+
 /* Gives the keys of the entry's first `count` fields, then what follows them. */
 void walk_split_entry(const struct walk *walk, size_t count, struct slice *keys);
 

@@ -3,6 +3,7 @@
 // Only what MongoDB leaves undefined is avoided, and a comment says so at each such place.
 import { mistypedExpression, partialExpression, totalExpression } from './expressions.js';
 import { condition, documentSchema, filter, projection, sort } from './filters.js';
+import * as geo from './geo.js';
 import { readingPipeline, sourcePipeline, writingPipeline } from './pipelines.js';
 import { Random } from './random.js';
 import * as updates from './updates.js';
@@ -215,18 +216,30 @@ function operation(r) {
   return made;
 }
 
+function prepare(r) {
+  r.documents = values.documents(r);
+  r.indexes = values.indexes(r);
+}
+
+/** Each has documents and indexes of its own, which `prepare` sets for a round. */
+export const SUBJECTS = { general: { prepare, operation }, geo };
+
+/** Nine general rounds, and one of each other subject. */
+const TURNS = [...Array(8).fill('general'), ...Object.keys(SUBJECTS)];
+
 /**
  * Yields `total` cases, in rounds that share documents and indexes. A round is a list of {example, operators}: the
- * case, {documents, indexes, command, ...}, and the operators that were drawn for it.
+ * case, {documents, indexes, command, ...}, and the operators that were drawn for it. `only` may name a subject.
  */
-export function* generate(seed, total) {
-  const r = new Random(Math.imul(seed, 0x2545f491));
+export function* generate(seed, total, only) {
+  const randoms = Object.fromEntries(Object.keys(SUBJECTS).map((name) => [name, new Random(Math.imul(seed, 0x2545f491))]));
   for (let made = 0; made < total; made += OPERATIONS_PER_ROUND) {
-    r.documents = values.documents(r);
-    r.indexes = values.indexes(r);
+    const name = only ?? TURNS[(made / OPERATIONS_PER_ROUND) % TURNS.length];
+    const [subject, r] = [SUBJECTS[name], randoms[name]];
+    subject.prepare(r);
     const indexes = r.chance(0.5) ? [...r.indexes, IDLE_TTL_INDEX] : r.indexes;
     yield Array.from({ length: Math.min(OPERATIONS_PER_ROUND, total - made) }, () => ({
-      example: { documents: r.documents, indexes, ...operation(r) },
+      example: { documents: r.documents, indexes, ...subject.operation(r) },
       operators: r.drawn.splice(0),
     }));
   }
