@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/logger.h"
 #include "base/memory.h"
+#include "data/core/outbox.h"
 #include "data/erasure/marks.h"
 #include "data/history/internal.h"
 #include "data/recover.h"
@@ -92,8 +93,8 @@ bool engine_open(const struct engine_options *options, struct engine **out, stru
     bool ok = directory_open(options->path, &engine->directory, err) &&
               replica_prepare_directory(&engine->directory, options->replica_set, err) &&
               store_open(&engine->directory, engine->memory_bytes, &engine->store, err) && open_horizon(engine, err) &&
-              marks_open(engine, err) && recover_catalog(engine, err) && held_restore_limits(engine, err) &&
-              open_log(engine, options, err);
+              marks_open(engine, err) && recover_catalog(engine, err) && outbox_open(engine, err) &&
+              held_restore_limits(engine, err) && open_log(engine, options, err);
     if (!ok) {
         engine_close(engine);
         *out = NULL;
@@ -135,6 +136,7 @@ void engine_close(struct engine *engine) {
     log_close(engine->log);
     store_close(engine->store);
     marks_close(engine);
+    outbox_close(engine);
     directory_close(&engine->directory);
     operations_free(engine->operations);
     free(engine);

@@ -5,9 +5,12 @@
 #include "base/memory.h"
 #include "base/thread.h"
 #include "data/garbage.h"
+#include "data/rules/deliver.h"
+#include "data/ttl/evict.h"
 #include "data/ttl/held.h"
 #include "data/ttl/lease.h"
 #include "data/ttl/sweep.h"
+#include "expiry/couriers.h"
 #include "expiry/reaper.h"
 #include "expiry/reclaimer.h"
 #include "log/replica.h"
@@ -31,6 +34,7 @@ struct expiry {
     struct worker reaper_worker;
     struct worker reclaimer_worker;
     struct worker lease_worker;
+    struct couriers *couriers;
     atomic_bool has_failed; /* The last pass. */
 
     pthread_mutex_t mutex; /* Guards the rest, and keeps the horizon's mode in step with the settings. */
@@ -178,7 +182,8 @@ bool expiry_start(struct engine *engine, const struct expiry_options *options, s
 
     bool ok = options->manual || (start_worker(expiry, &expiry->reaper_worker, "reaper", run_reaper, err) &&
                                   start_worker(expiry, &expiry->reclaimer_worker, "reclaimer", run_reclaimer, err) &&
-                                  start_worker(expiry, &expiry->lease_worker, "lease", run_lease, err));
+                                  start_worker(expiry, &expiry->lease_worker, "lease", run_lease, err) &&
+                                  couriers_start(engine, &expiry->couriers, err));
     if (!ok) {
         expiry_stop(expiry);
     }
@@ -204,6 +209,7 @@ void expiry_stop(struct expiry *expiry) {
     stop_worker(&expiry->reaper_worker);
     stop_worker(&expiry->reclaimer_worker);
     stop_worker(&expiry->lease_worker);
+    couriers_stop(expiry->couriers);
     operation_detach(&expiry->reaper_op);
     operation_detach(&expiry->reclaimer_op);
     buffer_free(&expiry->reaper.resting);
@@ -270,7 +276,8 @@ bool expiry_purge(struct expiry *expiry, struct operation *op, struct collection
                          "the brake is on (ttlMonitorEnabled is false), so nothing has expired; release it first");
     }
     struct sweep_order order = {sweep_limit(collection), .purges = true};
-    return sweep_index(op, collection, index_id, order, removed, err) && held_lower_limit(op, collection, err);
+    return sweep_index(op, collection, index_id, order, removed, err) && held_lower_limit(op, collection, err) &&
+           evict_purge(op, collection, index_id, removed, err) && deliver_pending(op, expiry->engine, collection, err);
 }
 
 int64_t expiry_accept_clock(struct expiry *expiry) {

@@ -1,5 +1,5 @@
 /* expiry/expiry.h: runs expiry for an engine: the reaper's thread, the thread that gives disk back, the one that
- * renews the horizon's lease, and their settings. Any thread may call these functions. */
+ * renews the horizon's lease, the couriers, and their settings. Any thread may call these functions. */
 #pragma once
 
 #include "data/core/catalog.h"
@@ -52,7 +52,8 @@ MUST_USE bool expiry_configure(struct expiry *expiry, struct operation *op, stru
 /* On a primary: pulls or releases the brake that acts on whichever member is primary (log/gossip/gossip.h). */
 MUST_USE bool expiry_set_shared_brake(struct expiry *expiry, struct operation *op, bool is_on, struct error *err);
 
-/* Removes what one index has expired, whatever its steering says, and adds the number to *removed. */
+/* Removes what one index has expired or must evict, whatever its steering says, and adds the number to *removed. Then
+ * it brings the targets of the collection's rules up to date. */
 MUST_USE bool expiry_purge(struct expiry *expiry, struct operation *op, struct collection *collection,
                            uint32_t index_id, int64_t *removed, struct error *err);
 /* The operator's word for data/clock/clock_guard.h. Returns the leap that it accepts. */

@@ -1,8 +1,10 @@
 #include "expiry/reaper.h"
 
 #include "base/clock.h"
+#include "data/core/outbox.h"
 #include "data/core/state.h"
 #include "data/schema/frontier.h"
+#include "data/ttl/evict.h"
 #include "data/ttl/held.h"
 #include "data/ttl/sweep.h"
 #include "doc/builder.h"
@@ -62,24 +64,40 @@ static void report(struct pass *pass, const struct expiry_removal *removal) {
     }
 }
 
-/* REAPER-1. */
+/* Whether the targets of its rules must catch up first. The reaper then comes back as soon as it may. */
+static bool awaits_couriers(struct pass *pass, const struct collection *collection, const struct schema *schema) {
+    bool awaits = rules_include(schema, RULES_WITH_TARGETS) && outbox_is_congested(collection->engine, collection->id);
+    if (awaits) {
+        pass->next_ms = ALARM_NOW;
+        pass->reaper->left_backlog = true;
+    }
+    return awaits;
+}
+
+/* REAPER-1. It removes what has expired by until_ms, or if `eviction` is not NULL, what is over the budget. */
 static bool take_turn(struct pass *pass, struct collection *collection, const struct schema *schema,
-                      const struct index *index, int64_t until_ms, struct error *err) {
+                      const struct index *index, int64_t until_ms, struct eviction *eviction, struct error *err) {
     struct operation *op = pass->op;
     struct arena arena = {0};
     struct expiry_removal removal = {.ns = schema->ns,
                                      .index_name = index->name,
                                      .trims = index->trims,
-                                     .command = describe(index, until_ms, &arena)};
+                                     .command = eviction != NULL ? rules_find_budget(schema)->spec
+                                                                 : describe(index, until_ms, &arena)};
     operation_describe(op, index->trims ? "update" : "remove", removal.ns, removal.command);
     op->counts = (struct operation_counts){0};
     int64_t started_us = clock_steady_us();
     struct sweep_result step = {.more = true};
     bool ok = true;
     while (ok && step.more && removal.duration_us < TURN_US) {
+        if (awaits_couriers(pass, collection, schema)) {
+            step.more = false;
+            break;
+        }
         int64_t step_started_us = clock_steady_us();
         ok = operation_check_now(op, err) &&
-             sweep_step(op, collection, index->id, (struct sweep_order){until_ms}, &step, err);
+             (eviction != NULL ? evict_step(op, collection, eviction, &step, err)
+                               : sweep_step(op, collection, index->id, (struct sweep_order){until_ms}, &step, err));
         removal.documents += ok ? step.documents : 0;
         if (ok && step.more) {
             pace(pass, clock_steady_us() - step_started_us);
@@ -94,22 +112,43 @@ static bool take_turn(struct pass *pass, struct collection *collection, const st
     return ok;
 }
 
+static bool keep_budget(struct pass *pass, struct collection *collection, const struct schema *schema, int64_t now_ms,
+                        struct error *err) {
+    const struct expiry_rule *rule = evict_rule_exceeded(schema, collection_size(collection));
+    if (rule == NULL) {
+        return true;
+    }
+    int64_t ready_ms = steering_ready_ms(rule->index, HORIZON_NONE, now_ms); /* keepSeconds does not count. */
+    bool ok = ready_ms > now_ms || take_turn(pass, collection, schema, rule->index, 0, &(struct eviction){0}, err);
+    if (steering_is_set(&rule->index->steering) && evict_rule_exceeded(schema, collection_size(collection)) != NULL) {
+        pass->reaper->left_backlog = true;
+        pass->next_ms = min_int64(pass->next_ms, max_int64(ready_ms, now_ms));
+    }
+    return ok;
+}
+
 static bool serve_collection(struct pass *pass, struct collection *collection, int64_t until_ms, int64_t now_ms,
                              struct error *err) {
     const struct schema *schema = collection_schema(collection);
+    bool others_have_more = pass->more;
     bool ok = true;
+    pass->more = false;
     for (size_t i = 0; schema->expires && i < schema->index_count; i++) {
         const struct index *index = &schema->indexes[i];
         bool is_steered = steering_is_set(&index->steering);
         int64_t deadline_ms = frontier_of_index(index);
         if (deadline_has_passed(deadline_ms, until_ms) &&
-            (is_steered ? steering_ready_ms(index, deadline_ms, now_ms) <= now_ms : !pass->resumes)) {
-            ok = take_turn(pass, collection, schema, index, until_ms, err) && ok;
+            (is_steered ? steering_ready_ms(index, deadline_ms, now_ms) <= now_ms
+                        : !pass->resumes || rules_include(schema, RULES_WITH_TARGETS))) {
+            ok = take_turn(pass, collection, schema, index, until_ms, NULL, err) && ok;
             deadline_ms = frontier_of_index(index);
         }
         pass->reaper->left_backlog |= is_steered && deadline_has_passed(deadline_ms, until_ms);
         pass->next_ms = min_int64(pass->next_ms, steering_ready_ms(index, deadline_ms, now_ms));
     }
+    /* No live document makes room while expired ones are still leaving. */
+    ok = ok && (pass->more || keep_budget(pass, collection, schema, now_ms, err));
+    pass->more |= others_have_more;
     schema_release(schema);
     return ok && (pass->resumes || held_lower_limit(pass->op, collection, err));
 }

@@ -69,8 +69,9 @@ enum disk_purpose store_batch_purpose(const struct store_batch *batch) {
         return DISK_TO_GROW;
     }
     bool deletes_singly = batch->single_writes[STORE_DOCUMENTS] + batch->single_writes[STORE_ENTRIES] > 0;
-    /* A range delete is small, but its events are not: they hold the _ids, or the whole documents. */
-    bool adds_history = batch->event_count > 0 && store_batch_size(batch) > SMALL_BATCH_BYTES;
+    /* A range delete is small, but its events and messages are not: they hold the _ids, or the whole documents. */
+    bool adds_history =
+        (batch->event_count > 0 || batch->outline.changes_outbox) && store_batch_size(batch) > SMALL_BATCH_BYTES;
     return deletes_singly || adds_history ? DISK_TO_REMOVE : DISK_TO_KEEP_UP;
 }
 
@@ -95,6 +96,7 @@ static void add_to_outline(struct store_outline *outline, const struct rocks_wri
             outline->counted_documents += store_counters_decode(write->value).values[0];
         }
     }
+    outline->changes_outbox |= store_is_outbox((struct store_table){write->space, table});
     outline->deletes[write->space] |= write->kind == STORE_DELETE || write->kind == STORE_DELETE_RANGE;
 }
 

@@ -26,6 +26,7 @@ struct store_outline {
     uint32_t document_table; /* The last table of STORE_DOCUMENTS that it writes to, */
     bool has_other_table;    /* and whether it writes to another. */
     bool deletes[STORE_SPACE_COUNT];
+    bool changes_outbox;
     int64_t document_puts;     /* With the patches. */
     int64_t counted_documents; /* What it adds to the first counters of META_COUNTERS. */
     uint32_t meta_tables;      /* A bit for each that it writes to. */

@@ -9,6 +9,12 @@
 #include "store/batch.h"
 
 #define STORE_EVENTS_TABLE ((struct store_table){STORE_HISTORY, 0})
+/* Its neighbour is also written in order and soon deleted: see data/core/outbox.h. */
+#define STORE_OUTBOX_TABLE ((struct store_table){STORE_HISTORY, 1})
+
+static inline bool store_is_outbox(struct store_table table) {
+    return table.space == STORE_HISTORY && table.id == STORE_OUTBOX_TABLE.id;
+}
 
 struct store_event_key {
     uint8_t bytes[sizeof(uint64_t) + sizeof(uint32_t)];

@@ -1,6 +1,7 @@
 #include "command/access/guards.h"
 
 #include "command/core/namespace.h"
+#include "data/schema/rules.h"
 #include "doc/compare.h"
 
 static const void *argument(const struct request *request, const void *args, const char *name, enum option_type type) {
@@ -46,7 +47,7 @@ bool guard_aggregate(struct request *request, const void *args, struct error *er
 }
 
 /* Reading a view needs no privilege on what lies beneath it, so defining one does. */
-bool guard_view(struct request *request, const void *args, struct error *err) {
+static bool check_view(struct request *request, const void *args, struct error *err) {
     const char *source = *(const char *const *)argument(request, args, "viewOn", OPTION_STRING);
     const struct slice *stages = argument(request, args, "pipeline", OPTION_ARRAY);
     if (source == NULL && stages->size == 0) {
@@ -60,6 +61,38 @@ bool guard_view(struct request *request, const void *args, struct error *err) {
     return guard_pipeline(request, source, *stages,
                           may(request, ACTION_FIND, own_collection(request)) ? PIPELINE_RUN : PIPELINE_DEFINE_UNSEEN,
                           err);
+}
+
+/* A rule acts with nobody's rights, so whoever defines it needs those to do the same by hand. One who restores a dump
+ * has not, but could grant them to itself. */
+static bool check_rules(struct request *request, const void *args, struct error *err) {
+    static const struct {
+        enum action own, target;
+    } needs[] = {
+        [RULE_UNSET] = {ACTION_UPDATE},
+        [RULE_PULL] = {ACTION_UPDATE},
+        [RULE_SLIDE] = {ACTION_UPDATE},
+        [RULE_ARCHIVE] = {0, ACTION_INSERT | ACTION_CREATE_COLLECTION},
+        [RULE_ROLL_UP] = {0, ACTION_FIND | ACTION_INSERT | ACTION_UPDATE | ACTION_CREATE_COLLECTION},
+        [RULE_CASCADE] = {0, ACTION_FIND | ACTION_REMOVE},
+        [RULE_EVICT] = {ACTION_REMOVE},
+    };
+    const struct slice *list = argument(request, args, RULES_OPTION, OPTION_ARRAY);
+    struct expiry_rules *rules = NULL;
+    if (list->size == 0 || may(request, ACTION_INSERT | ACTION_GRANT_ROLE, own_collection(request))) {
+        return true;
+    }
+    bool ok = rules_parse(*list, NULL, request->arena, &rules, err);
+    FOR_EACH_RULE (rule, rules) {
+        ok = ok && access_require(request, ACTION_FIND | needs[rule->kind].own, own_collection(request), err) &&
+             (rule->target == NULL || access_require(request, needs[rule->kind].target,
+                                                     (struct resource){request->database, rule->target}, err));
+    }
+    return ok;
+}
+
+bool guard_definition(struct request *request, const void *args, struct error *err) {
+    return check_view(request, args, err) && check_rules(request, args, err);
 }
 
 bool guard_rename(struct request *request, const void *args, struct error *err) {

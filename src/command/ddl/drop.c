@@ -7,6 +7,7 @@
 #include "command/monitor/profiler.h"
 #include "data/ddl/names.h"
 #include "data/history/history.h"
+#include "data/rules/deliver.h"
 #include "doc/compare.h"
 #include "query/target.h"
 
@@ -39,7 +40,23 @@ static bool drop_run(struct request *request, UNUSED const void *args, struct er
         builder_add(&request->reply, "nIndexesWas", value_int32(subject_index_count(subject.schema)));
     }
     builder_add(&request->reply, "ns", value_text(request->ns));
-    return check_not_in_use(request, subject.schema, err) && drop_collection(request, subject, err);
+    return check_not_in_use(request, subject.schema, err) &&
+           deliver_before_drop(request->op, request->service->engine, request->ns, err) &&
+           drop_collection(request, subject, err);
+}
+
+static bool drop_collections(struct request *request, bool only_with_targets, bool *has_dropped, struct error *err) {
+    struct collection_list list = catalog_list(request->service->engine, request->database, request->arena);
+    *has_dropped |= list.count > 0;
+    for (size_t i = 0; i < list.count; i++) {
+        struct subject subject = subject_of(request, list.items[i]);
+        bool has_moved_away = strcmp(subject.schema->database, request->database) != 0;
+        if (!has_moved_away && (!only_with_targets || rules_include(subject.schema, RULES_WITH_TARGETS)) &&
+            !drop_collection(request, subject, err)) {
+            return false;
+        }
+    }
+    return true;
 }
 
 static bool drop_database_run(struct request *request, UNUSED const void *args, struct error *err) {
@@ -58,16 +75,13 @@ static bool drop_database_run(struct request *request, UNUSED const void *args, 
     if (!profiler_configure(profiler, request->op, request->database, &settings, err)) {
         return false;
     }
-    struct collection_list list = catalog_list(request->service->engine, request->database, request->arena);
-    for (size_t i = 0; i < list.count; i++) {
-        struct subject subject = subject_of(request, list.items[i]);
-        bool has_moved_away = strcmp(subject.schema->database, request->database) != 0;
-        if (!has_moved_away && !drop_collection(request, subject, err)) {
-            return false;
-        }
-    }
-    return list.count == 0 ||
-           catalog_note_dropped_database(request->op, request->service->engine, request->database, err);
+    /* The rules and their messages go first, or they would create their targets again. */
+    struct engine *engine = request->service->engine;
+    bool has_dropped = false;
+    return drop_collections(request, true, &has_dropped, err) &&
+           deliver_cancel_database(request->op, engine, request->database, err) &&
+           drop_collections(request, false, &has_dropped, err) &&
+           (!has_dropped || catalog_note_dropped_database(request->op, engine, request->database, err));
 }
 
 struct rename_args {
@@ -109,7 +123,8 @@ static bool rename_run(struct request *request, const void *arguments, struct er
         return error_set(err, ERROR_NAMESPACE_EXISTS, "target namespace exists: \"%s\" is a view; drop it first",
                          args->to);
     }
-    return history_follow_rename(request->op, request->service->engine, from, args->to, err) &&
+    return (!args->drop_target || deliver_before_drop(request->op, request->service->engine, args->to, err)) &&
+           history_follow_rename(request->op, request->service->engine, from, args->to, err) &&
            catalog_rename(request->op, source.collection, args->to, args->drop_target, err);
 }
 

@@ -1,11 +1,13 @@
 #include "data/core/commit.h"
 
 #include "data/core/garbage_note.h"
+#include "data/core/outbox_post.h"
 #include "data/core/recorder.h"
 #include "data/core/serial.h"
 #include "data/core/ttl_stats.h"
 #include "data/core/workspace.h"
 #include "data/schema/definition.h"
+#include "data/schema/rules.h"
 #include "doc/key.h"
 #include "log/log.h"
 #include "store/overlay.h"
@@ -20,6 +22,9 @@ void commit_discard(struct commit *commit) {
     store_batch_clear(commit->batch);
     if (commit->recorder != NULL) {
         recorder_discard(commit->recorder);
+    }
+    if (commit->postings != NULL) {
+        outbox_discard(commit);
     }
     commit->tally = (struct commit_tally){0};
     commit->removed_records = extent_in(&commit->arena);
@@ -79,6 +84,10 @@ static void publish_tally(struct commit *commit) {
     struct collection *collection = commit->collection;
     collection->documents += tally->counters.values[COUNTER_DOCUMENTS];
     collection->bytes += tally->counters.values[COUNTER_BYTES];
+    const struct expiry_rule *budget = commit->schema->rules != NULL ? rules_find_budget(commit->schema) : NULL;
+    if (budget != NULL && rule_is_exceeded(budget, collection->documents, collection->bytes)) {
+        alarm_set(&collection->engine->reaper_alarm, ALARM_NOW);
+    }
     commit->op->counts.keys_inserted += tally->keys_inserted;
     commit->op->counts.keys_deleted += tally->keys_deleted;
     if (tally->expired_documents > 0) {
@@ -100,6 +109,9 @@ void commit_seal(struct commit *commit) {
     }
     if (commit->recorder != NULL) {
         recorder_flush(commit->recorder);
+    }
+    if (commit->postings != NULL) {
+        outbox_seal(commit);
     }
     commit->tally.serial_raise = serial_stage_limit(commit);
 }
@@ -246,6 +258,9 @@ void commit_stage(struct commit *commit, const struct rewrite *rewrite) {
         ttl_stats_note_rewrite(commit, rewrite);
     }
     note_rewrite(commit->recorder, schema, rewrite);
+    if (rewrite->before_expired && rules_include(schema, RULES_WITH_TARGETS)) {
+        outbox_post_rewrite(commit, rewrite);
+    }
     if (commit->collection->part != NULL) {
         workspace_note_write(commit->op->transaction, commit->collection->part, rewrite);
     }

@@ -51,6 +51,7 @@ struct commit {
     struct store_view *view;
     struct store_batch *batch;
     struct recorder *recorder; /* NULL unless the collection is watched (data/history/history.h). */
+    struct postings *postings; /* NULL until something is posted (data/core/outbox_post.h). */
     struct commit_tally tally;
     struct extent removed_records;
     struct index_effect *effects; /* For each of schema->indexes. */

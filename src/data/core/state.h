@@ -44,6 +44,7 @@ struct engine {
     struct horizon *horizon;
     struct watches *watches;
     struct marks *marks;
+    struct outbox *outbox;
     _Atomic int64_t erased_through_ms; /* As last worked out by data/erasure/erasure.h. */
     size_t memory_bytes;
     _Atomic int64_t client_wrote_us; /* On the steady clock. */
@@ -90,6 +91,7 @@ struct collection {
     _Atomic int64_t last_serial; /* See data/core/serial.h. These two hold while knows_highest is set. */
     _Atomic int64_t serial_limit;
     _Atomic int64_t hidden_until_ms; /* See data/ttl/held.h. HORIZON_NONE for none. */
+    atomic_bool has_cascaded; /* The outbox has held a cascade of it, perhaps under a rule that it no longer has. */
 
     /* locks.mutex also guards the next five fields. `schema` and `dropped` change only under the schema lock
      * (data/core/schema_lock.h), so the holder of any lock on the collection may read them without the mutex. */

@@ -3,6 +3,7 @@
 #include "data/core/recorder.h"
 #include "data/core/schema_lock.h"
 #include "data/core/workspace.h"
+#include "data/ddl/rule_targets.h"
 #include "data/schema/rule_index.h"
 #include "data/schema/rules.h"
 #include "data/ttl/dates.h"
@@ -104,13 +105,18 @@ static bool admit_if_shorter(struct alter *alter, const struct schema *next, str
     return true;
 }
 
+/* What has expired must leave under the old lifetime, and go where the old rules send it. */
+static bool must_sweep(const struct index *index, const struct schema *before, const struct schema *next) {
+    return is_stricter(index, next) || (index_expires(index) && !rules_have_same_targets(before, next));
+}
+
 /* ALTER-1, first part: removes most of what has expired, without the schema lock, so that clients are not held up. */
 static bool sweep_ahead(struct alter *alter, const struct schema *next, struct error *err) {
     bool ok = true;
     for (size_t i = 0; ok && i < alter->schema->index_count; i++) {
         const struct index *index = &alter->schema->indexes[i];
         /* Twice, because more expires while a long backlog is cleared. */
-        for (int round = 0; ok && round < 2 && is_stricter(index, next); round++) {
+        for (int round = 0; ok && round < 2 && must_sweep(index, alter->schema, next); round++) {
             struct sweep_order order = {collection_horizon(alter->collection), alter->purges};
             ok = sweep_index(alter->op, alter->collection, index->id, order, NULL, err);
         }
@@ -125,7 +131,7 @@ static bool sweep_remainder(struct commit *locked, const struct schema *next, bo
     bool ok = true;
     for (size_t i = 0; ok && i < locked->schema->index_count; i++) {
         const struct index *index = &locked->schema->indexes[i];
-        ok = !is_stricter(index, next) ||
+        ok = !must_sweep(index, locked->schema, next) ||
              (sweep_all_locked(locked, index, order, err) &&
               (!steering_is_set(&index->steering) || held_check_change(locked, index, next, order.until_ms, err)));
     }
@@ -175,7 +181,9 @@ static bool foresee(struct alter *alter, const struct change *change, const stru
     schema_release(*next);
     *next = NULL;
     return edit_definition(alter->schema, change, &alter->op->arena, &definition, err) &&
-           schema_new(&definition, NULL, next, err) && rules_check(alter->schema, *next, err);
+           schema_new(&definition, NULL, next, err) && rules_check(alter->schema, *next, err) &&
+           (rules_have_same_targets(alter->schema, *next) ||
+            rule_targets_check(alter->collection->engine, *next, (*next)->ns, err));
 }
 
 /* Fills the indexes that new rules need. They hide nothing until the change is published. */
@@ -194,8 +202,14 @@ static bool fill_rule_indexes(struct alter *alter, const struct schema *next, bo
 static bool publish(struct alter *alter, const struct change *change, const struct schema *next, struct error *err) {
     struct commit locked;
     struct definition definition;
+    struct engine *engine = alter->collection->engine;
+    bool retargets = !rules_have_same_targets(alter->schema, next);
+    if (retargets) {
+        pthread_mutex_lock(&engine->naming_mutex);
+    }
     /* The definition is edited again under the lock: a rename or a new multikey bit may have changed it. */
     bool ok = schema_lock_acquire(&locked, alter->op, alter->collection, err) &&
+              (!retargets || rule_targets_check(engine, next, locked.schema->ns, err)) &&
               sweep_remainder(&locked, next, alter->purges, err) &&
               edit_definition(locked.schema, change, &alter->op->arena, &definition, err);
     if (ok) {
@@ -203,6 +217,9 @@ static bool publish(struct alter *alter, const struct change *change, const stru
         ok = note_shortenings(&locked, next, &definition, err) && schema_lock_publish(&locked, &definition, err);
     }
     commit_end(&locked);
+    if (retargets) {
+        pthread_mutex_unlock(&engine->naming_mutex);
+    }
     return ok;
 }
 

@@ -13,6 +13,7 @@
 #include "data/core/workspace.h"
 #include "data/ddl/alter.h"
 #include "data/ddl/duplicate_search.h"
+#include "data/schema/rules.h"
 #include "data/schema/trim.h"
 #include "data/ttl/held.h"
 #include "data/ttl/sweep.h"
@@ -76,12 +77,14 @@ static bool advance_state(struct build *build, enum index_state state, struct er
     return ok;
 }
 
-/* A unique index could still fail the build, and a failed build must not have deleted anything. */
+/* A unique index could still fail the build, and a failed build must not have deleted anything. A rule may be
+ * waiting for the index, and must then get what that expires. */
 static int64_t deadline_during_build(const struct build *build, const struct schema *schema, struct slice document) {
     int64_t deadline_ms = DEADLINE_NEVER;
     for (size_t i = 0; i < schema->index_count; i++) {
         const struct index *index = &schema->indexes[i];
         bool removes_early = index->state == INDEX_FILLING && index->lifetime_s >= 0 && !build->has_unique &&
+                             !rules_include(schema, RULES_WITH_TARGETS) &&
                              value_is_true(document_get(index->spec, "background"));
         if (removes_early || (index_expires(index) && !steering_is_set(&index->steering))) {
             deadline_ms = min_int64(deadline_ms, index_deadline(index, document));

@@ -7,6 +7,7 @@
 #include "data/core/schema_lock.h"
 #include "data/core/watched.h"
 #include "data/core/workspace.h"
+#include "data/ddl/rule_targets.h"
 #include "data/schema/rule_index.h"
 #include "data/schema/rules.h"
 #include "doc/builder.h"
@@ -59,7 +60,7 @@ bool catalog_define(struct engine *engine, const char *ns, struct slice options,
         ok = catalog_take_id(engine, &definition.indexes[i].id, err);
     }
     ok = ok && schema_new(&definition, NULL, out, err);
-    if (ok && !rules_check(NULL, *out, err)) {
+    if (ok && !(rules_check(NULL, *out, err) && rule_targets_check(engine, *out, ns, err))) {
         schema_release(*out);
         *out = NULL;
         ok = false;
@@ -151,6 +152,7 @@ static bool rename_over(struct operation *op, struct collection *collection, con
     bool ok = replaced == NULL              ? commit_begin(&locked, err)
               : target->id < collection->id ? commit_begin(replaced, err) && commit_begin(&locked, err)
                                             : commit_begin(&locked, err) && commit_begin(replaced, err);
+    ok = ok && rule_targets_check(collection->engine, locked.schema, ns, err);
     if (ok) {
         struct definition definition;
         definition_from_schema(locked.schema, &definition);

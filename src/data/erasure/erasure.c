@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "data/core/outbox.h"
 #include "data/core/state.h"
 #include "data/erasure/copies.h"
 #include "data/erasure/marks.h"
@@ -140,8 +141,8 @@ static void wait_for_holds(struct erasure_state *state, struct engine *engine, i
     }
 }
 
-/* A value passes from a backlog or the history to a mark, and from there to a hold. They are read in that order, so
- * that one which moves meanwhile is not missed.
+/* A value passes from a backlog, the outbox or the history to a mark, and from there to a hold. They are read in that
+ * order, so that one which moves meanwhile is not missed.
  *
  * What is written with a deadline in the past has expired only since it was written. So the result does not fall below
  * an earlier one for that, but only if the clock has been set back. */
@@ -153,6 +154,8 @@ struct erasure_state erasure_state(struct engine *engine, struct arena *arena) {
         wait_for(&state, NULL, replica_erasure_limit_ms(engine->replica, now_ms));
     }
     wait_for_backlogs(&state, engine, now_ms);
+    wait_for(&state, horizon_mode(engine->horizon) == HORIZON_BRAKE ? "brake" : NULL, outbox_oldest_ms(engine, false));
+    wait_for(&state, "ruleTarget", outbox_oldest_ms(engine, true));
     wait_for(&state, "changeStreamHistory", oldest_event_ms(engine));
     struct marks_summary marks = marks_summarize(engine);
     wait_for(&state, NULL, marks.floor_ms);

@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "data/core/outbox.h"
 #include "data/core/state.h"
 #include "data/erasure/oldest.h"
 #include "data/schema/definition.h"
@@ -130,9 +131,11 @@ static bool definition_is_covered(struct slice stored) {
 }
 
 /* Describes a removal that is about to be written. Whatever it, or a later one, removes is still stored now, so none of
- * it was hidden before the oldest stored deadline or event. */
+ * it was hidden before the oldest stored deadline, event or message of the outbox. */
 static struct removal judge(const struct marks *marks, uint32_t id, bool is_owed) {
-    int64_t floor_ms = id == ID_HISTORY ? oldest_event_ms(marks->engine) : INT64_MAX;
+    int64_t floor_ms = id == ID_HISTORY
+                           ? min_int64(oldest_event_ms(marks->engine), outbox_oldest_ms(marks->engine, false))
+                           : INT64_MAX;
     struct collection *collection = catalog_find_id(marks->engine, id);
     const struct schema *schema = collection != NULL ? collection_schema(collection) : NULL;
     for (size_t i = 0; schema != NULL && i < schema->index_count; i++) {
@@ -247,6 +250,10 @@ static bool write_marked(void *context, struct store_batch *batch, struct error 
     bool ok = review.ok && store_write_unguarded(review.marks->engine->store, batch, err);
     if (review.is_locked) {
         pthread_rwlock_unlock(&review.marks->writes);
+    }
+    /* This is the one place that every member's writes pass, so the outbox learns of its own here too. */
+    if (ok && store_batch_outline(batch)->changes_outbox) {
+        outbox_note_batch(review.marks->engine, batch);
     }
     return ok;
 }

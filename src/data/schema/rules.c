@@ -11,6 +11,66 @@ const struct expiry_rule *rules_find(const struct expiry_rules *rules, const cha
     return NULL;
 }
 
+const struct expiry_rule *rules_find_budget(const struct schema *schema) {
+    FOR_EACH_RULE (rule, schema->rules) {
+        if (rule->kind == RULE_EVICT && rule->index != NULL) {
+            return rule;
+        }
+    }
+    return NULL;
+}
+
+/* The notAfter of a rule that slides the index counts as the index's own deadline. */
+static int64_t deadline_under(const struct schema *schema, const struct index *index, struct slice document) {
+    int64_t deadline_ms = index_deadline(index, document);
+    for (const struct index *other = schema->indexes; other < schema->indexes + schema->index_count; other++) {
+        if (other->rule != NULL && index_expires(other) && strcmp(other->rule->index_name, index->name) == 0) {
+            deadline_ms = min_int64(deadline_ms, index_deadline(other, document));
+        }
+    }
+    return deadline_ms;
+}
+
+/* Two indexes may give the same deadline, and have a rule each with the same target. */
+static bool repeats(const struct expiry_rules *rules, uint32_t chosen, const struct expiry_rule *rule) {
+    for (size_t i = 0; rule->kind != RULE_CASCADE && chosen >> i != 0; i++) {
+        if ((chosen >> i & 1U) != 0 && strcmp(rules->items[i].target, rule->target) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+uint32_t rules_receiving(const struct schema *schema, struct slice document) {
+    size_t ttl_count = 0;
+    for (size_t i = 0; i < schema->index_count; i++) {
+        ttl_count += index_expires(&schema->indexes[i]);
+    }
+    int64_t deadline_ms = ttl_count > 1 ? schema_deadline(schema, document) : DEADLINE_NEVER;
+    uint32_t chosen = 0;
+    FOR_EACH_RULE (rule, schema->rules) {
+        if (rule_is(rule, RULES_WITH_TARGETS) && rule->index != NULL && !repeats(schema->rules, chosen, rule) &&
+            (ttl_count == 1 || deadline_under(schema, rule->index, document) == deadline_ms)) {
+            chosen |= 1U << (rule - schema->rules->items);
+        }
+    }
+    return chosen;
+}
+
+static bool has_targets_of(const struct schema *schema, const struct schema *other) {
+    FOR_EACH_RULE (rule, other->rules) {
+        const struct expiry_rule *twin = rules_find(schema->rules, rule->name);
+        if (rule_is(rule, RULES_WITH_TARGETS) && (twin == NULL || !slice_equal(twin->spec, rule->spec))) {
+            return false;
+        }
+    }
+    return true;
+}
+
+bool rules_have_same_targets(const struct schema *a, const struct schema *b) {
+    return has_targets_of(a, b) && has_targets_of(b, a);
+}
+
 static void release_activity(void *resource) {
     struct rule_activity *activity = resource;
     if (--activity->references == 0) {

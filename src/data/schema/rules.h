@@ -44,6 +44,7 @@ struct rule_activity {
     /* Documents that were trimmed, slid, archived, rolled up, removed by a cascade, or evicted. Add to it once the
      * commit has succeeded. The report, the page and the metrics show it. */
     _Atomic int64_t documents;
+    _Atomic int64_t misfits; /* See data/rules/roll_up.h. */
     atomic_int references;
 };
 
@@ -66,9 +67,13 @@ struct expiry_rule {
     struct path not_after; /* slide: its count is 0 if there is none. */
 
     const char *target;          /* archive, rollUp and cascade: a collection's name, in the same database. */
-    const struct expr *group_id; /* rollUp, as are the next two. */
+    const struct expr *group_id; /* rollUp, as are the next six. */
+    const char *group_id_field; /* If the _id is a document of one field: $group makes that null where it is missing. */
     const struct roll_up_field *group_fields;
     size_t group_field_count;
+    const struct slice *group_reads; /* The top-level fields that the group reads, */
+    size_t group_read_count;
+    bool group_reads_all;      /* unless it needs the whole document. */
     struct path foreign_field; /* cascade. */
 
     int64_t max_bytes; /* evict: these two are INT64_MAX if they are not set. */
@@ -101,6 +106,22 @@ static inline bool rule_is(const struct expiry_rule *rule, uint32_t kinds) {
 const char *rule_kind_name(enum expiry_rule_kind kind);
 /* NULL if there is none. `rules` may be NULL. */
 const struct expiry_rule *rules_find(const struct expiry_rules *rules, const char *name);
+
+/* Those of the archive, rollUp and cascade rules that get this document when it expires: bit i for rules->items[i].
+ * They are the rules of the index that gives it its deadline. One that has no deadline, which only a cascade can
+ * expire, falls under all that do not wait. */
+uint32_t rules_receiving(const struct schema *schema, struct slice document);
+/* Whether the two have the same such rules. */
+bool rules_have_same_targets(const struct schema *a, const struct schema *b);
+/* Fails if the rule cannot write to this collection. */
+MUST_USE bool rule_check_target(const struct expiry_rule *rule, const struct schema *target, struct error *err);
+
+/* The evict rule, or NULL if there is none or it waits. */
+const struct expiry_rule *rules_find_budget(const struct schema *schema);
+
+static inline bool rule_is_exceeded(const struct expiry_rule *budget, int64_t documents, int64_t bytes) {
+    return documents > budget->max_documents || bytes > budget->max_bytes;
+}
 
 /* Reads the option's array, and checks each rule by itself. *out is NULL for an empty one. It borrows the bytes and the
  * collation, which may be NULL, and its rules have no index or activity. */

@@ -3,13 +3,6 @@
 #include "data/schema/trim_effect.h"
 #include "doc/match/match.h"
 
-/* The kinds that Ebb carries out. */
-static const bool works[] = {
-    [RULE_UNSET] = true,    [RULE_PULL] = true,     [RULE_SLIDE] = true,
-
-    [RULE_ARCHIVE] = false, [RULE_ROLL_UP] = false, [RULE_CASCADE] = false, [RULE_EVICT] = false,
-};
-
 static bool paths_overlap(const struct path *a, const struct path *b) {
     return a->count > 0 && b->count > 0 && (path_starts_with(a, b) || path_starts_with(b, a));
 }
@@ -126,10 +119,6 @@ static const char *conflict_between(const struct expiry_rule *a, const struct ex
 
 static bool check_rule(const struct schema *before, const struct schema *next, const struct expiry_rule *rule,
                        struct error *err) {
-    if (!works[rule->kind]) {
-        return error_set(err, ERROR_NOT_IMPLEMENTED, "Ebb does not support the expiry rule \"%s\"",
-                         rule_kind_name(rule->kind));
-    }
     for (const struct expiry_rule *earlier = next->rules->items; earlier < rule; earlier++) {
         const char *conflict = conflict_between(earlier, rule);
         if (conflict != NULL) {
@@ -154,4 +143,10 @@ bool rules_check(const struct schema *before, const struct schema *next, struct 
         }
     }
     return true;
+}
+
+bool rule_check_target(const struct expiry_rule *rule, const struct schema *target, struct error *err) {
+    const char *unfit = target->view_on != NULL ? "view" : target->capped ? "capped collection" : NULL;
+    return unfit == NULL || error_set(err, ERROR_INVALID_OPTIONS, "expiry rule \"%s\" cannot write to the %s \"%s\"",
+                                      rule->name, unfit, target->ns);
 }

@@ -141,6 +141,16 @@ static bool read_group_field(struct parser *parser, struct slice name, struct va
                      SLICE_ARGS(call.name));
 }
 
+static void note_group_reads(struct expiry_rule *rule, struct arena *arena) {
+    struct buffer names = {.arena = arena};
+    rule->group_reads_all = !expr_add_fields_read(rule->group_id, &names);
+    for (size_t i = 0; i < rule->group_field_count; i++) {
+        rule->group_reads_all |= !expr_add_fields_read(rule->group_fields[i].argument, &names);
+    }
+    rule->group_reads = BUFFER_ITEMS(&names, struct slice);
+    rule->group_read_count = BUFFER_COUNT(&names, struct slice);
+}
+
 static bool read_group(struct parser *parser, struct value value) {
     struct expiry_rule *rule = parser->rule;
     if (value.type != BSON_TYPE_DOCUMENT || value_is_missing(document_get(value.bytes, "_id"))) {
@@ -168,6 +178,11 @@ static bool read_group(struct parser *parser, struct value value) {
         if (!ok) {
             return false;
         }
+    }
+    note_group_reads(rule, parser->env->arena);
+    struct value id = document_get(value.bytes, "_id");
+    if (id.type == BSON_TYPE_DOCUMENT && document_count(id.bytes) == 1 && value_first_field(id).name.data[0] != '$') {
+        rule->group_id_field = (const char *)value_first_field(id).name.data;
     }
     return true;
 }

@@ -21,6 +21,7 @@ struct sweep_order {
     int64_t until_ms;
     bool purges;      /* Whatever its steering says. */
     size_t displaces; /* Unless 0: ignore steering for this many documents only, whose room a write needs. */
+    size_t evicts;    /* Unless 0: at most this many documents, which need not have expired (data/ttl/evict.h). */
 };
 
 /* Carries out as much of the order as data/core/bulk.h allows in one commit, through one index. It does nothing if the

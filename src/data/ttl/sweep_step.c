@@ -3,9 +3,11 @@
 
 #include "base/sort.h"
 #include "data/core/bulk.h"
+#include "data/core/outbox_post.h"
 #include "data/core/recorder.h"
 #include "data/core/ttl_stats.h"
 #include "data/schema/frontier.h"
+#include "data/schema/rules.h"
 #include "data/ttl/adjacent.h"
 #include "data/ttl/dates.h"
 #include "data/ttl/remains.h"
@@ -124,6 +126,9 @@ static void remove_contents(struct step *step, struct slice record, struct slice
     if (step->notes_documents) {
         struct rewrite rewrite = {.record = record, .before = document, .before_expired = true};
         note_rewrite(step->commit->recorder, step->commit->schema, &rewrite);
+    }
+    if (rules_include(step->commit->schema, RULES_WITH_TARGETS)) {
+        outbox_post(step->commit, document);
     }
 }
 
@@ -285,6 +290,9 @@ static size_t step_keys(const struct frontier *frontier, struct bulk_limits limi
 
 static struct allowance allowance_for(const struct commit *commit, const struct index *index,
                                       struct sweep_order order) {
+    if (order.evicts > 0) {
+        return (struct allowance){order.until_ms, order.evicts};
+    }
     if (order.purges || order.displaces > 0 || !steering_is_set(&index->steering)) {
         return (struct allowance){order.until_ms, order.displaces > 0 ? order.displaces : SIZE_MAX};
     }
@@ -316,7 +324,7 @@ bool sweep_locked(struct commit *commit, const struct index *index, struct sweep
         .until_ms = allowed.until_ms,
         .keys_max = min_size(step_keys(frontier, limits), allowed.documents),
         .bytes_max = limits.bytes,
-        .notes_documents = commit->recorder != NULL,
+        .notes_documents = commit->recorder != NULL || rules_include(schema, RULES_WITH_TARGETS),
     };
     step.reads_documents =
         step.notes_documents || !schema->indexes[0].primary || schema->index_count > (index->primary ? 1 : 2);

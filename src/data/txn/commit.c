@@ -4,6 +4,7 @@
 #include "data/core/recorder.h"
 #include "data/core/schema_lock.h"
 #include "data/ddl/names.h"
+#include "data/ddl/rule_targets.h"
 #include "data/txn/transaction.h"
 #include "data/txn/validate.h"
 #include "data/write/writer.h"
@@ -60,7 +61,7 @@ static bool lock_new(struct committer *self, struct part *part, struct error *er
             "Write conflict: \"%s\" has been created since the transaction began; run the transaction again",
             schema->ns);
     }
-    if (!catalog_check_new(engine, schema->ns, err)) {
+    if (!catalog_check_new(engine, schema->ns, err) || !rule_targets_check(engine, schema, schema->ns, err)) {
         return false;
     }
     part->real = collection_new(engine, part->copy->id, schema_retain(schema));
@@ -176,11 +177,8 @@ static void finish(struct part *part, bool has_committed) {
     commit_end(part->commit);
 }
 
-bool transaction_commit(struct operation *op, struct transaction *transaction, struct event_transaction origin,
-                        struct retry_record *retry, struct error *err) {
-    if (!transaction_has_writes(transaction)) {
-        return true;
-    }
+bool transaction_commit_with(struct operation *op, struct transaction *transaction, struct event_transaction origin,
+                             transaction_stage stage, void *context, struct error *err) {
     struct engine *engine = transaction->engine;
     struct committer self = {op, transaction, origin, store_batch_new(engine->store)};
     list_parts(&self);
@@ -189,7 +187,7 @@ bool transaction_commit(struct operation *op, struct transaction *transaction, s
     }
     bool ok = lock_and_stage(&self, err);
     if (ok) {
-        retry_stage_commit(retry, self.batch);
+        stage(context, self.batch);
         ok = log_commit(engine->log, op, self.batch, err);
     }
     for (size_t i = 0; i < self.count && self.parts[i]->commit != NULL; i++) {
@@ -201,4 +199,14 @@ bool transaction_commit(struct operation *op, struct transaction *transaction, s
     intents_release(&engine->intents, &transaction->owner, ok);
     store_batch_free(self.batch);
     return ok;
+}
+
+static void stage_retry(void *retry, struct store_batch *batch) {
+    retry_stage_commit(retry, batch);
+}
+
+bool transaction_commit(struct operation *op, struct transaction *transaction, struct event_transaction origin,
+                        struct retry_record *retry, struct error *err) {
+    return !transaction_has_writes(transaction) ||
+           transaction_commit_with(op, transaction, origin, stage_retry, retry, err);
 }

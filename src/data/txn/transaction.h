@@ -39,3 +39,8 @@ static inline bool transaction_has_writes(const struct transaction *transaction)
  * `retry` may be NULL. Either way the transaction must then be ended. */
 MUST_USE bool transaction_commit(struct operation *op, struct transaction *transaction, struct event_transaction origin,
                                  struct retry_record *retry, struct error *err);
+/* The same, but `stage` adds to the batch, which is committed even if the transaction has written nothing. */
+typedef void (*transaction_stage)(void *context, struct store_batch *batch);
+MUST_USE bool transaction_commit_with(struct operation *op, struct transaction *transaction,
+                                      struct event_transaction origin, transaction_stage stage, void *context,
+                                      struct error *err);

@@ -7,6 +7,7 @@
 #include "data/schema/duplicate.h"
 #include "data/schema/trim.h"
 #include "data/ttl/held.h"
+#include "data/write/cascade.h"
 #include "data/write/writer.h"
 #include "doc/key.h"
 #include "doc/match/match.h"
@@ -142,6 +143,18 @@ static enum step insert_capped(struct writer *writer, struct slice document, str
     return step;
 }
 
+/* CASCADE-1. */
+static enum step await_cascade(struct writer *writer, const struct rewrite *rewrite, struct error *err) {
+    bool pending = false;
+    if (!cascade_is_pending(&writer->commit, rewrite, &pending, err)) {
+        return STEP_FAILED;
+    }
+    if (pending) {
+        writer->wants.cascade = arena_copy(&writer->commit.op->arena, rewrite->record);
+    }
+    return pending ? STEP_RETRY : STEP_DONE;
+}
+
 static enum step insert_one(struct job *job, struct slice record, struct slice document, struct error *err) {
     struct writer *writer = &job->writer;
     const struct schema *schema = writer->commit.schema;
@@ -164,7 +177,8 @@ static enum step insert_one(struct job *job, struct slice record, struct slice d
         }
         rewrite.before_expired = true;
     }
-    return stage_document(writer, &rewrite, err);
+    enum step step = cascade_may_be_pending(&writer->commit) ? await_cascade(writer, &rewrite, err) : STEP_DONE;
+    return step == STEP_DONE ? stage_document(writer, &rewrite, err) : step;
 }
 
 static enum step modify_one(struct job *job, struct slice record, struct error *err) {
@@ -194,6 +208,7 @@ static enum step modify_one(struct job *job, struct slice record, struct error *
     bool changes = decision.action == WRITE_DELETE ||
                    (decision.action == WRITE_REPLACE && !slice_equal(decision.document, current));
     if (decision.action == WRITE_DELETE) {
+        rewrite.before_expired = writer->options.deletes_expire;
         step = writer_remove(writer, &rewrite, err);
     } else if (changes) {
         rewrite.after = decision.document;
@@ -325,9 +340,11 @@ static bool prepare_retry(struct operation *op, struct collection *collection, s
               (wants->multikey_fields == 0 ||
                schema_lock_mark_multikey(op, collection, wants->multikey_index, wants->multikey_fields, err)) &&
               (!wants->released_horizon || held_admit_deadline(op, collection, wants->deadline_ms, err)) &&
+              (wants->cascade.size == 0 || cascade_complete(op, collection, wants->cascade, err)) &&
               (wants->intent.table == 0 ||
                intents_reserve(&collection->engine->intents, &writer->owner, op, wants->intent, INT64_MAX, err));
     wants->intent.table = 0;
+    wants->cascade = (struct slice){0};
     wants->multikey_fields = 0;
     wants->released_horizon = false;
     return ok;

@@ -13,6 +13,7 @@
 
 struct write_options {
     bool bypass_validation;
+    bool deletes_expire;        /* What it deletes counts as expired, for change events and expiry rules. */
     struct retry_record *retry; /* NULL unless the write may be sent again; then write_modify() takes one record. */
     bool keeps_size;            /* It makes nothing larger, so it goes on when the disk is full. */
 };

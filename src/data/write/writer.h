@@ -21,8 +21,9 @@ struct wants {
     uint32_t multikey_index;
     uint32_t multikey_fields;
     bool released_horizon;
-    int64_t deadline_ms; /* With released_horizon: the deadline that a pinned horizon would hide early. */
-    struct span intent;  /* A key that a transaction has, or one with table 0. */
+    int64_t deadline_ms;  /* With released_horizon: the deadline that a pinned horizon would hide early. */
+    struct span intent;   /* A key that a transaction has, or one with table 0. */
+    struct slice cascade; /* A record key whose cascade must be completed, or empty. */
 };
 
 struct progress {

@@ -6,6 +6,7 @@
 #include "base/logger.h"
 #include "data/ddl/alter.h"
 #include "data/ddl/names.h"
+#include "data/rules/deliver.h"
 #include "data/write/write.h"
 #include "doc/update/update.h"
 #include "query/pipeline/destination.h"
@@ -143,7 +144,9 @@ static bool replace_target(struct out_stage *stage, struct operation *op, struct
         return false;
     }
     bool ok = build_indexes(op, temporary, &layout, err) && fill(stage, op, temporary, err) &&
-              check_unchanged(stage, &layout, err) && catalog_rename(op, temporary, stage->destination.ns, true, err);
+              check_unchanged(stage, &layout, err) &&
+              deliver_before_drop(op, stage->command->engine, stage->destination.ns, err) &&
+              catalog_rename(op, temporary, stage->destination.ns, true, err);
     struct error ignored;
     if (!ok && !catalog_drop(op, temporary, &ignored)) {
         logger_write(LOGGER_WARNING, "QUERY", "\"%s\" stays until the next start: %s", temporary_ns, ignored.message);

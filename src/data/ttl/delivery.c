@@ -1,0 +1,120 @@
+#include "data/ttl/delivery.h"
+
+#include "base/logger.h"
+#include "data/core/state.h"
+#include "log/log.h"
+#include "store/events.h"
+
+static bool read_messages(struct delivery *delivery, struct error *err) {
+    struct arena *arena = &delivery->arena;
+    struct buffer items = {.arena = arena};
+    for (size_t i = 0; i < delivery->turn->count; i++) {
+        struct slice value;
+        if (!store_get(store_latest(delivery->engine->store), STORE_OUTBOX_TABLE,
+                       OUTBOX_KEY(delivery->turn->numbers[i]), arena, &value, err)) {
+            return false;
+        }
+        if (value.data == NULL) {
+            return error_set(err, ERROR_NOT_WRITABLE_PRIMARY, "another member has delivered these documents");
+        }
+        struct outbox_message message = outbox_message_decode(value);
+        if (i == 0) {
+            delivery->route = outbox_route_decode(message.route);
+        }
+        while (message.items.size > 0) {
+            *BUFFER_PUSH(&items, struct outbox_item) = outbox_item_take(&message.items);
+        }
+    }
+    delivery->items = BUFFER_ITEMS(&items, struct outbox_item);
+    delivery->count = BUFFER_COUNT(&items, struct outbox_item);
+    return true;
+}
+
+static bool read_rule(struct delivery *delivery, struct error *err) {
+    struct expiry_rules *rules = NULL;
+    if (!collation_parse(delivery->route.collation, &delivery->arena, &delivery->collation, err) ||
+        !rules_parse(delivery->route.rules, delivery->collation, &delivery->arena, &rules, err)) {
+        return false;
+    }
+    delivery->rule = &rules->items[0];
+    return true;
+}
+
+void delivery_stage_done(const struct delivery *delivery, struct store_batch *batch) {
+    for (size_t i = 0; delivery->route.kind == RULE_CASCADE && i < delivery->count; i++) {
+        store_batch_delete(batch, STORE_OUTBOX_TABLE,
+                           value_binary_bytes(document_get(delivery->items[i].document, OUTBOX_MARKER_FIELD)));
+    }
+    for (size_t i = 0; i < delivery->turn->count; i++) {
+        store_batch_delete(batch, STORE_OUTBOX_TABLE, OUTBOX_KEY(delivery->turn->numbers[i]));
+    }
+}
+
+bool delivery_commit_done(struct delivery *delivery, struct error *err) {
+    struct store_batch *batch = store_batch_new(delivery->engine->store);
+    delivery_stage_done(delivery, batch);
+    bool ok = log_commit(delivery->engine->log, delivery->op, batch, err);
+    store_batch_free(batch);
+    return ok;
+}
+
+static void count_activity(const struct delivery *delivery) {
+    struct collection *source = catalog_find_id(delivery->engine, delivery->route.source);
+    const struct schema *schema = source != NULL ? collection_schema(source) : NULL;
+    const struct expiry_rule *rule = schema != NULL ? rules_find(schema->rules, delivery->route.rule_name) : NULL;
+    if (rule != NULL && rule->kind == delivery->route.kind) {
+        rule->activity->documents += delivery->documents;
+        rule->activity->misfits += delivery->misfits;
+    }
+    schema_release(schema);
+    collection_release(source);
+}
+
+/* The message is left to the report, since it may quote a document. */
+static void log_failure(const struct outbox_route *route, int code) {
+    logger_write(LOGGER_WARNING, "EXPIRY",
+                 "expiry rule \"%s\" of \"%s\" cannot write to \"%s\" (%s); it loses nothing and goes on trying; see "
+                 "expiryReport",
+                 route->rule_name, route->ns, route->target_ns, error_code_name(code));
+}
+
+/* Whether the operation has been stopped, or this member is no longer primary. Neither is the target's fault. */
+static bool is_interrupted(struct operation *op, struct engine *engine) {
+    struct error ignored;
+    return !operation_check_now(op, &ignored) || !engine_is_writable(engine) ||
+           op->term != operations_term(op->registry);
+}
+
+bool delivery_run(struct operation *op, struct engine *engine, const struct outbox_turn *turn, deliver_function deliver,
+                  struct error *err) {
+    struct delivery delivery = {.op = op, .engine = engine, .turn = turn};
+    bool ok = read_messages(&delivery, err) && read_rule(&delivery, err) && deliver(&delivery, err);
+    count_activity(&delivery);
+    if (outbox_end_turn(engine, turn, ok || is_interrupted(op, engine) ? NULL : err) && delivery.rule != NULL &&
+        err->code != ERROR_WRITE_CONFLICT) {
+        log_failure(&delivery.route, err->code);
+    }
+    err->details = (struct slice){0};
+    arena_free(&delivery.arena);
+    return ok;
+}
+
+bool delivery_run_all(struct operation *op, struct engine *engine, struct outbox_choice choice,
+                      deliver_function deliver, struct error *err) {
+    struct outbox_turn turn;
+    bool has_failed = false;
+    while (operation_check_now(op, err) && outbox_await_turn(op, engine, &choice, &turn, err)) {
+        struct error failure;
+        if (turn.queue == NULL) {
+            return !has_failed;
+        }
+        if (!delivery_run(op, engine, &turn, deliver, &failure)) {
+            has_failed = true;
+            *err = failure;
+            if (is_interrupted(op, engine)) {
+                break;
+            }
+        }
+    }
+    return false;
+}

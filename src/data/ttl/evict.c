@@ -1,0 +1,118 @@
+#include "data/ttl/evict.h"
+
+#include "data/core/bulk.h"
+#include "data/schema/frontier.h"
+#include "data/ttl/dates.h"
+#include "data/ttl/sweep_step.h"
+
+enum { SLACK_PARTS = 20, STEP_ENTRIES_MAX = 16384 };
+
+const struct expiry_rule *evict_rule_exceeded(const struct schema *schema, struct collection_size size) {
+    const struct expiry_rule *rule = rules_find_budget(schema);
+    return rule != NULL && rule_is_exceeded(rule, size.documents, size.bytes) ? rule : NULL;
+}
+
+static bool keeps_enough(int64_t left, int64_t budget) {
+    return left >= budget - budget / SLACK_PARTS;
+}
+
+bool eviction_takes(struct eviction *eviction, const struct expiry_rule *rule, struct collection_size *size,
+                    int64_t bytes) {
+    struct collection_size left = {size->documents - 1, size->bytes - bytes};
+    eviction->for_bytes |= size->bytes > rule->max_bytes;
+    eviction->for_documents |= size->documents > rule->max_documents;
+    bool takes = rule_is_exceeded(rule, size->documents, size->bytes) ||
+                 ((eviction->for_bytes || eviction->for_documents) &&
+                  (!eviction->for_bytes || keeps_enough(left.bytes, rule->max_bytes)) &&
+                  (!eviction->for_documents || keeps_enough(left.documents, rule->max_documents)));
+    *size = takes ? left : *size;
+    return takes;
+}
+
+static int64_t size_of(const struct index *index, struct store_item entry) {
+    return index->primary ? (int64_t)record_decode(entry.value).document.size : entry_document_size(entry.value);
+}
+
+/* Walks the index from its start, as far as `limit` allows, and gives the order that removes what is to go. A document
+ * with several dates may be counted twice, which only leaves some to the next step. */
+static bool plan(struct collection *collection, const struct expiry_rule *rule, struct eviction *eviction,
+                 struct sweep_order limit, struct sweep_order *out, struct error *err) {
+    const struct index *index = rule->index;
+    int64_t from_ms = frontier_of_index(index);
+    *out = (struct sweep_order){.purges = eviction->purges};
+    if (from_ms > limit.until_ms) {
+        return true;
+    }
+    struct arena arena = {0};
+    struct store_iterator *iterator =
+        store_iterate(store_latest(collection->engine->store),
+                      index_deadlines_between(collection, index, from_ms, limit.until_ms, &arena), STORE_FORWARD);
+    struct collection_size size = collection_size(collection);
+    struct store_item item;
+    int64_t date_ms = 0;
+    bool ok = true;
+    while (out->evicts < limit.evicts && (ok = store_next(iterator, &item, err)) && key_read_date(item.key, &date_ms) &&
+           eviction_takes(eviction, rule, &size, size_of(index, item))) {
+        out->until_ms = index_deadline_of_date(index, date_ms);
+        out->evicts++;
+    }
+    store_iterator_close(iterator);
+    arena_free(&arena);
+    return ok;
+}
+
+/* Plans again, since the writers that the lock now keeps out may have changed what is due. */
+static bool evict_locked(struct commit *commit, struct eviction *eviction, struct sweep_order limit,
+                         struct sweep_result *out, struct error *err) {
+    struct horizon *horizon = commit->collection->engine->horizon;
+    const struct expiry_rule *rule = rules_find_budget(commit->schema);
+    if (rule == NULL || horizon_mode(horizon) == HORIZON_BRAKE) {
+        return true;
+    }
+    size_t allowed =
+        eviction->purges ? SIZE_MAX : steering_allow(rule->index, limit.until_ms, horizon_clock_ms(horizon)).documents;
+    limit.evicts = min_size(limit.evicts, allowed);
+    struct sweep_order order;
+    if (!plan(commit->collection, rule, eviction, limit, &order, err) ||
+        (order.evicts > 0 && !sweep_locked(commit, rule->index, order, out, err))) {
+        return false;
+    }
+    rule->activity->documents += out->documents;
+    out->more = out->documents > 0 && (size_t)out->documents < allowed;
+    return true;
+}
+
+bool evict_step(struct operation *op, struct collection *collection, struct eviction *eviction,
+                struct sweep_result *out, struct error *err) {
+    const struct schema *schema = collection_schema(collection);
+    const struct expiry_rule *rule = rules_find_budget(schema);
+    struct sweep_order limit = {.until_ms = DEADLINE_NEVER - 1,
+                                .evicts = min_size(bulk_limits(collection->engine).writes, STEP_ENTRIES_MAX)};
+    struct sweep_order order = {0};
+    *out = (struct sweep_result){0};
+    /* A first plan tells how far the lock must reach, so that the writers of younger documents go on. */
+    bool ok = rule == NULL || plan(collection, rule, eviction, limit, &order, err);
+    schema_release(schema);
+    if (!ok || order.evicts == 0) {
+        return ok;
+    }
+    struct commit commit;
+    order.until_ms = max_int64(order.until_ms, HORIZON_NONE + 1);
+    ok = sweep_begin(&commit, op, collection, order.until_ms, err) && evict_locked(&commit, eviction, order, out, err);
+    commit_end(&commit);
+    return ok || err->code == ERROR_NAMESPACE_NOT_FOUND;
+}
+
+bool evict_purge(struct operation *op, struct collection *collection, uint32_t index_id, int64_t *removed,
+                 struct error *err) {
+    const struct schema *schema = collection_schema(collection);
+    const struct expiry_rule *rule = evict_rule_exceeded(schema, collection_size(collection));
+    struct eviction eviction = {.purges = true};
+    bool ok = true;
+    for (struct sweep_result step = {.more = rule != NULL && rule->index->id == index_id}; ok && step.more;) {
+        ok = operation_check_now(op, err) && evict_step(op, collection, &eviction, &step, err);
+        *removed += ok ? step.documents : 0;
+    }
+    schema_release(schema);
+    return ok;
+}

@@ -1,0 +1,36 @@
+/* data/ttl/evict.h: keeps a collection within the budget of its evict rule, by sweeping the rule's index ahead of time.
+ *
+ * What that needs of a collection: its `documents` and `bytes` must count all that it stores, as BSON, and be changed
+ * by commit_publish(), which wakes the reaper once they are over the budget. And each document must be a record with an
+ * entry in the index that tells its size (data/schema/entry.h). A collection that is stored otherwise must remove its
+ * earliest documents itself, for as long as eviction_takes() says, and hand them to outbox_post().
+ *
+ * Invariants:
+ *   EVICT-1  Documents go in the order of their deadlines in the index. One that has none there stays.
+ *   EVICT-2  None goes that would leave less than 95% of the budget, unless the collection is still over it. */
+#pragma once
+
+#include "data/schema/rules.h"
+#include "data/ttl/sweep.h"
+
+/* Which limits have been found exceeded. It starts zeroed, and lasts from one step to the next. */
+struct eviction {
+    bool for_bytes;
+    bool for_documents;
+    bool purges; /* Set by the caller: whatever the steering says. */
+};
+
+/* The evict rule, if there is one that does not wait and the collection is over its budget. */
+const struct expiry_rule *evict_rule_exceeded(const struct schema *schema, struct collection_size size);
+
+/* EVICT-2: whether the next document, of this many bytes, is to go. If so, it is taken off *size. */
+bool eviction_takes(struct eviction *eviction, const struct expiry_rule *rule, struct collection_size *size,
+                    int64_t bytes);
+
+/* One commit, as far as the brake and the index's steering allow. The budget goes before keepSeconds. The caller holds
+ * no lock. */
+MUST_USE bool evict_step(struct operation *op, struct collection *collection, struct eviction *eviction,
+                         struct sweep_result *out, struct error *err);
+/* Steps until it is done, whatever the steering says, if the rule names this index. It adds to *removed. */
+MUST_USE bool evict_purge(struct operation *op, struct collection *collection, uint32_t index_id, int64_t *removed,
+                          struct error *err);

@@ -1,0 +1,300 @@
+// The rules archive, rollUp, cascade and evict, as users meet them. tests/unit/target_model_test.c has the fine timing,
+// and tests/durability/rules.js the crashes and failovers.
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import { Decimal128, GridFSBucket, Long } from 'mongodb';
+import { assertRefused, startGuarded } from './support/access.js';
+import { storedCount } from './support/backlog.js';
+import { ids, secondsFromNow, sharedServer, startServer, waitFor } from './support/index.js';
+import { assertErased, assertStored, newSecret } from './support/secrets.js';
+import { brief, take, watch } from './support/streams.js';
+
+const shared = await sharedServer();
+
+const ARCHIVE = { name: 'cold', archive: 'at_1', into: 'old' };
+const CASCADE = { name: 'kids', cascade: 'at_1', to: 'kids', foreignField: 'parent' };
+const COUNT = { name: 'sums', rollUp: 'at_1', into: 'sums', group: { _id: null, n: { $count: {} } } };
+const INVALID = { codeName: 'InvalidOptions' };
+
+const past = (ms = 0) => new Date(1e12 + ms);
+const future = (ms = 0) => new Date(4e12 + ms);
+const range = (from, to) => Array.from({ length: to - from }, (_, i) => from + i);
+const all = (db, name) => db.collection(name).find({}, { sort: { _id: 1 } }).toArray();
+const setRules = (c, expiryRules, more) => c.db.command({ collMod: c.collectionName, expiryRules, ...more });
+const steer = (c, removal) => c.db.command({ collMod: c.collectionName, index: { name: 'at_1', removal } });
+const purge = (c) => c.db.command({ expiryPurge: c.collectionName });
+const untilCount = (db, name, count) =>
+  waitFor(`${count} documents in ${name}`, async () => (await db.collection(name).countDocuments()) === count);
+
+async function ruled(db, name, ...rules) {
+  const c = db.collection(name);
+  await c.createIndex({ at: 1 }, { expireAfterSeconds: 0 });
+  await setRules(c, rules);
+  return c;
+}
+
+async function paused(...args) {
+  const c = await ruled(...args);
+  await steer(c, { paused: true });
+  return c;
+}
+
+test('an archive gets what expires, whole, and nothing that is live or deleted', async () => {
+  const db = shared.freshDb();
+  const c = await ruled(db, 'c', ARCHIVE);
+  const expired = range(0, 3000).map((_id) => ({ _id, at: past(_id), text: 'x'.repeat(_id % 500) }));
+  await c.insertMany([{ _id: 'live', at: future() }, { _id: 'deleted', at: future() }, { _id: 'undated' }]);
+  await c.deleteOne({ _id: 'deleted' });
+  await c.insertMany([...expired, { _id: 3000, at: past(), text: 'y'.repeat(15e6) }]);
+  await untilCount(db, 'old', 3001);
+  assert.deepEqual((await all(db, 'old')).slice(0, 3000), expired);
+  assert.deepEqual(await ids(c), ['live', 'undated']);
+});
+
+test('a document that a write, a transaction or a drop removes is archived too, under a new _id if need be', async () => {
+  const db = shared.freshDb();
+  const c = await paused(db, 'c', ARCHIVE);
+  await c.createIndex({ key: 1 }, { unique: true });
+  await c.insertOne({ _id: 1, key: 'a', at: past() });
+  await c.insertOne({ _id: 1, key: 'b', at: past() });
+  await c.insertOne({ _id: 2, key: 'b', at: past() });
+  await shared.client.withSession(async (session) => {
+    session.startTransaction();
+    await c.insertOne({ _id: 2, key: 'aborted', at: past() }, { session });
+    await session.abortTransaction();
+    await session.withTransaction(() => c.insertOne({ _id: 2, key: 'c', at: past() }, { session }));
+  });
+  await c.drop();
+  const archived = (await all(db, 'old')).map(({ _id, _archivedId, key }) => `${_archivedId ?? _id}${key}`);
+  assert.deepEqual(archived, ['1a', '2b', '1b', '2c']);
+});
+
+test('the rules of the index that gives the deadline get the document, as it was then', async () => {
+  const db = shared.freshDb();
+  const c = await paused(db, 'c');
+  await c.createIndex({ forget: 1 }, { expireAfterSeconds: 0 });
+  await setRules(c, [
+    ARCHIVE,
+    { name: 'idle', slide: 'at_1', notAfter: 'limit' },
+    { name: 'ip', unset: ['ip'], at: 'seen', afterSeconds: 0 },
+  ]);
+  await db.command({ collMod: 'c', index: { name: 'expiryRules.ip', removal: { paused: true } } });
+  const seen = secondsFromNow(0.2);
+  await c.insertMany([
+    { _id: 1, at: past(1), forget: past(2) },
+    { _id: 2, at: past(2), forget: past(1) },
+    { _id: 3, at: future(), limit: past() },
+    { _id: 4, at: seen, seen, ip: '10.0.0.1' },
+  ]);
+  await untilCount(db, 'c', 0);
+  await purge(c);
+  assert.deepEqual(await ids(db.collection('old')), [1, 3, 4]);
+  assert.deepEqual(await db.collection('old').findOne({ _id: 4 }), { _id: 4, at: seen, seen });
+});
+
+test('a roll-up in many steps comes to what $group does in one', async () => {
+  const db = shared.freshDb();
+  const values = [1, 2.5, Long.fromBigInt(2n ** 40n), null, 'text', undefined, 2 ** 31 - 1, -7];
+  const group = { _id: { page: '$page' }, n: { $count: {} }, price: { $avg: '$price' } };
+  for (const operator of ['sum', 'min', 'max', 'avg', 'first', 'last']) {
+    group[operator] = { [`$${operator}`]: '$value' };
+  }
+  const c = await ruled(db, 'c', { ...COUNT, group });
+  const events = range(0, 300).map((_id) => ({
+    _id,
+    at: past((_id * 131) % 300),
+    page: _id % 7 ? `p${_id % 7}` : undefined,
+    value: values[_id % values.length],
+    price: new Decimal128(`${_id}.25`),
+  }));
+  for (let from = 0; from < events.length; from += 60) {
+    await c.insertMany(events.slice(from, from + 60), { ignoreUndefined: true });
+    await purge(c);
+  }
+  await db.collection('raw').insertMany(events, { ignoreUndefined: true });
+  const read = (name, ...stages) => db.collection(name).aggregate([...stages, { $sort: { _id: 1 } }], { promoteValues: false }).toArray();
+  assert.deepEqual(await read('sums', { $unset: '_rollUp' }), await read('raw', { $sort: { at: 1 } }, { $group: group }));
+});
+
+test('a target has a TTL and rules of its own, and a document that breaks an expression stops nothing', async () => {
+  const db = shared.freshDb();
+  await ruled(db, 'hourly', { ...COUNT, group: { _id: null, n: { $sum: '$n' }, rate: { $sum: '$rate' } } });
+  const group = { _id: '$page', at: { $max: '$at' }, n: { $sum: 1 }, rate: { $sum: { $divide: [6, '$ms'] } } };
+  const c = await ruled(db, 'c', { ...COUNT, into: 'hourly', group });
+  await c.insertMany([{ page: 'a', ms: 2 }, { page: 'a', ms: 0 }, { page: ['no', 'id'], ms: 3 }].map((event) => ({ ...event, at: past() })));
+  await waitFor('both steps', async () => (await db.collection('sums').findOne())?.n === 3);
+  assert.deepEqual(await all(db, 'sums'), [{ _id: null, n: 3, rate: 5 }]);
+});
+
+test("a cascade removes a GridFS file's chunks, which streams see expire", async (t) => {
+  const db = shared.freshDb();
+  const bucket = new GridFSBucket(db, { chunkSizeBytes: 4 });
+  for (const id of ['gone', 'kept']) {
+    await new Promise((resolve) => bucket.openUploadStream(id, { id }).end('twelve bytes', resolve));
+  }
+  const [files, chunks] = [db.collection('fs.files'), db.collection('fs.chunks')];
+  await files.createIndex({ uploadDate: 1 }, { expireAfterSeconds: 3600 });
+  await setRules(files, [{ name: 'chunks', cascade: 'uploadDate_1', to: 'fs.chunks', foreignField: 'files_id' }]);
+  const stream = await watch(t, chunks);
+  await files.updateOne({ _id: 'gone' }, { $set: { uploadDate: past() } });
+  assert.deepEqual((await take(stream, 3)).map(({ expired }) => expired), [true, true, true]);
+  assert.deepEqual(await chunks.distinct('files_id'), ['kept']);
+});
+
+test('a cascade finds the same children with any index or none, and goes on to theirs', async () => {
+  const collation = { locale: 'en', strength: 2 };
+  for (const index of [undefined, [{ parent: -1, n: 1 }], [{ parent: 1 }, { collation }]]) {
+    const db = shared.freshDb();
+    const c = await ruled(db, 'c', CASCADE);
+    const kids = await ruled(db, 'kids', { ...CASCADE, to: 'toys' });
+    await (index && kids.createIndex(...index));
+    const parents = [1, 1.0, [9, 1], 'a', { k: 1 }, null, 'A', 2, undefined, [], { k: 2 }];
+    await kids.insertMany(parents.map((parent, _id) => ({ _id, parent })), { ignoreUndefined: true });
+    await db.collection('toys').insertMany([0, 7].map((parent) => ({ _id: parent, parent })));
+    await c.insertMany([Long.ONE, 'a', { k: 1 }, null].map((_id) => ({ _id, at: past() })), { forceServerObjectId: true });
+    await purge(c);
+    await purge(kids);
+    assert.deepEqual([await ids(kids), await ids(db.collection('toys'))], [[6, 7, 8, 9, 10], [7]]);
+  }
+});
+
+test('a write that reuses an _id completes its cascade first', async () => {
+  const db = shared.freshDb();
+  const [c, kids] = [await paused(db, 'c', CASCADE), db.collection('kids')];
+  const inTransaction = (steps) => shared.client.withSession((session) => session.withTransaction(() => steps({ session })));
+  const ways = [
+    (_id) => c.insertOne({ _id }).then(() => kids.insertOne({ _id: `new ${_id}`, parent: _id })),
+    (_id) => c.updateOne({ _id }, { $set: { n: 1 } }, { upsert: true }).then(() => kids.insertOne({ _id: `new ${_id}`, parent: _id })),
+    (_id) =>
+      inTransaction(async (options) => {
+        await kids.insertOne({ _id: `new ${_id}`, parent: _id }, options);
+        await c.insertOne({ _id }, options);
+      }),
+  ];
+  for (const [_id, reuse] of ways.entries()) {
+    await kids.insertOne({ parent: _id });
+    await c.insertOne({ _id, at: past() });
+    await reuse(_id);
+    assert.deepEqual(await ids(kids, { parent: _id }), [`new ${_id}`]);
+  }
+  await purge(c);
+  assert.deepEqual(await ids(kids), ['new 0', 'new 1', 'new 2']);
+});
+
+test('a budget takes those nearest their deadline, down to 95%, and they count as expired', async (t) => {
+  const db = shared.freshDb();
+  const c = await ruled(db, 'c', ARCHIVE, { name: 'budget', evict: 'at_1', maxDocuments: 100 });
+  await c.insertMany([{ _id: 'undated' }, ...range(1, 100).map((_id) => ({ _id, at: future(-_id) }))]);
+  await purge(c);
+  assert.equal(await c.countDocuments(), 100);
+  const stream = await watch(t, c);
+  await c.insertOne({ _id: 0, at: future() });
+  await untilCount(db, 'old', 6);
+  assert.deepEqual(await ids(c), [...range(0, 94), 'undated']);
+  assert.deepEqual((await take(stream, 7)).map(brief), ['insert 0', ...range(94, 100).map((id) => `expire ${id}`)]);
+
+  await setRules(c, [{ name: 'budget', evict: 'at_1', maxBytes: 1000 }]);
+  const bytes = async () => (await db.command({ collStats: 'c' })).size;
+  await waitFor('the eviction', async () => (await bytes()) <= 1000);
+  assert.ok((await bytes()) >= 950);
+});
+
+test('steering and the brake hold a budget back', async (t) => {
+  const server = await startServer(t, { parameters: { ttlMonitorEnabled: false } });
+  const db = server.db();
+  const budget = { name: 'budget', evict: 'at_1', maxDocuments: 10 };
+  const [free, held, capped] = [await ruled(db, 'free', budget), await paused(db, 'held', budget), await ruled(db, 'capped', budget)];
+  await steer(capped, { maxPerSecond: 40, keepSeconds: 3600 });
+  for (const c of [free, held, capped]) {
+    await c.insertMany(range(0, 30).map((_id) => ({ _id, at: future(_id) })));
+  }
+  assert.equal(await storedCount(free), 30);
+  await server.admin({ setParameter: 1, ttlMonitorEnabled: true });
+  await untilCount(db, 'free', 10);
+  await untilCount(db, 'capped', 10);
+  assert.equal(await storedCount(held), 30);
+  await steer(held, 'off');
+  await untilCount(db, 'held', 10);
+});
+
+test('a target that cannot be written loses nothing, blocks nothing else, and holds erasure', async (t) => {
+  const server = await startServer(t);
+  let db = server.db();
+  await db.createCollection('old', { validator: { fit: true } });
+  const c = await ruled(db, 'c', ARCHIVE, COUNT);
+  const secret = newSecret();
+  await c.insertOne({ _id: 1, at: past(), secret });
+  await purge(c);
+  assert.deepEqual([await storedCount(c), await all(db, 'sums')], [0, [{ _id: null, n: 1 }]]);
+  await waitFor('the warning', () => /cold.*test.c.*cannot write.*test.old.*DocumentValidationFailure/.test(server.log));
+  const { erasure } = await server.admin({ expiryErase: 1 });
+  assert.deepEqual(erasure.heldBy.map(({ reason }) => reason), ['ruleTarget']);
+  assertStored(server, [secret]);
+
+  await c.drop();
+  await server.restart({ kill: true });
+  db = server.db();
+  await db.command({ collMod: 'old', validator: {} });
+  await untilCount(db, 'old', 1);
+  assert.deepEqual(await all(db, 'old'), [{ _id: 1, at: past(), secret }]);
+  await db.collection('old').drop();
+  assert.deepEqual((await server.admin({ expiryErase: 1 })).erasure.heldBy, []);
+  assertErased(server, [secret]);
+});
+
+test('a database that is dropped does not come back for its rules', async () => {
+  const db = shared.freshDb();
+  await db.createCollection('old', { validator: { fit: true } });
+  const c = await ruled(db, 'c', ARCHIVE);
+  await c.insertOne({ _id: 'before', at: past() });
+  await purge(c);
+  await db.dropDatabase();
+  await ruled(db, 'c', ARCHIVE);
+  await c.insertOne({ _id: 'after', at: past() });
+  await purge(c);
+  assert.deepEqual(await ids(db.collection('old')), ['after']);
+});
+
+test('a rule waits for its index, and gets all that the build expires', async () => {
+  const db = shared.freshDb();
+  const c = await db.createCollection('c', { expiryRules: [ARCHIVE] });
+  await c.insertMany(range(0, 50).map((_id) => ({ _id, at: past() })));
+  await c.createIndex({ at: 1 }, { expireAfterSeconds: 0, background: true });
+  await untilCount(db, 'old', 50);
+  await assert.rejects(c.dropIndex('at_1'), /expiry rule "cold" needs the TTL index "at_1"/);
+});
+
+test('loops and unfit targets are refused, however they would come about', async () => {
+  const db = shared.freshDb();
+  const a = await ruled(db, 'a', { ...ARCHIVE, into: 'b' });
+  const b = await ruled(db, 'b', { ...CASCADE, to: 'c' });
+  const back = [{ ...COUNT, into: 'a' }];
+  const loop = { ...INVALID, message: /would make a loop/ };
+  await assert.rejects(setRules(a, back), loop);
+  await assert.rejects(setRules(b, back), loop);
+  await assert.rejects(db.createCollection('c', { expiryRules: back }), loop);
+  await assert.rejects((await ruled(db, 'd', ...back)).rename('c'), loop);
+  await assert.rejects(shared.admin({ renameCollection: a.namespace, to: 'elsewhere.a' }), /cannot move/);
+  await db.createCollection('view', { viewOn: 'a' });
+  await db.createCollection('capped', { capped: true, size: 4096 });
+  for (const into of ['view', 'capped', 'system.js']) {
+    await assert.rejects(setRules(a, [{ ...ARCHIVE, into }]), INVALID, into);
+  }
+  await assert.rejects(setRules(a, [ARCHIVE, { ...ARCHIVE, name: 'again' }]), /into the target twice/);
+  assert.deepEqual((await a.options()).expiryRules, [{ ...ARCHIVE, into: 'b' }]);
+});
+
+test('defining a rule takes the rights to do the same by hand', async (t) => {
+  const { root, userWith } = await startGuarded(t);
+  await ruled(root.db('test'), 'c');
+  const on = async (...roles) => (await userWith(...roles)).db('test').collection('c');
+  const [looker, writer, restorer] = [await on('dbAdmin@test', 'read@test'), await on('dbAdmin@test', 'readWrite@test'), await on('restore@admin')];
+  const others = [{ evict: 'at_1', maxBytes: 9 }, { slide: 'at_1' }, { pull: 'list', afterSeconds: 0 }];
+  for (const rule of [ARCHIVE, COUNT, CASCADE, ...others.map((other) => ({ name: 'other', ...other }))]) {
+    await assertRefused(setRules(looker, [rule]));
+    await assertRefused(looker.db.createCollection('new', { expiryRules: [rule] }));
+    await setRules(writer, [rule]);
+  }
+  await setRules(looker, []);
+  await restorer.db.createCollection('new', { expiryRules: [ARCHIVE] });
+});
