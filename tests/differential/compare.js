@@ -8,7 +8,7 @@ import { show } from './notation.js';
 import { reduce } from './reduce.js';
 import { Target, writes } from './target.js';
 
-const OPERATOR_KINDS = ['queryOperators', 'updateOperators', 'expressions', 'accumulators', 'stages'];
+const OPERATOR_KINDS = ['queryOperators', 'updateOperators', 'expressions', 'accumulators', 'windowOperators', 'stages'];
 const REFUSALS_BY_AN_INDEX = [171, 11000]; // Parallel arrays, and a duplicate key.
 
 const targets = (server, lane, checks) =>

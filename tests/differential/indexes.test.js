@@ -21,6 +21,7 @@ async function assertNoDifference(t, settings) {
 const RUNS = [
   { only: 'general', seed: 2, operations: 2500 },
   { only: 'geo', seed: 3, operations: 600 },
+  { only: 'windows', seed: 1, operations: 400 },
 ];
 
 test('indexes change no answer, over every operator', async (t) => {

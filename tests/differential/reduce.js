@@ -2,7 +2,7 @@
 import { isDocument } from './notation.js';
 
 /** These make a result defined. Without them a case would differ for no fault. */
-const KEPT_WHOLE = '_id sort $sort sortBy cursor key name collation multi limit ordered coordinates'.split(' ');
+const KEPT_WHOLE = '_id sort $sort sortBy window range cursor key name collation multi limit ordered coordinates'.split(' ');
 const NEVER_UNWRAPPED = ['$sortArray', '$size', '$floor'];
 
 const isBranch = (value) => Array.isArray(value) || isDocument(value);

@@ -83,7 +83,7 @@ function withoutProse(value) {
 }
 
 export function writes({ command }) {
-  const last = command.pipeline?.at?.(-1);
+  const last = Array.isArray(command.pipeline) ? command.pipeline.at(-1) : undefined;
   return WRITES.includes(Object.keys(command)[0]) || Boolean(last?.$out ?? last?.$merge);
 }
 

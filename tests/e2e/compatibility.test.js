@@ -13,6 +13,7 @@ const HEADINGS = {
   stages: 'Pipeline stages',
   expressions: 'Expressions',
   accumulators: 'Accumulators',
+  windowOperators: 'Window operators',
 };
 
 const page = await readFile(join(ROOT, 'docs/compatibility.md'), 'utf8');

@@ -169,7 +169,7 @@ test('pipelines are bounded in length, nesting and result size', async () => {
   assert.equal((await run(nested(20))).length, SALES.length + 2 * 20);
   await assert.rejects(run(nested(21)), { code: 232 });
   await assert.rejects(run(range(40, () => ({ $set: { a: '$$ROOT', b: '$$ROOT' } }))), { code: 10334 });
-  await assert.rejects(run([{ $setWindowFields: {} }]), { code: 238, message: /\$setWindowFields/ });
+  await assert.rejects(run([{ $planCacheStats: {} }]), { code: 238, message: /\$planCacheStats/ });
 });
 
 test('sorts and groups give the same result when they spill, unless the disk is forbidden', async (t) => {

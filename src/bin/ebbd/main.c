@@ -23,6 +23,7 @@
 #include "log/link/link.h"
 #include "log/raft/consensus.h"
 #include "query/pipeline/pipeline.h"
+#include "query/window/operators.h"
 #include "server/compression.h"
 #include "server/http/http.h"
 #include "server/server.h"
@@ -64,6 +65,7 @@ static void print_capabilities(void) {
         {"stages", pipeline_stage_name},
         {"expressions", expr_operator_name_at},
         {"accumulators", accumulator_name_at},
+        {"windowOperators", window_operator_name_at},
     };
     for (size_t i = 0; i < COUNT_OF(lists); i++) {
         printf("%s\n  \"%s\": [", i == 0 ? "{" : ",", lists[i].title);

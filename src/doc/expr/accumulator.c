@@ -201,6 +201,12 @@ bool accumulator_parse(struct slice name, struct value spec, const struct expr_e
         return error_set(err, ERROR_OPERAND_IS_ARRAY, "as an accumulator, %.*s takes one operand and not an array",
                          SLICE_ARGS(field.name));
     }
+    return accumulator_parse_window(spec, env, out, err);
+}
+
+bool accumulator_parse_window(struct value spec, const struct expr_env *env, const struct accumulator **out,
+                              struct error *err) {
+    struct field field = value_first_field(spec);
     struct accumulator *accumulator = ARENA_NEW(env->arena, struct accumulator);
     *accumulator = (struct accumulator){.reducer = reducer_find(field.name), .collation = env->collation};
     *out = accumulator;
@@ -257,6 +263,10 @@ bool accumulator_start(const struct accumulator *accumulator, struct value group
 
 bool accumulator_add(struct accumulator_state *state, struct value argument, struct error *err) {
     return state->reducer->add(state, argument, err);
+}
+
+struct value accumulator_parameter(const struct accumulator_state *state) {
+    return state->parameter;
 }
 
 bool accumulator_finish(struct accumulator_state *state, struct arena *arena, struct value *out, struct error *err) {

@@ -23,6 +23,10 @@ struct accumulator_state;
 MUST_USE bool accumulator_parse(struct slice name, struct value spec, const struct expr_env *env,
                                 const struct accumulator **out, struct error *err);
 
+/* The same for an output of $setWindowFields, such as {$sum: "$price"}, whose operand may also be an array. */
+MUST_USE bool accumulator_parse_window(struct value spec, const struct expr_env *env, const struct accumulator **out,
+                                       struct error *err);
+
 /* Like expr_add_fields_read(). */
 bool accumulator_add_fields_read(const struct accumulator *accumulator, struct buffer *names);
 
@@ -47,7 +51,10 @@ MUST_USE bool accumulator_argument(const struct accumulator *accumulator, struct
 MUST_USE bool accumulator_start(const struct accumulator *accumulator, struct value group_key, struct arena *arena,
                                 struct operation *op, struct accumulator_state **out, struct error *err);
 MUST_USE bool accumulator_add(struct accumulator_state *state, struct value argument, struct error *err);
-/* *out is never missing. It may point into the state's arena or into `arena`. */
+/* The state's n as a long, which is 1 if it takes none; or the fractions of $percentile. */
+struct value accumulator_parameter(const struct accumulator_state *state);
+/* *out is never missing. It may point into the state's arena or into `arena`. Values may be added afterwards only to a
+ * sum, a mean, a deviation, $min, $max and $mergeObjects. */
 MUST_USE bool accumulator_finish(struct accumulator_state *state, struct arena *arena, struct value *out,
                                  struct error *err);
 

@@ -1,6 +1,7 @@
 /* $dateAdd, $dateSubtract, $dateDiff and $dateTrunc. Days and longer units follow the zone's wall clock; shorter ones
  * are fixed lengths of time. */
 #include "doc/expr/date.h"
+#include "doc/expr/time_unit.h"
 
 enum {
     ERROR_DIFF_NOT_DOCUMENT = 5166301,
@@ -15,7 +16,6 @@ enum {
     ERROR_ADD_INCOMPLETE = 5166402,
     ERROR_ADD_DATE_TYPE = 5166403,
     ERROR_ADD_AMOUNT_TYPE = 5166405,
-    ERROR_ADD_OVERFLOW = 5166406,
     ERROR_BIN_TOO_LONG = 5439002,
     ERROR_TRUNC_OVERFLOW = 5439004,
     ERROR_BIN_TOO_LARGE = 5439006,
@@ -29,28 +29,15 @@ enum {
     ERROR_WEEK_START_UNKNOWN = 5439016,
     ERROR_BIN_TYPE = 5439017,
     ERROR_BIN_NOT_POSITIVE = 5439018,
-    ERROR_ADD_AMOUNT_RANGE = 5976500,
     ERROR_SUBTRACT_AMOUNT_RANGE = 6045000,
 };
 
-enum { SUNDAY = 7, BIN_ORIGIN_YEAR = 2000, DATE_RANGE_YEARS = 584942417 };
+enum { SUNDAY = 7, BIN_ORIGIN_YEAR = 2000 };
 #define CALENDAR_BIN_SIZE_MAX INT64_C(100000000000)
-
-/* One of the three lengths is set. */
-struct unit {
-    const char *name;
-    int64_t months, days, ms;
-};
-
-static const struct unit units[] = {
-    {"year", .months = YEAR_MONTHS}, {"quarter", .months = 3},    {"month", .months = 1},
-    {"week", .days = WEEK_DAYS},     {"day", .days = 1},          {"hour", .ms = HOUR_MS},
-    {"minute", .ms = MINUTE_MS},     {"second", .ms = SECOND_MS}, {"millisecond", .ms = 1},
-};
 
 /* How a call cuts time into units. */
 struct scale {
-    const struct unit *unit;
+    const struct time_unit *unit;
     int32_t week_start; /* An ISO weekday. */
     struct time_zone zone;
 };
@@ -58,18 +45,12 @@ struct scale {
 /* The operands. $dateDiff has its END where the others have their unit, and then its unit. */
 enum { DATE, UNIT, AMOUNT, ZONE, WEEK_START, BIN_SIZE = AMOUNT, END = UNIT, DIFF_UNIT = AMOUNT };
 
-static bool read_unit(const struct call *call, struct value name, const struct unit **out) {
+static bool read_unit(const struct call *call, struct value name, const struct time_unit **out) {
     if (!call_expect(call, name, BSON_TYPE_UTF8, "unit", ERROR_UNIT_TYPE)) {
         return false;
     }
-    for (size_t i = 0; i < COUNT_OF(units); i++) {
-        if (slice_is(name.bytes, units[i].name)) {
-            *out = &units[i];
-            return true;
-        }
-    }
-    return call_refuse(call, ERROR_FAILED_TO_PARSE,
-                       "a unit (year, quarter, month, week, day, hour, minute, second or millisecond)", name);
+    *out = time_unit_find(name.bytes);
+    return *out != NULL || call_refuse(call, ERROR_FAILED_TO_PARSE, "a unit (" TIME_UNIT_NAMES ")", name);
 }
 
 static bool read_week_start(const struct call *call, struct value name, int32_t *out) {
@@ -108,7 +89,7 @@ static bool is_constant_to_check(struct expr *node, size_t position, struct valu
 
 static bool prepare_unit(struct parser *parser, struct expr *node, size_t position) {
     struct value name;
-    const struct unit *unit = NULL;
+    const struct time_unit *unit = NULL;
     struct call call = parser_call(parser, node);
     return !is_constant_to_check(node, position, &name) || read_unit(&call, name, &unit);
 }
@@ -152,30 +133,15 @@ static bool return_date(const struct call *call, __int128 ms, struct time_zone z
     return call_return(call, value_date(time_zone_to_utc(zone, (int64_t)ms)));
 }
 
-/* Whether that many units are longer than the whole range of dates. */
-static bool exceeds_all_dates(const struct unit *unit, int64_t amount) {
-    __int128 size = amount < 0 ? -(__int128)amount : amount;
-    return size * unit->months > (int64_t)DATE_RANGE_YEARS * YEAR_MONTHS ||
-           size * (unit->days * DAY_MS + unit->ms) > UINT64_MAX;
-}
-
 static bool add_units(const struct call *call, const struct scale *scale, int64_t ms, int64_t amount) {
     if (scale->unit->ms > 0 || amount == 0) {
-        return return_date(call, ms + (__int128)amount * scale->unit->ms, (struct time_zone){0}, ERROR_ADD_OVERFLOW);
+        return return_date(call, ms + (__int128)amount * scale->unit->ms, (struct time_zone){0}, ERROR_DATE_OVERFLOW);
     }
-    int64_t local_ms = time_zone_to_local(scale->zone, ms);
-    int64_t days = floor_divide(local_ms, DAY_MS) + amount * scale->unit->days;
-    if (scale->unit->months > 0) {
-        struct date_parts parts = calendar_split(local_ms);
-        int64_t year = parts.of[PART_YEAR];
-        int64_t month = parts.of[PART_MONTH] + amount * scale->unit->months;
-        days = calendar_days(year, month, min_int64(parts.of[PART_DAY], calendar_month_length(year, month)));
-    }
+    __int128 moved_ms = time_unit_add_local(scale->unit, time_zone_to_local(scale->zone, ms), amount);
     /* The start's offset is kept if it can be, which settles a local time that comes twice. */
-    __int128 moved_ms = (__int128)days * DAY_MS + floor_modulo(local_ms, DAY_MS);
     struct time_zone same = {.offset_ms = time_zone_offset_ms(scale->zone, ms)};
     bool keeps_offset = time_zone_offset_ms(scale->zone, (int64_t)(moved_ms - same.offset_ms)) == same.offset_ms;
-    return return_date(call, moved_ms, keeps_offset ? same : scale->zone, ERROR_ADD_OVERFLOW);
+    return return_date(call, moved_ms, keeps_offset ? same : scale->zone, ERROR_DATE_OVERFLOW);
 }
 
 /* The variant is the sign of the amount. */
@@ -195,8 +161,8 @@ static bool apply_add(const struct call *call) {
     if (__builtin_mul_overflow(amount, call_variant(call), &amount)) {
         return call_refuse(call, ERROR_SUBTRACT_AMOUNT_RANGE, "a smaller amount", given);
     }
-    if (exceeds_all_dates(scale.unit, amount)) {
-        return call_refuse(call, ERROR_ADD_AMOUNT_RANGE, "a smaller amount", given);
+    if (time_unit_exceeds_all_dates(scale.unit, amount)) {
+        return call_refuse(call, ERROR_DATE_AMOUNT_RANGE, "a smaller amount", given);
     }
     return add_units(call, &scale, ms, amount);
 }
@@ -247,7 +213,7 @@ static bool apply_diff(const struct call *call) {
 }
 
 static bool truncate_date(const struct call *call, const struct scale *scale, int64_t ms, int64_t bin_size) {
-    const struct unit *unit = scale->unit;
+    const struct time_unit *unit = scale->unit;
     __int128 bin_ms = (__int128)bin_size * unit->ms;
     if (unit->ms > 0 ? bin_ms > INT64_MAX : bin_size > CALENDAR_BIN_SIZE_MAX) {
         return call_fail(call, unit->ms > 0 ? ERROR_BIN_TOO_LONG : ERROR_BIN_TOO_LARGE, "needs a smaller binSize");
@@ -258,8 +224,8 @@ static bool truncate_date(const struct call *call, const struct scale *scale, in
                            ERROR_TRUNC_OVERFLOW);
     }
     int64_t first = floor_divide(calendar_unit_number(scale, ms), bin_size) * bin_size;
-    if (exceeds_all_dates(unit, first)) {
-        return call_fail(call, ERROR_ADD_AMOUNT_RANGE, "gives a date out of range");
+    if (time_unit_exceeds_all_dates(unit, first)) {
+        return call_fail(call, ERROR_DATE_AMOUNT_RANGE, "gives a date out of range");
     }
     int64_t day = unit->days > 0 ? origin_day(scale) + first * unit->days
                                  : calendar_days(BIN_ORIGIN_YEAR, first * unit->months + 1, 1);

@@ -69,6 +69,8 @@ static struct value finish_sum(struct accumulator_state *state, UNUSED struct ar
     if ((type == BSON_TYPE_INT32 || type == BSON_TYPE_INT64) && sum->integers == (int64_t)sum->integers) {
         return number_of_integer_type(type, (int64_t)sum->integers);
     }
+    struct sum_state copy = *sum; /* A window goes on adding to the state. */
+    sum = &copy;
     start_doubles(sum);
     struct compensated total = isfinite(sum->doubles.sum) ? sum->doubles : (struct compensated){sum->doubles.plain};
     if (type != BSON_TYPE_DECIMAL128) {

@@ -1,5 +1,6 @@
 /* query/pipeline/table.c: every stage by name, and where each may stand. */
 #include "query/pipeline/stage.h"
+#include "query/window/window.h"
 
 enum {
     ERROR_WRITE_IN_UNION = 31441,
@@ -37,8 +38,10 @@ static const struct stage_row stage_rows[] = {
     {"$collStats", coll_stats_parse, STAGE_SOURCE},
     {"$count", count_parse},
     {"$currentOp", current_op_parse, STAGE_SOURCE | STAGE_NO_COLLECTION},
+    {"$densify", densify_parse},
     {"$documents", documents_parse, STAGE_SOURCE | STAGE_NO_COLLECTION},
     {"$facet", facet_parse, STAGE_NOT_IN_FACET},
+    {"$fill", fill_parse},
     {"$geoNear", geo_near_stage_parse, STAGE_NOT_IN_FACET},
     {"$graphLookup", graph_lookup_parse},
     {"$group", group_parse},
@@ -55,6 +58,7 @@ static const struct stage_row stage_rows[] = {
     {"$replaceWith", replace_with_parse, STAGE_IN_UPDATE | STAGE_IN_STREAM},
     {"$sample", sample_parse},
     {"$set", add_fields_parse, STAGE_IN_UPDATE | STAGE_IN_STREAM},
+    {"$setWindowFields", set_window_fields_parse},
     {"$skip", skip_parse},
     {"$sort", sort_parse},
     {"$sortByCount", sort_by_count_parse},
@@ -64,23 +68,13 @@ static const struct stage_row stage_rows[] = {
 };
 
 static const char *const unsupported_stages[] = {
-    "$densify",
-    "$fill",
-    "$listCatalog",
-    "$listClusterCatalog",
-    "$listSampledQueries",
-    "$listSearchIndexes",
-    "$listSessions",
-    "$planCacheStats",
-    "$querySettings",
-    "$queryStats",
-    "$rankFusion",
-    "$score",
-    "$scoreFusion",
-    "$search",
-    "$searchMeta",
-    "$setWindowFields",
-    "$shardedDataDistribution",
+    "$listCatalog",        "$listClusterCatalog",
+    "$listSampledQueries", "$listSearchIndexes",
+    "$listSessions",       "$planCacheStats",
+    "$querySettings",      "$queryStats",
+    "$rankFusion",         "$score",
+    "$scoreFusion",        "$search",
+    "$searchMeta",         "$shardedDataDistribution",
     "$vectorSearch",
 };
 

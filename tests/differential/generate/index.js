@@ -8,6 +8,7 @@ import { readingPipeline, sourcePipeline, writingPipeline } from './pipelines.js
 import { Random } from './random.js';
 import * as updates from './updates.js';
 import * as values from './values.js';
+import { windowPipeline } from './windows.js';
 
 const OPERATIONS_PER_ROUND = 200;
 /** No document has this field, so none expires; but the entries of the other indexes cannot tell that. */
@@ -221,8 +222,13 @@ function prepare(r) {
   r.indexes = values.indexes(r);
 }
 
+function windowOperation(r) {
+  r.collation = r.chance(0.1) ? values.collation(r) : undefined;
+  return { command: { ...aggregate(r, windowPipeline(r)), ...(r.collation && { collation: r.collation }) } };
+}
+
 /** Each has documents and indexes of its own, which `prepare` sets for a round. */
-export const SUBJECTS = { general: { prepare, operation }, geo };
+export const SUBJECTS = { general: { prepare, operation }, geo, windows: { prepare, operation: windowOperation } };
 
 /** Nine general rounds, and one of each other subject. */
 const TURNS = [...Array(8).fill('general'), ...Object.keys(SUBJECTS)];

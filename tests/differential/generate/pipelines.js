@@ -5,7 +5,7 @@ import { partialExpression, totalExpression } from './expressions.js';
 import { condition, filter, selection, sort } from './filters.js';
 import * as values from './values.js';
 
-const stage = (r, name, argument) => ({ [r.use('stages', name)]: argument });
+export const stage = (r, name, argument) => ({ [r.use('stages', name)]: argument });
 // `v` and `w` may be arrays that mix scalars and documents. In a pipeline, mongod's order by a path into one depends on
 // the stages that follow (docs/compatibility.md), so only `find` sorts by such paths.
 const outsideMixedArrays = (order) =>
@@ -23,7 +23,7 @@ const ranked = (r) => ({
 });
 const counted = (make) => (r) => ({ ...make(r), n: r.int(1, 3) });
 
-const ACCUMULATORS = {
+export const ACCUMULATORS = {
   $sum: numberInput,
   $avg: numberInput,
   $stdDevPop: () => '$i',
