@@ -319,7 +319,8 @@ static struct bounds bounds_of_best(const struct match *conditions, size_t count
         answered[chosen] = true;
     }
     best.exact &= count == 1;
-    best.present = present;
+    /* The element that has the field need not be the one whose key is in the bounds. */
+    best.present |= present && intervals_are_all(best.keys);
     return best;
 }
 
