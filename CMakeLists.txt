@@ -47,6 +47,15 @@ string(REGEX MATCH "[0-9][0-9.]*$" s2_version ${s2_file})
 # Intel's decimal library, in the variant that takes values, the rounding mode and the flags as arguments.
 find_library(DECIMAL_LIBRARY bidgcc000 REQUIRED)
 
+find_library(STEMMER_ARCHIVE libstemmer.a REQUIRED)
+set(stop_words ${CMAKE_BINARY_DIR}/generated/stop_words.h)
+file(MAKE_DIRECTORY ${CMAKE_BINARY_DIR}/generated)
+# Now and not in the build, so that clang-tidy finds the header too.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS scripts/stop-words.pl ${STEMMER_ARCHIVE})
+execute_process(COMMAND perl ${CMAKE_SOURCE_DIR}/scripts/stop-words.pl ${STEMMER_ARCHIVE} ${stop_words}
+                COMMAND_ERROR_IS_FATAL ANY)
+set_source_files_properties(src/doc/text/language.c PROPERTIES INCLUDE_DIRECTORIES ${CMAKE_BINARY_DIR}/generated)
+
 file(GLOB_RECURSE layer_sources CONFIGURE_DEPENDS src/*.c src/*.cc)
 list(FILTER layer_sources EXCLUDE REGEX "/src/bin/[a-z]+/[^/]*$")
 add_library(layers STATIC ${layer_sources})
@@ -56,7 +65,7 @@ set_target_properties(layers PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILIT
 target_include_directories(layers PUBLIC src)
 target_include_directories(layers SYSTEM PUBLIC ${ROCKSDB_INCLUDE_DIRS} ${RAFT_INCLUDE_DIRS})
 target_link_libraries(layers PUBLIC ${ROCKSDB_LDFLAGS} PkgConfig::LIBS ${CCTZ_LIBRARY} ${DECIMAL_LIBRARY}
-                      ${S2_LIBRARY} Threads::Threads stdc++ m)
+                      ${S2_LIBRARY} ${STEMMER_ARCHIVE} Threads::Threads stdc++ m)
 # Or uthash would call exit() and utlist assert(), which a library must not do to its host.
 target_compile_options(layers PUBLIC -DNDEBUG "-Duthash_fatal(cause)=memory_exhausted()")
 # A sanitizer changes the layout of Abseil's containers, which this file shares with the S2 library.

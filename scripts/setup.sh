@@ -6,6 +6,7 @@ BUILD_PACKAGES=(
     libbson-dev libmongoc-dev libpcre2-dev libicu-dev libintelrdfpmath-dev libxxhash-dev uthash-dev
     libzstd-dev libsnappy-dev zlib1g-dev libisal-dev libssl-dev libcmocka-dev libuv1-dev liblz4-dev
     libyaml-dev libsystemd-dev libmicrohttpd-dev libncurses-dev libcctz-dev libs2-dev libyajl-dev tzdata
+    libstemmer-dev liblingua-stopwords-perl
 )
 
 say() {

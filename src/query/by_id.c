@@ -20,16 +20,32 @@ static bool is_plain(struct value value) {
     }
 }
 
+/* The filter's depth bounds the recursion. */
+static bool may_search_text(struct slice filter, bool is_array) {
+    FOR_EACH_FIELD (field, filter) {
+        if (slice_is(field.name, "$text") ||
+            (value_is_container(field.value) && (is_array || field.name.data[0] == '$') &&
+             may_search_text(field.value.bytes, field.value.type == BSON_TYPE_ARRAY))) {
+            return true;
+        }
+    }
+    return false;
+}
+
 struct by_id by_id_of(const struct schema *schema, struct slice filter, const struct collation *collation,
                       struct arena *arena) {
     struct value id = document_get(filter, "_id");
     if (schema->capped || schema->ids_collide || !is_plain(id) || !collation_equal(collation, schema->collation)) {
         return (struct by_id){0};
     }
+    bool is_whole = document_count(filter) == 1;
+    if (!is_whole && may_search_text(filter, false)) {
+        return (struct by_id){0}; /* Only the planner can bind $text to its index. */
+    }
     struct buffer record = {.arena = arena};
     key_add(&record, id, schema->collation);
     atomic_fetch_add_explicit(&schema->indexes->activity->uses, 1, memory_order_relaxed);
-    return (struct by_id){.record = buffer_slice(&record), .is_whole = document_count(filter) == 1};
+    return (struct by_id){.record = buffer_slice(&record), .is_whole = is_whole};
 }
 
 static bool read_one(struct operation *op, struct collection *collection, struct slice record, struct slice *out,

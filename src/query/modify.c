@@ -25,7 +25,8 @@ struct modification {
     /* With a sort: where the candidate stood in it when it was chosen. */
     struct sort_spec sort;
     struct buffer chosen_key;
-    bool met_live; /* The candidate was live under its lock. */
+    struct slice metadata; /* The candidate's, from the search. */
+    bool met_live;         /* The candidate was live under its lock. */
 };
 
 /* Sets the result that the retry record stores with the write that is about to be made, for a client that sends it
@@ -42,7 +43,7 @@ static bool decide(void *context, struct slice current, struct arena *arena, str
     self->met_live = true;
     if (self->sort.count > 0) {
         struct buffer key = {.arena = arena};
-        if (!sort_key_add(&self->sort, current, &key, err)) {
+        if (!sort_key_add_with(&self->sort, current, self->metadata, &key, err)) {
             return false;
         }
         if (!slice_equal(buffer_slice(&key), buffer_slice(&self->chosen_key))) {
@@ -124,7 +125,9 @@ static bool modify_many(struct modification *self, struct error *err) {
 static bool try_candidate(struct modification *self, struct row row, struct error *err) {
     self->chosen_key.size = 0;
     self->met_live = false;
-    return (self->sort.count == 0 || sort_key_add(&self->sort, row.document, &self->chosen_key, err)) &&
+    self->metadata = row.metadata.size > 0 ? arena_copy(self->statement.env.arena, row.metadata) : row.metadata;
+    return (self->sort.count == 0 ||
+            sort_key_add_with(&self->sort, row.document, row.metadata, &self->chosen_key, err)) &&
            write_records(self, &row.record, 1, err);
 }
 
@@ -196,6 +199,7 @@ static bool upsert(struct modification *self, struct error *err) {
 
 static bool project_result(struct modification *self, struct error *err) {
     struct slice *document = &self->result->document;
+    self->op->metadata = self->metadata;
     return document->size == 0 || self->statement.projection == NULL ||
            projection_apply(self->statement.projection, *document, self->statement.env.arena, self->op, document, err);
 }

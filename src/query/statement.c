@@ -55,7 +55,9 @@ static bool parse_filter(struct statement *statement, const struct target *targe
     }
     bool tested_before = statement->id.record.size == 0;
     statement->retest = tested_before ? without_chance(statement->filter, statement->env.arena) : statement->filter;
-    return projection_parse_find(spec->projection, statement->filter, &statement->env, &statement->projection, err);
+    struct expr_env env = statement->env;
+    env.metadata_wanted = match_find_kind(statement->filter, MATCH_TEXT) != NULL ? &statement->metadata_wanted : NULL;
+    return projection_parse_find(spec->projection, statement->filter, &env, &statement->projection, err);
 }
 
 static bool parse_stages(struct statement *statement, struct error *err) {
@@ -116,6 +118,7 @@ bool statement_find(struct statement *statement, const struct target *target, bo
                              .env = statement->env,
                              .sort_memory_bytes = spec->sort_memory_bytes,
                              .spill_path = engine_scratch_path(target->engine)};
+    find.env.metadata_wanted = &statement->metadata_wanted;
     return find_open(statement->env.op, target->collection, &find, arena, out, err);
 }
 

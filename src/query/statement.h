@@ -17,6 +17,7 @@ struct statement {
     const struct match *retest; /* What a candidate must still pass once it is locked; NULL for nothing. */
     const struct update *update;
     const struct pipeline_update *stages;
+    uint32_t metadata_wanted; /* By the projection. */
     const struct projection *projection;
     int64_t spare_ms; /* For statement_find(), as in struct find_spec, like the next. */
     enum row_use use;

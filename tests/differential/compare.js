@@ -9,12 +9,12 @@ import { reduce } from './reduce.js';
 import { Target, writes } from './target.js';
 
 const OPERATOR_KINDS = ['queryOperators', 'updateOperators', 'expressions', 'accumulators', 'windowOperators', 'stages'];
-const REFUSALS_BY_AN_INDEX = [171, 11000]; // Parallel arrays, and a duplicate key.
+const REFUSALS_BY_AN_INDEX = [171, 16766, 7246301, 11000]; // Arrays that it cannot hold, and a duplicate key.
 
 const targets = (server, lane, checks) =>
   [false, true].map((indexed) => new Target(server, { lane, indexed, validates: checks && indexed }));
-/** A search near a point fails without an index. */
-const needsIndex = ({ command }) => /"\$(near|nearSphere|geoNear)":/.test(JSON.stringify(command));
+/** A search of text, or near a point, fails without an index. */
+const needsIndex = ({ command }) => /"\$(text|near|nearSphere|geoNear)":/.test(JSON.stringify(command));
 const same = (a, b) => BSON.serialize(a).equals(BSON.serialize(b)) || show(a) === show(b);
 
 /** Under $pow, decimals are compared to 30 digits, and without the sign of an overflow or underflow. */
@@ -77,7 +77,7 @@ export function againstItself(ebb) {
     const [expected, actual] = await Promise.all(both.map((target) => target.answer(example)));
     const agree = same(actual, expected) || refusedByIndex(actual);
     if (needsIndex(example) && !actual.error && !actual.invalid) {
-      return { expected: actual }; // tests/e2e/geo.test.js holds such searches against distances that it works out.
+      return { expected: actual }; // geo.test.js and index-kinds.test.js in tests/e2e work such answers out.
     }
     return agree ? { expected } : { expected, actual, indexed: true };
   };

@@ -22,6 +22,9 @@ const RUNS = [
   { only: 'general', seed: 2, operations: 2500 },
   { only: 'geo', seed: 3, operations: 600 },
   { only: 'windows', seed: 1, operations: 400 },
+  { only: 'text', seed: 1, operations: 200 },
+  { only: 'hashed', seed: 1, operations: 400 },
+  { only: 'wildcard', seed: 1, operations: 1000 },
 ];
 
 test('indexes change no answer, over every operator', async (t) => {

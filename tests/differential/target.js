@@ -36,7 +36,7 @@ function mayBeCovered({ command: { projection, pipeline }, indexes }) {
   const projections = Array.isArray(pipeline) ? pipeline.map((stage) => stage?.$project) : [projection];
   return projections.filter(isDocument).some((spec) => {
     const paths = Object.keys(spec).filter((path) => spec[path] !== 0);
-    const holds = (key, path) => Object.keys(key).some((field) => `${path}.`.startsWith(`${field}.`));
+    const holds = (key, path) => Object.keys(key).some((field) => `${path}.`.startsWith(`${field}.`.replace('$**.', '')));
     return paths.length > 0 && indexes.some(({ key }) => paths.every((path) => holds(key, path)));
   });
 }

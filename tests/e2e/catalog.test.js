@@ -77,9 +77,7 @@ test('a refused index makes no collection', async () => {
     [
       [{ key: { a: 0 } }, 67],
       [{ key: { 'a..b': 1 } }, 67],
-      [{ key: { a: 'hashed' } }, 238],
-      [{ key: { a: 'text' } }, 238],
-      [{ key: { '$**': 1 } }, 238],
+      [{ key: { a: 'wildcard' } }, 67],
       [{ key: { _id: -1 } }, 2],
       [{ key: { _id: 1 }, unique: true }, 197],
       [{ name: '*' }, 2],

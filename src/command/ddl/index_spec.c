@@ -182,15 +182,12 @@ static bool check_key_path(struct slice text, struct value direction, struct are
 /* Sets *kind, if the field asks for a special one. */
 static bool check_key_direction(struct slice path, struct value direction, const struct index_kind **kind,
                                 struct error *err) {
-    static const char *const known[] = {"hashed", "text", "2d", "2dsphere", "2dsphere_bucket", "geoHaystack"};
+    static const char *const known[] = {"2d", "2dsphere", "2dsphere_bucket", "geoHaystack"};
     const struct index_kind *own = index_kind_of_field(path, direction);
     for (size_t i = 0; own == NULL && i < COUNT_OF(known); i++) {
         if (value_identical(direction, value_text(known[i]))) {
             return error_set(err, ERROR_NOT_IMPLEMENTED, "Ebb does not support %s indexes", known[i]);
         }
-    }
-    if (own == NULL && value_is_number(direction)) {
-        return error_set(err, ERROR_NOT_IMPLEMENTED, "Ebb does not support wildcard indexes");
     }
     if (own == NULL ||
         (direction.type != BSON_TYPE_UTF8 && !(value_is_number(direction) && number_sign(direction) != 0))) {

@@ -142,3 +142,24 @@ bool index_walk_fields(struct index_walk *walk, struct slice document, struct er
     }
     return walk_from(walk, steps, err);
 }
+
+bool index_plain_value(const struct path *path, struct slice document, struct value *out) {
+    struct step step = descend(path, (struct step){.value = value_document(document)});
+    *out = step.value;
+    return step.final;
+}
+
+bool index_plain_values(const struct index *index, size_t own, struct slice document, int code, struct value *out,
+                        struct error *err) {
+    for (size_t i = 0; i < index->field_count; i++) {
+        if (i == own || i == own + 1) {
+            continue;
+        }
+        if (!index_plain_value(&index->fields[i].path, document, &out[i])) {
+            return error_set(err, code, "%s index \"%s\" cannot hold an array in its field \"%.*s\"", index->kind->name,
+                             index->name, SLICE_ARGS(index->fields[i].path.text));
+        }
+        out[i] = value_or_null(out[i]);
+    }
+    return true;
+}

@@ -15,3 +15,9 @@ struct index_walk {
 MUST_USE bool index_walk(struct index_walk *walk, struct slice document, struct error *err);
 /* The same, taking every field as an ordinary one and leaving a partial filter aside. */
 MUST_USE bool index_walk_fields(struct index_walk *walk, struct slice document, struct error *err);
+
+/* For the kinds whose ordinary fields take no arrays. The value at the path, perhaps missing; false if it meets one. */
+MUST_USE bool index_plain_value(const struct path *path, struct slice document, struct value *out);
+/* The same for all fields but `own` and the next, with null for a missing one. It fails with `code`. */
+MUST_USE bool index_plain_values(const struct index *index, size_t own, struct slice document, int code,
+                                 struct value *out, struct error *err);

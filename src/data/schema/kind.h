@@ -48,6 +48,10 @@ const struct index_kind *index_kind_of_field(struct slice path, struct value dir
 /* For a pattern that has been checked. */
 const struct index_kind *index_kind_of(struct slice pattern);
 
+/* For `check`: KIND-2 would leave expireAfterSeconds without effect. */
+MUST_USE bool kind_refuse_lifetime(const struct kind_request *request, const struct index_kind *kind,
+                                   struct error *err);
+
 static inline bool index_is_ordinary(const struct index *index) {
     return index->kind == &index_ordinary;
 }

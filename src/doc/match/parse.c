@@ -3,6 +3,7 @@
 #include "doc/match/geo.h"
 #include "doc/match/schema.h"
 #include "doc/number.h"
+#include "doc/text/query.h"
 
 enum { CODE_PATH_TOO_LONG = 5729100 };
 
@@ -23,6 +24,8 @@ static bool parse_logical(struct match_parser *parser, const struct match_clause
     if (clause->argument.type != BSON_TYPE_ARRAY || document_is_empty(clause->argument.bytes)) {
         return error_set(parser->err, ERROR_BAD_VALUE, "%s needs an array of at least one filter", name);
     }
+    bool was_inside_nor = parser->inside_nor;
+    parser->inside_nor |= clause->op->kind == MATCH_NOR;
     struct buffer nodes = {.arena = parser->env->arena};
     FOR_EACH_FIELD (element, clause->argument.bytes) {
         if (element.value.type != BSON_TYPE_DOCUMENT) {
@@ -33,6 +36,7 @@ static bool parse_logical(struct match_parser *parser, const struct match_clause
             return false;
         }
     }
+    parser->inside_nor = was_inside_nor;
     *out = match_combine(parser, clause->op->kind, nodes);
     return true;
 }
@@ -70,6 +74,15 @@ static bool parse_sample_rate(struct match_parser *parser, const struct match_cl
            expr_parse(builder_finish_value(&random), parser->env, &out->expr, parser->err);
 }
 
+static bool parse_text(struct match_parser *parser, const struct match_clause *clause, struct match *out) {
+    if (parser->stored || parser->fields_only || parser->inside_nor) {
+        return error_set(parser->err, ERROR_BAD_VALUE, "$text cannot be used in $nor, nor in this kind of filter");
+    }
+    return check_top_level(parser, clause) &&
+           text_query_parse(clause->argument, parser->env->arena, &out->text, parser->err) &&
+           (parser->text_count++ == 0 || error_set(parser->err, ERROR_BAD_VALUE, "a filter may have only one $text"));
+}
+
 static bool parse_constant(struct match_parser *parser, const struct match_clause *clause, UNUSED struct match *out) {
     int64_t number = 0;
     return (number_to_exact_int64(clause->argument, &number) && number == 1) ||
@@ -92,7 +105,7 @@ static const struct match_operator filter_operators[] = {
     {"$alwaysFalse", parse_constant, MATCH_FALSE},
     {"$comment", parse_comment, .is_modifier = true},
     {"$where"},
-    {"$text"},
+    {"$text", parse_text, MATCH_TEXT},
     {0},
 };
 

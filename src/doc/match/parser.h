@@ -7,8 +7,10 @@
 struct match_parser {
     const struct expr_env *env;
     struct error *err;
-    size_t arena_start;  /* The arena's size before parsing, for MATCH_MEMORY_MAX. */
-    size_t near_count;   /* Of $near and its like, so far. */
+    size_t arena_start; /* The arena's size before parsing, for MATCH_MEMORY_MAX. */
+    size_t near_count;  /* Of $near and its like, so far. */
+    size_t text_count;
+    bool inside_nor;
     bool verbatim;       /* Keeps the tree as it was written, without MATCH-2 or any other simplification. */
     bool fields_only;    /* Refuses $expr and $jsonSchema. */
     bool inside_element; /* Below an $elemMatch. */

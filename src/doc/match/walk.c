@@ -3,6 +3,7 @@
  * A `position` argument may be NULL. It is written only on a match, and only if an array was crossed. */
 #include "doc/match/run.h"
 #include "doc/match/schema.h"
+#include "doc/text/query.h"
 
 static bool passes(struct match_run *run, const struct match *node, struct value subject, int32_t *position);
 static bool walk(struct match_run *run, const struct match *node, size_t part, struct value value, int32_t *position);
@@ -158,6 +159,12 @@ static bool expression_passes(struct match_run *run, const struct match *node, s
     return !run->failed && (node->kind == MATCH_SAMPLE ? result.real < node->operand.real : value_is_true(result));
 }
 
+static bool text_passes(struct match_run *run, const struct match *node, struct value subject) {
+    bool matched = false;
+    run->failed = run->failed || !text_query_test(node->text, subject.bytes, &matched, run->err);
+    return matched;
+}
+
 static bool passes(struct match_run *run, const struct match *node, struct value subject, int32_t *position) {
     switch (node->kind) {
     case MATCH_TRUE:
@@ -174,6 +181,8 @@ static bool passes(struct match_run *run, const struct match *node, struct value
     case MATCH_EXPR:
     case MATCH_SAMPLE:
         return expression_passes(run, node, subject);
+    case MATCH_TEXT:
+        return text_passes(run, node, subject);
     case MATCH_SCHEMA:
         return json_schema_accepts(run, node->schema, value_document(subject.bytes));
     default:

@@ -32,6 +32,7 @@ struct parser {
     struct projection *projection;
     bool for_find;
     bool has_slice;
+    bool has_meta;
     bool has_element_match;
     size_t node_count;
     struct error *err;
@@ -197,7 +198,8 @@ static bool add_operator(struct parser *parser, const struct path *path, struct 
         }
         return false;
     }
-    /* A bare $meta adds its field to an exclusion as well. */
+    /* A bare $meta adds its field to an exclusion as well. Alone, it includes nothing else in a pipeline. */
+    parser->has_meta |= slice_is(first.name, "$meta");
     return slice_is(first.name, "$meta") || require_mode(parser, MODE_INCLUSION, path, ERROR_EXPRESSION_IN_EXCLUSION);
 }
 
@@ -259,6 +261,7 @@ static bool parse_projection(struct parser *parser, struct slice spec, const str
     const struct node *id = node_child(&projection->root, slice_from_text("_id"));
     if (projection->mode == MODE_UNDECIDED) {
         bool includes = (id != NULL && id->kind == NODE_INCLUDED) || (parser->has_element_match && !parser->has_slice);
+        includes |= parser->has_meta && !parser->for_find;
         projection->mode = includes ? MODE_INCLUSION : MODE_EXCLUSION;
     }
     if (projection->mode == MODE_INCLUSION && id == NULL) {

@@ -192,6 +192,9 @@ bool graph_lookup_parse(struct parser *parser, struct value spec, struct error *
                          "$graphLookup needs from, startWith, connectFromField, connectToField and as");
     }
     graph->scope = parser->scope;
+    if (!value_is_missing(document_get(given.restriction.bytes, "$text"))) {
+        return error_set(err, ERROR_BAD_VALUE, "restrictSearchWithMatch cannot have $text");
+    }
     if (!value_is_missing(given.restriction)) {
         graph->restriction = as_match_stage(arena, given.restriction);
     }

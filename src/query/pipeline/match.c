@@ -1,9 +1,10 @@
 /* query/pipeline/match.c: $match. */
 #include "doc/match/geo.h"
+#include "doc/metadata.h"
 #include "doc/projection/projection.h"
 #include "query/pipeline/stage.h"
 
-enum { ERROR_MATCH_ARGUMENT = 15959 };
+enum { ERROR_MATCH_ARGUMENT = 15959, ERROR_TEXT_NOT_FIRST = 17313 };
 
 struct match_stage {
     struct stage base;
@@ -46,10 +47,18 @@ static enum needs match_add_needs(const struct stage *stage, struct buffer *name
                                                                                  : NEEDS_EVERYTHING;
 }
 
+static bool check_text(const struct parser *parser, const struct match *match, struct error *err) {
+    bool is_first = BUFFER_COUNT(&parser->stages, struct stage *) == 1;
+    return (is_first && parser->scope.place != PLACE_FACET) || match_find_kind(match, MATCH_TEXT) == NULL ||
+           error_set(err, is_first ? ERROR_METADATA_UNAVAILABLE : ERROR_TEXT_NOT_FIRST,
+                     "$match with $text is only allowed as the first pipeline stage, on a collection");
+}
+
 bool match_stage_parse(struct parser *parser, struct value spec, struct error *err) {
     static const struct stage_type type = {
         .source = {.next = match_next, .explain = stage_explain}, .role = ROLE_MATCH, .add_needs = match_add_needs};
     struct match_stage *stage = STAGE_ADD(parser, &type, struct match_stage);
     return stage_require_type(parser, NULL, spec, BSON_TYPE_DOCUMENT, ERROR_MATCH_ARGUMENT, err) &&
-           match_parse(spec.bytes, &parser->scope.env, &stage->match, err) && match_refuse_near(stage->match, err);
+           match_parse(spec.bytes, &parser->scope.env, &stage->match, err) && match_refuse_near(stage->match, err) &&
+           check_text(parser, stage->match, err);
 }

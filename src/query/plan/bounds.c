@@ -366,6 +366,7 @@ struct bounds bounds_of(const struct match *match, const struct bounds_target *t
     case MATCH_NOR:
     case MATCH_SAMPLE:
     case MATCH_SCHEMA:
+    case MATCH_TEXT:
         return unbounded();
     default:
         return bounds_condition(match, target);

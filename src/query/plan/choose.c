@@ -8,7 +8,7 @@ enum {
     TRIAL_STEPS_MAX = 10000, /* For each plan. */
     BRANCH_STEPS_MAX = 200,  /* The same, when choosing for one branch of an $or. */
     TRIED_DISJUNCTIONS_MAX = 4,
-    OFFERS_MAX = 2 * KIND_OFFERS_MAX * INDEXES_MAX + TRIED_DISJUNCTIONS_MAX,
+    OFFERS_MAX = KIND_OFFERS_MAX * INDEXES_MAX + TRIED_DISJUNCTIONS_MAX, /* An ordinary index makes two at most. */
 };
 
 /* Best rank first. */
@@ -225,9 +225,12 @@ static bool choose_among_indexes(const struct query *query, struct read *read, s
                                  struct error *err) {
     struct offers offers;
     size_t winner = 0;
-    gather_offers(query, query->filter, query->sort_count > 0, read, &offers);
+    gather_offers(query, query->filter, query->sort_count > 0 && query->text == NULL, read, &offers);
     if (!offer_disjunctions(query, read, &offers, err)) {
         return false;
+    }
+    if (offers.count == 0 && query->text != NULL) {
+        return error_set(err, ERROR_NO_QUERY_EXECUTION_PLANS, "with $text in an $or, every branch needs an index");
     }
     if (offers.count == 0 && query->hinted != NULL) {
         return follow_hint(query, read, &out->winner, err);

@@ -1,5 +1,7 @@
 #include "query/plan/hint.h"
 
+#include "data/schema/kinds.h"
+
 enum {
     ERROR_LIMIT_DOES_NOT_FIT_INDEX = 51174,
     ERROR_MIN_NOT_BELOW_MAX = 51175,
@@ -92,7 +94,9 @@ static bool suits_index(const struct query *query, struct slice limit) {
             return false;
         }
     }
-    return limit.size == 0 || have_same_names(limit, query->hinted->pattern);
+    bool is_keyed_by_pattern =
+        document_count(query->hinted->pattern) == query->hinted->field_count && query->hinted->kind != &index_text;
+    return limit.size == 0 || (is_keyed_by_pattern && have_same_names(limit, query->hinted->pattern));
 }
 
 static bool check_limits(const struct query *query, struct error *err) {

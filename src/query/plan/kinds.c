@@ -1,15 +1,14 @@
 #include "query/plan/kinds.h"
 
 #include "data/schema/entry.h"
+#include "data/schema/kinds.h"
 #include "doc/metadata.h"
 #include "query/geo/planner.h"
 
 static const struct kind_planner ordinary_planner = {.kind = &index_ordinary};
 
 static const struct kind_planner *const planners[] = {
-    &ordinary_planner,
-    &planner_2dsphere,
-    &planner_2d,
+    &ordinary_planner, &planner_2dsphere, &planner_2d, &planner_hashed, &planner_text, &planner_wildcard,
 };
 
 const struct kind_planner *kind_planner_of(const struct index *index) {
@@ -42,7 +41,7 @@ bool kinds_choose(const struct query *query, struct read *read, struct plan *out
 
 static struct value index_key_of(const struct walk *walk, struct slice document, struct arena *arena) {
     const struct index *index = walk->access->index;
-    if (index == NULL || walk->access->search != NULL) {
+    if (index == NULL || walk->access->search != NULL || index->kind == &index_text) {
         return value_missing();
     }
     if (index->primary) {

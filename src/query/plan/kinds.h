@@ -10,7 +10,7 @@
 #include "query/plan/bounds.h"
 #include "query/plan/walk.h"
 
-enum { KIND_OFFERS_MAX = 2 }; /* Of one index for one filter. */
+enum { KIND_OFFERS_MAX = 4 }; /* Of one index for one filter. */
 
 /* Any of the functions may be NULL. */
 struct kind_planner {
@@ -50,6 +50,8 @@ struct access_label {
     const char *stage;
     struct slice fields; /* A document, or empty. */
 };
+
+extern const struct kind_planner planner_hashed, planner_text, planner_wildcard;
 
 /* Never NULL. */
 const struct kind_planner *kind_planner_of(const struct index *index);

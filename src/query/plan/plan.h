@@ -20,6 +20,7 @@ struct query {
     size_t arena_size_max;
     const struct schema *schema;
     const struct match *filter;
+    const struct text_query *text; /* Its $text, once that has been admitted; or NULL. */
     const struct collation *collation;
 
     const struct sort_field *sort;

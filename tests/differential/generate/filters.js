@@ -137,7 +137,7 @@ function clause(r, depth) {
   if (r.chance(0.15)) {
     return r.operator('queryOperators', ON_DOCUMENTS);
   }
-  const path = r.pick(Object.keys(r.chance(0.6) ? r.pick(r.indexes).key : values.PATHS));
+  const path = r.pick(Object.keys(r.chance(0.6) ? values.indexedKey(r) : values.PATHS));
   return { [path]: r.chance(0.2) ? operand(r, path) : condition(r, path) };
 }
 
@@ -148,7 +148,7 @@ export function filter(r, depth = 2) {
 /** The order of ties is undefined, so every sort ends in _id. Many follow an index, forwards or backwards. */
 export function sort(r) {
   const sign = values.direction(r);
-  const key = r.chance(0.5) ? r.pick(r.indexes).key : values.keyPattern(r);
+  const key = r.chance(0.5) ? values.indexedKey(r) : values.keyPattern(r);
   return Object.fromEntries(Object.entries({ ...key, _id: key._id ?? 1 }).map(([path, way]) => [path, way * sign]));
 }
 

@@ -4,8 +4,10 @@
 import { mistypedExpression, partialExpression, totalExpression } from './expressions.js';
 import { condition, documentSchema, filter, projection, sort } from './filters.js';
 import * as geo from './geo.js';
+import { hashedIndexes, wildcardIndexes } from './kinds.js';
 import { readingPipeline, sourcePipeline, writingPipeline } from './pipelines.js';
 import { Random } from './random.js';
+import * as text from './text.js';
 import * as updates from './updates.js';
 import * as values from './values.js';
 import { windowPipeline } from './windows.js';
@@ -14,6 +16,7 @@ const OPERATIONS_PER_ROUND = 200;
 /** No document has this field, so none expires; but the entries of the other indexes cannot tell that. */
 const IDLE_TTL_INDEX = { key: { until: 1 }, expireAfterSeconds: 0, name: 'until' };
 
+const hasWildcard = ({ key }) => Object.keys(key).some((path) => path.endsWith('$**'));
 const anId = (r) => r.pick(r.documents)._id;
 const batch = (r) => r.maybe(0.2, () => ({ batchSize: r.int(1, 4) }));
 const window = (r) => ({
@@ -166,9 +169,9 @@ function insertValidated(r) {
   return withDocuments(r, validator);
 }
 
-/** A sparse or partial index would leave documents out. The database without indexes ignores the hint. */
+/** A sparse, partial or wildcard index would leave documents out. The database without indexes ignores the hint. */
 function findHinted(r) {
-  const whole = r.indexes.filter((index) => !index.sparse && !index.partialFilterExpression);
+  const whole = r.indexes.filter((index) => !index.sparse && !index.partialFilterExpression && !hasWildcard(index));
   const made = find(r);
   made.command.hint = r.pick(whole)?.name ?? '_id_';
   return made;
@@ -205,9 +208,9 @@ const SHARES = [
 ];
 const MAKERS = SHARES.flatMap(([make, share]) => Array(share).fill(make));
 
-function operation(r) {
+function operation(r, makers = MAKERS) {
   r.collation = r.chance(0.1) ? values.collation(r) : undefined;
-  const made = r.pick(MAKERS)(r);
+  const made = r.pick(makers)(r);
   if (
     r.collation &&
     ['find', 'count', 'distinct', 'aggregate', 'findAndModify'].includes(Object.keys(made.command)[0])
@@ -227,8 +230,27 @@ function windowOperation(r) {
   return { command: { ...aggregate(r, windowPipeline(r)), ...(r.collation && { collation: r.collation }) } };
 }
 
+/** A subject of the general documents, and of the operations that an index bears on. */
+function withIndexes(indexes) {
+  const makers = [find, find, find, findHinted, findWithVariable, findKeys, count, count, distinct, groupEnds, update];
+  return {
+    prepare(r) {
+      r.documents = values.documents(r);
+      r.indexes = indexes(r);
+    },
+    operation: (r) => operation(r, makers),
+  };
+}
+
 /** Each has documents and indexes of its own, which `prepare` sets for a round. */
-export const SUBJECTS = { general: { prepare, operation }, geo, windows: { prepare, operation: windowOperation } };
+export const SUBJECTS = {
+  general: { prepare, operation },
+  geo,
+  windows: { prepare, operation: windowOperation },
+  text,
+  hashed: withIndexes(hashedIndexes),
+  wildcard: withIndexes(wildcardIndexes),
+};
 
 /** Nine general rounds, and one of each other subject. */
 const TURNS = [...Array(8).fill('general'), ...Object.keys(SUBJECTS)];

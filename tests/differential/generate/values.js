@@ -175,6 +175,13 @@ export function keyPattern(r) {
   return Object.fromEntries(paths.map((path) => [path, direction(r)]));
 }
 
+/** The key of one of the round's indexes, with a direction for "hashed", and for a wildcard a path that it may hold. */
+export function indexedKey(r) {
+  const within = (path) => Object.keys(PATHS).filter((each) => `${each}.`.startsWith(path.replace('$**', '')));
+  const field = ([path, kind]) => [path.endsWith('$**') ? r.pick(within(path)) : path, kind === 'hashed' ? 1 : kind];
+  return Object.fromEntries(Object.entries(r.pick(r.indexes).key).map(field));
+}
+
 function index(r) {
   const endsInId = r.chance(0.4);
   return {
