@@ -81,6 +81,7 @@ bool engine_open(const struct engine_options *options, struct engine **out, stru
     engine->collections_max = options->collections_max;
     alarm_init(&engine->reaper_alarm);
     alarm_init(&engine->reclaimer_alarm);
+    alarm_init(&engine->packer_alarm);
     engine->intents =
         (struct intents){.mutex = PTHREAD_MUTEX_INITIALIZER, .reservation_ended = PTHREAD_COND_INITIALIZER};
     engine->rescues = (struct rescues){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER};

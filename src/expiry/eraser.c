@@ -7,9 +7,11 @@
 #include "base/logger.h"
 #include "base/memory.h"
 #include "base/thread.h"
+#include "data/core/state.h"
 #include "data/erasure/erasure.h"
 #include "data/erasure/marks.h"
 #include "data/garbage.h"
+#include "data/ttl/sweep.h"
 
 enum {
     /* Each divides eraseWithinSeconds, to give a time. */
@@ -82,8 +84,19 @@ static bool run_round(struct eraser *eraser, struct operation *op, int64_t age_m
     return ok;
 }
 
+/* The reaper lets expired readings wait in their blocks for a while (sweep_slack_ms()). */
+static bool cut_blocks(struct engine *engine, struct operation *op, struct error *err) {
+    struct collection_list all = catalog_list_unsorted(engine, &op->arena);
+    bool ok = true;
+    for (size_t i = 0; ok && i < all.count && engine_is_writable(engine); i++) {
+        ok = !collection_is_series(all.items[i]) ||
+             sweep_collection(op, all.items[i], collection_horizon(all.items[i]), err);
+    }
+    return ok;
+}
+
 bool eraser_run_now(struct eraser *eraser, struct operation *op, struct error *err) {
-    return run_round(eraser, op, INT64_MIN, 0, err);
+    return cut_blocks(eraser->engine, op, err) && run_round(eraser, op, INT64_MIN, 0, err);
 }
 
 static void *run(void *argument) {

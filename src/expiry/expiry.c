@@ -6,11 +6,13 @@
 #include "base/thread.h"
 #include "data/garbage.h"
 #include "data/rules/deliver.h"
+#include "data/series/pack.h"
 #include "data/ttl/evict.h"
 #include "data/ttl/held.h"
 #include "data/ttl/lease.h"
 #include "data/ttl/sweep.h"
 #include "expiry/couriers.h"
+#include "expiry/packer.h"
 #include "expiry/reaper.h"
 #include "expiry/reclaimer.h"
 #include "log/replica.h"
@@ -31,6 +33,8 @@ struct expiry {
     struct reclaimer reclaimer;
     struct operation reaper_op;
     struct operation reclaimer_op;
+    struct operation packer_op;
+    struct worker packer_worker;
     struct worker reaper_worker;
     struct worker reclaimer_worker;
     struct worker lease_worker;
@@ -153,6 +157,19 @@ static void *run_reclaimer(void *argument) {
     return NULL;
 }
 
+static void *run_packer(void *argument) {
+    struct expiry *expiry = argument;
+    struct alarm *alarm = packer_alarm(expiry->engine);
+    alarm_set(alarm, ALARM_NOW);
+    for (bool ok = true; alarm_await(alarm) && alarm_snooze(alarm, ok ? PACKER_PERIOD_US : REAPER_RETRY_US);) {
+        struct error err;
+        if (!(ok = packer_round(expiry->engine, &expiry->packer_op, &err))) {
+            log_failure("the packing of readings", &err);
+        }
+    }
+    return NULL;
+}
+
 static void *run_lease(void *argument) {
     struct expiry *expiry = argument;
     struct alarm *alarm = horizon_renewal_alarm(engine_horizon(expiry->engine));
@@ -178,10 +195,12 @@ bool expiry_start(struct engine *engine, const struct expiry_options *options, s
     pthread_mutex_init(&expiry->mutex, NULL);
     operation_attach(&expiry->reaper_op, engine_operations(engine), "TTLMonitor", NULL);
     operation_attach(&expiry->reclaimer_op, engine_operations(engine), "DiskReclaimer", NULL);
+    operation_attach(&expiry->packer_op, engine_operations(engine), "SeriesPacker", NULL);
     apply(expiry, options->settings);
 
     bool ok = options->manual || (start_worker(expiry, &expiry->reaper_worker, "reaper", run_reaper, err) &&
                                   start_worker(expiry, &expiry->reclaimer_worker, "reclaimer", run_reclaimer, err) &&
+                                  start_worker(expiry, &expiry->packer_worker, "packer", run_packer, err) &&
                                   start_worker(expiry, &expiry->lease_worker, "lease", run_lease, err) &&
                                   couriers_start(engine, &expiry->couriers, err));
     if (!ok) {
@@ -206,10 +225,13 @@ void expiry_stop(struct expiry *expiry) {
     alarm_cancel(sweep_alarm(expiry->engine));
     alarm_cancel(garbage_alarm(expiry->engine));
     alarm_cancel(horizon_renewal_alarm(engine_horizon(expiry->engine)));
+    alarm_cancel(packer_alarm(expiry->engine));
+    stop_worker(&expiry->packer_worker);
     stop_worker(&expiry->reaper_worker);
     stop_worker(&expiry->reclaimer_worker);
     stop_worker(&expiry->lease_worker);
     couriers_stop(expiry->couriers);
+    operation_detach(&expiry->packer_op);
     operation_detach(&expiry->reaper_op);
     operation_detach(&expiry->reclaimer_op);
     buffer_free(&expiry->reaper.resting);
@@ -287,7 +309,9 @@ int64_t expiry_accept_clock(struct expiry *expiry) {
 }
 
 bool expiry_compact(struct expiry *expiry, struct operation *op, struct collection *collection, struct error *err) {
-    bool ok = garbage_collect(op, expiry->engine, (struct collection_list){.items = &collection, .count = 1}, err);
+    bool packs = collection_is_series(collection) && engine_is_writable(expiry->engine);
+    bool ok = (!packs || pack_collection(op, collection, PACK_ALL, err)) &&
+              garbage_collect(op, expiry->engine, (struct collection_list){.items = &collection, .count = 1}, err);
     expiry->reclaimer.compactions += ok;
     return ok;
 }

@@ -136,12 +136,13 @@ static bool serve_collection(struct pass *pass, struct collection *collection, i
     for (size_t i = 0; schema->expires && i < schema->index_count; i++) {
         const struct index *index = &schema->indexes[i];
         bool is_steered = steering_is_set(&index->steering);
-        int64_t deadline_ms = frontier_of_index(index);
+        int64_t slack_ms = sweep_slack_ms(collection, index);
+        int64_t deadline_ms = add_saturating(frontier_of_index(index), slack_ms);
         if (deadline_has_passed(deadline_ms, until_ms) &&
             (is_steered ? steering_ready_ms(index, deadline_ms, now_ms) <= now_ms
                         : !pass->resumes || rules_include(schema, RULES_WITH_TARGETS))) {
             ok = take_turn(pass, collection, schema, index, until_ms, NULL, err) && ok;
-            deadline_ms = frontier_of_index(index);
+            deadline_ms = add_saturating(frontier_of_index(index), slack_ms);
         }
         pass->reaper->left_backlog |= is_steered && deadline_has_passed(deadline_ms, until_ms);
         pass->next_ms = min_int64(pass->next_ms, steering_ready_ms(index, deadline_ms, now_ms));

@@ -4,6 +4,7 @@
 
 #include "data/clock/clock_guard.h"
 #include "data/ttl/histogram.h"
+#include "data/ttl/sweep.h"
 
 static const int64_t span_ms[REPORT_SPAN_COUNT] = {MINUTE_MS, HOUR_MS, DAY_MS, WEEK_DAYS *DAY_MS};
 
@@ -99,6 +100,7 @@ bool report_collection(struct expiry *expiry, struct operation *op, struct colle
             };
             add_up_coming(bins, count, options, arena, report);
             explain_lag(expiry, bins[0].first_ms, out->now_ms, report);
+            report->overdue_ms = max_int64(report->overdue_ms - sweep_slack_ms(collection, index), 0);
         }
     }
     arena_free(&scratch);

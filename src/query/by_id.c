@@ -35,7 +35,8 @@ static bool may_search_text(struct slice filter, bool is_array) {
 struct by_id by_id_of(const struct schema *schema, struct slice filter, const struct collation *collation,
                       struct arena *arena) {
     struct value id = document_get(filter, "_id");
-    if (schema->capped || schema->ids_collide || !is_plain(id) || !collation_equal(collation, schema->collation)) {
+    if (schema->capped || schema->ids_collide || schema->series != NULL || !is_plain(id) ||
+        !collation_equal(collation, schema->collation)) {
         return (struct by_id){0};
     }
     bool is_whole = document_count(filter) == 1;

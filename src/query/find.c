@@ -4,6 +4,7 @@
 #include "doc/trim.h"
 #include "query/plan/hint.h"
 #include "query/plan_source.h"
+#include "query/series/source.h"
 #include "query/slide.h"
 #include "query/sorter.h"
 
@@ -129,8 +130,10 @@ static bool parse_find(struct operation *op, const struct find_spec *spec, struc
  * reader only counts. */
 static int natural_to_sort(const struct find_spec *spec, const struct query *query) {
     bool only_counts = spec->needs_known && spec->need_count == 0 && !spec->needs_records;
-    return query->schema == NULL || query->schema->capped || query->schema->clustered || only_counts ? 0
-                                                                                                     : query->natural;
+    return query->schema == NULL || query->schema->capped || query->schema->clustered ||
+                   query->schema->series != NULL || only_counts
+               ? 0
+               : query->natural;
 }
 
 static const struct buffer *fields_needed(const struct query *query, struct arena *arena) {
@@ -149,20 +152,21 @@ bool find_open(struct operation *op, struct collection *collection, const struct
                struct source **out, struct error *err) {
     struct parsed_find parsed;
     struct source *source = NULL;
+    bool is_series = collection_is_series(collection);
     *out = NULL;
     if (!parse_find(op, spec, arena, &parsed, err)) {
         return false;
     }
     const struct index *slide_key = spec->sliding != NULL ? slide_key_of(spec->sliding, parsed.query->filter) : NULL;
     parsed.query->needs_known &= slide_key == NULL;
-    if (!plan_source_open(op, collection, parsed.query, spec, &source, err)) {
+    if (!(is_series ? series_source_open : plan_source_open)(op, collection, parsed.query, spec, &source, err)) {
         return false;
     }
-    const char *projection_stage = plan_source_is_covered(source) ? "PROJECTION_COVERED"
-                                   : parsed.query->needs_known    ? "PROJECTION_SIMPLE"
-                                                                  : "PROJECTION_DEFAULT";
+    const char *projection_stage = !is_series && plan_source_is_covered(source) ? "PROJECTION_COVERED"
+                                   : parsed.query->needs_known                  ? "PROJECTION_SIMPLE"
+                                                                                : "PROJECTION_DEFAULT";
     int natural = natural_to_sort(spec, parsed.query);
-    if (natural != 0 || !plan_source_is_ordered(source)) {
+    if (natural != 0 || (is_series ? parsed.sort.count > 0 : !plan_source_is_ordered(source))) {
         struct sorter_options options = {.natural = natural,
                                          .limit = parsed.query->wanted,
                                          .memory_bytes = spec->sort_memory_bytes,

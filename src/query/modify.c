@@ -5,6 +5,7 @@
 
 enum {
     BATCH_RECORDS = 256,
+    BATCH_READINGS = 8192,            /* Each batch rewrites the blocks that it touches. */
     READ_AHEAD_BYTES_MAX = 256 * MIB, /* Of candidates that are read early, to be rid of their snapshot. */
     /* An upsert that loses the race for its key tries again. The holder may also be one that the filter can never
      * find, as under another collation, so the tries are counted. */
@@ -73,12 +74,16 @@ static bool write_records(struct modification *self, const struct slice *records
                                       self, &self->written, err);
 }
 
+static size_t batch_records(const struct modification *self) {
+    return self->statement.series != NULL ? BATCH_READINGS : BATCH_RECORDS;
+}
+
 static bool write_in_batches(struct modification *self, const struct buffer *records, struct error *err) {
     size_t count = BUFFER_COUNT(records, struct slice);
     bool ok = true;
-    for (size_t first = 0; ok && first < count; first += BATCH_RECORDS) {
-        ok = write_records(self, BUFFER_ITEMS(records, struct slice) + first, min_size(count - first, BATCH_RECORDS),
-                           err);
+    for (size_t first = 0; ok && first < count; first += batch_records(self)) {
+        ok = write_records(self, BUFFER_ITEMS(records, struct slice) + first,
+                           min_size(count - first, batch_records(self)), err);
     }
     return ok;
 }
@@ -104,7 +109,7 @@ static bool modify_many(struct modification *self, struct error *err) {
         *BUFFER_PUSH(&records, struct slice) = arena_copy(&batch, row.record);
         bool must_hurry = find_keeps_wanted_snapshot(source);
         bool is_due = must_hurry ? deletes || batch.size + records.size > READ_AHEAD_BYTES_MAX
-                                 : BUFFER_COUNT(&records, struct slice) >= BATCH_RECORDS || batch.size > MIB;
+                                 : BUFFER_COUNT(&records, struct slice) >= batch_records(self) || batch.size > MIB;
         if (is_due) {
             ok = write_in_batches(self, &records, err);
             records.size = 0;

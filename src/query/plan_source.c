@@ -6,6 +6,7 @@
 #include "query/plan/describe.h"
 #include "query/plan/hint.h"
 #include "query/plan/kinds.h"
+#include "query/series/source.h"
 #include "store/draw.h"
 
 struct plan_source {
@@ -282,6 +283,9 @@ void find_end_draws(struct source *source) {
 }
 
 void find_forbid_repeats(struct source *source) {
+    if (series_source_under(source) != NULL) {
+        series_source_forbid_repeats(series_source_under(source));
+    }
     struct plan_source *self = (struct plan_source *)plan_source_under(source);
     if (self != NULL && self->collection != NULL) {
         const struct plan *plan = &self->choice.winner;
@@ -292,13 +296,16 @@ void find_forbid_repeats(struct source *source) {
 
 bool find_keeps_wanted_snapshot(const struct source *source) {
     const struct plan_source *self = plan_source_under(source);
-    return self != NULL && self->reading && self->keeps_snapshot && read_should_renew(&self->read);
+    if (self == NULL) {
+        return series_source_under(source) != NULL && series_source_keeps_wanted_snapshot(series_source_under(source));
+    }
+    return self->reading && self->keeps_snapshot && read_should_renew(&self->read);
 }
 
 const char *find_summary(const struct source *source, struct arena *arena) {
     const struct plan_source *self = plan_source_under(source);
     if (self == NULL) {
-        return NULL;
+        return series_source_under(source) != NULL ? series_source_summary(series_source_under(source), arena) : NULL;
     }
     return self->collection == NULL ? "EOF" : plan_summary(&self->choice.winner, arena);
 }
@@ -306,7 +313,8 @@ const char *find_summary(const struct source *source, struct arena *arena) {
 struct operation_counts find_work(const struct source *source) {
     const struct plan_source *self = plan_source_under(source);
     if (self == NULL || self->collection == NULL) {
-        return (struct operation_counts){0};
+        return series_source_under(source) != NULL ? series_source_work(series_source_under(source))
+                                                   : (struct operation_counts){0};
     }
     return (struct operation_counts){.keys_examined = run_keys_examined(&self->run),
                                      .docs_examined = self->docs_examined};

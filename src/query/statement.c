@@ -1,6 +1,7 @@
 #include "query/statement.h"
 
 #include "doc/compare.h"
+#include "query/series/update.h"
 
 enum { ERROR_CONSTANTS_NEED_PIPELINE = 51198 };
 
@@ -92,12 +93,12 @@ static bool parse_update(struct statement *statement, struct error *err) {
 
 bool statement_parse(struct operation *op, const struct target *target, const struct modify_spec *spec,
                      struct arena *arena, struct statement *out, struct error *err) {
-    *out = (struct statement){.spec = spec};
+    *out = (struct statement){.spec = spec, .series = target->schema != NULL ? target->schema->series : NULL};
     const struct collation *collation = NULL;
     return target_refuse_view(target, err) &&
            find_collation(target->collection, spec->collation, arena, &collation, err) &&
            expr_env_init(&out->env, arena, collation, spec->let, spec->now_ms, op, err) && parse_update(out, err) &&
-           parse_filter(out, target, err);
+           parse_filter(out, target, err) && (out->series == NULL || series_update_check(out->series, out, err));
 }
 
 bool statement_find(struct statement *statement, const struct target *target, bool whole, struct arena *arena,
@@ -124,6 +125,9 @@ bool statement_find(struct statement *statement, const struct target *target, bo
 
 static bool apply_update(const struct statement *statement, struct slice document, struct update_options options,
                          struct arena *arena, struct update_result *out, struct error *err) {
+    if (statement->series != NULL) {
+        return series_update_apply(statement->series, statement->update, document, options, arena, out, err);
+    }
     if (statement->update != NULL) {
         return update_apply(statement->update, document, options, arena, out, err);
     }

@@ -11,6 +11,7 @@
 /* Lives in env.arena, and borrows the spec. */
 struct statement {
     const struct modify_spec *spec;
+    const struct timeseries *series; /* The target's, or NULL. */
     struct expr_env env;
     struct by_id id;
     const struct match *filter; /* NULL if it is id.is_whole and nothing has needed it yet. */

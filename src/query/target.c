@@ -60,7 +60,9 @@ bool target_insert(struct operation *op, struct target *target, struct write_opt
         size_t done = 0;
         bool ok = write_insert(op, target->collection, options, documents + *inserted, count - *inserted, &done, err);
         *inserted += done;
-        if (ok || err->code != ERROR_NAMESPACE_NOT_FOUND || !operation_check_now(op, err)) {
+        /* Readings are not fit for the plain collection that would be made. */
+        if (ok || err->code != ERROR_NAMESPACE_NOT_FOUND || target->schema->series != NULL ||
+            !operation_check_now(op, err)) {
             return ok;
         }
         target_reopen(target);

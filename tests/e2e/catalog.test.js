@@ -47,7 +47,7 @@ test('a refused create makes nothing', async () => {
       [{ pipeline: [] }, 72],
       [{ viewOn: 'c' }, 5],
       [{ viewOn: 'd', validator: { a: 1 } }, 72],
-      [{ timeseries: { timeField: 'at' } }, 238],
+      [{ encryptedFields: { fields: [] } }, 238],
     ],
   );
   assert.deepEqual(await names(db), []);

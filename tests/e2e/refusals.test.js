@@ -85,14 +85,14 @@ test('a refusal that Mongoose swallows is logged and counted', async (t) => {
   const own = await startServer(t);
   const connection = await mongoose.createConnection(own.uri, { dbName: 'plant' }).asPromise();
   t.after(() => connection.close());
-  const options = { timeseries: { timeField: 'at' }, expireAfterSeconds: 60 };
+  const options = { collectionOptions: { recordPreImages: true } };
   connection.model('Reading', new mongoose.Schema({ at: Date }, options));
   const [line] = await waitFor('the line', async () => {
     const lines = await loggedRefusals(own);
     return lines.length > 0 && lines;
   });
-  assert.match(line, /plant\.readings.*"timeseries" of create/);
-  assert.match((await unsupported(own)).features[0].errmsg, /"timeseries" of create/);
+  assert.match(line, /plant\.readings.*recordPreImages/);
+  assert.match((await unsupported(own)).features[0].errmsg, /recordPreImages/);
 });
 
 test('refusals count whatever their code and place, and the log and the list are bounded', async (t) => {

@@ -52,7 +52,7 @@ bool subject_refuse_view(struct request *request, struct subject subject, struct
 
 int32_t subject_index_count(const struct schema *schema) {
     int32_t count = 0;
-    for (size_t i = schema->clustered ? 1 : 0; i < schema->index_count; i++) {
+    for (size_t i = schema_first_counted_index(schema); i < schema->index_count; i++) {
         count += schema->indexes[i].state == INDEX_READY && schema->indexes[i].rule == NULL;
     }
     return count;

@@ -21,7 +21,7 @@ MUST_USE bool subject_require(struct request *request, const char *ns, struct su
 /* Fails if it is a view. */
 MUST_USE bool subject_refuse_view(struct request *request, struct subject subject, struct error *err);
 
-/* The ready indexes, as MongoDB counts them: without a clustered collection's own. */
+/* The ready indexes, as MongoDB counts them: see schema_first_counted_index(). */
 int32_t subject_index_count(const struct schema *schema);
 
 /* Estimates of the bytes in table files. */

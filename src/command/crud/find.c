@@ -26,6 +26,10 @@ static bool check_args(const struct find_args *args, const struct target *target
     if (find->tailable && args->single_batch) {
         return error_set(err, ERROR_BAD_VALUE, "a cursor cannot be both tailable and singleBatch");
     }
+    if (collection_is_series(target->collection) && (find->tailable || args->return_key || args->show_record_id)) {
+        return error_set(err, ERROR_INVALID_PIPELINE_OPERATOR,
+                         "a time-series collection takes no tailable, returnKey or showRecordId");
+    }
     if (target_is_view(target) && (find->tailable || args->no_cursor_timeout || args->return_key ||
                                    !document_is_empty(find->min) || !document_is_empty(find->max))) {
         return error_set(err, ERROR_INVALID_PIPELINE_OPERATOR,

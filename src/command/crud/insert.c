@@ -45,11 +45,13 @@ static bool store(struct insertion *self, size_t next, size_t end, struct error 
 /* Each run of documents that are fit to store goes to the write path together. */
 static bool insert_all(struct insertion *self, struct error *err) {
     struct documents documents = self->spec->documents;
+    bool are_readings = collection_is_series(self->target.collection);
     size_t run_start = 0;
     for (size_t i = 0; i < documents.count && !write_errors_stop(self->errors); i++) {
         struct error unfit;
-        if (document_prepare_for_insert(documents.items[i], self->spec->keep_empty_timestamps, self->request->arena,
-                                        &self->prepared[i], &unfit)) {
+        self->prepared[i] = documents.items[i];
+        if (are_readings || document_prepare_for_insert(documents.items[i], self->spec->keep_empty_timestamps,
+                                                        self->request->arena, &self->prepared[i], &unfit)) {
             continue;
         }
         if (!store(self, run_start, i, err)) {

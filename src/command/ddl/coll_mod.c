@@ -22,7 +22,6 @@ static const struct option_spec coll_mod_options[] = {
     COLLECTION_SETTINGS_OPTIONS(AT(settings)),
     {"dryRun", OPTION_FLAG, AT(dry_run)},
     {"purge", OPTION_BOOL, AT(purges)},
-    {"timeseries", OPTION_UNSUPPORTED},
     {0},
 };
 #undef AT
@@ -71,6 +70,11 @@ static bool find_index(const struct schema *schema, const struct index_request *
     if ((*out)->rule != NULL && edits_spec) {
         return error_set(err, ERROR_INVALID_OPTIONS,
                          "\"%s\" is the index of an expiry rule; change expiryRules instead", (*out)->name);
+    }
+    if (schema->series != NULL && edits_spec &&
+        (*out == schema->indexes || (!value_is_nullish(wanted->lifetime) && (*out)->lifetime_s < 0))) {
+        return error_set(err, ERROR_INVALID_OPTIONS,
+                         "give the time-series collection itself an expireAfterSeconds, or create a partial TTL index");
     }
     if (*out != &schema->indexes[0] || !edits_spec) {
         return true;
@@ -141,7 +145,8 @@ static bool edit_index(struct request *request, const struct schema *schema, con
         !find_index(schema, &wanted, &index, err)) {
         return false;
     }
-    bool gains_lifetime = value_is_number(index->clustered ? args->settings.lifetime : wanted.lifetime);
+    bool gains_lifetime = value_is_number(
+        index == schema->indexes && schema_first_counted_index(schema) > 0 ? args->settings.lifetime : wanted.lifetime);
     *out = (struct index_edit){.id = index->id, .spec = index->spec};
     return (value_is_nullish(wanted.lifetime) || edit_lifetime(request, index, wanted.lifetime, &out->spec, err)) &&
            (value_is_nullish(wanted.hidden) || edit_hidden(request, index, wanted.hidden, &out->spec, err)) &&

@@ -6,6 +6,7 @@
 #include "command/ddl/index_spec.h"
 #include "data/history/history.h"
 #include "data/schema/rules.h"
+#include "data/schema/timeseries_options.h"
 #include "doc/match/match.h"
 #include "doc/number.h"
 #include "query/pipeline/pipeline.h"
@@ -34,6 +35,7 @@ static const struct {
     {"collation", AT(collation)},
     {"clusteredIndex", AT(clustered_index)},
     {"expireAfterSeconds", AT(lifetime)},
+    {"timeseries", AT(series)},
     {RULES_OPTION, AT(rules)},
 };
 #undef AT
@@ -74,9 +76,10 @@ static bool apply_lifetime(struct value given, struct collection_options *option
     if (value_is_nullish(given)) {
         return true;
     }
-    if (value_is_missing(options->clustered_index)) {
-        return error_set(err, ERROR_INVALID_OPTIONS,
-                         "only a clustered collection has an expireAfterSeconds of its own; put it on an index");
+    if (value_is_missing(options->clustered_index) && value_is_missing(options->series)) {
+        return error_set(
+            err, ERROR_INVALID_OPTIONS,
+            "only a clustered or time-series collection has an expireAfterSeconds of its own; put it on an index");
     }
     if (given.type == BSON_TYPE_UTF8) {
         options->lifetime = value_missing();
@@ -198,12 +201,28 @@ static bool apply_rules(struct request *request, struct slice given, struct coll
     return true;
 }
 
+static bool apply_series(struct request *request, const struct collection_settings *settings,
+                         struct collection_options *options, struct error *err) {
+    if (value_is_missing(options->series)) {
+        return settings->series.size == 0 ||
+               error_set(err, ERROR_INVALID_OPTIONS, "only a time-series collection has the option timeseries");
+    }
+    if (!value_is_missing(options->capped) || settings->validator.size > 0 || settings->validation_level != NULL ||
+        settings->validation_action != NULL || settings->change_stream_images.size > 0) {
+        return error_set(err, ERROR_INVALID_OPTIONS,
+                         "a time-series collection cannot be capped, or have a validator or pre-images");
+    }
+    return timeseries_edit_settings(options->series.bytes, settings->series, request->arena, &options->series.bytes,
+                                    err);
+}
+
 static bool apply_view(struct request *request, const struct collection_settings *settings,
                        struct collection_options *options, struct error *err) {
     if (!value_is_missing(options->capped) || !value_is_missing(options->clustered_index) ||
         !value_is_nullish(settings->size) || !value_is_nullish(settings->max) ||
         !value_is_nullish(settings->lifetime) || settings->validator.size > 0 || settings->validation_level != NULL ||
-        settings->validation_action != NULL || settings->change_stream_images.size > 0 || settings->rules.size > 0) {
+        settings->validation_action != NULL || settings->change_stream_images.size > 0 || settings->rules.size > 0 ||
+        !value_is_missing(options->series) || settings->series.size > 0) {
         return error_set(err, ERROR_INVALID_OPTIONS, "a view has only the options viewOn, pipeline and collation");
     }
     if (settings->view_on != NULL) {
@@ -234,7 +253,8 @@ bool collection_options_apply(struct request *request, const struct collection_s
     if (settings->view_on != NULL || settings->pipeline.size > 0) {
         return error_set(err, ERROR_INVALID_OPTIONS, "only a view has the options viewOn and pipeline");
     }
-    return apply_caps(settings, options, err) && apply_lifetime(settings->lifetime, options, err) &&
-           apply_validation(request, settings, options, err) && apply_rules(request, settings->rules, options, err) &&
+    return apply_series(request, settings, options, err) && apply_caps(settings, options, err) &&
+           apply_lifetime(settings->lifetime, options, err) && apply_validation(request, settings, options, err) &&
+           apply_rules(request, settings->rules, options, err) &&
            apply_images(request, settings->change_stream_images, options, err);
 }

@@ -12,6 +12,7 @@ struct collection_options {
     struct value view_on, pipeline;
     struct value collation;
     struct value lifetime;
+    struct value series;
     struct value change_stream_images;
     struct value rules;
 };
@@ -30,6 +31,7 @@ struct collection_settings {
     struct value lifetime;
     struct slice change_stream_images;
     struct slice rules;
+    struct slice series;
 };
 
 /* The rows that both tables share, for settings that lie `at` this offset. Each names the two caps in its own way. */
@@ -41,6 +43,7 @@ struct collection_settings {
     {"viewOn", OPTION_STRING, (at) + offsetof(struct collection_settings, view_on)}, \
     {"pipeline", OPTION_ARRAY, (at) + offsetof(struct collection_settings, pipeline)}, \
     {"expireAfterSeconds", OPTION_VALUE, (at) + offsetof(struct collection_settings, lifetime)}, \
+    {"timeseries", OPTION_DOCUMENT, (at) + offsetof(struct collection_settings, series)}, \
     {"expiryRules", OPTION_ARRAY, (at) + offsetof(struct collection_settings, rules)}, \
     {"changeStreamPreAndPostImages", OPTION_DOCUMENT, (at) + offsetof(struct collection_settings, change_stream_images)}
 // clang-format on

@@ -4,6 +4,7 @@
 #include "command/ddl/collection_options.h"
 #include "command/ddl/index_spec.h"
 #include "command/monitor/profiler.h"
+#include "data/schema/timeseries_options.h"
 #include "doc/compare.h"
 
 enum {
@@ -35,7 +36,6 @@ static const struct option_spec create_options[] = {
     {"storageEngine", OPTION_IGNORED},
     {"indexOptionDefaults", OPTION_IGNORED},
     {"flags", OPTION_IGNORED},
-    {"timeseries", OPTION_UNSUPPORTED},
     {"encryptedFields", OPTION_UNSUPPORTED},
     {0},
 };
@@ -97,12 +97,23 @@ static bool check_id_index(struct slice given, const struct index_context *conte
                                 error_set(err, ERROR_BAD_VALUE, "idIndex must have the key {_id: 1}")));
 }
 
+static bool read_series(const struct create_args *args, struct arena *arena, struct value *out, struct error *err) {
+    if (args->settings.series.size == 0) {
+        return true;
+    }
+    if (!value_is_nullish(args->clustered_index) || args->id_index.size > 0) {
+        return error_set(err, ERROR_INVALID_OPTIONS, "a time-series collection takes no clusteredIndex or idIndex");
+    }
+    *out = value_document(document_empty());
+    return timeseries_read_settings(args->settings.series, arena, &out->bytes, err);
+}
+
 static bool read_options(struct request *request, const struct create_args *args, struct slice *out,
                          struct error *err) {
     struct index_context context = {.arena = request->arena};
     struct collection_options options = {0};
     if (!collation_parse(args->collation, request->arena, &context.collation, err) ||
-        !check_id_index(args->id_index, &context, err) ||
+        !read_series(args, request->arena, &options.series, err) || !check_id_index(args->id_index, &context, err) ||
         !read_clustered_index(args, request->arena, &options.clustered_index, err)) {
         return false;
     }
@@ -124,7 +135,9 @@ static bool read_options(struct request *request, const struct create_args *args
     if (args->settings.view_on != NULL) {
         options.view_on = value_text(args->settings.view_on);
     }
-    if (!collection_options_apply(request, &args->settings, &options, err)) {
+    struct collection_settings settings = args->settings;
+    settings.series = (struct slice){0};
+    if (!collection_options_apply(request, &settings, &options, err)) {
         return false;
     }
     *out = collection_options_write(request->arena, &options);

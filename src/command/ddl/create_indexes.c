@@ -4,6 +4,7 @@
 #include "command/core/subject.h"
 #include "command/ddl/index_spec.h"
 #include "data/ddl/alter.h"
+#include "data/schema/timeseries_options.h"
 #include "data/txn/transaction.h"
 
 struct create_indexes_args {
@@ -27,9 +28,13 @@ struct build_plan {
 
 static bool plan_one(struct arena *arena, const struct schema *schema, struct slice spec, struct build_plan *plan,
                      struct error *err) {
-    bool same = index_pattern_is_id(document_get(spec, "key").bytes);
-    size_t ready = schema == NULL ? 1 : 0; /* A new collection comes with its _id index. */
-    for (size_t i = 0; !same && schema != NULL && i < schema->index_count; i++) {
+    bool is_series = schema != NULL && schema->series != NULL;
+    if (is_series && !timeseries_check_index(schema, spec, arena, err)) {
+        return false;
+    }
+    bool same = !is_series && index_pattern_is_id(document_get(spec, "key").bytes);
+    size_t ready = schema == NULL || is_series; /* A new collection comes with an index of its own. */
+    for (size_t i = is_series; !same && schema != NULL && i < schema->index_count; i++) {
         if (schema->indexes[i].state != INDEX_READY) {
             continue;
         }

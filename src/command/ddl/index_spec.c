@@ -450,7 +450,7 @@ bool index_spec_compare(struct arena *arena, struct slice existing, struct slice
 bool index_find_by_pattern(const struct schema *schema, struct slice pattern, const struct index **out,
                            struct error *err) {
     *out = NULL;
-    for (size_t i = 0; i < schema->index_count; i++) {
+    for (size_t i = schema->series != NULL; i < schema->index_count; i++) {
         const struct index *index = &schema->indexes[i];
         if (index->rule != NULL || !value_equal(value_document(index->pattern), value_document(pattern), NULL)) {
             continue;

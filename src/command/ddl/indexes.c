@@ -26,8 +26,9 @@ struct drop_plan {
 static bool choose_index(const struct schema *schema, const struct index *index, struct drop_plan *plan,
                          struct error *err) {
     if (index == &schema->indexes[0]) {
-        return error_set(err, schema->clustered ? ERROR_DROPPING_CLUSTERED_INDEX : ERROR_INVALID_OPTIONS,
-                         "the index on _id cannot be dropped");
+        return error_set(
+            err, schema_first_counted_index(schema) > 0 ? ERROR_DROPPING_CLUSTERED_INDEX : ERROR_INVALID_OPTIONS,
+            "the index on %s cannot be dropped", schema->series != NULL ? "the time field" : "_id");
     }
     if (index != NULL && index->rule != NULL) {
         return error_set(err, ERROR_INVALID_OPTIONS,
@@ -136,7 +137,7 @@ static bool list_indexes_run(struct request *request, const void *cursor, struct
         return error_set(err, ERROR_NAMESPACE_NOT_FOUND, "ns does not exist: %s", request->ns);
     }
     struct builder specs = builder_array(request->arena);
-    for (size_t i = 0; i < subject.schema->index_count; i++) {
+    for (size_t i = subject.schema->series != NULL; i < subject.schema->index_count; i++) {
         if (subject.schema->indexes[i].state == INDEX_READY && subject.schema->indexes[i].rule == NULL) {
             builder_push(&specs, value_document(subject.schema->indexes[i].spec));
         }

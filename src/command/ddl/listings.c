@@ -30,7 +30,7 @@ static struct slice describe_collection(struct arena *arena, const struct schema
     bool is_view = schema->view_on != NULL;
     struct builder entry = builder_document(arena);
     builder_add(&entry, "name", value_text(schema->name));
-    builder_add(&entry, "type", value_text(is_view ? "view" : "collection"));
+    builder_add(&entry, "type", value_text(is_view ? "view" : schema->series != NULL ? "timeseries" : "collection"));
     if (name_only) {
         return builder_finish(&entry);
     }
@@ -41,7 +41,7 @@ static struct slice describe_collection(struct arena *arena, const struct schema
         builder_add(&entry, "uuid", value_binary(arena, BSON_SUBTYPE_UUID, slice_of(schema->uuid, SCHEMA_UUID_SIZE)));
     }
     builder_close(&entry);
-    if (!is_view && !schema->clustered) {
+    if (!is_view && schema_first_counted_index(schema) == 0) {
         builder_add(&entry, "idIndex", value_document(schema->indexes[0].spec));
     }
     return builder_finish(&entry);

@@ -15,7 +15,7 @@ static void add_index_sizes(struct builder *stats, struct subject subject, int64
     }
     builder_close(stats);
     builder_open_document(stats, "indexSizes");
-    for (size_t i = schema->clustered ? 1 : 0; i < schema->index_count; i++) {
+    for (size_t i = schema_first_counted_index(schema); i < schema->index_count; i++) {
         const struct index *index = &schema->indexes[i];
         builder_add(stats, index->name, value_integer(subject_index_bytes(subject, index) / scale));
     }
@@ -41,6 +41,7 @@ struct slice report_storage(struct request *request, struct collection *collecti
         builder_add(&stats, "max", value_integer(subject.schema->capped_count));
         builder_add(&stats, "maxSize", value_integer(subject.schema->capped_bytes / scale));
     }
+    builder_add(&stats, "timeseries", document_get(subject.schema->options, "timeseries"));
     builder_add(&stats, "nindexes", value_int32(subject_index_count(subject.schema)));
     add_index_sizes(&stats, subject, scale);
     builder_add(&stats, "totalIndexSize", value_integer(disk.indexes / scale));

@@ -41,7 +41,8 @@ static bool make_spec(struct request *request, const struct schema *schema, cons
     if (value_is_missing(lifetime)) {
         return error_set(err, ERROR_INVALID_OPTIONS, "a dry run needs expireAfterSeconds, unless the index has some");
     }
-    if (existing != NULL && (existing->clustered || existing->rule != NULL)) {
+    if (existing != NULL &&
+        ((existing == schema->indexes && schema_first_counted_index(schema) > 0) || existing->rule != NULL)) {
         int64_t seconds = 0;
         bool ok = lifetime_read(lifetime, &seconds, err);
         *out = document_with(arena, spec, "expireAfterSeconds", value_int64(seconds));

@@ -32,6 +32,8 @@ struct collection_list catalog_list(struct engine *engine, const char *database,
 struct collection_list catalog_list_unsorted(struct engine *engine, struct arena *arena);
 
 struct engine *collection_engine(const struct collection *collection);
+/* Whether it is a time-series collection. Accepts NULL. */
+bool collection_is_series(const struct collection *collection);
 /* The current schema. The caller releases it. */
 const struct schema *collection_schema(struct collection *collection);
 

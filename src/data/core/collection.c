@@ -14,6 +14,8 @@ struct collection *collection_new(struct engine *engine, uint32_t id, const stru
     collection->moves.removed_until_ms = HORIZON_NONE;
     collection->ns = memory_copy_text(schema->ns);
     collection->schema = schema;
+    collection->is_series = schema->series != NULL;
+    collection->rows.new_bytes = collection->is_series; /* It may have been stored with some. */
     lock_table_init(&collection->locks);
     pthread_mutex_init(&collection->mutex, NULL);
     return collection;
@@ -55,6 +57,10 @@ bool collection_get(const struct collection *collection, struct store_view *view
 
 struct engine *collection_engine(const struct collection *collection) {
     return collection->engine;
+}
+
+bool collection_is_series(const struct collection *collection) {
+    return collection != NULL && collection->is_series;
 }
 
 const struct schema *collection_schema(struct collection *collection) {

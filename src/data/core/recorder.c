@@ -89,7 +89,7 @@ void note_creation(struct recorder *recorder, const struct schema *schema) {
     struct arena arena = {0};
     struct builder details = begin_details(&arena);
     builder_add_all(&details, schema->options);
-    if (schema->view_on == NULL && !schema->clustered) {
+    if (schema->view_on == NULL && schema_first_counted_index(schema) == 0) {
         builder_add(&details, "idIndex", value_document(schema->indexes[0].spec));
     }
     builder_close(&details);

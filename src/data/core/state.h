@@ -50,6 +50,7 @@ struct engine {
     _Atomic int64_t client_wrote_us; /* On the steady clock. */
     struct alarm reaper_alarm;
     struct alarm reclaimer_alarm;
+    struct alarm packer_alarm;
 
     pthread_mutex_t naming_mutex; /* Held while a name is given, moved or freed; taken before any lock request. */
     pthread_rwlock_t catalog_lock;
@@ -75,6 +76,14 @@ struct garbage {
     struct extent records;
 };
 
+/* The readings of a time-series collection that are not yet packed (data/series/pack.h). All of it is only advice. */
+struct unpacked_rows {
+    _Atomic int64_t new_bytes;  /* Written since the last pass began. */
+    _Atomic int64_t left_bytes; /* Passed over by it. */
+    _Atomic int64_t written_us;
+    int64_t rest_ends_us; /* The packer's own. */
+};
+
 struct collection {
     struct engine *engine;
     uint32_t id;
@@ -92,6 +101,9 @@ struct collection {
     _Atomic int64_t serial_limit;
     _Atomic int64_t hidden_until_ms; /* See data/ttl/held.h. HORIZON_NONE for none. */
     atomic_bool has_cascaded; /* The outbox has held a cascade of it, perhaps under a rule that it no longer has. */
+
+    bool is_series; /* It never changes. */
+    struct unpacked_rows rows;
 
     /* locks.mutex also guards the next five fields. `schema` and `dropped` change only under the schema lock
      * (data/core/schema_lock.h), so the holder of any lock on the collection may read them without the mutex. */

@@ -152,9 +152,10 @@ bool workspace_check_writable(const struct transaction *transaction, const struc
     if (!workspace_check_name(schema->ns, err)) {
         return false;
     }
-    if (schema->capped) {
+    if (schema->capped || schema->series != NULL) {
         return error_set(err, ERROR_OPERATION_NOT_SUPPORTED_IN_TRANSACTION,
-                         "a transaction cannot write to the capped collection \"%s\"", schema->ns);
+                         "a transaction cannot write to the %s collection \"%s\"",
+                         schema->capped ? "capped" : "time-series", schema->ns);
     }
     return part->is_new || (part->real != NULL && part->real->last_change <= transaction->snapshot->schema_changes) ||
            error_set(err, ERROR_WRITE_CONFLICT,

@@ -6,6 +6,7 @@
 #include "data/ddl/rule_targets.h"
 #include "data/schema/rule_index.h"
 #include "data/schema/rules.h"
+#include "data/schema/timeseries.h"
 #include "data/ttl/dates.h"
 #include "data/ttl/held.h"
 #include "data/ttl/sweep_step.h"
@@ -79,8 +80,10 @@ static bool edit_definition(const struct schema *schema, const struct change *ch
     }
     if (options.size > 0) {
         out->options = options;
-        if (schema->clustered) {
-            out->indexes[0].spec = definition_id_index_spec(options, arena);
+        if (schema->clustered || schema->series != NULL) {
+            out->indexes[0].spec = schema->clustered
+                                       ? definition_id_index_spec(options, arena)
+                                       : timeseries_time_index_spec(options, schema->indexes[0].spec, arena);
             if (value_is_missing(document_get(out->indexes[0].spec, "expireAfterSeconds"))) {
                 out->indexes[0].removal = (struct slice){0};
             }
@@ -145,15 +148,18 @@ static bool note_shortening(struct commit *locked, const struct index *shorter, 
     const struct index *before = schema_index_with_id(locked->schema, shorter->id);
     int64_t now_ms = horizon_clock_ms(locked->collection->engine->horizon);
     int64_t live_from_ms = index_is_swept(before) ? index_date_of_deadline(before, now_ms) + 1 : INT64_MIN;
+    /* A block of readings that begins earlier may hold live ones too. */
+    int64_t first_ms = locked->collection->is_series ? INT64_MIN
+                       : shorter->clustered          ? max_int64(live_from_ms, 0)
+                                                     : live_from_ms;
     struct store_range range = index_deadlines_between(
-        locked->collection, shorter,
-        index_deadline_of_date(shorter, shorter->clustered ? max_int64(live_from_ms, 0) : live_from_ms), now_ms,
-        &locked->arena);
+        locked->collection, shorter, index_deadline_of_date(shorter, first_ms), now_ms, &locked->arena);
     struct store_iterator *iterator = store_iterate(locked->view, range, STORE_FORWARD_ONCE);
     struct store_item item;
     int64_t date_ms = 0;
     bool ok = store_next(iterator, &item, err);
     if (ok && key_read_date(item.key, &date_ms)) {
+        date_ms = max_int64(date_ms, live_from_ms);
         bool still_keeps = shortening->happened && shortening->at_ms + shorter->steering.keep_ms > now_ms;
         *shortening = (struct shortening){.happened = true,
                                           .from_ms = still_keeps ? min_int64(shortening->from_ms, date_ms) : date_ms,

@@ -15,6 +15,7 @@
 #include "data/ddl/duplicate_search.h"
 #include "data/schema/rules.h"
 #include "data/schema/trim.h"
+#include "data/series/blocks.h"
 #include "data/ttl/held.h"
 #include "data/ttl/sweep.h"
 #include "store/view.h"
@@ -118,6 +119,21 @@ static bool index_document(struct build *build, struct commit *commit, struct st
     return true;
 }
 
+static bool index_block(struct commit *commit, struct store_item block, struct bulk_entries *entries,
+                        struct error *err) {
+    const struct schema *schema = commit->schema;
+    bool ok = true;
+    for (size_t i = 0; ok && i < schema->index_count; i++) {
+        struct entries found = {0};
+        ok = schema->indexes[i].state != INDEX_FILLING ||
+             block_entries(schema, &schema->indexes[i], block, &commit->arena, &found, err);
+        for (size_t e = 0; e < found.count; e++) {
+            bulk_add(entries, i, &found.items[e]);
+        }
+    }
+    return ok;
+}
+
 /* Reads the next span. *last is its last record key, or empty if no document is left. */
 static bool read_span(struct build *build, struct commit *commit, struct bulk_entries *entries, struct buffer *last,
                       int64_t *count, struct error *err) {
@@ -135,7 +151,8 @@ static bool read_span(struct build *build, struct commit *commit, struct bulk_en
         if (!(ok = store_next(iterator, &item, err)) || item.key.data == NULL) {
             break;
         }
-        ok = index_document(build, commit, item, horizon_ms, entries, err);
+        ok = build->collection->is_series ? index_block(commit, item, entries, err)
+                                          : index_document(build, commit, item, horizon_ms, entries, err);
         buffer_set(last, item.key);
         bytes += item.value.size;
     }

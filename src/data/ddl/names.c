@@ -10,6 +10,8 @@
 #include "data/ddl/rule_targets.h"
 #include "data/schema/rule_index.h"
 #include "data/schema/rules.h"
+#include "data/schema/timeseries.h"
+#include "data/schema/timeseries_options.h"
 #include "doc/builder.h"
 #include "log/log.h"
 
@@ -46,6 +48,18 @@ bool catalog_check_new(const struct engine *engine, const char *ns, struct error
            disk_check(engine->directory.disk, DISK_TO_GROW, 0, err);
 }
 
+/* A temporary collection is given its indexes by whoever fills it. */
+static void define_series_indexes(struct definition *definition, struct arena *arena) {
+    if (value_is_missing(document_get(definition->options, "timeseries"))) {
+        return;
+    }
+    definition->indexes[0].spec = timeseries_time_index_spec(definition->options, (struct slice){0}, arena);
+    struct slice spec = timeseries_default_index_spec(definition->options, arena);
+    if (spec.size > 0 && !value_is_true(document_get(definition->options, "temp"))) {
+        definition->indexes[definition->index_count++] = (struct index_definition){.state = INDEX_READY, .spec = spec};
+    }
+}
+
 bool catalog_define(struct engine *engine, const char *ns, struct slice options, uint32_t *id,
                     const struct schema **out, struct error *err) {
     struct arena arena = {0};
@@ -56,6 +70,7 @@ bool catalog_define(struct engine *engine, const char *ns, struct slice options,
     uuid_draw(definition.uuid);
     bool ok = catalog_take_id(engine, id, err) && catalog_take_id(engine, &id_index->id, err) &&
               rule_indexes_follow(&definition, &arena, err);
+    define_series_indexes(&definition, &arena);
     for (size_t i = 1; ok && i < definition.index_count; i++) {
         ok = catalog_take_id(engine, &definition.indexes[i].id, err);
     }

@@ -1,5 +1,6 @@
 /* Counts the live documents without visiting them: the stored number, less those that the TTL indexes show expired. */
 #include "data/read/read.h"
+#include "data/read/readings.h"
 #include "data/schema/entry.h"
 #include "data/ttl/dates.h"
 #include "doc/key.h"
@@ -52,7 +53,9 @@ bool read_count(struct read *read, int64_t *count, struct error *err) {
         *count += read->collection->documents; /* A copy counts what its transaction has added. */
     }
     for (size_t i = 0; ok && read_may_meet_expired(read) && i < read->schema->index_count; i++) {
-        ok = !index_expires(&read->schema->indexes[i]) || subtract_expired(read, &read->schema->indexes[i], count, err);
+        ok = !index_expires(&read->schema->indexes[i]) ||
+             (read->schema->series != NULL ? readings_subtract_expired
+                                           : subtract_expired)(read, &read->schema->indexes[i], count, err);
     }
     return ok;
 }

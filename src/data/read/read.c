@@ -6,6 +6,7 @@
 #include "data/read/amend.h"
 #include "data/read/fetch.h"
 #include "data/read/overdue.h"
+#include "data/read/readings.h"
 #include "data/schema/definition.h"
 #include "data/schema/entry.h"
 #include "data/schema/trim.h"
@@ -22,7 +23,8 @@ struct scan {
     bool over_documents;
     bool needs_documents;
     struct store_iterator *iterator;
-    struct amender *amender; /* NULL unless the entries may be out of date; else it moves the iterator. */
+    struct amender *amender;        /* NULL unless the entries may be out of date; else it moves the iterator. */
+    struct readings_scan *readings; /* In place of the iterator, in a time-series collection. */
     struct fetcher fetcher;
     struct store_item item;
     struct slice record;
@@ -115,6 +117,10 @@ int64_t read_deadline(const struct read *read, struct slice document) {
 }
 
 bool read_stored(struct read *read, struct slice record, struct arena *arena, struct record *out, struct error *err) {
+    if (read->schema->series != NULL) {
+        *out = (struct record){0};
+        return readings_get(read, record, arena, &out->document, err);
+    }
     if (!collection_get(read->collection, read->view, record, arena, out, err)) {
         return false;
     }
@@ -144,6 +150,11 @@ bool scan_needs_documents(const struct schema *schema, const struct index *index
 struct scan *scan_open(struct read *read, const struct index *index, struct scan_range range) {
     struct store_range stored = {index_table(read->collection, index), range.lower, range.upper};
     struct scan *scan = memory_resize(NULL, sizeof *scan);
+    if (read->schema->series != NULL) {
+        ASSERT(index == NULL && range.upper.size == 0 && !range.backward);
+        *scan = (struct scan){.read = read, .readings = readings_scan_open(read, range.lower)};
+        return scan;
+    }
     *scan = (struct scan){
         .read = read,
         .index = index,
@@ -160,6 +171,7 @@ void scan_close(struct scan *scan) {
     if (scan != NULL) {
         amender_close(scan->amender);
         store_iterator_close(scan->iterator);
+        readings_scan_close(scan->readings);
         fetcher_close(&scan->fetcher);
         arena_free(&scan->arena);
         free(scan);
@@ -194,6 +206,12 @@ static void enter(struct scan *scan, struct scan_entry *out) {
 }
 
 bool scan_next(struct scan *scan, struct scan_entry *out, struct error *err) {
+    if (scan->readings != NULL) {
+        bool ok = operation_check(scan->read->op, err) &&
+                  readings_scan_next(scan->readings, &scan->item.key, &scan->item.value, err);
+        *out = (struct scan_entry){scan->item.key, scan->item.key};
+        return ok;
+    }
     if (!operation_check(scan->read->op, err) || !advance(scan, err)) {
         return false;
     }
@@ -253,6 +271,10 @@ static int64_t entry_deadline(const struct scan *scan) {
 bool scan_document(struct scan *scan, struct slice *document, struct error *err) {
     struct read *read = scan->read;
     *document = (struct slice){0};
+    if (scan->readings != NULL) {
+        *document = scan->item.value;
+        return true;
+    }
     if (scan->over_documents) {
         *document = scan->item.value;
     } else if (deadline_has_passed(scan->deadline_ms = entry_deadline(scan), read->horizon_ms)) {

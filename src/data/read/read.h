@@ -81,7 +81,9 @@ struct scan_entry {
     bool multikey; /* The document has an array on an indexed path, and may have other entries. */
 };
 
-/* `index` is one of read->schema's, or NULL for the documents. The range is copied. */
+/* `index` is one of read->schema's, or NULL for the documents. The range is copied. A time-series collection has only a
+ * forward walk over the documents from range.lower on, with scan_next() and scan_document(); see data/read/readings.h.
+ */
 struct scan *scan_open(struct read *read, const struct index *index, struct scan_range range);
 void scan_close(struct scan *scan); /* Accepts NULL. */
 

@@ -3,6 +3,7 @@
 #include "data/core/state.h"
 #include "data/read/read.h"
 #include "data/schema/entry.h"
+#include "data/series/blocks.h"
 #include "doc/key.h"
 #include "doc/match/match.h"
 #include "doc/validate.h"
@@ -15,6 +16,7 @@ struct verifier {
     const struct index **indexes; /* For each of the report's. */
     int64_t *found;               /* Entries that a document accounts for, for each of the report's indexes. */
     struct arena scratch;
+    struct codec codec;
     bool has_renewed; /* Counts that were taken in different snapshots cannot be compared. */
 };
 
@@ -30,12 +32,24 @@ static bool is_well_stored(struct verifier *verifier, struct store_item item) {
                                                   : slice_equal(item.key, buffer_slice(&key)));
 }
 
+/* Of a stored document, or a block of readings. */
+static bool expected_entries(struct verifier *verifier, const struct index *index, struct store_item item,
+                             struct entries *out, struct error *err) {
+    const struct schema *schema = verifier->read.schema;
+    return schema->series != NULL
+               ? block_entries(schema, index, item, &verifier->scratch, out, err)
+               : entries_of(index, item.key, record_decode(item.value).document, &verifier->scratch, out, err);
+}
+
+static size_t fields_size(const struct verifier *verifier, const struct index *index, struct slice key) {
+    return verifier->read.schema->series != NULL ? key_size(key, false) : entry_fields_size(index, key);
+}
+
 static bool check_entries(struct verifier *verifier, size_t at, struct store_item item, struct error *err) {
     const struct index *index = verifier->indexes[at];
     struct verify_index *result = &verifier->report->indexes[at];
     struct entries entries;
-    if (!entries_of(index, item.key, item.value, &verifier->scratch, &entries, err) ||
-        (entries.multikey & ~index->multikey) != 0) {
+    if (!expected_entries(verifier, index, item, &entries, err) || (entries.multikey & ~index->multikey) != 0) {
         result->missing++;
     }
     for (size_t i = 0; i < entries.count; i++) {
@@ -50,8 +64,30 @@ static bool check_entries(struct verifier *verifier, size_t at, struct store_ite
     return true;
 }
 
+static bool check_all_entries(struct verifier *verifier, struct store_item item, struct error *err) {
+    bool ok = true;
+    for (size_t i = 0; ok && i < verifier->report->index_count; i++) {
+        ok = check_entries(verifier, i, item, err);
+    }
+    return ok;
+}
+
+static bool check_block(struct verifier *verifier, struct store_item item, struct error *err) {
+    const struct timeseries *series = verifier->read.schema->series;
+    struct block block = block_open(item.value, &verifier->scratch, &verifier->codec);
+    verifier->report->documents += (int64_t)block.header.count;
+    verifier->report->bytes += block_document_bytes(series, &block.header);
+    bool is_sound = blocks_verify(series, item.key, &block);
+    verifier->report->invalid_documents += !is_sound;
+    return !is_sound || check_all_entries(verifier, item, err);
+}
+
 static bool check_document(struct verifier *verifier, struct store_item item, struct error *err) {
+    if (verifier->read.schema->series != NULL) {
+        return check_block(verifier, item, err);
+    }
     struct verify_report *report = verifier->report;
+    item.value = record_decode(item.value).document;
     report->documents++;
     report->bytes += (int64_t)item.value.size;
     if (!is_well_stored(verifier, item)) {
@@ -64,11 +100,7 @@ static bool check_document(struct verifier *verifier, struct store_item item, st
         complies = false;
     }
     report->noncompliant_documents += !complies;
-    bool ok = true;
-    for (size_t i = 0; ok && i < report->index_count; i++) {
-        ok = check_entries(verifier, i, item, err);
-    }
-    return ok;
+    return check_all_entries(verifier, item, err);
 }
 
 static struct store_iterator *iterate(const struct verifier *verifier, const struct index *index, struct slice lower) {
@@ -91,7 +123,6 @@ static bool check_documents(struct verifier *verifier, struct error *err) {
     struct store_item item;
     bool ok = store_next(iterator, &item, err);
     while (ok && item.key.data != NULL) {
-        item.value = record_decode(item.value).document;
         ok = read_should_renew(&verifier->read)
                  ? renew(verifier, NULL, &iterator, &item, err)
                  : operation_check(verifier->read.op, err) && check_document(verifier, item, err) &&
@@ -119,14 +150,16 @@ static bool check_counters(struct verifier *verifier, struct error *err) {
 /* Counts the entry as extra unless its document should have it. */
 static bool check_owner(struct verifier *verifier, size_t at, struct slice key, struct error *err) {
     const struct index *index = verifier->indexes[at];
-    struct slice record = slice_after(key, entry_fields_size(index, key));
-    struct record owner;
-    if (!collection_get(verifier->read.collection, verifier->read.view, record, &verifier->scratch, &owner, err)) {
+    struct store_item owner = {slice_after(key, fields_size(verifier, index, key))};
+    if (!store_get(verifier->read.view, documents_table(verifier->read.collection), owner.key, &verifier->scratch,
+                   &owner.value, err)) {
         return false;
     }
     struct entries entries;
-    bool has_entries = owner.document.size > 0 && document_validate(owner.document, err) &&
-                       entries_of(index, record, owner.document, &verifier->scratch, &entries, err);
+    bool has_entries =
+        owner.value.size > 0 &&
+        (verifier->read.schema->series != NULL || document_validate(record_decode(owner.value).document, err)) &&
+        expected_entries(verifier, index, owner, &entries, err);
     bool is_owned = false;
     for (size_t i = 0; has_entries && !is_owned && i < entries.count; i++) {
         is_owned = slice_equal(entries.items[i].key, key);
@@ -145,7 +178,7 @@ static bool count_entries(struct verifier *verifier, size_t at, struct error *er
     struct store_item item;
     bool ok = store_next(iterator, &item, err);
     while (ok && item.key.data != NULL && looks_up == verifier->has_renewed) {
-        struct slice fields = slice_of(item.key.data, entry_fields_size(index, item.key));
+        struct slice fields = slice_of(item.key.data, fields_size(verifier, index, item.key));
         bool is_repeated = index->unique && slice_equal(fields, buffer_slice(&previous));
         if (!is_repeated && read_should_renew(&verifier->read)) {
             ok = renew(verifier, index, &iterator, &item, err);
@@ -202,6 +235,7 @@ bool verify_collection(struct operation *op, struct collection *collection, stru
     }
     conclude(out);
     arena_free(&verifier.scratch);
+    codec_free(&verifier.codec);
     read_close(&verifier.read);
     return ok;
 }

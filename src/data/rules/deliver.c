@@ -7,6 +7,7 @@
 #include "data/write/cascade.h"
 #include "data/write/write.h"
 #include "doc/builder.h"
+#include "doc/update/update.h"
 
 enum { CONFLICTS_MAX = 4 };
 
@@ -24,7 +25,12 @@ static bool archive_write(const struct delivery *delivery, struct collection *ta
     struct arena *arena = &delivery->op->transaction->arena;
     struct slice *documents = ARENA_ARRAY(arena, struct slice, delivery->count);
     for (size_t i = 0; i < delivery->count; i++) {
-        documents[i] = delivery->items[i].document;
+        /* A reading may have no _id, or one that is not first or not permitted. */
+        struct slice document = delivery->items[i].document;
+        if (!document_prepare_for_insert(document, true, arena, &documents[i], err) &&
+            !document_prepare_for_insert(with_new_id(document, arena), true, arena, &documents[i], err)) {
+            return false;
+        }
     }
     size_t renamed = SIZE_MAX;
     for (size_t done = 0, window = delivery->count; done < delivery->count;) {

@@ -126,6 +126,13 @@ static bool check_rule(const struct schema *before, const struct schema *next, c
                              conflict);
         }
     }
+    if (next->series != NULL &&
+        !rule_is(rule, RULE_BIT(RULE_ARCHIVE) | RULE_BIT(RULE_ROLL_UP) | RULE_BIT(RULE_EVICT))) {
+        return error_set(err, ERROR_INVALID_OPTIONS,
+                         "a time-series collection can have archive, rollUp and evict rules, but not \"%s\", which is "
+                         "of the kind %s",
+                         rule->name, rule_kind_name(rule->kind));
+    }
     if (rule->kind == RULE_SLIDE && !slide_check(next, rule, err)) {
         return false;
     }
@@ -146,7 +153,10 @@ bool rules_check(const struct schema *before, const struct schema *next, struct 
 }
 
 bool rule_check_target(const struct expiry_rule *rule, const struct schema *target, struct error *err) {
-    const char *unfit = target->view_on != NULL ? "view" : target->capped ? "capped collection" : NULL;
+    const char *unfit = target->view_on != NULL  ? "view"
+                        : target->capped         ? "capped collection"
+                        : target->series != NULL ? "time-series collection"
+                                                 : NULL;
     return unfit == NULL || error_set(err, ERROR_INVALID_OPTIONS, "expiry rule \"%s\" cannot write to the %s \"%s\"",
                                       rule->name, unfit, target->ns);
 }

@@ -8,6 +8,7 @@
 #include "data/schema/rule_index.h"
 #include "data/schema/rules.h"
 #include "data/schema/runtime.h"
+#include "data/schema/timeseries.h"
 #include "data/schema/trim_effect.h"
 #include "doc/match/match.h"
 #include "doc/number.h"
@@ -116,14 +117,15 @@ static bool parse_indexes(const struct definition *definition, const struct sche
     struct index *indexes = ARENA_ARRAY(arena, struct index, definition->index_count);
     schema->indexes = indexes;
     schema->index_count = definition->index_count;
+    schema->series = timeseries_parse(schema->options, definition->indexes[0].spec, arena);
     for (size_t i = 0; i < definition->index_count; i++) {
         struct index *index = &indexes[i];
         if (!parse_index(&definition->indexes[i], arena, index, err)) {
             return false;
         }
-        index->primary = i == 0 && !schema->capped && !schema->ids_collide;
+        index->primary = i == 0 && !schema->capped && !schema->ids_collide && schema->series == NULL;
         index->clustered = i == 0 && schema->clustered;
-        index->own_libraries = own_libraries(index, arena);
+        index->own_libraries = schema->series == NULL ? own_libraries(index, arena) : NULL;
         if (index->own_libraries != NULL) {
             const char *stored = definition->indexes[i].libraries;
             index->libraries = stored != NULL ? arena_copy_text(arena, slice_from_text(stored)) : index->own_libraries;
@@ -131,7 +133,7 @@ static bool parse_indexes(const struct definition *definition, const struct sche
         if (schema->stale == NULL && index_is_stale(index)) {
             schema->stale = index;
         }
-        index->unique |= i == 0;
+        index->unique |= i == 0 && schema->series == NULL;
         index->activity = share_activity(previous != NULL ? schema_index_with_id(previous, index->id) : NULL, arena);
         schema->expires |= index_is_swept(index);
         schema->steered |= steering_is_set(&index->steering);

@@ -30,6 +30,7 @@ struct schema {
     bool validation_moderate;
     bool validation_warns;
 
+    const struct timeseries *series;  /* See data/schema/timeseries.h. NULL for any other collection. */
     const struct expiry_rules *rules; /* See data/schema/rules.h. NULL if there are none. */
 
     const char *view_on; /* A collection's name in the same database, or NULL if this is not a view. */
@@ -49,6 +50,11 @@ void schema_keep(const struct schema *schema, struct arena *arena);
 
 /* REKEY-1: fails if the schema has a stale index. */
 MUST_USE bool schema_check_keys(const struct schema *schema, struct error *err);
+
+/* The position of the first index that counts as one: a clustered or time-series collection's own does not. */
+static inline size_t schema_first_counted_index(const struct schema *schema) {
+    return schema->clustered || schema->series != NULL;
+}
 
 /* These find indexes in any state. */
 const struct index *schema_index_named(const struct schema *schema, struct slice name);

@@ -2,6 +2,7 @@
 
 #include "data/core/bulk.h"
 #include "data/schema/frontier.h"
+#include "data/ttl/block_sweep.h"
 #include "data/ttl/dates.h"
 #include "data/ttl/sweep_step.h"
 
@@ -33,10 +34,45 @@ static int64_t size_of(const struct index *index, struct store_item entry) {
     return index->primary ? (int64_t)record_decode(entry.value).document.size : entry_document_size(entry.value);
 }
 
+static int64_t excess(int64_t size, int64_t budget, int64_t slack_parts) {
+    return size - (budget - budget / slack_parts);
+}
+
+/* Blocks of readings are cut at one time, which is estimated once and aims at the middle of the slack. */
+static bool plan_readings(struct collection *collection, const struct expiry_rule *rule, struct eviction *eviction,
+                          struct sweep_order *out, struct error *err) {
+    struct collection_size size = collection_size(collection);
+    if (eviction->readings_left <= 0 || frontier_of_index(rule->index) > eviction->until_ms) {
+        struct collection_size wanted = {
+            size.documents > rule->max_documents ? excess(size.documents, rule->max_documents, 2 * SLACK_PARTS) : 0,
+            size.bytes > rule->max_bytes ? excess(size.bytes, rule->max_bytes, 2 * SLACK_PARTS) : 0};
+        struct collection_size found = {0};
+        if (wanted.documents + wanted.bytes > 0 &&
+            !block_sweep_estimate(collection, rule->index, wanted, &eviction->until_ms, &found, err)) {
+            return false;
+        }
+        eviction->readings_left =
+            found.documents == 0
+                ? 0
+                : max_int64(wanted.documents > 0 ? excess(size.documents, rule->max_documents, SLACK_PARTS) : 0,
+                            wanted.bytes > 0 ? 1 + (excess(size.bytes, rule->max_bytes, SLACK_PARTS) - 1) /
+                                                       (found.bytes / found.documents)
+                                             : 0);
+    }
+    *out = (struct sweep_order){eviction->until_ms, eviction->purges, .evicts = (size_t)eviction->readings_left};
+    return true;
+}
+
 /* Walks the index from its start, as far as `limit` allows, and gives the order that removes what is to go. A document
  * with several dates may be counted twice, which only leaves some to the next step. */
 static bool plan(struct collection *collection, const struct expiry_rule *rule, struct eviction *eviction,
                  struct sweep_order limit, struct sweep_order *out, struct error *err) {
+    if (collection->is_series) {
+        bool ok = plan_readings(collection, rule, eviction, out, err);
+        out->until_ms = min_int64(out->until_ms, limit.until_ms);
+        out->evicts = min_size(out->evicts, limit.evicts);
+        return ok;
+    }
     const struct index *index = rule->index;
     int64_t from_ms = frontier_of_index(index);
     *out = (struct sweep_order){.purges = eviction->purges};
@@ -78,6 +114,7 @@ static bool evict_locked(struct commit *commit, struct eviction *eviction, struc
         return false;
     }
     rule->activity->documents += out->documents;
+    eviction->readings_left -= out->documents;
     out->more = out->documents > 0 && (size_t)out->documents < allowed;
     return true;
 }
@@ -87,7 +124,9 @@ bool evict_step(struct operation *op, struct collection *collection, struct evic
     const struct schema *schema = collection_schema(collection);
     const struct expiry_rule *rule = rules_find_budget(schema);
     struct sweep_order limit = {.until_ms = DEADLINE_NEVER - 1,
-                                .evicts = min_size(bulk_limits(collection->engine).writes, STEP_ENTRIES_MAX)};
+                                .evicts = collection->is_series
+                                              ? SIZE_MAX
+                                              : min_size(bulk_limits(collection->engine).writes, STEP_ENTRIES_MAX)};
     struct sweep_order order = {0};
     *out = (struct sweep_result){0};
     /* A first plan tells how far the lock must reach, so that the writers of younger documents go on. */

@@ -1,9 +1,7 @@
 /* data/ttl/evict.h: keeps a collection within the budget of its evict rule, by sweeping the rule's index ahead of time.
  *
- * What that needs of a collection: its `documents` and `bytes` must count all that it stores, as BSON, and be changed
- * by commit_publish(), which wakes the reaper once they are over the budget. And each document must be a record with an
- * entry in the index that tells its size (data/schema/entry.h). A collection that is stored otherwise must remove its
- * earliest documents itself, for as long as eviction_takes() says, and hand them to outbox_post().
+ * The budget is held against the collection's `documents` and `bytes`; commit_publish() wakes the reaper once they are
+ * over it. Blocks of readings are cut at an estimated time, so there EVICT-1 holds to within the slack of EVICT-2.
  *
  * Invariants:
  *   EVICT-1  Documents go in the order of their deadlines in the index. One that has none there stays.
@@ -17,7 +15,8 @@
 struct eviction {
     bool for_bytes;
     bool for_documents;
-    bool purges; /* Set by the caller: whatever the steering says. */
+    int64_t until_ms, readings_left; /* In a time-series collection: where blocks are cut, and how many may yet go. */
+    bool purges;                     /* Set by the caller: whatever the steering says. */
 };
 
 /* The evict rule, if there is one that does not wait and the collection is over its budget. */

@@ -5,6 +5,7 @@
 #include "base/logger.h"
 #include "data/core/commit.h"
 #include "data/schema/frontier.h"
+#include "data/series/blocks.h"
 #include "data/ttl/dates.h"
 #include "data/ttl/sweep_step.h"
 #include "log/replica.h"
@@ -23,8 +24,15 @@ static bool find_latest(struct collection *collection, const struct index *index
     struct store_item item;
     int64_t date_ms = 0;
     bool ok = store_next(iterator, &item, err);
-    if (ok && key_read_date(item.key, &date_ms)) {
-        *latest_ms = max_int64(*latest_ms, max_int64(index_deadline_of_date(index, date_ms), HORIZON_NONE + 1));
+    while (ok && key_read_date(item.key, &date_ms)) {
+        /* Blocks of readings are in order of their first dates, so any of them may have the latest. */
+        date_ms = collection->is_series ? block_entry_decode(item).last_ms : date_ms;
+        int64_t deadline_ms = min_int64(index_deadline_of_date(index, date_ms), until_ms);
+        *latest_ms = max_int64(*latest_ms, max_int64(deadline_ms, HORIZON_NONE + 1));
+        if (!collection->is_series || deadline_ms == until_ms) {
+            break;
+        }
+        ok = store_next(iterator, &item, err);
     }
     store_iterator_close(iterator);
     arena_free(&arena);
@@ -161,6 +169,23 @@ bool held_refuse(const struct schema *schema, const char *harm, const char *purg
                      harm, purge_option, schema->name, schema->database);
 }
 
+/* If any reading of the block is revived, the last one that has expired is. */
+static bool is_block_revived(struct commit *locked, const struct index *index, struct store_item item,
+                             const struct schema *next, int64_t horizon_ms, bool *revived, struct error *err) {
+    struct arena arena = {0};
+    struct codec codec = {0};
+    struct block block;
+    bool ok = blocks_get(locked->collection, locked->view, block_entry_decode(item).key, &codec, &arena, &block, err);
+    size_t expired = block_rank(&block, (struct instant){index_date_of_deadline(index, horizon_ms), UINT64_MAX}, true);
+    if (ok && expired > 0) {
+        int64_t lifetime_ms = label_lifetime_ms(next, block.header.label, &arena);
+        *revived = lifetime_ms < 0 || add_saturating(block_times(&block)[expired - 1], lifetime_ms) > horizon_ms;
+    }
+    codec_free(&codec);
+    arena_free(&arena);
+    return ok;
+}
+
 static bool is_revived(struct commit *locked, const struct index *index, struct store_item item,
                        const struct schema *next, int64_t horizon_ms, bool *revived, struct error *err) {
     if (index->trims) {
@@ -181,7 +206,7 @@ bool held_check_change(struct commit *locked, const struct index *index, const s
                        struct error *err) {
     const struct index *successor = schema_index_with_id(next, index->id);
     int64_t from_ms = frontier_of_index(index);
-    if (horizon_ms != HORIZON_NONE && successor != NULL && index_is_swept(successor)) {
+    if (horizon_ms != HORIZON_NONE && successor != NULL && index_is_swept(successor) && next->series == NULL) {
         from_ms = max_int64(from_ms, index_deadline_of_date(index, index_date_of_deadline(successor, horizon_ms)));
     }
     if (!deadline_has_passed(from_ms, horizon_ms)) {
@@ -194,7 +219,8 @@ bool held_check_change(struct commit *locked, const struct index *index, const s
     bool revived = false;
     while (ok && !revived && (ok = operation_check(locked->op, err) && store_next(iterator, &item, err)) &&
            item.key.data != NULL) {
-        ok = is_revived(locked, index, item, next, horizon_ms, &revived, err);
+        ok = (next->series != NULL ? is_block_revived : is_revived)(locked, index, item, next, horizon_ms, &revived,
+                                                                    err);
     }
     store_iterator_close(iterator);
     return ok && (!revived || held_refuse(locked->schema, "revive", "add purge: true to this command, or ", err));

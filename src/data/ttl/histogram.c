@@ -2,6 +2,7 @@
 
 #include "data/schema/entry.h"
 #include "data/schema/frontier.h"
+#include "data/series/blocks.h"
 #include "data/ttl/dates.h"
 #include "data/ttl/sweep.h"
 #include "store/compact.h"
@@ -20,13 +21,46 @@ struct histogram {
     struct histogram_bin *bins;
     size_t count;
 
+    struct store_view *view;
     struct arena arena;   /* For one snapshot. */
     struct arena scratch; /* For one document. */
     struct buffer resume; /* The key to go on from; empty at the end. */
     size_t at;            /* The bin that is being counted, */
     int64_t read_in_bin;  /* and its entries so far. */
     int64_t entries_left;
+    struct codec codec;
 };
+
+static void add_to_bin(struct histogram_bin *bin, int64_t deadline_ms, int64_t documents, int64_t bytes) {
+    bin->first_ms = min_int64(bin->first_ms, deadline_ms);
+    bin->documents += documents;
+    bin->bytes += bytes;
+}
+
+/* A block of readings is read only if it reaches into a later bin. */
+static bool count_block(struct histogram *histogram, struct block_entry entry, struct error *err) {
+    const struct index *index = histogram->index;
+    struct histogram_bin *bin = &histogram->bins[histogram->at];
+    if (index_deadline_of_date(index, entry.last_ms) <= bin->end_ms) {
+        add_to_bin(bin, index_deadline_of_date(index, entry.first_ms), entry.count, entry.document_bytes);
+        return true;
+    }
+    struct block block;
+    arena_reset(&histogram->scratch);
+    histogram->entries_left -= FETCH_COST;
+    if (!blocks_get(histogram->collection, histogram->view, entry.key, &histogram->codec, &histogram->scratch, &block,
+                    err)) {
+        return false;
+    }
+    for (size_t row = 0; row < block.header.count; row++) {
+        int64_t deadline_ms = index_deadline_of_date(index, block_times(&block)[row]);
+        while (deadline_ms > bin->end_ms) {
+            bin++;
+        }
+        add_to_bin(bin, deadline_ms, 1, entry.document_bytes / entry.count);
+    }
+    return block_check(&block, err);
+}
 
 /* A document with several dates counts at the earliest. */
 static bool count_entry(struct histogram *histogram, struct store_item item, int64_t date_ms, struct error *err) {
@@ -34,22 +68,23 @@ static bool count_entry(struct histogram *histogram, struct store_item item, int
     histogram->read_in_bin++;
     histogram->entries_left--;
     histogram->op->counts.keys_examined++;
+    if (histogram->collection->is_series) {
+        return count_block(histogram, block_entry_decode(item), err);
+    }
     if (!index->primary && entry_is_multikey(item.value)) {
         struct record stored;
         arena_reset(&histogram->scratch);
         histogram->entries_left -= FETCH_COST;
-        if (!collection_get(histogram->collection, store_latest(histogram->collection->engine->store),
-                            slice_after(item.key, KEY_DATE_SIZE), &histogram->scratch, &stored, err)) {
+        if (!collection_get(histogram->collection, histogram->view, slice_after(item.key, KEY_DATE_SIZE),
+                            &histogram->scratch, &stored, err)) {
             return false;
         }
         if (stored.document.size == 0 || entries_earliest_date(index, stored.document) != date_ms) {
             return true;
         }
     }
-    struct histogram_bin *bin = &histogram->bins[histogram->at];
-    bin->first_ms = min_int64(bin->first_ms, index_deadline_of_date(index, date_ms));
-    bin->documents++;
-    bin->bytes += index->primary ? (int64_t)record_decode(item.value).document.size : entry_document_size(item.value);
+    add_to_bin(&histogram->bins[histogram->at], index_deadline_of_date(index, date_ms), 1,
+               index->primary ? (int64_t)record_decode(item.value).document.size : entry_document_size(item.value));
     return true;
 }
 
@@ -59,7 +94,8 @@ static bool has_read_enough(struct histogram *histogram, int64_t date_ms) {
         histogram->read_in_bin = 0;
     }
     return (histogram->entries_left <= 0 && histogram->read_in_bin >= ENTRIES_A_BIN_MIN) ||
-           (histogram->at == histogram->count - 1 && histogram->bins[histogram->at].documents > 0);
+           (histogram->at == histogram->count - 1 && histogram->bins[histogram->at].documents > 0 &&
+            histogram->bins[histogram->at].first_ms <= index_deadline_of_date(histogram->index, date_ms));
 }
 
 static bool count_some(struct histogram *histogram, struct error *err) {
@@ -67,8 +103,8 @@ static bool count_some(struct histogram *histogram, struct error *err) {
     arena_reset(&histogram->arena);
     struct store_range range = index_dates_from(histogram->collection, index, INT64_MIN, &histogram->arena);
     range.lower = buffer_slice(&histogram->resume);
-    struct store_iterator *iterator =
-        store_iterate(store_latest(histogram->collection->engine->store), range, STORE_FORWARD_ONCE);
+    histogram->view = store_snapshot(histogram->collection->engine->store);
+    struct store_iterator *iterator = store_iterate(histogram->view, range, STORE_FORWARD_ONCE);
     histogram->resume.size = 0;
     struct store_item item;
     int64_t date_ms = 0;
@@ -92,6 +128,7 @@ static bool count_some(struct histogram *histogram, struct error *err) {
         store_seek(iterator, index_date_key(index, index_date_of_deadline(index, bin->end_ms) + 1, &histogram->arena));
     }
     store_iterator_close(iterator);
+    store_view_close(histogram->view);
     return ok;
 }
 
@@ -156,6 +193,7 @@ bool histogram_take(struct operation *op, struct collection *collection, const s
         estimate(&histogram);
     }
     buffer_free(&histogram.resume);
+    codec_free(&histogram.codec);
     arena_free(&histogram.scratch);
     arena_free(&histogram.arena);
     return ok;

@@ -10,14 +10,17 @@ static int64_t next_deadline(struct collection *collection, const struct index *
         return frontier_ms;
     }
     struct arena arena = {0};
-    struct store_range range = index_dates_from(collection, index, index_date_of_deadline(index, bound_ms + 1), &arena);
+    /* A block of readings that begins before the bound may have any deadline after it. */
+    int64_t from_ms = collection->is_series ? frontier_ms : bound_ms + 1;
+    struct store_range range = index_dates_from(collection, index, index_date_of_deadline(index, from_ms), &arena);
     struct store_iterator *iterator = store_iterate(store_latest(collection->engine->store), range, STORE_FORWARD_ONCE);
     struct store_item item;
     struct error err; /* The reaper reports an index that cannot be read. */
     int64_t date_ms = 0;
     int64_t next_ms = frontier_ms;
     if (store_next(iterator, &item, &err)) {
-        next_ms = key_read_date(item.key, &date_ms) ? index_deadline_of_date(index, date_ms) : DEADLINE_NEVER;
+        next_ms = key_read_date(item.key, &date_ms) ? max_int64(index_deadline_of_date(index, date_ms), bound_ms + 1)
+                                                    : DEADLINE_NEVER;
     }
     store_iterator_close(iterator);
     arena_free(&arena);

@@ -16,6 +16,14 @@ int64_t sweep_limit(struct collection *collection) {
     return max_int64(horizon_removal_limit(collection->engine->horizon), collection_horizon(collection));
 }
 
+int64_t sweep_slack_ms(const struct collection *collection, const struct index *index) {
+    enum { LIFETIME_PARTS = 32, SLACK_MAX_MS = 15 * MINUTE_MS };
+    bool is_hidden = horizon_mode(collection->engine->horizon) == HORIZON_EXACT;
+    return collection->is_series && is_hidden && index_expires(index)
+               ? min_int64(index_deadline_of_date(index, 0) / LIFETIME_PARTS, SLACK_MAX_MS)
+               : 0;
+}
+
 bool sweep_begin(struct commit *commit, struct operation *op, struct collection *collection, int64_t until_ms,
                  struct error *err) {
     commit_init(commit, op, collection);

@@ -9,6 +9,7 @@
 #include "data/schema/frontier.h"
 #include "data/schema/rules.h"
 #include "data/ttl/adjacent.h"
+#include "data/ttl/block_sweep.h"
 #include "data/ttl/dates.h"
 #include "data/ttl/remains.h"
 #include "data/ttl/trim_sweep.h"
@@ -311,8 +312,8 @@ bool sweep_locked(struct commit *commit, const struct index *index, struct sweep
     if (!schema_check_keys(schema, err)) {
         return false;
     }
-    if (index->trims) {
-        bool ok = trim_sweep_step(commit, index, allowed, out, err);
+    if (index->trims || schema->series != NULL) {
+        bool ok = (index->trims ? trim_sweep_step : block_sweep_step)(commit, index, allowed, out, err);
         steering_spend(index, order.purges ? 0 : out->documents);
         return ok;
     }

@@ -86,8 +86,9 @@ bool transaction_check(const struct transaction *transaction, struct error *err)
 
 static bool create(struct transaction *transaction, struct part *part, const char *ns, struct slice options,
                    struct error *err) {
-    if (!value_is_missing(document_get(options, "viewOn"))) {
-        return error_set(err, ERROR_OPERATION_NOT_SUPPORTED_IN_TRANSACTION, "a transaction cannot create a view");
+    if (!value_is_missing(document_get(options, "viewOn")) || !value_is_missing(document_get(options, "timeseries"))) {
+        return error_set(err, ERROR_OPERATION_NOT_SUPPORTED_IN_TRANSACTION,
+                         "a transaction cannot create a view or a time-series collection");
     }
     if (transaction->new_count == TRANSACTION_NEW_COLLECTIONS_MAX) {
         return error_set(err, ERROR_TRANSACTION_TOO_LARGE, "a transaction may create at most %d collections",

@@ -6,8 +6,10 @@
 #include "data/core/workspace.h"
 #include "data/schema/duplicate.h"
 #include "data/schema/trim.h"
+#include "data/series/pack.h"
 #include "data/ttl/held.h"
 #include "data/write/cascade.h"
+#include "data/write/readings.h"
 #include "data/write/writer.h"
 #include "doc/key.h"
 #include "doc/match/match.h"
@@ -28,7 +30,7 @@ struct job {
     void *context;
 };
 
-static bool check_limits(struct slice document, struct error *err) {
+bool writer_check_limits(struct slice document, struct error *err) {
     if (document.size > DOCUMENT_SIZE_MAX) {
         return error_set(err, ERROR_BSON_OBJECT_TOO_LARGE, "the document would take %zu bytes; the limit is %d",
                          document.size, DOCUMENT_SIZE_MAX);
@@ -80,7 +82,7 @@ static bool is_marked_multikey(struct writer *writer, const struct rewrite *rewr
 
 /* After the clock has stepped back, a new document can be live by the clock and yet behind the pinned horizon. Stored
  * now, it would be removed early, so it waits until the horizon has fallen. */
-static bool may_have_deadline(struct writer *writer, int64_t deadline_ms) {
+bool writer_may_have_deadline(struct writer *writer, int64_t deadline_ms) {
     if (writer_sees_expired(writer, deadline_ms) &&
         deadline_ms > horizon_clock_ms(writer->commit.collection->engine->horizon)) {
         writer->wants.released_horizon = true;
@@ -91,7 +93,7 @@ static bool may_have_deadline(struct writer *writer, int64_t deadline_ms) {
 }
 
 /* What has expired before it is written is never stored, so that it can hold no unique key. A pinned horizon is left to
- * may_have_deadline(). */
+ * writer_may_have_deadline(). */
 static void trim_new_version(struct commit *commit, struct rewrite *rewrite) {
     int64_t horizon_ms = collection_horizon(commit->collection);
     horizon_ms = min_int64(horizon_ms, horizon_clock_ms(commit->collection->engine->horizon));
@@ -104,7 +106,7 @@ static void trim_new_version(struct commit *commit, struct rewrite *rewrite) {
 
 static enum step stage_document(struct writer *writer, struct rewrite *rewrite, struct error *err) {
     struct commit *commit = &writer->commit;
-    if (!check_limits(rewrite->after, err) || !check_validator(writer, rewrite, err)) {
+    if (!writer_check_limits(rewrite->after, err) || !check_validator(writer, rewrite, err)) {
         return STEP_FAILED;
     }
     if (schema_trims(commit->schema)) {
@@ -114,8 +116,9 @@ static enum step stage_document(struct writer *writer, struct rewrite *rewrite, 
         return STEP_FAILED;
     }
     if (!is_marked_multikey(writer, rewrite) ||
-        !may_have_deadline(writer, schema_deadline(commit->schema, rewrite->after)) ||
-        (schema_trims(commit->schema) && !may_have_deadline(writer, trim_deadline(commit->schema, rewrite->after)))) {
+        !writer_may_have_deadline(writer, schema_deadline(commit->schema, rewrite->after)) ||
+        (schema_trims(commit->schema) &&
+         !writer_may_have_deadline(writer, trim_deadline(commit->schema, rewrite->after)))) {
         return STEP_RETRY;
     }
     enum step step = writer_declare(writer, commit->collection->id, rewrite->record, err);
@@ -318,6 +321,12 @@ static enum step attempt(struct job *job, const struct schema *schema, struct er
     return step;
 }
 
+static enum step attempt_on_readings(struct job *job, struct error *err) {
+    return job->documents != NULL
+               ? readings_insert(&job->writer, job->documents, job->count, err)
+               : readings_modify(&job->writer, job->targets, job->count, job->decide, job->context, err);
+}
+
 /* For a write in a transaction. A multikey bit is set on the real collection at once, which does no harm if the
  * transaction aborts. The transaction's horizon is frozen, so if that must fall, the real one is released and the
  * transaction fails, for the client to run it again. */
@@ -366,12 +375,15 @@ static bool run(struct job *job, struct operation *op, struct collection *collec
     while (ok && writer->committed.documents < job->count) {
         collection->engine->client_wrote_us = clock_steady_us();
         commit_init(&writer->commit, op, collection);
-        enum step step = attempt(job, schema, err);
+        enum step step = schema->series == NULL ? attempt(job, schema, err) : attempt_on_readings(job, err);
         commit_end(&writer->commit);
         end_turn(writer, collection);
         ok = step == STEP_DONE || (step == STEP_RETRY && prepare_retry(op, collection, writer, err));
     }
     end_turn(writer, collection);
+    if (writer->row_bytes > 0) {
+        pack_after_write(op, collection, writer->row_bytes);
+    }
     schema_release(schema);
     return ok;
 }

@@ -4,8 +4,8 @@
  * entries and counters atomically. Many documents share a commit, but a call as a whole is not atomic. An expired
  * document counts as absent, and is removed if it holds a key that a write needs.
  *
- * Documents arrive fit to store: an _id of a permitted type comes first. Size and depth are checked here. Close any
- * read that is no longer needed, but a write may be made while one is open. */
+ * Documents arrive fit to store: an _id of a permitted type comes first, except in a reading. Size and depth are
+ * checked here. Close any read that is no longer needed, but a write may be made while one is open. */
 #pragma once
 
 #include "data/core/catalog.h"

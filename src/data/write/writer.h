@@ -39,14 +39,19 @@ struct writer {
     struct progress committed;
     struct buffer declared; /* Of struct span: the keys that this attempt writes. */
     struct intent_owner owner;
-    bool repeats; /* A record key occurs twice in this attempt. */
+    bool repeats;      /* A record key occurs twice in this attempt. */
+    int64_t row_bytes; /* Of the readings that the call has left unpacked. */
 };
 
 MUST_USE bool writer_flush(struct writer *writer, struct error *err);
 
+/* Fails if the document is too large or too deep to store. */
+MUST_USE bool writer_check_limits(struct slice document, struct error *err);
+
 /* These add to `wants` when they fail. The key is borrowed until the attempt ends. */
 enum lock_outcome writer_lock_key(struct writer *writer, uint32_t table, struct slice key);
 MUST_USE bool writer_touch(struct writer *writer, int64_t deadline_ms);
+MUST_USE bool writer_may_have_deadline(struct writer *writer, int64_t deadline_ms); /* For one that is written. */
 
 /* Before a record key or a unique key is written: takes its intent, or outside a transaction makes sure that none has
  * it (data/core/intent.h). The key is borrowed until the attempt ends. */

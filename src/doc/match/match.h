@@ -114,6 +114,10 @@ MUST_USE bool match_parse_element(struct slice path, struct value argument, cons
 /* The first node of that kind in the tree, or NULL. */
 const struct match *match_find_kind(const struct match *match, enum match_kind kind);
 
+enum { MATCH_FIELDS_READ_MAX = 1024 };
+/* Like expr_add_fields_read(). False also if it decides by chance, or the names grow too many. */
+bool match_add_fields_read(const struct match *match, struct buffer *names);
+
 /* Whether two partial filters are the same but for spelling and the order of their conditions. */
 bool match_same(const struct match *a, const struct match *b);
 

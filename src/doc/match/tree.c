@@ -133,3 +133,19 @@ const struct match *match_find_kind(const struct match *match, enum match_kind k
     }
     return found;
 }
+
+bool match_add_fields_read(const struct match *match, struct buffer *names) {
+    if (match->path.count > 0) {
+        field_names_add(names, match->path.parts[0].name);
+        return BUFFER_COUNT(names, struct slice) <= MATCH_FIELDS_READ_MAX;
+    }
+    if (match->kind == MATCH_EXPR) {
+        return !expr_is_volatile(match->expr) && expr_add_fields_read(match->expr, names);
+    }
+    for (size_t i = 0; i < match->child_count; i++) {
+        if (!match_add_fields_read(&match->children[i], names)) {
+            return false;
+        }
+    }
+    return match->kind != MATCH_SCHEMA && match->kind != MATCH_SAMPLE && match->kind != MATCH_TEXT;
+}

@@ -207,7 +207,7 @@ bool index_stats_parse(struct parser *parser, struct value spec, struct error *e
     struct builder stats = builder_array(parser->scope.env.arena);
     struct target target = target_open(NULL, parser->scope.spec->engine, own_ns(parser));
     const struct schema *schema = target.schema;
-    for (size_t i = 0; schema != NULL && i < schema->index_count; i++) {
+    for (size_t i = schema != NULL && schema->series != NULL; schema != NULL && i < schema->index_count; i++) {
         if (schema->indexes[i].rule == NULL) {
             push_index_stats(&stats, &schema->indexes[i], parser->scope.hooks->host);
         }

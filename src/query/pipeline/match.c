@@ -1,7 +1,6 @@
 /* query/pipeline/match.c: $match. */
 #include "doc/match/geo.h"
 #include "doc/metadata.h"
-#include "doc/projection/projection.h"
 #include "query/pipeline/stage.h"
 
 enum { ERROR_MATCH_ARGUMENT = 15959, ERROR_TEXT_NOT_FIRST = 17313 };
@@ -25,26 +24,9 @@ static bool match_next(struct source *source, struct operation *op, struct row *
     return true;
 }
 
-/* False if it reads the whole document, or decides by chance and so must run where it stands. */
-static bool add_fields_matched(const struct match *match, struct buffer *names) {
-    if (match->path.count > 0) {
-        field_names_add(names, match->path.parts[0].name);
-        return BUFFER_COUNT(names, struct slice) <= PROJECTION_FIELDS_MAX;
-    }
-    if (match->kind == MATCH_EXPR) {
-        return !expr_is_volatile(match->expr) && expr_add_fields_read(match->expr, names);
-    }
-    for (size_t i = 0; i < match->child_count; i++) {
-        if (!add_fields_matched(&match->children[i], names)) {
-            return false;
-        }
-    }
-    return match->kind != MATCH_SCHEMA && match->kind != MATCH_SAMPLE && match->kind != MATCH_TEXT;
-}
-
 static enum needs match_add_needs(const struct stage *stage, struct buffer *names) {
-    return add_fields_matched(((const struct match_stage *)stage)->match, names) ? NEEDS_WHAT_FOLLOWS
-                                                                                 : NEEDS_EVERYTHING;
+    return match_add_fields_read(((const struct match_stage *)stage)->match, names) ? NEEDS_WHAT_FOLLOWS
+                                                                                    : NEEDS_EVERYTHING;
 }
 
 static bool check_text(const struct parser *parser, const struct match *match, struct error *err) {

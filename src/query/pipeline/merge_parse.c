@@ -9,6 +9,7 @@ enum {
     ERROR_ON_ELEMENT_TYPE = 51134,
     ERROR_INTO_TYPE = 51178,
     ERROR_MODES_CONFLICT = 51181,
+    ERROR_MERGE_INTO_SERIES = 1074330,
     ERROR_ON_NOT_UNIQUE = 51183,
     ERROR_ON_TYPE = 51186,
     ERROR_ON_EMPTY = 51187,
@@ -98,7 +99,9 @@ static bool check_on_is_unique(struct merge_stage *merge, struct error *err) {
         unique = index_identifies(merge, &schema->indexes[i]);
         merge->on_sparse = unique && schema->indexes[i].sparse;
     }
-    bool ok = target_refuse_view(&target, err);
+    bool ok = target_refuse_view(&target, err) &&
+              (!collection_is_series(target.collection) ||
+               error_set(err, ERROR_MERGE_INTO_SERIES, "$merge cannot write to a time-series collection; use $out"));
     target_close(&target);
     return ok && (unique || error_set(err, ERROR_ON_NOT_UNIQUE,
                                       "$merge needs a unique index of \"%s\" on exactly its \"on\" fields, "

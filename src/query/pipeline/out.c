@@ -7,6 +7,7 @@
 #include "data/ddl/alter.h"
 #include "data/ddl/names.h"
 #include "data/rules/deliver.h"
+#include "data/schema/timeseries_options.h"
 #include "data/write/write.h"
 #include "doc/update/update.h"
 #include "query/pipeline/destination.h"
@@ -16,6 +17,8 @@ enum {
     ERROR_OUT_CAPPED = 17152,
     ERROR_OUT_SYSTEM_COLLECTION = 17385,
     ERROR_OUT_INTERNAL_DATABASE = 31321,
+    ERROR_OUT_NOT_SERIES = 7268700,
+    ERROR_OUT_OTHER_SERIES = 7406103,
 };
 
 enum { BATCH_DOCUMENTS_MAX = 1000, BATCH_BYTES_MAX = 4 * MIB };
@@ -24,6 +27,7 @@ struct out_stage {
     struct stage base;
     const struct pipeline_spec *command;
     struct destination destination;
+    struct slice series; /* The listed form of its option `timeseries`, or an empty slice. */
     bool done;
 };
 
@@ -34,12 +38,23 @@ struct layout {
     struct slice removals; /* By each index's name, its settings for data/schema/steering.h, that of _id too. */
 };
 
+static bool check_series(const struct out_stage *stage, const struct schema *schema, struct error *err) {
+    if (schema == NULL || stage->series.size == 0) {
+        return true;
+    }
+    if (schema->series == NULL) {
+        return error_set(err, ERROR_OUT_NOT_SERIES, "\"%s\" exists, and is no time-series collection", schema->ns);
+    }
+    return slice_equal(document_get(schema->options, "timeseries").bytes, stage->series) ||
+           error_set(err, ERROR_OUT_OTHER_SERIES, "\"%s\" exists, with other time-series options", schema->ns);
+}
+
 static bool read_layout(struct out_stage *stage, struct layout *out, struct error *err) {
     struct builder indexes = builder_array(stage->base.arena);
     struct builder removals = builder_document(stage->base.arena);
     struct target target = target_open(NULL, stage->command->engine, stage->destination.ns);
     const struct schema *schema = target.schema;
-    bool ok = target_refuse_view(&target, err) &&
+    bool ok = target_refuse_view(&target, err) && check_series(stage, schema, err) &&
               (schema == NULL || !schema->capped ||
                error_set(err, ERROR_OUT_CAPPED, "$out cannot replace capped \"%s\"", schema->ns));
     for (size_t i = 1; schema != NULL && i < schema->index_count; i++) {
@@ -49,11 +64,16 @@ static bool read_layout(struct out_stage *stage, struct layout *out, struct erro
     for (size_t i = 0; schema != NULL && schema->steered && i < schema->index_count; i++) {
         builder_add(&removals, schema->indexes[i].name, value_document(schema->indexes[i].steering.settings));
     }
-    out->indexes = builder_finish(&indexes);
     out->removals = builder_finish(&removals);
     out->options = schema == NULL || document_is_empty(schema->options)
                        ? document_empty()
                        : arena_copy(stage->base.arena, schema->options);
+    if (schema == NULL && stage->series.size > 0) {
+        out->options = document_with(stage->base.arena, out->options, "timeseries", value_document(stage->series));
+        struct slice spec = timeseries_default_index_spec(out->options, stage->base.arena);
+        builder_push(&indexes, spec.size > 0 ? value_document(spec) : value_missing());
+    }
+    out->indexes = builder_finish(&indexes);
     target_close(&target);
     return ok;
 }
@@ -86,8 +106,8 @@ static bool build_indexes(struct operation *op, struct collection *collection, c
 }
 
 /* Reads up to one batch into the arena; *count is 0 at the end. */
-static bool read_batch(struct out_stage *stage, struct operation *op, struct arena *arena, struct slice *documents,
-                       size_t *count, struct error *err) {
+static bool read_batch(struct out_stage *stage, struct operation *op, bool are_readings, struct arena *arena,
+                       struct slice *documents, size_t *count, struct error *err) {
     for (*count = 0; *count < BATCH_DOCUMENTS_MAX && arena->size < BATCH_BYTES_MAX; ++*count) {
         struct row row;
         if (!stage_pull(&stage->base, op, &row, err)) {
@@ -96,7 +116,8 @@ static bool read_batch(struct out_stage *stage, struct operation *op, struct are
         if (row_is_end(row)) {
             break;
         }
-        if (!document_prepare_for_insert(arena_copy(arena, row.document), false, arena, &documents[*count], err)) {
+        documents[*count] = arena_copy(arena, row.document);
+        if (!are_readings && !document_prepare_for_insert(documents[*count], false, arena, &documents[*count], err)) {
             return false;
         }
     }
@@ -111,7 +132,7 @@ static bool fill(struct out_stage *stage, struct operation *op, struct collectio
     size_t inserted = 0;
     bool ok = true;
     do {
-        ok = read_batch(stage, op, &batch, documents, &count, err) &&
+        ok = read_batch(stage, op, collection_is_series(collection), &batch, documents, &count, err) &&
              (count == 0 || write_insert(op, collection, options, documents, count, &inserted, err));
         if (!ok && err->details.size > 0) {
             err->details = arena_copy(&op->arena, err->details);
@@ -170,20 +191,22 @@ bool out_parse(struct parser *parser, struct value spec, struct error *err) {
     struct value database = {0};
     struct value collection = {0};
     struct value series = {0};
-    const struct stage_option options[] = {
-        {"db", &database, BSON_TYPE_UTF8}, {"coll", &collection, BSON_TYPE_UTF8}, {"timeseries", &series}, {0}};
+    const struct stage_option options[] = {{"db", &database, BSON_TYPE_UTF8},
+                                           {"coll", &collection, BSON_TYPE_UTF8},
+                                           {"timeseries", &series, BSON_TYPE_DOCUMENT},
+                                           {0}};
     if (spec.type == BSON_TYPE_UTF8) {
         collection = spec;
     } else if (!stage_read_options(parser, spec, options, ERROR_OUT_ARGUMENT, ERROR_IDL_UNKNOWN_FIELD, err)) {
         return false;
     } else if (value_is_missing(database) || value_is_missing(collection)) {
         return error_set(err, ERROR_IDL_FAILED_TO_PARSE, "$out takes a collection's name, or both db and coll");
-    } else if (!value_is_missing(series)) {
-        return error_set(err, ERROR_NOT_IMPLEMENTED, "$out.timeseries is not supported");
     }
     struct out_stage *stage = STAGE_ADD(parser, &type, struct out_stage);
     stage->command = parser->scope.spec;
-    return destination_parse(parser, database, collection,
+    return (value_is_missing(series) ||
+            timeseries_read_settings(series.bytes, stage->base.arena, &stage->series, err)) &&
+           destination_parse(parser, database, collection,
                              (struct destination_errors){ERROR_OUT_SYSTEM_COLLECTION, ERROR_OUT_INTERNAL_DATABASE},
                              &stage->destination, err);
 }

@@ -47,7 +47,7 @@ bool hint_read_natural(struct value hint, struct slice *sort, int *natural, stru
 }
 
 static bool find_hinted(struct query *query, struct value hint, struct error *err) {
-    for (size_t i = 0; i < query->schema->index_count; i++) {
+    for (size_t i = query->schema->series != NULL; i < query->schema->index_count; i++) {
         const struct index *index = &query->schema->indexes[i];
         bool named = hint.type == BSON_TYPE_UTF8 ? slice_is(hint.bytes, index->name)
                                                  : value_equal(hint, value_document(index->pattern), NULL);

@@ -74,10 +74,10 @@ static bool read_start(const struct options *options, struct change_stream *stre
     return true;
 }
 
-static bool is_view(struct engine *engine, const char *ns) {
+static bool has_no_events(struct engine *engine, const char *ns) {
     struct collection *collection = catalog_find(engine, ns);
     const struct schema *schema = collection != NULL ? collection_schema(collection) : NULL;
-    bool found = schema != NULL && schema->view_on != NULL;
+    bool found = schema != NULL && (schema->view_on != NULL || schema->series != NULL);
     schema_release(schema);
     collection_release(collection);
     return found;
@@ -94,8 +94,9 @@ static bool read_scope(const struct scope *scope, bool whole_server, const char 
     if (!history_may_watch(*out)) {
         return error_set(err, ERROR_INVALID_NAMESPACE, "\"%s\" is the server's own, and cannot be watched", *out);
     }
-    return !is_view(scope->spec->engine, *out) || error_set(err, ERROR_COMMAND_NOT_SUPPORTED_ON_VIEW,
-                                                            "\"%s\" is a view; watch the collection beneath it", *out);
+    return !has_no_events(scope->spec->engine, *out) ||
+           error_set(err, ERROR_COMMAND_NOT_SUPPORTED_ON_VIEW,
+                     "\"%s\" is a view or a time-series collection, and cannot be watched", *out);
 }
 
 bool change_stream_parse(struct parser *parser, struct value spec, struct error *err) {
