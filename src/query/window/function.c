@@ -52,7 +52,7 @@ static bool read_argument(const struct function *function, const struct step *st
         break;
     }
     struct buffer key = {.arena = step->scratch};
-    bool ok = sort_key_add(&step->partitions->order, document, &key, step->err);
+    bool ok = sort_key_add_with(&step->partitions->order, document, step->op->metadata, &key, step->err);
     *out = value_string(buffer_slice(&key));
     return ok;
 }

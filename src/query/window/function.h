@@ -41,6 +41,7 @@ struct step {
     struct partitions *partitions;
     int64_t index;
     struct slice document;
+    struct slice metadata;
     struct arena *scratch; /* Lasts for one call of a method. */
     size_t memory_left;    /* For the function's arena. */
     struct operation *op;

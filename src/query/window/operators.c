@@ -279,7 +279,8 @@ bool function_parse(const struct parser *parser, struct value spec, const struct
     if (order != NULL && (out->bounds.is_range || (row->flags & SORT_ONE))) {
         out->position = &order->fields[0].path;
     }
-    if ((row->flags & INPUT_OF_FEW) && expr_as_path(out->input) == NULL) {
+    /* An item has no metadata, so an input that may read some cannot wait. */
+    if ((row->flags & INPUT_OF_FEW) && expr_as_path(out->input) == NULL && *parser->scope.env.metadata_wanted == 0) {
         out->argument = ARGUMENT_DOCUMENT;
     }
     bool accumulates = out->accumulator != NULL && !function_slides(out) &&

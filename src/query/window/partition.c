@@ -28,6 +28,7 @@ bool partitions_parse(struct parser *parser, struct value by, struct value sort_
         !sort_spec_parse(pattern, env->collation, env->arena, &out->order, err)) {
         return false;
     }
+    *env->metadata_wanted |= out->order.metadata;
     struct value constant;
     if (out->by != NULL && expr_as_constant(out->by, &constant)) {
         out->by = NULL;
@@ -77,7 +78,7 @@ static bool sort_input(struct partitions *partitions, struct operation *op, stru
             source_pause(partitions->stage->source.input);
             return true;
         }
-        if (!sort_key_add(&partitions->order, row.document, key, err) ||
+        if (!sort_key_add_with(&partitions->order, row.document, row.metadata, key, err) ||
             !sorter_add(partitions->sorter, buffer_slice(key), row, err)) {
             return false;
         }
@@ -127,7 +128,9 @@ bool partition_read(struct partitions *partitions, struct tape_head *head, int64
     }
     struct slice key;
     *out = (struct row){0};
-    return index >= partitions->end || tape_read(&partitions->rows, head, index, &key, out, err);
+    bool ok = index >= partitions->end || tape_read(&partitions->rows, head, index, &key, out, err);
+    op->metadata = out->metadata;
+    return ok;
 }
 
 bool partition_next(struct partitions *partitions) {

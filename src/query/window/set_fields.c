@@ -63,7 +63,8 @@ static bool window_next(struct source *source, struct operation *op, struct row 
     }
     arena_reset(&stage->held);
     *out = row_reshaped(*out, arena_copy(&stage->held, out->document), &stage->held);
-    struct step step = {&stage->partitions, stage->index++, out->document, &stage->scratch, .op = op, .err = err};
+    struct step step = {&stage->partitions, stage->index++, out->document, out->metadata,
+                        &stage->scratch,    .op = op,       .err = err};
     if (!advance_functions(stage, &step)) {
         return false;
     }

@@ -210,6 +210,7 @@ static bool scaler_result(struct function *function, const struct step *step, st
     struct value greatest = output_of(scaler->greatest.ends[OLDEST]);
     const struct value *scale = function->parameters;
     struct item current;
+    step->op->metadata = step->metadata;
     if (!function_item(function, step, step->index, step->document, &current) ||
         !check_scalable(function, step, current.value)) {
         return false;
