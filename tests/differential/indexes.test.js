@@ -26,10 +26,15 @@ const RUNS = [
   { only: 'hashed', seed: 1, operations: 400 },
   { only: 'wildcard', seed: 1, operations: 1000 },
 ];
+/** For the operators that those happen to miss, which change with every change to the generator. */
+const SPARE_RUNS = [3, 4, 5, 6, 7, 8].map((seed) => ({ only: 'general', seed, operations: 800 }));
 
 test('indexes change no answer, over every operator', async (t) => {
   let left;
-  for (const settings of RUNS) {
+  for (const settings of [...RUNS, ...SPARE_RUNS]) {
+    if (left?.length === 0 && SPARE_RUNS.includes(settings)) {
+      break;
+    }
     const { unproven } = await assertNoDifference(t, settings);
     left = unproven.filter((row) => left?.includes(row) ?? true);
   }

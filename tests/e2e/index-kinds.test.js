@@ -67,6 +67,16 @@ for (const [kind, key, filter] of [
       assert.deepEqual(await ids(collection, filter('dog')), [0]);
     });
 
+    test('does not find an expired field, nor what it held', async () => {
+      const db = server.freshDb();
+      const rule = { name: 'w', unset: ['w'], at: 'at', afterSeconds: 0 };
+      await db.createCollection('c', { expiryRules: [rule] });
+      const collection = await collectionOf([{ _id: 1, w: 'cat', at: new Date(4e12) }], key, {}, db);
+      await collection.insertMany(numbered(300, (n) => ({ _id: n + 2, w: 'cat', at: new Date(0) })));
+      assert.equal(await collection.countDocuments(filter('cat')), 1);
+      assert.deepEqual(await ids(collection, filter('cat')), [1]);
+    });
+
     test('reads only the matches', async () => {
       const collection = await collectionOf(numbered(300, (n) => ({ w: `w${n % 100}` })), key);
       const { rows, keys, documents } = await work(collection.find(filter('w7')));
@@ -132,6 +142,11 @@ test('a ranked cursor leaves out what has stopped matching since its last batch'
   await collection.updateOne({ _id: 2 }, { $set: { w: 'cow' } });
   await collection.deleteOne({ _id: 3 });
   assert.deepEqual(await cursor.toArray(), [{ _id: 1 }, { _id: 4 }]);
+});
+
+test('a byte order mark or a NUL hides no word', async () => {
+  const collection = await collectionOf([{ _id: 1, w: '\ufeffcats\0dogs' }], { w: 'text' });
+  assert.deepEqual([await ids(collection, text('cat')), await ids(collection, text('dog'))], [[1], [1]]);
 });
 
 test('a search has limits', async () => {

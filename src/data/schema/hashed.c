@@ -41,4 +41,4 @@ static bool walk_hashed(struct index_walk *walk, struct slice document, struct e
     return (index->sparse && !any_present) || walk->visit(walk, values, err);
 }
 
-const struct index_kind index_hashed = {.name = "hashed", .check = check, .walk = walk_hashed};
+const struct index_kind index_hashed = {.name = "hashed", .keeps_to_fields = true, .check = check, .walk = walk_hashed};

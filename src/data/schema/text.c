@@ -38,7 +38,9 @@ static bool read_weights(struct value given, struct buffer *weights, struct erro
     }
     if (given.type != BSON_TYPE_DOCUMENT) {
         return value_is_missing(given) ||
-               error_set(err, given.type == BSON_TYPE_UTF8 ? ERROR_CANNOT_CREATE_INDEX : ERROR_TYPE_MISMATCH,
+               error_set(err,
+                         given.type == BSON_TYPE_UTF8 || given.type == BSON_TYPE_ARRAY ? ERROR_CANNOT_CREATE_INDEX
+                                                                                       : ERROR_TYPE_MISMATCH,
                          "the weights of a text index must be a document");
     }
     FOR_EACH_FIELD (field, given.bytes) {

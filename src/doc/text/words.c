@@ -9,6 +9,7 @@
 
 enum {
     ASCII_END = 0x80,
+    BYTE_ORDER_MARK = 0xfeff,
     DECOMPOSITION_MAX = 8, /* In UTF-16 units. */
 };
 
@@ -42,7 +43,7 @@ static inline bool is_separator(const struct words *words, UChar32 character) {
         (character >= '0' && character <= '9') || character == '_') {
         return false;
     }
-    if (character == ' ' || character < 0) {
+    if (character == ' ' || character <= 0) {
         return true;
     }
     if ((character == '\'' && words->language->keeps_apostrophes) || (character >= ASCII_END && words->form.is_ascii)) {
@@ -103,7 +104,7 @@ static struct slice fold_case(struct words *words, struct slice text) {
 
 /* Negative if the character is itself a diacritic. */
 static UChar32 without_diacritics(UChar32 character) {
-    if (character < 0 || u_hasBinaryProperty(character, UCHAR_DIACRITIC)) {
+    if (character < 0 || character == BYTE_ORDER_MARK || u_hasBinaryProperty(character, UCHAR_DIACRITIC)) {
         return -1;
     }
     UErrorCode status = U_ZERO_ERROR;

@@ -101,7 +101,7 @@ static bool fetch_next(struct ranking *ranking, struct read *read, struct arena 
         return false;
     }
     if (matches) {
-        *out = (struct row){stored.document, schema_deadline(read->schema, stored.document), record, stored.serial};
+        *out = (struct row){stored.document, read_deadline(read, stored.document), record, stored.serial};
         give_score(out, candidate->score, arena);
     }
     return true;

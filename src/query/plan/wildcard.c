@@ -179,7 +179,8 @@ static enum need need_of(const struct planning *planning, const struct offer *of
 static bool must_exist(const struct match *filter, const struct path *path) {
     struct match_list conditions = match_conditions(filter);
     for (size_t i = 0; i < conditions.count; i++) {
-        if (conditions.items[i].kind == MATCH_EXISTS && slice_equal(conditions.items[i].path.text, path->text)) {
+        enum match_kind kind = conditions.items[i].kind;
+        if ((kind == MATCH_EXISTS || kind == MATCH_TYPE) && slice_equal(conditions.items[i].path.text, path->text)) {
             return true;
         }
     }
