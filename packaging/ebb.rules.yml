@@ -37,6 +37,24 @@ groups:
             The field of index {{ $labels.index }} got a string or a number instead of a date.
             A dry run with ebb report counts them and gives the update that converts them.
 
+      - alert: EbbRuleFailing
+        expr: ebb_rule_failing == 1
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: Rule {{ $labels.rule }} of {{ $labels.db }}.{{ $labels.collection }} cannot write to its target
+          description: Nothing is lost, but its documents pile up. See rules in expiryReport for the error.
+
+      - alert: EbbRuleIneffective
+        expr: ebb_rule_waiting == 1 or ebb_rule_over_budget == 1
+        for: 1h
+        labels:
+          severity: warning
+        annotations:
+          summary: Rule {{ $labels.rule }} of {{ $labels.db }}.{{ $labels.collection }} has had no effect for an hour
+          description: It waits for its TTL index, or cannot get the collection under its budget. See expiryReport.
+
       - alert: EbbClockGuardTripped
         expr: ebb_clock_guard_tripped == 1
         labels:

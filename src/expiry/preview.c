@@ -20,6 +20,8 @@ struct run {
     struct collection *collection;
     const struct index *rule;
     struct preview *out;
+    preview_visitor visit;
+    void *context;
     struct finding *findings[TYPE_COUNT];
     struct arena scratch; /* For one document. */
     struct buffer resume; /* The first record key not yet read. */
@@ -158,6 +160,12 @@ static bool count_document(struct run *run, struct slice document, struct error 
         return count_parts(run, document, err);
     }
     int64_t deadline_ms = index_deadline(run->rule, document);
+    struct preview_sight sight = {
+        document, deadline_ms != DEADLINE_NEVER ? index_date_of_deadline(run->rule, deadline_ms) : INT64_MAX,
+        deadline_has_passed(deadline_ms, run->out->now_ms)};
+    if (run->visit != NULL && !run->visit(run->context, sight, err)) {
+        return false;
+    }
     if (deadline_ms == DEADLINE_NEVER) {
         return count_undated(run, document, err);
     }
@@ -199,15 +207,19 @@ static bool make_rule(struct slice spec, struct arena *arena, const struct schem
     return schema_new(&definition, NULL, out, err);
 }
 
-bool preview_rule(struct operation *op, struct collection *collection, struct slice spec, struct preview *out,
-                  struct error *err) {
+bool preview_rule(struct operation *op, struct collection *collection, struct slice spec, preview_visitor visit,
+                  void *context, struct preview *out, struct error *err) {
     const struct schema *schema = NULL;
     if (!make_rule(spec, &op->arena, &schema, err)) {
         return false;
     }
     *out = (struct preview){.now_ms = horizon_clock_ms(engine_horizon(collection_engine(collection)))};
-    struct run run = {
-        .op = op, .collection = collection, .rule = &schema->indexes[schema->index_count - 1], .out = out};
+    struct run run = {.op = op,
+                      .collection = collection,
+                      .rule = &schema->indexes[schema->index_count - 1],
+                      .out = out,
+                      .visit = visit,
+                      .context = context};
     bool ok = true;
     while (ok && !run.done) {
         operation_set_progress(op, "Dry run: scanning collection", run.seen,

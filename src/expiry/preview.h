@@ -32,6 +32,14 @@ struct preview {
     size_t cause_count;
 };
 
-/* `spec` is that of an index with a lifetime, in its listed form. *out lives in op->arena. */
-MUST_USE bool preview_rule(struct operation *op, struct collection *collection, struct slice spec, struct preview *out,
-                           struct error *err);
+/* A live document. */
+struct preview_sight {
+    struct slice document;
+    int64_t date_ms; /* INT64_MAX if the index gives it no deadline. */
+    bool is_due;
+};
+typedef bool (*preview_visitor)(void *context, struct preview_sight sight, struct error *err);
+
+/* `spec` is that of an index with a lifetime, in its listed form. *out lives in op->arena. `visit` may be NULL. */
+MUST_USE bool preview_rule(struct operation *op, struct collection *collection, struct slice spec,
+                           preview_visitor visit, void *context, struct preview *out, struct error *err);

@@ -23,4 +23,5 @@ for (const [title, options] of [
   }
 }
 console.log('No acknowledged write was lost, nothing expired came back, and validate was always clean.');
+console.log('Each expired document was archived, rolled up and cascaded exactly once.');
 console.log('No transaction was torn, lost or doubled, and every snapshot was a prefix of the commits.');

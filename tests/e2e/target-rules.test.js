@@ -5,7 +5,8 @@ import { test } from 'node:test';
 import { Decimal128, GridFSBucket, Long } from 'mongodb';
 import { assertRefused, startGuarded } from './support/access.js';
 import { storedCount } from './support/backlog.js';
-import { ids, secondsFromNow, sharedServer, startServer, waitFor } from './support/index.js';
+import { EBB_TOOL, ids, run, secondsFromNow, sharedServer, startServer, waitFor } from './support/index.js';
+import { WITH_HTTP, ask, scrape } from './support/monitoring.js';
 import { assertErased, assertStored, newSecret } from './support/secrets.js';
 import { brief, take, watch } from './support/streams.js';
 
@@ -69,20 +70,22 @@ test('a document that a write, a transaction or a drop removes is archived too, 
   assert.deepEqual(archived, ['1a', '2b', '1b', '2c']);
 });
 
-test('the rules of the index that gives the deadline get the document, as it was then', async () => {
+test('the rules of each index that has expired a document get it once, as it was at its deadline', async () => {
   const db = shared.freshDb();
   const c = await paused(db, 'c');
   await c.createIndex({ forget: 1 }, { expireAfterSeconds: 0 });
+  await c.createIndex({ until: 1 }, { expireAfterSeconds: 0 });
   await setRules(c, [
     ARCHIVE,
+    { ...ARCHIVE, name: 'also', archive: 'until_1' },
     { name: 'idle', slide: 'at_1', notAfter: 'limit' },
     { name: 'ip', unset: ['ip'], at: 'seen', afterSeconds: 0 },
   ]);
   await db.command({ collMod: 'c', index: { name: 'expiryRules.ip', removal: { paused: true } } });
   const seen = secondsFromNow(0.2);
   await c.insertMany([
-    { _id: 1, at: past(1), forget: past(2) },
-    { _id: 2, at: past(2), forget: past(1) },
+    { _id: 1, at: past(2), forget: past(1), until: past(3) },
+    { _id: 2, at: future(), forget: past() },
     { _id: 3, at: future(), limit: past() },
     { _id: 4, at: seen, seen, ip: '10.0.0.1' },
   ]);
@@ -240,6 +243,79 @@ test('a target that cannot be written loses nothing, blocks nothing else, and ho
   await db.collection('old').drop();
   assert.deepEqual((await server.admin({ expiryErase: 1 })).erasure.heldBy, []);
   assertErased(server, [secret]);
+});
+
+test('the children of a cascade are erased, though their collection has no TTL', async (t) => {
+  const server = await startServer(t);
+  const [c, kids] = [await ruled(server.db(), 'c', CASCADE), server.db().collection('kids')];
+  const [doomed, kept] = [newSecret(), newSecret()];
+  await kids.createIndex({ secret: 1 });
+  await kids.insertMany([{ parent: 1, secret: doomed }, { parent: 2, secret: kept }]);
+  await server.admin({ fsync: 1 });
+  await c.insertOne({ _id: 1, at: past() });
+  await purge(c);
+  await server.admin({ expiryErase: 1 });
+  assertErased(server, [doomed]);
+  assertStored(server, [kept]);
+});
+
+test('the report, the metrics and ebb tell what each rule has done and what stops it', async (t) => {
+  const server = await startServer(t, WITH_HTTP);
+  const db = server.db();
+  await db.createCollection('later', { expiryRules: [COUNT] });
+  await db.collection('old').createIndex({ key: 1 }, { unique: true });
+  await db.collection('kids').insertMany([{ parent: 1 }, { parent: 1 }, { parent: 1 }]);
+  const sums = { ...COUNT, group: { _id: { $toInt: '$key' } } };
+  const c = await ruled(db, 'c', ARCHIVE, sums, CASCADE, { name: 'budget', evict: 'at_1', maxDocuments: 1 });
+  await c.insertMany([{ _id: 1, at: past(), key: 'private' }, { _id: 2, at: past(), key: 'private' }, {}, {}]);
+  await purge(c);
+  const report = async () => (await db.command({ expiryReport: 1 })).rules;
+  const [{ error, ...cold }, ...others] = await report();
+  assert.partialDeepStrictEqual(cold, { ns: 'test.c', kind: 'archive', index: 'at_1', target: 'old', documents: 0, pending: 2 });
+  assert.match(`${error.codeName} ${error.errmsg}`, /^DuplicateKey .*private/);
+  assert.partialDeepStrictEqual(others, [
+    { name: 'sums', documents: 2, misfits: 2, pending: 0, waiting: false },
+    { name: 'kids', documents: 3, scansTarget: true },
+    { name: 'budget', overBudget: true },
+    { ns: 'test.later', waiting: true },
+  ]);
+
+  const metric = await scrape(server);
+  const wanted = { failing: 'cold', pending_documents: 'cold', documents_total: 'kids', over_budget: 'budget' };
+  assert.deepEqual(Object.entries(wanted).map(([name, rule]) => metric(`rule_${name}`, { rule })), [1, 2, 3, 1]);
+  assert.doesNotMatch((await ask(server, '/status.json')).body + server.log, /private/);
+  const printed = await run(EBB_TOOL, ['report', server.uri]);
+  assert.match(printed, /Rule cold of test.c cannot write to old \(DuplicateKey\)[^]*sums of test.later waits/);
+
+  await setRules(c, []);
+  assert.partialDeepStrictEqual(await report(), [{ name: 'cold', lifted: true, pending: 2 }]);
+  await db.collection('old').dropIndex('key_1');
+  await waitFor('the delivery', async () => (await report()).length === 1);
+  assert.deepEqual(await ids(db.collection('old')), [1, 2]);
+});
+
+test('a dry run tells what the rules then do', async () => {
+  const db = shared.freshDb();
+  const [c, kids] = [db.collection('c'), db.collection('kids')];
+  await c.createIndex({ at: 1 }, { expireAfterSeconds: 86_400 });
+  await c.insertMany(range(0, 100).map((_id) => ({ _id, at: secondsFromNow(_id < 10 ? -7200 : _id), n: _id % 50 })));
+  await kids.createIndex({ parent: 1 });
+  await kids.insertMany(range(0, 30).map((n) => ({ parent: n >> 1 })));
+  await db.createCollection('old', { validator: { n: { $lt: 49 } } });
+  const budget = { name: 'budget', evict: 'at_1', maxDocuments: 80 };
+  const rules = [ARCHIVE, { ...COUNT, group: { _id: null, n: { $count: {} }, x: { $max: { $divide: [1, '$n'] } } } }, CASCADE];
+  const dry = (trial) => db.command({ expiryReport: 'c', ...trial });
+  assert.partialDeepStrictEqual(await dry({ rule: budget }), { wouldExpireNow: 24, expireLater: 76 });
+  await assert.rejects(dry({ rule: { ...ARCHIVE, into: 'c' } }), /would make a loop/);
+
+  await setRules(c, rules);
+  const trial = await dry({ name: 'at_1', expireAfterSeconds: 3600 });
+  assert.deepEqual(trial.rules.map(({ documents, misfits }) => [documents, misfits]), [[10, 2], [10, 2], [20, undefined]]);
+  await db.command({ collMod: 'c', index: { name: 'at_1', expireAfterSeconds: 3600 } });
+  await purge(c);
+  assert.deepEqual((await db.command({ expiryReport: 'c' })).rules.map(({ documents }) => documents), [10, 10, 20]);
+  await setRules(c, [budget]);
+  await untilCount(db, 'c', 76);
 });
 
 test('a database that is dropped does not come back for its rules', async () => {

@@ -5,6 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { parseArgs } from 'node:util';
 import { Random } from '../differential/generate/random.js';
 import { BANK_DATABASES, Bank } from '../durability/bank.js';
+import { expiring } from '../durability/rules.js';
 import { ReplicaSet, hello } from '../e2e/support/replica-set.js';
 import { attempt, batches, builds, ledger, logins, tickets } from './clients.js';
 import { FAULTS, MIX, PARTITIONS, SOLITARY } from './faults.js';
@@ -94,11 +95,22 @@ async function workInBank(step, isOver) {
   }
 }
 
+function ruled(db) {
+  const client = expiring();
+  return {
+    pauseMs: 50,
+    prepare: () => client.prepare(db),
+    step: () => attempt(client.step(db)),
+    check: async () => console.log(`${await client.check(db)} documents reached each of their rules exactly once.`),
+  };
+}
+
 async function runFaults(set, machines, options) {
   await set.initiate(options.members, { settings: { logSizeMB: 1 }, client: CLIENT });
   const db = set.client.db('faults');
   const [random, loginRandom] = [0, 1].map((stream) => fractions(2 * options.seed + stream));
   const clients = [ledger(db, 'a'), ledger(db, 'b'), tickets(db), logins(db, loginRandom), batches(db), builds(db)];
+  clients.push(ruled(db));
   for (const client of clients) {
     await client.prepare?.();
   }

@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { after, test } from 'node:test';
 import { sharedServer } from '../e2e/support/index.js';
-import { HOSTILE, WITH_HTTP, httpAddress, loadSample, resume } from '../e2e/support/monitoring.js';
+import { HOSTILE, SECRET, WITH_HTTP, httpAddress, loadSample, resume } from '../e2e/support/monitoring.js';
 import { privateHost } from '../e2e/support/replica-set.js';
 import { launchBrowser } from './browser.js';
 
@@ -48,6 +48,16 @@ test("it plots an index's coming expiries, backlog and disk, and follows them", 
   await resume(server.db('shop'), 'carts');
   await see('10 stored · 7 removed');
   assert.ok((await cards.locator('.backlog .line').boundingBox()).height > 30, 'the line falls from 7 to 0');
+});
+
+test("an index's rules are on its card, and one that is stuck is a notice", async () => {
+  const db = server.db('shop');
+  await db.createCollection('<u>', { validator: { fit: true } });
+  await db.command({ collMod: 'carts', expiryRules: [{ name: 'cold', archive: 'at_1', into: '<u>' }] });
+  await db.collection('carts').insertOne({ kind: SECRET, at: new Date(0) });
+  await see('Rule cold of shop.carts cannot write to <u> (DocumentValidationFailure). It keeps 1 for later.');
+  await db.collection('<u>').drop();
+  await see('cold: archive → <u> · 1', cards);
 });
 
 test('names that look like HTML stay text', async () => {

@@ -15,6 +15,13 @@ await loadSample(server.db(), 'paused');
 await loadSample(server.db(), 'kept', { keepSeconds: 86_400 });
 await loadSample(server.db(), 'nightly', { hours: { from: clockTime(3), to: clockTime(4) } });
 await loadSample(server.db('other'), HOSTILE);
+await server.db('other').command({
+  collMod: HOSTILE,
+  expiryRules: [
+    { name: HOSTILE.slice(-20), rollUp: 'at_1', into: 'sums', group: { _id: null } },
+    { name: 'budget', evict: 'at_1', maxDocuments: 100 },
+  ],
+});
 const { body: metrics } = await ask(server, '/metrics');
 const names = [...metrics.matchAll(/^# TYPE (\w+)/gm)].map(([, name]) => name);
 

@@ -78,3 +78,19 @@ tests:
       - expr: count by (instance) (ALERTS{alertname="EbbErasureLate",alertstate="firing"})
         eval_time: 14m
         exp_samples: [{ labels: '{instance="stuck"}', value: 1 }, { labels: '{instance="slow"}', value: 1 }]
+
+  - name: a rule that keeps failing, waiting or exceeding its budget, but not one that does so for a moment
+    interval: 1m
+    input_series:
+      - { series: 'ebb_rule_failing{rule="stuck"}', values: 1x65 }
+      - { series: 'ebb_rule_failing{rule="brief"}', values: 0x58 1x2 0x5 }
+      - { series: 'ebb_rule_waiting{rule="waits"}', values: 1x65 }
+      - { series: 'ebb_rule_over_budget{rule="over"}', values: 1x65 }
+      - { series: 'ebb_rule_over_budget{rule="busy"}', values: 1x30 0 1x34 }
+    promql_expr_test:
+      - expr: count by (rule) (ALERTS{alertstate="firing"})
+        eval_time: 61m
+        exp_samples:
+          - { labels: '{rule="stuck"}', value: 1 }
+          - { labels: '{rule="waits"}', value: 1 }
+          - { labels: '{rule="over"}', value: 1 }

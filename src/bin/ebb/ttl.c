@@ -129,6 +129,29 @@ struct span ttl_count(struct arena *arena, const struct ttl_index *index, int64_
                       : (struct span){arena_format(arena, "%s%s", mark, figure_count(arena, count))};
 }
 
+static void add_rule_warnings(struct slice reply, struct sheet *sheet) {
+    enum { LINES_MAX = 5 };
+    struct arena *arena = sheet->spans.arena;
+    int64_t stuck = 0;
+    FOR_EACH_FIELD (element, reply_part(reply, "rules")) {
+        struct slice rule = element.value.type == BSON_TYPE_DOCUMENT ? element.value.bytes : document_empty();
+        bool fails = reply_number(rule, "error.code") != 0;
+        if (!(fails || value_is_true(reply_get(rule, "waiting"))) || ++stuck > LINES_MAX) {
+            continue;
+        }
+        const char *what =
+            fails ? arena_format(arena, "cannot write to %s (%s). It keeps %s for later",
+                                 reply_text(arena, rule, "target"), reply_text(arena, rule, "error.codeName"),
+                                 figure_count(arena, reply_number(rule, "pending")))
+                  : arena_format(arena, "waits for the TTL index %s", reply_text(arena, rule, "index"));
+        sheet_line(sheet, fails ? TONE_BAD : TONE_WARN, "Rule %s of %s %s.", reply_text(arena, rule, "name"),
+                   reply_text(arena, rule, "ns"), what);
+    }
+    if (stuck > LINES_MAX) {
+        sheet_line(sheet, TONE_WARN, "%s rules are stuck in all; see expiryReport.", figure_count(arena, stuck));
+    }
+}
+
 void ttl_add_warnings(struct slice reply, struct sheet *sheet) {
     struct arena *arena = sheet->spans.arena;
     if (value_is_true(reply_get(reply, "clockGuard.outvoted"))) {
@@ -141,4 +164,5 @@ void ttl_add_warnings(struct slice reply, struct sheet *sheet) {
     if (strcmp(reply_text(arena, reply, "mode"), "brake") == 0) {
         sheet_line(sheet, TONE_WARN, "The brake is on (ttlMonitorEnabled is false), so nothing expires.");
     }
+    add_rule_warnings(reply, sheet);
 }

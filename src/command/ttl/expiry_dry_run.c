@@ -4,10 +4,11 @@
 #include "command/ddl/collection_options.h"
 #include "command/ddl/index_spec.h"
 #include "command/ttl/expiry_report.h"
+#include "data/ddl/rule_targets.h"
 #include "data/schema/kind.h"
 #include "data/schema/rule_index.h"
 #include "data/schema/rules.h"
-#include "expiry/preview.h"
+#include "expiry/preview_effects.h"
 
 /* *out is NULL for an index that is not yet made, as one with a filter of the request's own is taken to be. */
 static bool find_existing(const struct schema *schema, const struct report_args *args, const struct index **out,
@@ -55,8 +56,9 @@ static bool make_spec(struct request *request, const struct schema *schema, cons
 }
 
 /* The schema with this expiry rule last, in place of any of its name, checked as collMod would. */
-static bool schema_with_rule(const struct schema *schema, struct slice rule, struct arena *arena,
+static bool schema_with_rule(struct request *request, const struct schema *schema, struct slice rule,
                              const struct schema **out, struct error *err) {
+    struct arena *arena = request->arena;
     struct builder list = builder_array(arena);
     FOR_EACH_RULE (other, schema->rules) {
         if (!value_identical(document_get(other->spec, "name"), document_get(rule, "name"))) {
@@ -66,30 +68,36 @@ static bool schema_with_rule(const struct schema *schema, struct slice rule, str
     builder_push(&list, value_document(rule));
     struct definition definition;
     definition_from_schema(schema, &definition);
-    definition.options = document_with(arena, definition.options, RULES_OPTION, value_array(builder_finish(&list)));
+    struct collection_options options = collection_options_read(schema->options);
+    if (!collection_options_apply(request, &(struct collection_settings){.rules = builder_finish(&list)}, &options,
+                                  err)) {
+        return false;
+    }
+    definition.options = collection_options_write(arena, &options);
     if (!rule_indexes_follow(&definition, arena, err) || !schema_new(&definition, NULL, out, err)) {
         return false;
     }
     schema_keep(*out, arena);
     schema_release(*out);
-    return rules_check(schema, *out, err);
+    return rules_check(schema, *out, err) && rule_targets_check(request->service->engine, *out, schema->ns, err);
 }
 
-/* The spec of the index through which an expiry rule would act: its own, or else the one that it names. */
-static bool find_rule_spec(struct request *request, const struct schema *schema, const struct report_args *args,
+/* The spec of the index through which an expiry rule would act: its own, or else the one that it names. It replaces
+ * *schema by one with the rule. */
+static bool find_rule_spec(struct request *request, const struct schema **schema, const struct report_args *args,
                            struct slice *out, struct error *err) {
-    const struct schema *next = NULL;
     if (args->name != NULL || args->pattern.size > 0 || args->filter.size > 0 || !value_is_nullish(args->lifetime)) {
         return error_set(err, ERROR_INVALID_OPTIONS, "a dry run takes either a rule or an index, not both");
     }
-    if (!schema_with_rule(schema, args->rule, request->arena, &next, err)) {
+    if (!schema_with_rule(request, *schema, args->rule, schema, err)) {
         return false;
     }
+    const struct schema *next = *schema;
     const struct expiry_rule *rule = &next->rules->items[next->rules->count - 1];
     const struct index *index =
         schema_index_named(next, slice_from_text(arena_format(request->arena, RULE_INDEX_PREFIX "%s", rule->name)));
     if (index == NULL && (index = rule->index) == NULL) {
-        return index_fail_not_found(schema, err);
+        return index_fail_not_found(next, err);
     }
     *out = index->spec;
     return true;
@@ -143,19 +151,24 @@ bool expiry_report_dry_run(struct request *request, const struct report_args *ar
     const struct index *existing = NULL;
     struct slice spec;
     struct preview preview;
+    struct rule_effects effects;
     if (!access_require(request, ACTION_FIND, (struct resource){request->database, request->collection}, err) ||
         !subject_require(request, request->ns, &subject, err)) {
         return false;
     }
-    bool has_spec = args->rule.size > 0 ? find_rule_spec(request, subject.schema, args, &spec, err)
+    bool has_spec = args->rule.size > 0 ? find_rule_spec(request, &subject.schema, args, &spec, err)
                                         : find_existing(subject.schema, args, &existing, err) &&
                                               make_spec(request, subject.schema, existing, args, &spec, err);
-    if (!has_spec || !preview_rule(request->op, subject.collection, spec, &preview, err)) {
+    if (!has_spec ||
+        !preview_with_effects(request->op, subject.collection, subject.schema, spec, &preview, &effects, err)) {
         return false;
     }
     expiry_report_heading(request, preview.now_ms);
     builder_add(&request->reply, "index", existing != NULL ? value_text(existing->name) : value_missing());
     add_preview(&request->reply, &preview);
+    if (effects.count > 0) {
+        expiry_report_effects(request, &effects);
+    }
     return builder_size(&request->reply) <= DOCUMENT_SIZE_MAX ||
            error_set(err, ERROR_BSON_OBJECT_TOO_LARGE, "the advice would take more than 16 MB; use a smaller filter");
 }

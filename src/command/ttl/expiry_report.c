@@ -163,7 +163,10 @@ static bool report_state(struct request *request, const struct report_args *args
         }
     }
     builder_close(&request->reply);
-    return true;
+    expiry_report_rules(request, database, subject.collection);
+    return builder_size(&request->reply) <= DOCUMENT_SIZE_MAX ||
+           error_set(err, ERROR_BSON_OBJECT_TOO_LARGE,
+                     "the report would take more than 16 MB; ask for fewer collections");
 }
 
 static bool report_run(struct request *request, const void *arguments, struct error *err) {

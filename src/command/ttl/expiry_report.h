@@ -23,3 +23,9 @@ MUST_USE bool expiry_report_dry_run(struct request *request, const struct report
 
 /* expiry_erase.c: adds erasedThrough and erasure to the reply. */
 void expiry_report_erasure(struct request *request);
+
+/* expiry_rules.c: each adds `rules` to the reply; the first as rule_reports() chooses them, the second for a dry run.
+ */
+struct rule_effects;
+void expiry_report_rules(struct request *request, const char *database, struct collection *collection);
+void expiry_report_effects(struct request *request, const struct rule_effects *effects);

@@ -318,6 +318,23 @@ bool outbox_is_congested(struct engine *engine, uint32_t source) {
     return is_congested;
 }
 
+uint32_t outbox_cascade_target(struct engine *engine, struct slice key) {
+    struct outbox *outbox = engine->outbox;
+    uint64_t number = 0;
+    if (!outbox_key_read(key, &number)) {
+        return 0;
+    }
+    pthread_mutex_lock(&outbox->mutex);
+    const struct message *message = find_message(outbox, number);
+    const struct outbox_route *route = message != NULL ? &message->queue->status.route : NULL;
+    struct collection *target =
+        route != NULL && route->kind == RULE_CASCADE ? catalog_find(engine, route->target_ns) : NULL;
+    pthread_mutex_unlock(&outbox->mutex);
+    uint32_t id = target != NULL ? target->id : 0;
+    collection_release(target);
+    return id;
+}
+
 struct outbox_listing outbox_list(struct engine *engine, struct arena *arena) {
     struct outbox *outbox = engine->outbox;
     struct buffer list = {.arena = arena};

@@ -41,7 +41,8 @@ struct outbox_choice {
     const char *database; /* NULL for any. */
     uint32_t kinds;       /* RULE_BIT()s. */
     uint64_t last_number;
-    uint64_t failures; /* A queue that fails after this many have is left out. */
+    uint64_t failures; /* A queue that fails after this many have is left out. With UINT64_MAX none is, so the
+                        * caller must stop at a failure of its own. */
 };
 struct outbox_choice outbox_choose_all(struct engine *engine);
 
@@ -58,6 +59,8 @@ bool outbox_end_turn(struct engine *engine, const struct outbox_turn *turn, cons
 /* Whether the collection's sweeps should let delivery catch up. A queue that is failing holds up the collection's other
  * rules only once its list of messages has taken much memory. */
 bool outbox_is_congested(struct engine *engine, uint32_t source);
+/* The collection from which this message removes documents; 0 if there is none, or the message is not a cascade's. */
+uint32_t outbox_cascade_target(struct engine *engine, struct slice key);
 
 struct outbox_status {
     struct outbox_route route;

@@ -101,10 +101,11 @@ static void post(struct commit *commit, struct slice document, uint32_t kinds) {
         arena_defer(&commit->arena, free_postings, commit->postings);
     }
     arena_reset(&commit->postings->scratch);
-    uint32_t receiving = rules_receiving(schema, document);
+    int64_t now_ms = horizon_clock_ms(commit->collection->engine->horizon);
+    /* An eviction sweeps ahead of the clock. */
+    uint32_t receiving = rules_receiving(schema, document, max_int64(now_ms, commit->lock.sweeps_ms));
     if (schema_trims(schema)) {
-        int64_t end_ms =
-            min_int64(schema_deadline(schema, document), horizon_clock_ms(commit->collection->engine->horizon));
+        int64_t end_ms = min_int64(schema_deadline(schema, document), now_ms);
         document = trim_document(schema, document, end_ms, &commit->postings->scratch);
     }
     for (size_t i = 0; receiving >> i != 0; i++) {

@@ -9,6 +9,7 @@
 #include "data/schema/definition.h"
 #include "log/member/time.h"
 #include "log/replica.h"
+#include "store/events.h"
 #include "store/hold.h"
 #include "store/replay.h"
 
@@ -224,6 +225,16 @@ static void review_change(void *context, const struct store_change *change) {
     }
 }
 
+/* What a cascade has removed is owed, even in a collection without a TTL. The end of its message tells every member. */
+static void review_cascade(void *context, const struct store_change *change) {
+    struct review *review = context;
+    bool ends_message = store_is_outbox(change->table) && change->kind == STORE_DELETE;
+    uint32_t id = ends_message ? outbox_cascade_target(review->marks->engine, change->key) : 0;
+    if (id != 0 && debt_since_round(review, id) == DEBT_UNCOVERED) {
+        note_removal(review, id, true);
+    }
+}
+
 /* The outline is enough for a batch that only inserts or has one collection, unless it changes the catalog. */
 static void review_batch(struct review *review, const struct store_batch *batch) {
     _Static_assert(COUNTER_DOCUMENTS == 0, "the outline sums the first counter");
@@ -238,6 +249,9 @@ static void review_batch(struct review *review, const struct store_batch *batch)
     }
     if (outline->deletes[STORE_HISTORY]) {
         note_removal(review, ID_HISTORY, true);
+    }
+    if (outline->deletes[STORE_HISTORY] && outline->changes_outbox) {
+        store_batch_visit(batch, review_cascade, review);
     }
     if ((outline->meta_tables & META_TABLE_BIT(META_RETRIES)) != 0) {
         lock(review);

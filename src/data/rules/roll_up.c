@@ -7,6 +7,8 @@
 #include "doc/number.h"
 #include "doc/update/update.h"
 
+enum { GROUPS_BYTES_MAX = 8 * MIB }; /* Then they are written, and begun anew. */
+
 /* What some documents come to in one field. */
 struct tally {
     int64_t count; /* Of the values that have counted. With none, the rest means nothing. */
@@ -246,12 +248,17 @@ bool roll_up_write(const struct delivery *delivery, struct collection *target, i
     struct roll_up self = {.delivery = delivery, .rule = delivery->rule, .id_collation = schema->collation};
     self.groups.arena = &self.arena;
     struct arena scratch = {0};
-    for (size_t i = 0; i < delivery->count; i++) {
+    bool ok = true;
+    for (size_t i = 0; ok && i < delivery->count; i++) {
         *misfits += add_item(&self, delivery->items[i], &scratch);
         arena_reset(&scratch);
+        if (i + 1 == delivery->count || self.arena.size > GROUPS_BYTES_MAX) {
+            /* An evaluation that was stopped has passed for a misfit. */
+            ok = operation_check_now(delivery->op, err) && write_groups(&self, target, err);
+            arena_reset(&self.arena);
+            self.groups = (struct key_table){.arena = &self.arena};
+        }
     }
-    /* An evaluation that was stopped has passed for a misfit. */
-    bool ok = operation_check_now(delivery->op, err) && write_groups(&self, target, err);
     arena_free(&scratch);
     arena_free(&self.arena);
     buffer_free(&self.key);

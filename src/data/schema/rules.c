@@ -31,7 +31,7 @@ static int64_t deadline_under(const struct schema *schema, const struct index *i
     return deadline_ms;
 }
 
-/* Two indexes may give the same deadline, and have a rule each with the same target. */
+/* Two indexes may both have expired a document, and have a rule each with the same target. */
 static bool repeats(const struct expiry_rules *rules, uint32_t chosen, const struct expiry_rule *rule) {
     for (size_t i = 0; rule->kind != RULE_CASCADE && chosen >> i != 0; i++) {
         if ((chosen >> i & 1U) != 0 && strcmp(rules->items[i].target, rule->target) == 0) {
@@ -41,16 +41,16 @@ static bool repeats(const struct expiry_rules *rules, uint32_t chosen, const str
     return false;
 }
 
-uint32_t rules_receiving(const struct schema *schema, struct slice document) {
+uint32_t rules_receiving(const struct schema *schema, struct slice document, int64_t until_ms) {
     size_t ttl_count = 0;
     for (size_t i = 0; i < schema->index_count; i++) {
         ttl_count += index_expires(&schema->indexes[i]);
     }
-    int64_t deadline_ms = ttl_count > 1 ? schema_deadline(schema, document) : DEADLINE_NEVER;
+    until_ms = ttl_count > 1 ? max_int64(until_ms, schema_deadline(schema, document)) : until_ms;
     uint32_t chosen = 0;
     FOR_EACH_RULE (rule, schema->rules) {
         if (rule_is(rule, RULES_WITH_TARGETS) && rule->index != NULL && !repeats(schema->rules, chosen, rule) &&
-            (ttl_count == 1 || deadline_under(schema, rule->index, document) == deadline_ms)) {
+            (ttl_count == 1 || deadline_under(schema, rule->index, document) <= until_ms)) {
             chosen |= 1U << (rule - schema->rules->items);
         }
     }

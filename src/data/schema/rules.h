@@ -107,10 +107,10 @@ const char *rule_kind_name(enum expiry_rule_kind kind);
 /* NULL if there is none. `rules` may be NULL. */
 const struct expiry_rule *rules_find(const struct expiry_rules *rules, const char *name);
 
-/* Those of the archive, rollUp and cascade rules that get this document when it expires: bit i for rules->items[i].
- * They are the rules of the index that gives it its deadline. One that has no deadline, which only a cascade can
- * expire, falls under all that do not wait. */
-uint32_t rules_receiving(const struct schema *schema, struct slice document);
+/* Those of the archive, rollUp and cascade rules that get this document as it is removed: bit i for rules->items[i].
+ * They are the rules of each index that has expired it by until_ms, or that would be the first to. A document without a
+ * deadline, which only a cascade can expire, falls under all that do not wait. */
+uint32_t rules_receiving(const struct schema *schema, struct slice document, int64_t until_ms);
 /* Whether the two have the same such rules. */
 bool rules_have_same_targets(const struct schema *a, const struct schema *b);
 /* Fails if the rule cannot write to this collection. */

@@ -111,7 +111,7 @@ bool delivery_run_all(struct operation *op, struct engine *engine, struct outbox
         if (!delivery_run(op, engine, &turn, deliver, &failure)) {
             has_failed = true;
             *err = failure;
-            if (is_interrupted(op, engine)) {
+            if (is_interrupted(op, engine) || choice.failures == UINT64_MAX) {
                 break;
             }
         }

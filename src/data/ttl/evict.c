@@ -147,11 +147,27 @@ bool evict_purge(struct operation *op, struct collection *collection, uint32_t i
     const struct schema *schema = collection_schema(collection);
     const struct expiry_rule *rule = evict_rule_exceeded(schema, collection_size(collection));
     struct eviction eviction = {.purges = true};
-    bool ok = true;
-    for (struct sweep_result step = {.more = rule != NULL && rule->index->id == index_id}; ok && step.more;) {
+    bool is_named = rule != NULL && rule->index->id == index_id;
+    bool ok = !is_named || sweep_collection(op, collection, sweep_limit(collection), err);
+    for (struct sweep_result step = {.more = is_named}; ok && step.more;) {
         ok = operation_check_now(op, err) && evict_step(op, collection, &eviction, &step, err);
         *removed += ok ? step.documents : 0;
     }
     schema_release(schema);
+    return ok;
+}
+
+bool evict_foresee(struct operation *op, struct collection *collection, const struct expiry_rule *rule, int64_t from_ms,
+                   struct collection_size *size, struct error *err) {
+    struct store_iterator *iterator =
+        store_iterate(store_latest(collection->engine->store),
+                      index_dates_from(collection, rule->index, from_ms, &op->arena), STORE_FORWARD_ONCE);
+    struct eviction eviction = {0};
+    struct store_item item;
+    bool ok = true;
+    while ((ok = operation_check(op, err) && store_next(iterator, &item, err)) && item.key.data != NULL &&
+           eviction_takes(&eviction, rule, size, size_of(rule->index, item))) {
+    }
+    store_iterator_close(iterator);
     return ok;
 }

@@ -33,3 +33,8 @@ MUST_USE bool evict_step(struct operation *op, struct collection *collection, st
 /* Steps until it is done, whatever the steering says, if the rule names this index. It adds to *removed. */
 MUST_USE bool evict_purge(struct operation *op, struct collection *collection, uint32_t index_id, int64_t *removed,
                           struct error *err);
+
+/* For a dry run: takes off *size what the rule would evict from a collection of that size, which has no date in the
+ * index before from_ms. */
+MUST_USE bool evict_foresee(struct operation *op, struct collection *collection, const struct expiry_rule *rule,
+                            int64_t from_ms, struct collection_size *size, struct error *err);

@@ -16,6 +16,7 @@ struct search {
     struct delivery *delivery;
     struct collection *target;
     bool heeds_brake;
+    bool only_counts;
     const struct match *filter;
 
     uint32_t index_id;  /* 0 while the documents themselves are read. */
@@ -103,15 +104,17 @@ static bool has_key(struct search *search, struct scan *scan, struct slice posit
     return false;
 }
 
+/* What an index finds is matched when it is about to be removed. */
 static bool examine(struct search *search, struct scan *scan, struct scan_entry entry, struct error *err) {
-    bool is_candidate = false;
-    struct slice document;
-    if (search->index_id != 0) {
-        is_candidate = has_key(search, scan, entry.position);
-    } else if (!scan_document(scan, &document, err) ||
-               (document.size > 0 &&
-                !match_test(search->filter, document, &search->found, search->delivery->op, &is_candidate, err))) {
-        return false;
+    bool is_candidate = search->index_id == 0 || has_key(search, scan, entry.position);
+    if (is_candidate && (search->index_id == 0 || search->only_counts)) {
+        struct slice document;
+        is_candidate = false;
+        if (!scan_document(scan, &document, err) ||
+            (document.size > 0 &&
+             !match_test(search->filter, document, &search->found, search->delivery->op, &is_candidate, err))) {
+            return false;
+        }
     }
     if (is_candidate) {
         *BUFFER_PUSH(&search->records, struct slice) = arena_copy(&search->found, entry.record);
@@ -166,8 +169,9 @@ static bool decide(void *context, struct slice current, struct arena *arena, str
 static bool remove_found(struct search *search, struct error *err) {
     struct slice *records = BUFFER_ITEMS(&search->records, struct slice);
     size_t count = sort_distinct_by_key(records, BUFFER_COUNT(&search->records, struct slice), sizeof *records);
-    struct write_result result = {0};
-    bool ok = write_modify(search->delivery->op, search->target, (struct write_options){.deletes_expire = true},
+    struct write_result result = {.modified = search->only_counts ? (int64_t)count : 0};
+    bool ok = search->only_counts ||
+              write_modify(search->delivery->op, search->target, (struct write_options){.deletes_expire = true},
                            records, count, decide, search, &result, err);
     search->delivery->documents += result.modified;
     search->records.size = 0;
@@ -175,18 +179,25 @@ static bool remove_found(struct search *search, struct error *err) {
     return ok;
 }
 
-static bool remove_children(struct delivery *delivery, bool heeds_brake, struct error *err) {
-    struct search search = {.delivery = delivery,
-                            .target = catalog_find(delivery->engine, delivery->route.target_ns),
-                            .heeds_brake = heeds_brake};
-    bool ok = search.target == NULL || parse_filter(&search, err);
-    while (ok && search.target != NULL && !search.is_done) {
-        ok = operation_check_now(delivery->op, err) && find_some(&search, err) && remove_found(&search, err);
+static bool run_search(struct search search, struct error *err) {
+    bool ok = parse_filter(&search, err);
+    while (ok && !search.is_done) {
+        ok = operation_check_now(search.delivery->op, err) && find_some(&search, err) && remove_found(&search, err);
     }
     buffer_free(&search.resume);
     buffer_free(&search.records);
     arena_free(&search.found);
-    collection_release(search.target);
+    return ok;
+}
+
+bool cascade_count(struct delivery *parents, struct collection *target, struct error *err) {
+    return run_search((struct search){parents, target, .only_counts = true}, err);
+}
+
+static bool remove_children(struct delivery *delivery, bool heeds_brake, struct error *err) {
+    struct collection *target = catalog_find(delivery->engine, delivery->route.target_ns);
+    bool ok = target == NULL || run_search((struct search){delivery, target, heeds_brake}, err);
+    collection_release(target);
     return ok;
 }
 
@@ -213,16 +224,6 @@ static bool has_expired(const struct commit *commit, struct slice document) {
     return deadline_ms != DEADLINE_NEVER && deadline_has_passed(deadline_ms, collection_horizon(commit->collection));
 }
 
-static bool will_cascade(const struct schema *schema, struct slice document) {
-    uint32_t receiving = rules_receiving(schema, document);
-    for (size_t i = 0; receiving >> i != 0; i++) {
-        if ((receiving >> i & 1U) != 0 && schema->rules->items[i].kind == RULE_CASCADE) {
-            return true;
-        }
-    }
-    return false;
-}
-
 /* A transaction looks beneath its own writes, which may have removed the expired document without a message so far. */
 bool cascade_is_pending(struct commit *commit, const struct rewrite *rewrite, bool *pending, struct error *err) {
     struct collection *collection = commit->collection;
@@ -231,7 +232,7 @@ bool cascade_is_pending(struct commit *commit, const struct rewrite *rewrite, bo
     if (collection->part != NULL && !collection_get(collection, view, rewrite->record, &commit->arena, &stored, err)) {
         return false;
     }
-    *pending = has_expired(commit, stored.document) && will_cascade(commit->schema, stored.document);
+    *pending = has_expired(commit, stored.document) && rules_include(commit->schema, RULE_BIT(RULE_CASCADE));
     if (*pending) {
         return true;
     }

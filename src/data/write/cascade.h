@@ -13,6 +13,10 @@
 MUST_USE bool cascade_deliver(struct delivery *delivery, struct error *err);
 MUST_USE bool cascade_deliver_despite_brake(struct delivery *delivery, struct error *err);
 
+/* For a dry run: adds the children to parents->documents. It uses only the operation, arena, rule, collation and items.
+ */
+MUST_USE bool cascade_count(struct delivery *parents, struct collection *target, struct error *err);
+
 /* The index through which the rule finds documents in this target, or NULL if it must read them all. `collation` is the
  * source's, under which ids are compared. */
 const struct index *cascade_index(const struct expiry_rule *rule, const struct collation *collation,

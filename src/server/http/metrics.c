@@ -77,6 +77,17 @@ static const struct metric index_metrics[] = {
     {0},
 };
 
+static const struct metric rule_metrics[] = {
+    {"rule_documents_total", "documents", "Documents that the rule has acted on, on this server."},
+    {"rule_waiting", "waiting", "1 while the rule's TTL index is absent."},
+    {"rule_pending_documents", "pending", "Removed documents that are on their way to the target."},
+    {"rule_lag_seconds", "lagMillis", "Time since the deadline of the oldest of those."},
+    {"rule_failing", "failing", "1 while the target cannot be written."},
+    {"rule_misfit_documents_total", "misfits", "Documents on which an expression of the roll-up has failed."},
+    {"rule_over_budget", "overBudget", "1 while the collection is over the budget."},
+    {0},
+};
+
 /* A document of the overview, and the labels that name it, each after a comma. */
 struct subject {
     struct slice fields;
@@ -140,11 +151,26 @@ static void write_metrics(const struct metric *metrics, const struct buffer *sub
     }
 }
 
+static void list_rules(struct slice overview, struct buffer *subjects) {
+    static const char *const labels_and_fields[][2] = {
+        {"db", "db"}, {"collection", "collection"}, {"rule", "name"}, {"kind", "kind"}};
+    FOR_EACH_FIELD (rule, document_get(overview, "rules").bytes) {
+        struct subject subject = {rule.value.bytes};
+        for (size_t i = 0; i < COUNT_OF(labels_and_fields); i++) {
+            subject.labels = with_label(subjects->arena, subject.labels, labels_and_fields[i][0],
+                                        document_get(subject.fields, labels_and_fields[i][1]).bytes);
+        }
+        *BUFFER_PUSH(subjects, struct subject) = subject;
+    }
+}
+
 void metrics_write(struct slice overview, struct buffer *out) {
     struct arena arena = {0};
     struct buffer server = {.arena = &arena};
     struct buffer collections = {.arena = &arena};
     struct buffer indexes = {.arena = &arena};
+    struct buffer rules = {.arena = &arena};
+    list_rules(overview, &rules);
     *BUFFER_PUSH(&server, struct subject) = (struct subject){overview};
     FOR_EACH_FIELD (collection, document_get(overview, "collections").bytes) {
         struct slice fields = collection.value.bytes;
@@ -159,5 +185,6 @@ void metrics_write(struct slice overview, struct buffer *out) {
     write_metrics(server_metrics, &server, out);
     write_metrics(collection_metrics, &collections, out);
     write_metrics(index_metrics, &indexes, out);
+    write_metrics(rule_metrics, &rules, out);
     arena_free(&arena);
 }

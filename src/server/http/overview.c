@@ -1,10 +1,12 @@
 #include "server/http/overview.h"
 
 #include "base/clock.h"
+#include "command/core/namespace.h"
 #include "command/monitor/usage.h"
 #include "data/erasure/erasure.h"
 #include "doc/readable.h"
 #include "expiry/eraser.h"
+#include "expiry/rule_report.h"
 #include "log/replica.h"
 
 enum {
@@ -208,6 +210,40 @@ static bool add_collections(struct service *service, struct operation *op, int64
     return true;
 }
 
+/* Of a failure it gives only the code's name, since the message may quote a document. */
+static void add_rule(const struct rule_report *report, struct builder *out) {
+    struct value failure =
+        report->failure.code != 0 ? value_text(error_code_name(report->failure.code)) : value_missing();
+    builder_open_document(out, NULL);
+    builder_add(out, "db", value_text(arena_copy_text(out->bytes.arena, namespace_database(report->ns))));
+    builder_add(out, "collection", value_text(namespace_collection(report->ns)));
+    builder_add(out, "name", value_text(report->name));
+    builder_add(out, "kind", value_text(rule_kind_name(report->kind)));
+    builder_add(out, "index", report->is_lifted ? value_missing() : value_text(report->index_name));
+    builder_add(out, "waiting", value_bool(report->waits));
+    add_count(out, "documents", report->documents);
+    if (report->target != NULL) {
+        builder_add(out, "target", value_text(report->target));
+        add_count(out, "pending", report->pending);
+        add_count(out, "lagMillis", report->lag_ms);
+        builder_add(out, "failing", value_bool(report->failure.code != 0));
+        builder_add(out, "failure", failure);
+    }
+    builder_add(out, "misfits", report->kind == RULE_ROLL_UP ? value_int64(report->misfits) : value_missing());
+    builder_add(out, "scansTarget", report->kind == RULE_CASCADE ? value_bool(report->scans_target) : value_missing());
+    builder_add(out, "overBudget", report->kind == RULE_EVICT ? value_bool(report->is_over_budget) : value_missing());
+    builder_close(out);
+}
+
+static void add_rules(struct engine *engine, struct arena *scratch, struct builder *out) {
+    struct rule_reports reports = rule_reports(engine, NULL, NULL, scratch);
+    builder_open_array(out, "rules");
+    for (size_t i = 0; i < reports.count; i++) {
+        add_rule(&reports.items[i], out);
+    }
+    builder_close(out);
+}
+
 bool overview_take(struct service *service, int64_t span_s, struct arena *arena, struct slice *out, struct error *err) {
     struct builder overview = builder_document(arena);
     struct operation op;
@@ -215,6 +251,7 @@ bool overview_take(struct service *service, int64_t span_s, struct arena *arena,
     operation_begin(&op, "command", "", (struct slice){0});
     op.deadline_us = clock_steady_us() + PATIENCE_US;
     add_server(service, &overview);
+    add_rules(service->engine, &op.arena, &overview);
     bool ok = add_collections(service, &op, span_s, &overview, err);
     operation_end(&op);
     operation_detach(&op);

@@ -6,8 +6,8 @@ const CARDS_AT_ONCE = 25;
 const LATE_MS = 5000;
 
 /**
- * `collection` and `index` are as status.json gives them.
- * @typedef {{collection: object, index: object, backlog: Sample[], disk: Sample[], card?: Card}} Entry
+ * `collection`, `index` and the index's `rules` are as status.json gives them.
+ * @typedef {{collection: object, index: object, rules: object[], backlog: Sample[], disk: Sample[], card?: Card}} Entry
  */
 
 const HOLDS = {
@@ -31,6 +31,13 @@ function badges(index) {
   return all.length > 0 ? all : [['good', 'On time']];
 }
 
+/** @type {(rule: object) => [string, string]} */
+function ruleBadge({ name, kind, target, documents, failing, overBudget, scansTarget, misfits }) {
+  const trouble = (overBudget && 'over budget') || (scansTarget && 'no index') || (misfits > 0 && `${count(misfits)} misfit`);
+  const text = `${name}: ${kind}${target ? ` → ${target}` : ''} · ${trouble || count(documents)}`;
+  return [failing ? 'bad' : trouble ? 'warn' : 'good', visible(text)];
+}
+
 /** @type {Record<string, (entry: Entry) => number>} The greatest come first; the server has sorted them by name. */
 const ORDERS = {
   attention: ({ index }) => 2 * Number(index.overdueMillis >= LATE_MS) + Number(index.wrongTypeWrites > 0),
@@ -47,7 +54,7 @@ class Card {
   #disk = new Plot(this.element.querySelector('.disk'));
 
   /** @param {Entry} entry */
-  show({ collection, index, backlog, disk }) {
+  show({ collection, index, rules, backlog, disk }) {
     const about = index.estimated ? '≈' : '';
     const texts = {
       db: visible(collection.db),
@@ -57,7 +64,7 @@ class Card {
       totals: `${count(collection.documents)} stored · ${count(index.removedDocuments)} removed`,
     };
     Object.entries(texts).forEach(([name, text]) => setText(this.element.querySelector(`.facts .${name}`), text));
-    setList(this.element.querySelector('.badges'), 'li', badges(index));
+    setList(this.element.querySelector('.badges'), 'li', [...badges(index), ...rules.map(ruleBadge)]);
 
     const { forecast, stepMillis, nextDeadlineMillis } = index;
     const total = forecast.reduce((sum, step) => sum + step, 0);
@@ -85,14 +92,15 @@ class IndexList {
     document.querySelector('#more').addEventListener('click', () => showUpTo(this.#shownMax + CARDS_AT_ONCE));
   }
 
-  /** @type {(collections: object[], moment: {at: number, afterGap: boolean}) => void} */
-  update(collections, moment) {
+  /** @type {(status: {collections: object[], rules: object[]}, moment: {at: number, afterGap: boolean}) => void} */
+  update({ collections, rules }, moment) {
+    const rulesOf = Map.groupBy(rules, (rule) => JSON.stringify([rule.db, rule.collection, rule.index]));
     const earlier = this.#entries;
     this.#entries = new Map();
     for (const collection of collections) {
       for (const index of collection.indexes) {
         const key = JSON.stringify([collection.db, collection.name, index.name]);
-        const entry = { backlog: [], disk: [], ...earlier.get(key), collection, index };
+        const entry = { backlog: [], disk: [], ...earlier.get(key), collection, index, rules: rulesOf.get(key) ?? [] };
         remember(entry.backlog, { ...moment, value: index.backlog });
         remember(entry.disk, { ...moment, value: collection.diskBytes, beside: collection.dataBytes });
         this.#entries.set(key, entry);

@@ -3,14 +3,24 @@
 
 const PERIOD_MS = 2000;
 const PATIENCE_MS = 15_000;
+const RULE_NOTICES_MAX = 5;
 
 /** @type {(values: number[]) => number} */
 const sum = (values) => values.reduce((total, value) => total + value, 0);
 /** @type {(value: number) => string} */
 const perSecond = (value) => `${count(value)}/s`;
 
+/** @type {(rule: object) => [string, string]} For one that is failing or waiting. */
+function ruleNotice({ db, collection, name, target, index, failure, pending }) {
+  const rule = `Rule ${name} of ${db}.${collection}`;
+  return failure
+    ? ['notice bad', visible(`${rule} cannot write to ${target} (${failure}). It keeps ${count(pending)} for later.`)]
+    : ['notice warn', visible(`${rule} waits for the TTL index ${index}.`)];
+}
+
 /** @type {(status: object) => [string, string][]} */
 function notices(status) {
+  const stuck = [...status.rules.filter((rule) => rule.failing), ...status.rules.filter((rule) => rule.waiting)];
   const leap = duration(status.clockLeapMillis);
   return [
     status.clockGuardTripped && [
@@ -20,6 +30,8 @@ function notices(status) {
     ],
     status.trouble && ['notice bad', `Not healthy: ${status.trouble}`],
     status.mode === 'brake' && ['notice warn', 'The brake is on (ttlMonitorEnabled is false), so nothing expires.'],
+    ...stuck.slice(0, RULE_NOTICES_MAX).map(ruleNotice),
+    stuck.length > RULE_NOTICES_MAX && ['notice warn', `${count(stuck.length)} rules are stuck in all; see expiryReport.`],
   ].filter(Boolean);
 }
 
@@ -106,7 +118,7 @@ class Page {
       afterGap: this.#isGone || status.uptimeMillis < this.#latest?.status.uptimeMillis,
     };
     this.#showTiles(status, moment);
-    this.#list.update(status.collections, moment);
+    this.#list.update(status, moment);
     this.#latest = { status, ...moment };
   }
 
