@@ -107,6 +107,8 @@ static const struct {
     {ERROR_API_STRICT_ERROR, "APIStrictError"},
     {ERROR_MECHANISM_UNAVAILABLE, "MechanismUnavailable"},
     {ERROR_UNSUPPORTED_OP_QUERY_COMMAND, "UnsupportedOpQueryCommand"},
+    {ERROR_CANNOT_CONVERT_INDEX_TO_UNIQUE, "CannotConvertIndexToUnique"},
+    {ERROR_COLLECTION_UUID_MISMATCH, "CollectionUUIDMismatch"},
     {ERROR_SOCKET_EXCEPTION, "SocketException"},
     {ERROR_NOT_WRITABLE_PRIMARY, "NotWritablePrimary"},
     {ERROR_BSON_OBJECT_TOO_LARGE, "BSONObjectTooLarge"},

@@ -13,12 +13,13 @@ const char *commands_name_at(size_t position);
 /* Reading and writing documents */
 extern const struct command command_insert, command_update, command_delete, command_find_and_modify, command_bulk_write;
 extern const struct command command_find, command_get_more, command_kill_cursors, command_count, command_distinct;
-extern const struct command command_aggregate, command_explain;
+extern const struct command command_aggregate, command_explain, command_file_md5;
 
 /* Collections and indexes */
 extern const struct command command_create, command_coll_mod, command_drop, command_drop_database;
 extern const struct command command_rename_collection, command_list_databases, command_list_collections;
 extern const struct command command_create_indexes, command_drop_indexes, command_list_indexes;
+extern const struct command command_convert_to_capped, command_clone_as_capped, command_validate_metadata;
 
 /* Expiry */
 extern const struct command command_expiry_report, command_expiry_purge, command_expiry_accept_clock,

@@ -7,6 +7,8 @@
 #include "command/core/namespace.h"
 #include "command/core/request.h"
 #include "command/core/sessions.h"
+#include "command/core/stable_api.h"
+#include "command/core/subject.h"
 #include "doc/number.h"
 
 enum { ERROR_DATABASE_MISSING = 40571, ERROR_API_VERSION_MISSING = 4886600 };
@@ -15,10 +17,17 @@ static bool has_flag(const struct request *request, enum command_flag flag) {
     return (request->command->flags & flag) != 0;
 }
 
-static bool take_field(const struct request *request, struct option_reader *own, struct option_reader *common,
+static const struct option_spec uuid_options[] = {{"collectionUUID", OPTION_UUID}, {0}};
+
+static bool take_field(struct request *request, struct option_reader *own, struct option_reader *common,
                        struct field field, struct error *err) {
     struct option_reader *reader = own;
     const struct option_spec *spec = options_find(own->specs, field.name);
+    if (spec == NULL && has_flag(request, COMMAND_TAKES_UUID) && slice_is(field.name, "collectionUUID")) {
+        return options_parse(uuid_options, own->where,
+                             document_with(request->arena, document_empty(), "collectionUUID", field.value),
+                             request->arena, &request->expected_uuid, err);
+    }
     if (spec == NULL) {
         reader = common;
         spec = options_find(common->specs, field.name);
@@ -125,15 +134,13 @@ static bool set_time_limit(struct request *request, struct value limit, struct e
 
 static bool check_api(const struct request *request, const struct common_fields *common, struct error *err) {
     if (common->api_version == NULL) {
-        return value_is_nullish(common->api_strict) ||
-               error_set(err, ERROR_API_VERSION_MISSING, "apiStrict needs an apiVersion");
+        return (value_is_nullish(common->api_strict) && value_is_nullish(common->api_deprecation_errors)) ||
+               error_set(err, ERROR_API_VERSION_MISSING, "apiStrict and apiDeprecationErrors need an apiVersion");
     }
     if (strcmp(common->api_version, "1") != 0) {
         return error_set(err, ERROR_API_VERSION_ERROR, "apiVersion must be \"1\"");
     }
-    return !value_is_true(common->api_strict) || has_flag(request, COMMAND_STABLE_API) ||
-           error_set(err, ERROR_API_STRICT_ERROR, "%s is not in API version 1, and apiStrict is set",
-                     request->command->name);
+    return !value_is_true(common->api_strict) || stable_api_check_command(request, err);
 }
 
 /* Drivers and libraries know a single server by these words. */
@@ -142,7 +149,7 @@ static bool check_api(const struct request *request, const struct common_fields 
 /* `given` must be missing or the one value that means something. */
 static bool read_transaction_flag(const struct request *request, const char *name, struct value given, bool wanted,
                                   bool *is_given, struct error *err) {
-    *is_given = !value_is_missing(given);
+    *is_given = !value_is_nullish(given);
     if (*is_given && given.type != BSON_TYPE_BOOL) {
         return options_refuse_type(request->command->name, name, "a bool", given, err);
     }
@@ -161,7 +168,7 @@ static bool read_write_number(struct request *request, const struct common_field
     if (demands->starts_transaction && !demands->in_transaction) {
         return error_set(err, ERROR_INVALID_OPTIONS, "startTransaction needs autocommit: false");
     }
-    if (value_is_missing(number)) {
+    if (value_is_nullish(number)) {
         return !demands->in_transaction || error_set(err, ERROR_INVALID_OPTIONS, "autocommit needs a txnNumber");
     }
     if (membership_replica(request) == NULL && !demands->in_transaction) {
@@ -203,7 +210,8 @@ bool request_read(struct request *request, const struct client_input *input, con
     struct common_fields common = {0};
     return read_fields(request, input, &common, args, err) && set_database(request, common.database, err) &&
            apply_common_fields(request, &common, err) && access_check(request, *args, err) &&
-           join_session(request, common.session, err);
+           join_session(request, common.session, err) &&
+           subject_check_uuid(request, request->ns, request->expected_uuid, err);
 }
 
 bool request_enter(struct request *request, struct slice body, const void **args, struct error *err) {

@@ -31,6 +31,8 @@ static const struct {
     {&command_drop, {ACTION_DROP_COLLECTION}},
     {&command_drop_database, {ACTION_DROP_DATABASE}},
     {&command_rename_collection, {ACTION_LOGIN, guard_rename}},
+    {&command_convert_to_capped, {ACTION_FIND | ACTION_DROP_COLLECTION | ACTION_CREATE_COLLECTION}},
+    {&command_clone_as_capped, {ACTION_FIND}},
     {&command_list_databases, {ACTION_LOGIN, guard_list_databases}},
     {&command_list_collections, {ACTION_LOGIN, guard_list_collections}},
     {&command_create_indexes, {ACTION_CREATE_INDEX}},
@@ -74,6 +76,8 @@ static const struct {
     {&command_kill_op, {ACTION_LOGIN}},
     {&command_shutdown, {ACTION_SHUTDOWN}},
     {&command_validate, {ACTION_VALIDATE}},
+    {&command_validate_metadata, {ACTION_LOGIN}},
+    {&command_file_md5, {ACTION_LOGIN}},
     {&command_fsync, {ACTION_FSYNC}},
     {&command_backup, {ACTION_BACKUP}},
     {&command_compact, {ACTION_COMPACT}},
@@ -110,10 +114,8 @@ static const struct refusal {
     {" planCacheClear planCacheClearFilters planCacheListFilters planCacheSetFilter setQuerySettings "
      "removeQuerySettings ",
      ERROR_NOT_IMPLEMENTED, "Ebb plans each query afresh; use hint to choose an index"},
-    {" convertToCapped cloneCollectionAsCapped ", ERROR_NOT_IMPLEMENTED,
-     "create a capped collection and fill it with $merge"},
     {" fsyncUnlock ", ERROR_ILLEGAL_OPERATION, "Ebb is never locked by fsync"},
-    {" applyOps reIndex filemd5 logRotate setFeatureCompatibilityVersion setDefaultRWConcern "
+    {" applyOps reIndex logRotate setFeatureCompatibilityVersion setDefaultRWConcern "
      "getDefaultRWConcern killAllSessionsByPattern ",
      ERROR_NOT_IMPLEMENTED, "Ebb does not have it"},
 };

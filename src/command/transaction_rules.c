@@ -10,7 +10,7 @@ static const struct command *const statements[] = {
 
 static const char *const refused_stages[] = {
     "$out",       "$merge",     "$changeStream", "$collStats",         "$indexStats",
-    "$unionWith", "$currentOp", "$listSessions", "$listLocalSessions",
+    "$unionWith", "$currentOp", "$listSessions", "$listLocalSessions", "$listClusterCatalog",
 };
 
 static bool is_statement(const struct command *command) {

@@ -73,7 +73,7 @@ static bool parse_setting(const struct collation_option *option, struct value va
         return true;
     }
     if (option->type == BSON_TYPE_INT32) {
-        int64_t strength = number_to_saturated_int64(value);
+        int64_t strength = number_to_option(value);
         if (strength < 1 || strength > STRENGTH_MAX) {
             return error_set(err, ERROR_BAD_VALUE, "a collation's strength must be from 1 to %d", STRENGTH_MAX);
         }

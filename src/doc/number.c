@@ -124,6 +124,13 @@ int64_t number_to_saturated_int64(struct value number) {
     return number_sign(number) < 0 ? INT64_MIN : INT64_MAX;
 }
 
+int64_t number_to_option(struct value number) {
+    if (number.type == BSON_TYPE_DECIMAL128) {
+        number.decimal = decimal_to_integral(number.decimal, DECIMAL_NEAREST_EVEN);
+    }
+    return number_to_saturated_int64(number);
+}
+
 bool number_is_nan(struct value value) {
     return (value.type == BSON_TYPE_DOUBLE && isnan(value.real)) ||
            (value.type == BSON_TYPE_DECIMAL128 && decimal_is_nan(value.decimal));

@@ -30,6 +30,8 @@ bool number_truncate_to_int64(struct value number, int64_t *out);
 bool number_coerce_to_int64(struct value number, int64_t *out);
 /* Drops the fraction, stops at the ends of the range, and gives 0 for NaN. */
 int64_t number_to_saturated_int64(struct value number);
+/* The same, but it rounds a decimal. That is how MongoDB reads an option that counts something. */
+int64_t number_to_option(struct value number);
 
 /* These accept any value. */
 bool number_is_nan(struct value value);

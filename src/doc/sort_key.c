@@ -34,7 +34,7 @@ static bool parse_field(struct slice name, struct value direction, struct arena 
     if (direction.type == BSON_TYPE_DOCUMENT) {
         return parse_meta(name, direction.bytes, arena, out, err);
     }
-    int64_t sign = value_is_number(direction) ? number_to_saturated_int64(direction) : 0;
+    int64_t sign = value_is_number(direction) ? number_to_option(direction) : 0;
     if (sign != 1 && sign != -1) {
         return error_set(err, value_is_number(direction) ? ERROR_SORT_DIRECTION_VALUE : ERROR_SORT_DIRECTION_TYPE,
                          "sort field \"%.*s\" takes 1 or -1, not %s", SLICE_ARGS(name),

@@ -139,7 +139,7 @@ bool cursor_fill(struct cursor *cursor, struct operation *op, int64_t count_max,
         arena_free(&entry->leftover_arena);
     }
     entry->returned += out->count;
-    if ((cursor->limit > 0 && entry->returned >= cursor->limit) ||
+    if ((cursor->limit > 0 && !cursor->tailable && entry->returned >= cursor->limit) ||
         (cursor->stream != NULL && change_stream_is_over(cursor->stream) && !out->holds_row)) {
         out->drained = true;
         cursor->tailable = false;

@@ -220,3 +220,31 @@ test('the statistics agree on counts and sizes', async () => {
   assert.partialDeepStrictEqual(await db.command({ dataSize: `${db.databaseName}.c` }), { numObjects: 2, size: 28 });
   assert.equal((await server.admin({ top: 1 })).totals[`${db.databaseName}.c`].insert.count, 1);
 });
+
+test('convertToCapped loses no write that comes meanwhile, and keeps no expired document', async () => {
+  const db = server.freshDb();
+  const c = db.collection('c');
+  await c.createIndex({ until: 1 }, { expireAfterSeconds: 0 });
+  await db.command({ collMod: 'c', index: { name: 'until_1', removal: { paused: true } } });
+  await c.insertMany([{ until: new Date(0) }, ...Array.from({ length: 3000 }, () => ({}))]);
+  let acknowledged = 3000;
+  let isConverting = true;
+  const write = async () => {
+    for (; isConverting; acknowledged++) {
+      await c.insertOne({});
+    }
+  };
+  const writers = [write(), write()];
+  for (let i = 0; i < 3; i++) {
+    await db.command({ convertToCapped: 'c', size: 1e9 });
+  }
+  isConverting = false;
+  await Promise.all(writers);
+  assert.deepEqual([await c.isCapped(), await c.countDocuments()], [true, acknowledged]);
+});
+
+test("listDatabases has the server's own three, though they are empty", async () => {
+  const filter = { name: { $in: ['admin', 'config', 'local'] } };
+  const { databases } = await server.client.db('admin').command({ listDatabases: 1, filter, nameOnly: true });
+  assert.deepEqual(databases, [{ name: 'admin' }, { name: 'config' }, { name: 'local' }]);
+});

@@ -1,9 +1,11 @@
 // Batches, and what happens to a cursor between them.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
+import { Long } from 'mongodb';
 import { HOUR_S, setLifetime, storedCount } from './support/backlog.js';
 import { beforeDeadline, secondsFromNow, sharedServer, startServer, waitFor } from './support/index.js';
 import { ReplicaSet } from './support/replica-set.js';
+import { body, documentOf, FLAG, HEADER_SIZE, message, Wire } from './support/wire.js';
 
 const server = await sharedServer();
 
@@ -171,4 +173,22 @@ test('a tailable cursor waits for inserts, and says so when it is overtaken', as
 
   await c.insertMany([10, 11, 12, 13].map((_id) => ({ _id })));
   await assert.rejects(more(id), { code: 136 });
+});
+
+test('an exhaust cursor sends every batch for one getMore', async (t) => {
+  const db = server.freshDb();
+  await numbered(db, 7);
+  const wire = await Wire.open(t, server.port);
+  const $db = db.databaseName;
+  const { cursor } = await wire.command({ find: 'c', batchSize: 0, $db });
+  const more = { getMore: Long.fromString(`${cursor.id}`), collection: 'c', batchSize: 3, $db };
+  await wire.send(message([body(more)], FLAG.EXHAUST_ALLOWED));
+  const batches = [];
+  for (let goesOn = true; goesOn; ) {
+    const reply = await wire.receive();
+    batches.push(documentOf(reply).cursor.nextBatch.map(({ n }) => n));
+    goesOn = (reply.readInt32LE(HEADER_SIZE) & FLAG.MORE_TO_COME) !== 0;
+  }
+  assert.deepEqual(batches, [[0, 1, 2], [3, 4, 5], [6]]);
+  assert.equal((await wire.command({ ping: 1 })).ok, 1);
 });

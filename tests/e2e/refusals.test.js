@@ -44,6 +44,7 @@ test('errors hold the phrases that clients match on', async (t) => {
     [{ find: 'd', filter: slow, maxTimeMS: 1 }, 50, /exceeded time limit/],
     [user, 51003, /already exists/],
     [{ dropUser: 'none' }, 11, /not found/],
+    [pipeline('c', { $nonsense: 1 }), 40324, /^Unrecognized pipeline stage/],
     [{ nonsense: 1 }, 59, /^no such command/],
   ]) {
     const error = errorOf(await wire.command({ ...command, $db: command.$db ?? $db }));

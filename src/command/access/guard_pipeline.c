@@ -123,6 +123,8 @@ static const struct stage_rule stage_rules[] = {
     {"$merge", check_write, "into", ACTION_INSERT | ACTION_UPDATE},
     {"$currentOp", check_all_users, NULL, ACTION_IN_PROGRESS},
     {"$listLocalSessions", check_all_users, NULL, ACTION_LIST_SESSIONS},
+    {"$listSessions", check_all_users, NULL, ACTION_LIST_SESSIONS, ACTION_LOGIN},
+    {"$listClusterCatalog"}, /* It leaves out what the client may not list. */
     {"$collStats", .source = ACTION_COLL_STATS},
     {"$indexStats", .source = ACTION_INDEX_STATS},
     {"$addFields"},

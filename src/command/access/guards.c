@@ -97,7 +97,8 @@ bool guard_definition(struct request *request, const void *args, struct error *e
 
 bool guard_rename(struct request *request, const void *args, struct error *err) {
     const char *target = *(const char *const *)argument(request, args, "to", OPTION_STRING);
-    enum action dropping = flag(request, args, "dropTarget") ? ACTION_DROP_COLLECTION : 0;
+    const struct value *drops_target = argument(request, args, "dropTarget", OPTION_VALUE);
+    enum action dropping = value_is_true(*drops_target) ? ACTION_DROP_COLLECTION : 0;
     struct resource from = {"", ""};
     struct resource to = {"", ""};
     if (!read_namespace(request, request->argument, &from, err) ||

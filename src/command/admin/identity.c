@@ -146,6 +146,7 @@ const struct command command_is_master = {.name = "isMaster",
 const struct command command_ping = {.name = "ping", .run = ping_run, .flags = COMMAND_STABLE_API};
 const struct command command_build_info = {.name = "buildInfo", .alias = "buildinfo", .run = build_info_run};
 const struct command command_host_info = {.name = "hostInfo", .run = host_info_run};
-const struct command command_whats_my_uri = {.name = "whatsmyuri", .run = whats_my_uri_run};
+const struct command command_whats_my_uri = {
+    .name = "whatsmyuri", .run = whats_my_uri_run, .flags = COMMAND_ANY_FIELDS};
 const struct command command_get_cmd_line_opts = {
     .name = "getCmdLineOpts", .run = get_cmd_line_opts_run, .flags = COMMAND_ADMIN_ONLY};

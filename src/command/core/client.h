@@ -17,8 +17,7 @@ struct client {
     struct login *login; /* See command/access/login.h. */
     struct operation op;
     struct arena reply_arena; /* Apart from the operation's, so that the operation ends before its reply is sent. */
-    struct slice
-        /* Empty, or the command to run next for a client that takes many replies to one request (exhaustAllowed). It
-         * lasts as the reply does. */
-        sequel;
+    /* Empty, or the command to run next for a client that takes many replies to one request (exhaustAllowed). It lasts
+     * as the reply does. */
+    struct slice sequel;
 };

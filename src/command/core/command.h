@@ -31,7 +31,8 @@ enum command_flag {
     COMMAND_ANY_FIELDS = 1 << 6, /* Unlisted fields are left for the handler to find in request.body. */
     COMMAND_UNPROFILED = 1 << 7, /* Never in system.profile or the log of slow operations. */
     COMMAND_ENDS_TRANSACTION = 1 << 8,
-    COMMAND_SECRET = 1 << 15, /* Its fields may hold a password or a proof, so no report shows them. */
+    COMMAND_TAKES_UUID = 1 << 14, /* With collectionUUID, it fails unless its collection has that one. */
+    COMMAND_SECRET = 1 << 15,     /* Its fields may hold a password or a proof, so no report shows them. */
 };
 
 /* Decides "op" in currentOp and the profiler, and the counter in serverStatus().opcounters. */
@@ -102,11 +103,12 @@ struct request {
     const char *collection; /* NULL unless COMMAND_ON_COLLECTION, or until request_set_collection(). */
     const char *ns;         /* "database.collection", else "database.$cmd". */
 
-    const uint8_t *session_id; /* SESSION_ID_SIZE bytes, or NULL outside a session. */
-    int64_t max_time_ms;       /* 0 for none. */
-    bool wants_sync;           /* The write concern asks for the disk itself. */
-    bool has_concern_error;    /* The reply has its writeConcernError. */
-    struct value comment;      /* May be missing. */
+    const uint8_t *session_id;  /* SESSION_ID_SIZE bytes, or NULL outside a session. */
+    int64_t max_time_ms;        /* 0 for none. */
+    bool wants_sync;            /* The write concern asks for the disk itself. */
+    bool has_concern_error;     /* The reply has its writeConcernError. */
+    struct value comment;       /* May be missing. */
+    struct value expected_uuid; /* Likewise. */
     struct request_demands demands;
     struct retry_record *retry; /* NULL unless this is a retryable write. */
 

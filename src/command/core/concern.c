@@ -11,6 +11,7 @@ struct write_concern {
     bool journal;
     bool fsync;
     struct value timeout_ms;
+    const char *provenance;
 };
 
 static const struct option_spec write_concern_options[] = {
@@ -18,16 +19,35 @@ static const struct option_spec write_concern_options[] = {
     {"j", OPTION_FLAG, offsetof(struct write_concern, journal)},
     {"fsync", OPTION_FLAG, offsetof(struct write_concern, fsync)},
     {"wtimeout", OPTION_VALUE, offsetof(struct write_concern, timeout_ms)},
-    {"provenance", OPTION_IGNORED},
+    {"provenance", OPTION_STRING, offsetof(struct write_concern, provenance)},
     {0},
 };
 
+/* Where a concern came from, which changes nothing. */
+static bool check_provenance(const char *given, struct error *err) {
+    static const char *const sources[] = {"clientSupplied", "implicitDefault", "customDefault", "getLastErrorDefaults",
+                                          "internalWriteDefault"};
+    bool is_known = given == NULL;
+    for (size_t i = 0; !is_known && i < COUNT_OF(sources); i++) {
+        is_known = strcmp(given, sources[i]) == 0;
+    }
+    return is_known || error_set(err, ERROR_BAD_VALUE, "a concern has no provenance \"%s\"", given);
+}
+
+static bool counts_tags(struct value w) {
+    bool has_counts = w.type == BSON_TYPE_DOCUMENT && !document_is_empty(w.bytes);
+    FOR_EACH_FIELD (tag, has_counts ? w.bytes : document_empty()) {
+        has_counts &= value_is_number(tag.value);
+    }
+    return has_counts;
+}
+
 static bool check_members(struct request *request, struct value w, struct error *err) {
-    if (w.type == BSON_TYPE_UTF8 || w.type == BSON_TYPE_DOCUMENT) {
+    if (w.type == BSON_TYPE_UTF8 || counts_tags(w)) {
         return error_unsupported(err, ERROR_BAD_VALUE,
                                  "Ebb has no write concern by tags; use a number or \"majority\"");
     }
-    int64_t members = value_is_number(w) ? number_to_saturated_int64(w) : -1;
+    int64_t members = value_is_number(w) && !number_is_nan(w) ? number_to_option(w) : -1;
     if (members < 0 || members > REPLICA_SET_MEMBERS_MAX) {
         return error_set(err, ERROR_FAILED_TO_PARSE, "w of a write concern must be \"majority\" or from 0 to %d",
                          REPLICA_SET_MEMBERS_MAX);
@@ -39,7 +59,8 @@ static bool check_members(struct request *request, struct value w, struct error 
 
 bool concern_read_write_concern(struct request *request, struct slice concern, struct error *err) {
     struct write_concern given;
-    if (!options_parse(write_concern_options, "writeConcern", concern, request->arena, &given, err)) {
+    if (!options_parse(write_concern_options, "writeConcern", concern, request->arena, &given, err) ||
+        !check_provenance(given.provenance, err)) {
         return false;
     }
     if ((request->command->flags & COMMAND_WRITES) == 0) {
@@ -48,8 +69,10 @@ bool concern_read_write_concern(struct request *request, struct slice concern, s
     if (given.journal && given.fsync) {
         return error_set(err, ERROR_FAILED_TO_PARSE, "a write concern may ask for j or fsync, but not both");
     }
-    request->demands.members_timeout_ms =
-        value_is_number(given.timeout_ms) ? number_to_saturated_int64(given.timeout_ms) : 0;
+    request->demands.members_timeout_ms = value_is_number(given.timeout_ms) ? number_to_option(given.timeout_ms) : 0;
+    if (request->demands.members_timeout_ms > INT32_MAX) {
+        return error_set(err, ERROR_FAILED_TO_PARSE, "wtimeout must be at most %d", INT32_MAX);
+    }
     bool is_majority = value_identical(given.w, value_text("majority"));
     request->wants_sync = given.journal || given.fsync || is_majority;
     return is_majority || value_is_nullish(given.w) || check_members(request, given.w, err);
@@ -71,7 +94,7 @@ void concern_reply_failure(struct request *request, const struct error *failure)
 
 static bool count_quorum(struct value quorum, int64_t all, int64_t *out, struct error *err) {
     if (value_is_number(quorum)) {
-        *out = number_to_saturated_int64(quorum);
+        *out = number_to_option(quorum);
         return (*out >= 0 && *out <= REPLICA_SET_MEMBERS_MAX) ||
                error_set(err, ERROR_FAILED_TO_PARSE, "commitQuorum must be from 0 to %d", REPLICA_SET_MEMBERS_MAX);
     }
@@ -106,6 +129,7 @@ struct read_concern {
     const char *level;
     struct value time;
     struct value at_time;
+    const char *provenance;
 };
 
 static const struct option_spec read_concern_options[] = {
@@ -113,7 +137,7 @@ static const struct option_spec read_concern_options[] = {
     {"afterClusterTime", OPTION_VALUE, offsetof(struct read_concern, time)},
     {"atClusterTime", OPTION_VALUE, offsetof(struct read_concern, at_time)},
     {"afterOpTime", OPTION_UNSUPPORTED},
-    {"provenance", OPTION_IGNORED},
+    {"provenance", OPTION_STRING, offsetof(struct read_concern, provenance)},
     {0},
 };
 
@@ -134,19 +158,20 @@ static bool read_snapshot_time(struct request *request, const struct read_concer
 
 bool concern_check_read_concern(struct request *request, struct slice concern, struct error *err) {
     struct read_concern given;
-    if (!options_parse(read_concern_options, "readConcern", concern, request->arena, &given, err)) {
+    if (!options_parse(read_concern_options, "readConcern", concern, request->arena, &given, err) ||
+        !check_provenance(given.provenance, err)) {
         return false;
     }
     bool is_member = membership_replica(request) != NULL;
-    if (!value_is_nullish(given.time) && !is_member) {
-        return error_set(err, ERROR_ILLEGAL_OPERATION, "afterClusterTime needs a replica set");
-    }
-    if (!value_is_nullish(given.time) && given.time.type != BSON_TYPE_TIMESTAMP) {
+    if (!value_is_missing(given.time) && given.time.type != BSON_TYPE_TIMESTAMP) {
         return options_refuse_type("readConcern", "afterClusterTime", "a timestamp", given.time, err);
+    }
+    if (!value_is_missing(given.time) && !is_member) {
+        return error_set(err, ERROR_ILLEGAL_OPERATION, "afterClusterTime needs a replica set");
     }
     request->demands.after_time = value_is_nullish(given.time) ? 0 : given.time.timestamp;
     request->demands.is_snapshot = given.level != NULL && strcmp(given.level, "snapshot") == 0;
-    if (!value_is_nullish(given.at_time)) {
+    if (!value_is_missing(given.at_time)) {
         return read_snapshot_time(request, &given, err);
     }
     if (given.level == NULL || strcmp(given.level, "local") == 0 || request->demands.is_snapshot) {

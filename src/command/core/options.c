@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/buffer.h"
+#include "base/uuid.h"
 #include "command/core/command.h"
 #include "doc/number.h"
 
@@ -12,7 +13,9 @@ bool options_refuse_unknown(const char *where, struct slice name, struct error *
 
 bool options_refuse_type(const char *where, const char *name, const char *expected, struct value value,
                          struct error *err) {
-    return error_set(err, ERROR_TYPE_MISMATCH, "field \"%s\" of %s must be %s, but has type %s", name, where, expected,
+    bool lacks_argument = value_is_nullish(value) && strcmp(where, name) == 0;
+    return error_set(err, lacks_argument ? ERROR_IDL_FAILED_TO_PARSE : ERROR_TYPE_MISMATCH,
+                     "field \"%s\" of %s must be %s, but has type %s", name, where, expected,
                      value_type_name(value.type));
 }
 
@@ -52,6 +55,11 @@ static const char *expected_instead(enum option_type type, struct value value) {
     case OPTION_INTEGER:
     case OPTION_REAL:
         return value_is_number(value) ? NULL : "a number";
+    case OPTION_UUID:
+        return value.type == BSON_TYPE_BINARY && value_binary_subtype(value) == BSON_SUBTYPE_UUID &&
+                       value_binary_bytes(value).size == UUID_SIZE
+                   ? NULL
+                   : "a UUID";
     case OPTION_STRING:
         return value.type == BSON_TYPE_UTF8 ? NULL : "a string";
     case OPTION_DOCUMENT:
@@ -66,7 +74,7 @@ static const char *expected_instead(enum option_type type, struct value value) {
 
 static bool store_integer(const struct option_reader *reader, const struct option_spec *spec, struct value value,
                           struct error *err) {
-    int64_t number = number_to_saturated_int64(value);
+    int64_t number = number_to_option(value);
     if ((spec->min != 0 || spec->max != 0) && (number < spec->min || number > spec->max)) {
         bool is_low = number < spec->min;
         return error_set(err, spec->range_code != 0 ? spec->range_code : ERROR_BAD_VALUE,
@@ -125,6 +133,7 @@ static bool store(const struct option_reader *reader, const struct option_spec *
         return true;
     case OPTION_DOCUMENTS:
         return store_documents(reader, spec, value.bytes, err);
+    case OPTION_UUID:
     case OPTION_VALUE:
         *(struct value *)target_of(reader, spec) = value;
         return true;
@@ -137,6 +146,11 @@ static bool store(const struct option_reader *reader, const struct option_spec *
 }
 
 bool options_take(struct option_reader *reader, const struct option_spec *spec, struct value value, struct error *err) {
+    int64_t whole = 0;
+    if (spec->is_whole && !number_to_exact_int64(value, &whole)) {
+        return error_set(err, value_is_number(value) ? spec->range_code : ERROR_BAD_VALUE,
+                         "field \"%s\" of %s must be a whole number", spec->name, reader->where);
+    }
     if (spec->type != OPTION_VALUE && !spec->not_null && value_is_nullish(value)) {
         return true;
     }
@@ -179,6 +193,7 @@ static void store_absent(const struct option_reader *reader, const struct option
     case OPTION_DOCUMENTS:
         *(struct documents *)target_of(reader, spec) = (struct documents){0};
         break;
+    case OPTION_UUID:
     case OPTION_VALUE:
         *(struct value *)target_of(reader, spec) = value_missing();
         break;

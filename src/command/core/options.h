@@ -19,12 +19,13 @@ enum { OPTIONS_MAX = 64 }; /* Rows in one table. */
 enum option_type {
     OPTION_BOOL,        /* bool; `initial`. Takes only a boolean. */
     OPTION_FLAG,        /* bool; `initial`. Takes a boolean or a number. */
-    OPTION_INTEGER,     /* int64_t; `initial`. Takes any number; fractions are cut off. */
+    OPTION_INTEGER,     /* int64_t; `initial`. Takes any number; see number_to_option(). */
     OPTION_REAL,        /* double; `initial`. Takes any number. */
     OPTION_STRING,      /* const char *; NULL. Refuses text that holds a NUL. */
     OPTION_DOCUMENT,    /* struct slice; size 0. */
     OPTION_ARRAY,       /* struct slice; size 0. */
     OPTION_DOCUMENTS,   /* struct documents; none. An array of documents, or a command's document sequence. */
+    OPTION_UUID,        /* struct value; missing. */
     OPTION_VALUE,       /* struct value; missing. Takes anything. */
     OPTION_IGNORED,     /* Nothing is stored. Only for what cannot change a result. */
     OPTION_UNSUPPORTED, /* Refused by name. */
@@ -42,9 +43,11 @@ struct option_spec {
     int64_t initial;
     int64_t min, max; /* For OPTION_INTEGER, unless both are 0. */
     int range_code;   /* The error for a value out of range, if it is not BadValue. */
+    bool is_whole;    /* For OPTION_INTEGER: a fraction fails with range_code, and another type with BadValue. */
     bool required;
     bool not_null;  /* Null is a wrong type, and not the same as absent. */
     bool discarded; /* Like OPTION_IGNORED, once the type has been checked. */
+    bool unstable;  /* It is not in the Stable API, so apiStrict refuses it. */
 };
 
 /* Fills the listed fields of *args. `where` names the document in messages, as in "update.updates". */

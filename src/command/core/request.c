@@ -21,7 +21,7 @@ const struct option_spec common_options[] = {
     {"apiVersion", OPTION_STRING, AT(api_version)},
     {"apiStrict", OPTION_VALUE, AT(api_strict)},
     {"rawData", OPTION_BOOL, .discarded = true}, /* It changes only how a time series is shown. */
-    {"apiDeprecationErrors", OPTION_IGNORED},
+    {"apiDeprecationErrors", OPTION_VALUE, AT(api_deprecation_errors)},
     {"$clusterTime", OPTION_IGNORED},
     {"txnNumber", OPTION_VALUE, AT(transaction_number)},
     {"autocommit", OPTION_VALUE, AT(autocommit)},

@@ -14,6 +14,7 @@ struct common_fields {
     struct slice read_preference;
     const char *api_version;
     struct value api_strict;
+    struct value api_deprecation_errors;
     struct value transaction_number;
     struct value autocommit;
     struct value starts_transaction;

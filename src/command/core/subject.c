@@ -1,5 +1,6 @@
 #include "command/core/subject.h"
 
+#include "command/core/namespace.h"
 #include "data/txn/transaction.h"
 
 static void release_collection(void *collection) {
@@ -48,6 +49,33 @@ bool subject_refuse_view(struct request *request, struct subject subject, struct
     return subject.schema == NULL || subject.schema->view_on == NULL ||
            error_set(err, ERROR_COMMAND_NOT_SUPPORTED_ON_VIEW, "%s needs a collection, but \"%s\" is a view",
                      request->command->name, subject.schema->ns);
+}
+
+static bool has_uuid(const struct schema *schema, struct value uuid) {
+    return schema != NULL && schema->view_on == NULL &&
+           slice_equal(value_binary_bytes(uuid), slice_of(schema->uuid, SCHEMA_UUID_SIZE));
+}
+
+bool subject_check_uuid(struct request *request, const char *ns, struct value uuid, struct error *err) {
+    struct collection *named = value_is_missing(uuid) ? NULL : catalog_find(request->service->engine, ns);
+    if (value_is_missing(uuid) || (named != NULL && has_uuid(adopt(request, named).schema, uuid))) {
+        return true;
+    }
+    const char *database = arena_copy_text(request->arena, namespace_database(ns));
+    struct collection_list list = catalog_list(request->service->engine, database, request->arena);
+    struct value actual = value_null();
+    for (size_t i = 0; i < list.count; i++) {
+        const struct schema *schema = subject_of(request, list.items[i]).schema;
+        actual = has_uuid(schema, uuid) ? value_text(schema->name) : actual;
+    }
+    struct builder details = builder_document(request->arena);
+    builder_add(&details, "db", value_text(database));
+    builder_add(&details, "collectionUUID", uuid);
+    builder_add(&details, "expectedCollection", value_text(namespace_collection(ns)));
+    builder_add(&details, "actualCollection", actual);
+    error_fill(err, ERROR_COLLECTION_UUID_MISMATCH, "\"%s\" is not the collection with the UUID that was given", ns);
+    err->details = builder_finish(&details);
+    return false;
 }
 
 int32_t subject_index_count(const struct schema *schema) {

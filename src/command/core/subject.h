@@ -21,6 +21,9 @@ MUST_USE bool subject_require(struct request *request, const char *ns, struct su
 /* Fails if it is a view. */
 MUST_USE bool subject_refuse_view(struct request *request, struct subject subject, struct error *err);
 
+/* Fails if a UUID is given, and is not that of the collection `ns`. */
+MUST_USE bool subject_check_uuid(struct request *request, const char *ns, struct value uuid, struct error *err);
+
 /* The ready indexes, as MongoDB counts them: see schema_first_counted_index(). */
 int32_t subject_index_count(const struct schema *schema);
 

@@ -25,7 +25,7 @@ static const struct option_spec aggregate_options[] = {
     {"let", OPTION_DOCUMENT, offsetof(struct aggregate_args, let)},
     {"hint", OPTION_VALUE, offsetof(struct aggregate_args, hint)},
     {"allowDiskUse", OPTION_VALUE, offsetof(struct aggregate_args, allow_disk_use)},
-    {"explain", OPTION_BOOL, offsetof(struct aggregate_args, explain)},
+    {"explain", OPTION_BOOL, offsetof(struct aggregate_args, explain), .unstable = true},
     {"bypassDocumentValidation", OPTION_FLAG, offsetof(struct aggregate_args, bypass_validation)},
     {0},
 };
@@ -39,8 +39,12 @@ static struct slice list_operations(void *request, bool idle, bool idle_sessions
     return report_operations(request, idle, idle_sessions, all_users);
 }
 
-static struct slice list_sessions(void *request, bool all_users) {
-    return report_sessions(request, all_users);
+static bool list_sessions(void *request, bool all_users, struct slice users, struct slice *out, struct error *err) {
+    return report_sessions(request, all_users, users, out, err);
+}
+
+static struct slice list_catalog(void *request) {
+    return report_catalog(request);
 }
 
 static struct slice describe_storage(void *request, struct collection *collection, int64_t scale) {
@@ -80,6 +84,7 @@ static bool open_pipeline(struct request *request, const struct aggregate_args *
         .host = request->service->host_and_port,
         .operations = list_operations,
         .sessions = list_sessions,
+        .catalog = list_catalog,
         .storage = describe_storage,
         .latency = describe_latency,
         .check_target = check_target,
@@ -114,6 +119,7 @@ static bool aggregate_run(struct request *request, const void *data, struct erro
     const struct aggregate_args *args = data;
     int64_t batch_size = 0;
     if (args->explain) {
+        builder_add(&request->reply, "explainVersion", value_text("1"));
         return aggregate_explain(request, args, EXPLAIN_QUERY_PLANNER, err);
     }
     if (args->cursor.size == 0) {
@@ -141,5 +147,6 @@ const struct command command_aggregate = {
     .explain = aggregate_explain,
     .options = aggregate_options,
     .args_size = sizeof(struct aggregate_args),
-    .flags = COMMAND_ON_COLLECTION | COMMAND_OR_DATABASE | COMMAND_READS | COMMAND_WRITES | COMMAND_STABLE_API,
+    .flags = COMMAND_ON_COLLECTION | COMMAND_OR_DATABASE | COMMAND_READS | COMMAND_WRITES | COMMAND_STABLE_API |
+             COMMAND_TAKES_UUID,
 };

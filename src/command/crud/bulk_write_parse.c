@@ -4,10 +4,12 @@
 
 #include "command/access/access.h"
 #include "command/core/namespace.h"
+#include "command/core/subject.h"
 #include "query/plan/hint.h"
 
 /* An entry of nsInfo. */
 struct destination {
+    struct value uuid;
     const char *ns;
     enum action needs; /* For the statements that name it. */
 };
@@ -75,7 +77,7 @@ static const struct statement_type *find_type(struct slice statement, struct err
 static bool read_destination(struct request *request, struct slice entry, struct destination *out, struct error *err) {
     static const struct option_spec options[] = {
         {"ns", OPTION_STRING, offsetof(struct destination, ns), .required = true},
-        {"collectionUUID", OPTION_UNSUPPORTED},
+        {"collectionUUID", OPTION_UUID, offsetof(struct destination, uuid)},
         {"encryptionInformation", OPTION_UNSUPPORTED},
         {0},
     };
@@ -111,7 +113,8 @@ static bool check_destination(struct request *request, struct destination destin
     const char *ns = destination.ns;
     struct resource resource = {arena_copy_text(request->arena, namespace_database(ns)), namespace_collection(ns)};
     return access_require(request, destination.needs, resource, err) && namespace_check_writable(ns, err) &&
-           target_refuse_oplog(request->service->engine, ns, err);
+           target_refuse_oplog(request->service->engine, ns, err) &&
+           subject_check_uuid(request, ns, destination.uuid, err);
 }
 
 bool bulk_write_parse(struct request *request, const struct bulk_write_args *args, const struct bulk_statement **out,

@@ -101,7 +101,8 @@ static bool count_explain(struct request *request, const void *args, enum explai
 static const struct option_spec count_options[] = {
     {"query", OPTION_DOCUMENT, offsetof(struct reading, find.filter)},
     {"skip", OPTION_INTEGER, offsetof(struct reading, find.skip), .max = INT64_MAX},
-    {"limit", OPTION_INTEGER, offsetof(struct reading, find.limit), .min = -INT64_MAX, .max = INT64_MAX},
+    {"limit", OPTION_INTEGER, offsetof(struct reading, find.limit), .min = -INT64_MAX, .max = INT64_MAX,
+     .range_code = ERROR_FAILED_TO_PARSE, .is_whole = true},
     {"hint", OPTION_VALUE, offsetof(struct reading, find.hint)},
     {"collation", OPTION_DOCUMENT, offsetof(struct reading, collation)},
     {"fields", OPTION_IGNORED},

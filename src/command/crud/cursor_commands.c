@@ -1,6 +1,7 @@
 /* getMore and killCursors. */
 #include "command/access/access.h"
 #include "command/core/batch.h"
+#include "command/core/client.h"
 #include "command/core/request.h"
 
 enum {
@@ -43,7 +44,13 @@ static bool get_more_run(struct request *request, const void *data, struct error
         cursors_unpin(cursors, cursor, true);
         return false;
     }
-    return batch_reply_next(request, cursor, args->batch_size > 0 ? args->batch_size : INT64_MAX, err);
+    if (!batch_reply_next(request, cursor, args->batch_size > 0 ? args->batch_size : INT64_MAX, err)) {
+        return false;
+    }
+    if (!request->report.cursor_exhausted) {
+        request->client->sequel = arena_copy(&request->client->reply_arena, request->body);
+    }
+    return true;
 }
 
 static const struct option_spec get_more_options[] = {

@@ -102,5 +102,6 @@ const struct command command_insert = {.name = "insert",
                                        .run = insert_run,
                                        .options = insert_options,
                                        .args_size = sizeof(struct insert_args),
-                                       .flags = COMMAND_ON_COLLECTION | COMMAND_WRITES | COMMAND_STABLE_API,
+                                       .flags = COMMAND_ON_COLLECTION | COMMAND_WRITES | COMMAND_STABLE_API |
+                                                COMMAND_TAKES_UUID,
                                        .kind = KIND_INSERT};

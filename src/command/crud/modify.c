@@ -162,7 +162,8 @@ const struct command command_update = {.name = "update",
                                        .explain = update_explain,
                                        .options = update_options,
                                        .args_size = sizeof(struct modify_args),
-                                       .flags = COMMAND_ON_COLLECTION | COMMAND_WRITES | COMMAND_STABLE_API,
+                                       .flags = COMMAND_ON_COLLECTION | COMMAND_WRITES | COMMAND_STABLE_API |
+                                                COMMAND_TAKES_UUID,
                                        .kind = KIND_UPDATE};
 
 static bool delete_run(struct request *request, const void *args, struct error *err) {
@@ -194,5 +195,6 @@ const struct command command_delete = {.name = "delete",
                                        .explain = delete_explain,
                                        .options = delete_options,
                                        .args_size = sizeof(struct modify_args),
-                                       .flags = COMMAND_ON_COLLECTION | COMMAND_WRITES | COMMAND_STABLE_API,
+                                       .flags = COMMAND_ON_COLLECTION | COMMAND_WRITES | COMMAND_STABLE_API |
+                                                COMMAND_TAKES_UUID,
                                        .kind = KIND_REMOVE};

@@ -211,4 +211,5 @@ const struct command command_coll_mod = {.name = "collMod",
                                          .run = coll_mod_run,
                                          .options = coll_mod_options,
                                          .args_size = sizeof(struct coll_mod_args),
-                                         .flags = COMMAND_ON_COLLECTION | COMMAND_WRITES | COMMAND_STABLE_API};
+                                         .flags = COMMAND_ON_COLLECTION | COMMAND_WRITES | COMMAND_STABLE_API |
+                                                  COMMAND_TAKES_UUID};

@@ -63,11 +63,7 @@ bool lifetime_read(struct value given, int64_t *seconds, struct error *err) {
                          value_type_name(given.type));
     }
     /* mongod reads NaN as 0, which would empty the collection. */
-    *seconds = number_is_nan(given) ? -1 : number_to_saturated_int64(given);
-    int64_t rounded = 0;
-    if (given.type == BSON_TYPE_DECIMAL128 && decimal_to_int64(given.decimal, DECIMAL_NEAREST_EVEN, &rounded)) {
-        *seconds = rounded;
-    }
+    *seconds = number_is_nan(given) ? -1 : number_to_option(given);
     return *seconds >= 0 || error_set(err, ERROR_INVALID_OPTIONS, "expireAfterSeconds must not be negative or NaN");
 }
 
@@ -98,7 +94,7 @@ static bool read_cap(struct value given, const char *what, int64_t min, int64_t 
     if (!value_is_number(given)) {
         return error_set(err, ERROR_TYPE_MISMATCH, "the %s of a capped collection must be a number", what);
     }
-    *out = number_to_saturated_int64(given);
+    *out = number_to_option(given);
     return (*out >= min && *out <= max) ||
            error_set(err, ERROR_BAD_VALUE, "the %s of a capped collection must be from 1 to %" PRId64, what, max);
 }

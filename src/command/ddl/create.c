@@ -21,6 +21,7 @@ struct create_args {
     struct value clustered_index;
     struct slice collation;
     struct slice id_index;
+    struct slice storage_engine;
 };
 
 #define AT(field) offsetof(struct create_args, field)
@@ -33,8 +34,8 @@ static const struct option_spec create_options[] = {
     {"collation", OPTION_DOCUMENT, AT(collation)},
     {"idIndex", OPTION_DOCUMENT, AT(id_index)},
     /* These tune mongod's storage, and come with its dumps. */
-    {"storageEngine", OPTION_IGNORED},
-    {"indexOptionDefaults", OPTION_IGNORED},
+    {"storageEngine", OPTION_DOCUMENT, AT(storage_engine)},
+    {"indexOptionDefaults", OPTION_DOCUMENT, .discarded = true},
     {"flags", OPTION_IGNORED},
     {"encryptedFields", OPTION_UNSUPPORTED},
     {0},
@@ -60,6 +61,11 @@ static const struct option_spec clustered_index_options[] = {
 static bool read_clustered_index(const struct create_args *args, struct arena *arena, struct value *out,
                                  struct error *err) {
     struct clustered_index index;
+    bson_type_t type = args->clustered_index.type;
+    if (type != VALUE_MISSING && type != BSON_TYPE_BOOL && type != BSON_TYPE_DOCUMENT &&
+        !value_is_number(args->clustered_index)) {
+        return options_refuse_type("create", "clusteredIndex", "a document", args->clustered_index, err);
+    }
     if (!value_is_true(args->clustered_index)) {
         return true;
     }
@@ -108,12 +114,25 @@ static bool read_series(const struct create_args *args, struct arena *arena, str
     return timeseries_read_settings(args->settings.series, arena, &out->bytes, err);
 }
 
+static bool check_storage_engine(struct slice engines, struct error *err) {
+    FOR_EACH_FIELD (engine, engines) {
+        if (engine.value.type != BSON_TYPE_DOCUMENT) {
+            return error_set(err, ERROR_BAD_VALUE, "each field of storageEngine must be a document");
+        }
+        if (!slice_is(engine.name, "wiredTiger")) {
+            return error_set(err, ERROR_INVALID_OPTIONS, "there is no storage engine \"%.*s\"",
+                             SLICE_ARGS(engine.name));
+        }
+    }
+    return true;
+}
+
 static bool read_options(struct request *request, const struct create_args *args, struct slice *out,
                          struct error *err) {
     struct index_context context = {.arena = request->arena};
     struct collection_options options = {0};
     if (!collation_parse(args->collation, request->arena, &context.collation, err) ||
-        !read_series(args, request->arena, &options.series, err) || !check_id_index(args->id_index, &context, err) ||
+        !check_storage_engine(args->storage_engine, err) || !read_series(args, request->arena, &options.series, err) || !check_id_index(args->id_index, &context, err) ||
         !read_clustered_index(args, request->arena, &options.clustered_index, err)) {
         return false;
     }

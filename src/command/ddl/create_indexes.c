@@ -142,4 +142,5 @@ const struct command command_create_indexes = {.name = "createIndexes",
                                                .run = create_indexes_run,
                                                .options = create_indexes_options,
                                                .args_size = sizeof(struct create_indexes_args),
-                                               .flags = COMMAND_ON_COLLECTION | COMMAND_WRITES | COMMAND_STABLE_API};
+                                               .flags = COMMAND_ON_COLLECTION | COMMAND_WRITES | COMMAND_STABLE_API |
+                                                        COMMAND_TAKES_UUID};

@@ -8,7 +8,7 @@
 #include "data/ddl/names.h"
 #include "data/history/history.h"
 #include "data/rules/deliver.h"
-#include "doc/compare.h"
+#include "doc/number.h"
 #include "query/target.h"
 
 enum { ERROR_DROP_DATABASE_ARGUMENT = 5255100 };
@@ -60,7 +60,10 @@ static bool drop_collections(struct request *request, bool only_with_targets, bo
 }
 
 static bool drop_database_run(struct request *request, UNUSED const void *args, struct error *err) {
-    if (!value_equal(request->argument, value_int32(1), NULL)) {
+    if (!value_is_number(request->argument)) {
+        return options_refuse_type("dropDatabase", "dropDatabase", "a number", request->argument, err);
+    }
+    if (number_to_option(request->argument) != 1) {
         return error_set(err, ERROR_DROP_DATABASE_ARGUMENT,
                          "dropDatabase takes the value 1, and drops the database that it is run on");
     }
@@ -86,13 +89,15 @@ static bool drop_database_run(struct request *request, UNUSED const void *args, 
 
 struct rename_args {
     const char *to;
-    bool drop_target;
+    struct value drop_target; /* True, or the UUID of the collection to drop. */
+    struct value uuid;
 };
 
 static const struct option_spec rename_options[] = {
     {"to", OPTION_STRING, offsetof(struct rename_args, to), .required = true},
-    {"dropTarget", OPTION_FLAG, offsetof(struct rename_args, drop_target)},
-    {"stayTemp", OPTION_IGNORED}, /* Users cannot make temporary collections. */
+    {"dropTarget", OPTION_VALUE, offsetof(struct rename_args, drop_target)},
+    {"collectionUUID", OPTION_UUID, offsetof(struct rename_args, uuid)},
+    {"stayTemp", OPTION_BOOL, .discarded = true}, /* Users cannot make temporary collections. */
     {0},
 };
 
@@ -101,6 +106,11 @@ static bool rename_run(struct request *request, const void *arguments, struct er
     struct subject source;
     if (request->argument.type != BSON_TYPE_UTF8) {
         return options_refuse_type("renameCollection", "renameCollection", "a string", request->argument, err);
+    }
+    bool names_target =
+        args->drop_target.type == BSON_TYPE_BINARY && value_binary_subtype(args->drop_target) == BSON_SUBTYPE_UUID;
+    if (!names_target && !value_is_nullish(args->drop_target) && args->drop_target.type != BSON_TYPE_BOOL) {
+        return options_refuse_type("renameCollection", "dropTarget", "a boolean or a UUID", args->drop_target, err);
     }
     if (!namespace_check(request->arena, request->argument.bytes, err) ||
         !namespace_check(request->arena, slice_from_text(args->to), err) ||
@@ -111,11 +121,14 @@ static bool rename_run(struct request *request, const void *arguments, struct er
     if (strcmp(from, args->to) == 0) {
         return error_set(err, ERROR_ILLEGAL_OPERATION, "\"%s\" cannot be renamed to its own name", from);
     }
-    if (!namespace_check_writable(args->to, err)) {
+    bool is_profile = strcmp(namespace_collection(from), PROFILE_COLLECTION) == 0;
+    if (!namespace_check_writable(args->to, err) || (!is_profile && !namespace_check_writable(from, err))) {
         err->code = ERROR_ILLEGAL_OPERATION;
         return false;
     }
-    if (!subject_require(request, from, &source, err) || !check_not_in_use(request, source.schema, err)) {
+    if (!subject_check_uuid(request, from, args->uuid, err) ||
+        (names_target && !subject_check_uuid(request, args->to, args->drop_target, err)) ||
+        !subject_require(request, from, &source, err) || !check_not_in_use(request, source.schema, err)) {
         return false;
     }
     const struct schema *target = subject_find(request, args->to).schema;
@@ -123,13 +136,16 @@ static bool rename_run(struct request *request, const void *arguments, struct er
         return error_set(err, ERROR_NAMESPACE_EXISTS, "target namespace exists: \"%s\" is a view; drop it first",
                          args->to);
     }
-    return (!args->drop_target || deliver_before_drop(request->op, request->service->engine, args->to, err)) &&
+    bool drops_target = value_is_true(args->drop_target);
+    return (!drops_target || deliver_before_drop(request->op, request->service->engine, args->to, err)) &&
            history_follow_rename(request->op, request->service->engine, from, args->to, err) &&
-           catalog_rename(request->op, source.collection, args->to, args->drop_target, err);
+           catalog_rename(request->op, source.collection, args->to, drops_target, err);
 }
 
-const struct command command_drop = {
-    .name = "drop", .run = drop_run, .flags = COMMAND_ON_COLLECTION | COMMAND_WRITES | COMMAND_STABLE_API};
+const struct command command_drop = {.name = "drop",
+                                     .run = drop_run,
+                                     .flags = COMMAND_ON_COLLECTION | COMMAND_WRITES | COMMAND_STABLE_API |
+                                              COMMAND_TAKES_UUID};
 const struct command command_drop_database = {
     .name = "dropDatabase", .run = drop_database_run, .flags = COMMAND_WRITES | COMMAND_STABLE_API};
 const struct command command_rename_collection = {.name = "renameCollection",

@@ -1,4 +1,5 @@
 /* dropIndexes and listIndexes. */
+#include "base/bytes.h"
 #include "command/core/batch.h"
 #include "command/core/subject.h"
 #include "command/ddl/index_spec.h"
@@ -119,17 +120,47 @@ static bool drop_indexes_run(struct request *request, const void *arguments, str
     return ok;
 }
 
+struct list_indexes_args {
+    struct slice cursor;
+    bool shows_builds;
+    bool wraps_specs;
+};
+
 static const struct option_spec list_indexes_options[] = {
-    {"cursor", OPTION_DOCUMENT},
-    {"includeBuildUUIDs", OPTION_UNSUPPORTED},
-    {"includeIndexBuildInfo", OPTION_UNSUPPORTED},
+    {"cursor", OPTION_DOCUMENT, offsetof(struct list_indexes_args, cursor)},
+    {"includeBuildUUIDs", OPTION_FLAG, offsetof(struct list_indexes_args, shows_builds), .unstable = true},
+    {"includeIndexBuildInfo", OPTION_FLAG, offsetof(struct list_indexes_args, wraps_specs), .unstable = true},
     {0},
 };
 
-static bool list_indexes_run(struct request *request, const void *cursor, struct error *err) {
+/* A build has no UUID of its own, so it gets its collection's, ending in its index's id. */
+static struct slice describe_index(struct arena *arena, const struct list_indexes_args *args,
+                                   const struct schema *schema, const struct index *index) {
+    bool is_ready = index->state == INDEX_READY;
+    if (is_ready ? !args->wraps_specs : !args->wraps_specs && !args->shows_builds) {
+        return is_ready ? index->spec : (struct slice){0};
+    }
+    uint8_t uuid[SCHEMA_UUID_SIZE];
+    memcpy(uuid, schema->uuid, sizeof uuid);
+    store_be32(uuid + sizeof uuid - sizeof index->id, index->id);
+    struct value build =
+        is_ready ? value_missing() : value_binary(arena, BSON_SUBTYPE_UUID, slice_of(uuid, sizeof uuid));
+    struct slice entry = document_with(arena, document_empty(), "spec", value_document(index->spec));
+    return is_ready || args->shows_builds
+               ? document_with(arena, entry, "buildUUID", build)
+               : document_with(arena, entry, "indexBuildInfo",
+                               value_document(document_with(arena, document_empty(), "buildUUID", build)));
+}
+
+static bool list_indexes_run(struct request *request, const void *arguments, struct error *err) {
+    const struct list_indexes_args *args = arguments;
+    if (args->shows_builds && args->wraps_specs) {
+        return error_set(err, ERROR_INVALID_OPTIONS,
+                         "listIndexes takes includeBuildUUIDs or includeIndexBuildInfo, not both");
+    }
     struct subject subject = subject_find(request, request->ns);
     int64_t batch_size = 0;
-    if (!read_listing_batch_size(request, *(const struct slice *)cursor, &batch_size, err) ||
+    if (!read_listing_batch_size(request, args->cursor, &batch_size, err) ||
         !subject_refuse_view(request, subject, err)) {
         return false;
     }
@@ -138,8 +169,9 @@ static bool list_indexes_run(struct request *request, const void *cursor, struct
     }
     struct builder specs = builder_array(request->arena);
     for (size_t i = subject.schema->series != NULL; i < subject.schema->index_count; i++) {
-        if (subject.schema->indexes[i].state == INDEX_READY && subject.schema->indexes[i].rule == NULL) {
-            builder_push(&specs, value_document(subject.schema->indexes[i].spec));
+        struct slice entry = describe_index(request->arena, args, subject.schema, &subject.schema->indexes[i]);
+        if (entry.size > 0 && subject.schema->indexes[i].rule == NULL) {
+            builder_push(&specs, value_document(entry));
         }
     }
     return batch_reply_array(request, request->ns, builder_finish(&specs), batch_size, err);
@@ -150,9 +182,10 @@ const struct command command_drop_indexes = {.name = "dropIndexes",
                                              .run = drop_indexes_run,
                                              .options = drop_indexes_options,
                                              .args_size = sizeof(struct drop_indexes_args),
-                                             .flags = COMMAND_ON_COLLECTION | COMMAND_WRITES | COMMAND_STABLE_API};
+                                             .flags = COMMAND_ON_COLLECTION | COMMAND_WRITES | COMMAND_STABLE_API |
+                                                      COMMAND_TAKES_UUID};
 const struct command command_list_indexes = {.name = "listIndexes",
                                              .run = list_indexes_run,
                                              .options = list_indexes_options,
-                                             .args_size = sizeof(struct slice),
+                                             .args_size = sizeof(struct list_indexes_args),
                                              .flags = COMMAND_ON_COLLECTION | COMMAND_STABLE_API};

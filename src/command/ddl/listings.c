@@ -1,7 +1,10 @@
 /* listCollections and listDatabases. */
+#include <stdlib.h>
+
 #include "command/access/access.h"
 #include "command/core/batch.h"
 #include "command/core/subject.h"
+#include "command/monitor/reports.h"
 
 struct listing_args {
     struct slice filter;
@@ -27,23 +30,9 @@ static const struct option_spec list_databases_options[] = {
 };
 
 static struct slice describe_collection(struct arena *arena, const struct schema *schema, bool name_only) {
-    bool is_view = schema->view_on != NULL;
     struct builder entry = builder_document(arena);
     builder_add(&entry, "name", value_text(schema->name));
-    builder_add(&entry, "type", value_text(is_view ? "view" : schema->series != NULL ? "timeseries" : "collection"));
-    if (name_only) {
-        return builder_finish(&entry);
-    }
-    builder_add(&entry, "options", value_document(schema->options));
-    builder_open_document(&entry, "info");
-    builder_add(&entry, "readOnly", value_bool(is_view));
-    if (!is_view) {
-        builder_add(&entry, "uuid", value_binary(arena, BSON_SUBTYPE_UUID, slice_of(schema->uuid, SCHEMA_UUID_SIZE)));
-    }
-    builder_close(&entry);
-    if (!is_view && schema_first_counted_index(schema) == 0) {
-        builder_add(&entry, "idIndex", value_document(schema->indexes[0].spec));
-    }
+    report_definition(&entry, schema, name_only);
     return builder_finish(&entry);
 }
 
@@ -78,6 +67,7 @@ static bool list_collections_run(struct request *request, const void *arguments,
 struct database {
     const char *name;
     int64_t disk_bytes;
+    bool is_empty;
 };
 
 /* Takes the collections of the list's first database off it. */
@@ -95,17 +85,41 @@ static struct database take_database(struct request *request, struct collection_
     return database;
 }
 
+static int compare_names(const void *left, const void *right) {
+    return strcmp(((const struct database *)left)->name, ((const struct database *)right)->name);
+}
+
+/* Of struct database, by name. Tools expect the server's own three, which may hold nothing here. */
+static struct buffer find_databases(struct request *request, bool name_only) {
+    static const char *const own[] = {"admin", "config", "local"};
+    struct buffer found = {.arena = request->arena};
+    for (struct collection_list list = catalog_list(request->service->engine, NULL, request->arena); list.count > 0;) {
+        *BUFFER_PUSH(&found, struct database) = take_database(request, &list, name_only);
+    }
+    for (size_t i = 0; i < COUNT_OF(own); i++) {
+        if (catalog_list(request->service->engine, own[i], request->arena).count == 0) {
+            *BUFFER_PUSH(&found, struct database) = (struct database){own[i], .is_empty = true};
+        }
+    }
+    qsort(found.data, BUFFER_COUNT(&found, struct database), sizeof(struct database), compare_names);
+    return found;
+}
+
 static bool list_databases_run(struct request *request, const void *arguments, struct error *err) {
     const struct listing_args *args = arguments;
     const struct match *filter = NULL;
+    if (!value_is_nullish(args->only_own_databases) && args->only_own_databases.type != BSON_TYPE_BOOL) {
+        return options_refuse_type("listDatabases", "authorizedDatabases", "a boolean", args->only_own_databases, err);
+    }
     if (!match_parse_stored(args->filter, request->arena, NULL, &filter, err)) {
         return false;
     }
     bool lists_all = !value_is_true(args->only_own_databases) && access_owner(request, ACTION_LIST_DATABASES) == NULL;
     int64_t total_bytes = 0;
     builder_open_array(&request->reply, "databases");
-    for (struct collection_list list = catalog_list(request->service->engine, NULL, request->arena); list.count > 0;) {
-        struct database database = take_database(request, &list, args->name_only);
+    struct buffer found = find_databases(request, args->name_only);
+    for (size_t i = 0; i < BUFFER_COUNT(&found, struct database); i++) {
+        struct database database = BUFFER_ITEMS(&found, struct database)[i];
         if (!lists_all && !is_own(request, database.name, "")) {
             continue;
         }
@@ -113,7 +127,7 @@ static bool list_databases_run(struct request *request, const void *arguments, s
         builder_add(&entry, "name", value_text(database.name));
         if (!args->name_only) {
             builder_add(&entry, "sizeOnDisk", value_int64(database.disk_bytes));
-            builder_add(&entry, "empty", value_bool(false));
+            builder_add(&entry, "empty", value_bool(database.is_empty));
         }
         bool listed = false;
         if (!push_if_matching(request, filter, builder_finish(&entry), &request->reply, &listed, err)) {

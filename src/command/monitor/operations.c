@@ -237,4 +237,4 @@ const struct command command_kill_op = {.name = "killOp",
                                         .run = kill_op_run,
                                         .options = kill_op_options,
                                         .args_size = sizeof(struct value),
-                                        .flags = COMMAND_ADMIN_ONLY};
+                                        .flags = COMMAND_ADMIN_ONLY | COMMAND_ANY_FIELDS};

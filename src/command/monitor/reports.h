@@ -9,8 +9,14 @@
  * Under access control, this and the next list only the client's own unless it asks for, and may see, all users'. */
 struct slice report_operations(struct request *request, bool idle, bool idle_sessions, bool all_users);
 
-/* A BSON array with an entry for each session. */
-struct slice report_sessions(struct request *request, bool all_users);
+/* A BSON array with an entry for each session, or for each of the `users`, if that BSON array names any. */
+MUST_USE bool report_sessions(struct request *request, bool all_users, struct slice users, struct slice *out,
+                              struct error *err);
+
+/* A BSON array with an entry for each collection and view of the request's database; on admin, of all databases. */
+struct slice report_catalog(struct request *request);
+/* The fields that such an entry shares with those of listCollections: all from "type" on. */
+void report_definition(struct builder *entry, const struct schema *schema, bool only_type);
 
 /* The fields of collStats, which are $collStats' storageStats. Sizes are divided by `scale`, which is at least 1. */
 struct slice report_storage(struct request *request, struct collection *collection, int64_t scale);

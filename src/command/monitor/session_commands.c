@@ -35,6 +35,9 @@ static bool read_sessions(struct request *request, struct key_table *ids, struct
     }
     FOR_EACH_FIELD (element, request->argument.bytes) {
         const uint8_t *id = NULL;
+        if (value_is_nullish(element.value)) {
+            continue;
+        }
         if (element.value.type != BSON_TYPE_DOCUMENT) {
             return options_refuse_type(name, (const char *)element.name.data, "a document", element.value, err);
         }
@@ -123,7 +126,7 @@ static bool kill_sessions_run(struct request *request, UNUSED const void *args, 
     if (!read_sessions(request, &ids, err)) {
         return false;
     }
-    if (ids.count == 0) {
+    if (document_is_empty(request->argument.bytes)) {
         return kill_sessions_of(request, request->op->status.user);
     }
     const char *user = access_owner(request, ACTION_KILL_ANY_SESSION);
@@ -134,18 +137,44 @@ static bool kill_sessions_run(struct request *request, UNUSED const void *args, 
     return true;
 }
 
-/* The array names users. An empty one stands for everybody. */
-static bool kill_all_sessions_run(struct request *request, UNUSED const void *args, struct error *err) {
-    if (!check_list(request, err)) {
-        return false;
-    }
-    FOR_EACH_FIELD (user, request->argument.bytes) {
+/* Reads an array of {user, db} as the keys that user_id() gives. */
+static bool read_users(struct request *request, struct slice array, struct key_table *ids, struct error *err) {
+    static const struct option_spec fields[] = {
+        {"user", OPTION_STRING, offsetof(struct qualified_name, name), .required = true},
+        {"db", OPTION_STRING, offsetof(struct qualified_name, database), .required = true},
+        {0},
+    };
+    *ids = (struct key_table){.arena = request->arena};
+    FOR_EACH_FIELD (user, array) {
         struct qualified_name name;
-        if (!operation_check_now(request->op, err) ||
-            !qualified_name_parse(user.value, "user", request->database, request->arena, &name, err)) {
+        if (value_is_nullish(user.value)) {
+            continue;
+        }
+        if (user.value.type != BSON_TYPE_DOCUMENT) {
+            return options_refuse_type("a list of users", (const char *)user.name.data, "a document", user.value, err);
+        }
+        if (!options_parse(fields, "a user", user.value.bytes, request->arena, &name, err)) {
             return false;
         }
-        kill_sessions_of(request, user_id(request->arena, name.database, name.name));
+        const char *id = user_id(request->arena, name.database, name.name);
+        if (key_table_find(ids, slice_from_text(id)) == NULL) {
+            key_table_add(ids, slice_from_text(id), (void *)id);
+        }
+    }
+    return true;
+}
+
+/* The array names users. An empty one stands for everybody. */
+static bool kill_all_sessions_run(struct request *request, UNUSED const void *args, struct error *err) {
+    struct key_table users;
+    if (!check_list(request, err) || !read_users(request, request->argument.bytes, &users, err)) {
+        return false;
+    }
+    for (const struct key_entry *user = users.first; user != NULL; user = user->next) {
+        if (!operation_check_now(request->op, err)) {
+            return false;
+        }
+        kill_sessions_of(request, user->value);
     }
     return !document_is_empty(request->argument.bytes) || kill_sessions_of(request, NULL);
 }
@@ -153,13 +182,15 @@ static bool kill_all_sessions_run(struct request *request, UNUSED const void *ar
 struct session_list {
     struct builder array;
     struct arena *arena;
-    const char *user; /* NULL for all. */
+    const char *user;       /* NULL for all. */
+    struct key_table named; /* If there are any, only theirs are listed. */
     int64_t wall_minus_steady_ms;
 };
 
 static void list_session(void *context, const uint8_t *id, const char *user, int64_t used_us) {
     struct session_list *list = context;
-    if (list->user != NULL && strcmp(user, list->user) != 0) {
+    if ((list->user != NULL && strcmp(user, list->user) != 0) ||
+        (list->named.count > 0 && key_table_find(&list->named, slice_from_text(user)) == NULL)) {
         return;
     }
     builder_open_document(&list->array, NULL);
@@ -173,20 +204,29 @@ static void list_session(void *context, const uint8_t *id, const char *user, int
     builder_close(&list->array);
 }
 
-struct slice report_sessions(struct request *request, bool all_users) {
-    struct session_list list = {.array = builder_array(request->arena),
-                                .arena = request->arena,
-                                .user = access_owner(request, all_users ? ACTION_LIST_SESSIONS : 0),
-                                .wall_minus_steady_ms = clock_wall_ms() - clock_steady_us() / 1000};
+bool report_sessions(struct request *request, bool all_users, struct slice users, struct slice *out,
+                     struct error *err) {
+    struct session_list list = {
+        .array = builder_array(request->arena),
+        .arena = request->arena,
+        .user = access_owner(request, all_users || !document_is_empty(users) ? ACTION_LIST_SESSIONS : 0),
+        .wall_minus_steady_ms = clock_wall_ms() - clock_steady_us() / 1000};
+    if (!read_users(request, users, &list.named, err)) {
+        return false;
+    }
     sessions_visit(request->service->sessions, list_session, &list);
-    return builder_finish(&list.array);
+    *out = builder_finish(&list.array);
+    return true;
 }
 
-const struct command command_start_session = {.name = "startSession", .run = start_session_run};
+const struct command command_start_session = {
+    .name = "startSession", .run = start_session_run, .flags = COMMAND_ANY_FIELDS};
 const struct command command_refresh_sessions = {
     .name = "refreshSessions", .run = refresh_sessions_run, .flags = COMMAND_STABLE_API};
 /* Drivers send it with the write concern w: 0. */
 const struct command command_end_sessions = {
     .name = "endSessions", .run = end_sessions_run, .flags = COMMAND_STABLE_API | COMMAND_WRITES};
-const struct command command_kill_sessions = {.name = "killSessions", .run = kill_sessions_run};
-const struct command command_kill_all_sessions = {.name = "killAllSessions", .run = kill_all_sessions_run};
+const struct command command_kill_sessions = {
+    .name = "killSessions", .run = kill_sessions_run, .flags = COMMAND_ANY_FIELDS};
+const struct command command_kill_all_sessions = {
+    .name = "killAllSessions", .run = kill_all_sessions_run, .flags = COMMAND_ANY_FIELDS};

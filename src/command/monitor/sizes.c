@@ -1,9 +1,6 @@
-/* collStats, dbStats and dataSize. They read counters, which trail expiry by the reaper's lag. */
-#include "base/clock.h"
-#include "command/core/namespace.h"
+/* collStats and dbStats. They read counters, which trail expiry by the reaper's lag. */
 #include "command/core/subject.h"
 #include "command/monitor/reports.h"
-#include "query/target.h"
 
 static void add_index_sizes(struct builder *stats, struct subject subject, int64_t scale) {
     const struct schema *schema = subject.schema;
@@ -52,7 +49,7 @@ struct slice report_storage(struct request *request, struct collection *collecti
 
 static const struct option_spec stats_options[] = {
     {"scale", OPTION_INTEGER, .initial = 1, .min = 1, .max = INT64_MAX},
-    {"freeStorage", OPTION_IGNORED}, /* Table files hold no free space. */
+    {"freeStorage", OPTION_FLAG, .discarded = true}, /* Table files hold no free space. */
     {"verbose", OPTION_IGNORED},
     {0},
 };
@@ -119,37 +116,6 @@ static bool db_stats_run(struct request *request, const void *args, UNUSED struc
     return true;
 }
 
-static const struct option_spec data_size_options[] = {
-    {"estimate", OPTION_FLAG},
-    {"keyPattern", OPTION_UNSUPPORTED},
-    {"min", OPTION_UNSUPPORTED},
-    {"max", OPTION_UNSUPPORTED},
-    {0},
-};
-
-static bool data_size_run(struct request *request, const void *estimate, struct error *err) {
-    if (request->argument.type != BSON_TYPE_UTF8) {
-        return options_refuse_type("dataSize", "dataSize", "a string", request->argument, err);
-    }
-    if (!namespace_check(request->arena, request->argument.bytes, err)) {
-        return false;
-    }
-    const char *ns = arena_copy_text(request->arena, request->argument.bytes);
-    if (!target_refuse_oplog(request->service->engine, ns, err)) {
-        return false;
-    }
-    struct subject subject = subject_find(request, ns);
-    struct collection_size size =
-        subject.collection != NULL ? collection_size(subject.collection) : (struct collection_size){0};
-    builder_add(&request->reply, "size", value_int64(size.bytes));
-    builder_add(&request->reply, "numObjects", value_int64(size.documents));
-    builder_add(&request->reply, "millis", value_int64((clock_steady_us() - request->op->status.started_us) / 1000));
-    if (subject.collection != NULL) {
-        builder_add(&request->reply, "estimate", value_bool(*(const bool *)estimate));
-    }
-    return subject_refuse_view(request, subject, err);
-}
-
 const struct command command_coll_stats = {.name = "collStats",
                                            .alias = "collstats",
                                            .run = coll_stats_run,
@@ -158,8 +124,3 @@ const struct command command_coll_stats = {.name = "collStats",
                                            .flags = COMMAND_ON_COLLECTION};
 const struct command command_db_stats = {
     .name = "dbStats", .alias = "dbstats", .run = db_stats_run, .options = stats_options, .args_size = sizeof(int64_t)};
-const struct command command_data_size = {.name = "dataSize",
-                                          .alias = "datasize",
-                                          .run = data_size_run,
-                                          .options = data_size_options,
-                                          .args_size = sizeof(bool)};

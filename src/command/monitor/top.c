@@ -48,4 +48,4 @@ static bool top_run(struct request *request, UNUSED const void *args, UNUSED str
     return true;
 }
 
-const struct command command_top = {.name = "top", .run = top_run, .flags = COMMAND_ADMIN_ONLY};
+const struct command command_top = {.name = "top", .run = top_run, .flags = COMMAND_ADMIN_ONLY | COMMAND_ANY_FIELDS};

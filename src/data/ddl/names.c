@@ -154,6 +154,27 @@ bool catalog_drop(struct operation *op, struct collection *collection, struct er
     return ok;
 }
 
+/* Both are under their schema locks. `replaced` is NULL if the name is free. */
+static bool move_name(struct commit *locked, const char *ns, struct commit *replaced, struct error *err) {
+    struct engine *engine = locked->collection->engine;
+    struct definition definition;
+    definition_from_schema(locked->schema, &definition);
+    definition.ns = ns;
+    definition.options = document_with(&locked->arena, definition.options, "temp", value_missing());
+    if (replaced != NULL) {
+        schema_lock_stage_drop(replaced, locked->batch);
+    }
+    note_rename(engine, locked->batch, locked->schema, ns, replaced != NULL ? replaced->schema : NULL);
+    if (!schema_lock_publish(locked, &definition, err)) {
+        return false;
+    }
+    if (replaced != NULL) {
+        schema_lock_mark_dropped(replaced);
+    }
+    catalog_move_names(engine, replaced != NULL ? replaced->collection : NULL, locked->collection);
+    return true;
+}
+
 /* `target` is the collection that has the name now, or NULL. */
 static bool rename_over(struct operation *op, struct collection *collection, const char *ns, struct collection *target,
                         struct error *err) {
@@ -167,24 +188,7 @@ static bool rename_over(struct operation *op, struct collection *collection, con
     bool ok = replaced == NULL              ? commit_begin(&locked, err)
               : target->id < collection->id ? commit_begin(replaced, err) && commit_begin(&locked, err)
                                             : commit_begin(&locked, err) && commit_begin(replaced, err);
-    ok = ok && rule_targets_check(collection->engine, locked.schema, ns, err);
-    if (ok) {
-        struct definition definition;
-        definition_from_schema(locked.schema, &definition);
-        definition.ns = ns;
-        definition.options = document_with(&locked.arena, definition.options, "temp", value_missing());
-        if (replaced != NULL) {
-            schema_lock_stage_drop(replaced, locked.batch);
-        }
-        note_rename(collection->engine, locked.batch, locked.schema, ns, replaced != NULL ? replaced->schema : NULL);
-        ok = schema_lock_publish(&locked, &definition, err);
-    }
-    if (ok && replaced != NULL) {
-        schema_lock_mark_dropped(replaced);
-    }
-    if (ok) {
-        catalog_move_names(collection->engine, target, collection);
-    }
+    ok = ok && rule_targets_check(collection->engine, locked.schema, ns, err) && move_name(&locked, ns, replaced, err);
     if (replaced != NULL) {
         commit_end(replaced);
     }
@@ -220,6 +224,33 @@ bool catalog_rename(struct operation *op, struct collection *collection, const c
     }
     collection_release(target);
     pthread_mutex_unlock(&engine->naming_mutex);
+    return ok;
+}
+
+bool catalog_stop_writes(struct commit *stopped, struct operation *op, struct collection *collection,
+                         struct error *err) {
+    commit_init(stopped, op, collection);
+    stopped->lock.whole = true;
+    return workspace_await_writers(op, collection, err) && commit_begin(stopped, err);
+}
+
+/* The mutex is taken out of order, and its holder may be waiting for the lock that is held here. So this gives up. */
+bool catalog_replace(struct commit *stopped, struct collection *successor, struct error *err) {
+    enum { PATIENCE_S = 5 };
+    struct collection *collection = stopped->collection;
+    struct timespec until;
+    clock_gettime(CLOCK_REALTIME, &until);
+    until.tv_sec += PATIENCE_S;
+    if (pthread_mutex_timedlock(&collection->engine->naming_mutex, &until) != 0) {
+        return error_set(err, ERROR_CONFLICTING_OPERATION_IN_PROGRESS, "\"%s\" is being dropped or renamed",
+                         stopped->schema->ns);
+    }
+    lock_announce_rescue(&collection->locks, &stopped->lock, INT64_MIN); /* Now it is the schema lock. */
+    struct commit locked;
+    bool ok = schema_lock_acquire(&locked, stopped->op, successor, err) &&
+              move_name(&locked, stopped->schema->ns, stopped, err);
+    commit_end(&locked);
+    pthread_mutex_unlock(&collection->engine->naming_mutex);
     return ok;
 }
 

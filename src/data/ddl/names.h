@@ -22,6 +22,13 @@ MUST_USE bool catalog_drop(struct operation *op, struct collection *collection, 
 MUST_USE bool catalog_rename(struct operation *op, struct collection *collection, const char *ns, bool drop_target,
                              struct error *err);
 
+/* To rebuild a collection and lose no write. The first holds up its writers and sweeps, though not its readers, until
+ * commit_end(), which must be called even if it fails. The second then gives its name to a successor that is newer. */
+struct commit;
+MUST_USE bool catalog_stop_writes(struct commit *stopped, struct operation *op, struct collection *collection,
+                                  struct error *err);
+MUST_USE bool catalog_replace(struct commit *stopped, struct collection *successor, struct error *err);
+
 /* Tells change streams of the end of a database whose collections have been dropped. */
 MUST_USE bool catalog_note_dropped_database(struct operation *op, struct engine *engine, const char *database,
                                             struct error *err);

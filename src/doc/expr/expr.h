@@ -26,6 +26,7 @@ struct expr_env {
     int64_t now_ms;                        /* $$NOW, if has_now. */
     uint64_t cluster_time;                 /* $$CLUSTER_TIME, or 0 where there is none. */
     bool has_now;                          /* If not, $$NOW is the time of each evaluation. */
+    bool defers_failures;                  /* A constant that fails does so only when a document reaches it. */
     bool checking; /* The variables have names but no values yet: the tree is only parsed to find mistakes. */
 };
 

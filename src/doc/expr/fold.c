@@ -140,7 +140,7 @@ static void fold_quietly(const struct expr_env *env, struct expr *node) {
 }
 
 bool parser_finish(struct parser *parser, struct expr *root) {
-    if (!parser_fold(parser, root)) {
+    if (!parser_fold(parser, root) && !parser->env->defers_failures) {
         return false;
     }
     fold_quietly(parser->env, root);

@@ -7,7 +7,7 @@ enum { PARTIAL_FILTER_DEPTH_MAX = 4 };
 
 static bool parse_as_written(struct slice filter, bool fields_only, struct arena *arena, struct match *out,
                              struct error *err) {
-    struct expr_env env = {.arena = arena};
+    struct expr_env env = {.arena = arena, .defers_failures = true};
     struct match_parser parser = match_parser_start(&env, err);
     parser.verbatim = true;
     parser.stored = true;

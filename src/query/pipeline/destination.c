@@ -4,7 +4,7 @@ bool destination_parse(const struct parser *parser, struct value database, struc
                        struct destination_errors codes, struct destination *out, struct error *err) {
     const struct pipeline_hooks *hooks = parser->scope.hooks;
     const char *own = parser->scope.spec->database;
-    struct slice name = value_is_missing(database) ? slice_from_text(own) : database.bytes;
+    struct slice name = database.bytes.size == 0 ? slice_from_text(own) : database.bytes;
     if (hooks == NULL) {
         return error_set(err, ERROR_NOT_IMPLEMENTED, "%s runs only in the aggregate command", parser->name);
     }

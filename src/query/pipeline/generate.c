@@ -11,6 +11,7 @@ enum {
     ERROR_NOT_A_DOCUMENT = 40228,
     ERROR_COLL_STATS_ARGUMENT = 5447000,
     ERROR_DOCUMENTS_ARGUMENT = 5858203,
+    ERROR_CATALOG_ARGUMENT = 9621302,
 };
 
 struct generate_stage {
@@ -93,11 +94,46 @@ bool list_local_sessions_parse(struct parser *parser, struct value spec, struct 
     if (!stage_read_options(parser, spec, options, ERROR_TYPE_MISMATCH, ERROR_IDL_UNKNOWN_FIELD, err)) {
         return false;
     }
-    if (!value_is_missing(users)) {
-        return error_set(err, ERROR_NOT_IMPLEMENTED, "$listLocalSessions.users is not supported");
+    if (value_is_true(all_users) && !document_is_empty(users.bytes)) {
+        return error_set(err, ERROR_UNSUPPORTED_FORMAT, "%s takes allUsers or users, not both", parser->name);
     }
     const struct pipeline_hooks *hooks = parser->scope.hooks;
-    return require_hooks(parser, err) && generate(parser, hooks->sessions(hooks->context, value_is_true(all_users)));
+    struct slice sessions;
+    return require_hooks(parser, err) &&
+           hooks->sessions(hooks->context, value_is_true(all_users), users.bytes, &sessions, err) &&
+           generate(parser, sessions);
+}
+
+/* Ebb stores no sessions, so these too are those that this server knows. */
+bool list_sessions_parse(struct parser *parser, struct value spec, struct error *err) {
+    const struct scope *scope = &parser->scope;
+    return (strcmp(scope->spec->database, "config") == 0 && strcmp(scope->collection, "system.sessions") == 0)
+               ? list_local_sessions_parse(parser, spec, err)
+               : error_set(err, ERROR_INVALID_NAMESPACE, "$listSessions runs only on config.system.sessions");
+}
+
+bool list_cluster_catalog_parse(struct parser *parser, struct value spec, struct error *err) {
+    struct value shards = {0};
+    struct value tracked = {0};
+    struct value unused;
+    const struct stage_option options[] = {{"shards", &shards, BSON_TYPE_BOOL},
+                                           {"tracked", &tracked, BSON_TYPE_BOOL},
+                                           {"balancingConfiguration", &unused, BSON_TYPE_BOOL},
+                                           {0}};
+    if (!stage_read_options(parser, spec, options, ERROR_CATALOG_ARGUMENT, ERROR_IDL_UNKNOWN_FIELD, err) ||
+        !require_hooks(parser, err)) {
+        return false;
+    }
+    struct builder entries = builder_array(parser->scope.env.arena);
+    FOR_EACH_FIELD (entry, parser->scope.hooks->catalog(parser->scope.hooks->context)) {
+        builder_open_document(&entries, NULL);
+        builder_add_all(&entries, entry.value.bytes);
+        builder_add(&entries, "sharded", value_bool(false));
+        builder_add(&entries, "tracked", value_is_true(tracked) ? value_bool(false) : value_missing());
+        builder_add(&entries, "shards", value_is_true(shards) ? value_array(document_empty()) : value_missing());
+        builder_close(&entries);
+    }
+    return generate(parser, builder_finish(&entries));
 }
 
 static const char *own_ns(const struct parser *parser) {
@@ -136,7 +172,7 @@ static bool read_stats_options(struct parser *parser, struct value spec, struct 
     if (!value_is_missing(out->execution) || value_is_true(histograms)) {
         return error_set(err, ERROR_NOT_IMPLEMENTED, "$collStats has neither queryExecStats nor histograms");
     }
-    out->scale = value_is_number(scale) ? number_to_saturated_int64(scale) : 0;
+    out->scale = value_is_number(scale) ? min_int64(number_to_option(scale), INT32_MAX) : value_is_nullish(scale);
     return out->scale >= 1 || error_set(err, value_is_number(scale) ? ERROR_BAD_VALUE : ERROR_TYPE_MISMATCH,
                                         "$collStats.storageStats.scale takes a number of at least 1");
 }

@@ -1,15 +1,10 @@
 /* query/pipeline/out.c: $out. It fills a temporary collection that has the target's options and indexes, and renames
  * that over the target, so readers see the old documents or the new ones and a failure changes nothing. */
-#include <inttypes.h>
-#include <stdlib.h>
-
-#include "base/logger.h"
 #include "data/ddl/alter.h"
 #include "data/ddl/names.h"
 #include "data/rules/deliver.h"
 #include "data/schema/timeseries_options.h"
-#include "data/write/write.h"
-#include "doc/update/update.h"
+#include "query/fill.h"
 #include "query/pipeline/destination.h"
 
 enum {
@@ -20,8 +15,6 @@ enum {
     ERROR_OUT_NOT_SERIES = 7268700,
     ERROR_OUT_OTHER_SERIES = 7406103,
 };
-
-enum { BATCH_DOCUMENTS_MAX = 1000, BATCH_BYTES_MAX = 4 * MIB };
 
 struct out_stage {
     struct stage base;
@@ -105,43 +98,6 @@ static bool build_indexes(struct operation *op, struct collection *collection, c
     return ok;
 }
 
-/* Reads up to one batch into the arena; *count is 0 at the end. */
-static bool read_batch(struct out_stage *stage, struct operation *op, bool are_readings, struct arena *arena,
-                       struct slice *documents, size_t *count, struct error *err) {
-    for (*count = 0; *count < BATCH_DOCUMENTS_MAX && arena->size < BATCH_BYTES_MAX; ++*count) {
-        struct row row;
-        if (!stage_pull(&stage->base, op, &row, err)) {
-            return false;
-        }
-        if (row_is_end(row)) {
-            break;
-        }
-        documents[*count] = arena_copy(arena, row.document);
-        if (!are_readings && !document_prepare_for_insert(documents[*count], false, arena, &documents[*count], err)) {
-            return false;
-        }
-    }
-    return true;
-}
-
-static bool fill(struct out_stage *stage, struct operation *op, struct collection *collection, struct error *err) {
-    struct write_options options = {.bypass_validation = stage->command->bypass_validation};
-    struct slice *documents = ARENA_ARRAY(stage->base.arena, struct slice, BATCH_DOCUMENTS_MAX);
-    struct arena batch = {0};
-    size_t count = 0;
-    size_t inserted = 0;
-    bool ok = true;
-    do {
-        ok = read_batch(stage, op, collection_is_series(collection), &batch, documents, &count, err) &&
-             (count == 0 || write_insert(op, collection, options, documents, count, &inserted, err));
-        if (!ok && err->details.size > 0) {
-            err->details = arena_copy(&op->arena, err->details);
-        }
-        arena_free(&batch);
-    } while (ok && count > 0);
-    return ok;
-}
-
 /* An index or a lifetime that was added meanwhile must not be lost in silence. */
 static bool check_unchanged(struct out_stage *stage, const struct layout *before, struct error *err) {
     struct layout now;
@@ -153,26 +109,16 @@ static bool check_unchanged(struct out_stage *stage, const struct layout *before
 }
 
 static bool replace_target(struct out_stage *stage, struct operation *op, struct error *err) {
-    struct arena *arena = stage->base.arena;
     struct layout layout;
-    uint64_t number = 0;
-    arc4random_buf(&number, sizeof number);
-    const char *temporary_ns = arena_format(arena, "%s.tmp.agg_out.%016" PRIx64, stage->destination.database, number);
     struct collection *temporary = NULL;
-    if (!read_layout(stage, &layout, err) ||
-        !catalog_ensure(stage->command->engine, temporary_ns,
-                        document_with(arena, layout.options, "temp", value_bool(true)), &temporary, NULL, err)) {
+    if (!read_layout(stage, &layout, err) || !temporary_create(stage->command->engine, stage->destination.database,
+                                                               "agg_out", layout.options, &temporary, err)) {
         return false;
     }
-    bool ok = build_indexes(op, temporary, &layout, err) && fill(stage, op, temporary, err) &&
-              check_unchanged(stage, &layout, err) &&
-              deliver_before_drop(op, stage->command->engine, stage->destination.ns, err) &&
-              catalog_rename(op, temporary, stage->destination.ns, true, err);
-    struct error ignored;
-    if (!ok && !catalog_drop(op, temporary, &ignored)) {
-        logger_write(LOGGER_WARNING, "QUERY", "\"%s\" stays until the next start: %s", temporary_ns, ignored.message);
-    }
-    collection_release(temporary);
+    bool ok = build_indexes(op, temporary, &layout, err) &&
+              fill_collection(op, temporary, stage->base.source.input, stage->command->bypass_validation, err) &&
+              check_unchanged(stage, &layout, err) && deliver_before_drop(op, stage->command->engine, stage->destination.ns, err) && catalog_rename(op, temporary, stage->destination.ns, true, err);
+    temporary_release(op, temporary, ok);
     return ok;
 }
 

@@ -193,7 +193,7 @@ bool pipeline_check_view(struct operation *op, struct engine *engine, const char
     size_t stage_count = 0;
     struct scope scope = {
         .spec = &(struct pipeline_spec){.engine = engine, .database = database},
-        .env = {.arena = &arena, .op = op},
+        .env = {.arena = &arena, .op = op, .defers_failures = true},
         .defined_view = name,
         .place = PLACE_VIEW,
         .stage_count = &stage_count,

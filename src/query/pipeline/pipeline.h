@@ -19,8 +19,10 @@ struct pipeline_hooks {
     void *context;
     const char *host;
     struct slice (*operations)(void *context, bool idle, bool idle_sessions,
-                               bool all_users);              /* A BSON array, for $currentOp. */
-    struct slice (*sessions)(void *context, bool all_users); /* A BSON array, for $listLocalSessions. */
+                               bool all_users); /* A BSON array, for $currentOp. */
+    /* BSON arrays too, for $listLocalSessions and $listClusterCatalog. `users` may be empty. */
+    bool (*sessions)(void *context, bool all_users, struct slice users, struct slice *out, struct error *err);
+    struct slice (*catalog)(void *context);
     struct slice (*storage)(void *context, struct collection *collection, int64_t scale);
     struct slice (*latency)(void *context, const char *ns);
     /* Whether $out and $merge may write to "database.collection". */

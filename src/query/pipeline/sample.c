@@ -122,7 +122,7 @@ bool sample_parse(struct parser *parser, struct value spec, struct error *err) {
     if (!stage_read_options(parser, spec, options, ERROR_SAMPLE_ARGUMENT, ERROR_SAMPLE_OPTION, err)) {
         return false;
     }
-    if (!value_is_number(size) || number_to_saturated_int64(size) < 1) {
+    if (!value_is_number(size) || number_to_option(size) < 1) {
         int code = value_is_missing(size)  ? ERROR_SAMPLE_SIZE_MISSING
                    : value_is_number(size) ? ERROR_SAMPLE_SIZE_RANGE
                                            : ERROR_SAMPLE_SIZE_TYPE;
@@ -130,7 +130,7 @@ bool sample_parse(struct parser *parser, struct value spec, struct error *err) {
     }
     struct sample_stage *sample = STAGE_ADD(parser, &type, struct sample_stage);
     sample->options = scope_sorter_options(&parser->scope);
-    sample->options.limit = sample->base.count = number_to_saturated_int64(size);
+    sample->options.limit = sample->base.count = number_to_option(size);
     sample->seed = parser->scope.spec->sample_seed;
     if (sample->seed == 0) {
         arc4random_buf(&sample->seed, sizeof sample->seed);

@@ -114,6 +114,9 @@ bool stage_read_options(const struct parser *parser, struct value spec, const st
         if (option->name == NULL) {
             return error_set(err, unknown_code, "%s has no option \"%.*s\"", parser->name, SLICE_ARGS(field.name));
         }
+        if (option->type != VALUE_MISSING && option->type_code == 0 && value_is_nullish(field.value)) {
+            continue;
+        }
         int code = option->type_code != 0 ? option->type_code : ERROR_TYPE_MISMATCH;
         if (option->type != VALUE_MISSING &&
             !stage_require_type(parser, option->name, field.value, option->type, code, err)) {

@@ -89,9 +89,9 @@ struct parser {
 typedef bool stage_parse(struct parser *parser, struct value spec, struct error *err);
 stage_parse add_fields_parse, bucket_auto_parse, bucket_parse, change_stream_parse, coll_stats_parse, count_parse,
     current_op_parse, documents_parse, facet_parse, graph_lookup_parse, group_parse, index_stats_parse, limit_parse,
-    list_local_sessions_parse, lookup_parse, match_stage_parse, merge_parse, out_parse, project_parse, redact_parse,
-    replace_root_parse, replace_with_parse, sample_parse, skip_parse, sort_by_count_parse, sort_parse,
-    split_large_event_parse, union_with_parse, unset_parse, unwind_parse;
+    list_cluster_catalog_parse, list_local_sessions_parse, list_sessions_parse, lookup_parse, match_stage_parse,
+    merge_parse, out_parse, project_parse, redact_parse, replace_root_parse, replace_with_parse, sample_parse,
+    skip_parse, sort_by_count_parse, sort_parse, split_large_event_parse, union_with_parse, unset_parse, unwind_parse;
 
 /* table.c */
 
@@ -152,7 +152,7 @@ struct stage_option {
     const char *name; /* NULL ends the table. */
     struct value *out;
     bson_type_t type; /* VALUE_MISSING takes any. */
-    int type_code;    /* The error for another type, if it is not TypeMismatch. */
+    int type_code;    /* The error for another type. If 0, it is TypeMismatch, and null counts as absent. */
 };
 /* Fails with `document_code` unless the spec is a document, and with `unknown_code` for a field not in the table. */
 MUST_USE bool stage_read_options(const struct parser *parser, struct value spec, const struct stage_option *options,

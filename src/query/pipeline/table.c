@@ -47,7 +47,9 @@ static const struct stage_row stage_rows[] = {
     {"$group", group_parse},
     {"$indexStats", index_stats_parse, STAGE_SOURCE},
     {"$limit", limit_parse},
+    {"$listClusterCatalog", list_cluster_catalog_parse, STAGE_SOURCE | STAGE_NO_COLLECTION},
     {"$listLocalSessions", list_local_sessions_parse, STAGE_SOURCE | STAGE_NO_COLLECTION},
+    {"$listSessions", list_sessions_parse, STAGE_SOURCE},
     {"$lookup", lookup_parse},
     {"$match", match_stage_parse, STAGE_IN_STREAM},
     {"$merge", merge_parse, STAGE_WRITES},
@@ -68,9 +70,9 @@ static const struct stage_row stage_rows[] = {
 };
 
 static const char *const unsupported_stages[] = {
-    "$listCatalog",        "$listClusterCatalog",
+    "$listCatalog",        
     "$listSampledQueries", "$listSearchIndexes",
-    "$listSessions",       "$planCacheStats",
+    "$planCacheStats",
     "$querySettings",      "$queryStats",
     "$rankFusion",         "$score",
     "$scoreFusion",        "$search",
@@ -104,7 +106,7 @@ static bool find_row(struct value stage, const struct stage_row **out, struct va
             return error_set(err, ERROR_NOT_IMPLEMENTED, "the stage %s is not supported", unsupported_stages[i]);
         }
     }
-    return error_unsupported(err, ERROR_STAGE_UNKNOWN, "there is no stage named \"%.*s\"", SLICE_ARGS(field.name));
+    return error_unsupported(err, ERROR_STAGE_UNKNOWN, "Unrecognized pipeline stage \"%.*s\"", SLICE_ARGS(field.name));
 }
 
 static bool check_place(const struct stage_row *row, enum place place, struct error *err) {

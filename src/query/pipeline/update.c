@@ -12,6 +12,7 @@ bool pipeline_update_parse(struct slice stages, const struct expr_env *env, cons
     struct pipeline_update *update = ARENA_NEW(env->arena, struct pipeline_update);
     *out = update;
     scope.env.metadata_wanted = NULL;
+    scope.env.defers_failures = true;
     return stages_parse(&scope, stages, &update->stages, NULL, err);
 }
 

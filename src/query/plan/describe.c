@@ -8,7 +8,8 @@ enum { DESCRIBED_INTERVALS_MAX = 1000, DESCRIBED_BYTES_MAX = 4 * MIB, SUMMARY_SI
 
 bool plan_is_covered(const struct plan *plan) {
     for (size_t i = 0; i < plan->access_count; i++) {
-        if (!plan->accesses[i].covered) {
+        /* An entry of a document with an array cannot stand for it. */
+        if (!plan->accesses[i].covered || plan->accesses[i].index->multikey != 0) {
             return false;
         }
     }

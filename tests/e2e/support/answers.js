@@ -1,7 +1,7 @@
 // Runs a command and reduces the reply to what must be the same on every server.
 import { isDocument, show } from '../../differential/notation.js';
 
-const VARYING = new Set(['errmsg', 'note', 'msg', 'uuid', '$clusterTime', 'operationTime']);
+const VARYING = new Set(['errmsg', 'note', 'msg', 'uuid', 'millis', '$clusterTime', 'operationTime']);
 const EXACT = { promoteValues: false, bsonRegExp: true };
 
 function steady(value, database) {

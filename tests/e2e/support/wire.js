@@ -4,7 +4,7 @@ import { connect } from 'node:net';
 import { BSON } from 'mongodb';
 
 export const OP = { REPLY: 1, QUERY: 2004, COMPRESSED: 2012, MSG: 2013 };
-export const FLAG = { CHECKSUM: 1, MORE_TO_COME: 2 };
+export const FLAG = { CHECKSUM: 1, MORE_TO_COME: 2, EXHAUST_ALLOWED: 1 << 16 };
 export const HEADER_SIZE = 16;
 
 export function int32(number) {
