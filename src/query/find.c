@@ -3,6 +3,7 @@
 #include "doc/projection/projection.h"
 #include "doc/trim.h"
 #include "query/plan/hint.h"
+#include "query/row_identity.h"
 #include "query/plan_source.h"
 #include "query/series/source.h"
 #include "query/slide.h"
@@ -115,6 +116,8 @@ static bool parse_find(struct operation *op, const struct find_spec *spec, struc
     if (out->projection != NULL) {
         query->needs_known = projection_as_paths(out->projection, &query->needs, &query->need_count);
     }
+    wanted |= (spec->returns_key ? metadata_bit(METADATA_INDEX_KEY) : 0) |
+              (spec->shows_record_id ? metadata_bit(METADATA_RECORD_ID) : 0);
     query->metadata_wanted = wanted | out->sort.metadata;
     query->needs_known &= (wanted & (metadata_bit(METADATA_INDEX_KEY) | metadata_bit(METADATA_RECORD_ID))) == 0;
     query->only_checks = env.checking;
@@ -192,9 +195,13 @@ bool find_open(struct operation *op, struct collection *collection, const struct
     if (slide_key != NULL && parsed.query->schema != NULL) {
         source = source_slide(arena, source, collection, parsed.query, slide_key);
     }
+    if (spec->returns_key) {
+        *out = source_of_keys(arena, source);
+        return true;
+    }
     if (parsed.projection != NULL) {
         source = projecting_new(arena, source, parsed.projection, spec->projection, projection_stage);
     }
-    *out = source;
+    *out = spec->shows_record_id ? source_with_record_ids(arena, source) : source;
     return true;
 }

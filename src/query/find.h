@@ -40,6 +40,8 @@ struct find_spec {
     struct slice min;
     struct slice max;
     bool tailable;
+    bool returns_key;     /* Rows are their index keys, whatever the projection. */
+    bool shows_record_id; /* Rows end in a field $recordId. */
 
     struct expr_env env;   /* The variables, and the collation in force. Its arena and op are not read. */
     struct moment *moment; /* NULL, unless other sources are to share its snapshot and horizon (data/read/moment.h). */

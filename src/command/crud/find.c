@@ -10,8 +10,6 @@ struct find_args {
     bool single_batch;
     bool await_data;
     bool no_cursor_timeout;
-    bool return_key;
-    bool show_record_id;
 };
 
 static bool check_args(const struct find_args *args, const struct target *target, struct error *err) {
@@ -26,19 +24,16 @@ static bool check_args(const struct find_args *args, const struct target *target
     if (find->tailable && args->single_batch) {
         return error_set(err, ERROR_BAD_VALUE, "a cursor cannot be both tailable and singleBatch");
     }
-    if (collection_is_series(target->collection) && (find->tailable || args->return_key || args->show_record_id)) {
+    if (collection_is_series(target->collection) && (find->tailable || find->returns_key || find->shows_record_id)) {
         return error_set(err, ERROR_INVALID_PIPELINE_OPERATOR,
                          "a time-series collection takes no tailable, returnKey or showRecordId");
     }
-    if (target_is_view(target) && (find->tailable || args->no_cursor_timeout || args->return_key ||
-                                   !document_is_empty(find->min) || !document_is_empty(find->max))) {
+    if (target_is_view(target) &&
+        (find->tailable || args->no_cursor_timeout || find->returns_key || find->shows_record_id ||
+         !document_is_empty(find->min) || !document_is_empty(find->max))) {
         return error_set(err, ERROR_INVALID_PIPELINE_OPERATOR,
-                         "%s is a view, and a view takes no tailable, noCursorTimeout, returnKey, min or max",
+                         "%s is a view, and a view takes no tailable, noCursorTimeout, returnKey, showRecordId, min or max",
                          target->ns);
-    }
-    if (args->return_key || args->show_record_id) {
-        return error_set(err, ERROR_NOT_IMPLEMENTED, "find does not support %s",
-                         args->return_key ? "returnKey" : "showRecordId");
     }
     return !find->tailable || target->schema == NULL || target->schema->capped ||
            error_set(err, ERROR_BAD_VALUE, "a tailable cursor needs a capped collection, which %s is not", target->ns);
@@ -46,11 +41,12 @@ static bool check_args(const struct find_args *args, const struct target *target
 
 /* Whether the options leave nothing to do but read one document, should the filter name one. */
 static bool may_go_by_id(const struct find_args *args, const struct target *target) {
-    struct slice projection = args->reading.find.projection;
-    if (projection.size > 0 && memmem(projection.data, projection.size, "$meta", strlen("$meta")) != NULL) {
+    const struct find_spec *find = &args->reading.find;
+    struct slice projection = find->projection;
+    if (find->returns_key || find->shows_record_id ||
+        (projection.size > 0 && memmem(projection.data, projection.size, "$meta", strlen("$meta")) != NULL)) {
         return false; /* Only a plan gives metadata. */
     }
-    const struct find_spec *find = &args->reading.find;
     return target->schema != NULL && !target_is_view(target) && args->batch_size > 0 && find->skip == 0 &&
            value_is_missing(find->hint) && document_is_empty(find->sort) && find->min.size == 0 &&
            find->max.size == 0 && document_is_empty(args->reading.collation);
@@ -162,8 +158,8 @@ static const struct option_spec find_options[] = {
     {"tailable", OPTION_BOOL, offsetof(struct find_args, reading.find.tailable), .not_null = true, .unstable = true},
     {"awaitData", OPTION_BOOL, offsetof(struct find_args, await_data), .not_null = true, .unstable = true},
     {"noCursorTimeout", OPTION_BOOL, offsetof(struct find_args, no_cursor_timeout), .not_null = true, .unstable = true},
-    {"returnKey", OPTION_BOOL, offsetof(struct find_args, return_key), .not_null = true, .unstable = true},
-    {"showRecordId", OPTION_BOOL, offsetof(struct find_args, show_record_id), .not_null = true, .unstable = true},
+    {"returnKey", OPTION_BOOL, offsetof(struct find_args, reading.find.returns_key), .not_null = true, .unstable = true},
+    {"showRecordId", OPTION_BOOL, offsetof(struct find_args, reading.find.shows_record_id), .not_null = true, .unstable = true},
     {"allowPartialResults", OPTION_BOOL, .discarded = true, .not_null = true},
     {"oplogReplay", OPTION_BOOL, .discarded = true, .not_null = true, .unstable = true},
     {"readOnce", OPTION_BOOL, .discarded = true, .unstable = true},

@@ -1,8 +1,8 @@
-/* collMod: changes a collection's options, a view's definition, or one index's lifetime, visibility or steering. */
+/* collMod: changes a collection's options, a view's definition, or one index's settings. */
 #include "command/core/subject.h"
 #include "command/ddl/collection_options.h"
 #include "command/ddl/index_spec.h"
-#include "data/ddl/alter.h"
+#include "command/ddl/uniqueness.h"
 #include "data/schema/kind.h"
 
 enum { ERROR_CHANGING_CLUSTERED_INDEX = 6011800 };
@@ -32,6 +32,7 @@ struct index_request {
     struct value lifetime;
     struct value hidden;
     struct value removal;
+    struct uniqueness_request uniqueness;
 };
 
 static const struct option_spec index_request_options[] = {
@@ -40,9 +41,9 @@ static const struct option_spec index_request_options[] = {
     {"expireAfterSeconds", OPTION_VALUE, offsetof(struct index_request, lifetime)},
     {"hidden", OPTION_VALUE, offsetof(struct index_request, hidden)},
     {"removal", OPTION_VALUE, offsetof(struct index_request, removal)},
-    {"unique", OPTION_UNSUPPORTED},
-    {"prepareUnique", OPTION_UNSUPPORTED},
-    {"forceNonUnique", OPTION_UNSUPPORTED},
+    {"unique", OPTION_VALUE, offsetof(struct index_request, uniqueness.unique)},
+    {"prepareUnique", OPTION_VALUE, offsetof(struct index_request, uniqueness.prepare)},
+    {"forceNonUnique", OPTION_VALUE, offsetof(struct index_request, uniqueness.force_non_unique)},
     {0},
 };
 
@@ -55,9 +56,9 @@ static bool find_index(const struct schema *schema, const struct index_request *
         return error_set(err, ERROR_INVALID_OPTIONS, "collMod needs either the name or the keyPattern of the index");
     }
     bool edits_spec = !value_is_nullish(wanted->lifetime) || !value_is_nullish(wanted->hidden);
-    if (!edits_spec && value_is_nullish(wanted->removal)) {
+    if (!edits_spec && value_is_nullish(wanted->removal) && !uniqueness_is_requested(&wanted->uniqueness)) {
         return error_set(err, ERROR_INVALID_OPTIONS,
-                         "collMod needs expireAfterSeconds, hidden or removal for the index");
+                         "collMod needs expireAfterSeconds, hidden, removal, prepareUnique or unique for the index");
     }
     if (wanted->name != NULL) {
         *out = schema_index_named(schema, slice_from_text(wanted->name));
@@ -137,21 +138,30 @@ static bool edit_removal(struct request *request, const struct index *index, str
     return true;
 }
 
-static bool edit_index(struct request *request, const struct schema *schema, const struct coll_mod_args *args,
+static bool fail_dry_run(struct error *err) {
+    return error_set(err, ERROR_INVALID_OPTIONS,
+                     "collMod's dryRun is for an index's unique: true, and nothing else; expiryReport has one for lifetimes");
+}
+
+static bool edit_index(struct request *request, struct alter *alter, const struct coll_mod_args *args,
                        struct index_edit *out, struct error *err) {
     struct index_request wanted;
     const struct index *index = NULL;
     if (!options_parse(index_request_options, "collMod.index", args->index, request->arena, &wanted, err) ||
-        !find_index(schema, &wanted, &index, err)) {
+        !find_index(alter->schema, &wanted, &index, err)) {
         return false;
     }
-    bool gains_lifetime = value_is_number(
-        index == schema->indexes && schema_first_counted_index(schema) > 0 ? args->settings.lifetime : wanted.lifetime);
+    if (args->dry_run && (value_is_nullish(wanted.uniqueness.unique) || document_count(args->index) > 2)) {
+        return fail_dry_run(err);
+    }
+    bool is_implied = index == alter->schema->indexes && schema_first_counted_index(alter->schema) > 0;
+    bool gains_lifetime = value_is_number(is_implied ? args->settings.lifetime : wanted.lifetime);
     *out = (struct index_edit){.id = index->id, .spec = index->spec};
     return (value_is_nullish(wanted.lifetime) || edit_lifetime(request, index, wanted.lifetime, &out->spec, err)) &&
            (value_is_nullish(wanted.hidden) || edit_hidden(request, index, wanted.hidden, &out->spec, err)) &&
            (value_is_nullish(wanted.removal) ||
-            edit_removal(request, index, wanted.removal, gains_lifetime, &out->removal, err));
+            edit_removal(request, index, wanted.removal, gains_lifetime, &out->removal, err)) &&
+           uniqueness_edit(request, alter, index, &wanted.uniqueness, args->dry_run, &out->spec, err);
 }
 
 /* *out is an empty slice if the options stay as they are. */
@@ -180,9 +190,12 @@ static bool modify(struct request *request, const struct coll_mod_args *args, st
     struct index_edit edit = {0};
     struct slice options = {0};
     size_t edit_count = args->index.size > 0 ? 1 : 0;
-    if ((edit_count > 0 && !edit_index(request, alter->schema, args, &edit, err)) ||
+    if ((edit_count > 0 && !edit_index(request, alter, args, &edit, err)) ||
         !edit_options(request, alter->schema, &args->settings, &options, err)) {
         return false;
+    }
+    if (args->dry_run) {
+        return (edit_count > 0 && options.size == 0) || fail_dry_run(err);
     }
     return alter_apply(alter, options, &edit, edit_count, err);
 }
@@ -191,10 +204,6 @@ static bool coll_mod_run(struct request *request, const void *arguments, struct 
     const struct coll_mod_args *args = arguments;
     struct subject subject = subject_find(request, request->ns);
     struct alter alter;
-    if (args->dry_run) {
-        return error_set(err, ERROR_INVALID_OPTIONS,
-                         "Ebb does not support the option \"dryRun\" of collMod; expiryReport has one");
-    }
     if (subject.collection == NULL) {
         return error_set(err, ERROR_NAMESPACE_NOT_FOUND, "ns does not exist: %s", request->ns);
     }

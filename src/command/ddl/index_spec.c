@@ -25,6 +25,7 @@ enum spec_field {
     SPEC_SPARSE,
     SPEC_LIFETIME,
     SPEC_COLLATION,
+    SPEC_PREPARE_UNIQUE,
     SPEC_FIELD_COUNT,
 };
 
@@ -60,6 +61,7 @@ static const struct {
     [SPEC_SPARSE] = {"sparse", is_flag, "a boolean"},
     [SPEC_LIFETIME] = {"expireAfterSeconds"},
     [SPEC_COLLATION] = {"collation", is_document, "a document", true},
+    [SPEC_PREPARE_UNIQUE] = {"prepareUnique", is_flag, "a boolean"},
 };
 
 /* Options that are not listed, unless they are the kind's own. Those with no code turn up in old dumps. */
@@ -83,7 +85,6 @@ static const struct {
     {"weights", ERROR_CANNOT_CREATE_INDEX},
     {"clustered", ERROR_CANNOT_CREATE_INDEX},
     {"wildcardProjection", ERROR_BAD_VALUE},
-    {"prepareUnique", ERROR_NOT_IMPLEMENTED},
 };
 
 struct spec {
@@ -328,6 +329,10 @@ static bool normalize_other_index(const struct index_context *context, struct sp
     normalize_flag(&spec->fields[SPEC_SPARSE], true);
     normalize_flag(&spec->fields[SPEC_UNIQUE], false);
     normalize_flag(&spec->fields[SPEC_HIDDEN], false);
+    normalize_flag(&spec->fields[SPEC_PREPARE_UNIQUE], false);
+    if (value_is_true(spec->fields[SPEC_UNIQUE]) && value_is_true(spec->fields[SPEC_PREPARE_UNIQUE])) {
+        return error_set(err, ERROR_CANNOT_CREATE_INDEX, "an index cannot have both unique and prepareUnique");
+    }
     return check_name(spec->fields[SPEC_NAME].bytes, err) && normalize_lifetime(spec, err) &&
            normalize_collation(context, &spec->fields[SPEC_COLLATION], err) &&
            check_filter(spec, context->arena, err) &&

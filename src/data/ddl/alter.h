@@ -30,7 +30,7 @@ bool alter_abort_build(struct collection *collection, struct slice index_name);
 
 struct index_edit {
     uint32_t id;
-    struct slice spec;    /* The new spec, which may differ in expireAfterSeconds and hidden. Empty drops the index. */
+    struct slice spec;    /* The new spec, which must give the same entries. Empty drops the index. */
     struct slice removal; /* New settings for data/schema/steering.h; an empty slice leaves them as they are. */
 };
 

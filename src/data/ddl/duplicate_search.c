@@ -5,7 +5,11 @@
 #include "data/schema/entry.h"
 #include "data/schema/trim.h"
 #include "data/ttl/held.h"
+#include "data/ttl/sweep.h"
+#include "doc/builder.h"
 #include "store/view.h"
+
+enum { VIOLATIONS_BYTES_MAX = 8 * MIB };
 
 struct key_search {
     struct operation *op;
@@ -20,7 +24,42 @@ struct key_search {
     size_t holders;         /* Of those fields, so far; */
     size_t live_holders;    /* counted only once there are two. */
     bool has_held_duplicate;
+    struct builder *violations; /* NULL to fail at the first. Else it has an element open while live_holders > 1. */
+    struct buffer first_id;     /* A document with the _id of the first live holder. */
 };
+
+static void close_violation(struct key_search *search) {
+    if (search->live_holders > 1) {
+        builder_close(search->violations);
+        builder_close(search->violations);
+    }
+    search->holders = search->live_holders = 0;
+}
+
+/* False once the list is full. */
+static bool list_holder(struct key_search *search, struct slice document) {
+    struct value id = document_get(document, "_id");
+    if (search->live_holders == 1) {
+        buffer_set(&search->first_id, document_with(&search->arena, document_empty(), "_id", id));
+        return true;
+    }
+    if (search->live_holders == 2) {
+        builder_open_document(search->violations, NULL);
+        builder_open_array(search->violations, "ids");
+        builder_add_all(search->violations, buffer_slice(&search->first_id));
+    }
+    builder_push(search->violations, id);
+    return builder_size(search->violations) < VIOLATIONS_BYTES_MAX;
+}
+
+static bool fail_with_violations(struct key_search *search, struct error *err) {
+    close_violation(search);
+    error_fill(err, ERROR_CANNOT_CONVERT_INDEX_TO_UNIQUE,
+               "index \"%s\" cannot become unique while the documents listed in \"violations\" share keys",
+               search->index->name);
+    err->details = document_with(&search->op->arena, document_empty(), "violations", builder_finish_value(search->violations));
+    return false;
+}
 
 static bool count_holder(struct key_search *search, struct slice key, struct error *err) {
     struct record holder;
@@ -34,9 +73,14 @@ static bool count_holder(struct key_search *search, struct slice key, struct err
     if (!entries_of(search->index, slice_after(key, search->fields_size), trimmed, &search->arena, &entries, err)) {
         return false;
     }
-    search->live_holders +=
-        !deadline_has_passed(schema_deadline(search->schema, holder.document), search->horizon_ms) &&
-        entries_find(entries, key) != NULL;
+    if (deadline_has_passed(schema_deadline(search->schema, holder.document), search->horizon_ms) ||
+        entries_find(entries, key) == NULL) {
+        return true;
+    }
+    search->live_holders++;
+    if (search->violations != NULL) {
+        return list_holder(search, holder.document) || fail_with_violations(search, err);
+    }
     if (search->live_holders > 1) {
         duplicate_fill_error(search->schema, search->index, holder.document, slice_of(key.data, search->fields_size),
                              &search->op->arena, err);
@@ -52,7 +96,7 @@ static bool check_entry(struct key_search *search, struct slice key, struct erro
     struct slice fields = fields_in(search, key);
     bool ok = true;
     if (!slice_starts_with(buffer_slice(&search->previous), fields)) {
-        search->holders = search->live_holders = 0;
+        close_violation(search);
     } else {
         search->has_held_duplicate = true;
         ok = (search->holders > 1 || count_holder(search, buffer_slice(&search->previous), err)) &&
@@ -83,20 +127,38 @@ static bool check_some(struct key_search *search, struct buffer *resume, struct 
     return ok;
 }
 
-bool duplicate_search(struct operation *op, struct collection *collection, const struct schema *schema,
-                      const struct index *index, int64_t horizon_ms, struct error *err) {
+static bool search_index(struct operation *op, struct collection *collection, const struct schema *schema,
+                      const struct index *index, int64_t horizon_ms, struct builder *violations, struct error *err) {
     struct key_search search = {.op = op,
                                 .collection = collection,
                                 .schema = schema,
                                 .index = index,
                                 .horizon_ms = schema->steered ? horizon_ms : HORIZON_NONE,
-                                .previous = {.arena = &op->arena}};
+                                .previous = {.arena = &op->arena},
+                                .violations = violations,
+                                .first_id = {.arena = &op->arena}};
     struct buffer resume = {.arena = &op->arena};
     bool ok = true;
     do {
         ok = check_some(&search, &resume, err);
     } while (ok && resume.size > 0);
     arena_free(&search.arena);
+    if (ok && violations != NULL && (search.live_holders > 1 || violations->level.count > 0)) {
+        return fail_with_violations(&search, err);
+    }
     return ok &&
            (!search.has_held_duplicate || held_refuse(schema, "have to remove, for their duplicate keys,", "", err));
+}
+
+bool duplicate_search(struct operation *op, struct collection *collection, const struct schema *schema,
+                      const struct index *index, int64_t horizon_ms, struct error *err) {
+    return search_index(op, collection, schema, index, horizon_ms, NULL, err);
+}
+
+bool duplicate_search_all(struct operation *op, struct collection *collection, const struct schema *schema,
+                          const struct index *index, struct error *err) {
+    struct builder violations = builder_array(&op->arena);
+    int64_t horizon_ms = collection_horizon(collection);
+    return sweep_collection(op, collection, horizon_ms, err) &&
+           search_index(op, collection, schema, index, horizon_ms, &violations, err);
 }

@@ -51,6 +51,7 @@ struct index {
     bool primary;
     bool clustered; /* The _id index of a clustered collection. */
     bool unique;    /* Set for _id too. */
+    bool prepares_unique; /* Writers add no duplicate, though it may hold earlier ones. */
     bool sparse;
     bool hidden;
     const struct match *filter; /* A partial index's filter, or NULL. */

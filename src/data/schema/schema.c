@@ -92,6 +92,7 @@ static bool parse_index(const struct index_definition *definition, struct arena 
         .name = arena_copy_text(arena, bytes_option(spec, "name")),
         .pattern = bytes_option(spec, "key"),
         .unique = flag_option(spec, "unique"),
+        .prepares_unique = flag_option(spec, "prepareUnique"),
         .sparse = flag_option(spec, "sparse"),
         .hidden = flag_option(spec, "hidden"),
         .kind = index_kind_of(bytes_option(spec, "key")),

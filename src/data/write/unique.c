@@ -151,7 +151,8 @@ enum step unique_check(struct writer *writer, const struct rewrite *rewrite, str
     const struct schema *schema = writer->commit.schema;
     enum step step = STEP_DONE;
     for (size_t i = 0; step == STEP_DONE && i < schema->index_count; i++) {
-        if (schema->indexes[i].unique && schema->indexes[i].state != INDEX_FILLING) {
+        const struct index *index = &schema->indexes[i];
+        if ((index->unique || index->prepares_unique) && index->state != INDEX_FILLING) {
             step = check_index(writer, i, rewrite, err);
         }
     }
