@@ -33,6 +33,7 @@ static const struct {
     {ERROR_CURSOR_NOT_FOUND, "CursorNotFound"},
     {ERROR_NO_MATCHING_DOCUMENT, "NoMatchingDocument"},
     {ERROR_NAMESPACE_EXISTS, "NamespaceExists"},
+    {ERROR_INVALID_ROLE_MODIFICATION, "InvalidRoleModification"},
     {ERROR_MAX_TIME_MS_EXPIRED, "MaxTimeMSExpired"},
     {ERROR_DOLLAR_PREFIXED_FIELD_NAME, "DollarPrefixedFieldName"},
     {ERROR_INVALID_ID_FIELD, "InvalidIdField"},

@@ -45,6 +45,7 @@ struct operation {
     uint64_t term;                   /* operations_term() when it began. */
     bool has_committed;              /* Through a replica set, since it began. */
     uint64_t cluster_time;           /* When a client's command began on a member of a set; else 0. */
+    struct slice user_roles;         /* $$USER_ROLES, as a BSON array, or empty. It belongs to the login. */
     struct transaction *transaction; /* NULL outside one (data/txn/transaction.h). */
     struct slice metadata;           /* Of the row that was read last (doc/metadata.h). */
     /* May be NULL. Once the operation has run for a while, this is asked now and then whether to end it. */

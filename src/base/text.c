@@ -69,3 +69,12 @@ size_t text_advance(struct slice text, size_t offset, size_t count) {
     }
     return offset;
 }
+
+bool text_lists_word(const char *words, struct slice word) {
+    for (const char *at = words + 1; *at != '\0'; at += strcspn(at, " ") + 1) {
+        if (slice_equal(word, slice_of(at, strcspn(at, " ")))) {
+            return true;
+        }
+    }
+    return false;
+}

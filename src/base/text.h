@@ -29,3 +29,6 @@ static inline size_t text_announced_size(uint8_t byte) {
 size_t text_length(struct slice text);
 /* The offset of the character that is `count` characters after the one at `offset`, or text.size. */
 size_t text_advance(struct slice text, size_t offset, size_t count);
+
+/* Whether `word` is one of `words`, each of which stands between spaces. */
+bool text_lists_word(const char *words, struct slice word);

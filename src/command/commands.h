@@ -32,11 +32,14 @@ extern const struct command command_kill_sessions, command_kill_all_sessions;
 /* Transactions */
 extern const struct command command_commit_transaction, command_abort_transaction;
 
-/* Users */
-extern const struct command command_sasl_start, command_sasl_continue, command_logout;
+/* Users and roles */
+extern const struct command command_sasl_start, command_sasl_continue, command_authenticate, command_logout;
 extern const struct command command_create_user, command_update_user, command_drop_user, command_drop_all_users;
 extern const struct command command_grant_roles_to_user, command_revoke_roles_from_user;
-extern const struct command command_users_info, command_roles_info;
+extern const struct command command_create_role, command_update_role, command_drop_role, command_drop_all_roles;
+extern const struct command command_grant_roles_to_role, command_revoke_roles_from_role;
+extern const struct command command_grant_privileges, command_revoke_privileges;
+extern const struct command command_users_info, command_roles_info, command_merge_accounts;
 
 /* What the server is */
 extern const struct command command_hello, command_is_master, command_ping, command_build_info, command_host_info;
@@ -52,4 +55,4 @@ extern const struct command command_repl_set_initiate, command_repl_set_get_conf
 extern const struct command command_repl_set_get_status, command_repl_set_step_down, command_db_hash;
 /* Steering it */
 extern const struct command command_get_parameter, command_set_parameter, command_kill_op, command_shutdown;
-extern const struct command command_validate, command_backup, command_fsync, command_compact;
+extern const struct command command_validate, command_backup, command_fsync, command_compact, command_apply_ops;

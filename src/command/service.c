@@ -8,6 +8,7 @@
 #include "base/logger.h"
 #include "base/memory.h"
 #include "base/thread.h"
+#include "command/access/accounts.h"
 #include "command/core/sessions.h"
 #include "command/core/transactions.h"
 #include "command/monitor/profiler.h"
@@ -41,12 +42,25 @@ static void prune_retry_records(struct engine *engine, int64_t timeout_us) {
     operation_detach(&op);
 }
 
+/* Users of format 1 have no version stored beside them. True once there is nothing left to do. */
+static bool note_accounts_version(struct engine *engine) {
+    struct operation op;
+    struct error ignored;
+    operation_attach(&op, engine_operations(engine), "AccountsVersion", NULL);
+    operation_begin(&op, "insert", "", (struct slice){0});
+    bool is_done = engine_is_writable(engine) && accounts_note_version(&op, engine, &ignored);
+    operation_end(&op);
+    operation_detach(&op);
+    return is_done;
+}
+
 static void trim_pins(struct service *service) {
     pins_trim(service->pins, service->parameters.snapshot_window_s, service->parameters.transaction_lifetime_s);
 }
 
 static void *housekeeper_main(void *argument) {
     struct service *service = argument;
+    bool has_accounts_version = false;
     for (uint64_t round = 1; alarm_snooze(&service->housekeeper->alarm, HOUSEKEEPING_PERIOD_US); round++) {
         int64_t now_us = clock_steady_us();
         clock_guard_watch(engine_clock(service->engine));
@@ -55,6 +69,7 @@ static void *housekeeper_main(void *argument) {
         transactions_abort_old(service->transactions, now_us - service->parameters.transaction_lifetime_s * 1000 * 1000,
                                operations_term(engine_operations(service->engine)));
         trim_pins(service);
+        has_accounts_version = has_accounts_version || note_accounts_version(service->engine);
         if (round % HOUSEKEEPING_ROUNDS_A_MINUTE == 0) {
             int64_t timeout_us = service->parameters.session_timeout_minutes * 60 * 1000 * 1000;
             sessions_end_unused(service->sessions, NULL, now_us - timeout_us);
@@ -115,8 +130,8 @@ bool service_open(const struct service_options *options, struct service **out, s
     service->access = options->access;
     service->host = options->host;
     service->started_us = clock_steady_us();
-    pthread_mutex_init(&service->expiry_turn.mutex, NULL);
-    pthread_cond_init(&service->expiry_turn.ended, NULL);
+    turn_init(&service->expiry_turn);
+    turn_init(&service->accounts_turn);
     char name[HOST_NAME_MAX + 1] = "";
     snprintf(service->host_and_port, sizeof service->host_and_port, "%s:%u",
              gethostname(name, sizeof name) == 0 ? name : "localhost", (uint16_t)options->host.port);
@@ -146,7 +161,7 @@ void service_close(struct service *service) {
     pins_free(service->pins);
     cursors_free(service->cursors);
     engine_close(service->engine);
-    pthread_cond_destroy(&service->expiry_turn.ended);
-    pthread_mutex_destroy(&service->expiry_turn.mutex);
+    turn_destroy(&service->expiry_turn);
+    turn_destroy(&service->accounts_turn);
     free(service);
 }

@@ -1,4 +1,5 @@
 /* The command table. */
+#include "base/text.h"
 #include "command/access/guards.h"
 #include "command/commands.h"
 
@@ -10,9 +11,9 @@ static const struct {
 } command_table[] = {
     {&command_find, {ACTION_FIND}},
     {&command_insert, {ACTION_INSERT, guard_validation}},
-    {&command_update, {ACTION_UPDATE | ACTION_INSERT, guard_validation}},
+    {&command_update, {ACTION_UPDATE, guard_update}},
     {&command_delete, {ACTION_REMOVE}},
-    {&command_find_and_modify, {ACTION_FIND | ACTION_INSERT | ACTION_UPDATE | ACTION_REMOVE, guard_validation}},
+    {&command_find_and_modify, {ACTION_FIND, guard_find_and_modify}},
     {&command_bulk_write, {ACTION_LOGIN}},
     {&command_commit_transaction, {ACTION_LOGIN}},
     {&command_abort_transaction, {ACTION_LOGIN}},
@@ -48,6 +49,7 @@ static const struct {
     {&command_kill_all_sessions, {ACTION_KILL_ANY_SESSION}},
     {&command_sasl_start, {ACTION_ANYONE}},
     {&command_sasl_continue, {ACTION_ANYONE}},
+    {&command_authenticate, {ACTION_ANYONE}},
     {&command_logout, {ACTION_LOGIN}},
     {&command_create_user, {ACTION_CREATE_USER}},
     {&command_update_user, {ACTION_LOGIN}},
@@ -56,7 +58,16 @@ static const struct {
     {&command_grant_roles_to_user, {ACTION_LOGIN}},
     {&command_revoke_roles_from_user, {ACTION_LOGIN}},
     {&command_users_info, {ACTION_LOGIN}},
+    {&command_create_role, {ACTION_CREATE_ROLE}},
+    {&command_update_role, {ACTION_LOGIN}},
+    {&command_drop_role, {ACTION_DROP_ROLE}},
+    {&command_drop_all_roles, {ACTION_DROP_ROLE}},
+    {&command_grant_roles_to_role, {ACTION_LOGIN}},
+    {&command_revoke_roles_from_role, {ACTION_LOGIN}},
+    {&command_grant_privileges, {ACTION_LOGIN}},
+    {&command_revoke_privileges, {ACTION_LOGIN}},
     {&command_roles_info, {ACTION_LOGIN}},
+    {&command_merge_accounts, {ACTION_LOGIN}},
     {&command_build_info, {ACTION_ANYONE}},
     {&command_host_info, {ACTION_HOST_INFO}},
     {&command_whats_my_uri, {ACTION_LOGIN}},
@@ -80,6 +91,7 @@ static const struct {
     {&command_file_md5, {ACTION_LOGIN}},
     {&command_fsync, {ACTION_FSYNC}},
     {&command_backup, {ACTION_BACKUP}},
+    {&command_apply_ops, {ACTION_LOGIN}},
     {&command_compact, {ACTION_COMPACT}},
     {&command_db_hash, {ACTION_FIND}},
     {&command_repl_set_initiate, {ACTION_REPL_SET_CONFIGURE}},
@@ -98,12 +110,6 @@ static const struct refusal {
     {" prepareTransaction coordinateCommitTransaction ", ERROR_NOT_IMPLEMENTED,
      "a transaction in Ebb stays within one replica set"},
     {" mapReduce mapreduce ", ERROR_NOT_IMPLEMENTED, "Ebb runs no JavaScript; use aggregate"},
-    {" authenticate ", ERROR_MECHANISM_UNAVAILABLE, "log in with SCRAM-SHA-256 or SCRAM-SHA-1"},
-    {" createRole updateRole dropRole dropAllRolesFromDatabase grantRolesToRole revokeRolesFromRole "
-     "grantPrivilegesToRole revokePrivilegesFromRole ",
-     ERROR_NOT_IMPLEMENTED, "Ebb has only the built-in roles"},
-    {" _mergeAuthzCollections ", ERROR_NOT_IMPLEMENTED,
-     "users cannot be restored from a dump; make them with createUser"},
     {" replSetStepUp replSetFreeze replSetMaintenance replSetSyncFrom replSetResizeOplog appendOplogNote ",
      ERROR_NO_REPLICATION_ENABLED, "an Ebb replica set has no oplog, and its members are all alike"},
     {" enableSharding shardCollection reshardCollection addShard removeShard listShards moveChunk moveRange "
@@ -115,19 +121,10 @@ static const struct refusal {
      "removeQuerySettings ",
      ERROR_NOT_IMPLEMENTED, "Ebb plans each query afresh; use hint to choose an index"},
     {" fsyncUnlock ", ERROR_ILLEGAL_OPERATION, "Ebb is never locked by fsync"},
-    {" applyOps reIndex logRotate setFeatureCompatibilityVersion setDefaultRWConcern "
+    {" reIndex logRotate setFeatureCompatibilityVersion setDefaultRWConcern "
      "getDefaultRWConcern killAllSessionsByPattern ",
      ERROR_NOT_IMPLEMENTED, "Ebb does not have it"},
 };
-
-static bool list_holds(const char *names, struct slice name) {
-    for (const char *word = names + 1; *word != '\0'; word += strcspn(word, " ") + 1) {
-        if (slice_equal(name, slice_of(word, strcspn(word, " ")))) {
-            return true;
-        }
-    }
-    return false;
-}
 
 static bool is_named(const char *spelling, struct slice name) {
     return spelling != NULL && name.size > 0 && (uint8_t)spelling[0] == name.data[0] && slice_is(name, spelling);
@@ -135,7 +132,7 @@ static bool is_named(const char *spelling, struct slice name) {
 
 static bool refuse_command(struct slice name, struct error *err) {
     for (size_t i = 0; i < COUNT_OF(refusals); i++) {
-        if (list_holds(refusals[i].names, name)) {
+        if (text_lists_word(refusals[i].names, name)) {
             return error_unsupported(err, refusals[i].code, "command \"%.*s\" is not supported: %s", SLICE_ARGS(name),
                                      refusals[i].reason);
         }

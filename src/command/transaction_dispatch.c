@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "command/access/accounts.h"
 #include "command/access/users.h"
 #include "command/commands.h"
 #include "command/core/membership.h"
@@ -178,6 +179,9 @@ bool transaction_dispatch(struct request *request, const void *args, struct erro
     if (request->demands.is_snapshot &&
         !(transaction_admit_snapshot_read(request, err) && request_read_snapshot(request, err))) {
         return false;
+    }
+    if ((request->command->flags & COMMAND_ON_ACCOUNTS) != 0) {
+        return accounts_change(request, args, request->command->run, err);
     }
     /* A getMore finds out only from its cursor that it reads a snapshot. */
     bool ok = request->command->run(request, args, err);

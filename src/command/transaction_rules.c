@@ -1,4 +1,5 @@
 #include "command/transaction_rules.h"
+#include "command/core/namespace.h"
 
 #include "command/commands.h"
 
@@ -45,8 +46,8 @@ bool transaction_admit(const struct request *request, struct error *err) {
     if (!is_statement(request->command)) {
         return refuse(request->command->name, err);
     }
-    if (strcmp(request->database, "config") == 0 || strcmp(request->database, "local") == 0 ||
-        strcmp(collection, "system.views") == 0 || strcmp(collection, "system.profile") == 0) {
+    if (namespace_is_internal(request->database) || strcmp(collection, "system.views") == 0 ||
+        strcmp(collection, "system.profile") == 0) {
         return refuse(request->ns, err);
     }
     return !has_field(request, "writeConcern") ||

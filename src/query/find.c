@@ -3,9 +3,9 @@
 #include "doc/projection/projection.h"
 #include "doc/trim.h"
 #include "query/plan/hint.h"
-#include "query/row_identity.h"
 #include "query/plan_source.h"
 #include "query/series/source.h"
+#include "query/row_identity.h"
 #include "query/slide.h"
 #include "query/sorter.h"
 

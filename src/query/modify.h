@@ -16,6 +16,7 @@ enum modify_keep { MODIFY_KEEP_NOTHING, MODIFY_KEEP_OLD, MODIFY_KEEP_NEW };
 struct modify_spec {
     struct slice filter;
     struct value update; /* A document, an array of stages, or missing for a delete. */
+    bool is_diff;        /* The update is an oplog entry's (doc/update/oplog_diff.h). Not with `upsert`. */
     struct slice array_filters;
     struct slice constants; /* More variables, for stages. */
     bool multi;

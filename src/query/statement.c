@@ -2,6 +2,7 @@
 
 #include "doc/compare.h"
 #include "query/series/update.h"
+#include "doc/update/oplog_diff.h"
 
 enum { ERROR_CONSTANTS_NEED_PIPELINE = 51198 };
 
@@ -78,8 +79,8 @@ static bool parse_stages(struct statement *statement, struct error *err) {
 
 static bool parse_update(struct statement *statement, struct error *err) {
     const struct modify_spec *spec = statement->spec;
-    if (spec->update.type != BSON_TYPE_DOCUMENT) {
-        return value_is_missing(spec->update) || parse_stages(statement, err);
+    if (spec->update.type != BSON_TYPE_DOCUMENT || spec->is_diff) {
+        return value_is_missing(spec->update) || spec->is_diff || parse_stages(statement, err);
     }
     if (spec->constants.size > 0) {
         return error_set(err, ERROR_CONSTANTS_NEED_PIPELINE, "only an update that is a pipeline takes \"c\"");
@@ -132,7 +133,9 @@ static bool apply_update(const struct statement *statement, struct slice documen
         return update_apply(statement->update, document, options, arena, out, err);
     }
     struct slice changed;
-    if (!pipeline_update_apply(statement->stages, document, arena, statement->env.op, &changed, err)) {
+    if (statement->spec->is_diff
+            ? !oplog_diff_apply(statement->spec->update.bytes, document, arena, &changed, err)
+            : !pipeline_update_apply(statement->stages, document, arena, statement->env.op, &changed, err)) {
         return false;
     }
     out->touched = !slice_equal(changed, document);

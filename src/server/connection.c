@@ -150,6 +150,7 @@ static bool serve_message(struct connection *connection, struct error *err) {
 }
 
 static bool converse(struct connection *connection, const struct security *security, struct error *err) {
+    connection->client->subject = tls_verified_subject(connection->channel.ssl);
     while (receive(connection, sizeof(uint32_t))) {
         if (asks_for_link(connection)) {
             return members_serve(security, &connection->channel, connection->client, err);

@@ -46,6 +46,13 @@ bool address_is_loopback(const struct sockaddr_storage *address) {
     return ntohl(as_ipv4(address)->sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
 }
 
+struct ip_address address_ip(const struct sockaddr_storage *address) {
+    bool is_ipv6 = address->ss_family == AF_INET6;
+    struct ip_address ip = {.size = is_ipv6 ? sizeof(struct in6_addr) : sizeof(struct in_addr)};
+    memcpy(ip.bytes, is_ipv6 ? (const void *)&as_ipv6(address)->sin6_addr : &as_ipv4(address)->sin_addr, ip.size);
+    return ip;
+}
+
 static bool is_listening_on(const struct listener *listener, const char *text) {
     for (size_t i = 0; i < listener->count; i++) {
         if (strcmp(listener->addresses[i], text) == 0) {

@@ -3,7 +3,7 @@
 
 #include <sys/socket.h>
 
-#include "base/error.h"
+#include "command/core/client.h"
 
 enum { LISTENER_SOCKETS_MAX = 16, ADDRESS_TEXT_SIZE = 64 };
 
@@ -28,3 +28,4 @@ void listener_close(struct listener *listener); /* Accepts a zeroed or closed li
 /* "127.0.0.1:27017" or "[::1]:27017". */
 void address_describe(const struct sockaddr_storage *address, char text[ADDRESS_TEXT_SIZE]);
 bool address_is_loopback(const struct sockaddr_storage *address);
+struct ip_address address_ip(const struct sockaddr_storage *address);

@@ -57,6 +57,11 @@ static void *peer_main(void *argument) {
     char address[ADDRESS_TEXT_SIZE];
     address_describe(&peer->address, address);
     struct client *client = client_open(server->service, address, address_is_loopback(&peer->address));
+    struct sockaddr_storage own = {0};
+    if (getsockname(peer->socket, (struct sockaddr *)&own, &(socklen_t){sizeof own}) == 0) {
+        client->destination = address_ip(&own);
+    }
+    client->source = address_ip(&peer->address);
     if (!server->options.quiet) {
         logger_write(LOGGER_INFO, "NETWORK", "%s opened from %s", client->name, address);
     }

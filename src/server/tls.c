@@ -162,3 +162,21 @@ SSL *tls_new_client(const struct tls *tls, const char *host) {
     ASSERT(status == 1);
     return ssl;
 }
+
+char *tls_verified_subject(const SSL *ssl) {
+    const X509 *certificate = ssl != NULL ? SSL_get0_peer_certificate(ssl) : NULL;
+    if (certificate == NULL || SSL_get_verify_result(ssl) != X509_V_OK) {
+        return NULL;
+    }
+    BIO *text = BIO_new(BIO_s_mem());
+    char *subject = NULL;
+    /* Control characters are escaped, so the text holds no NUL but the one added here. */
+    if (text != NULL &&
+        X509_NAME_print_ex(text, X509_get_subject_name(certificate), 0, XN_FLAG_RFC2253 & ~ASN1_STRFLGS_ESC_MSB) > 0 &&
+        BIO_write(text, "", 1) == 1) {
+        BIO_get_mem_data(text, &subject);
+        subject = memory_copy_text(subject);
+    }
+    BIO_free(text);
+    return subject;
+}

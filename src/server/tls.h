@@ -37,5 +37,9 @@ enum tls_mode tls_mode(const struct tls *tls); /* Accepts NULL. */
 SSL *tls_new_server(const struct tls *tls);
 SSL *tls_new_client(const struct tls *tls, const char *host);
 
+/* The subject of the peer's certificate as RFC 2253 writes it, which the caller frees. NULL if `ssl` is, or if the peer
+ * has shown none that passed verification. */
+char *tls_verified_subject(const SSL *ssl);
+
 /* The oldest of this thread's OpenSSL errors. It clears them all. */
 const char *tls_take_failure(void);

@@ -1,4 +1,4 @@
-// What each built-in role allows: every command of the table, and all that pipelines, views and renames touch.
+// What each role allows: every command of the table, and all that pipelines, views and renames touch.
 import assert from 'node:assert/strict';
 import { after, test } from 'node:test';
 import { Binary, Long, UUID } from 'mongodb';
@@ -7,7 +7,7 @@ import { capabilities } from './support/capabilities.js';
 import { waitFor } from './support/index.js';
 import { Wire } from './support/wire.js';
 
-const { server, root, userWith } = await startGuarded({ after });
+const { server, root, userWith, userMay } = await startGuarded({ after });
 
 // Those of a database are granted in "shop". "outsider" owns another database, and "nobody" has no role.
 const SHOP_ROLES = 'read readWrite dbAdmin userAdmin dbOwner';
@@ -25,6 +25,7 @@ const SET_MANAGERS = 'clusterManager clusterAdmin root';
 
 const words = (text) => [...new Set(text.split(/\s+/))];
 const payload = new Binary(Buffer.from('n,,'));
+const privileges = [{ resource: { db: 'shop', collection: '' }, actions: ['find'] }];
 
 // Who may run it, its first value, its other fields, and its database if that is not "shop".
 const COMMANDS = {
@@ -39,6 +40,7 @@ const COMMANDS = {
   delete: [WRITERS, 'c', { deletes: [{ q: {}, limit: 1 }] }],
   findAndModify: [WRITERS, 'c', { remove: true }],
   bulkWrite: [WRITERS, 1, { ops: [{ delete: 0, filter: { _id: 0 } }], nsInfo: [{ ns: 'shop.c' }] }, 'admin'],
+  filemd5: [`${READERS} backup`, 1, { root: 'fs' }],
   getMore: [USERS, Long.ONE, { collection: 'c' }],
   killCursors: [USERS, 'c', { cursors: [] }],
 
@@ -49,6 +51,8 @@ const COMMANDS = {
   drop: [`${WRITERS} ${ADMINS} restore`, 'absent'],
   dropDatabase: [`${ADMINS} clusterAdmin`, 1],
   renameCollection: [`${WRITERS} ${ADMINS}`, 'shop.absent', { to: 'shop.other' }, 'admin'],
+  convertToCapped: [WRITERS, 'absent', { size: 1 }],
+  cloneCollectionAsCapped: [WRITERS, 'absent', { toCollection: 'copy', size: 1 }],
   listCollections: [`${READERS} ${ADMINS} backup restore`, 1],
   listIndexes: [`${READERS} ${ADMINS} backup`, 'c'],
   listDatabases: [
@@ -60,6 +64,7 @@ const COMMANDS = {
   collStats: [`${READERS} ${ADMINS} ${MONITORS} backup`, 'c'],
   dbStats: [`${READERS} ${ADMINS} ${MONITORS}`, 1],
   validate: [ADMINS, 'absent'],
+  validateDBMetadata: [USERS, 1, { apiParameters: { version: '1' }, db: 'absent' }],
   compact: [ADMINS, 'absent'],
   profile: [ADMINS, 0],
   expiryReport: [`${READERS} ${ADMINS} ${MONITORS} backup`, 'c'],
@@ -77,7 +82,18 @@ const COMMANDS = {
   rolesInfo: [USER_ADMINS, 1],
   saslStart: [ANYONE, 1, { mechanism: 'PLAIN', payload }],
   saslContinue: [ANYONE, 1, { conversationId: 1, payload }],
+  authenticate: [ANYONE, 1, { mechanism: 'MONGODB-CR' }],
   logout: [USERS, 1],
+  createRole: [USER_ADMINS, 'read', { privileges: [], roles: [] }],
+  updateRole: ['userAdminAnyDatabase restore root', 'absent', { roles: [] }],
+  dropRole: [USER_ADMINS, 'absent'],
+  dropAllRolesFromDatabase: [USER_ADMINS, 1],
+  grantRolesToRole: [USER_ADMINS, 'absent', { roles: ['read'] }],
+  revokeRolesFromRole: [USER_ADMINS, 'absent', { roles: ['read'] }],
+  grantPrivilegesToRole: [USER_ADMINS, 'absent', { privileges }],
+  revokePrivilegesFromRole: [USER_ADMINS, 'absent', { privileges }],
+  _mergeAuthzCollections: ['readWriteAnyDatabase restore root', 1, { tempUsersCollection: 'admin.tempusers', db: '' }, 'admin'],
+  applyOps: [WRITERS, [{ op: 'd', ns: 'shop.c', o: { _id: 0 } }]],
 
   hello: [ANYONE, 1],
   isMaster: [ANYONE, 1],
@@ -125,6 +141,14 @@ for (const [roles, db] of [
   }
 }
 
+// A role of one's own with the privileges that a built-in one shows must allow the same.
+const COPIED = 'read readWrite dbAdmin userAdmin clusterMonitor clusterManager hostManager backup';
+for (const role of words(COPIED)) {
+  const { roles } = await root.db(words(SHOP_ROLES).includes(role) ? 'shop' : 'admin').command({ rolesInfo: role, showPrivileges: true });
+  clients[`own-${role}`] = await userMay(...roles[0].privileges);
+}
+const withCopies = (roles) => roles.flatMap((role) => (words(COPIED).includes(role) ? [role, `own-${role}`] : [role]));
+
 /** Those of `candidates` for whom the command does not fail as Unauthorized. */
 async function admitted(command, db = 'shop', candidates = words(ANYONE)) {
   const names = [];
@@ -143,18 +167,18 @@ const aggregate = (collection, ...pipeline) => ({ aggregate: collection, pipelin
 
 test('the roles tried here are all that there are', async () => {
   const { roles } = await root.db('admin').command({ rolesInfo: 1, showBuiltinRoles: true });
-  assert.deepEqual(roles.map(({ role }) => role).sort(), words(`${SHOP_ROLES} ${ADMIN_ROLES}`).sort());
+  assert.deepEqual(roles.flatMap(({ role, isBuiltin }) => (isBuiltin ? [role] : [])).sort(), words(`${SHOP_ROLES} ${ADMIN_ROLES}`).sort());
 });
 
-test('each command of the table admits the roles that it should, and no others', async (t) => {
+test('each command of the table admits the roles that it should, built in or one’s own, and no others', async (t) => {
   for (const name of capabilities().commands) {
     await t.test(name, async () => {
       assert.ok(COMMANDS[name], 'say in this file who may run the new command');
       const [who, value, fields, db] = COMMANDS[name];
-      const expected = words(who).sort();
+      const expected = withCopies(words(who)).sort();
       // A shutdown that is let through is tried below, on a server of its own.
       const spared = name === 'shutdown' ? expected : [];
-      const tried = words(ANYONE).filter((role) => !spared.includes(role));
+      const tried = withCopies(words(ANYONE)).filter((role) => !spared.includes(role));
       assert.deepEqual([...(await admitted({ [name]: value, ...fields }, db, tried)), ...spared].sort(), expected);
     });
   }

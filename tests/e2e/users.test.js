@@ -154,7 +154,7 @@ test('a bad user is refused with mongod’s code, and the largest is taken', asy
     [{ roles: [{ role: '__system', db: 'admin' }] }, 31],
     [{ customData: data(16385) }, 2],
     [{ mechanisms: ['PLAIN'] }, 2],
-    [{ authenticationRestrictions: [{ clientSource: ['127.0.0.1'] }] }, 238],
+    [{ authenticationRestrictions: [{ clientSource: ['127.0.0'] }] }, 2],
   ]) {
     await assert.rejects(createUser('bad', fields), { code }, Object.keys(fields)[0]);
   }

@@ -2,8 +2,8 @@
 
 #include <openssl/sha.h>
 
+#include "command/access/accounts.h"
 #include "command/access/login.h"
-#include "command/access/users.h"
 #include "command/core/client.h"
 
 bool access_is_unauthenticated(const struct client *client) {
@@ -12,13 +12,13 @@ bool access_is_unauthenticated(const struct client *client) {
 
 bool access_may_link(const struct client *client) {
     return !client->service->access.is_enforced ||
-           (grants_actions(client->login->grants, (struct resource){"", ""}) & ACTION_INTERNAL) != 0;
+           (authority_actions(client->login->authority, (struct resource){"", ""}) & ACTION_INTERNAL) != 0;
 }
 
 static bool is_first_visitor(struct request *request) {
     struct service *service = request->service;
     return request->client->is_local && service->parameters.localhost_exception != 0 &&
-           !service->access.has_had_users && users_are_absent(request);
+           !service->access.has_had_users && accounts_have_no_user(request);
 }
 
 bool access_admit(struct request *request, struct error *err) {
@@ -42,9 +42,13 @@ enum action access_actions(const struct request *request, struct resource resour
         return ~(enum action)0;
     }
     if (login->user != NULL) {
-        return ACTION_ANYONE | ACTION_LOGIN | grants_actions(login->grants, resource);
+        return ACTION_ANYONE | ACTION_LOGIN | authority_actions(login->authority, resource);
     }
-    return ACTION_ANYONE | (request->is_first_visit ? grants_actions(grants_of_first_visitor, resource) : 0);
+    return ACTION_ANYONE | (request->is_first_visit ? authority_actions(authority_of_first_visitor, resource) : 0);
+}
+
+bool access_reaches(const struct request *request, const char *database) {
+    return !request->service->access.is_enforced || authority_reaches(request->client->login->authority, database);
 }
 
 static bool refuse(const struct request *request, enum action missing, struct resource resource, struct error *err) {

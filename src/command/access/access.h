@@ -22,6 +22,8 @@ MUST_USE bool access_check(struct request *request, const void *args, struct err
 
 /* All that the client may do there. */
 enum action access_actions(const struct request *request, struct resource resource);
+/* Whether it may do anything with the data of that database, if only in one collection. */
+bool access_reaches(const struct request *request, const char *database);
 /* Fails with Unauthorized unless it may do all of `needs`. Notes them in request->permits, for ACCESS-2. */
 MUST_USE bool access_require(struct request *request, enum action needs, struct resource resource, struct error *err);
 MUST_USE bool access_require_permits(struct request *request, struct slice permits, struct error *err);

@@ -1,6 +1,7 @@
 #include "command/access/actions.h"
 
 #include "base/compiler.h"
+#include "base/text.h"
 
 static const struct {
     enum action action;
@@ -34,6 +35,11 @@ static const struct {
     {ACTION_GRANT_ROLE, "grantRole"},
     {ACTION_REVOKE_ROLE, "revokeRole"},
     {ACTION_VIEW_ROLE, "viewRole"},
+    {ACTION_CREATE_ROLE, "createRole"},
+    {ACTION_DROP_ROLE, "dropRole"},
+    {ACTION_SET_RESTRICTION, "setAuthenticationRestriction"},
+    {ACTION_CHANGE_OWN_PASSWORD, "changeOwnPassword"},
+    {ACTION_CHANGE_OWN_CUSTOM_DATA, "changeOwnCustomData"},
     {ACTION_CHANGE_STREAM, "changeStream"},
     {ACTION_LIST_DATABASES, "listDatabases"},
     {ACTION_SERVER_STATUS, "serverStatus"},
@@ -54,9 +60,29 @@ static const struct {
     {ACTION_REPL_SET_GET_CONFIG, "replSetGetConfig"},
     {ACTION_REPL_SET_CONFIGURE, "replSetConfigure"},
     {ACTION_REPL_SET_STATE_CHANGE, "replSetStateChange"},
-    {ACTION_BACKUP, "backup"},
+    {ACTION_BACKUP, "readBackupFile"},
     {ACTION_INTERNAL, "internal"},
 };
+
+/* A role may name these, and they allow nothing. Only the key file gives "internal". */
+static const char idle_names[] =
+    " "
+    "addShard allCollectionStats analyze analyzeShardKey appendOplogNote applicationMessage applyOps auditConfigure "
+    "authSchemaUpgrade bypassDefaultMaxTimeMS bypassWriteBlockingMode checkFreeMonitoringStatus "
+    "checkMetadataConsistency cleanupOrphaned cleanupStructuredEncryptionData clearJumboFlag "
+    "compactStructuredEncryptionData configureQueryAnalyzer connPoolStats connPoolSync containerDelete "
+    "containerInsert convertToCapped cpuProfiler createSearchIndexes dbCheck dbHash dropConnections dropSearchIndex "
+    "enableSharding exportCollection flushRouterConfig forceUUID getClusterParameter getDatabaseVersion "
+    "getDefaultRWConcern getShardMap getShardVersion getTransitionToDedicatedConfigServerStatus impersonate "
+    "importCollection internal invalidateUserCache issueDirectShardOperations killCursors listCachedAndActiveUsers "
+    "listClusterCatalog listExtensions listSampledQueries listSearchIndexes listShards logRotate moveChunk "
+    "moveCollection netstat oidReset oidcListKeys oidcRefreshKeys performRawDataOperations planCacheIndexFilter "
+    "planCacheRead planCacheWrite querySettings queryStatsRead queryStatsReadTransformed reIndex "
+    "refineCollectionShardKey removeShard replSetHeartbeat replSetResizeOplog reshardCollection resync "
+    "rewriteCollection rotateCertificates setClusterParameter setDefaultRWConcern setFeatureCompatibilityVersion "
+    "setFreeMonitoring setUserWriteBlockMode shardDrainingStatus shardedDataDistribution shardingState splitChunk "
+    "splitVector storageDetails touch trafficRecord transitionFromDedicatedConfigServer "
+    "transitionToDedicatedConfigServer unlock unshardCollection updateSearchIndex useTenant useUUID ";
 
 const char *action_name(enum action actions) {
     for (size_t i = 0; i < COUNT_OF(action_names); i++) {
@@ -65,4 +91,16 @@ const char *action_name(enum action actions) {
         }
     }
     return "login";
+}
+
+enum action action_find(struct slice name) {
+    enum action found = slice_is(name, "anyAction") ? ACTIONS_ON_DATA | ACTIONS_ON_SERVER : 0;
+    for (size_t i = 0; i < COUNT_OF(action_names); i++) {
+        found |= slice_is(name, action_names[i].name) ? action_names[i].action : 0;
+    }
+    return found & ~ACTION_INTERNAL;
+}
+
+bool action_exists(struct slice name) {
+    return action_find(name) != 0 || text_lists_word(idle_names, name);
 }

@@ -39,6 +39,22 @@ bool guard_validation(struct request *request, const void *args, struct error *e
            access_require(request, ACTION_BYPASS_VALIDATION, own_collection(request), err);
 }
 
+bool guard_update(struct request *request, const void *args, struct error *err) {
+    const struct documents *statements = argument(request, args, "updates", OPTION_DOCUMENTS);
+    bool upserts = false;
+    for (size_t i = 0; i < statements->count; i++) {
+        upserts = upserts || value_is_true(document_get(statements->items[i], "upsert"));
+    }
+    return (!upserts || access_require(request, ACTION_INSERT, own_collection(request), err)) &&
+           guard_validation(request, args, err);
+}
+
+bool guard_find_and_modify(struct request *request, const void *args, struct error *err) {
+    enum action needs = (flag(request, args, "remove") ? ACTION_REMOVE : ACTION_UPDATE) |
+                        (flag(request, args, "upsert") ? ACTION_INSERT : 0);
+    return access_require(request, needs, own_collection(request), err) && guard_validation(request, args, err);
+}
+
 bool guard_aggregate(struct request *request, const void *args, struct error *err) {
     const struct slice *stages = argument(request, args, "pipeline", OPTION_ARRAY);
     return guard_pipeline(request, request->collection != NULL ? request->collection : "", *stages,
@@ -105,7 +121,8 @@ bool guard_rename(struct request *request, const void *args, struct error *err) 
         !read_namespace(request, value_text(target), &to, err)) {
         return false;
     }
-    if (strcmp(from.database, to.database) == 0 && may(request, ACTION_RENAME_IN_DATABASE, from) &&
+    bool reveals = may(request, ACTION_FIND, to) && !may(request, ACTION_FIND, from);
+    if (strcmp(from.database, to.database) == 0 && !reveals && may(request, ACTION_RENAME_IN_DATABASE, from) &&
         may(request, ACTION_RENAME_IN_DATABASE | dropping, to)) {
         return true;
     }
@@ -121,10 +138,9 @@ bool guard_data_size(struct request *request, UNUSED const void *args, struct er
 
 /* With nameOnly and authorizedCollections, any privilege on the database's data will do in place of listCollections. */
 bool guard_list_collections(struct request *request, const void *args, struct error *err) {
-    struct resource database = {request->database, ""};
     return (flag(request, args, "nameOnly") && flag(request, args, "authorizedCollections") &&
-            (access_actions(request, database) & ACTIONS_ON_DATA) != 0) ||
-           access_require(request, ACTION_LIST_COLLECTIONS, database, err);
+            access_reaches(request, request->database)) ||
+           access_require(request, ACTION_LIST_COLLECTIONS, (struct resource){request->database, ""}, err);
 }
 
 /* Unless it is told not to, the command lists only the client's own databases to one who may not see all. */

@@ -5,8 +5,8 @@
 #include "command/access/access.h"
 
 typedef bool access_guard(struct request *request, const void *args, struct error *err);
-access_guard guard_aggregate, guard_current_op, guard_data_size, guard_definition, guard_list_collections,
-    guard_list_databases, guard_profile, guard_rename, guard_validation;
+access_guard guard_aggregate, guard_current_op, guard_data_size, guard_definition, guard_find_and_modify,
+    guard_list_collections, guard_list_databases, guard_profile, guard_rename, guard_update, guard_validation;
 
 /* guard_pipeline.c */
 

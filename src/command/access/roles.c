@@ -13,7 +13,8 @@ enum {
                     ACTION_DROP_DATABASE | ACTION_ENABLE_PROFILER | ACTION_VALIDATE,
     PROFILING = READING | ACTION_CREATE_COLLECTION | ACTION_DROP_COLLECTION,
     MANAGING_USERS = ACTION_CREATE_USER | ACTION_DROP_USER | ACTION_VIEW_USER | ACTION_CHANGE_PASSWORD |
-                     ACTION_CHANGE_CUSTOM_DATA | ACTION_GRANT_ROLE | ACTION_REVOKE_ROLE | ACTION_VIEW_ROLE,
+                     ACTION_CHANGE_CUSTOM_DATA | ACTION_GRANT_ROLE | ACTION_REVOKE_ROLE | ACTION_VIEW_ROLE |
+                     ACTION_CREATE_ROLE | ACTION_DROP_ROLE | ACTION_SET_RESTRICTION,
     RESTORING = ACTION_BYPASS_VALIDATION | ACTION_COLL_MOD | ACTION_CREATE_COLLECTION | ACTION_CREATE_INDEX |
                 ACTION_DROP_COLLECTION | ACTION_INSERT,
     MEASURING = ACTION_COLL_STATS | ACTION_DB_STATS | ACTION_INDEX_STATS,
@@ -57,57 +58,65 @@ static const struct role role_table[] = {
      .anywhere = MANAGING_CLUSTER | CATALOGUING | ACTION_VALIDATE | ACTION_BACKUP},
 };
 
-static const struct role member = {"__system", ROLE_OF_ADMIN, .anywhere = ACTIONS_ON_DATA | ACTIONS_ON_SERVER};
-static const struct role first_visitor = {"", ROLE_OF_EACH_DATABASE, .ordinary = ACTION_CREATE_USER,
-                                          .anywhere = ACTION_GRANT_ROLE | ACTION_REPL_SET_CONFIGURE |
-                                                      ACTION_REPL_SET_GET_STATUS};
-const struct grants grants_of_member = {&(const struct grant){&member, "admin"}, 1};
-const struct grants grants_of_first_visitor = {&(const struct grant){&first_visitor, "admin"}, 1};
+const struct role role_of_member = {"__system", ROLE_OF_ADMIN, .anywhere = ACTIONS_ON_DATA | ACTIONS_ON_SERVER};
+const struct role role_of_first_visitor = {
+    "", ROLE_OF_EACH_DATABASE, .ordinary = ACTION_CREATE_USER | ACTION_SET_RESTRICTION,
+    .anywhere = ACTION_GRANT_ROLE | ACTION_REPL_SET_CONFIGURE | ACTION_REPL_SET_GET_STATUS};
 
 const struct role *role_at(size_t position) {
     return position < COUNT_OF(role_table) ? &role_table[position] : NULL;
 }
 
-bool role_is_in(const struct role *role, const char *database) {
-    return role->reach == ROLE_OF_EACH_DATABASE || strcmp(database, "admin") == 0;
-}
-
-const struct role *role_find(const char *name, const char *database) {
+const struct role *role_find(struct qualified_name name) {
     for (size_t i = 0; i < COUNT_OF(role_table); i++) {
-        if (strcmp(name, role_table[i].name) == 0 && role_is_in(&role_table[i], database)) {
+        if (strcmp(name.name, role_table[i].name) == 0 &&
+            (role_table[i].reach == ROLE_OF_EACH_DATABASE || strcmp(name.database, "admin") == 0)) {
             return &role_table[i];
         }
     }
     return NULL;
 }
 
-static enum action local_actions(struct grant grant, struct resource resource) {
-    const struct role *role = grant.role;
-    if (role->reach == ROLE_OF_EACH_DATABASE && strcmp(grant.database, resource.database) != 0) {
+static enum action local_actions(const struct role *role, const char *database, struct resource resource) {
+    if (role->reach == ROLE_OF_EACH_DATABASE && strcmp(database, resource.database) != 0) {
         return 0;
     }
     if (namespace_is_reserved(resource.collection)) {
-        return strcmp(resource.collection, "system.profile") == 0 ? role->profile : role->system;
+        return strcmp(resource.collection, PROFILE_COLLECTION) == 0 ? role->profile : role->system;
     }
-    bool is_internal = strcmp(resource.database, "local") == 0 || strcmp(resource.database, "config") == 0;
-    return role->reach == ROLE_OF_ADMIN && is_internal ? role->internal : role->ordinary;
+    return role->reach == ROLE_OF_ADMIN && namespace_is_internal(resource.database) ? role->internal : role->ordinary;
 }
 
-enum action grants_actions(struct grants grants, struct resource resource) {
-    enum action actions = 0;
-    for (size_t i = 0; i < grants.count; i++) {
-        actions |= grants.items[i].role->anywhere | local_actions(grants.items[i], resource);
-    }
-    return actions;
+enum action role_actions(const struct role *role, const char *database, struct resource resource) {
+    return role->anywhere | local_actions(role, database, resource);
 }
 
-bool grants_hold(struct grants grants, struct grant grant) {
-    for (size_t i = 0; i < grants.count; i++) {
-        if (grants.items[i].role == grant.role && strcmp(grants.items[i].database, grant.database) == 0) {
-            return true;
-        }
+static void push_privilege(struct buffer *privileges, struct pattern pattern, enum action actions) {
+    struct builder names = builder_array(privileges->arena);
+    for (enum action rest = actions; rest != 0; rest &= rest - 1) {
+        builder_push(&names, value_text(action_name(rest)));
     }
-    return false;
+    if (actions != 0) {
+        *BUFFER_PUSH(privileges, struct privilege) = (struct privilege){pattern, builder_finish(&names), actions};
+    }
+}
+
+struct privileges role_privileges(const struct role *role, const char *database, struct arena *arena) {
+    struct buffer all = {.arena = arena};
+    const char *reach = role->reach == ROLE_OF_ADMIN ? "" : database;
+    push_privilege(&all, (struct pattern){PATTERN_NAMES, reach, ""}, role->ordinary);
+    push_privilege(&all, (struct pattern){PATTERN_NAMES, "local", ""}, role->internal);
+    push_privilege(&all, (struct pattern){PATTERN_NAMES, "config", ""}, role->internal);
+    push_privilege(&all, (struct pattern){PATTERN_NAMES, reach, PROFILE_COLLECTION}, role->profile);
+    push_privilege(&all, (struct pattern){PATTERN_NAMES, reach, "system.users"}, role->system);
+    push_privilege(&all, (struct pattern){PATTERN_NAMES, reach, "system.roles"}, role->system);
+    push_privilege(&all, (struct pattern){PATTERN_ANYTHING}, role->anywhere & ACTIONS_ON_DATA);
+    push_privilege(&all, (struct pattern){PATTERN_CLUSTER}, role->anywhere & ACTIONS_ON_SERVER);
+    return (struct privileges){BUFFER_ITEMS(&all, struct privilege), BUFFER_COUNT(&all, struct privilege)};
+}
+
+bool qualified_name_equal(struct qualified_name a, struct qualified_name b) {
+    return strcmp(a.name, b.name) == 0 && strcmp(a.database, b.database) == 0;
 }
 
 bool qualified_name_parse(struct value given, const char *kind, const char *database, struct arena *arena,
@@ -125,76 +134,51 @@ bool qualified_name_parse(struct value given, const char *kind, const char *data
     return namespace_check_database(home.bytes, err);
 }
 
-bool grants_parse(struct slice array, const char *database, struct arena *arena, struct grants *out,
-                  struct error *err) {
+bool qualified_names_parse(struct value given, const char *kind, const char *database, struct arena *arena,
+                           struct grants *out, struct error *err) {
+    struct slice array =
+        given.type == BSON_TYPE_ARRAY ? given.bytes : document_with(arena, document_empty(), "0", given);
     size_t count = document_count(array);
     if (count > GRANTS_MAX) {
-        return error_set(err, ERROR_BAD_VALUE, "a user may have %d roles, not %zu", GRANTS_MAX, count);
+        return error_set(err, ERROR_INVALID_LENGTH, "a list may name %d %ss, not %zu", GRANTS_MAX, kind, count);
     }
-    struct grant *items = ARENA_ARRAY(arena, struct grant, count);
+    struct qualified_name *items = ARENA_ARRAY(arena, struct qualified_name, count);
     *out = (struct grants){items, 0};
     FOR_EACH_FIELD (element, array) {
         struct qualified_name name;
-        if (!qualified_name_parse(element.value, "role", database, arena, &name, err)) {
+        if (!qualified_name_parse(element.value, kind, database, arena, &name, err)) {
             return false;
         }
-        struct grant grant = {role_find(name.name, name.database), name.database};
-        if (grant.role == NULL) {
-            return error_set(err, ERROR_ROLE_NOT_FOUND, "database \"%s\" has no built-in role \"%s\"", name.database,
-                             name.name);
-        }
-        if (!grants_hold(*out, grant)) {
-            items[out->count++] = grant;
+        if (!grants_hold(*out, name)) {
+            items[out->count++] = name;
         }
     }
     return true;
+}
+
+bool grants_parse(struct slice array, const char *database, struct arena *arena, struct grants *out,
+                  struct error *err) {
+    return (document_count(array) <= GRANTS_MAX ||
+            error_set(err, ERROR_BAD_VALUE, "a user or role may have %d roles", GRANTS_MAX)) &&
+           qualified_names_parse(value_array(array), "role", database, arena, out, err);
+}
+
+bool grants_hold(struct grants grants, struct qualified_name name) {
+    for (size_t i = 0; i < grants.count; i++) {
+        if (qualified_name_equal(grants.items[i], name)) {
+            return true;
+        }
+    }
+    return false;
 }
 
 struct value grants_describe(struct grants grants, struct arena *arena) {
     struct builder array = builder_array(arena);
     for (size_t i = 0; i < grants.count; i++) {
         builder_open_document(&array, NULL);
-        builder_add(&array, "role", value_text(grants.items[i].role->name));
+        builder_add(&array, "role", value_text(grants.items[i].name));
         builder_add(&array, "db", value_text(grants.items[i].database));
         builder_close(&array);
-    }
-    return builder_finish_value(&array);
-}
-
-/* The resource is {db, collection} or, if the database is NULL, {<collection>: true}. */
-static void push_privilege(struct builder *array, const char *database, const char *collection, enum action actions) {
-    if (actions == 0) {
-        return;
-    }
-    builder_open_document(array, NULL);
-    builder_open_document(array, "resource");
-    if (database == NULL) {
-        builder_add(array, collection, value_bool(true));
-    } else {
-        builder_add(array, "db", value_text(database));
-        builder_add(array, "collection", value_text(collection));
-    }
-    builder_close(array);
-    builder_open_array(array, "actions");
-    for (; actions != 0; actions &= actions - 1) {
-        builder_push(array, value_text(action_name(actions)));
-    }
-    builder_close(array);
-    builder_close(array);
-}
-
-struct value grants_describe_privileges(struct grants grants, struct arena *arena) {
-    struct builder array = builder_array(arena);
-    for (size_t i = 0; i < grants.count; i++) {
-        const struct role *role = grants.items[i].role;
-        const char *database = role->reach == ROLE_OF_ADMIN ? "" : grants.items[i].database;
-        push_privilege(&array, database, "", role->ordinary);
-        push_privilege(&array, "local", "", role->internal);
-        push_privilege(&array, "config", "", role->internal);
-        push_privilege(&array, database, "system.profile", role->profile);
-        push_privilege(&array, database, "system.users", role->system);
-        push_privilege(&array, NULL, "anyResource", role->anywhere & ACTIONS_ON_DATA);
-        push_privilege(&array, NULL, "cluster", role->anywhere & ACTIONS_ON_SERVER);
     }
     return builder_finish_value(&array);
 }

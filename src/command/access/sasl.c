@@ -1,13 +1,9 @@
 /* Logging in and out: saslStart, saslContinue, logout, and their part of the handshake. */
-#include <poll.h>
-
-#include "base/logger.h"
+#include "command/access/accounts.h"
 #include "command/access/login.h"
 #include "command/access/users.h"
 #include "command/core/client.h"
 #include "command/core/namespace.h"
-
-enum { FAILURE_DELAY_MS = 100 };
 
 struct conversation {
     struct arena arena; /* Holds this struct too. */
@@ -43,7 +39,7 @@ static bool find_credential(struct request *request, const char *id, enum mechan
         *out = access->member_credential;
         return true;
     }
-    if (!users_find(request, id, user, err)) {
+    if (!accounts_find(request, &users_kind, id, user, err)) {
         return false;
     }
     if (user->size == 0) {
@@ -87,7 +83,7 @@ static bool begin_conversation(struct request *request, const char *database, co
     if (!read_payload(args, &greeting, err) || !scram_read_greeting(&talk->scram, greeting, err)) {
         return false;
     }
-    talk->user = user_id(&talk->arena, database, talk->scram.user);
+    talk->user = account_id(&talk->arena, database, talk->scram.user);
     struct slice user;
     struct credential credential;
     if (!find_credential(request, talk->user, mechanism, &user, &credential, err)) {
@@ -97,18 +93,10 @@ static bool begin_conversation(struct request *request, const char *database, co
     return true;
 }
 
-/* The cause goes to the log, and the client learns none of it. The pause slows guessing, and the log's growth. */
 static bool fail_conversation(struct request *request, struct error *err) {
-    struct client *client = request->client;
-    const struct conversation *talk = client->login->conversation;
-    if (err->code == ERROR_AUTHENTICATION_FAILED) {
-        const char *user = talk != NULL ? talk->user : NULL;
-        logger_write(LOGGER_WARNING, "ACCESS", "%s from %s failed to log in as \"%s\": %s", client->name,
-                     client->address, user != NULL ? user : "", err->message);
-        error_fill(err, ERROR_AUTHENTICATION_FAILED, "Authentication failed.");
-        poll(NULL, 0, FAILURE_DELAY_MS);
-    }
-    sasl_abandon(client->login);
+    struct login *login = request->client->login;
+    login_fail(request->client, login->conversation != NULL ? login->conversation->user : NULL, err);
+    sasl_abandon(login);
     return false;
 }
 
@@ -122,12 +110,8 @@ static bool sasl_start_run(struct request *request, const void *args, struct err
 }
 
 static bool let_in(struct request *request, const struct conversation *talk, struct error *err) {
-    struct client *client = request->client;
     struct slice user;
     struct credential credential;
-    if (client->login->user != NULL && strcmp(client->login->user, talk->user) != 0) {
-        return error_set(err, ERROR_AUTHENTICATION_FAILED, "the connection belongs to another user");
-    }
     if (!find_credential(request, talk->user, talk->scram.credential.mechanism, &user, &credential, err)) {
         return false;
     }
@@ -135,11 +119,7 @@ static bool let_in(struct request *request, const struct conversation *talk, str
     if (!scram_key_equal(&credential.stored_key, &talk->scram.credential.stored_key)) {
         return error_set(err, ERROR_AUTHENTICATION_FAILED, "the password changed during the login");
     }
-    if (!request->service->access.is_quiet) {
-        logger_write(LOGGER_INFO, "ACCESS", "%s logged in as \"%s\" with %s", client->name, talk->user,
-                     mechanism_name(credential.mechanism));
-    }
-    return login_begin(client, talk->user, user, err);
+    return login_begin(request, talk->user, user, mechanism_name(credential.mechanism), err);
 }
 
 /* Older clients send one more, empty, message after their proof. */
@@ -201,7 +181,7 @@ static bool add_mechanisms(struct request *request, struct value id, struct erro
     if (memchr(id.bytes.data, '.', id.bytes.size) == NULL) {
         return error_set(err, ERROR_BAD_VALUE, "saslSupportedMechs must have the form database.user");
     }
-    if (!users_find(request, arena_copy_text(request->arena, id.bytes), &user, err)) {
+    if (!accounts_find(request, &users_kind, arena_copy_text(request->arena, id.bytes), &user, err)) {
         return false;
     }
     if (user.size > 0) {
@@ -230,7 +210,9 @@ static void speculate(struct request *request, struct slice start) {
 bool sasl_add_to_hello(struct request *request, struct error *err) {
     struct value id = document_get(request->body, "saslSupportedMechs");
     struct value start = document_get(request->body, "speculativeAuthenticate");
-    if (start.type == BSON_TYPE_DOCUMENT) {
+    if (slice_is(value_first_field(start).name, "authenticate")) {
+        certificate_speculate(request, start.bytes);
+    } else if (start.type == BSON_TYPE_DOCUMENT) {
         speculate(request, start.bytes);
     }
     return value_is_nullish(id) || add_mechanisms(request, id, err);

@@ -1,12 +1,8 @@
 /* createUser, updateUser, grantRolesToUser, revokeRolesFromUser, dropUser and dropAllUsersFromDatabase. */
-#include "base/logger.h"
-#include "base/uuid.h"
-#include "command/access/access.h"
+#include "command/access/granting.h"
 #include "command/access/login.h"
 #include "command/access/users.h"
-#include "command/core/client.h"
-
-enum { CUSTOM_DATA_DEPTH_MAX = 100 };
+#include "command/core/namespace.h"
 
 struct user_args {
     const char *password;
@@ -17,44 +13,7 @@ struct user_args {
     struct slice restrictions;
 };
 
-/* A change to one user. What is missing stays as it is. */
-struct edit {
-    const char *name;
-    const char *id;
-    struct value credentials;
-    unsigned mechanisms; /* Bit i: mechanism i. 0 if the command names none. */
-    struct value custom_data;
-    struct value roles;
-    struct grants granted;
-    struct grants revoked;
-};
-
-static bool read_name(struct request *request, struct edit *edit, struct error *err) {
-    const char *command = request->command->name;
-    struct qualified_name name;
-    if (request->argument.type != BSON_TYPE_UTF8) {
-        return error_set(err, ERROR_TYPE_MISMATCH, "%s takes the user's name, as a string", command);
-    }
-    if (request->argument.bytes.size == 0 || request->argument.bytes.size > USER_NAME_MAX) {
-        return error_set(err, ERROR_BAD_VALUE, "a user's name must have from 1 to %d bytes", USER_NAME_MAX);
-    }
-    if (!qualified_name_parse(request->argument, "user", request->database, request->arena, &name, err)) {
-        return false;
-    }
-    *edit = (struct edit){.name = name.name, .id = user_id(request->arena, name.database, name.name)};
-    return true;
-}
-
-/* A role is given or taken by the administrators of its own database, wherever the user is. */
-static bool read_roles(struct request *request, struct slice roles, enum action needs, struct grants *out,
-                       struct error *err) {
-    bool ok = grants_parse(roles, request->database, request->arena, out, err);
-    for (size_t i = 0; ok && i < out->count; i++) {
-        ok = access_require(request, needs, (struct resource){out->items[i].database, ""}, err);
-    }
-    return ok;
-}
-
+/* Bit i of *out stands for mechanism i. It stays 0 if the command names none. */
 static bool read_mechanisms(struct slice names, unsigned *out, struct error *err) {
     FOR_EACH_FIELD (name, names) {
         enum mechanism mechanism;
@@ -66,19 +25,19 @@ static bool read_mechanisms(struct slice names, unsigned *out, struct error *err
     return names.size == 0 || *out != 0 || error_set(err, ERROR_BAD_VALUE, "mechanisms must not be empty");
 }
 
-static bool make_credentials(struct request *request, const struct user_args *args, struct edit *edit,
-                             struct error *err) {
+static bool make_credentials(struct request *request, const struct user_args *args, const char *name,
+                             unsigned mechanisms, struct value *out, struct error *err) {
     const struct parameters *parameters = &request->service->parameters;
     struct builder credentials = builder_document(request->arena);
     for (enum mechanism mechanism = 0; mechanism < MECHANISM_COUNT; mechanism++) {
         const char *prepared = NULL;
-        if (edit->mechanisms != 0 && (edit->mechanisms & (1U << mechanism)) == 0) {
+        if (mechanisms != 0 && (mechanisms & (1U << mechanism)) == 0) {
             continue;
         }
         if (!args->digests_password && mechanism != MECHANISM_SHA_1) {
             return error_set(err, ERROR_BAD_VALUE, "digestPassword: false needs mechanisms: [\"SCRAM-SHA-1\"]");
         }
-        if (!password_prepare(mechanism, edit->name, args->password, request->arena, &prepared, err)) {
+        if (!password_prepare(mechanism, name, args->password, request->arena, &prepared, err)) {
             return false;
         }
         int64_t iterations =
@@ -87,79 +46,8 @@ static bool make_credentials(struct request *request, const struct user_args *ar
             credential_new(mechanism, args->digests_password ? prepared : args->password, (int32_t)iterations);
         builder_add(&credentials, mechanism_name(mechanism), credential_write(&credential, request->arena));
     }
-    edit->credentials = builder_finish_value(&credentials);
+    *out = builder_finish_value(&credentials);
     return true;
-}
-
-static bool read_edit(struct request *request, const struct user_args *args, struct edit *edit, struct error *err) {
-    struct grants roles;
-    if (!read_name(request, edit, err) || !read_roles(request, args->roles, ACTION_GRANT_ROLE, &roles, err) ||
-        !read_mechanisms(args->mechanisms, &edit->mechanisms, err)) {
-        return false;
-    }
-    if (!document_is_empty(args->restrictions)) {
-        return error_set(err, ERROR_NOT_IMPLEMENTED, "Ebb does not support authenticationRestrictions");
-    }
-    if (args->custom_data.size > CUSTOM_DATA_SIZE_MAX ||
-        document_is_deeper_than(args->custom_data, CUSTOM_DATA_DEPTH_MAX)) {
-        return error_set(err, ERROR_BAD_VALUE, "customData may have %d bytes and %d levels", CUSTOM_DATA_SIZE_MAX,
-                         CUSTOM_DATA_DEPTH_MAX);
-    }
-    edit->custom_data = args->custom_data.size > 0 ? value_document(args->custom_data) : value_missing();
-    edit->roles = args->roles.size > 0 ? grants_describe(roles, request->arena) : value_missing();
-    return args->password == NULL || make_credentials(request, args, edit, err);
-}
-
-/* Always true. */
-static bool log_change(const struct request *request, const char *id) {
-    const char *author = request->client->login->user;
-    logger_write(LOGGER_INFO, "ACCESS", "%s, logged in as \"%s\", ran %s on \"%s\"", request->client->name,
-                 author != NULL ? author : "", request->command->name, id);
-    return true;
-}
-
-static struct slice make_user(const struct request *request, const struct edit *edit) {
-    uint8_t uuid[UUID_SIZE];
-    uuid_draw(uuid);
-    struct builder user = builder_document(request->arena);
-    builder_add(&user, "_id", value_text(edit->id));
-    builder_add(&user, "userId", value_binary(request->arena, BSON_SUBTYPE_UUID, slice_of(uuid, sizeof uuid)));
-    builder_add(&user, "user", value_text(edit->name));
-    builder_add(&user, "db", value_text(request->database));
-    builder_add(&user, "credentials", edit->credentials);
-    builder_add(&user, "customData", edit->custom_data);
-    builder_add(&user, "roles", edit->roles);
-    return builder_finish(&user);
-}
-
-static bool create_user_run(struct request *request, const void *data, struct error *err) {
-    const struct user_args *args = data;
-    atomic_bool *has_had_users = &request->service->access.has_had_users;
-    struct edit edit;
-    if (strcmp(request->database, MEMBER_DATABASE) == 0 || request->database[0] == '$') {
-        return error_set(err, ERROR_BAD_VALUE, "database \"%s\" cannot have users", request->database);
-    }
-    if (args->roles.size == 0) {
-        return error_set(err, ERROR_IDL_FAILED_TO_PARSE, "createUser needs the field \"roles\", which may be empty");
-    }
-    if (args->password == NULL) {
-        return error_set(err, ERROR_BAD_VALUE, "createUser needs the field \"pwd\"");
-    }
-    if (!read_edit(request, args, &edit, err)) {
-        return false;
-    }
-    /* If several clients race under the localhost exception, only one creates a user. */
-    bool had_users = atomic_exchange(has_had_users, true);
-    if (had_users && request->is_first_visit) {
-        return error_set(err, ERROR_UNAUTHORIZED, "command createUser requires authentication");
-    }
-    if (!users_insert(request, make_user(request, &edit), err)) {
-        if (!had_users) {
-            *has_had_users = false;
-        }
-        return false;
-    }
-    return log_change(request, edit.id);
 }
 
 static bool keep_mechanisms(struct slice user, unsigned mechanisms, struct arena *arena, struct value *out,
@@ -180,43 +68,95 @@ static bool keep_mechanisms(struct slice user, unsigned mechanisms, struct arena
     return true;
 }
 
-static bool change_roles(struct slice user, const struct edit *edit, struct arena *arena, struct value *out,
-                         struct error *err) {
-    struct grants held;
-    if (!grants_parse(document_get(user, "roles").bytes, "", arena, &held, err)) {
+static bool edit_credentials(struct request *request, const struct user_args *args, const char *name,
+                             struct slice *user, struct error *err) {
+    unsigned mechanisms = 0;
+    struct value credentials;
+    if (args->password == NULL && args->mechanisms.size == 0) {
+        return true;
+    }
+    if (strcmp(request->database, EXTERNAL_DATABASE) == 0) {
+        return error_set(err, ERROR_BAD_VALUE, "a user of " EXTERNAL_DATABASE " has a certificate, and no password");
+    }
+    if (!read_mechanisms(args->mechanisms, &mechanisms, err) ||
+        !(args->password != NULL ? make_credentials(request, args, name, mechanisms, &credentials, err)
+                                 : keep_mechanisms(*user, mechanisms, request->arena, &credentials, err))) {
         return false;
     }
-    struct grant *items = ARENA_ARRAY(arena, struct grant, held.count + edit->granted.count);
-    struct grants changed = {items, 0};
-    for (size_t i = 0; i < held.count + edit->granted.count; i++) {
-        struct grant grant = i < held.count ? held.items[i] : edit->granted.items[i - held.count];
-        if (!grants_hold(changed, grant) && !grants_hold(edit->revoked, grant)) {
-            items[changed.count++] = grant;
-        }
-    }
-    *out = grants_describe(changed, arena);
-    return changed.count <= GRANTS_MAX ||
-           error_set(err, ERROR_BAD_VALUE, "a user may have %d roles, not %zu", GRANTS_MAX, changed.count);
-}
-
-static struct slice with_field(struct arena *arena, struct slice user, const char *name, struct value value) {
-    return value_is_missing(value) ? user : document_with(arena, user, name, value);
-}
-
-static bool apply_edit(void *context, struct slice user, struct arena *arena, struct write_decision *out,
-                       struct error *err) {
-    const struct edit *edit = context;
-    struct value credentials = edit->credentials;
-    struct value roles = edit->roles;
-    if ((value_is_missing(credentials) && edit->mechanisms != 0 &&
-         !keep_mechanisms(user, edit->mechanisms, arena, &credentials, err)) ||
-        (edit->granted.count + edit->revoked.count > 0 && !change_roles(user, edit, arena, &roles, err))) {
-        return false;
-    }
-    user = with_field(arena, user, "credentials", credentials);
-    user = with_field(arena, user, "customData", edit->custom_data);
-    *out = (struct write_decision){WRITE_REPLACE, with_field(arena, user, "roles", roles)};
+    *user = document_with(request->arena, *user, "credentials", credentials);
     return true;
+}
+
+/* Checks the rights to give the roles and restrictions. */
+static bool read_gifts(struct request *request, const struct user_args *args, struct grants *roles, struct error *err) {
+    struct authority authority;
+    return granting_read_roles(request, args->roles, ACTION_GRANT_ROLE, roles, err) &&
+           granting_check_restrictions(request, request->database, args->restrictions, err) &&
+           granting_resolve(request, *roles, &authority, err);
+}
+
+/* Replaces the parts that the command has. */
+static bool edit_user(struct request *request, const struct user_args *args, const char *name, struct grants roles,
+                      struct slice *user, struct error *err) {
+    if (!user_check_custom_data(args->custom_data, err) || !edit_credentials(request, args, name, user, err)) {
+        return false;
+    }
+    if (args->custom_data.size > 0) {
+        *user = document_with(request->arena, *user, "customData", value_document(args->custom_data));
+    }
+    if (args->roles.size > 0) {
+        *user = document_with(request->arena, *user, "roles", grants_describe(roles, request->arena));
+    }
+    *user = granting_set_restrictions(request->arena, *user, args->restrictions);
+    return true;
+}
+
+static struct slice begin_user(struct arena *arena, struct qualified_name name, bool is_external) {
+    struct builder user = builder_document(arena);
+    builder_add(&user, "_id", value_text(account_id(arena, name.database, name.name)));
+    builder_add(&user, "userId", user_new_uuid(arena));
+    builder_add(&user, "user", value_text(name.name));
+    builder_add(&user, "db", value_text(name.database));
+    builder_add(&user, "credentials", is_external ? user_external_credentials(arena) : value_missing());
+    return builder_finish(&user);
+}
+
+static bool create_user_run(struct request *request, const void *data, struct error *err) {
+    const struct user_args *args = data;
+    atomic_bool *has_had_users = &request->service->access.has_had_users;
+    bool is_external = strcmp(request->database, EXTERNAL_DATABASE) == 0;
+    struct qualified_name name;
+    struct grants roles;
+    if (!granting_read_name(request, &users_kind, request->argument, request->database, &name, err)) {
+        return false;
+    }
+    if (args->roles.size == 0) {
+        return error_set(err, ERROR_IDL_FAILED_TO_PARSE, "createUser needs the field \"roles\", which may be empty");
+    }
+    if (args->password == NULL && !is_external) {
+        return error_set(err, ERROR_BAD_VALUE, "createUser needs the field \"pwd\"");
+    }
+    /* If several clients race under the localhost exception, only one creates a user. */
+    if (*has_had_users && request->is_first_visit) {
+        return error_set(err, ERROR_UNAUTHORIZED, "command createUser requires authentication");
+    }
+    struct slice user = begin_user(request->arena, name, is_external);
+    if (!read_gifts(request, args, &roles, err) || !edit_user(request, args, name.name, roles, &user, err) ||
+        !accounts_insert(request, &users_kind, user, err)) {
+        return false;
+    }
+    *has_had_users = true;
+    return true;
+}
+
+/* What the client may change of the command's user without being an administrator. */
+static enum action own_actions(const struct request *request) {
+    const char *own = request->client->login->user;
+    bool is_own = own != NULL && slice_is(namespace_database(own), request->database) &&
+                  value_identical(request->argument, value_text(namespace_collection(own)));
+    enum action held = is_own ? access_actions(request, (struct resource){request->database, ""}) : 0;
+    return ((held & ACTION_CHANGE_OWN_PASSWORD) != 0 ? ACTION_CHANGE_PASSWORD : 0) |
+           ((held & ACTION_CHANGE_OWN_CUSTOM_DATA) != 0 ? ACTION_CHANGE_CUSTOM_DATA : 0);
 }
 
 /* Replacing the roles may revoke roles of any database, so it needs the right to revoke in all of them. */
@@ -224,65 +164,54 @@ static bool update_user_run(struct request *request, const void *data, struct er
     const struct user_args *args = data;
     enum action needs = (args->password != NULL || args->mechanisms.size > 0 ? ACTION_CHANGE_PASSWORD : 0) |
                         (args->custom_data.size > 0 ? ACTION_CHANGE_CUSTOM_DATA : 0);
-    struct edit edit;
-    if (needs == 0 && args->roles.size == 0) {
-        return error_set(err, ERROR_BAD_VALUE, "updateUser needs pwd, mechanisms, customData or roles");
+    struct qualified_name name;
+    struct grants roles;
+    struct slice user;
+    if (needs == 0 && args->roles.size == 0 && args->restrictions.size == 0) {
+        return error_set(err, ERROR_BAD_VALUE,
+                         "updateUser needs pwd, mechanisms, customData, roles or authenticationRestrictions");
     }
-    return access_require(request, needs, (struct resource){request->database, ""}, err) &&
+    return access_require(request, needs & ~own_actions(request), (struct resource){request->database, ""}, err) &&
            (args->roles.size == 0 || access_require(request, ACTION_REVOKE_ROLE, (struct resource){"", ""}, err)) &&
-           read_edit(request, args, &edit, err) && users_modify(request, edit.id, apply_edit, &edit, err) &&
-           log_change(request, edit.id);
+           read_gifts(request, args, &roles, err) && granting_find_subject(request, &users_kind, &name, &user, err) &&
+           edit_user(request, args, name.name, roles, &user, err) && accounts_replace(request, &users_kind, user, err);
 }
 
-static bool change_roles_run(struct request *request, const void *roles, struct error *err) {
+/* A role that does not exist can be revoked from a user who has its name, as after a partial restore. */
+static bool change_roles_run(struct request *request, const void *given, struct error *err) {
     bool grants = strcmp(request->command->name, "grantRolesToUser") == 0;
-    struct edit edit;
-    if (document_is_empty(*(const struct slice *)roles)) {
+    struct grants none = {0};
+    struct grants roles;
+    struct authority authority;
+    struct qualified_name name;
+    struct slice user;
+    struct slice changed;
+    if (document_is_empty(*(const struct slice *)given)) {
         return error_set(err, ERROR_BAD_VALUE, "%s needs at least one role", request->command->name);
     }
-    return read_name(request, &edit, err) &&
-           read_roles(request, *(const struct slice *)roles, grants ? ACTION_GRANT_ROLE : ACTION_REVOKE_ROLE,
-                      grants ? &edit.granted : &edit.revoked, err) &&
-           users_modify(request, edit.id, apply_edit, &edit, err) && log_change(request, edit.id);
-}
-
-static bool decide_to_drop(void *context, UNUSED struct slice user, UNUSED struct arena *arena,
-                           struct write_decision *out, UNUSED struct error *err) {
-    struct access_settings *access = context;
-    access->has_had_users = true; /* Dropping the last user must not bring the localhost exception back. */
-    out->action = WRITE_DELETE;
-    return true;
-}
-
-static bool drop_user(struct request *request, const char *id, struct error *err) {
-    return users_modify(request, id, decide_to_drop, &request->service->access, err) && log_change(request, id);
+    return granting_read_roles(request, *(const struct slice *)given, grants ? ACTION_GRANT_ROLE : ACTION_REVOKE_ROLE,
+                               &roles, err) &&
+           granting_find_subject(request, &users_kind, &name, &user, err) &&
+           granting_change_roles(request, user, grants ? roles : none, grants ? none : roles, &changed, err) &&
+           (changed.size < user.size || granting_resolve(request, roles, &authority, err)) &&
+           accounts_replace(request, &users_kind, changed, err);
 }
 
 static bool drop_user_run(struct request *request, UNUSED const void *args, struct error *err) {
-    struct edit edit;
-    return read_name(request, &edit, err) && drop_user(request, edit.id, err);
-}
-
-static bool note_id(void *ids, struct slice user, UNUSED struct error *err) {
-    builder_push(ids, document_get(user, "_id"));
-    return true;
+    struct qualified_name name;
+    struct slice user;
+    return granting_find_subject(request, &users_kind, &name, &user, err) &&
+           accounts_remove(request, &users_kind, user, err);
 }
 
 static bool drop_all_users_run(struct request *request, UNUSED const void *args, struct error *err) {
-    struct builder ids = builder_array(request->arena);
-    int64_t dropped = 0;
-    if (!users_visit(request, request->database, note_id, &ids, err)) {
-        return false;
+    struct documents users;
+    bool ok = accounts_list(request, users_kind.ns, request->database, &users, err);
+    for (size_t i = 0; ok && i < users.count; i++) {
+        ok = accounts_remove(request, &users_kind, users.items[i], err);
     }
-    FOR_EACH_FIELD (id, builder_finish(&ids)) {
-        if (drop_user(request, arena_copy_text(request->arena, id.value.bytes), err)) {
-            dropped++;
-        } else if (err->code != ERROR_USER_NOT_FOUND) {
-            return false;
-        }
-    }
-    builder_add(&request->reply, "n", value_integer(dropped));
-    return true;
+    builder_add(&request->reply, "n", value_integer((int64_t)users.count));
+    return ok;
 }
 
 #define AT(field) offsetof(struct user_args, field)
@@ -303,22 +232,23 @@ const struct command command_create_user = {.name = "createUser",
                                             .run = create_user_run,
                                             .options = user_options,
                                             .args_size = sizeof(struct user_args),
-                                            .flags = COMMAND_WRITES | COMMAND_SECRET};
+                                            .flags = COMMAND_WRITES | COMMAND_ON_ACCOUNTS | COMMAND_SECRET};
 const struct command command_update_user = {.name = "updateUser",
                                             .run = update_user_run,
                                             .options = user_options,
                                             .args_size = sizeof(struct user_args),
-                                            .flags = COMMAND_WRITES | COMMAND_SECRET};
+                                            .flags = COMMAND_WRITES | COMMAND_ON_ACCOUNTS | COMMAND_SECRET};
 const struct command command_grant_roles_to_user = {.name = "grantRolesToUser",
                                                     .run = change_roles_run,
                                                     .options = roles_options,
                                                     .args_size = sizeof(struct slice),
-                                                    .flags = COMMAND_WRITES};
+                                                    .flags = COMMAND_WRITES | COMMAND_ON_ACCOUNTS};
 const struct command command_revoke_roles_from_user = {.name = "revokeRolesFromUser",
                                                        .run = change_roles_run,
                                                        .options = roles_options,
                                                        .args_size = sizeof(struct slice),
-                                                       .flags = COMMAND_WRITES};
-const struct command command_drop_user = {.name = "dropUser", .run = drop_user_run, .flags = COMMAND_WRITES};
+                                                       .flags = COMMAND_WRITES | COMMAND_ON_ACCOUNTS};
+const struct command command_drop_user = {
+    .name = "dropUser", .run = drop_user_run, .flags = COMMAND_WRITES | COMMAND_ON_ACCOUNTS};
 const struct command command_drop_all_users = {
-    .name = "dropAllUsersFromDatabase", .run = drop_all_users_run, .flags = COMMAND_WRITES};
+    .name = "dropAllUsersFromDatabase", .run = drop_all_users_run, .flags = COMMAND_WRITES | COMMAND_ON_ACCOUNTS};

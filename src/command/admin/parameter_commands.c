@@ -2,7 +2,8 @@
 #include <inttypes.h>
 
 #include "base/logger.h"
-#include "command/core/command.h"
+#include "command/access/accounts.h"
+#include "command/access/login.h"
 #include "command/core/request.h"
 #include "expiry/eraser.h"
 
@@ -25,6 +26,27 @@ static int64_t value_in_force(struct service *service, const struct parameter *p
     return slot == &service->parameters.ttl_enabled ? expiry_settings(service->expiry).enabled : *slot;
 }
 
+/* The parameters that nothing sets. */
+static void add_constants(struct request *request, bool all, bool show_details) {
+    struct builder constants = builder_document(request->arena);
+    builder_open_array(&constants, "authenticationMechanisms");
+    builder_push(&constants, value_text(CERTIFICATE_MECHANISM));
+    for (enum mechanism mechanism = 0; mechanism < MECHANISM_COUNT; mechanism++) {
+        builder_push(&constants, value_text(mechanism_name(mechanism)));
+    }
+    builder_close(&constants);
+    builder_add(&constants, "authSchemaVersion", value_int32(ACCOUNTS_VERSION));
+    builder_open_document(&constants, "featureCompatibilityVersion");
+    builder_add(&constants, "version", value_text(MONGODB_SERIES));
+    builder_close(&constants);
+    FOR_EACH_FIELD (constant, builder_finish(&constants)) {
+        if (all || !value_is_missing(document_find(request->body, constant.name))) {
+            add_parameter(&request->reply, (const char *)constant.name.data, constant.value, show_details, false,
+                          false);
+        }
+    }
+}
+
 static bool get_parameter_run(struct request *request, UNUSED const void *args, struct error *err) {
     struct value how = request->argument;
     struct slice choices = how.type == BSON_TYPE_DOCUMENT ? how.bytes : document_empty();
@@ -40,38 +62,10 @@ static bool get_parameter_run(struct request *request, UNUSED const void *args, 
             add_parameter(&request->reply, parameter->name, value, details, !parameter->startup_only, true);
         }
     }
-    if (all || !value_is_missing(document_get(request->body, "featureCompatibilityVersion"))) {
-        struct slice version = document_with(request->arena, document_empty(), "version", value_text(MONGODB_SERIES));
-        add_parameter(&request->reply, "featureCompatibilityVersion", value_document(version), details, false, false);
-    }
+    add_constants(request, all, details);
     return builder_size(&request->reply) > size_before ||
            error_set(err, ERROR_INVALID_OPTIONS,
                      "getParameter names no known parameter; {getParameter: \"*\"} lists them");
-}
-
-/* Expiry takes its settings together, so changes take turns. A change of mode may spend minutes removing a backlog,
- * and that is just when the brake is needed, so the brake ends the change that is in its way. */
-static bool take_turn(struct expiry_turn *turn, struct operation *op, bool is_braking, struct error *err) {
-    bool ok = true;
-    pthread_mutex_lock(&turn->mutex);
-    while (ok && turn->holder != NULL) {
-        if (is_braking) {
-            operation_kill(turn->holder, ERROR_INTERRUPTED);
-        }
-        ok = operation_wait(op, &turn->ended, &turn->mutex, err);
-    }
-    if (ok) {
-        turn->holder = op;
-    }
-    pthread_mutex_unlock(&turn->mutex);
-    return ok;
-}
-
-static void end_turn(struct expiry_turn *turn) {
-    pthread_mutex_lock(&turn->mutex);
-    turn->holder = NULL;
-    pthread_cond_broadcast(&turn->ended);
-    pthread_mutex_unlock(&turn->mutex);
 }
 
 static bool set_own(struct request *request, _Atomic int64_t *slot, int64_t number, struct error *err) {
@@ -114,12 +108,14 @@ static bool set_parameter(struct request *request, const struct parameter *param
         return true;
     }
     bool is_switch = slot == &service->parameters.ttl_enabled;
-    if (!take_turn(&service->expiry_turn, request->op, is_switch && number == 0, err)) {
+    /* Expiry takes its settings together, so changes take turns. A change of mode may spend minutes removing a backlog,
+     * and that is just when the brake is needed, so the brake ends the change that is in its way. */
+    if (!turn_take(&service->expiry_turn, request->op, is_switch && number == 0, err)) {
         return false;
     }
     *was = value_in_force(service, parameter);
     bool ok = is_switch ? set_switch(request, number != 0, err) : set_own(request, slot, number, err);
-    end_turn(&service->expiry_turn);
+    turn_end(&service->expiry_turn);
     return ok;
 }
 

@@ -8,11 +8,18 @@
 /* A client is named by this and its id. */
 #define CLIENT_NAME_PREFIX "conn"
 
+struct ip_address {
+    uint8_t bytes[16];
+    size_t size; /* 4 or 16; 0 for a client that has none. */
+};
+
 struct client {
     struct service *service;
     int64_t id;
-    char name[32];       /* "conn12" */
-    char address[64];    /* "127.0.0.1:50412" */
+    char name[32];                         /* "conn12" */
+    char address[64];                      /* "127.0.0.1:50412" */
+    struct ip_address source, destination; /* The client's end of the connection, and the server's. */
+    char *subject;       /* Owned. Of its certificate, as RFC 2253 writes it; NULL unless that has been verified. */
     bool is_local;       /* On this machine, which shutdown and the localhost exception ask for. */
     struct login *login; /* See command/access/login.h. */
     struct operation op;

@@ -31,8 +31,9 @@ enum command_flag {
     COMMAND_ANY_FIELDS = 1 << 6, /* Unlisted fields are left for the handler to find in request.body. */
     COMMAND_UNPROFILED = 1 << 7, /* Never in system.profile or the log of slow operations. */
     COMMAND_ENDS_TRANSACTION = 1 << 8,
-    COMMAND_TAKES_UUID = 1 << 14, /* With collectionUUID, it fails unless its collection has that one. */
-    COMMAND_SECRET = 1 << 15,     /* Its fields may hold a password or a proof, so no report shows them. */
+    COMMAND_ON_ACCOUNTS = 1 << 13, /* It changes users or roles, so it runs under accounts_change(). */
+    COMMAND_TAKES_UUID = 1 << 14,  /* With collectionUUID, it fails unless its collection has that one. */
+    COMMAND_SECRET = 1 << 15,      /* Its fields may hold a password or a proof, so no report shows them. */
 };
 
 /* Decides "op" in currentOp and the profiler, and the counter in serverStatus().opcounters. */

@@ -59,6 +59,10 @@ bool namespace_check(struct arena *arena, struct slice ns, struct error *err) {
            namespace_join(arena, arena_copy_text(arena, database), slice_after(ns, database.size + 1), &joined, err);
 }
 
+bool namespace_is_internal(const char *database) {
+    return strcmp(database, "local") == 0 || strcmp(database, "config") == 0;
+}
+
 /* system.js is an ordinary collection to Ebb, and a dump from mongod may hold one. */
 bool namespace_is_reserved(const char *collection) {
     return strncmp(collection, "system.", strlen("system.")) == 0 && strcmp(collection, "system.js") != 0;

@@ -17,6 +17,9 @@ MUST_USE bool namespace_join(struct arena *arena, const char *database, struct s
 /* Checks both halves of "database.collection". */
 MUST_USE bool namespace_check(struct arena *arena, struct slice ns, struct error *err);
 
+/* Whether it is local or config, which a role for any database leaves out. */
+bool namespace_is_internal(const char *database);
+
 /* Whether a collection's name, without its database's, is one of the server's own. */
 bool namespace_is_reserved(const char *collection);
 

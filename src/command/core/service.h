@@ -7,6 +7,7 @@
 
 #include "base/buffer.h"
 #include "command/core/parameters.h"
+#include "command/core/turn.h"
 #include "command/scram/settings.h"
 #include "expiry/expiry.h"
 
@@ -28,13 +29,6 @@ struct connection_counts {
     _Atomic int64_t current, created, rejected, max;
 };
 
-/* Who is changing a TTL parameter. */
-struct expiry_turn {
-    pthread_mutex_t mutex;
-    pthread_cond_t ended;
-    struct operation *holder;
-};
-
 struct service {
     struct engine *engine;
     struct expiry *expiry;
@@ -49,7 +43,8 @@ struct service {
     struct refusals *refusals;
     struct parameters parameters;
     struct access_settings access;
-    struct expiry_turn expiry_turn;
+    struct turn expiry_turn;   /* To change a TTL parameter. */
+    struct turn accounts_turn; /* To change users and roles. */
 
     struct service_host host;
     char host_and_port[HOST_NAME_MAX + sizeof ":65535"];

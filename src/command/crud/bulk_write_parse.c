@@ -57,7 +57,7 @@ static const struct statement_type {
     enum action needs;
 } types[] = {
     {insert_options, KIND_INSERT, ACTION_INSERT},
-    {update_options, KIND_UPDATE, ACTION_UPDATE | ACTION_INSERT},
+    {update_options, KIND_UPDATE, ACTION_UPDATE},
     {delete_options, KIND_REMOVE, ACTION_REMOVE},
 };
 
@@ -102,7 +102,8 @@ static bool read_statement(struct request *request, struct destination *destinat
                          fields.destination, destination_count);
     }
     struct destination *destination = &destinations[fields.destination];
-    destination->needs |= type->needs | (spec->bypass_validation ? ACTION_BYPASS_VALIDATION : 0);
+    destination->needs |=
+        type->needs | (spec->upsert ? ACTION_INSERT : 0) | (spec->bypass_validation ? ACTION_BYPASS_VALIDATION : 0);
     *statement = fields.statement;
     statement->kind = type->kind;
     statement->ns = destination->ns;

@@ -31,9 +31,10 @@ static bool check_args(const struct find_args *args, const struct target *target
     if (target_is_view(target) &&
         (find->tailable || args->no_cursor_timeout || find->returns_key || find->shows_record_id ||
          !document_is_empty(find->min) || !document_is_empty(find->max))) {
-        return error_set(err, ERROR_INVALID_PIPELINE_OPERATOR,
-                         "%s is a view, and a view takes no tailable, noCursorTimeout, returnKey, showRecordId, min or max",
-                         target->ns);
+        return error_set(
+            err, ERROR_INVALID_PIPELINE_OPERATOR,
+            "%s is a view, and a view takes no tailable, noCursorTimeout, returnKey, showRecordId, min or max",
+            target->ns);
     }
     return !find->tailable || target->schema == NULL || target->schema->capped ||
            error_set(err, ERROR_BAD_VALUE, "a tailable cursor needs a capped collection, which %s is not", target->ns);
@@ -158,8 +159,10 @@ static const struct option_spec find_options[] = {
     {"tailable", OPTION_BOOL, offsetof(struct find_args, reading.find.tailable), .not_null = true, .unstable = true},
     {"awaitData", OPTION_BOOL, offsetof(struct find_args, await_data), .not_null = true, .unstable = true},
     {"noCursorTimeout", OPTION_BOOL, offsetof(struct find_args, no_cursor_timeout), .not_null = true, .unstable = true},
-    {"returnKey", OPTION_BOOL, offsetof(struct find_args, reading.find.returns_key), .not_null = true, .unstable = true},
-    {"showRecordId", OPTION_BOOL, offsetof(struct find_args, reading.find.shows_record_id), .not_null = true, .unstable = true},
+    {"returnKey", OPTION_BOOL, offsetof(struct find_args, reading.find.returns_key), .not_null = true,
+     .unstable = true},
+    {"showRecordId", OPTION_BOOL, offsetof(struct find_args, reading.find.shows_record_id), .not_null = true,
+     .unstable = true},
     {"allowPartialResults", OPTION_BOOL, .discarded = true, .not_null = true},
     {"oplogReplay", OPTION_BOOL, .discarded = true, .not_null = true, .unstable = true},
     {"readOnce", OPTION_BOOL, .discarded = true, .unstable = true},

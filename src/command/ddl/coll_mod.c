@@ -139,8 +139,9 @@ static bool edit_removal(struct request *request, const struct index *index, str
 }
 
 static bool fail_dry_run(struct error *err) {
-    return error_set(err, ERROR_INVALID_OPTIONS,
-                     "collMod's dryRun is for an index's unique: true, and nothing else; expiryReport has one for lifetimes");
+    return error_set(
+        err, ERROR_INVALID_OPTIONS,
+        "collMod's dryRun is for an index's unique: true, and nothing else; expiryReport has one for lifetimes");
 }
 
 static bool edit_index(struct request *request, struct alter *alter, const struct coll_mod_args *args,

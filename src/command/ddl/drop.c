@@ -1,6 +1,6 @@
 /* The commands that take a name away: drop, dropDatabase and renameCollection. */
 #include "base/logger.h"
-#include "command/access/users.h"
+#include "command/access/accounts.h"
 #include "command/core/client.h"
 #include "command/core/namespace.h"
 #include "command/core/subject.h"
@@ -23,8 +23,9 @@ static bool drop_collection(struct request *request, struct subject subject, str
 }
 
 static bool check_not_in_use(struct request *request, const struct schema *schema, struct error *err) {
-    if (strcmp(schema->ns, USERS_NS) == 0) {
-        return error_set(err, ERROR_ILLEGAL_OPERATION, "\"" USERS_NS "\" holds the users; remove them with dropUser");
+    if (accounts_own(schema->ns)) {
+        return error_set(err, ERROR_ILLEGAL_OPERATION, "\"%s\" is about users and roles; use dropUser and dropRole",
+                         schema->ns);
     }
     return strcmp(schema->name, PROFILE_COLLECTION) != 0 ||
            profiler_settings(request->service->profiler, schema->database, request->arena).level == PROFILE_OFF ||

@@ -120,7 +120,7 @@ static bool list_databases_run(struct request *request, const void *arguments, s
     struct buffer found = find_databases(request, args->name_only);
     for (size_t i = 0; i < BUFFER_COUNT(&found, struct database); i++) {
         struct database database = BUFFER_ITEMS(&found, struct database)[i];
-        if (!lists_all && !is_own(request, database.name, "")) {
+        if (!lists_all && !access_reaches(request, database.name)) {
             continue;
         }
         struct builder entry = builder_document(request->arena);

@@ -31,7 +31,8 @@ static bool check_request(const struct alter *alter, const struct index *index, 
         if (value_is_true(wanted->unique)) {
             return error_set(err, ERROR_INVALID_OPTIONS, "collMod cannot take both unique and forceNonUnique");
         }
-        return index != &alter->schema->indexes[0] || error_set(err, ERROR_BAD_VALUE, "the index on _id is always unique");
+        return index != &alter->schema->indexes[0] ||
+               error_set(err, ERROR_BAD_VALUE, "the index on _id is always unique");
     }
     return index_is_ordinary(index) || !value_is_true(wanted->unique) ||
            error_unsupported(err, ERROR_INVALID_OPTIONS, "Ebb does not make a %s index unique", index->kind->name);
@@ -41,7 +42,8 @@ static bool make_unique(struct request *request, struct alter *alter, const stru
                         struct slice *spec, struct error *err) {
     if (!index->prepares_unique && !dry_run) {
         return error_set(err, ERROR_INVALID_OPTIONS,
-                         "index \"%s\" needs a collMod with prepareUnique: true before one with unique: true", index->name);
+                         "index \"%s\" needs a collMod with prepareUnique: true before one with unique: true",
+                         index->name);
     }
     if (!duplicate_search_all(request->op, alter->collection, alter->schema, index, err)) {
         return false;

@@ -3,6 +3,7 @@
 #include "base/key_table.h"
 #include "base/uuid.h"
 #include "command/access/access.h"
+#include "command/access/accounts.h"
 #include "command/access/users.h"
 #include "command/core/sessions.h"
 #include "command/monitor/reports.h"
@@ -137,7 +138,7 @@ static bool kill_sessions_run(struct request *request, UNUSED const void *args, 
     return true;
 }
 
-/* Reads an array of {user, db} as the keys that user_id() gives. */
+/* Reads an array of {user, db} as the keys that account_id() gives. */
 static bool read_users(struct request *request, struct slice array, struct key_table *ids, struct error *err) {
     static const struct option_spec fields[] = {
         {"user", OPTION_STRING, offsetof(struct qualified_name, name), .required = true},
@@ -156,7 +157,7 @@ static bool read_users(struct request *request, struct slice array, struct key_t
         if (!options_parse(fields, "a user", user.value.bytes, request->arena, &name, err)) {
             return false;
         }
-        const char *id = user_id(request->arena, name.database, name.name);
+        const char *id = account_id(request->arena, name.database, name.name);
         if (key_table_find(ids, slice_from_text(id)) == NULL) {
             key_table_add(ids, slice_from_text(id), (void *)id);
         }

@@ -57,7 +57,8 @@ static bool fail_with_violations(struct key_search *search, struct error *err) {
     error_fill(err, ERROR_CANNOT_CONVERT_INDEX_TO_UNIQUE,
                "index \"%s\" cannot become unique while the documents listed in \"violations\" share keys",
                search->index->name);
-    err->details = document_with(&search->op->arena, document_empty(), "violations", builder_finish_value(search->violations));
+    err->details =
+        document_with(&search->op->arena, document_empty(), "violations", builder_finish_value(search->violations));
     return false;
 }
 
@@ -128,7 +129,7 @@ static bool check_some(struct key_search *search, struct buffer *resume, struct 
 }
 
 static bool search_index(struct operation *op, struct collection *collection, const struct schema *schema,
-                      const struct index *index, int64_t horizon_ms, struct builder *violations, struct error *err) {
+                         const struct index *index, int64_t horizon_ms, struct builder *violations, struct error *err) {
     struct key_search search = {.op = op,
                                 .collection = collection,
                                 .schema = schema,

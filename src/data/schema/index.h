@@ -49,8 +49,8 @@ struct index {
     /* The _id index, unless the collection is capped or its ids collide. It has no entries: it is the documents
      * themselves. */
     bool primary;
-    bool clustered; /* The _id index of a clustered collection. */
-    bool unique;    /* Set for _id too. */
+    bool clustered;       /* The _id index of a clustered collection. */
+    bool unique;          /* Set for _id too. */
     bool prepares_unique; /* Writers add no duplicate, though it may hold earlier ones. */
     bool sparse;
     bool hidden;

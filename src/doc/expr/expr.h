@@ -25,6 +25,7 @@ struct expr_env {
     uint32_t *metadata_wanted;             /* See doc/metadata.h. NULL where documents have none. */
     int64_t now_ms;                        /* $$NOW, if has_now. */
     uint64_t cluster_time;                 /* $$CLUSTER_TIME, or 0 where there is none. */
+    struct slice user_roles;               /* $$USER_ROLES, if has_now. */
     bool has_now;                          /* If not, $$NOW is the time of each evaluation. */
     bool defers_failures;                  /* A constant that fails does so only when a document reaches it. */
     bool checking; /* The variables have names but no values yet: the tree is only parsed to find mistakes. */

@@ -114,6 +114,7 @@ bool expr_env_init(struct expr_env *env, struct arena *arena, const struct colla
                              .op = op,
                              .now_ms = now_ms,
                              .cluster_time = op != NULL ? op->cluster_time : 0,
+                             .user_roles = op != NULL ? arena_copy(arena, op->user_roles) : (struct slice){0},
                              .has_now = true};
     size_t count = 0;
     FOR_EACH_FIELD (field, let) {
@@ -171,6 +172,9 @@ static bool resolve_system_variable(const struct parser *parser, struct slice na
         return parser->env->cluster_time != 0 ||
                error_set(parser->err, ERROR_NO_CLUSTER_TIME,
                          "$$CLUSTER_TIME exists only in a command on a replica set; use $$NOW");
+    } else if (slice_is(name, "USER_ROLES") && parser->env->has_now) {
+        node->kind = EXPR_CONSTANT;
+        node->constant = value_array(parser->env->user_roles);
     } else if (slice_is(name, "USER_ROLES") || slice_is(name, "SEARCH_META")) {
         return error_set(parser->err, ERROR_NOT_IMPLEMENTED, "Ebb does not support $$%.*s", SLICE_ARGS(name));
     } else {

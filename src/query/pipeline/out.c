@@ -117,7 +117,9 @@ static bool replace_target(struct out_stage *stage, struct operation *op, struct
     }
     bool ok = build_indexes(op, temporary, &layout, err) &&
               fill_collection(op, temporary, stage->base.source.input, stage->command->bypass_validation, err) &&
-              check_unchanged(stage, &layout, err) && deliver_before_drop(op, stage->command->engine, stage->destination.ns, err) && catalog_rename(op, temporary, stage->destination.ns, true, err);
+              check_unchanged(stage, &layout, err) &&
+              deliver_before_drop(op, stage->command->engine, stage->destination.ns, err) &&
+              catalog_rename(op, temporary, stage->destination.ns, true, err);
     temporary_release(op, temporary, ok);
     return ok;
 }

@@ -70,13 +70,12 @@ static const struct stage_row stage_rows[] = {
 };
 
 static const char *const unsupported_stages[] = {
-    "$listCatalog",        
-    "$listSampledQueries", "$listSearchIndexes",
-    "$planCacheStats",
-    "$querySettings",      "$queryStats",
-    "$rankFusion",         "$score",
-    "$scoreFusion",        "$search",
-    "$searchMeta",         "$shardedDataDistribution",
+    "$listCatalog",       "$listSampledQueries",
+    "$listSearchIndexes", "$planCacheStats",
+    "$querySettings",     "$queryStats",
+    "$rankFusion",        "$score",
+    "$scoreFusion",       "$search",
+    "$searchMeta",        "$shardedDataDistribution",
     "$vectorSearch",
 };
 

@@ -45,7 +45,15 @@ export async function startGuarded(t, { args = [], parameters = {}, ...options }
     return Object.assign(await logIn(`admin.${name}`), { name });
   }
 
-  return { server, root, logIn, userWith };
+  /** A client for a new user, whose one role inherits these privileges from another. */
+  async function userMay(...privileges) {
+    const name = `role${++users}`;
+    await root.db('admin').command({ createRole: `${name}-base`, privileges, roles: [] });
+    await root.db('admin').command({ createRole: name, privileges: [], roles: [`${name}-base`] });
+    return userWith(`${name}@admin`);
+  }
+
+  return { server, root, logIn, userWith, userMay };
 }
 
 export const assertRefused = (promise, message) => assert.rejects(promise, UNAUTHORIZED, message);
@@ -65,10 +73,10 @@ export async function makeAuthority(t) {
   }
 
   /** A certificate and its key in one file. */
-  async function issue(name, { host = 'IP:127.0.0.1', password } = {}) {
+  async function issue(name, { host = 'IP:127.0.0.1', password, subject = name } = {}) {
     const lock = password ? `-passout pass:${password}` : '-noenc';
     await openssl(
-      `${request} ${lock} -subj /CN=${name} -CA ./ca.pem -CAkey ./ca.key ` +
+      `${request} ${lock} -subj /CN=${subject} -CA ./ca.pem -CAkey ./ca.key ` +
         `-addext basicConstraints=CA:FALSE -addext subjectAltName=${host} -keyout ./${name}.key -out ./${name}.crt`,
     );
     const parts = await Promise.all([readFile(path(`${name}.crt`)), readFile(path(`${name}.key`))]);
