@@ -30,8 +30,8 @@ void temporary_release(struct operation *op, struct collection *temporary, bool 
 }
 
 /* Reads up to one batch into the arena; *count is 0 at the end. */
-static bool read_batch(struct source *source, struct operation *op, bool are_readings, struct arena *arena, struct slice *documents,
-                       size_t *count, struct error *err) {
+static bool read_batch(struct source *source, struct operation *op, bool are_readings, struct arena *arena,
+                       struct slice *documents, size_t *count, struct error *err) {
     for (*count = 0; *count < BATCH_DOCUMENTS_MAX && arena->size < BATCH_BYTES_MAX; ++*count) {
         struct row row;
         if (!operation_check(op, err) || !source_next(source, op, &row, err)) {

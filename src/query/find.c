@@ -4,8 +4,8 @@
 #include "doc/trim.h"
 #include "query/plan/hint.h"
 #include "query/plan_source.h"
-#include "query/series/source.h"
 #include "query/row_identity.h"
+#include "query/series/source.h"
 #include "query/slide.h"
 #include "query/sorter.h"
 

@@ -1,8 +1,8 @@
 #include "query/statement.h"
 
 #include "doc/compare.h"
-#include "query/series/update.h"
 #include "doc/update/oplog_diff.h"
+#include "query/series/update.h"
 
 enum { ERROR_CONSTANTS_NEED_PIPELINE = 51198 };
 

@@ -62,7 +62,7 @@ test('only an upsert needs the right to insert', async () => {
   for (const write of [
     (upsert) => orders.updateOne(filter, update, { upsert }),
     (upsert) => orders.findOneAndUpdate(filter, update, { upsert }),
-    (upsert) => client.bulkWrite([{ name: 'updateOne', namespace: 'shop.orders', filter, update, upsert }]),
+    (upsert) => client.db('admin').command({ bulkWrite: 1, ops: [{ update: 0, filter, updateMods: update, upsert }], nsInfo: [{ ns: 'shop.orders' }] }),
   ]) {
     await write(false);
     await assertRefused(write(true));
@@ -189,7 +189,7 @@ test('a certificate logs its subject in, only if the authority vouches for it', 
   for (const pem of [unknown, forged, undefined]) {
     await assert.rejects(logInWith(pem), LOGIN_FAILED);
   }
-  await assert.rejects(logInWith(unknown, { auth: { username: 'O=Acme,CN=app' } }), LOGIN_FAILED);
+  await assert.rejects(logInWith(unknown, { auth: { username: 'O=Acme,CN=app', password: '' } }), LOGIN_FAILED);
 });
 
 /** What mongorestore does with a dump's users and roles. */

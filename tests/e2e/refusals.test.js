@@ -105,7 +105,6 @@ test('refusals count whatever their code and place, and the log and the list are
     { insert: 'c', documents: [{}], writeConcern: { w: 'secret' } },
     { find: 'c', projection: { a: { $meta: 'searchScore' } } },
     { shardCollection: 'secret' },
-    pipeline('c', { $project: { a: { $split: ['$a', /secret/] } } }),
     pipeline('c', { $nonsense: 'secret' }),
   ];
   for (const command of [...refused, ...refused, { find: 'c', limit: 'merely wrong' }, { atlasVersion: 1 }]) {

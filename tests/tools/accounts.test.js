@@ -62,7 +62,7 @@ for (const [name, dumpFlags, restoreFlags] of [
 }
 
 test('--oplogReplay leaves Ebb as the mongod that wrote the oplog', async (t) => {
-  const [source, ebb] = await Promise.all([startServer(t, { program, args: ['--replSet', 'rs0'] }), startServer(t)]);
+  const [source, ebb] = await Promise.all([startServer(t, { program, args: ['--replSet', 'rs0'], client: { directConnection: true } }), startServer(t)]);
   await source.admin({ replSetInitiate: { _id: 'rs0', members: [{ _id: 0, host: `127.0.0.1:${source.port}` }] } });
   await waitFor('a primary', async () => (await source.admin({ hello: 1 })).isWritablePrimary);
   const shop = source.db('shop');

@@ -33,7 +33,8 @@ static bool options_of_copy(struct request *request, const struct schema *source
                             struct error *err) {
     struct collection_options options = collection_options_read(source->options);
     if (source->series != NULL) {
-        return error_set(err, ERROR_COMMAND_NOT_SUPPORTED_ON_VIEW, "the time series \"%s\" cannot be capped", source->ns);
+        return error_set(err, ERROR_COMMAND_NOT_SUPPORTED_ON_VIEW, "the time series \"%s\" cannot be capped",
+                         source->ns);
     }
     if (!value_is_missing(options.rules) || !value_is_missing(options.lifetime)) {
         return error_set(err, ERROR_INVALID_OPTIONS,
