@@ -66,6 +66,8 @@ test('each kind of shape matches as it does in mongod, with an index and without
       [{ $geoWithin: { $box: [[5, 0], [0, 5]] } }, [0, 1, 2]],
       [{ $within: { $center: [[2, 2], 1] } }, [2]],
       [{ $geoWithin: { $polygon: [[0, -1], [6, 0], [0, 4]] } }, [0]],
+      [{ $geoWithin: { $polygon: ring(1, 5) } }, [0, 1, 2]],
+      [{ $geoWithin: { $polygon: [[1, 0], [2, 0], [2, 2], [1, 2]] } }, [0]],
       [{ $not: within(square(0, 5)) }, [3, 5, 6, 8]],
     ]) {
       assert.deepEqual(await ids(collection, { at }), expected, JSON.stringify(at));
@@ -122,6 +124,7 @@ test('misplaced operators and wrong options get the codes of mongod', async () =
     [find({ at: near(0, 0) }, { sort: { $natural: 1 } }), 2],
     [find({ $or: [{ at: near(0, 0) }, { a: 1 }] }), 2],
     [find({ at: near(0, 0), other: near(0, 0) }), 2],
+    [find({ at: { ...near(0, 0), $nearSphere: [0, 0] } }), 2],
     [find({ at: near(0, 0, { $maxDistance: -1 }) }), 2],
     [find({ at: { $nearSphere: [0, 0], $maxDistance: -1 } }), 16896],
     [aggregate({ $match: { at: near(0, 0) } }), 5626500],

@@ -78,6 +78,9 @@ static bool parse_center(struct value center, struct arena *arena, struct geo_ne
 
 static bool parse_sibling(struct field field, bool is_nested, struct geo_near *near, struct error *err) {
     double *limit = limit_named(near, field.name);
+    if (geo_is_near_operator(field.name)) {
+        return error_set(err, ERROR_BAD_VALUE, "a filter may have only one $near or $nearSphere");
+    }
     if (limit == NULL && !slice_is(field.name, "$uniqueDocs")) {
         return error_set(err, CODE_UNKNOWN_SIBLING, "%s cannot stand beside $near or $nearSphere; join them with $and",
                          field.name.data);

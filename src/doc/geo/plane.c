@@ -50,14 +50,16 @@ static bool lies_between(double value, double a, double b) {
     return a < b ? a <= value && value <= b : b <= value && value <= a;
 }
 
-/* Counts the edges that a ray to the right crosses. As in mongod, the vertices and the level edges are inside, and of
- * the other edges those that have the polygon on their left. */
+/* Counts the edges that a ray to the right crosses. As in mongod, the vertices and the edges along an axis are inside,
+ * and of the other edges those that have the polygon on their left. */
 static bool polygon_contains(const struct plane_shape *polygon, struct geo_point point) {
     bool inside = false;
     struct geo_point from = polygon->vertices[polygon->vertex_count - 1];
     for (size_t i = 0; i < polygon->vertex_count; from = polygon->vertices[i++]) {
         struct geo_point to = polygon->vertices[i];
-        if (point.y == to.y && (point.x == to.x || (from.y == to.y && lies_between(point.x, from.x, to.x)))) {
+        bool is_level = point.y == to.y && from.y == to.y && lies_between(point.x, from.x, to.x);
+        bool is_upright = point.x == to.x && from.x == to.x && lies_between(point.y, from.y, to.y);
+        if (is_level || is_upright || (point.x == to.x && point.y == to.y)) {
             return true;
         }
         if ((from.y < point.y) != (to.y < point.y) && (point.x <= from.x || point.x <= to.x)) {

@@ -82,7 +82,8 @@ static bool read_options(const struct parser *parser, struct value spec, struct 
         {"uniqueDocs", &unused}, /* No document ever comes twice. */
         {0},
     };
-    return stage_read_options(parser, spec, options, ERROR_NEAR_ARGUMENT, ERROR_BAD_VALUE, err) &&
+    int code = spec.type == BSON_TYPE_ARRAY ? ERROR_CENTER_MISSING : ERROR_NEAR_ARGUMENT;
+    return stage_read_options(parser, spec, options, code, ERROR_BAD_VALUE, err) &&
            (!value_is_missing(out->near) || error_set(err, ERROR_CENTER_MISSING, "$geoNear needs the option \"near\""));
 }
 

@@ -11,7 +11,7 @@ const SCENES = [
   { x: 180, y: -17, size: 2 },
   { x: 45, y: 35.26, size: 20 },
   { x: -70, y: 85, size: 3 },
-  { x: -122, y: 37, size: 0.00001 },
+  { x: -122, y: 37, size: 0.0005 },
 ];
 
 const between = (r, least, most) => least + r.fraction() * (most - least);
