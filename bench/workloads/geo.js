@@ -94,8 +94,8 @@ async function measure(peer, count) {
   return figures;
 }
 
-export default function workloads({ quick, documents }) {
-  const count = documents ?? (quick ? 100_000 : 1e6);
+export default function workloads({ quick }) {
+  const count = quick ? 100_000 : 1e6;
   const on = `On ${count.toLocaleString('en')} places:`;
   const target = atLeast(1);
   return [
@@ -103,7 +103,10 @@ export default function workloads({ quick, documents }) {
       name: 'geo',
       measure: (peer) => measure(peer, count),
       rows: [
-        ...Object.entries(queries(count)).map(([key, [title]]) => row(`${on} ${title} (µs)`, key, { target })),
+        ...Object.entries(queries(count)).flatMap(([key, [title]]) => [
+          row(`${on} ${title} (µs)`, key, { target }),
+          row(`${on} ${title}, server CPU (µs)`, `${key}Cpu`, { target }),
+        ]),
         row(`${on} build a 2dsphere index (s)`, 'build', { target }),
         row(`${on} build a 2d index (s)`, 'buildFlat', { target }),
         row(`${on} build a 2dsphere index of the polygons (s)`, 'buildZones', { target }),

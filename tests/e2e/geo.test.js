@@ -218,6 +218,15 @@ test('the work follows the matches, not the collection', async () => {
   }
 });
 
+test('a value that few places have does not send a search beyond its maximum distance', async () => {
+  const r = new Random(3);
+  const collection = await places([], { at: '2dsphere', k: 1 });
+  await collection.insertMany(range(2000).map((k) => ({ k, at: k === 7 ? [0.5, 0.5] : [r.fraction(), r.fraction()] })));
+  const filter = { at: near(0.5, 0.5, { $maxDistance: 100 }), k: 7 };
+  const { keys, documents } = await work(collection, { find: 'places', filter });
+  assert.ok(documents === 1 && keys < 400, `${keys} keys and ${documents} documents`);
+});
+
 test('an update that moves its matches outwards meets each once', async () => {
   const collection = await places(range(2500).map((i) => [i / 1000, 0]), { at: '2d' });
   const { modifiedCount } = await collection.updateMany({ at: { $near: [0, 0] } }, { $inc: { 'at.0': 3, moves: 1 } });

@@ -3,7 +3,7 @@
 #include "doc/geo/s2.h"
 #include "doc/number.h"
 
-enum { GRID_CELLS = 4 * GEO_QUERY_CELLS };
+enum { GRID_CELLS = 2 * GEO_QUERY_CELLS };
 
 struct geo_region {
     bool is_within;

@@ -12,6 +12,9 @@ enum {
     CELL_ENTRIES_MAX = 32, /* A cell with more is divided. */
     /* The same where earlier fields of the index have a range of values, so that each cell takes many seeks. */
     SCATTERED_ENTRIES_MAX = 65536,
+    /* There, a cell is divided unseen if it reaches this many times the maximum distance, down to some 10 m. */
+    SCATTERED_SPAN_MAX = 4,
+    SCATTERED_LEVEL_MAX = 20,
     DESCENT_MAX = 6, /* Levels to go down from a crowded cell before looking again. */
 };
 
@@ -35,7 +38,8 @@ struct item {
     size_t record_start;
     bool is_point; /* Then the distance is exact; for a cell of a shape it is a bound. */
     bool multikey;
-    bool has_rest; /* Others at this point may follow it. */
+    bool is_ruled_out; /* By a field after the geo one. */
+    bool has_rest;     /* Others at this point may follow it. */
 };
 
 struct outward {
@@ -46,7 +50,8 @@ struct outward {
     struct access access; /* The planned one, with the geo field narrowed to the cell that is being read. */
     struct interval interval;
     struct arena interval_arena;
-    size_t entries_max;
+    size_t checked_count; /* The most that the access needs. */
+    bool is_scattered;
 
     /* OUTWARD-1. */
     double reached;
@@ -118,15 +123,12 @@ static void *outward_start(const struct query *query, struct walk *walk) {
                                .allowed = planned->fields[spec->field].keys,
                                .walk = walk,
                                .access = *planned,
-                               .entries_max = CELL_ENTRIES_MAX};
+                               .checked_count = max_size(planned->checked_count, spec->field + 1)};
     size_t size = planned->index->field_count * sizeof *planned->fields;
     search->access.fields = memcpy(arena_alloc(arena, size), planned->fields, size);
     search->access.fields[spec->field].stored = (struct intervals){&search->interval, 1};
-    search->access.checked_count = max_size(planned->checked_count, spec->field + 1);
     for (size_t i = 0; i < spec->field; i++) {
-        if (!intervals_are_points(planned->fields[i].keys)) {
-            search->entries_max = SCATTERED_ENTRIES_MAX;
-        }
+        search->is_scattered |= !intervals_are_points(planned->fields[i].keys);
     }
     walk->access = &search->access;
     return search;
@@ -164,8 +166,8 @@ static bool is_wanted(struct outward *search, uint64_t cell, double distance) {
     return before < search->allowed.count && cut_precedes(search->allowed.items[before].lower, keys.upper.prefix);
 }
 
-/* Only the nearest cell descends unseen: where a crowd
- * stands alone, dividing all its surroundings would take exponential time. */
+/* Only the nearest cell descends unseen: where a crowd stands alone, dividing all its surroundings would take
+ * exponential time. */
 static void push_cells(struct outward *search, const uint64_t *cells, size_t count, int descent) {
     double distances[CELL_FACES];
     size_t nearest = 0;
@@ -201,7 +203,19 @@ static void divide(struct outward *search, const struct item *cell, int levels) 
     }
 }
 
-/* Takes over the item's position. */
+static bool is_divisible(const struct item *item) {
+    return item->kind == ITEM_CELL && cell_level(item->cell) < CELL_LEVEL_MAX;
+}
+
+static bool descends_unseen(const struct outward *search, const struct item *cell) {
+    const struct geo_near *near = search->spec.near;
+    return cell->descent > 0 ||
+           (search->is_scattered && cell_level(cell->cell) < SCATTERED_LEVEL_MAX &&
+            geo_near_cell_bound(near, search->grid, cell->cell, true) > SCATTERED_SPAN_MAX * near->max);
+}
+
+/* Takes over the item's position. Entries that a later field rules out must count towards dividing a cell, or a rare
+ * value there would have the walk search a whole face. */
 static bool start_reading(struct outward *search, struct item item, struct read *read, struct error *err) {
     struct cell_range range =
         item.kind == ITEM_CELL ? cell_range_of(item.cell) : (struct cell_range){item.cell, item.cell};
@@ -210,6 +224,7 @@ static bool start_reading(struct outward *search, struct item item, struct read 
     buffer_free(&search->reading.position);
     search->reading = item;
     search->is_reading = true;
+    search->access.checked_count = is_divisible(&item) ? search->spec.field + 1 : search->checked_count;
     if (item.kind == ITEM_REST) {
         buffer_add_byte(&search->reading.position, 0);
     } else {
@@ -221,13 +236,20 @@ static bool start_reading(struct outward *search, struct item item, struct read 
 static struct item item_of_entry(const struct outward *search) {
     const struct scan_entry *entry = &search->walk->entry;
     struct slice keys[INDEX_FIELDS_MAX + 1];
-    walk_split_entry(search->walk, search->spec.field + 1, keys);
+    walk_split_entry(search->walk, search->checked_count, keys);
     struct item item = {.kind = ITEM_ENTRY,
                         .cell = geo_key_cell(keys[search->spec.field]),
-                        .point_end = entry->position.size - keys[search->spec.field + 1].size,
+                        .point_end = (size_t)(keys[search->spec.field + 1].data - entry->position.data),
                         .record_start = entry->position.size - entry->record.size,
                         .multikey = entry->multikey};
-    buffer_set(&item.position, entry->position);
+    for (size_t i = search->access.checked_count; i < search->checked_count; i++) {
+        struct intervals stored = search->access.fields[i].stored;
+        size_t before = intervals_before(stored, keys[i]);
+        item.is_ruled_out |= before == stored.count || !cut_precedes(stored.items[before].lower, keys[i]);
+    }
+    if (!item.is_ruled_out) {
+        buffer_set(&item.position, entry->position);
+    }
     return item;
 }
 
@@ -254,7 +276,7 @@ static bool measure_entry(const struct outward *search, struct item *entry) {
 static void finish_reading(struct outward *search) {
     for (size_t i = 0; i < BUFFER_COUNT(&search->found, struct item); i++) {
         struct item *entry = &BUFFER_ITEMS(&search->found, struct item)[i];
-        if (measure_entry(search, entry)) {
+        if (!entry->is_ruled_out && measure_entry(search, entry)) {
             push(search, *entry);
         } else {
             buffer_free(&entry->position);
@@ -328,7 +350,8 @@ static bool read_next(struct outward *search, struct read *read, struct error *e
         return read_in_leaf(search, item_of_entry(search), read, err);
     }
     *BUFFER_PUSH(&search->found, struct item) = item_of_entry(search);
-    if (search->reading.kind == ITEM_CELL && BUFFER_COUNT(&search->found, struct item) > search->entries_max) {
+    size_t most = search->is_scattered ? SCATTERED_ENTRIES_MAX : CELL_ENTRIES_MAX;
+    if (is_divisible(&search->reading) && BUFFER_COUNT(&search->found, struct item) > most) {
         divide_crowded(search);
     }
     return true;
@@ -437,7 +460,7 @@ static bool outward_step(void *state, struct read *read, struct arena *arena, st
         return true;
     }
     struct item item = pop(search);
-    if (item.descent > 0 && cell_level(item.cell) < CELL_LEVEL_MAX) {
+    if (is_divisible(&item) && descends_unseen(search, &item)) {
         divide(search, &item, item.descent);
         return true;
     }

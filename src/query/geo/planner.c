@@ -67,6 +67,7 @@ static void sieve_points(const struct query *query, struct access *access, bool 
     }
     *BUFFER_PUSH(&tests, struct point_test) = (struct point_test){0};
     access->detail = tests.data;
+    access->steps_first = access->index->field_count > 1;
 }
 
 /* The index lacks the documents without a location, so it serves only a filter that asks for one. */

@@ -67,6 +67,7 @@ struct access {
     struct access_field *fields;
     struct scan_range range;
     size_t checked_count; /* Entries in the range may be outside the bounds of these first fields. */
+    bool steps_first;     /* Neighbours seldom share their first fields, so a miss tries the next before it seeks. */
     bool empty;           /* No key is within the bounds. */
     bool lookups;         /* The bounds are a list of record keys. */
     bool counted;         /* The rows are all alike and all wanted, so the collection's count gives them. */

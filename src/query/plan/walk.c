@@ -93,7 +93,7 @@ static void seek_past_target(struct walk *walk) {
     seek_target(walk);
 }
 
-/* Whether the entry is within the bounds. If not, seeks to the first place where another may be. */
+/* Whether the entry is within the bounds. If not, may seek to the first place where another may be. */
 static bool check_bounds(struct walk *walk) {
     const struct access *access = walk->access;
     struct slice position = walk->entry.position;
@@ -106,7 +106,12 @@ static bool check_bounds(struct walk *walk) {
             continue;
         }
         bool backward = access->range.backward;
-        buffer_set(&walk->target, slice_of(position.data, (size_t)(keys[field].data - position.data)));
+        struct slice earlier = slice_of(position.data, (size_t)(keys[field].data - position.data));
+        bool steps = access->steps_first && !slice_starts_with(buffer_slice(&walk->target), earlier);
+        buffer_set(&walk->target, earlier);
+        if (steps) {
+            return false;
+        }
         if (before == (backward ? 0 : stored.count)) {
             seek_past_target(walk);
         } else {
