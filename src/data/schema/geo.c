@@ -40,19 +40,13 @@ static bool take_integer(struct kind_request *request, const char *name, bool is
     return true;
 }
 
-/* mongod accepts the option, and then expires nothing. */
-static bool check_no_lifetime(const struct kind_request *request, struct error *err) {
-    return value_is_missing(document_get(request->given, "expireAfterSeconds")) ||
-           error_set(err, ERROR_CANNOT_CREATE_INDEX,
-                     "a geo index cannot have expireAfterSeconds; make a second index on the date alone");
-}
-
 /* These options tune mongod's cells. They change no answer, so Ebb only checks and lists them. */
 static bool check_2dsphere(struct kind_request *request, struct error *err) {
     int32_t version = SPHERE_VERSION_USUAL;
     int32_t coarsest = 0;
     int32_t finest = FINEST_LEVEL_USUAL;
-    if (!check_no_lifetime(request, err) || !take_integer(request, "2dsphereIndexVersion", true, &version, err) ||
+    if (!kind_refuse_lifetime(request, &index_2dsphere, err) ||
+        !take_integer(request, "2dsphereIndexVersion", true, &version, err) ||
         !take_integer(request, "coarsestIndexedLevel", false, &coarsest, err) ||
         !take_integer(request, "finestIndexedLevel", false, &finest, err)) {
         return false;
@@ -98,7 +92,7 @@ static bool check_2d(struct kind_request *request, struct error *err) {
     struct value bits = value_missing();
     struct value min = value_missing();
     struct value max = value_missing();
-    if (!check_no_lifetime(request, err) || !check_2d_key(request->key, err) ||
+    if (!kind_refuse_lifetime(request, &index_2d, err) || !check_2d_key(request->key, err) ||
         !read_number(request, "bits", &bits, err) || !read_number(request, "min", &min, err) ||
         !read_number(request, "max", &max, err)) {
         return false;

@@ -77,9 +77,10 @@ function indexes(r) {
     name: path,
   });
   const flat = { key: { flat: '2d', ...r.maybe(0.3, () => ({ k: 1 })) }, name: 'flat' };
+  const ownGrid = r.scene.x === 180 ? 0 : 0.3; // With one, mongod's $nearSphere stops at the 180th meridian.
   return [
     ...['at', 'area', 'stops.at'].map(sphere),
-    { ...flat, ...r.maybe(0.3, () => ({ bits: r.int(20, 32), min: -500, max: 300 })) },
+    { ...flat, ...r.maybe(ownGrid, () => ({ bits: r.int(20, 32), min: -500, max: 300 })) },
     ...(r.chance(0.3) ? [{ key: { k: 1 }, name: 'k' }] : []),
   ];
 }
