@@ -39,9 +39,13 @@ function lookUps(visits, shape, count) {
   const random = randomFrom(2);
   const member = () => ({ member: shape.memberOf(random(count / VISITS_PER_MEMBER)) });
   const hundredIds = () => ({ _id: { $in: Array.from({ length: 100 }, () => shape.idOf(random(count))) } });
+  const since = () => ({ time: { $gte: new Date(FIRST_MS + random(count) * MS_APART) } });
+  const times = { projection: { _id: 0, time: 1 } };
   return [
     repeat("a member's latest 20", 400, () => visits.find(member(), { sort: { time: -1 }, limit: 20 }).toArray()),
     repeat("count a member's", 400, () => visits.countDocuments(member())),
+    repeat("a member's times, covered", 400, () => visits.find(member(), times).toArray()),
+    repeat('a page of 50, by date', 200, () => visits.find(since(), { sort: { time: 1 }, limit: 50 }).toArray()),
     repeat('100 by their ids', 100, async () => (await visits.find(hundredIds(), { raw: true }).toArray()).length),
     repeat('distinct, indexed', 200, async () => (await visits.distinct('outcome')).sort()),
     repeat('a sample of 10', 200, async () => (await visits.aggregate([{ $sample: { size: 10 } }]).toArray()).length),
@@ -67,6 +71,7 @@ function reports(visits, members, count) {
     pipeline('$group, 100 groups', ...groupBy('$device.width', { $avg: '$bytes' })),
     pipeline('$group by the hour', ...groupBy({ $dateTrunc: { date: '$time', unit: 'hour' } }, { $max: '$bytes' })),
     pipeline('$group a fifth, by an index', { $match: { outcome: 'denied' } }, ...groupBy('$url', { $sum: '$bytes' })),
+    pipeline('$group a tenth, by date', firstTenth, ...groupBy('$outcome', { $sum: '$bytes' })),
     pipeline("each member's latest", { $sort: { member: 1, time: -1 } }, ...groupBy('$member', { $first: '$bytes' })),
     pipeline('$unwind and count', { $unwind: '$topics' }, ...groupBy('$topics', { $sum: 1 })),
     pipeline('$lookup for a tenth', firstTenth, join, { $unwind: '$who' }, ...groupBy('$who.tier', { $sum: 1 })),

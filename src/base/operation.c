@@ -205,7 +205,9 @@ bool operation_check_now(struct operation *op, struct error *err) {
 }
 
 bool operation_check(struct operation *op, struct error *err) {
-    return ++op->checks % CHECKS_PER_CLOCK_READING == 0 ? operation_check_now(op, err) : check_not_killed(op, err);
+    bool is_due = ++op->checks % CHECKS_PER_CLOCK_READING == 0;
+    return !(is_due || op->killed_with != 0 || op->registry->shutting_down || budget_is_overdrawn) ||
+           operation_check_now(op, err);
 }
 
 void operation_give_way(struct operation *op) {

@@ -105,6 +105,7 @@ static bool keep_leftover(struct entry *entry, struct row row, struct error *err
 static bool fill(struct entry *entry, struct operation *op, struct read *judging, int64_t count_max,
                  struct builder *array, struct cursor_batch *batch, struct error *err) {
     size_t start = builder_size(array);
+    source_expect(entry->cursor.source, min_int64(count_max, DOCUMENT_SIZE_MAX));
     while (batch->count < count_max) {
         struct row row;
         if (!next_row(entry, op, judging, &row, err)) {

@@ -142,6 +142,13 @@ static bool plan_source_drop(struct source *source, struct operation *op, int64_
     return ok;
 }
 
+static void plan_source_expect(struct source *source, int64_t count) {
+    struct plan_source *self = (struct plan_source *)source;
+    if (self->collection != NULL) {
+        run_expect(&self->run, count);
+    }
+}
+
 static void plan_source_close(struct source *source) {
     struct plan_source *self = (struct plan_source *)source;
     if (self->collection != NULL) {
@@ -164,6 +171,7 @@ static void plan_source_explain(const struct source *source, bool stats, struct 
 
 static const struct source_type plan_source_type = {.next = plan_source_next,
                                                     .drop = plan_source_drop,
+                                                    .expect = plan_source_expect,
                                                     .pause = plan_source_pause,
                                                     .close = plan_source_close,
                                                     .explain = plan_source_explain};

@@ -37,6 +37,7 @@ static bool make_key(struct sort_source *sort, struct row row, struct error *err
 static bool load(struct sort_source *sort, struct operation *op, struct error *err) {
     sort->sorter = sorter_new(sort->options);
     sort->left = sort->options.limit;
+    source_expect(sort->base.input, INT64_MAX);
     struct row row;
     while (operation_check(op, err) && source_next(sort->base.input, op, &row, err)) {
         if (row_is_end(row)) {

@@ -4,6 +4,9 @@
 
 bool source_drop(struct source *source, struct operation *op, int64_t count, int64_t *dropped, struct error *err) {
     *dropped = 0;
+    if (count == INT64_MAX) {
+        source_expect(source, count);
+    }
     if (source->type->drop != NULL) {
         bool ok = count == 0 || source->type->drop(source, op, count, dropped, err);
         source->returned += *dropped;
@@ -135,6 +138,18 @@ static void limit_explain(const struct source *source, UNUSED bool stats, struct
 struct source *source_limit(struct arena *arena, struct source *input, int64_t count) {
     static const struct source_type type = {.next = limit_next, .drop = limit_drop, .explain = limit_explain};
     return counting_new(arena, &type, input, count);
+}
+
+void source_expect(struct source *source, int64_t count) {
+    for (; source != NULL; source = source->input) {
+        if (source->type->expect != NULL) {
+            source->type->expect(source, count);
+        } else if (source->type->next == limit_next) {
+            count = min_int64(count, ((struct counting_source *)source)->count - source->returned);
+        } else if (count < INT64_MAX && !source->is_stateless && source->type->next != skip_next) {
+            return;
+        }
+    }
 }
 
 void source_take_back(struct source *source) {

@@ -37,8 +37,9 @@ struct source;
 struct source_type {
     /* May be called again after the end, which a tailable scan may then move past. After a failure only close is. */
     bool (*next)(struct source *source, struct operation *op, struct row *out, struct error *err);
-    /* The rest may be NULL, and are reached through the functions below. The last three see to this source alone. */
+    /* The rest may be NULL, and are reached through the functions below. The last four see to this source alone. */
     bool (*drop)(struct source *source, struct operation *op, int64_t count, int64_t *dropped, struct error *err);
+    void (*expect)(struct source *source, int64_t count);
     void (*pause)(struct source *source);
     void (*close)(struct source *source);
     /* Adds fields, "stage" first, to an open document. With `stats`, also what it has done so far. */
@@ -86,6 +87,9 @@ MUST_USE static inline bool source_next(struct source *source, struct operation 
  */
 MUST_USE bool source_drop(struct source *source, struct operation *op, int64_t count, int64_t *dropped,
                           struct error *err);
+/* Says that the reader is about to take `count` rows, or as many as fill a cursor's batch; INT64_MAX stands for all
+ * that there are. A scan may then fetch ahead. It changes no result. */
+void source_expect(struct source *source, int64_t count);
 /* Ends a batch: each source keeps only what it needs to resume. Accepts NULL. */
 void source_pause(struct source *source);
 /* The last row was not delivered, so it is not to count towards the limits that it has passed. */

@@ -25,6 +25,9 @@ static const char *const common_options =
     "info_log_level=WARN_LEVEL;keep_log_file_num=2;"
     /* An idle server must not wake up. */
     "stats_dump_period_sec=0;stats_persist_period_sec=0;"
+    /* Otherwise the end of any read has every new file of the last level rewritten, only to clear its sequence numbers.
+     */
+    "bottommost_file_compaction_delay=86400;"
     "level_compaction_dynamic_level_bytes=true;compression=kLZ4Compression;";
 
 static const char *const common_table_options =
@@ -34,7 +37,8 @@ static const char *const common_table_options =
     "cache_index_and_filter_blocks=true;pin_l0_filter_and_index_blocks_in_cache=true;"
     "index_type=kTwoLevelIndexSearch;block_size=16384;";
 
-/* What a space sets differently. Documents are looked up one by one, so they have filters and smaller blocks. */
+/* What a space sets differently. Documents are looked up one by one, so they have filters and smaller blocks, and a
+ * look-up steps over at most three others from where the block's hash table points. */
 static const struct {
     const char *name, *options, *table_options;
     size_t memtable_bytes_max;
@@ -42,7 +46,7 @@ static const struct {
     [STORE_META] = {"default", "", "", META_MEMTABLE_BYTES},
     [STORE_DOCUMENTS] = {"documents", "memtable_whole_key_filtering=true;memtable_prefix_bloom_size_ratio=0.02;",
                          "block_size=8192;filter_policy=bloomfilter:10;partition_filters=true;"
-                         "data_block_index_type=kDataBlockBinaryAndHash;",
+                         "data_block_index_type=kDataBlockBinaryAndHash;block_restart_interval=4;",
                          MEMTABLE_BYTES_MAX},
     [STORE_ENTRIES] = {"entries", "", "", MEMTABLE_BYTES_MAX},
     [STORE_HISTORY] = {"history", "", "", HISTORY_MEMTABLE_BYTES_MAX},

@@ -1,4 +1,5 @@
 /* Reads that pass over index entries: what they answer while documents expire, and how little they fetch. */
+#include "base/budget.h"
 #include "base/clock.h"
 #include "data/core/commit.h"
 #include "doc/key.h"
@@ -167,6 +168,104 @@ TEST(skipping_through_groups_gives_what_a_scan_gives) {
     served_close(served);
 }
 
+enum { SHUFFLER = 2477 }; /* It shares no factor with DOCUMENTS. */
+
+/* The documents of open_users() in `c`, with their numbers in `n`, and ids in another order. */
+static struct served *open_shuffled(void) {
+    struct served *served = open_users();
+    served_run(served, json("{'aggregate': 'c', 'cursor': {}, 'pipeline': [{'$set': {'n': '$_id', '_id': {'$toString': "
+                            "{'$mod': [{'$multiply': ['$_id', %d]}, %d]}}}}, {'$merge': 'c'}]}",
+                            SHUFFLER, DOCUMENTS));
+    served_run(served, json("{'delete': 'c', 'deletes': [{'q': {'n': null}, 'limit': 0}]}"));
+    fixture_index(&served->fixture, "{'key': {'n': 1}, 'name': 'n'}");
+    return served;
+}
+
+/* Returns the number that the next batch should begin with. */
+static int32_t check_run(struct slice reply, int32_t next, int32_t step) {
+    FOR_EACH_FIELD (row, batch_of(reply).bytes) {
+        assert_int_equal(document_get(row.value.bytes, "n").int32, next);
+        next += step;
+    }
+    return next;
+}
+
+TEST(fetching_ahead_keeps_the_order_and_leaves_out_what_expires) {
+    struct served *served = open_shuffled();
+    served->fixture.engine->memory_bytes = 4 * (size_t)MIB; /* For several windows. */
+    struct slice reply = served_run(served, json("{'find': 'c', 'sort': {'n': 1}, 'batchSize': 400}"));
+    int64_t id = document_get(document_get(reply, "cursor").bytes, "id").int64;
+    assert_int_equal(check_run(reply, 0, 1), 400);
+    clock_set_wall_ms(1000);
+    reply = served_run(served, json("{'getMore': {'$numberLong': '%lld'}, 'collection': 'c'}", (long long)id));
+    assert_int_equal(check_run(reply, EXPIRING, 1), DOCUMENTS);
+
+    struct slice backward = json("{'find': 'c', 'sort': {'n': -1}, 'skip': 5, 'batchSize': 9000}");
+    assert_int_equal(check_run(served_run(served, backward), DOCUMENTS - 6, -1), EXPIRING - 1);
+    struct slice removal = json("{'delete': 'c', 'deletes': [{'q': {'n': {'$lt': 1000}}, 'limit': 0}]}");
+    served_run(served, served_in_transaction(test_arena(), removal, 1, 1, true));
+    reply = served_run(served, served_in_transaction(test_arena(), backward, 1, 1, false));
+    assert_int_equal(check_run(reply, DOCUMENTS - 6, -1), 999);
+    served_close(served);
+}
+
+/* The memory that a pipeline holds after 100 rows, of so many that its reader has announced. */
+static int64_t memory_for(struct fixture *f, const char *stages, int64_t expected) {
+    struct pipeline_spec spec = {
+        .engine = f->engine, .database = "test", .collection = "c", .stages = json_value("%s", stages).bytes};
+    struct arena arena = {0};
+    struct source *source = NULL;
+    struct row row = {0};
+    assert_ok(pipeline_open(&f->op, &spec, &arena, &source, &err));
+    int64_t before = budget_thread_balance();
+    source_expect(source, expected);
+    for (int i = 0; i < 100; i++) {
+        assert_ok(source_next(source, &f->op, &row, &err));
+    }
+    int64_t taken = budget_thread_balance() - before;
+    source_close(source);
+    arena_free(&arena);
+    return taken;
+}
+
+TEST(only_rows_that_will_be_read_are_fetched_ahead) {
+    struct served *served = open_shuffled();
+    struct fixture *f = &served->fixture;
+    assert_true(memory_for(f, "[{'$sort': {'n': 1}}]", INT64_MAX) > (int64_t)DOCUMENTS * 100);
+    assert_true(memory_for(f, "[{'$sort': {'n': 1}}]", 100) < (int64_t)64 * KIB);
+    const char *limited =
+        "[{'$sort': {'n': 1}}, {'$set': {'x': '$n'}}, {'$match': {'x': {'$gt': 5}}}, {'$limit': 100}]";
+    assert_true(memory_for(f, limited, INT64_MAX) < (int64_t)64 * KIB);
+    served_close(served);
+}
+
+TEST(an_unwound_join_remembers_a_match_only_until_its_batch_ends) {
+    struct served *served = open_users();
+    served_run(served, json("{'delete': 'c', 'deletes': [{'q': {'_id': 3}, 'limit': 1}]}"));
+    const char *command =
+        "{'aggregate': 'c', 'cursor': {'batchSize': 70}, 'pipeline': [{'$match': {'_id': {'$gte': 700, '$lt': 840}}}, "
+        "{'$lookup': {'from': 'c', 'localField': 'user', 'foreignField': '_id', 'as': 'who'}}, "
+        "{'$unwind': {'path': '$who', 'preserveNullAndEmptyArrays': true, 'includeArrayIndex': 'place'}}]}";
+    int64_t before = served->fixture.op.counts.docs_examined;
+    struct slice reply = served_run(served, json("%s", command));
+    assert_true(served->fixture.op.counts.docs_examined - before < 90);
+    assert_int_equal(document_count(batch_of(reply).bytes), 70);
+    FOR_EACH_FIELD (row, batch_of(reply).bytes) {
+        struct value user = document_get(row.value.bytes, "user");
+        struct value joined = document_get(document_get(row.value.bytes, "who").bytes, "_id");
+        assert_true(user.int32 == 3 ? value_is_missing(joined) : value_identical(joined, user));
+        assert_value(document_get(row.value.bytes, "place"), user.int32 == 3 ? "null" : "{'$numberLong': '0'}");
+    }
+    int64_t id = document_get(document_get(reply, "cursor").bytes, "id").int64;
+    clock_set_wall_ms(1000);
+    reply = served_run(served, json("{'getMore': {'$numberLong': '%lld'}, 'collection': 'c'}", (long long)id));
+    assert_int_equal(document_count(batch_of(reply).bytes), 70);
+    FOR_EACH_FIELD (row, batch_of(reply).bytes) {
+        assert_true(value_is_missing(document_get(row.value.bytes, "who")));
+    }
+    served_close(served);
+}
+
 enum { SAMPLE_SIZE = 10, SAMPLES = 300, BINS = 21 };
 
 /* Adds one sample to the bins, each of which stands for as many live documents. Returns how many it fetched. */
@@ -198,17 +297,10 @@ static int64_t draw(struct fixture *f, uint64_t seed, int *bins) {
     return f->op.counts.docs_examined - before;
 }
 
-TEST(a_sample_is_uniform_however_the_ids_lie) {
-    struct served *served = open_users();
-    struct fixture *f = &served->fixture;
-    served_run(served,
-               json("{'aggregate': 'c', 'cursor': {}, 'pipeline': [{'$set': {'n': '$_id', '_id': {'$cond': [{'$lt': "
-                    "['$_id', 6900]}, {'$pow': ['$_id', 4]}, {'$toString': '$_id'}]}}}, {'$merge': 'c'}]}"));
-    served_run(served, json("{'delete': 'c', 'deletes': [{'q': {'n': null}, 'limit': 0}]}"));
-    clock_set_wall_ms(1000);
+static void check_uniform(struct fixture *f) {
     int bins[BINS] = {0};
     for (uint64_t seed = 1; seed <= SAMPLES; seed++) {
-        assert_in_range(draw(f, seed, bins), SAMPLE_SIZE, DOCUMENTS / 10);
+        assert_in_range(draw(f, seed, bins), SAMPLE_SIZE, 2 * SAMPLE_SIZE);
     }
     double expected = (double)SAMPLES * SAMPLE_SIZE / BINS;
     double chi_square = 0;
@@ -216,6 +308,31 @@ TEST(a_sample_is_uniform_however_the_ids_lie) {
         chi_square += (bins[i] - expected) * (bins[i] - expected) / expected;
     }
     assert_true(chi_square < 45.3); /* With 20 degrees of freedom, one fair draw in 1,000 exceeds this. */
+}
+
+TEST(a_sample_is_uniform_however_the_ids_lie) {
+    struct served *served = open_users();
+    served_run(served,
+               json("{'aggregate': 'c', 'cursor': {}, 'pipeline': [{'$set': {'n': '$_id', '_id': {'$cond': [{'$lt': "
+                    "['$_id', 6900]}, {'$pow': ['$_id', 4]}, {'$toString': '$_id'}]}}}, {'$merge': 'c'}]}"));
+    served_run(served, json("{'delete': 'c', 'deletes': [{'q': {'n': null}, 'limit': 0}]}"));
+    clock_set_wall_ms(1000);
+    check_uniform(&served->fixture);
+    served_close(served);
+}
+
+TEST(a_sample_stays_uniform_after_writes) {
+    struct served *served = open_users();
+    served_run(served, json("{'update': 'c', 'updates': [{'q': {}, 'multi': true, 'u': [{'$set': {'n': '$_id'}}]}]}"));
+    served_run(served, json("{'aggregate': 'c', 'cursor': {}, 'pipeline': [{'$match': {'n': {'$gte': 3000, '$lt': "
+                            "3300}}}, {'$out': 'aside'}]}"));
+    served_run(served, json("{'delete': 'c', 'deletes': [{'q': {'n': {'$gte': 3000, '$lt': 3300}}, 'limit': 0}]}"));
+    clock_set_wall_ms(1000);
+    draw(&served->fixture, 1, (int[BINS]){0});
+    served_run(served, json("{'aggregate': 'aside', 'cursor': {}, 'pipeline': [{'$merge': 'c'}]}"));
+    served_run(served, json("{'update': 'c', 'updates': [{'q': {'n': {'$gte': 6700}}, 'multi': true, "
+                            "'u': {'$set': {'at': {'$date': {'$numberLong': '5000'}}}}}]}"));
+    check_uniform(&served->fixture);
     served_close(served);
 }
 
@@ -227,7 +344,11 @@ int main(void) {
         cmocka_unit_test(a_covered_read_leaves_out_what_expires_between_its_batches),
         cmocka_unit_test(a_covered_row_that_did_not_fit_its_batch_is_not_taken_for_a_later_document),
         cmocka_unit_test(skipping_through_groups_gives_what_a_scan_gives),
+        cmocka_unit_test(fetching_ahead_keeps_the_order_and_leaves_out_what_expires),
+        cmocka_unit_test(only_rows_that_will_be_read_are_fetched_ahead),
+        cmocka_unit_test(an_unwound_join_remembers_a_match_only_until_its_batch_ends),
         cmocka_unit_test(a_sample_is_uniform_however_the_ids_lie),
+        cmocka_unit_test(a_sample_stays_uniform_after_writes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

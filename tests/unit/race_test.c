@@ -31,6 +31,7 @@ struct race {
     _Atomic(const char *) breach;
     atomic_int refreshed;
     atomic_int lapsed;
+    atomic_int trusting_scans;
     atomic_int bulk_end;
     atomic_int survivors;
 };
@@ -108,6 +109,36 @@ static void read_login(struct racer *racer) {
     }
 }
 
+/* What a scan takes on trust from the frontier must be what the document itself says. */
+static void scan_logins(struct racer *racer) {
+    struct race *race = racer->race;
+    struct operation *op = &racer->op;
+    struct read read;
+    struct error err;
+    usleep(TICK_US);
+    if (!read_open(op, race->f->collection, READ_SNAPSHOT, &read, &err)) {
+        require(race, false, "a scan failed");
+        return;
+    }
+    const struct index *index = schema_index_named(read.schema, slice_from_text("generation"));
+    index = index != NULL && index->state == INDEX_READY ? index : NULL;
+    /* The logins come first by id, and last by generation. */
+    struct scan *scan = scan_open(&read, index, (struct scan_range){.backward = index != NULL});
+    scan_forgo_deadlines(scan);
+    race->trusting_scans += !read_may_meet_expired(&read);
+    struct scan_entry entry = {0};
+    bool ok = true;
+    for (int i = 0; ok && i < LOGINS && (ok = scan_next(scan, &entry, &err)) && entry.position.size > 0; i++) {
+        bool live = false;
+        struct slice document = {0};
+        ok = scan_values(scan, &live, NULL, &err) && read_record(&read, entry.record, &op->arena, &document, &err);
+        require(race, !ok || live == (document.size > 0), "a scan misjudged a document");
+    }
+    require(race, ok, "a scan failed");
+    scan_close(scan);
+    read_close(&read);
+}
+
 /* Puts a document that never expires between two that are about to go by a range delete. */
 static void insert_survivor(struct racer *racer) {
     struct race *race = racer->race;
@@ -160,8 +191,8 @@ TEST(refreshes_race_the_reaper_and_no_promise_breaks) {
     static struct race race = {.bulk_end = BULK_FIRST_ID};
     struct fixture *f = race.f = fixture_open(REAPER_RUNNING, "{}");
     fixture_index(f, "{'key': {'at': 1}, 'name': 'at', 'expireAfterSeconds': 0}");
-    struct racer racers[] = {{.act = refresh},         {.act = refresh}, {.act = read_login},
-                             {.act = insert_survivor}, {.act = tick},    {.act = sweep}};
+    struct racer racers[] = {{.act = refresh}, {.act = refresh}, {.act = read_login}, {.act = insert_survivor},
+                             {.act = tick},    {.act = sweep},   {.act = scan_logins}};
     for (int i = 0; i < (int)COUNT_OF(racers); i++) {
         racers[i].race = &race;
         racers[i].number = i;
@@ -172,7 +203,7 @@ TEST(refreshes_race_the_reaper_and_no_promise_breaks) {
     bool seen_enough = false;
     for (int round = 0; !race.over && round < ROUNDS_MAX && (round < ROUNDS_MIN || !seen_enough); round++) {
         stir(&race, round);
-        seen_enough = race.refreshed > WANTED_OF_EACH && race.lapsed > WANTED_OF_EACH &&
+        seen_enough = race.refreshed > WANTED_OF_EACH && race.lapsed > WANTED_OF_EACH && race.trusting_scans > 0 &&
                       expiry_metrics(f->expiry).range_deletes > ROUNDS_MIN;
     }
     race.over = true;

@@ -88,6 +88,7 @@ static bool reply_values(struct request *request, const struct target *target, s
     }
     struct row row;
     bool ok = true;
+    source_expect(source, INT64_MAX);
     do {
         ok = source_next(source, request->op, &row, err) &&
              (row_is_end(row) || collect_along(&collector, row.document, 0, err));

@@ -1,8 +1,11 @@
 #include "data/read/fetch.h"
 
+#include <stdlib.h>
+
 enum {
     STREAK_MIN = 24, /* Doubled by each setback: starting a walk costs several look-ups. */
     SETBACKS_MAX = 16,
+    NEIGHBOUR_WEIGHT = 8, /* In a streak, of a key that seems to come soon after the last. */
 };
 
 /* Costs, in steps over a small document. */
@@ -16,6 +19,16 @@ enum {
 
 static int compare_along(const struct fetcher *fetcher, struct slice a, struct slice b) {
     return fetcher->backward ? slice_compare(b, a) : slice_compare(a, b);
+}
+
+/* Counters and ObjectIds that are a few apart differ in one of their last two bytes, and by little. */
+static bool seem_neighbours(struct slice a, struct slice b) {
+    enum { DISTANCE_MAX = 4 };
+    size_t same = 0;
+    while (same < min_size(a.size, b.size) && a.data[same] == b.data[same]) {
+        same++;
+    }
+    return a.size == b.size && same < a.size && same + 2 >= a.size && abs(a.data[same] - b.data[same]) <= DISTANCE_MAX;
 }
 
 static void start_walk(struct fetcher *fetcher) {
@@ -74,6 +87,9 @@ bool fetcher_get(struct fetcher *fetcher, struct slice record, struct arena *are
                  struct error *err) {
     bool keeps_direction = compare_along(fetcher, buffer_slice(&fetcher->last), record) < 0;
     fetcher->streak = keeps_direction ? fetcher->streak + 1 : 0;
+    if (keeps_direction && fetcher->walk == NULL && seem_neighbours(buffer_slice(&fetcher->last), record)) {
+        fetcher->streak += NEIGHBOUR_WEIGHT;
+    }
     fetcher->is_placed &= keeps_direction;
     buffer_set(&fetcher->last, record);
     if (fetcher->walk != NULL && fetcher->credit < 0) {

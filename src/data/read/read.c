@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "data/core/state.h"
 #include "data/core/workspace.h"
+#include "data/read/ahead.h"
 #include "data/read/amend.h"
 #include "data/read/fetch.h"
 #include "data/read/overdue.h"
@@ -22,11 +23,14 @@ struct scan {
     const struct index *index; /* NULL for the documents. */
     bool over_documents;
     bool needs_documents;
+    bool skips_judging; /* Nothing can have expired, and the reader wants no deadlines. */
     struct store_iterator *iterator;
     struct amender *amender;        /* NULL unless the entries may be out of date; else it moves the iterator. */
     struct readings_scan *readings; /* In place of the iterator, in a time-series collection. */
     struct fetcher fetcher;
+    struct ahead ahead;
     struct store_item item;
+    struct slice fetched; /* The item's stored document, if that was fetched ahead. */
     struct slice record;
     int64_t deadline_ms;
     uint64_t serial;
@@ -94,10 +98,9 @@ bool read_renew(struct read *read, struct error *err) {
     return ok;
 }
 
-/* Every document that is read passes here. It empties one that has expired, trims any other into the arena, and returns
- * what read_deadline() would. */
+/* Every document that may have expired passes here. It empties one that has expired, trims any other into the arena,
+ * and returns what read_deadline() would. */
 static int64_t judge(const struct read *read, struct slice *document, struct arena *arena) {
-    read->op->counts.docs_examined++;
     int64_t deadline_ms = schema_deadline(read->schema, *document);
     if (deadline_has_passed(deadline_ms, read->horizon_ms)) {
         *document = (struct slice){0};
@@ -125,6 +128,7 @@ bool read_stored(struct read *read, struct slice record, struct arena *arena, st
         return false;
     }
     if (out->document.size > 0) {
+        read->op->counts.docs_examined++;
         judge(read, &out->document, arena);
     }
     return true;
@@ -173,14 +177,34 @@ void scan_close(struct scan *scan) {
         store_iterator_close(scan->iterator);
         readings_scan_close(scan->readings);
         fetcher_close(&scan->fetcher);
+        ahead_close(&scan->ahead);
         arena_free(&scan->arena);
         free(scan);
     }
 }
 
-static bool advance(struct scan *scan, struct error *err) {
-    return scan->amender != NULL ? amender_next(scan->amender, &scan->item, err)
-                                 : store_next(scan->iterator, &scan->item, err);
+void scan_expect(struct scan *scan, int64_t count) {
+    scan->ahead.expected = count;
+}
+
+void scan_forgo_deadlines(struct scan *scan) {
+    scan->skips_judging = !read_may_meet_expired(scan->read);
+}
+
+static bool read_item(struct scan *scan, struct store_item *out, struct error *err) {
+    return scan->amender != NULL ? amender_next(scan->amender, out, err) : store_next(scan->iterator, out, err);
+}
+
+static inline bool advance(struct scan *scan, struct error *err) {
+    if (ahead_is_due(&scan->ahead) && !ahead_fill(&scan->ahead, scan->read, scan->index, scan, read_item, err)) {
+        return false;
+    }
+    if (scan->ahead.left > 0) {
+        scan->item = ahead_take(&scan->ahead, &scan->fetched);
+        return true;
+    }
+    scan->fetched.size = 0;
+    return read_item(scan, &scan->item, err);
 }
 
 /* Makes scan->item the current entry. */
@@ -253,6 +277,7 @@ bool scan_draw(struct scan *scan, const struct store_draws *draws, uint64_t rand
 }
 
 void scan_seek(struct scan *scan, struct slice position) {
+    scan->ahead.left = 0;
     if (scan->amender != NULL) {
         amender_seek(scan->amender, position);
     } else {
@@ -268,6 +293,15 @@ static int64_t entry_deadline(const struct scan *scan) {
                : DEADLINE_NEVER;
 }
 
+static bool fetch(struct scan *scan, struct slice *stored, struct error *err) {
+    *stored = scan->fetched;
+    if (stored->size == 0 && !fetcher_get(&scan->fetcher, scan->record, &scan->arena, stored, err)) {
+        return false;
+    }
+    ahead_note(&scan->ahead, stored->size, scan->fetched.size > 0 || scan->fetcher.streak == 0);
+    return true;
+}
+
 bool scan_document(struct scan *scan, struct slice *document, struct error *err) {
     struct read *read = scan->read;
     *document = (struct slice){0};
@@ -279,7 +313,7 @@ bool scan_document(struct scan *scan, struct slice *document, struct error *err)
         *document = scan->item.value;
     } else if (deadline_has_passed(scan->deadline_ms = entry_deadline(scan), read->horizon_ms)) {
         return true;
-    } else if (!fetcher_get(&scan->fetcher, scan->record, &scan->arena, document, err)) {
+    } else if (!fetch(scan, document, err)) {
         return false;
     } else if (document->size == 0) {
         return error_set(err, ERROR_DATA_CORRUPTION_DETECTED,
@@ -289,7 +323,8 @@ bool scan_document(struct scan *scan, struct slice *document, struct error *err)
     struct record stored = record_decode(*document);
     *document = stored.document;
     scan->serial = stored.serial;
-    scan->deadline_ms = judge(read, document, &scan->arena);
+    read->op->counts.docs_examined++;
+    scan->deadline_ms = scan->skips_judging ? DEADLINE_UNREAD : judge(read, document, &scan->arena);
     return true;
 }
 

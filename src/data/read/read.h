@@ -86,6 +86,10 @@ struct scan_entry {
  */
 struct scan *scan_open(struct read *read, const struct index *index, struct scan_range range);
 void scan_close(struct scan *scan); /* Accepts NULL. */
+/* Says that the documents of the next `count` entries will all be asked for, so that they may be fetched together. */
+void scan_expect(struct scan *scan, int64_t count);
+/* From now on scan_deadline() may be DEADLINE_UNREAD for any entry. */
+void scan_forgo_deadlines(struct scan *scan);
 
 /* Also checks the operation for a kill or time-out. */
 MUST_USE bool scan_next(struct scan *scan, struct scan_entry *out, struct error *err);

@@ -120,6 +120,7 @@ static bool add_count(struct group_stage *group, struct operation *op, struct er
 
 static bool add_input(struct group_stage *group, struct operation *op, struct error *err) {
     struct row row;
+    source_expect(group->base.source.input, INT64_MAX);
     do {
         if (!stage_pull(&group->base, op, &row, err) ||
             (!row_is_end(row) && !add_document(group, row.document, op, err))) {

@@ -41,6 +41,10 @@ struct lookup_stage {
 
     const struct unwinding *unwinding; /* Of an absorbed $unwind, or NULL. */
     struct row row;
+    /* With that, only a result of at most one match is remembered, since a pause may come between two. */
+    bool may_remember;
+    struct slice filter;
+    struct builder only_match; /* An array. */
 };
 
 /* What one document asks of the other collection. It lives in the `query` arena. */
@@ -175,7 +179,26 @@ static bool open_next_matches(struct lookup_stage *lookup, struct operation *op,
     struct slice document = arena_copy(&lookup->query, row.document);
     lookup->row =
         row_reshaped(row, document_with_path(&lookup->query, document, &lookup->as, value_null()), &lookup->query);
-    return open_matches(lookup, question_of(lookup, document), op, err);
+    struct question question = question_of(lookup, document);
+    const struct key_entry *known = key_table_find(&lookup->results, question.filter);
+    lookup->may_remember = known == NULL && lookup->repeatable;
+    if (known != NULL) {
+        struct slice array = arena_copy(&lookup->query, *(const struct slice *)known->value);
+        lookup->matches = source_of_array(&lookup->query, array);
+        return true;
+    }
+    lookup->filter = question.filter;
+    lookup->only_match = builder_array(&lookup->query);
+    return open_matches(lookup, question, op, err);
+}
+
+static void note_match(struct lookup_stage *lookup, struct row match) {
+    lookup->may_remember &= lookup->matches->returned <= 1;
+    if (lookup->may_remember && row_is_end(match)) {
+        remember(lookup, lookup->filter, builder_finish(&lookup->only_match));
+    } else if (lookup->may_remember) {
+        builder_push(&lookup->only_match, value_document(match.document));
+    }
 }
 
 /* Gives the matches one by one, so there is no limit on how many one document has. */
@@ -193,6 +216,7 @@ static bool next_unwound(struct lookup_stage *lookup, struct operation *op, stru
         if (!source_next(lookup->matches, op, &match, err)) {
             return false;
         }
+        note_match(lookup, match);
         arena_reset(scratch);
         *out = lookup->row;
         if (!row_is_end(match)) {
@@ -218,6 +242,7 @@ static void lookup_pause(struct source *source) {
     struct lookup_stage *lookup = (struct lookup_stage *)source;
     source_pause(lookup->matches);
     lookup->table_is_stale = true;
+    lookup->may_remember = false;
     if (lookup->matches == NULL) {
         close_matches(lookup);
     }

@@ -21,6 +21,7 @@ struct unwind_stage {
     /* The document being unwound and its array, apart, so that an element costs its own size and not the array's.
      * Both are copies, as a pause ends the input's row. */
     struct arena held;
+    struct buffer trimmed; /* The document, if later stages read only some fields. */
     struct row row;
     struct fields elements;
     int64_t position;
@@ -44,11 +45,9 @@ static bool is_flat(const struct unwinding *unwinding) {
     return unwinding->path.count == 1 && unwinding->index_path.count == 0;
 }
 
-/* The row's document becomes a copy. */
+/* The row's document becomes a copy, if trimming has not made it one. */
 static void hold_flat(struct unwind_stage *stage, struct row *row) {
-    struct slice document = stage->base.kept != NULL ? document_trim(row->document, stage->base.kept,
-                                                                     &(struct buffer){.arena = &stage->held})
-                                                     : arena_copy(&stage->held, row->document);
+    struct slice document = stage->base.kept != NULL ? row->document : arena_copy(&stage->held, row->document);
     struct value array;
     struct slice field = document_locate(document, stage->unwinding.path.parts[0].name, &array);
     const uint8_t *first = fields_of(document).next;
@@ -66,10 +65,6 @@ static void hold(struct unwind_stage *stage, struct row row, struct slice array)
     if (is_flat(&stage->unwinding)) {
         hold_flat(stage, &row);
     } else {
-        if (stage->base.kept != NULL) {
-            row.document =
-                document_trim(row.document, stage->base.kept, &(struct buffer){.arena = &stage->base.scratch});
-        }
         row.document = document_with_path(&stage->held, row.document, &stage->unwinding.path, value_null());
         stage->elements = fields_of(arena_copy(&stage->held, array));
     }
@@ -98,6 +93,9 @@ static bool unwind_next(struct source *source, struct operation *op, struct row 
         if (row_is_end(*out)) {
             return true;
         }
+        if (stage->base.kept != NULL) {
+            out->document = document_trim(out->document, stage->base.kept, &stage->trimmed);
+        }
         struct value value = path_get(&unwinding->path, out->document);
         bool is_array = value.type == BSON_TYPE_ARRAY;
         if (is_array && !document_is_empty(value.bytes)) {
@@ -119,6 +117,7 @@ static bool unwind_next(struct source *source, struct operation *op, struct row 
 
 static void unwind_close(struct source *source) {
     arena_free(&((struct unwind_stage *)source)->held);
+    buffer_free(&((struct unwind_stage *)source)->trimmed);
 }
 
 static enum needs unwind_add_needs(const struct stage *stage, struct buffer *names) {

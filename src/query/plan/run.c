@@ -9,11 +9,19 @@ struct run run_start(const struct query *query, const struct plan *plan) {
     for (size_t i = 0; i < plan->access_count; i++) {
         run.walks[i].access = &plan->accesses[i];
         run.walks[i].tailable = query->tailable;
+        run.walks[i].forgoes_deadlines = query->use == ROWS_SUMMARIZED;
     }
     if (plan->merged) {
         run.sort_keys = ARENA_ARRAY(query->arena, struct buffer, plan->access_count);
     }
     return run;
+}
+
+/* Of several accesses, any one may give none of the rows. */
+void run_expect(struct run *run, int64_t count) {
+    if (run->plan->access_count == 1) {
+        walk_expect(run->walks, count);
+    }
 }
 
 void run_pause(struct run *run) {
@@ -47,7 +55,7 @@ void run_close(struct run *run) {
 
 static bool take(struct run *run, struct walk *walk, struct read *read, struct row *out, struct error *err) {
     bool may_repeat = run->plan->overlapping || walk->entry.multikey;
-    if (key_set_has(&run->seen, walk->entry.record)) {
+    if (run->seen.count > 0 && key_set_has(&run->seen, walk->entry.record)) {
         walk->at_entry = false;
         run->repeats++;
         return true;

@@ -30,7 +30,10 @@ struct run {
 /* The caller ends the run with run_close(). */
 struct run run_start(const struct query *query, const struct plan *plan);
 
-/* Does a small, bounded piece of work. If that found a row, out->document is not empty, and lasts until the next
+/* As source_expect(). */
+void run_expect(struct run *run, int64_t count);
+
+/* Does a bounded piece of work. If that found a row, out->document is not empty, and lasts until the next
  * call. Call it until run->ended; a tailable run may go on after a pause. */
 MUST_USE bool run_step(struct run *run, struct read *read, struct row *out, struct error *err);
 

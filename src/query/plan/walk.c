@@ -41,6 +41,17 @@ static bool check_not_overtaken(struct walk *walk, struct error *err) {
                      "the cursor's place in the capped collection has been removed; open a new cursor");
 }
 
+/* It is passed on only if the walk fetches the document of every entry in its range. */
+void walk_expect(struct walk *walk, int64_t count) {
+    const struct access *access = walk->access;
+    bool fetches_all = access->checked_count == 0 && access->distinct_count == 0 && access->pattern_count == 0 &&
+                       access->sieve == NULL && access->search == NULL && !access->covered;
+    walk->expected = fetches_all ? count : 0;
+    if (walk->scan != NULL) {
+        scan_expect(walk->scan, walk->expected);
+    }
+}
+
 static bool open_scan(struct walk *walk, struct read *read, struct error *err) {
     const struct index *index = walk->access->index;
     if (index != NULL && (index = schema_index_with_id(read->schema, index->id)) == NULL) {
@@ -59,6 +70,10 @@ static bool open_scan(struct walk *walk, struct read *read, struct error *err) {
         *(range.backward ? &range.upper : &range.lower) = buffer_slice(&walk->target);
     }
     walk->scan = scan_open(read, index, range);
+    scan_expect(walk->scan, walk->expected);
+    if (walk->forgoes_deadlines) {
+        scan_forgo_deadlines(walk->scan);
+    }
     walk->has_no_arrays = index != NULL && index->multikey == 0;
     walk->repeat = false;
     walk->seeks++;

@@ -10,6 +10,8 @@
 struct walk {
     const struct access *access;
     bool tailable;
+    bool forgoes_deadlines; /* Its rows need not tell them. */
+    int64_t expected;       /* See walk_expect(). */
     bool ended;
     bool at_entry; /* At an entry within the bounds that has not been taken yet. */
     struct scan_entry entry;
@@ -26,6 +28,9 @@ struct walk {
     int64_t keys_examined;
     int64_t seeks;
 };
+
+/* Says that at least so many more rows will be taken, if there are that many. */
+void walk_expect(struct walk *walk, int64_t count);
 
 /* Reads one entry, which may be outside the bounds: see `ended` and `at_entry`. */
 MUST_USE bool walk_step(struct walk *walk, struct read *read, struct error *err);

@@ -1,10 +1,10 @@
-/* The reads that pass over index entries without fetching their documents. They have an index to themselves, which
- * lasts for one action. */
+/* The reads that pass over index entries without fetching their documents, or fetch many at once. They have an index to
+ * themselves, which lasts for one action. It runs against the order of the ids, so its fetches count as scattered. */
 #include "doc/number.h"
 #include "support/model.h"
 
-enum question { COUNT, DEEP_PAGE, FIRST_OF_GROUP, LAST_OF_GROUP, GREATEST_OF_GROUP, QUESTION_COUNT };
-enum { SKIPPED = 20, NONE = -1 };
+enum question { COUNT, DEEP_PAGE, FIRST_OF_GROUP, LAST_OF_GROUP, GREATEST_OF_GROUP, SUM, QUESTION_COUNT };
+enum { SKIPPED = 20, NONE = -1, WINDOW_REACHED = 64 };
 
 /* Each gives {n: ...} for the documents with one value of `flagged`, or nothing if there are too few. */
 static const char *stages_for(enum question question, bool flagged) {
@@ -14,6 +14,7 @@ static const char *stages_for(enum question question, bool flagged) {
         [FIRST_OF_GROUP] = "{'$sort': {'rank': 1}}, {'$group': {'_id': '$flagged', 'n': {'$first': '$_id'}}}",
         [LAST_OF_GROUP] = "{'$sort': {'rank': 1}}, {'$group': {'_id': '$flagged', 'n': {'$last': '$_id'}}}",
         [GREATEST_OF_GROUP] = "{'$group': {'_id': '$flagged', 'n': {'$max': '$rank'}}}",
+        [SUM] = "{'$group': {'_id': null, 'n': {'$sum': '$_id'}}}",
     };
     return arena_format(test_arena(), "{'aggregate': 'c', 'pipeline': [{'$match': {'flagged': %s}}, %s], 'cursor': {}}",
                         flagged ? "true" : "false", stages[question]);
@@ -22,13 +23,15 @@ static const char *stages_for(enum question question, bool flagged) {
 static int64_t answer_at(const struct model *m, enum question question, bool flagged, int64_t at_ms) {
     int32_t ids[IDS];
     int32_t count = 0;
+    int64_t sum = 0;
     for (int32_t id = 0; id < IDS; id++) {
         if (m->items[id].flagged == flagged && is_seen_at(m, &m->items[id], at_ms)) {
             ids[count++] = id;
+            sum += id;
         }
     }
     int32_t position = question == DEEP_PAGE ? SKIPPED : question == FIRST_OF_GROUP ? 0 : count - 1;
-    return count == 0 || position >= count ? NONE : question == COUNT ? count : ids[position];
+    return count == 0 || position >= count ? NONE : question == COUNT ? count : question == SUM ? sum : ids[position];
 }
 
 static int64_t answer_in(struct slice reply) {
@@ -43,8 +46,12 @@ static void ask(struct model *m, enum question question, bool flagged) {
         dead += m->items[id].fate == DEAD && m->items[id].flagged == flagged;
     }
     int64_t fetched = served_examined(m->served, command).docs_examined;
-    m->met->fetches_spared[question] += dead > 0 && 2 * fetched < min_int64(answer_at(m, COUNT, flagged, m->now_ms),
-                                                                            question == DEEP_PAGE ? SKIPPED + 1 : IDS);
+    int64_t needed = min_int64(answer_at(m, COUNT, flagged, m->now_ms), question == DEEP_PAGE ? SKIPPED + 1 : IDS);
+    if (question == SUM) {
+        m->met->windows_fetched += dead > 0 && fetched >= WINDOW_REACHED;
+    } else {
+        m->met->fetches_spared[question] += dead > 0 && 2 * fetched < needed;
+    }
 
     struct slice reply = {0};
     int64_t end_ms = 0;
@@ -59,8 +66,8 @@ static void ask(struct model *m, enum question question, bool flagged) {
 }
 
 void read_from_index(struct model *m) {
-    _Static_assert(QUESTION_COUNT == COUNT_OF(m->met->fetches_spared), "a counter for each question");
-    fixture_index(m->f, "{'key': {'flagged': 1, 'rank': 1}, 'name': 'flagged'}");
+    _Static_assert(SUM == COUNT_OF(m->met->fetches_spared), "a counter for each question that spares fetches");
+    fixture_index(m->f, "{'key': {'flagged': 1, 'rank': -1}, 'name': 'flagged'}");
     approach_a_death(m);
     for (enum question question = COUNT; question < QUESTION_COUNT; question++) {
         ask(m, question, below(m, 2) == 0);
