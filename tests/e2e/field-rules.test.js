@@ -98,6 +98,52 @@ test('a later batch leaves out what has expired since its rows were sorted', asy
   assert.deepEqual(await cursors[1].toArray(), [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11].map(trimmed));
 });
 
+test('a geo index follows a location that expires, and a field beside one', async () => {
+  const db = shared.freshDb();
+  const place = (_id) => ({ type: 'Point', coordinates: [_id / 100, 0] });
+  const c = await pausedUsers(db, users(8).map((each) => ({ ...each, home: place(each._id), last: place(each._id) })));
+  await c.createIndexes([{ key: { home: '2dsphere', ip: 1 } }, { key: { last: '2dsphere' } }]);
+  const unsetting = (afterSeconds, ...unset) => setRules(c, [{ ...ipRule(afterSeconds), unset }, codesRule(60)]);
+  await assert.rejects(unsetting(DAY_S, 'last.coordinates'), /needs whole/);
+  await unsetting(DAY_S, 'ip', 'last');
+  const near = (key, query = {}, more = []) =>
+    c.aggregate([{ $geoNear: { near: place(0), distanceField: 'far', key, query } }, ...more], { batchSize: 1 });
+  const sorted = near('home', {}, [{ $sort: { team: 1, far: 1 } }]);
+  await sorted.next();
+  await unsetting(60, 'ip', 'last');
+  const rest = (await sorted.toArray()).map(({ _id, ip, far }) => [_id, ip !== undefined, far > 0]);
+  assert.deepEqual(rest, [3, 6, 1, 4, 7, 2, 5].map((_id) => [_id, _id % 2 === 1, true]));
+  for (const step of [() => {}, resume]) {
+    await step(c);
+    assert.deepEqual(await near('last').map(({ _id }) => _id).toArray(), [1, 3, 5, 7]);
+    assert.deepEqual(await near('home', { ip: null }).map(({ _id }) => _id).toArray(), [0, 2, 4, 6]);
+  }
+  assert.ok(await isValid(db, 'users'));
+});
+
+test('text, hashed and wildcard indexes follow a field that expires', async () => {
+  const db = shared.freshDb();
+  const c = await pausedUsers(db, users(4).map((each) => ({ ...each, note: 'ip' })));
+  await c.createIndexes([{ ip: 'text', note: 'text' }, { ip: 'hashed' }, { '$**': 1 }].map((key) => ({ key })));
+  await setRules(c, both(60));
+  const hinted = (filter, hint) => c.find(filter, { hint, sort: { _id: 1 } }).map(({ _id }) => _id).toArray();
+  const score = { $meta: 'textScore' };
+  const answers = () =>
+    Promise.all([
+      ids(c, { $text: { $search: '0 1 2' } }),
+      hinted({ ip: null }, 'ip_hashed'),
+      hinted({ ip: { $in: ['ip 0', 'ip 1'] } }, 'ip_hashed'),
+      hinted({ ip: { $gt: '' } }, '$**_1'),
+      hinted({ 'codes.until': OLD }, '$**_1'),
+      c.find({ $text: { $search: 'ip' } }, { projection: { score }, sort: { score, _id: 1 } }).toArray(),
+    ]);
+  const before = await answers();
+  assert.deepEqual(before.slice(0, -1), [[1], [0, 2], [1], [1, 3], []]);
+  await resume(c);
+  assert.deepEqual(await answers(), before);
+  assert.ok(await isValid(db, 'users'));
+});
+
 test('the brake undoes a mistaken rule, and a crash brings nothing back', async (t) => {
   const server = await startServer(t);
   const collection = () => server.db().collection('users');
@@ -241,6 +287,27 @@ test("a rule's index is not listed or dropped, and the listed options make the s
   await copy.createIndex({ at: 1 }, { expireAfterSeconds: 60 });
   await assert.rejects(copy.dropIndex('at_1'), /needs the TTL index/);
   assert.deepEqual(await (await copy.rename('renamed')).find().toArray(), [0, 1].map(trimmed));
+});
+
+test('a document that ends at its notAfter is archived, and neither archive nor cascade sees expired fields', async () => {
+  const db = shared.freshDb();
+  const owner = (afterSeconds) => [{ name: 'owner', unset: ['owner'], at: 'seen', afterSeconds }];
+  const posts = await db.createCollection('posts', { expiryRules: owner(DAY_S) });
+  await posts.createIndex({ owner: 1 });
+  await steer(posts, 'owner', { paused: true });
+  await posts.insertMany([OLD, NEW].map((seen, _id) => ({ _id, owner: 0, seen })));
+  await setRules(posts, owner(60));
+
+  const c = await pausedUsers(db, [{ ...user(0), at: NEW, limit: secondsFromNow(-60) }]);
+  await c.createIndex({ at: 1 }, { expireAfterSeconds: 60 });
+  const archive = { name: 'cold', archive: 'at_1', into: 'cold' };
+  const cascade = { name: 'posts', cascade: 'at_1', to: 'posts', foreignField: 'owner' };
+  await setRules(c, [...both(60), archive, cascade, { ...IDLE, notAfter: 'limit' }]);
+  assert.equal(await c.findOne({ _id: 0 }), null);
+  const { ip, codes } = await waitFor('the archive', () => db.collection('cold').findOne());
+  assert.deepEqual([ip, codes], [undefined, trimmed(0).codes]);
+  await waitFor('the cascade', async () => !(await posts.findOne({ _id: 1 })));
+  assert.deepEqual(await ids(posts), [0]);
 });
 
 /** Logins that have used an hour of their five. */

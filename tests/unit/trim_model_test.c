@@ -409,7 +409,84 @@ TEST(rules_answer_as_a_collection_that_is_cleaned_by_hand) {
     }
 }
 
+enum { BACKLOG = 1500 };
+
+/* Both collections get the same documents, of which most are then due, and held back. */
+static void load_backlog(struct world *w) {
+    static const char rules[] = "{'collMod': 'c', 'expiryRules': [{'name': 'ip', 'unset': ['ip', 'net.agent'], "
+                                "'at': 'seen', 'afterSeconds': 0}, {'name': 'times', 'pull': 'times', "
+                                "'afterSeconds': 0}, {'name': 'codes', 'pull': 'codes', 'at': 'until', "
+                                "'afterSeconds': 0}]}";
+    static const int numbers[] = {0, 1, 2, 4, 6, 7};
+    for (size_t i = 0; i < COUNT_OF(numbers); i++) {
+        create_index(w, numbers[i]);
+    }
+    run(w, rules);
+    const char *insert = "";
+    for (int id = 0; id < BACKLOG; id++) {
+        insert = TEXT("%s, {'_id': %d, 'user': %d, %s'seen': %s, 'net': {'agent': 1}, 'times': [%s], 'codes': [%s]}",
+                      insert, id, id % 5 == 0 ? 2 : below(w, 200), id % 7 == 0 ? "" : TEXT("'ip': %d, ", below(w, 9)),
+                      soon(w), soon(w), TEXT("{'token': %d, 'until': %s}", id, soon(w)));
+        if (id % 20 == 19) {
+            compare(w, TEXT("{'insert': '@', 'documents': [%s]}", insert + 1));
+            insert = "";
+        }
+    }
+    move_clock(w, 2000);
+}
+
+/* All of a find on one of the collections, in batches that end inside the scan's windows. */
+static struct value read_in_batches(struct world *w, char name, const char *options) {
+    struct builder all = builder_array(test_arena());
+    struct slice command = on(name, TEXT("{'find': '@', 'batchSize': 170, %s}", options));
+    for (int64_t id = 1; id != 0;) {
+        struct value cursor = document_get(served_run(w->served, command), "cursor");
+        FOR_EACH_FIELD (row, value_first_field(cursor).value.bytes) {
+            builder_push(&all, row.value);
+        }
+        id = document_get(cursor.bytes, "id").int64;
+        command =
+            on(name, TEXT("{'getMore': {'$numberLong': '%" PRId64 "'}, 'collection': '@', 'batchSize': 430}", id));
+    }
+    return value_array(builder_finish(&all));
+}
+
+TEST(a_scan_over_a_backlog_is_right_and_a_short_one_reads_little) {
+    static const struct {
+        const char *options;
+        bool is_cheap;
+    } scans[] = {
+        {"'filter': {'ip': null}, 'hint': 'i0'", true},
+        {"'sort': {'ip': 1}, 'hint': 'i0'", true},
+        {"'sort': {'ip': -1}, 'hint': 'i0'", true},
+        {"'sort': {'user': 1, 'ip': -1}, 'filter': {'user': {'$gt': 2}}, 'hint': 'i1'", true},
+        {"'sort': {'user': -1, 'ip': 1}, 'hint': 'i1'", true},
+        {"'filter': {'user': {'$in': [1, 2, 90, 150]}, 'ip': null}, 'hint': 'i1'"},
+        {"'filter': {'user': {'$lt': 150}, 'ip': {'$in': [null, 3]}}, 'hint': 'i1'"},
+        {"'sort': {'ip': -1, 'seen': 1}, 'hint': 'i2'", true},
+        {"'sort': {'ip': 1, 'seen': -1}, 'hint': 'i2'"},
+        {"'sort': {'net': 1}, 'hint': 'i4'"},
+        {"'sort': {'user': 1}, 'hint': 'i6'"},
+        {"'filter': {'times': []}, 'hint': 'i7'", true},
+    };
+    struct world w = {.served = served_open(), .seed = 1, .email_s = OFF};
+    clock_set_wall_ms(w.now_ms = START_MS);
+    load_backlog(&w);
+    for (size_t i = 0; i < COUNT_OF(scans); i++) {
+        const char *options = scans[i].options;
+        struct value rows = read_in_batches(&w, 'c', options);
+        assert_true(document_count(rows.bytes) > 100);
+        require_same(&w, options, rows, read_in_batches(&w, 'm', options));
+        struct operation_counts counts = served_examined(w.served, TEXT("{'find': 'c', 'limit': 5, %s}", options));
+        assert_in_range(counts.docs_examined, 5, scans[i].is_cheap ? BACKLOG / 3 : INT32_MAX);
+    }
+    compare(&w, "{'distinct': '@', 'key': 'user', 'query': {'ip': null}}");
+    served_close(w.served);
+    arena_reset(test_arena());
+}
+
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(rules_answer_as_a_collection_that_is_cleaned_by_hand)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(rules_answer_as_a_collection_that_is_cleaned_by_hand),
+                                       cmocka_unit_test(a_scan_over_a_backlog_is_right_and_a_short_one_reads_little)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

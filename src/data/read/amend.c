@@ -113,7 +113,8 @@ static bool read_ahead(struct amender *amender, struct error *err) {
 
 bool amender_next(struct amender *amender, struct store_item *out, struct error *err) {
     const struct entry *gained = NULL;
-    if (!read_ahead(amender, err) || (amender->gains != NULL && !gains_peek(amender->gains, &gained, err))) {
+    if (!read_ahead(amender, err) ||
+        (amender->gains != NULL && !gains_peek(amender->gains, amender->ahead.key, &gained, err))) {
         return false;
     }
     struct slice stored = amender->ahead.key;

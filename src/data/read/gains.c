@@ -8,6 +8,7 @@
 
 /* The least memory for the entries, and the share of the engine's that they may have if that is more. */
 enum { WINDOW_BYTES_MIN = 256 * KIB, WINDOW_BYTES_MAX = 32 * MIB, WINDOW_SHARE = 16 };
+enum { FIRST_REACH = 64 };
 
 /* From `lower` up to `upper`, which is left out. An empty one is no limit. */
 struct bounds {
@@ -20,7 +21,9 @@ struct gains {
     const struct index *index;
     bool backward;
     struct bounds range;
-    size_t steady_count; /* A document keeps the keys of these first fields, in the entries that it gains here. */
+    /* The entries whose first field is the one value that it can gain. Both ends are empty if it can gain any. */
+    struct bounds blanks;
+    size_t reach; /* The next window may end after this many stored keys. It doubles each time. */
 
     struct bounds window; /* The part of the range that `entries` has, or is to have. */
     bool is_gathered;
@@ -51,29 +54,27 @@ static void move_window(struct gains *gains, struct slice position) {
     gains->is_gathered = false;
 }
 
-/* Whether the range has room for an entry that starts with this value. */
-static bool reaches_value(const struct index *index, struct scan_range range, struct value value) {
-    struct buffer key = {0};
-    key_add_directed(&key, value, NULL, index->fields[0].descending);
-    bool reaches = range.upper.size == 0 || slice_compare(buffer_slice(&key), range.upper) < 0;
-    buffer_add_byte(&key, KEY_AFTER);
-    reaches = reaches && slice_compare(range.lower, buffer_slice(&key)) < 0;
-    buffer_free(&key);
-    return reaches;
+/* Brings the far end nearer, if the key lies before it. */
+static bool cut_window(struct gains *gains, struct slice key) {
+    bool is_inside = holds(&gains->window, key);
+    if (is_inside) {
+        buffer_set(far_end(gains, &gains->window), key);
+    }
+    return is_inside;
 }
 
 struct gains *gains_open(struct read *read, const struct index *index, struct scan_range range) {
-    uint32_t fields = index->trimmed.fields;
-    if (index->trimmed.kind == TRIM_GAINS_NULLS && !reaches_value(index, range, value_null()) &&
-        !reaches_value(index, range, (struct value){.type = BSON_TYPE_UNDEFINED})) {
-        fields &= ~1U;
-    }
-    if (fields == 0) {
+    if (index->trimmed.fields == 0) {
         return NULL;
     }
     struct gains *gains = memory_resize(NULL, sizeof *gains);
-    *gains = (struct gains){
-        .read = read, .index = index, .backward = range.backward, .steady_count = (size_t)__builtin_ctz(fields)};
+    *gains = (struct gains){.read = read, .index = index, .backward = range.backward, .reach = FIRST_REACH};
+    if (index->trimmed.kind == TRIM_GAINS_NULLS && (index->trimmed.fields & 1) != 0) {
+        struct value blank = {.type = index->trimmed.empties_first ? BSON_TYPE_UNDEFINED : BSON_TYPE_NULL};
+        key_add_directed(&gains->blanks.lower, blank, NULL, index->fields[0].descending);
+        buffer_set(&gains->blanks.upper, buffer_slice(&gains->blanks.lower));
+        buffer_add_byte(&gains->blanks.upper, KEY_AFTER);
+    }
     buffer_set(&gains->range.lower, range.lower);
     buffer_set(&gains->range.upper, range.upper);
     move_window(gains, range.backward ? range.upper : range.lower);
@@ -82,8 +83,9 @@ struct gains *gains_open(struct read *read, const struct index *index, struct sc
 
 void gains_close(struct gains *gains) {
     if (gains != NULL) {
-        struct buffer *buffers[] = {&gains->range.lower, &gains->range.upper, &gains->window.lower,
-                                    &gains->window.upper, &gains->entries};
+        struct buffer *buffers[] = {&gains->range.lower,  &gains->range.upper,  &gains->window.lower,
+                                    &gains->window.upper, &gains->blanks.lower, &gains->blanks.upper,
+                                    &gains->entries};
         for (size_t i = 0; i < COUNT_OF(buffers); i++) {
             buffer_free(buffers[i]);
         }
@@ -92,9 +94,59 @@ void gains_close(struct gains *gains) {
     }
 }
 
+/* Whether the window starts before this bound, in the order of the scan. */
+static bool starts_before(struct gains *gains, const struct buffer *bound) {
+    struct slice start = buffer_slice(near_end(gains, &gains->window));
+    int order = slice_compare(start, buffer_slice(bound));
+    return start.size == 0 || (gains->backward ? order > 0 : order < 0);
+}
+
+/* Cuts the window so that it lies wholly inside the blanks or outside. Returns the fields that can be new in it. */
+static uint32_t cut_at_blanks(struct gains *gains) {
+    uint32_t fields = gains->index->trimmed.fields;
+    if (gains->blanks.lower.size == 0) {
+        return fields;
+    }
+    bool is_before = starts_before(gains, near_end(gains, &gains->blanks));
+    bool is_inside = !is_before && starts_before(gains, far_end(gains, &gains->blanks));
+    if (is_before || is_inside) {
+        cut_window(gains, buffer_slice(is_before ? near_end(gains, &gains->blanks) : far_end(gains, &gains->blanks)));
+    }
+    return is_inside ? fields : fields & ~1U;
+}
+
+/* The documents to look at: the due ones, or else those that are stored beside the window. */
+struct candidates {
+    struct due_walk due;
+    struct store_iterator *stored; /* Or NULL. */
+    /* A document keeps the keys of so many first fields in the entries that it gains, and `stored` walks the index. If
+     * it is 0, all that are gained are a blank and a record key, and `stored` walks the documents. */
+    size_t steady_count;
+};
+
+static struct slice steady_fields(const struct gains *gains, size_t count, struct slice key) {
+    size_t size = 0;
+    for (size_t i = 0; i < count; i++) {
+        size += key_size(slice_after(key, size), gains->index->fields[i].descending);
+    }
+    return slice_of(key.data, size);
+}
+
+static struct slice joined(struct gains *gains, struct slice first, struct slice second) {
+    struct buffer key = {.arena = &gains->arena};
+    buffer_add(&key, first);
+    buffer_add(&key, second);
+    return buffer_slice(&key);
+}
+
+/* The bound past all keys that start so. */
+static struct slice after_all(struct gains *gains, struct slice fields) {
+    return joined(gains, fields, slice_of(&(uint8_t){KEY_AFTER}, 1));
+}
+
 /* A bound need not end where a field does, so it cannot be split. The stored entry beyond it can: if that has the same
  * steady fields, the bound moves out to take in all such entries. */
-static bool widen(struct gains *gains, struct slice *bound, bool is_lower, struct arena *arena, struct error *err) {
+static bool widen(struct gains *gains, size_t steady_count, struct slice *bound, bool is_lower, struct error *err) {
     if (bound->size == 0) {
         return true;
     }
@@ -104,47 +156,84 @@ static bool widen(struct gains *gains, struct slice *bound, bool is_lower, struc
         store_iterate(gains->read->view, beyond, is_lower ? STORE_BACKWARD : STORE_FORWARD);
     struct store_item item = {0};
     bool ok = store_next(iterator, &item, err);
-    size_t size = 0;
-    for (size_t i = 0; ok && item.key.data != NULL && i < gains->steady_count; i++) {
-        size += key_size(slice_after(item.key, size), gains->index->fields[i].descending);
-    }
-    if (size > 0 && slice_starts_with(*bound, slice_of(item.key.data, size))) {
-        struct buffer widened = {.arena = arena};
-        buffer_add(&widened, slice_of(item.key.data, size));
-        if (!is_lower) {
-            buffer_add_byte(&widened, KEY_AFTER);
-        }
-        *bound = buffer_slice(&widened);
+    struct slice fields =
+        ok && item.key.data != NULL ? steady_fields(gains, steady_count, item.key) : (struct slice){0};
+    if (fields.size > 0 && slice_starts_with(*bound, fields)) {
+        *bound = is_lower ? arena_copy(&gains->arena, fields) : after_all(gains, fields);
     }
     store_iterator_close(iterator);
     return ok;
 }
 
-/* The documents to look at: the due ones, or else those of the stored entries. */
-struct candidates {
-    struct due_walk due;
-    struct store_iterator *stored; /* Or NULL. */
-};
-
-/* Walks both sets side by side, to see which ends first. */
-static bool choose_candidates(struct gains *gains, struct candidates *out, struct error *err) {
-    struct read *read = gains->read;
-    struct due_walk due = out->due = due_walk_start(read, gains->index);
-    struct store_range beside = {index_table(read->collection, gains->index), buffer_slice(&gains->window.lower),
-                                 buffer_slice(&gains->window.upper)};
-    struct slice record = {0};
-    bool ok = gains->steady_count == 0 || due_walk_next(&due, &record, err);
-    if (ok && record.size > 0 &&
-        (ok = widen(gains, &beside.lower, true, &gains->arena, err) &&
-              widen(gains, &beside.upper, false, &gains->arena, err))) {
-        struct store_iterator *stored = store_iterate(read->view, beside, STORE_FORWARD);
-        struct store_item item;
-        do {
-            ok = store_next(stored, &item, err) && due_walk_next(&due, &record, err);
-        } while (ok && item.key.data != NULL && record.size > 0);
-        store_iterator_close(stored);
-        out->stored = ok && record.size > 0 ? store_iterate(read->view, beside, STORE_FORWARD) : NULL;
+/* The stored keys whose documents can gain an entry in the window, in the arena. */
+static bool find_beside(struct gains *gains, size_t steady_count, struct store_range *out, struct error *err) {
+    struct slice lower = arena_copy(&gains->arena, buffer_slice(&gains->window.lower));
+    struct slice upper = arena_copy(&gains->arena, buffer_slice(&gains->window.upper));
+    if (steady_count > 0) {
+        *out = (struct store_range){index_table(gains->read->collection, gains->index), lower, upper};
+        return widen(gains, steady_count, &out->lower, true, err) &&
+               widen(gains, steady_count, &out->upper, false, err);
     }
+    struct slice blank = buffer_slice(&gains->blanks.lower);
+    *out = (struct store_range){documents_table(gains->read->collection)};
+    out->lower = slice_starts_with(lower, blank) ? slice_after(lower, blank.size) : out->lower;
+    out->upper = slice_starts_with(upper, blank) ? slice_after(upper, blank.size) : out->upper;
+    return true;
+}
+
+/* Ends the window, and what is beside it, short of these steady fields or this record key. */
+static bool cut_before(struct gains *gains, size_t steady_count, struct slice key, struct store_range *beside) {
+    struct slice bound = !gains->backward   ? arena_copy(&gains->arena, key)
+                         : steady_count > 0 ? after_all(gains, key)
+                                            : key_successor(&gains->arena, key);
+    if (!cut_window(gains, steady_count > 0 ? bound : joined(gains, buffer_slice(&gains->blanks.lower), bound))) {
+        return false;
+    }
+    *(gains->backward ? &beside->lower : &beside->upper) = bound;
+    return true;
+}
+
+/* Walks both sets side by side, to see which ends first. Past its reach, the stored one is ended by cutting the window.
+ * `due` has given one record. */
+static bool race(struct gains *gains, struct due_walk *due, struct candidates *out, struct error *err) {
+    struct store_range beside;
+    if (!find_beside(gains, out->steady_count, &beside, err)) {
+        return false;
+    }
+    struct store_iterator *stored =
+        store_iterate(gains->read->view, beside, gains->backward ? STORE_BACKWARD : STORE_FORWARD);
+    struct buffer previous = {.arena = &gains->arena};
+    struct store_item item;
+    struct slice record = {0};
+    bool ok = true;
+    for (size_t count = 0; (ok = store_next(stored, &item, err) && due_walk_next(due, &record, err)) &&
+                           item.key.data != NULL && record.size > 0;
+         count++) {
+        struct slice key = out->steady_count > 0 ? steady_fields(gains, out->steady_count, item.key) : item.key;
+        if (count >= gains->reach && !slice_equal(key, buffer_slice(&previous)) &&
+            cut_before(gains, out->steady_count, key, &beside)) {
+            gains->reach *= 2;
+            break;
+        }
+        buffer_set(&previous, key);
+    }
+    store_iterator_close(stored);
+    out->stored = ok && record.size > 0 ? store_iterate(gains->read->view, beside, STORE_FORWARD) : NULL;
+    return ok;
+}
+
+static bool choose_candidates(struct gains *gains, struct candidates *out, struct error *err) {
+    uint32_t fields = cut_at_blanks(gains);
+    if (fields == 0) {
+        return true;
+    }
+    struct due_walk due = due_walk_start(gains->read, gains->index);
+    *out = (struct candidates){.due = due, .steady_count = (size_t)__builtin_ctz(fields)};
+    if (out->steady_count == 0 && (gains->blanks.lower.size == 0 || gains->index->field_count > 1)) {
+        return true;
+    }
+    struct slice record;
+    bool ok = due_walk_next(&due, &record, err) && (record.size == 0 || race(gains, &due, out, err));
     due_walk_end(&due);
     return ok;
 }
@@ -157,7 +246,8 @@ static bool next_candidate(struct gains *gains, struct candidates *from, struct 
     if (!operation_check(gains->read->op, err) || !store_next(from->stored, &item, err)) {
         return false;
     }
-    *record = item.key.data != NULL ? slice_after(item.key, entry_fields_size(gains->index, item.key)) : item.key;
+    bool is_entry = item.key.data != NULL && from->steady_count > 0;
+    *record = is_entry ? slice_after(item.key, entry_fields_size(gains->index, item.key)) : item.key;
     return true;
 }
 
@@ -248,8 +338,13 @@ static bool window_is_cut_short(struct gains *gains) {
     return !slice_equal(buffer_slice(far_end(gains, &gains->window)), buffer_slice(far_end(gains, &gains->range)));
 }
 
-bool gains_peek(struct gains *gains, const struct entry **out, struct error *err) {
-    while (!gains->is_gathered || (gains->passed == gathered(gains).count && window_is_cut_short(gains))) {
+static bool is_used_up(struct gains *gains, struct slice stored) {
+    return gains->passed == gathered(gains).count && window_is_cut_short(gains) &&
+           (stored.data == NULL || !holds(&gains->window, stored));
+}
+
+bool gains_peek(struct gains *gains, struct slice stored, const struct entry **out, struct error *err) {
+    while (!gains->is_gathered || is_used_up(gains, stored)) {
         if (gains->is_gathered) {
             move_window(gains, arena_copy(&gains->arena, buffer_slice(far_end(gains, &gains->window))));
         }

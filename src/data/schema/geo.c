@@ -196,6 +196,7 @@ static bool walk_geo(struct index_walk *walk, struct slice document, struct erro
 const struct index_kind index_2dsphere = {
     .name = "2dsphere",
     .options = (const char *const[]){"2dsphereIndexVersion", "coarsestIndexedLevel", "finestIndexedLevel", NULL},
+    .keeps_to_fields = true,
     .check = check_2dsphere,
     .has_same_entries = has_same_levels,
     .walk = walk_geo,
@@ -205,6 +206,7 @@ const struct index_kind index_2dsphere = {
 const struct index_kind index_2d = {
     .name = "2d",
     .options = (const char *const[]){"bits", "min", "max", NULL},
+    .keeps_to_fields = true,
     .check = check_2d,
     .parse = parse_2d,
     .walk = walk_geo,

@@ -28,8 +28,9 @@ enum trim_effect_kind { TRIM_SPARES, TRIM_LOSES, TRIM_GAINS_NULLS, TRIM_GAINS_AN
 
 struct trim_effect {
     enum trim_effect_kind kind;
-    uint32_t fields;  /* Bit i: an entry may be gained in which field i is new. */
-    uint64_t through; /* Bit i: the schema's index i is that of such a rule. */
+    uint32_t fields;    /* Bit i: an entry may be gained in which field i is new. */
+    uint64_t through;   /* Bit i: the schema's index i is that of such a rule. */
+    bool empties_first; /* The first field is an array that can become empty, so it gains undefined and not null. */
 };
 
 struct index {

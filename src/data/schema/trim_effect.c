@@ -52,7 +52,8 @@ static struct trim_effect effect_of(const struct expiry_rule *rule, const struct
     if (leaves_filter || (index->sparse && (size_t)__builtin_popcount(overlap.vanishing) == index->field_count)) {
         return (struct trim_effect){TRIM_LOSES};
     }
-    return (struct trim_effect){overlap.changed != 0 ? TRIM_GAINS_ANY : TRIM_GAINS_NULLS, overlap.touched};
+    return (struct trim_effect){overlap.changed != 0 ? TRIM_GAINS_ANY : TRIM_GAINS_NULLS, overlap.touched,
+                                .empties_first = (overlap.touched & ~overlap.vanishing & 1) != 0};
 }
 
 struct trim_effect trim_effect_on(const struct schema *schema, const struct index *index) {
@@ -64,6 +65,7 @@ struct trim_effect trim_effect_on(const struct schema *schema, const struct inde
             struct trim_effect effect = effect_of(by->rule, index);
             sum.kind = effect.kind > sum.kind ? effect.kind : sum.kind;
             sum.fields |= effect.fields;
+            sum.empties_first |= effect.empties_first;
             sum.through |= (uint64_t)(effect.kind != TRIM_SPARES) << i;
         }
     }
