@@ -5,6 +5,7 @@
 #include "command/core/concern.h"
 #include "command/core/membership.h"
 #include "command/core/namespace.h"
+#include "command/core/raw_data.h"
 #include "command/core/request.h"
 #include "command/core/sessions.h"
 #include "command/core/stable_api.h"
@@ -186,8 +187,9 @@ static bool apply_common_fields(struct request *request, const struct common_fie
     if (!value_is_missing(common->comment)) {
         request->comment = common->comment;
     }
-    return set_namespace(request, err) && read_write_number(request, common, err) && check_api(request, common, err) &&
-           set_time_limit(request, common->max_time_ms, err) &&
+    request->has_raw_data |= common->raw_data;
+    return set_namespace(request, err) && raw_data_rename(request, err) && read_write_number(request, common, err) &&
+           check_api(request, common, err) && set_time_limit(request, common->max_time_ms, err) &&
            (common->write_concern.size == 0 || concern_read_write_concern(request, common->write_concern, err)) &&
            (common->read_concern.size == 0 || concern_check_read_concern(request, common->read_concern, err)) &&
            (common->read_preference.size == 0 || concern_check_read_preference(request, common->read_preference, err));
@@ -210,7 +212,7 @@ bool request_read(struct request *request, const struct client_input *input, con
     struct common_fields common = {0};
     return read_fields(request, input, &common, args, err) && set_database(request, common.database, err) &&
            apply_common_fields(request, &common, err) && access_check(request, *args, err) &&
-           join_session(request, common.session, err) &&
+           raw_data_resolve(request, err) && join_session(request, common.session, err) &&
            subject_check_uuid(request, request->ns, request->expected_uuid, err);
 }
 
@@ -222,7 +224,8 @@ bool request_enter(struct request *request, struct slice body, const void **args
     if (!value_is_missing(common.database) && !value_identical(common.database, value_text(request->database))) {
         return error_set(err, ERROR_INVALID_NAMESPACE, "the command inside explain names another database");
     }
-    return apply_common_fields(request, &common, err) && access_check(request, *args, err);
+    return apply_common_fields(request, &common, err) && access_check(request, *args, err) &&
+           raw_data_resolve(request, err);
 }
 
 /* Explain can be given any command, even one with a password that it will go on to refuse. */

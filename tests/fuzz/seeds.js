@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { deflateSync } from 'node:zlib';
 import { BSON } from 'mongodb';
 import { capabilities } from '../e2e/support/capabilities.js';
+import { recordedBuckets } from '../e2e/support/readings.js';
 import { FLAG, HEADER_SIZE, OP, body, frame, int32, message, sequence } from '../e2e/support/wire.js';
 
 const { Binary, BSONRegExp, Code, Decimal128, EJSON, Long, MaxKey, MinKey, ObjectId, Timestamp } = BSON;
@@ -25,6 +26,8 @@ const commands = [
   ...names.updateOperators.map((name) => update({ [name]: { 'a.b': 1 } })),
   ...names.stages.map((name) => aggregate({ [name]: { a: 1 } })),
   ...names.expressions.map((name) => aggregate({ $project: { x: { [name]: ['$a', '$b'] }, y: { [name]: '$t' } } })),
+  ...names.windowOperators.map((name) =>
+ aggregate({ $setWindowFields: { sortBy: { _id: 1 }, output: { x: { [name]: '$a', window: { range: [-1, 1] } } } } })),
   ...names.accumulators.map((name) => aggregate({ $group: { _id: '$b', x: { [name]: '$a' } } })),
   { insert: 'c', documents: values, ordered: false },
   { find: 'c', filter: { $or: [{ a: { $gt: 1 } }, { b: /^t/ }] }, sort: { b: 1 }, projection: { a: { $slice: 1 } } },
@@ -50,6 +53,7 @@ const commands = [
   aggregate({ $graphLookup: { from: 'c', startWith: '$a', connectFromField: 'a', connectToField: '_id', as: 'x' } }),
   aggregate({ $facet: { x: [{ $bucketAuto: { groupBy: '$_id', buckets: 2, granularity: 'R5' } }] } }, { $out: 'd' }),
   aggregate({ $bucket: { groupBy: '$a', boundaries: [0, 2], default: 'x' } }, { $merge: { into: 'd' } }),
+  aggregate({ $densify: { field: '_id', range: { step: 2, bounds: [0, 9] } } }, { $fill: { sortBy: { _id: 1 }, output: { a: { method: 'locf' } } } }),
   compute({ $dateFromString: { dateString: '2020-01-31 10:00', timezone: 'Europe/Oslo' } }),
   compute({ $dateToString: { date: { $dateTrunc: { date: '$t', unit: 'week' } }, format: '%G %z' } }),
   compute({ $map: { input: { $range: [0, 3] }, in: { $convert: { input: '$$this', to: 'decimal' } } } }),
@@ -95,6 +99,7 @@ const shapes = [
 ];
 
 const seeds = {
+  bucket: recordedBuckets().flatMap((bucket) => [BSON.serialize(bucket), (bucket.data.v ?? bucket.data.t).value()]),
   command: commands.map((command) => EJSON.stringify(command)),
   key: values.map((document) => BSON.serialize(document)).concat(notUtf8),
   member: [...requests, config].map((document) => BSON.serialize(document)).concat(entry),

@@ -9,6 +9,7 @@ import { document } from '../differential/generate/values.js';
 import { show } from '../differential/notation.js';
 import { HOUR_S } from '../e2e/support/backlog.js';
 import { ids, run, secondsFromNow, sharedServer } from '../e2e/support/index.js';
+import { TIME_SERIES, comparable, readingsOf, variedReadings } from '../e2e/support/readings.js';
 
 const ebb = await sharedServer();
 const mongod = await sharedServer({ program: process.env.MONGOD ?? 'mongod' });
@@ -44,6 +45,8 @@ async function fill(db) {
   await db.collection('capped').insertMany([3, 1, 2].map((_id) => ({ _id })));
   await db.createCollection('clustered', { clusteredIndex: { key: { _id: 1 }, unique: true }, ...hour });
   await db.collection('clustered').insertOne({ _id: new Date() });
+  const timeseries = { timeField: 'at', bucketMaxSpanSeconds: 90, bucketRoundingSeconds: 90 };
+  await db.createCollection('readings', { timeseries, ...hour });
   await db.createCollection('checked', { validator: { n: { $gt: 0 } }, collation: { locale: 'en', strength: 1 } });
   await db.createCollection('view', { viewOn: 'varied', pipeline: [{ $match: { i: 1 } }] });
 }
@@ -71,7 +74,7 @@ async function copy(from, to, source, target) {
 test('a dump goes from mongod to Ebb and back with the same documents, indexes and lifetimes', async () => {
   await fill(mongod.db('original'));
   const original = await snapshot(mongod.db('original'));
-  assert.equal(Object.keys(original).length, 7);
+  assert.equal(Object.keys(original).length, 8);
 
   await copy(mongod, ebb, 'original', 'moved');
   assert.deepEqual(await snapshot(ebb.db('moved')), original);
@@ -82,6 +85,35 @@ test('a dump goes from mongod to Ebb and back with the same documents, indexes a
 
   await copy(ebb, mongod, 'moved', 'returned');
   assert.deepEqual(await snapshot(mongod.db('returned')), original);
+});
+
+test('a dump of a time series goes from mongod to Ebb and back with the same readings, options and indexes', async () => {
+  const readings = variedReadings(2, 1200);
+  const options = { timeseries: { ...TIME_SERIES, granularity: 'minutes' } };
+  const original = await mongod.db('measured').createCollection('c', options);
+  await original.createIndex({ 'm.kind': 1, t: -1 });
+  await original.createIndex({ t: 1 }, { expireAfterSeconds: 1e9, partialFilterExpression: { m: 'ints' } });
+  await original.insertMany(readings);
+  const shape = async (collection) => ({
+    options: await collection.options(),
+    indexes: (await collection.indexes()).sort((a, b) => a.name.localeCompare(b.name)),
+  });
+
+  await copy(mongod, ebb, 'measured', 'unpacked');
+  await copy(ebb, mongod, 'unpacked', 'repacked');
+  const repacked = mongod.db('repacked').collection('c');
+  for (const collection of [ebb.db('unpacked').collection('c'), repacked]) {
+    assert.deepEqual(await shape(collection), await shape(original));
+    assert.deepEqual(await readingsOf(collection), comparable(readings));
+  }
+  // mongod answers these from the ends that each bucket states.
+  for (const filter of [{ v: { $gt: 900 } }, { 'v.a': { $lt: 1 } }, { v: { $gte: 'q' } }, { t: { $lt: new Date(0) } }]) {
+    assert.deepEqual(await readingsOf(repacked, filter), await readingsOf(original, filter));
+  }
+  await repacked.insertOne({ t: readings[0].t, m: 'ints', v: 1 });
+  assert.equal((await repacked.deleteMany({ m: 'ints', v: { $exists: true } })).deletedCount, 1201);
+  const { errors } = await mongod.db('repacked').command({ validate: 'c', checkBSONConformance: true });
+  assert.deepEqual(errors, []);
 });
 
 test('mongoexport writes the same from both, and mongoimport reads it back', async () => {

@@ -31,9 +31,10 @@ enum command_flag {
     COMMAND_ANY_FIELDS = 1 << 6, /* Unlisted fields are left for the handler to find in request.body. */
     COMMAND_UNPROFILED = 1 << 7, /* Never in system.profile or the log of slow operations. */
     COMMAND_ENDS_TRANSACTION = 1 << 8,
-    COMMAND_ON_ACCOUNTS = 1 << 13, /* It changes users or roles, so it runs under accounts_change(). */
-    COMMAND_TAKES_UUID = 1 << 14,  /* With collectionUUID, it fails unless its collection has that one. */
-    COMMAND_SECRET = 1 << 15,      /* Its fields may hold a password or a proof, so no report shows them. */
+    COMMAND_KNOWS_BUCKETS = 1 << 12, /* It heeds request.on_buckets. */
+    COMMAND_ON_ACCOUNTS = 1 << 13,   /* It changes users or roles, so it runs under accounts_change(). */
+    COMMAND_TAKES_UUID = 1 << 14,    /* With collectionUUID, it fails unless its collection has that one. */
+    COMMAND_SECRET = 1 << 15,        /* Its fields may hold a password or a proof, so no report shows them. */
 };
 
 /* Decides "op" in currentOp and the profiler, and the counter in serverStatus().opcounters. */
@@ -103,6 +104,8 @@ struct request {
     const char *database;
     const char *collection; /* NULL unless COMMAND_ON_COLLECTION, or until request_set_collection(). */
     const char *ns;         /* "database.collection", else "database.$cmd". */
+    bool has_raw_data;      /* This and the next: see command/core/raw_data.h. */
+    bool on_buckets;
 
     const uint8_t *session_id;  /* SESSION_ID_SIZE bytes, or NULL outside a session. */
     int64_t max_time_ms;        /* 0 for none. */

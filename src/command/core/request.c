@@ -20,7 +20,7 @@ const struct option_spec common_options[] = {
     {"comment", OPTION_VALUE, AT(comment)},
     {"apiVersion", OPTION_STRING, AT(api_version)},
     {"apiStrict", OPTION_VALUE, AT(api_strict)},
-    {"rawData", OPTION_BOOL, .discarded = true}, /* It changes only how a time series is shown. */
+    {"rawData", OPTION_BOOL, AT(raw_data)},
     {"apiDeprecationErrors", OPTION_VALUE, AT(api_deprecation_errors)},
     {"$clusterTime", OPTION_IGNORED},
     {"txnNumber", OPTION_VALUE, AT(transaction_number)},

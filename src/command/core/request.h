@@ -15,6 +15,7 @@ struct common_fields {
     const char *api_version;
     struct value api_strict;
     struct value api_deprecation_errors;
+    bool raw_data;
     struct value transaction_number;
     struct value autocommit;
     struct value starts_transaction;

@@ -103,6 +103,7 @@ static bool open_pipeline(struct request *request, const struct aggregate_args *
                                                                  : value_is_true(args->allow_disk_use),
         .bypass_validation = args->bypass_validation,
         .explaining = explaining,
+        .on_buckets = request->on_buckets,
         .hooks = &hooks,
     };
     return check_args(request, args, err) && pipeline_open(request->op, &spec, arena, out, err);
@@ -148,5 +149,5 @@ const struct command command_aggregate = {
     .options = aggregate_options,
     .args_size = sizeof(struct aggregate_args),
     .flags = COMMAND_ON_COLLECTION | COMMAND_OR_DATABASE | COMMAND_READS | COMMAND_WRITES | COMMAND_STABLE_API |
-             COMMAND_TAKES_UUID,
+             COMMAND_TAKES_UUID | COMMAND_KNOWS_BUCKETS,
 };

@@ -4,6 +4,7 @@
 
 #include "command/access/access.h"
 #include "command/core/namespace.h"
+#include "command/core/raw_data.h"
 #include "command/core/subject.h"
 #include "query/plan/hint.h"
 
@@ -114,7 +115,7 @@ static bool check_destination(struct request *request, struct destination destin
     const char *ns = destination.ns;
     struct resource resource = {arena_copy_text(request->arena, namespace_database(ns)), namespace_collection(ns)};
     return access_require(request, destination.needs, resource, err) && namespace_check_writable(ns, err) &&
-           target_refuse_oplog(request->service->engine, ns, err) &&
+           target_refuse_oplog(request->service->engine, ns, err) && raw_data_refuse(request, ns, err) &&
            subject_check_uuid(request, ns, destination.uuid, err);
 }
 

@@ -60,7 +60,7 @@ static bool counter_open(struct request *request, const struct target *target, s
                          struct counter *out, struct error *err) {
     static const struct source_type type = {.next = counter_next, .explain = counter_explain};
     *out = (struct counter){.base.type = &type};
-    if (!counts_everything(target, reading)) {
+    if (request->on_buckets || !counts_everything(target, reading)) {
         return reading_open(request, target, reading, request->arena, &out->base.input, err);
     }
     const struct find_spec *find = &reading->find;
@@ -91,9 +91,9 @@ static bool count_explain(struct request *request, const void *args, enum explai
     struct reading reading = reading_of(args);
     struct target target = target_open(request->op, request->service->engine, request->ns);
     struct counter counter;
-    bool ok = target_is_view(&target) ? reading_explain(request, &target, &reading, verbosity, err)
-                                      : counter_open(request, &target, &reading, &counter, err) &&
-                                            explain_source(request, &counter.base, verbosity, err);
+    bool ok = reading_is_pipeline(request, &target) ? reading_explain(request, &target, &reading, verbosity, err)
+                                                    : counter_open(request, &target, &reading, &counter, err) &&
+                                                          explain_source(request, &counter.base, verbosity, err);
     target_close(&target);
     return ok;
 }
@@ -114,4 +114,5 @@ const struct command command_count = {.name = "count",
                                       .explain = count_explain,
                                       .options = count_options,
                                       .args_size = sizeof(struct reading),
-                                      .flags = COMMAND_ON_COLLECTION | COMMAND_READS | COMMAND_STABLE_API};
+                                      .flags = COMMAND_ON_COLLECTION | COMMAND_KNOWS_BUCKETS | COMMAND_READS |
+                                               COMMAND_STABLE_API};

@@ -155,4 +155,4 @@ const struct command command_distinct = {.name = "distinct",
                                          .explain = distinct_explain,
                                          .options = distinct_options,
                                          .args_size = sizeof(struct distinct_args),
-                                         .flags = COMMAND_ON_COLLECTION | COMMAND_READS};
+                                         .flags = COMMAND_ON_COLLECTION | COMMAND_KNOWS_BUCKETS | COMMAND_READS};

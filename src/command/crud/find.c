@@ -114,7 +114,7 @@ static bool reply_by_cursor(struct request *request, const struct target *target
 
 static bool reply(struct request *request, const struct target *target, const struct find_args *args,
                   struct error *err) {
-    if (may_go_by_id(args, target)) {
+    if (!request->on_buckets && may_go_by_id(args, target)) {
         struct by_id id =
             by_id_of(target->schema, args->reading.find.filter, target->schema->collation, request->arena);
         if (id.record.size > 0) {
@@ -175,5 +175,5 @@ const struct command command_find = {.name = "find",
                                      .options = find_options,
                                      .args_size = sizeof(struct find_args),
                                      .flags = COMMAND_ON_COLLECTION | COMMAND_READS | COMMAND_STABLE_API |
-                                              COMMAND_TAKES_UUID,
+                                              COMMAND_TAKES_UUID | COMMAND_KNOWS_BUCKETS,
                                      .kind = KIND_QUERY};

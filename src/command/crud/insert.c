@@ -82,7 +82,8 @@ static bool insert_run(struct request *request, const void *data, struct error *
     const struct insert_args *args = data;
     struct write_errors errors = {.request = request, .ordered = args->ordered};
     if (!writing_begin(request, args->spec.documents.count, err) ||
-        !writing_insert(request, &args->spec, &errors, err)) {
+        !(request->on_buckets ? writing_insert_buckets(request, args->spec.documents, &errors, err)
+                              : writing_insert(request, &args->spec, &errors, err))) {
         return false;
     }
     builder_add(&request->reply, "n", value_integer(request->report.inserted));
@@ -103,5 +104,5 @@ const struct command command_insert = {.name = "insert",
                                        .options = insert_options,
                                        .args_size = sizeof(struct insert_args),
                                        .flags = COMMAND_ON_COLLECTION | COMMAND_WRITES | COMMAND_STABLE_API |
-                                                COMMAND_TAKES_UUID,
+                                                COMMAND_TAKES_UUID | COMMAND_KNOWS_BUCKETS,
                                        .kind = KIND_INSERT};

@@ -25,8 +25,8 @@ static void add_stage(struct builder *stages, const char *name, struct value arg
     }
 }
 
-static bool open_view(struct request *request, const struct reading *reading, struct arena *arena, struct source **out,
-                      struct error *err) {
+static bool open_pipeline(struct request *request, const struct reading *reading, struct arena *arena,
+                          struct source **out, struct error *err) {
     const struct find_spec *find = &reading->find;
     struct slice sort = find->sort;
     int natural = 0;
@@ -50,14 +50,15 @@ static bool open_view(struct request *request, const struct reading *reading, st
         .sort_memory_bytes = (size_t)request->service->parameters.sort_memory_bytes,
         .group_memory_bytes = (size_t)request->service->parameters.group_memory_bytes,
         .allow_disk_use = may_use_disk(request, reading),
+        .on_buckets = request->on_buckets,
     };
     return pipeline_open(request->op, &spec, arena, out, err);
 }
 
 bool reading_open(struct request *request, const struct target *target, struct reading *reading, struct arena *arena,
                   struct source **out, struct error *err) {
-    if (target_is_view(target)) {
-        return open_view(request, reading, arena, out, err);
+    if (reading_is_pipeline(request, target)) {
+        return open_pipeline(request, reading, arena, out, err);
     }
     reading->find.sort_memory_bytes = (size_t)request->service->parameters.sort_memory_bytes;
     reading->find.spill_path = may_use_disk(request, reading) ? engine_scratch_path(target->engine) : NULL;
@@ -71,6 +72,6 @@ bool reading_explain(struct request *request, const struct target *target, struc
     if (!reading_open(request, target, reading, request->arena, &source, err)) {
         return false;
     }
-    return target_is_view(target) ? explain_pipeline(request, source, verbosity, err)
-                                  : explain_source(request, source, verbosity, err);
+    return reading_is_pipeline(request, target) ? explain_pipeline(request, source, verbosity, err)
+                                                : explain_source(request, source, verbosity, err);
 }

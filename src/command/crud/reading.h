@@ -12,11 +12,16 @@ struct reading {
     struct value allow_disk_use; /* A boolean, or missing for the server's default. */
 };
 
+/* A view is read by a pipeline, and so are the buckets of a time series. */
+static inline bool reading_is_pipeline(const struct request *request, const struct target *target) {
+    return target_is_view(target) || request->on_buckets;
+}
+
 /* Sets reading->find.env, in the arena. */
 MUST_USE bool reading_prepare(struct request *request, const struct target *target, struct reading *reading,
                               struct arena *arena, struct error *err);
 
-/* All that `reading` points to must last as long as the arena. For a view, *out is from pipeline_open(). */
+/* All that `reading` points to must last as long as the arena. *out may be from pipeline_open(). */
 MUST_USE bool reading_open(struct request *request, const struct target *target, struct reading *reading,
                            struct arena *arena, struct source **out, struct error *err);
 

@@ -34,6 +34,10 @@ struct insert_spec {
 MUST_USE bool writing_insert(struct request *request, const struct insert_spec *spec, struct write_errors *errors,
                              struct error *err);
 
+/* insert_buckets.c: the same for request->on_buckets. It counts buckets. */
+MUST_USE bool writing_insert_buckets(struct request *request, struct documents buckets, struct write_errors *errors,
+                                     struct error *err);
+
 /* Runs the command's statement number `index`, an update or delete that the client wrote as `shown`. */
 MUST_USE bool writing_modify(struct request *request, struct target *target, const struct modify_spec *spec,
                              size_t index, struct slice shown, struct arena *arena, struct modify_result *out,

@@ -43,6 +43,7 @@ struct pipeline_spec {
     uint64_t sample_seed; /* Makes $sample repeatable; 0 draws one. */
     bool allow_disk_use;
     bool bypass_validation;
+    bool on_buckets;                    /* The input is not the readings of a time series, but buckets of them. */
     bool explaining;                    /* $out and $merge read their input and write nothing. */
     const struct pipeline_hooks *hooks; /* If NULL, the stages that need them are refused. */
 };

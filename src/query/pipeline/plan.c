@@ -1,5 +1,6 @@
 /* query/pipeline/plan.c: rearranges stages, hands the leading ones to the query planner, and chains the rest. */
 #include "doc/trim.h"
+#include "query/bucket_source.h"
 #include "query/find.h"
 #include "query/pipeline/summary.h"
 
@@ -183,8 +184,22 @@ static enum row_use use_of_rows(const struct scope *scope, struct stage_list sta
     return delivers ? ROWS_DELIVERED : ROWS_KEPT;
 }
 
+static bool open_on_buckets(const struct scope *scope, struct stage_list stages, struct collection *collection,
+                            struct source **out, struct error *err) {
+    struct find_spec *find = ARENA_NEW(scope->env.arena, struct find_spec);
+    *find = (struct find_spec){.use = ROWS_DELIVERED, .env = scope->env, .moment = scope->moment};
+    if (!bucket_source_open(scope->env.op, collection, find, scope->env.arena, out, err)) {
+        return false;
+    }
+    *out = stages_link(stages, *out);
+    return true;
+}
+
 bool stages_open(const struct scope *scope, struct stage_list stages, struct collection *collection,
                  struct slice filter, struct source **out, struct error *err) {
+    if (scope->place == PLACE_COMMAND && scope->spec->on_buckets) {
+        return open_on_buckets(scope, stages, collection, out, err);
+    }
     if (!geo_near_add_filter(scope, stages, collection, &filter, err)) {
         return false;
     }
