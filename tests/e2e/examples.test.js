@@ -79,6 +79,14 @@ describe('examples', { concurrency: true }, () => {
     assert.deepEqual(await archived(), carts);
   });
 
+  test('metrics.js: readings of this week are kept, and older ones are rolled up by the hour', async () => {
+    assert.deepEqual((await run(process.execPath, ['examples/metrics.js', server.uri])).trim().split('\n'), [
+      'This week, smoothed: 1 1.5 4 4.5 3.5 6',
+      'An earlier hour: 3 readings, mean 3, peak 6',
+      'An earlier hour: 3 readings, mean 5, peak 8',
+    ]);
+  });
+
   test('one_time_codes.py: a code works once, and not late', async (t) => {
     const expected = [
       'a second code while the first lives: None',

@@ -5,6 +5,7 @@ import { MongoBackend } from '@agendajs/mongo-backend';
 import { Agenda } from 'agenda';
 import mongoose from 'mongoose';
 import { RateLimiterMongo, RateLimiterRes } from 'rate-limiter-flexible';
+import { HOUR_S } from './support/backlog.js';
 import { beforeDeadline, inTime, run, sharedServer, sleepUntil, waitFor } from './support/index.js';
 
 const server = await sharedServer();
@@ -51,6 +52,25 @@ describe('Mongoose', { concurrency: true }, () => {
     const Hourly = Daily.db.model('Hourly', tokenSchema('1h').set('autoIndex', false), 'tokens');
     assert.deepEqual(await Hourly.syncIndexes(), ['created_1']);
     assert.deepEqual(await Hourly.distinct('value'), ['new']);
+  });
+
+  test('a time-series schema makes a time series, whose readings expire one by one', async (t) => {
+    const timeseries = { timeField: 'at', metaField: 'sensor', granularity: 'seconds' };
+    const Reading = await beforeDeadline(async (deadline) => {
+      const fields = { at: Date, sensor: { room: String }, value: Number };
+      const schema = new mongoose.Schema(fields, { timeseries, expireAfterSeconds: HOUR_S });
+      const Model = (await connect(t)).model('Reading', schema);
+      await Model.init();
+      const reading = (value, laterMs) => ({ at: deadline - HOUR_S * 1000 + laterMs, sensor: { room: 'hall' }, value });
+      await Model.create(reading(1, 0));
+      await Model.insertMany([reading(2, 1800_000)]);
+      assert.deepEqual(await Model.distinct('value'), [1, 2]);
+      return Model;
+    });
+    const [{ type, options }] = await Reading.db.db.listCollections({ name: 'readings' }).toArray();
+    assert.deepEqual([type, options.expireAfterSeconds], ['timeseries', HOUR_S]);
+    const left = await Reading.find({ 'sensor.room': 'hall' });
+    assert.deepEqual(left.map(({ value }) => value), [2]);
   });
 
   test('saving an array from a stale copy is a version error', async (t) => {
