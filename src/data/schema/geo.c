@@ -176,7 +176,7 @@ static bool visit_combinations(struct index_walk *walk, const struct column *col
 
 static bool walk_geo(struct index_walk *walk, struct slice document, struct error *err) {
     const struct index *index = walk->index;
-    struct column columns[INDEX_FIELDS_MAX];
+    struct column columns[INDEX_FIELDS_MAX] = {0};
     bool has_location = false;
     for (size_t i = 0; i < index->field_count; i++) {
         if (index->fields[i].derived && !read_geo_field(walk, i, document, &columns[i], err)) {

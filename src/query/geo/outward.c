@@ -247,9 +247,7 @@ static struct item item_of_entry(const struct outward *search) {
         size_t before = intervals_before(stored, keys[i]);
         item.is_ruled_out |= before == stored.count || !cut_precedes(stored.items[before].lower, keys[i]);
     }
-    if (!item.is_ruled_out) {
-        buffer_set(&item.position, entry->position);
-    }
+    buffer_set(&item.position, entry->position);
     return item;
 }
 
