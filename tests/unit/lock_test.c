@@ -1,4 +1,5 @@
 /* The lock table's order, and the work that it does for a long queue (data/core/lock.h). */
+#include <signal.h>
 #include <unistd.h>
 
 #include "base/bytes.h"
@@ -198,6 +199,55 @@ TEST(a_waiting_sweep_keeps_later_writers_off_its_deadlines) {
     let_go(other);
 }
 
+static sem_t stalled, resumed;
+
+static void stall(UNUSED int signal) {
+    sem_post(&stalled);
+    sem_wait(&resumed);
+}
+
+/* A client that has been granted key 0, and does not wake until `resumed` is posted. */
+static struct client *slow_to_wake(void) {
+    sem_init(&stalled, 0, 0);
+    sem_init(&resumed, 0, 0);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = stall}, NULL);
+    struct client *holder = hold(client_new(0, 0));
+    struct client *sleeper = queue_up(client_new(0, 0));
+    pthread_kill(sleeper->thread, SIGUSR1);
+    sem_wait(&stalled);
+    let_go(holder);
+    return sleeper;
+}
+
+TEST(a_key_is_lent_until_its_owner_wakes_and_to_one_at_a_time) {
+    struct client *lender = slow_to_wake();
+    struct client *wide = queue_up(client_new(0, 1));
+    let_go(hold(client_new(0, 0)));
+    struct client *borrower = hold(client_new(0, 0));
+    struct client *last = queue_up(client_new(0, 0));
+    sem_post(&resumed);
+    while (read_count((const uint64_t *)&lender->op.counts.parks) < 2) {
+        usleep(100);
+    }
+    assert_int_equal(turns, 0);
+    let_go(borrower);
+    assert_int_equal(finish(lender)->turn, 1);
+    assert_int_equal(finish(wide)->turn, 2);
+    assert_int_equal(finish(last)->turn, 3);
+}
+
+TEST(a_lender_that_is_killed_leaves_the_key_with_its_borrower) {
+    struct client *lender = slow_to_wake();
+    struct client *borrower = hold(client_new(0, 0));
+    struct client *next = queue_up(client_new(0, 0));
+    assert_true(operations_kill(registry, lender->op.status.id));
+    sem_post(&resumed);
+    assert_int_equal(finish(lender)->err.code, ERROR_INTERRUPTED);
+    assert_false(next->lock.granted);
+    let_go(borrower);
+    assert_int_equal(finish(next)->turn, 1);
+}
+
 #define LOCK_TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void) {
@@ -208,6 +258,8 @@ int main(void) {
         LOCK_TEST(a_shutdown_ends_a_wait),
         LOCK_TEST(a_waiter_follows_holders_that_grow_and_shrink),
         LOCK_TEST(a_waiting_sweep_keeps_later_writers_off_its_deadlines),
+        LOCK_TEST(a_key_is_lent_until_its_owner_wakes_and_to_one_at_a_time),
+        LOCK_TEST(a_lender_that_is_killed_leaves_the_key_with_its_borrower),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

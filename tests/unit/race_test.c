@@ -1,5 +1,6 @@
 /* Threads refresh documents at the last moment, read them, and insert among expiring runs, while a fast clock drives
  * the real reaper and the main thread changes indexes. */
+#include <sched.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -7,6 +8,7 @@
 #include "command/access/login.h"
 #include "data/ttl/sweep.h"
 #include "doc/builder.h"
+#include "doc/key.h"
 #include "support/fixture.h"
 
 enum {
@@ -16,6 +18,7 @@ enum {
     REFRESHERS = 2,
     BULK_FIRST_ID = 1000,
     BULK_SIZE = 600,
+    PAGE_SIZE = 10 * KIB, /* Large enough for its refreshes to be stored as patches. */
     WANTED_OF_EACH = 300, /* The race runs until each outcome has been seen this often. */
 };
 
@@ -53,11 +56,18 @@ static void require(struct race *race, bool condition, const char *breach) {
     }
 }
 
+/* Every other pair of logins has a page, whose size and middle follow the deadline. The rest are cached. */
 static struct slice login_document(struct operation *op, int32_t id, int32_t generation, int64_t deadline_ms) {
     struct builder document = builder_document(&op->arena);
     builder_add(&document, "_id", value_int32(id));
     builder_add(&document, "at", value_date(deadline_ms));
     builder_add(&document, "generation", value_int32(generation));
+    if (id / REFRESHERS % 2 == 1) {
+        size_t size = PAGE_SIZE + (size_t)(deadline_ms / 16 % 3);
+        uint8_t *page = arena_zeroed(&op->arena, size);
+        memcpy(page + size / 2, &deadline_ms, sizeof deadline_ms);
+        builder_add(&document, "page", value_string(slice_of(page, size)));
+    }
     return builder_finish(&document);
 }
 
@@ -104,8 +114,13 @@ static void read_login(struct racer *racer) {
         require(race, clock_wall_ms() >= acknowledged_ms, "a live document was missing for a reader");
         racer->seen_gone[id] = generation;
     } else {
-        require(race, document_get(document, "at").int64 > before_ms, "an expired document was read");
-        require(race, document_get(document, "generation").int32 > racer->seen_gone[id], "a document came back");
+        int64_t deadline_ms = document_get(document, "at").int64;
+        generation = document_get(document, "generation").int32;
+        require(race, deadline_ms > before_ms, "an expired document was read");
+        require(race, deadline_ms >= acknowledged_ms, "a document was read as it was before a refresh");
+        require(race, generation > racer->seen_gone[id], "a document came back");
+        require(race, slice_equal(document, login_document(&racer->op, id, generation, deadline_ms)),
+                "a document was read that nobody wrote");
     }
 }
 
@@ -139,7 +154,8 @@ static void scan_logins(struct racer *racer) {
     read_close(&read);
 }
 
-/* Puts a document that never expires between two that are about to go by a range delete. */
+/* Puts a document that never expires between two that are about to go by a range delete. Like them it lacks a
+ * generation, so its entry in that index lies among theirs too. */
 static void insert_survivor(struct racer *racer) {
     struct race *race = racer->race;
     double id = race->bulk_end - 1 - (double)random_below(&racer->seed, BULK_SIZE) + 1.0 / (race->survivors + 2);
@@ -272,10 +288,96 @@ TEST(writers_that_race_for_unique_keys_get_each_once) {
     fixture_close(f);
 }
 
+enum { LIMITERS = 8, WINDOWS = 40, HITS_A_TICK = 25, WINDOW_MS = 4 };
+
+struct limiter {
+    struct fixture *f;
+    pthread_mutex_t mutex; /* Held to move the clock or to open a window. */
+    int64_t hits;
+    atomic_int windows;
+    atomic_int counted[WINDOWS + LIMITERS];   /* The hits that were acknowledged in each window. */
+    _Atomic int64_t sums[WINDOWS + LIMITERS]; /* Of the counts that those hits gave. */
+    atomic_int failed;
+};
+
+struct hit {
+    int32_t window, count;
+};
+
+static bool add_hit(void *context, struct slice current, struct arena *arena, struct write_decision *out,
+                    UNUSED struct error *err) {
+    struct hit *hit = context;
+    *hit = (struct hit){document_get(current, "window").int32, document_get(current, "count").int32 + 1};
+    *out = (struct write_decision){WRITE_REPLACE, document_with(arena, current, "count", value_int32(hit->count))};
+    sched_yield(); /* Lets a queue form. */
+    return true;
+}
+
+static void open_window(struct limiter *limiter, struct operation *op) {
+    pthread_mutex_lock(&limiter->mutex);
+    struct builder document = builder_document(&op->arena);
+    builder_add(&document, "_id", value_int32(0));
+    builder_add(&document, "at", value_date(clock_wall_ms() + WINDOW_MS));
+    builder_add(&document, "window", value_int32(limiter->windows));
+    builder_add(&document, "count", value_int32(0));
+    struct error err;
+    bool is_opened = put_new(op, limiter->f->collection, builder_finish(&document), &err);
+    limiter->windows += is_opened;
+    limiter->failed += !is_opened && err.code != ERROR_DUPLICATE_KEY;
+    pthread_mutex_unlock(&limiter->mutex);
+}
+
+static void *hit_counter(void *argument) {
+    struct limiter *limiter = argument;
+    struct operation op;
+    operation_attach(&op, engine_operations(limiter->f->engine), "limiter", NULL);
+    struct buffer record = {0};
+    key_add(&record, value_int32(0), NULL);
+    struct slice key = buffer_slice(&record);
+    for (; limiter->windows < WINDOWS && limiter->failed == 0; arena_reset(&op.arena)) {
+        struct hit hit = {0};
+        struct write_result result = {0};
+        struct error err;
+        limiter->failed += !write_modify(&op, limiter->f->collection, (struct write_options){0}, &key, 1, add_hit, &hit,
+                                         &result, &err);
+        if (result.modified == 0) {
+            open_window(limiter, &op);
+            continue;
+        }
+        limiter->counted[hit.window]++;
+        limiter->sums[hit.window] += hit.count;
+        pthread_mutex_lock(&limiter->mutex);
+        clock_set_wall_ms(++limiter->hits / HITS_A_TICK);
+        pthread_mutex_unlock(&limiter->mutex);
+    }
+    buffer_free(&record);
+    operation_detach(&op);
+    return NULL;
+}
+
+TEST(a_counter_that_many_wait_for_gives_each_count_once_until_it_expires) {
+    static struct limiter limiter = {.mutex = PTHREAD_MUTEX_INITIALIZER};
+    limiter.f = fixture_open(REAPER_RUNNING, "{}");
+    fixture_index(limiter.f, "{'key': {'at': 1}, 'name': 'at', 'expireAfterSeconds': 0}");
+    pthread_t threads[LIMITERS];
+    for (size_t i = 0; i < LIMITERS; i++) {
+        assert_ok(thread_start(&threads[i], "limiter", hit_counter, &limiter, &err));
+    }
+    for (size_t i = 0; i < LIMITERS; i++) {
+        pthread_join(threads[i], NULL);
+    }
+    assert_int_equal(limiter.failed, 0);
+    for (size_t window = 0; window < WINDOWS; window++) {
+        assert_int_equal(limiter.sums[window], limiter.counted[window] * (limiter.counted[window] + 1) / 2);
+    }
+    fixture_close(limiter.f);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(refreshes_race_the_reaper_and_no_promise_breaks),
         cmocka_unit_test(writers_that_race_for_unique_keys_get_each_once),
+        cmocka_unit_test(a_counter_that_many_wait_for_gives_each_count_once_until_it_expires),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -25,6 +25,8 @@ struct lock_waiter {
     struct lock_place places[1 + NARROW_KEYS_MAX]; /* The first is among all who wait. */
     size_t place_count;
     struct lock_request *blocker;
+    struct lock_request *borrower;   /* LOCK-7 */
+    bool has_woken;                  /* Since it was granted. */
     struct lock_waiter *prev, *next; /* Behind that blocker. */
 };
 
@@ -248,12 +250,37 @@ static void unblock(struct lock_table *locks, struct lock_request *lock) {
     pthread_cond_broadcast(&locks->released);
 }
 
+/* LOCK-7. All who wait for the key are behind the lender, so the loan puts off nobody else. */
+static bool try_borrow(struct lock_table *locks, struct lock_request *lock, const struct lock_request *holder) {
+    struct lock_waiter *lender = holder->waiter;
+    if (lender == NULL || lender->has_woken || lender->is_wide || lender->borrower != NULL || is_wide(lock) ||
+        lock->spans.size != sizeof(struct span) || lock->touches_ms != TOUCHES_NOTHING) {
+        return false;
+    }
+    lender->borrower = lock;
+    lock->lender = lender;
+    grant(locks, lock);
+    return true;
+}
+
+static void end_loan(struct lock_request *borrower) {
+    struct lock_waiter *lender = borrower->lender;
+    if (lender != NULL) {
+        borrower->lender = NULL;
+        lender->borrower = NULL;
+        if (lender->has_woken) {
+            operation_unpark(lender->op);
+        }
+    }
+}
+
 /* The request is in no queue. */
 static void withdraw(struct lock_table *locks, struct lock_request *lock) {
     if (lock->granted) {
         DL_DELETE(locks->granted, lock);
         lock->granted = false;
     }
+    end_loan(lock);
     if (lock->sweeps_ms != SWEEPS_NOTHING) {
         DL_DELETE2(locks->sweeps, lock, prev_sweep, next_sweep);
     }
@@ -265,8 +292,14 @@ static bool await_grant(struct lock_table *locks, struct lock_request *lock, str
     join_queues(locks, &waiter);
     try_grant(locks, &waiter);
     bool ok = true;
-    while (ok && !lock->granted) {
+    lock->waiter = &waiter;
+    while (ok && (!lock->granted || waiter.borrower != NULL)) {
         ok = operation_park(op, &locks->mutex, INT64_MAX, err);
+        waiter.has_woken = lock->granted;
+    }
+    lock->waiter = NULL;
+    if (waiter.borrower != NULL) {
+        waiter.borrower->lender = NULL;
     }
     if (!lock->granted) {
         DL_DELETE(waiter.blocker->blocked, &waiter);
@@ -287,9 +320,10 @@ bool lock_acquire(struct lock_table *locks, struct lock_request *lock, struct op
             other->swept_ms = max_int64(other->swept_ms, lock->sweeps_ms);
         }
     }
-    if (locks->waiting == NULL && granted_conflict(locks, lock) == NULL) {
+    const struct lock_request *holder = granted_conflict(locks, lock);
+    if (locks->waiting == NULL && holder == NULL) {
         grant(locks, lock);
-    } else {
+    } else if (holder == NULL || !try_borrow(locks, lock, holder)) {
         ok = await_grant(locks, lock, op, err);
     }
     pthread_mutex_unlock(&locks->mutex);

@@ -16,7 +16,10 @@
  *   LOCK-5  Whoever locks several collections does so in the order of their ids.
  *   LOCK-6  A waiting request sleeps behind one *blocker*: a request in conflict with it that is granted or came
  *           earlier. It is looked at again only when that one leaves or shrinks, and woken only once it is granted. So
- *           a write costs the same however many wait for its key. */
+ *           a write costs the same however many wait for its key.
+ *   LOCK-7  A request that has been granted, but has not woken yet, *lends* its key to a new request for just that key.
+ *           It counts as granted only once the key is back. Otherwise the key would lie idle while the kernel finds it
+ *           a core, and a queue that had once formed would never end. */
 #pragma once
 
 #include "base/buffer.h"
@@ -40,6 +43,8 @@ struct lock_request {
     int64_t rescues_ms; /* The earliest deadline that the holder may be putting off. */
     int64_t swept_ms;   /* The furthest that another lock has swept, or asked to, since this one was granted. */
     struct lock_waiter *blocked; /* Those whose blocker this is. */
+    struct lock_waiter *waiter;  /* Its own, until lock_acquire() returns. */
+    struct lock_waiter *lender;  /* LOCK-7 */
     struct lock_request *prev, *next;
     struct lock_request *prev_sweep, *next_sweep;
 };
