@@ -10,6 +10,7 @@ import { MongoClient } from 'mongodb';
 
 export const BUILD = process.env.EBB_BUILD ?? resolve(import.meta.dirname, '../build');
 export const WORK = resolve(import.meta.dirname, '../build/bench');
+export const SMALL_CACHE_MB = 256; // The least that mongod takes.
 
 // Its monitor hardly sleeps, so that no ratio counts the sleep.
 const MONGOD_FLAGS = ['--nounixsocket', '--setParameter', 'ttlMonitorSleepSecs=1'];
@@ -90,6 +91,11 @@ export class Peer {
 
   get #alive() {
     return this.#child !== undefined && this.#child.exitCode === null && this.#child.signalCode === null;
+  }
+
+  /** For start(). */
+  cacheFlags(megabytes) {
+    return [this.kind === 'mongod' ? '--wiredTigerCacheSizeGB' : '--cacheSizeGB', String(megabytes / 1024)];
   }
 
   /** Returns the seconds until it first answered. */

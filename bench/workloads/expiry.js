@@ -7,7 +7,7 @@ const PUBLISHED_COUNT = 104_273_617;
 const KINDS = [
   { key: 'seq', title: 'sequential ids', times: 20 },
   { key: 'rand', title: 'random ids', times: 10, random: true },
-  { key: 'indexed', title: 'indexes on user and status', times: 5, indexed: ['user', 'status'] },
+  { key: 'indexed', title: 'indexes on user and status', times: 20, indexed: ['user', 'status'] },
 ];
 
 async function measure(peer, shape) {
@@ -23,6 +23,7 @@ async function measure(peer, shape) {
     insertCpuUs: (load.cpuSeconds * 1e6) / shape.count,
     readCpuUs: (reads.cpuSeconds * 1e6) / reads.requests,
     expiryUs: (expiry.seconds * 1e6) / shape.old,
+    expiryCpuUs: (expiry.cpuSeconds * 1e6) / shape.old,
     peakMegabytes,
   };
 }
@@ -53,7 +54,8 @@ export default function workloads({ quick }) {
       const shape = { ...kind, count, old };
       const growth = kind === KINDS[0] && count === counts.at(-1) ? growthRows(count) : [];
       const time = row(`${title(shape, kind)} (s)`, 'seconds', { target: atLeast(kind.times) });
-      return workload(named(count, kind), shape, [time, ...growth]);
+      const cpu = row('The same: server CPU for a document (µs)', 'expiryCpuUs');
+      return workload(named(count, kind), shape, [time, cpu, ...growth]);
     }),
   );
   if (quick) {
