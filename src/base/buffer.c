@@ -5,13 +5,15 @@
 #include "base/budget.h"
 #include "base/memory.h"
 
-enum { CAPACITY_MIN = 128 };
+enum { CAPACITY_MIN = 128, LARGE_SIZE = 16 * KIB, SLACK_SIZE = KIB };
 
 void buffer_reserve(struct buffer *buffer, size_t extra) {
     if (buffer->data != NULL && buffer->capacity - buffer->size >= extra) {
         return;
     }
-    size_t capacity = max_size(max_size(buffer->capacity * 2, buffer->size + extra), CAPACITY_MIN);
+    /* A few bytes usually follow a large value, and should not make it move. */
+    size_t needed = buffer->size + extra + (extra > LARGE_SIZE ? SLACK_SIZE : 0);
+    size_t capacity = max_size(max_size(buffer->capacity * 2, needed), CAPACITY_MIN);
     if (buffer->arena != NULL) {
         buffer->data = arena_grow(buffer->arena, buffer->data, buffer->capacity, capacity);
     } else {

@@ -4,9 +4,11 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "data/core/bulk.h"
 #include "data/schema/frontier.h"
 #include "data/ttl/sweep.h"
 #include "doc/builder.h"
+#include "store/internal.h"
 #include "support/fixture.h"
 
 #define DATE(ms) "{'$date': {'$numberLong': '" #ms "'}}"
@@ -198,6 +200,46 @@ TEST(entries_with_equal_fields_go_by_range_and_spare_those_of_live_documents) {
     }
 }
 
+/* Without a gap, each scan would walk the whole run until the next flush. */
+TEST(a_scan_from_either_end_learns_to_leap_over_a_swept_run) {
+    for (int backward = 0; backward < 2; backward++) {
+        struct fixture *f = open_with_a_minute();
+        fixture_fill(f, 0, 500, 0);
+        clock_set_wall_ms(60000);
+        assert_int_equal(step_once(f), 500);
+        struct read read = {0};
+        assert_ok(read_open(&f->op, f->collection, READ_SNAPSHOT, &read, &err));
+        for (size_t i = 0; i < 2; i++) {
+            const struct buffer *gaps = &f->engine->store->gaps.lists[i == 0 ? STORE_DOCUMENTS : STORE_ENTRIES];
+            assert_int_equal(gaps->size, 0);
+            struct scan *scan = scan_open(&read, &read.schema->indexes[i], (struct scan_range){.backward = backward});
+            struct scan_entry entry = {0};
+            assert_ok(scan_next(scan, &entry, &err));
+            assert_int_equal(entry.position.size, 0);
+            assert_int_not_equal(gaps->size, 0);
+            scan_close(scan);
+        }
+        read_close(&read);
+        fixture_close(f);
+    }
+}
+
+TEST(a_step_is_smaller_where_its_documents_have_many_entries_that_go_by_range) {
+    enum { COUNT = 6000, INDEXES = 8, MEMORY_BYTES = 16 * MIB };
+    struct fixture *f = open_with_a_minute();
+    for (int i = 0; i < INDEXES; i++) {
+        fixture_index(f, arena_format(test_arena(), "{'key': {'absent%d': 1}, 'name': 'absent%d'}", i, i));
+    }
+    fixture_fill(f, 0, COUNT, 0);
+    clock_set_wall_ms(60000);
+    fixture_seem_quiet(f);
+    f->engine->memory_bytes = MEMORY_BYTES;
+    assert_int_equal(step_once(f), 512);
+    size_t entry_size_min = 32;
+    assert_in_range(step_once(f), 512, bulk_limits(f->engine).bytes / (INDEXES * entry_size_min));
+    fixture_close(f);
+}
+
 TEST(steps_are_small_after_a_write_and_large_on_a_quiet_server) {
     struct fixture *f = open_with_a_minute();
     fill_scattered(f, 102000);
@@ -314,6 +356,8 @@ int main(void) {
         cmocka_unit_test(runs_go_by_range_without_reading_and_spare_the_live_documents_among_them),
         cmocka_unit_test(a_long_run_spares_a_live_document_in_either_half_or_between_them),
         cmocka_unit_test(entries_with_equal_fields_go_by_range_and_spare_those_of_live_documents),
+        cmocka_unit_test(a_scan_from_either_end_learns_to_leap_over_a_swept_run),
+        cmocka_unit_test(a_step_is_smaller_where_its_documents_have_many_entries_that_go_by_range),
         cmocka_unit_test(steps_are_small_after_a_write_and_large_on_a_quiet_server),
         cmocka_unit_test(a_write_dated_behind_the_reaper_is_still_removed),
         cmocka_unit_test(the_reaper_knows_the_next_deadline_however_far),

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/sort.h"
+#include "log/replica.h"
 
 enum {
     BUSY_WRITES = 1024,
@@ -9,6 +10,7 @@ enum {
      * that arrives waits for at most a quarter of that quiet time. */
     QUIET_US_A_WRITE = 8,
     MEMORY_SHARE = 16,
+    FENCE_KEYS = 40, /* A scan counts each with its tombstone, and gives up after 64. */
 };
 
 struct bulk_limits bulk_limits(const struct engine *engine) {
@@ -40,5 +42,30 @@ void bulk_stage_puts(struct bulk_entries *entries, struct commit *commit) {
 void bulk_free(struct bulk_entries *entries) {
     for (size_t i = 0; i < INDEXES_MAX; i++) {
         buffer_free(&entries->lists[i]);
+    }
+}
+
+static struct slice key_at(const void *items, size_t position, size_t item_size) {
+    return *(const struct slice *)((const uint8_t *)items + position * item_size);
+}
+
+/* A range delete alone is let through when a disk has no space even for single ones. */
+static bool has_space_for_fences(struct engine *engine) {
+    struct error ignored;
+    return !engine_disk_is_full(engine) &&
+           (engine->replica == NULL || replica_check_space(engine->replica, DISK_TO_GROW, &ignored));
+}
+
+void bulk_delete_run(struct commit *commit, const struct index *index, const void *items, size_t count,
+                     size_t item_size) {
+    ASSERT(count > 2 * FENCE_KEYS);
+    size_t fence = has_space_for_fences(commit->collection->engine) ? FENCE_KEYS : 0;
+    for (size_t i = 0; i < fence; i++) {
+        commit_delete_key(commit, index, key_at(items, i, item_size));
+    }
+    commit_delete_keys(commit, index, key_at(items, fence, item_size), key_at(items, count - fence - 1, item_size),
+                       count - 2 * fence);
+    for (size_t i = count - fence; i < count; i++) {
+        commit_delete_key(commit, index, key_at(items, i, item_size));
     }
 }

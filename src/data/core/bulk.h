@@ -24,3 +24,9 @@ struct bulk_entries {
 void bulk_add(struct bulk_entries *entries, size_t index_position, const struct entry *entry);
 void bulk_stage_puts(struct bulk_entries *entries, struct commit *commit);
 void bulk_free(struct bulk_entries *entries);
+
+/* commit_delete_keys() for sorted items that each begin with a struct slice, their key. The table must have no other
+ * key among them. Those at either end go singly, as *fences*: RocksDB walks over the keys under a range delete without
+ * counting them, so only a fence makes a scan give up and leap (store/gaps.h). */
+void bulk_delete_run(struct commit *commit, const struct index *index, const void *items, size_t count,
+                     size_t item_size);

@@ -2,9 +2,15 @@
 
 #include "base/sort.h"
 
+/* A step holds so many that it matters to leave out their values. */
+struct remnant {
+    struct slice key;
+    size_t fields_size;
+};
+
 /* The entries of one index that are yet to be staged. */
 struct rest {
-    struct entry *items;
+    struct remnant *items;
     size_t count;
 };
 
@@ -24,8 +30,8 @@ void remains_add(struct remains *remains, struct slice record, struct slice docu
         }
         for (const struct entry *entry = entries.items; entry < entries.items + entries.count; entry++) {
             if (!is_listed(remains, index, entry->key)) {
-                bulk_add(&remains->entries, i,
-                         &(struct entry){arena_copy(&remains->arena, entry->key), entry->fields_size});
+                *BUFFER_PUSH(&remains->lists[i], struct remnant) =
+                    (struct remnant){arena_copy(&remains->arena, entry->key), entry->fields_size};
             }
         }
     }
@@ -36,8 +42,8 @@ void remains_add(struct remains *remains, struct slice record, struct slice docu
 }
 
 static struct rest all_of(const struct remains *remains, size_t index_position) {
-    const struct buffer *list = &remains->entries.lists[index_position];
-    return (struct rest){BUFFER_ITEMS(list, struct entry), BUFFER_COUNT(list, struct entry)};
+    const struct buffer *list = &remains->lists[index_position];
+    return (struct rest){BUFFER_ITEMS(list, struct remnant), BUFFER_COUNT(list, struct remnant)};
 }
 
 void remains_sort(struct remains *remains) {
@@ -53,8 +59,8 @@ static bool is_range(struct rest rest, size_t length, struct span run) {
     if (length > rest.count) {
         return false;
     }
-    const struct entry *first = &rest.items[0];
-    const struct entry *last = &rest.items[length - 1];
+    const struct remnant *first = &rest.items[0];
+    const struct remnant *last = &rest.items[length - 1];
     return slice_equal(slice_of(first->key.data, first->fields_size), slice_of(last->key.data, last->fields_size)) &&
            slice_compare(slice_after(first->key, first->fields_size), run.first) >= 0 &&
            slice_compare(slice_after(last->key, last->fields_size), run.last) <= 0;
@@ -70,7 +76,7 @@ static void stage_next(struct rest *rest, struct span run, const struct index *i
         while (is_range(*rest, length + 1, run)) {
             length++;
         }
-        commit_delete_keys(commit, index, rest->items[0].key, rest->items[length - 1].key, length);
+        bulk_delete_run(commit, index, rest->items, length, sizeof *rest->items);
     } else {
         sort_prefetch(rest->items, run.last.size > 0 ? RANGE_KEYS_MIN : 0, rest->count, sizeof *rest->items);
         commit_delete_key(commit, index, rest->items[0].key);
@@ -94,8 +100,18 @@ void remains_stage(struct remains halves[static 2], struct span run, struct comm
     }
 }
 
+size_t remains_size(const struct remains *remains) {
+    size_t size = remains->arena.size;
+    for (size_t i = 0; i < INDEXES_MAX; i++) {
+        size += remains->lists[i].size;
+    }
+    return size;
+}
+
 void remains_clear(struct remains *remains) {
-    bulk_free(&remains->entries);
+    for (size_t i = 0; i < INDEXES_MAX; i++) {
+        buffer_free(&remains->lists[i]);
+    }
     arena_free(&remains->arena);
     arena_free(&remains->scratch);
     *remains = (struct remains){remains->schema, remains->listed, remains->lists_everything};

@@ -16,7 +16,7 @@ struct remains {
     struct span listed;    /* Of the entries that the step has listed, in the table of its index. */
     bool lists_everything; /* The documents have no other entries in that index. */
 
-    struct bulk_entries entries;
+    struct buffer lists[INDEXES_MAX]; /* For each of the schema's indexes. */
     bool is_sorted;
     struct arena arena, scratch;
     size_t documents;
@@ -28,5 +28,7 @@ void remains_add(struct remains *remains, struct slice record, struct slice docu
 void remains_sort(struct remains *remains);
 /* Stages the deletes and counts the documents. `run` is of record keys, or empty. */
 void remains_stage(struct remains halves[static 2], struct span run, struct commit *commit);
+/* The memory that its entries take. */
+size_t remains_size(const struct remains *remains);
 /* Leaves it empty. */
 void remains_clear(struct remains *remains);

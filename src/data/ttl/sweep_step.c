@@ -187,7 +187,7 @@ static bool lock_if_dense(struct step *step, bool *locked, struct error *err) {
 static void remove_run(struct step *step, size_t *done, size_t length) {
     const struct slice *run = step->records + *done;
     if (length >= RANGE_KEYS_MIN) {
-        commit_delete_keys(step->commit, NULL, run[0], run[length - 1], length);
+        bulk_delete_run(step->commit, NULL, run, length, sizeof *run);
     }
     if (length > step->longest_run_count) {
         step->longest_run = (struct span){step->commit->collection->id, run[0], run[length - 1]};
@@ -252,9 +252,8 @@ static void remove_entries(struct step *step) {
         commit_delete_key(step->commit, step->index, entry_at(step, i)->key);
     }
     if (i < entry_count(step)) {
-        struct slice last = entry_at(step, entry_count(step) - 1)->key;
-        commit_delete_keys(step->commit, step->index, entry_at(step, i)->key, last, entry_count(step) - i);
-        buffer_set(ranged, last);
+        bulk_delete_run(step->commit, step->index, entry_at(step, i), entry_count(step) - i, sizeof(struct due));
+        buffer_set(ranged, entry_at(step, entry_count(step) - 1)->key);
     }
 }
 
@@ -287,6 +286,12 @@ static size_t step_keys(const struct frontier *frontier, struct bulk_limits limi
         frontier->step_keys == 0 ? 0 : limits.writes * frontier->step_keys / max_size(frontier->step_writes, 1);
     size_t keys_max = min_size(limits.writes * KEYS_A_WRITE_MAX, limits.bytes / BULK_BYTES_A_KEY);
     return max_size(min_size(keys, keys_max), STEP_KEYS_MIN);
+}
+
+/* Entries of other indexes take memory even if they go by range, so the next step must count them. */
+static size_t cost_in_writes(const struct step *step) {
+    size_t size = remains_size(&step->remains[0]) + remains_size(&step->remains[1]);
+    return max_size(store_batch_count(step->commit->batch), size / BULK_BYTES_A_KEY);
 }
 
 static struct allowance allowance_for(const struct commit *commit, const struct index *index,
@@ -334,7 +339,7 @@ bool sweep_locked(struct commit *commit, const struct index *index, struct sweep
     ttl_stats_note_sweep(commit, index, order.displaces > 0);
     if (entry_count(&step) >= STEP_KEYS_MIN) {
         frontier->step_keys = entry_count(&step);
-        frontier->step_writes = store_batch_count(commit->batch);
+        frontier->step_writes = cost_in_writes(&step);
     }
     if (!ok) {
         commit_discard(commit);
