@@ -7,7 +7,8 @@ import { Peer, WORK, addProgram, programs } from './peer.js';
 import { medians, progress } from './samples.js';
 import { formatTable } from './table.js';
 
-const USAGE = `Usage: ./dev bench [--quick] [--peer ebb|mongod] [--beside PROGRAM]... [--rounds N] [WORKLOAD]...
+const USAGE = `Usage: ./dev bench [--quick] [--peer ebb|mongod] [--beside PROGRAM]... [--rounds N] [--documents N]
+                   [WORKLOAD]...
 
   --quick           Smaller sizes and shorter runs, under ten minutes in all, and no replica workloads unless they are
                     named. The targets are set for the full sizes.
@@ -15,6 +16,7 @@ const USAGE = `Usage: ./dev bench [--quick] [--peer ebb|mongod] [--beside PROGRA
   --beside PROGRAM  Compare with this mongod or ebbd in place of $MONGOD. With several, each ratio is to the best of
                     them. Beside an ebbd, the target of every row is to lose under 3%.
   --rounds N        Run the servers in turn N times, and show the medians.
+  --documents N     The size of the workloads "geo" and "series".
   WORKLOAD          Run only the workloads whose names begin so. A final $ stands for the end of a name.
 
 mongod's run of "large" takes over half an hour, so it is made once and kept in build/bench/large-mongod.json.`;
@@ -30,13 +32,15 @@ function readOptions() {
     peer: { type: 'string' },
     beside: { type: 'string', multiple: true, default: [process.env.MONGOD ?? 'mongod'] },
     rounds: { type: 'string', default: '1' },
+    documents: { type: 'string' },
     help: { type: 'boolean' },
   };
   try {
     const { values, positionals } = parseArgs({ options, allowPositionals: true });
     assert.match(values.rounds, /^[1-9]\d?$/, '--rounds is a number from 1 to 99');
+    assert.match(values.documents ?? '1', /^[1-9]\d{0,9}$/, '--documents is a whole number');
     values.beside.forEach(addProgram);
-    return { ...values, prefixes: positionals };
+    return { ...values, documents: values.documents && Number(values.documents), prefixes: positionals };
   } catch (error) {
     return refuse(error.message);
   }

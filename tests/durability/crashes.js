@@ -9,6 +9,7 @@ import { EBBD, Server } from '../e2e/support/index.js';
 import { ReplicaSet, privateHost } from '../e2e/support/replica-set.js';
 import { Bank } from './bank.js';
 import { builder, logins, modifier, writer } from './clients.js';
+import { readings } from './readings.js';
 import { expiring } from './rules.js';
 
 /** @typedef {import('./power.js').Power} Power */
@@ -39,6 +40,7 @@ class Run {
       ...[0, 1].map((number) => writer(number, random(1 + number))),
       logins(random(3)),
       builder(random(4)),
+      readings(random(7)),
       modifier(options.writeConcern),
       expiring(),
     ];
@@ -163,7 +165,7 @@ class Run {
     const backlog = await db.collection('logins').countDocuments({ until: { $lt: new Date() } });
     this.#count('left the reaper with work', backlog > 0 ? 1 : 0);
     this.#count('left an index half built', /undoing the unfinished build/.test(this.#server.log) ? 1 : 0);
-    for (const name of ['accounts', 'logins', 'events', 'visits', 'oldVisits']) {
+    for (const name of ['accounts', 'logins', 'events', 'readings', 'visits', 'oldVisits']) {
       const { valid, errors } = await db.command({ validate: name });
       assert.deepEqual({ name, valid, errors }, { name, valid: true, errors: [] });
     }

@@ -65,9 +65,11 @@ function condition(r, depth = 1) {
 const filter = (r) => Object.assign({}, ...r.list(0, 2, () => condition(r)));
 
 function group(r) {
-  const hour = { $dateTrunc: { date: '$at', unit: r.pick(['minute', 'hour', 'day', 'week']), binSize: r.int(1, 3) } };
+  const zone = () => r.maybe(0.3, () => ({ timezone: r.pick(['Asia/Kathmandu', '-03:07']) }));
+  const hour = { $dateTrunc: { date: '$at', unit: r.pick(['minute', 'hour', 'day', 'week']), binSize: r.pick([1, 2, 7]), ...zone() } };
+  const text = { $dateToString: { date: '$at', format: r.pick(['%Y-%m-%d', '%H', '%%%H:%M', '%S']), ...zone() } };
   // Under a collation, or among 1 and 1.0, the value that stands for a group depends on the order of the readings.
-  const _id = r.pick([null, '$m.id', hour, { hour, id: '$m.id' }, { $hour: '$at' }, { $type: '$m' }, '$z.l']);
+  const _id = r.pick([null, '$m.id', hour, { hour, id: '$m.id' }, text, { $hour: { date: '$at', ...zone() } }, { $type: '$m' }, '$z.l']);
   const sums = r.list(1, 3, (i) => [`f${i}`, { [r.pick(['$sum', '$avg'])]: r.pick(['$z.l', '$none', '$m.id', 1, 2.5]) }]);
   const ends = r.list(0, 2, (i) => [`e${i}`, { [r.pick(['$min', '$max'])]: r.pick(['$at', '$z.l', '$_id']) }]);
   return { $group: { _id, ...Object.fromEntries([...sums, ...ends]) } };

@@ -6,8 +6,9 @@ import { parseArgs } from 'node:util';
 import { Random } from '../differential/generate/random.js';
 import { BANK_DATABASES, Bank } from '../durability/bank.js';
 import { expiring } from '../durability/rules.js';
+import { readings } from '../durability/readings.js';
 import { ReplicaSet, hello } from '../e2e/support/replica-set.js';
-import { attempt, batches, builds, ledger, logins, tickets } from './clients.js';
+import { SKEW_MAX_MS, attempt, batches, builds, ledger, logins, tickets } from './clients.js';
 import { FAULTS, MIX, PARTITIONS, SOLITARY } from './faults.js';
 import { Machines, PRIVATE_NETWORK, namespaceObstacle } from './machines.js';
 
@@ -105,12 +106,23 @@ function ruled(db) {
   };
 }
 
+/** Fits a client of the kill run to this one. */
+function inFaults(db, client) {
+  return {
+    pauseMs: 50,
+    prepare: () => client.prepare(db),
+    step: () => attempt(client.step(db)),
+    check: () => client.check(db),
+  };
+}
+
 async function runFaults(set, machines, options) {
   await set.initiate(options.members, { settings: { logSizeMB: 1 }, client: CLIENT });
   const db = set.client.db('faults');
   const [random, loginRandom] = [0, 1].map((stream) => fractions(2 * options.seed + stream));
   const clients = [ledger(db, 'a'), ledger(db, 'b'), tickets(db), logins(db, loginRandom), batches(db), builds(db)];
   clients.push(ruled(db));
+  clients.push(inFaults(db, readings(new Random(options.seed), SKEW_MAX_MS)));
   for (const client of clients) {
     await client.prepare?.();
   }

@@ -284,6 +284,24 @@ bool accumulator_counts(const struct accumulator *accumulator) {
            expr_as_constant(accumulator->operands[INPUT], &term) && value_identical(term, value_int32(1));
 }
 
+enum accumulator_habit accumulator_habit(const struct accumulator *accumulator) {
+    static const struct {
+        const char *name;
+        enum accumulator_habit habit;
+    } habits[] = {{"$sum", HABIT_SUM},      {"$count", HABIT_SUM},   {"$avg", HABIT_SUM},  {"$min", HABIT_LEAST},
+                  {"$max", HABIT_GREATEST}, {"$first", HABIT_FIRST}, {"$last", HABIT_LAST}};
+    for (size_t i = 0; i < COUNT_OF(habits); i++) {
+        if (is_named(accumulator, habits[i].name)) {
+            return habits[i].habit;
+        }
+    }
+    return HABIT_OTHER;
+}
+
+const struct expr *accumulator_input(const struct accumulator *accumulator) {
+    return reducer_sorts(accumulator->reducer) ? NULL : accumulator->operands[INPUT];
+}
+
 bool accumulator_picks_one(const struct accumulator *accumulator, struct arena *arena, struct accumulator_pick *out) {
     *out = (struct accumulator_pick){
         .order = accumulator->sort,

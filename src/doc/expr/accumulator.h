@@ -43,6 +43,15 @@ bool accumulator_counts(const struct accumulator *accumulator);
 /* For documents that arrive in reverse: a $first in place of a $last. Any other is given back as it is. */
 const struct accumulator *accumulator_reversed(const struct accumulator *accumulator, struct arena *arena);
 
+/* For a reader that has many values at once. */
+enum accumulator_habit { HABIT_OTHER, HABIT_SUM, HABIT_LEAST, HABIT_GREATEST, HABIT_FIRST, HABIT_LAST };
+enum accumulator_habit accumulator_habit(const struct accumulator *accumulator);
+/* The expression that gives its argument, or NULL if that takes more than one. */
+const struct expr *accumulator_input(const struct accumulator *accumulator);
+/* For HABIT_SUM: adds `count` integers of one type by their sum. False, with nothing added, if that would round
+ * differently. */
+bool accumulator_add_integers(struct accumulator_state *state, bson_type_t type, __int128 sum, int64_t count);
+
 /* What the document contributes. It may be missing, which is not the same as null, and is added all the same. */
 MUST_USE bool accumulator_argument(const struct accumulator *accumulator, struct slice document, struct arena *arena,
                                    struct operation *op, struct value *out, struct error *err);

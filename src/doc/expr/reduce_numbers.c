@@ -63,6 +63,16 @@ static bool add_to_sum(struct accumulator_state *state, struct value value, UNUS
     return true;
 }
 
+bool accumulator_add_integers(struct accumulator_state *state, bson_type_t type, __int128 sum, int64_t count) {
+    struct sum_state *total = (struct sum_state *)state;
+    if (!total->has_doubles) {
+        total->integers += sum;
+        total->type = number_wider_type(total->type, type);
+        total->count += count;
+    }
+    return !total->has_doubles;
+}
+
 static struct value finish_sum(struct accumulator_state *state, UNUSED struct arena *arena) {
     struct sum_state *sum = (struct sum_state *)state;
     bson_type_t type = number_wider_type(sum->type, BSON_TYPE_INT32);

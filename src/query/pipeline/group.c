@@ -7,6 +7,7 @@
 #include "base/key_table.h"
 #include "doc/key.h"
 #include "query/pipeline/summary.h"
+#include "query/series/fold.h"
 
 enum {
     ERROR_GROUP_ARGUMENT = 15947,
@@ -74,28 +75,68 @@ static bool put_aside(struct group_stage *group, struct value id, struct slice d
            sorter_add(group->sorter, buffer_slice(&group->key), row_derived(contribution), err);
 }
 
-static bool add_document(struct group_stage *group, struct slice document, struct operation *op, struct error *err) {
-    struct value id;
-    if (!evaluate_id(group, document, op, &id, err)) {
+/* *out is NULL if the document is to be put aside. */
+static bool find_totals(struct group_stage *group, struct slice document, struct operation *op, struct value *id,
+                        struct totals **out, struct error *err) {
+    *out = NULL;
+    if (!evaluate_id(group, document, op, id, err)) {
         return false;
     }
     group->key.size = 0;
-    key_add(&group->key, id, group->collation);
+    key_add(&group->key, *id, group->collation);
     const struct key_entry *entry = key_table_find(&group->table, buffer_slice(&group->key));
     /* A lone group must fit in memory in the end, and if it cannot, should fail before it has filled the disk. */
     bool is_lone = entry != NULL && group->table.first->next == NULL && group->spill_path != NULL;
     if (!is_lone &&
         group->states.size > group->memory_bytes + (entry != NULL ? group->memory_bytes / OVERFLOW_SHARE : 0)) {
-        return put_aside(group, id, document, op, err);
+        return true;
     }
-    struct totals *totals = entry != NULL ? entry->value : NULL;
-    if (totals == NULL) {
-        if (!totals_start(&group->summary, id, &group->states, op, &totals, err)) {
-            return false;
-        }
-        key_table_add(&group->table, buffer_slice(&group->key), totals);
+    if (entry != NULL) {
+        *out = entry->value;
+        return true;
     }
-    return totals_add_document(&group->summary, totals, document, &group->base.scratch, op, err);
+    if (!totals_start(&group->summary, *id, &group->states, op, out, err)) {
+        return false;
+    }
+    key_table_add(&group->table, buffer_slice(&group->key), *out);
+    return true;
+}
+
+static bool add_document(struct group_stage *group, struct slice document, struct operation *op, struct error *err) {
+    struct value id;
+    struct totals *totals = NULL;
+    return find_totals(group, document, op, &id, &totals, err) &&
+           (totals != NULL ? totals_add_document(&group->summary, totals, document, &group->base.scratch, op, err)
+                           : put_aside(group, id, document, op, err));
+}
+
+static bool find_folded_states(void *stage, struct slice document, struct operation *op,
+                               struct accumulator_state ***out, struct error *err) {
+    struct group_stage *group = stage;
+    struct value id;
+    struct totals *totals = NULL;
+    arena_reset(&group->base.scratch);
+    bool ok = find_totals(group, document, op, &id, &totals, err);
+    *out = ok && totals != NULL ? totals->states : NULL;
+    return ok;
+}
+
+static bool add_folded_document(void *stage, struct slice document, struct operation *op, struct error *err) {
+    arena_reset(&((struct group_stage *)stage)->base.scratch);
+    return add_document(stage, document, op, err);
+}
+
+/* NULL unless the input is the readings of a time-series collection, and their columns can be grouped. */
+static struct fold *plan_fold(struct group_stage *group) {
+    if (series_source_of(group->base.source.input) == NULL) {
+        return NULL;
+    }
+    const struct accumulator **accumulators =
+        ARENA_ARRAY(group->base.arena, const struct accumulator *, group->summary.count);
+    for (size_t i = 0; i < group->summary.count; i++) {
+        accumulators[i] = group->summary.fields[i].accumulator;
+    }
+    return fold_plan(group->base.source.input, group->id, accumulators, group->summary.count, group->base.arena);
 }
 
 /* Drivers send countDocuments() as such a group. */
@@ -119,6 +160,10 @@ static bool add_count(struct group_stage *group, struct operation *op, struct er
 }
 
 static bool add_input(struct group_stage *group, struct operation *op, struct error *err) {
+    struct fold *fold = plan_fold(group);
+    if (fold != NULL) {
+        return fold_run(fold, op, (struct fold_target){group, find_folded_states, add_folded_document}, err);
+    }
     struct row row;
     source_expect(group->base.source.input, INT64_MAX);
     do {

@@ -245,13 +245,16 @@ static bool series_next(struct source *source, struct operation *op, struct row 
     return true;
 }
 
+const struct timeseries *series_source_options(const struct series_source *self) {
+    return self->series;
+}
+
 bool series_source_has_batches(const struct series_source *self) {
     return !is_backward(self) && self->shortcut.quota == 0;
 }
 
-bool series_source_next_batch(struct series_source *self, struct operation *op, struct reading_batch *out,
-                              struct error *err) {
-    *out = (struct reading_batch){self->series, self->choice};
+static bool take_batch(struct series_source *self, struct operation *op, struct reading_batch *out, struct error *err) {
+    *out = (struct reading_batch){self->choice};
     bool ok = fill_batch(self, op, err);
     if (!ok || self->ended) {
         return ok;
@@ -279,6 +282,13 @@ static int64_t count_matches(const struct reading_batch *batch) {
     return matches;
 }
 
+bool series_source_next_batch(struct series_source *self, struct operation *op, struct reading_batch *out,
+                              struct error *err) {
+    bool ok = take_batch(self, op, out, err);
+    self->base.returned += count_matches(out);
+    return ok;
+}
+
 static bool series_drop(struct source *source, struct operation *op, int64_t count, int64_t *dropped,
                         struct error *err) {
     struct series_source *self = (struct series_source *)source;
@@ -287,7 +297,7 @@ static bool series_drop(struct source *source, struct operation *op, int64_t cou
         struct reading_batch batch;
         struct row row;
         if (series_source_has_batches(self) && count - *dropped >= BLOCK_READINGS_MAX) {
-            ok = series_source_next_batch(self, op, &batch, err);
+            ok = take_batch(self, op, &batch, err);
             *dropped += count_matches(&batch);
         } else {
             ok = series_next(source, op, &row, err);

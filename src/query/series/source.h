@@ -26,12 +26,12 @@ bool series_source_keeps_wanted_snapshot(const struct series_source *self);
 
 /* Readings of one series in order of time, for a reader that works on the columns. */
 struct reading_batch {
-    const struct timeseries *series;
     const struct field_choice *choice; /* The fields that the reader has said it needs. */
     struct block_range range;          /* Its block is NULL at the end. At most BLOCK_READINGS_MAX readings. */
     const bool *passes;                /* Whether the reading at range.first + i matches; NULL if all do. */
 };
 
+const struct timeseries *series_source_options(const struct series_source *self);
 /* Whether it can give batches in place of rows. */
 bool series_source_has_batches(const struct series_source *self);
 /* The batch is borrowed until the next call. Check its block (block_check()) after decoding from it. */
