@@ -1,5 +1,5 @@
 #include "base/bytes.h"
-#include "data/read/fetch.h"
+#include "data/core/fetch.h"
 #include "store/batch.h"
 #include "support/test.h"
 

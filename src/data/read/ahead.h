@@ -1,12 +1,12 @@
 /* data/read/ahead.h: fetches the documents of many index entries at once, in the order of their record keys.
  *
  * Under random ids, a range of an index names documents all over the collection, and each look-up waits for memory at
- * every step. In key order, neighbours share their blocks, and a dense enough set is walked (data/read/fetch.h). The
+ * every step. In key order, neighbours share their blocks, and a dense enough set is walked (data/core/fetch.h). The
  * entries of such a *window* still come out in their own order. One is read only if the reader has said that it will
  * want its rows, and only once the first few fetches have proved to be scattered. */
 #pragma once
 
-#include "data/read/fetch.h"
+#include "data/core/fetch.h"
 #include "data/read/read.h"
 
 /* A zeroed one never reads a window. */

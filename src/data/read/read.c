@@ -1,11 +1,11 @@
 #include "data/read/read.h"
 
 #include "base/memory.h"
+#include "data/core/fetch.h"
 #include "data/core/state.h"
 #include "data/core/workspace.h"
 #include "data/read/ahead.h"
 #include "data/read/amend.h"
-#include "data/read/fetch.h"
 #include "data/read/overdue.h"
 #include "data/read/readings.h"
 #include "data/schema/definition.h"

@@ -2,6 +2,7 @@
 
 #include "base/key_table.h"
 #include "data/core/bulk.h"
+#include "data/core/fetch.h"
 #include "data/schema/frontier.h"
 #include "data/schema/trim.h"
 #include "data/ttl/dates.h"
@@ -17,6 +18,7 @@ struct step {
     const struct index *index;
     struct allowance allowed;
     struct bulk_limits limits;
+    struct fetcher fetcher; /* On a snapshot, which stays true of the due documents (TRIM-3), and fills no cache. */
     struct arena arena;
     struct arena scratch;  /* For one document. */
     struct key_table done; /* By record key: a document has an entry for each element. */
@@ -33,11 +35,12 @@ static bool stage_one(struct step *step, struct slice key, struct error *err) {
     if (key_table_find(&step->done, record) != NULL) {
         return true;
     }
-    struct record stored;
+    struct slice value;
     arena_reset(&step->scratch);
-    if (!collection_get(commit->collection, commit->view, record, &step->scratch, &stored, err)) {
+    if (!fetcher_get(&step->fetcher, record, &step->scratch, &value, err)) {
         return false;
     }
+    struct record stored = value.size > 0 ? record_decode(value) : (struct record){0};
     commit->op->counts.docs_examined++;
     struct slice trimmed = trim_through(step->index, stored.document, step->allowed.until_ms, &step->scratch);
     if (trimmed.data == stored.document.data) {
@@ -94,12 +97,16 @@ static bool stage_due(struct step *step, struct error *err) {
 
 bool trim_sweep_step(struct commit *commit, const struct index *index, struct allowance allowed,
                      struct sweep_result *out, struct error *err) {
-    struct step step = {.commit = commit,
-                        .index = index,
-                        .allowed = allowed,
-                        .limits = bulk_limits(commit->collection->engine),
-                        .done = {.arena = &step.arena}};
+    struct step step = {
+        .commit = commit,
+        .index = index,
+        .allowed = allowed,
+        .limits = bulk_limits(commit->collection->engine),
+        .fetcher = {store_snapshot(commit->collection->engine->store), documents_table(commit->collection)},
+        .done = {.arena = &step.arena}};
     bool ok = stage_due(&step, err);
+    fetcher_close(&step.fetcher);
+    store_view_close(step.fetcher.view);
     store_batch_mark_as_no_growth(commit->batch);
     if (!ok) {
         commit_discard(commit);

@@ -1,4 +1,4 @@
-/* data/read/fetch.h: gets the documents that an index scan names.
+/* data/core/fetch.h: gets the documents that an index scan names.
  *
  * Record keys often come in order: dates and ids usually grow together, and entries with equal fields lie in the order
  * of their record keys. Stepping to the next document costs about a sixteenth of a look-up. So once the keys have kept

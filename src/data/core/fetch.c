@@ -1,4 +1,4 @@
-#include "data/read/fetch.h"
+#include "data/core/fetch.h"
 
 #include <stdlib.h>
 
