@@ -4,7 +4,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { Decimal128, GridFSBucket, Long } from 'mongodb';
 import { assertRefused, startGuarded } from './support/access.js';
-import { storedCount } from './support/backlog.js';
+import { isValid, storedCount } from './support/backlog.js';
 import { EBB_TOOL, ids, run, secondsFromNow, sharedServer, startServer, waitFor } from './support/index.js';
 import { WITH_HTTP, ask, scrape } from './support/monitoring.js';
 import { assertErased, assertStored, newSecret } from './support/secrets.js';
@@ -245,18 +245,35 @@ test('a target that cannot be written loses nothing, blocks nothing else, and ho
   assertErased(server, [secret]);
 });
 
+test('an archive that is stopped part of the way goes on from there, also after a crash', async (t) => {
+  const server = await startServer(t);
+  const old = await server.db().createCollection('old', { validator: { _id: { $ne: 700 } } });
+  const c = await paused(server.db(), 'c', ARCHIVE);
+  await c.insertMany(range(0, 1500).map((_id) => ({ _id, at: past(_id) })));
+  await purge(c);
+  assert.deepEqual(await ids(old), range(0, 700));
+  await server.restart({ kill: true });
+  const db = server.db();
+  assert.equal((await db.command({ expiryReport: 'c' })).rules[0].pending, 800);
+  await db.command({ collMod: 'old', validator: {} });
+  await waitFor('the delivery', async () => (await db.command({ expiryReport: 'c' })).rules[0].pending === 0);
+  assert.deepEqual(await ids(db.collection('old')), range(0, 1500));
+});
+
 test('the children of a cascade are erased, though their collection has no TTL', async (t) => {
   const server = await startServer(t);
   const [c, kids] = [await ruled(server.db(), 'c', CASCADE), server.db().collection('kids')];
   const [doomed, kept] = [newSecret(), newSecret()];
   await kids.createIndex({ secret: 1 });
-  await kids.insertMany([{ parent: 1, secret: doomed }, { parent: 2, secret: kept }]);
+  const neighbours = range(0, 600).map(() => ({ parent: 1, secret: doomed })); // Enough to go by a range delete.
+  await kids.insertMany([...neighbours, { parent: 2, secret: kept }]);
   await server.admin({ fsync: 1 });
   await c.insertOne({ _id: 1, at: past() });
   await purge(c);
   await server.admin({ expiryErase: 1 });
   assertErased(server, [doomed]);
   assertStored(server, [kept]);
+  assert.ok(await isValid(server.db(), 'kids'));
 });
 
 test('the report, the metrics and ebb tell what each rule has done and what stops it', async (t) => {
@@ -271,7 +288,7 @@ test('the report, the metrics and ebb tell what each rule has done and what stop
   await purge(c);
   const report = async () => (await db.command({ expiryReport: 1 })).rules;
   const [{ error, ...cold }, ...others] = await report();
-  assert.partialDeepStrictEqual(cold, { ns: 'test.c', kind: 'archive', index: 'at_1', target: 'old', documents: 0, pending: 2 });
+  assert.partialDeepStrictEqual(cold, { ns: 'test.c', kind: 'archive', index: 'at_1', target: 'old', documents: 1, pending: 1 });
   assert.match(`${error.codeName} ${error.errmsg}`, /^DuplicateKey .*private/);
   assert.partialDeepStrictEqual(others, [
     { name: 'sums', documents: 2, misfits: 2, pending: 0, waiting: false },
@@ -282,13 +299,13 @@ test('the report, the metrics and ebb tell what each rule has done and what stop
 
   const metric = await scrape(server);
   const wanted = { failing: 'cold', pending_documents: 'cold', documents_total: 'kids', over_budget: 'budget' };
-  assert.deepEqual(Object.entries(wanted).map(([name, rule]) => metric(`rule_${name}`, { rule })), [1, 2, 3, 1]);
+  assert.deepEqual(Object.entries(wanted).map(([name, rule]) => metric(`rule_${name}`, { rule })), [1, 1, 3, 1]);
   assert.doesNotMatch((await ask(server, '/status.json')).body + server.log, /private/);
   const printed = await run(EBB_TOOL, ['report', server.uri]);
   assert.match(printed, /Rule cold of test.c cannot write to old \(DuplicateKey\)[^]*sums of test.later waits/);
 
   await setRules(c, []);
-  assert.partialDeepStrictEqual(await report(), [{ name: 'cold', lifted: true, pending: 2 }]);
+  assert.partialDeepStrictEqual(await report(), [{ name: 'cold', lifted: true, pending: 1 }]);
   await db.collection('old').dropIndex('key_1');
   await waitFor('the delivery', async () => (await report()).length === 1);
   assert.deepEqual(await ids(db.collection('old')), [1, 2]);

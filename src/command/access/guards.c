@@ -88,14 +88,14 @@ static bool check_rules(struct request *request, const void *args, struct error 
         [RULE_UNSET] = {ACTION_UPDATE},
         [RULE_PULL] = {ACTION_UPDATE},
         [RULE_SLIDE] = {ACTION_UPDATE},
-        [RULE_ARCHIVE] = {0, ACTION_INSERT | ACTION_CREATE_COLLECTION},
-        [RULE_ROLL_UP] = {0, ACTION_FIND | ACTION_INSERT | ACTION_UPDATE | ACTION_CREATE_COLLECTION},
+        [RULE_ARCHIVE] = {0, ACTION_INSERT},
+        [RULE_ROLL_UP] = {0, ACTION_FIND | ACTION_INSERT | ACTION_UPDATE},
         [RULE_CASCADE] = {0, ACTION_FIND | ACTION_REMOVE},
         [RULE_EVICT] = {ACTION_REMOVE},
     };
     const struct slice *list = argument(request, args, RULES_OPTION, OPTION_ARRAY);
     struct expiry_rules *rules = NULL;
-    if (list->size == 0 || may(request, ACTION_INSERT | ACTION_GRANT_ROLE, own_collection(request))) {
+    if (list->size == 0 || may(request, ACTION_INSERT | ACTION_GRANT_ROLE, (struct resource){request->database, ""})) {
         return true;
     }
     bool ok = rules_parse(*list, NULL, request->arena, &rules, err);

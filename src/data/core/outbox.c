@@ -19,7 +19,8 @@ enum {
 
 struct message {
     uint64_t number;
-    uint32_t count;
+    uint32_t count; /* Of the items that are yet to be delivered. */
+    uint32_t delivered;
     size_t bytes;
     int64_t since_ms; /* The least of its own and those behind it in the queue. */
     struct outbox_queue *queue;
@@ -101,7 +102,7 @@ static void add_message(struct outbox *outbox, uint64_t number, struct slice val
     struct outbox_message stored = outbox_message_decode(value);
     struct outbox_queue *queue = ensure_queue(outbox, stored.route);
     struct message *message = memory_resize(NULL, sizeof *message);
-    *message = (struct message){number, stored.count, value.size, stored.since_ms, queue};
+    *message = (struct message){number, stored.count, 0, value.size, stored.since_ms, queue};
     HASH_ADD(hh, outbox->by_number, number, sizeof number, message);
     DL_APPEND(queue->messages, message);
     queue->message_count++;
@@ -115,22 +116,43 @@ static void add_message(struct outbox *outbox, uint64_t number, struct slice val
     }
 }
 
+static void apply(struct outbox *outbox, const struct store_change *change) {
+    uint64_t number = 0;
+    bool is_message = outbox_key_read(change->key, OUTBOX_MESSAGE, &number);
+    struct message *known =
+        is_message || outbox_key_read(change->key, OUTBOX_PROGRESS, &number) ? find_message(outbox, number) : NULL;
+    if (is_message && known != NULL) {
+        remove_message(outbox, known);
+    }
+    if (is_message && change->kind == STORE_PUT) {
+        add_message(outbox, number, change->value);
+        pthread_cond_signal(&outbox->has_work);
+    } else if (known != NULL && change->kind == STORE_PUT) {
+        uint32_t more = load_le32(change->value.data) - known->delivered;
+        known->delivered += more;
+        known->count -= more;
+        known->queue->status.documents -= more;
+    }
+}
+
 bool outbox_open(struct engine *engine, struct error *err) {
     struct outbox *outbox = engine->outbox = memory_resize(NULL, sizeof *outbox);
     *outbox = (struct outbox){.engine = engine,
                               .mutex = PTHREAD_MUTEX_INITIALIZER,
                               .has_work = PTHREAD_COND_INITIALIZER,
                               .turn_ended = PTHREAD_COND_INITIALIZER};
-    struct store_iterator *iterator = store_iterate(
-        store_latest(engine->store), (struct store_range){STORE_OUTBOX_TABLE, OUTBOX_KEY(0)}, STORE_FORWARD_ONCE);
+    struct store_iterator *iterator =
+        store_iterate(store_latest(engine->store),
+                      (struct store_range){STORE_OUTBOX_TABLE, OUTBOX_KEY(OUTBOX_MESSAGE, 0)}, STORE_FORWARD_ONCE);
     struct store_item item;
-    uint64_t number = 0;
     bool ok = true;
-    while ((ok = store_next(iterator, &item, err)) && outbox_key_read(item.key, &number)) {
-        add_message(outbox, number, item.value);
-        catalog_note_ids(engine, outbox->queues->prev->status.route.source, NULL);
+    while ((ok = store_next(iterator, &item, err)) && item.key.data != NULL) {
+        apply(outbox, &(struct store_change){STORE_PUT, STORE_OUTBOX_TABLE, item.key, item.value});
     }
     store_iterator_close(iterator);
+    for (const struct outbox_queue *queue = outbox->queues; queue != NULL; queue = queue->next) {
+        catalog_note_ids(engine, queue->status.route.source, NULL);
+    }
     return ok;
 }
 
@@ -150,20 +172,11 @@ uint64_t outbox_take_number(struct engine *engine) {
 
 static void note_change(void *context, const struct store_change *change) {
     struct outbox *outbox = context;
-    uint64_t number = 0;
-    if (!store_is_outbox(change->table) || !outbox_key_read(change->key, &number)) {
-        return;
+    if (store_is_outbox(change->table) && change->key.data[0] != OUTBOX_MARKER) {
+        pthread_mutex_lock(&outbox->mutex);
+        apply(outbox, change);
+        pthread_mutex_unlock(&outbox->mutex);
     }
-    pthread_mutex_lock(&outbox->mutex);
-    struct message *known = find_message(outbox, number);
-    if (known != NULL) {
-        remove_message(outbox, known);
-    }
-    if (change->kind == STORE_PUT) {
-        add_message(outbox, number, change->value);
-        pthread_cond_signal(&outbox->has_work);
-    }
-    pthread_mutex_unlock(&outbox->mutex);
 }
 
 void outbox_note_batch(struct engine *engine, const struct store_batch *batch) {
@@ -179,7 +192,7 @@ struct outbox_choice outbox_choose_all(struct engine *engine) {
     return choice;
 }
 
-/* After a failure it takes one message, so that those ahead of the cause get through. */
+/* After a failure it takes one message, so that those ahead of the cause get through and each try is cheap. */
 static void begin_turn(const struct outbox *outbox, struct outbox_queue *queue, struct outbox_turn *out) {
     size_t count_max = queue->status.failure.code != 0 ? 1 : OUTBOX_TURN_MESSAGES_MAX;
     size_t items = 0;
@@ -191,7 +204,7 @@ static void begin_turn(const struct outbox *outbox, struct outbox_queue *queue, 
     for (const struct message *message = queue->messages;
          message != NULL && out->count < count_max && items < TURN_ITEMS_MAX && bytes < TURN_BYTES_MAX;
          message = message->next) {
-        out->numbers[out->count++] = message->number;
+        out->messages[out->count++] = (struct outbox_part){message->number, message->delivered, message->count};
         items += message->count;
         bytes += message->bytes;
     }
@@ -292,7 +305,7 @@ bool outbox_end_turn(struct engine *engine, const struct outbox_turn *turn, cons
     if (failure != NULL) {
         error_fill(&queue->status.failure, failure->code, "%s", failure->message);
         queue->failure_number = ++outbox->failures;
-        queue->rests_until_us = clock_steady_us() + (failure->code == ERROR_WRITE_CONFLICT ? LOOK_AGAIN_US : REST_US);
+        queue->rests_until_us = clock_steady_us() + (outbox_is_passing(failure) ? LOOK_AGAIN_US : REST_US);
     }
     DL_DELETE(outbox->queues, queue);
     DL_APPEND(outbox->queues, queue);
@@ -321,7 +334,7 @@ bool outbox_is_congested(struct engine *engine, uint32_t source) {
 uint32_t outbox_cascade_target(struct engine *engine, struct slice key) {
     struct outbox *outbox = engine->outbox;
     uint64_t number = 0;
-    if (!outbox_key_read(key, &number)) {
+    if (!outbox_key_read(key, OUTBOX_MESSAGE, &number)) {
         return 0;
     }
     pthread_mutex_lock(&outbox->mutex);

@@ -6,9 +6,9 @@
  *
  * Invariants:
  *   OUTBOX-1  A message is stored by the batch that removes its documents.
- *   OUTBOX-2  It is deleted by the batch that writes them to the target. A cascade can safely be repeated, so its
- * message is deleted after the last removal. OUTBOX-3  One thread at a time has a queue's turn. It holds no lock
- * request while it waits for one. */
+ *   OUTBOX-2  It is deleted, or its progress is stored, by each batch that writes them to the target. A cascade can
+ *             safely be repeated, so its message is deleted after the last removal.
+ *   OUTBOX-3  One thread at a time has a queue's turn. It holds no lock request while it waits for one. */
 #pragma once
 
 #include "base/operation.h"
@@ -27,10 +27,17 @@ void outbox_note_batch(struct engine *engine, const struct store_batch *batch);
 
 enum { OUTBOX_TURN_MESSAGES_MAX = 1024 };
 
+/* What is left of a message. */
+struct outbox_part {
+    uint64_t number;
+    uint32_t delivered; /* Its items before these. */
+    uint32_t count;
+};
+
 /* The oldest messages of one queue. */
 struct outbox_turn {
     struct outbox_queue *queue; /* NULL if there is nothing to do. */
-    uint64_t numbers[OUTBOX_TURN_MESSAGES_MAX];
+    struct outbox_part messages[OUTBOX_TURN_MESSAGES_MAX];
     size_t count;
     uint64_t term; /* In which those numbers meant those messages. */
 };
@@ -53,6 +60,10 @@ MUST_USE bool outbox_await_turn(struct operation *op, struct engine *engine, con
  * a cascade's, held by the brake. False after outbox_stop_work(). */
 bool outbox_await_work(struct engine *engine, struct outbox_turn *out);
 void outbox_stop_work(struct engine *engine);
+/* Whether the failure comes of a race with another writer, or with a drop, so that it is soon tried again. */
+static inline bool outbox_is_passing(const struct error *failure) {
+    return failure->code == ERROR_WRITE_CONFLICT || failure->code == ERROR_NAMESPACE_NOT_FOUND;
+}
 /* `failure` is NULL on success. Returns whether the queue has begun to fail, or fails in a new way. */
 bool outbox_end_turn(struct engine *engine, const struct outbox_turn *turn, const struct error *failure);
 

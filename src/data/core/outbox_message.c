@@ -2,8 +2,6 @@
 
 #include "doc/builder.h"
 
-enum { MESSAGE_TAG = 'm', MARKER_TAG = 'c' };
-
 struct slice outbox_route_encode(uint32_t source, const struct schema *schema, const struct expiry_rule *rule,
                                  struct arena *arena) {
     struct builder route = builder_document(arena);
@@ -63,14 +61,14 @@ struct outbox_item outbox_item_take(struct slice *items) {
     return (struct outbox_item){date_ms, take_document(items)};
 }
 
-struct slice outbox_key_set(struct outbox_key *key, uint64_t number) {
-    key->bytes[0] = MESSAGE_TAG;
+struct slice outbox_key_set(struct outbox_key *key, enum outbox_tag tag, uint64_t number) {
+    key->bytes[0] = (uint8_t)tag;
     store_be64(key->bytes + 1, number);
     return slice_of(key->bytes, sizeof key->bytes);
 }
 
-bool outbox_key_read(struct slice key, uint64_t *number) {
-    if (key.size != sizeof(struct outbox_key) || key.data[0] != MESSAGE_TAG) {
+bool outbox_key_read(struct slice key, enum outbox_tag tag, uint64_t *number) {
+    if (key.size != sizeof(struct outbox_key) || key.data[0] != tag) {
         return false;
     }
     *number = load_be64(key.data + 1);
@@ -78,7 +76,7 @@ bool outbox_key_read(struct slice key, uint64_t *number) {
 }
 
 void outbox_marker_add_prefix(struct buffer *key, uint32_t source, struct slice id_key) {
-    buffer_add_byte(key, MARKER_TAG);
+    buffer_add_byte(key, OUTBOX_MARKER);
     store_be32(buffer_extend(key, sizeof source), source);
     buffer_add(key, id_key);
 }

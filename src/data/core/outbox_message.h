@@ -3,6 +3,8 @@
  *     message  key    'm', its number (8 bytes)
  *              value  the earliest deadline (8), the count of items (4), the route (BSON), the items
  *     item            the document's date in the rule's index (8), and as much of the document as the rule needs (BSON)
+ *     progress key    'p', the number of a message that is partly delivered
+ *              value  how many of its items are (4)
  *     marker   key    'c', the source's id (4), the key of an _id whose cascade is pending, the message's number (8)
  *
  * A *route* is {source, ns, name, kind, target, rules, collation}. It holds the whole rule, so a message can be
@@ -54,10 +56,13 @@ struct outbox_item outbox_item_take(struct slice *items);
 struct outbox_key {
     uint8_t bytes[1 + sizeof(uint64_t)];
 };
-struct slice outbox_key_set(struct outbox_key *key, uint64_t number);
-#define OUTBOX_KEY(number) outbox_key_set(&(struct outbox_key){{0}}, number)
-/* False for the key of a marker. */
-bool outbox_key_read(struct slice key, uint64_t *number);
+enum outbox_tag { OUTBOX_MARKER = 'c', OUTBOX_MESSAGE = 'm', OUTBOX_PROGRESS = 'p' };
+
+/* The key of a message, or of its progress. */
+struct slice outbox_key_set(struct outbox_key *key, enum outbox_tag tag, uint64_t number);
+#define OUTBOX_KEY(tag, number) outbox_key_set(&(struct outbox_key){{0}}, tag, number)
+/* False for a key with another tag. */
+bool outbox_key_read(struct slice key, enum outbox_tag tag, uint64_t *number);
 
 /* Appends what the keys of all markers for one _id begin with. `id_key` is its key (doc/key.h). */
 void outbox_marker_add_prefix(struct buffer *key, uint32_t source, struct slice id_key);

@@ -49,7 +49,8 @@ static struct posting *open_posting(struct commit *commit, const struct expiry_r
 
 static void stage_message(struct commit *commit, struct posting *posting) {
     outbox_message_set_head(posting->value.data, posting->since_ms, posting->count);
-    store_batch_put(commit->batch, STORE_OUTBOX_TABLE, OUTBOX_KEY(posting->number), buffer_slice(&posting->value));
+    store_batch_put(commit->batch, STORE_OUTBOX_TABLE, OUTBOX_KEY(OUTBOX_MESSAGE, posting->number),
+                    buffer_slice(&posting->value));
     posting->count = 0;
 }
 

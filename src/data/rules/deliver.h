@@ -1,11 +1,8 @@
 /* data/rules/deliver.h: carries out archive, rollUp and cascade rules on the messages of the outbox
- * (data/core/outbox.h). The first two write in a transaction, whose commit also deletes the messages. */
+ * (data/core/outbox.h). */
 #pragma once
 
 #include "data/ttl/delivery.h"
-
-/* Where an archived document keeps its _id, if the target already has a document with it. */
-#define ARCHIVED_ID_FIELD "_archivedId"
 
 /* A deliver_function for every kind. */
 MUST_USE bool deliver_by_rule(struct delivery *delivery, struct error *err);

@@ -1,13 +1,17 @@
 #include "data/rules/roll_up.h"
 
 #include "base/key_table.h"
+#include "data/txn/transaction.h"
 #include "data/write/write.h"
 #include "doc/builder.h"
 #include "doc/key.h"
 #include "doc/number.h"
 #include "doc/update/update.h"
 
-enum { GROUPS_BYTES_MAX = 8 * MIB }; /* Then they are written, and begun anew. */
+enum {
+    GROUPS_BYTES_MAX = 8 * MIB, /* Then they are written, and begun anew. */
+    CONFLICTS_MAX = 16,
+};
 
 /* What some documents come to in one field. */
 struct tally {
@@ -23,7 +27,7 @@ struct group {
 };
 
 struct roll_up {
-    const struct delivery *delivery;
+    struct delivery *delivery;
     const struct expiry_rule *rule;
     const struct collation *id_collation; /* The target's. */
     struct arena arena;
@@ -243,23 +247,62 @@ static bool write_groups(struct roll_up *self, struct collection *target, struct
     return ok && write_insert(op, target, (struct write_options){0}, slices, count, &inserted, err);
 }
 
-bool roll_up_write(const struct delivery *delivery, struct collection *target, int64_t *misfits, struct error *err) {
-    const struct schema *schema = collection_schema(target);
-    struct roll_up self = {.delivery = delivery, .rule = delivery->rule, .id_collation = schema->collation};
-    self.groups.arena = &self.arena;
+/* Begins new groups with the items from *next on, as many as fit, and moves that on. */
+static bool gather(struct roll_up *self, size_t *next, int64_t *misfits, struct error *err) {
     struct arena scratch = {0};
-    bool ok = true;
-    for (size_t i = 0; ok && i < delivery->count; i++) {
-        *misfits += add_item(&self, delivery->items[i], &scratch);
+    arena_reset(&self->arena);
+    self->groups = (struct key_table){.arena = &self->arena};
+    for (; *next < self->delivery->count && self->arena.size < GROUPS_BYTES_MAX; ++*next) {
+        *misfits += add_item(self, self->delivery->items[*next], &scratch);
         arena_reset(&scratch);
-        if (i + 1 == delivery->count || self.arena.size > GROUPS_BYTES_MAX) {
-            /* An evaluation that was stopped has passed for a misfit. */
-            ok = operation_check_now(delivery->op, err) && write_groups(&self, target, err);
-            arena_reset(&self.arena);
-            self.groups = (struct key_table){.arena = &self.arena};
-        }
     }
     arena_free(&scratch);
+    return operation_check_now(self->delivery->op, err); /* An evaluation that was stopped has passed for a misfit. */
+}
+
+static void stage_done(void *delivery, struct store_batch *batch) {
+    delivery_stage_done(delivery, batch);
+}
+
+/* The first groups are gathered before the transaction begins, which leaves others less time to conflict with it. */
+static bool try_transaction(struct roll_up *self, const struct collection *target, struct conflict *conflict,
+                            struct error *err) {
+    struct delivery *delivery = self->delivery;
+    struct operation *op = delivery->op;
+    struct transaction *transaction = NULL;
+    size_t next = 0;
+    int64_t misfits = 0;
+    if (!gather(self, &next, &misfits, err) ||
+        !transaction_begin(op, delivery->engine, NULL, conflict, &transaction, err)) {
+        return false;
+    }
+    op->transaction = transaction;
+    struct collection *copy = catalog_find_for(op, delivery->engine, delivery->route.target_ns);
+    bool ok = transaction_check(transaction, err) &&
+              ((copy != NULL && copy->id == target->id) ||
+               error_set(err, ERROR_NAMESPACE_NOT_FOUND, "\"%s\" has been dropped", delivery->route.target_ns)) &&
+              write_groups(self, copy, err);
+    while (ok && next < delivery->count) {
+        ok = gather(self, &next, &misfits, err) && write_groups(self, copy, err);
+    }
+    collection_release(copy);
+    op->transaction = NULL;
+    ok = ok && transaction_commit_with(op, transaction, (struct event_transaction){0}, stage_done, delivery, err);
+    transaction_end(transaction);
+    delivery->documents = ok ? (int64_t)delivery->count : 0;
+    delivery->misfits = ok ? misfits : 0;
+    return ok;
+}
+
+bool roll_up_write(struct delivery *delivery, struct collection *target, struct error *err) {
+    const struct schema *schema = collection_schema(target);
+    struct roll_up self = {.delivery = delivery, .rule = delivery->rule, .id_collation = schema->collation};
+    struct conflict conflict = {0};
+    bool ok = rule_check_target(delivery->rule, schema, err) && try_transaction(&self, target, &conflict, err);
+    for (int conflicts = 1; !ok && err->code == ERROR_WRITE_CONFLICT && conflicts < CONFLICTS_MAX; conflicts++) {
+        ok = try_transaction(&self, target, &conflict, err);
+    }
+    buffer_free(&conflict.key);
     arena_free(&self.arena);
     buffer_free(&self.key);
     schema_release(schema);

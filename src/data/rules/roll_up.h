@@ -12,9 +12,8 @@
 
 enum { ROLL_UP_VALUE_SIZE_MAX = 64 * KIB, ROLL_UP_VALUE_DEPTH_MAX = 100 };
 
-/* `target` is a copy in the operation's transaction. Adds the misfits to *misfits. */
-MUST_USE bool roll_up_write(const struct delivery *delivery, struct collection *target, int64_t *misfits,
-                            struct error *err);
+/* It writes in one transaction, whose commit also deletes the messages. */
+MUST_USE bool roll_up_write(struct delivery *delivery, struct collection *target, struct error *err);
 
 /* ROLL-UP-1, for a dry run. The arena is for scratch. */
 bool roll_up_is_misfit(const struct expiry_rule *rule, struct slice document, struct arena *arena,

@@ -9,9 +9,10 @@ static bool read_messages(struct delivery *delivery, struct error *err) {
     struct arena *arena = &delivery->arena;
     struct buffer items = {.arena = arena};
     for (size_t i = 0; i < delivery->turn->count; i++) {
+        const struct outbox_part *part = &delivery->turn->messages[i];
         struct slice value;
         if (!store_get(store_latest(delivery->engine->store), STORE_OUTBOX_TABLE,
-                       OUTBOX_KEY(delivery->turn->numbers[i]), arena, &value, err)) {
+                       OUTBOX_KEY(OUTBOX_MESSAGE, part->number), arena, &value, err)) {
             return false;
         }
         if (value.data == NULL) {
@@ -20,6 +21,9 @@ static bool read_messages(struct delivery *delivery, struct error *err) {
         struct outbox_message message = outbox_message_decode(value);
         if (i == 0) {
             delivery->route = outbox_route_decode(message.route);
+        }
+        for (uint32_t passed = 0; passed < part->delivered; passed++) {
+            outbox_item_take(&message.items);
         }
         while (message.items.size > 0) {
             *BUFFER_PUSH(&items, struct outbox_item) = outbox_item_take(&message.items);
@@ -40,14 +44,30 @@ static bool read_rule(struct delivery *delivery, struct error *err) {
     return true;
 }
 
+void delivery_stage_progress(const struct delivery *delivery, struct store_batch *batch, size_t from, size_t to) {
+    const struct outbox_part *part = delivery->turn->messages;
+    for (size_t start = 0; start < to; start += part->count, part++) {
+        size_t end = start + part->count;
+        if (end > to) {
+            uint8_t value[sizeof(uint32_t)];
+            store_le32(value, part->delivered + (uint32_t)(to - start));
+            store_batch_put(batch, STORE_OUTBOX_TABLE, OUTBOX_KEY(OUTBOX_PROGRESS, part->number),
+                            slice_of(value, sizeof value));
+        } else if (end > from) {
+            store_batch_delete(batch, STORE_OUTBOX_TABLE, OUTBOX_KEY(OUTBOX_MESSAGE, part->number));
+            if (part->delivered > 0 || from > start) {
+                store_batch_delete(batch, STORE_OUTBOX_TABLE, OUTBOX_KEY(OUTBOX_PROGRESS, part->number));
+            }
+        }
+    }
+}
+
 void delivery_stage_done(const struct delivery *delivery, struct store_batch *batch) {
     for (size_t i = 0; delivery->route.kind == RULE_CASCADE && i < delivery->count; i++) {
         store_batch_delete(batch, STORE_OUTBOX_TABLE,
                            value_binary_bytes(document_get(delivery->items[i].document, OUTBOX_MARKER_FIELD)));
     }
-    for (size_t i = 0; i < delivery->turn->count; i++) {
-        store_batch_delete(batch, STORE_OUTBOX_TABLE, OUTBOX_KEY(delivery->turn->numbers[i]));
-    }
+    delivery_stage_progress(delivery, batch, 0, delivery->count);
 }
 
 bool delivery_commit_done(struct delivery *delivery, struct error *err) {
@@ -91,7 +111,7 @@ bool delivery_run(struct operation *op, struct engine *engine, const struct outb
     bool ok = read_messages(&delivery, err) && read_rule(&delivery, err) && deliver(&delivery, err);
     count_activity(&delivery);
     if (outbox_end_turn(engine, turn, ok || is_interrupted(op, engine) ? NULL : err) && delivery.rule != NULL &&
-        err->code != ERROR_WRITE_CONFLICT) {
+        !outbox_is_passing(err)) {
         log_failure(&delivery.route, err->code);
     }
     err->details = (struct slice){0};

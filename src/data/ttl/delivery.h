@@ -22,10 +22,12 @@ struct delivery {
     int64_t misfits;
 };
 
-/* On success it has committed a batch that delivery_stage_done() has added to. */
+/* On success it has committed the end of the messages. */
 typedef bool (*deliver_function)(struct delivery *delivery, struct error *err);
 
-/* OUTBOX-2: stages the end of the messages. */
+/* OUTBOX-2: the first stages that the items from `from` up to `to` are delivered, as those before them have been. The
+ * second stages the end of all the messages. */
+void delivery_stage_progress(const struct delivery *delivery, struct store_batch *batch, size_t from, size_t to);
 void delivery_stage_done(const struct delivery *delivery, struct store_batch *batch);
 /* Commits that alone. As a deliver_function it throws the messages away. */
 MUST_USE bool delivery_commit_done(struct delivery *delivery, struct error *err);

@@ -159,10 +159,16 @@ bool evict_purge(struct operation *op, struct collection *collection, uint32_t i
 
 bool evict_foresee(struct operation *op, struct collection *collection, const struct expiry_rule *rule, int64_t from_ms,
                    struct collection_size *size, struct error *err) {
+    struct eviction eviction = {0};
+    if (collection->is_series) {
+        /* Its index lists blocks, so each reading is taken to be of the average size. */
+        while (size->documents > 0 && eviction_takes(&eviction, rule, size, size->bytes / size->documents)) {
+        }
+        return true;
+    }
     struct store_iterator *iterator =
         store_iterate(store_latest(collection->engine->store),
                       index_dates_from(collection, rule->index, from_ms, &op->arena), STORE_FORWARD_ONCE);
-    struct eviction eviction = {0};
     struct store_item item;
     bool ok = true;
     while ((ok = operation_check(op, err) && store_next(iterator, &item, err)) && item.key.data != NULL &&

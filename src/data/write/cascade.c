@@ -3,7 +3,7 @@
 #include "base/sort.h"
 #include "data/read/read.h"
 #include "data/schema/kind.h"
-#include "data/write/write.h"
+#include "data/ttl/expire_early.h"
 #include "doc/builder.h"
 #include "doc/key.h"
 #include "doc/match/match.h"
@@ -154,26 +154,22 @@ static bool find_some(struct search *search, struct error *err) {
     return ok;
 }
 
-static bool decide(void *context, struct slice current, struct arena *arena, struct write_decision *out,
-                   struct error *err) {
+static bool confirm(void *context, struct slice document, struct arena *arena, bool *goes, struct error *err) {
     const struct search *search = context;
-    bool matches = false;
     if (search->heeds_brake && horizon_mode(search->target->engine->horizon) == HORIZON_BRAKE) {
         return error_set(err, ERROR_OPERATION_FAILED, "the brake is on (ttlMonitorEnabled is false)");
     }
-    bool ok = match_test(search->filter, current, arena, search->delivery->op, &matches, err);
-    out->action = matches ? WRITE_DELETE : WRITE_SKIP;
-    return ok;
+    return match_test(search->filter, document, arena, search->delivery->op, goes, err);
 }
 
 static bool remove_found(struct search *search, struct error *err) {
+    struct delivery *delivery = search->delivery;
     struct slice *records = BUFFER_ITEMS(&search->records, struct slice);
     size_t count = sort_distinct_by_key(records, BUFFER_COUNT(&search->records, struct slice), sizeof *records);
-    struct write_result result = {.modified = search->only_counts ? (int64_t)count : 0};
+    delivery->documents += search->only_counts ? (int64_t)count : 0;
     bool ok = search->only_counts ||
-              write_modify(search->delivery->op, search->target, (struct write_options){.deletes_expire = true},
-                           records, count, decide, search, &result, err);
-    search->delivery->documents += result.modified;
+              expire_early(delivery->op, search->target, (struct early_expiry){records, count, confirm, search},
+                           &delivery->documents, err);
     search->records.size = 0;
     arena_reset(&search->found);
     return ok;
@@ -284,8 +280,6 @@ bool cascade_complete(struct operation *op, struct collection *collection, struc
         op->transaction = transaction;
         return ok;
     }
-    /* The transaction is about to fail, and the cascade must not wait for its keys. */
-    intents_release(&transaction->engine->intents, &transaction->owner, false);
     return cascade_complete(op, collection->part->real, record, err) &&
            error_set(
                err, ERROR_WRITE_CONFLICT,

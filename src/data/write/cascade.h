@@ -1,8 +1,8 @@
 /* data/write/cascade.h: removes the documents that refer to an expired one, for a cascade rule.
  *
  * Invariant:
- *   CASCADE-1  An _id is not stored again until the cascade of the document that last had it is complete. Otherwise
- * that would take the new document's children too. */
+ *   CASCADE-1  An _id is not stored again until the cascade of the document that last had it is complete.
+ *              Otherwise that would take the new document's children too. */
 #pragma once
 
 #include "data/core/commit.h"
@@ -13,8 +13,7 @@
 MUST_USE bool cascade_deliver(struct delivery *delivery, struct error *err);
 MUST_USE bool cascade_deliver_despite_brake(struct delivery *delivery, struct error *err);
 
-/* For a dry run: adds the children to parents->documents. It uses only the operation, arena, rule, collation and items.
- */
+/* For a dry run: adds the children to parents->documents. It uses only op, arena, rule, collation and items. */
 MUST_USE bool cascade_count(struct delivery *parents, struct collection *target, struct error *err);
 
 /* The index through which the rule finds documents in this target, or NULL if it must read them all. `collation` is the

@@ -211,7 +211,6 @@ static enum step modify_one(struct job *job, struct slice record, struct error *
     bool changes = decision.action == WRITE_DELETE ||
                    (decision.action == WRITE_REPLACE && !slice_equal(decision.document, current));
     if (decision.action == WRITE_DELETE) {
-        rewrite.before_expired = writer->options.deletes_expire;
         step = writer_remove(writer, &rewrite, err);
     } else if (changes) {
         rewrite.after = decision.document;

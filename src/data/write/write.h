@@ -13,9 +13,11 @@
 
 struct write_options {
     bool bypass_validation;
-    bool deletes_expire;        /* What it deletes counts as expired, for change events and expiry rules. */
     struct retry_record *retry; /* NULL unless the write may be sent again; then write_modify() takes one record. */
-    bool keeps_size;            /* It makes nothing larger, so it goes on when the disk is full. */
+    /* May be NULL. It adds to each commit, which holds the call's documents from `from` up to `to`. */
+    void (*stage_progress)(void *context, struct store_batch *batch, size_t from, size_t to);
+    void *progress_context;
+    bool keeps_size; /* It makes nothing larger, so it goes on when the disk is full. */
 };
 
 /* Inserts in order and stops at the first failure, which is that of documents[*inserted]. A DuplicateKey error has

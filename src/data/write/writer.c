@@ -10,6 +10,10 @@ bool writer_flush(struct writer *writer, struct error *err) {
     if (writer->options.keeps_size) {
         store_batch_mark_as_no_growth(writer->commit.batch);
     }
+    if (writer->options.stage_progress != NULL && writer->staged.documents > writer->committed.documents) {
+        writer->options.stage_progress(writer->options.progress_context, writer->commit.batch,
+                                       writer->committed.documents, writer->staged.documents);
+    }
     bool ok = commit_flush(&writer->commit, err);
     if (ok) {
         writer->committed = writer->staged;
