@@ -353,9 +353,10 @@ test('in a set, secondaries hide fields and never slide, and a failover keeps bo
   const db = set.client.db('test');
   const c = await pausedUsers(db, users(60));
   const sessions = await logins(db, 2);
-  await setRules(c, both(60), { writeConcern: { w: 3 } });
+  await setRules(c, both(60));
   const [secondary] = await set.secondaries();
   const there = (name) => secondary.db().collection(name, { readPreference: 'secondary' });
+  await waitFor('the secondary to have the rules', async () => (await there('users').countDocuments({ ip: null })) > 0);
   await assertTrimmed(there('users'), 60);
   assert.deepEqual((await there('logins').findOne({ _id: 0 })).at, OLD);
   await sessions.findOne({ _id: 1 });
