@@ -43,6 +43,11 @@ static struct slice index_command(struct arena *arena, struct slice object) {
     return builder_finish(&command);
 }
 
+/* Its versions and signing keys say nothing about Ebb, which makes the other collections by itself. */
+static bool is_servers_own(const char *ns) {
+    return accounts_own(ns) || strcmp(ns, "admin.system.keys") == 0 || strcmp(namespace_collection(ns), "system.views") == 0;
+}
+
 static bool apply_command(struct request *request, const struct entry *entry, struct error *err) {
     struct arena *arena = request->arena;
     const char *database = entry->resource.database;
@@ -52,7 +57,7 @@ static bool apply_command(struct request *request, const struct entry *entry, st
     }
     if (slice_is(first.name, "create") && first.value.type == BSON_TYPE_UTF8) {
         const char *ns = arena_format(arena, "%s.%.*s", database, SLICE_ARGS(first.value.bytes));
-        return accounts_own(ns) || slice_is(first.value.bytes, "system.views") ||
+        return is_servers_own(ns) ||
                run_command(request, database, document_with(arena, entry->object, "temp", value_missing()), err);
     }
     if (slice_is(first.name, "renameCollection")) {
@@ -179,8 +184,7 @@ static bool apply_entry(struct request *request, const struct entry *entry, stru
     if (strcmp(entry->resource.collection, "system.views") == 0) {
         return apply_to_view(request, entry, err);
     }
-    /* The third of these holds the source's versions, which say nothing about Ebb. */
-    return accounts_own(entry->ns) || apply_to_document(request, entry, err);
+    return is_servers_own(entry->ns) || apply_to_document(request, entry, err);
 }
 
 /* The depth of the command bounds the recursion. */
