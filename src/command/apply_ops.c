@@ -45,7 +45,8 @@ static struct slice index_command(struct arena *arena, struct slice object) {
 
 /* Its versions and signing keys say nothing about Ebb, which makes the other collections by itself. */
 static bool is_servers_own(const char *ns) {
-    return accounts_own(ns) || strcmp(ns, "admin.system.keys") == 0 || strcmp(namespace_collection(ns), "system.views") == 0;
+    return accounts_own(ns) || strcmp(ns, "admin.system.keys") == 0 ||
+           strcmp(namespace_collection(ns), "system.views") == 0;
 }
 
 static bool apply_command(struct request *request, const struct entry *entry, struct error *err) {

@@ -17,14 +17,18 @@ static const struct {
     [METADATA_RECORD_ID] = {"recordId"},
     [METADATA_SORT_KEY] = {"sortKey", false, "a sort", ERROR_BAD_VALUE},
     [METADATA_RANDOM] = {"randVal", true},
+    [METADATA_SCORE] = {"score", true},
+    [METADATA_SCORE_DETAILS] = {"scoreDetails", false, "a stage with scoreDetails: true", ERROR_METADATA_UNAVAILABLE},
 };
+
+/* Bits of a set of wanted kinds, beyond those of the kinds. */
+enum { STAGE_GIVES_SCORE = 1 << 29, STAGE_GIVES_DETAILS = 1 << 30 };
 
 bool metadata_parse(struct value name, bool in_sort, enum metadata_kind *out, struct error *err) {
     if (name.type != BSON_TYPE_UTF8) {
         return error_set(err, in_sort ? ERROR_META_CANNOT_SORT : ERROR_META_TYPE, "$meta takes a string");
     }
-    /* Without Atlas Search, the only score is that of $text. */
-    struct slice text = slice_is(name.bytes, "score") ? slice_from_text(kinds[METADATA_TEXT_SCORE].name) : name.bytes;
+    struct slice text = name.bytes;
     for (*out = METADATA_NONE + 1; *out < COUNT_OF(kinds); ++*out) {
         if (slice_is(text, kinds[*out].name)) {
             return !in_sort || kinds[*out].sorts ||
@@ -46,8 +50,21 @@ bool metadata_check_given(uint32_t wanted, uint32_t given, struct error *err) {
     return true;
 }
 
+void metadata_note_scoring(uint32_t *wanted, bool gives_details) {
+    *wanted = metadata_asked_of_scan(*wanted) | (*wanted & STAGE_GIVES_DETAILS) | STAGE_GIVES_SCORE |
+              (gives_details ? STAGE_GIVES_DETAILS : 0);
+}
+
+uint32_t metadata_asked_of_scan(uint32_t wanted) {
+    uint32_t score = metadata_bit(METADATA_SCORE);
+    uint32_t details = (wanted & STAGE_GIVES_DETAILS) != 0 ? metadata_bit(METADATA_SCORE_DETAILS) : 0;
+    uint32_t text = (wanted & (score | STAGE_GIVES_SCORE)) == score ? metadata_bit(METADATA_TEXT_SCORE) : 0;
+    return (wanted | text) & ~(score | details | STAGE_GIVES_SCORE | STAGE_GIVES_DETAILS);
+}
+
 struct value metadata_get(struct slice metadata, enum metadata_kind kind) {
-    return document_get(metadata, kinds[kind].name);
+    struct value value = document_get(metadata, kinds[kind].name);
+    return kind == METADATA_SCORE && value_is_missing(value) ? metadata_get(metadata, METADATA_TEXT_SCORE) : value;
 }
 
 struct slice metadata_with(struct arena *arena, struct slice metadata, enum metadata_kind kind, struct value value) {

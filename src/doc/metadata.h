@@ -17,6 +17,8 @@ enum metadata_kind {
     METADATA_RECORD_ID,
     METADATA_SORT_KEY,
     METADATA_RANDOM,
+    METADATA_SCORE, /* That of $text, until a stage gives another. */
+    METADATA_SCORE_DETAILS,
 };
 
 enum { ERROR_METADATA_UNAVAILABLE = 40218 };
@@ -29,6 +31,11 @@ static inline uint32_t metadata_bit(enum metadata_kind kind) {
 MUST_USE bool metadata_parse(struct value name, bool in_sort, enum metadata_kind *out, struct error *err);
 /* Fails if a kind that is wanted, and that cannot simply be missing, is not given. Both are sets of bits. */
 MUST_USE bool metadata_check_given(uint32_t wanted, uint32_t given, struct error *err);
+
+/* For a stage that gives scores: what later stages want of those is not asked of the scan. */
+void metadata_note_scoring(uint32_t *wanted, bool gives_details);
+/* The part of what is wanted that the scan must give. */
+uint32_t metadata_asked_of_scan(uint32_t wanted);
 
 /* Missing if the row has none of that kind. */
 struct value metadata_get(struct slice metadata, enum metadata_kind kind);

@@ -118,7 +118,7 @@ static bool parse_find(struct operation *op, const struct find_spec *spec, struc
     }
     wanted |= (spec->returns_key ? metadata_bit(METADATA_INDEX_KEY) : 0) |
               (spec->shows_record_id ? metadata_bit(METADATA_RECORD_ID) : 0);
-    query->metadata_wanted = wanted | out->sort.metadata;
+    query->metadata_wanted = metadata_asked_of_scan(wanted | out->sort.metadata);
     query->needs_known &= (wanted & (metadata_bit(METADATA_INDEX_KEY) | metadata_bit(METADATA_RECORD_ID))) == 0;
     query->only_checks = env.checking;
     query->has_hint = hint_is_given(spec->hint);

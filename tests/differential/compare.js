@@ -134,6 +134,7 @@ export async function compare(judges, { seed, operations, only, differencesMax, 
   const unproven = new Set(OPERATOR_KINDS.flatMap((kind) => tables[kind].map((name) => `${kind} ${name}`)));
   // These need a mongod in a replica set. tests/e2e/streams.test.js holds its answers.
   ['$changeStream', '$changeStreamSplitLargeEvent'].forEach((name) => unproven.delete(`stages ${name}`));
+  unproven.delete('stages $listSessions'); // It differs on purpose (docs/compatibility.md).
   const seen = new Set();
   const totals = { operations: 0, fruitful: 0, differences: 0, rows: unproven.size };
   const report = async (judge, example, verdict) => {

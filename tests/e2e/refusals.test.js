@@ -42,6 +42,7 @@ test('errors hold the phrases that clients match on', async (t) => {
     [{ collMod: 'c', index: { name: 'none', hidden: true } }, 27, /^cannot find index/],
     [{ getMore: Long.fromInt(5), collection: 'c' }, 43, /^cursor id 5 not found/],
     [{ find: 'd', filter: slow, maxTimeMS: 1 }, 50, /exceeded time limit/],
+    [{ find: 'd', filter: { at: { $near: [0, 0] } } }, 291, /^unable to find index for \$geoNear query: field=at /],
     [user, 51003, /already exists/],
     [{ dropUser: 'none' }, 11, /not found/],
     [pipeline('c', { $nonsense: 1 }), 40324, /^Unrecognized pipeline stage/],

@@ -140,10 +140,13 @@ static const struct stage_rule stage_rules[] = {
     {"$limit"},
     {"$match"},
     {"$project"},
+    {"$rankFusion"}, /* The inputs of a fusion can read only its own collection. */
     {"$redact"},
     {"$replaceRoot"},
     {"$replaceWith"},
     {"$sample"},
+    {"$score"},
+    {"$scoreFusion"},
     {"$set"},
     {"$setWindowFields"},
     {"$skip"},

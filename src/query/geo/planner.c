@@ -166,9 +166,9 @@ static bool choose_near(const struct query *query, struct read *read, struct pla
         static const char *const kinds[] = {
             [GEO_FLAT] = "2d", [GEO_RADIANS] = "2dsphere or 2d", [GEO_METERS] = "2dsphere"};
         return error_set(err, ERROR_NO_QUERY_EXECUTION_PLANS,
-                         "unable to find index for $geoNear query: it needs a %s index on \"%s\", and a condition on "
+                         "unable to find index for $geoNear query: field=%s needs a %s index, and a condition on "
                          "that index's first field",
-                         kinds[near->near->metric], near->path.text.data);
+                         near->path.text.data, kinds[near->near->metric]);
     }
     const struct plane_grid *grid = index_grid(best.plan.accesses->index);
     *out = plan_of_search(query, near, best.plan.accesses);

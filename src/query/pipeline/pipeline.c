@@ -3,6 +3,7 @@
 #include "data/read/moment.h"
 #include "query/find.h"
 #include "query/pipeline/stage.h"
+#include "query/score/score.h"
 #include "query/target.h"
 
 struct resolved {
@@ -86,8 +87,9 @@ static bool open_resolved(struct scope scope, const struct resolved *resolved, s
     if (resolved->view_stages.size > 0) {
         stages = join_stages(arena, resolved->view_stages, stages);
     }
-    /* The filter is for what a view or $documents gives. */
-    size_t filter_position = resolved->name == NULL ? 1 : document_count(resolved->view_stages);
+    /* The filter is for what a view, $documents or a fusion gives. */
+    size_t filter_position =
+        resolved->name == NULL || stages_start_with_fusion(stages) ? 1 : document_count(resolved->view_stages);
     if (filter.size > 0 && filter_position > 0) {
         stages = insert_filter(arena, stages, filter_position, filter);
         filter = (struct slice){0};
@@ -101,8 +103,10 @@ static bool open_resolved(struct scope scope, const struct resolved *resolved, s
     }
     stages_improve(&list, arena);
     if (!reads_input) {
-        *out = stages_link(list, NULL);
-        return true;
+        bool ok = !stages_start_with_fusion(stages) ||
+                  metadata_check_given(metadata_asked_of_scan(*scope.env.metadata_wanted), 0, err);
+        *out = ok ? stages_link(list, NULL) : NULL;
+        return ok;
     }
     return stages_open(&scope, list, resolved->collection, filter, out, err);
 }
@@ -110,9 +114,9 @@ static bool open_resolved(struct scope scope, const struct resolved *resolved, s
 static bool open_named(const struct scope *scope, const char *name, struct slice filter, struct slice stages,
                        struct source **out, struct error *err) {
     struct resolved resolved = {.name = name};
-    /* $collStats and $changeStream are about the name itself, so a view is not looked through for them. */
+    /* $collStats and $changeStream are about the name itself, and a fusion looks through a view for each input. */
     if (name != NULL && !stages_start_with(stages, "$collStats") && !stages_start_with(stages, "$changeStream") &&
-        !resolve(scope, &resolved, err)) {
+        !stages_start_with_fusion(stages) && !resolve(scope, &resolved, err)) {
         return false;
     }
     if (resolved.collection != NULL && scope->moment != NULL) {

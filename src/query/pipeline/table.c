@@ -1,5 +1,6 @@
 /* query/pipeline/table.c: every stage by name, and where each may stand. */
 #include "query/pipeline/stage.h"
+#include "query/score/score.h"
 #include "query/window/window.h"
 
 enum {
@@ -21,6 +22,8 @@ enum stage_flag {
     STAGE_NOT_IN_FACET = 1 << 4,
     STAGE_IN_STREAM = 1 << 5, /* May follow $changeStream. */
     STAGE_STREAM = 1 << 6,    /* Reads a collection or none, and only in a command's own pipeline. */
+    STAGE_NOT_IN_VIEW = 1 << 7,
+    STAGE_FUSION = 1 << 8, /* Opens its collection itself, and checks that it comes first. */
 };
 
 struct stage_row {
@@ -55,10 +58,13 @@ static const struct stage_row stage_rows[] = {
     {"$merge", merge_parse, STAGE_WRITES},
     {"$out", out_parse, STAGE_WRITES},
     {"$project", project_parse, STAGE_IN_UPDATE | STAGE_IN_STREAM},
+    {"$rankFusion", rank_fusion_parse, STAGE_FUSION | STAGE_NOT_IN_VIEW | STAGE_NOT_IN_FACET},
     {"$redact", redact_parse, STAGE_IN_STREAM},
     {"$replaceRoot", replace_root_parse, STAGE_IN_UPDATE | STAGE_IN_STREAM},
     {"$replaceWith", replace_with_parse, STAGE_IN_UPDATE | STAGE_IN_STREAM},
     {"$sample", sample_parse},
+    {"$score", score_parse, STAGE_NOT_IN_VIEW},
+    {"$scoreFusion", score_fusion_parse, STAGE_FUSION | STAGE_NOT_IN_VIEW | STAGE_NOT_IN_FACET},
     {"$set", add_fields_parse, STAGE_IN_UPDATE | STAGE_IN_STREAM},
     {"$setWindowFields", set_window_fields_parse},
     {"$skip", skip_parse},
@@ -70,12 +76,9 @@ static const struct stage_row stage_rows[] = {
 };
 
 static const char *const unsupported_stages[] = {
-    "$listCatalog",       "$listSampledQueries",
-    "$listSearchIndexes", "$planCacheStats",
-    "$querySettings",     "$queryStats",
-    "$rankFusion",        "$score",
-    "$scoreFusion",       "$search",
-    "$searchMeta",        "$shardedDataDistribution",
+    "$listCatalog",    "$listSampledQueries", "$listSearchIndexes",
+    "$planCacheStats", "$querySettings",      "$queryStats",
+    "$search",         "$searchMeta",         "$shardedDataDistribution",
     "$vectorSearch",
 };
 
@@ -115,7 +118,7 @@ static bool check_place(const struct stage_row *row, enum place place, struct er
         int code;
     } places[] = {
         [PLACE_COMMAND] = {0},
-        [PLACE_VIEW] = {"a view", STAGE_WRITES | STAGE_STREAM, ERROR_OPTION_NOT_SUPPORTED_ON_VIEW},
+        [PLACE_VIEW] = {"a view", STAGE_WRITES | STAGE_STREAM | STAGE_NOT_IN_VIEW, ERROR_OPTION_NOT_SUPPORTED_ON_VIEW},
         [PLACE_LOOKUP] = {"$lookup", STAGE_WRITES | STAGE_STREAM, ERROR_WRITE_IN_LOOKUP},
         [PLACE_UNION] = {"$unionWith", STAGE_WRITES | STAGE_STREAM, ERROR_WRITE_IN_UNION},
         [PLACE_FACET] = {"$facet", STAGE_WRITES | STAGE_SOURCE | STAGE_NOT_IN_FACET, ERROR_STAGE_IN_FACET},
@@ -182,7 +185,7 @@ bool stages_parse(const struct scope *scope, struct slice stages, struct stage_l
     *out =
         (struct stage_list){BUFFER_ITEMS(&parser.stages, struct stage *), BUFFER_COUNT(&parser.stages, struct stage *)};
     if (reads_input != NULL) {
-        *reads_input = first == NULL || !(first->flags & STAGE_SOURCE);
+        *reads_input = first == NULL || !(first->flags & (STAGE_SOURCE | STAGE_FUSION));
     }
     return first != NULL || check_collection(scope, NULL, err);
 }

@@ -197,6 +197,14 @@ const source = (aggregate, name, make, ...rest) => (r) => ({ aggregate, pipeline
 
 const ownOperation = [{ $match: { 'command.aggregate': 1 } }, { $limit: 1 }, { $project: { active: 1 } }];
 
+const scored = (r) =>
+  stage(r, '$score', { score: r.pick(['$i', '$_id']), normalization: r.pick(['none', 'sigmoid', 'minMaxScaler']) });
+/** Servers may add up the same scores in another order. */
+const roundedScores = [{ $project: { score: { $round: [{ $meta: 'score' }, 9] } } }];
+const fusionInputs = (r, last) =>
+  Object.fromEntries(r.list(1, 3, (position) => [`in${position}`, [{ $match: filter(r) }, last(r)]]));
+const fusionWeights = (r) => r.maybe(0.5, () => ({ combination: { weights: { in0: r.int(0, 3) } } }));
+
 /** Stages that make their own input. Of the reports, only what two servers can agree on is kept. */
 const SOURCES = [
   source(1, '$documents', (r) => r.list(1, 3, () => ({ v: { $literal: values.anything(r) } }))),
@@ -204,6 +212,14 @@ const SOURCES = [
   source('c', '$indexStats', () => ({}), { $match: { name: '_id_' } }, { $project: { key: 1, spec: 1 } }),
   source(1, '$currentOp', () => ({}), ...ownOperation),
   source(1, '$listLocalSessions', () => ({}), { $group: { _id: [{ $type: '$_id.id' }, { $type: '$lastUse' }] } }),
+  source('c', '$rankFusion', (r) => ({ input: { pipelines: fusionInputs(r, inOrder) }, ...fusionWeights(r) }), ...roundedScores),
+  source(
+    'c',
+    '$scoreFusion',
+    (r) => ({ input: { pipelines: fusionInputs(r, scored), normalization: 'none' }, ...fusionWeights(r) }),
+    ...roundedScores,
+  ),
+  source(1, '$listClusterCatalog', () => ({}), { $match: { ns: /\.c$/ } }, { $group: { _id: '$type' } }),
 ];
 
 export const sourcePipeline = (r) => r.deal(SOURCES)(r);
