@@ -25,6 +25,7 @@ const RUNS = [
   { only: 'text', seed: 1, operations: 200 },
   { only: 'hashed', seed: 1, operations: 400 },
   { only: 'wildcard', seed: 1, operations: 1000 },
+  { only: 'series', seed: 1, operations: 400 },
 ];
 /** For the operators that those happen to miss, which change with every change to the generator. */
 const SPARE_RUNS = [3, 4, 5, 6, 7, 8].map((seed) => ({ only: 'general', seed, operations: 800 }));

@@ -49,6 +49,14 @@ function withSortedFields(value) {
   return Object.fromEntries(fields.map(([name, each]) => [name, withSortedFields(each)]));
 }
 
+/** A time series does not keep the order of a reading's fields, and $facet gives readings in arrays. */
+function withSortedReadings(row) {
+  const sorted = (value) => (Array.isArray(value) ? value.map(withSortedFields) : value);
+  return withSortedFields(Object.fromEntries(Object.entries(row).map(([name, each]) => [name, sorted(each)])));
+}
+
+const readingText = remembered((reading) => bytesOf(withSortedFields(reading)));
+
 /** The last bit of a group's sum, mean or deviation depends on which of its two engines mongod uses. */
 function withRoundedTotals({ pipeline }, documents) {
   const stages = Array.isArray(pipeline) ? pipeline : [];
@@ -99,6 +107,7 @@ export class Target {
   #indexed;
   #validates;
   #loaded = {};
+  #packed;
 
   /** Each `lane` has its own database. If it `validates`, it checks the indexes after each write. */
   constructor(server, { indexed, validates = false, lane = 0 }) {
@@ -116,16 +125,22 @@ export class Target {
     return answer;
   }
 
-  #load({ documents, indexes }) {
-    const indexesText = this.#indexed ? showOnce(indexes) : '[]';
+  #load({ documents, indexes, options }) {
+    const isIndexed = this.#indexed && indexes.length > 0;
+    const definition = [isIndexed && showOnce(indexes), options && showOnce(options)].join();
     const commands = [];
-    if (this.#loaded.indexesText !== indexesText) {
-      commands.push({ drop: 'c' }, indexesText === '[]' ? { create: 'c' } : { createIndexes: 'c', indexes });
+    if (this.#loaded.definition !== definition) {
+      commands.push({ drop: 'c' }, { create: 'c', ...options }, ...(isIndexed ? [{ createIndexes: 'c', indexes }] : []));
     }
     if (commands.length > 0 || this.#loaded.documents !== documents) {
       commands.push(...refillSource(documents));
     }
-    this.#loaded = { indexesText, documents };
+    // One of Ebb's targets begins each round with packed readings. The other has the rows that inserts leave.
+    if (options?.timeseries && this.#validates && this.#packed !== documents) {
+      commands.push({ compact: 'c' });
+      this.#packed = documents;
+    }
+    this.#loaded = { definition, documents };
     return this.#prepare(commands);
   }
 
@@ -168,17 +183,19 @@ export class Target {
       id = cursor.id;
     }
     const rounded = withRoundedTotals(command, command.pipeline ? withBareKeys(returned) : returned);
-    const comparable = mayReorderFields(command) || mayBeCovered(example) ? rounded.map(withSortedFields) : rounded;
+    const isShuffled = mayReorderFields(command) || mayBeCovered(example);
+    const sorting = example.options?.timeseries ? withSortedReadings : isShuffled && withSortedFields;
+    const comparable = sorting ? rounded.map(sorting) : rounded;
     return { returned: example.ordered ? comparable : inAnyOrder(comparable) };
   }
 
-  async #write(command, { documents, validator }) {
+  async #write(command, { documents, validator, options }) {
     this.#loaded.documents = undefined;
     const [, reply, , changes, check] = await Promise.all([
       validator && this.#connection.run({ collMod: 'c', validator }),
       this.#connection.run(command),
       validator && this.#prepare([{ collMod: 'c', validator: {} }]),
-      this.#changes('c', documents),
+      options?.timeseries ? this.#changedReadings(documents) : this.#changes('c', documents),
       this.#validates && this.#connection.run({ validate: 'c' }),
     ]);
     const { n, nModified, upserted, lastErrorObject, value, writeErrors } = reply;
@@ -204,6 +221,13 @@ export class Target {
       this.#changes('out', before),
     ]);
     return { replaced, written: mayReorderFields(command) ? inAnyOrder(written.map(withSortedFields)) : written };
+  }
+
+  async #changedReadings(before) {
+    const { cursor } = await this.#connection.run({ find: 'c' });
+    const gone = new Map(before.map((reading) => [readingText(reading), reading._id]));
+    const written = cursor.firstBatch.filter((reading) => !gone.delete(readingText(reading))).map(withSortedFields);
+    return { replaced: inAnyOrder([...gone.values()]), written: inAnyOrder(written) };
   }
 
   async #changes(collection, before) {

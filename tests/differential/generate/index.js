@@ -7,6 +7,7 @@ import * as geo from './geo.js';
 import { hashedIndexes, wildcardIndexes } from './kinds.js';
 import { readingPipeline, sourcePipeline, writingPipeline } from './pipelines.js';
 import { Random } from './random.js';
+import * as series from './series.js';
 import * as text from './text.js';
 import * as updates from './updates.js';
 import * as values from './values.js';
@@ -225,10 +226,8 @@ function prepare(r) {
   r.indexes = values.indexes(r);
 }
 
-function windowOperation(r) {
-  r.collation = r.chance(0.1) ? values.collation(r) : undefined;
-  return { command: { ...aggregate(r, windowPipeline(r)), ...(r.collation && { collation: r.collation }) } };
-}
+const aggregateWindows = (r) => ({ command: aggregate(r, windowPipeline(r)) });
+const SERIES_MAKERS = [...series.MAKERS, findKeys, count, distinct, groupEnds];
 
 /** A subject of the general documents, and of the operations that an index bears on. */
 function withIndexes(indexes) {
@@ -242,11 +241,12 @@ function withIndexes(indexes) {
   };
 }
 
-/** Each has documents and indexes of its own, which `prepare` sets for a round. */
+/** Each has documents and indexes of its own, which `prepare` sets for a round. It may give the collection's options. */
 export const SUBJECTS = {
   general: { prepare, operation },
   geo,
-  windows: { prepare, operation: windowOperation },
+  windows: { prepare, operation: (r) => operation(r, [aggregateWindows]) },
+  series: { prepare: series.prepare, operation: (r) => operation(r, SERIES_MAKERS) },
   text,
   hashed: withIndexes(hashedIndexes),
   wildcard: withIndexes(wildcardIndexes),
@@ -264,10 +264,10 @@ export function* generate(seed, total, only) {
   for (let made = 0; made < total; made += OPERATIONS_PER_ROUND) {
     const name = only ?? TURNS[(made / OPERATIONS_PER_ROUND) % TURNS.length];
     const [subject, r] = [SUBJECTS[name], randoms[name]];
-    subject.prepare(r);
-    const indexes = r.chance(0.5) ? [...r.indexes, IDLE_TTL_INDEX] : r.indexes;
+    const options = subject.prepare(r);
+    const indexes = r.chance(0.5) && !options?.timeseries ? [...r.indexes, IDLE_TTL_INDEX] : r.indexes;
     yield Array.from({ length: Math.min(OPERATIONS_PER_ROUND, total - made) }, () => ({
-      example: { documents: r.documents, indexes, ...subject.operation(r) },
+      example: { documents: r.documents, indexes, ...(options && { options }), ...subject.operation(r) },
       operators: r.drawn.splice(0),
     }));
   }
