@@ -16,6 +16,7 @@
 enum {
     /* Each divides eraseWithinSeconds, to give a time. */
     START_PARTS = 2,
+    SLACK_PARTS = 4,     /* Expired readings may wait in their blocks for this long, before they are removed. */
     PATIENCE_PARTS = 12, /* A reader is asked for its snapshot after this, and has at least as long again. */
     WORK_PARTS = 4,      /* Left for the round itself, once readers have had all the time that can be spared. */
     RECENT_PARTS = 4,    /* A round leaves results that a driver may yet ask for again. */
@@ -146,6 +147,7 @@ struct eraser_stats eraser_stats(struct eraser *eraser) {
 
 void eraser_set_deadline(struct eraser *eraser, int64_t within_s) {
     eraser->within_ms = within_s * 1000;
+    sweep_limit_slack(eraser->engine, eraser->within_ms / SLACK_PARTS);
     set_patience(eraser);
 }
 

@@ -18,7 +18,7 @@ static bool serve(struct operation *op, struct collection *collection, struct er
     struct unpacked_rows *rows = &collection->rows;
     int64_t now_us = clock_steady_us();
     if (now_us - rows->written_us >= QUIET_US && now_us >= rows->rest_ends_us) {
-        bool ok = pack_collection(op, collection, PACK_ALL, err);
+        bool ok = pack_collection(op, collection, PACK_QUIET, err);
         rows->rest_ends_us = now_us + (clock_steady_us() - now_us) * REST_FACTOR;
         return ok;
     }
@@ -28,7 +28,7 @@ static bool serve(struct operation *op, struct collection *collection, struct er
 }
 
 static bool has_rows(const struct collection *collection) {
-    return collection->rows.new_bytes + collection->rows.left_bytes > 0;
+    return collection->rows.new_bytes > 0 || collection->rows.has_left_unripe;
 }
 
 bool packer_round(struct engine *engine, struct operation *op, struct error *err) {

@@ -151,6 +151,13 @@ static const struct buffer *fields_needed(const struct query *query, struct aren
     return names;
 }
 
+/* For $geoNear on a time series, which has no index to give that order. */
+static struct sort_spec nearest_first(struct arena *arena) {
+    static const struct sort_field distance = {.metadata = METADATA_NEAR_DISTANCE};
+    return (struct sort_spec){document_with(arena, document_empty(), "$geoNearDistance", value_int32(1)), &distance, 1,
+                              .metadata = metadata_bit(METADATA_NEAR_DISTANCE)};
+}
+
 bool find_open(struct operation *op, struct collection *collection, const struct find_spec *spec, struct arena *arena,
                struct source **out, struct error *err) {
     struct parsed_find parsed;
@@ -168,6 +175,9 @@ bool find_open(struct operation *op, struct collection *collection, const struct
     const char *projection_stage = !is_series && plan_source_is_covered(source) ? "PROJECTION_COVERED"
                                    : parsed.query->needs_known                  ? "PROJECTION_SIMPLE"
                                                                                 : "PROJECTION_DEFAULT";
+    if (is_series && spec->from_geo_near) {
+        parsed.sort = nearest_first(arena);
+    }
     int natural = natural_to_sort(spec, parsed.query);
     if (natural != 0 || (is_series ? parsed.sort.count > 0 : !plan_source_is_ordered(source))) {
         struct sorter_options options = {.natural = natural,
@@ -175,7 +185,8 @@ bool find_open(struct operation *op, struct collection *collection, const struct
                                          .memory_bytes = spec->sort_memory_bytes,
                                          .spill_path = spec->spill_path,
                                          .has_spares = spec->spare_ms > 0,
-                                         .kept = fields_needed(parsed.query, arena)};
+                                         .kept = fields_needed(parsed.query, arena),
+                                         .has_next_run = is_series ? series_source_has_next_run : NULL};
         if (options.has_spares) {
             options.spares_until_ms =
                 add_saturating(horizon_now(engine_horizon(collection_engine(collection))), spec->spare_ms);

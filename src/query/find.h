@@ -40,6 +40,7 @@ struct find_spec {
     struct slice min;
     struct slice max;
     bool tailable;
+    bool from_geo_near;   /* The filter's $near is that of the stage. A time series takes no other. */
     bool returns_key;     /* Rows are their index keys, whatever the projection. */
     bool shows_record_id; /* Rows end in a field $recordId. */
 

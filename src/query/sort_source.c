@@ -15,6 +15,7 @@ struct sort_source {
     struct sorter *sorter; /* NULL until the first row is asked for. */
     struct buffer key;
     struct buffer trimmed;
+    bool has_spilled; /* In an earlier run. */
 
     struct source *scan;    /* What a refill rewinds, or NULL if there is to be none. */
     int64_t left;           /* Rows that the sorter may still give. */
@@ -34,6 +35,10 @@ static bool make_key(struct sort_source *sort, struct row row, struct error *err
     return true;
 }
 
+static bool has_next_run(const struct sort_source *sort) {
+    return sort->options.has_next_run != NULL && sort->options.has_next_run(sort->base.input);
+}
+
 static bool load(struct sort_source *sort, struct operation *op, struct error *err) {
     sort->sorter = sorter_new(sort->options);
     sort->left = sort->options.limit;
@@ -41,7 +46,9 @@ static bool load(struct sort_source *sort, struct operation *op, struct error *e
     struct row row;
     while (operation_check(op, err) && source_next(sort->base.input, op, &row, err)) {
         if (row_is_end(row)) {
-            source_pause(sort->base.input);
+            if (!has_next_run(sort)) {
+                source_pause(sort->base.input);
+            }
             return true;
         }
         if (!make_key(sort, row, err)) {
@@ -89,6 +96,11 @@ static bool sort_next(struct source *source, struct operation *op, struct row *o
     }
     struct slice key;
     bool ok = (sort->sorter != NULL || load(sort, op, err)) && sorter_next(sort->sorter, op, &key, out, err);
+    while (ok && row_is_end(*out) && has_next_run(sort)) {
+        sort->has_spilled |= sorter_has_spilled(sort->sorter);
+        sorter_free(sort->sorter);
+        ok = load(sort, op, err) && sorter_next(sort->sorter, op, &key, out, err);
+    }
     if (ok && sort->scan != NULL && !row_is_end(*out)) {
         note_given(sort, key, *out);
     }
@@ -106,7 +118,7 @@ static void sort_close(struct source *source) {
 
 bool source_sort_has_spilled(const struct source *source) {
     const struct sort_source *sort = (const struct sort_source *)source;
-    return sort->sorter != NULL && sorter_has_spilled(sort->sorter);
+    return sort->has_spilled || (sort->sorter != NULL && sorter_has_spilled(sort->sorter));
 }
 
 static void sort_explain(const struct source *source, bool stats, struct builder *out) {

@@ -17,6 +17,9 @@ struct sorter_options {
     int64_t spares_until_ms;
     /* For source_sort(): NULL, or the only top-level fields that its reader looks at, as an array of struct slice. */
     const struct buffer *kept;
+    /* For source_sort(): NULL, unless the input comes in *runs* that follow each other in the order of the sort. It
+     * then gives an end after each, and this tells whether another follows. The limit holds for each run. */
+    bool (*has_next_run)(const struct source *input);
 };
 
 struct sorter;
@@ -34,7 +37,7 @@ MUST_USE bool sorter_next(struct sorter *sorter, struct operation *op, struct sl
                           struct error *err);
 bool sorter_has_spilled(const struct sorter *sorter);
 
-/* Reads all of its input when it is first asked for a row. Copies *spec, but not what it points to. */
+/* Reads all of its input, or of a run, when it is first asked for a row. Copies *spec, but not what it points to. */
 struct source *source_sort(struct arena *arena, struct source *input, const struct sort_spec *spec,
                            struct sorter_options options);
 

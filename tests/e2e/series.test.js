@@ -104,6 +104,41 @@ test('erasure rewrites a block that holds expired, deleted and relabelled readin
   assertStored(own, [kept]);
 });
 
+test('expired readings wait in their block for no more than a quarter of the deadline of erasure', async (t) => {
+  const own = await startServer(t);
+  const readings = await createSeries(own.db(), 'readings', { expireAfterSeconds: 86400 });
+  await readings.insertMany([0, HOUR_MS].map((ms) => ({ at: new Date(Date.now() - DAY_MS + ms) })));
+  assert.deepEqual([await readings.countDocuments(), await storedCount(readings)], [1, 2]);
+  await own.admin({ setParameter: 1, eraseWithinSeconds: 10 });
+  await awaitStored(readings, 1);
+});
+
+test('a sort by time takes one partition at a time, in either direction', async (t) => {
+  const own = await startServer(t, { parameters: { internalQueryMaxBlockingSortMemoryUsageBytes: 50_000 } });
+  const readings = await filled(own.db(), 1000);
+  const sorted = (sort, more) => readings.find({}, { sort, allowDiskUse: false, batchSize: 24, ...more });
+  const values = (cursor) => cursor.map(({ v }) => v).toArray();
+  assert.deepEqual(await values(sorted({ at: -1, v: 1 })), [...Array(3000).keys()]);
+  assert.deepEqual(await values(sorted({ at: 1, v: -1 })), [...Array(3000).keys()].reverse());
+  await assert.rejects(sorted({ v: 1 }).next(), { code: 292 });
+  const { executionStats } = await sorted({ at: -1, v: 1 }, { limit: 5 }).explain('executionStats');
+  assert.ok(executionStats.totalDocsExamined <= 2 * 3 * 24);
+});
+
+test('collStats counts blocks as buckets, and a renamed collection goes on expiring', async () => {
+  const db = server.freshDb();
+  const old = await createSeries(db, 'old');
+  await old.insertMany([0, 1, 2, 3].map((v) => ({ at: new Date(v), m: v % 2 })));
+  await pack(old);
+  const readings = await old.rename('readings');
+  const { count, timeseries } = await db.command({ collStats: 'readings' });
+  const { bucketsNs, bucketCount, avgBucketSize } = timeseries;
+  assert.deepEqual([count, bucketCount, bucketsNs], [4, 2, `${db.databaseName}.system.buckets.readings`]);
+  assert.ok(avgBucketSize > 0);
+  await keepHours(readings, 1);
+  await awaitStored(readings, 0);
+});
+
 test('rules roll up and archive each expired reading once', async () => {
   const db = server.freshDb();
   const group = { _id: '$m.id', n: { $sum: 1 }, sum: { $sum: '$v' }, first: { $first: '$v' } };

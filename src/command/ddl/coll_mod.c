@@ -22,6 +22,7 @@ static const struct option_spec coll_mod_options[] = {
     COLLECTION_SETTINGS_OPTIONS(AT(settings)),
     {"dryRun", OPTION_FLAG, AT(dry_run)},
     {"purge", OPTION_BOOL, AT(purges)},
+    {"timeseriesBucketsMayHaveMixedSchemaData", OPTION_BOOL, .discarded = true}, /* Blocks always may. */
     {0},
 };
 #undef AT
@@ -76,6 +77,9 @@ static bool find_index(const struct schema *schema, const struct index_request *
         (*out == schema->indexes || (!value_is_nullish(wanted->lifetime) && (*out)->lifetime_s < 0))) {
         return error_set(err, ERROR_INVALID_OPTIONS,
                          "give the time-series collection itself an expireAfterSeconds, or create a partial TTL index");
+    }
+    if (schema->series != NULL && uniqueness_is_requested(&wanted->uniqueness)) {
+        return error_set(err, ERROR_INVALID_OPTIONS, "a time-series collection cannot have a unique index");
     }
     if (*out != &schema->indexes[0] || !edits_spec) {
         return true;

@@ -71,6 +71,7 @@ static bool plan_build(struct request *request, const struct create_indexes_args
     struct index_context context = {.arena = request->arena,
                                     .collation = schema != NULL ? schema->collation : NULL,
                                     .clustered = schema != NULL && schema->clustered,
+                                    .is_series = schema != NULL && schema->series != NULL,
                                     .ignores_unknown_options = args->ignores_unknown_options};
     plan->count = 0;
     for (size_t i = 0; i < args->indexes.count; i++) {

@@ -380,8 +380,8 @@ bool index_spec_normalize(const struct index_context *context, struct slice give
         return error_set(err, ERROR_FAILED_TO_PARSE, "an index needs the fields \"key\" and \"name\"");
     }
     if (!normalize_version(&spec.fields[SPEC_VERSION], err) ||
-        !(is_on_id_alone(key.bytes) ? normalize_id_index(context, &spec, err)
-                                    : normalize_other_index(context, &spec, err)) ||
+        !(is_on_id_alone(key.bytes) && !context->is_series ? normalize_id_index(context, &spec, err)
+                                                           : normalize_other_index(context, &spec, err)) ||
         !normalize_for_kind(kind, context->arena, &spec, err)) {
         return false;
     }

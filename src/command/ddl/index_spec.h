@@ -11,6 +11,7 @@ struct index_context {
     struct arena *arena;
     const struct collation *collation; /* The collection's, which an index inherits. */
     bool clustered;
+    bool is_series; /* Then _id is a field like any other. */
     bool ignores_unknown_options;
 };
 

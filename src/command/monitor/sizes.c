@@ -1,6 +1,7 @@
 /* collStats and dbStats. They read counters, which trail expiry by the reaper's lag. */
 #include "command/core/subject.h"
 #include "command/monitor/reports.h"
+#include "data/series/blocks.h"
 
 static void add_index_sizes(struct builder *stats, struct subject subject, int64_t scale) {
     const struct schema *schema = subject.schema;
@@ -16,6 +17,18 @@ static void add_index_sizes(struct builder *stats, struct subject subject, int64
         const struct index *index = &schema->indexes[i];
         builder_add(stats, index->name, value_integer(subject_index_bytes(subject, index) / scale));
     }
+    builder_close(stats);
+}
+
+/* Blocks stand for mongod's buckets. */
+static void add_series(struct builder *stats, struct subject subject, struct arena *arena) {
+    const char *ns = subject.schema->ns;
+    const char *dot = strchr(ns, '.');
+    struct block_totals blocks = blocks_count(subject.collection, subject.schema);
+    builder_open_document(stats, "timeseries");
+    builder_add(stats, "bucketsNs", value_text(arena_format(arena, "%.*s.system.buckets%s", (int)(dot - ns), ns, dot)));
+    builder_add(stats, "bucketCount", value_integer(blocks.count));
+    builder_add(stats, "avgBucketSize", blocks.count > 0 ? value_integer(blocks.mean_bytes) : value_missing());
     builder_close(stats);
 }
 
@@ -38,7 +51,9 @@ struct slice report_storage(struct request *request, struct collection *collecti
         builder_add(&stats, "max", value_integer(subject.schema->capped_count));
         builder_add(&stats, "maxSize", value_integer(subject.schema->capped_bytes / scale));
     }
-    builder_add(&stats, "timeseries", document_get(subject.schema->options, "timeseries"));
+    if (subject.schema->series != NULL) {
+        add_series(&stats, subject, request->arena);
+    }
     builder_add(&stats, "nindexes", value_int32(subject_index_count(subject.schema)));
     add_index_sizes(&stats, subject, scale);
     builder_add(&stats, "totalIndexSize", value_integer(disk.indexes / scale));

@@ -51,6 +51,7 @@ struct engine {
     struct alarm reaper_alarm;
     struct alarm reclaimer_alarm;
     struct alarm packer_alarm;
+    _Atomic int64_t sweep_slack_max_ms;
 
     pthread_mutex_t naming_mutex; /* Held while a name is given, moved or freed; taken before any lock request. */
     pthread_rwlock_t catalog_lock;
@@ -78,8 +79,9 @@ struct garbage {
 
 /* The readings of a time-series collection that are not yet packed (data/series/pack.h). All of it is only advice. */
 struct unpacked_rows {
-    _Atomic int64_t new_bytes;  /* Written since the last pass began. */
-    _Atomic int64_t left_bytes; /* Passed over by it. */
+    _Atomic int64_t new_bytes;   /* Written since the last pass began. */
+    _Atomic int64_t left_bytes;  /* Passed over by it. */
+    atomic_bool has_left_unripe; /* Some of those are to be packed once the collection is quiet. */
     _Atomic int64_t written_us;
     int64_t rest_ends_us; /* The packer's own. */
 };

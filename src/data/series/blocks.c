@@ -85,6 +85,25 @@ bool block_entries(const struct schema *schema, const struct index *index, struc
     return ok;
 }
 
+struct block_totals blocks_count(struct collection *collection, const struct schema *schema) {
+    enum { ENTRIES_MAX = 65536 };
+    struct store_range range = {.table = index_table(collection, schema->indexes)};
+    struct store_iterator *iterator = store_iterate(store_latest(collection->engine->store), range, STORE_FORWARD_ONCE);
+    struct store_item item;
+    struct error unused; /* Reads and validate report an index that cannot be read. */
+    int64_t count = 0;
+    int64_t readings = 0;
+    int64_t bytes = 0;
+    for (; count < ENTRIES_MAX && store_next(iterator, &item, &unused) && item.key.data != NULL; count++) {
+        struct block_entry entry = block_entry_decode(item);
+        readings += entry.count;
+        bytes += entry.stored_bytes;
+    }
+    store_iterator_close(iterator);
+    return (struct block_totals){count < ENTRIES_MAX ? count : count * collection->documents / max_int64(readings, 1),
+                                 bytes / max_int64(count, 1)};
+}
+
 bool blocks_get(const struct collection *collection, struct store_view *view, struct slice key, struct codec *codec,
                 struct arena *arena, struct block *out, struct error *err) {
     struct slice stored = {0};

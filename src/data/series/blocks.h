@@ -31,6 +31,14 @@ MUST_USE bool block_entries(const struct schema *schema, const struct index *ind
 const struct index *label_deciding_index(const struct schema *schema, struct slice label, struct arena *scratch);
 int64_t label_lifetime_ms(const struct schema *schema, struct slice label, struct arena *scratch);
 
+struct block_totals {
+    int64_t count;
+    int64_t mean_bytes; /* As stored. */
+};
+
+/* Of a collection's blocks. It reads a bounded number of entries, and estimates the rest from the readings in those. */
+struct block_totals blocks_count(struct collection *collection, const struct schema *schema);
+
 /* Opens the block that an entry names, in the arena. */
 MUST_USE bool blocks_get(const struct collection *collection, struct store_view *view, struct slice key,
                          struct codec *codec, struct arena *arena, struct block *out, struct error *err);

@@ -212,6 +212,11 @@ static bool weigh_segment(struct store_iterator *iterator, struct store_item *it
     return ok;
 }
 
+static bool is_in_scope(enum pack_scope scope, struct load load) {
+    return scope == PACK_ALL || (scope == PACK_QUIET && load.readings > 1) || load.blocks >= RIPE_BLOCKS ||
+           load.readings >= RIPE_READINGS || load.bytes >= RIPE_BYTES;
+}
+
 /* It takes no lock, so what it finds is only advice. */
 static bool choose_segments(struct pass *pass, struct error *err) {
     enum { PASSED_OVER_MAX = 65536 };
@@ -228,8 +233,7 @@ static bool choose_segments(struct pass *pass, struct error *err) {
         struct load load;
         ok = weigh_segment(iterator, &item, segment, &load, err);
         met += load.blocks;
-        if (pass->scope == PACK_ALL || load.blocks >= RIPE_BLOCKS || load.readings >= RIPE_READINGS ||
-            load.bytes >= RIPE_BYTES) {
+        if (is_in_scope(pass->scope, load)) {
             *BUFFER_PUSH(&pass->chosen, struct slice) = segment;
             step.blocks += load.blocks + RIPE_BLOCKS;
             step.bytes += load.bytes;
@@ -277,6 +281,7 @@ bool pack_collection(struct operation *op, struct collection *collection, enum p
     }
     if (ok) {
         collection->rows.left_bytes = pass.left_bytes;
+        collection->rows.has_left_unripe = scope == PACK_RIPE && pass.left_bytes > 0;
     } else {
         collection->rows.new_bytes += new_bytes;
     }

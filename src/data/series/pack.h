@@ -12,7 +12,8 @@ MUST_USE bool pack_segment(struct commit *commit, struct codec *codec, struct sl
 MUST_USE bool pack_segment_fully(struct commit *commit, struct codec *codec, struct slice segment, struct error *err);
 
 enum pack_scope {
-    PACK_RIPE, /* The segments that have enough rows to make it worth while. */
+    PACK_RIPE,  /* The segments that have enough rows to make it worth while. */
+    PACK_QUIET, /* All but those with a lone row, which would take as much room in a block of its own. */
     PACK_ALL,
 };
 

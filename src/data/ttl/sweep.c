@@ -17,11 +17,17 @@ int64_t sweep_limit(struct collection *collection) {
 }
 
 int64_t sweep_slack_ms(const struct collection *collection, const struct index *index) {
-    enum { LIFETIME_PARTS = 32, SLACK_MAX_MS = 15 * MINUTE_MS };
+    enum { LIFETIME_PARTS = 32 };
     bool is_hidden = horizon_mode(collection->engine->horizon) == HORIZON_EXACT;
     return collection->is_series && is_hidden && index_expires(index)
-               ? min_int64(index_deadline_of_date(index, 0) / LIFETIME_PARTS, SLACK_MAX_MS)
+               ? min_int64(index_deadline_of_date(index, 0) / LIFETIME_PARTS, collection->engine->sweep_slack_max_ms)
                : 0;
+}
+
+void sweep_limit_slack(struct engine *engine, int64_t limit_ms) {
+    enum { SLACK_MAX_MS = 15 * MINUTE_MS };
+    engine->sweep_slack_max_ms = min_int64(limit_ms, SLACK_MAX_MS);
+    alarm_set(sweep_alarm(engine), ALARM_NOW);
 }
 
 bool sweep_begin(struct commit *commit, struct operation *op, struct collection *collection, int64_t until_ms,

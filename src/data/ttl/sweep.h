@@ -40,6 +40,8 @@ int64_t sweep_limit(struct collection *collection);
 /* How long after the index's earliest deadline the reaper may wait. It is 0 except in a time-series collection, where
  * a block would otherwise be rewritten for each of its readings. */
 int64_t sweep_slack_ms(const struct collection *collection, const struct index *index);
+/* Erasure says how much of its deadline it can spare for that. */
+void sweep_limit_slack(struct engine *engine, int64_t limit_ms);
 
 /* Waits for the removals that are in flight. */
 MUST_USE bool sweep_await_idle(struct operation *op, struct engine *engine, struct error *err);

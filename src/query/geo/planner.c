@@ -84,7 +84,7 @@ static size_t geo_offer(const struct query *query, const struct match *filter, c
     return 1;
 }
 
-static bool admit_near(struct query *query, uint32_t *given, struct error *err) {
+bool geo_admit_near(struct query *query, uint32_t *given, struct error *err) {
     if (match_near(query->filter) == NULL) {
         return true;
     }
@@ -176,7 +176,7 @@ static bool choose_near(const struct query *query, struct read *read, struct pla
            error_set(err, ERROR_CENTER_OUTSIDE_GRID, "the point to search near is outside the 2d index's min and max");
 }
 
-static void annotate_near(const struct query *query, struct arena *arena, struct row *row) {
+void geo_annotate_near(const struct query *query, struct arena *arena, struct row *row) {
     const struct match *near = match_near(query->filter);
     double distance = 0;
     struct value location;
@@ -190,12 +190,12 @@ static void annotate_near(const struct query *query, struct arena *arena, struct
 
 /* The functions that see every query serve both kinds, so only one of them has those. */
 const struct kind_planner planner_2dsphere = {.kind = &index_2dsphere,
-                                              .admit = admit_near,
+                                              .admit = geo_admit_near,
                                               .choose = choose_near,
                                               .bounds = geo_bounds,
                                               .sieve = sieve_points,
                                               .offer = geo_offer,
-                                              .annotate = annotate_near};
+                                              .annotate = geo_annotate_near};
 const struct kind_planner planner_2d = {
     .kind = &index_2d, .bounds = geo_bounds, .sieve = sieve_points, .offer = geo_offer};
 

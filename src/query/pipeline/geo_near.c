@@ -17,6 +17,7 @@ enum {
     ERROR_CENTER_MISSING = 5860400,
     ERROR_CENTER_TYPE = 5860401,
     ERROR_CENTER_NOT_CONSTANT = 5860402,
+    ERROR_SERIES_NEEDS_KEY = 5892921,
     ERROR_MIN_NOT_CONSTANT = 7555701,
     ERROR_MAX_NOT_CONSTANT = 7555702,
 };
@@ -170,6 +171,9 @@ bool geo_near_stage_parse(struct parser *parser, struct value spec, struct error
 }
 
 static bool choose_key(struct near_stage *stage, struct collection *collection, struct error *err) {
+    if (collection_is_series(collection)) {
+        return error_set(err, ERROR_SERIES_NEEDS_KEY, "$geoNear needs the option \"key\" on a time-series collection");
+    }
     const struct schema *schema = collection_schema(collection);
     const struct path *key = NULL;
     bool ok = geo_default_path(schema, &key, err) && path_parse(key->text, stage->base.arena, &stage->key, err);
@@ -177,9 +181,13 @@ static bool choose_key(struct near_stage *stage, struct collection *collection, 
     return ok;
 }
 
+bool geo_near_is_first(struct stage_list stages) {
+    return stages.count > 0 && stages.items[0]->type == &near_type;
+}
+
 bool geo_near_add_filter(const struct scope *scope, struct stage_list stages, struct collection *collection,
                          struct slice *filter, struct error *err) {
-    if (stages.count == 0 || stages.items[0]->type != &near_type) {
+    if (!geo_near_is_first(stages)) {
         return true;
     }
     if (scope->env.checking || scope->defined_view != NULL) { /* The index need not exist yet. */

@@ -214,6 +214,7 @@ bool stages_open(const struct scope *scope, struct stage_list stages, struct col
         .sort_memory_bytes = sorting.memory_bytes,
         .spill_path = sorting.spill_path,
     };
+    find->from_geo_near = geo_near_is_first(stages);
     take_order(&stages, find);
     describe_needs(stages, find, arena);
     find->use = use_of_rows(scope, stages);

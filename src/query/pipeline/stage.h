@@ -177,6 +177,7 @@ MUST_USE bool change_stream_finish(struct parser *parser, struct error *err);
 /* geo_near.c */
 
 stage_parse geo_near_stage_parse;
+bool geo_near_is_first(struct stage_list stages);
 /* If the first stage is $geoNear, adds its search and its query to the scan's filter. */
 MUST_USE bool geo_near_add_filter(const struct scope *scope, struct stage_list stages, struct collection *collection,
                                   struct slice *filter, struct error *err);

@@ -29,6 +29,10 @@ static bool groups_by_label(const struct timeseries *series, const struct groupi
     return does;
 }
 
+static bool sorts_by_time_first(const struct query *query) {
+    return query->sort_count > 0 && time_in_order(query->schema->series, query->sort, 1) != NULL;
+}
+
 struct shortcut shortcut_of(const struct query *query) {
     const struct timeseries *series = query->schema->series;
     const struct grouping *grouping = query->grouping;
@@ -43,10 +47,14 @@ struct shortcut shortcut_of(const struct query *query) {
         time = time_in_order(series, grouping->order.fields, grouping->order.count);
     }
     if (time == NULL || !groups_by_label(series, grouping)) {
-        return (struct shortcut){0};
+        return (struct shortcut){.backward = sorts_by_time_first(query) && query->sort->descending};
     }
     struct arena *arena = memory_zeroed(sizeof *arena);
     return (struct shortcut){time->descending != grouping->wants_last, 1, true, .arena = arena, .served.arena = arena};
+}
+
+bool shortcut_follows_sort(const struct shortcut *shortcut, const struct query *query) {
+    return sorts_by_time_first(query) && shortcut->backward == query->sort->descending;
 }
 
 void shortcut_close(struct shortcut *shortcut) {

@@ -23,6 +23,8 @@ struct shortcut {
 /* The caller ends it with shortcut_close(). */
 struct shortcut shortcut_of(const struct query *query);
 void shortcut_close(struct shortcut *shortcut);
+/* Whether partitions are read in the order of the query's sort. */
+bool shortcut_follows_sort(const struct shortcut *shortcut, const struct query *query);
 
 /* False if neither this segment nor a later one is needed. Its key is borrowed until the next call. */
 bool shortcut_enter(struct shortcut *shortcut, struct slice segment);

@@ -2,7 +2,9 @@
 
 #include "data/read/origin.h"
 #include "data/read/readings.h"
+#include "doc/match/geo.h"
 #include "doc/trim.h"
+#include "query/geo/planner.h"
 #include "query/plan/hint.h"
 #include "query/series/route.h"
 #include "query/series/shortcut.h"
@@ -13,11 +15,14 @@ struct series_source {
     const struct schema *schema; /* The one that was planned on. */
     const struct timeseries *series;
     struct slice filter;
+    const struct query *near_query; /* NULL unless rows are to carry their distance. */
     struct selection selection;
     struct route route;
     struct shortcut shortcut;
     const struct field_choice *choice; /* NULL for all fields. */
     bool gives_records;
+    bool gives_runs;
+    int64_t run_partition;
     bool keeps_snapshot; /* Even if it is wanted back. */
     int64_t docs_examined;
 
@@ -218,7 +223,18 @@ static struct row row_at(struct series_source *self, struct operation *op, size_
         row.origin = &self->origin;
         self->origin.operation_id = op->status.id;
     }
+    if (self->near_query != NULL) {
+        arena_reset(&self->scratch);
+        geo_annotate_near(self->near_query, &self->scratch, &row);
+    }
     return row;
+}
+
+/* True once for each partition, before its first row. */
+static bool begins_run(struct series_source *self) {
+    int64_t previous = self->run_partition;
+    self->run_partition = key_read_partition(buffer_slice(&self->segment));
+    return self->run_partition != previous;
 }
 
 static bool series_next(struct source *source, struct operation *op, struct row *out, struct error *err) {
@@ -228,7 +244,7 @@ static bool series_next(struct source *source, struct operation *op, struct row 
         if (!fill_batch(self, op, err)) {
             return false;
         }
-        if (self->ended) {
+        if (self->ended || (self->gives_runs && begins_run(self))) {
             return true;
         }
         size_t row = next_row(self);
@@ -362,7 +378,7 @@ static const struct field_choice *choose_fields(const struct query *query, const
     return is_known ? choice : NULL;
 }
 
-static bool admit(struct query *query, struct value hint, struct error *err) {
+static bool admit(struct query *query, const struct find_spec *spec, struct error *err) {
     if (query->tailable || query->min.size > 0 || query->max.size > 0) {
         return error_set(err, ERROR_INVALID_PIPELINE_OPERATOR,
                          "a time-series collection takes no tailable, min or max");
@@ -370,12 +386,10 @@ static bool admit(struct query *query, struct value hint, struct error *err) {
     if (match_find_kind(query->filter, MATCH_TEXT) != NULL) {
         return error_set(err, ERROR_INDEX_NOT_FOUND, "$text needs a text index, which a time-series collection lacks");
     }
-    if (match_find_kind(query->filter, MATCH_NEAR) != NULL) {
-        return error_unsupported(err, ERROR_NOT_IMPLEMENTED,
-                                 "Ebb does not support $near or $geoNear on a time-series collection");
-    }
-    return (query->metadata_wanted == 0 || metadata_check_given(query->metadata_wanted, query->metadata_given, err)) &&
-           hint_resolve(query, hint, err);
+    return (spec->from_geo_near ? geo_admit_near(query, &query->metadata_given, err)
+                                : match_refuse_near(query->filter, err)) &&
+           (query->metadata_wanted == 0 || metadata_check_given(query->metadata_wanted, query->metadata_given, err)) &&
+           hint_resolve(query, spec->hint, err);
 }
 
 bool series_source_open(struct operation *op, struct collection *collection, struct query *query,
@@ -390,13 +404,15 @@ bool series_source_open(struct operation *op, struct collection *collection, str
     query->schema = self->schema = schema_retain(self->read.schema);
     self->series = self->schema->series;
     self->filter = spec->filter;
+    self->near_query = spec->from_geo_near ? query : NULL;
     self->origin = origin_of(&self->read, spec->moment);
     self->selection = selection_of(self->series, query->filter, query->arena);
     self->shortcut = shortcut_of(query);
+    self->gives_runs = spec->spare_ms == 0 && shortcut_follows_sort(&self->shortcut, query);
     self->choice = choose_fields(query, &self->selection);
     self->gives_records = query->use != ROWS_SUMMARIZED || spec->needs_records;
     *out = &self->base;
-    if (!admit(query, spec->hint, err) || !route_plan(query, &self->read, &self->selection, &self->route, err)) {
+    if (!admit(query, spec, err) || !route_plan(query, &self->read, &self->selection, &self->route, err)) {
         series_close(&self->base);
         return false;
     }
@@ -412,6 +428,10 @@ struct series_source *series_source_under(const struct source *chain) {
         chain = chain->input;
     }
     return series_source_of((struct source *)chain);
+}
+
+bool series_source_has_next_run(const struct source *source) {
+    return source->type == &series_source_type && !((const struct series_source *)source)->ended;
 }
 
 const char *series_source_summary(const struct series_source *self, struct arena *arena) {

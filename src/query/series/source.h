@@ -1,7 +1,8 @@
 /* query/series/source.h: the source at the bottom of a find in a time-series collection.
  *
  * Its natural order is by partition, then series, then time. It never gives a sort, but where only the first few rows
- * of a sort by time are wanted, or one of each series, it leaves out those that cannot be among them. */
+ * of a sort by time are wanted, or one of each series, it leaves out those that cannot be among them. For a sort that
+ * begins with the time, each partition is a run (query/sorter.h). */
 #pragma once
 
 #include "data/series/segments.h"
@@ -17,6 +18,9 @@ struct series_source;
 /* NULL unless it is such a source itself; and unless one is at the end of the chain. */
 struct series_source *series_source_of(struct source *source);
 struct series_source *series_source_under(const struct source *chain);
+
+/* For the sort above a source from series_source_open(), after an end of its rows. */
+bool series_source_has_next_run(const struct source *source);
 
 /* For the functions of query/find.h with these names. */
 const char *series_source_summary(const struct series_source *self, struct arena *arena);
