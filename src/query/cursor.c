@@ -18,6 +18,7 @@ enum {
 
 /* What an array element adds to its document: the type, up to eight digits and a NUL. */
 enum { ELEMENT_OVERHEAD = 10 };
+enum { LARGE_BATCH_SIZE = MIB, LARGE_BATCH_ROWS = 16 };
 
 struct entry {
     struct cursor cursor;
@@ -102,9 +103,18 @@ static bool keep_leftover(struct entry *entry, struct row row, struct error *err
     return true;
 }
 
+/* A batch that grew by doubling would be copied as often, each time into memory that the kernel has yet to clear. So
+ * once it is large, it gets room for all the rows that may follow. */
+static void make_room(struct builder *array, size_t size, int64_t count, int64_t count_max) {
+    size_t rows_left = (size_t)min_int64(count_max - count, DOCUMENT_SIZE_MAX);
+    buffer_reserve(&array->bytes,
+                   min_size(size / (size_t)count * rows_left, DOCUMENT_SIZE_MAX - min_size(size, DOCUMENT_SIZE_MAX)));
+}
+
 static bool fill(struct entry *entry, struct operation *op, struct read *judging, int64_t count_max,
                  struct builder *array, struct cursor_batch *batch, struct error *err) {
     size_t start = builder_size(array);
+    bool has_room = false;
     source_expect(entry->cursor.source, min_int64(count_max, DOCUMENT_SIZE_MAX));
     while (batch->count < count_max) {
         struct row row;
@@ -122,6 +132,11 @@ static bool fill(struct entry *entry, struct operation *op, struct read *judging
             builder_size(array) - start + ELEMENT_OVERHEAD + row.document.size > DOCUMENT_SIZE_MAX) {
             batch->holds_row = true;
             return keep_leftover(entry, row, err);
+        }
+        size_t size = builder_size(array) - start;
+        if (batch->count >= LARGE_BATCH_ROWS && size >= LARGE_BATCH_SIZE && !has_room) {
+            has_room = true;
+            make_room(array, size, batch->count, count_max);
         }
         builder_push(array, value_document(row.document));
         batch->count++;

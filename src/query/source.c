@@ -95,15 +95,23 @@ static struct source *counting_new(struct arena *arena, const struct source_type
     return &counting->base;
 }
 
+static bool finish_skipping(struct counting_source *skip, struct operation *op, struct error *err) {
+    int64_t dropped = 0;
+    bool ok = source_drop(skip->base.input, op, skip->count - skip->skipped, &dropped, err);
+    skip->skipped += dropped;
+    return ok;
+}
+
 static bool skip_next(struct source *source, struct operation *op, struct row *out, struct error *err) {
     struct counting_source *skip = (struct counting_source *)source;
-    int64_t dropped = 0;
     *out = (struct row){0};
-    if (!source_drop(source->input, op, skip->count - skip->skipped, &dropped, err)) {
-        return false;
-    }
-    skip->skipped += dropped;
-    return skip->skipped < skip->count || source_next(source->input, op, out, err);
+    return finish_skipping(skip, op, err) && (skip->skipped < skip->count || source_next(source->input, op, out, err));
+}
+
+static bool skip_drop(struct source *source, struct operation *op, int64_t count, int64_t *dropped, struct error *err) {
+    struct counting_source *skip = (struct counting_source *)source;
+    return finish_skipping(skip, op, err) &&
+           (skip->skipped < skip->count || source_drop(source->input, op, count, dropped, err));
 }
 
 static void skip_explain(const struct source *source, UNUSED bool stats, struct builder *out) {
@@ -112,7 +120,7 @@ static void skip_explain(const struct source *source, UNUSED bool stats, struct 
 }
 
 struct source *source_skip(struct arena *arena, struct source *input, int64_t count) {
-    static const struct source_type type = {.next = skip_next, .explain = skip_explain};
+    static const struct source_type type = {.next = skip_next, .drop = skip_drop, .explain = skip_explain};
     return counting_new(arena, &type, input, count);
 }
 

@@ -11,8 +11,10 @@ import { Target, writes } from './target.js';
 const OPERATOR_KINDS = ['queryOperators', 'updateOperators', 'expressions', 'accumulators', 'windowOperators', 'stages'];
 const REFUSALS_BY_AN_INDEX = [171, 16766, 7246301, 11000]; // Arrays that it cannot hold, and a duplicate key.
 
-const targets = (server, lane, checks) =>
-  [false, true].map((indexed) => new Target(server, { lane, indexed, validates: checks && indexed }));
+const targets = (server, lane, isEbb) => [
+  new Target(server, { lane, indexed: false }),
+  new Target(server, { lane, indexed: true, validates: isEbb, holdsExpired: isEbb }),
+];
 /** A search of text, or near a point, fails without an index. */
 const needsIndex = ({ command }) => /"\$(text|near|nearSphere|geoNear)":/.test(JSON.stringify(command));
 const same = (a, b) => BSON.serialize(a).equals(BSON.serialize(b)) || show(a) === show(b);

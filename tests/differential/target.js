@@ -102,18 +102,38 @@ const refill = (collection, documents) => [
 ];
 const refillSource = remembered((documents) => refill('c', documents));
 
+const HOLD_BACK = { collMod: 'c', index: { name: 'held', removal: { paused: true } } };
+
+/**
+ * Inserts expired documents that mix the fields of these, so that their entries lie among those of the live ones. No
+ * answer may show that they are there. An index may refuse some.
+ */
+const insertExpired = remembered((documents) => {
+  const mixed = (document, position) => ({
+    ...Object.fromEntries(Object.keys(document).map((name, n) => [name, documents[(position + n) % documents.length][name]])),
+    _id: position - 0.25,
+    until: new Date(0),
+  });
+  return { insert: 'c', documents: documents.map(mixed), ordered: false };
+});
+
 export class Target {
   #connection;
   #indexed;
   #validates;
+  #holdsExpired;
   #loaded = {};
   #packed;
 
-  /** Each `lane` has its own database. If it `validates`, it checks the indexes after each write. */
-  constructor(server, { indexed, validates = false, lane = 0 }) {
+  /**
+   * Each `lane` has its own database. If it `validates`, it checks the indexes after each write. If it `holdsExpired`,
+   * which only Ebb can, it keeps expired documents beside those of a case with the index "held".
+   */
+  constructor(server, { indexed, validates = false, holdsExpired = false, lane = 0 }) {
     this.#connection = new Connection(server.port, `${indexed ? 'indexed' : 'plain'}${lane}`);
     this.#indexed = indexed;
     this.#validates = validates;
+    this.#holdsExpired = holdsExpired;
   }
 
   /**
@@ -128,12 +148,14 @@ export class Target {
   #load({ documents, indexes, options }) {
     const isIndexed = this.#indexed && indexes.length > 0;
     const definition = [isIndexed && showOnce(indexes), options && showOnce(options)].join();
+    const holds = this.#holdsExpired && documents.length > 0 && indexes.some(({ name }) => name === 'held');
     const commands = [];
     if (this.#loaded.definition !== definition) {
       commands.push({ drop: 'c' }, { create: 'c', ...options }, ...(isIndexed ? [{ createIndexes: 'c', indexes }] : []));
     }
     if (commands.length > 0 || this.#loaded.documents !== documents) {
-      commands.push(...refillSource(documents));
+      const [clear, ...fill] = refillSource(documents);
+      commands.push(clear, ...(holds ? [HOLD_BACK, insertExpired(documents)] : []), ...fill);
     }
     // One of Ebb's targets begins each round with packed readings. The other has the rows that inserts leave.
     if (options?.timeseries && this.#validates && this.#packed !== documents) {
@@ -149,7 +171,7 @@ export class Target {
     const replies = await Promise.all(commands.map((command) => this.#connection.run(command))).catch((cause) => {
       throw new Error(`could not set up a case: ${cause.message}`, { cause });
     });
-    const failure = replies.find((reply) => reply.writeErrors);
+    const failure = replies.find((reply, i) => reply.writeErrors && commands[i].ordered !== false);
     if (failure) {
       throw new Error(`could not set up a case: ${show(failure)}`);
     }

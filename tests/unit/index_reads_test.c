@@ -168,6 +168,63 @@ TEST(skipping_through_groups_gives_what_a_scan_gives) {
     served_close(served);
 }
 
+/* Those of open_users(), each with three tags. Only those that expire have the tag "early". */
+static struct served *open_tagged(void) {
+    struct served *served = open_users();
+    served_run(served, json("{'update': 'c', 'updates': [{'q': {}, 'multi': true, 'u': [{'$set': {'tags': ['$user', "
+                            "{'$add': ['$user', 1]}, {'$cond': [{'$lt': ['$_id', 700]}, 'early', 'all']}]}}]}]}"));
+    fixture_index(&served->fixture, "{'key': {'tags': 1, 'at': 1}, 'name': 'tags'}");
+    fixture_reap(&served->fixture);
+    return served;
+}
+
+/* Holds the answer against that of a scan, and returns how many documents it fetched. */
+static int64_t fetched_for(struct served *served, const char *fields) {
+    struct slice scanned = served_run(served, json("{%s, 'hint': {'$natural': 1}}", fields));
+    if (!slice_equal(served_run(served, json("{%s}", fields)), scanned)) {
+        fail_msg("an index changes the answer to %s", fields);
+    }
+    return served_examined(served, arena_format(test_arena(), "{%s}", fields)).docs_examined;
+}
+
+TEST(an_index_over_arrays_counts_without_fetching_where_one_element_decides) {
+    struct served *served = open_tagged();
+    served_run(served, json("{'insert': 'c', 'documents': [{'tags': []}, {'tags': [[1]]}, {'tags': [null, 9]}, {}]}"));
+    static const char *const proven[] = {"'count': 'c', 'query': {'tags': 1}",
+                                         "'count': 'c', 'query': {'tags': {'$in': [1, 2, 'early']}}",
+                                         "'count': 'c', 'query': {'tags': {'$gte': 3}}, 'skip': 9"};
+    static const char *const unproven[] = {
+        "'count': 'c', 'query': {'tags': null}", "'count': 'c', 'query': {'tags': [1]}",
+        "'count': 'c', 'query': {'tags': {'$ne': 1}}", "'count': 'c', 'query': {'tags': {'$all': [1, 2]}}",
+        "'count': 'c', 'query': {'tags': {'$gt': 3, '$lt': 3}}"};
+    for (int64_t now_ms = 0; now_ms <= 1000; now_ms += 1000) {
+        clock_set_wall_ms(now_ms);
+        for (size_t i = 0; i < COUNT_OF(proven); i++) {
+            assert_in_range(fetched_for(served, proven[i]), 0, now_ms == 0 ? 0 : EXPIRING / 10);
+        }
+        for (size_t i = 0; i < COUNT_OF(unproven); i++) {
+            assert_true(fetched_for(served, unproven[i]) > 0);
+        }
+    }
+    served_close(served);
+}
+
+TEST(a_distinct_over_arrays_fetches_a_live_document_for_each_element) {
+    struct served *served = open_tagged();
+    const char *all = "'distinct': 'c', 'key': 'tags'";
+    served_run(served,
+               json("{'insert': 'c', 'documents': [{'tags': []}, {}, {'tags': [[1], 1]}, {'tags': [20, 20]}]}"));
+    assert_in_range(fetched_for(served, all), 1, 20);
+    served_run(served, json("{'insert': 'c', 'documents': [{'tags': [null]}]}"));
+    assert_in_range(fetched_for(served, all), 1, 20);
+    assert_true(fetched_for(served, "'distinct': 'c', 'key': 'tags', 'query': {'tags': 'all'}") > DOCUMENTS / 2);
+    clock_set_wall_ms(1000);
+    assert_in_range(fetched_for(served, all), 1, 20 + EXPIRING);
+    assert_value(document_get(served_run(served, json("{%s}", all)), "values"),
+                 "[null, 0, 1, 2, 3, 4, 5, 6, 7, 20, 'all', [1]]");
+    served_close(served);
+}
+
 enum { SHUFFLER = 2477 }; /* It shares no factor with DOCUMENTS. */
 
 /* The documents of open_users() in `c`, with their numbers in `n`, and ids in another order. */
@@ -344,6 +401,8 @@ int main(void) {
         cmocka_unit_test(a_covered_read_leaves_out_what_expires_between_its_batches),
         cmocka_unit_test(a_covered_row_that_did_not_fit_its_batch_is_not_taken_for_a_later_document),
         cmocka_unit_test(skipping_through_groups_gives_what_a_scan_gives),
+        cmocka_unit_test(an_index_over_arrays_counts_without_fetching_where_one_element_decides),
+        cmocka_unit_test(a_distinct_over_arrays_fetches_a_live_document_for_each_element),
         cmocka_unit_test(fetching_ahead_keeps_the_order_and_leaves_out_what_expires),
         cmocka_unit_test(only_rows_that_will_be_read_are_fetched_ahead),
         cmocka_unit_test(an_unwound_join_remembers_a_match_only_until_its_batch_ends),

@@ -77,6 +77,7 @@ TEST(random_histories_keep_the_expiry_contract) {
         assert_true(met.late_commits > 0);
         assert_true(met.deaths_unseen > 0);
         assert_true(met.windows_fetched > 0);
+        assert_true(met.samples_drawn > 0);
         for (size_t i = 0; i < COUNT_OF(met.fetches_spared); i++) {
             assert_true(met.fetches_spared[i] > 0);
         }

@@ -249,7 +249,7 @@ bool scan_pass(struct scan *scan, struct scan_pass *pass, struct scan_entry *out
     while (advance(scan, err)) {
         if (pass->live == pass->live_max || pass->live + pass->expired == PASSED_MAX || scan->item.key.data == NULL ||
             !slice_starts_with(scan->item.key, pass->prefix) ||
-            (!scan->over_documents && entry_is_multikey(scan->item.value))) {
+            (!scan->over_documents && !pass->takes_multikey && entry_is_multikey(scan->item.value))) {
             enter(scan, out);
             return operation_check(op, err);
         }

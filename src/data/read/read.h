@@ -95,8 +95,9 @@ void scan_forgo_deadlines(struct scan *scan);
 MUST_USE bool scan_next(struct scan *scan, struct scan_entry *out, struct error *err);
 /* Entries that a reader only counts. */
 struct scan_pass {
-    struct slice prefix; /* They begin with this, and are not multikey. */
+    struct slice prefix; /* They begin with this. */
     int64_t live_max;
+    bool takes_multikey;
     int64_t live, expired; /* How many were passed. */
 };
 

@@ -7,7 +7,7 @@
 /* Beyond this no index could hold them all, and collecting them grows costly. */
 enum { NEEDED_FIELDS_MAX = 256 };
 /* A sample of a larger share would fetch so many documents that reading them all in order is faster. */
-enum { DOCUMENTS_PER_SAMPLED_MIN = 32 };
+enum { DOCUMENTS_PER_SAMPLED_MIN = 20 };
 enum { LOOKAHEAD_STAGES_MAX = 16 };
 
 static bool can_filter_before(const struct stage *stage, enum needs needs, const struct buffer *names) {

@@ -48,6 +48,15 @@ static bool is_one_point(struct intervals keys) {
     return keys.count == 1 && interval_is_point(keys.items);
 }
 
+bool access_fixes_fields(const struct access *access, uint32_t fields) {
+    for (size_t i = 0; i < access->index->field_count; i++) {
+        if ((fields >> i & 1) != 0 && !is_one_point(access->fields[i].keys)) {
+            return false;
+        }
+    }
+    return true;
+}
+
 /* How many leading parts two paths have in common. */
 static size_t shared_depth(const struct path *a, const struct path *b) {
     size_t depth = 0;
@@ -96,6 +105,22 @@ static struct bounds bound_derived_field(const struct query *query, const struct
                                                 : (struct bounds){.keys = intervals_all()};
 }
 
+/* Null also stands for a missing field and an empty array, and an array is indexed by its elements. */
+static bool is_plain_operand(struct value operand) {
+    return !value_is_nullish(operand) && operand.type != BSON_TYPE_ARRAY;
+}
+
+/* Whether one element of an array, with a key inside the condition's exact bounds, is enough to meet it. */
+static bool is_met_by_any_element(const struct match *condition) {
+    enum match_kind kind = condition->kind;
+    bool compares = kind == MATCH_EQ || kind == MATCH_LT || kind == MATCH_LTE || kind == MATCH_GT || kind == MATCH_GTE;
+    bool is_met = kind == MATCH_IN || (compares && is_plain_operand(condition->operand));
+    for (size_t i = 0; is_met && kind == MATCH_IN && i < condition->value_count; i++) {
+        is_met = is_plain_operand(condition->values[i]);
+    }
+    return is_met && !bounds_path_is_ambiguous(&condition->path);
+}
+
 /* Fills the fields and `exact`. Returns whether every match has one of the index's fields. */
 static bool bound_fields(const struct query *query, struct access *access) {
     const struct index *index = access->index;
@@ -118,6 +143,10 @@ static bool bound_fields(const struct query *query, struct access *access) {
         kind_planner_of(index)->sieve(query, access, answered);
     }
     access->exact = access->filter->kind == MATCH_TRUE || (count > 0 && memchr(answered, false, count) == NULL);
+    access->exact_for_arrays = access->exact && index_is_ordinary(index);
+    for (size_t i = 0; access->filter->kind != MATCH_TRUE && i < count; i++) {
+        access->exact_for_arrays &= is_met_by_any_element(&conditions.items[i]);
+    }
     return present;
 }
 

@@ -24,3 +24,6 @@ void access_add_edge(const struct access *access, size_t field, size_t interval,
 
 /* Makes `keys` the least position after all that begin with it; empty if there is none. */
 void position_advance(struct buffer *keys);
+
+/* Whether each of these fields, a set of bits, has one key throughout the access. */
+bool access_fixes_fields(const struct access *access, uint32_t fields);

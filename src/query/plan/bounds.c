@@ -150,10 +150,9 @@ static bool leads_along(const struct path *path, const struct bounds_target *tar
     return true;
 }
 
-/* In "a.0", the 0 may be a position or a name, and filters and indexes do not decide that alike. */
-static bool is_ambiguous(const struct bounds_target *target) {
-    for (size_t i = 1; target->multikey && i < target->path->count; i++) {
-        if (target->path->parts[i].position >= 0) {
+bool bounds_path_is_ambiguous(const struct path *path) {
+    for (size_t i = 1; i < path->count; i++) {
+        if (path->parts[i].position >= 0) {
             return true;
         }
     }
@@ -164,7 +163,8 @@ static bool is_on_target(const struct path *path, const struct bounds_target *ta
     if (target->on_element) {
         return path->count == 0;
     }
-    return target->depth + path->count == target->path->count && leads_along(path, target) && !is_ambiguous(target);
+    return target->depth + path->count == target->path->count && leads_along(path, target) &&
+           !(target->multikey && bounds_path_is_ambiguous(target->path));
 }
 
 static struct bounds bounds_element_document(const struct match *match, const struct bounds_target *target) {

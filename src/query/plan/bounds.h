@@ -35,3 +35,6 @@ struct bounds bounds_of(const struct match *match, const struct bounds_target *t
  * that a key inside them proves, for a document with no array on the path. */
 struct bounds bounds_of_all(const struct match *conditions, size_t count, const struct bounds_target *target,
                             bool *answered);
+
+/* Over arrays, the 0 in "a.0" may be a position or a name, and filters and indexes do not decide that alike. */
+bool bounds_path_is_ambiguous(const struct path *path);

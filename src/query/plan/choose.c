@@ -7,6 +7,7 @@ enum {
     TRIAL_ROWS = 101,        /* A plan that finds this many in the right order wins. */
     TRIAL_STEPS_MAX = 10000, /* For each plan. */
     BRANCH_STEPS_MAX = 200,  /* The same, when choosing for one branch of an $or. */
+    SKIMMED_STEPS = 100,     /* For so long, a plan that can only win by ending fetches nothing. */
     TRIED_DISJUNCTIONS_MAX = 4,
     OFFERS_MAX = KIND_OFFERS_MAX * INDEXES_MAX + TRIED_DISJUNCTIONS_MAX, /* An ordinary index makes two at most. */
 };
@@ -110,10 +111,14 @@ static size_t pick_leader(const struct run *runs, size_t count, int64_t rows) {
     return leader;
 }
 
-static bool race_runs(struct run *runs, size_t count, struct read *read, int steps_max, size_t *winner,
+static int64_t rows_to_win(const struct query *query) {
+    return query->wanted > 0 ? min_int64(query->wanted, TRIAL_ROWS) : TRIAL_ROWS;
+}
+
+/* If it `only_skims` and no run ends, it leaves *winner as it was. */
+static bool race_runs(struct run *runs, size_t count, struct read *read, int steps_max, bool only_skims, size_t *winner,
                       struct error *err) {
-    int64_t wanted = runs->query->wanted;
-    int64_t rows = wanted > 0 ? min_int64(wanted, TRIAL_ROWS) : TRIAL_ROWS;
+    int64_t rows = rows_to_win(runs->query);
     bool any_ordered = false;
     for (size_t i = 0; i < count; i++) {
         any_ordered |= runs[i].plan->ordered;
@@ -121,6 +126,7 @@ static bool race_runs(struct run *runs, size_t count, struct read *read, int ste
     for (int step = 0; step < steps_max; step++) {
         for (size_t i = 0; i < count; i++) {
             struct row row;
+            runs[i].skims = only_skims || (any_ordered && !runs[i].plan->ordered && step < SKIMMED_STEPS);
             if (!run_step(&runs[i], read, &row, err)) {
                 return false;
             }
@@ -131,26 +137,33 @@ static bool race_runs(struct run *runs, size_t count, struct read *read, int ste
             }
         }
     }
-    *winner = pick_leader(runs, count, rows);
+    *winner = only_skims ? *winner : pick_leader(runs, count, rows);
     return true;
 }
 
-static bool pick(const struct query *query, const struct offers *offers, struct read *read, int steps_max,
-                 size_t *winner, struct error *err) {
-    *winner = offers->count == 1 ? 0 : find_ideal(offers);
-    if (*winner < offers->count) {
-        return true;
-    }
-    ASSERT(offers->count > 0);
+static bool race(const struct query *query, const struct offers *offers, struct read *read, int steps_max,
+                 bool only_skims, size_t *winner, struct error *err) {
     struct run runs[OFFERS_MAX];
-    for (size_t i = 0; i < offers->count; i++) {
+    size_t count = offers->count;
+    ASSERT(count > 0);
+    for (size_t i = 0; i < count; i++) {
         runs[i] = run_start(query, &offers->items[i].plan);
     }
-    bool ok = race_runs(runs, offers->count, read, steps_max, winner, err);
-    for (size_t i = 0; i < offers->count; i++) {
+    bool ok = race_runs(runs, count, read, steps_max, only_skims, winner, err);
+    for (size_t i = 0; i < count; i++) {
         run_close(&runs[i]);
     }
     return ok;
+}
+
+/* A plan that ends before any other could have found its rows wins whatever the documents hold. So where that takes
+ * many rows, a first heat looks at the entries alone. */
+static bool pick(const struct query *query, const struct offers *offers, struct read *read, int steps_max,
+                 size_t *winner, struct error *err) {
+    *winner = offers->count == 1 ? 0 : find_ideal(offers);
+    return (*winner < offers->count || rows_to_win(query) <= SKIMMED_STEPS ||
+            race(query, offers, read, SKIMMED_STEPS, true, winner, err)) &&
+           (*winner < offers->count || race(query, offers, read, steps_max, false, winner, err));
 }
 
 /* The filter with one branch in place of its condition number `at`, which is an $or. */

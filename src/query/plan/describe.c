@@ -95,7 +95,8 @@ static void describe_index_scans(const struct plan *plan, const struct run *run,
 /* Shows the filter where the bounds do not prove it, so that documents are tested against it. */
 static void describe_filter(const struct access *access, struct builder *out) {
     struct slice filter = access->filter->source;
-    bool tested = !access->exact || access->sieve != NULL || (access->index != NULL && access->index->multikey != 0);
+    bool tested = !access->exact || access->sieve != NULL ||
+                  (access->index != NULL && access->index->multikey != 0 && !access->exact_for_arrays);
     if (tested && !document_is_empty(filter) && builder_size(out) + filter.size < DESCRIBED_BYTES_MAX) {
         builder_add(out, "filter", value_document(filter));
     }

@@ -76,6 +76,7 @@ struct access {
     bool exact;             /* An entry within the bounds matches the filter. */
     bool covered;           /* The entry's values can stand in for the document... */
     uint32_t covering_mask; /* ...and these are the fields it takes. */
+    bool exact_for_arrays;  /* `exact` holds for the multikey ones too. */
 
     /* Regexes that a match must pass, each on a field of the index. Trying them on the key may spare a fetch. */
     const struct key_pattern *patterns;

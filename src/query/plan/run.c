@@ -8,6 +8,7 @@ struct run run_start(const struct query *query, const struct plan *plan) {
     run.walks = ARENA_ARRAY(query->arena, struct walk, plan->access_count);
     for (size_t i = 0; i < plan->access_count; i++) {
         run.walks[i].access = &plan->accesses[i];
+        run.walks[i].is_alone = plan->access_count == 1 && !plan->overlapping;
         run.walks[i].tailable = query->tailable;
         run.walks[i].forgoes_deadlines = query->use == ROWS_SUMMARIZED;
     }
@@ -53,8 +54,18 @@ void run_close(struct run *run) {
     arena_free(&run->scratch);
 }
 
+/* A distinct does not mind a repeat, and would have to remember every document whose array is empty. */
+static bool must_remember(const struct walk *walk) {
+    return walk->entry.multikey && !walk->meets_each_once &&
+           !(walk->access->distinct_count > 0 && walk->may_skip && walk_is_at_nullish(walk));
+}
+
 static bool take(struct run *run, struct walk *walk, struct read *read, struct row *out, struct error *err) {
-    bool may_repeat = run->plan->overlapping || walk->entry.multikey;
+    if (run->skims) {
+        walk->at_entry = false;
+        return true;
+    }
+    bool may_repeat = run->plan->overlapping || must_remember(walk);
     if (run->seen.count > 0 && key_set_has(&run->seen, walk->entry.record)) {
         walk->at_entry = false;
         run->repeats++;
@@ -113,8 +124,8 @@ static bool step_in_turn(struct run *run, struct read *read, struct row *out, st
     if (!take(run, walk, read, out, err)) {
         return false;
     }
-    run->skips = walk->access->distinct_count > 0 && !row_is_end(*out) && walk->has_no_arrays &&
-                 skip_may_follow(run->query, out->document);
+    run->skips = walk->access->distinct_count > 0 && !row_is_end(*out) && walk->may_skip &&
+                 (walk->entry.multikey ? !walk_is_at_nullish(walk) : skip_may_follow(run->query, out->document));
     return true;
 }
 

@@ -2,7 +2,7 @@
  *
  * Ownership: a run borrows its query and plan. Pause or close it before the read that it was last given.
  * Invariant:
- *   RUN-1  Within one read, a run gives each matching document once. */
+ *   RUN-1  Within one read, a run gives each matching document once, unless the query is a distinct. */
 #pragma once
 
 #include "query/key_set.h"
@@ -21,6 +21,7 @@ struct run {
     int64_t blanks;
     int64_t total; /* For a counted access, once it has begun. */
     bool skips;    /* The last row stands for the entries like it. */
+    bool skims;    /* For a race: it only passes over entries, and finds no rows. */
 
     bool ended;
     int64_t matched;

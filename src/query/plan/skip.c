@@ -1,6 +1,8 @@
 #include "query/plan/skip.h"
 
+#include "data/schema/kind.h"
 #include "query/plan/access.h"
+#include "query/plan/bounds.h"
 
 bool skip_is_group_key(const struct query *query, const struct path *path) {
     for (size_t i = 0; i < query->grouping->key_count; i++) {
@@ -31,13 +33,22 @@ static size_t count_for_groups(const struct query *query, const struct access *a
     return count;
 }
 
+/* Whether only the field of a distinct holds arrays, and each value that it has in a match is a key within the bounds.
+ */
+static bool has_every_element(const struct query *query, const struct access *access, size_t field) {
+    const struct index *index = access->index;
+    return query->grouping == NULL && index_is_ordinary(index) && index->multikey == 1U << field &&
+           access->exact_for_arrays && intervals_are_all(access->fields[field].keys) &&
+           !bounds_path_is_ambiguous(query->needs);
+}
+
 size_t skip_field_count(const struct query *query, const struct access *access) {
     const struct index *index = access->index;
     size_t count = query->grouping != NULL ? count_for_groups(query, access)
                    : query->distinct       ? count_for_distinct(query, access)
                                            : 0;
-    bool sound =
-        count <= index->field_count && index->multikey == 0 && collation_equal(index->collation, query->collation);
+    bool sound = count > 0 && count <= index->field_count && collation_equal(index->collation, query->collation) &&
+                 (index->multikey == 0 || has_every_element(query, access, count - 1));
     return sound && !(index->unique && count == index->field_count) ? count : 0;
 }
 

@@ -1,5 +1,6 @@
 #include "query/plan/walk.h"
 
+#include "data/schema/kind.h"
 #include "doc/regex.h"
 #include "query/plan/access.h"
 #include "query/plan/cover.h"
@@ -74,7 +75,9 @@ static bool open_scan(struct walk *walk, struct read *read, struct error *err) {
     if (walk->forgoes_deadlines) {
         scan_forgo_deadlines(walk->scan);
     }
-    walk->has_no_arrays = index != NULL && index->multikey == 0;
+    bool is_ordinary = index != NULL && index_is_ordinary(index);
+    walk->may_skip = index != NULL && index->multikey == (is_ordinary ? walk->access->index->multikey : 0);
+    walk->meets_each_once = walk->is_alone && is_ordinary && access_fixes_fields(walk->access, index->multikey);
     walk->repeat = false;
     walk->seeks++;
     return !checks || check_not_overtaken(walk, err);
@@ -138,6 +141,14 @@ static bool check_bounds(struct walk *walk) {
     return true;
 }
 
+bool walk_is_at_nullish(const struct walk *walk) {
+    size_t field = walk->access->distinct_count - 1;
+    struct slice keys[INDEX_FIELDS_MAX + 1];
+    walk_split_entry(walk, field, keys);
+    uint8_t flip = walk->access->index->fields[field].descending ? UINT8_MAX : 0;
+    return (keys[field].data[0] ^ flip) < key_class_end(CLASS_NULL);
+}
+
 void walk_skip_alike(struct walk *walk) {
     size_t count = walk->access->distinct_count;
     struct slice keys[INDEX_FIELDS_MAX + 1];
@@ -197,7 +208,7 @@ bool walk_pass(struct walk *walk, struct read *read, int64_t count, int64_t *pas
     struct slice keys[INDEX_FIELDS_MAX + 1];
     walk_split_entry(walk, access->checked_count, keys);
     struct scan_pass pass = {slice_of(walk->position.data, walk->position.size - keys[access->checked_count].size),
-                             count};
+                             count, .takes_multikey = access->exact_for_arrays && walk->meets_each_once};
     if (!scan_pass(walk->scan, &pass, &walk->entry, err)) {
         return false;
     }
@@ -237,6 +248,11 @@ static bool is_ruled_out(const struct walk *walk, struct arena *arena, bool *out
     return true;
 }
 
+/* Whether the bounds prove that the entry's document matches. */
+static bool is_proven(const struct walk *walk) {
+    return walk->entry.multikey ? walk->access->exact_for_arrays : walk->access->exact;
+}
+
 /* Gives the document, or as much of it as is needed. It is empty if it has expired, or its entry rules it out. */
 static bool read_entry(struct walk *walk, bool blank, struct arena *arena, struct slice *document, struct error *err) {
     const struct access *access = walk->access;
@@ -247,8 +263,9 @@ static bool read_entry(struct walk *walk, bool blank, struct arena *arena, struc
     if (ruled_out || (access->sieve != NULL && !walk->entry.multikey && !access->sieve(walk))) {
         return true;
     }
-    blank = (blank && access->exact) || (access->covered && access->covering_mask == 0);
-    if ((blank || access->covered) && !walk->entry.multikey) {
+    bool covered = access->covered && !walk->entry.multikey;
+    blank = (blank && is_proven(walk)) || (covered && access->covering_mask == 0);
+    if (blank || covered) {
         struct value values[INDEX_FIELDS_MAX];
         bool live = false;
         if (!scan_values(walk->scan, &live, blank ? NULL : values, err)) {
@@ -273,8 +290,7 @@ bool walk_take(struct walk *walk, struct read *read, bool blank, struct arena *a
     }
     struct slice document = stored.document;
     bool matches = document.size > 0;
-    if (matches && (!access->exact || walk->entry.multikey) &&
-        !match_test(access->filter, document, arena, read->op, &matches, err)) {
+    if (matches && !is_proven(walk) && !match_test(access->filter, document, arena, read->op, &matches, err)) {
         return false;
     }
     if (matches) {

@@ -10,6 +10,7 @@
 struct walk {
     const struct access *access;
     bool tailable;
+    bool is_alone;          /* No other walk adds to its rows. */
     bool forgoes_deadlines; /* Its rows need not tell them. */
     int64_t expected;       /* See walk_expect(). */
     bool ended;
@@ -17,7 +18,9 @@ struct walk {
     struct scan_entry entry;
 
     struct scan *scan;
-    bool has_no_arrays;     /* In its index as the scan sees it, which may be later than the plan did. */
+    /* These two go by the index as the scan sees it, which may have more arrays than the plan saw. */
+    bool may_skip;
+    bool meets_each_once;   /* No document has two entries within the bounds. */
     struct buffer position; /* Of the last entry read; empty before the first. */
     bool repeat;            /* That entry was not taken before a pause, so it comes again. */
     struct buffer target;
@@ -45,6 +48,9 @@ MUST_USE bool walk_draw(struct walk *walk, struct read *read, const struct store
 MUST_USE bool walk_take(struct walk *walk, struct read *read, bool blank, struct arena *arena, struct row *out,
                         struct error *err);
 
+/* Whether the last of the entry's distinct_count first keys is null or below. Over arrays, such a key may stand for no
+ * value at all. */
+bool walk_is_at_nullish(const struct walk *walk);
 /* Passes over the entries that share the access's distinct_count first fields with the one just taken. */
 void walk_skip_alike(struct walk *walk);
 

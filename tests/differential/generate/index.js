@@ -14,8 +14,11 @@ import * as values from './values.js';
 import { windowPipeline } from './windows.js';
 
 const OPERATIONS_PER_ROUND = 200;
-/** No document has this field, so none expires; but the entries of the other indexes cannot tell that. */
-const IDLE_TTL_INDEX = { key: { until: 1 }, expireAfterSeconds: 0, name: 'until' };
+/**
+ * No document of a case has this field, so none expires; but the entries of the other indexes cannot tell that. Under
+ * the name "held", Ebb also gets documents that have expired (target.js).
+ */
+const ttlIndex = (name) => ({ key: { until: 1 }, expireAfterSeconds: 0, name });
 
 const hasWildcard = ({ key }) => Object.keys(key).some((path) => path.endsWith('$**'));
 const anId = (r) => r.pick(r.documents)._id;
@@ -71,6 +74,13 @@ function findPositional(r) {
 }
 
 const count = (r) => ({ command: { count: 'c', query: filter(r), ...window(r) } });
+
+/** An index may prove such a filter by itself, also over arrays. */
+function countIndexed(r) {
+  const paths = Object.keys(values.indexedKey(r)).slice(0, r.int(1, 2));
+  const query = Object.fromEntries(paths.map((path) => [path, r.chance(0.4) ? values.PATHS[path](r) : condition(r, path)]));
+  return { command: { count: 'c', query, ...window(r) } };
+}
 
 /** Which of two equal values stands for both is undefined, so the keys are those whose equal values are identical. */
 function distinct(r) {
@@ -194,6 +204,7 @@ const SHARES = [
   [findKeys, 3],
   [findPositional, 1],
   [count, 3],
+  [countIndexed, 3],
   [distinct, 3],
   [aggregateReading, 20],
   [groupEnds, 4],
@@ -265,9 +276,15 @@ export function* generate(seed, total, only) {
     const name = only ?? TURNS[(made / OPERATIONS_PER_ROUND) % TURNS.length];
     const [subject, r] = [SUBJECTS[name], randoms[name]];
     const options = subject.prepare(r);
-    const indexes = r.chance(0.5) && !options?.timeseries ? [...r.indexes, IDLE_TTL_INDEX] : r.indexes;
+    const ttlName = (made / OPERATIONS_PER_ROUND) % 3 === 2 ? 'idle' : 'held';
+    const indexes = r.chance(0.5) && !options?.timeseries ? [...r.indexes, ttlIndex(ttlName)] : r.indexes;
+    const draw = () => {
+      const drawn = subject.operation(r);
+      const countsStored = indexes.at(-1)?.name === 'held' && drawn.command.pipeline?.[0]?.$collStats;
+      return countsStored ? draw() : drawn;
+    };
     yield Array.from({ length: Math.min(OPERATIONS_PER_ROUND, total - made) }, () => ({
-      example: { documents: r.documents, indexes, ...(options && { options }), ...subject.operation(r) },
+      example: { documents: r.documents, indexes, ...(options && { options }), ...draw() },
       operators: r.drawn.splice(0),
     }));
   }

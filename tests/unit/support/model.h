@@ -73,7 +73,8 @@ struct cases_met {
     int64_t late_commits;      /* Refused, because a document that they change has died. */
     int64_t deaths_unseen;     /* By the transaction in which they came. */
     int64_t windows_fetched;   /* Sums over enough documents to be fetched ahead, with dead ones among them. */
-    int64_t fetches_spared[5]; /* By each question of model_index_reads.c, with dead documents in its way. */
+    int64_t samples_drawn;     /* By reading fewer documents than were dead. */
+    int64_t fetches_spared[6]; /* By each question of model_index_reads.c, with dead documents in its way. */
 };
 
 struct model {
