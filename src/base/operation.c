@@ -239,7 +239,9 @@ bool operation_park(struct operation *op, pthread_mutex_t *mutex, int64_t until_
     until_us = op->deadline_us != 0 ? min_int64(until_us, op->deadline_us) : until_us;
     op->counts.parks++;
     pthread_mutex_unlock(mutex);
+    op->status.is_queued = true;
     clock_wait_for_post(&op->unparked, until_us);
+    op->status.is_queued = false;
     pthread_mutex_lock(mutex);
     return operation_check_now(op, err);
 }

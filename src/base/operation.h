@@ -21,6 +21,9 @@ struct operation_counts {
     int64_t parks; /* Calls of operation_park() that slept. */
 };
 
+/* What a client's command does to documents. */
+enum operation_use { OPERATION_OTHER, OPERATION_READS, OPERATION_WRITES, OPERATION_USE_COUNT };
+
 /* What other threads may see. Every pointer is borrowed until operation_end(). */
 struct operation_status {
     const char *owner;  /* "conn12", "TTLMonitor" */
@@ -36,6 +39,8 @@ struct operation_status {
     const char *phase;      /* NULL, or what a long operation is doing, with done and total. */
     int64_t done;
     int64_t total;
+    _Atomic enum operation_use use;
+    atomic_bool is_queued; /* It is in operation_park(). */
 };
 
 struct operation {

@@ -7,6 +7,7 @@
 const struct command *commands_find(struct slice name, struct error *err);
 /* The command's row of the table. */
 const struct access_rule *commands_rule(const struct command *command);
+size_t commands_position(const struct access_rule *rule); /* Of that row. */
 /* The names of the supported commands, for position 0, 1, ... until NULL. */
 const char *commands_name_at(size_t position);
 
@@ -55,4 +56,6 @@ extern const struct command command_repl_set_initiate, command_repl_set_get_conf
 extern const struct command command_repl_set_get_status, command_repl_set_step_down, command_db_hash;
 /* Steering it */
 extern const struct command command_get_parameter, command_set_parameter, command_kill_op, command_shutdown;
-extern const struct command command_validate, command_backup, command_fsync, command_compact, command_apply_ops;
+extern const struct command command_validate, command_backup, command_compact, command_apply_ops;
+extern const struct command command_fsync, command_fsync_unlock, command_log_rotate, command_rotate_certificates;
+extern const struct command command_get_default_concerns, command_set_default_concerns;

@@ -7,6 +7,7 @@
 #include "base/memory.h"
 #include "command/access/access.h"
 #include "command/access/login.h"
+#include "command/commands.h"
 #include "command/core/concern.h"
 #include "command/core/membership.h"
 #include "command/core/namespace.h"
@@ -87,9 +88,51 @@ static void wait_for_sync(struct request *request) {
     }
 }
 
-static bool run_handler(struct request *request, const void *args, struct error *err) {
+static bool ends_in_output(struct value pipeline) {
+    struct value last = {0};
+    FOR_EACH_FIELD (stage, pipeline.type == BSON_TYPE_ARRAY ? pipeline.bytes : document_empty()) {
+        last = stage.value;
+    }
+    return last.type == BSON_TYPE_DOCUMENT && !(value_is_missing(document_get(last.bytes, "$out")) &&
+                                                value_is_missing(document_get(last.bytes, "$merge")));
+}
+
+static enum operation_use use_of(const struct request *request) {
+    const struct command *command = request->command;
+    if (command == &command_aggregate && ends_in_output(document_get(request->body, "pipeline"))) {
+        return OPERATION_WRITES;
+    }
+    if ((command->flags & COMMAND_READS) != 0 || command->kind == KIND_GETMORE) {
+        return OPERATION_READS;
+    }
+    return (command->flags & COMMAND_WRITES) != 0 ? OPERATION_WRITES : OPERATION_OTHER;
+}
+
+/* A transaction's writes change no file until it commits. */
+static bool changes_files(const struct request *request) {
+    const struct command *command = request->command;
+    if (request->demands.in_transaction) {
+        return command == &command_commit_transaction;
+    }
+    return (request->op->status.use == OPERATION_WRITES && command != &command_end_sessions) ||
+           (command->flags & COMMAND_CHANGES_FILES) != 0;
+}
+
+static bool run_unless_locked(struct request *request, const void *args, struct error *err) {
+    struct gate *gate = changes_files(request) ? &request->service->writes : NULL;
+    if (gate != NULL && !gate_enter_as(gate, request->op, err)) {
+        return false;
+    }
     bool is_member = membership_replica(request) != NULL;
-    if (!(is_member ? membership_run(request, args, err) : transaction_dispatch(request, args, err))) {
+    bool ok = is_member ? membership_run(request, args, err) : transaction_dispatch(request, args, err);
+    if (gate != NULL) {
+        gate_leave(gate);
+    }
+    return ok;
+}
+
+static bool run_handler(struct request *request, const void *args, struct error *err) {
+    if (!run_unless_locked(request, args, err)) {
         return false;
     }
     if (request->wants_sync) {
@@ -114,12 +157,15 @@ struct slice client_run(struct client *client, const struct client_input *input)
     operation_begin(op, "command", "", (struct slice){0});
     if (!request_read(&request, input, &args, &err) || !operation_check(op, &err)) {
         struct slice refusal = refuse_request(&request, &err);
+        usage_count_refusal(client, request.rule != NULL ? commands_position(request.rule) : USAGE_UNKNOWN_COMMAND);
         operation_end(op);
         return refusal;
     }
     const struct command *command = request.command;
     struct slice shown = request_shown_body(&request);
     operation_describe(op, request_kind_name(&request), request.ns, shown);
+    op->status.use = use_of(&request);
+    size_t position = commands_position(request.rule);
 
     bool ok = run_handler(&request, args, &err);
     struct slice reply = ok ? builder_finish(&request.reply) : refuse_request(&request, &err);
@@ -129,7 +175,7 @@ struct slice client_run(struct client *client, const struct client_input *input)
     request.body = shown;
     struct request_outcome outcome = {
         .error = ok ? NULL : &err, .reply_size = reply.size, .duration_us = clock_steady_us() - op->status.started_us};
-    usage_count_request(&request, outcome.duration_us);
+    usage_count_request(&request, position, ok, outcome.duration_us);
     profiler_note_request(client->service->profiler, &request, &outcome);
     operation_end(op);
     return reply;

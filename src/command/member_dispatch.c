@@ -73,7 +73,10 @@ bool membership_run(struct request *request, const void *args, struct error *err
     const struct request_demands *demands = &request->demands;
     struct operation *op = request->op;
     op->cluster_time = replica_time(replica);
-    if (!check_role(request, replica, err) || !replica_await_time(replica, op, demands->after_time, err) ||
+    bool takes_default = !demands->gives_w && op->status.use == OPERATION_WRITES &&
+                         (!demands->in_transaction || request->command == &command_commit_transaction);
+    if (!check_role(request, replica, err) || (takes_default && !concern_apply_default(request, err)) ||
+        !replica_await_time(replica, op, demands->after_time, err) ||
         !(demands->is_retryable ? run_retryably(request, args, err) : transaction_dispatch(request, args, err))) {
         return false;
     }

@@ -9,6 +9,7 @@
 #include "base/memory.h"
 #include "base/thread.h"
 #include "command/access/accounts.h"
+#include "command/commands.h"
 #include "command/core/sessions.h"
 #include "command/core/transactions.h"
 #include "command/monitor/profiler.h"
@@ -111,7 +112,7 @@ static bool start_parts(struct service *service, const struct service_options *o
     trim_pins(service);
     service->sessions = sessions_new(service->cursors, service->transactions, service->parameters.sessions_max);
     service->profiler = profiler_new(service->engine);
-    service->usage = usage_new();
+    service->usage = usage_new(commands_name_at);
     service->refusals = refusals_new();
     struct expiry_options expiry = {.settings = parameters_expiry(&service->parameters),
                                     .observer = profiler_note_expiry,
@@ -132,6 +133,9 @@ bool service_open(const struct service_options *options, struct service **out, s
     service->started_us = clock_steady_us();
     turn_init(&service->expiry_turn);
     turn_init(&service->accounts_turn);
+    turn_init(&service->defaults_turn);
+    turn_init(&service->fsync_turn);
+    service->writes = GATE_OPEN;
     char name[HOST_NAME_MAX + 1] = "";
     snprintf(service->host_and_port, sizeof service->host_and_port, "%s:%u",
              gethostname(name, sizeof name) == 0 ? name : "localhost", (uint16_t)options->host.port);
@@ -163,5 +167,7 @@ void service_close(struct service *service) {
     engine_close(service->engine);
     turn_destroy(&service->expiry_turn);
     turn_destroy(&service->accounts_turn);
+    turn_destroy(&service->defaults_turn);
+    turn_destroy(&service->fsync_turn);
     free(service);
 }

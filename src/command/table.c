@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "command/access/guards.h"
 #include "command/commands.h"
+#include "command/monitor/usage.h"
 
 /* Searched in order, so the busiest come first. Where a command needs only a login and has no guard, its handler
  * asks for more as it learns which collection, or whose cursor, session, operation, user or role is meant. */
@@ -90,6 +91,11 @@ static const struct {
     {&command_validate_metadata, {ACTION_LOGIN}},
     {&command_file_md5, {ACTION_LOGIN}},
     {&command_fsync, {ACTION_FSYNC}},
+    {&command_fsync_unlock, {ACTION_UNLOCK}},
+    {&command_log_rotate, {ACTION_LOG_ROTATE}},
+    {&command_rotate_certificates, {ACTION_ROTATE_CERTIFICATES}},
+    {&command_get_default_concerns, {ACTION_GET_DEFAULT_CONCERNS}},
+    {&command_set_default_concerns, {ACTION_SET_DEFAULT_CONCERNS}},
     {&command_backup, {ACTION_BACKUP}},
     {&command_apply_ops, {ACTION_LOGIN}},
     {&command_compact, {ACTION_COMPACT}},
@@ -116,14 +122,12 @@ static const struct refusal {
      "movePrimary split splitVector balancerStart balancerStop balancerStatus shardingState isdbgrid ",
      ERROR_COMMAND_NOT_FOUND, "Ebb has no sharding"},
     {" createSearchIndexes dropSearchIndex updateSearchIndex listSearchIndexes ", ERROR_NOT_IMPLEMENTED,
-     "Ebb has no text or vector search"},
+     "Ebb has no Atlas search; use a text index"},
     {" planCacheClear planCacheClearFilters planCacheListFilters planCacheSetFilter setQuerySettings "
      "removeQuerySettings ",
      ERROR_NOT_IMPLEMENTED, "Ebb plans each query afresh; use hint to choose an index"},
-    {" fsyncUnlock ", ERROR_ILLEGAL_OPERATION, "Ebb is never locked by fsync"},
-    {" reIndex logRotate setFeatureCompatibilityVersion setDefaultRWConcern "
-     "getDefaultRWConcern killAllSessionsByPattern ",
-     ERROR_NOT_IMPLEMENTED, "Ebb does not have it"},
+    {" reIndex setFeatureCompatibilityVersion killAllSessionsByPattern ", ERROR_NOT_IMPLEMENTED,
+     "Ebb does not have it"},
 };
 
 static bool is_named(const char *spelling, struct slice name) {
@@ -161,6 +165,11 @@ const struct access_rule *commands_rule(const struct command *command) {
     }
     static const struct access_rule nobody = {0};
     return &nobody;
+}
+
+size_t commands_position(const struct access_rule *rule) {
+    _Static_assert(COUNT_OF(command_table) <= USAGE_COMMANDS_MAX, "each command needs its counters");
+    return (size_t)((const char *)rule - (const char *)command_table) / sizeof command_table[0];
 }
 
 const char *commands_name_at(size_t position) {

@@ -114,6 +114,7 @@ bool engine_open(const struct engine_options *options, struct engine **out, stru
 void engine_begin_stop(struct engine *engine) {
     if (engine != NULL) {
         disk_stop_serving(engine->directory.disk);
+        engine_thaw(engine);
     }
 }
 

@@ -16,8 +16,8 @@ struct engine_options {
 /* Opens with the brake on (see data/clock/horizon.h), so that nothing expires before the caller has set the mode.
  * The caller releases *out with engine_close(). On failure *out is NULL. */
 MUST_USE bool engine_open(const struct engine_options *options, struct engine **out, struct error *err);
-/* The first step of a stop, before the engine's users are stopped: from now on no write waits for disk space. Accepts
- * NULL. */
+/* The first step of a stop, before the engine's users are stopped: from now on no write waits for disk space or
+ * for a thaw. Accepts NULL. */
 void engine_begin_stop(struct engine *engine);
 /* Accepts NULL. Every operation must be detached and every collection released. */
 void engine_close(struct engine *engine);

@@ -8,6 +8,7 @@
 #include "log/member/time.h"
 #include "log/replica.h"
 #include "store/events.h"
+#include "store/freeze.h"
 
 enum { DISK_COPIES = 2 }; /* For a time a batch is both in the write-ahead log and in a table file. */
 
@@ -70,7 +71,8 @@ bool log_commit(struct log *log, struct operation *op, struct store_batch *batch
     struct disk *disk = store_disk(log->store);
     enum disk_purpose use = store_batch_purpose(batch);
     size_t bytes = store_batch_size(batch) * (log->replica != NULL ? REPLICA_DISK_COPIES : DISK_COPIES);
-    if ((log->replica != NULL && !replica_check_space(log->replica, use, err)) ||
+    if (!store_await_thaw(log->store, op, err) ||
+        (log->replica != NULL && !replica_check_space(log->replica, use, err)) ||
         !disk_reserve(disk, use, bytes, err)) {
         return false;
     }

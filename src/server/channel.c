@@ -130,7 +130,7 @@ static bool shake_hands(struct channel *channel, SSL *ssl) {
     return SSL_do_handshake(ssl) == 1 || note_tls_failure(channel);
 }
 
-bool channel_accept(struct channel *channel, const struct tls *tls) {
+bool channel_accept(struct channel *channel, struct tls *tls) {
     if (tls == NULL) {
         return true;
     }
@@ -152,7 +152,7 @@ bool channel_accept(struct channel *channel, const struct tls *tls) {
            error_set(&channel->fault, ERROR_SOCKET_EXCEPTION, "it does not use TLS, which --tlsMode requires");
 }
 
-bool channel_connect_tls(struct channel *channel, const struct tls *tls, const char *host) {
+bool channel_connect_tls(struct channel *channel, struct tls *tls, const char *host) {
     channel_expect(channel);
     return shake_hands(channel, tls_new_client(tls, host));
 }

@@ -28,9 +28,9 @@ struct channel {
 
 /* For a connection that has come in: shakes hands if the peer starts TLS, and fails if it must and does not. `tls`
  * may be NULL. The handshake and the first message are one transfer. */
-MUST_USE bool channel_accept(struct channel *channel, const struct tls *tls);
+MUST_USE bool channel_accept(struct channel *channel, struct tls *tls);
 /* For one that goes out: shakes hands, and checks that the peer is `host`. */
-MUST_USE bool channel_connect_tls(struct channel *channel, const struct tls *tls, const char *host);
+MUST_USE bool channel_connect_tls(struct channel *channel, struct tls *tls, const char *host);
 /* Hands the TLS state to another channel on the same connection. */
 void channel_move_tls(struct channel *from, struct channel *to);
 void channel_free(struct channel *channel);

@@ -9,7 +9,7 @@
 
 /* All are borrowed, and the first two may be NULL. */
 struct security {
-    const struct tls *tls;
+    struct tls *tls;
     const char *member_key;
     struct relays *relays;
 };

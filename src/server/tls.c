@@ -2,14 +2,15 @@
 
 #include <openssl/err.h>
 #include <openssl/ssl.h>
+#include <pthread.h>
 
 #include "base/memory.h"
 
 struct tls {
-    SSL_CTX *context;
+    struct tls_options options;
     enum tls_mode mode;
-    bool allows_invalid_certificates;
-    bool allows_invalid_hostnames;
+    pthread_mutex_t mutex; /* Guards the next. Each connection holds the context that it began with. */
+    SSL_CTX *context;
 };
 
 const char *tls_take_failure(void) {
@@ -115,6 +116,17 @@ static SSL_CTX *new_context(void) {
     return context;
 }
 
+/* NULL on failure. */
+static SSL_CTX *load_context(const struct tls_options *options, struct error *err) {
+    SSL_CTX *context = new_context();
+    if (!disable_protocols(context, options->disabled_protocols, err) || !load_identity(context, options, err) ||
+        !load_trust(context, options, err)) {
+        SSL_CTX_free(context);
+        return NULL;
+    }
+    return context;
+}
+
 bool tls_open(const struct tls_options *options, struct tls **out, struct error *err) {
     enum tls_mode mode = TLS_DISABLED;
     *out = NULL;
@@ -124,15 +136,23 @@ bool tls_open(const struct tls_options *options, struct tls **out, struct error 
     if (mode == TLS_DISABLED) {
         return true;
     }
-    SSL_CTX *context = new_context();
-    if (!disable_protocols(context, options->disabled_protocols, err) || !load_identity(context, options, err) ||
-        !load_trust(context, options, err)) {
-        SSL_CTX_free(context);
-        return false;
+    SSL_CTX *context = load_context(options, err);
+    if (context != NULL) {
+        *out = memory_zeroed(sizeof **out);
+        **out = (struct tls){*options, mode, PTHREAD_MUTEX_INITIALIZER, context};
     }
-    *out = memory_zeroed(sizeof **out);
-    **out = (struct tls){context, mode, options->allows_invalid_certificates, options->allows_invalid_hostnames};
-    return true;
+    return context != NULL;
+}
+
+bool tls_reload(struct tls *tls, struct error *err) {
+    SSL_CTX *context = load_context(&tls->options, err);
+    if (context != NULL) {
+        pthread_mutex_lock(&tls->mutex);
+        SSL_CTX_free(tls->context);
+        tls->context = context;
+        pthread_mutex_unlock(&tls->mutex);
+    }
+    return context != NULL;
 }
 
 void tls_close(struct tls *tls) {
@@ -146,19 +166,25 @@ enum tls_mode tls_mode(const struct tls *tls) {
     return tls != NULL ? tls->mode : TLS_DISABLED;
 }
 
-SSL *tls_new_server(const struct tls *tls) {
+static SSL *new_connection(struct tls *tls) {
+    pthread_mutex_lock(&tls->mutex);
     SSL *ssl = SSL_new(tls->context);
+    pthread_mutex_unlock(&tls->mutex);
     ASSERT(ssl != NULL);
+    return ssl;
+}
+
+SSL *tls_new_server(struct tls *tls) {
+    SSL *ssl = new_connection(tls);
     SSL_set_accept_state(ssl);
     return ssl;
 }
 
-SSL *tls_new_client(const struct tls *tls, const char *host) {
-    SSL *ssl = SSL_new(tls->context);
-    ASSERT(ssl != NULL);
+SSL *tls_new_client(struct tls *tls, const char *host) {
+    SSL *ssl = new_connection(tls);
     SSL_set_connect_state(ssl);
-    SSL_set_verify(ssl, tls->allows_invalid_certificates ? SSL_VERIFY_NONE : SSL_VERIFY_PEER, NULL);
-    int status = tls->allows_invalid_hostnames ? 1 : SSL_set1_host(ssl, host);
+    SSL_set_verify(ssl, tls->options.allows_invalid_certificates ? SSL_VERIFY_NONE : SSL_VERIFY_PEER, NULL);
+    int status = tls->options.allows_invalid_hostnames ? 1 : SSL_set1_host(ssl, host);
     ASSERT(status == 1);
     return ssl;
 }

@@ -27,15 +27,18 @@ struct tls_options {
 
 struct tls;
 
-/* *out is NULL if TLS is disabled, and on failure. Otherwise the caller releases it with tls_close(). */
+/* Borrows the strings. *out is NULL if TLS is disabled, and on failure. Otherwise the caller releases it with
+ * tls_close(). */
 MUST_USE bool tls_open(const struct tls_options *options, struct tls **out, struct error *err);
+/* Reads the files again, for new connections. If it fails, nothing changes. */
+MUST_USE bool tls_reload(struct tls *tls, struct error *err);
 void tls_close(struct tls *tls); /* Accepts NULL. */
 
 enum tls_mode tls_mode(const struct tls *tls); /* Accepts NULL. */
 
 /* One end of a connection, before its handshake. The caller frees it. */
-SSL *tls_new_server(const struct tls *tls);
-SSL *tls_new_client(const struct tls *tls, const char *host);
+SSL *tls_new_server(struct tls *tls);
+SSL *tls_new_client(struct tls *tls, const char *host);
 
 /* The subject of the peer's certificate as RFC 2253 writes it, which the caller frees. NULL if `ssl` is, or if the peer
  * has shown none that passed verification. */

@@ -60,7 +60,9 @@ static bool compact_joined(struct store *store, const struct store_range *ranges
             buffer_set(&upper, buffer_slice(&next));
         }
     }
+    gate_enter(&store->changes);
     bool ok = rocks_compact(store->rocks, space, buffer_slice(&lower), buffer_slice(&upper), err);
+    gate_leave(&store->changes);
     arena_free(&arena);
     *done += joined;
     return ok;

@@ -124,7 +124,10 @@ static bool rewrite(struct round *round, struct pass *pass, struct rocks_files f
     for (const struct rocks_file *next = beneath; next < end && next->level == beneath->level; next++) {
         cuts[job.cut_count++] = next->smallest;
     }
-    if (!rocks_rewrite(rocks, round->space, &job, err)) {
+    gate_enter(&round->store->changes);
+    bool is_rewritten = rocks_rewrite(rocks, round->space, &job, err);
+    gate_leave(&round->store->changes);
+    if (!is_rewritten) {
         return false;
     }
     *round->erasure->rewritten_bytes += job.written_bytes;
@@ -180,7 +183,7 @@ static bool run_pass(struct round *round, struct pass pass, struct error *err) {
 static bool start_new_logs(struct store *store, struct error *err) {
     struct store_batch *batch = store_batch_new(store);
     store_batch_put(batch, META_TABLE(META_STATE), slice_from_text("flushed"), (struct slice){0});
-    bool ok = store_write(store, batch, err) && rocks_flush(store->rocks, STORE_META, err);
+    bool ok = store_write(store, batch, err) && store_flush_space(store, STORE_META, err);
     store_batch_free(batch);
     return ok;
 }

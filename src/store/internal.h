@@ -5,7 +5,7 @@
 #include <stdatomic.h>
 
 #include "base/buffer.h"
-#include "base/operation.h"
+#include "base/gate.h"
 #include "store/batch.h"
 #include "store/gaps.h"
 #include "store/rocks.h"
@@ -29,6 +29,8 @@ struct store {
     struct store_view latest;
     size_t memory_bytes;
     struct syncer *syncer;
+    struct gate changes;                         /* All that changes a file passes through it; see store/freeze.h. */
+    atomic_bool is_paused;                       /* RocksDB's own threads are. */
     atomic_int range_deletes[STORE_SPACE_COUNT]; /* Since that space was last flushed for them. */
     atomic_bool compacting_stopped;
     atomic_bool is_failing; /* The last write failed. */
@@ -63,6 +65,8 @@ struct store_batch {
 /* RocksDB's key for a key of a table, and for the upper bound of a range. These replace the buffer's contents. */
 void store_set_key(struct buffer *out, struct store_table table, struct slice key);
 void store_set_upper_key(struct buffer *out, struct store_range range);
+
+MUST_USE bool store_flush_space(struct store *store, enum store_space space, struct error *err);
 
 /* options.c. The config's strings are in the arena. */
 struct rocks_config store_configure(const struct directory *directory, size_t memory_bytes, struct arena *arena);

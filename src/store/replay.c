@@ -1,6 +1,7 @@
 #include "store/replay.h"
 
 #include "base/bytes.h"
+#include "store/freeze.h"
 #include "store/inspect.h"
 #include "store/internal.h"
 
@@ -74,8 +75,14 @@ void store_batch_visit(const struct store_batch *batch, void (*visit)(void *cont
 }
 
 bool store_checkpoint(struct store *store, const char *path, struct error *err) {
-    return disk_check(store_disk(store), DISK_TO_REWRITE, DISK_SMALL_BYTES, err) &&
-           rocks_checkpoint(store->rocks, path, err);
+    if (store_is_frozen(store)) {
+        return error_set(err, ERROR_ILLEGAL_OPERATION, "the server is locked by fsync; run db.fsyncUnlock() first");
+    }
+    gate_enter(&store->changes);
+    bool ok = disk_check(store_disk(store), DISK_TO_REWRITE, DISK_SMALL_BYTES, err) &&
+              rocks_checkpoint(store->rocks, path, err);
+    gate_leave(&store->changes);
+    return ok;
 }
 
 bool store_check_checkpoint(struct store *store, const char *path, struct error *err) {

@@ -783,6 +783,16 @@ void rocks_stop_compacting(rocks *rocks) {
     rocks->db->DisableManualCompaction();
 }
 
+bool rocks_pause(rocks *rocks, error *err) {
+    Status status = rocks->db->PauseBackgroundWork();
+    return check(status.ok() ? rocks->db->DisableFileDeletions() : status, "pause", err);
+}
+
+void rocks_continue(rocks *rocks) {
+    rocks->db->EnableFileDeletions().PermitUncheckedError();
+    rocks->db->ContinueBackgroundWork().PermitUncheckedError();
+}
+
 bool rocks_checkpoint(rocks *rocks, const char *path, error *err) {
     Checkpoint *checkpoint = nullptr;
     Status status = Checkpoint::Create(rocks->db, &checkpoint);

@@ -133,6 +133,9 @@ struct rocks_rewriting {
 MUST_USE bool rocks_rewrite(struct rocks *rocks, enum store_space space, struct rocks_rewriting *job,
                             struct error *err);
 void rocks_stop_compacting(struct rocks *rocks);
+/* Waits for flushes and compactions to end. No more begin, and no file is deleted, until rocks_continue(). */
+MUST_USE bool rocks_pause(struct rocks *rocks, struct error *err);
+void rocks_continue(struct rocks *rocks);
 MUST_USE bool rocks_checkpoint(struct rocks *rocks, const char *path, struct error *err);
 /* Checks every block of a table file against its checksum. */
 MUST_USE bool rocks_check_table_file(const char *path, struct error *err);

@@ -52,6 +52,7 @@ bool store_open(const struct directory *directory, size_t memory_bytes, struct s
     store_set_patience(store, INT64_MAX / 2, INT64_MAX / 2);
     pthread_mutex_init(&store->gaps.mutex, NULL);
     store->seatings = seatings_new();
+    store->changes = GATE_OPEN;
     store->directory = directory;
     store->memory_bytes = memory_bytes;
     store->config = store_configure(directory, memory_bytes, &store->arena);
@@ -146,7 +147,7 @@ static bool write_batch(struct store *store, struct store_batch *batch, struct e
     return ok;
 }
 
-bool store_write_unguarded(struct store *store, struct store_batch *batch, struct error *err) {
+static bool write_and_note(struct store *store, struct store_batch *batch, struct error *err) {
     ASSERT(batch->event_count == 0);
     store_batch_order(batch);
     if (!write_batch(store, batch, err)) {
@@ -163,13 +164,27 @@ bool store_write_unguarded(struct store *store, struct store_batch *batch, struc
     return true;
 }
 
+bool store_write_unguarded(struct store *store, struct store_batch *batch, struct error *err) {
+    gate_enter(&store->changes);
+    bool ok = write_and_note(store, batch, err);
+    gate_leave(&store->changes);
+    return ok;
+}
+
 bool store_sync(struct store *store, struct error *err) {
     return syncer_sync(store->syncer, err);
 }
 
+bool store_flush_space(struct store *store, enum store_space space, struct error *err) {
+    gate_enter(&store->changes);
+    bool ok = rocks_flush(store->rocks, space, err);
+    gate_leave(&store->changes);
+    return ok;
+}
+
 bool store_flush(struct store *store, struct error *err) {
     for (int space = 0; space < STORE_SPACE_COUNT; space++) {
-        if (!rocks_flush(store->rocks, space, err)) {
+        if (!store_flush_space(store, space, err)) {
             return false;
         }
     }

@@ -1,7 +1,9 @@
 // ebbd under a configuration file and a service manager: --config, --fork, the pid file, and the log's rotation.
 import assert from 'node:assert/strict';
-import { execFile } from 'node:child_process';
+import { execFile, spawn } from 'node:child_process';
+import { once } from 'node:events';
 import { mkdir, readFile, readdir, rename, writeFile } from 'node:fs/promises';
+import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { promisify } from 'node:util';
@@ -44,6 +46,7 @@ test('a file says what flags say, however it was typed or saved', async (t) => {
     CRLF: CLEAN.replaceAll('\n', '\r\n'),
     'a byte-order mark': `\ufeff${CLEAN}`,
     'UTF-16': Buffer.from(`\ufeff${CLEAN}`, 'utf16le'),
+    'no-break spaces': CLEAN.replaceAll(' ', '\u00a0').replace('storage:', 'storage:\u202f'),
     comments: `# Caf\u00e9\n---\n${CLEAN.replaceAll('\n', ' # note\n\n')}replication:\n#  replSetName: a\n`,
     quotes: CLEAN.replace(/: (.+)/g, ': "$1"'),
     'a list': CLEAN.replace('127.0.0.1,::1', '[127.0.0.1, "::1"]'),
@@ -81,7 +84,7 @@ test('a bad file is refused, with its line and the cause', async (t) => {
     ['storage.dbPath: "/a\\0b"', /storage.dbPath must be one value/],
     ['security.authorization: true', /must be enabled or disabled/],
     ['systemLog.quiet: 2', /must be true or false/],
-    ['systemLog.destination: syslog', /can only be "file"/],
+    ['systemLog.destination: printer', /is "file" or "syslog"/],
     ['systemLog.destination: file', /needs systemLog.path/],
     ['setParameter.ttlMonitorSleepSecs: -1', /:1: .*ttlMonitorSleepSecs.* from 0/],
     ['dbpath=/srv/ebb\nport=1\n', /must be YAML/],
@@ -160,6 +163,40 @@ test('--logRotate rename sets the old file aside itself', async (t) => {
   const [aside] = (await readdir(logs)).filter((name) => name !== 'log');
   await logged(/listening on/, join(logs, aside));
   await stop();
+});
+
+test('the logRotate command does as the signal does, and tells of a failure', async (t) => {
+  const { logs, logged, stop } = await fork(t);
+  const wire = await Wire.open(t, Number((await logged(/listening on \S+:(\d+)/))[1]));
+  const rotate = (logRotate) => wire.command({ logRotate, $db: 'admin' });
+  await rename(join(logs, 'log'), join(logs, 'old'));
+  assert.equal((await rotate(1)).ok, 1);
+  assert.match(await readFile(join(logs, 'log'), 'utf8'), /reopened the log/);
+  assert.equal((await rotate('audit')).code, 4);
+  await rename(logs, `${logs}.old`);
+  assert.match((await rotate('server')).errmsg, /No such file/);
+  await stop();
+});
+
+test('under systemd, a file that says fork and syslog leaves the server in the foreground, logging there', async (t) => {
+  const folder = await scratchDirectory(t);
+  const devices = join(folder, 'dev');
+  await mkdir(devices);
+  let logged = '';
+  const syslog = createServer((socket) => socket.on('data', (bytes) => (logged += bytes))).listen(join(devices, 'log'));
+  t.after(() => syslog.close());
+  const file = await fileWith(t, 'processManagement.fork: true\nsystemLog.destination: syslog\n');
+  const withOwnDevices = `cd "$0" && for name in null urandom; do touch $name && mount --bind /dev/$name $name; done &&
+    mount --rbind . /dev && exec "$@"`;
+  const ebbd = [EBBD, '-f', file, '--port=0', '--dbpath', join(folder, 'data')];
+  const env = { ...process.env, NOTIFY_SOCKET: join(folder, 'notify'), SYSTEMD_EXEC_PID: undefined };
+  const child = spawn('unshare', ['--map-root-user', '--mount', 'sh', '-c', withOwnDevices, devices, ...ebbd], { env });
+  t.after(() => child.kill('SIGKILL'));
+
+  const [, pid] = await waitFor('the start in syslog', () => /<14>[^\0]* ebbd\[(\d+)\]: \{[^\0]*"listening on/.exec(logged));
+  assert.equal(Number(pid), child.pid);
+  child.kill();
+  assert.deepEqual(await once(child, 'exit'), [0, null]);
 });
 
 test('a terminal gets plain lines, with controls escaped', async (t) => {

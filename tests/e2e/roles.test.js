@@ -120,6 +120,11 @@ const COMMANDS = {
   setParameter: [HOST_MANAGERS, 1, { logLevel: 0 }, 'admin'],
   killOp: [HOST_MANAGERS, 1, { op: 2 ** 31 - 1 }, 'admin'],
   fsync: [HOST_MANAGERS, 1, {}, 'admin'],
+  fsyncUnlock: [HOST_MANAGERS, 1, {}, 'admin'],
+  logRotate: [HOST_MANAGERS, 1, {}, 'admin'],
+  rotateCertificates: [HOST_MANAGERS, 1, {}, 'admin'],
+  getDefaultRWConcern: [`${MONITORS} ${SET_MANAGERS}`, 1, {}, 'admin'],
+  setDefaultRWConcern: [SET_MANAGERS, 1, {}, 'admin'],
   backup: ['backup root', 1, {}, 'admin'],
   shutdown: [HOST_MANAGERS, 1, {}, 'admin'],
 

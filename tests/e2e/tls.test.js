@@ -1,7 +1,7 @@
 // TLS: the modes, certificates on both sides, and real clients logging in over it.
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
-import { chmod, readFile } from 'node:fs/promises';
+import { chmod, copyFile, readFile, writeFile } from 'node:fs/promises';
 import { after, test } from 'node:test';
 import { connect } from 'node:tls';
 import { assertOtherClientsLogIn, makeAuthority, startGuarded } from './support/access.js';
@@ -67,6 +67,18 @@ test('allowTLS and preferTLS take both kinds of client, and a plain server only 
     const server = await startServer(t, { args });
     assert.deepEqual([await answersPlain(t, server), await answersTls(server)], [true, takesTls]);
   }
+});
+
+test('rotateCertificates shows new connections the new certificate, unless that is unfit', async (t) => {
+  const pem = await authority.issue('rotated');
+  const server = await startServer(t, { args: tlsArgs('allowTLS', pem) });
+  await writeFile(pem, 'half a file');
+  await assert.rejects(server.admin({ rotateCertificates: 1 }), { code: 2 });
+  assert.equal(await answersTls(server), true);
+
+  await copyFile(foreign, pem);
+  await server.admin({ rotateCertificates: 1, message: 'to the rival' });
+  assert.deepEqual([await answersTls(server), await answersTls(server, { ca: await readFile(rival.file) })], [false, true]);
 });
 
 test('with an authority, a client must show a certificate that it vouches for', async (t) => {

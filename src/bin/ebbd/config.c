@@ -138,10 +138,15 @@ static bool apply(const struct setting *setting, struct flags *out, struct lefto
     return true;
 }
 
-static bool check_destination(const struct setting *setting, const struct flags *flags, struct error *err) {
+static bool apply_destination(const struct setting *setting, struct flags *flags, struct error *err) {
+    if (strcmp(setting->text, "syslog") == 0) {
+        flags->log.uses_syslog = true;
+        return true;
+    }
     if (strcmp(setting->text, "file") != 0) {
         return error_set(err, ERROR_BAD_VALUE,
-                         DESTINATION " can only be \"file\", not \"%s\"; without it, the log goes to standard output",
+                         DESTINATION
+                         " is \"file\" or \"syslog\", not \"%s\"; without it, the log goes to standard output",
                          setting->text);
     }
     return flags->log.path != NULL || error_set(err, ERROR_BAD_VALUE, DESTINATION " needs systemLog.path");
@@ -173,7 +178,7 @@ bool config_read(const char *path, struct flags *out, struct error *err) {
         return error_set(err, ERROR_BAD_VALUE, "%s: Ebb does not have %.*s", path,
                          SLICE_ARGS(buffer_slice(&leftovers.refused)));
     }
-    return destination == NULL || check_destination(destination, out, err) || fail_at(path, destination, err);
+    return destination == NULL || apply_destination(destination, out, err) || fail_at(path, destination, err);
 }
 
 static struct value value_of(const struct flag *flag, struct flags *flags) {
@@ -210,8 +215,9 @@ struct slice config_describe(struct flags *flags) {
     defaults.dbpath = NULL; /* Tools look for these two. */
     defaults.port = -1;
     struct slice settings = document_empty();
-    if (flags->log.path != NULL) {
-        settings = with_setting(&flags->arena, settings, DESTINATION, value_text("file"));
+    if (flags->log.path != NULL || flags->log.uses_syslog) {
+        settings =
+            with_setting(&flags->arena, settings, DESTINATION, value_text(flags->log.uses_syslog ? "syslog" : "file"));
     }
     for (const struct flag *flag = flag_table; flag->name != NULL; flag++) {
         struct value value = value_of(flag, flags);

@@ -20,6 +20,11 @@ static int wait_until_ready(pid_t child, int pipe) {
     return waitpid(child, &status, 0) == child && WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_FAILURE;
 }
 
+bool daemon_is_supervised(void) {
+    const char *started = secure_getenv("SYSTEMD_EXEC_PID");
+    return secure_getenv("NOTIFY_SOCKET") != NULL && (started == NULL || strtol(started, NULL, 10) == getpid());
+}
+
 bool daemon_fork(struct daemon *daemon, struct error *err) {
     int ends[2];
     pid_t child = pipe2(ends, O_CLOEXEC) == 0 ? fork() : -1;

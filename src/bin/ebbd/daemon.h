@@ -10,6 +10,8 @@ struct daemon {
     bool is_ready;
 };
 
+/* Whether systemd waits to hear from this very process. It would take a fork for the end of the service. */
+bool daemon_is_supervised(void);
 /* Call it before any thread starts. It returns only in the child. The parent exits with 0 once the child is ready, or
  * with the child's status if that ends first. */
 MUST_USE bool daemon_fork(struct daemon *daemon, struct error *err);

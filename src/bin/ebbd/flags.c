@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "bin/ebbd/config.h"
+#include "bin/ebbd/daemon.h"
 #include "bin/ebbd/flag_table.h"
 #include "command/monitor/profiler.h"
 #include "log/link/config.h"
@@ -148,8 +149,8 @@ static bool check_together(const struct flags *flags, struct error *err) {
     if (flags->auth && flags->no_auth) {
         return error_set(err, ERROR_BAD_VALUE, "--noauth excludes --auth and --keyFile");
     }
-    if (flags->forks && flags->log.path == NULL) {
-        return error_set(err, ERROR_BAD_VALUE, "--fork needs --logpath, or nobody would see the log");
+    if (flags->forks && flags->log.path == NULL && !flags->log.uses_syslog) {
+        return error_set(err, ERROR_BAD_VALUE, "--fork needs --logpath or --syslog, or nobody would see the log");
     }
     return log_file_check(&flags->log, err);
 }
@@ -167,6 +168,7 @@ bool flags_parse(int argc, char **argv, struct flags *out, struct error *err) {
         return false;
     }
     out->auth |= out->key_file != NULL;
+    out->forks &= !daemon_is_supervised();
     if (!check_together(out, err)) {
         return false;
     }

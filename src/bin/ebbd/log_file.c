@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
+#include <syslog.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -17,7 +18,11 @@ static void write_event(void *context, const struct logger_event *event) {
     static const char *const prefixes[] = {
         [LOGGER_ERROR] = "error: ", [LOGGER_WARNING] = "warning: ", [LOGGER_INFO] = ""};
     struct log_file *log = context;
-    if (log->is_terminal) {
+    if (log->options.uses_syslog) {
+        static const int priorities[] = {
+            [LOGGER_ERROR] = LOG_ERR, [LOGGER_WARNING] = LOG_WARNING, [LOGGER_INFO] = LOG_INFO};
+        syslog(priorities[event->level], "%s", (const char *)event->json.data);
+    } else if (log->is_terminal) {
         dprintf(log->descriptor, "%s  %-8s %s%s\n", event->time, event->component, prefixes[event->level],
                 event->message);
     } else {
@@ -58,14 +63,21 @@ static bool rotates_by(const struct log_options *options, const char *how) {
 }
 
 bool log_file_check(const struct log_options *options, struct error *err) {
+    if (options->uses_syslog && options->path != NULL) {
+        return error_set(err, ERROR_BAD_VALUE, "--syslog and --logpath exclude each other");
+    }
     return rotates_by(options, "reopen") || rotates_by(options, "rename") ||
            error_set(err, ERROR_BAD_VALUE, "--logRotate must be reopen or rename, not \"%s\"", options->rotation);
 }
 
 bool log_file_open(const struct log_options *options, struct log_file *out, struct error *err) {
-    *out = (struct log_file){.options = *options, .descriptor = STDOUT_FILENO};
+    *out = (struct log_file){
+        .options = *options, .rotation_mutex = PTHREAD_MUTEX_INITIALIZER, .descriptor = STDOUT_FILENO};
     if (options->path != NULL && !open_path(options->path, options->appends, &out->descriptor, err)) {
         return false;
+    }
+    if (options->uses_syslog) {
+        openlog("ebbd", LOG_PID, LOG_USER);
     }
     out->is_terminal = isatty(out->descriptor);
     out->history = log_history_new();
@@ -73,19 +85,22 @@ bool log_file_open(const struct log_options *options, struct log_file *out, stru
     return true;
 }
 
-void log_file_reopen(struct log_file *log) {
-    struct error err;
+bool log_file_reopen(struct log_file *log, struct error *err) {
     int fresh = -1;
     if (log->options.path == NULL) {
-        return;
+        return true;
     }
-    if (!open_path(log->options.path, rotates_by(&log->options, "reopen"), &fresh, &err)) {
-        logger_write(LOGGER_ERROR, "CONTROL", "the log goes on here: %s", err.message);
-        return;
+    pthread_mutex_lock(&log->rotation_mutex);
+    bool ok = open_path(log->options.path, rotates_by(&log->options, "reopen"), &fresh, err);
+    if (ok) {
+        dup3(fresh, log->descriptor, O_CLOEXEC);
+        close(fresh);
+        logger_write(LOGGER_INFO, "CONTROL", "reopened the log");
+    } else {
+        logger_write(LOGGER_ERROR, "CONTROL", "the log goes on here: %s", err->message);
     }
-    dup3(fresh, log->descriptor, O_CLOEXEC);
-    close(fresh);
-    logger_write(LOGGER_INFO, "CONTROL", "reopened the log");
+    pthread_mutex_unlock(&log->rotation_mutex);
+    return ok;
 }
 
 void log_file_close(struct log_file *log) {

@@ -49,6 +49,7 @@ struct secrets {
 struct process {
     sigset_t signals;
     struct log_file log;
+    struct tls *tls; /* May be NULL. */
     struct daemon daemon;
     struct listener listener;
     struct listener http_listener; /* It has no sockets without --httpPort. */
@@ -126,7 +127,8 @@ static int wait_for_signal(struct process *process) {
         if (number != SIGUSR1 && (number != SIGHUP || process->log.is_terminal)) {
             return number;
         }
-        log_file_reopen(&process->log);
+        struct error logged;
+        log_file_reopen(&process->log, &logged);
     }
 }
 
@@ -136,6 +138,15 @@ static void ask_to_stop(void) {
 
 static void ask_to_reopen(void) {
     kill(getpid(), SIGNAL_REOPEN);
+}
+
+static bool rotate_log(void *process, struct error *err) {
+    return log_file_reopen(&((struct process *)process)->log, err);
+}
+
+static bool rotate_certificates(void *process, struct error *err) {
+    struct tls *tls = ((struct process *)process)->tls;
+    return tls == NULL || tls_reload(tls, err);
 }
 
 static int fail(int status, const struct error *err) {
@@ -222,7 +233,7 @@ static void close_listeners(struct process *process) {
 }
 
 static int run(struct flags *flags, const struct secrets *secrets, char **argv) {
-    struct process process = {.daemon.pid_file = flags->pid_file};
+    struct process process = {.tls = secrets->tls, .daemon.pid_file = flags->pid_file};
     struct error err;
     if (flags->forks && !daemon_fork(&process.daemon, &err)) {
         return fail(EXIT_CANNOT_START, &err);
@@ -243,7 +254,10 @@ static int run(struct flags *flags, const struct secrets *secrets, char **argv) 
                                 .parsed_arguments = config_describe(flags),
                                 .compressors = compression_names,
                                 .log_history = process.log.history,
-                                .shut_down = ask_to_stop};
+                                .shut_down = ask_to_stop,
+                                .context = &process,
+                                .rotate_log = rotate_log,
+                                .rotate_certificates = rotate_certificates};
     int status = serve(flags, secrets, &host, &process);
     log_file_close(&process.log);
     close_listeners(&process);

@@ -1,5 +1,7 @@
 #include "bin/ebbd/yaml_file.h"
 
+#include <unicode/uchar.h>
+#include <unicode/utf8.h>
 #include <yaml.h>
 
 #include "base/files.h"
@@ -145,11 +147,35 @@ static bool read_bytes(const char *path, struct arena *arena, struct slice *out,
                   error_set(err, ERROR_FAILED_TO_PARSE, "%s has more than %d bytes", path, FILE_SIZE_MAX));
 }
 
+/* Text that is pasted from a page may have no-break spaces, which YAML takes for letters. This makes plain spaces of
+ * those and their kin, unless they stand after a quote on their line or within a word, and so may be part of a value.
+ */
+static struct slice with_plain_spaces(struct slice text, struct arena *arena) {
+    struct buffer plain = {.arena = arena};
+    bool is_quoted = false;
+    uint8_t last = '\n';
+    for (int32_t at = 0, size = (int32_t)text.size; at < size;) {
+        int32_t start = at;
+        UChar32 character = 0;
+        U8_NEXT(text.data, at, size, character);
+        if (character < 0) {
+            return text; /* It is UTF-16, or the parser will say what is wrong. */
+        }
+        is_quoted = character != '\n' && (is_quoted || character == '"' || character == '\'');
+        bool is_inside_word = strchr(" :\n", last) == NULL && at < size && strchr(" #\r\n", text.data[at]) == NULL;
+        bool is_odd_space = character != '\t' && u_isblank(character) && !is_quoted && !is_inside_word;
+        buffer_add(&plain, is_odd_space ? slice_from_text(" ") : slice_of(text.data + start, (size_t)(at - start)));
+        last = plain.data[plain.size - 1];
+    }
+    return plain.size > 0 ? buffer_slice(&plain) : text;
+}
+
 bool yaml_file_read(const char *path, struct buffer *out, struct error *err) {
     struct slice bytes = {0};
     if (!read_bytes(path, out->arena, &bytes, err)) {
         return false;
     }
+    bytes = with_plain_spaces(bytes, out->arena);
     yaml_parser_t parser;
     ASSERT(yaml_parser_initialize(&parser));
     yaml_parser_set_input_string(&parser, bytes.data, bytes.size);

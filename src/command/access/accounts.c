@@ -2,8 +2,8 @@
 
 #include "base/logger.h"
 #include "command/core/client.h"
+#include "command/core/system_documents.h"
 #include "data/read/read.h"
-#include "doc/key.h"
 #include "query/target.h"
 
 #define VERSION_NS "admin.system.version"
@@ -21,29 +21,9 @@ bool accounts_own(const char *ns) {
     return strcmp(ns, users_kind.ns) == 0 || strcmp(ns, roles_kind.ns) == 0 || strcmp(ns, VERSION_NS) == 0;
 }
 
-static struct slice record_of(struct arena *arena, struct value id) {
-    struct buffer record = {.arena = arena};
-    key_add(&record, id, NULL);
-    return buffer_slice(&record);
-}
-
-static bool find_by_id(struct operation *op, struct engine *engine, const char *ns, const char *id, struct slice *out,
-                       struct error *err) {
-    struct collection *collection = catalog_find(engine, ns);
-    struct operation_counts counts = op->counts; /* This is no part of the command's own work. */
-    struct read read = {0};
-    *out = (struct slice){0};
-    bool ok = collection == NULL || (read_open(op, collection, READ_POINT, &read, err) &&
-                                     read_record(&read, record_of(&op->arena, value_text(id)), &op->arena, out, err));
-    read_close(&read);
-    collection_release(collection);
-    op->counts = counts;
-    return ok;
-}
-
 bool accounts_find(struct request *request, const struct account_kind *kind, const char *id, struct slice *out,
                    struct error *err) {
-    return find_by_id(request->op, request->service->engine, kind->ns, id, out, err);
+    return system_document_find(request->op, request->service->engine, kind->ns, id, out, err);
 }
 
 static bool visit_scan(struct scan *scan, const char *database, account_visitor visit, void *context,
@@ -117,16 +97,6 @@ bool accounts_change(struct request *request, const void *args,
     return ok;
 }
 
-static bool insert(struct operation *op, struct engine *engine, const char *ns, struct slice document,
-                   struct error *err) {
-    struct target target = target_open(NULL, engine, ns);
-    size_t inserted = 0;
-    bool ok =
-        target_insert(op, &target, (struct write_options){.bypass_validation = true}, &document, 1, &inserted, err);
-    target_close(&target);
-    return ok;
-}
-
 /* Always true. */
 static bool log_change(const struct request *request, const struct account_kind *kind, struct slice account) {
     logger_write(LOGGER_INFO, "ACCESS", "%s, logged in as \"%s\", ran %s on the %s \"%.*s\"", request->client->name,
@@ -137,29 +107,17 @@ static bool log_change(const struct request *request, const struct account_kind 
 
 bool accounts_insert(struct request *request, const struct account_kind *kind, struct slice account,
                      struct error *err) {
-    if (insert(request->op, request->service->engine, kind->ns, account, err)) {
+    if (system_document_insert(request->op, request->service->engine, kind->ns, account, err)) {
         return log_change(request, kind, account);
     }
     return err->code == ERROR_DUPLICATE_KEY && error_set(err, kind->taken_code, "%s \"%.*s\" already exists",
                                                          kind->noun, SLICE_ARGS(document_get(account, "_id").bytes));
 }
 
-static bool decide_as_told(void *decision, UNUSED struct slice current, UNUSED struct arena *arena,
-                           struct write_decision *out, UNUSED struct error *err) {
-    *out = *(const struct write_decision *)decision;
-    return true;
-}
-
 static bool modify(struct request *request, const struct account_kind *kind, struct write_decision decision,
                    struct error *err) {
-    struct collection *collection = catalog_find(request->service->engine, kind->ns);
-    struct slice record = record_of(request->arena, document_get(decision.document, "_id"));
-    struct write_result result = {0};
-    bool ok =
-        collection == NULL || write_modify(request->op, collection, (struct write_options){.bypass_validation = true},
-                                           &record, 1, decide_as_told, &decision, &result, err);
-    collection_release(collection);
-    return ok && log_change(request, kind, decision.document);
+    return system_document_change(request->op, request->service->engine, kind->ns, decision, err) &&
+           log_change(request, kind, decision.document);
 }
 
 bool accounts_replace(struct request *request, const struct account_kind *kind, struct slice account,
@@ -186,12 +144,12 @@ bool accounts_note_version(struct operation *op, struct engine *engine, struct e
     if (!exists(engine, users_kind.ns) && !exists(engine, roles_kind.ns)) {
         return true;
     }
-    if (!find_by_id(op, engine, VERSION_NS, "authSchema", &stored, err)) {
+    if (!system_document_find(op, engine, VERSION_NS, "authSchema", &stored, err)) {
         return false;
     }
     struct builder version = builder_document(&op->arena);
     builder_add(&version, "_id", value_text("authSchema"));
     builder_add(&version, "currentVersion", value_int32(ACCOUNTS_VERSION));
-    return stored.size > 0 || insert(op, engine, VERSION_NS, builder_finish(&version), err) ||
+    return stored.size > 0 || system_document_insert(op, engine, VERSION_NS, builder_finish(&version), err) ||
            err->code == ERROR_DUPLICATE_KEY;
 }

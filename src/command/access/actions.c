@@ -61,6 +61,11 @@ static const struct {
     {ACTION_REPL_SET_CONFIGURE, "replSetConfigure"},
     {ACTION_REPL_SET_STATE_CHANGE, "replSetStateChange"},
     {ACTION_BACKUP, "readBackupFile"},
+    {ACTION_UNLOCK, "unlock"},
+    {ACTION_LOG_ROTATE, "logRotate"},
+    {ACTION_ROTATE_CERTIFICATES, "rotateCertificates"},
+    {ACTION_GET_DEFAULT_CONCERNS, "getDefaultRWConcern"},
+    {ACTION_SET_DEFAULT_CONCERNS, "setDefaultRWConcern"},
     {ACTION_INTERNAL, "internal"},
 };
 
@@ -73,16 +78,16 @@ static const char idle_names[] =
     "compactStructuredEncryptionData configureQueryAnalyzer connPoolStats connPoolSync containerDelete "
     "containerInsert convertToCapped cpuProfiler createSearchIndexes dbCheck dbHash dropConnections dropSearchIndex "
     "enableSharding exportCollection flushRouterConfig forceUUID getClusterParameter getDatabaseVersion "
-    "getDefaultRWConcern getShardMap getShardVersion getTransitionToDedicatedConfigServerStatus impersonate "
+    "getShardMap getShardVersion getTransitionToDedicatedConfigServerStatus impersonate "
     "importCollection internal invalidateUserCache issueDirectShardOperations killCursors listCachedAndActiveUsers "
-    "listClusterCatalog listExtensions listSampledQueries listSearchIndexes listShards logRotate moveChunk "
+    "listClusterCatalog listExtensions listSampledQueries listSearchIndexes listShards moveChunk "
     "moveCollection netstat oidReset oidcListKeys oidcRefreshKeys performRawDataOperations planCacheIndexFilter "
     "planCacheRead planCacheWrite querySettings queryStatsRead queryStatsReadTransformed reIndex "
     "refineCollectionShardKey removeShard replSetHeartbeat replSetResizeOplog reshardCollection resync "
-    "rewriteCollection rotateCertificates setClusterParameter setDefaultRWConcern setFeatureCompatibilityVersion "
+    "rewriteCollection setClusterParameter setFeatureCompatibilityVersion "
     "setFreeMonitoring setUserWriteBlockMode shardDrainingStatus shardedDataDistribution shardingState splitChunk "
     "splitVector storageDetails touch trafficRecord transitionFromDedicatedConfigServer "
-    "transitionToDedicatedConfigServer unlock unshardCollection updateSearchIndex useTenant useUUID ";
+    "transitionToDedicatedConfigServer unshardCollection updateSearchIndex useTenant useUUID ";
 
 const char *action_name(enum action actions) {
     for (size_t i = 0; i < COUNT_OF(action_names); i++) {

@@ -65,7 +65,12 @@ enum action {
     ACTION_REPL_SET_CONFIGURE = 1ULL << 53,
     ACTION_REPL_SET_STATE_CHANGE = 1ULL << 54,
     ACTION_BACKUP = 1ULL << 55,
-    ACTION_INTERNAL = 1ULL << 56, /* Held only by a member that has proved the key file. */
+    ACTION_UNLOCK = 1ULL << 56,
+    ACTION_LOG_ROTATE = 1ULL << 57,
+    ACTION_ROTATE_CERTIFICATES = 1ULL << 58,
+    ACTION_GET_DEFAULT_CONCERNS = 1ULL << 59,
+    ACTION_SET_DEFAULT_CONCERNS = 1ULL << 60,
+    ACTION_INTERNAL = 1ULL << 61, /* Held only by a member that has proved the key file. */
 
     ACTIONS_ON_DATA = (2ULL * ACTION_CHANGE_STREAM) - ACTION_FIND,
     ACTIONS_ON_SERVER = (ACTION_INTERNAL << 1) - ACTION_LIST_DATABASES,

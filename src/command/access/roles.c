@@ -20,12 +20,15 @@ enum {
     MEASURING = ACTION_COLL_STATS | ACTION_DB_STATS | ACTION_INDEX_STATS,
     CATALOGUING = ACTION_COLL_STATS | ACTION_LIST_COLLECTIONS | ACTION_LIST_INDEXES,
 
-    WATCHING_SET = ACTION_REPL_SET_GET_STATUS | ACTION_REPL_SET_GET_CONFIG | ACTION_LIST_SESSIONS,
-    MANAGING_SET = WATCHING_SET | ACTION_REPL_SET_CONFIGURE | ACTION_REPL_SET_STATE_CHANGE,
+    WATCHING_SET =
+        ACTION_REPL_SET_GET_STATUS | ACTION_REPL_SET_GET_CONFIG | ACTION_LIST_SESSIONS | ACTION_GET_DEFAULT_CONCERNS,
+    MANAGING_SET =
+        WATCHING_SET | ACTION_REPL_SET_CONFIGURE | ACTION_REPL_SET_STATE_CHANGE | ACTION_SET_DEFAULT_CONCERNS,
     MONITORING = WATCHING_SET | ACTION_LIST_DATABASES | ACTION_SERVER_STATUS | ACTION_TOP | ACTION_HOST_INFO |
                  ACTION_GET_LOG | ACTION_GET_CMD_LINE_OPTS | ACTION_GET_PARAMETER | ACTION_IN_PROGRESS,
     MANAGING_HOST = ACTION_FSYNC | ACTION_KILL_OP | ACTION_KILL_ANY_CURSOR | ACTION_KILL_ANY_SESSION |
-                    ACTION_SET_PARAMETER | ACTION_SHUTDOWN,
+                    ACTION_SET_PARAMETER | ACTION_SHUTDOWN | ACTION_UNLOCK | ACTION_LOG_ROTATE |
+                    ACTION_ROTATE_CERTIFICATES,
     MANAGING_CLUSTER = MANAGING_SET | MONITORING | MANAGING_HOST,
 };
 
@@ -81,7 +84,8 @@ static enum action local_actions(const struct role *role, const char *database, 
     if (role->reach == ROLE_OF_EACH_DATABASE && strcmp(database, resource.database) != 0) {
         return 0;
     }
-    if (namespace_is_reserved(resource.collection)) {
+    bool is_set_config = strcmp(resource.database, "local") == 0 && strcmp(resource.collection, "system.replset") == 0;
+    if (namespace_is_reserved(resource.collection) && !is_set_config) {
         return strcmp(resource.collection, PROFILE_COLLECTION) == 0 ? role->profile : role->system;
     }
     return role->reach == ROLE_OF_ADMIN && namespace_is_internal(resource.database) ? role->internal : role->ordinary;

@@ -1,8 +1,11 @@
 /* The handshake, and the commands that say what this server is. */
+#include <gnu/libc-version.h>
+#include <sched.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/memory.h"
 #include "base/text.h"
 #include "command/access/login.h"
 #include "command/core/client.h"
@@ -92,6 +95,7 @@ static bool build_info_run(struct request *request, UNUSED const void *args, UNU
 static bool host_info_run(struct request *request, UNUSED const void *args, struct error *err) {
     struct builder *reply = &request->reply;
     struct utsname system;
+    cpu_set_t cores;
     if (uname(&system) != 0) {
         return error_set(err, ERROR_INTERNAL, "cannot ask the system its name: %m");
     }
@@ -100,7 +104,10 @@ static bool host_info_run(struct request *request, UNUSED const void *args, stru
     builder_add(reply, "hostname", value_text(request->service->host_and_port));
     builder_add(reply, "cpuAddrSize", value_int32(sizeof(void *) * CHAR_BIT));
     builder_add(reply, "memSizeMB", value_int64(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / MIB));
+    builder_add(reply, "memLimitMB", value_int64((int64_t)memory_available() / MIB));
     builder_add(reply, "numCores", value_integer(sysconf(_SC_NPROCESSORS_ONLN)));
+    builder_add(reply, "numCoresAvailableToProcess",
+                value_int32(sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : -1));
     builder_add(reply, "cpuArch", value_text(system.machine));
     builder_close(reply);
     builder_open_document(reply, "os");
@@ -108,6 +115,12 @@ static bool host_info_run(struct request *request, UNUSED const void *args, stru
     builder_add(reply, "version", value_text(system.release));
     builder_close(reply);
     builder_open_document(reply, "extra");
+    builder_add(
+        reply, "versionString",
+        value_text(arena_format(request->arena, "%s version %s %s", system.sysname, system.release, system.version)));
+    builder_add(reply, "libcVersion", value_text(gnu_get_libc_version()));
+    builder_add(reply, "kernelVersion", value_text(system.release));
+    builder_add(reply, "numPages", value_int64(sysconf(_SC_PHYS_PAGES)));
     builder_add(reply, "pageSize", value_int64(sysconf(_SC_PAGESIZE)));
     builder_add(reply, "maxOpenFiles", value_integer(sysconf(_SC_OPEN_MAX)));
     builder_close(reply);

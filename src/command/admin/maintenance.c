@@ -1,4 +1,4 @@
-/* validate, compact, fsync and shutdown. */
+/* validate, compact and shutdown. */
 #include <inttypes.h>
 
 #include "base/logger.h"
@@ -110,16 +110,6 @@ static bool compact_run(struct request *request, UNUSED const void *args, struct
     return true;
 }
 
-static const struct option_spec fsync_options[] = {{"lock", OPTION_FLAG}, {"async", OPTION_IGNORED}, {0}};
-
-static bool fsync_run(struct request *request, const void *lock, struct error *err) {
-    if (*(const bool *)lock) {
-        return error_set(err, ERROR_NOT_IMPLEMENTED, "Ebb does not support the option \"lock\" of fsync");
-    }
-    builder_add(&request->reply, "numFiles", value_int32(1));
-    return engine_sync(request->service->engine, err) && engine_flush(request->service->engine, err);
-}
-
 /* In mongod these say how long to wait for secondaries to catch up. Here a majority has every acknowledged write. */
 static const struct option_spec shutdown_options[] = {{"force", OPTION_IGNORED}, {"timeoutSecs", OPTION_IGNORED}, {0}};
 
@@ -141,12 +131,9 @@ const struct command command_validate = {.name = "validate",
                                          .options = validate_options,
                                          .args_size = sizeof(bool),
                                          .flags = COMMAND_ON_COLLECTION};
-const struct command command_compact = {
-    .name = "compact", .run = compact_run, .options = compact_options, .flags = COMMAND_ON_COLLECTION};
-const struct command command_fsync = {.name = "fsync",
-                                      .run = fsync_run,
-                                      .options = fsync_options,
-                                      .args_size = sizeof(bool),
-                                      .flags = COMMAND_ADMIN_ONLY};
+const struct command command_compact = {.name = "compact",
+                                        .run = compact_run,
+                                        .options = compact_options,
+                                        .flags = COMMAND_ON_COLLECTION | COMMAND_CHANGES_FILES};
 const struct command command_shutdown = {
     .name = "shutdown", .run = shutdown_run, .options = shutdown_options, .flags = COMMAND_ADMIN_ONLY};

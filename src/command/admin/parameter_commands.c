@@ -7,6 +7,8 @@
 #include "command/core/request.h"
 #include "expiry/eraser.h"
 
+#define VERBOSITY "logComponentVerbosity" /* The one parameter that is a document. */
+
 static void add_parameter(struct builder *reply, const char *name, struct value value, bool show_details,
                           bool at_runtime, bool at_startup) {
     if (!show_details) {
@@ -61,6 +63,10 @@ static bool get_parameter_run(struct request *request, UNUSED const void *args, 
             struct value value = parameter_show(parameter, value_in_force(request->service, parameter));
             add_parameter(&request->reply, parameter->name, value, details, !parameter->startup_only, true);
         }
+    }
+    if (all || !value_is_missing(document_get(request->body, VERBOSITY))) {
+        struct value levels = verbosity_show(&request->service->parameters.verbosity, request->arena);
+        add_parameter(&request->reply, VERBOSITY, levels, details, true, false);
     }
     add_constants(request, all, details);
     return builder_size(&request->reply) > size_before ||
@@ -126,7 +132,8 @@ struct assignment {
 
 static bool read_assignments(struct request *request, struct buffer *assignments, struct error *err) {
     FOR_EACH_FIELD (field, request->body) {
-        if (slice_is(field.name, request->command->name) || request_field_is_common(field.name)) {
+        if (slice_is(field.name, request->command->name) || slice_is(field.name, VERBOSITY) ||
+            request_field_is_common(field.name)) {
             continue;
         }
         struct assignment assignment = {parameter_find(field.name, err)};
@@ -143,12 +150,25 @@ static bool read_assignments(struct request *request, struct buffer *assignments
         }
         *BUFFER_PUSH(assignments, struct assignment) = assignment;
     }
-    return assignments->size > 0 || error_set(err, ERROR_INVALID_OPTIONS, "setParameter names no parameter");
+    return true;
+}
+
+static bool set_verbosity(struct request *request, struct value levels, bool is_first, struct error *err) {
+    struct verbosity *verbosity = &request->service->parameters.verbosity;
+    builder_add(&request->reply, "was", is_first ? verbosity_show(verbosity, request->arena) : value_missing());
+    return verbosity_set(verbosity, levels, err);
 }
 
 static bool set_parameter_run(struct request *request, UNUSED const void *args, struct error *err) {
     struct buffer assignments = {.arena = request->arena};
     if (!read_assignments(request, &assignments, err)) {
+        return false;
+    }
+    struct value levels = document_get(request->body, VERBOSITY);
+    if (assignments.size == 0 && value_is_missing(levels)) {
+        return error_set(err, ERROR_INVALID_OPTIONS, "setParameter names no parameter");
+    }
+    if (!value_is_missing(levels) && !set_verbosity(request, levels, assignments.size == 0, err)) {
         return false;
     }
     for (size_t i = 0; i < BUFFER_COUNT(&assignments, struct assignment); i++) {

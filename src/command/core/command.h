@@ -31,6 +31,7 @@ enum command_flag {
     COMMAND_ANY_FIELDS = 1 << 6, /* Unlisted fields are left for the handler to find in request.body. */
     COMMAND_UNPROFILED = 1 << 7, /* Never in system.profile or the log of slow operations. */
     COMMAND_ENDS_TRANSACTION = 1 << 8,
+    COMMAND_CHANGES_FILES = 1 << 9,  /* It waits for fsyncUnlock as a write does, though it takes no writeConcern. */
     COMMAND_KNOWS_BUCKETS = 1 << 12, /* It heeds request.on_buckets. */
     COMMAND_ON_ACCOUNTS = 1 << 13,   /* It changes users or roles, so it runs under accounts_change(). */
     COMMAND_TAKES_UUID = 1 << 14,    /* With collectionUUID, it fails unless its collection has that one. */
@@ -81,6 +82,7 @@ struct request_demands {
     bool accepts_secondary;
     bool is_linearizable;
     uint64_t after_time; /* afterClusterTime */
+    bool gives_w;        /* Otherwise the set's default write concern applies. */
     int64_t members;     /* A numeric w. */
     int64_t members_timeout_ms;
     bool is_retryable;

@@ -1,7 +1,9 @@
 #include "command/core/concern.h"
 
+#include "base/text.h"
 #include "command/core/membership.h"
 #include "command/core/request.h"
+#include "command/core/system_documents.h"
 #include "doc/number.h"
 
 enum { REPLICA_SET_MEMBERS_MAX = 50 };
@@ -42,40 +44,96 @@ static bool counts_tags(struct value w) {
     return has_counts;
 }
 
-static bool check_members(struct request *request, struct value w, struct error *err) {
+/* Gives 0 for "majority", which every write waits for, and for no w. */
+static bool count_members(struct value w, int tags_code, int64_t *out, struct error *err) {
+    *out = 0;
+    if (value_is_nullish(w) || value_identical(w, value_text("majority"))) {
+        return true;
+    }
     if (w.type == BSON_TYPE_UTF8 || counts_tags(w)) {
-        return error_unsupported(err, ERROR_BAD_VALUE,
-                                 "Ebb has no write concern by tags; use a number or \"majority\"");
+        return error_unsupported(err, tags_code, "Ebb has no write concern by tags; use a number or \"majority\"");
     }
-    int64_t members = value_is_number(w) && !number_is_nan(w) ? number_to_option(w) : -1;
-    if (members < 0 || members > REPLICA_SET_MEMBERS_MAX) {
-        return error_set(err, ERROR_FAILED_TO_PARSE, "w of a write concern must be \"majority\" or from 0 to %d",
-                         REPLICA_SET_MEMBERS_MAX);
+    *out = value_is_number(w) && !number_is_nan(w) ? number_to_option(w) : -1;
+    return (*out >= 0 && *out <= REPLICA_SET_MEMBERS_MAX) ||
+           error_set(err, ERROR_FAILED_TO_PARSE, "w of a write concern must be \"majority\" or from 0 to %d",
+                     REPLICA_SET_MEMBERS_MAX);
+}
+
+static int64_t timeout_of(struct value timeout_ms) {
+    return value_is_number(timeout_ms) ? number_to_option(timeout_ms) : 0;
+}
+
+static bool parse_write_concern(struct slice concern, struct arena *arena, struct write_concern *out,
+                                struct error *err) {
+    if (!options_parse(write_concern_options, "writeConcern", concern, arena, out, err) ||
+        !check_provenance(out->provenance, err)) {
+        return false;
     }
-    request->demands.members = members;
-    return members <= 1 || membership_replica(request) != NULL ||
-           error_set(err, ERROR_BAD_VALUE, "a write concern with w above 1 needs a replica set");
+    if (out->journal && out->fsync) {
+        return error_set(err, ERROR_FAILED_TO_PARSE, "a write concern may ask for j or fsync, but not both");
+    }
+    return timeout_of(out->timeout_ms) <= INT32_MAX ||
+           error_set(err, ERROR_FAILED_TO_PARSE, "wtimeout must be at most %d", INT32_MAX);
 }
 
 bool concern_read_write_concern(struct request *request, struct slice concern, struct error *err) {
+    struct request_demands *demands = &request->demands;
     struct write_concern given;
-    if (!options_parse(write_concern_options, "writeConcern", concern, request->arena, &given, err) ||
-        !check_provenance(given.provenance, err)) {
+    if (!parse_write_concern(concern, request->arena, &given, err)) {
         return false;
     }
     if ((request->command->flags & COMMAND_WRITES) == 0) {
         return error_set(err, ERROR_INVALID_OPTIONS, "%s takes no writeConcern", request->command->name);
     }
-    if (given.journal && given.fsync) {
-        return error_set(err, ERROR_FAILED_TO_PARSE, "a write concern may ask for j or fsync, but not both");
+    demands->gives_w = !value_is_nullish(given.w);
+    demands->members_timeout_ms = timeout_of(given.timeout_ms);
+    request->wants_sync = given.journal || given.fsync || value_identical(given.w, value_text("majority"));
+    return count_members(given.w, ERROR_BAD_VALUE, &demands->members, err) &&
+           (demands->members <= 1 || membership_replica(request) != NULL ||
+            error_set(err, ERROR_BAD_VALUE, "a write concern with w above 1 needs a replica set"));
+}
+
+bool concern_load_defaults(struct request *request, struct slice *out, struct error *err) {
+    return system_document_find(request->op, request->service->engine, CONCERN_DEFAULTS_NS, CONCERN_DEFAULTS_ID, out,
+                                err);
+}
+
+bool concern_apply_default(struct request *request, struct error *err) {
+    struct request_demands *demands = &request->demands;
+    struct slice defaults = {0};
+    if (!concern_load_defaults(request, &defaults, err)) {
+        return false;
     }
-    request->demands.members_timeout_ms = value_is_number(given.timeout_ms) ? number_to_option(given.timeout_ms) : 0;
-    if (request->demands.members_timeout_ms > INT32_MAX) {
-        return error_set(err, ERROR_FAILED_TO_PARSE, "wtimeout must be at most %d", INT32_MAX);
+    struct value concern = document_get(defaults, "defaultWriteConcern");
+    struct value w = concern.type == BSON_TYPE_DOCUMENT ? document_get(concern.bytes, "w") : value_missing();
+    if (value_is_number(w)) {
+        demands->members = number_to_option(w);
     }
-    bool is_majority = value_identical(given.w, value_text("majority"));
-    request->wants_sync = given.journal || given.fsync || is_majority;
-    return is_majority || value_is_nullish(given.w) || check_members(request, given.w, err);
+    if (value_is_number(w) && demands->members_timeout_ms == 0) {
+        demands->members_timeout_ms = min_int64(timeout_of(document_get(concern.bytes, "wtimeout")), INT32_MAX);
+    }
+    return true;
+}
+
+bool concern_parse_default_write(struct slice concern, struct arena *arena, struct value *out, struct error *err) {
+    struct write_concern given;
+    int64_t members = 0;
+    if (!parse_write_concern(concern, arena, &given, err) ||
+        !count_members(given.w, ERROR_UNKNOWN_REPL_WRITE_CONCERN, &members, err)) {
+        return false;
+    }
+    if (given.provenance != NULL || (members == 0 && given.w.type != BSON_TYPE_UTF8)) {
+        return error_set(err, ERROR_BAD_VALUE,
+                         "a default write concern needs a w other than 0, and takes no provenance");
+    }
+    struct builder stored = builder_document(arena);
+    builder_add(&stored, "w", members > 0 ? value_integer(members) : given.w);
+    builder_add(&stored, "j",
+                value_is_nullish(document_get(concern, "j")) ? value_missing() : value_bool(given.journal));
+    builder_add(&stored, "wtimeout", value_integer(timeout_of(given.timeout_ms)));
+    builder_add(&stored, "fsync", given.fsync ? value_bool(true) : value_missing());
+    *out = builder_finish_value(&stored);
+    return true;
 }
 
 void concern_reply_failure(struct request *request, const struct error *failure) {
@@ -193,6 +251,21 @@ bool concern_check_read_concern(struct request *request, struct slice concern, s
         return error_set(err, ERROR_NOT_A_REPLICA_SET, "read concern \"linearizable\" needs a replica set");
     }
     return error_set(err, ERROR_BAD_VALUE, "there is no read concern \"%s\"", given.level);
+}
+
+bool concern_parse_default_read(struct slice concern, struct arena *arena, struct value *out, struct error *err) {
+    struct read_concern given;
+    if (!options_parse(read_concern_options, "defaultReadConcern", concern, arena, &given, err)) {
+        return false;
+    }
+    if (given.provenance != NULL || !value_is_missing(given.time) || !value_is_missing(given.at_time) ||
+        (given.level != NULL && !text_lists_word(" local available majority ", slice_from_text(given.level)))) {
+        return error_set(err, ERROR_BAD_VALUE, "a default read concern has only a level: local, available or majority");
+    }
+    *out = given.level != NULL
+               ? value_document(document_with(arena, document_empty(), "level", value_text(given.level)))
+               : value_missing();
+    return true;
 }
 
 /* Drivers choose the member. All that a server needs to know is whether it must be the primary. */

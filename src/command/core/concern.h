@@ -10,5 +10,18 @@ MUST_USE bool concern_read_commit_quorum(struct request *request, struct value q
 MUST_USE bool concern_check_read_concern(struct request *request, struct slice concern, struct error *err);
 MUST_USE bool concern_check_read_preference(struct request *request, struct slice preference, struct error *err);
 
+#define CONCERN_DEFAULTS_NS "config.settings"
+#define CONCERN_DEFAULTS_ID "ReadWriteConcernDefaults"
+
+/* A replica set's default concerns. *out is in the request's arena, and empty if none were ever set. */
+MUST_USE bool concern_load_defaults(struct request *request, struct slice *out, struct error *err);
+/* For a write that gives no w. No default read concern needs applying, since all that can be one read alike. */
+MUST_USE bool concern_apply_default(struct request *request, struct error *err);
+/* These check a default, and give its stored form in the arena. A read concern with no level gives a missing value. */
+MUST_USE bool concern_parse_default_read(struct slice concern, struct arena *arena, struct value *out,
+                                         struct error *err);
+MUST_USE bool concern_parse_default_write(struct slice concern, struct arena *arena, struct value *out,
+                                          struct error *err);
+
 /* Tells in the reply that the write was made, but that its concern was not met. */
 void concern_reply_failure(struct request *request, const struct error *failure);

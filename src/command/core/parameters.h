@@ -2,9 +2,10 @@
  * The table in parameters.c names and bounds them. */
 #pragma once
 
+#include "command/core/verbosity.h"
 #include "expiry/expiry.h"
 
-enum { PARAMETERS_INERT_COUNT = 9 };
+enum { PARAMETERS_INERT_COUNT = 8 };
 
 /* A flag is 0 or 1. */
 struct parameters {
@@ -27,6 +28,7 @@ struct parameters {
     _Atomic int64_t localhost_exception;
     _Atomic int64_t sha_1_iterations, sha_256_iterations; /* For passwords set from now on. */
     _Atomic int64_t transfer_timeout_ms;                  /* For one message to arrive, or one reply to be taken. */
+    struct verbosity verbosity;
     /* These pace mongod and change no result. They are kept so that its settings carry over, and do nothing. */
     _Atomic int64_t inert[PARAMETERS_INERT_COUNT];
 };

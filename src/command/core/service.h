@@ -6,6 +6,7 @@
 #include <limits.h>
 
 #include "base/buffer.h"
+#include "base/gate.h"
 #include "command/core/parameters.h"
 #include "command/core/turn.h"
 #include "command/scram/settings.h"
@@ -23,6 +24,9 @@ struct service_host {
     const char *const *compressors; /* Ended by NULL. */
     struct log_history *log_history;
     void (*shut_down)(void); /* Asks the program to stop, and returns. */
+    void *context;           /* For the next two, which any thread may call. */
+    bool (*rotate_log)(void *context, struct error *err);
+    bool (*rotate_certificates)(void *context, struct error *err);
 };
 
 struct connection_counts {
@@ -45,6 +49,10 @@ struct service {
     struct access_settings access;
     struct turn expiry_turn;   /* To change a TTL parameter. */
     struct turn accounts_turn; /* To change users and roles. */
+    struct turn defaults_turn; /* To change the default concerns. */
+    struct turn fsync_turn;    /* To change the next two. */
+    _Atomic int64_t fsync_locks;
+    struct gate writes; /* Write commands pass through it. It is closed while there are such locks. */
 
     struct service_host host;
     char host_and_port[HOST_NAME_MAX + sizeof ":65535"];

@@ -104,6 +104,7 @@ static bool open_pipeline(struct request *request, const struct aggregate_args *
         .bypass_validation = args->bypass_validation,
         .explaining = explaining,
         .on_buckets = request->on_buckets,
+        .input = report_member_collection(request),
         .hooks = &hooks,
     };
     return check_args(request, args, err) && pipeline_open(request->op, &spec, arena, out, err);

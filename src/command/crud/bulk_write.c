@@ -100,7 +100,7 @@ static bool run_part(struct bulk_write *self, size_t first, size_t count, struct
     self->errors.request = self->request;
 
     struct request_outcome outcome = {.error = ok ? NULL : err, .duration_us = clock_steady_us() - started_us};
-    usage_count_request(&part, outcome.duration_us);
+    usage_count_part(&part, outcome.duration_us);
     profiler_note_request(part.service->profiler, &part, &outcome);
     part.op->counts = (struct operation_counts){0};
     arena_reset(&self->reused);

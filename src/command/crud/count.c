@@ -33,7 +33,7 @@ static struct reading reading_of(const struct reading *args) {
 }
 
 static bool counts_everything(const struct target *target, const struct reading *reading) {
-    return target->collection != NULL && !target_is_view(target) && document_is_empty(reading->find.filter) &&
+    return target->collection != NULL && document_is_empty(reading->find.filter) &&
            value_is_missing(reading->find.hint) && reading->collation.size == 0;
 }
 
@@ -60,7 +60,7 @@ static bool counter_open(struct request *request, const struct target *target, s
                          struct counter *out, struct error *err) {
     static const struct source_type type = {.next = counter_next, .explain = counter_explain};
     *out = (struct counter){.base.type = &type};
-    if (request->on_buckets || !counts_everything(target, reading)) {
+    if (reading_is_pipeline(request, target) || !counts_everything(target, reading)) {
         return reading_open(request, target, reading, request->arena, &out->base.input, err);
     }
     const struct find_spec *find = &reading->find;

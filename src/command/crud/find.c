@@ -12,7 +12,8 @@ struct find_args {
     bool no_cursor_timeout;
 };
 
-static bool check_args(const struct find_args *args, const struct target *target, struct error *err) {
+static bool check_args(const struct request *request, const struct find_args *args, const struct target *target,
+                       struct error *err) {
     const struct find_spec *find = &args->reading.find;
     struct value allow_disk_use = args->reading.allow_disk_use;
     if (!value_is_missing(allow_disk_use) && allow_disk_use.type != BSON_TYPE_BOOL) {
@@ -28,12 +29,12 @@ static bool check_args(const struct find_args *args, const struct target *target
         return error_set(err, ERROR_INVALID_PIPELINE_OPERATOR,
                          "a time-series collection takes no tailable, returnKey or showRecordId");
     }
-    if (target_is_view(target) &&
+    if (reading_is_pipeline(request, target) && !request->on_buckets &&
         (find->tailable || args->no_cursor_timeout || find->returns_key || find->shows_record_id ||
          !document_is_empty(find->min) || !document_is_empty(find->max))) {
         return error_set(
             err, ERROR_INVALID_PIPELINE_OPERATOR,
-            "%s is a view, and a view takes no tailable, noCursorTimeout, returnKey, showRecordId, min or max",
+            "%s is read as a view, which takes no tailable, noCursorTimeout, returnKey, showRecordId, min or max",
             target->ns);
     }
     return !find->tailable || target->schema == NULL || target->schema->capped ||
@@ -48,9 +49,9 @@ static bool may_go_by_id(const struct find_args *args, const struct target *targ
         (projection.size > 0 && memmem(projection.data, projection.size, "$meta", strlen("$meta")) != NULL)) {
         return false; /* Only a plan gives metadata. */
     }
-    return target->schema != NULL && !target_is_view(target) && args->batch_size > 0 && find->skip == 0 &&
-           value_is_missing(find->hint) && document_is_empty(find->sort) && find->min.size == 0 &&
-           find->max.size == 0 && document_is_empty(args->reading.collation);
+    return target->schema != NULL && args->batch_size > 0 && find->skip == 0 && value_is_missing(find->hint) &&
+           document_is_empty(find->sort) && find->min.size == 0 && find->max.size == 0 &&
+           document_is_empty(args->reading.collation);
 }
 
 /* For find_spec.sliding. Explain does not slide. */
@@ -114,7 +115,7 @@ static bool reply_by_cursor(struct request *request, const struct target *target
 
 static bool reply(struct request *request, const struct target *target, const struct find_args *args,
                   struct error *err) {
-    if (!request->on_buckets && may_go_by_id(args, target)) {
+    if (!reading_is_pipeline(request, target) && may_go_by_id(args, target)) {
         struct by_id id =
             by_id_of(target->schema, args->reading.find.filter, target->schema->collation, request->arena);
         if (id.record.size > 0) {
@@ -126,7 +127,7 @@ static bool reply(struct request *request, const struct target *target, const st
 
 static bool find_run(struct request *request, const void *args, struct error *err) {
     struct target target = target_open(request->op, request->service->engine, request->ns);
-    bool ok = check_args(args, &target, err) && reply(request, &target, args, err);
+    bool ok = check_args(request, args, &target, err) && reply(request, &target, args, err);
     target_close(&target);
     return ok;
 }
@@ -136,7 +137,7 @@ static bool find_explain(struct request *request, const void *data, enum explain
     const struct find_args *args = data;
     struct reading reading = reading_of(args);
     struct target target = target_open(request->op, request->service->engine, request->ns);
-    bool ok = check_args(args, &target, err) && reading_explain(request, &target, &reading, verbosity, err);
+    bool ok = check_args(request, args, &target, err) && reading_explain(request, &target, &reading, verbosity, err);
     target_close(&target);
     return ok;
 }

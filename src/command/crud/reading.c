@@ -51,6 +51,7 @@ static bool open_pipeline(struct request *request, const struct reading *reading
         .group_memory_bytes = (size_t)request->service->parameters.group_memory_bytes,
         .allow_disk_use = may_use_disk(request, reading),
         .on_buckets = request->on_buckets,
+        .input = report_member_collection(request),
     };
     return pipeline_open(request->op, &spec, arena, out, err);
 }

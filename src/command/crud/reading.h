@@ -2,6 +2,7 @@
 #pragma once
 
 #include "command/core/command.h"
+#include "command/monitor/reports.h"
 #include "query/find.h"
 #include "query/target.h"
 
@@ -12,9 +13,9 @@ struct reading {
     struct value allow_disk_use; /* A boolean, or missing for the server's default. */
 };
 
-/* A view is read by a pipeline, and so are the buckets of a time series. */
+/* A view is read by a pipeline, and so are the buckets of a time series and a member's own collections. */
 static inline bool reading_is_pipeline(const struct request *request, const struct target *target) {
-    return target_is_view(target) || request->on_buckets;
+    return target_is_view(target) || request->on_buckets || report_is_member_collection(request);
 }
 
 /* Sets reading->find.env, in the arena. */

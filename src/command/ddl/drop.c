@@ -18,6 +18,9 @@ static bool drop_collection(struct request *request, struct subject subject, str
     if (!catalog_drop(request->op, subject.collection, err)) {
         return err->code == ERROR_NAMESPACE_NOT_FOUND;
     }
+    if (strcmp(subject.schema->name, PROFILE_COLLECTION) == 0) {
+        profiler_drop_member_entries(request->service->profiler, subject.schema->database);
+    }
     logger_write(LOGGER_INFO, "COMMAND", "%s dropped \"%s\"", request->client->name, subject.schema->ns);
     return true;
 }

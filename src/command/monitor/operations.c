@@ -186,6 +186,7 @@ static bool current_op_run(struct request *request, UNUSED const void *args, str
         }
     }
     builder_close(&request->reply);
+    builder_add(&request->reply, "fsyncLock", request->service->fsync_locks > 0 ? value_bool(true) : value_missing());
     return true;
 }
 

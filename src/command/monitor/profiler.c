@@ -7,6 +7,7 @@
 #include "command/access/access.h"
 #include "command/core/namespace.h"
 #include "command/core/request.h"
+#include "command/monitor/member_profiles.h"
 #include "command/monitor/profile_event.h"
 #include "data/ddl/names.h"
 #include "data/write/write.h"
@@ -35,11 +36,13 @@ struct profiler {
     atomic_bool profiles_any;
     pthread_rwlock_t lock; /* Guards `databases`. */
     struct profiled *databases;
+    struct member_profiles *member_profiles; /* NULL on a single server. */
 };
 
 struct profiler *profiler_new(struct engine *engine) {
     struct profiler *profiler = memory_zeroed(sizeof *profiler);
     profiler->engine = engine;
+    profiler->member_profiles = engine_replica(engine) != NULL ? member_profiles_new() : NULL;
     profiler_set_threshold(profiler, PROFILE_SLOW_MS_DEFAULT, 1);
     /* Under load there is always some reader, and the profile command must still get its turn. */
     pthread_rwlockattr_t attributes;
@@ -68,6 +71,7 @@ void profiler_free(struct profiler *profiler) {
         profiled_free(profiled);
         profiled = next;
     }
+    member_profiles_free(profiler->member_profiles);
     pthread_rwlock_destroy(&profiler->lock);
     free(profiler);
 }
@@ -143,28 +147,56 @@ static bool swap_profiled(struct profiler *profiler, const char *database, struc
     return fits || error_set(err, ERROR_BAD_VALUE, "at most %d databases can be profiled", PROFILED_DATABASES_MAX);
 }
 
+/* In a set the stored collection stays empty. It gives the size, and is there to be listed and dropped. */
+static bool prepare_profile(struct profiler *profiler, struct operation *op, const char *database, struct error *err) {
+    struct collection *profile = NULL;
+    if (engine_is_writable(profiler->engine)) {
+        if (!open_profile(profiler, &op->arena, slice_from_text(database), &profile, err)) {
+            return false;
+        }
+    } else {
+        profile = catalog_find(profiler->engine, arena_format(&op->arena, "%s." PROFILE_COLLECTION, database));
+    }
+    const struct schema *schema = profile != NULL ? collection_schema(profile) : NULL;
+    size_t bytes = schema != NULL && schema->capped ? (size_t)schema->capped_bytes : PROFILE_BYTES;
+    schema_release(schema);
+    collection_release(profile);
+    return profiler->member_profiles == NULL ||
+           member_profiles_keep(profiler->member_profiles, database, bytes, PROFILED_DATABASES_MAX, err);
+}
+
+struct slice profiler_member_entries(struct profiler *profiler, const char *database, struct arena *arena) {
+    return member_profiles_list(profiler->member_profiles, database, arena);
+}
+
+void profiler_drop_member_entries(struct profiler *profiler, const char *database) {
+    if (profiler->member_profiles != NULL) {
+        member_profiles_drop(profiler->member_profiles, database);
+    }
+}
+
 bool profiler_configure(struct profiler *profiler, struct operation *op, const char *database,
                         const struct profile_settings *settings, struct error *err) {
-    if (settings->level != PROFILE_OFF && engine_replica(profiler->engine) != NULL) {
-        return error_set(err, ERROR_NOT_IMPLEMENTED,
-                         "Ebb has no system.profile in a replica set; slow operations are in the log");
-    }
     struct profiled *profiled = NULL;
-    struct collection *profile = NULL;
     bool ok = profiled_new(database, settings, &profiled, err) &&
-              (settings->level == PROFILE_OFF ||
-               open_profile(profiler, &op->arena, slice_from_text(database), &profile, err)) &&
+              (settings->level == PROFILE_OFF || prepare_profile(profiler, op, database, err)) &&
               swap_profiled(profiler, database, &profiled, err);
     if (ok) {
         profiler_set_threshold(profiler, settings->slow_ms, settings->sample_rate);
     }
-    collection_release(profile);
     profiled_free(profiled);
     return ok;
 }
 
 /* It writes as an operation of its own, because the one it records may have been killed or have run out of time. */
 static void store_entry(struct profiler *profiler, struct slice database, struct slice entry) {
+    if (profiler->member_profiles != NULL) {
+        member_profiles_add(profiler->member_profiles, database, entry);
+        return;
+    }
+    if (engine_is_frozen(profiler->engine)) { /* A read must not wait for fsyncUnlock. */
+        return;
+    }
     struct operation op;
     struct collection *profile = NULL;
     struct error err;
@@ -191,7 +223,7 @@ static bool is_sampled(struct profiler *profiler) {
     return rate >= 1 || arc4random() < rate * UINT32_MAX;
 }
 
-static void note_event(struct profiler *profiler, const struct profile_event *event) {
+static void note_event(struct profiler *profiler, const struct profile_event *event, bool is_verbose) {
     struct slice database = namespace_database(event->ns);
     struct slice entry = {0};
     bool is_slow =
@@ -207,7 +239,7 @@ static void note_event(struct profiler *profiler, const struct profile_event *ev
     }
     pthread_rwlock_unlock(&profiler->lock);
 
-    if (is_slow) {
+    if (is_slow || is_verbose) {
         profile_event_log(event);
     }
     if (level == PROFILE_ALL || (level == PROFILE_SLOW && is_slow)) {
@@ -216,7 +248,9 @@ static void note_event(struct profiler *profiler, const struct profile_event *ev
 }
 
 void profiler_note_request(struct profiler *profiler, struct request *request, const struct request_outcome *outcome) {
-    if ((!profiler->profiles_any && !is_over_threshold(profiler, outcome->duration_us)) ||
+    bool is_verbose =
+        verbosity_logs_all(&request->service->parameters.verbosity, request->op->status.use == OPERATION_WRITES);
+    if ((!profiler->profiles_any && !is_verbose && !is_over_threshold(profiler, outcome->duration_us)) ||
         (request->command->flags & COMMAND_UNPROFILED) != 0) {
         return;
     }
@@ -230,13 +264,15 @@ void profiler_note_request(struct profiler *profiler, struct request *request, c
     if (request->report.statement.size > 0 && !value_is_missing(request->comment)) {
         command = document_with(request->arena, command, "comment", request->comment);
     }
-    note_event(profiler, &(struct profile_event){.op = request->op,
-                                                 .kind = request_kind_name(request),
-                                                 .ns = request->ns,
-                                                 .command = command,
-                                                 .counts = request->op->counts,
-                                                 .report = &request->report,
-                                                 .outcome = outcome});
+    note_event(profiler,
+               &(struct profile_event){.op = request->op,
+                                       .kind = request_kind_name(request),
+                                       .ns = request->ns,
+                                       .command = command,
+                                       .counts = request->op->counts,
+                                       .report = &request->report,
+                                       .outcome = outcome},
+               is_verbose);
 }
 
 void profiler_note_expiry(void *context, struct operation *op, const struct expiry_removal *removal) {
@@ -257,5 +293,6 @@ void profiler_note_expiry(void *context, struct operation *op, const struct expi
                                        .counts = removal->counts,
                                        .report = &report,
                                        .outcome = &(struct request_outcome){.duration_us = removal->duration_us},
-                                       .index_name = removal->index_name});
+                                       .index_name = removal->index_name},
+               false);
 }

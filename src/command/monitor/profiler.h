@@ -34,8 +34,11 @@ struct profile_settings profiler_settings(struct profiler *profiler, const char 
 /* Creates system.profile if the level needs it. */
 MUST_USE bool profiler_configure(struct profiler *profiler, struct operation *op, const char *database,
                                  const struct profile_settings *settings, struct error *err);
+/* On a member of a set: the entries that it keeps (command/monitor/member_profiles.h), and how to drop them. */
+struct slice profiler_member_entries(struct profiler *profiler, const char *database, struct arena *arena);
+void profiler_drop_member_entries(struct profiler *profiler, const char *database);
 
-/* Call it just before the request's operation ends. It costs two loads unless there is something to record. */
+/* Call it just before the request's operation ends. It costs a few loads unless there is something to record. */
 void profiler_note_request(struct profiler *profiler, struct request *request, const struct request_outcome *outcome);
 /* An expiry_observer, whose context is the profiler. */
 void profiler_note_expiry(void *context, struct operation *op, const struct expiry_removal *removal);

@@ -24,6 +24,17 @@ struct slice report_storage(struct request *request, struct collection *collecti
 /* $collStats' latencyStats. */
 struct slice report_latency(struct request *request, const char *ns);
 
+/* On a member of a set, system.profile and local.system.replset are its own. If the request names one of those, the
+ * second gives its documents as a BSON array; otherwise an empty slice. */
+bool report_is_member_collection(const struct request *request);
+struct slice report_member_collection(struct request *request);
+
+/* These add the fields of serverStatus' globalLock, extra_info, asserts and opLatencies. */
+void report_queues(struct service *service, struct builder *out);
+void report_process(struct service *service, struct builder *out);
+void report_asserts(struct service *service, struct builder *out);
+void report_latencies(struct service *service, struct builder *out);
+
 /* Adds the fields of clockGuard, for serverStatus and expiryReport. */
 void report_clock_guard(struct service *service, struct builder *out);
 

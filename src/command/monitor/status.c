@@ -120,6 +120,10 @@ static void add_ttl_metrics(struct expiry_metrics ttl, struct builder *out) {
 static void add_metrics(struct service *service, struct builder *out) {
     struct cursors_stats cursors = cursors_stats(service->cursors);
     struct usage_totals totals = usage_totals(service->usage);
+    builder_open_document(out, "commands");
+    usage_add_commands(service->usage, out);
+    builder_close(out);
+
     builder_open_document(out, "cursor");
     add_long(out, "timedOut", cursors.timed_out);
     add_long(out, "totalOpened", cursors.opened);
@@ -162,9 +166,13 @@ static const struct {
     const char *name;
     void (*add)(struct service *service, struct builder *out);
 } status_sections[] = {
+    {"asserts", report_asserts},
     {"connections", add_connections},
+    {"extra_info", report_process},
+    {"globalLock", report_queues},
     {"logicalSessionRecordCache", add_sessions},
     {"network", add_network},
+    {"opLatencies", report_latencies},
     {"opcounters", add_opcounters},
     {"storageEngine", add_storage_engine},
     {"mem", add_memory},

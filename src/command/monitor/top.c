@@ -3,21 +3,17 @@
 #include "command/monitor/reports.h"
 #include "command/monitor/usage.h"
 
-static void add_time(struct builder *out, const char *name, const char *duration_name, const char *count_name,
-                     struct usage_time time) {
+static void add_time(struct builder *out, const char *name, struct usage_time time) {
     builder_open_document(out, name);
-    builder_add(out, duration_name, value_int64(time.duration_us));
-    builder_add(out, count_name, value_int64(time.count));
+    builder_add(out, "time", value_int64(time.duration_us));
+    builder_add(out, "count", value_int64(time.count));
     builder_close(out);
 }
 
 struct slice report_latency(struct request *request, const char *ns) {
     struct usage_of_collection usage = usage_of_collection(request->service->usage, ns);
     struct builder stats = builder_document(request->arena);
-    add_time(&stats, "reads", "latency", "ops", usage.reads);
-    add_time(&stats, "writes", "latency", "ops", usage.writes);
-    add_time(&stats, "commands", "latency", "ops", usage.others);
-    add_time(&stats, "transactions", "latency", "ops", (struct usage_time){0});
+    usage_add_latencies(usage.uses, &stats);
     return builder_finish(&stats);
 }
 
@@ -33,14 +29,17 @@ static bool top_run(struct request *request, UNUSED const void *args, UNUSED str
     for (size_t i = 0; i < list.count; i++) {
         const char *ns = subject_of(request, list.items[i]).schema->ns;
         struct usage_of_collection usage = usage_of_collection(request->service->usage, ns);
-        struct usage_time total = {usage.reads.count + usage.writes.count + usage.others.count,
-                                   usage.reads.duration_us + usage.writes.duration_us + usage.others.duration_us};
+        struct usage_time total = {0};
+        for (size_t use = 0; use < OPERATION_USE_COUNT; use++) {
+            total.count += usage.uses[use].count;
+            total.duration_us += usage.uses[use].duration_us;
+        }
         builder_open_document(reply, ns);
-        add_time(reply, "total", "time", "count", total);
-        add_time(reply, "readLock", "time", "count", usage.reads);
-        add_time(reply, "writeLock", "time", "count", usage.writes);
+        add_time(reply, "total", total);
+        add_time(reply, "readLock", usage.uses[OPERATION_READS]);
+        add_time(reply, "writeLock", usage.uses[OPERATION_WRITES]);
         for (size_t kind = 0; kind < KIND_COUNT; kind++) {
-            add_time(reply, kind_names[kind], "time", "count", usage.kinds[kind]);
+            add_time(reply, kind_names[kind], usage.kinds[kind]);
         }
         builder_close(reply);
     }

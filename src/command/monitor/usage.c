@@ -17,19 +17,26 @@ struct named_usage {
     char ns[];
 };
 
+struct calls {
+    int64_t total, failed;
+};
+
 struct stripe {
     pthread_mutex_t mutex;
     struct usage_totals totals;
+    struct calls commands[USAGE_UNKNOWN_COMMAND + 1];
     struct named_usage *names;
     char padding[CACHE_LINE_SIZE];
 };
 
 struct usage {
+    const char *(*command_name)(size_t position);
     struct stripe stripes[STRIPES];
 };
 
-struct usage *usage_new(void) {
+struct usage *usage_new(const char *(*command_name)(size_t position)) {
     struct usage *usage = memory_zeroed(sizeof *usage);
+    usage->command_name = command_name;
     for (size_t i = 0; i < STRIPES; i++) {
         pthread_mutex_init(&usage->stripes[i].mutex, NULL);
     }
@@ -90,7 +97,7 @@ static void add_time(struct usage_time *sum, struct usage_time time) {
     sum->duration_us += time.duration_us;
 }
 
-static void count_for_collection(struct stripe *stripe, const struct request *request, int64_t duration_us) {
+static void count_for_collection(struct stripe *stripe, const struct request *request, struct usage_time time) {
     struct named_usage *named = find_name(stripe, request->ns);
     if (named == NULL) {
         if (HASH_COUNT(stripe->names) >= STRIPE_NAMES_MAX) {
@@ -101,18 +108,24 @@ static void count_for_collection(struct stripe *stripe, const struct request *re
         memcpy(named->ns, request->ns, size);
         HASH_ADD_STR(stripe->names, ns, named);
     }
-    const struct command *command = request->command;
-    struct usage_of_collection *usage = &named->usage;
-    struct usage_time time = {1, duration_us};
-    bool reads = (command->flags & COMMAND_READS) != 0 || command->kind == KIND_GETMORE;
-    bool writes = (command->flags & COMMAND_WRITES) != 0;
-    add_time(&usage->kinds[command->kind], time);
-    add_time(reads ? &usage->reads : writes ? &usage->writes : &usage->others, time);
+    add_time(&named->usage.kinds[request->command->kind], time);
+    add_time(&named->usage.uses[request->op->status.use], time);
 }
 
-void usage_count_request(const struct request *request, int64_t duration_us) {
+static void count_call(struct stripe *stripe, size_t command, bool succeeded) {
+    stripe->commands[command].total++;
+    stripe->commands[command].failed += !succeeded;
+    stripe->totals.failures += !succeeded;
+}
+
+void usage_count_refusal(const struct client *client, size_t command) {
+    struct stripe *stripe = lock_stripe(client);
+    count_call(stripe, command, false);
+    pthread_mutex_unlock(&stripe->mutex);
+}
+
+static void count_work(struct stripe *stripe, const struct request *request, struct usage_time time) {
     const struct request_report *report = &request->report;
-    struct stripe *stripe = lock_stripe(request->client);
     struct usage_totals *totals = &stripe->totals;
     totals->operations[request->command->kind] += max_int64(report->statements, 1);
     totals->inserted += report->inserted + report->upserted;
@@ -122,8 +135,22 @@ void usage_count_request(const struct request *request, int64_t duration_us) {
     totals->keys_examined += request->op->counts.keys_examined;
     totals->docs_examined += request->op->counts.docs_examined;
     if (request->collection != NULL) {
-        count_for_collection(stripe, request, max_int64(duration_us - report->waited_us, 0));
+        count_for_collection(stripe, request, time);
     }
+}
+
+void usage_count_request(const struct request *request, size_t command, bool succeeded, int64_t duration_us) {
+    struct usage_time time = {1, max_int64(duration_us - request->report.waited_us, 0)};
+    struct stripe *stripe = lock_stripe(request->client);
+    add_time(&stripe->totals.uses[request->op->status.use], time);
+    count_call(stripe, command, succeeded);
+    count_work(stripe, request, time);
+    pthread_mutex_unlock(&stripe->mutex);
+}
+
+void usage_count_part(const struct request *part, int64_t duration_us) {
+    struct stripe *stripe = lock_stripe(part->client);
+    count_work(stripe, part, (struct usage_time){1, duration_us});
     pthread_mutex_unlock(&stripe->mutex);
 }
 
@@ -139,6 +166,10 @@ static void add_totals(struct usage_totals *sum, const struct usage_totals *part
     for (size_t kind = 0; kind < KIND_COUNT; kind++) {
         sum->operations[kind] += part->operations[kind];
     }
+    for (size_t use = 0; use < OPERATION_USE_COUNT; use++) {
+        add_time(&sum->uses[use], part->uses[use]);
+    }
+    sum->failures += part->failures;
     sum->inserted += part->inserted;
     sum->returned += part->returned;
     sum->updated += part->updated;
@@ -169,6 +200,39 @@ void usage_add_operations(struct usage_totals totals, struct builder *out) {
     builder_add(out, "command", value_int64(totals.operations[KIND_COMMAND]));
 }
 
+static void add_latency(struct builder *out, const char *name, struct usage_time time) {
+    builder_open_document(out, name);
+    builder_add(out, "latency", value_int64(time.duration_us));
+    builder_add(out, "ops", value_int64(time.count));
+    builder_close(out);
+}
+
+void usage_add_latencies(const struct usage_time uses[OPERATION_USE_COUNT], struct builder *out) {
+    add_latency(out, "reads", uses[OPERATION_READS]);
+    add_latency(out, "writes", uses[OPERATION_WRITES]);
+    add_latency(out, "commands", uses[OPERATION_OTHER]);
+    add_latency(out, "transactions", (struct usage_time){0}); /* Their commands count with the others. */
+}
+
+void usage_add_commands(struct usage *usage, struct builder *out) {
+    struct calls sums[USAGE_UNKNOWN_COMMAND + 1] = {0};
+    for (size_t i = 0; i < STRIPES; i++) {
+        pthread_mutex_lock(&usage->stripes[i].mutex);
+        for (size_t command = 0; command < COUNT_OF(sums); command++) {
+            sums[command].total += usage->stripes[i].commands[command].total;
+            sums[command].failed += usage->stripes[i].commands[command].failed;
+        }
+        pthread_mutex_unlock(&usage->stripes[i].mutex);
+    }
+    builder_add(out, "<UNKNOWN>", value_int64(sums[USAGE_UNKNOWN_COMMAND].total));
+    for (size_t command = 0; usage->command_name(command) != NULL; command++) {
+        builder_open_document(out, usage->command_name(command));
+        builder_add(out, "failed", value_int64(sums[command].failed));
+        builder_add(out, "total", value_int64(sums[command].total));
+        builder_close(out);
+    }
+}
+
 struct usage_of_collection usage_of_collection(struct usage *usage, const char *ns) {
     struct usage_of_collection sum = {0};
     for (size_t i = 0; i < STRIPES; i++) {
@@ -178,9 +242,9 @@ struct usage_of_collection usage_of_collection(struct usage *usage, const char *
             for (size_t kind = 0; kind < KIND_COUNT; kind++) {
                 add_time(&sum.kinds[kind], named->usage.kinds[kind]);
             }
-            add_time(&sum.reads, named->usage.reads);
-            add_time(&sum.writes, named->usage.writes);
-            add_time(&sum.others, named->usage.others);
+            for (size_t use = 0; use < OPERATION_USE_COUNT; use++) {
+                add_time(&sum.uses[use], named->usage.uses[use]);
+            }
         }
         pthread_mutex_unlock(&usage->stripes[i].mutex);
     }

@@ -63,4 +63,5 @@ static bool erase_run(struct request *request, UNUSED const void *args, struct e
     return true;
 }
 
-const struct command command_expiry_erase = {.name = "expiryErase", .run = erase_run, .flags = COMMAND_ADMIN_ONLY};
+const struct command command_expiry_erase = {
+    .name = "expiryErase", .run = erase_run, .flags = COMMAND_ADMIN_ONLY | COMMAND_CHANGES_FILES};

@@ -2,6 +2,7 @@
 
 #include "data/core/state.h"
 #include "log/log.h"
+#include "store/freeze.h"
 
 struct operations *engine_operations(struct engine *engine) {
     return engine->operations;
@@ -41,6 +42,18 @@ bool engine_sync(struct engine *engine, struct error *err) {
 
 bool engine_flush(struct engine *engine, struct error *err) {
     return store_flush(engine->store, err);
+}
+
+bool engine_freeze(struct engine *engine, struct operation *op, struct error *err) {
+    return store_freeze(engine->store, op, err);
+}
+
+void engine_thaw(struct engine *engine) {
+    store_thaw(engine->store);
+}
+
+bool engine_is_frozen(const struct engine *engine) {
+    return store_is_frozen(engine->store);
 }
 
 struct engine_stats engine_stats(struct engine *engine) {

@@ -24,6 +24,10 @@ MUST_USE bool engine_check_store(struct engine *engine, struct error *err);
 MUST_USE bool engine_sync(struct engine *engine, struct error *err);
 /* Writes what is held in memory to table files, as the fsync command does. */
 MUST_USE bool engine_flush(struct engine *engine, struct error *err);
+/* See store/freeze.h. A stop thaws it too. */
+MUST_USE bool engine_freeze(struct engine *engine, struct operation *op, struct error *err);
+void engine_thaw(struct engine *engine);
+bool engine_is_frozen(const struct engine *engine);
 
 struct engine_stats {
     int64_t cache_bytes_max;

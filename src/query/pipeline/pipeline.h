@@ -37,6 +37,7 @@ struct pipeline_spec {
     struct slice collation; /* The command's option, or an empty slice. */
     struct slice let;
     struct value hint;
+    struct slice input; /* If not empty, a BSON array that stands for the collection's documents. */
 
     size_t sort_memory_bytes;
     size_t group_memory_bytes;

@@ -3,6 +3,7 @@
 #include "query/bucket_source.h"
 #include "query/find.h"
 #include "query/pipeline/summary.h"
+#include "query/plan/hint.h"
 
 /* Beyond this no index could hold them all, and collecting them grows costly. */
 enum { NEEDED_FIELDS_MAX = 256 };
@@ -195,10 +196,33 @@ static bool open_on_buckets(const struct scope *scope, struct stage_list stages,
     return true;
 }
 
+static bool open_on_input(const struct scope *scope, struct stage_list stages, struct source **out, struct error *err) {
+    struct arena *arena = scope->env.arena;
+    struct buffer documents = {.arena = &scope->env.op->arena};
+    struct slice no_sort = {0};
+    int direction = 0;
+    if (!hint_read_natural(scope->spec->hint, &no_sort, &direction, err)) {
+        return false;
+    }
+    FOR_EACH_FIELD (element, scope->spec->input) {
+        *BUFFER_PUSH(&documents, struct value) = element.value;
+    }
+    size_t count = BUFFER_COUNT(&documents, struct value);
+    struct builder ordered = builder_array(arena);
+    for (size_t i = 0; i < count; i++) {
+        builder_push(&ordered, BUFFER_ITEMS(&documents, struct value)[direction < 0 ? count - 1 - i : i]);
+    }
+    *out = stages_link(stages, source_of_array(arena, builder_finish(&ordered)));
+    return true;
+}
+
 bool stages_open(const struct scope *scope, struct stage_list stages, struct collection *collection,
                  struct slice filter, struct source **out, struct error *err) {
     if (scope->place == PLACE_COMMAND && scope->spec->on_buckets) {
         return open_on_buckets(scope, stages, collection, out, err);
+    }
+    if (scope->place == PLACE_COMMAND && scope->spec->input.size > 0) {
+        return open_on_input(scope, stages, out, err);
     }
     if (!geo_near_add_filter(scope, stages, collection, &filter, err)) {
         return false;
