@@ -3,16 +3,19 @@ import { parseArgs } from 'node:util';
 import { Server } from '../e2e/support/server.js';
 import { againstMongod, compare, compareOperands } from './compare.js';
 import { SUBJECTS } from './generate/index.js';
+import { compareHistory } from './history.js';
 import { show } from './notation.js';
 
 const LANES = 4;
 const USAGE = `Usage: ./dev compare [--seed N] [--operations N] [--differences N] [--only SUBJECT] [--operands]
+                     [--history]
 
   --seed N          Chooses the operations (default 1).
   --operations N    How many to send (default 100000).
   --differences N   Stop after this many differences (default 20).
   --only SUBJECT    One of ${Object.keys(SUBJECTS).join(', ')}. By default they take turns.
   --operands        In place of random operations: each operator with null, mistyped and failing operands.
+  --history         In place of them: one long history of a collection whose documents expire, until a difference.
 
 Each distinct difference is printed as a row for tests/differential/regressions.jsonl, then Ebb's answer.
 With no arguments, the tests of MongoDB's tools follow.`;
@@ -25,10 +28,11 @@ function readArguments() {
     differences: numeric('20'),
     only: { type: 'string' },
     operands: { type: 'boolean' },
+    history: { type: 'boolean' },
     help: { type: 'boolean' },
   };
   try {
-    const { help, only, operands, ...numbers } = parseArgs({ options }).values;
+    const { help, only, operands, history, ...numbers } = parseArgs({ options }).values;
     if (help) {
       console.log(USAGE);
       process.exit(0);
@@ -46,6 +50,7 @@ function readArguments() {
       operations: Number(numbers.operations),
       differencesMax: Number(numbers.differences),
       operands,
+      history,
     };
   } catch (error) {
     console.error(`${error.message}\n\n${USAGE}`);
@@ -83,10 +88,17 @@ async function runOperands(ebb, mongod, settings) {
   return differences === 0;
 }
 
+async function runHistory(ebb, mongod, { seed, operations }) {
+  await compareHistory(ebb, mongod, { seed, steps: operations });
+  console.log(`History of seed ${seed}: ${operations} steps, no difference`);
+  return true;
+}
+
 const settings = readArguments();
 const [ebb, mongod] = await Promise.all([Server.start(), Server.start({ program: process.env.MONGOD ?? 'mongod' })]);
 try {
-  const agree = await (settings.operands ? runOperands : runRandom)(ebb, mongod, settings);
+  const run = settings.history ? runHistory : settings.operands ? runOperands : runRandom;
+  const agree = await run(ebb, mongod, settings);
   process.exitCode = agree ? 0 : 1;
 } catch (error) {
   console.error(error); // A server that has crashed makes close() throw, which would hide the command that did it.
