@@ -79,7 +79,7 @@ target_link_libraries(layers_with_raft INTERFACE layers ${RAFT_ARCHIVE} PkgConfi
 file(GLOB page_files CONFIGURE_DEPENDS src/server/http/page/*)
 set_source_files_properties(src/server/http/page.c PROPERTIES OBJECT_DEPENDS "${page_files}")
 
-file(GLOB ebbd_sources CONFIGURE_DEPENDS src/bin/ebbd/*.c)
+file(GLOB ebbd_sources CONFIGURE_DEPENDS src/bin/ebbd/*.c src/bin/ebbd/*.cc)
 add_executable(ebbd ${ebbd_sources})
 target_link_libraries(ebbd PRIVATE layers_with_raft PkgConfig::DAEMON)
 

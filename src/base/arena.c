@@ -3,9 +3,10 @@
 #include <sanitizer/asan_interface.h>
 #include <stdalign.h>
 
+#include "base/adopt.h"
 #include "base/budget.h"
 #include "base/buffer.h"
-#include "base/memory.h"
+#include "base/spares.h"
 
 enum {
     BLOCK_SIZE_MIN = 4 * KIB,
@@ -24,6 +25,7 @@ struct arena_cleanup {
     struct arena_cleanup *older;
     void (*release)(void *);
     void *resource;
+    size_t size; /* Of adopted memory. */
 };
 
 static size_t aligned(size_t size) {
@@ -33,7 +35,7 @@ static size_t aligned(size_t size) {
 static void add_block(struct arena *arena, size_t size) {
     size_t usual = arena->block == NULL ? BLOCK_SIZE_MIN : min_size(arena->block->capacity * 2, BLOCK_SIZE_MAX);
     size_t capacity = max_size(usual, size);
-    struct arena_block *block = memory_resize(NULL, sizeof *block + capacity);
+    struct arena_block *block = spares_allocate(sizeof *block + capacity);
     *block = (struct arena_block){.older = arena->block, .capacity = capacity};
     ASAN_POISON_MEMORY_REGION(block->data, capacity);
     budget_resize(0, capacity);
@@ -43,7 +45,7 @@ static void add_block(struct arena *arena, size_t size) {
 static void free_block(struct arena_block *block) {
     if (block != NULL) {
         budget_resize(block->capacity, 0);
-        free(block);
+        spares_free(block);
     }
 }
 
@@ -113,10 +115,18 @@ void arena_defer(struct arena *arena, void (*release)(void *), void *resource) {
     arena->cleanup = cleanup;
 }
 
+void arena_adopt(struct arena *arena, void (*release)(void *), void *resource, size_t size) {
+    arena_defer(arena, release, resource);
+    arena->cleanup->size = size;
+    arena->size += size;
+    budget_resize(0, size);
+}
+
 void arena_reset(struct arena *arena) {
     while (arena->cleanup != NULL) {
         struct arena_cleanup *cleanup = arena->cleanup;
         arena->cleanup = cleanup->older;
+        budget_resize(cleanup->size, 0);
         cleanup->release(cleanup->resource);
     }
     struct arena_block *kept = NULL;

@@ -4,6 +4,7 @@
 
 #include "base/budget.h"
 #include "base/memory.h"
+#include "base/spares.h"
 
 enum { CAPACITY_MIN = 128, LARGE_SIZE = 16 * KIB, SLACK_SIZE = KIB };
 
@@ -17,7 +18,7 @@ void buffer_reserve(struct buffer *buffer, size_t extra) {
     if (buffer->arena != NULL) {
         buffer->data = arena_grow(buffer->arena, buffer->data, buffer->capacity, capacity);
     } else {
-        buffer->data = memory_resize(buffer->data, capacity);
+        buffer->data = buffer->data != NULL ? memory_resize(buffer->data, capacity) : spares_allocate(capacity);
         budget_resize(buffer->capacity, capacity);
     }
     buffer->capacity = capacity;
@@ -48,7 +49,7 @@ void buffer_format(struct buffer *buffer, const char *format, ...) {
 void buffer_free(struct buffer *buffer) {
     if (buffer->arena == NULL) {
         budget_resize(buffer->capacity, 0);
-        free(buffer->data);
+        spares_free(buffer->data);
     }
     *buffer = (struct buffer){.arena = buffer->arena};
 }

@@ -1,6 +1,5 @@
 #include "base/memory.h"
 
-#include <malloc.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -28,13 +27,6 @@ void *memory_resize(void *memory, size_t size) {
 
 char *memory_copy_text(const char *text) {
     return checked(strdup(text), strlen(text) + 1);
-}
-
-/* Left alone, glibc raises both limits to suit the largest block that it has seen freed, and then each of its heaps
- * keeps tens of megabytes. The blocks of arenas and memtables, of 1 MiB, are better reused than mapped each time. */
-void memory_return_large_blocks(void) {
-    mallopt(M_MMAP_THRESHOLD, MIB + 64 * KIB);
-    mallopt(M_TRIM_THRESHOLD, 4 * MIB);
 }
 
 /* SIZE_MAX if the file is missing or says "max". */

@@ -12,9 +12,5 @@ __attribute__((returns_nonnull)) void *memory_zeroed(size_t size);
 __attribute__((returns_nonnull)) void *memory_resize(void *memory, size_t size); /* Accepts NULL. */
 __attribute__((returns_nonnull)) char *memory_copy_text(const char *text);
 
-/* Makes the allocator give large blocks back to the system when they are freed. It is a setting of the whole process,
- * so it is for a program to call, and not for the library. */
-void memory_return_large_blocks(void);
-
 /* The memory that this process may use: the machine's, or its control group's limit if that is lower. */
 size_t memory_available(void);

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/logger.h"
 #include "base/memory.h"
+#include "base/spares.h"
 #include "base/thread.h"
 #include "command/access/accounts.h"
 #include "command/commands.h"
@@ -66,6 +67,7 @@ static void *housekeeper_main(void *argument) {
         int64_t now_us = clock_steady_us();
         clock_guard_watch(engine_clock(service->engine));
         eraser_watch(service->eraser);
+        spares_trim();
         cursors_time_out(service->cursors, now_us, service->parameters.cursor_timeout_ms);
         transactions_abort_old(service->transactions, now_us - service->parameters.transaction_lifetime_s * 1000 * 1000,
                                operations_term(engine_operations(service->engine)));

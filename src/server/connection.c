@@ -4,6 +4,7 @@
 #include "base/bytes.h"
 #include "base/logger.h"
 #include "base/memory.h"
+#include "base/spares.h"
 #include "command/access/access.h"
 #include "command/access/login.h"
 #include "command/core/service.h"
@@ -32,14 +33,16 @@ struct connection {
 /* Moves what is pending to the front of a buffer of that capacity. */
 static void resize_input(struct connection *connection, size_t capacity) {
     size_t pending = connection->end - connection->start;
-    memmove(connection->input, connection->input + connection->start, pending);
+    uint8_t *input = capacity == connection->capacity ? connection->input : spares_allocate(capacity);
+    memmove(input, connection->input + connection->start, pending);
+    if (input != connection->input) {
+        spares_free(connection->input);
+        budget_resize(connection->capacity, capacity);
+    }
+    connection->input = input;
+    connection->capacity = capacity;
     connection->start = 0;
     connection->end = pending;
-    if (capacity != connection->capacity) {
-        connection->input = memory_resize(connection->input, capacity);
-        budget_resize(connection->capacity, capacity);
-        connection->capacity = capacity;
-    }
 }
 
 /* Waits until `size` bytes are pending. The buffer grows with what has arrived, not with what a header promises. */

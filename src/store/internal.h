@@ -46,7 +46,9 @@ struct store {
     struct gaps gaps;
     struct seatings *seatings;
     struct cache *cache;
-    const struct operations *_Atomic traffic; /* May be NULL. */
+    const struct operations *_Atomic traffic;  /* May be NULL. */
+    atomic_int stalled_spaces;                 /* Those whose writers wait for a flush or a compaction. */
+    _Atomic int64_t compactions_wait_until_us; /* See store_note_bulk_removal(). */
 };
 
 struct store_batch {
@@ -74,6 +76,14 @@ struct rocks_config store_configure(const struct directory *directory, size_t me
 size_t store_cache_bytes(size_t memory_bytes);
 /* Whether one more flush of that space would make RocksDB slow or stop the writers. */
 bool store_flush_would_stall(struct store *store, enum store_space space);
+
+/* Whether level 0 of any space has three quarters of the files that would slow the writers. */
+bool store_level0_is_crowded(struct store *store);
+
+/* pace.c */
+void store_pace(void *store, bool is_compaction); /* For rocks_config. */
+/* Has compactions wait for the removal's next batch, so that they rewrite what lies beneath once for many batches. */
+void store_note_bulk_removal(struct store *store);
 
 /* compact.c */
 MUST_USE bool store_check_not_stopped(struct store *store, struct operation *op, struct error *err);

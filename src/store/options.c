@@ -103,3 +103,12 @@ bool store_flush_would_stall(struct store *store, enum store_space space) {
     return waiting >= MEMTABLES_MAX ||
            rocks_property(store->rocks, space, "rocksdb.num-files-at-level0") + waiting >= LEVEL0_FILES_TO_SLOW;
 }
+
+bool store_level0_is_crowded(struct store *store) {
+    for (int space = 0; space < STORE_SPACE_COUNT; space++) {
+        if (rocks_property(store->rocks, space, "rocksdb.num-files-at-level0") >= LEVEL0_FILES_TO_SLOW * 3 / 4) {
+            return true;
+        }
+    }
+    return false;
+}

@@ -20,6 +20,7 @@
 #include <rocksdb/wal_filter.h>
 
 extern "C" {
+#include "base/adopt.h"
 #include "base/bytes.h"
 #include "store/rocks.h"
 }
@@ -58,11 +59,11 @@ bool check(const Status &status, const char *doing, error *err) {
 /* The rocks_rewrite() that this thread is in. */
 thread_local const rocks_rewriting *current_rewrite = nullptr;
 
-void report_progress(const rocks_config &config) {
+void report_progress(const rocks_config &config, bool is_compaction) {
     if (current_rewrite != nullptr) {
         current_rewrite->on_progress(current_rewrite->context);
     } else if (config.on_progress != nullptr) {
-        config.on_progress(config.context);
+        config.on_progress(config.context, is_compaction);
     }
 }
 
@@ -148,7 +149,7 @@ class TableFile : public FSRandomAccessFileOwnerWrapper {
     IOStatus Read(uint64_t offset, size_t size, const IOOptions &options, Slice *out, char *scratch,
                   IODebugContext *debug) const override {
         if (options.io_activity == Env::IOActivity::kCompaction) {
-            report_progress(config);
+            report_progress(config, /*is_compaction=*/true);
         }
         return target()->Read(offset, size, options, out, scratch, debug);
     }
@@ -230,6 +231,20 @@ class SpaceErrors : public EventListener {
 
   private:
     disk *space;
+};
+
+class Stalls : public EventListener {
+  public:
+    explicit Stalls(const rocks_config &its_config) : config(its_config) {
+    }
+
+    void OnStallConditionsChanged(const WriteStallInfo &info) override {
+        config.on_stall(config.context, int(info.condition.cur != WriteStallCondition::kNormal) -
+                                            int(info.condition.prev != WriteStallCondition::kNormal));
+    }
+
+  private:
+    const rocks_config &config;
 };
 
 class Adder : public MergeOperator {
@@ -389,7 +404,7 @@ class TableLister : public TablePropertiesCollector {
         }
         if ((unreported += key.size() + value.size()) >= 8 * KIB) {
             unreported = 0;
-            report_progress(config);
+            report_progress(config, /*is_compaction=*/false); /* It may be one, but then its reads say so. */
         }
         return Status::OK();
     }
@@ -570,10 +585,19 @@ static Status open_read_only(rocks *rocks, DBOptions options, std::vector<Column
     return status.ok() ? DB::OpenForReadOnly(options, rocks->config.path, spaces, &rocks->spaces, &rocks->db) : status;
 }
 
+/* A block stays in the cache only if it fits in one shard, and the largest document is one block. */
+static int shard_bits(size_t cache_bytes) {
+    int bits = 0;
+    while (bits < 6 && cache_bytes >> (bits + 1) >= 24 * size_t(MIB)) {
+        bits++;
+    }
+    return bits;
+}
+
 bool rocks_open(const rocks_config *config, rocks **out, error *err) {
     rocks *self = *out = new rocks(*config);
     self->env = NewCompositeEnv(std::make_shared<Files>(self->config));
-    self->cache = NewLRUCache(config->cache_bytes, /*num_shard_bits=*/4);
+    self->cache = NewLRUCache(config->cache_bytes, shard_bits(config->cache_bytes));
     DBOptions options;
     std::vector<ColumnFamilyDescriptor> spaces;
     if (!check(describe_spaces(self, &options, &spaces), "configure the store", err)) {
@@ -582,6 +606,9 @@ bool rocks_open(const rocks_config *config, rocks **out, error *err) {
     options.env = self->env.get();
     options.wal_filter = &self->replay;
     options.listeners.push_back(std::make_shared<SpaceErrors>(config->disk));
+    if (config->on_stall != nullptr && config->access == ROCKS_READ_WRITE) {
+        options.listeners.push_back(std::make_shared<Stalls>(self->config));
+    }
     return check(config->access == ROCKS_READ_WRITE ? DB::Open(options, config->path, spaces, &self->spaces, &self->db)
                                                     : open_read_only(self, options, spaces),
                  "open the store", err);
@@ -662,7 +689,17 @@ void rocks_batch_add(rocks *rocks, rocks_batch *batch, const rocks_write *write)
     ASSERT(status.ok());
 }
 
+/* A large value would fill the batch exactly, and the counters that follow it would then have it all copied. */
+static void reserve_beyond(WriteBatch *writes, size_t value_size) {
+    if (value_size >= MIB) {
+        std::string bytes = writes->Release();
+        bytes.reserve(bytes.size() + value_size + 64 * KIB);
+        *writes = WriteBatch(std::move(bytes));
+    }
+}
+
 void rocks_batch_put_parts(rocks *rocks, rocks_batch *batch, const rocks_write *write, slice tail) {
+    reserve_beyond(&batch->writes, write->value.size);
     Slice key = to_rocks(write->key);
     Slice value[] = {to_rocks(write->value), to_rocks(tail)};
     Status status = batch->writes.Put(rocks->spaces[write->space], SliceParts(&key, 1), SliceParts(value, 2));
@@ -829,11 +866,22 @@ void rocks_snapshot_free(rocks *rocks, const rocks_snapshot *snapshot) {
     }
 }
 
+/* A large value that RocksDB has had to copy or patch is not copied again. */
+static slice move_to_arena(PinnableSlice *value, arena *arena) {
+    if (value->IsPinned() || value->size() < 64 * KIB) {
+        return arena_copy(arena, from_rocks(*value));
+    }
+    auto *adopted = new std::string(std::move(*value->GetSelf()));
+    arena_adopt(
+        arena, [](void *bytes) { delete static_cast<std::string *>(bytes); }, adopted, adopted->size());
+    return from_rocks(*adopted);
+}
+
 bool rocks_get(rocks *rocks, const rocks_snapshot *snapshot, store_space space, slice key, arena *arena, slice *value,
                error *err) {
     PinnableSlice pinned;
     Status status = rocks->db->Get(reading(snapshot), rocks->spaces[space], to_rocks(key), &pinned);
-    *value = status.ok() ? arena_copy(arena, from_rocks(pinned)) : slice{};
+    *value = status.ok() ? move_to_arena(&pinned, arena) : slice{};
     return status.IsNotFound() || check(status, "read", err);
 }
 

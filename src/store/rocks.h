@@ -40,7 +40,9 @@ struct rocks_config {
     size_t sum_size; /* Of a value in STORE_META that STORE_ADD adds to. It starts as zeros. */
     void (*add)(uint8_t *sum, struct slice operand);
     bool (*patch)(uint8_t *value, size_t *size, struct slice patch); /* As patch_apply(), for STORE_PATCH. */
-    void (*on_progress)(void *context); /* Called often by each flush and compaction. May be NULL. */
+    void (*on_progress)(void *context,
+                        bool is_compaction);     /* Called often by each flush and compaction. May be NULL. */
+    void (*on_stall)(void *context, int change); /* In how many spaces slow or stop the writers. May be NULL. */
     void *context;
     uint64_t replay_writes_max;            /* What the write-ahead logs hold beyond this many writes is dropped. */
     const struct rocks_observer *observer; /* May be NULL. */

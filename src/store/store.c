@@ -41,8 +41,8 @@ static bool open_rocks(struct store *store, struct sync_mark mark, struct error 
     return ok;
 }
 
-static void give_way(void *store) {
-    store_give_way(store);
+static void count_stall(void *store, int change) {
+    ((struct store *)store)->stalled_spaces += change;
 }
 
 bool store_open(const struct directory *directory, size_t memory_bytes, struct store **out, struct error *err) {
@@ -56,7 +56,8 @@ bool store_open(const struct directory *directory, size_t memory_bytes, struct s
     store->directory = directory;
     store->memory_bytes = memory_bytes;
     store->config = store_configure(directory, memory_bytes, &store->arena);
-    store->config.on_progress = give_way;
+    store->config.on_progress = store_pace;
+    store->config.on_stall = count_stall;
     store->config.context = store;
     store->cache = cache_new(store_cache_bytes(memory_bytes));
     store->latest = (struct store_view){.store = store, .revocable_us = INT64_MAX};
@@ -88,9 +89,13 @@ void store_close(struct store *store) {
  * next range delete asks again. */
 static void flush_if_due(struct store *store, enum store_space space, const struct store_batch *batch) {
     int ranges = batch->range_deletes[space];
+    bool is_bulk = batch->single_writes[space] >= BULK_WRITES_MIN && !batch->adds_data;
     bool is_due =
         (ranges > 0 && atomic_fetch_add(&store->range_deletes[space], ranges) + ranges >= MEMTABLE_RANGE_DELETES_MAX) ||
-        (batch->single_writes[space] >= BULK_WRITES_MIN && !batch->adds_data);
+        is_bulk;
+    if (is_bulk) {
+        store_note_bulk_removal(store);
+    }
     if (is_due && !store_flush_would_stall(store, space) && rocks_start_flush(store->rocks, space)) {
         store->range_deletes[space] = 0;
     }

@@ -27,7 +27,7 @@ class Side {
   }
 
   insert(jobs) {
-    return this.jobs.insertMany(jobs.map((job) => (job.page ? { ...job, page: this.page } : job)));
+    return this.jobs.insertMany(jobs.map((one) => (one.page ? { ...one, page: this.page } : one)));
   }
 
   async expire(filter) {

@@ -7,7 +7,7 @@
 
 #include "base/budget.h"
 #include "base/logger.h"
-#include "base/memory.h"
+#include "base/spares.h"
 #include "base/thread.h"
 #include "bin/ebbd/config.h"
 #include "bin/ebbd/daemon.h"
@@ -268,7 +268,7 @@ static int run(struct flags *flags, const struct secrets *secrets, char **argv) 
 static int start(struct flags *flags, char **argv) {
     struct secrets secrets = {.access = {.is_enforced = flags->auth, .is_quiet = flags->quiet}};
     struct error err;
-    memory_return_large_blocks();
+    spares_enable();
     budget_set_limit(flags->parameters.working_memory_bytes);
     umask(S_IRWXG | S_IRWXO); /* RocksDB would let everybody read its files. */
     bool ok =

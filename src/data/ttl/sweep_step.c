@@ -136,6 +136,8 @@ static void remove_contents(struct step *step, struct slice record, struct slice
 static bool remove_one_by_one(struct step *step, size_t from, struct error *err) {
     struct commit *commit = step->commit;
     struct arena fetched = {0};
+    /* What is read through a snapshot does not push live documents out of the cache. */
+    struct store_view *view = step->reads_documents ? store_snapshot(commit->collection->engine->store) : NULL;
     bool ok = true;
     for (size_t i = from; ok && i < step->record_count; i++) {
         operation_give_way(commit->op);
@@ -143,11 +145,12 @@ static bool remove_one_by_one(struct step *step, size_t from, struct error *err)
         commit_delete_key(commit, NULL, step->records[i]);
         if (step->reads_documents) {
             struct record stored;
-            ok = collection_get(commit->collection, commit->view, step->records[i], &fetched, &stored, err);
+            ok = collection_get(commit->collection, view, step->records[i], &fetched, &stored, err);
             remove_contents(step, step->records[i], stored.document);
             arena_reset(&fetched);
         }
     }
+    store_view_close(view);
     arena_free(&fetched);
     return ok;
 }
