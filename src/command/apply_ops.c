@@ -220,6 +220,7 @@ static bool apply_ops_run(struct request *request, const void *bypasses_validati
 
 static const struct option_spec apply_ops_options[] = {
     {"bypassDocumentValidation", OPTION_FLAG},
+    {"allowAtomic", OPTION_IGNORED}, /* It only permits what neither Ebb nor mongod does any more. */
     {"preCondition", OPTION_UNSUPPORTED},
     {0},
 };

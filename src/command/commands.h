@@ -58,4 +58,4 @@ extern const struct command command_repl_set_get_status, command_repl_set_step_d
 extern const struct command command_get_parameter, command_set_parameter, command_kill_op, command_shutdown;
 extern const struct command command_validate, command_backup, command_compact, command_apply_ops;
 extern const struct command command_fsync, command_fsync_unlock, command_log_rotate, command_rotate_certificates;
-extern const struct command command_get_default_concerns, command_set_default_concerns;
+extern const struct command command_get_default_concerns, command_set_default_concerns, command_set_compatibility;

@@ -85,6 +85,7 @@ static const struct {
     {&command_profile, {ACTION_LOGIN, guard_profile}},
     {&command_get_parameter, {ACTION_GET_PARAMETER}},
     {&command_set_parameter, {ACTION_SET_PARAMETER}},
+    {&command_set_compatibility, {ACTION_REPL_SET_CONFIGURE}},
     {&command_kill_op, {ACTION_LOGIN}},
     {&command_shutdown, {ACTION_SHUTDOWN}},
     {&command_validate, {ACTION_VALIDATE}},
@@ -126,8 +127,10 @@ static const struct refusal {
     {" planCacheClear planCacheClearFilters planCacheListFilters planCacheSetFilter setQuerySettings "
      "removeQuerySettings ",
      ERROR_NOT_IMPLEMENTED, "Ebb plans each query afresh; use hint to choose an index"},
-    {" reIndex setFeatureCompatibilityVersion killAllSessionsByPattern ", ERROR_NOT_IMPLEMENTED,
-     "Ebb does not have it"},
+    {" getClusterParameter setClusterParameter ", ERROR_COMMAND_NOT_FOUND,
+     "Ebb has only server parameters; changeStreamHistorySeconds bounds the age of pre-images"},
+    {" autoCompact ", ERROR_COMMAND_NOT_FOUND, "Ebb always gives disk space back by itself"},
+    {" reIndex killAllSessionsByPattern ", ERROR_NOT_IMPLEMENTED, "Ebb does not have it"},
 };
 
 static bool is_named(const char *spelling, struct slice name) {

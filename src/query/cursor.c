@@ -362,6 +362,18 @@ void cursors_time_out(struct cursors *cursors, int64_t now_us, int64_t timeout_m
     unlock_and_free(cursors, doomed);
 }
 
+void cursors_visit_idle(struct cursors *cursors, void (*visit)(void *context, const struct idle_cursor *idle),
+                        void *context) {
+    pthread_mutex_lock(&cursors->mutex);
+    for (const struct entry *entry = cursors->by_id; entry != NULL; entry = entry->hh.next) {
+        if (entry->pinned_by == NULL) {
+            visit(context, &(struct idle_cursor){&entry->cursor, entry->in_session ? entry->session : NULL,
+                                                 entry->returned, entry->used_us});
+        }
+    }
+    pthread_mutex_unlock(&cursors->mutex);
+}
+
 struct cursors_stats cursors_stats(struct cursors *cursors) {
     pthread_mutex_lock(&cursors->mutex);
     struct cursors_stats stats = cursors->stats;

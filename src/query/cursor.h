@@ -25,6 +25,7 @@ struct cursor {
     struct change_stream *stream; /* If the source is a change stream, which is tailable and awaits data too. */
 
     const char *user;     /* Who opened it, as an operation's status names users; "" at first. */
+    struct value comment; /* That of the command that opened it. May be missing. */
     struct slice permits; /* For the maker: what that user had to be allowed. */
 
     int64_t transaction_number; /* Of the transaction that it was opened in, or -1. */
@@ -77,6 +78,16 @@ bool cursors_kill(struct cursors *cursors, int64_t id);
 void cursors_kill_session(struct cursors *cursors, const uint8_t *session);
 /* Frees the cursors that were last used at or before now_us - timeout_ms, on the steady clock. */
 void cursors_time_out(struct cursors *cursors, int64_t now_us, int64_t timeout_ms);
+
+struct idle_cursor {
+    const struct cursor *cursor;
+    const uint8_t *session; /* May be NULL. */
+    int64_t returned;
+    int64_t used_us; /* On the steady clock. */
+};
+/* Calls visit for each cursor that is not pinned. It runs under a lock: it must copy and return. */
+void cursors_visit_idle(struct cursors *cursors, void (*visit)(void *context, const struct idle_cursor *idle),
+                        void *context);
 
 struct cursors_stats {
     int64_t open;

@@ -31,6 +31,44 @@ test('serverStatus counts commands, their failures and their time', async (t) =>
   assert.deepEqual(globalLock.currentQueue, { total: 0, readers: 0, writers: 0 });
 });
 
+test('$currentOp lists idle cursors, and $collStats counts scans', async (t) => {
+  const server = await startServer(t);
+  const notes = server.db().collection('notes');
+  await notes.insertMany([{ _id: 1 }, { _id: 2 }, { _id: 3 }]);
+  const cursor = notes.find({ absent: null }, { batchSize: 2, noCursorTimeout: true });
+  await cursor.next();
+  await notes.findOne({ _id: 1 });
+  const idle = () => server.db('admin').aggregate([{ $currentOp: { idleCursors: true } }, { $match: { type: 'idleCursor' } }]).toArray();
+  const [{ ns, cursor: shown }] = await idle();
+  assert.deepEqual([ns, shown.nDocsReturned, shown.noCursorTimeout], ['test.notes', 2, true]);
+  await cursor.toArray();
+  assert.deepEqual(await idle(), []);
+  const { queryExecStats } = await notes.aggregate([{ $collStats: { queryExecStats: {} } }]).next();
+  assert.deepEqual(queryExecStats, { collectionScans: { total: 1, nonTailable: 1 } });
+});
+
+test("a getMore is profiled under its cursor's comment", async (t) => {
+  const server = await startServer(t);
+  const db = server.db();
+  await db.collection('notes').insertMany([{}, {}]);
+  await db.command({ profile: 2 });
+  const session = server.client.startSession();
+  const { cursor } = await db.command({ find: 'notes', batchSize: 1, comment: 'report' }, { session, promoteLongs: false });
+  await db.command({ getMore: cursor.id, collection: 'notes' }, { session });
+  assert.deepEqual(await db.collection('system.profile').distinct('op', { 'command.comment': 'report' }), ['getmore', 'query']);
+});
+
+test('getParameter lists by when a parameter can be set, and there is one feature version', async (t) => {
+  const server = await startServer(t);
+  const listed = (setAt) => server.admin({ getParameter: { allParameters: true, setAt } });
+  assert.deepEqual([(await listed('startup')).maxSessions, (await listed('runtime')).maxSessions], [1e6, undefined]);
+  const setVersion = (version, confirm) => server.admin({ setFeatureCompatibilityVersion: version, confirm });
+  assert.equal((await setVersion('8.3', true)).ok, 1);
+  await assert.rejects(setVersion('8.3', false), { code: 7369100 });
+  await assert.rejects(setVersion('7.0', true), { code: 4926900 });
+  await assert.rejects(server.admin({ create: 'c', validator: { a: 1 } }), { code: 72 });
+});
+
 test('a log level above 0 logs every command, or every write', async (t) => {
   const server = await startServer(t, { args: ['--slowms', '1000000'] });
   const setLevels = (logComponentVerbosity) => server.admin({ setParameter: 1, logComponentVerbosity });

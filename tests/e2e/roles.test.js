@@ -118,6 +118,7 @@ const COMMANDS = {
   getCmdLineOpts: [MONITORS, 1, {}, 'admin'],
   getParameter: [`${MONITORS} backup restore`, 1, { logLevel: 1 }, 'admin'],
   setParameter: [HOST_MANAGERS, 1, { logLevel: 0 }, 'admin'],
+  setFeatureCompatibilityVersion: [SET_MANAGERS, '8.3', {}, 'admin'],
   killOp: [HOST_MANAGERS, 1, { op: 2 ** 31 - 1 }, 'admin'],
   fsync: [HOST_MANAGERS, 1, {}, 'admin'],
   fsyncUnlock: [HOST_MANAGERS, 1, {}, 'admin'],

@@ -215,7 +215,7 @@ bool sasl_add_to_hello(struct request *request, struct error *err) {
     } else if (start.type == BSON_TYPE_DOCUMENT) {
         speculate(request, start.bytes);
     }
-    return value_is_nullish(id) || add_mechanisms(request, id, err);
+    return value_is_missing(id) || add_mechanisms(request, id, err);
 }
 
 const struct command command_sasl_start = {.name = "saslStart",

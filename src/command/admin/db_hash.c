@@ -3,6 +3,7 @@
 #include <openssl/md5.h>
 #include <stdio.h>
 
+#include "base/clock.h"
 #include "command/access/access.h"
 #include "command/core/subject.h"
 #include "command/monitor/profiler.h"
@@ -103,6 +104,7 @@ static bool db_hash_run(struct request *request, const void *args, struct error 
         builder_add(reply, "uuids", builder_finish_value(&uuids));
         struct digest_text hash = digest_finish(all);
         builder_add(reply, "md5", value_text(hash.text));
+        builder_add(reply, "timeMillis", value_integer((clock_steady_us() - request->op->status.started_us) / 1000));
     }
     return ok;
 }

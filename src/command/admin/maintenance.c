@@ -72,6 +72,10 @@ static bool validate_run(struct request *request, const void *repair, struct err
             err, ERROR_NOT_IMPLEMENTED,
             "Ebb does not support the option \"repair\" of validate; drop a bad index and create it again");
     }
+    if (value_is_true(document_get(request->body, "metadata")) &&
+        value_is_true(document_get(request->body, "background"))) {
+        return error_set(err, ERROR_INVALID_OPTIONS, "validate takes metadata or background, but not both");
+    }
     if (!subject_require(request, request->ns, &subject, err) ||
         !verify_collection(request->op, subject.collection, &report, err)) {
         return false;

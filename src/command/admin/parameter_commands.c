@@ -1,4 +1,4 @@
-/* getParameter and setParameter. */
+/* getParameter, setParameter and setFeatureCompatibilityVersion. */
 #include <inttypes.h>
 
 #include "base/logger.h"
@@ -7,11 +7,26 @@
 #include "command/core/request.h"
 #include "expiry/eraser.h"
 
+enum { ERROR_UNKNOWN_VERSION = 4926900, ERROR_NOT_CONFIRMED = 7369100 };
+
 #define VERBOSITY "logComponentVerbosity" /* The one parameter that is a document. */
 
-static void add_parameter(struct builder *reply, const char *name, struct value value, bool show_details,
-                          bool at_runtime, bool at_startup) {
-    if (!show_details) {
+/* What getParameter asks for. */
+struct listing {
+    struct request *request;
+    bool shows_all, shows_details;
+    const char *set_at; /* With shows_all, "startup" or "runtime" leaves out what cannot be set then. May be NULL. */
+};
+
+static void add_parameter(const struct listing *listing, const char *name, struct value value, bool at_runtime,
+                          bool at_startup) {
+    struct builder *reply = &listing->request->reply;
+    bool is_listed = listing->shows_all &&
+                     (listing->set_at == NULL || (strcmp(listing->set_at, "runtime") == 0 ? at_runtime : at_startup));
+    if (!is_listed && value_is_missing(document_get(listing->request->body, name))) {
+        return;
+    }
+    if (!listing->shows_details) {
         builder_add(reply, name, value);
         return;
     }
@@ -29,8 +44,8 @@ static int64_t value_in_force(struct service *service, const struct parameter *p
 }
 
 /* The parameters that nothing sets. */
-static void add_constants(struct request *request, bool all, bool show_details) {
-    struct builder constants = builder_document(request->arena);
+static void add_constants(const struct listing *listing) {
+    struct builder constants = builder_document(listing->request->arena);
     builder_open_array(&constants, "authenticationMechanisms");
     builder_push(&constants, value_text(CERTIFICATE_MECHANISM));
     for (enum mechanism mechanism = 0; mechanism < MECHANISM_COUNT; mechanism++) {
@@ -42,33 +57,36 @@ static void add_constants(struct request *request, bool all, bool show_details) 
     builder_add(&constants, "version", value_text(MONGODB_SERIES));
     builder_close(&constants);
     FOR_EACH_FIELD (constant, builder_finish(&constants)) {
-        if (all || !value_is_missing(document_find(request->body, constant.name))) {
-            add_parameter(&request->reply, (const char *)constant.name.data, constant.value, show_details, false,
-                          false);
-        }
+        add_parameter(listing, (const char *)constant.name.data, constant.value, false, false);
     }
 }
 
+static const struct option_spec listing_options[] = {
+    {"allParameters", OPTION_FLAG, offsetof(struct listing, shows_all)},
+    {"showDetails", OPTION_FLAG, offsetof(struct listing, shows_details)},
+    {"setAt", OPTION_STRING, offsetof(struct listing, set_at)},
+    {0},
+};
+
 static bool get_parameter_run(struct request *request, UNUSED const void *args, struct error *err) {
     struct value how = request->argument;
-    struct slice choices = how.type == BSON_TYPE_DOCUMENT ? how.bytes : document_empty();
-    bool details = value_is_true(document_get(choices, "showDetails"));
-    bool all = value_is_true(document_get(choices, "allParameters")) ||
-               (how.type == BSON_TYPE_UTF8 && slice_is(how.bytes, "*"));
+    struct listing listing = {request, how.type == BSON_TYPE_UTF8 && slice_is(how.bytes, "*")};
+    if (how.type == BSON_TYPE_DOCUMENT &&
+        !options_parse(listing_options, "getParameter", how.bytes, request->arena, &listing, err)) {
+        return false;
+    }
+    if (listing.set_at != NULL && strcmp(listing.set_at, "startup") != 0 && strcmp(listing.set_at, "runtime") != 0) {
+        return error_set(err, ERROR_BAD_VALUE, "setAt is \"startup\" or \"runtime\"");
+    }
     size_t size_before = builder_size(&request->reply);
-
     for (size_t i = 0; i < parameter_count; i++) {
         const struct parameter *parameter = &parameter_table[i];
-        if (all || !value_is_missing(document_get(request->body, parameter->name))) {
-            struct value value = parameter_show(parameter, value_in_force(request->service, parameter));
-            add_parameter(&request->reply, parameter->name, value, details, !parameter->startup_only, true);
-        }
+        struct value value = parameter_show(parameter, value_in_force(request->service, parameter));
+        add_parameter(&listing, parameter->name, value, !parameter->startup_only, true);
     }
-    if (all || !value_is_missing(document_get(request->body, VERBOSITY))) {
-        struct value levels = verbosity_show(&request->service->parameters.verbosity, request->arena);
-        add_parameter(&request->reply, VERBOSITY, levels, details, true, false);
-    }
-    add_constants(request, all, details);
+    add_parameter(&listing, VERBOSITY, verbosity_show(&request->service->parameters.verbosity, request->arena), true,
+                  false);
+    add_constants(&listing);
     return builder_size(&request->reply) > size_before ||
            error_set(err, ERROR_INVALID_OPTIONS,
                      "getParameter names no known parameter; {getParameter: \"*\"} lists them");
@@ -186,6 +204,25 @@ static bool set_parameter_run(struct request *request, UNUSED const void *args, 
     return true;
 }
 
+static const struct option_spec compatibility_options[] = {{"confirm", OPTION_FLAG}, {0}};
+
+/* Scripts run it after an upgrade. Ebb has one version, which is thus in force already. */
+static bool set_compatibility_run(struct request *request, const void *is_confirmed, struct error *err) {
+    const char *name = request->command->name;
+    if (request->argument.type != BSON_TYPE_UTF8) {
+        return options_refuse_type(name, name, "a string", request->argument, err);
+    }
+    if (!slice_is(request->argument.bytes, MONGODB_SERIES)) {
+        return error_unsupported(err, ERROR_UNKNOWN_VERSION, "%s takes only \"" MONGODB_SERIES "\" in Ebb", name);
+    }
+    return *(const bool *)is_confirmed || error_set(err, ERROR_NOT_CONFIRMED, "%s needs confirm: true", name);
+}
+
+const struct command command_set_compatibility = {.name = "setFeatureCompatibilityVersion",
+                                                  .run = set_compatibility_run,
+                                                  .options = compatibility_options,
+                                                  .args_size = sizeof(bool),
+                                                  .flags = COMMAND_ADMIN_ONLY | COMMAND_WRITES};
 const struct command command_get_parameter = {
     .name = "getParameter", .run = get_parameter_run, .flags = COMMAND_ADMIN_ONLY | COMMAND_ANY_FIELDS};
 const struct command command_set_parameter = {

@@ -45,6 +45,7 @@ static bool end_stream_batch(struct request *request, struct cursor *cursor, str
 
 static bool keep_cursor(struct request *request, struct cursor *cursor, struct error *err) {
     cursor->user = arena_copy_text(&cursor->arena, slice_from_text(request->op->status.user));
+    cursor->comment = value_copy(&cursor->arena, request->comment);
     cursor->permits = arena_copy(&cursor->arena, buffer_slice(&request->permits));
     cursor->transaction_number = request_transaction_number(request);
     cursor->snapshot_time = request->demands.in_transaction ? 0 : request->demands.at_time;

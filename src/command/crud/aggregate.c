@@ -35,8 +35,8 @@ static const struct option_spec cursor_options[] = {
     {0},
 };
 
-static struct slice list_operations(void *request, bool idle, bool idle_sessions, bool all_users) {
-    return report_operations(request, idle, idle_sessions, all_users);
+static struct slice list_operations(void *request, struct operations_wanted wanted) {
+    return report_operations(request, wanted);
 }
 
 static bool list_sessions(void *request, bool all_users, struct slice users, struct slice *out, struct error *err) {
@@ -53,6 +53,10 @@ static struct slice describe_storage(void *request, struct collection *collectio
 
 static struct slice describe_latency(void *request, const char *ns) {
     return report_latency(request, ns);
+}
+
+static struct slice describe_scans(void *request, const char *ns) {
+    return report_scans(request, ns);
 }
 
 static bool check_target(void *context, struct slice database, struct slice collection, struct error *err) {
@@ -87,6 +91,7 @@ static bool open_pipeline(struct request *request, const struct aggregate_args *
         .catalog = list_catalog,
         .storage = describe_storage,
         .latency = describe_latency,
+        .scans = describe_scans,
         .check_target = check_target,
     };
     const struct pipeline_spec spec = {
@@ -120,15 +125,15 @@ static bool aggregate_explain(struct request *request, const void *args, enum ex
 static bool aggregate_run(struct request *request, const void *data, struct error *err) {
     const struct aggregate_args *args = data;
     int64_t batch_size = 0;
+    if (!options_parse(cursor_options, "aggregate.cursor", args->cursor, request->arena, &batch_size, err)) {
+        return false;
+    }
     if (args->explain) {
         builder_add(&request->reply, "explainVersion", value_text("1"));
         return aggregate_explain(request, args, EXPLAIN_QUERY_PLANNER, err);
     }
     if (args->cursor.size == 0) {
         return error_set(err, ERROR_FAILED_TO_PARSE, "aggregate needs the field cursor, which may be {}");
-    }
-    if (!options_parse(cursor_options, "aggregate.cursor", args->cursor, request->arena, &batch_size, err)) {
-        return false;
     }
     const char *ns =
         request->collection != NULL ? request->ns : arena_format(request->arena, "%s.aggregate", request->ns);

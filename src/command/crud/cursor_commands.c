@@ -44,6 +44,9 @@ static bool get_more_run(struct request *request, const void *data, struct error
         cursors_unpin(cursors, cursor, true);
         return false;
     }
+    if (value_is_missing(request->comment)) {
+        request->comment = value_copy(request->arena, cursor->comment);
+    }
     if (!batch_reply_next(request, cursor, args->batch_size > 0 ? args->batch_size : INT64_MAX, err)) {
         return false;
     }

@@ -115,6 +115,7 @@ static bool edit_hidden(struct request *request, const struct index *index, stru
     }
     bool hidden = value_is_true(given);
     if (hidden != index->hidden) {
+        index->activity->uses = 0;
         *spec = index_spec_with(request->arena, *spec, "hidden", hidden ? value_bool(true) : value_missing());
         builder_add(&request->reply, "hidden_old", value_bool(index->hidden));
         builder_add(&request->reply, "hidden_new", value_bool(hidden));

@@ -147,6 +147,11 @@ static bool apply_validation(struct request *request, const struct collection_se
     static const char *const actions[] = {"error", "warn", "errorAndLog"};
     struct slice validator = settings->validator;
     if (validator.size > 0) {
+        bool is_internal = namespace_is_internal(request->database) || strcmp(request->database, "admin") == 0;
+        if (is_internal && !document_is_empty(validator)) {
+            return error_set(err, ERROR_INVALID_OPTIONS, "a collection of \"%s\" takes no validator",
+                             request->database);
+        }
         if (!check_definition_size("a validator", validator, err) ||
             !match_check_validator(validator, request->arena, err)) {
             return false;

@@ -130,6 +130,9 @@ static bool rename_run(struct request *request, const void *arguments, struct er
         err->code = ERROR_ILLEGAL_OPERATION;
         return false;
     }
+    if (names_target && !slice_equal(namespace_database(from), namespace_database(args->to))) {
+        return error_set(err, ERROR_INVALID_OPTIONS, "dropTarget can be a UUID only within one database");
+    }
     if (!subject_check_uuid(request, from, args->uuid, err) ||
         (names_target && !subject_check_uuid(request, args->to, args->drop_target, err)) ||
         !subject_require(request, from, &source, err) || !check_not_in_use(request, source.schema, err)) {

@@ -12,6 +12,7 @@
 #include "command/core/transactions.h"
 #include "command/monitor/reports.h"
 #include "doc/number.h"
+#include "query/cursor.h"
 
 enum {
     CURRENT_COMMAND_SIZE_MAX = 16 * KIB,
@@ -145,10 +146,35 @@ static void list_operation(void *context, const struct operation_status *status)
     builder_close(entry);
 }
 
-struct slice report_operations(struct request *request, bool idle, bool idle_sessions, bool all_users) {
+static void list_idle_cursor(void *context, const struct idle_cursor *idle) {
+    struct operation_list *list = context;
+    const struct cursor *cursor = idle->cursor;
+    struct builder *entry = &list->array;
+    if (list->user != NULL && strcmp(cursor->user, list->user) != 0) {
+        return;
+    }
+    builder_open_document(entry, NULL);
+    builder_add(entry, "type", value_text("idleCursor"));
+    builder_add(entry, "host", value_text(list->request->service->host_and_port));
+    builder_add(entry, "ns", value_text(cursor->ns));
+    if (idle->session != NULL) {
+        session_describe(entry, "lsid", idle->session, list->request->arena);
+    }
+    builder_open_document(entry, "cursor");
+    builder_add(entry, "cursorId", value_int64(cursor->id));
+    builder_add(entry, "lastAccessDate", value_date(clock_wall_ms() - (clock_steady_us() - idle->used_us) / 1000));
+    builder_add(entry, "nDocsReturned", value_int64(idle->returned));
+    builder_add(entry, "noCursorTimeout", value_bool(cursor->no_timeout));
+    builder_add(entry, "tailable", value_bool(cursor->tailable));
+    builder_add(entry, "awaitData", value_bool(cursor->awaited != NULL || cursor->stream != NULL));
+    builder_close(entry);
+    builder_close(entry);
+}
+
+struct slice report_operations(struct request *request, struct operations_wanted wanted) {
     struct operation_list list = {request,
-                                  idle,
-                                  access_owner(request, all_users ? ACTION_IN_PROGRESS : 0),
+                                  wanted.idle,
+                                  access_owner(request, wanted.all_users ? ACTION_IN_PROGRESS : 0),
                                   builder_array(request->arena),
                                   {.arena = request->arena}};
     struct buffer open = transactions_list(request->service->transactions, request->arena);
@@ -156,11 +182,14 @@ struct slice report_operations(struct request *request, bool idle, bool idle_ses
         struct transaction_status *status = &BUFFER_ITEMS(&open, struct transaction_status)[i];
         if (status->is_active) {
             key_table_add(&list.transactions, slice_of(status->session, SESSION_ID_SIZE), status);
-        } else if (idle_sessions && (list.user == NULL || strcmp(status->user, list.user) == 0)) {
+        } else if (wanted.idle_sessions && (list.user == NULL || strcmp(status->user, list.user) == 0)) {
             list_idle_transaction(&list, status);
         }
     }
     operations_visit(engine_operations(request->service->engine), list_operation, &list);
+    if (wanted.idle_cursors) {
+        cursors_visit_idle(request->service->cursors, list_idle_cursor, &list);
+    }
     return builder_finish(&list.array);
 }
 
@@ -177,8 +206,10 @@ static bool current_op_run(struct request *request, UNUSED const void *args, str
     if (!match_parse_stored(builder_finish(&conditions), request->arena, NULL, &filter, err)) {
         return false;
     }
-    struct slice entries = report_operations(request, value_is_true(document_get(request->body, "$all")), true,
-                                             !value_is_true(document_get(request->body, "$ownOps")));
+    struct operations_wanted wanted = {.idle = value_is_true(document_get(request->body, "$all")),
+                                       .idle_sessions = true,
+                                       .all_users = !value_is_true(document_get(request->body, "$ownOps"))};
+    struct slice entries = report_operations(request, wanted);
     builder_open_array(&request->reply, "inprog");
     FOR_EACH_FIELD (entry, entries) {
         if (!push_if_matching(request, filter, entry.value.bytes, &request->reply, NULL, err)) {

@@ -261,7 +261,7 @@ void profiler_note_request(struct profiler *profiler, struct request *request, c
     if (request->command->kind == KIND_INSERT) {
         command = document_with(request->arena, command, "documents", value_missing());
     }
-    if (request->report.statement.size > 0 && !value_is_missing(request->comment)) {
+    if (!value_is_missing(request->comment)) {
         command = document_with(request->arena, command, "comment", request->comment);
     }
     note_event(profiler,

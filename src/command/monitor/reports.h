@@ -3,11 +3,11 @@
 #pragma once
 
 #include "command/core/command.h"
-#include "data/core/catalog.h"
+#include "query/pipeline/pipeline.h"
 
-/* A BSON array with an entry for each active operation and, if `idle`, for each idle connection and thread.
+/* A BSON array with an entry for each operation that is wanted.
  * Under access control, this and the next list only the client's own unless it asks for, and may see, all users'. */
-struct slice report_operations(struct request *request, bool idle, bool idle_sessions, bool all_users);
+struct slice report_operations(struct request *request, struct operations_wanted wanted);
 
 /* A BSON array with an entry for each session, or for each of the `users`, if that BSON array names any. */
 MUST_USE bool report_sessions(struct request *request, bool all_users, struct slice users, struct slice *out,
@@ -21,8 +21,9 @@ void report_definition(struct builder *entry, const struct schema *schema, bool 
 /* The fields of collStats, which are $collStats' storageStats. Sizes are divided by `scale`, which is at least 1. */
 struct slice report_storage(struct request *request, struct collection *collection, int64_t scale);
 
-/* $collStats' latencyStats. */
+/* $collStats' latencyStats and queryExecStats. */
 struct slice report_latency(struct request *request, const char *ns);
+struct slice report_scans(struct request *request, const char *ns);
 
 /* On a member of a set, system.profile and local.system.replset are its own. If the request names one of those, the
  * second gives its documents as a BSON array; otherwise an empty slice. */

@@ -1,4 +1,4 @@
-/* The time spent on each collection: the top command, and $collStats' latencyStats. */
+/* The use of each collection: the top command, and $collStats' latencyStats and queryExecStats. */
 #include "command/core/subject.h"
 #include "command/monitor/reports.h"
 #include "command/monitor/usage.h"
@@ -14,6 +14,16 @@ struct slice report_latency(struct request *request, const char *ns) {
     struct usage_of_collection usage = usage_of_collection(request->service->usage, ns);
     struct builder stats = builder_document(request->arena);
     usage_add_latencies(usage.uses, &stats);
+    return builder_finish(&stats);
+}
+
+struct slice report_scans(struct request *request, const char *ns) {
+    struct usage_of_collection usage = usage_of_collection(request->service->usage, ns);
+    struct builder stats = builder_document(request->arena);
+    builder_open_document(&stats, "collectionScans");
+    builder_add(&stats, "total", value_int64(usage.scans));
+    builder_add(&stats, "nonTailable", value_int64(usage.scans - usage.tailable_scans));
+    builder_close(&stats);
     return builder_finish(&stats);
 }
 

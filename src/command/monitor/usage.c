@@ -110,6 +110,11 @@ static void count_for_collection(struct stripe *stripe, const struct request *re
     }
     add_time(&named->usage.kinds[request->command->kind], time);
     add_time(&named->usage.uses[request->op->status.use], time);
+    const char *plan = request->report.plan_summary;
+    if (plan != NULL && request->command->kind != KIND_GETMORE && strcmp(plan, "COLLSCAN") == 0) {
+        named->usage.scans++;
+        named->usage.tailable_scans += value_is_true(document_get(request->body, "tailable"));
+    }
 }
 
 static void count_call(struct stripe *stripe, size_t command, bool succeeded) {
@@ -239,6 +244,8 @@ struct usage_of_collection usage_of_collection(struct usage *usage, const char *
         pthread_mutex_lock(&usage->stripes[i].mutex);
         const struct named_usage *named = find_name(&usage->stripes[i], ns);
         if (named != NULL) {
+            sum.scans += named->usage.scans;
+            sum.tailable_scans += named->usage.tailable_scans;
             for (size_t kind = 0; kind < KIND_COUNT; kind++) {
                 add_time(&sum.kinds[kind], named->usage.kinds[kind]);
             }

@@ -26,6 +26,7 @@ struct usage_totals {
 struct usage_of_collection {
     struct usage_time kinds[KIND_COUNT];
     struct usage_time uses[OPERATION_USE_COUNT]; /* The same requests. */
+    int64_t scans, tailable_scans;               /* Those that began a scan without an index. */
 };
 
 /* `command_name` gives NULL after the last command. */

@@ -26,7 +26,7 @@ bool match_refuse_near(const struct match *filter, struct error *err) {
 }
 
 bool match_parse_near(struct match_parser *parser, const struct match_clause *clause, struct match *out) {
-    if (parser->stored || parser->fields_only) {
+    if (parser->stored || parser->fields_only || parser->in_projection) {
         return refuse_near(parser->err);
     }
     if (parser->inside_element) {

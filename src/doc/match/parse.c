@@ -176,16 +176,19 @@ bool match_parse_filter(struct match_parser *parser, struct slice filter, struct
     return true;
 }
 
-bool match_parse(struct slice filter, const struct expr_env *env, const struct match **out, struct error *err) {
-    struct match_parser parser = match_parser_start(env, err);
-    struct match *root = ARENA_NEW(env->arena, struct match);
+static bool parse_root(struct match_parser parser, struct slice filter, const struct match **out) {
+    struct match *root = ARENA_NEW(parser.env->arena, struct match);
     *out = root;
     if (!match_parse_filter(&parser, filter, root) || !match_check_near(&parser, root)) {
         return false;
     }
     root->source = filter;
-    root->collation = env->collation;
+    root->collation = parser.env->collation;
     return true;
+}
+
+bool match_parse(struct slice filter, const struct expr_env *env, const struct match **out, struct error *err) {
+    return parse_root(match_parser_start(env, err), filter, out);
 }
 
 bool match_parse_stored(struct slice filter, struct arena *arena, const struct collation *collation,
@@ -200,5 +203,7 @@ bool match_parse_element(struct slice path, struct value argument, const struct 
     builder_open_field(&filter, path, BSON_TYPE_DOCUMENT);
     builder_add(&filter, "$elemMatch", argument);
     builder_close(&filter);
-    return match_parse(builder_finish(&filter), env, out, err);
+    struct match_parser parser = match_parser_start(env, err);
+    parser.in_projection = true;
+    return parse_root(parser, builder_finish(&filter), out);
 }

@@ -14,6 +14,7 @@ struct match_parser {
     bool verbatim;       /* Keeps the tree as it was written, without MATCH-2 or any other simplification. */
     bool fields_only;    /* Refuses $expr and $jsonSchema. */
     bool inside_element; /* Below an $elemMatch. */
+    bool in_projection;  /* Of a projection's $elemMatch. */
     bool stored;         /* The filter will outlive the command, so what Ebb lacks is plainly a bad value. */
 };
 

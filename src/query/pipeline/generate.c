@@ -63,7 +63,7 @@ bool current_op_parse(struct parser *parser, struct value spec, struct error *er
     const struct stage_option options[] = {
         {"idleConnections", &idle, BSON_TYPE_BOOL},
         {"idleCursors", &idle_cursors, BSON_TYPE_BOOL},
-        {"allUsers", &all_users, BSON_TYPE_BOOL},
+        {"allUsers", &all_users, BSON_TYPE_BOOL, ERROR_TYPE_MISMATCH},
         {"idleSessions", &idle_sessions, BSON_TYPE_BOOL}, /* Only a session in a transaction is listed. */
         {"localOps", &unused, BSON_TYPE_BOOL},
         {"targetAllNodes", &unused, BSON_TYPE_BOOL},
@@ -76,14 +76,12 @@ bool current_op_parse(struct parser *parser, struct value spec, struct error *er
     if (strcmp(parser->scope.spec->database, "admin") != 0) {
         return error_set(err, ERROR_INVALID_NAMESPACE, "$currentOp runs only on the admin database");
     }
-    if (value_is_true(idle_cursors)) {
-        return error_set(err, ERROR_NOT_IMPLEMENTED, "$currentOp.idleCursors is not supported");
-    }
     const struct pipeline_hooks *hooks = parser->scope.hooks;
-    return require_hooks(parser, err) &&
-           generate(parser, hooks->operations(hooks->context, value_is_true(idle),
-                                              value_is_missing(idle_sessions) || value_is_true(idle_sessions),
-                                              value_is_true(all_users)));
+    struct operations_wanted wanted = {.idle = value_is_true(idle),
+                                       .idle_sessions = value_is_missing(idle_sessions) || value_is_true(idle_sessions),
+                                       .idle_cursors = value_is_true(idle_cursors),
+                                       .all_users = value_is_true(all_users)};
+    return require_hooks(parser, err) && generate(parser, hooks->operations(hooks->context, wanted));
 }
 
 bool list_local_sessions_parse(struct parser *parser, struct value spec, struct error *err) {
@@ -166,19 +164,19 @@ static bool read_stats_options(struct parser *parser, struct value spec, struct 
                             err)) {
         return false;
     }
-    if (!document_is_empty(out->count.bytes)) {
-        return error_set(err, ERROR_COUNT_OPTIONS, "$collStats.count takes an empty document");
+    if (!document_is_empty(out->count.bytes) || !document_is_empty(out->execution.bytes)) {
+        return error_set(err, ERROR_COUNT_OPTIONS, "count and queryExecStats of $collStats take an empty document");
     }
-    if (!value_is_missing(out->execution) || value_is_true(histograms)) {
-        return error_set(err, ERROR_NOT_IMPLEMENTED, "$collStats has neither queryExecStats nor histograms");
+    if (value_is_true(histograms)) {
+        return error_set(err, ERROR_NOT_IMPLEMENTED, "$collStats has no histograms");
     }
     out->scale = value_is_number(scale) ? min_int64(number_to_option(scale), INT32_MAX) : value_is_nullish(scale);
     return out->scale >= 1 || error_set(err, value_is_number(scale) ? ERROR_BAD_VALUE : ERROR_TYPE_MISMATCH,
                                         "$collStats.storageStats.scale takes a number of at least 1");
 }
 
-static bool add_sizes(struct parser *parser, const struct stats_options *options, const char *ns, struct builder *out,
-                      struct error *err) {
+static bool add_figures(struct parser *parser, const struct stats_options *options, const char *ns, struct builder *out,
+                        struct error *err) {
     const struct pipeline_hooks *hooks = parser->scope.hooks;
     struct target target = target_open(NULL, parser->scope.spec->engine, ns);
     struct collection *collection = target.collection;
@@ -189,6 +187,9 @@ static bool add_sizes(struct parser *parser, const struct stats_options *options
     }
     if (ok && !value_is_missing(options->count)) {
         builder_add(out, "count", value_integer(collection_size(collection).documents));
+    }
+    if (ok && !value_is_missing(options->execution)) {
+        builder_add(out, "queryExecStats", value_document(hooks->scans(hooks->context, ns)));
     }
     target_close(&target);
     return ok;
@@ -209,8 +210,9 @@ bool coll_stats_parse(struct parser *parser, struct value spec, struct error *er
     if (!value_is_missing(options.latency)) {
         builder_add(&stats, "latencyStats", value_document(hooks->latency(hooks->context, ns)));
     }
-    if ((!value_is_missing(options.storage) || !value_is_missing(options.count)) &&
-        !add_sizes(parser, &options, ns, &stats, err)) {
+    if ((!value_is_missing(options.storage) || !value_is_missing(options.count) ||
+         !value_is_missing(options.execution)) &&
+        !add_figures(parser, &options, ns, &stats, err)) {
         return false;
     }
     builder_close(&stats);

@@ -14,17 +14,24 @@ enum {
     VIEW_DEPTH_MAX = 20,                 /* Views on views. */
 };
 
+/* What $currentOp lists beside the client's own active operations. */
+struct operations_wanted {
+    bool idle; /* Connections and threads. */
+    bool idle_sessions, idle_cursors;
+    bool all_users;
+};
+
 /* What only the server knows. These are called during pipeline_open() alone, and their results are copied. */
 struct pipeline_hooks {
     void *context;
     const char *host;
-    struct slice (*operations)(void *context, bool idle, bool idle_sessions,
-                               bool all_users); /* A BSON array, for $currentOp. */
+    struct slice (*operations)(void *context, struct operations_wanted wanted); /* A BSON array, for $currentOp. */
     /* BSON arrays too, for $listLocalSessions and $listClusterCatalog. `users` may be empty. */
     bool (*sessions)(void *context, bool all_users, struct slice users, struct slice *out, struct error *err);
     struct slice (*catalog)(void *context);
     struct slice (*storage)(void *context, struct collection *collection, int64_t scale);
     struct slice (*latency)(void *context, const char *ns);
+    struct slice (*scans)(void *context, const char *ns);
     /* Whether $out and $merge may write to "database.collection". */
     bool (*check_target)(void *context, struct slice database, struct slice collection, struct error *err);
 };
