@@ -1,4 +1,4 @@
-// Text, hashed and wildcard indexes: products with a short description, an address, and a few of 50 attributes.
+// Text, hashed and wildcard indexes: products with a short description, or with an address and two of 50 attributes.
 import assert from 'node:assert/strict';
 import { timed } from '../samples.js';
 import { atLeast, row } from '../table.js';
@@ -14,30 +14,34 @@ const SCORE = { $meta: 'textScore' };
 const fraction = (n, salt) => Math.abs(Math.sin(n * 12.9898 + salt * 78.233) * 43758.5453) % 1;
 const below = (limit, n, salt) => Math.floor(limit * fraction(n, salt));
 const spelled = (rank) => `${rank}`.replace(/\d/g, (digit) => ['ba', 'ko', 'di', 'fu', 'go', 'ha', 'ji', 'lu', 'mo', 'nu'][digit]);
-const word = (rank) => `${spelled(rank)}rk`;
+const vocabulary = [];
+const word = (rank) => (vocabulary[rank] ??= `${spelled(rank)}rk`);
 const url = (n) => `https://shop.example/products/${n}/details`;
 
-/** Ranks are spread as in prose: one of r stands in about one product in 2r. Each value of an attribute is in 20. */
-function product(n, count) {
+/** Ranks are spread as in prose: one of r stands in about one product in 2r. */
+function described(n) {
   const words = Array.from({ length: WORDS_A_PRODUCT }, (_, i) => word(Math.floor(1e5 ** fraction(n, i))) + ENDINGS[(n + i) % 4]);
+  return { _id: n, about: `The ${words.join(' ')}` };
+}
+
+/** Each value of an attribute is in 20 products. */
+function specified(n, count) {
   const value = (salt) => below(count / ATTRIBUTES / 20, n, salt);
   return {
     _id: n,
-    about: `The ${words.join(' ')}`,
     url: url(n),
     specs: { [`size${below(ATTRIBUTES, n, 10)}`]: value(11), [`list${below(ATTRIBUTES, n, 12)}`]: [value(13)] },
   };
 }
 
+const find = (filter, more) => ({ find: 'products', filter, batchSize: 100_000, ...more });
+
 /** Each is a title and a function that makes the nth command. */
-function queries(count) {
-  const find = (filter, more) => ({ find: 'products', filter, batchSize: 100_000, ...more });
+function textQueries() {
   const text = ($search) => ({ $text: { $search } });
   const rare = (n, salt = 20) => word(5000 + below(1000, n, salt));
   const common = (n, salt = 20) => word(100 + below(20, n, salt));
   const best = { sort: { score: SCORE }, projection: { score: SCORE }, limit: 10 };
-  const path = (name, n) => `specs.${name}${n % ATTRIBUTES}`;
-  const value = (n) => below(count / ATTRIBUTES / 20, n, 21);
   return {
     word: ['$text, a rare word', (n) => find(text(rare(n)))],
     scored: ['$text, three rare words with scores', (n) => find(text(`${rare(n)} ${rare(n, 1)} ${rare(n, 2)}`), { projection: { score: SCORE } })],
@@ -45,6 +49,13 @@ function queries(count) {
     bestOfTwo: ['$text, the 10 best for two common words', (n) => find(text(`${common(n)} ${common(n, 1)}`), best)],
     phrase: ['$text, a phrase and a negation', (n) => find(text(`"${rare(n)}s" -${word(3)}`))],
     counted: ['$text, count a common word', (n) => ({ count: 'products', query: text(common(n)) })],
+  };
+}
+
+function valueQueries(count) {
+  const path = (name, n) => `specs.${name}${n % ATTRIBUTES}`;
+  const value = (n) => below(count / ATTRIBUTES / 20, n, 21);
+  return {
     hashed: ['hashed, one value', (n) => find({ url: url(below(count, n, 22)) })],
     hashedIn: ['hashed, $in of 100', (n) => find({ url: { $in: Array.from({ length: 100 }, (_, i) => url(below(count, n, i))) } })],
     equal: ['wildcard, one value', (n) => find({ [path('size', n)]: value(n) })],
@@ -53,8 +64,6 @@ function queries(count) {
     last: ['wildcard, the 10 highest', (n) => find({ [path('size', n)]: { $gte: 0 } }, { sort: { [path('size', n)]: -1 }, limit: 10 })],
   };
 }
-
-const INDEXES = { text: { about: 'text' }, hashed: { url: 'hashed' }, wildcard: { 'specs.$**': 1 } };
 
 /** One client sends each server the same commands, as many as it has time for. */
 async function ask(peer, command) {
@@ -69,20 +78,21 @@ async function ask(peer, command) {
   return { asked, us: ((performance.now() - startedMs) * 1000) / asked };
 }
 
-async function measure(peer, count) {
+async function measure(peer, count, { product, indexes, queries }) {
   await peer.start();
   const products = peer.db.collection('products');
   for (let first = 0; first < count; first += BATCH) {
     await products.insertMany(Array.from({ length: Math.min(BATCH, count - first) }, (_, i) => product(first + i, count)));
   }
   const figures = {};
-  for (const [kind, key] of Object.entries(INDEXES)) {
+  for (const [kind, key] of Object.entries(indexes)) {
     figures[`${kind}Build`] = (await timed(() => products.createIndex(key))).seconds;
   }
   await peer.settle();
-  for (const [key, [, command]] of Object.entries(queries(count))) {
+  for (const [key, [, command]] of Object.entries(queries)) {
     await ask(peer, command); // Fills the caches.
-    figures[key] = (await ask(peer, command)).us;
+    const { asked, us, cpuSeconds } = await peer.metered(() => ask(peer, command));
+    Object.assign(figures, { [key]: us, [`${key}Cpu`]: (cpuSeconds * 1e6) / asked });
   }
   return figures;
 }
@@ -91,14 +101,20 @@ export default function workloads({ quick, documents }) {
   const count = documents ?? (quick ? 100_000 : 1e6);
   const on = `On ${count.toLocaleString('en')} products:`;
   const target = atLeast(1);
-  return [
-    {
-      name: 'kinds',
-      measure: (peer) => measure(peer, count),
-      rows: [
-        ...Object.entries(queries(count)).map(([key, [title]]) => row(`${on} ${title} (µs)`, key, { target })),
-        ...Object.keys(INDEXES).map((kind) => row(`${on} build a ${kind} index (s)`, `${kind}Build`, { target })),
-      ],
+  const shapes = {
+    'kinds-text': { product: described, indexes: { text: { about: 'text' } }, queries: textQueries() },
+    'kinds-values': {
+      product: specified,
+      indexes: { hashed: { url: 'hashed' }, wildcard: { 'specs.$**': 1 } },
+      queries: valueQueries(count),
     },
-  ];
+  };
+  return Object.entries(shapes).map(([name, shape]) => ({
+    name,
+    measure: (peer) => measure(peer, count, shape),
+    rows: [
+      ...Object.entries(shape.queries).map(([key, [title]]) => row(`${on} ${title} (µs)`, key, { target })),
+      ...Object.keys(shape.indexes).map((kind) => row(`${on} build a ${kind} index (s)`, `${kind}Build`, { target })),
+    ],
+  }));
 }
