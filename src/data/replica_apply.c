@@ -56,11 +56,12 @@ static struct effect *effect_on(struct effects *effects, uint32_t id) {
     return effects->latest;
 }
 
+/* It copies what it keeps, since writing a batch may move its bytes. */
 static void note_meta_change(struct effects *effects, const struct store_change *change) {
     if (change->table.id == META_CATALOG) {
         struct effect *effect = effect_on(effects, load_be32(change->key.data));
         effect->is_dropped = change->kind == STORE_DELETE;
-        effect->definition = change->value;
+        effect->definition = arena_copy(effects->list.arena, change->value);
     } else if (change->table.id == META_COUNTERS && change->kind == STORE_ADD) {
         struct effect *effect = effect_on(effects, load_be32(change->key.data));
         struct store_counters amounts = store_counters_decode(change->value);
@@ -68,7 +69,7 @@ static void note_meta_change(struct effects *effects, const struct store_change 
             effect->counters.values[i] += amounts.values[i];
         }
     } else if (change->table.id == META_WATCHES) {
-        *BUFFER_PUSH(&effects->watches, struct slice) = change->key;
+        *BUFFER_PUSH(&effects->watches, struct slice) = arena_copy(effects->list.arena, change->key);
     }
     effects->drops_tables |= change->table.id == META_DROPPED;
 }

@@ -49,6 +49,16 @@ test('after a change of primary, a commit that was made says so, and an open tra
   await waitFor('the abort', async () => (await old.admin({ serverStatus: 1 })).transactions.currentOpen === 0);
 });
 
+test('secondaries apply an entry that has both a new collection and many writes to sort', async () => {
+  const c = db.collection('filled');
+  const work = async (session) => {
+    await c.createIndex({ n: 1 }, { session });
+    await c.insertMany(Array.from({ length: 200 }, (_, _id) => ({ _id, n: -_id })), { session });
+  };
+  await db.client.withSession((session) => session.withTransaction(work, { writeConcern: { w: 3 } }));
+  await set.assertAlike(db.databaseName);
+});
+
 test('a snapshot session keeps its view, on the primary and on a secondary', async (t) => {
   const c = db.collection('seen');
   for (const member of [await set.primary(), (await set.secondaries())[0]]) {
@@ -68,6 +78,17 @@ test('a snapshot session keeps its view, on the primary and on a secondary', asy
   };
   await assert.rejects(at(5), { code: 239 });
   await assert.rejects(at(2 ** 32 - 2), { code: 72 });
+});
+
+test("getMore may repeat its cursor's read concern, as PyMongo's does", async (t) => {
+  await db.collection('paged').insertMany([{ _id: 1 }, { _id: 2 }], { writeConcern: { w: 3 } });
+  const session = db.client.startSession();
+  t.after(() => session.endSession());
+  const { cursor } = await db.command({ find: 'paged', batchSize: 1, readConcern: { level: 'snapshot' } }, { session, promoteLongs: false });
+  await db.collection('paged').deleteMany({});
+  const readConcern = { level: 'snapshot', atClusterTime: cursor.atClusterTime };
+  const more = await db.command({ getMore: cursor.id, collection: 'paged', readConcern }, { session });
+  assert.deepEqual(more.cursor.nextBatch, [{ _id: 2 }]);
 });
 
 test('a new snapshot of an idle set hides what has expired, and an earlier one goes on showing it', async () => {

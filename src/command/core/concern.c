@@ -220,6 +220,9 @@ bool concern_check_read_concern(struct request *request, struct slice concern, s
         !check_provenance(given.provenance, err)) {
         return false;
     }
+    if (request->command->kind == KIND_GETMORE && !request->demands.in_transaction) {
+        return true; /* The cursor has its own, which PyMongo repeats in a snapshot session. */
+    }
     bool is_member = membership_replica(request) != NULL;
     if (!value_is_missing(given.time) && given.time.type != BSON_TYPE_TIMESTAMP) {
         return options_refuse_type("readConcern", "afterClusterTime", "a timestamp", given.time, err);
