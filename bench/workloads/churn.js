@@ -9,6 +9,7 @@ const SESSIONS = 1000;
 const BATCH = 10_000;
 const TURN_JOBS = 20;
 const PERIODS = 10;
+const TURN_MS = 50; // So that every server gathers the same history.
 
 /** The server's CPU for one call, in microseconds. */
 async function cost(peer, work) {
@@ -131,7 +132,7 @@ async function measureSteady(peer, seconds) {
     let turns = 0;
     const { cpuSeconds } = await peer.metered(async () => {
       for (const endMs = performance.now() + (seconds * 1000) / PERIODS; performance.now() < endMs; turns++) {
-        await turn();
+        await Promise.all([turn(), sleep(TURN_MS)]);
       }
     });
     costs.push((cpuSeconds * 1e6) / turns);

@@ -63,6 +63,7 @@ export default function workloads({ quick }) {
     { kilobytes: 20, count: 1000 },
     { kilobytes: 100, count: 200 },
     { kilobytes: 1000, count: 20 },
+    { kilobytes: 3000, count: 8 },
     { kilobytes: 10_000, count: 4 },
     ...(quick ? [] : [{ kilobytes: 100, count: 10_000 }]),
   ];

@@ -12,6 +12,8 @@ enum {
     BOUND_SIZE_MAX = 2 * KIB,
     WORTH_MIN = 16,
     UNUSED_US = 60 * 1000 * 1000,
+    FORESIGHT_US =
+        100 * 1000, /* After this a scan tries without the gap, since a compaction may have done away with it. */
 };
 
 struct gap {
@@ -285,6 +287,26 @@ static void remember(struct gaps *gaps, const struct gaps_search *search, const 
     buffer_free(&proof.end);
 }
 
+/* The position of the gap that a search from that bound meets first, or one outside the list. */
+static size_t first_met(const struct buffer *list, struct slice near, bool backward) {
+    size_t at = first_past(list, near);
+    return at - (backward && (at == count_of(list) || compare(&gap_at(list, at)->lower, near) >= 0));
+}
+
+bool gaps_foresee(struct gaps *gaps, const struct gaps_search *search, struct slice start) {
+    int64_t since_us = clock_steady_us() - FORESIGHT_US;
+    if (gaps->used_us < since_us || pthread_mutex_trylock(&gaps->mutex) != 0) {
+        return false;
+    }
+    const struct buffer *list = &gaps->lists[search->space];
+    size_t at = first_met(list, start, search->backward);
+    const struct gap *gap = at < count_of(list) ? gap_at(list, at) : NULL;
+    bool is_inside =
+        gap != NULL && gap->used_us >= since_us && compare(&gap->lower, start) <= 0 && compare(&gap->upper, start) >= 0;
+    pthread_mutex_unlock(&gaps->mutex);
+    return is_inside;
+}
+
 /* Moves the search's near bound past the gaps that it lies in, and gives the stretch from there to the next gap. */
 static void next_stretch(struct gaps *gaps, struct gaps_search *search, struct stretch *out) {
     const struct buffer *list = &gaps->lists[search->space];
@@ -296,11 +318,10 @@ static void next_stretch(struct gaps *gaps, struct gaps_search *search, struct s
     out->follows_gap = out->precedes_gap = false;
 
     pthread_mutex_lock(&gaps->mutex);
-    gaps->used_us = clock_steady_us();
-    size_t at = first_past(list, buffer_slice(near));
-    if (backward && (at == count_of(list) || compare(&gap_at(list, at)->lower, buffer_slice(near)) >= 0)) {
-        at--;
+    if (!search->is_foreseen) {
+        gaps->used_us = clock_steady_us();
     }
+    size_t at = first_met(list, buffer_slice(near), backward);
     for (; at < count_of(list) && !out->precedes_gap; at += (size_t)sign) {
         struct gap *gap = gap_at(list, at);
         const struct buffer *start = backward ? &gap->upper : &gap->lower;
@@ -310,7 +331,7 @@ static void next_stretch(struct gaps *gaps, struct gaps_search *search, struct s
         if (gap->sequence > sequence) {
             continue;
         }
-        gap->used_us = gaps->used_us;
+        gap->used_us = search->is_foreseen ? gap->used_us : gaps->used_us;
         if (sign * compare(start, buffer_slice(near)) <= 0) {
             buffer_set(near, buffer_slice(backward ? &gap->lower : &gap->upper));
             out->follows_gap = true;

@@ -11,6 +11,7 @@
 #pragma once
 
 #include <pthread.h>
+#include <stdatomic.h>
 
 #include "base/buffer.h"
 #include "store/rocks.h"
@@ -26,7 +27,7 @@ struct gaps {
     pthread_mutex_t mutex;
     struct buffer lists[STORE_SPACE_COUNT]; /* Of struct gap: apart, and in order. */
     struct gaps_write *writes;
-    int64_t used_us; /* When a scan last looked. */
+    _Atomic int64_t used_us; /* When a scan last gave up and looked. */
 };
 
 void gaps_free(struct gaps *gaps);
@@ -44,10 +45,13 @@ struct gaps_search {
     enum store_space space;
     bool backward;
     bool fills_cache;
-    struct buffer lower, upper;   /* The search changes them. */
+    bool is_foreseen;           /* No scan has given up, so the search does not show that its gaps are still needed. */
+    struct buffer lower, upper; /* The search changes them. */
     struct rocks_iterator *found; /* Stands at the key. NULL if there is none. */
 };
 
+/* Whether a scan has just had to leap from where this search would start. It is only a guess. */
+bool gaps_foresee(struct gaps *gaps, const struct gaps_search *search, struct slice start);
 /* Replaces search->found, and remembers the gaps that it has had to walk. */
 MUST_USE bool gaps_search(struct gaps *gaps, struct gaps_search *search, struct error *err);
 void gaps_search_free(struct gaps_search *search);

@@ -17,6 +17,7 @@ struct store_iterator {
     struct buffer target; /* Where the next move goes, if `seeking` or `has_leapt`. */
     size_t fill_left;     /* How many more bytes it may bring into the cache. */
     bool seeking;
+    bool has_moved;
     bool backward;
     bool can_step;                  /* `rocks` stands at the present item. */
     struct gaps_search leap;        /* Without a snapshot if the iterator never leaps. */
@@ -117,7 +118,7 @@ void store_seek(struct store_iterator *iterator, struct slice key) {
     iterator->seeking = true;
 }
 
-/* Makes the move that RocksDB has given up. */
+/* Makes the move that RocksDB has given up, or would give up. */
 static bool leap(struct store_iterator *iterator, struct error *err) {
     struct slice lower = buffer_slice(&iterator->lower);
     struct slice upper = buffer_slice(&iterator->upper);
@@ -139,9 +140,15 @@ static void aim_past(struct store_iterator *iterator, struct slice key) {
 }
 
 static bool next_stored(struct store_iterator *iterator, bool steps, struct store_item *out, struct error *err) {
-    if (iterator->seeking || (steps && iterator->has_leapt)) {
+    struct slice target = buffer_slice(&iterator->target);
+    bool is_foreseen = iterator->leap.is_foreseen = !iterator->has_moved && iterator->leap.snapshot != NULL &&
+                                                    gaps_foresee(&iterator->view.store->gaps, &iterator->leap, target);
+    iterator->has_moved = true;
+    if (is_foreseen) {
+        iterator->seeking = false;
+    } else if (iterator->seeking || (steps && iterator->has_leapt)) {
         iterator->seeking = iterator->has_leapt = false;
-        rocks_iterator_seek(iterator->rocks, buffer_slice(&iterator->target), iterator->backward);
+        rocks_iterator_seek(iterator->rocks, target, iterator->backward);
     } else if (steps) {
         rocks_iterator_step(iterator->rocks, iterator->backward);
     }
@@ -152,7 +159,7 @@ static bool next_stored(struct store_iterator *iterator, bool steps, struct stor
     if (iterator->leap.snapshot == NULL) {
         return rocks_iterator_read(iterator->rocks, &out->key, &out->value, err);
     }
-    if (!iterator->has_leapt && rocks_iterator_gave_up(iterator->rocks) && !leap(iterator, err)) {
+    if (!iterator->has_leapt && (is_foreseen || rocks_iterator_gave_up(iterator->rocks)) && !leap(iterator, err)) {
         return false;
     }
     struct rocks_iterator *position = iterator->has_leapt ? iterator->leap.found : iterator->rocks;
