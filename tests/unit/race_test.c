@@ -77,7 +77,8 @@ static void refresh(struct racer *racer) {
     int32_t id = (int32_t)random_below(&racer->seed, LOGINS / REFRESHERS) * REFRESHERS + racer->number;
     struct session *login = &race->logins[id];
     int64_t before_ms = clock_wall_ms();
-    if (login->acknowledged_ms - before_ms > 1) {
+    bool mostly_late = race->lapsed > 4 * race->refreshed; /* A loaded machine seldom meets the last moment. */
+    if (login->acknowledged_ms - before_ms > (mostly_late ? LIFETIME_MS - 1 : 1)) {
         usleep(TICK_US / 4);
         return;
     }
@@ -166,6 +167,33 @@ static void insert_survivor(struct racer *racer) {
     usleep(random_below(&racer->seed, 20 * TICK_US));
 }
 
+/* From either end, the scan leaps over swept runs while survivors are put into them. It looks each document up,
+ * since TSan cannot tell that RocksDB has ordered a scan's reads of a memtable after the writes. */
+static void count_survivors(struct racer *racer) {
+    struct race *race = racer->race;
+    usleep(200 * TICK_US);
+    int acknowledged = race->survivors;
+    struct read read;
+    struct error err;
+    if (!read_open(&racer->op, race->f->collection, READ_SNAPSHOT, &read, &err)) {
+        require(race, false, "a scan failed");
+        return;
+    }
+    struct scan *scan = scan_open(&read, NULL, (struct scan_range){.backward = random_below(&racer->seed, 2) == 0});
+    struct scan_entry entry = {0};
+    int found = 0;
+    bool ok = true;
+    while (ok && (ok = scan_next(scan, &entry, &err)) && entry.position.size > 0) {
+        struct slice document = {0};
+        ok = read_record(&read, entry.record, &racer->op.arena, &document, &err);
+        found += document.size > 0 && value_is_missing(document_get(document, "at"));
+    }
+    require(race, ok, "a scan failed");
+    require(race, !ok || found >= acknowledged, "a scan leapt over a live document");
+    scan_close(scan);
+    read_close(&read);
+}
+
 static void tick(UNUSED struct racer *racer) {
     usleep(TICK_US);
     clock_set_wall_ms(clock_wall_ms() + 1);
@@ -207,8 +235,8 @@ TEST(refreshes_race_the_reaper_and_no_promise_breaks) {
     static struct race race = {.bulk_end = BULK_FIRST_ID};
     struct fixture *f = race.f = fixture_open(REAPER_RUNNING, "{}");
     fixture_index(f, "{'key': {'at': 1}, 'name': 'at', 'expireAfterSeconds': 0}");
-    struct racer racers[] = {{.act = refresh}, {.act = refresh}, {.act = read_login}, {.act = insert_survivor},
-                             {.act = tick},    {.act = sweep},   {.act = scan_logins}};
+    struct racer racers[] = {{.act = refresh}, {.act = refresh}, {.act = read_login},  {.act = insert_survivor},
+                             {.act = tick},    {.act = sweep},   {.act = scan_logins}, {.act = count_survivors}};
     for (int i = 0; i < (int)COUNT_OF(racers); i++) {
         racers[i].race = &race;
         racers[i].number = i;
