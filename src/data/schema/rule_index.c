@@ -21,6 +21,12 @@ bool rule_index_parse(struct index *index, struct arena *arena, struct error *er
     return true;
 }
 
+void rule_index_await(struct index *index, const struct schema *schema) {
+    if (index->rule != NULL && index->rule->kind == RULE_SLIDE && rule_find_index(index->rule, schema) == NULL) {
+        index->lifetime_s = -1;
+    }
+}
+
 static const char *date_path(const struct expiry_rule *rule, struct arena *arena) {
     if (rule->kind != RULE_PULL) {
         return arena_copy_text(arena, rule->kind == RULE_SLIDE ? rule->not_after.text : rule->at.text);

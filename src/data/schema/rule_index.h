@@ -14,6 +14,10 @@
 /* For schema_new(): sets `rule` and `trims` from the index's spec. */
 MUST_USE bool rule_index_parse(struct index *index, struct arena *arena, struct error *err);
 
+/* For schema_new(), once all indexes are parsed: takes the lifetime from that of a notAfter whose rule waits (RULES-1).
+ * Otherwise a restore would remove documents before the rules of the index that slides could get them. */
+void rule_index_await(struct index *index, const struct schema *schema);
+
 /* Makes the definition's indexes those that its options ask for, all ready. Any that it adds has the id 0, and is yet
  * to be built. */
 MUST_USE bool rule_indexes_follow(struct definition *definition, struct arena *arena, struct error *err);

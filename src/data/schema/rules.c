@@ -11,6 +11,12 @@ const struct expiry_rule *rules_find(const struct expiry_rules *rules, const cha
     return NULL;
 }
 
+const struct index *rule_find_index(const struct expiry_rule *rule, const struct schema *schema) {
+    const struct index *index =
+        rule->index_name != NULL ? schema_index_named(schema, slice_from_text(rule->index_name)) : NULL;
+    return index != NULL && index_expires(index) && index->rule == NULL ? index : NULL;
+}
+
 const struct expiry_rule *rules_find_budget(const struct schema *schema) {
     FOR_EACH_RULE (rule, schema->rules) {
         if (rule->kind == RULE_EVICT && rule->index != NULL) {
@@ -94,9 +100,7 @@ bool rules_attach(struct schema *schema, const struct schema *previous, struct a
     }
     for (size_t i = 0; rules != NULL && i < rules->count; i++) {
         struct expiry_rule *rule = &rules->items[i];
-        const struct index *index =
-            rule->index_name != NULL ? schema_index_named(schema, slice_from_text(rule->index_name)) : NULL;
-        rule->index = index != NULL && index_expires(index) && index->rule == NULL ? index : NULL;
+        rule->index = rule_find_index(rule, schema);
         share_activity(rule, previous, arena);
     }
     schema->rules = rules;

@@ -106,6 +106,8 @@ static inline bool rule_is(const struct expiry_rule *rule, uint32_t kinds) {
 const char *rule_kind_name(enum expiry_rule_kind kind);
 /* NULL if there is none. `rules` may be NULL. */
 const struct expiry_rule *rules_find(const struct expiry_rules *rules, const char *name);
+/* The TTL index that the rule names; NULL if it names none, or waits. */
+const struct index *rule_find_index(const struct expiry_rule *rule, const struct schema *schema);
 
 /* Those of the archive, rollUp and cascade rules that get this document as it is removed: bit i for rules->items[i].
  * They are the rules of each index that has expired it by until_ms, or that would be the first to. A document without a

@@ -136,10 +136,11 @@ static bool parse_indexes(const struct definition *definition, const struct sche
         }
         index->unique |= i == 0 && schema->series == NULL;
         index->activity = share_activity(previous != NULL ? schema_index_with_id(previous, index->id) : NULL, arena);
-        schema->expires |= index_is_swept(index);
         schema->steered |= steering_is_set(&index->steering);
     }
     for (size_t i = 0; i < definition->index_count; i++) {
+        rule_index_await(&indexes[i], schema);
+        schema->expires |= index_is_swept(&indexes[i]);
         indexes[i].trimmed = trim_effect_on(schema, &indexes[i]);
     }
     return true;
