@@ -346,7 +346,7 @@ test('only a find by _id or a unique key slides, at most once in a tenth of the 
   assert.deepEqual((await c.findOne({ _id: 1 })).at, at);
 });
 
-test('in a set, secondaries hide fields and never slide, and a failover keeps both', async (t) => {
+test('in a set, secondaries hide fields and children and never slide, and a failover keeps all that', async (t) => {
   const set = new ReplicaSet();
   t.after(() => set.close());
   await set.initiate(3);
@@ -360,6 +360,16 @@ test('in a set, secondaries hide fields and never slide, and a failover keeps bo
   await assertTrimmed(there('users'), 60);
   assert.deepEqual((await there('logins').findOne({ _id: 0 })).at, OLD);
   await sessions.findOne({ _id: 1 });
+
+  await setRules(sessions, [IDLE, { name: 'carts', cascade: 'at_1', to: 'carts', foreignField: 'login' }]);
+  await db.collection('carts').insertMany([0, 1, 2].map((login) => ({ login })));
+  const untilCarts = (count) => waitFor(`${count} carts`, async () => (await there('carts').countDocuments()) === count);
+  await untilCarts(3);
+  const carts = there('carts').find({}, { sort: { login: 1 }, batchSize: 1 }).map(({ login }) => login);
+  await carts.next();
+  await sessions.insertOne({ _id: 2, at: new Date(0) });
+  await untilCarts(2);
+  assert.deepEqual(await carts.toArray(), [1]);
 
   const first = await set.primary();
   await first.kill();

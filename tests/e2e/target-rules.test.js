@@ -161,6 +161,18 @@ test('a cascade finds the same children with any index or none, and goes on to t
   }
 });
 
+test('a later batch leaves out what a cascade or a budget has taken since its rows were sorted', async () => {
+  const db = shared.freshDb();
+  const [c, kids] = [await ruled(db, 'c', CASCADE), db.collection('kids')];
+  await c.insertMany(range(0, 4).map((_id) => ({ _id, at: future(_id), n: -_id })));
+  await kids.insertMany(range(0, 4).map((_id) => ({ _id, parent: _id, n: -_id })));
+  const cursors = [c, kids].map((each) => each.find({}, { sort: { n: 1 }, batchSize: 1 }).map(({ _id }) => _id));
+  await Promise.all(cursors.map((cursor) => cursor.next()));
+  await setRules(c, [CASCADE, { name: 'budget', evict: 'at_1', maxDocuments: 2 }]);
+  await untilCount(db, 'kids', 2);
+  assert.deepEqual(await Promise.all(cursors.map((cursor) => cursor.toArray())), [[2], [2]]);
+});
+
 test('a write that reuses an _id completes its cascade first', async () => {
   const db = shared.freshDb();
   const [c, kids] = [await paused(db, 'c', CASCADE), db.collection('kids')];
@@ -355,6 +367,16 @@ test('a rule waits for its index, and gets all that the build expires', async ()
   await c.createIndex({ at: 1 }, { expireAfterSeconds: 0, background: true });
   await untilCount(db, 'old', 50);
   await assert.rejects(c.dropIndex('at_1'), /expiry rule "cold" needs the TTL index "at_1"/);
+});
+
+test('a notAfter waits for the index too, so that a restore loses nothing to it', async () => {
+  const db = shared.freshDb();
+  const c = await db.createCollection('c', { expiryRules: [ARCHIVE, { name: 'idle', slide: 'at_1', notAfter: 'limit' }] });
+  await c.insertMany([past(), future()].map((limit, _id) => ({ _id, at: future(), limit })));
+  assert.deepEqual(await ids(c), [0, 1]);
+  await c.createIndex({ at: 1 }, { expireAfterSeconds: 0 });
+  assert.deepEqual(await ids(c), [1]);
+  await untilCount(db, 'old', 1);
 });
 
 test('loops and unfit targets are refused, however they would come about', async () => {

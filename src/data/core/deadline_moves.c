@@ -12,13 +12,17 @@ static size_t slot_of(struct slice record) {
     return XXH3_64bits(record.data, record.size) % SLOT_COUNT;
 }
 
+void deadline_moves_note(struct commit *commit, struct slice record) {
+    commit->tally.moved_slots.arena = &commit->arena;
+    *BUFFER_PUSH(&commit->tally.moved_slots, size_t) = slot_of(record);
+}
+
 void deadline_moves_note_rewrite(struct commit *commit, const struct rewrite *rewrite) {
     const struct schema *schema = commit->schema;
     if (schema_deadline(schema, rewrite->before) != schema_deadline(schema, rewrite->after) ||
         (schema_trims(schema) && (rewrite->trimmed.size > 0 ||
                                   trim_deadline(schema, rewrite->before) != trim_deadline(schema, rewrite->after)))) {
-        commit->tally.moved_slots.arena = &commit->arena;
-        *BUFFER_PUSH(&commit->tally.moved_slots, size_t) = slot_of(rewrite->record);
+        deadline_moves_note(commit, rewrite->record);
     }
 }
 

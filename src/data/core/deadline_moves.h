@@ -20,12 +20,15 @@ struct rewrite;
 struct deadline_moves {
     _Atomic uint64_t count;           /* Of the commits that have moved a deadline. */
     _Atomic int64_t removed_until_ms; /* No document with a later deadline has been removed as expired. */
+    atomic_bool is_cascade_target;    /* The outbox has held a cascade to it, so it expires even without a TTL. */
     uint64_t *slots; /* Each is the count after the last move of a record with its hash. NULL until the first. */
 };
 
 /* For data/core/commit.c: as a document is replaced in a collection that expires, and after each commit. */
 void deadline_moves_note_rewrite(struct commit *commit, const struct rewrite *rewrite);
 void deadline_moves_publish(struct commit *commit);
+/* For a document that is removed ahead of its deadline and of the commit's sweep, as by a cascade. */
+void deadline_moves_note(struct commit *commit, struct slice record);
 
 /* Whether a commit may have moved this document's deadline since the count was `count`. True may be a false alarm;
  * false is certain. */

@@ -59,6 +59,19 @@ static struct message *find_message(const struct outbox *outbox, uint64_t number
     return message;
 }
 
+static void note_cascade(struct engine *engine, const struct outbox_route *route) {
+    struct collection *source = catalog_find_id(engine, route->source);
+    struct collection *target = catalog_find(engine, route->target_ns);
+    if (source != NULL) {
+        source->has_cascaded = true;
+    }
+    if (target != NULL) {
+        target->moves.is_cascade_target = true;
+    }
+    collection_release(target);
+    collection_release(source);
+}
+
 static struct outbox_queue *ensure_queue(struct outbox *outbox, struct slice route) {
     struct outbox_queue *queue = NULL;
     HASH_FIND(hh, outbox->by_route, route.data, route.size, queue);
@@ -70,11 +83,9 @@ static struct outbox_queue *ensure_queue(struct outbox *outbox, struct slice rou
     queue->status.route = outbox_route_decode(buffer_slice(&queue->route));
     HASH_ADD_KEYPTR(hh, outbox->by_route, queue->route.data, queue->route.size, queue);
     DL_APPEND(outbox->queues, queue);
-    struct collection *source = catalog_find_id(outbox->engine, queue->status.route.source);
-    if (source != NULL && queue->status.route.kind == RULE_CASCADE) {
-        source->has_cascaded = true;
+    if (queue->status.route.kind == RULE_CASCADE) {
+        note_cascade(outbox->engine, &queue->status.route);
     }
-    collection_release(source);
     return queue;
 }
 

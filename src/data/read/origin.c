@@ -36,7 +36,8 @@ static bool has_seen_every_write(const struct origin *origin) {
 static bool judge(const struct origin *origin, struct read *read, struct sighting seen, enum fate *out,
                   struct error *err) {
     int64_t removed_until_ms = origin->collection->moves.removed_until_ms;
-    if (!origin->schema->expires && !read->schema->expires && removed_until_ms == HORIZON_NONE) {
+    if (!origin->schema->expires && !read->schema->expires && removed_until_ms == HORIZON_NONE &&
+        !origin->collection->moves.is_cascade_target) {
         return true;
     }
     bool trims = schema_trims(origin->schema) || schema_trims(read->schema);

@@ -40,6 +40,7 @@ static bool take(struct step *step, struct slice document, struct error *err) {
     }
     if (goes) {
         remains_add(&step->remains[0], rewrite.record, document);
+        deadline_moves_note(commit, rewrite.record);
         note_rewrite(commit->recorder, commit->schema, &rewrite);
         if (rules_include(commit->schema, RULES_WITH_TARGETS)) {
             outbox_post(commit, document);
