@@ -99,6 +99,7 @@ static void free_if_idle(struct outbox *outbox, struct outbox_queue *queue) {
 }
 
 static void remove_message(struct outbox *outbox, struct message *message) {
+    ASSERT(outbox->by_number != NULL);
     struct outbox_queue *queue = message->queue;
     queue->status.documents -= message->count;
     queue->status.bytes -= (int64_t)message->bytes;
@@ -318,13 +319,14 @@ bool outbox_end_turn(struct engine *engine, const struct outbox_turn *turn, cons
         queue->failure_number = ++outbox->failures;
         queue->rests_until_us = clock_steady_us() + (outbox_is_passing(failure) ? LOOK_AGAIN_US : REST_US);
     }
-    DL_DELETE(outbox->queues, queue);
-    DL_APPEND(outbox->queues, queue);
     pthread_cond_broadcast(&outbox->turn_ended);
     if (queue->messages != NULL) {
+        DL_DELETE(outbox->queues, queue);
+        DL_APPEND(outbox->queues, queue);
         pthread_cond_signal(&outbox->has_work);
+    } else {
+        free_if_idle(outbox, queue);
     }
-    free_if_idle(outbox, queue);
     pthread_mutex_unlock(&outbox->mutex);
     return is_news;
 }

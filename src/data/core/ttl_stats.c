@@ -105,7 +105,8 @@ void ttl_stats_note_rewrite(struct commit *commit, const struct rewrite *rewrite
         entry->bytes += (int64_t)rewrite->before.size;
         entry->displaced += steering_is_set(&remover->steering);
     }
-    for (size_t i = 0; rewrite->after.size > 0 && i < commit->schema->index_count; i++) {
+    bool puts_values = rewrite->after.size > 0 && rewrite->after.data != rewrite->trimmed.data; /* Not just a trim. */
+    for (size_t i = 0; puts_values && i < commit->schema->index_count; i++) {
         const struct index *index = &commit->schema->indexes[i];
         if (index_expires(index) && (index->primary ? rewrite->before.size == 0 && is_string_or_number(rewrite->record)
                                                     : puts_wrong_type(rewrite, i))) {

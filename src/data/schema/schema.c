@@ -130,9 +130,7 @@ static bool parse_indexes(const struct definition *definition, const struct sche
         if (index->own_libraries != NULL) {
             const char *stored = definition->indexes[i].libraries;
             index->libraries = stored != NULL ? arena_copy_text(arena, slice_from_text(stored)) : index->own_libraries;
-        }
-        if (schema->stale == NULL && index_is_stale(index)) {
-            schema->stale = index;
+            schema->stale = schema->stale == NULL && index_is_stale(index) ? index : schema->stale;
         }
         index->unique |= i == 0 && schema->series == NULL;
         index->activity = share_activity(previous != NULL ? schema_index_with_id(previous, index->id) : NULL, arena);
