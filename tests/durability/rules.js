@@ -1,16 +1,18 @@
-// A client for the kill, power-cut and fault runs, whose documents fall under archive, rollUp, cascade and evict.
+// A client for the kill, power-cut and fault runs, whose documents fall under archive, rollUp, cascade, evict and pull.
 import assert from 'node:assert/strict';
 import { ids, waitFor } from '../e2e/support/index.js';
 
 const BATCH = 20;
 const BUDGET = 100;
 const FAR_MS = 4e12;
+const TOKEN_MS = 30;
 
 const RULES = [
   { name: 'cold', archive: 'at_1', into: 'oldVisits' },
   { name: 'sums', rollUp: 'at_1', into: 'visitSums', group: { _id: { $mod: ['$_id', 3] }, n: { $count: {} }, sum: { $sum: '$_id' } } },
   { name: 'clicks', cascade: 'at_1', to: 'clicks', foreignField: 'visit' },
   { name: 'budget', evict: 'at_1', maxDocuments: BUDGET },
+  { name: 'tokens', pull: 'tokens', afterSeconds: 0 },
 ];
 
 const total = (numbers) => numbers.reduce((sum, number) => sum + number, 0);
@@ -30,6 +32,7 @@ export function expiring() {
     activity: 'feeding expiry rules',
     async prepare(db) {
       await db.collection('visits').createIndex({ at: 1 }, { expireAfterSeconds: 0 });
+      await db.collection('visits').createIndex({ tokens: 1 });
       await db.collection('clicks').createIndex({ visit: 1 });
       await db.createCollection('oldVisits');
       await db.command({ collMod: 'visits', expiryRules: RULES }, { writeConcern: db.writeConcern });
@@ -37,7 +40,8 @@ export function expiring() {
     async step(db) {
       const batch = Array.from({ length: BATCH }, () => nextId++);
       await db.collection('clicks').insertMany(batch.map((visit) => ({ _id: visit, visit })));
-      await db.collection('visits').insertMany(batch.map((_id) => ({ _id, at: new Date(_id % 2 ? FAR_MS + _id : _id) })));
+      const tokens = [new Date(Date.now() + TOKEN_MS), new Date(FAR_MS)];
+      await db.collection('visits').insertMany(batch.map((_id) => ({ _id, at: new Date(_id % 2 ? FAR_MS + _id : _id), tokens })));
       return acknowledged.push(...batch);
     },
     /** Gives the number of documents that have expired since the last check. */
@@ -51,6 +55,8 @@ export function expiring() {
       assert.deepEqual(live.filter((id) => !clicked.has(id)), [], 'an acknowledged write was lost: a click');
       assert.deepEqual(clicks.filter((id) => gone.has(id)), [], 'a click has outlived its visit');
       assert.ok(live.length <= BUDGET);
+      const keepers = () => ids(db.collection('visits'), { tokens: [new Date(FAR_MS)] });
+      await waitFor('each visit to have just its lasting token', async () => (await keepers()).length === live.length);
       const sums = await db.collection('visitSums').find().toArray();
       const rolled = ['n', 'sum'].map((field) => total(sums.map((group) => group[field])));
       assert.deepEqual(rolled, [archived.length, total(archived)], 'the roll-up has not counted each visit once');

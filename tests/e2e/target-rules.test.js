@@ -3,12 +3,14 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { Decimal128, GridFSBucket, Long } from 'mongodb';
+import { Machines } from '../faults/machines.js';
 import { assertRefused, startGuarded } from './support/access.js';
 import { isValid, storedCount } from './support/backlog.js';
 import { EBB_TOOL, ids, run, secondsFromNow, sharedServer, startServer, waitFor } from './support/index.js';
 import { WITH_HTTP, ask, scrape } from './support/monitoring.js';
 import { assertErased, assertStored, newSecret } from './support/secrets.js';
 import { brief, take, watch } from './support/streams.js';
+import { CONFLICT, begin } from './support/transactions.js';
 
 const shared = await sharedServer();
 
@@ -173,6 +175,18 @@ test('a later batch leaves out what a cascade or a budget has taken since its ro
   assert.deepEqual(await Promise.all(cursors.map((cursor) => cursor.toArray())), [[2], [2]]);
 });
 
+test('a transaction that has written a child neither holds up its cascade nor brings it back', async (t) => {
+  const db = shared.freshDb();
+  const [c, kids] = [await ruled(db, 'c', CASCADE), db.collection('kids')];
+  await kids.insertOne({ _id: 1, parent: 1 });
+  const session = begin(t, shared.client);
+  await kids.updateOne({ _id: 1 }, { $set: { n: 1 } }, { session });
+  await c.insertOne({ _id: 1, at: past() });
+  await untilCount(db, 'kids', 0);
+  await assert.rejects(session.commitTransaction(), CONFLICT);
+  assert.deepEqual(await ids(kids), []);
+});
+
 test('a write that reuses an _id completes its cascade first', async () => {
   const db = shared.freshDb();
   const [c, kids] = [await paused(db, 'c', CASCADE), db.collection('kids')];
@@ -230,6 +244,25 @@ test('steering and the brake hold a budget back', async (t) => {
   assert.equal(await storedCount(held), 30);
   await steer(held, 'off');
   await untilCount(db, 'held', 10);
+});
+
+test('no rule follows a leap of the clock until it is accepted', async (t) => {
+  const machines = await Machines.start(1, { namespaces: false });
+  const server = await startServer(t, machines.serverOptions(0));
+  t.after(() => machines.close());
+  const db = server.db();
+  const c = await ruled(db, 'c', ARCHIVE, CASCADE, { name: 'ip', unset: ['ip'], at: 'seen', afterSeconds: 0 });
+  const soon = secondsFromNow(3600);
+  await db.collection('kids').insertOne({ _id: 1, parent: 1 });
+  await c.insertMany([{ _id: 1, at: soon }, { _id: 2, ip: 'a', seen: soon }]);
+  const state = () => Promise.all([ids(c, { ip: 'a' }), ids(db.collection('old')), ids(db.collection('kids'))]);
+  machines.skew(0, 365 * 86_400_000);
+  await waitFor('the guard', async () => (await server.admin({ serverStatus: 1 })).clockGuard.tripped);
+  await purge(c);
+  assert.deepEqual(await state(), [[2], [], [1]]);
+  await server.admin({ expiryAcceptClock: 1 });
+  await purge(c);
+  assert.deepEqual(await state(), [[], [1], []]);
 });
 
 test('a target that cannot be written loses nothing, blocks nothing else, and holds erasure', async (t) => {
@@ -400,7 +433,7 @@ test('loops and unfit targets are refused, however they would come about', async
 });
 
 test('defining a rule takes the rights to do the same by hand', async (t) => {
-  const { root, userWith } = await startGuarded(t);
+  const { root, userWith, userMay } = await startGuarded(t);
   await ruled(root.db('test'), 'c');
   const on = async (...roles) => (await userWith(...roles)).db('test').collection('c');
   const [looker, writer, restorer] = [await on('dbAdmin@test', 'read@test'), await on('dbAdmin@test', 'readWrite@test'), await on('restore@admin')];
@@ -412,4 +445,12 @@ test('defining a rule takes the rights to do the same by hand', async (t) => {
   }
   await setRules(looker, []);
   await restorer.db.createCollection('new', { expiryRules: [ARCHIVE] });
+
+  const privilege = (collection, ...actions) => ({ resource: { db: 'test', collection }, actions });
+  const targets = [privilege('old', 'insert'), privilege('sums', 'insert', 'update'), privilege('kids', 'remove')];
+  const archivist = (await userMay(privilege('c', 'find', 'collMod'), ...targets)).db('test').collection('c');
+  await setRules(archivist, [ARCHIVE]);
+  for (const rule of [{ ...ARCHIVE, into: 'other' }, COUNT, CASCADE]) {
+    await assertRefused(setRules(archivist, [rule]));
+  }
 });

@@ -116,6 +116,35 @@ test('a dump of a time series goes from mongod to Ebb and back with the same rea
   assert.deepEqual(errors, []);
 });
 
+test('a dump carries expiry rules, which get what has expired since, and mongod refuses it', async () => {
+  const expiryRules = [
+    { name: 'cold', archive: 'at_1', into: 'old' },
+    { name: 'sums', rollUp: 'at_1', into: 'sums', group: { _id: null, n: { $count: {} } } },
+    { name: 'kids', cascade: 'at_1', to: 'kids', foreignField: 'parent' },
+    { name: 'idle', slide: 'at_1', notAfter: 'limit' },
+    { name: 'ip', unset: ['ip'], at: 'seen', afterSeconds: 0 },
+  ];
+  const [db, back] = [ebb.db('ruled'), ebb.db('restored')];
+  const c = await db.createCollection('c', { expiryRules });
+  await c.createIndex({ at: 1 }, { expireAfterSeconds: 0 });
+  await c.insertOne({ _id: 0, at: secondsFromNow(-1) });
+  await db.command({ expiryPurge: 'c' });
+  await db.collection('kids').insertMany([1, 2, 3].map((_id) => ({ _id, parent: _id })));
+  const old = secondsFromNow(-1);
+  await ebb.admin({ setParameter: 1, ttlMonitorEnabled: false });
+  await c.insertMany([{ _id: 1, at: old }, { _id: 2, limit: old }, { _id: 3, ip: 'a', seen: old }]);
+  const archive = `--archive=${join(folder, 'ruled.archive')}`;
+  await tool('mongodump', ebb, '--db=ruled', archive).finally(() => ebb.admin({ setParameter: 1, ttlMonitorEnabled: true }));
+
+  await tool('mongorestore', ebb, archive, '--stopOnError', '--nsFrom=ruled.*', '--nsTo=restored.*');
+  await back.command({ expiryPurge: 'c' });
+  assert.deepEqual(await back.collection('c').options(), { expiryRules });
+  assert.deepEqual(await back.collection('c').find().toArray(), [{ _id: 3, seen: old }]);
+  assert.deepEqual([await ids(back.collection('old')), await ids(back.collection('kids'))], [[0, 1, 2], [3]]);
+  assert.deepEqual(await back.collection('sums').findOne(), { _id: null, n: 3 });
+  await assert.rejects(tool('mongorestore', mongod, archive), /expiryRules/);
+});
+
 test('mongoexport writes the same from both, and mongoimport reads it back', async () => {
   const exportFrom = (server, ...args) =>
     tool('mongoexport', server, '--db=files', '--collection=out', '--jsonFormat=canonical', '--sort={_id:1}', ...args);

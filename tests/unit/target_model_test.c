@@ -2,7 +2,6 @@
  * moment that it expires. The server's removals and deliveries come at random times in between, and must end in the
  * same place. EBB_SEED names the first history, and EBB_SEEDS how many. */
 #include <inttypes.h>
-#include <stdlib.h>
 
 #include "base/clock.h"
 #include "data/rules/deliver.h"
@@ -348,12 +347,7 @@ static void run_history(uint64_t seed) {
 }
 
 TEST(each_expired_document_reaches_its_targets_exactly_once) {
-    const char *first = getenv("EBB_SEED");
-    const char *count = getenv("EBB_SEEDS");
-    uint64_t seed = first != NULL ? strtoull(first, NULL, 10) : 1;
-    for (uint64_t left = count != NULL ? strtoull(count, NULL, 10) : first != NULL ? 1 : SEEDS; left > 0; left--) {
-        run_history(seed++);
-    }
+    run_seeds(run_history, SEEDS);
 }
 
 int main(void) {

@@ -2,7 +2,6 @@
  * is kept up to date as a user of MongoDB would do it, by $unset, $pull and deletes. Both get the same random commands,
  * and must answer alike. EBB_SEED names the first history, and EBB_SEEDS how many. */
 #include <inttypes.h>
-#include <stdlib.h>
 
 #include "base/clock.h"
 #include "doc/builder.h"
@@ -401,12 +400,7 @@ static void run_history(uint64_t seed) {
 }
 
 TEST(rules_answer_as_a_collection_that_is_cleaned_by_hand) {
-    const char *first = getenv("EBB_SEED");
-    const char *count = getenv("EBB_SEEDS");
-    uint64_t seed = first != NULL ? strtoull(first, NULL, 10) : 1;
-    for (uint64_t left = count != NULL ? strtoull(count, NULL, 10) : first != NULL ? 1 : SEEDS; left > 0; left--) {
-        run_history(seed++);
-    }
+    run_seeds(run_history, SEEDS);
 }
 
 enum { BACKLOG = 1500 };

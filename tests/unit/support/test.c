@@ -1,6 +1,7 @@
 #include "support/test.h"
 
 #include <ftw.h>
+#include <stdlib.h>
 
 #include "doc/builder.h"
 
@@ -101,4 +102,16 @@ uint64_t random_below(uint64_t *seed, uint64_t bound) {
     mixed = (mixed ^ (mixed >> 30)) * 0xbf58476d1ce4e5b9;
     mixed = (mixed ^ (mixed >> 27)) * 0x94d049bb133111eb;
     return (mixed ^ (mixed >> 31)) % bound;
+}
+
+void run_seeds(void (*run)(uint64_t seed), uint64_t usual_count) {
+    const char *first = getenv("EBB_SEED");
+    const char *count = getenv("EBB_SEEDS");
+    uint64_t seed = first != NULL ? strtoull(first, NULL, 10) : 1;
+    for (uint64_t left = count != NULL   ? strtoull(count, NULL, 10)
+                         : first != NULL ? 1
+                                         : usual_count;
+         left > 0; left--) {
+        run(seed++);
+    }
 }

@@ -42,3 +42,5 @@ void assert_outcome_at(bool succeeded, const struct error *err, int expected, co
 
 /* Advances a seeded generator (SplitMix64) and gives a number below `bound`. */
 uint64_t random_below(uint64_t *seed, uint64_t bound);
+/* Runs the seeds from 1 to `usual_count`; or that of $EBB_SEED; or $EBB_SEEDS of them from there. */
+void run_seeds(void (*run)(uint64_t seed), uint64_t usual_count);
