@@ -68,10 +68,10 @@ async function measureTrim(peer, trim, count) {
   return { insertUs: (filling * 1e6) / count, trimUs: (trimming * 1e6) / (count / 2) };
 }
 
-/** Reads each login several times, of which the first finds its date due to move. */
-async function readUs(peer, logins, read) {
+/** Reads each login `times` times, of which the first finds its date due to move. */
+async function readUs(peer, { logins, read }, times) {
   await logins.updateMany({}, { $set: { at: hoursFromNow(-1) } });
-  const reads = LOGINS * READS_A_LOGIN;
+  const reads = LOGINS * times;
   let sent = 0;
   const send = async () => {
     while (sent < reads) {
@@ -83,23 +83,29 @@ async function readUs(peer, logins, read) {
 
 async function measureSlide(peer, rounds) {
   await peer.start();
-  const [plain, sliding] = ['plain', 'sliding'].map((name) => peer.db.collection(name));
-  for (const logins of [plain, sliding]) {
+  const [plain, sliding] = ['plain', 'sliding'].map((name) => {
+    const logins = peer.db.collection(name);
+    return { logins, read: (filter) => logins.findOne(filter), us: 0, firstUs: 0 };
+  });
+  for (const { logins } of [plain, sliding]) {
     await logins.createIndex({ at: 1 }, { expireAfterSeconds: 5 * HOUR_S });
     await fill(logins, LOGINS, () => ({}));
   }
-  let slide = (filter) => sliding.findOneAndUpdate(filter, { $currentDate: { at: true } });
   if (peer.kind === 'ebb') {
     await peer.db.command({ collMod: 'sliding', expiryRules: [{ name: 'idle', slide: 'at_1' }] });
-    slide = (filter) => sliding.findOne(filter);
+  } else {
+    sliding.read = (filter) => sliding.logins.findOneAndUpdate(filter, { $currentDate: { at: true } });
   }
-  let [plainUs, slidingUs] = [0, 0];
-  for (let round = 0; round < rounds; round++) {
-    plainUs += (await readUs(peer, plain, (filter) => plain.findOne(filter))) / rounds;
-    slidingUs += (await readUs(peer, sliding, slide)) / rounds;
-    assert.equal(await sliding.countDocuments({ at: { $gt: hoursFromNow(-0.5) } }), LOGINS);
+  // A slow client makes each read cost the server more, so this one warms up first, and the two take turns to lead.
+  await readUs(peer, plain, READS_A_LOGIN);
+  for (let round = 0, ways = [plain, sliding]; round < rounds; round++, ways.reverse()) {
+    for (const way of ways) {
+      way.us += (await readUs(peer, way, READS_A_LOGIN)) / rounds;
+      way.firstUs += (await readUs(peer, way, 1)) / rounds;
+    }
+    assert.equal(await sliding.logins.countDocuments({ at: { $gt: hoursFromNow(-0.5) } }), LOGINS);
   }
-  return { slidingUs, overPlain: slidingUs / plainUs };
+  return { slidingUs: sliding.us, overPlain: sliding.us / plain.us, movingOverPlain: sliding.firstUs / plain.firstUs };
 }
 
 export default function workloads({ quick }) {
@@ -114,10 +120,11 @@ export default function workloads({ quick }) {
   }));
   const slide = {
     name: 'rule-slide',
-    measure: (peer) => measureSlide(peer, quick ? 2 : 10),
+    measure: (peer) => measureSlide(peer, quick ? 4 : 10),
     rows: [
       row('Rule slide, or findAndModify: server CPU for a read (µs)', 'slidingUs', { target: atLeast(3) }),
       row('Rule slide: the same over that for a plain read', 'overPlain', { target: atMost(1.3) }),
+      row('Rule slide: the same if every read moves the date', 'movingOverPlain'),
     ],
   };
   return [...trims, slide];

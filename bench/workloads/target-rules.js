@@ -1,4 +1,5 @@
-// The rules archive, rollUp, cascade and evict, beside what a user of mongod sends instead. Half of a collection goes.
+// The rules archive, rollUp, cascade and evict, beside what a user of mongod sends instead: as half of a collection goes
+// at once, and as documents expire at a steady rate.
 import assert from 'node:assert/strict';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { atLeast, row } from '../table.js';
@@ -7,6 +8,9 @@ const BATCH = 1000;
 const HOUR_S = 3600;
 const PAGES = 100;
 const CHILDREN = 3;
+const STEADY_RATES = [1000, 10_000];
+const STEADY_S = 5;
+const STEADY_LEAD_MS = 6000;
 const NOTE = 'n'.repeat(150);
 const GROUP = { _id: '$page', n: { $sum: 1 }, ms: { $sum: '$ms' }, slowest: { $max: '$ms' } };
 const ADD_GROUPS = { n: { $add: ['$n', '$$new.n'] }, ms: { $add: ['$ms', '$$new.ms'] }, slowest: { $max: ['$slowest', '$$new.slowest'] } };
@@ -63,26 +67,24 @@ async function applyRule(db, { rule }, count) {
   }
 }
 
+const event = (i, dateMs) => ({ at: new Date(dateMs), page: `/page/${i % PAGES}`, ms: i % 977 });
+
+async function removeByHand(events, target, kind, cutMs) {
+  const due = { at: { $lte: new Date(cutMs) } };
+  await kind.byHand?.(events, target, due);
+  await events.deleteMany(due);
+}
+
 async function measure(peer, kind, count) {
   await peer.start();
   const [events, target] = ['events', 'target'].map((name) => peer.db.collection(name));
   const cutMs = Date.now() - HOUR_S * 1000;
   await events.createIndex({ at: 1 }, { expireAfterSeconds: 24 * HOUR_S });
-  await fill(events, count, (i) => ({
-    at: new Date(cutMs + i + (i < count / 2 ? -1 : 1) * HOUR_S * 1000),
-    page: `/page/${i % PAGES}`,
-    ms: i % 977,
-  }));
+  await fill(events, count, (i) => event(i, cutMs + i + (i < count / 2 ? -1 : 1) * HOUR_S * 1000));
   await kind.prepare?.(target, count);
   await peer.settle();
   const before = peer.fineCpuSeconds();
-  if (peer.kind === 'ebb') {
-    await applyRule(peer.db, kind, count);
-  } else {
-    const due = { at: { $lte: new Date(cutMs) } };
-    await kind.byHand?.(events, target, due);
-    await events.deleteMany(due);
-  }
+  await (peer.kind === 'ebb' ? applyRule(peer.db, kind, count) : removeByHand(events, target, kind, cutMs));
   await peer.settle();
   const cpuSeconds = peer.fineCpuSeconds() - before;
   const gone = count - (await events.countDocuments());
@@ -91,11 +93,51 @@ async function measure(peer, kind, count) {
   return { us: (cpuSeconds * 1e6) / gone };
 }
 
+/** mongod's user does it each second, which is as late as a rule may be. */
+async function steadyUs(peer, kind, rate) {
+  const db = peer.client.db(`steady${rate}`);
+  const [events, target] = ['events', 'target'].map((name) => db.collection(name));
+  const count = rate * STEADY_S;
+  await kind.prepare?.(target, count);
+  await events.createIndex({ at: 1 }, peer.kind === 'ebb' ? { expireAfterSeconds: 0 } : {});
+  if (peer.kind === 'ebb') {
+    await db.command({ collMod: 'events', expiryRules: [{ name: 'r', ...kind.rule }] });
+  }
+  const startMs = Date.now() + STEADY_LEAD_MS;
+  await fill(events, count, (i) => event(i, startMs + (i * 1000) / rate));
+  assert.ok(Date.now() < startMs, 'the load was too slow');
+  await sleep(startMs - Date.now());
+  const before = peer.fineCpuSeconds();
+  for (let second = 1; second <= STEADY_S; second++) {
+    await sleep(Math.max(startMs + second * 1000 - Date.now(), 0));
+    await (peer.kind === 'mongod' && removeByHand(events, target, kind, startMs + second * 1000));
+  }
+  await (peer.kind === 'ebb' && db.command({ expiryPurge: 'events' }));
+  const cpuSeconds = peer.fineCpuSeconds() - before;
+  assert.equal(await kind.reached(target, count), count);
+  return (cpuSeconds * 1e6) / count;
+}
+
+async function measureSteady(peer, kind) {
+  await peer.start();
+  const figures = {};
+  for (const rate of STEADY_RATES) {
+    figures[`us${rate}`] = await steadyUs(peer, kind, rate);
+  }
+  return figures;
+}
+
 export default function workloads({ quick }) {
   const count = quick ? 100_000 : 1_000_000;
-  return Object.entries(KINDS).map(([name, kind]) => ({
+  const atOnce = Object.entries(KINDS).map(([name, kind]) => ({
     name: `rule-${name}`,
     measure: (peer) => measure(peer, kind, count),
     rows: [row(`Rule ${name}, or ${kind.instead}: server CPU for a document (µs)`, 'us', { target: atLeast(3) })],
   }));
+  const steady = ['archive', 'rollUp', 'cascade'].map((name) => ({
+    name: `rule-steady-${name}`,
+    measure: (peer) => measureSteady(peer, KINDS[name]),
+    rows: STEADY_RATES.map((rate) => row(`Rule ${name} on ${rate} a second: server CPU for a document (µs)`, `us${rate}`)),
+  }));
+  return [...atOnce, ...steady];
 }
