@@ -36,10 +36,15 @@ function toThirtyDigits(decimal) {
   return `${sign}${kept.slice(0, 30)}E${Number(exponent) - fraction.length + kept.length}`;
 }
 
-/** mongod fails on an $elemMatch of $all if it splits or moves the $match that holds it, so it is told not to. */
+/**
+ * mongod fails on an $elemMatch of $all if it splits or moves the $match that holds it. If it moves them into its unpacking
+ * of a time series, it loses the $match before a $sample, and fails on some windows. So it is told to do none of that.
+ */
 function withFixedMatches(example) {
   const { pipeline } = example.command;
-  const isFragile = (stage, at) => at > 0 && /"\$elemMatch":.*"\$all":/.test(JSON.stringify(stage?.$match));
+  const isFragile = (stage, at) =>
+    (at > 0 && /"\$elemMatch":.*"\$all":/.test(JSON.stringify(stage?.$match))) ||
+    (example.options?.timeseries && (stage?.$sample ?? stage?.$setWindowFields));
   if (!Array.isArray(pipeline) || !pipeline.some(isFragile)) {
     return example;
   }

@@ -257,7 +257,7 @@ export const SUBJECTS = {
   general: { prepare, operation },
   geo,
   windows: { prepare, operation: (r) => operation(r, [aggregateWindows]) },
-  series: { prepare: series.prepare, operation: (r) => operation(r, SERIES_MAKERS) },
+  series: { prepare: series.prepare, operation: (r) => series.withoutFragileFilters(r, () => operation(r, SERIES_MAKERS)) },
   text,
   hashed: withIndexes(hashedIndexes),
   wildcard: withIndexes(wildcardIndexes),

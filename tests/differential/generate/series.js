@@ -6,8 +6,6 @@ import * as values from './values.js';
 import { windowPipeline } from './windows.js';
 
 const SECOND_MS = 1000;
-/** Keeps mongod from merging the next stage with its unpacking of buckets. */
-const UNPACKED = { $replaceWith: '$$ROOT' };
 const BUCKETINGS = [
   {},
   { granularity: 'minutes' },
@@ -78,13 +76,10 @@ function reshaping(r) {
   if (/"\$(lookup|graphLookup|unionWith)"/.test(JSON.stringify(pipeline))) {
     r.collation = undefined; // mongod joins a time series only under its own, as it does a view.
   }
-  // mongod may lose a $match that comes before a $sample.
-  const samples = pipeline.some((stage) => stage?.$sample);
-  return { command: aggregate(samples ? [UNPACKED, ...pipeline] : pipeline), ordered };
+  return { command: aggregate(pipeline), ordered };
 }
 
-/** mongod fails an assertion on some windows that come straight after its unpacking. */
-const windows = (r) => ({ command: aggregate([UNPACKED, ...windowPipeline(r)]) });
+const windows = (r) => ({ command: aggregate(windowPipeline(r)) });
 
 function insert(r) {
   const documents = r.list(1, 4, (position) => ({ ...reading(r, 100 + position), ...r.maybe(0.1, () => ({ d: 'noon' })) }));
@@ -102,3 +97,14 @@ function relabel(r) {
 }
 
 export const MAKERS = [find, find, reshaping, reshaping, windows, latest, latest, summary, summary, summary, insert, remove, relabel];
+
+/** mongod splits every filter of a time series, and then fails on an $elemMatch of $all. So that is drawn again. */
+export function withoutFragileFilters(r, draw) {
+  for (;;) {
+    const example = draw();
+    if (!/"\$elemMatch":.*"\$all":/.test(JSON.stringify(example.command))) {
+      return example;
+    }
+    r.drawn.length = 0;
+  }
+}
