@@ -64,8 +64,11 @@ test('a cursor gives each reading once, in either direction, while rows are pack
 test('paused readings are reported, cannot be revived, and come back with the brake', async (t) => {
   const own = await startServer(t);
   const readings = await filled(own.db(), 48, { expireAfterSeconds: 30 * 86400 });
-  const dryRun = await own.db().command({ expiryReport: 'readings', name: '_time_', expireAfterSeconds: 36000 });
-  assert.equal(dryRun.wouldExpireNow, 3 * 38);
+  const dryRun = (index) => own.db().command({ expiryReport: 'readings', ...index, expireAfterSeconds: 36000 });
+  assert.equal((await dryRun({ name: '_time_' })).wouldExpireNow, 3 * 38);
+  assert.equal((await dryRun({ keyPattern: { at: 1 } })).wouldExpireNow, 3 * 38);
+  assert.equal((await dryRun({ keyPattern: { at: 1 }, partialFilterExpression: { 'm.id': 1 } })).wouldExpireNow, 38);
+  await assert.rejects(dryRun({ keyPattern: { v: 1 } }), { code: 72 });
   await steer(readings, { paused: true });
   await keepHours(readings, 10);
   const [{ backlog, due }] = (await own.db().command({ expiryReport: 'readings' })).indexes;

@@ -8,6 +8,8 @@
 #include "data/schema/kind.h"
 #include "data/schema/rule_index.h"
 #include "data/schema/rules.h"
+#include "data/schema/timeseries_options.h"
+#include "doc/compare.h"
 #include "expiry/preview_effects.h"
 
 /* *out is NULL for an index that is not yet made, as one with a filter of the request's own is taken to be. */
@@ -18,6 +20,11 @@ static bool find_existing(const struct schema *schema, const struct report_args 
         return error_set(err, ERROR_INVALID_OPTIONS,
                          "a dry run needs either a keyPattern, which may come with a partialFilterExpression, or the "
                          "name of an index");
+    }
+    if (schema->series != NULL && args->name == NULL && args->filter.size == 0 &&
+        value_equal(value_document(args->pattern), value_document(schema->indexes->pattern), NULL)) {
+        *out = schema->indexes;
+        return true;
     }
     if (args->name == NULL) {
         return args->filter.size > 0 || index_find_by_pattern(schema, args->pattern, out, err);
@@ -51,6 +58,7 @@ static bool make_spec(struct request *request, const struct schema *schema, cons
     }
     struct index_context context = {.arena = arena, .collation = existing != NULL ? NULL : schema->collation};
     return index_spec_normalize(&context, document_with(arena, spec, "expireAfterSeconds", lifetime), out, err) &&
+           (schema->series == NULL || timeseries_check_index(schema, *out, arena, err)) &&
            (index_kind_of(document_get(*out, "key").bytes) == &index_ordinary ||
             error_set(err, ERROR_INVALID_OPTIONS, "only an ordinary index can make documents expire"));
 }

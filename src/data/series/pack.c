@@ -241,7 +241,7 @@ static bool choose_segments(struct pass *pass, struct error *err) {
             pass->left_bytes += (int64_t)load.bytes;
         }
     }
-    buffer_set(&pass->resume, ok ? item.key : (struct slice){0});
+    buffer_set(&pass->resume, ok && item.key.data != NULL ? item.key : (struct slice){0});
     store_iterator_close(iterator);
     return ok;
 }
@@ -294,7 +294,7 @@ bool pack_collection(struct operation *op, struct collection *collection, enum p
 
 void pack_after_write(struct operation *op, struct collection *collection, int64_t bytes) {
     collection->rows.written_us = clock_steady_us();
-    int64_t new_bytes = collection->rows.new_bytes += bytes;
+    int64_t new_bytes = atomic_fetch_add(&collection->rows.new_bytes, bytes) + bytes;
     alarm_set(&collection->engine->packer_alarm, ALARM_NOW);
     struct error err;
     if (new_bytes > BEHIND_BYTES + collection->rows.left_bytes && !pack_collection(op, collection, PACK_RIPE, &err)) {

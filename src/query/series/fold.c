@@ -215,7 +215,7 @@ static bool add_batch(struct fold *fold, struct error *err) {
                              range->block->arena);
         *range = (struct block_range){&part, 0, part.header.count};
     }
-    uint16_t rows[BLOCK_READINGS_MAX];
+    uint16_t rows[BLOCK_READINGS_MAX] = {0};
     struct run rest = {rows};
     const bool *passes = fold->batch.passes;
     for (size_t i = 0, first = range->first, count = range->end - first; i < count; i++) {
