@@ -48,6 +48,7 @@ function lookUps(visits, shape, count) {
     repeat('a page of 50, by date', 200, () => visits.find(since(), { sort: { time: 1 }, limit: 50 }).toArray()),
     repeat('100 by their ids', 100, async () => (await visits.find(hundredIds(), { raw: true }).toArray()).length),
     repeat('distinct, indexed', 200, async () => (await visits.distinct('outcome')).sort()),
+    repeat('distinct, in arrays', 50, async () => (await visits.distinct('topics')).sort()),
     repeat('a sample of 10', 200, async () => (await visits.aggregate([{ $sample: { size: 10 } }]).toArray()).length),
   ];
 }
@@ -62,11 +63,13 @@ function reports(visits, members, count) {
   return [
     report('count all', () => visits.countDocuments()),
     report('count by an index', () => visits.countDocuments({ outcome: { $in: OUTCOMES.slice(1) } })),
+    report('count by an element', () => visits.countDocuments({ topics: 'coupon' })),
     report('a deep page', () => visits.find({}, { sort: { time: 1 }, skip: count / 2, limit: 20 }).toArray()),
     report('filter, no index', () => visits.find(rare, { projection: { url: 1 }, sort: { bytes: 1, url: 1 } }).toArray()),
     report('regex, no index', () => visits.countDocuments({ url: /(?:coupon|refund)\/\d*7$/ })),
     report('distinct, no index', async () => (await visits.distinct('device.width')).sort()),
     report('the largest 10', () => visits.find({}, { sort: { bytes: -1, time: 1 }, limit: 10 }).toArray()),
+    report('export a fifth', async () => (await visits.find({}, { raw: true, limit: count / 5 }).toArray()).length),
     pipeline('sort all', { $project: { bytes: 1, _id: 0 } }, { $sort: { bytes: 1 } }, { $skip: count - 5 }),
     pipeline('$group, 100 groups', ...groupBy('$device.width', { $avg: '$bytes' })),
     pipeline('$group by the hour', ...groupBy({ $dateTrunc: { date: '$time', unit: 'hour' } }, { $max: '$bytes' })),
@@ -94,6 +97,7 @@ export function eventRows(db, shapeName, count) {
       },
     },
     change('build an index', () => visits.createIndex({ outcome: 1 })),
+    change('build one on arrays', () => visits.createIndex({ topics: 1 })),
     ...lookUps(visits, shape, count),
     ...reports(visits, members, count),
     ...[

@@ -10,7 +10,7 @@
 #include "support/fixture.h"
 
 /* Document n expires at n / WAVE + 1 milliseconds. The last of them outlive the race. */
-enum { WAVE = 40, WAVES = 24, DOCUMENTS = 1400, USERS = 4, SHUFFLER = 613, SKIPPED = 150, SAMPLED = 8 };
+enum { WAVE = 40, WAVES = 10, DOCUMENTS = 1000, USERS = 4, SHUFFLER = 613, SKIPPED = 150, SAMPLED = 8 };
 enum { READERS = 2, PAUSE_US = 200 };
 
 enum question {

@@ -23,7 +23,7 @@ struct scan {
     const struct index *index; /* NULL for the documents. */
     bool over_documents;
     bool needs_documents;
-    bool skips_judging; /* Nothing can have expired, and the reader wants no deadlines. */
+    bool forgoes_deadlines;
     struct store_iterator *iterator;
     struct amender *amender;        /* NULL unless the entries may be out of date; else it moves the iterator. */
     struct readings_scan *readings; /* In place of the iterator, in a time-series collection. */
@@ -32,6 +32,7 @@ struct scan {
     struct store_item item;
     struct slice fetched; /* The item's stored document, if that was fetched ahead. */
     struct slice record;
+    struct slice unjudged; /* Its document, if nothing can have expired: a filter may spare it the deadline. */
     int64_t deadline_ms;
     uint64_t serial;
     struct arena arena; /* Of the current entry. */
@@ -188,7 +189,7 @@ void scan_expect(struct scan *scan, int64_t count) {
 }
 
 void scan_forgo_deadlines(struct scan *scan) {
-    scan->skips_judging = !read_may_meet_expired(scan->read);
+    scan->forgoes_deadlines = true;
 }
 
 static bool read_item(struct scan *scan, struct store_item *out, struct error *err) {
@@ -220,6 +221,7 @@ static void enter(struct scan *scan, struct scan_entry *out) {
     scan->read->op->counts.keys_examined += scan->index != NULL;
     struct slice record = scan->over_documents ? key : slice_after(key, entry_fields_size(scan->index, key));
     scan->record = record;
+    scan->unjudged.size = 0;
     scan->deadline_ms = DEADLINE_NEVER;
     scan->serial = SERIAL_UNREAD;
     *out = (struct scan_entry){
@@ -324,7 +326,12 @@ bool scan_document(struct scan *scan, struct slice *document, struct error *err)
     *document = stored.document;
     scan->serial = stored.serial;
     read->op->counts.docs_examined++;
-    scan->deadline_ms = scan->skips_judging ? DEADLINE_UNREAD : judge(read, document, &scan->arena);
+    if (read_may_meet_expired(read)) {
+        scan->deadline_ms = judge(read, document, &scan->arena);
+    } else {
+        scan->deadline_ms = DEADLINE_UNREAD;
+        scan->unjudged = *document;
+    }
     return true;
 }
 
@@ -360,5 +367,6 @@ uint64_t scan_serial(const struct scan *scan) {
 }
 
 int64_t scan_deadline(const struct scan *scan) {
-    return scan->deadline_ms;
+    bool is_owed = scan->unjudged.size > 0 && !scan->forgoes_deadlines;
+    return is_owed ? read_deadline(scan->read, scan->unjudged) : scan->deadline_ms;
 }
