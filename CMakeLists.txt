@@ -57,7 +57,7 @@ execute_process(COMMAND perl ${CMAKE_SOURCE_DIR}/scripts/stop-words.pl ${STEMMER
 set_source_files_properties(src/doc/text/language.c PROPERTIES INCLUDE_DIRECTORIES ${CMAKE_BINARY_DIR}/generated)
 
 file(GLOB_RECURSE layer_sources CONFIGURE_DEPENDS src/*.c src/*.cc)
-list(FILTER layer_sources EXCLUDE REGEX "/src/bin/[a-z]+/[^/]*$")
+list(FILTER layer_sources EXCLUDE REGEX "/src/bin/[a-z]+/([a-z]+/)?[^/]*$")
 add_library(layers STATIC ${layer_sources})
 # One compilation serves the programs and libebb. With hidden names, calls are as direct as in a program.
 set_target_properties(layers PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden
@@ -84,7 +84,7 @@ add_executable(ebbd ${ebbd_sources})
 target_link_libraries(ebbd PRIVATE layers_with_raft PkgConfig::DAEMON)
 
 # The tool takes only helpers from the layers, so the linker leaves out the engine and its libraries.
-file(GLOB ebb_sources CONFIGURE_DEPENDS src/bin/ebb/*.c)
+file(GLOB_RECURSE ebb_sources CONFIGURE_DEPENDS src/bin/ebb/*.c)
 add_executable(ebb ${ebb_sources})
 target_link_libraries(ebb PRIVATE layers PkgConfig::MONGOC PkgConfig::CURSES)
 

@@ -16,7 +16,7 @@ const USAGE = `Usage: ./dev bench [--quick] [--peer ebb|mongod] [--beside PROGRA
   --beside PROGRAM  Compare with this mongod or ebbd in place of $MONGOD. With several, each ratio is to the best of
                     them. Beside an ebbd, the target of every row is to lose under 3%.
   --rounds N        Run the servers in turn N times, and show the medians.
-  --documents N     The size of the workloads "geo" and "series".
+  --documents N     The size of the workloads "geo", "migrate" and "series".
   WORKLOAD          Run only the workloads whose names begin so. A final $ stands for the end of a name.
 
 mongod's run of "large" takes over half an hour, so it is made once and kept in build/bench/large-mongod.json.`;

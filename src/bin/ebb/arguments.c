@@ -47,6 +47,22 @@ static bool refuse_flag(const struct subcommand *subcommand, int found, const ch
     return error_set(err, ERROR_USAGE, "unknown option \"%.*s\"", (int)strcspn(word, "=:"), word);
 }
 
+/* The second is blotted out now, since the first one's password may be long in coming. */
+static bool take_addresses(const struct subcommand *subcommand, char **words, size_t count, struct arena *arena,
+                           struct arguments *out, struct error *err) {
+    if (count != 2) {
+        return error_set(err, ERROR_USAGE, "%s takes two connection strings", subcommand->name);
+    }
+    out->address = words[0];
+    *(char **)((char *)out->settings + subcommand->operand->offset) = arena_format(arena, "%s", words[1]);
+    memset(words[1], 'x', strlen(words[1]));
+    return true;
+}
+
+static bool takes_two_addresses(const struct subcommand *subcommand) {
+    return subcommand->operand != NULL && subcommand->operand->type == SETTING_ADDRESS;
+}
+
 static bool take_words(const struct subcommand *subcommand, char **words, size_t count, struct arguments *out,
                        struct error *err) {
     const struct setting *operand = subcommand->operand;
@@ -83,13 +99,15 @@ bool arguments_parse(const struct subcommand *subcommand, int argc, char **argv,
     while (optind < argc) {
         words[count++] = argv[optind++]; /* They follow "--". */
     }
-    return out->help || take_words(subcommand, words, count, out, err);
+    return out->help || (takes_two_addresses(subcommand) ? take_addresses(subcommand, words, count, arena, out, err)
+                                                         : take_words(subcommand, words, count, out, err));
 }
 
 void arguments_print_help(const struct subcommand *subcommand) {
     enum { USAGE_WIDTH = 32 };
     const struct setting *operand = subcommand->operand;
-    printf("Usage: ebb %s [CONNECTION-STRING]%s%s [OPTION]...\n%s\n\n", subcommand->name, operand != NULL ? " " : "",
+    printf("Usage: ebb %s %s%s%s [OPTION]...\n%s\n\n", subcommand->name,
+           takes_two_addresses(subcommand) ? "SOURCE" : "[CONNECTION-STRING]", operand != NULL ? " " : "",
            operand != NULL ? operand->placeholder : "", subcommand->summary);
     if (operand != NULL) {
         printf("  %-*s%s\n", USAGE_WIDTH - 2, operand->placeholder, operand->help);

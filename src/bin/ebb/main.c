@@ -10,6 +10,7 @@ static const struct subcommand *const subcommands[] = {
     &subcommand_report,
     &subcommand_top,
     &subcommand_backup,
+    &subcommand_migrate,
 };
 
 static void print_help(FILE *to) {

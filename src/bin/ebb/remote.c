@@ -14,13 +14,14 @@ struct remote {
     mongoc_client_t *client;
     const char *name;
     uint32_t pinned; /* libmongoc's id of a server, or 0. */
-    char cause[256]; /* libmongoc tells why it cannot read a certificate only in its log. */
 };
 
-static void note_cause(mongoc_log_level_t level, UNUSED const char *domain, const char *message, void *context) {
-    struct remote *remote = context;
-    if (level <= MONGOC_LOG_LEVEL_CRITICAL && remote->client != NULL && remote->cause[0] == '\0') {
-        snprintf(remote->cause, sizeof remote->cause, "; %s", message);
+static int open_count;                /* libmongoc cannot be set up again once it has been cleaned up. */
+static _Thread_local char cause[256]; /* libmongoc tells why it cannot read a certificate only in its log. */
+
+static void note_cause(mongoc_log_level_t level, UNUSED const char *domain, const char *message, UNUSED void *context) {
+    if (level <= MONGOC_LOG_LEVEL_CRITICAL && cause[0] == '\0') {
+        snprintf(cause, sizeof cause, "; %s", message);
     }
 }
 
@@ -46,16 +47,16 @@ static bool read_address(struct remote *remote, const char *address, struct erro
                                        : failure.message);
 }
 
-static bool find_password(mongoc_uri_t *uri, struct error *err) {
+static bool find_password(mongoc_uri_t *uri, const char *variable, struct error *err) {
     if (mongoc_uri_get_username(uri) == NULL || mongoc_uri_get_password(uri) != NULL) {
         return true;
     }
-    const char *password = getenv("EBB_PASSWORD");
+    const char *password = getenv(variable);
     if (password == NULL && isatty(STDIN_FILENO)) {
         password = getpass("Password: ");
     }
     return (password != NULL && mongoc_uri_set_password(uri, password)) ||
-           error_set(err, ERROR_USAGE, "the user needs a password, in UTF-8; set EBB_PASSWORD");
+           error_set(err, ERROR_USAGE, "the user needs a password, in UTF-8; set %s", variable);
 }
 
 static const char *list_hosts(const mongoc_uri_t *uri, struct arena *arena) {
@@ -90,19 +91,36 @@ static bool make_client(struct remote *remote, int32_t patience_ms, struct error
 }
 
 bool remote_open(char *address, int32_t patience_ms, struct remote **out, struct error *err) {
+    return remote_open_other(address, "EBB_PASSWORD", patience_ms, out, err);
+}
+
+bool remote_open_other(char *address, const char *variable, int32_t patience_ms, struct remote **out,
+                       struct error *err) {
     struct remote *remote = memory_zeroed(sizeof *remote);
+    open_count++;
     mongoc_init();
-    mongoc_log_set_handler(note_cause, remote);
+    mongoc_log_set_handler(note_cause, NULL);
     bool ok = read_address(remote, address != NULL ? address : "127.0.0.1", err);
     if (address != NULL) {
         memset(address, 'x', strlen(address));
     }
-    if (!ok || !find_password(remote->uri, err) || !make_client(remote, patience_ms, err)) {
+    if (!ok || !find_password(remote->uri, variable, err) || !make_client(remote, patience_ms, err)) {
         remote_close(remote);
         remote = NULL;
     }
     *out = remote;
     return remote != NULL;
+}
+
+bool remote_clone(const struct remote *original, struct remote **out, struct error *err) {
+    *out = memory_zeroed(sizeof **out);
+    open_count++;
+    (*out)->uri = mongoc_uri_copy(original->uri);
+    if (!make_client(*out, 0, err)) {
+        remote_close(*out);
+        *out = NULL;
+    }
+    return *out != NULL;
 }
 
 void remote_close(struct remote *remote) {
@@ -111,8 +129,9 @@ void remote_close(struct remote *remote) {
     }
     mongoc_client_destroy(remote->client);
     mongoc_uri_destroy(remote->uri);
-    mongoc_log_set_handler(NULL, NULL);
-    mongoc_cleanup();
+    if (--open_count == 0) {
+        mongoc_cleanup();
+    }
     arena_free(&remote->arena);
     free(remote);
 }
@@ -135,11 +154,16 @@ static bool explain_failure(const struct remote *remote, const bson_error_t *fai
     /* What comes before the bracket is advice on libmongoc's own settings. */
     const char *causes = failure->domain == MONGOC_ERROR_SERVER_SELECTION ? strchr(failure->message, '[') : NULL;
     return error_set(err, ERROR_SOCKET_EXCEPTION, "cannot reach %s: %s%s", remote->name,
-                     causes != NULL ? causes : failure->message, remote->cause);
+                     causes != NULL ? causes : failure->message, cause);
+}
+
+bool remote_prefers_primary(const struct remote *remote) {
+    return mongoc_read_prefs_get_mode(mongoc_uri_get_read_prefs_t(remote->uri)) == MONGOC_READ_PRIMARY;
 }
 
 bool remote_pin(struct remote *remote, struct error *err) {
     bson_error_t failure;
+    cause[0] = '\0';
     mongoc_server_description_t *server =
         mongoc_client_select_server(remote->client, false, mongoc_uri_get_read_prefs_t(remote->uri), &failure);
     if (server == NULL) {
@@ -157,7 +181,7 @@ bool remote_run(struct remote *remote, const char *database, struct slice comman
     bson_error_t failure;
     bool is_bson = bson_init_static(&body, command.data, command.size);
     ASSERT(is_bson);
-    remote->cause[0] = '\0';
+    cause[0] = '\0';
     const mongoc_read_prefs_t *preference = mongoc_uri_get_read_prefs_t(remote->uri);
     bool ok = remote->pinned != 0
                   ? mongoc_client_command_simple_with_server_id(remote->client, database, &body, preference,

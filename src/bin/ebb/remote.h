@@ -1,5 +1,6 @@
-/* bin/ebb/remote.h: the server that `ebb` talks to; the only code that knows libmongoc. There is one in a process.
+/* bin/ebb/remote.h: a server that `ebb` talks to; the only code that knows libmongoc.
  *
+ * Ownership: the main thread opens and closes each. One thread at a time may run commands on it.
  * Invariant: no message and no name that comes from here holds a password. */
 #pragma once
 
@@ -16,11 +17,18 @@ struct remote;
  * Nothing connects until the first command. Unless the string sets socketTimeoutMS, a reply may take patience_ms, or
  * any time if that is 0. The caller releases *out with remote_close(). */
 MUST_USE bool remote_open(char *address, int32_t patience_ms, struct remote **out, struct error *err);
+/* The same for a second server, whose password comes from the environment variable of this name. */
+MUST_USE bool remote_open_other(char *address, const char *variable, int32_t patience_ms, struct remote **out,
+                                struct error *err);
+/* More connections to the same servers, for another thread. */
+MUST_USE bool remote_clone(const struct remote *original, struct remote **out, struct error *err);
 void remote_close(struct remote *remote); /* Accepts NULL. */
 
 const char *remote_name(const struct remote *remote);     /* The hosts, with commas. */
 const char *remote_database(const struct remote *remote); /* The one in the connection string, or NULL. */
 
+/* Whether the connection string's read preference is the primary. */
+bool remote_prefers_primary(const struct remote *remote);
 /* Chooses a member now, for all later commands. */
 MUST_USE bool remote_pin(struct remote *remote, struct error *err);
 

@@ -7,6 +7,7 @@ enum setting_type {
     SETTING_SWITCH,  /* bool */
     SETTING_TEXT,    /* const char *, borrowed from the command line */
     SETTING_INTEGER, /* int64_t, from min to max */
+    SETTING_ADDRESS, /* char *: an operand that is a second connection string. The first must then be given. */
 };
 
 /* A flag, and where its value goes in the subcommand's own struct. */
@@ -31,5 +32,6 @@ struct subcommand {
 };
 
 extern const struct subcommand subcommand_backup;
+extern const struct subcommand subcommand_migrate;
 extern const struct subcommand subcommand_report;
 extern const struct subcommand subcommand_top;
