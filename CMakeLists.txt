@@ -83,7 +83,7 @@ file(GLOB ebbd_sources CONFIGURE_DEPENDS src/bin/ebbd/*.c src/bin/ebbd/*.cc)
 add_executable(ebbd ${ebbd_sources})
 target_link_libraries(ebbd PRIVATE layers_with_raft PkgConfig::DAEMON)
 
-# The tool takes only helpers from the layers, so the linker leaves out the engine and its libraries.
+# The tool takes only helpers and the store from the layers, so the linker leaves out the engine and its libraries.
 file(GLOB_RECURSE ebb_sources CONFIGURE_DEPENDS src/bin/ebb/*.c)
 add_executable(ebb ${ebb_sources})
 target_link_libraries(ebb PRIVATE layers PkgConfig::MONGOC PkgConfig::CURSES)

@@ -5,7 +5,7 @@
 LAYERS=(base doc store log data expiry query command server bin)
 # The same for the folders inside a layer. The layer's own files come last.
 declare -A ROOMS=(
-    [log]='link member gossip apply copy raft set'
+    [log]='redo link member gossip apply copy raft set'
     [data]='schema clock core series ttl read write ddl txn rules history erasure'
     [command]='scram core access monitor crud ddl ttl admin'
 )

@@ -3,6 +3,8 @@
 #include <openssl/evp.h>
 #include <stdio.h>
 
+#include "base/files.h"
+
 void digest_add(struct digest *digest, struct slice bytes) {
     if (digest->context == NULL) {
         digest->context = EVP_MD_CTX_new();
@@ -30,4 +32,22 @@ const char *digest_finish(struct digest *digest, struct arena *arena) {
 void digest_free(struct digest *digest) {
     EVP_MD_CTX_free(digest->context);
     digest->context = NULL;
+}
+
+bool digest_file(const char *path, struct arena *arena, const char **sum, struct error *err) {
+    struct digest digest = {0};
+    struct arena scratch = {0};
+    bool ok = true;
+    bool has_more = true;
+    for (int64_t offset = 0; ok && has_more; offset += MIB) {
+        struct slice piece;
+        ok = files_read_part(path, offset, MIB, &scratch, &piece, err);
+        digest_add(&digest, piece);
+        has_more = piece.size == MIB;
+        arena_reset(&scratch);
+    }
+    *sum = digest_finish(&digest, arena);
+    arena_free(&scratch);
+    digest_free(&digest);
+    return ok;
 }

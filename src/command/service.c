@@ -16,6 +16,7 @@
 #include "command/monitor/profiler.h"
 #include "command/monitor/refusals.h"
 #include "command/monitor/usage.h"
+#include "data/brake_file.h"
 #include "data/core/retry.h"
 #include "data/open.h"
 #include "data/txn/pins.h"
@@ -67,6 +68,7 @@ static void *housekeeper_main(void *argument) {
         int64_t now_us = clock_steady_us();
         clock_guard_watch(engine_clock(service->engine));
         eraser_watch(service->eraser);
+        stream_retention_watch(service->retention);
         spares_trim();
         cursors_time_out(service->cursors, now_us, service->parameters.cursor_timeout_ms);
         transactions_abort_old(service->transactions, now_us - service->parameters.transaction_lifetime_s * 1000 * 1000,
@@ -107,6 +109,9 @@ static bool start_parts(struct service *service, const struct service_options *o
     if (!engine_open(&engine, &service->engine, err)) {
         return false;
     }
+    if (brake_file_is_there(service->engine)) {
+        service->parameters.ttl_enabled = false;
+    }
     clock_guard_set_tolerance(engine_clock(service->engine), service->parameters.clock_tolerance_s);
     service->cursors = cursors_new();
     service->transactions = transactions_new(service->cursors);
@@ -120,7 +125,8 @@ static bool start_parts(struct service *service, const struct service_options *o
                                     .observer = profiler_note_expiry,
                                     .observer_context = service->profiler,
                                     .manual = options->holds_reaper};
-    struct stream_retention_limits history = {&service->parameters.history_bytes, &service->parameters.history_age_s};
+    struct stream_retention_limits history = {&service->parameters.history_bytes, &service->parameters.history_age_s,
+                                              &service->parameters.backup_log_bytes, &service->parameters.backup_log_s};
     return expiry_start(service->engine, &expiry, &service->expiry, err) &&
            stream_retention_start(service->engine, history, &service->retention, err) &&
            eraser_start(service->engine, service->parameters.erase_within_s, &service->eraser, err) &&

@@ -98,6 +98,7 @@ static const struct {
     {&command_get_default_concerns, {ACTION_GET_DEFAULT_CONCERNS}},
     {&command_set_default_concerns, {ACTION_SET_DEFAULT_CONCERNS}},
     {&command_backup, {ACTION_BACKUP}},
+    {&command_backup_log, {ACTION_BACKUP}},
     {&command_apply_ops, {ACTION_LOGIN}},
     {&command_compact, {ACTION_COMPACT}},
     {&command_db_hash, {ACTION_FIND}},

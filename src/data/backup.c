@@ -5,6 +5,8 @@
 
 #include "base/logger.h"
 #include "data/core/state.h"
+#include "log/log.h"
+#include "log/redo/redo.h"
 #include "log/replica.h"
 #include "store/hold.h"
 #include "store/replay.h"
@@ -38,9 +40,14 @@ static bool check_has_data(struct engine *engine, struct error *err) {
 bool backup_take(struct engine *engine, struct arena *arena, struct backup *out, struct error *err) {
     *out = (struct backup){.hold = ARENA_NEW(arena, struct store_hold)};
     store_hold_begin(engine->store, out->hold, "backup", NULL);
-    return check_has_data(engine, err) && disk_check(engine->directory.disk, DISK_TO_REWRITE, DISK_SMALL_BYTES, err) &&
-           take_place(engine, arena, out, err) && store_checkpoint(engine->store, out->folder, err) &&
-           store_check_checkpoint(engine->store, out->folder, err) && files_list(out->folder, arena, &out->files, err);
+    bool ok = check_has_data(engine, err) &&
+              disk_check(engine->directory.disk, DISK_TO_REWRITE, DISK_SMALL_BYTES, err) &&
+              take_place(engine, arena, out, err) && store_checkpoint(engine->store, out->folder, err);
+    out->time_us = redo_clock_us();
+    /* A loss of power must not take back from the server what the backup has, or the commits that follow would not fit.
+     */
+    return ok && log_sync(engine->log, err) && store_check_checkpoint(engine->store, out->folder, err) &&
+           files_list(out->folder, arena, &out->files, err);
 }
 
 void backup_drop(struct backup *backup) {

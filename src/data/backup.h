@@ -13,6 +13,7 @@ struct backup {
     const char *place;  /* The backup's numbered folder in scratch/, or NULL if there is nothing to drop. */
     const char *folder; /* Holds the files, which the caller may remove as it goes. */
     struct file_list files;
+    int64_t time_us; /* They hold no later commit. See redo_clock_us(). */
     struct store_hold *hold;
 };
 

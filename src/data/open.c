@@ -5,12 +5,14 @@
 #include "base/memory.h"
 #include "data/core/outbox.h"
 #include "data/erasure/marks.h"
+#include "data/followers.h"
 #include "data/history/internal.h"
 #include "data/recover.h"
 #include "data/replica_apply.h"
 #include "data/ttl/held.h"
 #include "data/txn/past.h"
 #include "log/log.h"
+#include "log/redo/redo.h"
 #include "store/batch.h"
 #include "store/view.h"
 
@@ -53,7 +55,7 @@ static bool open_log(struct engine *engine, const struct engine_options *options
         return false;
     }
     if (options->replica_set == NULL) {
-        engine->log = log_open(engine->store, NULL);
+        engine->log = log_open(engine->store, engine->redo, NULL);
         log_continue_after(engine->log, latest_time);
         return recover_undo_unfinished(engine, err);
     }
@@ -63,19 +65,21 @@ static bool open_log(struct engine *engine, const struct engine_options *options
     struct replica_options member = {.name = options->replica_set,
                                      .directory = &engine->directory,
                                      .store = engine->store,
+                                     .redo = engine->redo,
                                      .operations = engine->operations,
                                      .hooks = replica_apply_hooks(engine->apply, options->reopen),
                                      .backend = options->consensus,
                                      .guard = options->link_guard,
                                      .latest_time = latest_time};
     bool ok = replica_open(&member, &engine->replica, err);
-    engine->log = log_open(engine->store, engine->replica);
+    engine->log = log_open(engine->store, engine->redo, engine->replica);
     return ok && replica_start(engine->replica, err);
 }
 
 bool engine_open(const struct engine_options *options, struct engine **out, struct error *err) {
     struct engine *engine = memory_zeroed(sizeof *engine);
     engine->operations = operations_new();
+    engine->followers = followers_new();
     engine->memory_bytes = cache_bytes_for(options);
     engine->client_wrote_us = clock_steady_us();
     engine->collections_max = options->collections_max;
@@ -93,9 +97,10 @@ bool engine_open(const struct engine_options *options, struct engine **out, stru
 
     bool ok = directory_open(options->path, &engine->directory, err) &&
               replica_prepare_directory(&engine->directory, options->replica_set, err) &&
-              store_open(&engine->directory, engine->memory_bytes, &engine->store, err) && open_horizon(engine, err) &&
-              marks_open(engine, err) && recover_catalog(engine, err) && outbox_open(engine, err) &&
-              held_restore_limits(engine, err) && open_log(engine, options, err);
+              store_open(&engine->directory, engine->memory_bytes, &engine->store, err) &&
+              redo_open(engine->store, &engine->redo, err) && open_horizon(engine, err) && marks_open(engine, err) &&
+              recover_catalog(engine, err) && outbox_open(engine, err) && held_restore_limits(engine, err) &&
+              open_log(engine, options, err);
     if (!ok) {
         engine_close(engine);
         *out = NULL;
@@ -136,6 +141,8 @@ void engine_close(struct engine *engine) {
     clock_guard_close(engine->clock);
     watches_close(engine->watches);
     log_close(engine->log);
+    redo_close(engine->redo);
+    followers_free(engine->followers);
     store_close(engine->store);
     marks_close(engine);
     outbox_close(engine);

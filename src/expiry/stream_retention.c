@@ -5,6 +5,7 @@
 #include "base/logger.h"
 #include "base/memory.h"
 #include "base/thread.h"
+#include "data/followers.h"
 #include "data/garbage.h"
 #include "data/history/history.h"
 
@@ -63,6 +64,8 @@ static bool run_round(struct stream_retention *retention) {
     bool ok = history_tend_watches(op, engine, limits.age_ms, &err);
     ok &= history_trim(op, engine, limits, &err);
     ok &= history_size(engine, &size, &err) && compact_if_due(retention, size, limits.age_ms, &err);
+    struct follower_limits following = {*retention->limits.backup_bytes, *retention->limits.backup_s * 1000};
+    ok &= !followers_need_tending(engine) || followers_tend(op, engine, following, &err);
     operation_end(op);
     if (!ok && err.code != retention->last_failure && err.code != ERROR_INTERRUPTED_AT_SHUTDOWN) {
         logger_write(LOGGER_WARNING, "STREAMS", "tending the history of changes will be tried again: %s", err.message);
@@ -80,6 +83,12 @@ static void *run(void *argument) {
         }
     }
     return NULL;
+}
+
+void stream_retention_watch(struct stream_retention *retention) {
+    if (followers_need_tending(retention->engine)) {
+        alarm_set(history_alarm(retention->engine), ALARM_NOW);
+    }
 }
 
 static void stream_retention_free(struct stream_retention *retention) {

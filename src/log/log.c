@@ -3,9 +3,11 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "base/gate.h"
 #include "base/halt.h"
 #include "base/memory.h"
 #include "log/member/time.h"
+#include "log/redo/redo.h"
 #include "log/replica.h"
 #include "store/events.h"
 #include "store/freeze.h"
@@ -14,20 +16,24 @@ enum { DISK_COPIES = 2 }; /* For a time a batch is both in the write-ahead log a
 
 struct log {
     struct store *store;
+    struct redo *redo;
     struct replica *replica;
 
     /* For a single server. */
-    pthread_mutex_t order_mutex; /* Held while a batch with events is stamped and written. */
+    struct gate commits;
+    pthread_mutex_t order_mutex; /* Held while a batch with events, or with a redo record, is stamped and written. */
     pthread_mutex_t wait_mutex;
     pthread_cond_t advanced;
     _Atomic uint64_t time;
     _Atomic uint64_t synced_time;
 };
 
-struct log *log_open(struct store *store, struct replica *replica) {
+struct log *log_open(struct store *store, struct redo *redo, struct replica *replica) {
     struct log *log = memory_zeroed(sizeof *log);
     *log = (struct log){.store = store,
+                        .redo = redo,
                         .replica = replica,
+                        .commits = GATE_OPEN,
                         .order_mutex = PTHREAD_MUTEX_INITIALIZER,
                         .wait_mutex = PTHREAD_MUTEX_INITIALIZER,
                         .advanced = PTHREAD_COND_INITIALIZER};
@@ -49,13 +55,17 @@ static void wake_readers(struct log *log) {
 }
 
 static bool write_in_order(struct log *log, struct store_batch *batch, struct error *err) {
+    bool has_events = store_batch_has_events(batch);
     pthread_mutex_lock(&log->order_mutex);
-    uint64_t time = log_time_after(log->time, clock_wall_ms());
+    uint64_t time = has_events ? log_time_after(log->time, clock_wall_ms()) : log->time;
     store_batch_stamp(batch, time);
-    bool ok = store_write(log->store, batch, err);
+    bool ok = redo_begin_write(log->redo, batch, redo_clock_us(), err) && store_write(log->store, batch, err);
+    redo_end_write(log->redo, ok);
     log->time = time;
     pthread_mutex_unlock(&log->order_mutex);
-    wake_readers(log);
+    if (has_events) {
+        wake_readers(log);
+    }
     return ok;
 }
 
@@ -64,13 +74,19 @@ static bool commit(struct log *log, struct operation *op, struct store_batch *ba
     if (log->replica != NULL) {
         return replica_commit(log->replica, op, batch, err);
     }
-    return store_batch_has_events(batch) ? write_in_order(log, batch, err) : store_write(log->store, batch, err);
+    gate_enter(&log->commits);
+    bool needs_order = store_batch_has_events(batch) || redo_concerns(log->redo, batch);
+    bool ok = needs_order ? write_in_order(log, batch, err) : store_write(log->store, batch, err);
+    gate_leave(&log->commits);
+    return ok;
 }
 
 bool log_commit(struct log *log, struct operation *op, struct store_batch *batch, struct error *err) {
     struct disk *disk = store_disk(log->store);
     enum disk_purpose use = store_batch_purpose(batch);
-    size_t bytes = store_batch_size(batch) * (log->replica != NULL ? REPLICA_DISK_COPIES : DISK_COPIES);
+    size_t copies =
+        (log->replica != NULL ? REPLICA_DISK_COPIES : DISK_COPIES) + (redo_is_on(log->redo) ? DISK_COPIES : 0);
+    size_t bytes = store_batch_size(batch) * copies;
     if (!store_await_thaw(log->store, op, err) ||
         (log->replica != NULL && !replica_check_space(log->replica, use, err)) ||
         !disk_reserve(disk, use, bytes, err)) {
@@ -78,6 +94,14 @@ bool log_commit(struct log *log, struct operation *op, struct store_batch *batch
     }
     bool ok = commit(log, op, batch, err);
     disk_release(disk, bytes);
+    return ok;
+}
+
+/* A member writes one entry at a time, so nothing passes through its gate. */
+bool log_await_commits(struct log *log, struct operation *op, struct error *err) {
+    gate_close(&log->commits);
+    bool ok = gate_await_empty(&log->commits, op, INT64_MAX, err);
+    gate_open(&log->commits);
     return ok;
 }
 

@@ -11,10 +11,11 @@
 #include "store/batch.h"
 
 struct log;
+struct redo;
 struct replica;
 
-/* Borrows both. `replica` is NULL on a single server. */
-struct log *log_open(struct store *store, struct replica *replica);
+/* Borrows all three. `replica` is NULL on a single server. */
+struct log *log_open(struct store *store, struct redo *redo, struct replica *replica);
 /* On a single server, before the first commit: the latest time that the stored data names. */
 void log_continue_after(struct log *log, uint64_t time);
 void log_close(struct log *log); /* Accepts NULL. */
@@ -23,6 +24,9 @@ void log_close(struct log *log); /* Accepts NULL. */
  * has been primary since `op` began, and a batch that failed may still be applied later, as another member's is. On a
  * full disk it fails with OutOfDiskSpace, unless the batch only removes (store/disk.h). */
 MUST_USE bool log_commit(struct log *log, struct operation *op, struct store_batch *batch, struct error *err);
+/* Returns once the commits that were under way have ended, so all that follow find the redo log as it is now. One
+ * thread at a time may call it. */
+MUST_USE bool log_await_commits(struct log *log, struct operation *op, struct error *err);
 /* Returns once everything committed so far would survive a loss of power. */
 MUST_USE bool log_sync(struct log *log, struct error *err);
 

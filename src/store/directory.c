@@ -28,6 +28,12 @@ static bool lock_and_check_format(struct directory *directory, struct error *err
                          "finished looks like this",
                          path);
     }
+    if (holds(directory, DIRECTORY_BACKUPS_NAME) && holds(directory, DIRECTORY_BACKUP_LOG_NAME) &&
+        !holds(directory, "store")) {
+        return error_set(err, ERROR_UNSUPPORTED_FORMAT,
+                         "\"%s\" holds a series of backups; make a data directory from them with ebb restore",
+                         directory->path);
+    }
     directory->lock = open(path, O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
     if (directory->lock < 0) {
         return files_fail("open", path, err);

@@ -5,6 +5,7 @@
  *     horizon      the bound of data/clock/horizon.h
  *     ebb.synced   how far the store has been synced: store/sync_mark.h
  *     ballast      space that is set aside: store/disk.h
+ *     brake        left by a restore: data/brake_file.h
  *     store/       RocksDB's files
  *     replica/     on a member of a set: log/member/state.h
  *     scratch/     temporary files */
@@ -14,6 +15,10 @@
 #include "store/disk.h"
 
 #define DIRECTORY_FORMAT_NAME "ebb.format"
+#define DIRECTORY_BRAKE_NAME "brake"
+/* A directory with these two is a series of backups (bin/ebb/backup/series.h), and no data directory. */
+#define DIRECTORY_BACKUPS_NAME "bases"
+#define DIRECTORY_BACKUP_LOG_NAME "commits"
 #define DIRECTORY_VERSION "2"
 #define DIRECTORY_FORMAT DIRECTORY_VERSION "\n"
 

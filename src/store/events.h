@@ -9,8 +9,9 @@
 #include "store/batch.h"
 
 #define STORE_EVENTS_TABLE ((struct store_table){STORE_HISTORY, 0})
-/* Its neighbour is also written in order and soon deleted: see data/core/outbox.h. */
+/* Its neighbours are also written in order and soon deleted: see data/core/outbox.h and log/redo/redo.h. */
 #define STORE_OUTBOX_TABLE ((struct store_table){STORE_HISTORY, 1})
+#define STORE_REDO_TABLE ((struct store_table){STORE_HISTORY, 2})
 
 static inline bool store_is_outbox(struct store_table table) {
     return table.space == STORE_HISTORY && table.id == STORE_OUTBOX_TABLE.id;

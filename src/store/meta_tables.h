@@ -15,6 +15,7 @@ enum meta_table {
     META_WATCHES = 8,       /* A scope: since when it is recorded, and when it was last renewed. */
     META_HISTORY_STATE = 9, /* A name: the size of the history, or how far it has been trimmed. */
     META_MARKS = 10,        /* Collection or index id: see data/erasure/marks.h. */
+    META_REDO = 11,         /* A name: see log/redo/redo.c. */
 };
 
 #define META_TABLE(id) ((struct store_table){STORE_META, id})

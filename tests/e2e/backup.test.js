@@ -3,11 +3,12 @@ import assert from 'node:assert/strict';
 import { spawn } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
-import { mkdirSync, readdirSync, statSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readdirSync, renameSync, statSync, writeFileSync } from 'node:fs';
 import { connect, createServer } from 'node:net';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { PASSWORD, startGuarded } from './support/access.js';
+import { newDirectory, startRestored } from './support/follower.js';
 import { EBB_TOOL, beforeDeadline, ids, run, scratchDirectory, startServer, waitFor } from './support/index.js';
 import { ReplicaSet, address } from './support/replica-set.js';
 
@@ -136,6 +137,39 @@ test('a target that is not empty is left alone, and bytes that change on the way
   writeFileSync(join(target, 'precious'), '');
   await assert.rejects(backUp(server.uri, target), { code: 1, stderr: /is not empty/ });
   assert.deepEqual(readdirSync(target), ['precious']);
+});
+
+test('a later backup copies only new files, and if it fails or is killed the earlier one stands', async (t) => {
+  const server = await startWithMegabytes(t, 8);
+  const target = newDirectory();
+  const blobs = server.db().collection('blobs');
+  const count = async (started) => (await started).db().collection('blobs').countDocuments();
+  await backUp(server.uri, target);
+  await blobs.insertOne({ _id: 'second', bytes: randomBytes(1 << 20) });
+  const flipping = await startRelay(t, server, (chunk, offset) => (offset > 500_000 ? chunk.fill(0, 0, 1) : chunk));
+  await assert.rejects(backUp(flipping, target), { code: 1 });
+  const stalled = Promise.withResolvers();
+  const stalling = await startRelay(t, server, (chunk, offset) => (offset < 500_000 ? chunk : stalled.resolve()));
+  const tool = spawn(EBB_TOOL, ['backup', stalling, target]);
+  await stalled.promise;
+  tool.kill('SIGKILL');
+  await once(tool, 'close');
+  assert.equal(await count(startRestored(t, target)), 8);
+
+  assert.match(await backUp(server.uri, target), /^Copied \d+ files, 1\.\d MiB, .*; \d+ more, 8\.\d MiB, were there/);
+  assert.deepEqual(readdirSync(target).sort(), ['SHA256SUMS', 'backup.info', 'ebb.format', 'store']);
+  const tables = readdirSync(join(target, 'store')).map((name) => join(target, 'store', name));
+  const largest = tables.sort((a, b) => statSync(b).size - statSync(a).size)[0];
+  writeFileSync(largest, Buffer.alloc(statSync(largest).size));
+  assert.match(await backUp(server.uri, target), /^Copied \d+ files, 8\.\d MiB/);
+
+  // As a backup leaves it that is killed in the middle of taking the earlier one's place.
+  const incoming = join(target, 'ebb.incoming');
+  mkdirSync(incoming);
+  ['SHA256SUMS', 'backup.info', 'ebb.format'].forEach((name) => renameSync(join(target, name), join(incoming, name)));
+  assert.equal(await count(startRestored(t, target)), 9);
+  assert.equal(await count(startServer(t, { args: ['--dbpath', target] })), 9);
+  await assert.rejects(backUp(server.uri, target), { code: 1, stderr: /a server has run on it/ });
 });
 
 test('a backup that is killed leaves a copy that ebbd refuses, and its files are let go', async (t) => {

@@ -127,6 +127,7 @@ const COMMANDS = {
   getDefaultRWConcern: [`${MONITORS} ${SET_MANAGERS}`, 1, {}, 'admin'],
   setDefaultRWConcern: [SET_MANAGERS, 1, {}, 'admin'],
   backup: ['backup root', 1, {}, 'admin'],
+  backupLog: ['backup root', 1, { log: 1 }, 'admin'],
   shutdown: [HOST_MANAGERS, 1, {}, 'admin'],
 
   dbHash: [`${READERS} backup`, 1],

@@ -36,6 +36,18 @@ static const struct option *long_options(const struct setting *settings, struct 
     return BUFFER_ITEMS(&options, struct option);
 }
 
+static bool take_paths(const struct subcommand *subcommand, char **words, size_t count, struct arguments *out,
+                       struct error *err) {
+    const struct setting *paths = subcommand->paths;
+    if (count == 0 || count > 2 || strstr(words[0], "://") != NULL || strstr(words[count - 1], "://") != NULL) {
+        return error_set(err, ERROR_USAGE,
+                         "%s takes the directories %s and %s, and no connection string; quote a value that has a space",
+                         subcommand->name, paths[0].placeholder, paths[1].placeholder);
+    }
+    return store(&paths[0], words[0], out->settings, err) &&
+           (count == 1 || store(&paths[1], words[1], out->settings, err));
+}
+
 static bool refuse_flag(const struct subcommand *subcommand, int found, const char *word, struct error *err) {
     if (optopt >= FOUND_SETTING) {
         return error_set(err, ERROR_USAGE, "--%s %s value", subcommand->settings[optopt - FOUND_SETTING].name,
@@ -65,6 +77,9 @@ static bool takes_two_addresses(const struct subcommand *subcommand) {
 
 static bool take_words(const struct subcommand *subcommand, char **words, size_t count, struct arguments *out,
                        struct error *err) {
+    if (subcommand->paths != NULL) {
+        return take_paths(subcommand, words, count, out, err);
+    }
     const struct setting *operand = subcommand->operand;
     if (operand != NULL) {
         if (count == 0 || strstr(words[count - 1], "://") != NULL) {
@@ -103,8 +118,18 @@ bool arguments_parse(const struct subcommand *subcommand, int argc, char **argv,
                                                          : take_words(subcommand, words, count, out, err));
 }
 
-void arguments_print_help(const struct subcommand *subcommand) {
-    enum { USAGE_WIDTH = 32 };
+enum { USAGE_WIDTH = 32 };
+
+static void print_usage_with_paths(const struct subcommand *subcommand) {
+    const struct setting *paths = subcommand->paths;
+    printf("Usage: ebb %s %s [%s] [OPTION]...\n%s\n\n", subcommand->name, paths[0].placeholder, paths[1].placeholder,
+           subcommand->summary);
+    for (const struct setting *path = paths; path < paths + 2; path++) {
+        printf("  %-*s%s\n", USAGE_WIDTH - 2, path->placeholder, path->help);
+    }
+}
+
+static void print_usage(const struct subcommand *subcommand) {
     const struct setting *operand = subcommand->operand;
     printf("Usage: ebb %s %s%s%s [OPTION]...\n%s\n\n", subcommand->name,
            takes_two_addresses(subcommand) ? "SOURCE" : "[CONNECTION-STRING]", operand != NULL ? " " : "",
@@ -112,6 +137,10 @@ void arguments_print_help(const struct subcommand *subcommand) {
     if (operand != NULL) {
         printf("  %-*s%s\n", USAGE_WIDTH - 2, operand->placeholder, operand->help);
     }
+}
+
+void arguments_print_help(const struct subcommand *subcommand) {
+    (subcommand->paths != NULL ? print_usage_with_paths : print_usage)(subcommand);
     for (const struct setting *setting = subcommand->settings; setting->name != NULL; setting++) {
         int width = printf("  --%s %s", setting->name, setting->placeholder != NULL ? setting->placeholder : "");
         printf("%*s%s\n", width < USAGE_WIDTH ? USAGE_WIDTH - width : 1, "", setting->help);

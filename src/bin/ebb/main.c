@@ -11,6 +11,7 @@ static const struct subcommand *const subcommands[] = {
     &subcommand_top,
     &subcommand_backup,
     &subcommand_migrate,
+    &subcommand_restore,
 };
 
 static void print_help(FILE *to) {
@@ -35,7 +36,7 @@ static bool run(const struct subcommand *subcommand, int argc, char **argv, stru
         return true;
     }
     struct remote *remote = NULL;
-    bool ok = remote_open(arguments.address, subcommand->patience_ms, &remote, err) &&
+    bool ok = (subcommand->paths != NULL || remote_open(arguments.address, subcommand->patience_ms, &remote, err)) &&
               subcommand->run(remote, arguments.settings, err);
     remote_close(remote);
     return ok;

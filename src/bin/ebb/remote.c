@@ -73,6 +73,13 @@ static void set_default(mongoc_uri_t *uri, const char *option, int32_t value) {
     }
 }
 
+static void name_client(struct remote *remote) {
+    mongoc_client_set_error_api(remote->client, MONGOC_ERROR_API_VERSION_2);
+    if (mongoc_uri_get_appname(remote->uri) == NULL) {
+        mongoc_client_set_appname(remote->client, "ebb");
+    }
+}
+
 static bool make_client(struct remote *remote, int32_t patience_ms, struct error *err) {
     bson_error_t failure;
     set_default(remote->uri, MONGOC_URI_CONNECTTIMEOUTMS, CONNECT_TIMEOUT_MS);
@@ -83,10 +90,7 @@ static bool make_client(struct remote *remote, int32_t patience_ms, struct error
     if (remote->client == NULL) {
         return error_set(err, ERROR_SOCKET_EXCEPTION, "cannot reach %s: %s", remote->name, failure.message);
     }
-    mongoc_client_set_error_api(remote->client, MONGOC_ERROR_API_VERSION_2);
-    if (mongoc_uri_get_appname(remote->uri) == NULL) {
-        mongoc_client_set_appname(remote->client, "ebb");
-    }
+    name_client(remote);
     return true;
 }
 
@@ -161,17 +165,39 @@ bool remote_prefers_primary(const struct remote *remote) {
     return mongoc_read_prefs_get_mode(mongoc_uri_get_read_prefs_t(remote->uri)) == MONGOC_READ_PRIMARY;
 }
 
-bool remote_pin(struct remote *remote, struct error *err) {
+static bool pin(struct remote *remote, const mongoc_read_prefs_t *preference, struct error *err) {
     bson_error_t failure;
     cause[0] = '\0';
     mongoc_server_description_t *server =
-        mongoc_client_select_server(remote->client, false, mongoc_uri_get_read_prefs_t(remote->uri), &failure);
+        mongoc_client_select_server(remote->client, preference == NULL, preference, &failure);
     if (server == NULL) {
         return explain_failure(remote, &failure, err);
     }
     remote->pinned = mongoc_server_description_id(server);
     mongoc_server_description_destroy(server);
     return true;
+}
+
+bool remote_pin(struct remote *remote, struct error *err) {
+    return pin(remote, mongoc_uri_get_read_prefs_t(remote->uri), err);
+}
+
+bool remote_pin_primary(struct remote *remote, int32_t patience_ms, struct error *err) {
+    bson_error_t failure;
+    mongoc_uri_t *uri = mongoc_uri_copy(remote->uri);
+    if (mongoc_uri_get_option_as_int32(uri, MONGOC_URI_SOCKETTIMEOUTMS, 0) == INT32_MAX) {
+        mongoc_uri_set_option_as_int32(uri, MONGOC_URI_SOCKETTIMEOUTMS, patience_ms);
+    }
+    mongoc_client_t *client = mongoc_client_new_from_uri_with_error(uri, &failure);
+    mongoc_uri_destroy(uri);
+    if (client == NULL) {
+        return explain_failure(remote, &failure, err);
+    }
+    mongoc_client_destroy(remote->client);
+    remote->client = client;
+    remote->pinned = 0;
+    name_client(remote);
+    return pin(remote, NULL, err);
 }
 
 bool remote_run(struct remote *remote, const char *database, struct slice command, struct arena *arena,

@@ -32,6 +32,10 @@ bool remote_prefers_primary(const struct remote *remote);
 /* Chooses a member now, for all later commands. */
 MUST_USE bool remote_pin(struct remote *remote, struct error *err);
 
+/* Drops the connections, and chooses the primary for all later commands. Where a reply could take any time, it may now
+ * take patience_ms. */
+MUST_USE bool remote_pin_primary(struct remote *remote, int32_t patience_ms, struct error *err);
+
 /* Runs a command on the member that the connection string's read preference chooses. *reply lives in the arena.
  * If the server refuses, err has its code; if it cannot be reached, ERROR_SOCKET_EXCEPTION. */
 MUST_USE bool remote_run(struct remote *remote, const char *database, struct slice command, struct arena *arena,

@@ -25,6 +25,7 @@ struct subcommand {
     const char *summary;            /* One line. */
     const struct setting *settings; /* Ended by a zeroed row. */
     const struct setting *operand;  /* NULL, or a word that must follow the connection string. */
+    const struct setting *paths;    /* NULL, or the two words of one that needs no server. The second is optional. */
     const void *defaults;           /* The struct that the settings are stored in, as it starts. */
     size_t size;                    /* Of that struct. */
     int32_t patience_ms;            /* How long to wait for a reply; 0 for as long as it takes. */
@@ -34,4 +35,5 @@ struct subcommand {
 extern const struct subcommand subcommand_backup;
 extern const struct subcommand subcommand_migrate;
 extern const struct subcommand subcommand_report;
+extern const struct subcommand subcommand_restore;
 extern const struct subcommand subcommand_top;

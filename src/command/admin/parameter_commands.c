@@ -5,6 +5,7 @@
 #include "command/access/accounts.h"
 #include "command/access/login.h"
 #include "command/core/request.h"
+#include "data/brake_file.h"
 #include "expiry/eraser.h"
 
 enum { ERROR_UNKNOWN_VERSION = 4926900, ERROR_NOT_CONFIRMED = 7369100 };
@@ -115,7 +116,8 @@ static bool set_switch(struct request *request, bool enables, struct error *err)
     if (is_primary && !expiry_set_shared_brake(service->expiry, request->op, !enables, err)) {
         return false;
     }
-    return (is_primary && !enables) || set_own(request, &service->parameters.ttl_enabled, enables, err);
+    return (is_primary && !enables) || ((!enables || brake_file_remove(service->engine, err)) &&
+                                        set_own(request, &service->parameters.ttl_enabled, enables, err));
 }
 
 static bool set_parameter(struct request *request, const struct parameter *parameter, int64_t number, int64_t *was,

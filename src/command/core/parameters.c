@@ -11,6 +11,8 @@
 #define AT(field) offsetof(struct parameters, field)
 const struct parameter parameter_table[] = {
     {"allowDiskUseByDefault", AT(allow_disk_use), true, .type = PARAMETER_FLAG},
+    {"backupLogBytes", AT(backup_log_bytes), 1024 * MIB, .type = PARAMETER_INT64, .min = MIB},
+    {"backupLogSeconds", AT(backup_log_s), 3600, .type = PARAMETER_INT32, .min = 1},
     {"changeStreamHistoryBytes", AT(history_bytes), 1024 * MIB, .type = PARAMETER_INT64, .min = MIB},
     {"changeStreamHistorySeconds", AT(history_age_s), 24 * 3600, .type = PARAMETER_INT32, .min = 1},
     {"clientCursorMonitorFrequencySecs", AT(inert[0]), 1, .type = PARAMETER_INT32},

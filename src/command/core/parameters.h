@@ -13,7 +13,8 @@ struct parameters {
     _Atomic int64_t ttl_sleep_s;
     _Atomic int64_t clock_tolerance_s;
     _Atomic int64_t erase_within_s;
-    _Atomic int64_t history_bytes, history_age_s; /* Of the changes that streams read. */
+    _Atomic int64_t history_bytes, history_age_s;   /* Of the changes that streams read. */
+    _Atomic int64_t backup_log_bytes, backup_log_s; /* How far behind, and how long away, a follower may be. */
     _Atomic int64_t cursor_timeout_ms;
     _Atomic int64_t sort_memory_bytes;  /* A blocking sort spills, or fails, beyond this. */
     _Atomic int64_t group_memory_bytes; /* So does a group. */

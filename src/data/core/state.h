@@ -33,6 +33,8 @@ struct engine {
     struct directory directory;
     struct store *store;
     struct log *log;
+    struct redo *redo;
+    struct followers *followers;
     struct replica *replica; /* NULL on a single server, as are the next two. */
     struct replica_apply *apply;
     struct past *past;

@@ -8,6 +8,7 @@
 #include "data/erasure/copies.h"
 #include "data/erasure/marks.h"
 #include "data/erasure/oldest.h"
+#include "log/redo/redo.h"
 #include "log/replica.h"
 #include "store/compact.h"
 #include "store/erase.h"
@@ -157,6 +158,7 @@ struct erasure_state erasure_state(struct engine *engine, struct arena *arena) {
     wait_for(&state, horizon_mode(engine->horizon) == HORIZON_BRAKE ? "brake" : NULL, outbox_oldest_ms(engine, false));
     wait_for(&state, "ruleTarget", outbox_oldest_ms(engine, true));
     wait_for(&state, "changeStreamHistory", oldest_event_ms(engine));
+    wait_for(&state, "backupLog", redo_floor_ms(engine->redo));
     struct marks_summary marks = marks_summarize(engine);
     wait_for(&state, NULL, marks.floor_ms);
     wait_for_holds(&state, engine, now_ms, arena);

@@ -12,6 +12,8 @@
 #include "data/core/catalog.h"
 #include "store/batch.h"
 
+#define KEEPS_MARKS_KEY slice_from_text("marks") /* In META_STATE. */
+
 /* Before the catalog is loaded. In a store that has never had marks, anything may have been removed. */
 MUST_USE bool marks_open(struct engine *engine, struct error *err);
 void marks_close(struct engine *engine);

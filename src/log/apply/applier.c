@@ -7,6 +7,7 @@
 #include "base/thread.h"
 #include "log/apply/applier.h"
 #include "log/gossip/gossip.h"
+#include "log/redo/redo.h"
 #include "store/replay.h"
 
 enum { QUEUED_BYTES_MAX = 64 * MIB, EXIT_CANNOT_APPLY = 14 };
@@ -41,13 +42,15 @@ static bool write_job(struct replica *replica, const struct job *job, struct err
     struct store_batch *batch = store_batch_unpack(store, packed);
     struct identity identity = replica_identity(replica);
     position_stage(batch, (struct position){identity.set_id, job->index, time});
+    bool ok = redo_begin_write(replica->options.redo, batch, 0, err); /* Before what differs from member to member. */
     position_stage_stored(batch, identity.id, job->stored_index);
     if (time > replica->applied_time) {
         hooks->begin_entry(hooks->context, time);
     }
     replica->visible_time = time;
-    bool ok = job->proposals == NULL && packed.size > 0 ? hooks->apply(hooks->context, batch, err)
-                                                        : store_write(store, batch, err);
+    ok = ok && (job->proposals == NULL && packed.size > 0 ? hooks->apply(hooks->context, batch, err)
+                                                          : store_write(store, batch, err));
+    redo_end_write(replica->options.redo, ok);
     store_batch_free(batch);
     replica->applied_index = job->index;
     replica->applied_time = time;

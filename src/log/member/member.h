@@ -43,6 +43,7 @@ struct replica_options {
     const char *name;
     const struct directory *directory;
     struct store *store;
+    struct redo *redo;
     struct operations *operations;
     struct replica_hooks hooks;
     const struct consensus_backend *backend;

@@ -8,6 +8,7 @@
 #include "log/member/time.h"
 #include "log/raft/entry.h"
 #include "log/raft/loop.h"
+#include "log/redo/redo.h"
 #include "store/events.h"
 #include "store/replay.h"
 
@@ -99,6 +100,7 @@ static void pack(const struct replica_options *options, struct job *job) {
         }
     }
     options->hooks.make_entry(options->hooks.context, joined);
+    redo_stage_time(options->redo, joined);
     store_batch_stamp(joined, job->time);
     buffer_add(&job->packed, store_batch_pack(joined));
     store_batch_free(joined);
