@@ -81,7 +81,7 @@ bool store_flush_would_stall(struct store *store, enum store_space space);
 bool store_level0_is_crowded(struct store *store);
 
 /* pace.c */
-void store_pace(void *store, bool is_compaction); /* For rocks_config. */
+void store_pace(void *context, bool is_compaction); /* For rocks_config, with the store. */
 /* Has compactions wait for the removal's next batch, so that they rewrite what lies beneath once for many batches. */
 void store_note_bulk_removal(struct store *store);
 
