@@ -60,7 +60,7 @@ bool check(const Status &status, const char *doing, error *err) {
 thread_local const rocks_rewriting *current_rewrite = nullptr;
 
 void report_progress(const rocks_config &config, bool is_compaction) {
-    if (current_rewrite != nullptr) {
+    if (current_rewrite != nullptr && current_rewrite->on_progress != nullptr) {
         current_rewrite->on_progress(current_rewrite->context);
     } else if (config.on_progress != nullptr) {
         config.on_progress(config.context, is_compaction);

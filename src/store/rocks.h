@@ -124,7 +124,7 @@ struct rocks_rewriting {
     int level;                /* Of the output. */
     const struct slice *cuts; /* In order. No output file has keys from both sides of one. */
     size_t cut_count;
-    void (*on_progress)(void *context); /* Called often, with no lock held. */
+    void (*on_progress)(void *context); /* Called often, with no lock held. May be NULL. */
     void *context;
 
     bool was_busy; /* Another compaction has, or has had, one of the files; nothing was done. */

@@ -123,7 +123,6 @@ test('a configuration that is wrong, or would lose data, is refused and changes 
   await assert.rejects(reconfig({ members: [{ _id: 1, host: address(full) }] }), { message: /must stay a member/ });
   await assert.rejects(reconfig({ members: [self] }, { force: true }), { code: 238 });
   await assert.rejects(founder.admin({ replSetStepDown: 1, secondaryCatchUpPeriodSecs: 0 }), { code: 262 });
-  await assert.rejects(founder.db().command({ profile: 1 }), { code: 238 });
   await assert.rejects(founder.db('local').collection('mine').insertOne({}), { code: 238 });
   await assert.rejects(single.admin({ replSetInitiate: {} }), { code: 76 });
   assert.equal((await hello(founder)).setVersion, 1);

@@ -14,7 +14,7 @@ const db = set.client.db('test');
 afterEach(() => set.assertAlike('test'));
 
 const readAt = (member, name, atClusterTime) =>
-  member.db().command({ distinct: name, key: 'n', readConcern: { level: 'snapshot', atClusterTime } });
+  member.db().command({ distinct: name, key: 'n', readConcern: { level: 'snapshot', ...(atClusterTime && { atClusterTime }) } });
 const setWindow = (seconds) =>
   Promise.all(set.members.map((member) => member.admin({ setParameter: 1, minSnapshotHistoryWindowInSeconds: seconds })));
 await setWindow(600);

@@ -139,6 +139,9 @@ static bool apply(const struct setting *setting, struct flags *out, struct lefto
 }
 
 static bool apply_destination(const struct setting *setting, struct flags *flags, struct error *err) {
+    if (*setting->text == '\0') {
+        return error_set(err, ERROR_BAD_VALUE, DESTINATION " needs a value");
+    }
     if (strcmp(setting->text, "syslog") == 0) {
         flags->log.uses_syslog = true;
         return true;

@@ -41,13 +41,13 @@ struct option_spec {
     enum option_type type;
     size_t offset;
     int64_t initial;
-    int64_t min, max; /* For OPTION_INTEGER, unless both are 0. */
-    int range_code;   /* The error for a value out of range, if it is not BadValue. */
-    bool is_whole;    /* For OPTION_INTEGER: a fraction fails with range_code, and another type with BadValue. */
-    bool required;
-    bool not_null;  /* Null is a wrong type, and not the same as absent. */
-    bool discarded; /* Like OPTION_IGNORED, once the type has been checked. */
-    bool unstable;  /* It is not in the Stable API, so apiStrict refuses it. */
+    int64_t min, max;  /* For OPTION_INTEGER, unless both are 0. */
+    int range_code;    /* The error for a value out of range, if it is not BadValue. */
+    bool is_whole : 1; /* For OPTION_INTEGER: a fraction fails with range_code, and another type with BadValue. */
+    bool required : 1;
+    bool not_null : 1;  /* Null is a wrong type, and not the same as absent. */
+    bool discarded : 1; /* Like OPTION_IGNORED, once the type has been checked. */
+    bool unstable : 1;  /* It is not in the Stable API, so apiStrict refuses it. */
 };
 
 /* Fills the listed fields of *args. `where` names the document in messages, as in "update.updates". */

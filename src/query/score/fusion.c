@@ -64,8 +64,11 @@ static double share_of(const struct fusion *fusion, const struct fusion_input *i
     if (finding.rank == 0) {
         return 0;
     }
-    return input->weight * (fusion->by_rank ? 1 / (double)(RANK_OFFSET + finding.rank)
-                                            : scale_apply(&input->scale, finding.score.real));
+    if (fusion->by_rank) {
+        return input->weight * (1 / (double)(RANK_OFFSET + finding.rank));
+    }
+    double share = input->weight * scale_apply(&input->scale, finding.score.real);
+    return share > 0 ? share : 0; /* As in mongod, being found never counts for less than not being found. */
 }
 
 static bool combine(const struct fusion *fusion, const struct finding *findings, struct slice document,
