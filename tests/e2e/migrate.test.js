@@ -152,9 +152,13 @@ describe('ebb migrate', { concurrency: 3 }, () => {
     const carts = source.db().collection('carts');
     await carts.createIndex({ at: 1 }, { expireAfterSeconds: 3600, partialFilterExpression: { open: true } });
     await carts.insertMany([...[new Date(), [new Date()], 'today', 'now', 7].map((at) => ({ at, open: true })), {}]);
+    await target.admin({ setParameter: 1, ttlMonitorEnabled: false });
+    await source.db('$external').command({ createUser: 'ada@EXAMPLE.ORG', roles: [] });
     const check = startMigration(t, ['--check', source.uri, target.uri]);
     assert.equal(await check.ended, 0, check.output);
     assert.deepEqual(check.output.split('\n'), [
+      'Note: the target has ttlMonitorEnabled false; nothing will expire there until you set it to true',
+      'Note: the user ada@EXAMPLE.ORG of $external will not be able to log in; Ebb has only X.509 for that',
       'Will never expire: test.carts, the field "at": int in 1 of the documents',
       'Will never expire: test.carts, the field "at": string in 2 of the documents',
       'Everything would carry over.',

@@ -47,13 +47,13 @@ static bool read_address(struct remote *remote, const char *address, struct erro
                                        : failure.message);
 }
 
-static bool find_password(mongoc_uri_t *uri, const char *variable, struct error *err) {
+static bool find_password(mongoc_uri_t *uri, const char *variable, const char *prompt, struct error *err) {
     if (mongoc_uri_get_username(uri) == NULL || mongoc_uri_get_password(uri) != NULL) {
         return true;
     }
     const char *password = getenv(variable);
     if (password == NULL && isatty(STDIN_FILENO)) {
-        password = getpass("Password: ");
+        password = getpass(prompt);
     }
     return (password != NULL && mongoc_uri_set_password(uri, password)) ||
            error_set(err, ERROR_USAGE, "the user needs a password, in UTF-8; set %s", variable);
@@ -95,11 +95,11 @@ static bool make_client(struct remote *remote, int32_t patience_ms, struct error
 }
 
 bool remote_open(char *address, int32_t patience_ms, struct remote **out, struct error *err) {
-    return remote_open_other(address, "EBB_PASSWORD", patience_ms, out, err);
+    return remote_open_other(address, "EBB_PASSWORD", "Password: ", patience_ms, out, err);
 }
 
-bool remote_open_other(char *address, const char *variable, int32_t patience_ms, struct remote **out,
-                       struct error *err) {
+bool remote_open_other(char *address, const char *variable, const char *prompt, int32_t patience_ms,
+                       struct remote **out, struct error *err) {
     struct remote *remote = memory_zeroed(sizeof *remote);
     open_count++;
     mongoc_init();
@@ -108,7 +108,7 @@ bool remote_open_other(char *address, const char *variable, int32_t patience_ms,
     if (address != NULL) {
         memset(address, 'x', strlen(address));
     }
-    if (!ok || !find_password(remote->uri, variable, err) || !make_client(remote, patience_ms, err)) {
+    if (!ok || !find_password(remote->uri, variable, prompt, err) || !make_client(remote, patience_ms, err)) {
         remote_close(remote);
         remote = NULL;
     }

@@ -17,9 +17,9 @@ struct remote;
  * Nothing connects until the first command. Unless the string sets socketTimeoutMS, a reply may take patience_ms, or
  * any time if that is 0. The caller releases *out with remote_close(). */
 MUST_USE bool remote_open(char *address, int32_t patience_ms, struct remote **out, struct error *err);
-/* The same for a second server, whose password comes from the environment variable of this name. */
-MUST_USE bool remote_open_other(char *address, const char *variable, int32_t patience_ms, struct remote **out,
-                                struct error *err);
+/* The same for a second server, whose password comes from another environment variable, or at another prompt. */
+MUST_USE bool remote_open_other(char *address, const char *variable, const char *prompt, int32_t patience_ms,
+                                struct remote **out, struct error *err);
 /* More connections to the same servers, for another thread. */
 MUST_USE bool remote_clone(const struct remote *original, struct remote **out, struct error *err);
 void remote_close(struct remote *remote); /* Accepts NULL. */

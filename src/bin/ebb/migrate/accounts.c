@@ -44,6 +44,23 @@ bool accounts_list_own(struct migration *migration, struct error *err) {
     return true;
 }
 
+/* The name of a certificate's user is its subject. */
+static bool check_external_users(struct migration *migration, struct error *err) {
+    struct arena *arena = &migration->scratch;
+    struct slice users;
+    if (!list(migration, &migration->source, &kinds[0], "$nin", &users, err)) {
+        return false;
+    }
+    FOR_EACH_FIELD (user, users) {
+        const char *name = reply_text(arena, user.value.bytes, "user");
+        if (strcmp(reply_text(arena, user.value.bytes, "db"), "$external") == 0 && strchr(name, '=') == NULL) {
+            progress_say("Note: the user %s of $external will not be able to log in; Ebb has only X.509 for that",
+                         name);
+        }
+    }
+    return true;
+}
+
 bool accounts_check(struct migration *migration, struct error *err) {
     for (size_t i = 0; i < COUNT_OF(kinds); i++) {
         struct slice accounts;
@@ -55,7 +72,7 @@ bool accounts_check(struct migration *migration, struct error *err) {
                          reply_text(&migration->scratch, account.value.bytes, "_id"));
         }
     }
-    return true;
+    return !migration->target.is_ebb || check_external_users(migration, err);
 }
 
 /* A user who is replaced keeps the id that the target has given. */

@@ -89,6 +89,10 @@ static bool check_definition(struct check *check, struct error *err) {
     const struct definition *definition = check->definition;
     struct slice options = definition->options;
     bool is_for_ebb = check->migration->target.is_ebb;
+    if (is_for_ebb && !text_is_valid(slice_from_text(definition->ns))) {
+        add_obstacle(check, "its name", "it is not UTF-8; rename it");
+        return true;
+    }
     if (is_for_ebb) {
         check_names(check, "its options", options, COLLECTION_OPTIONS);
     } else if (!value_is_missing(document_get(options, "expiryRules"))) {
@@ -123,6 +127,17 @@ static void check_steering(struct migration *migration) {
     }
 }
 
+/* A user who may not read the parameter gets no note. */
+static void check_brake(const struct side *side, const char *consequence, struct arena *arena) {
+    struct value command = DOCUMENT(arena, {"getParameter", value_int32(1)}, {"ttlMonitorEnabled", value_int32(1)});
+    struct slice reply;
+    struct error ignored;
+    if (side_run(side, "admin", command, arena, &reply, &ignored) &&
+        !value_is_true(reply_get(reply, "ttlMonitorEnabled"))) {
+        progress_say("Note: the %s has ttlMonitorEnabled false; %s", side->role, consequence);
+    }
+}
+
 bool check_obstacles(struct migration *migration, size_t *count, struct error *err) {
     struct check check = {.migration = migration, .arena = &migration->scratch};
     bool ok = schema_read(migration, err);
@@ -133,6 +148,9 @@ bool check_obstacles(struct migration *migration, size_t *count, struct error *e
     }
     *count = check.count;
     check_steering(migration);
+    check_brake(&migration->source, "what is past its deadline there will expire on the target at the end",
+                check.arena);
+    check_brake(&migration->target, "nothing will expire there until you set it to true", check.arena);
     return ok && (!migration->has_accounts || accounts_check(migration, err));
 }
 

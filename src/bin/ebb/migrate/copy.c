@@ -2,7 +2,7 @@
  * own.
  *
  * It goes in the order of _id, so a new run goes on from the target's highest. Batches that were in flight leave holes
- * below that, which the comparison fills. */
+ * below that, which the comparison fills. A time series goes as buckets, which spares mongod their unpacking. */
 #include "base/thread.h"
 #include "bin/ebb/migrate/migration.h"
 
@@ -11,6 +11,7 @@ enum { COPIER_COUNT = 3 };
 struct copy {
     struct migration *migration;
     pthread_mutex_t mutex; /* For the rest, and for the migration. */
+    const struct definition *definition;
     struct scan scan;
     bool has_failed;
     struct error failure;
@@ -22,11 +23,47 @@ struct copier {
     pthread_t thread;
 };
 
+static const char *buckets_name(const struct side *side, const struct definition *definition, struct arena *arena) {
+    return side->has_raw_data ? definition->name : arena_format(arena, "system.buckets.%s", definition->name);
+}
+
+static struct value raw_data(const struct side *side) {
+    return side->has_raw_data ? value_bool(true) : value_missing();
+}
+
+/* The readings of a bucket that is refused are brought by the comparison. */
+static bool insert_buckets(const struct side *target, const struct definition *definition, struct slice batch,
+                           struct arena *arena, struct error *err) {
+    struct slice refusals;
+    struct value command =
+        DOCUMENT(arena, {"insert", value_text(buckets_name(target, definition, arena))}, {"rawData", raw_data(target)},
+                 {"ordered", value_bool(false)}, {"documents", value_array(batch)});
+    return document_is_empty(batch) || side_write(target, definition->database, command, arena, &refusals, err);
+}
+
+/* Only a compressed bucket says how many readings it has. */
+static int64_t count_of(const struct definition *definition, struct slice batch) {
+    if (definition->kind != KIND_SERIES) {
+        return (int64_t)document_count(batch);
+    }
+    struct slice time_field = reply_get(definition->options, "timeseries.timeField").bytes;
+    int64_t count = 0;
+    FOR_EACH_FIELD (bucket, batch) {
+        struct value times = document_find(reply_part(bucket.value.bytes, "data"), time_field);
+        count += value_is_container(times) ? (int64_t)document_count(times.bytes)
+                                           : reply_number(bucket.value.bytes, "control.count");
+    }
+    return count;
+}
+
 /* A duplicate is the document that a new run starts at, or one whose unique key has moved during the copy. */
 static bool insert(const struct copier *copier, struct slice batch, struct arena *arena, struct error *err) {
-    const struct scan *scan = &copier->copy->scan;
+    const struct definition *definition = copier->copy->definition;
     struct slice refusals = {0};
-    if (!side_insert(&copier->target, scan->database, scan->collection, batch, arena, &refusals, err)) {
+    if (definition->kind == KIND_SERIES) {
+        return insert_buckets(&copier->target, definition, batch, arena, err);
+    }
+    if (!side_insert(&copier->target, definition->database, definition->name, batch, arena, &refusals, err)) {
         return false;
     }
     FOR_EACH_FIELD (refusal, refusals) {
@@ -48,7 +85,7 @@ static void *copy_batches(void *argument) {
         struct slice batch = {0};
         arena_reset(&arena);
         ok = scan_batch(&copy->scan, &arena, &batch, &err);
-        copy->migration->documents_copied += (int64_t)document_count(batch);
+        copy->migration->documents_copied += count_of(copy->definition, batch);
         progress_show(copy->migration, "Copying");
         pthread_mutex_unlock(&copy->mutex);
         ok = ok && insert(copier, batch, &arena, &err);
@@ -94,8 +131,12 @@ static bool copy_collection(struct copy *copy, struct copier *copiers, const str
         return true; /* Readings have no key to go on from. The comparison brings the rest. */
     }
     struct slice from = is_begun ? id_of(arena, reply_part(last, "0")) : (struct slice){0};
-    struct value options = is_series ? value_document(document_empty()) : collection_by_id(arena, from);
-    copy->scan = collection_scan(collection, &migration->source, options, arena);
+    const struct side *source = &migration->source;
+    copy->definition = &collection->definition;
+    copy->scan = is_series
+                     ? scan_find(source, copy->definition->database, buckets_name(source, copy->definition, arena),
+                                 DOCUMENT(arena, {"rawData", raw_data(source)}), arena)
+                     : collection_scan(collection, source, collection_by_id(arena, from), arena);
     bool ok = run_copiers(copy, copiers, err);
     scan_close(&copy->scan);
     return ok;

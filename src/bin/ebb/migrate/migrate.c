@@ -54,7 +54,8 @@ static bool migrate_run(struct remote *remote, const void *given, struct error *
                                   .target = {.role = "target"},
                                   .has_accounts = !settings->skips_accounts};
     migration.collections.arena = &migration.arena;
-    bool ok = remote_open_other(settings->target, "EBB_TARGET_PASSWORD", 0, &migration.target.remote, err) &&
+    bool ok = remote_open_other(settings->target, "EBB_TARGET_PASSWORD", "Password on the target: ", 0,
+                                &migration.target.remote, err) &&
               migrate(&migration, settings->only_checks, err);
     compare_end(&migration);
     follow_close(&migration.source_stream);

@@ -136,7 +136,7 @@ MUST_USE bool schema_align(struct migration *migration, enum schema_stage stage,
 
 /* accounts.c */
 MUST_USE bool accounts_list_own(struct migration *migration, struct error *err);
-/* Prints those of the source's that the target's own stand in for. */
+/* Prints those of the source's that the target's own stand in for, and those who will not be able to log in. */
 MUST_USE bool accounts_check(struct migration *migration, struct error *err);
 MUST_USE bool accounts_align(struct migration *migration, struct error *err);
 /* Drops the collections through which they pass, as a run that was killed may not have. */

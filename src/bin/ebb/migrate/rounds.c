@@ -168,10 +168,9 @@ static bool judge(struct course *course, struct error *err) {
 static bool approach_end(struct course *course, struct error *err) {
     struct migration *migration = course->migration;
     int64_t now_us = clock_steady_us();
-    if (course->finish_us == 0) {
-        course->finish_us = now_us;
-        begin_look(migration, false);
-    } else if (migration->written_us > course->finish_us + WRITES_PATIENCE_US) {
+    bool is_first = course->finish_us == 0;
+    course->finish_us = is_first ? now_us : course->finish_us;
+    if (migration->written_us > course->finish_us + WRITES_PATIENCE_US) {
         course->verdict =
             arena_format(&migration->arena, "the source is still being written%s%s; stop that, and run this again",
                          migration->written != NULL ? ", in " : "",
@@ -181,6 +180,8 @@ static bool approach_end(struct course *course, struct error *err) {
     } else if (now_us >= migration->written_us + QUIET_US) {
         course->looked_us = now_us;
         begin_look(migration, true);
+    } else if (is_first) {
+        begin_look(migration, false); /* The last writes to a time series are then found within the same second. */
     } else {
         usleep(IDLE_US);
     }

@@ -1,5 +1,7 @@
 #include "bin/ebb/migrate/side.h"
 
+enum { WIRE_VERSION_RAW_DATA = 27 };
+
 struct value document_of_pairs(struct arena *arena, const struct pair *pairs) {
     struct builder document = builder_document(arena);
     for (; pairs->name != NULL; pairs++) {
@@ -34,6 +36,7 @@ bool side_greet(struct side *side, struct arena *arena, struct error *err) {
         return false;
     }
     side->is_ebb = !value_is_missing(reply_get(build, "ebbVersion"));
+    side->has_raw_data = reply_number(hello, "maxWireVersion") >= WIRE_VERSION_RAW_DATA;
     side->is_set = !value_is_missing(reply_get(hello, "setName"));
     side->hosts = side->is_set ? reply_part(hello, "hosts") : ARRAY(arena, value_text(remote_name(side->remote))).bytes;
     if (strcmp(reply_text(arena, hello, "msg"), "isdbgrid") == 0) {

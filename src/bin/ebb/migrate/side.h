@@ -22,6 +22,7 @@ struct side {
     const char *role; /* "source" or "target" */
     bool is_ebb;
     bool is_set;
+    bool has_raw_data;   /* Buckets are reached with rawData, and not as system.buckets.NAME. */
     struct slice hosts;  /* An array of the names that it goes by. */
     uint64_t known_time; /* In a set: reads wait for this cluster time, so that a failover cannot take them back. */
 };
