@@ -99,6 +99,7 @@ const shapes = [
 ];
 
 const seeds = {
+  backup: [writes, `${'0a'.repeat(32)}  store/CURRENT\n`, '2030-01-31T12:00:00.25+01:00', '20300131 1200', '1d 12 hours'],
   bucket: recordedBuckets().flatMap((bucket) => [BSON.serialize(bucket), (bucket.data.v ?? bucket.data.t).value()]),
   command: commands.map((command) => EJSON.stringify(command)),
   key: values.map((document) => BSON.serialize(document)).concat(notUtf8),
