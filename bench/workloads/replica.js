@@ -1,4 +1,4 @@
-// A replica set of three on this machine: failover, majority writes, mass expiry and a new member.
+// A replica set of three on this machine: failover, a rolling restart, majority writes, mass expiry and a new member.
 import { MongoClient } from 'mongodb';
 import { Peer, WORK, runTool } from '../peer.js';
 import { checkRoom, expireOld, loadRequests, millions } from '../requests.js';
@@ -34,6 +34,34 @@ async function failOver(peers) {
   } finally {
     await client.close();
   }
+}
+
+/** The longest that one write takes while the primary is stopped with SIGTERM and started again, as often as there are members. */
+async function measureRestarts(peers) {
+  const client = await MongoClient.connect(setUri(peers), { serverSelectionTimeoutMS: 120_000 });
+  const marks = client.db('bench').collection('marks');
+  await marks.insertOne({}, { writeConcern: { w: peers.length } });
+  let [pauseSeconds, isOver] = [0, false];
+  const write = async () => {
+    while (!isOver) {
+      pauseSeconds = Math.max(pauseSeconds, (await timed(() => marks.insertOne({}))).seconds);
+    }
+  };
+  const restart = async () => {
+    for (let turn = 0; turn < peers.length; turn++) {
+      const primary = await awaitPrimary(peers);
+      await primary.client.close();
+      await primary.stop('SIGTERM');
+      await start(primary);
+      await marks.insertOne({}, { writeConcern: { w: peers.length } });
+    }
+  };
+  try {
+    await Promise.all([write(), restart().finally(() => (isOver = true))]);
+  } finally {
+    await client.close();
+  }
+  return { pauseSeconds };
 }
 
 async function measureWrites(peers, seconds) {
@@ -106,6 +134,11 @@ export default function workloads({ quick }) {
           target: atMost(2),
         }),
       ],
+    },
+    {
+      name: 'replica-restart',
+      measure: (peer) => withSet(peer, 3, measureRestarts),
+      rows: [row('Three members: longest write in a rolling restart (s)', 'pauseSeconds', { target: atMost(0.2) })],
     },
     {
       name: 'replica-expiry',

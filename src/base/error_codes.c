@@ -58,6 +58,7 @@ static const struct {
     {ERROR_DB_PATH_IN_USE, "DBPathInUse"},
     {ERROR_UNSATISFIABLE_WRITE_CONCERN, "UnsatisfiableWriteConcern"},
     {ERROR_NEW_REPLICA_SET_CONFIGURATION_INCOMPATIBLE, "NewReplicaSetConfigurationIncompatible"},
+    {ERROR_NODE_NOT_ELECTABLE, "NodeNotElectable"},
     {ERROR_CANNOT_INITIALIZE_NODE_WITH_DATA, "CannotInitializeNodeWithData"},
     {ERROR_NOT_EXACT_VALUE_FIELD, "NotExactValueField"},
     {ERROR_WRITE_CONFLICT, "WriteConflict"},

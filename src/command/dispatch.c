@@ -120,10 +120,11 @@ static bool changes_files(const struct request *request) {
 
 static bool run_unless_locked(struct request *request, const void *args, struct error *err) {
     struct gate *gate = changes_files(request) ? &request->service->writes : NULL;
-    if (gate != NULL && !gate_enter_as(gate, request->op, err)) {
+    bool is_member = membership_replica(request) != NULL;
+    if ((is_member && !membership_check_role(request, err)) ||
+        (gate != NULL && !gate_enter_as(gate, request->op, err))) {
         return false;
     }
-    bool is_member = membership_replica(request) != NULL;
     bool ok = is_member ? membership_run(request, args, err) : transaction_dispatch(request, args, err);
     if (gate != NULL) {
         gate_leave(gate);

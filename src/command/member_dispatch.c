@@ -19,8 +19,8 @@ static bool reads_data(const struct command *command) {
            command == &command_list_indexes || command == &command_list_databases;
 }
 
-static bool check_role(const struct request *request, struct replica *replica, struct error *err) {
-    enum member_state state = replica_state(replica);
+bool membership_check_role(const struct request *request, struct error *err) {
+    enum member_state state = replica_state(membership_replica(request));
     if (needs_primary(request->command) || request->demands.is_linearizable || request->demands.in_transaction) {
         return (state == MEMBER_PRIMARY && request->op->term != 0) || replica_fail_not_primary(err);
     }
@@ -62,8 +62,8 @@ static bool run_retryably(struct request *request, const void *args, struct erro
 /* A majority has the write whatever comes of this, so it is no failure of the command. */
 static void await_members(struct request *request, struct replica *replica) {
     struct error err;
-    if (!replica_await_members(replica, request->op, request->demands.members, request->demands.members_timeout_ms,
-                               &err)) {
+    if (!replica_await_members(replica, request->op, request->demands.members, request->demands.all_voters,
+                               request->demands.members_timeout_ms, &err)) {
         concern_reply_failure(request, &err);
     }
 }
@@ -75,7 +75,7 @@ bool membership_run(struct request *request, const void *args, struct error *err
     op->cluster_time = replica_time(replica);
     bool takes_default = !demands->gives_w && op->status.use == OPERATION_WRITES &&
                          (!demands->in_transaction || request->command == &command_commit_transaction);
-    if (!check_role(request, replica, err) || (takes_default && !concern_apply_default(request, err)) ||
+    if ((takes_default && !concern_apply_default(request, err)) ||
         !replica_await_time(replica, op, demands->after_time, err) ||
         !(demands->is_retryable ? run_retryably(request, args, err) : transaction_dispatch(request, args, err))) {
         return false;

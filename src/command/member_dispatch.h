@@ -3,5 +3,7 @@
 
 #include "command/core/command.h"
 
-/* Calls the command's handler, if this member may serve it, and meets the request's demands before and after. */
+/* Whether this member may serve the command. */
+MUST_USE bool membership_check_role(const struct request *request, struct error *err);
+/* After that, calls the command's handler, and meets the request's demands before and after. */
 MUST_USE bool membership_run(struct request *request, const void *args, struct error *err);

@@ -1,23 +1,16 @@
 // Founding a set, changing it, what is refused, and what is left when a set falls apart.
 import assert from 'node:assert/strict';
 import { randomBytes } from 'node:crypto';
-import { once } from 'node:events';
 import { readdir, rm, stat } from 'node:fs/promises';
-import { connect, createServer } from 'node:net';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { Long, UUID } from 'mongodb';
 import { handOver } from './support/hand-over.js';
 import { ids, startServer, waitFor } from './support/index.js';
 import { mongosh } from './support/mongosh.js';
-import { ReplicaSet, STEADY, address, hello } from './support/replica-set.js';
+import { startProxy } from './support/proxy.js';
+import { STEADY, address, hello, newSet } from './support/replica-set.js';
 import { Wire } from './support/wire.js';
-
-function newSet(t) {
-  const set = new ReplicaSet();
-  t.after(() => set.close());
-  return set;
-}
 
 const initiate = (server, members, more) => server.admin({ replSetInitiate: { _id: 'tide', members, ...more } });
 
@@ -105,7 +98,13 @@ test('a configuration that is wrong, or would lose data, is refused and changes 
     [[], {}, 93, /1 to 7/],
     [new Array(8).fill(self), {}, 93, /1 to 7/],
     [[{ ...self, arbiterOnly: true }], {}, 93, /arbiterOnly/],
-    [[{ ...self, priority: 2 }], {}, 93, /priority/],
+    [[{ ...self, secondaryDelaySecs: 5 }], {}, 93, /secondaryDelaySecs/],
+    ...[-1, 1001, NaN, 'high'].map((priority) => [[{ ...self, priority }], {}, 93, /priority must be a number/]),
+    [[{ ...self, hidden: 'yes' }], {}, 93, /true or false/],
+    [[{ ...self, hidden: true }], {}, 93, /is hidden, so its priority must be 0/],
+    [[{ ...self, votes: 0 }], {}, 93, /has no vote, so its priority must be 0/],
+    [[{ ...self, votes: 2 }], {}, 93, /votes must be/],
+    [[{ ...self, priority: 0 }], {}, 93, /no member could be primary/],
     [[self], { settings: { chainingAllowed: false } }, 93, /chainingAllowed/],
     [other(self.host), {}, 93, /host of another/],
     [other('no host'), {}, 93, /not an address/],
@@ -121,7 +120,9 @@ test('a configuration that is wrong, or would lose data, is refused and changes 
   await assert.rejects(reconfig({ members: other(address(full)) }), { code: 110 });
   await assert.rejects(reconfig({ members: [self], version: 1 }), { code: 103 });
   await assert.rejects(reconfig({ members: [{ _id: 1, host: address(full) }] }), { message: /must stay a member/ });
-  await assert.rejects(reconfig({ members: [self] }, { force: true }), { code: 238 });
+  await assert.rejects(reconfig({ members: [{ ...self, priority: 0 }] }), { code: 103 });
+  await assert.rejects(reconfig({ members: other(address(full)) }, { force: true }), { code: 110 });
+  await assert.rejects(founder.admin({ replSetStepDown: 1, force: true }), { code: 238 });
   await assert.rejects(founder.admin({ replSetStepDown: 1, secondaryCatchUpPeriodSecs: 0 }), { code: 262 });
   await assert.rejects(founder.db('local').collection('mine').insertOne({}), { code: 238 });
   await assert.rejects(single.admin({ replSetInitiate: {} }), { code: 76 });
@@ -181,20 +182,12 @@ test('an index build that loses its primary is undone on every member', async (t
 });
 
 /** A port in front of `server` that passes on only so many bytes of its replies on each connection. */
-async function startThrottle(t, server, budget) {
-  const sockets = new Set();
-  const throttle = createServer((near) => {
-    const far = connect(server.port, server.host);
+function startThrottle(t, server, budget) {
+  return startProxy(t, server, (near, far) => {
     let passed = 0;
-    for (const socket of [near, far]) {
-      sockets.add(socket.on('error', () => {}).on('close', () => [near, far].forEach((each) => each.destroy())));
-    }
     near.pipe(far);
     far.on('data', (bytes) => (passed += bytes.length) <= budget.bytes && near.write(bytes));
   });
-  await once(throttle.listen(0, server.host), 'listening');
-  t.after(() => throttle.close() && sockets.forEach((socket) => socket.destroy()));
-  return `${server.host}:${throttle.address().port}`;
 }
 
 test('a copy that is interrupted goes on where it stopped', async (t) => {

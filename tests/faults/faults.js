@@ -8,6 +8,25 @@ export const FAULTS = {
     return () => set.revive(victim);
   },
 
+  async stop({ set, victim }) {
+    await victim.stop();
+    return () => set.revive(victim);
+  },
+
+  /** fsyncLock. A member that an earlier fault has left behind may be opening a copy, which ends the lock. */
+  async lock({ victim }) {
+    const lock = victim.admin({ fsync: 1, lock: true, fsyncLockAcquisitionTimeoutMillis: 2000 });
+    await lock.catch(() => {});
+    return () => victim.admin({ fsyncUnlock: 1 }).catch(() => {});
+  },
+
+  /** The priorities stay as they are set. The change fails if it would leave the primary with 0, or there is none. */
+  async rank({ set, at, random }) {
+    const priority = Math.floor(3 * random());
+    await set.reconfigure(({ members }) => (members[at].priority = priority)).catch(() => {});
+    return () => {};
+  },
+
   async killAll({ set }) {
     await Promise.all(set.members.map((server) => server.kill()));
     return () => Promise.all(set.members.map((server) => set.revive(server)));
@@ -51,7 +70,7 @@ export const FAULTS = {
 
 export const PARTITIONS = ['isolate', 'cutOneLink'];
 /** These need every member up, so no other fault overlaps them. */
-export const SOLITARY = ['killAll', 'loseDisk'];
+export const SOLITARY = ['killAll', 'loseDisk', 'rank'];
 /** As often as each is drawn. */
 export const MIX = ['kill', 'pause', 'skew', 'isolate', ...Object.keys(FAULTS), 'kill', 'pause', 'isolate'];
 

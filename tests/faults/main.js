@@ -152,7 +152,7 @@ async function runFaults(set, machines, options) {
     transfers: 2 * total,
     'snapshot reads': total,
     'cut off': total / 5,
-    'commits in doubt': total / 30,
+    'commits in doubt': Math.floor(total / 30),
   });
   console.log(`Seed ${options.seed}: ${total} faults ${JSON.stringify(counts)} over ${term} terms.`);
   console.log(`${totals.acknowledged} requests were acknowledged and ${totals.unknown} left unknown.`);

@@ -22,6 +22,7 @@
 #include "doc/update/update.h"
 #include "log/link/link.h"
 #include "log/raft/consensus.h"
+#include "log/replica.h"
 #include "query/pipeline/pipeline.h"
 #include "query/window/operators.h"
 #include "server/compression.h"
@@ -209,6 +210,7 @@ static int serve(const struct flags *flags, const struct secrets *secrets, const
         } else {
             logger_write(LOGGER_INFO, "CONTROL", "stopping on SIG%s", sigabbrev_np(number));
             stop_limit_start(service->engine);
+            replica_leave(engine_replica(service->engine));
         }
         server_stop(server);
         http_stop(http);

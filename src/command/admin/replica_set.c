@@ -69,12 +69,6 @@ static bool get_config_run(struct request *request, UNUSED const void *args, str
     return true;
 }
 
-static bool refuse_force(const struct request *request, bool force, struct error *err) {
-    return !force || error_set(err, ERROR_NOT_IMPLEMENTED,
-                               "Ebb does not support the option \"force\" of %s; see docs/replication.md",
-                               request->command->name);
-}
-
 static const struct option_spec reconfig_options[] = {{"force", OPTION_FLAG}, {0}};
 
 static bool reconfig_run(struct request *request, const void *force, struct error *err) {
@@ -84,9 +78,8 @@ static bool reconfig_run(struct request *request, const void *force, struct erro
     if (request->argument.type != BSON_TYPE_DOCUMENT) {
         return options_refuse_type("replSetReconfig", "replSetReconfig", "a document", request->argument, err);
     }
-    return require_view(request, &replica, &view, err) && refuse_force(request, *(const bool *)force, err) &&
-           config_parse(request->argument.bytes, &config, err) &&
-           replica_reconfigure(replica, request->op, &config, err);
+    return require_view(request, &replica, &view, err) && config_parse(request->argument.bytes, &config, err) &&
+           (*(const bool *)force ? replica_force_config : replica_reconfigure)(replica, request->op, &config, err);
 }
 
 static const char *state_name(enum member_state state) {
@@ -122,6 +115,7 @@ static void add_member(struct builder *reply, const struct set_member *member, c
     }
     if (report->is_self) {
         builder_add(reply, "self", value_bool(true));
+        builder_add(reply, "infoMessage", value_text(report->failure.message));
     } else {
         builder_add(reply, "lastHeartbeatMessage", value_text(report->failure.message));
     }
@@ -152,6 +146,8 @@ static bool get_status_run(struct request *request, UNUSED const void *args, str
     builder_close(reply);
     builder_add(reply, "votingMembersCount", value_int32(voters));
     builder_add(reply, "majorityVoteCount", value_int32(voters / 2 + 1));
+    builder_add(reply, "writableVotingMembersCount", value_int32(voters));
+    builder_add(reply, "writeMajorityCount", value_int32(voters / 2 + 1));
     return true;
 }
 
@@ -174,7 +170,10 @@ static bool step_down_run(struct request *request, const void *arguments, struct
     if (aside_s < 0 || aside_s > INT32_MAX) {
         return error_set(err, ERROR_BAD_VALUE, "replSetStepDown takes from 0 to %d seconds", INT32_MAX);
     }
-    return require_replica(request, &replica, err) && refuse_force(request, args->force, err) &&
+    return require_replica(request, &replica, err) &&
+           (!args->force ||
+            error_set(err, ERROR_NOT_IMPLEMENTED,
+                      "Ebb does not support the option \"force\" of replSetStepDown; see docs/replication.md")) &&
            replica_step_down(replica, request->op, (aside_s == 0 ? STEP_DOWN_DEFAULT_S : aside_s) * 1000,
                              args->catch_up_s * 1000, err);
 }

@@ -85,6 +85,7 @@ struct request_demands {
     bool gives_w;        /* Otherwise the set's default write concern applies. */
     int64_t members;     /* A numeric w. */
     int64_t members_timeout_ms;
+    bool all_voters; /* Are to be among those members. */
     bool is_retryable;
     int64_t write_number; /* txnNumber */
     bool in_transaction;

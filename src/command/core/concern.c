@@ -150,7 +150,7 @@ void concern_reply_failure(struct request *request, const struct error *failure)
     membership_label(request, failure, reply);
 }
 
-static bool count_quorum(struct value quorum, int64_t all, int64_t *out, struct error *err) {
+static bool count_quorum(struct value quorum, int64_t voters, int64_t *out, struct error *err) {
     if (value_is_number(quorum)) {
         *out = number_to_option(quorum);
         return (*out >= 0 && *out <= REPLICA_SET_MEMBERS_MAX) ||
@@ -159,7 +159,7 @@ static bool count_quorum(struct value quorum, int64_t all, int64_t *out, struct 
     if (quorum.type != BSON_TYPE_UTF8) {
         return options_refuse_type("createIndexes", "commitQuorum", "a number or a string", quorum, err);
     }
-    *out = slice_is(quorum.bytes, "votingMembers") ? all : 0;
+    *out = slice_is(quorum.bytes, "votingMembers") ? voters : 0;
     return *out > 0 || slice_is(quorum.bytes, "majority") ||
            error_unsupported(err, quorum.bytes.size == 0 ? ERROR_FAILED_TO_PARSE : ERROR_UNKNOWN_REPL_WRITE_CONCERN,
                              "Ebb has no commitQuorum by tags; use a number, \"majority\" or \"votingMembers\"");
@@ -172,10 +172,11 @@ bool concern_read_commit_quorum(struct request *request, struct value quorum, st
     struct replica_view view;
     replica_view(membership_replica(request), &view);
     int64_t members = 0;
-    if (!count_quorum(quorum, (int64_t)view.config.member_count, &members, err)) {
+    if (!count_quorum(quorum, (int64_t)config_count_voters(&view.config), &members, err)) {
         return false;
     }
     request->demands.members = max_int64(request->demands.members, members);
+    request->demands.all_voters = !value_is_number(quorum) && members > 0;
     builder_add(&request->reply, "commitQuorum",
                 value_is_number(quorum) ? value_integer(max_int64(members, 1)) : quorum);
     return members <= (int64_t)view.config.member_count ||

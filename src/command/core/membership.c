@@ -107,24 +107,36 @@ static void add_election_id(struct builder *reply, uint64_t term) {
     builder_add(reply, "electionId", (struct value){.type = BSON_TYPE_OID, .bytes = slice_of(id, sizeof id)});
 }
 
+/* `hosts` are the members that can be primary, and `passives` the others. Drivers learn of no hidden one. */
+static void add_hosts(const struct set_config *config, const char *name, bool are_passive, struct builder *reply) {
+    struct builder hosts = builder_array(reply->bytes.arena);
+    bool has_any = false;
+    for (const struct set_member *member = config->members; member < config->members + config->member_count; member++) {
+        if (!member->is_hidden && (member->priority == 0) == are_passive) {
+            builder_push(&hosts, value_text(member->host));
+            has_any = true;
+        }
+    }
+    builder_add(reply, name, has_any ? builder_finish_value(&hosts) : value_missing());
+}
+
 void membership_describe(struct replica *replica, const char *role_field, struct builder *reply) {
     struct replica_view view;
     replica_view(replica, &view);
     builder_add(reply, role_field, value_bool(view.state == MEMBER_PRIMARY));
     builder_add(reply, "secondary", value_bool(view.state == MEMBER_SECONDARY));
     const struct set_member *self = config_find(&view.config, view.host);
-    if (self == NULL) {
+    if (self == NULL || view.state == MEMBER_REMOVED) {
         builder_add(reply, "isreplicaset", value_bool(true));
         return;
     }
     builder_add(reply, "setName", value_text(view.config.name));
     builder_add(reply, "setVersion", value_int32(view.config.version));
-    builder_open_array(reply, "hosts");
-    for (size_t i = 0; i < view.config.member_count; i++) {
-        builder_push(reply, value_text(view.config.members[i].host));
-    }
-    builder_close(reply);
+    add_hosts(&view.config, "hosts", false, reply);
+    add_hosts(&view.config, "passives", true, reply);
     builder_add(reply, "primary", view.primary[0] != '\0' ? value_text(view.primary) : value_missing());
+    builder_add(reply, "passive", self->priority == 0 ? value_bool(true) : value_missing());
+    builder_add(reply, "hidden", self->is_hidden ? value_bool(true) : value_missing());
     builder_add(reply, "me", value_text(view.host));
     if (!document_is_empty(config_member_tags(self))) {
         builder_add(reply, "tags", value_document(config_member_tags(self)));

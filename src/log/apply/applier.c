@@ -68,7 +68,11 @@ static bool run_job(struct replica *replica, const struct job *job, struct error
         replica->synced_index = replica->applied_index;
         job->on_synced(replica->consensus);
     }
-    bool opens = job->opens_term != 0 && gossip_await_majority(replica->gossip, job->opens_term);
+    bool is_caretaker = job->opens_term != 0 && !replica_is_electable(replica);
+    if (is_caretaker) {
+        replica->caretaker_term = job->opens_term;
+    }
+    bool opens = job->opens_term != 0 && !is_caretaker && gossip_await_majority(replica->gossip, job->opens_term);
     if (opens) {
         replica->options.hooks.open_term(replica->options.hooks.context);
     }
@@ -79,7 +83,7 @@ static bool run_job(struct replica *replica, const struct job *job, struct error
     }
     pthread_cond_broadcast(&replica->changed);
     pthread_mutex_unlock(&replica->mutex);
-    if (opens || job->changes_config) {
+    if (job->opens_term != 0 || job->changes_config) {
         replica_wake_membership(replica);
     }
     return true;

@@ -13,6 +13,8 @@ enum {
     PERIOD_US = 500000,
     HURRIED_PERIOD_US = 50000, /* Between tries, while somebody waits for a majority. */
     ROUNDING_MS = 2,
+    HEARTBEATS_PER_TIMEOUT = 4,
+    SILENT_TIMEOUTS_MAX = 20,
 };
 
 #define UNKNOWN INT64_MIN
@@ -32,6 +34,7 @@ struct contact {
     uint64_t round;   /* The last that it has answered, */
     int64_t asked_ms; /* when that was asked, on the boot clock, */
     uint64_t term;    /* and the term that it was in. */
+    int64_t heard_us; /* By Raft. */
 };
 
 /* A primary's word that no write beyond `index` had been acknowledged by some time on this machine's boot clock. */
@@ -60,6 +63,8 @@ struct gossip {
     size_t count;
     uint64_t own_id;
     uint64_t leading_term;
+    int64_t election_timeout_us;
+    struct heartbeats heartbeats;
     uint64_t round; /* Raised to have every voter called at once. */
     size_t waiters;
     int64_t majority_line_ms;
@@ -186,6 +191,19 @@ static void take_progress(struct gossip *gossip, struct contact *contact, struct
     }
 }
 
+static bool gets_heartbeats(const struct gossip *gossip, const struct contact *contact) {
+    return gossip->leading_term != 0 &&
+           clock_steady_us() - contact->heard_us < gossip->election_timeout_us * SILENT_TIMEOUTS_MAX;
+}
+
+struct heartbeats gossip_take_heartbeats(struct gossip *gossip) {
+    pthread_mutex_lock(&gossip->mutex);
+    struct heartbeats heartbeats = gossip->heartbeats;
+    gossip->heartbeats = (struct heartbeats){0};
+    pthread_mutex_unlock(&gossip->mutex);
+    return heartbeats;
+}
+
 void gossip_answer(struct gossip *gossip, struct slice request, struct builder *reply) {
     struct replica *replica = gossip->replica;
     const struct replica_hooks *hooks = &replica->options.hooks;
@@ -196,6 +214,10 @@ void gossip_answer(struct gossip *gossip, struct slice request, struct builder *
     if (replica->state == MEMBER_PRIMARY) {
         link_add_number(reply, "staleness", (uint64_t)staleness_ms(gossip));
         link_add_number(reply, "primaryIndex", replica->applied_index);
+    }
+    if (link_number(request, "leads") != 0) {
+        gossip->heartbeats.call = (struct heartbeat){link_number(request, "id"), link_number(request, "leads")};
+        link_add_number(reply, "follows", !replica->lacks_space);
     }
     take_brake(gossip, brake_in(request));
     add_brake(reply, gossip->brake);
@@ -229,17 +251,20 @@ static void exchange(struct caller *caller) {
     struct contact voter = *caller->contact;
     struct brake brake = gossip->brake;
     uint64_t round = gossip->round;
+    uint64_t leads = gets_heartbeats(gossip, &voter) ? gossip->leading_term : 0;
     pthread_mutex_unlock(&gossip->mutex);
 
     struct arena arena = {0};
     struct builder request = request_begin(gossip->replica, "gossip", &arena);
     link_add_number(&request, "to", voter.id);
+    link_add_number(&request, "leads", leads);
     add_brake(&request, brake);
     struct slice reply;
     struct error err;
     bool ok = link_to(caller, &voter);
     int64_t asked_ms = clock_boot_ms();
-    ok = ok && link_call(caller->socket, builder_finish(&request), &arena, &reply, &err);
+    ok = ok && link_call(caller->socket, builder_finish(&request), &arena, &reply, &err) &&
+         replica_shares_era(gossip->replica, reply);
     int64_t answered_ms = clock_boot_ms();
     if (!ok) {
         hang_up(caller);
@@ -250,10 +275,30 @@ static void exchange(struct caller *caller) {
         take_brake(gossip, brake_in(reply));
         take_clock(gossip, caller->contact, (int64_t)link_number(reply, "clock"), asked_ms, answered_ms);
         take_progress(gossip, caller->contact, reply, asked_ms);
+        if (link_number(reply, "follows") != 0 && caller->contact->term == leads) {
+            gossip->heartbeats.answers[caller - gossip->callers] = (struct heartbeat){voter.id, leads};
+        }
         caller->contact->round = round;
         pthread_cond_broadcast(&gossip->answered);
     }
     arena_free(&arena);
+}
+
+/* Waits until the next call is due, or a round after this one begins. */
+static void rest(struct gossip *gossip, const struct contact *contact, uint64_t round) {
+    int64_t called_us = clock_steady_us();
+    while (gossip->round == round) {
+        int64_t due_us = called_us + (gossip->waiters > 0 ? HURRIED_PERIOD_US : PERIOD_US);
+        if (gets_heartbeats(gossip, contact)) {
+            due_us = min_int64(due_us, max_int64(called_us, contact->heard_us) +
+                                           gossip->election_timeout_us / HEARTBEATS_PER_TIMEOUT);
+        }
+        int64_t left_us = due_us - clock_steady_us();
+        if (left_us <= 0) {
+            return;
+        }
+        clock_wait_us(&gossip->wanted, &gossip->mutex, left_us);
+    }
 }
 
 static void *run(void *argument) {
@@ -268,9 +313,7 @@ static void *run(void *argument) {
             continue;
         }
         exchange(caller);
-        if (gossip->round == round) {
-            clock_wait_us(&gossip->wanted, &gossip->mutex, gossip->waiters > 0 ? HURRIED_PERIOD_US : PERIOD_US);
-        }
+        rest(gossip, caller->contact, round);
     }
     pthread_mutex_unlock(&gossip->mutex);
     hang_up(caller);
@@ -293,7 +336,8 @@ static void replace_voters(struct gossip *gossip, const struct voter *voters, si
     begin_round(gossip);
 }
 
-void gossip_follow(struct gossip *gossip, const struct voter *voters, size_t count, uint64_t leading_term) {
+void gossip_follow(struct gossip *gossip, const struct voter *voters, size_t count, uint64_t leading_term,
+                   int64_t election_timeout_us) {
     pthread_mutex_lock(&gossip->mutex);
     bool is_same = count == gossip->count;
     for (size_t i = 0; is_same && i < count; i++) {
@@ -302,6 +346,10 @@ void gossip_follow(struct gossip *gossip, const struct voter *voters, size_t cou
     if (!is_same) {
         replace_voters(gossip, voters, count);
     }
+    for (size_t i = 0; i < count; i++) {
+        gossip->contacts[i].heard_us = voters[i].heard_us;
+    }
+    gossip->election_timeout_us = election_timeout_us;
     if (!is_same || leading_term != gossip->leading_term) {
         gossip->leading_term = leading_term;
         apply_brake(gossip);

@@ -8,6 +8,10 @@
  * The brake has a version, which the primary raises with each change, and the highest version spreads. So a member that
  * restarts learns it again from any other.
  *
+ * Raft's heartbeats share a thread and a connection with its entries, so large ones hold them up. When a leader has
+ * heard nothing from a voter for a quarter of the election timeout, it calls that voter here, and the call and its
+ * answer are *spare heartbeats*. They end after twenty timeouts of silence, so that a leader that hangs is replaced.
+ *
  * Invariant:
  *   GOSSIP-1  A change of the brake succeeds once a majority has it, and a new primary opens its term only after a
  *             majority has answered it. So it removes nothing before it knows the brake and the majority's time. */
@@ -19,6 +23,14 @@
 struct voter {
     uint64_t id;
     const char *host;
+    int64_t heard_us; /* When Raft last had a message from it. */
+};
+
+/* The spare heartbeats that have arrived. Each is for the term beside it; a term of 0 is none. */
+struct heartbeats {
+    struct heartbeat {
+        uint64_t id, term;
+    } call, answers[PEERS_MAX];
 };
 
 struct gossip *gossip_new(struct replica *replica);
@@ -27,7 +39,9 @@ void gossip_stop(struct gossip *gossip); /* Once the replica is stopping. */
 void gossip_free(struct gossip *gossip);
 
 /* From the event loop: Raft's voters, at most PEERS_MAX, and the term in which this member leads them, or 0. */
-void gossip_follow(struct gossip *gossip, const struct voter *voters, size_t count, uint64_t leading_term);
+void gossip_follow(struct gossip *gossip, const struct voter *voters, size_t count, uint64_t leading_term,
+                   int64_t election_timeout_us);
+struct heartbeats gossip_take_heartbeats(struct gossip *gossip); /* Each is given once. */
 /* Answers another member's request. */
 void gossip_answer(struct gossip *gossip, struct slice request, struct builder *reply);
 

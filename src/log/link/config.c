@@ -14,6 +14,7 @@ enum {
     LOG_DEFAULT_MEGABYTES = 64,
     LOG_MAX_MEGABYTES = 4096,
     MEMBER_NUMBER_MAX = 255,
+    PRIORITY_MAX = 1000,
 };
 
 /* MongoDB's fields that Ebb takes only at their default. */
@@ -25,10 +26,7 @@ struct fixed_field {
 static const struct fixed_field fixed_member_fields[] = {
     {"arbiterOnly", {.type = BSON_TYPE_BOOL, .boolean = false}},
     {"buildIndexes", {.type = BSON_TYPE_BOOL, .boolean = true}},
-    {"hidden", {.type = BSON_TYPE_BOOL, .boolean = false}},
-    {"priority", {.type = BSON_TYPE_DOUBLE, .real = 1}},
     {"secondaryDelaySecs", {.type = BSON_TYPE_INT64, .int64 = 0}},
-    {"votes", {.type = BSON_TYPE_INT32, .int32 = 1}},
     {0},
 };
 
@@ -49,8 +47,7 @@ static bool check_fixed(const struct fixed_field *fixed, struct slice name, stru
             return value_equal(value, fixed->value, NULL) ||
                    error_unsupported(
                        err, ERROR_INVALID_REPLICA_SET_CONFIG,
-                       "Ebb supports \"%s\" only at its default: every member holds the data, votes and may "
-                       "become primary",
+                       "Ebb supports \"%s\" only at its default: every member holds all the data, as soon as it can",
                        fixed->name);
         }
     }
@@ -91,20 +88,47 @@ static bool read_tags(struct value tags, struct set_member *out, struct error *e
     return true;
 }
 
+static bool read_role(struct slice member, struct set_member *out, struct error *err) {
+    struct value priority = document_get(member, "priority");
+    struct value hidden = document_get(member, "hidden");
+    struct value votes = document_get(member, "votes");
+    out->priority = value_is_number(priority) ? number_to_double(priority) : value_is_missing(priority) ? 1 : -1;
+    if (!(out->priority >= 0 && out->priority <= PRIORITY_MAX)) {
+        return error_set(err, ERROR_INVALID_REPLICA_SET_CONFIG, "priority must be a number from 0 to %d", PRIORITY_MAX);
+    }
+    if (!value_is_missing(hidden) && hidden.type != BSON_TYPE_BOOL && !value_is_number(hidden)) {
+        return error_set(err, ERROR_INVALID_REPLICA_SET_CONFIG, "hidden must be true or false");
+    }
+    int32_t vote_count = 1;
+    if (!value_is_missing(votes) && !read_integer("votes", votes, 0, 1, &vote_count, err)) {
+        return false;
+    }
+    out->is_hidden = value_is_true(hidden);
+    out->votes = vote_count == 1;
+    return out->priority == 0 || (out->votes && !out->is_hidden) ||
+           error_set(err, ERROR_INVALID_REPLICA_SET_CONFIG, "%s %s, so its priority must be 0", out->host,
+                     out->is_hidden ? "is hidden" : "has no vote");
+}
+
+static bool is_read_from_member(struct slice name) {
+    return slice_is(name, "_id") || slice_is(name, "host") || slice_is(name, "tags") || slice_is(name, "priority") ||
+           slice_is(name, "hidden") || slice_is(name, "votes");
+}
+
 static bool read_member(struct value member, struct set_member *out, struct error *err) {
     if (member.type != BSON_TYPE_DOCUMENT) {
         return error_set(err, ERROR_INVALID_REPLICA_SET_CONFIG, "a member must be a document with _id and host");
     }
     FOR_EACH_FIELD (field, member.bytes) {
-        if (!slice_is(field.name, "_id") && !slice_is(field.name, "host") && !slice_is(field.name, "tags") &&
-            !check_fixed(fixed_member_fields, field.name, field.value, err)) {
+        if (!is_read_from_member(field.name) && !check_fixed(fixed_member_fields, field.name, field.value, err)) {
             return false;
         }
     }
     char host[HOST_SIZE - sizeof ":65535"];
     return read_integer("a member's _id", document_get(member.bytes, "_id"), 0, MEMBER_NUMBER_MAX, &out->number, err) &&
            read_text("a member's host", document_get(member.bytes, "host"), host, sizeof host, err) &&
-           link_normalise_host(host, out->host, err) && read_tags(document_get(member.bytes, "tags"), out, err);
+           link_normalise_host(host, out->host, err) && read_tags(document_get(member.bytes, "tags"), out, err) &&
+           read_role(member.bytes, out, err);
 }
 
 static bool read_members(struct value members, struct set_config *out, struct error *err) {
@@ -177,6 +201,9 @@ struct slice config_encode(const struct set_config *config, struct arena *arena)
         builder_add(&out, "_id", value_int32(config->members[i].number));
         builder_add(&out, "host", value_text(config->members[i].host));
         builder_add(&out, "tags", value_document(config_member_tags(&config->members[i])));
+        builder_add(&out, "priority", value_double(config->members[i].priority));
+        builder_add(&out, "hidden", value_bool(config->members[i].is_hidden));
+        builder_add(&out, "votes", value_int32(config->members[i].votes));
         add_fixed(&out, fixed_member_fields);
         builder_close(&out);
     }
@@ -196,6 +223,19 @@ const struct set_member *config_find(const struct set_config *config, const char
         }
     }
     return NULL;
+}
+
+double config_priority(const struct set_config *config, const char *host) {
+    const struct set_member *member = config_find(config, host);
+    return member != NULL ? member->priority : 0;
+}
+
+size_t config_count_voters(const struct set_config *config) {
+    size_t count = 0;
+    for (size_t i = 0; i < config->member_count; i++) {
+        count += config->members[i].votes;
+    }
+    return count;
 }
 
 struct slice config_member_tags(const struct set_member *member) {

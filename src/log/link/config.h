@@ -15,6 +15,9 @@ enum {
 struct set_member {
     int32_t number; /* Its _id. */
     char host[HOST_SIZE];
+    double priority; /* 0 if it is never to be primary, as it must be for one that is hidden or has no vote. */
+    bool is_hidden;
+    bool votes;
     uint8_t tags[MEMBER_TAGS_SIZE]; /* A BSON document. */
 };
 
@@ -28,10 +31,12 @@ struct set_config {
     struct set_member members[SET_MEMBERS_MAX];
 };
 
-/* Refuses by name what Ebb lacks, such as arbiters and priorities. */
+/* Refuses by name what Ebb lacks, such as arbiters and delayed members. */
 MUST_USE bool config_parse(struct slice document, struct set_config *out, struct error *err);
 struct slice config_encode(const struct set_config *config, struct arena *arena);
 
 /* NULL if no member has that address. */
 const struct set_member *config_find(const struct set_config *config, const char *host);
+double config_priority(const struct set_config *config, const char *host); /* 0 if no member has that address. */
+size_t config_count_voters(const struct set_config *config);
 struct slice config_member_tags(const struct set_member *member);

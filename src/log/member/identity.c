@@ -9,7 +9,14 @@
 enum { FOUNDING_FILES = 2 }; /* Of a new log: its metadata and its first entry. */
 
 static uint64_t identity_checksum(const struct identity *identity) {
-    return XXH3_64bits_withSeed(identity->host, strlen(identity->host), identity->id * 3 + identity->set_id);
+    const struct era *era = &identity->era;
+    const uint64_t fields[] = {era->term,      era->parent_term,  era->last_index,
+                               era->last_term, era->commit_index, era->has_diverged};
+    uint64_t seed = 0; /* It stays 0 without an era, as format 1 has it. */
+    for (size_t i = 0; i < sizeof fields / sizeof *fields; i++) {
+        seed = seed * 31 + fields[i];
+    }
+    return XXH3_64bits_withSeed(identity->host, strlen(identity->host), seed + identity->id * 3 + identity->set_id);
 }
 
 /* A join that was cut short leaves no identity, and a log that has not been used. */
@@ -23,7 +30,8 @@ static bool decode_identity(const struct replica_paths *paths, struct slice stor
     if (!document_validate(stored, &err)) {
         return false;
     }
-    *out = (struct identity){.id = link_number(stored, "id"), .set_id = link_number(stored, "setId")};
+    *out = (struct identity){
+        .id = link_number(stored, "id"), .set_id = link_number(stored, "setId"), .era = era_in(stored)};
     snprintf(out->host, sizeof out->host, "%s", link_text(stored, "host"));
     return out->id != 0 && out->set_id != 0 && link_number(stored, "checksum") == identity_checksum(out);
 }
@@ -54,6 +62,7 @@ bool identity_save(struct replica *replica, const struct identity *identity, str
     builder_add(&stored, "host", value_text(identity->host));
     link_add_number(&stored, "id", identity->id);
     link_add_number(&stored, "setId", identity->set_id);
+    era_add(&stored, &identity->era);
     link_add_number(&stored, "checksum", identity_checksum(identity));
     bool ok = files_replace(replica->paths.identity, builder_finish(&stored), err);
     arena_free(&arena);

@@ -28,6 +28,9 @@ static enum member_state judge_state(const struct replica *replica) {
     if (!replica->has_base || replica->copy_source[0] != '\0') {
         return MEMBER_COPYING;
     }
+    if (replica->is_cut_off) {
+        return MEMBER_REMOVED;
+    }
     if (replica->leading_term != 0 && replica->serving_term == replica->leading_term) {
         return MEMBER_PRIMARY;
     }
@@ -94,6 +97,13 @@ void replica_config(struct replica *replica, struct set_config *out) {
     pthread_mutex_unlock(&replica->mutex);
 }
 
+bool replica_is_electable(struct replica *replica) {
+    pthread_mutex_lock(&replica->mutex);
+    bool is_electable = config_priority(&replica->config, replica->identity.host) > 0;
+    pthread_mutex_unlock(&replica->mutex);
+    return is_electable;
+}
+
 enum member_state replica_state(struct replica *replica) {
     return replica->state;
 }
@@ -106,7 +116,9 @@ void replica_view(struct replica *replica, struct replica_view *out) {
     pthread_mutex_lock(&replica->mutex);
     *out = (struct replica_view){.state = replica->state, .config = replica->config, .term = replica->term};
     memcpy(out->host, replica->identity.host, HOST_SIZE);
-    if (replica->leading_term == 0 || out->state == MEMBER_PRIMARY) {
+    const struct set_member *leader = config_find(&replica->config, replica->leader);
+    bool is_caretaker = leader != NULL && leader->priority == 0;
+    if (out->state == MEMBER_PRIMARY || (replica->leading_term == 0 && !is_caretaker)) {
         memcpy(out->primary, replica->leader, HOST_SIZE);
     }
     pthread_mutex_unlock(&replica->mutex);
@@ -196,6 +208,7 @@ struct builder request_begin(struct replica *replica, const char *what, struct a
     builder_add(&request, "from", value_text(identity.host));
     link_add_number(&request, "id", identity.id);
     link_add_number(&request, "setId", identity.set_id);
+    era_add(&request, &identity.era);
     return request;
 }
 

@@ -3,11 +3,11 @@
  * Its threads:
  *   consensus   the event loop, and the only one that touches libraft: raft/
  *   applier     writes committed entries to the store: apply/
- *   gossip      one for each voter, to exchange clocks and the brake: gossip/
+ *   gossip      one for each voter, to exchange clocks, the brake and spare heartbeats: gossip/
  *   membership  does what may block: promotion and changes of members (set/membership.c), and fetching a copy (copy/)
  *
  * Its files, under replica/ in the data directory:
- *   identity   who this member is
+ *   identity   who this member is, and its era
  *   log/       libraft's
  *   outgoing/  a checkpoint that other members are copying
  *   incoming/  a copy that is arriving, from the store named in `source`; renamed to ready/ when it is whole */
@@ -17,6 +17,7 @@
 #include <stdatomic.h>
 
 #include "log/link/link.h"
+#include "log/member/era.h"
 #include "log/member/member.h"
 #include "store/meta_tables.h"
 
@@ -27,6 +28,7 @@ struct identity {
     uint64_t id;
     uint64_t set_id; /* 0 until it joins a set. */
     char host[HOST_SIZE];
+    struct era era;
 };
 
 /* How far a store has got. */
@@ -67,7 +69,12 @@ struct replica {
     _Atomic uint64_t copied_bytes, copy_bytes;
     _Atomic enum disk_purpose first_use_with_space; /* The first purpose for which a majority has disk space. */
     atomic_bool has_base;                           /* The store holds this set's data. */
+    atomic_bool lacks_space;                        /* Its disk had no space for the last entries that it was sent. */
+    atomic_bool leaving;                            /* It is about to stop, and only helps to elect another. */
     atomic_bool stopping;
+    _Atomic uint64_t log_index, log_term; /* Of the last entry in Raft's log. */
+    /* The last term in which it has led with priority 0, and applied all earlier entries: see raft/succession.c. */
+    _Atomic uint64_t caretaker_term;
 
     pthread_mutex_t wake_mutex; /* Guards the next two, which wake the membership thread. */
     pthread_cond_t woken;
@@ -84,6 +91,8 @@ struct replica {
     uint64_t leading_term;       /* The term in which it is Raft's leader, or 0. */
     uint64_t open_term;          /* The last such term whose earlier entries it has all applied. */
     uint64_t serving_term;       /* The last such term in which it was promoted to primary. */
+    struct era latest_era;       /* The latest that it has heard of. */
+    bool is_cut_off;             /* By ERA-2 or ERA-3. */
     char copy_source[HOST_SIZE]; /* Not empty while a copy is needed. */
 };
 
@@ -91,6 +100,7 @@ struct replica {
 void replica_publish(struct replica *replica);
 struct identity replica_identity(struct replica *replica);
 void replica_config(struct replica *replica, struct set_config *out);
+bool replica_is_electable(struct replica *replica); /* By its priority. */
 MUST_USE bool replica_load_config(struct replica *replica, struct error *err);
 MUST_USE bool replica_random_id(uint64_t *out, struct error *err);
 void replica_wake_membership(struct replica *replica);
@@ -101,6 +111,9 @@ struct builder request_begin(struct replica *replica, const char *what, struct a
 /* Dials, calls and hangs up. */
 MUST_USE bool request_once(struct replica *replica, const char *host, struct builder *request, struct slice *reply,
                            struct error *err);
+
+/* era.c. ERA-1, for a message from a member of this set. If that names a later era, the event loop will see to it. */
+bool replica_shares_era(struct replica *replica, struct slice message);
 
 /* identity.c. Loading leaves *out zeroed if the directory has joined no set. */
 MUST_USE bool identity_load(const struct replica_paths *paths, const char *name, struct identity *out,

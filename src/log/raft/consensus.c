@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "base/files.h"
 #include "base/memory.h"
 #include "base/thread.h"
@@ -27,12 +28,22 @@ static bool check(const struct consensus *consensus, int status, struct error *e
                      consensus->replica->paths.log, raft_strerror(status), detail);
 }
 
+/* libraft has no call for it. Its trail is a ring with a record for each term in the log. */
+uint64_t consensus_last_term(const struct consensus *consensus) {
+    const struct raft_trail *trail = &consensus->raft.trail;
+    return trail->front == trail->back ? trail->snapshot.term
+                                       : trail->records[(trail->back + trail->size - 1) % trail->size].term;
+}
+
 void consensus_refresh_role(struct consensus *consensus) {
     raft_id leader_id = 0;
     const char *leader = NULL;
     raft_leader(&consensus->raft, &leader_id, &leader);
     uint64_t term = raft_current_term(&consensus->raft);
-    uint64_t leading_term = raft_state(&consensus->raft) == RAFT_LEADER ? term : 0;
+    uint64_t leading_term = raft_state(&consensus->raft) == RAFT_LEADER && !consensus->is_cut_off ? term : 0;
+    if (consensus->is_cut_off || (leading_term == 0 && leader_id == consensus->raft.id)) { /* See recovery.c. */
+        leader_id = 0;
+    }
     if (term == consensus->term && leader_id == consensus->leader_id && leading_term == consensus->leading_term) {
         return;
     }
@@ -58,12 +69,12 @@ void consensus_refresh_role(struct consensus *consensus) {
 static void take_settings(struct consensus *consensus) {
     struct replica *replica = consensus->replica;
     pthread_mutex_lock(&replica->mutex);
-    if (replica->config.version != consensus->config_version) {
-        consensus->config_version = replica->config.version;
+    if (replica->config.version != consensus->config.version) {
+        consensus->config = replica->config;
         consensus->trim.bytes_max =
             disk_fit(replica->options.directory->disk, (size_t)replica->config.log_megabytes * MIB, LOG_DISK_PARTS);
-        raft_set_election_timeout(&consensus->raft, (unsigned)replica->config.election_timeout_ms);
     }
+    consensus->priority = config_priority(&consensus->config, replica->identity.host);
     pthread_mutex_unlock(&replica->mutex);
 }
 
@@ -73,10 +84,11 @@ static void tell_gossip(struct consensus *consensus) {
     size_t count = 0;
     for (unsigned i = 0; i < members->n && count < PEERS_MAX; i++) {
         if (members->servers[i].role == RAFT_VOTER) {
-            voters[count++] = (struct voter){members->servers[i].id, members->servers[i].address};
+            voters[count++] = (struct voter){members->servers[i].id, members->servers[i].address,
+                                             filter_heard_us(consensus, members->servers[i].id)};
         }
     }
-    gossip_follow(consensus->replica->gossip, voters, count, consensus->leading_term);
+    gossip_follow(consensus->replica->gossip, voters, count, consensus->leading_term, election_timeout_us(consensus));
 }
 
 static void on_closed(struct raft *raft) {
@@ -102,6 +114,7 @@ static void tend(uv_check_t *handle) {
     pthread_mutex_lock(&consensus->mutex);
     bool stopping = consensus->stopping;
     pthread_mutex_unlock(&consensus->mutex);
+    recovery_tend(consensus);
     consensus_refresh_role(consensus);
     loop_calls_run(consensus);
     if (stopping) {
@@ -110,6 +123,7 @@ static void tend(uv_check_t *handle) {
     }
     take_settings(consensus);
     tell_gossip(consensus);
+    succession_tend(consensus);
     trim_tend(consensus);
     proposals_submit(consensus);
     own_disk_tend(consensus);
@@ -118,6 +132,8 @@ static void tend(uv_check_t *handle) {
 static struct consensus *consensus_new(struct replica *replica) {
     struct consensus *consensus = memory_zeroed(sizeof *consensus);
     consensus->replica = replica;
+    consensus->config.election_timeout_ms = FIRST_ELECTION_TIMEOUT_MS;
+    consensus->succession.led_us = clock_steady_us();
     consensus->fsm = (struct raft_fsm){.version = 1, .data = consensus, .apply = proposals_on_commit};
     pthread_mutex_init(&consensus->mutex, NULL);
     int status = uv_loop_init(&consensus->loop) || uv_async_init(&consensus->loop, &consensus->wake, NULL) ||
@@ -149,7 +165,6 @@ static bool init_raft(struct consensus *consensus, const struct identity *identi
     raft->data = consensus;
     raft_set_pre_vote(raft, true);
     raft_set_heartbeat_timeout(raft, HEARTBEAT_MS);
-    raft_set_election_timeout(raft, FIRST_ELECTION_TIMEOUT_MS);
     raft_set_install_snapshot_timeout(raft, INSTALL_RETRY_MS);
     raft_set_capacity_threshold(raft, 0);
     filter_install(consensus);
@@ -218,7 +233,10 @@ static bool consensus_start(struct replica *replica, struct error *err) {
         ok = check(consensus, raft_start(&consensus->raft), err);
     }
     if (ok) {
+        consensus->era = identity.era;
+        recovery_tend(consensus);
         tell_gossip(consensus);
+        succession_tend(consensus);
         ok = thread_start(&consensus->thread, "consensus", run, consensus, err);
     }
     if (!ok) {
@@ -256,5 +274,6 @@ const struct consensus_backend consensus_on_libraft = {
     .list_peers = consensus_list_peers,
     .change_peer = consensus_change_peer,
     .hand_over = consensus_hand_over,
+    .begin_era = consensus_begin_era,
     .accept = consensus_accept,
 };

@@ -37,7 +37,13 @@ struct consensus_backend {
     void (*list_peers)(struct consensus *consensus, struct roster *out);
     /* Only begins the change, and does nothing while another is under way: the roster shows what became of it. */
     void (*change_peer)(struct consensus *consensus, enum peer_change change, const struct peer *peer);
-    void (*hand_over)(struct consensus *consensus, uint64_t to, int64_t aside_ms);
+    /* Begins to hand the lead over, if a member can take it and until_us has not passed. True while a hand-over is
+     * under way and may yet succeed. After one, this member stands in no election for aside_ms. */
+    bool (*hand_over)(struct consensus *consensus, int64_t until_us, int64_t aside_ms);
+    /* Begins an era above `term`, in which this member, at `host`, is the only voter and first commits the batch, which
+     * changes the configuration. The caller holds admin_mutex. */
+    bool (*begin_era)(struct consensus *consensus, const char *host, uint64_t term, struct store_batch *batch,
+                      struct error *err);
     /* Gives Raft a link from another member, and takes the socket. */
     void (*accept)(struct consensus *consensus, int socket, uint64_t id, const char *host);
 };

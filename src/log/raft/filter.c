@@ -7,24 +7,22 @@
 #include "log/raft/entry.h"
 #include "log/raft/loop.h"
 
-/* A member that has stepped down stays out of elections for a while. But its log may be the only one that can win, so
- * it stands again once the set has had no leader for this many election timeouts. */
-enum { LEADERLESS_TIMEOUTS_MAX = 4 };
+/* A bit of the `features` in an answer to the leader, far above those that libraft uses. */
+enum { SAYS_WILLING = 1 << 15 };
+enum { WILLING_GAP_MAX_US = 1000000 };
 
-static bool stands_aside(const struct consensus *consensus) {
-    int64_t now_us = clock_steady_us();
-    return now_us < consensus->filter.aside_until_us &&
-           now_us - consensus->filter.led_us <
-               (int64_t)consensus->raft.election_timeout * 1000 * LEADERLESS_TIMEOUTS_MAX;
+/* PEERS_MAX if it has none. */
+static size_t slot_of(const struct filter *filter, uint64_t id) {
+    size_t slot = 0;
+    while (slot < PEERS_MAX && filter->heard[slot].id != id) {
+        slot++;
+    }
+    return slot;
 }
 
 const struct heard *filter_heard(const struct consensus *consensus, uint64_t id) {
-    for (size_t i = 0; i < PEERS_MAX; i++) {
-        if (consensus->filter.heard[i].id == id) {
-            return &consensus->filter.heard[i];
-        }
-    }
-    return NULL;
+    size_t slot = slot_of(&consensus->filter, id);
+    return slot < PEERS_MAX ? &consensus->filter.heard[slot] : NULL;
 }
 
 int64_t filter_heard_us(const struct consensus *consensus, uint64_t id) {
@@ -32,17 +30,33 @@ int64_t filter_heard_us(const struct consensus *consensus, uint64_t id) {
     return heard != NULL ? heard->at_us : 0;
 }
 
-static void note_heard(struct consensus *consensus, const struct raft_message *message) {
-    struct filter *filter = &consensus->filter;
-    uint64_t id = message->server_id;
-    size_t slot = 0;
-    for (size_t i = 0; i < PEERS_MAX && filter->heard[slot].id != id; i++) {
-        slot = filter->heard[i].id == id || filter->heard[i].at_us < filter->heard[slot].at_us ? i : slot;
+/* A newcomer takes the place of the member that has been silent longest. */
+static struct heard *place_for(struct filter *filter, uint64_t id) {
+    size_t slot = slot_of(filter, id);
+    if (slot == PEERS_MAX) {
+        slot = 0;
+        for (size_t i = 1; i < PEERS_MAX; i++) {
+            slot = filter->heard[i].at_us < filter->heard[slot].at_us ? i : slot;
+        }
+        filter->heard[slot] = (struct heard){.id = id};
     }
-    filter->heard[slot].id = id;
-    filter->heard[slot].at_us = clock_steady_us();
-    if (message->type == RAFT_APPEND_ENTRIES_RESULT) {
-        filter->heard[slot].capacity = message->append_entries_result.capacity;
+    return &filter->heard[slot];
+}
+
+static void note_heard(struct consensus *consensus, const struct raft_message *message) {
+    struct heard *heard = place_for(&consensus->filter, message->server_id);
+    const struct raft_append_entries_result *result = &message->append_entries_result;
+    bool is_result = message->type == RAFT_APPEND_ENTRIES_RESULT;
+    int64_t now_us = clock_steady_us();
+    if (!is_result || (result->features & SAYS_WILLING) == 0) {
+        heard->willing_since_us = 0;
+    } else if (heard->willing_since_us == 0 || now_us - heard->at_us > WILLING_GAP_MAX_US) {
+        heard->willing_since_us = now_us;
+    }
+    heard->at_us = now_us;
+    if (is_result) {
+        heard->capacity = result->capacity;
+        heard->sent_term = result->rejected != 0 ? 0 : heard->sent_term;
         peer_disk_review(consensus);
     }
 }
@@ -110,15 +124,14 @@ static bool entries_are_sound(const struct raft_append_entries *append) {
 static void receive_entries(struct consensus *consensus, struct raft_message *message) {
     struct replica *replica = consensus->replica;
     struct raft_append_entries *append = &message->append_entries;
-    consensus->filter.led_us = clock_steady_us();
     if (!replica->has_base) {
         /* Data from before the set was founded is not in the log, so a new member must copy the store first. */
         ask_for_copy(replica, message->server_address);
         free_entries(append);
         return;
     }
-    consensus->filter.lacks_space = !peer_disk_takes_entries(consensus, append);
-    if (consensus->filter.lacks_space || applier_is_backlogged(replica->applier) || !entries_are_sound(append)) {
+    replica->lacks_space = !peer_disk_takes_entries(consensus, append);
+    if (replica->lacks_space || applier_is_backlogged(replica->applier) || !entries_are_sound(append)) {
         free_entries(append);
     }
     for (unsigned i = 1; i < append->n_entries; i++) {
@@ -128,6 +141,15 @@ static void receive_entries(struct consensus *consensus, struct raft_message *me
         }
     }
     deliver_entries(consensus, message);
+}
+
+static void discard(struct raft_message *message) {
+    if (message->type == RAFT_APPEND_ENTRIES) {
+        free_entries(&message->append_entries);
+    } else if (message->type == RAFT_INSTALL_SNAPSHOT) {
+        raft_configuration_close(&message->install_snapshot.conf);
+        raft_free(message->install_snapshot.data.base);
+    }
 }
 
 /* REPLICA-4. */
@@ -147,48 +169,109 @@ static void receive_snapshot(struct consensus *consensus, struct raft_message *m
     if (!is_covered && install->term >= raft_current_term(&consensus->raft)) {
         ask_for_copy(replica, message->server_address);
     }
-    raft_configuration_close(&install->conf);
-    raft_free(install->data.base);
+    discard(message);
+}
+
+static raft_term term_of(const struct raft_message *message) {
+    switch (message->type) {
+    case RAFT_APPEND_ENTRIES:
+        return message->append_entries.term;
+    case RAFT_APPEND_ENTRIES_RESULT:
+        return message->append_entries_result.term;
+    case RAFT_REQUEST_VOTE:
+        return message->request_vote.term;
+    case RAFT_REQUEST_VOTE_RESULT:
+        return message->request_vote_result.term;
+    case RAFT_INSTALL_SNAPSHOT:
+        return message->install_snapshot.term;
+    default:
+        return message->timeout_now.term;
+    }
+}
+
+/* ERA-1, for the links that were open before the era began. */
+static bool is_of_era(const struct consensus *consensus, const struct raft_message *message) {
+    return !consensus->era.has_diverged && term_of(message) >= consensus->era.term;
 }
 
 static void receive(struct raft_io *io, struct raft_message *message) {
     struct consensus *consensus = consensus_of(io);
-    note_heard(consensus, message);
-    if (consensus->closing) {
-        consensus->filter.receive(io, message);
+    if (consensus->closing || !is_of_era(consensus, message)) {
+        discard(message);
         return;
     }
+    note_heard(consensus, message);
+    succession_note(consensus, message);
     if (message->type == RAFT_APPEND_ENTRIES) {
         receive_entries(consensus, message);
     } else if (message->type == RAFT_INSTALL_SNAPSHOT) {
         receive_snapshot(consensus, message);
-    } else if (message->type != RAFT_TIMEOUT_NOW || !stands_aside(consensus)) {
+    } else if (message->type != RAFT_TIMEOUT_NOW || succession_is_willing(consensus)) {
         consensus->filter.receive(io, message);
     }
+    consensus_refresh_role(consensus);
+}
+
+void filter_inject(struct consensus *consensus, struct raft_message *message) {
+    consensus->filter.is_muted = true;
+    consensus->filter.receive(&consensus->io, message);
+    consensus->filter.is_muted = false;
     consensus_refresh_role(consensus);
 }
 
 static int start(struct raft_io *io, unsigned tick_ms, raft_io_tick_cb tick, raft_io_recv_cb receiver) {
     struct filter *filter = &consensus_of(io)->filter;
     filter->receive = receiver;
-    return filter->start(io, tick_ms, tick, receive);
+    filter->tick = tick;
+    return filter->start(io, tick_ms, heartbeats_tick, receive);
+}
+
+/* Once a member is late with one answer, libraft 0.22 sends it all that it has not acknowledged with every heartbeat,
+ * which under large entries swamps it for good. So a message loses the entries that were sent before. If those did not
+ * arrive, the member rejects the rest, and then they are sent again. */
+static void omit_repeats(struct heard *member, struct raft_append_entries *append) {
+    uint64_t first = append->prev_log_index + 1;
+    uint64_t last = append->prev_log_index + append->n_entries;
+    if (member->sent_term != append->term || first < member->sent_first || first > member->sent_last) {
+        bool continues = member->sent_term == append->term && first == member->sent_last + 1;
+        member->sent_term = append->term;
+        member->sent_first = continues ? member->sent_first : first;
+        member->sent_last = last;
+        return;
+    }
+    unsigned repeats = (unsigned)min_size(append->n_entries, member->sent_last + 1 - first);
+    append->prev_log_index += repeats;
+    append->prev_log_term = append->entries[repeats - 1].term;
+    append->entries += repeats;
+    append->n_entries -= repeats;
+    member->sent_last = last > member->sent_last ? last : member->sent_last;
+}
+
+/* A member that lacks disk space does not answer, or the same entries would be sent again at once. */
+static bool is_withheld(const struct consensus *consensus, const struct raft_message *message) {
+    if (message->type == RAFT_APPEND_ENTRIES_RESULT) {
+        return consensus->replica->lacks_space || consensus->filter.is_muted ||
+               message->server_id == consensus->raft.id;
+    }
+    return message->type == RAFT_REQUEST_VOTE && succession_stands_aside(consensus);
 }
 
 static int send_message(struct raft_io *io, struct raft_io_send *request, const struct raft_message *message,
                         raft_io_send_cb sent) {
     struct consensus *consensus = consensus_of(io);
-    bool is_result = message->type == RAFT_APPEND_ENTRIES_RESULT;
-    /* A member that lacks disk space does not answer, or the same entries would be sent again at once. */
-    if ((message->type == RAFT_REQUEST_VOTE && stands_aside(consensus)) ||
-        (is_result && consensus->filter.lacks_space)) {
+    if (!is_of_era(consensus, message) || is_withheld(consensus, message)) {
         sent(request, RAFT_NOCONNECTION);
         return 0;
     }
-    struct raft_message stamped = *message;
-    if (is_result) {
-        stamped.append_entries_result.capacity = peer_disk_describe(consensus);
+    struct raft_message edited = *message;
+    size_t slot = slot_of(&consensus->filter, message->server_id);
+    if (message->type == RAFT_APPEND_ENTRIES_RESULT) {
+        edited.append_entries_result.capacity = peer_disk_describe(consensus);
+        edited.append_entries_result.features |= succession_is_willing(consensus) ? SAYS_WILLING : 0;
+    } else if (message->type == RAFT_APPEND_ENTRIES && message->append_entries.n_entries > 0 && slot < PEERS_MAX) {
+        omit_repeats(&consensus->filter.heard[slot], &edited.append_entries);
     }
-    return consensus->filter.send(io, request, &stamped, sent);
+    return consensus->filter.send(io, request, &edited, sent);
 }
 
 void filter_install(struct consensus *consensus) {

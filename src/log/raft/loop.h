@@ -38,20 +38,37 @@ struct trim {
     unsigned trailing;
 };
 
+/* What is known of another member from its messages. */
 struct heard {
     uint64_t id;
     int64_t at_us;
-    unsigned short capacity; /* See peer_disk.c. */
+    unsigned short capacity;                   /* See peer_disk.c. */
+    int64_t willing_since_us;                  /* Since when it has said that it would lead, or 0. */
+    uint64_t sent_term, sent_first, sent_last; /* The entries that it has been sent, and has not rejected. */
 };
 
 struct filter {
-    __typeof__(((struct raft_io *)NULL)->start) start; /* These three are libraft's own. */
+    __typeof__(((struct raft_io *)NULL)->start) start; /* These four are libraft's own. */
     __typeof__(((struct raft_io *)NULL)->send) send;
     raft_io_recv_cb receive;
+    raft_io_tick_cb tick;
     struct heard heard[PEERS_MAX];
-    bool lacks_space;       /* Its disk had no space for the last entries that it was sent. */
+    size_t refused_bytes; /* See peer_disk.c. */
+    bool is_muted;        /* libraft is answering a message that no member has sent. */
+    int64_t ticked_us;
+    bool has_skipped_tick;
+};
+
+struct succession {
+    uint64_t successor; /* The member that the lead is being handed to, or 0. */
+    int64_t give_up_us;
+    int64_t aside_ms;
+    struct raft_transfer transfer;
+    bool transferring;
+    int64_t next_takeover_us;
     int64_t aside_until_us; /* It stands in no election before this. */
     int64_t led_us;         /* When it last knew of a leader. */
+    bool is_needed;         /* Since then, a member whose log is behind this one's has asked for its vote. */
 };
 
 struct own_disk {
@@ -75,17 +92,17 @@ struct consensus {
     struct trim trim;
     struct filter filter;
     struct own_disk own_disk;
+    struct succession succession;
     struct raft_change change;
-    struct raft_transfer transfer;
     bool changing;
-    uint64_t successor; /* The member that leadership is being handed to, or 0. */
-    int64_t aside_ms;
-    bool transferring;
     bool closing;
 
     /* As last published. */
     uint64_t term, leader_id, leading_term;
-    int32_t config_version;
+    struct set_config config;
+    double priority; /* This member's. */
+    struct era era;
+    bool is_cut_off;
 
     bool has_opened; /* The first entry of leading_term is proposed. */
     uint64_t last_time;
@@ -106,13 +123,20 @@ static inline struct disk *disk_of(const struct consensus *consensus) {
     return consensus->replica->options.directory->disk;
 }
 
+static inline int64_t election_timeout_us(const struct consensus *consensus) {
+    return (int64_t)consensus->config.election_timeout_ms * 1000;
+}
+
 /* consensus.c */
-void consensus_wake(struct consensus *consensus);         /* For any thread. */
-void consensus_refresh_role(struct consensus *consensus); /* Notices a change of leader. */
+void consensus_wake(struct consensus *consensus);                /* For any thread. */
+void consensus_refresh_role(struct consensus *consensus);        /* Notices a change of leader. */
+uint64_t consensus_last_term(const struct consensus *consensus); /* Of the last entry in the log. */
 
 /* proposals.c. The first is for struct consensus_backend. */
 MUST_USE bool proposals_commit(struct replica *replica, struct operation *op, struct store_batch *batch,
                                bool changes_config, struct error *err);
+/* An entry for a batch that changes the configuration, and that nobody waits for. The caller gives it to libraft. */
+struct raft_buffer proposals_encode_config(struct consensus *consensus, struct store_batch *batch);
 void proposals_submit(struct consensus *consensus);
 void proposals_abandon(struct consensus *consensus);
 int proposals_on_commit(struct raft_fsm *fsm, const struct raft_buffer *entry, void **result);
@@ -120,7 +144,9 @@ int proposals_on_commit(struct raft_fsm *fsm, const struct raft_buffer *entry, v
 /* loop_calls.c. All but the last are for struct consensus_backend. */
 void consensus_list_peers(struct consensus *consensus, struct roster *out);
 void consensus_change_peer(struct consensus *consensus, enum peer_change change, const struct peer *peer);
-void consensus_hand_over(struct consensus *consensus, uint64_t to, int64_t aside_ms);
+bool consensus_hand_over(struct consensus *consensus, int64_t until_us, int64_t aside_ms);
+MUST_USE bool consensus_begin_era(struct consensus *consensus, const char *host, uint64_t term,
+                                  struct store_batch *batch, struct error *err);
 void consensus_accept(struct consensus *consensus, int socket, uint64_t id, const char *host);
 void loop_calls_run(struct consensus *consensus);
 
@@ -128,6 +154,23 @@ void loop_calls_run(struct consensus *consensus);
 void filter_install(struct consensus *consensus);
 const struct heard *filter_heard(const struct consensus *consensus, uint64_t id); /* NULL if it never was. */
 int64_t filter_heard_us(const struct consensus *consensus, uint64_t id);
+/* Gives libraft a message that no member has sent, and drops its answer. */
+void filter_inject(struct consensus *consensus, struct raft_message *message);
+
+/* heartbeats.c */
+void heartbeats_tick(struct raft_io *io);
+
+/* succession.c */
+bool succession_stands_aside(const struct consensus *consensus);
+bool succession_is_willing(const struct consensus *consensus);
+void succession_note(struct consensus *consensus, const struct raft_message *message);
+bool succession_hand_over(struct consensus *consensus, int64_t until_us, int64_t aside_ms);
+void succession_tend(struct consensus *consensus);
+
+/* recovery.c */
+MUST_USE bool recovery_begin_era(struct consensus *consensus, const char *host, uint64_t term,
+                                 struct store_batch *batch, struct error *err);
+void recovery_tend(struct consensus *consensus);
 
 /* own_disk.c */
 void own_disk_install(struct consensus *consensus, size_t segment_bytes);
@@ -135,6 +178,7 @@ void own_disk_tend(struct consensus *consensus);
 
 /* peer_disk.c */
 bool peer_disk_takes_entries(struct consensus *consensus, const struct raft_append_entries *append);
+bool peer_disk_has_space(const struct heard *heard);
 unsigned short peer_disk_describe(struct consensus *consensus);
 void peer_disk_review(struct consensus *consensus);
 

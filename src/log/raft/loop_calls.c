@@ -60,8 +60,9 @@ static void change_peer(struct consensus *consensus, void *argument) {
     const struct wanted_change *wanted = argument;
     const struct peer *peer = wanted->peer;
     struct raft *raft = &consensus->raft;
-    if (consensus->changing || consensus->successor != 0 || consensus->leading_term == 0 ||
-        operations_term(consensus->replica->options.operations) != consensus->leading_term) {
+    bool has_committed = operations_term(consensus->replica->options.operations) == consensus->leading_term ||
+                         consensus->replica->caretaker_term == consensus->leading_term;
+    if (consensus->changing || consensus->succession.successor != 0 || consensus->leading_term == 0 || !has_committed) {
         return;
     }
     consensus->change = (struct raft_change){.data = consensus};
@@ -81,40 +82,39 @@ void consensus_change_peer(struct consensus *consensus, enum peer_change change,
 }
 
 struct wanted_successor {
-    uint64_t id;
-    int64_t aside_ms;
+    int64_t until_us, aside_ms;
+    bool is_under_way;
 };
 
-static void request_hand_over(struct consensus *consensus, void *argument) {
-    const struct wanted_successor *wanted = argument;
-    if (consensus->successor == 0 && consensus->leading_term != 0 && !consensus->changing) {
-        consensus->successor = wanted->id;
-        consensus->aside_ms = wanted->aside_ms;
-    }
+static void hand_over(struct consensus *consensus, void *argument) {
+    struct wanted_successor *wanted = argument;
+    wanted->is_under_way = succession_hand_over(consensus, wanted->until_us, wanted->aside_ms);
 }
 
-void consensus_hand_over(struct consensus *consensus, uint64_t to, int64_t aside_ms) {
-    run_on_loop(consensus, request_hand_over, &(struct wanted_successor){to, aside_ms});
+bool consensus_hand_over(struct consensus *consensus, int64_t until_us, int64_t aside_ms) {
+    struct wanted_successor wanted = {until_us, aside_ms};
+    run_on_loop(consensus, hand_over, &wanted);
+    return wanted.is_under_way;
 }
 
-static void on_transferred(struct raft_transfer *transfer) {
-    struct consensus *consensus = transfer->data;
-    consensus->transferring = false;
-    consensus->successor = 0;
-    if (raft_state(&consensus->raft) != RAFT_LEADER) {
-        consensus->filter.aside_until_us = clock_steady_us() + consensus->aside_ms * 1000;
-    }
+struct wanted_era {
+    const char *host;
+    uint64_t term;
+    struct store_batch *batch;
+    struct error *err;
+    bool ok;
+};
+
+static void begin_era(struct consensus *consensus, void *argument) {
+    struct wanted_era *wanted = argument;
+    wanted->ok = recovery_begin_era(consensus, wanted->host, wanted->term, wanted->batch, wanted->err);
 }
 
-/* Nothing is proposed meanwhile, and what is in flight goes first, so no write is left with an unknown outcome. */
-static void hand_over(struct consensus *consensus) {
-    if (consensus->successor == 0 || consensus->transferring || consensus->in_flight != NULL) {
-        return;
-    }
-    consensus->transfer = (struct raft_transfer){.data = consensus};
-    consensus->transferring = consensus->leading_term != 0 && raft_transfer(&consensus->raft, &consensus->transfer,
-                                                                            consensus->successor, on_transferred) == 0;
-    consensus->successor = consensus->transferring ? consensus->successor : 0;
+bool consensus_begin_era(struct consensus *consensus, const char *host, uint64_t term, struct store_batch *batch,
+                         struct error *err) {
+    struct wanted_era wanted = {host, term, batch, err};
+    run_on_loop(consensus, begin_era, &wanted);
+    return wanted.ok;
 }
 
 struct arrival {
@@ -142,5 +142,4 @@ void loop_calls_run(struct consensus *consensus) {
         call->run(consensus, call->argument);
         sem_post(&call->done);
     }
-    hand_over(consensus);
 }

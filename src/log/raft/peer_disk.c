@@ -8,13 +8,24 @@
 enum { SAYS_SPACE = UINT16_MAX, SAYS_FULL = 1, SAYS_EXHAUSTED = 2 };
 enum { HEARD_WITHIN_US = 1000000 };
 
+/* Entries that found no space are not sent again until this member answers. So it judges a heartbeat that follows them
+ * by their size. */
 bool peer_disk_takes_entries(struct consensus *consensus, const struct raft_append_entries *append) {
     size_t bytes = 0;
     for (unsigned i = 0; i < append->n_entries; i++) {
         bytes += append->entries[i].buf.len;
     }
+    if (bytes == 0 && append->prev_log_index > raft_last_index(&consensus->raft)) {
+        bytes = consensus->filter.refused_bytes;
+    }
     struct error err;
-    return bytes == 0 || disk_check(disk_of(consensus), DISK_TO_KEEP_UP, bytes * REPLICA_DISK_COPIES, &err);
+    bool takes = bytes == 0 || disk_check(disk_of(consensus), DISK_TO_KEEP_UP, bytes * REPLICA_DISK_COPIES, &err);
+    consensus->filter.refused_bytes = takes ? 0 : bytes;
+    return takes;
+}
+
+bool peer_disk_has_space(const struct heard *heard) {
+    return heard->capacity == SAYS_SPACE;
 }
 
 unsigned short peer_disk_describe(struct consensus *consensus) {

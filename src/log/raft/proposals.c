@@ -106,6 +106,15 @@ static void pack(const struct replica_options *options, struct job *job) {
     store_batch_free(joined);
 }
 
+struct raft_buffer proposals_encode_config(struct consensus *consensus, struct store_batch *batch) {
+    struct proposal proposal = {.batch = batch, .changes_config = true};
+    struct job job = {.time = next_time(consensus), .proposals = &proposal};
+    pack(&consensus->replica->options, &job);
+    struct raft_buffer entry = job_encode(&job);
+    buffer_free(&job.packed);
+    return entry;
+}
+
 /* Takes the job. */
 static bool propose(struct consensus *consensus, struct job *job) {
     job->time = next_time(consensus);
@@ -128,8 +137,8 @@ static bool propose(struct consensus *consensus, struct job *job) {
 
 void proposals_submit(struct consensus *consensus) {
     for (;;) {
-        bool can_propose =
-            consensus->leading_term != 0 && consensus->successor == 0 && consensus->in_flight_count < IN_FLIGHT_MAX;
+        bool can_propose = consensus->leading_term != 0 && consensus->succession.successor == 0 &&
+                           consensus->in_flight_count < IN_FLIGHT_MAX;
         struct job next = {.opens_term = can_propose && !consensus->has_opened ? consensus->leading_term : 0};
         if (next.opens_term == 0) {
             gather(consensus, &next, can_propose);

@@ -1,12 +1,10 @@
-/* What an operator does to a set: founding it, changing its members, and moving the primary. */
-#include <inttypes.h>
-
+/* What an operator does to a set: founding it, and changing its members. */
 #include "base/clock.h"
 #include "log/set/membership.h"
 
-enum { CONFIG_WAIT_US = 10000000, HAND_OVER_WAIT_US = 100000, RECENT_US = 1000000 };
+enum { CONFIG_WAIT_US = 10000000 };
 
-static bool pause_briefly(struct replica *replica, struct operation *op, struct error *err) {
+bool admin_pause(struct replica *replica, struct operation *op, struct error *err) {
     pthread_mutex_lock(&replica->mutex);
     bool ok = operation_wait(op, &replica->changed, &replica->mutex, err);
     pthread_mutex_unlock(&replica->mutex);
@@ -17,6 +15,17 @@ static bool check_name(const struct replica *replica, const struct set_config *c
     return strcmp(config->name, replica->options.name) == 0 ||
            error_set(err, ERROR_INVALID_REPLICA_SET_CONFIG, "the set's _id must be \"%s\", as --replSet says",
                      replica->options.name);
+}
+
+static bool check_priorities(const struct set_config *config, uint64_t set_id, struct error *err) {
+    for (size_t i = 0; i < config->member_count; i++) {
+        if (config->members[i].priority > 0) {
+            return true;
+        }
+    }
+    return error_set(err,
+                     set_id == 0 ? ERROR_INVALID_REPLICA_SET_CONFIG : ERROR_NEW_REPLICA_SET_CONFIGURATION_INCOMPATIBLE,
+                     "no member could be primary: give one a priority above 0");
 }
 
 /* A server that is down may be added to a set, but cannot found one. *self is this server's place. */
@@ -44,27 +53,39 @@ static bool check_reports(const struct set_config *config, const struct member_r
     return true;
 }
 
-/* Whether Raft lists just the configuration's members, and each of them that answered the probe votes. */
+bool admin_check_config(struct replica *replica, const struct set_config *config, uint64_t set_id,
+                        struct member_report *reports, size_t *self, struct error *err) {
+    if (!check_name(replica, config, err) || !check_priorities(config, set_id, err)) {
+        return false;
+    }
+    replica_probe(replica, config, reports);
+    return check_reports(config, reports, set_id, self, err);
+}
+
+/* Whether Raft lists just the configuration's members, and each of them that answered the probe has its role. */
 static bool matches_config(struct replica *replica, const struct set_config *config,
                            const struct member_report *reports) {
     struct roster roster;
+    struct replica_view view;
     replica->options.backend->list_peers(replica->consensus, &roster);
-    bool matches = replica->state == MEMBER_PRIMARY;
+    replica_view(replica, &view);
+    bool matches = view.primary[0] != '\0' && view.config.version >= config->version;
     for (size_t i = 0; i < roster.count; i++) {
         matches = matches && config_find(config, roster.peers[i].host) != NULL;
     }
     for (size_t i = 0; i < config->member_count; i++) {
         const struct peer *peer = roster_find(&roster, config->members[i].host);
-        matches = matches && (reports[i].state == MEMBER_DOWN || (peer != NULL && peer->role == PEER_VOTER));
+        bool has_role = peer != NULL && peer->role == (config->members[i].votes ? PEER_VOTER : PEER_LEARNER);
+        matches = matches && (reports[i].state == MEMBER_DOWN || has_role);
     }
     return matches;
 }
 
-static bool await_config(struct replica *replica, struct operation *op, const struct set_config *config,
-                         const struct member_report *reports, struct error *err) {
+bool admin_await_config(struct replica *replica, struct operation *op, const struct set_config *config,
+                        const struct member_report *reports, struct error *err) {
     int64_t until_us = clock_steady_us() + CONFIG_WAIT_US;
     while (!matches_config(replica, config, reports) && clock_steady_us() < until_us) {
-        if (!pause_briefly(replica, op, err)) {
+        if (!admin_pause(replica, op, err)) {
             return false;
         }
     }
@@ -78,20 +99,23 @@ static bool found(struct replica *replica, const struct set_config *config, stru
     }
     size_t self = 0;
     uint64_t set_id = 0;
-    replica_probe(replica, config, reports);
-    return check_reports(config, reports, 0, &self, err) &&
+    return admin_check_config(replica, config, 0, reports, &self, err) &&
            (self < config->member_count ||
             error_set(err, ERROR_INVALID_REPLICA_SET_CONFIG, "none of the members is this server")) &&
-           replica_random_id(&set_id, err) && replica_join(replica, set_id, config->members[self].host, config, err);
+           (config->members[self].priority > 0 ||
+            error_set(err, ERROR_INVALID_REPLICA_SET_CONFIG,
+                      "this server would have priority 0; initiate the set on a member that can be primary")) &&
+           replica_random_id(&set_id, err) &&
+           replica_join(replica, set_id, (struct era){0}, config->members[self].host, config, err);
 }
 
 bool replica_initiate(struct replica *replica, struct operation *op, const struct set_config *config,
                       struct error *err) {
     struct member_report reports[SET_MEMBERS_MAX];
     pthread_mutex_lock(&replica->admin_mutex);
-    bool ok = check_name(replica, config, err) && found(replica, config, reports, err);
+    bool ok = found(replica, config, reports, err);
     pthread_mutex_unlock(&replica->admin_mutex);
-    return ok && await_config(replica, op, config, reports, err);
+    return ok && admin_await_config(replica, op, config, reports, err);
 }
 
 /* Without a majority, a set could not even undo the change. */
@@ -100,8 +124,9 @@ static bool check_majority_is_up(const struct set_config *config, const struct m
     size_t voters = 0;
     size_t up = 0;
     for (size_t i = 0; i < config->member_count; i++) {
-        voters += reports[i].votes;
-        up += reports[i].votes && reports[i].state != MEMBER_DOWN;
+        bool keeps_vote = reports[i].votes && config->members[i].votes;
+        voters += keeps_vote;
+        up += keeps_vote && reports[i].state != MEMBER_DOWN;
     }
     return up > voters / 2 || error_set(err, ERROR_NODE_NOT_FOUND,
                                         "only %zu of the %zu voters that would remain can be reached", up, voters);
@@ -121,8 +146,17 @@ static bool check_change(struct replica *replica, const struct set_config *confi
                          "the primary, %s, must stay a member; call rs.stepDown() first", identity.host);
     }
     size_t self = 0;
-    replica_probe(replica, config, reports);
-    return check_reports(config, reports, identity.set_id, &self, err) && check_majority_is_up(config, reports, err);
+    return admin_check_config(replica, config, identity.set_id, reports, &self, err) &&
+           (config_priority(config, identity.host) > 0 ||
+            error_set(err, ERROR_NODE_NOT_ELECTABLE,
+                      "the primary, %s, must keep a priority above 0; call rs.stepDown() first", identity.host)) &&
+           check_majority_is_up(config, reports, err);
+}
+
+struct store_batch *admin_config_batch(struct replica *replica, const struct set_config *config, struct arena *arena) {
+    struct store_batch *batch = store_batch_new(replica->options.store);
+    store_batch_put(batch, META_TABLE(META_REPLICA), CONFIG_KEY, config_encode(config, arena));
+    return batch;
 }
 
 bool replica_reconfigure(struct replica *replica, struct operation *op, const struct set_config *config,
@@ -131,91 +165,11 @@ bool replica_reconfigure(struct replica *replica, struct operation *op, const st
         return replica_fail_not_primary(err);
     }
     struct member_report reports[SET_MEMBERS_MAX];
-    struct store_batch *batch = store_batch_new(replica->options.store);
-    store_batch_put(batch, META_TABLE(META_REPLICA), CONFIG_KEY, config_encode(config, &op->arena));
+    struct store_batch *batch = admin_config_batch(replica, config, &op->arena);
     pthread_mutex_lock(&replica->admin_mutex);
-    bool ok = check_name(replica, config, err) && check_change(replica, config, reports, err) &&
-              replica->options.backend->commit(replica, op, batch, true, err);
+    bool ok =
+        check_change(replica, config, reports, err) && replica->options.backend->commit(replica, op, batch, true, err);
     pthread_mutex_unlock(&replica->admin_mutex);
     store_batch_free(batch);
-    return ok && await_config(replica, op, config, reports, err);
-}
-
-/* The voters take turns, since one that has just stepped down declines. 0 if none has been heard lately. */
-static uint64_t next_successor(struct replica *replica, uint64_t previous) {
-    struct roster roster;
-    replica->options.backend->list_peers(replica->consensus, &roster);
-    uint64_t own_id = replica_identity(replica).id;
-    size_t start = 0;
-    for (size_t i = 0; i < roster.count; i++) {
-        start = roster.peers[i].id == (previous != 0 ? previous : own_id) ? i + 1 : start;
-    }
-    for (size_t i = 0; i < roster.count; i++) {
-        const struct peer *peer = &roster.peers[(start + i) % roster.count];
-        if (peer->id != own_id && peer->role == PEER_VOTER && clock_steady_us() - peer->heard_us < RECENT_US) {
-            return peer->id;
-        }
-    }
-    return 0;
-}
-
-bool replica_step_down(struct replica *replica, struct operation *op, int64_t aside_ms, int64_t patience_ms,
-                       struct error *err) {
-    if (replica->state != MEMBER_PRIMARY) {
-        return replica_fail_not_primary(err);
-    }
-    struct set_config config;
-    replica_config(replica, &config);
-    int64_t until_us = clock_steady_us() + patience_ms * 1000;
-    uint64_t successor = 0;
-    do {
-        /* libraft gives a hand-over up after one election timeout. */
-        int64_t turn_ends_us = clock_steady_us() + (int64_t)config.election_timeout_ms * 1000 + HAND_OVER_WAIT_US;
-        successor = next_successor(replica, successor);
-        replica->options.backend->hand_over(replica->consensus, successor, aside_ms);
-        while (replica->state == MEMBER_PRIMARY && clock_steady_us() < turn_ends_us) {
-            if (!pause_briefly(replica, op, err)) {
-                return false;
-            }
-        }
-    } while (replica->state == MEMBER_PRIMARY && clock_steady_us() < until_us);
-    return replica->state != MEMBER_PRIMARY ||
-           error_set(err, ERROR_EXCEEDED_TIME_LIMIT, "no secondary has taken over; see rs.status()");
-}
-
-static int64_t count_holders(struct replica *replica, uint64_t index) {
-    struct roster roster;
-    replica->options.backend->list_peers(replica->consensus, &roster);
-    int64_t count = 0;
-    for (size_t i = 0; i < roster.count; i++) {
-        count += roster.peers[i].match >= index;
-    }
-    return count;
-}
-
-bool replica_await_members(struct replica *replica, struct operation *op, int64_t count, int64_t timeout_ms,
-                           struct error *err) {
-    struct set_config config;
-    replica_config(replica, &config);
-    if (count > (int64_t)config.member_count) {
-        return error_set(err, ERROR_UNSATISFIABLE_WRITE_CONCERN, "w is %" PRId64 ", but the set has %zu members", count,
-                         config.member_count);
-    }
-    uint64_t index = replica->applied_index;
-    int64_t until_us = timeout_ms > 0 ? clock_steady_us() + min_int64(timeout_ms, INT32_MAX) * 1000 : INT64_MAX;
-    while (count_holders(replica, index) < count) {
-        if (operations_term(replica->options.operations) != op->term) {
-            return error_set(err, ERROR_INTERRUPTED_DUE_TO_REPL_STATE_CHANGE,
-                             "this member stopped being primary while it waited for the others");
-        }
-        if (clock_steady_us() >= until_us) {
-            return error_set(err, ERROR_WRITE_CONCERN_TIMEOUT,
-                             "waiting for replication timed out: a majority has the write, but not %" PRId64 " members",
-                             count);
-        }
-        if (!pause_briefly(replica, op, err)) {
-            return false;
-        }
-    }
-    return true;
+    return ok && admin_await_config(replica, op, config, reports, err);
 }

@@ -18,11 +18,12 @@ static bool store_foundation(struct replica *replica, uint64_t set_id, const str
 }
 
 /* The identity is written last: until then a restart finds a server that has joined nothing. */
-bool replica_join(struct replica *replica, uint64_t set_id, const char *host, const struct set_config *founding,
-                  struct error *err) {
+bool replica_join(struct replica *replica, uint64_t set_id, struct era era, const char *host,
+                  const struct set_config *founding, struct error *err) {
     struct identity identity = replica_identity(replica);
     bool is_new = identity.set_id == 0;
     identity.set_id = set_id;
+    identity.era = era;
     snprintf(identity.host, sizeof identity.host, "%s", host);
     if (is_new &&
         !(files_make_folder(replica->paths.folder, err) && files_sync(replica->options.directory->path, err) &&

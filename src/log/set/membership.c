@@ -1,5 +1,6 @@
 /* The thread for a member's slow duties. On the primary it brings Raft's list of members into line with the
- * configuration, one change at a time: a new member is added, gets the log, and votes once it has caught up. */
+ * configuration, one change at a time: a new member is added, gets the log, and votes once it has caught up.
+ * A caretaker (log/raft/succession.c) does so too, or a set could not get back its only electable member. */
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -9,6 +10,7 @@
 #include "base/thread.h"
 #include "log/copy/copy.h"
 #include "log/set/membership.h"
+#include "store/freeze.h"
 
 enum {
     BUSY_PERIOD_US = 50000,
@@ -17,6 +19,9 @@ enum {
     SILENCE_US = 1000000,       /* A member that says nothing for this long may have been emptied. */
     REMOVAL_NOTICE_US = 200000, /* A removed member gets the log for this long, to learn of its removal. */
     CAUGHT_UP_ENTRIES = 256,
+    /* Drivers work out staleness from lastWrite, and count on a write every 10 s. This thread may be late by two rests.
+     */
+    IDLE_ENTRY_US = 7000000,
 };
 
 struct membership {
@@ -28,6 +33,8 @@ struct membership {
     int64_t config_seen_us;
     int64_t next_probe_us;
     int64_t next_copy_us;
+    uint64_t seen_index; /* The last entry that it has seen applied, */
+    int64_t seen_us;     /* and when. */
     struct error last_warning;
 };
 
@@ -63,14 +70,16 @@ static bool look_for(struct membership *membership, const struct roster *roster,
     for (size_t i = 0; i < roster->count; i++) {
         is_listed |= roster->peers[i].id == report.id;
     }
-    if (report.state == MEMBER_DOWN || is_listed) {
+    struct identity identity = replica_identity(replica);
+    bool is_entering_era =
+        report.set_id == identity.set_id && report.era_term != identity.era.term; /* The probe has told it. */
+    if (report.state == MEMBER_DOWN || is_listed || is_entering_era) {
         return false;
     }
     struct peer peer = {.id = report.id};
     snprintf(peer.host, sizeof peer.host, "%s", host);
     struct error err;
-    if (!probe_check_fit(&report, replica_identity(replica).set_id, &err) ||
-        (listed == NULL && !invite(replica, &peer, &err))) {
+    if (!probe_check_fit(&report, identity.set_id, &err) || (listed == NULL && !invite(replica, &peer, &err))) {
         warn_once(membership, "add", host, &err);
         return false;
     }
@@ -79,29 +88,45 @@ static bool look_for(struct membership *membership, const struct roster *roster,
     return true;
 }
 
+/* The role that a member should have next, on its way to the one that the configuration gives it. */
+static enum peer_role next_role(const struct replica *replica, const struct set_member *member,
+                                const struct peer *peer) {
+    if (peer->role == PEER_SPARE || !member->votes) {
+        return PEER_LEARNER;
+    }
+    bool has_caught_up = peer->match > 0 && peer->match + CAUGHT_UP_ENTRIES >= replica->applied_index &&
+                         clock_steady_us() - peer->heard_us < SILENCE_US;
+    return has_caught_up ? PEER_VOTER : peer->role;
+}
+
 /* False if there is nothing to do for the members that Raft lists. */
 static bool advance_peers(struct membership *membership, const struct set_config *config, const struct roster *roster) {
     struct replica *replica = membership->replica;
     bool is_busy = false;
     for (size_t i = 0; i < roster->count; i++) {
         struct peer peer = roster->peers[i];
-        bool is_wanted = config_find(config, peer.host) != NULL;
-        bool has_caught_up = peer.match > 0 && peer.match + CAUGHT_UP_ENTRIES >= replica->applied_index &&
-                             clock_steady_us() - peer.heard_us < SILENCE_US;
-        if (!is_wanted && peer.id == replica_identity(replica).id) {
-            /* This member was elected before its own removal was carried out. It hands over, and the next primary
-             * removes it. */
-            replica->options.backend->hand_over(replica->consensus,
-                                                roster->peers[(size_t)clock_steady_us() % roster->count].id, 0);
-        } else if (!is_wanted && clock_steady_us() - membership->config_seen_us >= REMOVAL_NOTICE_US) {
-            replica->options.backend->change_peer(replica->consensus, PEER_REMOVE, &peer);
-        } else if (is_wanted && (peer.role == PEER_SPARE || (peer.role == PEER_LEARNER && has_caught_up))) {
-            peer.role = peer.role == PEER_SPARE ? PEER_LEARNER : PEER_VOTER;
-            replica->options.backend->change_peer(replica->consensus, PEER_ASSIGN, &peer);
+        const struct set_member *member = config_find(config, peer.host);
+        if (peer.id == replica_identity(replica).id) {
+            continue; /* If it is to be removed or to lose its vote, it hands over, and the next primary sees to it. */
         }
-        is_busy |= !is_wanted || roster->peers[i].role != PEER_VOTER;
+        is_busy |= member == NULL || peer.role != (member->votes ? PEER_VOTER : PEER_LEARNER);
+        if (member != NULL) {
+            peer.role = next_role(replica, member, &peer);
+        }
+        if (peer.role != roster->peers[i].role) {
+            replica->options.backend->change_peer(replica->consensus, PEER_ASSIGN, &peer);
+        } else if (member == NULL && clock_steady_us() - membership->config_seen_us >= REMOVAL_NOTICE_US) {
+            replica->options.backend->change_peer(replica->consensus, PEER_REMOVE, &peer);
+        }
     }
     return is_busy;
+}
+
+static bool is_in_charge(struct replica *replica) {
+    pthread_mutex_lock(&replica->mutex);
+    bool is_caretaker = replica->leading_term != 0 && replica->caretaker_term == replica->leading_term;
+    pthread_mutex_unlock(&replica->mutex);
+    return is_caretaker || replica->state == MEMBER_PRIMARY;
 }
 
 /* Returns whether more is to be done soon. */
@@ -119,7 +144,7 @@ static bool tend_members(struct membership *membership) {
     if (clock_steady_us() < membership->next_probe_us) {
         return is_busy;
     }
-    for (size_t i = 0; i < config.member_count && replica->state == MEMBER_PRIMARY && !replica->stopping; i++) {
+    for (size_t i = 0; i < config.member_count && is_in_charge(replica) && !replica->stopping; i++) {
         const struct peer *peer = roster_find(&roster, config.members[i].host);
         bool is_missing = peer == NULL ? roster.count < PEERS_MAX : clock_steady_us() - peer->heard_us > SILENCE_US;
         if (is_missing && look_for(membership, &roster, config.members[i].host)) {
@@ -162,6 +187,23 @@ static void fetch_copy(struct membership *membership, const char *source) {
     pthread_mutex_unlock(&replica->mutex);
 }
 
+/* Commits an entry that changes nothing but the time, unless it would have to wait for a thaw or for disk space. */
+static void write_if_idle(struct membership *membership) {
+    struct replica *replica = membership->replica;
+    const struct replica_options *options = &replica->options;
+    struct error err;
+    if (replica->state == MEMBER_PRIMARY && replica->applied_index == membership->seen_index &&
+        clock_steady_us() - membership->seen_us >= IDLE_ENTRY_US && !store_is_frozen(options->store) &&
+        replica_check_space(replica, DISK_TO_GROW, &err) &&
+        disk_check(options->directory->disk, DISK_TO_GROW, 0, &err)) {
+        options->hooks.commit_for(options->hooks.context, NULL, &err); /* It fails only if the lead is lost. */
+    }
+    if (replica->applied_index != membership->seen_index) {
+        membership->seen_index = replica->applied_index;
+        membership->seen_us = clock_steady_us();
+    }
+}
+
 /* Returns how long it may sleep. */
 static int64_t do_duties(struct membership *membership) {
     struct replica *replica = membership->replica;
@@ -184,7 +226,8 @@ static int64_t do_duties(struct membership *membership) {
     } else if (awaits_promotion) {
         promote(membership, term);
     }
-    return replica->state == MEMBER_PRIMARY && tend_members(membership) ? BUSY_PERIOD_US : IDLE_PERIOD_US;
+    write_if_idle(membership);
+    return is_in_charge(replica) && tend_members(membership) ? BUSY_PERIOD_US : IDLE_PERIOD_US;
 }
 
 static void *run(void *argument) {

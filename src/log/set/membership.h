@@ -6,8 +6,21 @@
 
 /* join.c: becomes a member. The founder's store is the set's data, and `founding` its configuration; others pass NULL.
  * The caller holds admin_mutex. */
-MUST_USE bool replica_join(struct replica *replica, uint64_t set_id, const char *host,
+MUST_USE bool replica_join(struct replica *replica, uint64_t set_id, struct era era, const char *host,
                            const struct set_config *founding, struct error *err);
+
+/* admin.c */
+/* What is asked of any new configuration. Gives the members' reports, and this server's place among them or else the
+ * count of members. A set_id of 0 is for a set that is being founded. */
+MUST_USE bool admin_check_config(struct replica *replica, const struct set_config *config, uint64_t set_id,
+                                 struct member_report *reports, size_t *self, struct error *err);
+/* Waits a few seconds for a primary, and for each member that has reported to get its role. */
+MUST_USE bool admin_await_config(struct replica *replica, struct operation *op, const struct set_config *config,
+                                 const struct member_report *reports, struct error *err);
+/* The caller releases it with store_batch_free(). */
+struct store_batch *admin_config_batch(struct replica *replica, const struct set_config *config, struct arena *arena);
+MUST_USE bool admin_pause(struct replica *replica, struct operation *op,
+                          struct error *err); /* Briefly, or until a change. */
 
 /* probe.c */
 void probe_answer(struct replica *replica, struct builder *reply);

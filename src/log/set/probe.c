@@ -10,7 +10,11 @@ void probe_answer(struct replica *replica, struct builder *reply) {
     link_add_number(reply, "setId", replica->identity.set_id);
     link_add_number(reply, "state", replica->state);
     link_add_number(reply, "term", replica->term);
+    era_add(reply, &replica->identity.era);
     pthread_mutex_unlock(&replica->mutex);
+    link_add_number(reply, "logIndex", replica->log_index);
+    link_add_number(reply, "logTerm", replica->log_term);
+    link_add_number(reply, "clock", (uint64_t)hooks->own_clock_ms(hooks->context));
     link_add_number(reply, "hasData", hooks->has_data(hooks->context));
     link_add_number(reply, "time", replica->applied_time);
     link_add_number(reply, "uptime", (uint64_t)(clock_steady_us() - replica->started_us) / 1000000);
@@ -19,7 +23,14 @@ void probe_answer(struct replica *replica, struct builder *reply) {
 }
 
 static void read_report(struct replica *replica, struct slice reply, struct member_report *out) {
+    const struct replica_hooks *hooks = &replica->options.hooks;
+    struct era era = era_in(reply);
     *out = (struct member_report){
+        .era_term = era.term,
+        .has_diverged = era.has_diverged,
+        .log_index = link_number(reply, "logIndex"),
+        .log_term = link_number(reply, "logTerm"),
+        .clock_lead_ms = (int64_t)(link_number(reply, "clock") - (uint64_t)hooks->own_clock_ms(hooks->context)),
         .state = (enum member_state)link_number(reply, "state"),
         .id = link_number(reply, "id"),
         .set_id = link_number(reply, "setId"),
@@ -31,6 +42,9 @@ static void read_report(struct replica *replica, struct slice reply, struct memb
         .copied_bytes = link_number(reply, "copiedBytes"),
         .copy_bytes = link_number(reply, "copyBytes"),
     };
+    if (era.has_diverged) {
+        error_fill(&out->failure, ERROR_NEW_REPLICA_SET_CONFIGURATION_INCOMPATIBLE, ERA_DIVERGED);
+    }
 }
 
 void probe_member(struct replica *replica, const char *host, struct member_report *out) {
@@ -89,6 +103,10 @@ void replica_probe(struct replica *replica, const struct set_config *config, str
 }
 
 bool probe_check_fit(const struct member_report *report, uint64_t set_id, struct error *err) {
+    if (report->has_diverged) {
+        *err = report->failure;
+        return false;
+    }
     if (report->set_id != 0) {
         return report->set_id == set_id ||
                error_set(err, ERROR_NEW_REPLICA_SET_CONFIGURATION_INCOMPATIBLE,

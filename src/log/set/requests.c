@@ -44,6 +44,10 @@ bool replica_ask_to_advance(struct replica *replica, struct operation *op, struc
     return ask_primary(replica, op, NULL, err);
 }
 
+static bool refuse_era(struct error *err) {
+    return error_set(err, ERROR_NODE_NOT_FOUND, "a forced configuration has parted it from this member");
+}
+
 static bool accept_invitation(struct replica *replica, struct slice request, struct error *err) {
     const struct replica_hooks *hooks = &replica->options.hooks;
     uint64_t set_id = link_number(request, "setId");
@@ -56,7 +60,8 @@ static bool accept_invitation(struct replica *replica, struct slice request, str
     bool ok = ((set_id != 0 && link_number(request, "to") == identity.id) ||
                error_set(err, ERROR_NODE_NOT_FOUND, "the invitation is for another server")) &&
               link_normalise_host(link_text(request, "host"), host, err) && probe_check_fit(&self, set_id, err) &&
-              replica_join(replica, set_id, host, NULL, err);
+              (identity.set_id == 0 || replica_shares_era(replica, request) || refuse_era(err)) &&
+              replica_join(replica, set_id, era_in(request), host, NULL, err);
     pthread_mutex_unlock(&replica->admin_mutex);
     return ok;
 }
@@ -75,6 +80,9 @@ static bool answer(struct replica *replica, struct slice request, struct builder
         return error_set(err, ERROR_INCONSISTENT_REPLICA_SET_NAMES, "it was started with --replSet %s",
                          replica->options.name);
     }
+    struct identity identity = replica_identity(replica);
+    bool is_of_set = identity.set_id != 0 && link_number(request, "setId") == identity.set_id;
+    bool shares_era = is_of_set && replica_shares_era(replica, request);
     if (strcmp(what, "survey") == 0) {
         probe_answer(replica, reply);
         return true;
@@ -82,9 +90,12 @@ static bool answer(struct replica *replica, struct slice request, struct builder
     if (strcmp(what, "invite") == 0) {
         return accept_invitation(replica, request, err);
     }
-    struct identity identity = replica_identity(replica);
-    if (replica->consensus == NULL || link_number(request, "setId") != identity.set_id) {
+    if (replica->consensus == NULL || !is_of_set) {
         return error_set(err, ERROR_NODE_NOT_FOUND, "it is not a member of this set");
+    }
+    era_add(reply, &identity.era);
+    if (!shares_era) { /* ERA-1. Every member gossips, so that is how one that returns gets the news. */
+        return strcmp(what, "gossip") == 0 || refuse_era(err);
     }
     if (strcmp(what, "erasure") == 0) {
         const struct replica_hooks *hooks = &replica->options.hooks;

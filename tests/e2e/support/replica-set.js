@@ -42,12 +42,12 @@ export class ReplicaSet {
     return server;
   }
 
-  /** Starts servers until there are `size`, and makes them a set. */
-  async initiate(size, { settings = size > 1 ? STEADY : {}, client } = {}) {
+  /** Starts servers until there are `size`, and makes them a set. `roles` has more fields for each member. */
+  async initiate(size, { settings = size > 1 ? STEADY : {}, client, roles = [] } = {}) {
     while (this.members.length < size) {
       await this.startMember();
     }
-    const members = this.members.map((server, _id) => ({ _id, host: address(server) }));
+    const members = this.members.map((server, _id) => ({ _id, host: address(server), ...roles[_id] }));
     await this.members[0].admin({ replSetInitiate: { _id: NAME, members, settings } });
     await this.connect(client);
   }
@@ -87,11 +87,14 @@ export class ReplicaSet {
     await admin.command({ replSetReconfig: { ...config, version: config.version + 1 } });
   }
 
-  /** Waits until every member is up and votes. */
+  /** Waits until every member is up, and votes if it should. */
   async awaitHealth() {
     await waitFor('every member to vote', async () => {
-      const status = await (await this.primary()).admin({ replSetGetStatus: 1 }).catch(() => undefined);
-      return status?.members.every(({ state, votes }) => votes && (state === 1 || state === 2));
+      const primary = await this.primary();
+      const asked = [{ replSetGetStatus: 1 }, { replSetGetConfig: 1 }].map((command) => primary.admin(command));
+      const [status, { config } = {}] = await Promise.all(asked).catch(() => []);
+      const hasRole = (votes, i) => votes === (config.members[i]?.votes === 1);
+      return status?.members.every(({ state, votes }, i) => hasRole(votes, i) && (state === 1 || state === 2));
     });
   }
 
@@ -118,6 +121,13 @@ export class ReplicaSet {
       throw failure.reason;
     }
   }
+}
+
+/** A set without members yet, which ends with the test. */
+export function newSet(t) {
+  const set = new ReplicaSet();
+  t.after(() => set.close());
+  return set;
 }
 
 /** A database as one member holds it, and that member's time before and after the look. */
