@@ -20,7 +20,7 @@ export function startMigration(t, args, env = {}) {
   }
   t.after(() => child.kill('SIGKILL'));
   tool.printed = (pattern, options) =>
-    waitFor(`ebb migrate to print ${pattern}`, () => pattern.test(tool.output) || assert.equal(child.exitCode, null, tool.output), options);
+    waitFor(`ebb migrate to print ${pattern}`, () => pattern.test(tool.output) || assert.equal(child.exitCode ?? child.signalCode, null, tool.output), options);
   tool.ready = (options) => tool.printed(/^Ready/m, options);
   tool.signal = (name) => child.kill(name) && tool.ended;
   tool.finish = async () => assert.equal(await tool.signal('SIGINT'), 0, tool.output);

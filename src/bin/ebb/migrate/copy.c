@@ -86,7 +86,7 @@ static void *copy_batches(void *argument) {
         arena_reset(&arena);
         ok = scan_batch(&copy->scan, &arena, &batch, &err);
         copy->migration->documents_copied += count_of(copy->definition, batch);
-        progress_show(copy->migration, "Copying");
+        progress_show(copy->migration, PHASE_COPYING);
         pthread_mutex_unlock(&copy->mutex);
         ok = ok && insert(copier, batch, &arena, &err);
         pthread_mutex_lock(&copy->mutex);

@@ -55,6 +55,8 @@ enum schema_stage {
     SCHEMA_EXPIRING,  /* All */
 };
 
+enum phase { PHASE_NONE, PHASE_COPYING, PHASE_COMPARING, PHASE_FOLLOWING, PHASE_FINISHING };
+
 struct migration {
     struct arena arena;   /* For the whole run. */
     struct arena scratch; /* For one round. */
@@ -78,7 +80,7 @@ struct migration {
     int64_t documents_total, documents_copied, documents_compared, changes;
     int64_t lag_ms;
     int64_t shown_us;
-    const char *shown_phase;
+    enum phase shown_phase;
 };
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the first argument is a name being declared.
@@ -113,7 +115,7 @@ void collection_free(struct collection *collection);
 /* progress.c. What is printed passes through glyphs_escape(). */
 void progress_say(const char *format, ...) PRINTF_LIKE(1, 2);
 /* Shows the figures now and then, and at once if `phase` is new. */
-void progress_show(struct migration *migration, const char *phase);
+void progress_show(struct migration *migration, enum phase phase);
 void progress_add_difference(struct migration *migration, const char *format, ...) PRINTF_LIKE(2, 3);
 
 /* check.c: prints what would not carry over, and counts it. Only reads. */

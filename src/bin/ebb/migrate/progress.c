@@ -24,23 +24,24 @@ void progress_say(const char *format, ...) {
     arena_free(&arena);
 }
 
-static const char *figures(const struct migration *migration, const char *phase, struct arena *arena) {
+static const char *figures(const struct migration *migration, enum phase phase, struct arena *arena) {
     const char *total = figure_count(arena, migration->documents_total);
     const char *changes = arena_format(arena, "%s changes, lag %s", figure_count(arena, migration->changes),
                                        figure_duration(arena, migration->lag_ms));
-    if (strcmp(phase, "Copying") == 0) {
+    if (phase == PHASE_COPYING) {
         return arena_format(arena, "%s of about %s documents", figure_count(arena, migration->documents_copied), total);
     }
-    if (strcmp(phase, "Comparing") == 0) {
+    if (phase == PHASE_COMPARING) {
         return arena_format(arena, "%s of about %s documents; %s", figure_count(arena, migration->documents_compared),
                             total, changes);
     }
     return changes;
 }
 
-void progress_show(struct migration *migration, const char *phase) {
+void progress_show(struct migration *migration, enum phase phase) {
+    static const char *const names[] = {"", "Copying", "Comparing", "Following", "Finishing"};
     int64_t now_us = clock_steady_us();
-    bool is_new = migration->shown_phase == NULL || strcmp(migration->shown_phase, phase) != 0;
+    bool is_new = migration->shown_phase != phase;
     bool is_terminal = isatty(STDOUT_FILENO);
     if (!is_new && now_us - migration->shown_us < (is_terminal ? TERMINAL_EVERY_US : FILE_EVERY_US)) {
         return;
@@ -48,7 +49,7 @@ void progress_show(struct migration *migration, const char *phase) {
     struct arena arena = {0};
     migration->shown_us = now_us;
     migration->shown_phase = phase;
-    printf("%s%s: %s%s", line_start(), phase, figures(migration, phase, &arena), is_terminal ? "" : "\n");
+    printf("%s%s: %s%s", line_start(), names[phase], figures(migration, phase, &arena), is_terminal ? "" : "\n");
     fflush(stdout);
     arena_free(&arena);
 }

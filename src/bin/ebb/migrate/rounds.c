@@ -200,9 +200,8 @@ static bool run_round(struct course *course, struct error *err) {
         return false;
     }
     bool is_compared = is_all_compared(migration);
-    progress_show(migration, !is_compared && !course->has_announced ? "Comparing"
-                             : migration->is_finishing              ? "Finishing"
-                                                                    : "Following");
+    enum phase phase = migration->is_finishing ? PHASE_FINISHING : PHASE_FOLLOWING;
+    progress_show(migration, is_compared || course->has_announced ? phase : PHASE_COMPARING);
     if (!is_caught_up || !is_compared || migration->survey_due_us == 0) {
         return true;
     }
