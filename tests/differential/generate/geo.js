@@ -77,10 +77,9 @@ function indexes(r) {
     name: path,
   });
   const flat = { key: { flat: '2d', ...r.maybe(0.3, () => ({ k: 1 })) }, name: 'flat' };
-  const ownGrid = r.scene.x === 180 ? 0 : 0.3; // With one, mongod's $nearSphere stops at the 180th meridian.
   return [
     ...['at', 'area', 'stops.at'].map(sphere),
-    { ...flat, ...r.maybe(ownGrid, () => ({ bits: r.int(20, 32), min: -500, max: 300 })) },
+    { ...flat, ...r.maybe(0.3, () => ({ bits: r.int(20, 32), min: -500, max: 300 })) },
     ...(r.chance(0.3) ? [{ key: { k: 1 }, name: 'k' }] : []),
   ];
 }
@@ -123,10 +122,13 @@ const limits = (r, unit, [least, most]) => ({
   ...r.maybe(0.5, () => ({ [most]: reach(r) * unit })),
 });
 
+/** By a 2d index, mongod's search on the sphere may stop at the 180th meridian. */
+const onSphere = (r, path) => path !== 'flat' || r.scene.x !== 180;
+
 function near(r, path) {
   const bounds = (unit) => limits(r, unit, [use(r, '$minDistance'), use(r, '$maxDistance')]);
   const spare = r.maybe(0.2, () => ({ [use(r, '$uniqueDocs')]: true }));
-  if (r.chance(0.3)) {
+  if (onSphere(r, path) && r.chance(0.3)) {
     return { [use(r, '$nearSphere')]: pair(r), ...bounds(RADIANS_A_DEGREE), ...spare };
   }
   const name = use(r, r.chance(0.8) ? '$near' : '$geoNear');
@@ -152,7 +154,7 @@ function findNear(r) {
 function geoNear(r) {
   const key = anyPath(r);
   const [center, unit] = r.pick([
-    [{ near: pair(r), spherical: true }, RADIANS_A_DEGREE],
+    ...(onSphere(r, key) ? [[{ near: pair(r), spherical: true }, RADIANS_A_DEGREE]] : []),
     key === 'flat' ? [{ near: pair(r) }, 1] : [{ near: point(r) }, METERS_A_DEGREE],
   ]);
   const spec = {
