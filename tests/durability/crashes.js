@@ -20,7 +20,7 @@ const DELAY_MAX_MS = 10;
 const START_MAX_MS = 150;
 const FLAGS = ['--quiet', '--cacheSizeGB', '0.03']; // Small memtables, so that flushes and compactions are struck too.
 // The bank's sessions outlast each kill, so its client must give up quickly on a dead server and soon find the next.
-const BANK_CLIENT = { serverSelectionTimeoutMS: 50, minHeartbeatFrequencyMS: 10 };
+const BANK_CLIENT = { serverSelectionTimeoutMS: 300, minHeartbeatFrequencyMS: 10 };
 
 class Run {
   totals = { kills: 0, 'kills while starting': 0, 'acknowledged steps': 0 };
