@@ -24,18 +24,30 @@ groups:
           summary: The backlog of {{ $labels.db }}.{{ $labels.collection }} keeps growing
           description: Documents of index {{ $labels.index }} expire faster than they are removed.
 
-      # The second half is for a counter that was already above 0 when it was first scraped.
+      # Where documents lack a date on purpose, a sparse or partial index leaves them out.
       - alert: EbbDocumentsWillNeverExpire
-        expr: >
-          increase(ebb_ttl_wrong_type_writes_total[1h]) > 0
-          or (ebb_ttl_wrong_type_writes_total > 0 unless ebb_ttl_wrong_type_writes_total offset 1h)
+        expr: ebb_ttl_never_expiring_documents > 0
+        for: 5m
         labels:
           severity: warning
         annotations:
-          summary: Documents written to {{ $labels.db }}.{{ $labels.collection }} will never expire
+          summary: '{{ $value | humanize }} documents of {{ $labels.db }}.{{ $labels.collection }} will never expire'
           description: >-
-            The field of index {{ $labels.index }} got a string or a number instead of a date.
-            A dry run with ebb report counts them and gives the update that converts them.
+            They have no date in the field of index {{ $labels.index }}.
+            Give those three names to ebb report --db --collection --index, which prints the updates that mend them.
+
+      # The index of an unset or pull rule holds only dates, so there only the writes are counted. The second line is
+      # for a counter that was already above 0 when it was first scraped.
+      - alert: EbbFieldsWillNeverExpire
+        expr: >
+          (increase(ebb_ttl_wrong_type_writes_total[1h]) > 0
+          or (ebb_ttl_wrong_type_writes_total > 0 unless ebb_ttl_wrong_type_writes_total offset 1h))
+          unless ebb_ttl_never_expiring_documents
+        labels:
+          severity: warning
+        annotations:
+          summary: Fields or elements written to {{ $labels.db }}.{{ $labels.collection }} will never expire
+          description: The date of {{ $labels.index }} got a string or a number. A dry run of the rule counts them.
 
       - alert: EbbRuleFailing
         expr: ebb_rule_failing == 1

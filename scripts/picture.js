@@ -44,20 +44,23 @@ try {
   for (const shape of COLLECTIONS) {
     collections.push(await fill(server, shape));
   }
-  await server.admin({ fsync: 1 });
-  const page = await browser.newPage({ viewport: { width: 1200, height: 600 } });
-  await page.goto(httpAddress(server));
   for (let second = 0; second < TRAFFIC_S; second++) {
     const writes = collections.map((collection, i) => {
       const { documents, lifetimeS } = COLLECTIONS[i];
       const length = Math.ceil((documents / lifetimeS) * (0.5 + Math.random()));
       return collection.insertMany(Array.from({ length }, () => event(0)));
     });
-    await Promise.all([sleep(1000), ...writes, second % 10 === 0 && server.admin({ fsync: 1 })]);
+    await Promise.all([sleep(1000), ...writes]);
   }
+  const page = await browser.newPage({ viewport: { width: 1200, height: 600 } });
+  await page.goto(httpAddress(server));
+  await page.getByText('Live').waitFor();
   await page
     .locator('#identity')
     .evaluate((line) => (line.textContent = line.textContent.replace(/^\S+/, 'db1:27017')));
+  await page
+    .locator('.mend:not([hidden]) code')
+    .evaluate((line) => (line.textContent = line.textContent.replace(/127\S+/, 'db1:27017')));
   await page.screenshot({ path: join(ROOT, 'docs/status.png'), fullPage: true });
 } finally {
   await browser.close();

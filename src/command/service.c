@@ -15,6 +15,7 @@
 #include "command/core/transactions.h"
 #include "command/monitor/profiler.h"
 #include "command/monitor/refusals.h"
+#include "command/monitor/trends.h"
 #include "command/monitor/usage.h"
 #include "data/brake_file.h"
 #include "data/core/retry.h"
@@ -130,7 +131,7 @@ static bool start_parts(struct service *service, const struct service_options *o
     return expiry_start(service->engine, &expiry, &service->expiry, err) &&
            stream_retention_start(service->engine, history, &service->retention, err) &&
            eraser_start(service->engine, service->parameters.erase_within_s, &service->eraser, err) &&
-           housekeeper_start(service, err);
+           trends_start(service, !options->holds_reaper, &service->trends, err) && housekeeper_start(service, err);
 }
 
 bool service_open(const struct service_options *options, struct service **out, struct error *err) {
@@ -162,6 +163,7 @@ void service_close(struct service *service) {
     }
     engine_begin_stop(service->engine);
     housekeeper_stop(service->housekeeper);
+    trends_stop(service->trends);
     eraser_stop(service->eraser);
     stream_retention_stop(service->retention);
     expiry_stop(service->expiry);

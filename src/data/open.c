@@ -90,6 +90,7 @@ bool engine_open(const struct engine_options *options, struct engine **out, stru
         (struct intents){.mutex = PTHREAD_MUTEX_INITIALIZER, .reservation_ended = PTHREAD_COND_INITIALIZER};
     engine->rescues = (struct rescues){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER};
     pthread_mutex_init(&engine->naming_mutex, NULL);
+    engine->statistics = (struct statistics_budget){.mutex = PTHREAD_MUTEX_INITIALIZER, .spent_until_us = INT64_MIN};
     pthread_rwlock_init(&engine->catalog_lock, NULL);
     for (size_t i = 0; i < OPEN_RETRY_LISTS; i++) {
         engine->open_retries[i] = (struct open_retries){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER};

@@ -22,6 +22,7 @@ struct effect {
     uint32_t id;
     bool is_index;
     bool has_put;
+    int64_t writes;
     struct extent removed;
     struct store_counters counters;
     bool is_dropped;
@@ -84,6 +85,7 @@ static void note_change(void *context, const struct store_change *change) {
     }
     struct effect *effect = effect_on(effects, change->table.id);
     effect->is_index = change->table.space == STORE_ENTRIES;
+    effect->writes++;
     effect->has_put |= change->kind == STORE_PUT;
     if (change->kind != STORE_PUT && change->kind != STORE_PATCH && change->key.size > 0) {
         extent_add(&effect->removed, change->key);
@@ -138,6 +140,7 @@ static void count_changes(const struct effects *effects, const struct effect *ef
     struct collection *collection = commit->collection;
     collection->documents += effect->counters.values[COUNTER_DOCUMENTS];
     collection->bytes += effect->counters.values[COUNTER_BYTES];
+    collection->changes += llabs(effect->counters.values[COUNTER_DOCUMENTS]);
     collection->insert_count += commit->schema->capped && effect->has_put;
     commit->tally.counters = effect->counters;
     extent_join(&commit->removed_records, &effect->removed);
@@ -145,6 +148,7 @@ static void count_changes(const struct effects *effects, const struct effect *ef
         const struct effect *entries = find_effect(effects, commit->schema->indexes[i].id);
         if (entries != NULL) {
             extent_join(&commit->effects[i].removed, &entries->removed);
+            collection->changes += entries->writes;
         }
     }
     garbage_note(commit);

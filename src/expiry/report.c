@@ -69,6 +69,35 @@ static void release_schema(void *resource) {
     schema_release(resource);
 }
 
+static bool report_index(struct expiry *expiry, const struct index_reading *reading, struct report_options options,
+                         int64_t now_ms, struct arena *arena, struct index_report *out, struct error *err) {
+    const struct index *index = reading->index;
+    struct arena scratch = {0};
+    struct undated_count undated;
+    size_t count = 0;
+    struct histogram_bin *bins = lay_out_bins(options, now_ms, &scratch, &count);
+    bool ok = histogram_take(reading, bins, count, err) && statistics_of_undated(reading, &undated, err);
+    if (ok) {
+        *out = (struct index_report){
+            .index = index,
+            .backlog = bins[0].documents,
+            .backlog_bytes = bins[0].bytes,
+            .estimated = bins[0].estimated,
+            .never_expire = undated.documents,
+            .never_expire_estimated = undated.estimated,
+            .removed_documents = index->activity->removed_documents,
+            .removed_bytes = index->activity->removed_bytes,
+            .displaced = index->activity->displaced,
+            .wrong_type_writes = index->activity->wrong_type_writes,
+        };
+        add_up_coming(bins, count, options, arena, out);
+        explain_lag(expiry, bins[0].first_ms, now_ms, out);
+        out->overdue_ms = max_int64(out->overdue_ms - sweep_slack_ms(reading->collection, index), 0);
+    }
+    arena_free(&scratch);
+    return ok;
+}
+
 bool report_collection(struct expiry *expiry, struct operation *op, struct collection *collection,
                        struct report_options options, struct arena *arena, struct report *out, struct error *err) {
     ASSERT(options.steps <= REPORT_STEPS_MAX && (options.steps == 0 || options.step_ms > 0));
@@ -80,31 +109,14 @@ bool report_collection(struct expiry *expiry, struct operation *op, struct colle
     }
     struct index_report *indexes = ARENA_ARRAY(arena, struct index_report, schema->index_count);
     out->indexes = indexes;
-    struct arena scratch = {0};
-    size_t count = 0;
-    struct histogram_bin *bins = lay_out_bins(options, out->now_ms, &scratch, &count);
-    bool ok = true;
-    for (const struct index *index = schema->indexes; ok && index < schema->indexes + schema->index_count; index++) {
+    for (const struct index *index = schema->indexes; index < schema->indexes + schema->index_count; index++) {
+        struct index_reading reading = {op, collection, schema, index, options.entries_max, options.allowance};
         if (index_is_swept(index) &&
-            (ok = histogram_take(op, collection, index, bins, count, options.entries_max, err))) {
-            struct index_report *report = &indexes[out->index_count++];
-            *report = (struct index_report){
-                .index = index,
-                .backlog = bins[0].documents,
-                .backlog_bytes = bins[0].bytes,
-                .estimated = bins[0].estimated,
-                .removed_documents = index->activity->removed_documents,
-                .removed_bytes = index->activity->removed_bytes,
-                .displaced = index->activity->displaced,
-                .wrong_type_writes = index->activity->wrong_type_writes,
-            };
-            add_up_coming(bins, count, options, arena, report);
-            explain_lag(expiry, bins[0].first_ms, out->now_ms, report);
-            report->overdue_ms = max_int64(report->overdue_ms - sweep_slack_ms(collection, index), 0);
+            !report_index(expiry, &reading, options, out->now_ms, arena, &indexes[out->index_count++], err)) {
+            return false;
         }
     }
-    arena_free(&scratch);
-    return ok;
+    return true;
 }
 
 int64_t report_clock_leap_ms(struct expiry *expiry) {

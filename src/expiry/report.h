@@ -14,6 +14,7 @@ enum report_span { REPORT_MINUTE, REPORT_HOUR, REPORT_DAY, REPORT_WEEK, REPORT_S
 struct report_options {
     /* About how many entries of each index may be read; counts that need more are estimated. 0 for exact counts. */
     int64_t entries_max;
+    int64_t *allowance; /* What the whole request may still read for statistics (data/ttl/statistics.h). May be NULL. */
     /* The forecast: this many steps from now, each this long. May be 0. */
     size_t steps;
     int64_t step_ms;
@@ -31,6 +32,9 @@ struct index_report {
     int64_t due[REPORT_SPAN_COUNT]; /* From now, so each includes the one before, and none the backlog. */
     const int64_t *forecast;        /* What falls due within each step. */
     bool estimated;                 /* Whether the backlog, `due` and the forecast are. */
+
+    int64_t never_expire; /* Documents in the index to which no index gives a deadline. */
+    bool never_expire_estimated;
 
     /* Counted by this member, since index->activity->since_ms. */
     int64_t removed_documents;

@@ -27,6 +27,21 @@ int64_t store_range_bytes(struct store *store, struct store_range range) {
     return bytes;
 }
 
+struct store_unflushed store_range_unflushed(struct store *store, struct store_range range) {
+    struct buffer lower = {0};
+    struct buffer upper = {0};
+    struct store_unflushed unflushed = {0};
+    store_set_key(&lower, range.table, range.lower);
+    store_set_upper_key(&upper, range);
+    if (slice_compare(buffer_slice(&lower), buffer_slice(&upper)) < 0) {
+        unflushed.bytes = rocks_estimate_unflushed(store->rocks, range.table.space, buffer_slice(&lower),
+                                                   buffer_slice(&upper), &unflushed.writes);
+    }
+    buffer_free(&lower);
+    buffer_free(&upper);
+    return unflushed;
+}
+
 static int compare_ranges(const void *left, const void *right) {
     const struct store_range *a = left;
     const struct store_range *b = right;

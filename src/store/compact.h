@@ -7,6 +7,13 @@
 /* An estimate of the range's bytes in table files. */
 int64_t store_range_bytes(struct store *store, struct store_range range);
 
+/* An estimate of the range's writes that are only in the memtables and the write-ahead log. */
+struct store_unflushed {
+    int64_t writes;
+    int64_t bytes; /* If each were of the mean size in the space. */
+};
+struct store_unflushed store_range_unflushed(struct store *store, struct store_range range);
+
 /* Rewrites every file that overlaps one of the ranges, without what is deleted. It first waits for the snapshots that
  * could still read those keys. It sorts the array, and joins ranges that lie close together, so that a file which
  * many small tables share is rewritten once. */

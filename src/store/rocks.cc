@@ -666,6 +666,15 @@ int64_t rocks_estimate_bytes(rocks *rocks, store_space space, slice lower, slice
     return rocks->db->GetApproximateSizes(rocks->spaces[space], &range, 1, &bytes).ok() ? int64_t(bytes) : 0;
 }
 
+int64_t rocks_estimate_unflushed(rocks *rocks, store_space space, slice lower, slice upper, int64_t *keys) {
+    uint64_t count = 0;
+    uint64_t bytes = 0;
+    rocks->db->GetApproximateMemTableStats(rocks->spaces[space], Range(to_rocks(lower), to_rocks(upper)), &count,
+                                           &bytes);
+    *keys = int64_t(count);
+    return int64_t(bytes);
+}
+
 rocks_batch *rocks_batch_new() {
     return new rocks_batch;
 }

@@ -59,6 +59,9 @@ MUST_USE bool rocks_follow_logs(struct rocks *rocks, uint64_t log, uint64_t *fir
 uint64_t rocks_property(struct rocks *rocks, enum store_space space, const char *name);
 size_t rocks_cache_usage(struct rocks *rocks);
 int64_t rocks_estimate_bytes(struct rocks *rocks, enum store_space space, struct slice lower, struct slice upper);
+/* The same for the memtables, whose bytes are taken to be shared evenly among their keys. */
+int64_t rocks_estimate_unflushed(struct rocks *rocks, enum store_space space, struct slice lower, struct slice upper,
+                                 int64_t *keys);
 
 struct rocks_write {
     enum store_change_kind kind;

@@ -1,3 +1,7 @@
+#include <dirent.h>
+#include <fnmatch.h>
+#include <sys/stat.h>
+
 #include "base/bytes.h"
 #include "base/logger.h"
 #include "base/memory.h"
@@ -204,12 +208,30 @@ static int64_t property_total(struct store *store, const char *name) {
     return (int64_t)total;
 }
 
+/* RocksDB's own list of them holds up the deletion of files, and reads from each. */
+static int64_t log_bytes(const struct store *store) {
+    DIR *folder = opendir(store->directory->store_path);
+    if (folder == NULL) {
+        return 0;
+    }
+    int64_t total = 0;
+    for (struct dirent *entry = readdir(folder); entry != NULL; entry = readdir(folder)) {
+        struct stat status;
+        if (fnmatch("*.log", entry->d_name, 0) == 0 && fstatat(dirfd(folder), entry->d_name, &status, 0) == 0) {
+            total += status.st_size;
+        }
+    }
+    closedir(folder);
+    return total;
+}
+
 struct store_stats store_stats(struct store *store) {
     return (struct store_stats){
         .memory_bytes_max = (int64_t)store->memory_bytes,
         .cache_bytes = (int64_t)(rocks_cache_usage(store->rocks) + cache_usage(store->cache)),
         .memtable_bytes = property_total(store, "rocksdb.cur-size-all-mem-tables"),
         .table_file_bytes = property_total(store, "rocksdb.total-sst-files-size"),
+        .log_bytes = log_bytes(store),
         .compaction_debt_bytes = property_total(store, "rocksdb.estimate-pending-compaction-bytes"),
     };
 }

@@ -44,6 +44,7 @@ struct store_stats {
     int64_t cache_bytes;
     int64_t memtable_bytes;
     int64_t table_file_bytes;
+    int64_t log_bytes; /* Of the write-ahead logs. */
     int64_t compaction_debt_bytes;
 };
 struct store_stats store_stats(struct store *store);

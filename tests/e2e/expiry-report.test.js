@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { Decimal128, Double, Long, ObjectId, Timestamp } from 'mongodb';
 import { DAY_S, HOUR_S, loadBacklog, setLifetime, storedCount } from './support/backlog.js';
-import { ids, secondsFromNow, sharedServer, waitFor } from './support/index.js';
+import { ids, secondsFromNow, sharedServer, startServer, waitFor } from './support/index.js';
 
 const server = await sharedServer();
 
@@ -48,6 +48,9 @@ test('the report gives each TTL index its backlog, totals and what falls due', a
     removed: { documents: 1, bytes: 31 },
     displaced: 0,
     wrongTypeWrites: 0,
+    neverExpire: 1,
+    neverExpireEstimated: false,
+    dryRun: { expiryReport: 'c', name: 'at_1' },
     since: index.since,
     due: { minute: 0, hour: 1, day: 3, week: 4 },
     forecast: [3, 1, 0],
@@ -55,6 +58,55 @@ test('the report gives each TTL index its backlog, totals and what falls due', a
   });
   const { indexes } = await server.admin({ expiryReport: 1, maxEntries: 1000 });
   assert.equal(indexes.find(({ ns }) => ns === c.namespace).backlog, 2);
+});
+
+test('what will never expire is counted for as long as it is stored, also after a crash', async (t) => {
+  const own = await startServer(t);
+  const values = Array.from({ length: 900 }, (_, i) => [new Date().toJSON(), null, undefined][i % 3]);
+  await own.db().collection('c').insertMany(numbered(values, (at) => (at === undefined ? {} : { at })));
+  await own.db().collection('c').createIndex({ at: 1 }, { expireAfterSeconds: DAY_S });
+  const counts = async () =>
+    [await report(own.db()), await report(own.db(), { maxEntries: 10 })].map(([index]) => index.neverExpire);
+  assert.deepEqual(await counts(), [900, 900]);
+  await own.restart({ kill: true });
+  assert.deepEqual(await counts(), [900, 900]);
+
+  const { advice } = await own.db().command((await report(own.db()))[0].dryRun);
+  await follow(own.db(), advice.slice(0, 1));
+  assert.deepEqual(await counts(), [600, 600]);
+  await follow(own.db(), advice);
+  assert.deepEqual(await counts(), [0, 0]);
+});
+
+test('estimates follow the blocks of a time series across the steps of a forecast', async (t) => {
+  const db = (await startServer(t)).db();
+  const c = await db.createCollection('c', { timeseries: { timeField: 't', metaField: 'm' }, expireAfterSeconds: DAY_S });
+  await c.insertMany(Array.from({ length: 8000 }, (_, i) => ({ t: secondsFromNow(-10 * i), m: i % 100 })));
+  const forecast = { stepSeconds: 4 * HOUR_S, steps: 6 };
+  await waitFor('estimates within 5% of the readings', async () => {
+    const [[exact], [bounded]] = [await report(db, { forecast }), await report(db, { forecast, maxEntries: 20 })];
+    return bounded.estimated && exact.forecast.every((count, i) => Math.abs(bounded.forecast[i] - count) <= 8000 / 20);
+  });
+});
+
+test('sizes on disk include the latest writes, each under its own collection', async (t) => {
+  const own = await startServer(t);
+  const sizes = { small: 100, large: 20_000 };
+  for (const [name, size] of Object.entries(sizes)) {
+    const documents = Array.from({ length: 100 }, (_, n) => ({ n, bytes: Buffer.alloc(size) }));
+    await own.db().collection(name).createIndex({ n: 1 });
+    await own.db().collection(name).insertMany(documents);
+  }
+  for (const name of Object.keys(sizes)) {
+    const { size, storageSize, totalIndexSize } = await own.db().command({ collStats: name });
+    assert.ok(storageSize > size / 3 && storageSize < size * 4 && totalIndexSize > 0, `${storageSize} for ${size}`);
+  }
+  const { databases } = await own.admin({ listDatabases: 1, filter: { name: 'test' } });
+  assert.ok(databases[0].sizeOnDisk > 600_000);
+  const logBytes = async () => (await own.admin({ serverStatus: 1 })).storageEngine.writeAheadLogBytes;
+  assert.ok((await logBytes()) > 2_000_000);
+  await own.admin({ fsync: 1 });
+  await waitFor('the log to go', async () => (await logBytes()) < 100_000);
 });
 
 test("a clustered collection's TTL counts as an index", async () => {
@@ -70,6 +122,7 @@ test("a clustered collection's TTL counts as an index", async () => {
   await c.insertOne({ _id: 7 });
   const [{ key, backlog, due, heldBy, wrongTypeWrites }] = await report(db);
   assert.deepEqual([key, backlog, due.day, heldBy, wrongTypeWrites], [{ _id: 1 }, 1, 1, 'keepSeconds', 1]);
+  assert.equal((await report(db))[0].neverExpire, 3);
   await assert.rejects(db.command({ collMod: 'c', expireAfterSeconds: 'off' }), { code: 96 });
   await db.command({ collMod: 'c', expireAfterSeconds: 'off', purge: true });
   assert.equal(await storedCount(c), 4);

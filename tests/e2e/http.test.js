@@ -53,6 +53,8 @@ describe('HTTP', { concurrency: 2 }, () => {
       ttl_lifetime_seconds: 60,
       ttl_overdue_seconds: 0,
       ttl_wrong_type_writes_total: 2,
+      ttl_never_expiring_documents: 2,
+      ttl_never_expiring_estimated: 0,
       ttl_removed_documents_total: 0,
       ttl_held: 1,
       ttl_paused: 1,
@@ -86,6 +88,9 @@ describe('HTTP', { concurrency: 2 }, () => {
       assert.equal(body.includes('"carts"'), /metrics|status/.test(path));
       assert.ok(!body.includes(SECRET) && !body.includes('2001-02-03'), path);
     }
+    const client = await guarded.userWith('read@shop');
+    assert.equal((await client.db('shop').command({ expiryReport: 1 })).indexes.length, 1);
+    await assert.rejects(client.db('shop').command({ expiryReport: 1, history: true }), { code: 13 });
   });
 
   test('only GET and HEAD of known paths are answered', async () => {
@@ -102,6 +107,7 @@ describe('HTTP', { concurrency: 2 }, () => {
     assert.doesNotMatch(get.headers['content-security-policy'], /unsafe/);
     assert.equal((await ask(server, '/metrics/more')).status, 404);
     assert.equal((await ask(server, '/status.json?span=year')).status, 400);
+    assert.equal((await ask(server, '/status.json?past=year')).status, 400);
     assert.equal((await ask(server, `/${'x'.repeat(40_000)}`)).status, 414);
     assert.equal((await ask(server, '/healthz')).body, 'ok\n');
   });

@@ -2,10 +2,9 @@
 import assert from 'node:assert/strict';
 import { readFile } from 'node:fs/promises';
 import { test } from 'node:test';
-import { BSON } from 'mongodb';
 import { PASSWORD, makeAuthority, startGuarded } from './support/access.js';
-import { EBB_TOOL, run, sharedServer, startServer } from './support/index.js';
-import { HOSTILE, SECRET, loadSample, resume } from './support/monitoring.js';
+import { EBB_TOOL, run, sharedServer, startServer, waitFor } from './support/index.js';
+import { HOSTILE, SECRET, loadSample, mend, paste, resume } from './support/monitoring.js';
 import { ReplicaSet, privateHost } from './support/replica-set.js';
 import { openTerminal } from './support/terminal.js';
 
@@ -27,7 +26,7 @@ test('report gives a row and a histogram for each index', async () => {
   assert.match(text, /^3 TTL indexes at \d{4}-/);
   assert.match(
     text,
-    /^shop\.carts +at_1 +1m +0 +7 +\dh( \d+m)? +\d+m( \d+s)? +0 +5 +8 +8 +2 non-date writes, paused$/m,
+    /^shop\.carts +at_1 +1m +0 +7 +\dh( \d+m)? +\d+m( \d+s)? +0 +5 +8 +8 +2 never expire, paused$/m,
   );
   const [title, ...bars] = text
     .split('\n\n')
@@ -89,10 +88,8 @@ test('a dry run changes nothing, and its advice can be pasted', async () => {
   assert.match(text, /Sample _ids: "a"/);
   assert.equal(await events.countDocuments(), 5);
 
-  const db = { getSiblingDB: (database) => ({ getCollection: (name) => server.db(database).collection(name) }) };
-  const paste = (line) => new Function('db', 'EJSON', `return ${line}`)(db, BSON.EJSON);
   for (const line of text.match(/db\.getSiblingDB.*/g)) {
-    assert.equal((await paste(line)).modifiedCount, 1);
+    assert.equal((await paste(server, line)).modifiedCount, 1);
   }
   const after = JSON.parse(
     await ebb(...args, '--key', '{"at": -1}', '--filter', '{"at": {"$exists": true}}', '--json'),
@@ -102,7 +99,29 @@ test('a dry run changes nothing, and its advice can be pasted', async () => {
   await events.insertMany([0, 1].map((ms) => ({ at: '2001-02-03', seen: new Date(ms) })));
   const partial = await ebb(...args, '--key', 'at', '--filter', '{"seen": {"$gt": {"$date": {"$numberLong": "0"}}}}');
   assert.match(partial, /Sample _ids: ObjectId\("[0-9a-f]{24}"\)\n/);
-  assert.equal((await paste(partial.match(/db\.getSiblingDB.*/)[0])).modifiedCount, 1);
+  assert.equal((await paste(server, partial.match(/db\.getSiblingDB.*/)[0])).modifiedCount, 1);
+});
+
+test('report and top give the command that mends what will never expire', async () => {
+  for (const args of [['report'], ['top', '--count=1']]) {
+    await loadSample(server.db("mend'"), HOSTILE);
+    const view = () => ebb(...args, server.uri, "--db=mend'");
+    const [, command] = /: 2 documents will never expire\. .*\n(.*)/.exec(await view());
+    await mend(server, command);
+    assert.doesNotMatch(await view(), /never/);
+    await server.db("mend'").dropDatabase();
+  }
+});
+
+test("top plots the server's history, from before it was started", async () => {
+  await loadSample(server.db('past'), 'carts');
+  const history = async () => (await server.db('past').command({ expiryReport: 1, history: true })).history;
+  await waitFor('a sample', async () => (await history())[2].backlog.includes(7), { everyMs: 200 });
+  assert.deepEqual((await history()).map(({ stepSeconds }) => stepSeconds), [5, 30, 720]);
+  await resume(server.db('past'), 'carts');
+  const text = await ebb('top', `${server.uri}/past`, '--count=1', '--pastMinutes=1440');
+  assert.match(text, /^ +-1d +now\nRemoved.*\nBacklog +\d +·+ ?▇.*\nDisk +[1-9]/m);
+  await server.db('past').dropDatabase();
 });
 
 test('a mistake in the command line exits with 2, a failure with 1, and neither shows a password', async () => {
@@ -120,6 +139,7 @@ test('a mistake in the command line exits with 2, a failure with 1, and neither 
     [2, /--db needs a value/, 'top', at, '--db'],
     [2, /needs --db/, 'report', at, '--collection', 'carts'],
     [2, /a dry run needs/, 'report', `${at}/shop`, '--key', 'at'],
+    [2, /a dry run needs/, 'report', `${at}/shop`, '--collection=carts', '--index=at_1', '--key=at'],
     [2, /--key is not a JSON/, 'report', `${at}/shop`, '--collection=carts', '--key={at', '--expireAfterSeconds=1'],
     [1, /cannot log in/, 'top', `mongodb://me:${SECRET}@${at}`],
     [1, /shop\.nothing/, 'report', `${at}/shop`, '--collection', 'nothing'],
@@ -191,9 +211,11 @@ test('on a terminal, top follows keys, resizes and a restart, and leaves the ter
   const start = () =>
     terminal.type(`a=$(stty -g); ${EBB_TOOL} top ${own.uri}; echo "status $? $(stty -g | grep -cx "$a")"`);
   await start();
-  assert.match(await terminal.see(/\(1-10 of 31\)/), /NEXT.*\nshop\.carts .*\n.*\\u000a.*… +n0 /);
+  assert.match(await terminal.see(/\(1-7 of 31\)/), /NEXT.*\nshop\.carts .*\n.*\\u000a.*… +n0 /);
   await terminal.press('NPage', 'Down');
-  await terminal.see(/\(12-21 of 31\)/);
+  await terminal.see(/\(9-15 of 31\)/);
+  await terminal.press('p');
+  await terminal.see(/-1[hd] +now/);
   await terminal.resize(60, 50);
   assert.doesNotMatch(await terminal.see(/\(1-31 of 31\)/), /NEXT/);
 

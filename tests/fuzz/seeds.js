@@ -42,7 +42,7 @@ const commands = [
   { collMod: 'c', index: { name: 't', removal: { maxPerSecond: 1, hours: { from: '22:00', to: '06:00' } } } },
   { collMod: 'c', index: { name: 't', removal: { paused: true, keepSeconds: 9 } }, purge: true },
   { collMod: 'c', changeStreamPreAndPostImages: { enabled: true } },
-  { expiryReport: 'c', forecast: { stepSeconds: 1, steps: 3 }, maxEntries: 1 },
+  { expiryReport: 'c', forecast: { stepSeconds: 1, steps: 3 }, maxEntries: 1, history: true },
   { expiryReport: 'c', keyPattern: { 'a.b': 1 }, expireAfterSeconds: 1, partialFilterExpression: { b: 'text' } },
   aggregate({ $changeStream: { startAtOperationTime: new Timestamp({ t: 1, i: 1 }), fullDocument: 'updateLookup' } }),
   aggregate({ $changeStream: { resumeAfter: { _data: '0'.repeat(34) }, showExpandedEvents: true } }, { $unset: 'ns' }),

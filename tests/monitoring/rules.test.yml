@@ -34,7 +34,25 @@ tests:
         eval_time: 30m
         exp_samples: [{ labels: '{alertname="EbbExpiryFallingBehind"}', value: 1 }]
 
-  - name: strings in a TTL field, also before the first scrape, until an hour after the last
+  - name: documents that will never expire, for as long as they are stored and no longer
+    interval: 1m
+    input_series:
+      - { series: 'ebb_ttl_never_expiring_documents{db="a",collection="c",index="i"}', values: 40x200 0x10 }
+      - { series: 'ebb_ttl_wrong_type_writes_total{db="a",collection="c",index="i"}', values: 0x190 40x20 }
+    promql_expr_test:
+      - { expr: ALERTS, eval_time: 202m }
+    alert_rule_test:
+      - eval_time: 180m
+        alertname: EbbDocumentsWillNeverExpire
+        exp_alerts:
+          - exp_labels: { severity: warning, db: a, collection: c, index: i }
+            exp_annotations:
+              summary: 40 documents of a.c will never expire
+              description: >-
+                They have no date in the field of index i.
+                Give those three names to ebb report --db --collection --index, which prints the updates that mend them.
+
+  - name: strings in the date of a rule, also before the first scrape, until an hour after the last
     interval: 1m
     input_series:
       - { series: 'ebb_ttl_wrong_type_writes_total{collection="later"}', values: 0x9 3x80 }
@@ -43,7 +61,7 @@ tests:
     promql_expr_test:
       - { expr: ALERTS, eval_time: 9m }
       - { expr: ALERTS, eval_time: 80m }
-      - expr: count by (collection) (ALERTS{alertname="EbbDocumentsWillNeverExpire",alertstate="firing"})
+      - expr: count by (collection) (ALERTS{alertname="EbbFieldsWillNeverExpire",alertstate="firing"})
         eval_time: 11m
         exp_samples: [{ labels: '{collection="later"}', value: 1 }, { labels: '{collection="first"}', value: 1 }]
 

@@ -70,7 +70,7 @@ const char *figure_sparkline(struct arena *arena, const int64_t *values, size_t 
     }
     struct buffer line = {.arena = arena};
     for (size_t i = 0; i < count; i++) {
-        buffer_add(&line, slice_from_text(blocks[share(values[i], peak, COUNT_OF(blocks) - 1)]));
+        buffer_add(&line, slice_from_text(values[i] < 0 ? "·" : blocks[share(values[i], peak, COUNT_OF(blocks) - 1)]));
     }
     return arena_copy_text(arena, buffer_slice(&line));
 }

@@ -10,4 +10,5 @@ const char *figure_time(struct arena *arena, int64_t wall_ms); /* "2030-01-31 12
 
 /* In both, whatever is more than 0 shows. */
 const char *figure_bar(struct arena *arena, int64_t value, int64_t peak, size_t width); /* `width` columns at peak */
-const char *figure_sparkline(struct arena *arena, const int64_t *values, size_t count); /* A column for each. */
+/* A column for each, and a dot for one that is negative, which stands for unknown. */
+const char *figure_sparkline(struct arena *arena, const int64_t *values, size_t count);

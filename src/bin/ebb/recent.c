@@ -18,7 +18,7 @@ int64_t recent_rate(const struct recent *recent, const char *path) {
                : per_second(recent, recent_number(recent, path), reply_number(recent->earlier->status, path));
 }
 
-static int64_t operations_rate(const struct recent *recent, struct arena *arena) {
+int64_t recent_operations_rate(const struct recent *recent, struct arena *arena) {
     int64_t total = 0;
     FOR_EACH_FIELD (counter, reply_part(recent->latest->status, "opcounters")) {
         total += recent_rate(recent, arena_format(arena, "opcounters.%.*s", SLICE_ARGS(counter.name)));
@@ -47,16 +47,6 @@ void recent_take(struct recent *recent, struct sample *sample) {
     if (recent->earlier != NULL && !is_same_run(recent->earlier->status, sample->status)) {
         sample_free(recent->earlier);
         recent->earlier = NULL;
-    }
-    const int64_t values[TREND_COUNT] = {
-        [TREND_REMOVED] = recent_rate(recent, "metrics.ttl.deletedDocuments"),
-        [TREND_BACKLOG] = ttl_total_backlog(ttl_read(&sample->arena, sample->report), false),
-        [TREND_TRAFFIC] = operations_rate(recent, &sample->arena),
-        [TREND_DISK] = recent_number(recent, "storageEngine.tableFileBytes"),
-    };
-    for (size_t i = 0; i < TREND_COUNT; i++) {
-        memmove(recent->trends[i], recent->trends[i] + 1, (TREND_LENGTH - 1) * sizeof(int64_t));
-        recent->trends[i][TREND_LENGTH - 1] = values[i];
     }
 }
 

@@ -3,14 +3,12 @@
 
 #include "bin/ebb/sampler.h"
 
-enum { TREND_LENGTH = 20, RATE_UNKNOWN = -1 };
-enum trend { TREND_REMOVED, TREND_BACKLOG, TREND_TRAFFIC, TREND_DISK, TREND_COUNT };
+enum { RATE_UNKNOWN = -1 };
 
 struct recent {
     struct sample *latest;  /* Of those that did not fail. */
     struct sample *earlier; /* The one before, from the same run of the same server; or NULL. */
     struct sample *failure; /* NULL, or the first of the failures since the latest. */
-    int64_t trends[TREND_COUNT][TREND_LENGTH];
 };
 
 /* It takes the sample over. The first must not have failed. */
@@ -20,6 +18,7 @@ void recent_free(struct recent *recent);
 /* A field of the latest serverStatus, and how much it grows in a second. */
 int64_t recent_number(const struct recent *recent, const char *path);
 int64_t recent_rate(const struct recent *recent, const char *path);
+int64_t recent_operations_rate(const struct recent *recent, struct arena *arena);
 /* For each latest index in turn. `earlier` are those of the earlier sample, and *position starts at 0. */
 int64_t recent_removal_rate(const struct recent *recent, const struct ttl_index *index, struct ttl_indexes earlier,
                             size_t *position);

@@ -1,5 +1,6 @@
 /* ebb report */
 #include "expiry/report.h"
+#include "bin/ebb/figures.h"
 #include "bin/ebb/glyphs.h"
 #include "bin/ebb/reply.h"
 #include "bin/ebb/report_view.h"
@@ -14,6 +15,7 @@ struct report_settings {
     int64_t step_s, steps;
     int64_t entries_max;
     const char *key;
+    const char *index;
     int64_t lifetime_s;
     const char *filter;
 };
@@ -31,11 +33,22 @@ static bool read_json(const char *flag, const char *text, struct arena *arena, s
 
 static bool trial_options(const struct report_settings *settings, struct arena *arena, struct slice *out,
                           struct error *err) {
-    if (settings->key == NULL || settings->lifetime_s == NO_LIFETIME || settings->scope.collection == NULL) {
-        return error_set(err, ERROR_USAGE, "a dry run needs --collection, --key and --expireAfterSeconds");
+    bool is_new = settings->key != NULL && settings->lifetime_s != NO_LIFETIME && settings->index == NULL;
+    bool exists = settings->index != NULL && settings->key == NULL && settings->filter == NULL;
+    if (!(is_new || exists) || settings->scope.collection == NULL) {
+        return error_set(err, ERROR_USAGE,
+                         "a dry run needs --collection, and either --index or else --key and --expireAfterSeconds");
     }
     if (settings->step_s > 0 || settings->entries_max > 0) {
         return error_set(err, ERROR_USAGE, "a dry run takes no --stepSeconds, --steps or --maxEntries");
+    }
+    struct value lifetime = settings->lifetime_s != NO_LIFETIME ? value_integer(settings->lifetime_s) : value_missing();
+    struct builder options = builder_document(arena);
+    builder_add(&options, "expireAfterSeconds", lifetime);
+    if (exists) {
+        builder_add(&options, "name", value_text(settings->index));
+        *out = builder_finish(&options);
+        return true;
     }
     struct slice pattern = document_with(arena, document_empty(), settings->key, value_int32(1));
     struct slice filter = {0};
@@ -43,12 +56,19 @@ static bool trial_options(const struct report_settings *settings, struct arena *
         (settings->filter != NULL && !read_json("--filter", settings->filter, arena, &filter, err))) {
         return false;
     }
-    struct builder options = builder_document(arena);
     builder_add(&options, "keyPattern", value_document(pattern));
-    builder_add(&options, "expireAfterSeconds", value_integer(settings->lifetime_s));
     builder_add(&options, "partialFilterExpression", filter.size > 0 ? value_document(filter) : value_missing());
     *out = builder_finish(&options);
     return true;
+}
+
+static const char *describe_trial(const struct report_settings *settings, struct arena *arena) {
+    if (settings->lifetime_s == NO_LIFETIME) {
+        return arena_format(arena, "index %s as it is", settings->index);
+    }
+    const char *date =
+        settings->key != NULL ? settings->key : arena_format(arena, "the date in index %s", settings->index);
+    return arena_format(arena, "expiring %s after %s", figure_duration(arena, settings->lifetime_s * 1000), date);
 }
 
 static void print_json(struct slice reply, struct arena *arena) {
@@ -62,7 +82,8 @@ static void print_json(struct slice reply, struct arena *arena) {
 
 static bool report(struct remote *remote, const struct report_settings *settings, struct arena *arena,
                    struct error *err) {
-    bool is_trial = settings->key != NULL || settings->lifetime_s != NO_LIFETIME || settings->filter != NULL;
+    bool is_trial = settings->key != NULL || settings->index != NULL || settings->lifetime_s != NO_LIFETIME ||
+                    settings->filter != NULL;
     struct slice options = ttl_options(arena, settings->step_s, settings->steps, settings->entries_max);
     struct slice reply;
     if ((is_trial && !trial_options(settings, arena, &options, err)) ||
@@ -73,9 +94,9 @@ static bool report(struct remote *remote, const struct report_settings *settings
     if (settings->json) {
         print_json(reply, arena);
     } else if (is_trial) {
-        report_draw_trial(reply, settings->key, settings->lifetime_s, &sheet);
+        report_draw_trial(reply, describe_trial(settings, arena), &sheet);
     } else {
-        report_draw(reply, settings->step_s, &sheet);
+        report_draw(reply, remote_name(remote), settings->step_s, &sheet);
     }
     sheet_print(&sheet);
     return true;
@@ -102,6 +123,7 @@ static const struct setting report_settings[] = {
     {"steps", SETTING_INTEGER, AT(steps), "N", "how many of them (default 12, of an hour)", 1, REPORT_STEPS_MAX},
     {"maxEntries", SETTING_INTEGER, AT(entries_max), "N", "read about N index entries, and estimate the rest", 1,
      INT64_MAX},
+    {"index", SETTING_TEXT, AT(index), "NAME", "dry run: an index that exists, to mend what never expires"},
     {"key", SETTING_TEXT, AT(key), "FIELD", "dry run: the field with the date, or a key pattern as JSON"},
     {"expireAfterSeconds", SETTING_INTEGER, AT(lifetime_s), "N", "dry run: the lifetime to try", 0, INT32_MAX},
     {"filter", SETTING_TEXT, AT(filter), "JSON", "dry run: the filter of a partial index"},

@@ -118,7 +118,7 @@ static void draw_table(struct ttl_indexes indexes, struct sheet *sheet) {
     table_draw(&table, 0, indexes.count, sheet);
 }
 
-void report_draw(struct slice reply, int64_t step_s, struct sheet *sheet) {
+void report_draw(struct slice reply, const char *address, int64_t step_s, struct sheet *sheet) {
     struct arena *arena = sheet->spans.arena;
     struct ttl_indexes indexes = ttl_read(arena, reply);
     sheet_line(sheet, TONE_STRONG, "%s TTL index%s at %s", figure_count(arena, (int64_t)indexes.count),
@@ -128,6 +128,7 @@ void report_draw(struct slice reply, int64_t step_s, struct sheet *sheet) {
         sheet_end_line(sheet);
         draw_table(indexes, sheet);
     }
+    ttl_add_mending(indexes, address, SIZE_MAX, sheet);
     for (size_t i = 0; i < indexes.count; i++) {
         draw_histogram(&indexes.items[i], step_s, sheet);
     }
@@ -157,11 +158,10 @@ static void draw_advice(const char *ns, struct slice advice, struct sheet *sheet
                shell_value(arena, value_document(reply_part(advice, "filter"))), shell_value(arena, update));
 }
 
-void report_draw_trial(struct slice reply, const char *field, int64_t lifetime_s, struct sheet *sheet) {
+void report_draw_trial(struct slice reply, const char *rule, struct sheet *sheet) {
     struct arena *arena = sheet->spans.arena;
     const char *ns = reply_text(arena, reply, "ns");
-    sheet_line(sheet, TONE_STRONG, "Dry run: %s, expiring %s after %s", ns, figure_duration(arena, lifetime_s * 1000),
-               field);
+    sheet_line(sheet, TONE_STRONG, "Dry run: %s, %s", ns, rule);
     sheet_line(sheet, TONE_PLAIN, "%s would expire now (%s). Nothing was changed.",
                figure_count(arena, reply_number(reply, "wouldExpireNow")),
                figure_bytes(arena, reply_number(reply, "bytes")));

@@ -21,6 +21,7 @@ struct sample *sample_take(struct remote *remote, struct scope scope) {
     struct sample *sample = memory_zeroed(sizeof *sample);
     struct arena *arena = &sample->arena;
     struct slice options = ttl_options(arena, FORECAST_S / SAMPLE_FORECAST_STEPS, SAMPLE_FORECAST_STEPS, ENTRIES_MAX);
+    options = document_with(arena, options, "history", value_bool(true));
     struct slice status = document_with(arena, document_empty(), "serverStatus", value_int32(1));
     sample->has_failed = !ttl_ask(remote, scope, options, arena, &sample->report, &sample->failure) ||
                          !remote_run(remote, "admin", status, arena, &sample->status, &sample->failure);

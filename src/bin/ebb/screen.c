@@ -87,11 +87,17 @@ enum key screen_await_key(void) {
         int code;
         enum key key;
     } keys[] = {
-        {ERR, PRESSED_NOTHING},       {'q', PRESSED_QUIT},
-        {'Q', PRESSED_QUIT},          {'s', PRESSED_SORT},
-        {KEY_UP, PRESSED_UP},         {'k', PRESSED_UP},
-        {KEY_DOWN, PRESSED_DOWN},     {'j', PRESSED_DOWN},
-        {KEY_PPAGE, PRESSED_PAGE_UP}, {KEY_NPAGE, PRESSED_PAGE_DOWN},
+        {ERR, PRESSED_NOTHING},
+        {'q', PRESSED_QUIT},
+        {'Q', PRESSED_QUIT},
+        {'s', PRESSED_SORT},
+        {'p', PRESSED_PAST},
+        {KEY_UP, PRESSED_UP},
+        {'k', PRESSED_UP},
+        {KEY_DOWN, PRESSED_DOWN},
+        {'j', PRESSED_DOWN},
+        {KEY_PPAGE, PRESSED_PAGE_UP},
+        {KEY_NPAGE, PRESSED_PAGE_DOWN},
         {' ', PRESSED_PAGE_DOWN},
     };
     /* getch() cannot tell a terminal that has gone from one where no key was pressed. */

@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "base/text.h"
+#include "bin/ebb/glyphs.h"
 #include "bin/ebb/reply.h"
 #include "doc/builder.h"
 
@@ -74,4 +75,23 @@ const char *shell_collection(struct arena *arena, const char *ns) {
     return arena_format(arena, "db.getSiblingDB(%s).getCollection(%s)",
                         shell_value(arena, value_string(slice_of(ns, size))),
                         shell_value(arena, value_text(ns + size + (ns[size] != '\0'))));
+}
+
+const char *shell_word(struct arena *arena, const char *text) {
+    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.,:/";
+    if (text[strspn(text, plain)] == '\0') {
+        return text;
+    }
+    if (strchr(text, '\'') == NULL && strcmp(glyphs_escape(arena, slice_from_text(text)), text) == 0) {
+        return arena_format(arena, "'%s'", text);
+    }
+    struct buffer out = {.arena = arena};
+    for (const char *at = text; *at != '\0'; at++) {
+        if (strchr(plain, *at) != NULL) {
+            buffer_add_byte(&out, (uint8_t)*at);
+        } else {
+            buffer_format(&out, "\\x%02x", (uint8_t)*at);
+        }
+    }
+    return arena_format(arena, "$'%.*s'", SLICE_ARGS(buffer_slice(&out)));
 }

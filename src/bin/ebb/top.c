@@ -5,12 +5,13 @@
 #include "bin/ebb/subcommand.h"
 #include "bin/ebb/top_view.h"
 
-enum { INTERVAL_MAX_S = 3600, PATIENCE_MS = 10 * 1000 };
+enum { INTERVAL_MAX_S = 3600, PAST_MAX_MINUTES = 24 * 60, PATIENCE_MS = 10 * 1000 };
 
 struct top_settings {
     struct scope scope;
     int64_t interval_s;
-    int64_t count; /* 0 for no end. */
+    int64_t past_minutes; /* 0 for as far as the server's start. */
+    int64_t count;        /* 0 for no end. */
 };
 
 static void obey(struct top_view *view, enum key key) {
@@ -22,6 +23,8 @@ static void obey(struct top_view *view, enum key key) {
     } else if (key == PRESSED_SORT) {
         view->order = (view->order + 1) % ORDER_COUNT;
         view->first_row = 0;
+    } else if (key == PRESSED_PAST) {
+        view->past = (view->past + 1) % TREND_SPAN_COUNT;
     }
 }
 
@@ -85,6 +88,8 @@ static bool top_run(struct remote *remote, const void *given, struct error *err)
     }
     struct top_view view = {0};
     recent_take(&view.recent, first);
+    view.past = trend_span_for(settings->past_minutes > 0 ? settings->past_minutes * 60 * 1000
+                                                          : recent_number(&view.recent, "uptimeMillis"));
     bool ok = settings->count == 0 && screen_open() ? show_on_screen(remote, settings, &view, err)
                                                     : print_views(remote, settings, &view, err);
     recent_free(&view.recent);
@@ -96,6 +101,8 @@ static const struct setting top_settings[] = {
     {"db", SETTING_TEXT, AT(scope.database), "NAME", "only this database (default: the connection string's, or all)"},
     {"collection", SETTING_TEXT, AT(scope.collection), "NAME", "only this collection"},
     {"interval", SETTING_INTEGER, AT(interval_s), "SECONDS", "time between views (default 1)", 1, INTERVAL_MAX_S},
+    {"pastMinutes", SETTING_INTEGER, AT(past_minutes), "N",
+     "plot the last 10, 60 or 1440 minutes (default: since the start)", 1, PAST_MAX_MINUTES},
     {"count", SETTING_INTEGER, AT(count), "N", "print N views one below the other, and stop", 1, INT64_MAX},
     {0},
 };

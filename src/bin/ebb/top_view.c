@@ -4,7 +4,7 @@
 #include "bin/ebb/reply.h"
 #include "bin/ebb/table.h"
 
-enum { TREND_ROOM_MIN = 72 };
+enum { TREND_WIDTH = 24, TREND_ROOM_MIN = 76 };
 
 struct row {
     const struct ttl_index *index;
@@ -35,33 +35,62 @@ static void draw_heading(const struct top_view *view, const char *address, struc
     ttl_add_warnings(view->recent.latest->report, sheet);
 }
 
-/* Leaves the line open. */
-static void draw_trend(const struct top_view *view, enum trend trend, const char *title, struct sheet *sheet) {
+static bool has_room_for_trends(const struct sheet *sheet) {
+    return sheet->width == 0 || sheet->width >= TREND_ROOM_MIN;
+}
+
+/* The server's history of a figure, with the peak of a few steps in each column. Leaves the line open. */
+static void draw_trend(const struct top_view *view, const char *title, const char *figure, const char *field,
+                       struct sheet *sheet) {
     struct arena *arena = sheet->spans.arena;
-    int64_t value = view->recent.trends[trend][TREND_LENGTH - 1];
-    const char *figure = trend == TREND_DISK      ? figure_bytes(arena, value)
-                         : trend == TREND_BACKLOG ? figure_count(arena, value)
-                                                  : rate_text(arena, value, figure_count);
+    struct slice line =
+        reply_part(view->recent.latest->report, arena_format(arena, "history.%d.%s", view->past, field));
+    int64_t peaks[TREND_WIDTH];
+    for (size_t i = 0; i < TREND_WIDTH; i++) {
+        peaks[i] = TREND_UNSEEN;
+    }
+    size_t left = document_count(line);
+    FOR_EACH_FIELD (step, line) {
+        size_t back = --left / (TREND_STEPS / TREND_WIDTH);
+        if (back < TREND_WIDTH && value_is_number(step.value)) {
+            int64_t *peak = &peaks[TREND_WIDTH - 1 - back];
+            *peak = max_int64(*peak, reply_number(line, (const char *)step.name.data));
+        }
+    }
     sheet_add(sheet, TONE_PLAIN, "%-8s", title);
     sheet_add(sheet, TONE_STRONG, "%11s  ", figure);
-    if (sheet->width == 0 || sheet->width >= TREND_ROOM_MIN) {
-        sheet_add(sheet, TONE_PLOT, "%s  ", figure_sparkline(arena, view->recent.trends[trend], TREND_LENGTH));
+    if (has_room_for_trends(sheet)) {
+        sheet_add(sheet, TONE_PLOT, "%s  ", figure_sparkline(arena, peaks, TREND_WIDTH));
     }
+}
+
+static void draw_past_axis(const struct top_view *view, struct sheet *sheet) {
+    if (has_room_for_trends(sheet)) {
+        const char *span = figure_duration(sheet->spans.arena, trend_step_ms(view->past) * TREND_STEPS);
+        sheet_add(sheet, TONE_QUIET, "%21s-%-*snow", "", TREND_WIDTH - (int)strlen("-now"), span);
+    }
+    sheet_end_line(sheet);
 }
 
 static void draw_server(const struct top_view *view, struct ttl_indexes indexes, struct sheet *sheet) {
     static const char *const kinds[] = {"insert", "query", "update", "delete"};
     struct arena *arena = sheet->spans.arena;
-    draw_trend(view, TREND_REMOVED, "Removed", sheet);
+    const struct recent *recent = &view->recent;
+    int64_t disk_bytes = recent_number(recent, "storageEngine.tableFileBytes") +
+                         recent_number(recent, "storageEngine.writeAheadLogBytes");
+    draw_past_axis(view, sheet);
+    draw_trend(view, "Removed", rate_text(arena, recent_rate(recent, "metrics.ttl.deletedDocuments"), figure_count),
+               "removedPerSecond", sheet);
     sheet_line(sheet, TONE_PLAIN, "%s since the start",
-               figure_count(arena, recent_number(&view->recent, "metrics.ttl.deletedDocuments")));
-    draw_trend(view, TREND_BACKLOG, "Backlog", sheet);
-    sheet_line(sheet, TONE_PLAIN, "%s held on purpose", figure_count(arena, ttl_total_backlog(indexes, true)));
-    draw_trend(view, TREND_DISK, "Disk", sheet);
+               figure_count(arena, recent_number(recent, "metrics.ttl.deletedDocuments")));
+    draw_trend(view, "Backlog", ttl_total_backlog(arena, indexes, false), "backlog", sheet);
+    sheet_line(sheet, TONE_PLAIN, "%s held on purpose", ttl_total_backlog(arena, indexes, true));
+    draw_trend(view, "Disk", figure_bytes(arena, disk_bytes), "diskBytes", sheet);
     sheet_line(sheet, TONE_PLAIN, "%s free of %s",
-               figure_bytes(arena, recent_number(&view->recent, "storageEngine.diskFreeBytes")),
-               figure_bytes(arena, recent_number(&view->recent, "storageEngine.diskTotalBytes")));
-    draw_trend(view, TREND_TRAFFIC, "Traffic", sheet);
+               figure_bytes(arena, recent_number(recent, "storageEngine.diskFreeBytes")),
+               figure_bytes(arena, recent_number(recent, "storageEngine.diskTotalBytes")));
+    draw_trend(view, "Traffic", rate_text(arena, recent_operations_rate(recent, arena), figure_count),
+               "operationsPerSecond", sheet);
     sheet_line(sheet, TONE_PLAIN, "in %s, out %s",
                rate_text(arena, recent_rate(&view->recent, "network.bytesIn"), figure_bytes),
                rate_text(arena, recent_rate(&view->recent, "network.bytesOut"), figure_bytes));
@@ -136,17 +165,17 @@ const char *top_view_draw(struct top_view *view, const char *address, size_t hei
     struct arena *arena = sheet->spans.arena;
     struct ttl_indexes indexes = ttl_read(arena, view->recent.latest->report);
     draw_heading(view, address, sheet);
-    sheet_end_line(sheet);
     draw_server(view, indexes, sheet);
+    ttl_add_mending(indexes, address, 1, sheet);
     sheet_end_line(sheet);
     if (indexes.count == 0) {
         sheet_line(sheet, TONE_QUIET, "There are no TTL indexes.");
-        return "q quit";
+        return "q quit   p past";
     }
     size_t above = sheet->line_count + 1;
     view->rows_shown = min_size(max_size(height, above + 1) - above, indexes.count);
     view->first_row = min_size(view->first_row, indexes.count - view->rows_shown);
     draw_indexes(view, indexes, sheet);
-    return arena_format(arena, "q quit   s sort (%s first)   ↑↓ scroll (%zu-%zu of %zu)", order_names[view->order],
+    return arena_format(arena, "q quit  p past  s sort (%s first)  ↑↓ (%zu-%zu of %zu)", order_names[view->order],
                         view->first_row + 1, view->first_row + view->rows_shown, indexes.count);
 }

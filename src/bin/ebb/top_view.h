@@ -2,12 +2,14 @@
 #pragma once
 
 #include "bin/ebb/recent.h"
+#include "expiry/trend.h"
 
 enum order { ORDER_CONCERN, ORDER_BACKLOG, ORDER_RATE, ORDER_COUNT };
 
 struct top_view {
     struct recent recent;
     enum order order;
+    enum trend_span past;
     size_t first_row; /* Drawing lowers it if it is too far down. */
     size_t rows_shown;
 };

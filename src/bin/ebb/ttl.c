@@ -2,8 +2,13 @@
 
 #include "bin/ebb/figures.h"
 #include "bin/ebb/reply.h"
+#include "bin/ebb/shell.h"
+#include "data/schema/rule_index.h"
 
-enum { LATE_MS = 5000, CONCERN_WRONG_TYPE = 1, CONCERN_LATE = 2 };
+enum { LATE_MS = 5000, LAG_BITS = 48 };
+
+/* From the least. The status page ranks them alike. */
+enum concern { CONCERN_NONE, CONCERN_LAGGING, CONCERN_NEVER_EXPIRES, CONCERN_STOPPED, CONCERN_LATE };
 
 bool ttl_ask(struct remote *remote, struct scope scope, struct slice options, struct arena *arena, struct slice *reply,
              struct error *err) {
@@ -65,20 +70,49 @@ static void describe_steering(struct arena *arena, struct slice fields, struct b
     }
 }
 
+/* "40 documents will never expire", or NULL. */
+static const char *never_words(struct arena *arena, struct slice fields) {
+    int64_t never = reply_number(fields, "neverExpire");
+    const char *mark = value_is_true(reply_get(fields, "neverExpireEstimated")) ? "~" : "";
+    return never > 0 ? arena_format(arena, "%s%s document%s will never expire", mark, figure_count(arena, never),
+                                    never == 1 ? "" : "s")
+                     : NULL;
+}
+
 static void judge(struct arena *arena, struct ttl_index *index) {
-    int64_t overdue_ms = reply_number(index->fields, "overdueMillis");
-    int64_t wrong = reply_number(index->fields, "wrongTypeWrites");
+    struct slice fields = index->fields;
+    int64_t overdue_ms = reply_number(fields, "overdueMillis");
+    int64_t keep_ms = min_int64(reply_number(fields, "removal.keepSeconds"), INT32_MAX) * 1000;
+    int64_t lag_ms = reply_number(fields, "lagMillis") - keep_ms;
+    int64_t never = reply_number(fields, "neverExpire");
+    /* The index of a rule holds only dates, so all that is known of other values is that they were written. */
+    int64_t wrong = slice_starts_with(slice_from_text(index->name.text), slice_from_text(RULE_INDEX_PREFIX))
+                        ? reply_number(fields, "wrongTypeWrites")
+                        : 0;
+    bool is_stopped =
+        value_is_true(reply_get(fields, "removal.paused")) || strcmp(reply_text(arena, fields, "heldBy"), "brake") == 0;
+    enum concern concern = overdue_ms >= LATE_MS             ? CONCERN_LATE
+                           : is_stopped && lag_ms >= LATE_MS ? CONCERN_STOPPED
+                           : never > 0 || wrong > 0          ? CONCERN_NEVER_EXPIRES
+                           : lag_ms >= LATE_MS               ? CONCERN_LAGGING
+                                                             : CONCERN_NONE;
+    index->concern =
+        ((int64_t)concern << LAG_BITS) + (lag_ms >= LATE_MS ? min_int64(lag_ms, (1LL << LAG_BITS) - 1) : 0);
+
     struct buffer words = {.arena = arena};
-    if (overdue_ms >= LATE_MS) {
-        index->concern += CONCERN_LATE;
+    if (concern == CONCERN_LATE) {
         buffer_format(&words, ", late by %s", figure_duration(arena, overdue_ms));
     }
+    if (never > 0) {
+        buffer_format(&words, ", %s%s never expire%s",
+                      value_is_true(reply_get(fields, "neverExpireEstimated")) ? "~" : "", figure_count(arena, never),
+                      never == 1 ? "s" : "");
+    }
     if (wrong > 0) {
-        index->concern += CONCERN_WRONG_TYPE;
         buffer_format(&words, ", %s non-date write%s", figure_count(arena, wrong), wrong == 1 ? "" : "s");
     }
-    describe_steering(arena, index->fields, &words);
-    enum tone tone = index->concern >= CONCERN_LATE ? TONE_BAD : index->concern > 0 ? TONE_WARN : TONE_HELD;
+    describe_steering(arena, fields, &words);
+    enum tone tone = concern == CONCERN_LATE ? TONE_BAD : concern >= CONCERN_NEVER_EXPIRES ? TONE_WARN : TONE_HELD;
     index->state = words.size == 0
                        ? (struct span){"on time", TONE_GOOD}
                        : (struct span){arena_copy_text(arena, slice_after(buffer_slice(&words), strlen(", "))), tone};
@@ -114,13 +148,17 @@ struct ttl_indexes ttl_read(struct arena *arena, struct slice reply) {
     return indexes;
 }
 
-int64_t ttl_total_backlog(struct ttl_indexes indexes, bool only_held) {
+const char *ttl_total_backlog(struct arena *arena, struct ttl_indexes indexes, bool only_held) {
     int64_t total = 0;
+    bool is_estimate = false;
     for (size_t i = 0; i < indexes.count; i++) {
         struct slice fields = indexes.items[i].fields;
-        total += !only_held || !value_is_nullish(reply_get(fields, "heldBy")) ? reply_number(fields, "backlog") : 0;
+        int64_t backlog =
+            !only_held || !value_is_nullish(reply_get(fields, "heldBy")) ? reply_number(fields, "backlog") : 0;
+        total = add_saturating(total, backlog);
+        is_estimate |= backlog > 0 && value_is_true(reply_get(fields, "estimated"));
     }
-    return total;
+    return arena_format(arena, "%s%s", is_estimate ? "~" : "", figure_count(arena, total));
 }
 
 struct span ttl_count(struct arena *arena, const struct ttl_index *index, int64_t count) {
@@ -165,4 +203,23 @@ void ttl_add_warnings(struct slice reply, struct sheet *sheet) {
         sheet_line(sheet, TONE_WARN, "The brake is on (ttlMonitorEnabled is false), so nothing expires.");
     }
     add_rule_warnings(reply, sheet);
+}
+
+void ttl_add_mending(struct ttl_indexes indexes, const char *address, size_t indexes_max, struct sheet *sheet) {
+    struct arena *arena = sheet->spans.arena;
+    for (const struct ttl_index *index = indexes.items; index < indexes.items + indexes.count && indexes_max > 0;
+         index++) {
+        const char *words = never_words(arena, index->fields);
+        if (words == NULL) {
+            continue;
+        }
+        const char *ns = index->ns.text;
+        indexes_max--;
+        sheet_end_line(sheet);
+        sheet_line(sheet, TONE_WARN, "%s: %s. To see why, and the updates that mend them:", ns, words);
+        sheet_line(sheet, TONE_PLOT, "  ebb report %s --db=%s --collection=%s --index=%s", shell_word(arena, address),
+                   shell_word(arena, arena_copy_text(arena, slice_of(ns, strcspn(ns, ".")))),
+                   shell_word(arena, reply_text(arena, index->fields, "dryRun.expiryReport")),
+                   shell_word(arena, index->name.text));
+    }
 }

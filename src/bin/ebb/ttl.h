@@ -20,7 +20,7 @@ struct slice ttl_options(struct arena *arena, int64_t step_s, int64_t steps, int
 struct ttl_index {
     struct span ns, name, lifetime, next, lag, state;
     struct slice fields; /* As the server gave them. */
-    int concern;         /* 0 if all is well; the higher, the sooner it should be seen. */
+    int64_t concern;     /* 0 if all is well; the higher, the sooner it should be seen. */
 };
 
 struct ttl_indexes {
@@ -29,8 +29,11 @@ struct ttl_indexes {
 };
 
 struct ttl_indexes ttl_read(struct arena *arena, struct slice reply);
-int64_t ttl_total_backlog(struct ttl_indexes indexes, bool only_held);
+/* As text, marked if it is an estimate. */
+const char *ttl_total_backlog(struct arena *arena, struct ttl_indexes indexes, bool only_held);
 /* A count of documents as a cell; marked if the index's counts are estimates. */
 struct span ttl_count(struct arena *arena, const struct ttl_index *index, int64_t count);
 /* A line each for the brake and the clock guard, if they are on. */
 void ttl_add_warnings(struct slice reply, struct sheet *sheet);
+/* For up to so many of the indexes whose documents will never expire: the command that tells how to mend them. */
+void ttl_add_mending(struct ttl_indexes indexes, const char *address, size_t indexes_max, struct sheet *sheet);

@@ -44,6 +44,7 @@ struct service {
     struct pins *pins;
     struct profiler *profiler;
     struct usage *usage;
+    struct trends *trends;
     struct refusals *refusals;
     struct parameters parameters;
     struct access_settings access;

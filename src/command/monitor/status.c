@@ -73,6 +73,7 @@ static void add_storage_engine(struct service *service, struct builder *out) {
     add_long(out, "cacheBytes", stats.cache_bytes);
     add_long(out, "memtableBytes", stats.memtable_bytes);
     add_long(out, "tableFileBytes", stats.table_file_bytes);
+    add_long(out, "writeAheadLogBytes", stats.log_bytes);
     add_long(out, "compactionDebtBytes", stats.compaction_debt_bytes);
     add_long(out, "diskTotalBytes", stats.disk_total_bytes);
     add_long(out, "diskFreeBytes", stats.disk_free_bytes);

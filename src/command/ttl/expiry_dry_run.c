@@ -151,9 +151,9 @@ static void add_preview(struct builder *out, const struct preview *preview) {
 /* It needs the privilege `find`: it shows _ids, and counts under a filter of the client's choice would reveal
  * values. */
 bool expiry_report_dry_run(struct request *request, const struct report_args *args, struct error *err) {
-    if (request->collection == NULL || args->forecast.size > 0 || args->entries_max > 0) {
+    if (request->collection == NULL || args->forecast.size > 0 || args->entries_max > 0 || args->history) {
         return error_set(err, ERROR_INVALID_OPTIONS,
-                         "a dry run needs the name of a collection, and takes neither forecast nor maxEntries");
+                         "a dry run needs the name of a collection, and takes no forecast, maxEntries or history");
     }
     struct subject subject;
     const struct index *existing = NULL;

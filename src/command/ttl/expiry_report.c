@@ -4,15 +4,20 @@
 #include "command/access/access.h"
 #include "command/core/subject.h"
 #include "command/monitor/reports.h"
+#include "command/monitor/trends.h"
 #include "data/clock/clock_guard.h"
+#include "data/ttl/statistics.h"
 #include "doc/compare.h"
 #include "expiry/report.h"
 #include "log/replica.h"
+
+enum { ALLOWANCE_AN_ENTRY = 500 }; /* What a report may read for statistics, for each of its maxEntries. */
 
 #define AT(field) offsetof(struct report_args, field)
 static const struct option_spec report_options[] = {
     {"forecast", OPTION_DOCUMENT, AT(forecast)},
     {"maxEntries", OPTION_INTEGER, AT(entries_max), .min = 1, .max = INT64_MAX},
+    {"history", OPTION_BOOL, AT(history)},
     {"keyPattern", OPTION_DOCUMENT, AT(pattern)},
     {"name", OPTION_STRING, AT(name)},
     {"expireAfterSeconds", OPTION_VALUE, AT(lifetime)},
@@ -76,10 +81,11 @@ static void add_coming(struct builder *out, const struct index_report *report, s
     builder_add(out, "estimated", value_bool(report->estimated));
 }
 
-static void add_index(struct builder *out, const char *ns, const struct index_report *report, size_t steps) {
+static void add_index(struct builder *out, const struct schema *schema, const struct index_report *report,
+                      size_t steps) {
     const struct index *index = report->index;
     builder_open_document(out, NULL);
-    builder_add(out, "ns", value_text(ns));
+    builder_add(out, "ns", value_text(schema->ns));
     builder_add(out, "name", value_text(index->name));
     builder_add(out, "key", value_document(index->pattern));
     add_count(out, "expireAfterSeconds", index->lifetime_s);
@@ -98,6 +104,14 @@ static void add_index(struct builder *out, const char *ns, const struct index_re
     builder_close(out);
     add_count(out, "displaced", report->displaced);
     add_count(out, "wrongTypeWrites", report->wrong_type_writes);
+    add_count(out, "neverExpire", report->never_expire);
+    builder_add(out, "neverExpireEstimated", value_bool(report->never_expire_estimated));
+    if (report->never_expire > 0) {
+        builder_open_document(out, "dryRun");
+        builder_add(out, "expiryReport", value_text(schema->name));
+        builder_add(out, "name", value_text(index->name));
+        builder_close(out);
+    }
     builder_add(out, "since", value_date(index->activity->since_ms));
     add_coming(out, report, steps);
     builder_close(out);
@@ -110,7 +124,7 @@ static bool add_collection(struct request *request, struct collection *collectio
     bool ok = operation_check(request->op, err) &&
               report_collection(request->service->expiry, request->op, collection, options, &arena, &report, err);
     for (size_t i = 0; ok && i < report.index_count; i++) {
-        add_index(&request->reply, report.schema->ns, &report.indexes[i], options.steps);
+        add_index(&request->reply, report.schema, &report.indexes[i], options.steps);
         ok = builder_size(&request->reply) <= DOCUMENT_SIZE_MAX ||
              error_set(err, ERROR_BSON_OBJECT_TOO_LARGE,
                        "the report would take more than 16 MB; ask for fewer collections or fewer steps");
@@ -135,11 +149,44 @@ static int64_t choose_collections(struct request *request, struct collection_lis
     return indexes;
 }
 
+/* The sum over the chosen collections' indexes, in the steps that the server has seen. */
+static void sum_backlogs(struct request *request, const struct buffer *chosen, enum trend_span span,
+                         struct trend_line *sum) {
+    for (size_t step = 0; step < TREND_STEPS; step++) {
+        sum->steps[step] = min_int64(sum->steps[step], 0);
+    }
+    for (size_t c = 0; c < BUFFER_COUNT(chosen, struct collection *); c++) {
+        const struct schema *schema = subject_of(request, BUFFER_ITEMS(chosen, struct collection *)[c]).schema;
+        for (size_t i = 0; i < schema->index_count; i++) {
+            struct trend_line line = trends_read(request->service->trends, &schema->indexes[i], FIGURE_BACKLOG, span);
+            for (size_t step = 0; step < TREND_STEPS; step++) {
+                sum->steps[step] += max_int64(line.steps[step], 0);
+            }
+        }
+    }
+}
+
+/* `chosen` is NULL for the whole server. */
+static void add_history(struct request *request, const struct buffer *chosen) {
+    builder_open_array(&request->reply, "history");
+    for (int span = 0; span < TREND_SPAN_COUNT; span++) {
+        struct trend_line backlog = trends_read(request->service->trends, NULL, FIGURE_BACKLOG, span);
+        if (chosen != NULL) {
+            sum_backlogs(request, chosen, span, &backlog);
+        }
+        builder_open_document(&request->reply, NULL);
+        trends_add_server(request->service->trends, span, &backlog, &request->reply);
+        builder_close(&request->reply);
+    }
+    builder_close(&request->reply);
+}
+
 static bool report_state(struct request *request, const struct report_args *args, struct error *err) {
     struct engine *engine = request->service->engine;
     struct forecast_args forecast = {0};
     struct subject subject = {0};
-    if ((args->forecast.size > 0 &&
+    if ((args->history && !access_require(request, ACTION_SERVER_STATUS, (struct resource){"admin", ""}, err)) ||
+        (args->forecast.size > 0 &&
          !options_parse(forecast_options, "expiryReport.forecast", args->forecast, request->arena, &forecast, err)) ||
         (request->collection != NULL && !subject_require(request, request->ns, &subject, err))) {
         return false;
@@ -149,7 +196,9 @@ static bool report_state(struct request *request, const struct report_args *args
                                                             : catalog_list(engine, database, request->arena);
     struct buffer chosen = {.arena = request->arena};
     int64_t indexes = max_int64(choose_collections(request, all, &chosen), 1);
+    int64_t allowance = min_int64(args->entries_max, STATISTICS_STEP_MAX / ALLOWANCE_AN_ENTRY) * ALLOWANCE_AN_ENTRY;
     struct report_options options = {
+        .allowance = &allowance,
         .entries_max = args->entries_max > 0 ? max_int64(args->entries_max / indexes, 1) : 0,
         .steps = (size_t)forecast.steps,
         .step_ms = forecast.step_s * SECOND_MS,
@@ -164,6 +213,9 @@ static bool report_state(struct request *request, const struct report_args *args
     }
     builder_close(&request->reply);
     expiry_report_rules(request, database, subject.collection);
+    if (args->history) {
+        add_history(request, database != NULL || subject.collection != NULL ? &chosen : NULL);
+    }
     return builder_size(&request->reply) <= DOCUMENT_SIZE_MAX ||
            error_set(err, ERROR_BSON_OBJECT_TOO_LARGE,
                      "the report would take more than 16 MB; ask for fewer collections");

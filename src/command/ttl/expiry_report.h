@@ -6,6 +6,7 @@
 struct report_args {
     struct slice forecast;
     int64_t entries_max;
+    bool history;
     struct slice pattern;
     const char *name;
     struct value lifetime;

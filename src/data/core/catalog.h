@@ -46,8 +46,11 @@ struct collection_size {
 struct collection_size collection_size(const struct collection *collection);
 /* Whether some stored document may be expired, and so be counted in that size. */
 bool collection_has_backlog(struct collection *collection);
-/* An estimate of the bytes in table files: of one index, or of the documents if it is NULL. */
+/* An estimate of the bytes in table files and, until they get there, in the write-ahead log: of one index, or of the
+ * documents if it is NULL. */
 int64_t collection_disk_bytes(struct collection *collection, const struct index *index);
+/* The same for the documents and all the indexes. */
+int64_t collection_total_disk_bytes(struct collection *collection, const struct schema *schema);
 
 /* For tailable cursors on a capped collection: note the count, read, and if nothing was new, wait for it to move.
  * Running out of time is not a failure. */

@@ -5,6 +5,8 @@
 #include "data/schema/frontier.h"
 #include "store/compact.h"
 
+enum { LOGGED_KEY_BYTES = 24 }; /* About what the write-ahead log adds to a document. */
+
 struct collection *collection_new(struct engine *engine, uint32_t id, const struct schema *schema) {
     struct collection *collection = memory_zeroed(sizeof *collection);
     collection->engine = engine;
@@ -82,11 +84,33 @@ bool collection_has_backlog(struct collection *collection) {
     return has_backlog;
 }
 
+/* RocksDB knows only the mean size of all the collections' writes, and documents differ a thousandfold. Deletes and
+ * patches are much smaller than a document, so what exceeds the collection's size goes by RocksDB's mean. */
+static int64_t unflushed_document_bytes(const struct collection *collection, struct store_unflushed unflushed) {
+    struct collection_size size = collection_size(collection);
+    if (size.documents <= 0 || collection->is_series) {
+        return unflushed.bytes;
+    }
+    int64_t whole = unflushed.writes * (size.bytes / size.documents + LOGGED_KEY_BYTES);
+    return min_int64(whole, max_int64(size.bytes + size.documents * LOGGED_KEY_BYTES, unflushed.bytes));
+}
+
 int64_t collection_disk_bytes(struct collection *collection, const struct index *index) {
     if (index != NULL && index->primary) {
         return 0;
     }
-    return store_range_bytes(collection->engine->store, (struct store_range){.table = index_table(collection, index)});
+    struct store_range range = {.table = index_table(collection, index)};
+    struct store_unflushed unflushed = store_range_unflushed(collection->engine->store, range);
+    return store_range_bytes(collection->engine->store, range) +
+           (index == NULL ? unflushed_document_bytes(collection, unflushed) : unflushed.bytes);
+}
+
+int64_t collection_total_disk_bytes(struct collection *collection, const struct schema *schema) {
+    int64_t bytes = collection_disk_bytes(collection, NULL);
+    for (size_t i = 0; i < schema->index_count; i++) {
+        bytes += collection_disk_bytes(collection, &schema->indexes[i]);
+    }
+    return bytes;
 }
 
 uint64_t collection_insert_count(struct collection *collection) {

@@ -1,5 +1,7 @@
 #include "data/core/commit.h"
 
+#include <stdlib.h>
+
 #include "data/core/garbage_note.h"
 #include "data/core/outbox_post.h"
 #include "data/core/recorder.h"
@@ -84,6 +86,11 @@ static void publish_tally(struct commit *commit) {
     struct collection *collection = commit->collection;
     collection->documents += tally->counters.values[COUNTER_DOCUMENTS];
     collection->bytes += tally->counters.values[COUNTER_BYTES];
+    int64_t changes =
+        max_int64(tally->keys_inserted + tally->keys_deleted, llabs(tally->counters.values[COUNTER_DOCUMENTS]));
+    if (changes > 0) {
+        collection->changes += changes;
+    }
     const struct expiry_rule *budget = commit->schema->rules != NULL ? rules_find_budget(commit->schema) : NULL;
     if (budget != NULL && rule_is_exceeded(budget, collection->documents, collection->bytes)) {
         alarm_set(&collection->engine->reaper_alarm, ALARM_NOW);

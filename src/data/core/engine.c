@@ -64,6 +64,7 @@ struct engine_stats engine_stats(struct engine *engine) {
         .cache_bytes = store.cache_bytes,
         .memtable_bytes = store.memtable_bytes,
         .table_file_bytes = store.table_file_bytes,
+        .log_bytes = store.log_bytes,
         .compaction_debt_bytes = store.compaction_debt_bytes,
         .disk_total_bytes = disk.total_bytes,
         .disk_free_bytes = disk.free_bytes,
@@ -71,4 +72,9 @@ struct engine_stats engine_stats(struct engine *engine) {
         .ballast_bytes = disk.ballast_bytes,
         .is_disk_full = disk.is_full,
     };
+}
+
+int64_t engine_disk_bytes(struct engine *engine) {
+    struct store_stats store = store_stats(engine->store);
+    return store.table_file_bytes + store.log_bytes;
 }

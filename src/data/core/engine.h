@@ -34,6 +34,7 @@ struct engine_stats {
     int64_t cache_bytes;
     int64_t memtable_bytes;
     int64_t table_file_bytes;
+    int64_t log_bytes;
     int64_t compaction_debt_bytes;
     int64_t disk_total_bytes;
     int64_t disk_free_bytes;
@@ -42,3 +43,5 @@ struct engine_stats {
     bool is_disk_full;
 };
 struct engine_stats engine_stats(struct engine *engine);
+/* Its table_file_bytes and log_bytes together. Unlike engine_stats(), it leaves the ballast alone. */
+int64_t engine_disk_bytes(struct engine *engine);

@@ -29,6 +29,14 @@ struct open_retries {
     struct retry_record *list;
 };
 
+/* What the passes of data/ttl/statistics.h may still read. */
+struct statistics_budget {
+    pthread_mutex_t mutex;
+    int64_t spent_until_us;
+    int64_t waiter_ended_us; /* The ended_us of an index that has gone without. */
+    int64_t waits_until_us;
+};
+
 struct engine {
     struct directory directory;
     struct store *store;
@@ -54,6 +62,7 @@ struct engine {
     struct alarm reclaimer_alarm;
     struct alarm packer_alarm;
     _Atomic int64_t sweep_slack_max_ms;
+    struct statistics_budget statistics;
 
     pthread_mutex_t naming_mutex; /* Held while a name is given, moved or freed; taken before any lock request. */
     pthread_rwlock_t catalog_lock;
@@ -101,6 +110,7 @@ struct collection {
 
     _Atomic int64_t documents;
     _Atomic int64_t bytes;
+    _Atomic int64_t changes;     /* About how many documents and entries have come or gone since the start. */
     _Atomic int64_t last_serial; /* See data/core/serial.h. These two hold while knows_highest is set. */
     _Atomic int64_t serial_limit;
     _Atomic int64_t hidden_until_ms; /* See data/ttl/held.h. HORIZON_NONE for none. */

@@ -24,12 +24,42 @@ struct rate_credit {
     _Atomic int64_t counted_ms;
 };
 
+/* The next three are for data/ttl/statistics.h. */
+enum statistics_kind { STATISTICS_DATES, STATISTICS_UNDATED, STATISTICS_KIND_COUNT };
+
+struct statistics_pass {
+    int64_t changes; /* The collection's when it began, as is the next. */
+    uint64_t schema_change;
+    struct buffer position; /* The key to go on from. */
+    bool has_ended;
+    int64_t cost;
+    int64_t documents;
+    struct buffer buckets;
+    double gap_ms; /* The widest between two dates of the last bucket. */
+};
+
+/* The engine's statistics.mutex guards it, but for `next` while that is claimed. */
+struct statistics {
+    struct statistics_pass last, next;
+    bool is_claimed;
+    int64_t found;    /* The documents of the latest pass, ended or not. */
+    int64_t stored;   /* The collection's documents when the last ended, */
+    int64_t ended_us; /* and when that was. */
+};
+
+static inline void statistics_pass_free(struct statistics_pass *pass) {
+    buffer_free(&pass->position);
+    buffer_free(&pass->buckets);
+    *pass = (struct statistics_pass){0};
+}
+
 struct index_runtime {
     struct index_activity activity; /* First, so that index->activity leads here. */
     atomic_int references;
     struct frontier frontier;
     struct extent removed;
     struct rate_credit credit;
+    struct statistics statistics[STATISTICS_KIND_COUNT];
     _Atomic int64_t wrong_type_quiet_until_us; /* For ttl_stats.c, as is the next. */
     _Atomic int64_t displaced_quiet_until_us;
 };

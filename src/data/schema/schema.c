@@ -40,6 +40,10 @@ static void release_runtime(void *resource) {
         buffer_free(&runtime->frontier.resume);
         buffer_free(&runtime->frontier.ranged);
         extent_free(&runtime->removed);
+        for (size_t i = 0; i < STATISTICS_KIND_COUNT; i++) {
+            statistics_pass_free(&runtime->statistics[i].last);
+            statistics_pass_free(&runtime->statistics[i].next);
+        }
         free(runtime);
     }
 }

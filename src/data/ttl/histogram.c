@@ -1,23 +1,18 @@
 #include "data/ttl/histogram.h"
 
-#include "data/schema/entry.h"
 #include "data/schema/frontier.h"
 #include "data/series/blocks.h"
 #include "data/ttl/dates.h"
-#include "data/ttl/sweep.h"
-#include "store/compact.h"
+#include "data/ttl/estimate.h"
 
 enum {
     ENTRIES_A_SNAPSHOT = 65536,
     ENTRIES_A_BIN_MIN = 16,
-    FETCH_COST = 16,          /* In entries. */
-    FILE_BYTES_AN_ENTRY = 16, /* About what one takes, compressed. */
+    FETCH_COST = 16, /* In entries. */
 };
 
 struct histogram {
-    struct operation *op;
-    struct collection *collection;
-    const struct index *index;
+    const struct index_reading *reading;
     struct histogram_bin *bins;
     size_t count;
 
@@ -39,7 +34,7 @@ static void add_to_bin(struct histogram_bin *bin, int64_t deadline_ms, int64_t d
 
 /* A block of readings is read only if it reaches into a later bin. */
 static bool count_block(struct histogram *histogram, struct block_entry entry, struct error *err) {
-    const struct index *index = histogram->index;
+    const struct index *index = histogram->reading->index;
     struct histogram_bin *bin = &histogram->bins[histogram->at];
     if (index_deadline_of_date(index, entry.last_ms) <= bin->end_ms) {
         add_to_bin(bin, index_deadline_of_date(index, entry.first_ms), entry.count, entry.document_bytes);
@@ -48,8 +43,8 @@ static bool count_block(struct histogram *histogram, struct block_entry entry, s
     struct block block;
     arena_reset(&histogram->scratch);
     histogram->entries_left -= FETCH_COST;
-    if (!blocks_get(histogram->collection, histogram->view, entry.key, &histogram->codec, &histogram->scratch, &block,
-                    err)) {
+    if (!blocks_get(histogram->reading->collection, histogram->view, entry.key, &histogram->codec, &histogram->scratch,
+                    &block, err)) {
         return false;
     }
     for (size_t row = 0; row < block.header.count; row++) {
@@ -62,55 +57,51 @@ static bool count_block(struct histogram *histogram, struct block_entry entry, s
     return block_check(&block, err);
 }
 
-/* A document with several dates counts at the earliest. */
 static bool count_entry(struct histogram *histogram, struct store_item item, int64_t date_ms, struct error *err) {
-    const struct index *index = histogram->index;
+    const struct index *index = histogram->reading->index;
     histogram->read_in_bin++;
     histogram->entries_left--;
-    histogram->op->counts.keys_examined++;
-    if (histogram->collection->is_series) {
+    histogram->reading->op->counts.keys_examined++;
+    if (histogram->reading->collection->is_series) {
         return count_block(histogram, block_entry_decode(item), err);
     }
-    if (!index->primary && entry_is_multikey(item.value)) {
-        struct record stored;
-        arena_reset(&histogram->scratch);
-        histogram->entries_left -= FETCH_COST;
-        if (!collection_get(histogram->collection, histogram->view, slice_after(item.key, KEY_DATE_SIZE),
-                            &histogram->scratch, &stored, err)) {
-            return false;
-        }
-        if (stored.document.size == 0 || entries_earliest_date(index, stored.document) != date_ms) {
-            return true;
-        }
+    int64_t cost = 0;
+    bool counts = false;
+    bool ok =
+        statistics_counts_entry(histogram->reading, histogram->view, item, &histogram->scratch, &cost, &counts, err);
+    histogram->entries_left -= cost;
+    if (ok && counts) {
+        add_to_bin(&histogram->bins[histogram->at], index_deadline_of_date(index, date_ms), 1,
+                   statistics_entry_bytes(index, item));
     }
-    add_to_bin(&histogram->bins[histogram->at], index_deadline_of_date(index, date_ms), 1,
-               index->primary ? (int64_t)record_decode(item.value).document.size : entry_document_size(item.value));
-    return true;
+    return ok;
 }
 
 /* Moves on to the entry's bin, and tells whether enough of that has been read. */
 static bool has_read_enough(struct histogram *histogram, int64_t date_ms) {
-    for (; index_deadline_of_date(histogram->index, date_ms) > histogram->bins[histogram->at].end_ms; histogram->at++) {
+    for (; index_deadline_of_date(histogram->reading->index, date_ms) > histogram->bins[histogram->at].end_ms;
+         histogram->at++) {
         histogram->read_in_bin = 0;
     }
     return (histogram->entries_left <= 0 && histogram->read_in_bin >= ENTRIES_A_BIN_MIN) ||
            (histogram->at == histogram->count - 1 && histogram->bins[histogram->at].documents > 0 &&
-            histogram->bins[histogram->at].first_ms <= index_deadline_of_date(histogram->index, date_ms));
+            histogram->bins[histogram->at].first_ms <= index_deadline_of_date(histogram->reading->index, date_ms));
 }
 
 static bool count_some(struct histogram *histogram, struct error *err) {
-    const struct index *index = histogram->index;
+    const struct index *index = histogram->reading->index;
     arena_reset(&histogram->arena);
-    struct store_range range = index_dates_from(histogram->collection, index, INT64_MIN, &histogram->arena);
+    struct store_range range = index_dates_from(histogram->reading->collection, index, INT64_MIN, &histogram->arena);
     range.lower = buffer_slice(&histogram->resume);
-    histogram->view = store_snapshot(histogram->collection->engine->store);
+    histogram->view = store_snapshot(histogram->reading->collection->engine->store);
     struct store_iterator *iterator = store_iterate(histogram->view, range, STORE_FORWARD_ONCE);
     histogram->resume.size = 0;
     struct store_item item;
     int64_t date_ms = 0;
     bool ok = true;
-    for (size_t read = 0; ok && (ok = operation_check(histogram->op, err) && store_next(iterator, &item, err)) &&
-                          key_read_date(item.key, &date_ms);
+    for (size_t read = 0;
+         ok && (ok = operation_check(histogram->reading->op, err) && store_next(iterator, &item, err)) &&
+         key_read_date(item.key, &date_ms);
          read++) {
         if (read == ENTRIES_A_SNAPSHOT) {
             buffer_set(&histogram->resume, item.key);
@@ -132,51 +123,13 @@ static bool count_some(struct histogram *histogram, struct error *err) {
     return ok;
 }
 
-static int64_t file_bytes(struct histogram *histogram, int64_t first_ms, int64_t last_ms) {
-    struct store_range range =
-        index_deadlines_between(histogram->collection, histogram->index, first_ms, last_ms, &histogram->arena);
-    return store_range_bytes(histogram->collection->engine->store, range);
-}
-
-/* Shares the documents that have not been counted among the unfinished bins, by their bytes in table files. */
-static void estimate(struct histogram *histogram) {
-    const struct index *index = histogram->index;
-    struct collection *collection = histogram->collection;
-    struct store_range undated = {.table = index_table(collection, index),
-                                  .upper = index_date_key(index, INT64_MIN, &histogram->arena)};
-    int64_t *weights = ARENA_ARRAY(&histogram->arena, int64_t, histogram->count);
-    int64_t total_weight = store_range_bytes(collection->engine->store, undated);
-    int64_t uncounted = collection->documents;
-    for (size_t i = 0; i < histogram->count; i++) {
-        const struct histogram_bin *bin = &histogram->bins[i];
-        if (bin->estimated && bin->documents > 0) {
-            weights[i] = 1 + file_bytes(histogram, bin->first_ms, bin->end_ms);
-        }
-        total_weight += weights[i];
-        uncounted -= bin->documents;
-    }
-    if (index->filter != NULL || index->sparse) {
-        uncounted = min_int64(uncounted, total_weight / FILE_BYTES_AN_ENTRY);
-    }
-    for (size_t i = 0; uncounted > 0 && i < histogram->count; i++) {
-        struct histogram_bin *bin = &histogram->bins[i];
-        if (weights[i] > 0) {
-            int64_t more = (int64_t)((double)weights[i] / (double)total_weight * (double)uncounted);
-            bin->bytes += bin->bytes / bin->documents * more;
-            bin->documents += more;
-        }
-    }
-}
-
-bool histogram_take(struct operation *op, struct collection *collection, const struct index *index,
-                    struct histogram_bin *bins, size_t count, int64_t entries_max, struct error *err) {
+bool histogram_take(const struct index_reading *reading, struct histogram_bin *bins, size_t count, struct error *err) {
     ASSERT(count > 0 && bins[count - 1].end_ms == DEADLINE_NEVER);
-    struct histogram histogram = {.op = op,
-                                  .collection = collection,
-                                  .index = index,
+    const struct index *index = reading->index;
+    struct histogram histogram = {.reading = reading,
                                   .bins = bins,
                                   .count = count,
-                                  .entries_left = entries_max > 0 ? entries_max : INT64_MAX};
+                                  .entries_left = reading->entries_max > 0 ? reading->entries_max : INT64_MAX};
     for (size_t i = 0; i < count; i++) {
         bins[i] = (struct histogram_bin){.end_ms = bins[i].end_ms, .first_ms = DEADLINE_NEVER};
     }
@@ -189,12 +142,40 @@ bool histogram_take(struct operation *op, struct collection *collection, const s
     while (ok && histogram.resume.size > 0) {
         ok = count_some(&histogram, err);
     }
-    if (ok && histogram.entries_left <= 0) {
-        estimate(&histogram);
-    }
     buffer_free(&histogram.resume);
     codec_free(&histogram.codec);
     arena_free(&histogram.scratch);
     arena_free(&histogram.arena);
+    return ok && estimate_bins(reading, bins, count, err);
+}
+
+bool histogram_count_until(const struct index_reading *reading, int64_t until_ms, int64_t *out, struct error *err) {
+    struct histogram_bin bins[] = {{.end_ms = until_ms}, {.end_ms = DEADLINE_NEVER}};
+    bool ok = frontier_of_index(reading->index) > until_ms || histogram_take(reading, bins, COUNT_OF(bins), err);
+    *out = bins[0].documents;
+    return ok;
+}
+
+bool histogram_last_deadline(const struct index_reading *reading, int64_t until_ms, int64_t *out, struct error *err) {
+    const struct index *index = reading->index;
+    int64_t earliest_ms = frontier_of_index(index);
+    *out = INT64_MIN;
+    if (earliest_ms > until_ms) {
+        return true;
+    }
+    struct arena arena = {0};
+    struct store_view *view = store_snapshot(reading->collection->engine->store);
+    struct store_iterator *iterator = store_iterate(
+        view, index_deadlines_between(reading->collection, index, earliest_ms, until_ms, &arena), STORE_BACKWARD);
+    struct store_item item;
+    int64_t date_ms = 0;
+    bool ok = store_next(iterator, &item, err);
+    if (ok && key_read_date(item.key, &date_ms)) {
+        date_ms = reading->collection->is_series ? block_entry_decode(item).last_ms : date_ms;
+        *out = min_int64(index_deadline_of_date(index, date_ms), until_ms);
+    }
+    store_iterator_close(iterator);
+    store_view_close(view);
+    arena_free(&arena);
     return ok;
 }

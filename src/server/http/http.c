@@ -48,7 +48,9 @@ static struct site_answer route(const struct door *door, struct MHD_Connection *
     if (strcmp(method, MHD_HTTP_METHOD_GET) != 0 && strcmp(method, MHD_HTTP_METHOD_HEAD) != 0) {
         return site_say(MHD_HTTP_METHOD_NOT_ALLOWED, "only GET and HEAD are allowed");
     }
-    return site_get(door->site, path, MHD_lookup_connection_value(connection, MHD_GET_ARGUMENT_KIND, "span"));
+    struct site_query query = {MHD_lookup_connection_value(connection, MHD_GET_ARGUMENT_KIND, "span"),
+                               MHD_lookup_connection_value(connection, MHD_GET_ARGUMENT_KIND, "past")};
+    return site_get(door->site, path, query);
 }
 
 /* Answers as soon as the headers have come, so that no body is ever read. */

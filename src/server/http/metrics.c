@@ -32,6 +32,7 @@ static const struct metric server_metrics[] = {
     {"network_received_bytes_total", "bytesIn", "Bytes received from clients."},
     {"network_sent_bytes_total", "bytesOut", "Bytes sent to clients."},
     {"store_file_bytes", "tableFileBytes", "Size of the store's table files."},
+    {"store_log_bytes", "logBytes", "Size of the store's write-ahead log."},
     {"store_memtable_bytes", "memtableBytes", "Recent writes that are not yet in table files."},
     {"store_cache_bytes", "cacheBytes", "Memory in the store's cache."},
     {"store_compaction_debt_bytes", "compactionDebtBytes", "Bytes that compaction has yet to rewrite."},
@@ -51,7 +52,8 @@ static const struct metric server_metrics[] = {
 static const struct metric collection_metrics[] = {
     {"collection_documents", "documents", "Stored documents, with those that have expired."},
     {"collection_data_bytes", "dataBytes", "Size of the stored documents as BSON."},
-    {"collection_disk_bytes", "diskBytes", "The part of the table files that holds the documents and their indexes."},
+    {"collection_disk_bytes", "diskBytes",
+     "About what the documents and their indexes take in table files and the log."},
     {0},
 };
 
@@ -65,6 +67,8 @@ static const struct metric index_metrics[] = {
     {"ttl_removed_bytes_total", "removedBytes", "Size of the documents that this server has removed."},
     {"ttl_displaced_documents_total", "displaced", "Held-back documents whose key or room a write took."},
     {"ttl_wrong_type_writes_total", "wrongTypeWrites", "Writes that put a string or a number in the TTL field."},
+    {"ttl_never_expiring_documents", "neverExpire", "Stored documents that have no date to expire by."},
+    {"ttl_never_expiring_estimated", "neverExpireEstimated", "1 if their number is an estimate."},
     {"ttl_due_documents", "due", "Documents that fall due from now on.", "within"},
     {"ttl_next_deadline_timestamp_seconds", "nextDeadlineMillis", "The first deadline that has not passed."},
     {"ttl_estimated", "estimated", "1 if the backlog and what falls due are estimates."},

@@ -2,8 +2,10 @@
 
 #include "base/clock.h"
 #include "command/core/namespace.h"
+#include "command/monitor/trends.h"
 #include "command/monitor/usage.h"
 #include "data/erasure/erasure.h"
+#include "data/ttl/statistics.h"
 #include "doc/readable.h"
 #include "expiry/eraser.h"
 #include "expiry/rule_report.h"
@@ -39,6 +41,7 @@ static bool store_has_failed(struct engine *engine) {
 static void add_storage(struct engine *engine, struct builder *out) {
     struct engine_stats stats = engine_stats(engine);
     add_count(out, "tableFileBytes", stats.table_file_bytes);
+    add_count(out, "logBytes", stats.log_bytes);
     add_count(out, "memtableBytes", stats.memtable_bytes);
     add_count(out, "cacheBytes", stats.cache_bytes);
     add_count(out, "compactionDebtBytes", stats.compaction_debt_bytes);
@@ -91,6 +94,7 @@ static void add_server(struct service *service, struct builder *out) {
     const char *trouble = overview_trouble(service->engine);
     int64_t leap_ms = report_clock_leap_ms(service->expiry);
     builder_add(out, "host", value_text(service->host_and_port));
+    add_count(out, "port", service->host.port);
     builder_add(out, "version", value_text(EBB_VERSION));
     add_count(out, "uptimeMillis", (clock_steady_us() - service->started_us) / 1000);
     builder_add(out, "mode", value_text(!settings.enabled ? "brake" : settings.sleep_s > 0 ? "periodic" : "exact"));
@@ -136,7 +140,47 @@ static void add_coming(const struct index_report *report, struct report_options 
     builder_close(out);
 }
 
-static void add_index(const struct index_report *report, struct report_options options, struct builder *out) {
+/* Which trends to add. */
+struct look_back {
+    struct trends *trends;
+    int span;
+};
+
+/* To fit, it is the shortest span that reaches back to the start. */
+static struct look_back choose_past(struct service *service, int wanted) {
+    int64_t uptime_ms = (clock_steady_us() - service->started_us) / 1000;
+    return (struct look_back){service->trends, wanted == PAST_TO_FIT ? (int)trend_span_for(uptime_ms) : wanted};
+}
+
+static void add_server_past(struct look_back past, struct builder *out) {
+    if (past.span == PAST_NONE) {
+        return;
+    }
+    struct trend_line backlog = trends_read(past.trends, NULL, FIGURE_BACKLOG, past.span);
+    add_count(out, "removedPerSecond", trends_latest(past.trends, FIGURE_REMOVAL_RATE));
+    add_count(out, "operationsPerSecond", trends_latest(past.trends, FIGURE_OPERATION_RATE));
+    add_count(out, "exactBacklogMax", TRENDS_EXACT_BACKLOG_MAX);
+    builder_open_document(out, "past");
+    trends_add_server(past.trends, past.span, &backlog, out);
+    builder_close(out);
+}
+
+static void add_index_past(struct look_back past, const struct index *index, struct builder *out) {
+    static const char *const names[FIGURE_COUNT] = {
+        [FIGURE_BACKLOG] = "backlog", [FIGURE_DISK] = "diskBytes", [FIGURE_DATA] = "dataBytes"};
+    if (past.span == PAST_NONE) {
+        return;
+    }
+    builder_open_document(out, "past");
+    for (int figure = FIGURE_BACKLOG; figure < FIGURE_COUNT; figure++) {
+        struct trend_line line = trends_read(past.trends, index, figure, past.span);
+        trends_add_line(out, names[figure], &line);
+    }
+    builder_close(out);
+}
+
+static void add_index(const struct index_report *report, struct report_options options, struct look_back past,
+                      struct builder *out) {
     builder_open_document(out, NULL);
     builder_add(out, "name", value_text(report->index->name));
     add_count(out, "lifetimeSeconds", report->index->lifetime_s);
@@ -149,29 +193,32 @@ static void add_index(const struct index_report *report, struct report_options o
     add_count(out, "displaced", report->displaced);
     add_count(out, "wrongTypeWrites", report->wrong_type_writes);
     builder_add(out, "estimated", value_bool(report->estimated));
+    if (report->index->trims) {
+        builder_add(out, "trims", value_bool(true));
+    } else {
+        add_count(out, "neverExpire", report->never_expire);
+        builder_add(out, "neverExpireEstimated", value_bool(report->never_expire_estimated));
+    }
+    add_index_past(past, report->index, out);
     add_steering(report, out);
     add_coming(report, options, out);
     builder_close(out);
 }
 
 static void add_collection(struct collection *collection, const struct report *report, struct report_options options,
-                           struct builder *out) {
+                           struct look_back past, struct builder *out) {
     const struct schema *schema = report->schema;
     struct collection_size size = collection_size(collection);
-    int64_t disk_bytes = collection_disk_bytes(collection, NULL);
-    for (size_t i = 0; i < schema->index_count; i++) {
-        disk_bytes += collection_disk_bytes(collection, &schema->indexes[i]);
-    }
     builder_open_document(out, NULL);
     builder_add(out, "db", value_text(schema->database));
     builder_add(out, "name", value_text(schema->name));
     add_count(out, "nowMillis", report->now_ms);
     add_count(out, "documents", size.documents);
     add_count(out, "dataBytes", size.bytes);
-    add_count(out, "diskBytes", disk_bytes);
+    add_count(out, "diskBytes", collection_total_disk_bytes(collection, schema));
     builder_open_array(out, "indexes");
     for (size_t i = 0; i < report->index_count; i++) {
-        add_index(&report->indexes[i], options, out);
+        add_index(&report->indexes[i], options, past, out);
     }
     builder_close(out);
     builder_close(out);
@@ -189,13 +236,14 @@ static int64_t count_ttl_indexes(struct collection_list list) {
     return count;
 }
 
-static bool add_collections(struct service *service, struct operation *op, int64_t span_s, struct builder *out,
-                            struct error *err) {
+static bool add_collections(struct service *service, struct operation *op, int64_t span_s, struct look_back past,
+                            struct builder *out, struct error *err) {
     struct collection_list list = catalog_list(service->engine, NULL, &op->arena);
     int64_t entries_max = max_int64(ENTRIES_MAX / max_int64(count_ttl_indexes(list), 1), ENTRIES_MIN);
+    int64_t allowance = STATISTICS_STEP_MAX;
     builder_open_array(out, "collections");
     for (size_t i = 0; i < list.count; i++) {
-        struct report_options options = {.entries_max = entries_max};
+        struct report_options options = {.entries_max = entries_max, .allowance = &allowance};
         struct report report;
         if (!operation_check(op, err) ||
             !forecast_report(service->expiry, op, list.items[i], span_s, &options, &report, err)) {
@@ -203,7 +251,7 @@ static bool add_collections(struct service *service, struct operation *op, int64
                 return false;
             }
         } else if (report.index_count > 0) {
-            add_collection(list.items[i], &report, options, out);
+            add_collection(list.items[i], &report, options, past, out);
         }
     }
     builder_close(out);
@@ -244,15 +292,18 @@ static void add_rules(struct engine *engine, struct arena *scratch, struct build
     builder_close(out);
 }
 
-bool overview_take(struct service *service, int64_t span_s, struct arena *arena, struct slice *out, struct error *err) {
+bool overview_take(struct service *service, struct overview_options options, struct arena *arena, struct slice *out,
+                   struct error *err) {
     struct builder overview = builder_document(arena);
     struct operation op;
     operation_attach(&op, engine_operations(service->engine), "HTTPStatus", NULL);
     operation_begin(&op, "command", "", (struct slice){0});
     op.deadline_us = clock_steady_us() + PATIENCE_US;
     add_server(service, &overview);
+    struct look_back past = choose_past(service, options.past);
+    add_server_past(past, &overview);
     add_rules(service->engine, &op.arena, &overview);
-    bool ok = add_collections(service, &op, span_s, &overview, err);
+    bool ok = add_collections(service, &op, options.span_s, past, &overview, err);
     operation_end(&op);
     operation_detach(&op);
     *out = ok ? document_readable(arena, builder_finish(&overview)) : (struct slice){0};

@@ -23,33 +23,35 @@ static void write_json(struct slice overview, struct buffer *out) {
     bson_free(json);
 }
 
-#define STATUS_JSON(span, span_s)                                                                                      \
-    { "/status.json", span, span_s, "application/json", write_json }
+/* The values of a parameter in the address. The first is the default. */
+struct choice {
+    const char *name;
+    int value;
+};
 
-/* The answers that are made from an overview. */
-static const struct view {
-    const char *path;
-    const char *span;
-    int64_t span_s;
+static const struct choice spans[] = {
+    {"fit", FORECAST_TO_FIT}, {"minute", 60}, {"hour", 3600}, {"day", 24 * 3600}, {"week", 7 * 24 * 3600}};
+static const struct choice pasts[] = {
+    {"fit", PAST_TO_FIT}, {"minutes", TREND_TEN_MINUTES}, {"hour", TREND_HOUR}, {"day", TREND_DAY}};
+
+/* An answer that is made from an overview. */
+struct view {
+    struct overview_options options;
     const char *type;
     void (*write)(struct slice overview, struct buffer *out);
-} views[] = {
-    {"/metrics", NULL, FORECAST_NONE, "text/plain; version=0.0.4; charset=utf-8", metrics_write},
-    STATUS_JSON("fit", FORECAST_TO_FIT),
-    STATUS_JSON("minute", 60),
-    STATUS_JSON("hour", 3600),
-    STATUS_JSON("day", 24 * 3600),
-    STATUS_JSON("week", 7 * 24 * 3600),
+};
+
+struct recent {
+    struct site_answer answer;
+    int64_t until_us;
 };
 
 struct site {
     struct service *service;
     struct page page;
     pthread_mutex_t mutex; /* Guards the rest, and lets one overview be made at a time. */
-    struct recent {
-        struct site_answer answer;
-        int64_t until_us;
-    } recent[COUNT_OF(views)];
+    struct recent metrics;
+    struct recent statuses[COUNT_OF(spans) * COUNT_OF(pasts)];
 };
 
 struct site *site_new(struct service *service) {
@@ -61,9 +63,10 @@ struct site *site_new(struct service *service) {
 }
 
 void site_free(struct site *site) {
-    for (size_t i = 0; i < COUNT_OF(views); i++) {
-        buffer_free(&site->recent[i].answer.body);
+    for (size_t i = 0; i < COUNT_OF(site->statuses); i++) {
+        buffer_free(&site->statuses[i].answer.body);
     }
+    buffer_free(&site->metrics.answer.body);
     pthread_mutex_destroy(&site->mutex);
     page_free(&site->page);
     free(site);
@@ -90,7 +93,7 @@ static struct site_answer make_view(struct service *service, const struct view *
     struct arena arena = {0};
     struct slice overview;
     struct error err;
-    if (overview_take(service, view->span_s, &arena, &overview, &err)) {
+    if (overview_take(service, view->options, &arena, &overview, &err)) {
         view->write(overview, &answer.body);
     } else {
         answer = site_say(MHD_HTTP_SERVICE_UNAVAILABLE, err.message);
@@ -99,13 +102,12 @@ static struct site_answer make_view(struct service *service, const struct view *
     return answer;
 }
 
-static struct site_answer get_view(struct site *site, size_t position) {
-    struct recent *recent = &site->recent[position];
+static struct site_answer get_view(struct site *site, const struct view *view, struct recent *recent) {
     pthread_mutex_lock(&site->mutex);
     if (clock_steady_us() >= recent->until_us) {
         int64_t started_us = clock_thread_us();
         buffer_free(&recent->answer.body);
-        recent->answer = make_view(site->service, &views[position]);
+        recent->answer = make_view(site->service, view);
         recent->until_us = clock_steady_us() + min_int64((clock_thread_us() - started_us) * REST_FACTOR, REST_MAX_US);
     }
     struct site_answer answer = answer_with(recent->answer.status, recent->answer.type, &recent->answer.body);
@@ -119,23 +121,39 @@ static struct site_answer get_health(struct engine *engine) {
     return trouble != NULL ? site_say(MHD_HTTP_SERVICE_UNAVAILABLE, trouble) : site_say(MHD_HTTP_OK, "ok");
 }
 
-struct site_answer site_get(struct site *site, const char *path, const char *span) {
+/* Gives `count` if it is none of them. */
+static size_t find_choice(const struct choice *choices, size_t count, const char *name) {
+    size_t i = 0;
+    while (name != NULL && i < count && strcmp(choices[i].name, name) != 0) {
+        i++;
+    }
+    return i;
+}
+
+static struct site_answer get_status(struct site *site, struct site_query query) {
+    size_t span = find_choice(spans, COUNT_OF(spans), query.span);
+    size_t past = find_choice(pasts, COUNT_OF(pasts), query.past);
+    if (span == COUNT_OF(spans) || past == COUNT_OF(pasts)) {
+        return site_say(MHD_HTTP_BAD_REQUEST,
+                        "span must be fit, minute, hour, day or week, and past must be fit, minutes, hour or day");
+    }
+    struct view view = {{spans[span].value, pasts[past].value}, "application/json", write_json};
+    return get_view(site, &view, &site->statuses[span * COUNT_OF(pasts) + past]);
+}
+
+struct site_answer site_get(struct site *site, const char *path, struct site_query query) {
+    static const struct view metrics = {
+        {FORECAST_NONE, PAST_NONE}, "text/plain; version=0.0.4; charset=utf-8", metrics_write};
     if (strcmp(path, "/") == 0) {
         return answer_with(MHD_HTTP_OK, "text/html; charset=utf-8", &site->page.html);
     }
     if (strcmp(path, "/healthz") == 0) {
         return get_health(site->service->engine);
     }
-    bool is_known = false;
-    for (size_t i = 0; i < COUNT_OF(views); i++) {
-        if (strcmp(path, views[i].path) != 0) {
-            continue;
-        }
-        if (span == NULL || views[i].span == NULL || strcmp(span, views[i].span) == 0) {
-            return get_view(site, i);
-        }
-        is_known = true;
+    if (strcmp(path, "/metrics") == 0) {
+        return get_view(site, &metrics, &site->metrics);
     }
-    return is_known ? site_say(MHD_HTTP_BAD_REQUEST, "span must be fit, minute, hour, day or week")
-                    : site_say(MHD_HTTP_NOT_FOUND, "not found; there are /, /metrics and /healthz");
+    return strcmp(path, "/status.json") == 0
+               ? get_status(site, query)
+               : site_say(MHD_HTTP_NOT_FOUND, "not found; there are /, /metrics and /healthz");
 }

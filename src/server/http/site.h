@@ -15,8 +15,12 @@ struct site_answer {
 struct site *site_new(struct service *service);
 void site_free(struct site *site);
 
-/* `span` is the value of that parameter in the address, or NULL. */
-struct site_answer site_get(struct site *site, const char *path, const char *span);
+/* The parameters in the address; NULL for one that is absent. */
+struct site_query {
+    const char *span, *past;
+};
+
+struct site_answer site_get(struct site *site, const char *path, struct site_query query);
 /* A line of plain text. */
 struct site_answer site_say(unsigned status, const char *text);
 /* The Content-Security-Policy for every answer. */

@@ -2,7 +2,8 @@
 import { once } from 'node:events';
 import { request } from 'node:http';
 import { text } from 'node:stream/consumers';
-import { secondsFromNow } from './index.js';
+import { BSON } from 'mongodb';
+import { EBB_TOOL, run, secondsFromNow } from './index.js';
 
 export const WITH_HTTP = { args: ['--httpPort', '0'] };
 /** A collection's name that would do harm if it were taken for markup, a metric's label or a terminal's command. */
@@ -50,3 +51,17 @@ export async function loadSample(db, name, removal = { paused: true }) {
 }
 
 export const resume = (db, name) => db.command({ collMod: name, index: { name: 'at_1', removal: { paused: false } } });
+
+/** Runs a line that `ebb report` has printed for mongosh. */
+export function paste(server, line) {
+  const db = { getSiblingDB: (database) => ({ getCollection: (name) => server.db(database).collection(name) }) };
+  return new Function('db', 'EJSON', `return ${line}`)(db, BSON.EJSON);
+}
+
+/** Runs a command line of `ebb` in bash, and then the updates that it prints. */
+export async function mend(server, command) {
+  const advice = await run('bash', ['-c', `"$0"${command.trim().replace(/^ebb/, '')}`, EBB_TOOL]);
+  for (const line of advice.match(/db\.getSiblingDB.*/g)) {
+    await paste(server, line);
+  }
+}

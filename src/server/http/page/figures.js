@@ -1,5 +1,5 @@
 // Numbers and names, as people read them. The page's scripts are joined into one module, in the order of page.c.
-/* exported count, bytes, duration, visible, setText, setList */
+/* exported count, about, pastBacklog, bytes, shellWord, duration, visible, setText, setList */
 
 /** @type {(value: number, units: string[]) => string} */
 function scaled(value, units) {
@@ -13,6 +13,19 @@ function scaled(value, units) {
 /** @type {(value: number) => string} */
 function count(value) {
   return value < 1e6 ? Math.round(value).toLocaleString('en') : scaled(value, ['', ' k', ' M', ' bn']);
+}
+
+/** @type {(value: number, isEstimate: boolean, format?: (value: number) => string) => string} */
+function about(value, isEstimate, format = count) {
+  return `${isEstimate && value > 0 ? '≈' : ''}${format(value)}`;
+}
+
+/**
+ * Gives the format for the plot of a backlog. The server's history has estimates above a size.
+ * @type {(status: object) => (value: number) => string}
+ */
+function pastBacklog({ exactBacklogMax }) {
+  return (value) => about(value, value > exactBacklogMax);
 }
 
 /** @type {(value: number) => string} */
@@ -49,6 +62,21 @@ function duration(ms) {
  */
 function visible(name) {
   return name.replace(/[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu, (found) => `\\u{${found.codePointAt(0).toString(16)}}`);
+}
+
+/**
+ * One word of a command line for bash.
+ * @type {(text: string) => string}
+ */
+function shellWord(text) {
+  if (/^[\w.,:/-]*$/.test(text)) {
+    return text;
+  }
+  if (!text.includes("'") && visible(text) === text) {
+    return `'${text}'`;
+  }
+  const spell = (byte) => String.fromCharCode(byte).replace(/\W/, () => `\\x${byte.toString(16).padStart(2, '0')}`);
+  return `$'${Array.from(new TextEncoder().encode(text), spell).join('')}'`;
 }
 
 /**

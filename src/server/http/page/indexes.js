@@ -1,13 +1,13 @@
-// The list of TTL indexes: what is remembered of each, which are shown, and the card of each of those.
-/* global Plot, bytes, count, duration, remember, setList, setText, visible */
-/* exported IndexList */
+// The list of TTL indexes: which are shown, and the card of each of those.
+/* global Plot, about, bytes, count, duration, pastBacklog, setList, setText, shellWord, visible */
+/* exported IndexList, isLate, neverWords */
 
 const CARDS_AT_ONCE = 25;
 const LATE_MS = 5000;
 
 /**
  * `collection`, `index` and the index's `rules` are as status.json gives them.
- * @typedef {{collection: object, index: object, rules: object[], backlog: Sample[], disk: Sample[], card?: Card}} Entry
+ * @typedef {{collection: object, index: object, rules: object[], card?: Card}} Entry
  */
 
 const HOLDS = {
@@ -16,14 +16,29 @@ const HOLDS = {
   period: 'Waits for the next pass',
 };
 
+/** @type {(index: object) => boolean} */
+const isLate = (index) => index.overdueMillis >= LATE_MS;
+
+/** @type {(documents: number, isEstimate: boolean) => string} */
+const neverWords = (documents, isEstimate) =>
+  `${about(documents, isEstimate)} document${documents === 1 ? '' : 's'} will never expire`;
+
+/**
+ * The index of a rule holds only dates, so all that is known of other values is that they were written.
+ * @type {(index: object) => number}
+ */
+const ruleMisses = (index) => (index.trims ? index.wrongTypeWrites : 0);
+
 /** @type {(index: object) => [string, string][]} */
 function badges(index) {
-  const { hours, wrongTypeWrites } = index;
+  const { hours } = index;
+  const misses = ruleMisses(index);
   const all = [
-    index.overdueMillis >= LATE_MS && ['bad', `Late by ${duration(index.overdueMillis)}`],
-    wrongTypeWrites > 0 && ['warn', `${count(wrongTypeWrites)} non-date write${wrongTypeWrites === 1 ? '' : 's'}`],
+    isLate(index) && ['bad', `Late by ${duration(index.overdueMillis)}`],
+    index.neverExpire > 0 && ['warn', neverWords(index.neverExpire, index.neverExpireEstimated)],
+    misses > 0 && ['warn', `${count(misses)} non-date write${misses === 1 ? '' : 's'}`],
     index.heldBy in HOLDS && ['held', HOLDS[index.heldBy]],
-    index.paused && ['held', 'Removal paused'],
+    index.paused && [index.backlog > 0 ? 'warn' : 'held', 'Removal paused'],
     index.maxPerSecond > 0 && ['held', `At most ${count(index.maxPerSecond)}/s`],
     hours && ['held', visible(`Removes ${hours.from}–${hours.to} ${hours.timezone ?? 'UTC'}`)],
     index.keepMillis > 0 && ['held', `Keeps ${duration(index.keepMillis)} longer`],
@@ -38,9 +53,25 @@ function ruleBadge({ name, kind, target, documents, failing, overBudget, scansTa
   return [failing ? 'bad' : trouble ? 'warn' : 'good', visible(text)];
 }
 
+/**
+ * The worst kind of problem that it has, and within a kind the longer lag. `ebb top` ranks them alike.
+ * @type {(entry: Entry) => number}
+ */
+function concern({ index, rules }) {
+  const lagMs = index.lagMillis - index.keepMillis;
+  const lags = lagMs >= LATE_MS;
+  const kinds = [
+    lags,
+    index.neverExpire > 0 || ruleMisses(index) > 0 || rules.some((rule) => rule.overBudget),
+    lags && (index.paused || index.heldBy === 'brake'),
+    isLate(index) || rules.some((rule) => rule.failing),
+  ];
+  return kinds.lastIndexOf(true) + (lags ? lagMs / (lagMs + 86_400_000) : 0);
+}
+
 /** @type {Record<string, (entry: Entry) => number>} The greatest come first; the server has sorted them by name. */
 const ORDERS = {
-  attention: ({ index }) => 2 * Number(index.overdueMillis >= LATE_MS) + Number(index.wrongTypeWrites > 0),
+  attention: concern,
   name: () => 0,
   backlog: ({ index }) => index.backlog,
   due: ({ index }) => index.due.day,
@@ -53,9 +84,8 @@ class Card {
   #backlog = new Plot(this.element.querySelector('.backlog'));
   #disk = new Plot(this.element.querySelector('.disk'));
 
-  /** @param {Entry} entry */
-  show({ collection, index, rules, backlog, disk }) {
-    const about = index.estimated ? '≈' : '';
+  /** @type {(entry: Entry, status: object) => void} */
+  show({ collection, index, rules }, status) {
     const texts = {
       db: visible(collection.db),
       collection: visible(collection.name),
@@ -66,14 +96,33 @@ class Card {
     Object.entries(texts).forEach(([name, text]) => setText(this.element.querySelector(`.facts .${name}`), text));
     setList(this.element.querySelector('.badges'), 'li', [...badges(index), ...rules.map(ruleBadge)]);
 
-    const { forecast, stepMillis, nextDeadlineMillis } = index;
+    const names = { db: collection.db, collection: collection.name, index: index.name };
+    const flags = Object.entries(names).map(([flag, name]) => `--${flag}=${shellWord(name)}`);
+    const address = shellWord(`${location.hostname}:${status.port}`);
+    this.element.querySelector('.mend').hidden = !(index.neverExpire > 0);
+    const words = [`ebb report ${address}`, ...flags]; // A line breaks between them, and not after a hyphen.
+    setList(this.element.querySelector('.mend code'), 'span', words.map((word) => ['', `${word} `]));
+    this.#showPlots(collection, index, status);
+  }
+
+  /** @type {(collection: object, index: object, status: object) => void} */
+  #showPlots(collection, index, status) {
+    const { forecast, stepMillis, nextDeadlineMillis, past } = index;
+    const documents = (value) => about(value, index.estimated);
     const total = forecast.reduce((sum, step) => sum + step, 0);
     const next = nextDeadlineMillis ? ` · next in ${duration(nextDeadlineMillis - collection.nowMillis)}` : '';
     const within = `within ${duration(forecast.length * stepMillis)}${next}`;
-    this.#coming.showBars([about + count(total), within], forecast, stepMillis);
+    this.#coming.showBars([documents(total), within], forecast, stepMillis, documents);
+
+    const stepMs = status.past.stepSeconds * 1000;
     const lag = index.backlog > 0 ? `lag ${duration(index.lagMillis)}` : 'no lag';
-    this.#backlog.showLine([(index.backlog > 0 ? about : '') + count(index.backlog), lag], backlog, count);
-    this.#disk.showLine([bytes(collection.diskBytes), `${bytes(collection.dataBytes)} as BSON`], disk, bytes);
+    const backlog = { values: [...past.backlog, index.backlog], stepMs };
+    this.#backlog.showLine([documents(index.backlog), lag], backlog, pastBacklog(status));
+
+    const { diskBytes, dataBytes } = collection;
+    const disk = { values: [...past.diskBytes, diskBytes], beside: [...past.dataBytes, dataBytes], stepMs };
+    const size = (value) => about(value, true, bytes);
+    this.#disk.showLine([size(diskBytes), `${bytes(dataBytes)} as BSON`], disk, size);
   }
 }
 
@@ -81,6 +130,7 @@ class IndexList {
   /** @type {Map<string, Entry>} */
   #entries = new Map();
   #shownMax = CARDS_AT_ONCE;
+  #status;
 
   constructor() {
     const showUpTo = (shownMax) => {
@@ -92,18 +142,16 @@ class IndexList {
     document.querySelector('#more').addEventListener('click', () => showUpTo(this.#shownMax + CARDS_AT_ONCE));
   }
 
-  /** @type {(status: {collections: object[], rules: object[]}, moment: {at: number, afterGap: boolean}) => void} */
-  update({ collections, rules }, moment) {
+  /** @param {{collections: object[], rules: object[]}} status */
+  update(status) {
+    const { collections, rules } = (this.#status = status);
     const rulesOf = Map.groupBy(rules, (rule) => JSON.stringify([rule.db, rule.collection, rule.index]));
     const earlier = this.#entries;
     this.#entries = new Map();
     for (const collection of collections) {
       for (const index of collection.indexes) {
         const key = JSON.stringify([collection.db, collection.name, index.name]);
-        const entry = { backlog: [], disk: [], ...earlier.get(key), collection, index, rules: rulesOf.get(key) ?? [] };
-        remember(entry.backlog, { ...moment, value: index.backlog });
-        remember(entry.disk, { ...moment, value: collection.diskBytes, beside: collection.dataBytes });
-        this.#entries.set(key, entry);
+        this.#entries.set(key, { card: earlier.get(key)?.card, collection, index, rules: rulesOf.get(key) ?? [] });
       }
     }
     this.#show();
@@ -119,12 +167,14 @@ class IndexList {
 
     const elements = found.slice(0, this.#shownMax).map((entry) => {
       entry.card ??= new Card();
-      entry.card.show(entry);
+      entry.card.show(entry, this.#status);
       return entry.card.element;
     });
     const cards = document.querySelector('#cards');
     if (elements.length !== cards.children.length || elements.some((element, i) => element !== cards.children[i])) {
+      const focused = document.activeElement;
       cards.replaceChildren(...elements);
+      focused.focus({ preventScroll: true });
     }
 
     const part = wanted ? `${count(found.length)} of ` : '';

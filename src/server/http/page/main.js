@@ -1,7 +1,8 @@
 // Asks the server for its figures every two seconds, and shows those of the server as a whole.
-/* global IndexList, Plot, bytes, count, duration, remember, setList, setText, visible */
+/* global IndexList, Plot, about, bytes, count, duration, isLate, neverWords, pastBacklog, setList, setText, visible */
 
 const PERIOD_MS = 2000;
+const SILENCE_MS = 2500; // With the period, this is how long a hung server goes unnoticed.
 const PATIENCE_MS = 15_000;
 const RULE_NOTICES_MAX = 5;
 
@@ -18,6 +19,27 @@ function ruleNotice({ db, collection, name, target, index, failure, pending }) {
     : ['notice warn', visible(`${rule} waits for the TTL index ${index}.`)];
 }
 
+/** @type {(status: object) => object[]} */
+const indexesOf = (status) => status.collections.flatMap((collection) => collection.indexes);
+
+/** @type {(status: object) => [string, string][]} */
+function indexNotices(status) {
+  const late = indexesOf(status).filter(isLate);
+  const worst = duration(late.reduce((worstMs, index) => Math.max(worstMs, index.overdueMillis), 0));
+  const where = `${count(late.length)} ind${late.length === 1 ? 'ex' : 'exes'}`;
+  const isUndated = (index) => index.neverExpire > 0;
+  const [first, ...others] = status.collections.filter(({ indexes }) => indexes.some(isUndated));
+  const index = first?.indexes.find(isUndated);
+  const more = others.length > 0 ? ` Nor will some in ${count(others.length)} more collection${others.length === 1 ? '' : 's'}.` : '';
+  return [
+    late.length > 0 && ['notice bad', `Removal is late in ${where}, by up to ${worst}. See the log and db.currentOp().`],
+    first && [
+      'notice warn',
+      visible(`In ${first.db}.${first.name}, ${neverWords(index.neverExpire, index.neverExpireEstimated)}.${more}`),
+    ],
+  ];
+}
+
 /** @type {(status: object) => [string, string][]} */
 function notices(status) {
   const stuck = [...status.rules.filter((rule) => rule.failing), ...status.rules.filter((rule) => rule.waiting)];
@@ -30,42 +52,43 @@ function notices(status) {
     ],
     status.trouble && ['notice bad', `Not healthy: ${status.trouble}`],
     status.mode === 'brake' && ['notice warn', 'The brake is on (ttlMonitorEnabled is false), so nothing expires.'],
+    status.state === 'secondary' && [
+      'notice held',
+      status.knowsPrimary
+        ? 'This member is a secondary. The primary removes what expires, and counts the removals.'
+        : 'This member is a secondary and knows of no primary, so nothing is removed.',
+    ],
+    ...indexNotices(status),
     ...stuck.slice(0, RULE_NOTICES_MAX).map(ruleNotice),
     stuck.length > RULE_NOTICES_MAX && ['notice warn', `${count(stuck.length)} rules are stuck in all; see expiryReport.`],
   ].filter(Boolean);
 }
 
-class Tile {
-  #plot;
-  #format;
-  /** @type {Sample[]} */
-  #samples = [];
-
-  /** @type {(id: string, format: (value: number) => string) => void} */
-  constructor(id, format) {
-    this.#plot = new Plot(document.getElementById(id));
-    this.#format = format;
-  }
-
-  /** @type {(value: number | undefined, words: string, moment: {at: number, afterGap: boolean}) => void} */
-  update(value, words, moment) {
-    if (value !== undefined) {
-      remember(this.#samples, { ...moment, value });
-    }
-    const last = this.#samples.at(-1);
-    this.#plot.showLine([last ? this.#format(last.value) : '–', words], this.#samples, this.#format);
+/** The controls are kept in the address, so that a reload or a link shows the same view. */
+function keepControlsInAddress() {
+  const controls = [...document.querySelectorAll('#filter, #order, #span, #past')];
+  const defaultOf = (control) => control.options?.[0].value ?? '';
+  for (const control of controls) {
+    const given = new URLSearchParams(location.search).get(control.id);
+    const isKnown = given !== null && (!control.options || [...control.options].some(({ value }) => value === given));
+    control.value = isKnown ? given : defaultOf(control);
+    control.addEventListener('input', () => {
+      const address = new URL(location.href);
+      const changed = controls.filter((each) => each.value !== defaultOf(each));
+      address.search = new URLSearchParams(changed.map(({ id, value }) => [id, value]));
+      history.replaceState(null, '', address);
+    });
   }
 }
 
 class Page {
   #list = new IndexList();
-  #removed = new Tile('removed', perSecond);
-  #backlog = new Tile('backlog', count);
-  #traffic = new Tile('traffic', perSecond);
-  #disk = new Tile('disk', bytes);
-  /** @type {{status: object, at: number, afterGap: boolean} | undefined} The latest answer. */
-  #latest;
-  #isGone = false;
+  #removed = new Plot(document.querySelector('#removed'));
+  #backlog = new Plot(document.querySelector('#backlog'));
+  #traffic = new Plot(document.querySelector('#traffic'));
+  #disk = new Plot(document.querySelector('#disk'));
+  /** @type {Date | undefined} */
+  #answeredAt;
   #requests = 0;
   /** @type {number | undefined} */
   #timer;
@@ -74,31 +97,37 @@ class Page {
   async refresh() {
     clearTimeout(this.#timer);
     const request = ++this.#requests;
+    this.#timer = setTimeout(() => this.#showFailure('The server does not answer.'), SILENCE_MS);
     const { status, failure } = await this.#ask();
     if (request !== this.#requests) {
       return;
     }
+    clearTimeout(this.#timer);
     this.#timer = setTimeout(() => this.refresh(), PERIOD_MS);
     if (status) {
       this.#show(status);
     } else {
-      const since = this.#latest ? ` These figures are from ${new Date(this.#latest.at).toLocaleTimeString()}.` : '';
-      setList(document.querySelector('#notices'), 'p', [['notice bad', `${failure}${since} Still trying.`]]);
+      this.#showFailure(failure);
     }
-    this.#isGone = !status;
-    document.body.classList.toggle('gone', this.#isGone);
-    setText(document.querySelector('#pulse'), status ? 'Live' : 'No answer');
   }
 
   /** @returns {Promise<{status?: object, failure?: string}>} */
   async #ask() {
     try {
-      const address = `status.json?span=${document.querySelector('#span').value}`;
+      const address = `status.json?span=${document.querySelector('#span').value}&past=${document.querySelector('#past').value}`;
       const response = await fetch(address, { signal: AbortSignal.timeout(PATIENCE_MS) });
       return response.ok ? { status: await response.json() } : { failure: `The server answers ${response.status}.` };
     } catch {
       return { failure: 'The server does not answer.' };
     }
+  }
+
+  /** @param {string} failure */
+  #showFailure(failure) {
+    const since = this.#answeredAt ? ` These figures are from ${this.#answeredAt.toLocaleTimeString()}.` : '';
+    setList(document.querySelector('#notices'), 'p', [['notice bad', `${failure}${since} Still trying.`]]);
+    setText(document.querySelector('#pulse'), 'No answer');
+    document.body.classList.add('gone');
   }
 
   /** @param {object} status */
@@ -112,37 +141,38 @@ class Page {
     );
     setList(document.querySelector('#notices'), 'p', notices(status));
     document.querySelector('main').hidden = false;
-
-    const moment = {
-      at: Date.now(),
-      afterGap: this.#isGone || status.uptimeMillis < this.#latest?.status.uptimeMillis,
-    };
-    this.#showTiles(status, moment);
-    this.#list.update(status, moment);
-    this.#latest = { status, ...moment };
+    setText(document.querySelector('#pulse'), 'Live');
+    document.body.classList.remove('gone');
+    this.#answeredAt = new Date();
+    this.#showTiles(status);
+    this.#list.update(status);
   }
 
-  /** @type {(status: object, moment: {at: number, afterGap: boolean}) => void} */
-  #showTiles(status, moment) {
-    // A rate needs two answers from one run of the server, so its gap ends one answer later.
-    const before = moment.afterGap ? undefined : this.#latest?.status;
-    const seconds = (status.uptimeMillis - before?.uptimeMillis) / 1000;
-    const rate = (total) => (seconds > 0 ? Math.max(0, total(status) - total(before)) / seconds : undefined);
-    const rateMoment = { ...moment, afterGap: this.#latest?.afterGap };
-    const removed = rate(({ removedDocuments }) => removedDocuments);
-    const operations = rate((figures) => sum(Object.values(figures.operations)));
-    this.#removed.update(removed, `${count(status.removedDocuments)} since the start`, rateMoment);
-    this.#traffic.update(operations, `${count(status.connections)} connected`, rateMoment);
+  /** @param {object} status */
+  #showTiles(status) {
+    const upTo = (field, now) => ({ values: [...status.past[field], now], stepMs: status.past.stepSeconds * 1000 });
+    const showRate = (plot, field, words) => {
+      const rate = status[field] >= 0 ? status[field] : null; // There is none in the server's first seconds.
+      plot.showLine([rate === null ? '–' : perSecond(rate), words], upTo(field, rate), perSecond);
+    };
+    showRate(this.#removed, 'removedPerSecond', `${count(status.removedDocuments)} since the start`);
+    showRate(this.#traffic, 'operationsPerSecond', `${count(status.connections)} connected`);
 
-    const indexes = status.collections.flatMap((collection) => collection.indexes);
-    const held = sum(indexes.map((index) => (index.held ? index.backlog : 0)));
-    const backlog = sum(indexes.map((index) => index.backlog));
-    this.#backlog.update(backlog, held > 0 ? `${count(held)} held on purpose` : 'expired, not yet removed', moment);
+    const behind = indexesOf(status).filter((index) => index.backlog > 0);
+    const held = behind.filter((index) => index.held);
+    const backlogOf = (indexes) => sum(indexes.map((index) => index.backlog));
+    const total = (indexes) => about(backlogOf(indexes), indexes.some((index) => index.estimated));
+    const words = held.length > 0 ? `${total(held)} held on purpose` : 'expired, not yet removed';
+    this.#backlog.showLine([total(behind), words], upTo('backlog', backlogOf(behind)), pastBacklog(status));
+
+    const used = status.tableFileBytes + status.logBytes;
     const room = `${bytes(status.diskFreeBytes)} free of ${bytes(status.diskTotalBytes)}`;
-    this.#disk.update(status.tableFileBytes, room, moment);
+    this.#disk.showLine([bytes(used), room], upTo('diskBytes', used), bytes);
   }
 }
 
+keepControlsInAddress();
 const page = new Page();
-document.querySelector('#span').addEventListener('change', () => page.refresh());
+document.querySelectorAll('#span, #past').forEach((select) => select.addEventListener('change', () => page.refresh()));
+document.addEventListener('visibilitychange', () => document.hidden || page.refresh());
 page.refresh();

@@ -1,90 +1,105 @@
-// The two kinds of plot: bars of what is coming, and a line through what has been. A pointer over either reads it out.
-/* global count, duration, setText */
-/* exported Plot, remember */
+// The two kinds of plot: bars of what is coming, and a line through what has been. A pointer, a finger or the arrow
+// keys read either out.
+/* global duration, setText */
+/* exported Plot */
 
 const WIDTH = 1000;
 const HEIGHT = 100;
 const LINE_SHARE = 0.85; // Of the height, so that a level line does not look like a lid.
-const PAST_MIN_MS = 10_000;
-const PAST_MAX_MS = 600_000;
+const PAST_STEPS_MIN = 6;
+const PAGE_STEPS = 10;
 
-/** @typedef {{at: number, value: number, beside?: number, afterGap: boolean}} Sample `beside` is drawn dashed. */
 /** @typedef {[string, string]} Caption A figure, and the words that follow it. */
+/** @typedef {{x: number, width: number, caption: () => Caption}} Stop A place that can be read out. */
+/**
+ * The last value is that of now, and each before it the peak of one step; null where the server saw nothing. `beside`
+ * is drawn dashed.
+ * @typedef {{values: (number | null)[], beside?: (number | null)[], stepMs: number}} Past
+ */
 
-/** @type {(samples: Sample[], sample: Sample) => void} */
-function remember(samples, sample) {
-  samples.push(sample);
-  const firstKept = samples.findIndex(({ at }) => at >= sample.at - PAST_MAX_MS);
-  samples.splice(0, firstKept);
-}
+/** @type {Record<string, (at: number, last: number) => number | undefined>} */
+const MOVES = {
+  ArrowLeft: (at) => at - 1,
+  ArrowRight: (at) => at + 1,
+  PageUp: (at) => at - PAGE_STEPS,
+  PageDown: (at) => at + PAGE_STEPS,
+  Home: () => 0,
+  End: (_, last) => last,
+  Escape: () => undefined,
+};
 
 class Plot {
   #figure;
-  /** @type {number | undefined} How far along the pointer is, from 0 to 1. */
-  #pointer;
+  #svg;
   /** @type {Caption} */
   #caption = ['', ''];
-  /** @type {(along: number) => {x: number, width: number, caption: Caption} | undefined} */
-  #read = () => undefined;
+  /** @type {Stop[]} */
+  #stops = [];
+  /** The stop that is now, where the keys begin. */
+  #now = 0;
+  /** @type {number | undefined} Where the cursor is. It stays in place as the figures move. */
+  #x;
 
   /** @param {HTMLElement} figure */
   constructor(figure) {
     this.#figure = figure;
     figure.append(document.querySelector('#plot').content.cloneNode(true));
-    const svg = figure.querySelector('svg');
-    svg.addEventListener('pointermove', ({ clientX }) => {
+    const svg = (this.#svg = figure.querySelector('svg'));
+    const follow = ({ clientX }) => {
       const { left, width } = svg.getBoundingClientRect();
-      this.#point(Math.min(Math.max((clientX - left) / width, 0), 0.9999));
-    });
-    svg.addEventListener('pointerleave', () => this.#point(undefined));
+      this.#point(((clientX - left) / width) * WIDTH);
+    };
+    svg.addEventListener('pointerdown', follow);
+    svg.addEventListener('pointermove', follow);
+    // A finger hides what it touches, so its reading stays until something else is touched.
+    svg.addEventListener('pointerleave', ({ pointerType }) => pointerType === 'touch' || this.#point(undefined));
+    svg.addEventListener('pointerup', () => svg.focus({ preventScroll: true }));
+    svg.addEventListener('pointercancel', () => this.#point(undefined));
+    svg.addEventListener('blur', () => this.#point(undefined));
+    svg.addEventListener('keydown', (event) => this.#press(event));
   }
 
-  /** @type {(caption: Caption, counts: number[], stepMs: number) => void} */
-  showBars(caption, counts, stepMs) {
+  /** @type {(caption: Caption, counts: number[], stepMs: number, format: (value: number) => string) => void} */
+  showBars(caption, counts, stepMs, format) {
     const peak = Math.max(...counts);
     const width = WIDTH / counts.length;
     const bars = counts.map((value, i) => {
       const top = HEIGHT - Math.max(2, (value / peak) * HEIGHT);
       return value > 0 ? `M${(i + 0.08) * width},${HEIGHT}V${top}h${0.84 * width}V${HEIGHT}Z` : '';
     });
-    this.#read = (along) => {
-      const i = Math.floor(along * counts.length);
-      const when = `in ${duration(i * stepMs)} to ${duration((i + 1) * stepMs)}`;
-      return { x: i * width, width, caption: [count(counts[i]), when] };
-    };
-    const scale = peak > 0 ? `peak ${count(peak)} per ${duration(stepMs)}` : '';
+    this.#now = 0;
+    this.#stops = counts.map((value, i) => ({
+      x: (i + 0.5) * width,
+      width,
+      caption: () => [format(value), `in ${duration(i * stepMs)} to ${duration((i + 1) * stepMs)}`],
+    }));
+    const scale = peak > 0 ? `peak ${format(peak)} per ${duration(stepMs)}` : '';
     this.#draw(caption, { area: bars.join('') }, ['now', scale, `+${duration(counts.length * stepMs)}`]);
   }
 
-  /** @type {(caption: Caption, samples: Sample[], format: (value: number) => string) => void} */
-  showLine(caption, samples, format) {
-    if (samples.length === 0) {
-      this.#draw(caption, {}, ['', '', 'now']);
-      return;
-    }
-    const last = samples.at(-1);
-    const spanMs = Math.max(last.at - samples[0].at, PAST_MIN_MS);
-    const peak = Math.max(...samples.map(({ value }) => value));
-    const top = Math.max(1, ...samples.map(({ value, beside = 0 }) => Math.max(value, beside))) / LINE_SHARE;
-    const x = ({ at }) => WIDTH * (1 - (last.at - at) / spanMs);
-    const point = (sample, field) => `${x(sample)},${HEIGHT * (1 - sample[field] / top)}`;
-    const runs = [];
-    for (const sample of samples) {
-      if (sample.afterGap || runs.length === 0) {
-        runs.push([]);
-      }
-      runs.at(-1).push(sample);
-    }
-    const trace = (field) => runs.map((run) => `M${run.map((sample) => point(sample, field)).join('L')}`);
-    const lines = trace('value');
-    const dashes = last.beside === undefined ? '' : trace('beside').join('');
-    const area = runs.map((run, i) => `${lines[i]}V${HEIGHT}H${x(run[0])}Z`).join('');
-    this.#read = (along) => {
-      const sample = samples.find((candidate) => x(candidate) >= along * WIDTH);
-      return { x: x(sample) - 4, width: 8, caption: [format(sample.value), `${duration(last.at - sample.at)} ago`] };
-    };
-    const axis = [`−${duration(spanMs)}`, peak > 0 ? `peak ${format(peak)}` : '', 'now'];
-    this.#draw(caption, { area, line: lines.join(''), dashes, dot: `M${point(last, 'value')}h0` }, axis);
+  /** @type {(caption: Caption, past: Past, format: (value: number) => string) => void} */
+  showLine(caption, { values, beside = [], stepMs }, format) {
+    const steps = Math.max(values.length - 1, PAST_STEPS_MIN);
+    const peak = Math.max(0, ...values);
+    const top = Math.max(1, peak, ...beside) / LINE_SHARE;
+    const x = (line, i) => WIDTH * (1 - (line.length - 1 - i) / steps);
+    const point = (line, i) => `${x(line, i)},${HEIGHT * (1 - line[i] / top)}`;
+    const begins = (line, i) => (line[i - 1] ?? null) === null;
+    const trace = (line) =>
+      line.map((value, i) => (value === null ? '' : `${begins(line, i) ? 'M' : 'L'}${point(line, i)}h0`)).join('');
+    const area = values.map((value, i) => {
+      const start = begins(values, i) ? `M${x(values, i)},${HEIGHT}` : '';
+      return value === null ? '' : `${start}L${point(values, i)}${(values[i + 1] ?? null) === null ? `V${HEIGHT}Z` : ''}`;
+    });
+    const last = (this.#now = values.length - 1);
+    this.#stops = values.map((value, i) => ({
+      x: x(values, i),
+      width: 8,
+      caption: () => [value === null ? 'Not seen' : format(value), i < last ? `${duration((last - i) * stepMs)} ago` : 'now'],
+    }));
+    const dot = values[last] === null ? '' : `M${point(values, last)}h0`;
+    const axis = [`−${duration(steps * stepMs)}`, peak > 0 ? `peak ${format(peak)}` : '', 'now'];
+    this.#draw(caption, { area: area.join(''), line: trace(values), dashes: trace(beside), dot }, axis);
   }
 
   /** @type {(caption: Caption, paths: Record<string, string>, axis: string[]) => void} */
@@ -95,17 +110,37 @@ class Plot {
       path.setAttribute('d', paths[path.classList[0]] ?? '');
     }
     figure.querySelectorAll('.axis span').forEach((label, i) => setText(label, axis[i]));
-    figure.querySelector('svg').ariaLabel = `${figure.firstElementChild.textContent}: ${caption.join(' ')}`;
-    this.#point(this.#pointer);
+    this.#svg.ariaLabel = `${figure.firstElementChild.textContent}: ${caption.join(' ')}`;
+    this.#point(this.#x);
   }
 
-  /** @param {number | undefined} along */
-  #point(along) {
-    this.#pointer = along;
-    const { x = 0, width = 0, caption = this.#caption } = (along !== undefined && this.#read(along)) || {};
+  /** @type {(x: number) => number} */
+  #nearest(x) {
+    const distances = this.#stops.map((stop) => Math.abs(stop.x - x));
+    return distances.indexOf(Math.min(...distances));
+  }
+
+  /** @param {KeyboardEvent} event */
+  #press(event) {
+    if (!Object.hasOwn(MOVES, event.key) || event.altKey || event.ctrlKey || event.metaKey) {
+      return;
+    }
+    event.preventDefault();
+    const last = this.#stops.length - 1;
+    const isFirstArrow = this.#x === undefined && event.key.startsWith('Arrow');
+    const to = isFirstArrow ? this.#now : MOVES[event.key](this.#x === undefined ? this.#now : this.#nearest(this.#x), last);
+    this.#point(to === undefined ? undefined : this.#stops[Math.min(Math.max(to, 0), last)].x);
+    setText(document.querySelector('#spoken'), this.#figure.querySelector('figcaption').textContent);
+  }
+
+  /** @param {number | undefined} x */
+  #point(x) {
+    this.#x = x;
+    const stop = x === undefined ? undefined : this.#stops[this.#nearest(x)];
+    const caption = stop?.caption() ?? this.#caption;
     const cursor = this.#figure.querySelector('.cursor');
-    cursor.setAttribute('x', x);
-    cursor.setAttribute('width', width);
+    cursor.setAttribute('x', stop ? stop.x - stop.width / 2 : 0);
+    cursor.setAttribute('width', stop?.width ?? 0);
     this.#figure.querySelectorAll('figcaption > *').forEach((part, i) => setText(part, caption[i]));
   }
 }
