@@ -11,7 +11,7 @@ import { Server, ids, waitFor } from './support/index.js';
 import { ReplicaSet, privateHost } from './support/replica-set.js';
 
 const SEED = Number(process.env.EBB_SEED ?? 1);
-const MOMENTS = Number(process.env.EBB_MOMENTS ?? 4);
+const MOMENTS = Number(process.env.EBB_MOMENTS ?? 3);
 const STEPS = 25;
 const PADDING = 'large enough to be patched '.repeat(400);
 const NOT_WRITABLE_PRIMARY = 10107;

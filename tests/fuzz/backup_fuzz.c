@@ -54,7 +54,8 @@ static void try_as_writes(struct slice input, struct arena *arena) {
     buffer_add(&segment, buffer_slice(&encoded));
     ASSERT(read_segment(buffer_slice(&segment)) == (store_packed_is_sound(input) ? 1 : -1));
     if (input.size > 0) {
-        segment.data[(input.data[0] * (size_t)UINT8_MAX + input.data[input.size - 1]) % segment.size] ^= 1;
+        segment.data[(input.data[0] * (size_t)UINT8_MAX + input.data[input.size - 1]) %
+                     (SEGMENT_HEADER_SIZE + encoded.size)] ^= 1;
         ASSERT(read_segment(buffer_slice(&segment)) == -1);
     }
     segment.size = 0; /* A sound header, and then anything. */
