@@ -209,7 +209,7 @@ test('in a set', async (t) => {
     await assert.rejects(carts.insertOne({ _id: 1 }), { code: 64 });
     await carts.insertOne({ _id: 2 }, { writeConcern: { w: 'majority' } });
     await set.revive(secondary);
-    await setDefaults({ defaultWriteConcern: { w: 'majority' } });
+    await setDefaults({ defaultWriteConcern: { w: 'majority' }, writeConcern: { w: 'majority' } });
   });
 
   await t.test('a locked secondary falls behind, and then catches up', async () => {
