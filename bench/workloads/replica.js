@@ -1,4 +1,5 @@
 // A replica set of three on this machine: failover, a rolling restart, majority writes, mass expiry and a new member.
+import { setTimeout as sleep } from 'node:timers/promises';
 import { MongoClient } from 'mongodb';
 import { Peer, WORK, runTool } from '../peer.js';
 import { checkRoom, expireOld, loadRequests, millions } from '../requests.js';
@@ -8,6 +9,7 @@ import { atLeast, atMost, row } from '../table.js';
 
 const CONNECTIONS = 32;
 const FAILOVERS = 3;
+const SETTLE_MS = 1000; // A driver looks again at a server that it has just found no sooner than after half a second.
 
 function awaitCount(peer, count) {
   return until(`${count} documents`, async () => {
@@ -36,7 +38,7 @@ async function failOver(peers) {
   }
 }
 
-/** The longest that one write takes while the primary is stopped with SIGTERM and started again, as often as there are members. */
+/** The longest that one write takes while the primary is restarted with SIGTERM, as often as there are members. */
 async function measureRestarts(peers) {
   const client = await MongoClient.connect(setUri(peers), { serverSelectionTimeoutMS: 120_000 });
   const marks = client.db('bench').collection('marks');
@@ -49,8 +51,8 @@ async function measureRestarts(peers) {
   };
   const restart = async () => {
     for (let turn = 0; turn < peers.length; turn++) {
+      await sleep(SETTLE_MS);
       const primary = await awaitPrimary(peers);
-      await primary.client.close();
       await primary.stop('SIGTERM');
       await start(primary);
       await marks.insertOne({}, { writeConcern: { w: peers.length } });

@@ -4,14 +4,17 @@ import { test } from 'node:test';
 import { ids, waitFor } from './support/index.js';
 import { startProxy } from './support/proxy.js';
 import { address, hello, newSet } from './support/replica-set.js';
+import { Wire } from './support/wire.js';
 
 const carts = (holder) => holder.db('shop').collection('carts');
 const own = async (server) => (await server.admin({ replSetGetStatus: 1 })).members.find(({ self }) => self);
 
-function force(server, hosts) {
+function forcing(hosts) {
   const members = hosts.map((host, _id) => ({ _id, host }));
-  return server.admin({ replSetReconfig: { _id: 'tide', version: 1, members }, force: true });
+  return { replSetReconfig: { _id: 'tide', version: 1, members }, force: true };
 }
+
+const force = (server, hosts) => server.admin(forcing(hosts));
 
 test('a survivor goes on without the majority', async (t) => {
   const set = newSet(t);
@@ -20,7 +23,8 @@ test('a survivor goes on without the majority', async (t) => {
   const [lost, alsoLost, survivor, laggard] = set.members;
   const hosts = [survivor, laggard, lost].map(address);
   await carts(set.client).insertOne({ _id: 1 }, { writeConcern: { w: 4 } });
-  await assert.rejects(force(survivor, hosts), { code: 10107 });
+  const early = await Wire.open(t, survivor.port, survivor.host);
+  assert.equal((await early.command({ ...forcing(hosts), $db: 'admin' })).code, 10107);
   await laggard.stop();
   await carts(set.client).insertOne({ _id: 2 }, { writeConcern: { w: 3 } });
   await survivor.kill();
@@ -49,8 +53,9 @@ test('a survivor goes on without the majority', async (t) => {
       await waitFor('it to learn', async () => (await own(member)).stateStr === 'REMOVED');
       assert.match((await own(member)).infoMessage, /may have writes that the set lost/);
       assert.equal((await hello(member)).setName, undefined);
-      await assert.rejects(carts(member).findOne(), { code: 13436 });
-      await assert.rejects(force(member, [address(member)]), { code: 13436 });
+      const wire = await Wire.open(t, member.port, member.host); // After this code, a driver would look elsewhere.
+      assert.equal((await wire.command({ find: 'carts', $readPreference: { mode: 'nearest' }, $db: 'shop' })).code, 13436);
+      assert.equal((await wire.command({ ...forcing([address(member)]), $db: 'admin' })).code, 13436);
     }
     const { members } = await survivor.admin({ replSetGetStatus: 1 });
     assert.match(members[2].lastHeartbeatMessage, /empty its data directory/);

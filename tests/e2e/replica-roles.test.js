@@ -6,6 +6,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { ids, waitFor } from './support/index.js';
 import { startProxy } from './support/proxy.js';
 import { STEADY, address, hello, newSet } from './support/replica-set.js';
+import { Wire } from './support/wire.js';
 
 const carts = (holder) => holder.db('shop').collection('carts');
 const term = async (server) => (await server.admin({ replSetGetStatus: 1 })).term;
@@ -88,7 +89,9 @@ test('a primary hands over', async (t) => {
   await t.test('when it is locked, and no locked member takes over', async () => {
     const first = await set.primary();
     await first.admin({ fsync: 1, lock: true });
-    await assert.rejects(carts(first).insertOne({}), ({ code }) => [10107, 11602].includes(code));
+    const wire = await Wire.open(t, first.port, first.host);
+    const { code } = await wire.command({ insert: 'carts', documents: [{}], $db: 'shop' });
+    assert.ok([10107, 11602].includes(code), `the write ended with ${code}`);
     await carts(set.client).insertOne({ _id: 1 });
     const second = await set.primary();
     const third = set.members.find((member) => member !== first && member !== second);

@@ -196,7 +196,7 @@ static bool is_of_era(const struct consensus *consensus, const struct raft_messa
 
 static void receive(struct raft_io *io, struct raft_message *message) {
     struct consensus *consensus = consensus_of(io);
-    if (consensus->closing || !is_of_era(consensus, message)) {
+    if (consensus->closing || term_of(message) == 0 || !is_of_era(consensus, message)) { /* For 0, see heartbeats.c. */
         discard(message);
         return;
     }

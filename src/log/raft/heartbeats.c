@@ -1,8 +1,14 @@
 /* Keeps libraft from taking a member that is busy for one that has failed. Before libraft looks at its timers, it is
- * given the spare heartbeats (log/gossip/gossip.h), as Raft messages that say nothing about the log. */
+ * given the spare heartbeats (log/gossip/gossip.h), as Raft messages that say nothing about the log.
+ * It also keeps open the links that an election will need. */
+#include <stdlib.h>
+
 #include "base/clock.h"
+#include "base/memory.h"
 #include "log/gossip/gossip.h"
 #include "log/raft/loop.h"
+
+enum { LINK_TEST_PERIOD_US = 250000 };
 
 /* Fills in the sender. False if the heartbeat is out of date. */
 static bool address(const struct raft *raft, struct heartbeat heartbeat, struct raft_message *message) {
@@ -33,6 +39,27 @@ static void deliver_spares(struct consensus *consensus) {
     }
 }
 
+static void free_request(struct raft_io_send *request, UNUSED int status) {
+    free(request);
+}
+
+/* Followers talk to each other only in an election, and libraft notices that a link has closed only by losing two
+ * messages on it. That would cost two rounds of votes, so they send each other messages of term 0, which are dropped.
+ */
+static void test_links(struct consensus *consensus) {
+    const struct raft_configuration *members = &consensus->raft.configuration;
+    for (const struct raft_server *server = members->servers; server < members->servers + members->n; server++) {
+        if (server->role == RAFT_VOTER && server->id != consensus->raft.id && server->id != consensus->leader_id) {
+            struct raft_message message = {
+                .type = RAFT_APPEND_ENTRIES_RESULT, .server_id = server->id, .server_address = server->address};
+            struct raft_io_send *request = memory_zeroed(sizeof *request);
+            if (consensus->filter.send(&consensus->io, request, &message, free_request) != 0) {
+                free(request);
+            }
+        }
+    }
+}
+
 /* When this loop has itself been held up, the others' silence means nothing until it has read its sockets. libuv runs
  * timers first, so one tick is left out. */
 void heartbeats_tick(struct raft_io *io) {
@@ -45,5 +72,10 @@ void heartbeats_tick(struct raft_io *io) {
     if (!filter->has_skipped_tick && !consensus->closing) {
         deliver_spares(consensus);
         filter->tick(io);
+    }
+    bool follows = consensus->leader_id != 0 && consensus->leading_term == 0 && !consensus->closing;
+    if (follows && now_us >= filter->next_link_test_us) {
+        filter->next_link_test_us = now_us + LINK_TEST_PERIOD_US;
+        test_links(consensus);
     }
 }

@@ -57,6 +57,7 @@ struct filter {
     bool is_muted;        /* libraft is answering a message that no member has sent. */
     int64_t ticked_us;
     bool has_skipped_tick;
+    int64_t next_link_test_us;
 };
 
 struct succession {

@@ -169,8 +169,8 @@ static void go_on(struct consensus *consensus) {
 static void consider_handing_over(struct consensus *consensus) {
     struct candidate best = best_successor(consensus);
     int64_t now_us = clock_steady_us();
-    bool takes_over = best.is_fit && best.priority > consensus->priority &&
-                      now_us - best.willing_since_us >= TAKEOVER_AFTER_US &&
+    bool takes_over = consensus->replica->state == MEMBER_PRIMARY && best.is_fit &&
+                      best.priority > consensus->priority && now_us - best.willing_since_us >= TAKEOVER_AFTER_US &&
                       now_us >= consensus->succession.next_takeover_us;
     if (takes_over || !can_serve(consensus)) {
         begin(consensus, best.id);

@@ -20,11 +20,11 @@ struct member_report {
     uint64_t set_id; /* 0 if it has joined no set. */
     enum member_state state;
     bool has_data;
+    bool has_diverged;
     bool is_self;
     bool votes; /* As the member that asked knows it. */
     uint64_t term;
-    uint64_t era_term; /* See log/member/era.h. */
-    bool has_diverged;
+    uint64_t era_term;            /* See log/member/era.h. */
     uint64_t log_index, log_term; /* Of the last entry in its log. */
     int64_t clock_lead_ms;        /* Of its clock over that of the member that asked. */
     uint64_t time;
