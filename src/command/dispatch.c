@@ -42,6 +42,7 @@ void client_close(struct client *client) {
     login_end(client);
     operation_detach(&client->op);
     arena_free(&client->reply_arena);
+    arena_free(&client->arena);
     free(client->subject);
     free(client->login);
     free(client);

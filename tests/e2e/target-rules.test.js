@@ -2,7 +2,7 @@
 // and tests/durability/rules.js the crashes and failovers.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { Decimal128, GridFSBucket, Long } from 'mongodb';
+import { Decimal128, GridFSBucket, Long, MongoClient } from 'mongodb';
 import { Machines } from '../faults/machines.js';
 import { assertRefused, startGuarded } from './support/access.js';
 import { isValid, storedCount } from './support/backlog.js';
@@ -410,6 +410,24 @@ test('a notAfter waits for the index too, so that a restore loses nothing to it'
   await c.createIndex({ at: 1 }, { expireAfterSeconds: 0 });
   assert.deepEqual(await ids(c), [1]);
   await untilCount(db, 'old', 1);
+});
+
+test('a roll-up that needs no index waits until mongorestore has filled its target and gone', async () => {
+  const db = shared.freshDb();
+  const restorer = await MongoClient.connect(shared.uri, { appName: 'mongorestore' });
+  try {
+    const expiryRules = [{ ...COUNT, rollUp: '_id_' }];
+    const options = { clusteredIndex: { key: { _id: 1 }, unique: true }, expireAfterSeconds: 1, expiryRules };
+    const c = await restorer.db(db.databaseName).createCollection('c', options);
+    await c.insertOne({ _id: past() });
+    await waitFor('the expiry', async () => (await db.command({ expiryReport: 'c' })).rules[0].pending === 1);
+    await (await ruled(db, 'other', ARCHIVE)).insertOne({ at: past() });
+    await untilCount(db, 'old', 1);
+    await restorer.db(db.databaseName).collection('sums').insertOne({ _id: null, n: 10 });
+  } finally {
+    await restorer.close();
+  }
+  await waitFor('the roll-up', async () => (await db.collection('sums').findOne()).n === 11);
 });
 
 test('loops and unfit targets are refused, however they would come about', async () => {

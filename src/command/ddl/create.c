@@ -1,10 +1,12 @@
 /* create: a collection or a view. */
+#include "command/core/client.h"
 #include "command/core/namespace.h"
 #include "command/core/subject.h"
 #include "command/ddl/collection_options.h"
 #include "command/ddl/index_spec.h"
 #include "command/monitor/profiler.h"
 #include "data/schema/timeseries_options.h"
+#include "data/core/outbox.h"
 #include "doc/compare.h"
 
 enum {
@@ -174,6 +176,12 @@ static bool create_run(struct request *request, const void *arguments, struct er
     if ((!is_profile && !namespace_check_writable(request->ns, err)) || !read_options(request, args, &options, err) ||
         !subject_ensure(request, options, &subject, &created, err)) {
         return false;
+    }
+    /* Rules usually wait for their index, which mongorestore makes once it has filled their targets. These have their
+     * TTL already, and a group that they made now would shut the dumped one out. */
+    bool expires_at_once = args->settings.rules.size > 0 && !value_is_nullish(args->settings.lifetime);
+    if (created && expires_at_once && request->client->is_restoring) {
+        outbox_pause(request->service->engine, request->ns, &request->client->arena);
     }
     if (!created && request->demands.in_transaction) {
         return error_set(err, ERROR_NAMESPACE_EXISTS, "\"%s\" already exists", request->ns);

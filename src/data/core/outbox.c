@@ -40,6 +40,12 @@ struct outbox_queue {
     UT_hash_handle hh;
 };
 
+struct pause {
+    struct outbox *outbox;
+    const char *ns;
+    struct pause *prev, *next;
+};
+
 struct outbox {
     struct engine *engine;
     _Atomic uint64_t last_number;
@@ -48,6 +54,7 @@ struct outbox {
     pthread_cond_t turn_ended;
     struct message *by_number;
     struct outbox_queue *by_route;
+    struct pause *pauses;
     struct outbox_queue *queues; /* The one that was served last comes last. */
     uint64_t failures;
     bool has_stopped;
@@ -260,6 +267,30 @@ bool outbox_await_turn(struct operation *op, struct engine *engine, const struct
     return ok;
 }
 
+static void end_pause(void *resource) {
+    struct pause *pause = resource;
+    pthread_mutex_lock(&pause->outbox->mutex);
+    DL_DELETE(pause->outbox->pauses, pause);
+    pthread_mutex_unlock(&pause->outbox->mutex);
+}
+
+void outbox_pause(struct engine *engine, const char *ns, struct arena *arena) {
+    struct pause *pause = ARENA_NEW(arena, struct pause);
+    *pause = (struct pause){engine->outbox, arena_copy_text(arena, slice_from_text(ns))};
+    pthread_mutex_lock(&pause->outbox->mutex);
+    DL_APPEND(pause->outbox->pauses, pause);
+    pthread_mutex_unlock(&pause->outbox->mutex);
+    arena_defer(arena, end_pause, pause);
+}
+
+static bool is_paused(const struct outbox *outbox, const struct outbox_queue *queue) {
+    const struct pause *pause = outbox->pauses;
+    while (pause != NULL && strcmp(pause->ns, queue->status.route.ns) != 0) {
+        pause = pause->next;
+    }
+    return pause != NULL;
+}
+
 /* *count gets how many are not taken. */
 static struct outbox_queue *find_ready(const struct outbox *outbox, size_t *count) {
     bool is_writable = engine_is_writable(outbox->engine);
@@ -270,7 +301,7 @@ static struct outbox_queue *find_ready(const struct outbox *outbox, size_t *coun
     for (struct outbox_queue *queue = outbox->queues; queue != NULL; queue = queue->next) {
         *count += !queue->is_taken;
         if (ready == NULL && is_writable && !queue->is_taken && now_us >= queue->rests_until_us &&
-            !(is_braked && queue->status.route.kind == RULE_CASCADE)) {
+            !(is_braked && queue->status.route.kind == RULE_CASCADE) && !is_paused(outbox, queue)) {
             ready = queue;
         }
     }
