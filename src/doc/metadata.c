@@ -6,19 +6,19 @@ enum { ERROR_META_TYPE = 17307, ERROR_META_UNKNOWN = 17308, ERROR_META_CANNOT_SO
 
 static const struct {
     const char *name;
-    bool sorts;
     const char *source; /* What must give it; NULL if it may be missing. */
     int code;
+    bool sorts;
 } kinds[] = {
-    [METADATA_TEXT_SCORE] = {"textScore", true, "a filter with $text", ERROR_METADATA_UNAVAILABLE},
-    [METADATA_NEAR_DISTANCE] = {"geoNearDistance", true, "$near or $geoNear", ERROR_METADATA_UNAVAILABLE},
-    [METADATA_NEAR_POINT] = {"geoNearPoint", false, "$near or $geoNear", ERROR_METADATA_UNAVAILABLE},
+    [METADATA_TEXT_SCORE] = {"textScore", "a filter with $text", ERROR_METADATA_UNAVAILABLE, .sorts = true},
+    [METADATA_NEAR_DISTANCE] = {"geoNearDistance", "$near or $geoNear", ERROR_METADATA_UNAVAILABLE, .sorts = true},
+    [METADATA_NEAR_POINT] = {"geoNearPoint", "$near or $geoNear", ERROR_METADATA_UNAVAILABLE},
     [METADATA_INDEX_KEY] = {"indexKey"},
     [METADATA_RECORD_ID] = {"recordId"},
-    [METADATA_SORT_KEY] = {"sortKey", false, "a sort", ERROR_BAD_VALUE},
-    [METADATA_RANDOM] = {"randVal", true},
-    [METADATA_SCORE] = {"score", true},
-    [METADATA_SCORE_DETAILS] = {"scoreDetails", false, "a stage with scoreDetails: true", ERROR_METADATA_UNAVAILABLE},
+    [METADATA_SORT_KEY] = {"sortKey", "a sort", ERROR_BAD_VALUE},
+    [METADATA_RANDOM] = {"randVal", .sorts = true},
+    [METADATA_SCORE] = {"score", .sorts = true},
+    [METADATA_SCORE_DETAILS] = {"scoreDetails", "a stage with scoreDetails: true", ERROR_METADATA_UNAVAILABLE},
 };
 
 /* Bits of a set of wanted kinds, beyond those of the kinds. */

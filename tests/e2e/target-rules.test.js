@@ -423,7 +423,7 @@ test('a roll-up that needs no index waits until mongorestore has filled its targ
     await waitFor('the expiry', async () => (await db.command({ expiryReport: 'c' })).rules[0].pending === 1);
     await (await ruled(db, 'other', ARCHIVE)).insertOne({ at: past() });
     await untilCount(db, 'old', 1);
-    await restorer.db(db.databaseName).collection('sums').insertOne({ _id: null, n: 10 });
+    await restorer.db(db.databaseName).command({ insert: 'sums', documents: [{ _id: null, n: 10 }] });
   } finally {
     await restorer.close();
   }

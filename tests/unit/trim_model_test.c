@@ -217,8 +217,9 @@ static const char *read_command(struct world *w) {
         TEXT("{'aggregate': '@', 'cursor': {}, 'pipeline': [{'$sort': {'user': 1, 'ip': -1}}, "
              "{'$group': {'_id': '$user', 'ip': {'$%s': '$ip'}}}, {'$sort': {'_id': 1}}]}",
              direction > 0 ? "first" : "last"),
-        "{'aggregate': '@', 'cursor': {}, 'pipeline': [{'$sort': {'_id': 1}}, {'$lookup': {'from': '@', 'as': 'alike', "
-        "'localField': 'ip', 'foreignField': 'ip'}}, {'$project': {'n': {'$sum': '$alike._id'}}}]}",
+        ("{'aggregate': '@', 'cursor': {}, 'pipeline': [{'$sort': {'_id': 1}}, {'$lookup': {'from': '@', 'as': "
+         "'alike', "
+         "'localField': 'ip', 'foreignField': 'ip'}}, {'$project': {'n': {'$sum': '$alike._id'}}}]}"),
     };
     return commands[below(w, COUNT_OF(commands))];
 }

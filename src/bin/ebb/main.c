@@ -7,11 +7,7 @@
 enum { EXIT_BAD_USAGE = 2 };
 
 static const struct subcommand *const subcommands[] = {
-    &subcommand_report,
-    &subcommand_top,
-    &subcommand_backup,
-    &subcommand_migrate,
-    &subcommand_restore,
+    &subcommand_report, &subcommand_top, &subcommand_backup, &subcommand_migrate, &subcommand_restore,
 };
 
 static void print_help(FILE *to) {

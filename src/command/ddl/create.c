@@ -5,8 +5,8 @@
 #include "command/ddl/collection_options.h"
 #include "command/ddl/index_spec.h"
 #include "command/monitor/profiler.h"
-#include "data/schema/timeseries_options.h"
 #include "data/core/outbox.h"
+#include "data/schema/timeseries_options.h"
 #include "doc/compare.h"
 
 enum {

@@ -101,6 +101,7 @@ static struct buffer find_databases(struct request *request, bool name_only) {
             *BUFFER_PUSH(&found, struct database) = (struct database){own[i], .is_empty = true};
         }
     }
+    ASSERT(found.data != NULL);
     qsort(found.data, BUFFER_COUNT(&found, struct database), sizeof(struct database), compare_names);
     return found;
 }

@@ -50,6 +50,7 @@ static struct slice enter(struct buffer *path, size_t parent, bool at_top, struc
 }
 
 static void list_path(struct selection *selection, struct slice path) {
+    ASSERT(path.data != NULL || path.size == 0);
     for (size_t end = 0; end <= path.size; end++) {
         if (end == path.size || path.data[end] == '.') {
             struct slice prefix = slice_of(path.data, end);

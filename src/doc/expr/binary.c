@@ -99,16 +99,17 @@ static bool read_hex(struct slice text, struct arena *arena, struct slice *out) 
 }
 
 static bool read_uuid(struct slice text, struct arena *arena, struct slice *out) {
-    struct buffer digits = {.arena = arena};
+    uint8_t digits[sizeof uuid_pattern] = {0};
+    size_t count = 0;
     bool fits = text.size == strlen(uuid_pattern);
     for (size_t i = 0; fits && i < text.size; i++) {
         if (uuid_pattern[i] == '-') {
             fits = text.data[i] == '-';
         } else {
-            buffer_add_byte(&digits, text.data[i]);
+            digits[count++] = text.data[i];
         }
     }
-    return fits && read_hex(buffer_slice(&digits), arena, out);
+    return fits && read_hex(slice_of(digits, count), arena, out);
 }
 
 bool binary_from_text(struct slice text, enum binary_format format, struct arena *arena, struct slice *out) {

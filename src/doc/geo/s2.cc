@@ -248,7 +248,9 @@ double s2_angle_to_cell(const s2_shape *cap, uint64_t cell, bool farthest) {
 
 double s2_angle_to_rect(const s2_shape *cap, geo_rect rect, bool farthest) {
     S2LatLngRect whole(to_angles(rect.low), to_angles(rect.high));
-    double angle = whole.GetDistance(S2LatLng(farthest ? -cap->cap.center() : cap->cap.center())).radians();
+    S2Point from = cap->cap.center();
+    from *= farthest ? -1 : 1;
+    double angle = whole.GetDistance(S2LatLng(from)).radians();
     return farthest ? M_PI - angle : angle;
 }
 

@@ -253,6 +253,7 @@ static struct item item_of_entry(const struct outward *search) {
 
 /* The keys of an entry up to and with its point. */
 static struct slice point_of(const struct item *entry) {
+    ASSERT(entry->position.data != NULL);
     return slice_of(entry->position.data, entry->point_end);
 }
 

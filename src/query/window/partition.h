@@ -25,7 +25,8 @@ MUST_USE bool partitions_parse(struct parser *parser, struct value by, struct va
                                struct error *err);
 void partitions_free(struct partitions *partitions);
 
-/* Moves the head on to a row of the present partition, whose metadata $meta then reads. *out is the end if the partition has no such row. */
+/* Moves the head on to a row of the present partition, whose metadata $meta then reads. *out is the end if the
+ * partition has no such row. */
 MUST_USE bool partition_read(struct partitions *partitions, struct tape_head *head, int64_t index, struct operation *op,
                              struct row *out, struct error *err);
 /* Once the partition has ended: makes the next the present one. False if there is none. */
