@@ -2,16 +2,17 @@
 import assert from 'node:assert/strict';
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
-import { cp, mkdtemp, readFile, readdir, writeFile } from 'node:fs/promises';
+import { cp, mkdtemp, readFile, readdir, rm, writeFile } from 'node:fs/promises';
 import { connect, createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { after, before, describe, test } from 'node:test';
 import { BSON, MongoClient } from 'mongodb';
+import { assertAdditions } from '../format/additions.js';
 import { ARRIVALS, COLLECTIONS, HISTORY, PASSWORD, STEERING, USERS, VIEW, isLive } from '../format/contents.js';
 import { storedCount } from './support/backlog.js';
 import { killInRekey } from './support/collator.js';
-import { ROOT, Server, ids, run, startServer, waitFor } from './support/index.js';
+import { EBB_TOOL, ROOT, Server, ids, run, startServer, waitFor } from './support/index.js';
 
 const FIXTURES = join(ROOT, 'tests/format');
 const collections = Object.entries(COLLECTIONS);
@@ -20,6 +21,13 @@ const loginAs = (username) => ({ auth: { username, password: PASSWORD }, directC
 async function unpack(fixture, target) {
   const source = join(FIXTURES, fixture);
   await (fixture.endsWith('.tar.gz') ? run('tar', ['-xzf', source, '-C', target]) : cp(source, target, { recursive: true }));
+}
+
+async function restore(fixture, target) {
+  const backup = await mkdtemp(join(tmpdir(), 'ebb-test-'));
+  await unpack(fixture, backup);
+  await run(EBB_TOOL, ['restore', backup, target]);
+  await rm(backup, { recursive: true });
 }
 
 async function memberFlags(server) {
@@ -35,7 +43,7 @@ function opensWhole(fixture, prepare) {
   after(() => server.close());
   before(async () => {
     server.dbpath = await mkdtemp(join(tmpdir(), 'ebb-test-'));
-    await unpack(fixture, server.dbpath);
+    await (fixture.includes('followed') ? restore : unpack)(fixture, server.dbpath);
     await prepare?.(server);
     await server.launch({
       args: fixture.includes('member') ? await memberFlags(server) : ['--auth'],
@@ -143,6 +151,10 @@ function opensWhole(fixture, prepare) {
     const [held] = (await db.command({ expiryReport: 'held' })).indexes;
     assert.partialDeepStrictEqual(held, { backlog: 5, removal: STEERING });
   });
+
+  if (!fixture.startsWith('1')) {
+    test('newer indexes, time series, rules, patches and roles go on from where they were', () => assertAdditions(server.db('news')));
+  }
 
   test('documents of format 1 are in the order of _id, later ones in that of insertion, and new ones follow', async () => {
     const arrivals = server.db('later').collection('arrivals');

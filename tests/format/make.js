@@ -10,7 +10,9 @@ import { existsSync } from 'node:fs';
 import { cp, mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { basename, join, resolve } from 'node:path';
+import { Follower } from '../e2e/support/follower.js';
 import { EBB_TOOL, Server, run, waitFor } from '../e2e/support/index.js';
+import { writeAdditions } from './additions.js';
 import { ARRIVALS, COLLECTIONS, PASSWORD, STEERING, USERS, VIEW } from './contents.js';
 
 /** Free space, RocksDB's info log and lock, and what tells of this machine's boot. */
@@ -52,6 +54,7 @@ async function makeHistory(db) {
 }
 
 async function writeContents(server) {
+  await writeAdditions(server);
   for (const { db, user, ...more } of USERS) {
     await server.db(db).command({ createUser: user, pwd: PASSWORD, ...more });
   }
@@ -90,6 +93,13 @@ const KINDS = {
   '-backup.tar.gz': async (server, spare) => {
     await writeContents(server);
     await run(EBB_TOOL, ['backup', server.uri, join(spare, 'backup')]);
+    return join(spare, 'backup');
+  },
+  // Its base is empty, so all the contents are commits.
+  '-followed.tar.gz': async (server, spare) => {
+    const follower = await Follower.start({ after: (end) => process.on('exit', end) }, server.uri, join(spare, 'backup'));
+    await writeContents(server);
+    await follower.stop();
     return join(spare, 'backup');
   },
   '-member.tar.gz': async (server) => {
