@@ -33,12 +33,16 @@ S2Point to_vector(geo_point point) {
     return to_angles(point).ToPoint();
 }
 
+S2Point opposite(const S2Point &point) {
+    return {-point.x(), -point.y(), -point.z()};
+}
+
 /* False if an edge joins opposite points, and so has no direction. */
 bool to_vectors(const geo_point *vertices, size_t count, std::vector<S2Point> *out) {
     out->reserve(count);
     for (size_t i = 0; i < count; i++) {
         S2Point vertex = to_vector(vertices[i]);
-        if (!out->empty() && vertex == -out->back()) {
+        if (!out->empty() && vertex == opposite(out->back())) {
             return false;
         }
         if (out->empty() || vertex != out->back()) {
@@ -248,8 +252,7 @@ double s2_angle_to_cell(const s2_shape *cap, uint64_t cell, bool farthest) {
 
 double s2_angle_to_rect(const s2_shape *cap, geo_rect rect, bool farthest) {
     S2LatLngRect whole(to_angles(rect.low), to_angles(rect.high));
-    S2Point from = cap->cap.center();
-    from *= farthest ? -1 : 1;
+    S2Point from = farthest ? opposite(cap->cap.center()) : cap->cap.center();
     double angle = whole.GetDistance(S2LatLng(from)).radians();
     return farthest ? M_PI - angle : angle;
 }
