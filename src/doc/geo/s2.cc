@@ -137,7 +137,7 @@ double angle_to(const S2Point &point, const s2_shape *shape) {
 bool cap_contains(const S2Cap &cap, const s2_shape *other) {
     double radius = cap.GetRadius().radians();
     if (radius >= M_PI_2) {
-        return cap.is_full() || angle_to(-cap.center(), other) >= M_PI - radius;
+        return cap.is_full() || angle_to(opposite(cap.center()), other) >= M_PI - radius;
     }
     return !any_edge(other, [&](const S2Point &a, const S2Point &b) { return !cap.Contains(a) || !cap.Contains(b); });
 }
