@@ -141,8 +141,11 @@ bool text_query_is_plain(const struct text_query *query) {
            query->phrases.size == 0 && query->negated_phrases.size == 0;
 }
 
-/* A stop word has no entry in the index, so it is no match, even if its stem is wanted. It may still be negated. */
-static bool passes_terms(const struct text_query *query, const struct buffer *strings, struct words *words) {
+/* A stop word has no entry in the index, so it is no match by itself, even if its stem is wanted. But once another word
+ * has found the document, it can be the one that has the right case or diacritics. It may also be negated. */
+static bool passes_terms(const struct text_query *query, struct slice document, const struct buffer *strings,
+                         struct words *words) {
+    bool has_stop_word = false;
     bool found = false;
     for (size_t i = 0; i < BUFFER_COUNT(strings, struct text_string); i++) {
         const struct text_string *string = &BUFFER_ITEMS(strings, struct text_string)[i];
@@ -154,13 +157,16 @@ static bool passes_terms(const struct text_query *query, const struct buffer *st
             if (key_table_find(&query->negated, term) != NULL) {
                 return false;
             }
-            found = found || (key_table_find(&query->wanted, term) != NULL && !words_is_stop_word(words));
+            if (!found && key_table_find(&query->wanted, term) != NULL) {
+                has_stop_word = words_is_stop_word(words);
+                found = !has_stop_word;
+            }
             if (found && query->negated.count == 0) {
                 return true;
             }
         }
     }
-    return found;
+    return found || (has_stop_word && text_query_score(query, document) > 0);
 }
 
 /* How many of the phrases stand in some string. */
@@ -196,7 +202,8 @@ bool text_query_test(const struct text_query *query, struct slice document, bool
     struct error unindexed; /* A document that the index cannot hold lies outside its partial filter. */
     *matched = text_strings(query->fields, document, &strings, &unindexed) &&
                count_phrases(&query->phrases, &strings, &words) == BUFFER_COUNT(&query->phrases, struct slice) &&
-               count_phrases(&query->negated_phrases, &strings, &words) == 0 && passes_terms(query, &strings, &words);
+               count_phrases(&query->negated_phrases, &strings, &words) == 0 &&
+               passes_terms(query, document, &strings, &words);
     words_free(&words);
     buffer_free(&strings);
     return true;

@@ -225,6 +225,12 @@ static void offer_path(struct planning *planning, const struct path *path) {
     }
 }
 
+/* A marker has a number for its path, and MinKey for the ordinary fields whatever its document holds. */
+static struct intervals all_but_markers(struct arena *arena) {
+    struct cut below = cut_at_class(arena, CLASS_NUMBER, false);
+    return intervals_complement(arena, intervals_between(arena, below, cut_at_class(arena, CLASS_NUMBER, true)));
+}
+
 static size_t offer_paths(const struct query *query, const struct match *filter, const struct index *index,
                           struct read *read, struct offer *out) {
     struct planning planning = {query, filter, index, read, index_first_derived(index), .offers = out};
@@ -233,7 +239,8 @@ static size_t offer_paths(const struct query *query, const struct match *filter,
         offer_path(&planning, &planning.paths[i]);
     }
     if (planning.offer_count == 0 && planning.own > 0) {
-        keep(&planning, offer_facet(&planning, query, &index->fields[planning.own + 1].path, intervals_all(), false));
+        keep(&planning, offer_facet(&planning, query, &index->fields[planning.own + 1].path,
+                                    all_but_markers(query->arena), false));
     }
     return planning.offer_count > 0 && out->narrows ? planning.offer_count : 0;
 }
