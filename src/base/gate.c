@@ -32,9 +32,7 @@ bool gate_enter_as(struct gate *gate, struct operation *op, struct error *err) {
         pthread_mutex_lock(&gate->mutex);
         while (ok && gate->is_closed) {
             ok = operation_park(op, &gate->mutex, clock_steady_us() + OPEN_POLL_US, err) &&
-                 (op->term == 0 || op->term == operations_term(op->registry) ||
-                  error_set(err, ERROR_INTERRUPTED_DUE_TO_REPL_STATE_CHANGE,
-                            "this member stopped being primary while it was locked"));
+                 operation_check_term(op, err);
         }
         pthread_mutex_unlock(&gate->mutex);
     }

@@ -15,8 +15,7 @@ struct gate {
 
 #define GATE_OPEN ((struct gate){.mutex = PTHREAD_MUTEX_INITIALIZER, .opened = PTHREAD_COND_INITIALIZER})
 
-/* Each waits while the gate is closed. The first cannot be killed. The second fails if the operation began on a
- * primary that has since stepped down. */
+/* Each waits while the gate is closed. The first cannot be killed; the second also ends with operation_check_term(). */
 void gate_enter(struct gate *gate);
 MUST_USE bool gate_enter_as(struct gate *gate, struct operation *op, struct error *err);
 void gate_leave(struct gate *gate);

@@ -210,6 +210,12 @@ bool operation_check(struct operation *op, struct error *err) {
            operation_check_now(op, err);
 }
 
+bool operation_check_term(const struct operation *op, struct error *err) {
+    return op->term == 0 || op->term == op->registry->term ||
+           error_set(err, ERROR_INTERRUPTED_DUE_TO_REPL_STATE_CHANGE,
+                     "this member stopped being primary while the operation waited");
+}
+
 void operation_give_way(struct operation *op) {
     if (++op->checks % CHECKS_PER_CLOCK_READING != 0 || clock_steady_us() - op->turn_started_us < TURN_US) {
         return;

@@ -107,6 +107,8 @@ void operation_kill(struct operation *op, int code);
  * now and then. After a wait or a large step, use operation_check_now(). */
 MUST_USE bool operation_check(struct operation *op, struct error *err);
 MUST_USE bool operation_check_now(struct operation *op, struct error *err);
+/* For a long wait: fails if the operation began on a primary that has since stepped down. */
+MUST_USE bool operation_check_term(const struct operation *op, struct error *err);
 
 /* For each row of background work. While other operations keep beginning, it leaves the processor for a moment now and
  * then: the kernel would let it run for milliseconds, and the requests queued behind it would wait as long. */

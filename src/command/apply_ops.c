@@ -164,7 +164,7 @@ static bool read_entry(struct arena *arena, struct slice given, struct entry *ou
         return out->kind == 'n' || namespace_check(arena, ns.bytes, err);
     }
     struct value key = out->kind == 'u' ? document_get(given, "o2") : object;
-    out->id = key.type == BSON_TYPE_DOCUMENT ? document_get(key.bytes, "_id") : value_missing();
+    out->id = value_get(key, "_id");
     if (value_is_missing(out->id)) {
         return error_set(err, ERROR_NO_SUCH_KEY, "an entry of applyOps needs its document's _id");
     }

@@ -19,6 +19,7 @@
 #include "command/parse.h"
 #include "command/stream_errors.h"
 #include "command/transaction_dispatch.h"
+#include "query/pipeline/pipeline.h"
 
 struct client *client_open(struct service *service, const char *address, bool is_local) {
     struct client *client = memory_zeroed(sizeof *client);
@@ -89,18 +90,9 @@ static void wait_for_sync(struct request *request) {
     }
 }
 
-static bool ends_in_output(struct value pipeline) {
-    struct value last = {0};
-    FOR_EACH_FIELD (stage, pipeline.type == BSON_TYPE_ARRAY ? pipeline.bytes : document_empty()) {
-        last = stage.value;
-    }
-    return last.type == BSON_TYPE_DOCUMENT && !(value_is_missing(document_get(last.bytes, "$out")) &&
-                                                value_is_missing(document_get(last.bytes, "$merge")));
-}
-
 static enum operation_use use_of(const struct request *request) {
     const struct command *command = request->command;
-    if (command == &command_aggregate && ends_in_output(document_get(request->body, "pipeline"))) {
+    if (command == &command_aggregate && pipeline_has_output(document_get(request->body, "pipeline"))) {
         return OPERATION_WRITES;
     }
     if ((command->flags & COMMAND_READS) != 0 || command->kind == KIND_GETMORE) {

@@ -1,14 +1,19 @@
-/* doc/layout.h: how fields lie in BSON, for the loops of doc/ that every scan runs. The bytes are trusted. */
+/* doc/layout.h: how fields lie in BSON, for the loops that every scan runs. The bytes are trusted. */
 #pragma once
 
 #include "base/bytes.h"
 #include "doc/value.h"
 
-enum { LENGTH_SIZE = 4, OID_SIZE = 12, BINARY_HEADER_SIZE = LENGTH_SIZE + 1 };
+enum { LENGTH_SIZE = 4, OID_SIZE = 12, DECIMAL_SIZE = 16, BINARY_HEADER_SIZE = LENGTH_SIZE + 1, VARIABLE_SIZE = 255 };
 
-/* The size of a value whose bytes start at `at`. */
-static inline size_t stored_size(bson_type_t type, const uint8_t *at) {
+/* The size of every value of the type, or VARIABLE_SIZE. */
+static inline size_t fixed_size(bson_type_t type) {
     switch (type) {
+    case BSON_TYPE_NULL:
+    case BSON_TYPE_UNDEFINED:
+    case BSON_TYPE_MINKEY:
+    case BSON_TYPE_MAXKEY:
+        return 0;
     case BSON_TYPE_BOOL:
         return 1;
     case BSON_TYPE_INT32:
@@ -21,7 +26,18 @@ static inline size_t stored_size(bson_type_t type, const uint8_t *at) {
     case BSON_TYPE_OID:
         return OID_SIZE;
     case BSON_TYPE_DECIMAL128:
-        return sizeof(bson_decimal128_t);
+        return DECIMAL_SIZE;
+    default:
+        return VARIABLE_SIZE;
+    }
+}
+
+/* The size of a value whose bytes start at `at`. */
+static inline size_t stored_size(bson_type_t type, const uint8_t *at) {
+    if (fixed_size(type) != VARIABLE_SIZE) {
+        return fixed_size(type);
+    }
+    switch (type) {
     case BSON_TYPE_UTF8:
     case BSON_TYPE_SYMBOL:
     case BSON_TYPE_CODE:

@@ -67,6 +67,10 @@ struct value document_get(struct slice document, const char *name) {
     return document_find(document, slice_from_text(name));
 }
 
+struct value value_get(struct value value, const char *name) {
+    return value.type == BSON_TYPE_DOCUMENT ? document_get(value.bytes, name) : value_missing();
+}
+
 struct field value_first_field(struct value value) {
     struct fields fields = fields_of(value.type == BSON_TYPE_DOCUMENT ? value.bytes : document_empty());
     struct field first = {0};

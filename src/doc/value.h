@@ -65,6 +65,8 @@ size_t document_count(struct slice document);
 /* The first field of that name (a dot is an ordinary character), or a missing value. */
 struct value document_get(struct slice document, const char *name);
 struct value document_find(struct slice document, struct slice name);
+/* The same for a value of any type: missing unless it is a document. */
+struct value value_get(struct value value, const char *name);
 /* The first field, or a zeroed one if the value is not a document or is an empty one. */
 struct field value_first_field(struct value value);
 /* The element at that position, or a missing value. */

@@ -2,20 +2,7 @@
 
 #include <poll.h>
 
-#include "doc/value.h"
-
-static bool pipeline_writes(struct value pipeline) {
-    if (pipeline.type != BSON_TYPE_ARRAY) {
-        return false;
-    }
-    FOR_EACH_FIELD (stage, pipeline.bytes) {
-        if (stage.value.type == BSON_TYPE_DOCUMENT && !(value_is_missing(document_get(stage.value.bytes, "$out")) &&
-                                                        value_is_missing(document_get(stage.value.bytes, "$merge")))) {
-            return true;
-        }
-    }
-    return false;
-}
+#include "query/pipeline/pipeline.h"
 
 static bool only_reads(struct slice command) {
     static const char *const reads[] = {"find",    "getMore", "aggregate", "count",       "distinct",
@@ -23,7 +10,7 @@ static bool only_reads(struct slice command) {
     FOR_EACH_FIELD (first, command) {
         for (size_t i = 0; i < COUNT_OF(reads); i++) {
             if (slice_is(first.name, reads[i])) {
-                return !pipeline_writes(document_get(command, "pipeline"));
+                return !pipeline_has_output(document_get(command, "pipeline"));
             }
         }
         break;

@@ -44,16 +44,12 @@ static void add_compressors(struct builder *reply, const char *const *ours, stru
     }
 }
 
-static struct value field_of(struct value document, const char *name) {
-    return document.type == BSON_TYPE_DOCUMENT ? document_get(document.bytes, name) : value_missing();
-}
-
 /* A single server gives no topologyVersion: with one, drivers would park a connection here to wait for changes. */
 static bool hello_run(struct request *request, const void *arguments, struct error *err) {
     const struct hello_args *args = arguments;
     struct service *service = request->service;
     struct builder *reply = &request->reply;
-    struct value application = field_of(field_of(document_get(request->body, "client"), "application"), "name");
+    struct value application = value_get(value_get(document_get(request->body, "client"), "application"), "name");
     request->client->is_restoring |= value_identical(application, value_text("mongorestore"));
     if (value_is_true(args->hello_ok)) {
         builder_add(reply, "helloOk", value_bool(true));

@@ -28,7 +28,7 @@ static bool require_view(const struct request *request, struct replica **replica
 static const char *own_address(const struct request *request) {
     const struct service *service = request->service;
     struct value net = document_get(service->host.parsed_arguments, "net");
-    struct value bound = net.type == BSON_TYPE_DOCUMENT ? document_get(net.bytes, "bindIp") : value_missing();
+    struct value bound = value_get(net, "bindIp");
     char *name = arena_copy_text(request->arena, bound.type == BSON_TYPE_UTF8 ? bound.bytes : slice_from_text("*"));
     name[strcspn(name, ", ")] = '\0';
     if (strcmp(name, "*") == 0 || strcmp(name, "0.0.0.0") == 0 || strcmp(name, "::") == 0) {

@@ -105,7 +105,7 @@ bool concern_apply_default(struct request *request, struct error *err) {
         return false;
     }
     struct value concern = document_get(defaults, "defaultWriteConcern");
-    struct value w = concern.type == BSON_TYPE_DOCUMENT ? document_get(concern.bytes, "w") : value_missing();
+    struct value w = value_get(concern, "w");
     if (value_is_number(w)) {
         demands->members = number_to_option(w);
     }

@@ -4,6 +4,7 @@
 
 #include "command/core/namespace.h"
 #include "command/ddl/index_spec.h"
+#include "data/core/watched.h"
 #include "data/history/history.h"
 #include "data/schema/rules.h"
 #include "data/schema/timeseries_options.h"
@@ -172,7 +173,7 @@ static bool apply_images(struct request *request, struct slice given, struct col
     if (!options_parse(fields, "changeStreamPreAndPostImages", given, request->arena, &enabled, err)) {
         return false;
     }
-    if (enabled && !history_may_watch(request->ns)) {
+    if (enabled && history_hides(request->ns)) {
         return error_set(err, ERROR_INVALID_OPTIONS, "\"%s\" is the server's own, and can have no pre-images",
                          request->ns);
     }

@@ -29,8 +29,6 @@ static inline struct history_place history_place_after(uint64_t time) {
 
 enum { HISTORY_WATCHES_MAX = 100000 };
 
-/* False for a database or collection of the server's own, such as that of the users, which is never recorded. */
-bool history_may_watch(const char *ns);
 /* Has the scope recorded from now on, if it is not yet. A secondary asks the primary, and waits for it. */
 MUST_USE bool history_watch(struct operation *op, struct engine *engine, const char *scope, struct error *err);
 

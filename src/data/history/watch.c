@@ -217,7 +217,3 @@ bool history_follow_rename(struct operation *op, struct engine *engine, const ch
     pthread_rwlock_unlock(&engine->watches->lock);
     return !is_watched || history_hides(to) || history_watch(op, engine, to, err);
 }
-
-bool history_may_watch(const char *ns) {
-    return !history_hides(ns);
-}

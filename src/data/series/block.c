@@ -6,7 +6,7 @@
 #include "base/bytes.h"
 #include "data/series/column.h"
 
-enum { LENGTH_SIZE = sizeof(uint32_t), EMPTY_SIZE = LENGTH_SIZE + 1, OID_SIZE = 12, DECIMAL_SIZE = 16 };
+enum { EMPTY_SIZE = LENGTH_SIZE + 1 };
 
 /* The parts of a packed block before its columns. Each has its size in front. */
 enum section { SECTION_TIMES, SECTION_TIES, SECTION_SHAPES, SECTION_COLUMNS };
@@ -146,31 +146,6 @@ size_t block_rank(struct block *block, struct instant at, bool inclusive) {
     return low;
 }
 
-size_t column_value_size(uint8_t type) {
-    switch (type) {
-    case BSON_TYPE_NULL:
-    case BSON_TYPE_UNDEFINED:
-    case BSON_TYPE_MINKEY:
-    case BSON_TYPE_MAXKEY:
-        return 0;
-    case BSON_TYPE_BOOL:
-        return 1;
-    case BSON_TYPE_INT32:
-        return sizeof(int32_t);
-    case BSON_TYPE_INT64:
-    case BSON_TYPE_DOUBLE:
-    case BSON_TYPE_DATE_TIME:
-    case BSON_TYPE_TIMESTAMP:
-        return sizeof(int64_t);
-    case BSON_TYPE_OID:
-        return OID_SIZE;
-    case BSON_TYPE_DECIMAL128:
-        return DECIMAL_SIZE;
-    default:
-        return COLUMN_VARIABLE_SIZE;
-    }
-}
-
 static uint64_t cell_of_stored(const struct column *column, uint64_t stored) {
     return column->scale == COLUMN_UNSCALED ? stored
                                             : cell_of_double((double)(int64_t)stored / column_factor(column->scale));
@@ -289,13 +264,13 @@ static void read_dictionary(struct block *block, struct column *column, struct s
 
 void column_decode(struct block *block, struct column *column) {
     size_t rows = block->header.count;
-    size_t size = (column->flags & COLUMN_IS_NESTED) != 0 ? 0 : column_value_size(column->type);
+    size_t size = (column->flags & COLUMN_IS_NESTED) != 0 ? 0 : fixed_size(column->type);
     column_find_holders(block, column);
     if (column->cells != NULL || size == 0) {
         return;
     }
     struct stream in = {column->stored};
-    if (size == COLUMN_VARIABLE_SIZE) {
+    if (size == VARIABLE_SIZE) {
         read_dictionary(block, column, &in);
     } else {
         column->cells = read_numbers(block, &in, column->count);
@@ -347,7 +322,7 @@ static void add_element(const struct column *column, size_t row, struct buffer *
         buffer_add(out, column->words[column->cells[row]]);
     } else if (column->cells != NULL) {
         uint8_t *value = buffer_extend(out, DECIMAL_SIZE);
-        out->size -= DECIMAL_SIZE - column_value_size(column->type);
+        out->size -= DECIMAL_SIZE - fixed_size(column->type);
         if (column->type == BSON_TYPE_OID) {
             store_be32(value, (uint32_t)column->high_cells[row]);
             store_be64(value + sizeof(uint32_t), column->cells[row]);

@@ -6,7 +6,6 @@
 enum {
     NESTED_ELEMENTS_MAX = 16, /* A longer array is one value. */
     FIELD_SIZE_MIN = 2,
-    LENGTH_SIZE = sizeof(uint32_t),
 };
 
 /* A column while it is filled. */
@@ -234,7 +233,7 @@ static bool find_range(const uint64_t *cells, size_t count, bool are_doubles, st
 static void write_cells(struct encoder *encoder, const struct slice *values, struct column *column,
                         struct buffer *out) {
     uint64_t cells[BLOCK_READINGS_MAX];
-    bool has_high = column_value_size(column->type) > sizeof *cells;
+    bool has_high = fixed_size(column->type) > sizeof *cells;
     ASSERT(column->count > 0);
     for (int high = 0; high <= has_high; high++) {
         for (size_t i = 0; i < column->count; i++) {
@@ -255,8 +254,8 @@ static void write_column(struct encoder *encoder, const struct draft *draft, str
     struct column column = {.type = draft->type,
                             .flags = draft->is_nested ? COLUMN_IS_NESTED : 0,
                             .count = BUFFER_COUNT(&draft->values, struct slice)};
-    size_t size = draft->is_nested ? 0 : column_value_size(draft->type);
-    if (size == COLUMN_VARIABLE_SIZE) {
+    size_t size = draft->is_nested ? 0 : fixed_size(draft->type);
+    if (size == VARIABLE_SIZE) {
         write_dictionary(encoder, values, column.count, part);
     } else if (size > 0) {
         write_cells(encoder, values, &column, part);

@@ -2,7 +2,7 @@
 #include "data/series/column.h"
 
 static bool is_plain(const struct column *column) {
-    size_t size = column_value_size(column->type);
+    size_t size = fixed_size(column->type);
     return size <= sizeof(uint64_t) || column->type == BSON_TYPE_UTF8;
 }
 

@@ -12,6 +12,7 @@
 #include <math.h>
 
 #include "data/series/block.h"
+#include "doc/layout.h"
 
 enum {
     COLUMN_DEPTH_MAX = 4,
@@ -24,13 +25,9 @@ enum {
     COLUMN_WHOLE = BSON_TYPE_EOD, /* The type of the column of readings that are stored whole. */
     COLUMN_IS_NESTED = 1,
     COLUMN_HAS_RANGE = 2,
-    COLUMN_VARIABLE_SIZE = 255,
     COLUMN_SCALE_MAX = 15,
     COLUMN_UNSCALED = COLUMN_SCALE_MAX + 1,
 };
-
-/* The size of a value of this type in BSON, or COLUMN_VARIABLE_SIZE. */
-size_t column_value_size(uint8_t type);
 
 /* Doubles that people and instruments write have few decimals, so a column holds them as whole numbers, multiplied by
  * this, if that gives every one back bit for bit. */

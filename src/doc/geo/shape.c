@@ -64,15 +64,11 @@ static bool is_text(struct value value, const char *text) {
     return value.type == BSON_TYPE_UTF8 && slice_is(value.bytes, text);
 }
 
-static struct value field_of(struct value value, const char *name) {
-    return value.type == BSON_TYPE_DOCUMENT ? document_get(value.bytes, name) : value_missing();
-}
-
 static bool read_crs(struct value crs, bool *is_oriented, const char **why) {
-    struct value name = field_of(field_of(crs, "properties"), "name");
+    struct value name = value_get(value_get(crs, "properties"), "name");
     *is_oriented = is_text(name, "urn:x-mongodb:crs:strictwinding:EPSG:4326");
     bool is_known = *is_oriented || is_text(name, "EPSG:4326") || is_text(name, "urn:ogc:def:crs:OGC:1.3:CRS84");
-    return value_is_missing(crs) || (is_known && is_text(field_of(crs, "type"), "name")) ||
+    return value_is_missing(crs) || (is_known && is_text(value_get(crs, "type"), "name")) ||
            refuse(why, "a crs must be {type: \"name\", properties: {name: ...}}, and name EPSG:4326, "
                        "urn:ogc:def:crs:OGC:1.3:CRS84 or urn:x-mongodb:crs:strictwinding:EPSG:4326");
 }

@@ -85,5 +85,7 @@ MUST_USE bool pipeline_update_apply(const struct pipeline_update *update, struct
 /* The names of the supported stages, for position 0, 1, ... until NULL. */
 const char *pipeline_stage_name(size_t position);
 
+/* Whether a command's `pipeline`, which nothing has checked yet, ends in a stage that writes. */
+bool pipeline_has_output(struct value stages);
 /* Checks only that each element is a document with the name of one stage. */
 MUST_USE bool pipeline_check_names(struct slice stages, struct error *err);

@@ -86,6 +86,15 @@ const char *pipeline_stage_name(size_t position) {
     return position < COUNT_OF(stage_rows) ? stage_rows[position].name : NULL;
 }
 
+static const struct stage_row *row_named(struct slice name) {
+    for (size_t i = 0; i < COUNT_OF(stage_rows); i++) {
+        if (slice_is(name, stage_rows[i].name)) {
+            return &stage_rows[i];
+        }
+    }
+    return NULL;
+}
+
 static bool find_row(struct value stage, const struct stage_row **out, struct value *spec, struct error *err) {
     if (stage.type != BSON_TYPE_DOCUMENT) {
         return error_set(err, ERROR_TYPE_MISMATCH, "a stage must be a document, not %s", value_type_name(stage.type));
@@ -96,12 +105,10 @@ static bool find_row(struct value stage, const struct stage_row **out, struct va
     if (!fields_next(&fields, &field) || fields_next(&fields, &second)) {
         return error_set(err, ERROR_STAGE_NOT_ONE_FIELD, "a stage must have exactly one field, such as $match");
     }
-    for (size_t i = 0; i < COUNT_OF(stage_rows); i++) {
-        if (slice_is(field.name, stage_rows[i].name)) {
-            *out = &stage_rows[i];
-            *spec = field.value;
-            return true;
-        }
+    *out = row_named(field.name);
+    *spec = field.value;
+    if (*out != NULL) {
+        return true;
     }
     for (size_t i = 0; i < COUNT_OF(unsupported_stages); i++) {
         if (slice_is(field.name, unsupported_stages[i])) {
@@ -201,9 +208,17 @@ bool pipeline_check_names(struct slice stages, struct error *err) {
     return true;
 }
 
+bool pipeline_has_output(struct value stages) {
+    struct value last = value_missing();
+    FOR_EACH_FIELD (stage, stages.type == BSON_TYPE_ARRAY ? stages.bytes : document_empty()) {
+        last = stage.value;
+    }
+    const struct stage_row *row = row_named(value_first_field(last).name);
+    return row != NULL && (row->flags & STAGE_WRITES) != 0;
+}
+
 bool stages_start_with(struct slice stages, const char *name) {
-    struct value first = document_at(stages, 0);
-    return first.type == BSON_TYPE_DOCUMENT && !value_is_missing(document_get(first.bytes, name));
+    return !value_is_missing(value_get(document_at(stages, 0), name));
 }
 
 bool stages_may_use_chance(struct slice stages) {

@@ -110,7 +110,7 @@ static bool test_value(struct trial *trial, struct value value) {
 /* Whether the column's range shows that all its values give one result. */
 static bool is_uniform(struct trial *trial, const struct column *column, bool *result) {
     const struct match *condition = &trial->condition;
-    if (column_value_size(column->type) == 0) {
+    if (fixed_size(column->type) == 0) {
         *result = test_value(trial, column_value_of_cell(column, 0));
         return true;
     }

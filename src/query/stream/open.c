@@ -1,4 +1,5 @@
 /* Reads the options of $changeStream, and starts the stream once the whole pipeline is known to be sound. */
+#include "data/core/watched.h"
 #include "query/stream/internal.h"
 
 enum {
@@ -91,7 +92,7 @@ static bool read_scope(const struct scope *scope, bool whole_server, const char 
                error_set(err, ERROR_INVALID_OPTIONS, "allChangesForCluster needs {aggregate: 1} on \"admin\"");
     }
     *out = scope->collection == NULL ? database : arena_format(scope->env.arena, "%s.%s", database, scope->collection);
-    if (!history_may_watch(*out)) {
+    if (history_hides(*out)) {
         return error_set(err, ERROR_INVALID_NAMESPACE, "\"%s\" is the server's own, and cannot be watched", *out);
     }
     return !has_no_events(scope->spec->engine, *out) ||
