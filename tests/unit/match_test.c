@@ -372,6 +372,21 @@ TEST(a_regex_that_backtracks_without_end_is_an_error) {
                  51156);
 }
 
+TEST(the_expressions_of_a_filter_do_not_pile_up_memory) {
+    struct builder filter = builder_document(test_arena());
+    builder_open_array(&filter, "$and");
+    for (int i = 0; i < 50; i++) {
+        builder_push(&filter, json_value("{'$expr': {'$range': [0, '$n']}}"));
+    }
+    builder_close(&filter);
+    struct arena scratch = {0};
+    bool matched = false;
+    assert_ok(match_test(parsed(builder_finish(&filter), NULL), json("{'n': 10000}"), &scratch, NULL, &matched, &err));
+    assert_true(matched);
+    assert_in_range(scratch.size, 0, 2 * MIB);
+    arena_free(&scratch);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(comparisons_stay_within_a_class_of_types),
@@ -393,6 +408,7 @@ int main(void) {
         cmocka_unit_test(the_position_is_that_of_the_first_element_to_match),
         cmocka_unit_test(a_regex_gives_the_same_groups_once_it_is_machine_code),
         cmocka_unit_test(a_regex_that_backtracks_without_end_is_an_error),
+        cmocka_unit_test(the_expressions_of_a_filter_do_not_pile_up_memory),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

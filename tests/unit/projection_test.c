@@ -82,6 +82,20 @@ TEST(a_result_cannot_nest_without_end) {
     assert_error(add_fields(spec, document, &document, &err), ERROR_OVERFLOW);
 }
 
+TEST(a_field_computed_for_each_element_does_not_pile_up_memory) {
+    struct slice document = {0};
+    assert_ok(add_fields(json("{'a': {'$map': {'input': {'$range': [0, 500]}, 'in': {'n': 1}}}}"), json("{}"),
+                         &document, &err));
+    const struct projection *projection = NULL;
+    assert_ok(projection_parse_additions(json("{'a.total': {'$sum': '$a.n'}}"),
+                                         &(struct expr_env){.arena = test_arena()}, &projection, &err));
+    struct arena arena = {0};
+    assert_ok(projection_apply(projection, document, &arena, NULL, &document, &err));
+    assert_value(document_at(document_get(document, "a").bytes, 499), "{'n': 1, 'total': 500}");
+    assert_in_range(arena.size, 0, 256 * KIB);
+    arena_free(&arena);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_dotted_path_reaches_into_arrays),
@@ -92,6 +106,7 @@ int main(void) {
         cmocka_unit_test(contradictions_are_refused),
         cmocka_unit_test(added_fields_replace_in_place),
         cmocka_unit_test(a_result_cannot_nest_without_end),
+        cmocka_unit_test(a_field_computed_for_each_element_does_not_pile_up_memory),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

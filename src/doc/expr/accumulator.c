@@ -97,19 +97,29 @@ static bool check_fractions(struct value fractions, struct error *err) {
     return true;
 }
 
-static bool parse_setting(struct parser *parser, struct value setting, struct accumulator *out) {
+static bool parse_sort_by(struct parser *parser, struct value sort_by, struct accumulator *out) {
     const char *name = out->reducer->name;
-    if (reducer_sorts(out->reducer)) {
-        if (setting.type == BSON_TYPE_DOCUMENT && document_is_empty(setting.bytes)) {
-            return error_set(parser->err, ERROR_SORT_BY_EMPTY, "%s needs at least one field in its sortBy", name);
-        }
-        return setting.type == BSON_TYPE_DOCUMENT
-                   ? sort_spec_parse(setting.bytes, out->collation, parser->env->arena, &out->sort, parser->err)
-                   : error_set(parser->err, ERROR_SORT_BY_TYPE, "%s needs a document as its sortBy", name);
+    if (sort_by.type != BSON_TYPE_DOCUMENT) {
+        return error_set(parser->err, ERROR_SORT_BY_TYPE, "%s needs a document as its sortBy", name);
     }
-    if (setting.type != BSON_TYPE_UTF8 || !slice_is(setting.bytes, "approximate")) {
-        return error_set(parser->err, setting.type == BSON_TYPE_UTF8 ? ERROR_BAD_VALUE : ERROR_TYPE_MISMATCH,
-                         "%s needs \"approximate\" as its method", name);
+    if (document_is_empty(sort_by.bytes)) {
+        return error_set(parser->err, ERROR_SORT_BY_EMPTY, "%s needs at least one field in its sortBy", name);
+    }
+    if (!sort_spec_parse(sort_by.bytes, out->collation, parser->env->arena, &out->sort, parser->err)) {
+        return false;
+    }
+    if (parser->env->metadata_wanted == NULL) {
+        return metadata_check_given(metadata_asked_of_scan(out->sort.metadata), 0, parser->err);
+    }
+    *parser->env->metadata_wanted |= out->sort.metadata;
+    return true;
+}
+
+/* Checks the method of $median or $percentile, and the fractions of the latter. */
+static bool parse_method(struct parser *parser, struct value method, struct accumulator *out) {
+    if (method.type != BSON_TYPE_UTF8 || !slice_is(method.bytes, "approximate")) {
+        return error_set(parser->err, method.type == BSON_TYPE_UTF8 ? ERROR_BAD_VALUE : ERROR_TYPE_MISMATCH,
+                         "%s needs \"approximate\" as its method", out->reducer->name);
     }
     struct value fractions;
     if (out->operands[PARAMETER] == NULL) {
@@ -133,10 +143,16 @@ bool accumulator_parse_named(struct parser *parser, struct value spec, struct ac
     }
     struct value specs[SETTING + 1];
     bool has_parameter = syntax != SYNTAX_SORTED && syntax != SYNTAX_MEDIAN;
-    return named_form_read(&form, out->reducer->name, spec, specs, parser->err) &&
-           parser_parse(parser, specs[INPUT], &out->operands[INPUT]) &&
-           (!has_parameter || parser_parse(parser, specs[PARAMETER], &out->operands[PARAMETER])) &&
-           (syntax == SYNTAX_INPUT_N || parse_setting(parser, specs[has_parameter ? SETTING : PARAMETER], out));
+    if (!named_form_read(&form, out->reducer->name, spec, specs, parser->err) ||
+        !parser_parse(parser, specs[INPUT], &out->operands[INPUT]) ||
+        (has_parameter && !parser_parse(parser, specs[PARAMETER], &out->operands[PARAMETER]))) {
+        return false;
+    }
+    if (syntax == SYNTAX_INPUT_N) {
+        return true;
+    }
+    struct value setting = specs[has_parameter ? SETTING : PARAMETER];
+    return reducer_sorts(out->reducer) ? parse_sort_by(parser, setting, out) : parse_method(parser, setting, out);
 }
 
 static bool read_n(const char *name, struct value value, int64_t *out, struct error *err) {
@@ -242,7 +258,7 @@ bool accumulator_argument(const struct accumulator *accumulator, struct slice do
         return true;
     }
     struct buffer key = {.arena = arena};
-    if (!sort_key_add(&accumulator->sort, document, &key, err)) {
+    if (!sort_key_add_with(&accumulator->sort, document, op != NULL ? op->metadata : (struct slice){0}, &key, err)) {
         return false;
     }
     struct builder pair = builder_array(arena);
@@ -309,7 +325,7 @@ bool accumulator_picks_one(const struct accumulator *accumulator, struct arena *
         .ignores_nullish = is_named(accumulator, "$min") || is_named(accumulator, "$max"),
     };
     if (!out->ignores_nullish) {
-        return accumulator->reducer->syntax == SYNTAX_SORTED ? out->order.count > 0
+        return accumulator->reducer->syntax == SYNTAX_SORTED ? out->order.metadata == 0
                                                              : out->last || is_named(accumulator, "$first");
     }
     const struct path *path = expr_as_path(accumulator->operands[INPUT]);

@@ -107,14 +107,18 @@ static bool take_zone(struct reading *reading) {
     return true;
 }
 
+/* "am" or "pm", in any case, with dots or without. */
 static bool take_meridian(struct reading *reading) {
     int32_t *hour = &reading->parts[PART_HOUR];
-    struct slice word = take_while(reading, isalpha, SIZE_MAX);
+    struct slice half = take_while(reading, isalpha, 1);
+    take_byte(reading, '.');
+    struct slice rest = take_while(reading, isalpha, SIZE_MAX);
+    take_byte(reading, '.');
     if (*hour < 1 || *hour > NOON) {
         return false;
     }
-    *hour = *hour % NOON + (word_is(word, "pm") ? NOON : 0);
-    return word_is(word, "am") || word_is(word, "pm");
+    *hour = *hour % NOON + (word_is(half, "p") ? NOON : 0);
+    return (word_is(half, "a") || word_is(half, "p")) && word_is(rest, "m");
 }
 
 static bool take_day_of_year(struct reading *reading) {
@@ -149,8 +153,21 @@ static bool take_ordinal_day(struct reading *reading) {
     return true;
 }
 
+static bool take_text(struct reading *reading, const char *text) {
+    bool found = slice_starts_with(reading->rest, slice_from_text(text));
+    reading->rest = slice_after(reading->rest, found ? strlen(text) : 0);
+    return found;
+}
+
 static int is_separator(int byte) {
-    return byte == ' ' || byte == '\t' || byte == '\n' || byte == ',';
+    return isspace(byte) || byte == ',';
+}
+
+/* Also the two no-break spaces, which browsers and spreadsheets put into dates. */
+static void skip_separators(struct reading *reading) {
+    do {
+        take_while(reading, is_separator, SIZE_MAX);
+    } while (take_text(reading, "\u00a0") || take_text(reading, "\u202f"));
 }
 
 /* The directives that only built-in formats have. */
@@ -168,7 +185,7 @@ static bool take_private_directive(struct reading *reading, uint8_t letter) {
         reading->named_weekday = calendar_find_iso_weekday(take_while(reading, isalpha, SIZE_MAX));
         return reading->named_weekday != 0;
     default: /* '_', any number of spaces and commas */
-        take_while(reading, is_separator, SIZE_MAX);
+        skip_separators(reading);
         return true;
     }
 }
@@ -304,6 +321,7 @@ static const struct {
     {"%C-%m", PIECE_DATE},        {"%b%_%e", PIECE_DAY},
     {"%b.%_%e", PIECE_DAY},       {"%e%_%b", PIECE_DAY},
     {"%b%_%C", PIECE_DATE},       {"%C", PIECE_YEAR},
+    {"%y", PIECE_YEAR},           {"%C:%N:%D", PIECE_DATE},
     {"%a", PIECE_WEEKDAY},        {"%z", PIECE_ZONE},
 };
 
@@ -343,14 +361,14 @@ static unsigned take_piece(struct reading *reading, unsigned seen) {
 bool date_parse(struct slice text, struct parsed_date *out) {
     struct reading reading = start_reading(text);
     unsigned seen = 0;
-    take_while(&reading, is_separator, SIZE_MAX);
+    skip_separators(&reading);
     while (reading.rest.size > 0) {
         unsigned pieces = take_piece(&reading, seen);
         if (pieces == 0) {
             return false;
         }
         seen |= pieces;
-        take_while(&reading, is_separator, SIZE_MAX);
+        skip_separators(&reading);
     }
     if (reading.parts[PART_MONTH] != UNSET && reading.parts[PART_DAY] == UNSET) {
         reading.parts[PART_DAY] = 1;

@@ -47,9 +47,11 @@ bool parser_prepare_zone(struct parser *parser, struct expr *node, size_t positi
     }
     struct call call = parser_call(parser, node);
     struct time_zone *zone = ARENA_NEW(call.arena, struct time_zone);
-    bool ok = call_read_zone(&call, name, zone);
+    if (!call_read_zone(&call, name, zone)) {
+        return false; /* Left unprepared, so that it fails again if the failure is deferred. */
+    }
     node->prepared = zone;
-    return ok;
+    return true;
 }
 
 bool call_read_zone(const struct call *call, struct value name, struct time_zone *out) {

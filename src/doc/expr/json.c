@@ -96,11 +96,39 @@ static int on_end(void *context) {
                                         : field_map_document(&level->fields, reading->call->arena));
 }
 
+/* The UTF-16 unit of the \uXXXX at that offset, or 0 if there is none. */
+static unsigned long escaped_unit(struct slice text, size_t at) {
+    if (text.size - at < strlen("\\uXXXX") || text.data[at] != '\\' || text.data[at + 1] != 'u') {
+        return 0;
+    }
+    char digits[sizeof "XXXX"] = "";
+    memcpy(digits, text.data + at + strlen("\\u"), strlen("XXXX"));
+    return strtoul(digits, NULL, 16);
+}
+
+/* YAJL would turn half of a surrogate pair into "?", or into bytes that are not UTF-8. */
+static bool has_lone_surrogate(struct slice text) {
+    enum { SURROGATE_MASK = 0xfc00, HIGH_SURROGATE = 0xd800, LOW_SURROGATE = 0xdc00 };
+    bool needs_low = false;
+    for (size_t at = 0; at < text.size;) {
+        unsigned long kind = escaped_unit(text, at) & SURROGATE_MASK;
+        if (needs_low != (kind == LOW_SURROGATE)) {
+            return true;
+        }
+        needs_low = kind == HIGH_SURROGATE;
+        at += needs_low ? strlen("\\uXXXX") : text.data[at] == '\\' ? 2 : 1;
+    }
+    return false;
+}
+
 bool call_read_json(const struct call *call, struct slice text, bson_type_t target, struct value *out) {
     static const yajl_callbacks callbacks = {on_null,     on_boolean, NULL,   NULL,     on_number, on_string,
                                              on_document, on_name,    on_end, on_array, on_end};
     struct slice byte_order_mark = slice_from_text("\ufeff");
     text = slice_after(text, slice_starts_with(text, byte_order_mark) ? byte_order_mark.size : 0);
+    if (has_lone_surrogate(text)) {
+        return call_fail(call, ERROR_CONVERSION_FAILURE, "has JSON that escapes half of a surrogate pair");
+    }
     struct reading reading = {call, .levels.arena = call->arena};
     yajl_handle parser = yajl_alloc(&callbacks, NULL, &reading);
     yajl_status status = yajl_parse(parser, text.data, text.size);

@@ -45,13 +45,16 @@ static unsigned of_branches(struct removal_site site, size_t depth, const struct
     return verdict;
 }
 
-/* For required, properties and dependencies, whose paths cross no array. */
+/* For required, properties and dependencies. Only a dotted name can cross an array. */
 static unsigned of_named_fields(struct removal_site site, size_t depth, const struct schema_rule *rule) {
     unsigned verdict = rule->kind == RULE_DEPENDENCIES ? of_branches(site, depth, rule) : 0;
     for (const struct schema_branch *branch = rule->branches; branch < rule->branches + rule->branch_count; branch++) {
         enum removal_reach reach = reach_from(site, depth, &branch->path);
         if (reach >= REACH_AT && !site.of_elements) {
             verdict |= rule->kind == RULE_REQUIRED ? VERDICT_MAY_FAIL : VERDICT_MAY_PASS;
+        } else if (branch->path.count > 1 &&
+                   (reach > REACH_AT || (reach == REACH_AROUND && rule->kind == RULE_PROPERTIES))) {
+            verdict |= VERDICT_UNKNOWN;
         } else if (rule->kind == RULE_PROPERTIES && (reach == REACH_AROUND || reach == REACH_AT)) {
             verdict |= of_schema(site, min_size(depth + branch->path.count, site.path->count), branch->schema);
         }

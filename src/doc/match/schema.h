@@ -34,7 +34,7 @@ enum rule_kind {
 enum rule_subject { SUBJECT_ANY, SUBJECT_NUMBER, SUBJECT_STRING, SUBJECT_ARRAY, SUBJECT_DOCUMENT };
 
 struct schema_branch {
-    struct path path;          /* Of properties, required and dependencies. */
+    struct path path; /* Of properties, required and dependencies. Of patternProperties, the pattern as its text. */
     const struct regex *regex; /* Of patternProperties. */
     const struct json_schema *schema;
 };
@@ -70,6 +70,10 @@ MUST_USE bool json_schema_parse(struct match_parser *parser, struct value spec, 
 bool json_schema_accepts(struct match_run *run, const struct json_schema *schema, struct value value);
 bool json_schema_rule_accepts(struct match_run *run, const struct json_schema *schema, const struct schema_rule *rule,
                               struct value value);
+/* For one name of `required`, `properties` or `dependencies`. *field is the first value that it leads to, or missing.
+ */
+bool json_schema_branch_accepts(struct match_run *run, const struct schema_rule *rule,
+                                const struct schema_branch *branch, struct value document, struct value *field);
 /* The schema's `type` or `bsonType`, or NULL. */
 const struct schema_rule *json_schema_type_rule(const struct json_schema *schema);
 /* Whether neither `properties` nor `patternProperties` speaks of a field of this name. */

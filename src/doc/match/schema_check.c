@@ -103,12 +103,55 @@ static bool is_within_bound(const struct schema_rule *rule, struct value number)
     return order == 0 ? !rule->exclusive : (order > 0) == (rule->kind == RULE_MINIMUM);
 }
 
-static size_t count_accepting(struct match_run *run, const struct schema_rule *rule, struct value value) {
+/* What a schema is about: one value, or all those that a dotted name leads to through arrays. */
+struct value_list {
+    const struct value *items;
+    size_t count;
+};
+
+static bool list_accepted(struct match_run *run, const struct json_schema *schema, struct value_list values);
+
+static bool is_logical(enum rule_kind kind) {
+    return kind == RULE_ALL_OF || kind == RULE_ANY_OF || kind == RULE_ONE_OF || kind == RULE_NOT;
+}
+
+static bool logical_rule_accepts(struct match_run *run, const struct schema_rule *rule, struct value_list values) {
+    if (rule->kind == RULE_NOT) {
+        return !list_accepted(run, rule->schema, values);
+    }
     size_t count = 0;
     for (size_t i = 0; i < rule->branch_count && match_run_step(run); i++) {
-        count += json_schema_accepts(run, rule->branches[i].schema, value);
+        count += list_accepted(run, rule->branches[i].schema, values);
     }
-    return count;
+    return rule->kind == RULE_ALL_OF ? count == rule->branch_count : rule->kind == RULE_ANY_OF ? count > 0 : count == 1;
+}
+
+/* As in mongod, a keyword holds if any of the values that it is about passes it. */
+static bool some_value_passes(struct match_run *run, const struct json_schema *schema, const struct schema_rule *rule,
+                              struct value_list values) {
+    bool applies = false;
+    for (size_t i = 0; i < values.count && match_run_step(run); i++) {
+        if (is_subject(rule->subject, values.items[i])) {
+            if (json_schema_rule_accepts(run, schema, rule, values.items[i])) {
+                return true;
+            }
+            applies = true;
+        }
+    }
+    return !applies;
+}
+
+static bool list_accepted(struct match_run *run, const struct json_schema *schema, struct value_list values) {
+    if (values.count == 1) {
+        return json_schema_accepts(run, schema, values.items[0]);
+    }
+    for (const struct schema_rule *rule = schema->rules; rule < schema->rules + schema->rule_count; rule++) {
+        if (is_logical(rule->kind) ? !logical_rule_accepts(run, rule, values)
+                                   : !some_value_passes(run, schema, rule, values)) {
+            return false;
+        }
+    }
+    return true;
 }
 
 static bool items_accepted(struct match_run *run, const struct schema_rule *rule, struct slice array) {
@@ -124,17 +167,53 @@ static bool items_accepted(struct match_run *run, const struct schema_rule *rule
     return true;
 }
 
-/* For required, properties and dependencies, which name the fields that they are about. */
+/* Adds the values at the path, from `part` on. It crosses arrays as a filter does, but leaves one at the end whole. */
+static void gather_values(struct match_run *run, const struct path *path, size_t part, struct value value,
+                          struct buffer *out) {
+    for (; part < path->count && value.type == BSON_TYPE_DOCUMENT; part++) {
+        value = document_find(value.bytes, path->parts[part].name);
+    }
+    if (part == path->count && !value_is_missing(value)) {
+        *BUFFER_PUSH(out, struct value) = value;
+    } else if (value.type == BSON_TYPE_ARRAY) {
+        struct fields elements = fields_of(value.bytes);
+        struct field element;
+        for (int32_t index = 0; match_run_step(run) && fields_next(&elements, &element); index++) {
+            if (element.value.type == BSON_TYPE_DOCUMENT) {
+                gather_values(run, path, part, element.value, out);
+            }
+            if (index == path->parts[part].position) {
+                gather_values(run, path, part + 1, element.value, out);
+            }
+        }
+    }
+}
+
+bool json_schema_branch_accepts(struct match_run *run, const struct schema_rule *rule,
+                                const struct schema_branch *branch, struct value document, struct value *field) {
+    struct buffer gathered = {0};
+    struct value_list values = {field, 1};
+    *field = path_get(&branch->path, document.bytes);
+    if (value_is_missing(*field) && branch->path.count > 1) {
+        gather_values(run, &branch->path, 0, document, &gathered);
+        values = (struct value_list){BUFFER_ITEMS(&gathered, struct value), BUFFER_COUNT(&gathered, struct value)};
+        *field = values.count > 0 ? values.items[0] : value_missing();
+    }
+    bool accepts = value_is_missing(*field) != (rule->kind == RULE_REQUIRED);
+    if (!value_is_missing(*field) && rule->kind != RULE_REQUIRED) {
+        accepts = rule->kind == RULE_PROPERTIES ? list_accepted(run, branch->schema, values)
+                                                : json_schema_accepts(run, branch->schema, document);
+    }
+    if (gathered.data != NULL) {
+        buffer_free(&gathered);
+    }
+    return accepts;
+}
+
 static bool named_fields_accepted(struct match_run *run, const struct schema_rule *rule, struct value document) {
     for (size_t i = 0; i < rule->branch_count && match_run_step(run); i++) {
-        struct value field = path_get(&rule->branches[i].path, document.bytes);
-        if (value_is_missing(field)) {
-            if (rule->kind == RULE_REQUIRED) {
-                return false;
-            }
-        } else if (rule->kind != RULE_REQUIRED &&
-                   !json_schema_accepts(run, rule->branches[i].schema,
-                                        rule->kind == RULE_PROPERTIES ? field : document)) {
+        struct value field;
+        if (!json_schema_branch_accepts(run, rule, &rule->branches[i], document, &field)) {
             return false;
         }
     }
@@ -196,13 +275,10 @@ bool json_schema_rule_accepts(struct match_run *run, const struct json_schema *s
     case RULE_UNIQUE_ITEMS:
         return set_rule_accepts(rule, value);
     case RULE_ALL_OF:
-        return count_accepting(run, rule, value) == rule->branch_count;
     case RULE_ANY_OF:
-        return count_accepting(run, rule, value) > 0;
     case RULE_ONE_OF:
-        return count_accepting(run, rule, value) == 1;
     case RULE_NOT:
-        return !json_schema_accepts(run, rule->schema, value);
+        return logical_rule_accepts(run, rule, (struct value_list){&value, 1});
     case RULE_MINIMUM:
     case RULE_MAXIMUM:
         return is_within_bound(rule, value);

@@ -160,7 +160,9 @@ static void explain_first_member(const struct breach *breach) {
 static void add_missing(const struct breach *breach, const struct schema_rule *required, bool by_name) {
     struct buffer missing = {0};
     for (size_t i = 0; i < required->branch_count && explanation_goes_on(breach->explanation); i++) {
-        if (value_is_missing(path_get(&required->branches[i].path, breach->value.bytes))) {
+        struct value field;
+        if (!json_schema_branch_accepts(&breach->explanation->run, required, &required->branches[i], breach->value,
+                                        &field)) {
             *BUFFER_PUSH(&missing, struct value) = value_string(required->branches[i].path.text);
         }
     }
@@ -181,8 +183,9 @@ static void explain_named(const struct breach *breach) {
     bool of_properties = rule->kind == RULE_PROPERTIES;
     builder_open_array(breach->out, of_properties ? "propertiesNotSatisfied" : "failingDependencies");
     for (const struct schema_branch *branch = rule->branches; branch < rule->branches + rule->branch_count; branch++) {
-        struct value field = path_get(&branch->path, breach->value.bytes);
-        if (value_is_missing(field) || !breaks(breach, branch->schema, of_properties ? field : breach->value)) {
+        struct value field;
+        if (!explanation_goes_on(breach->explanation) ||
+            json_schema_branch_accepts(&breach->explanation->run, rule, branch, breach->value, &field)) {
             continue;
         }
         builder_open_document(breach->out, NULL);

@@ -95,7 +95,8 @@ static bool parse_branch(const struct site *site, struct field field, struct sch
         if (!regex_compile(field.name, slice_from_text(""), site->arena, &branch->regex, err)) {
             return error_set(err, ERROR_BAD_VALUE, "patternProperties: %s", err->message);
         }
-        break;
+        branch->path.text = field.name;
+        return json_schema_parse(site->parser, field.value, &branch->schema);
     case RULE_DEPENDENCIES:
         /* A list of names is short for a schema that requires them. */
         if (field.value.type == BSON_TYPE_ARRAY) {

@@ -152,11 +152,20 @@ static bool any_passes(struct match_run *run, const struct match *node, struct v
     return false;
 }
 
+/* A filter may hold any number of expressions, so once the scratch arena is large each gets an arena of its own. */
 static bool expression_passes(struct match_run *run, const struct match *node, struct value subject) {
+    enum { SCRATCH_SIZE_MAX = MIB };
+    struct arena own = {0};
+    struct arena *arena = run->scratch->size <= SCRATCH_SIZE_MAX ? run->scratch : &own;
     struct slice document = value_is_missing(subject) ? document_empty() : subject.bytes;
     struct value result = value_missing();
-    run->failed = run->failed || !expr_evaluate(node->expr, document, run->scratch, run->op, &result, run->err);
-    return !run->failed && (node->kind == MATCH_SAMPLE ? result.real < node->operand.real : value_is_true(result));
+    run->failed = run->failed || !expr_evaluate(node->expr, document, arena, run->op, &result, run->err);
+    bool passed =
+        !run->failed && (node->kind == MATCH_SAMPLE ? result.real < node->operand.real : value_is_true(result));
+    if (arena == &own) {
+        arena_free(&own);
+    }
+    return passed;
 }
 
 static bool text_passes(struct match_run *run, const struct match *node, struct value subject) {

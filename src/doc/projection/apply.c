@@ -4,10 +4,14 @@
 
 enum { ERROR_POSITIONAL_UNMATCHED = 51246, ERROR_POSITIONAL_MISMATCH = 51247 };
 
+/* Once a projection has taken this much of its caller's arena, it evaluates expressions in one of its own. */
+enum { SHARED_BYTES_MAX = 64 * KIB };
+
 struct projecting {
     enum projection_mode mode;
     struct slice root;
     struct arena *arena;
+    size_t shared_size_max;
     struct operation *op;
     struct builder out;
     bool in_nested_array; /* $slice does not reach into an array of arrays. */
@@ -62,6 +66,22 @@ static bool add_element_match(struct projecting *state, const struct node *node)
     return true;
 }
 
+/* Under a path through an array this runs once for each element, so what evaluations leave behind must not pile up. */
+static bool add_computed(struct projecting *state, const struct node *node) {
+    struct arena own = {0};
+    struct arena *arena = state->arena->size <= state->shared_size_max ? state->arena : &own;
+    struct value value;
+    bool ok = expr_evaluate(node->expr, state->root, arena, state->op, &value, state->err) &&
+              check_size(builder_size(&state->out) + value_payload_size(value), state->err);
+    if (ok) {
+        builder_add_field(&state->out, node->name, value);
+    }
+    if (arena == &own) {
+        arena_free(&own);
+    }
+    return ok;
+}
+
 static bool add_fields(struct projecting *state, const struct node *node, struct slice document);
 
 /* Projects the value of a nested node, or one element of it. */
@@ -102,11 +122,7 @@ static bool add_node(struct projecting *state, const struct node *node, struct v
     case NODE_ELEMENT_MATCH:
         return add_element_match(state, node);
     case NODE_COMPUTED:
-        if (!expr_evaluate(node->expr, state->root, state->arena, state->op, &value, state->err) ||
-            !check_size(builder_size(&state->out) + value_payload_size(value), state->err)) {
-            return false;
-        }
-        break;
+        return add_computed(state, node);
     case NODE_SLICE:
         if (value.type == BSON_TYPE_ARRAY && !state->in_nested_array) {
             add_slice(state, node, value.bytes);
@@ -187,6 +203,7 @@ bool projection_apply(const struct projection *projection, struct slice document
     struct projecting state = {.mode = projection->mode,
                                .root = document,
                                .arena = arena,
+                               .shared_size_max = arena->size + SHARED_BYTES_MAX,
                                .op = op,
                                .out = builder_document(arena),
                                .err = err};

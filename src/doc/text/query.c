@@ -105,32 +105,56 @@ static void note_initials(struct text_query *query, const struct key_table *term
     }
 }
 
-bool text_query_bind(struct text_query *query, struct slice spec, struct error *err) {
+static void bind_terms(struct text_query *query) {
     struct arena *arena = query->arena;
+    struct buffer wanted = {.arena = arena};
+    struct buffer negated = {.arena = arena};
+    struct key_table indexed = {.arena = arena};
+    query->terms = query->phrases = query->negated_phrases = (struct buffer){.arena = arena};
+    query->wanted = query->negated = (struct key_table){.arena = arena};
+    split_search(query, &wanted, &negated);
+    add_terms(query, buffer_slice(&wanted), query->form, &query->wanted);
+    add_terms(query, buffer_slice(&negated), query->form, &query->negated);
+    add_terms(query, buffer_slice(&wanted), text_fields_form(query->fields), &indexed);
+    for (const struct key_entry *term = indexed.first; term != NULL; term = term->next) {
+        *BUFFER_PUSH(&query->terms, struct slice) = slice_of(term->key, term->key_size);
+    }
+    sort_by_key(query->terms.data, indexed.count, sizeof(struct slice));
+    for (size_t byte = 0; byte < COUNT_OF(query->initials); byte++) {
+        query->initials[byte] = !((byte >= 'a' && byte <= 'z') || (byte >= 'A' && byte <= 'Z'));
+    }
+    note_initials(query, &query->wanted);
+    note_initials(query, &query->negated);
+}
+
+/* A phrase is normalized as the string that it is sought in, and only a dotless i makes languages differ in that. */
+struct text_phrase {
+    struct slice usual, dotless;
+};
+
+static const struct text_phrase *normalize_phrases(const struct text_query *query, const struct buffer *phrases) {
+    const struct text_language *usual = text_language_named(slice_from_text("none"));
+    const struct text_language *dotless = text_language_named(slice_from_text("turkish"));
+    struct text_phrase *normalized = ARENA_ARRAY(query->arena, struct text_phrase, BUFFER_COUNT(phrases, struct slice));
+    struct words words = {.form = query->form};
+    for (size_t i = 0; i < BUFFER_COUNT(phrases, struct slice); i++) {
+        struct slice phrase = BUFFER_ITEMS(phrases, struct slice)[i];
+        normalized[i].usual = arena_copy(query->arena, words_normalize(&words, phrase, usual));
+        normalized[i].dotless = arena_copy(query->arena, words_normalize(&words, phrase, dotless));
+    }
+    words_free(&words);
+    return normalized;
+}
+
+bool text_query_bind(struct text_query *query, struct slice spec, struct error *err) {
     if (!slice_equal(query->spec, spec)) {
-        query->spec = arena_copy(arena, spec);
-        query->fields = text_fields_parse(spec, arena);
+        query->spec = arena_copy(query->arena, spec);
+        query->fields = text_fields_parse(spec, query->arena);
         query->language = query->own_language != NULL ? query->own_language : query->fields->language;
         query->form.is_ascii = text_fields_form(query->fields).is_ascii;
-        query->terms = query->phrases = query->negated_phrases = (struct buffer){.arena = arena};
-        query->wanted = query->negated = (struct key_table){.arena = arena};
-
-        struct buffer wanted = {.arena = arena};
-        struct buffer negated = {.arena = arena};
-        struct key_table indexed = {.arena = arena};
-        split_search(query, &wanted, &negated);
-        add_terms(query, buffer_slice(&wanted), query->form, &query->wanted);
-        add_terms(query, buffer_slice(&negated), query->form, &query->negated);
-        add_terms(query, buffer_slice(&wanted), text_fields_form(query->fields), &indexed);
-        for (const struct key_entry *term = indexed.first; term != NULL; term = term->next) {
-            *BUFFER_PUSH(&query->terms, struct slice) = slice_of(term->key, term->key_size);
-        }
-        sort_by_key(query->terms.data, indexed.count, sizeof(struct slice));
-        for (size_t byte = 0; byte < COUNT_OF(query->initials); byte++) {
-            query->initials[byte] = !((byte >= 'a' && byte <= 'z') || (byte >= 'A' && byte <= 'Z'));
-        }
-        note_initials(query, &query->wanted);
-        note_initials(query, &query->negated);
+        bind_terms(query);
+        query->normalized = normalize_phrases(query, &query->phrases);
+        query->negated_normalized = normalize_phrases(query, &query->negated_phrases);
     }
     return (query->phrases.size + query->negated_phrases.size) / sizeof(struct slice) <= TEXT_PHRASES_MAX ||
            error_set(err, ERROR_BAD_VALUE, "$search may have %d phrases", TEXT_PHRASES_MAX);
@@ -170,18 +194,16 @@ static bool passes_terms(const struct text_query *query, struct slice document, 
 }
 
 /* How many of the phrases stand in some string. */
-static size_t count_phrases(const struct buffer *phrases, const struct buffer *strings, struct words *words) {
+static size_t count_phrases(const struct text_phrase *phrases, size_t count, const struct buffer *strings,
+                            struct words *words) {
     bool found[TEXT_PHRASES_MAX];
-    size_t count = BUFFER_COUNT(phrases, struct slice);
     size_t found_count = 0;
     memset(found, false, count);
-    struct words phrase_words = {.form = words->form};
     for (size_t i = 0; found_count < count && i < BUFFER_COUNT(strings, struct text_string); i++) {
         const struct text_string *string = &BUFFER_ITEMS(strings, struct text_string)[i];
         struct slice text = words_normalize(words, string->text, string->language);
         for (size_t j = 0; j < count; j++) {
-            struct slice phrase =
-                words_normalize(&phrase_words, BUFFER_ITEMS(phrases, struct slice)[j], string->language);
+            struct slice phrase = string->language->has_dotless_i ? phrases[j].dotless : phrases[j].usual;
             if (!found[j] && (phrase.size == 0 ||
                               (text.size > 0 && memmem(text.data, text.size, phrase.data, phrase.size) != NULL))) {
                 found[j] = true;
@@ -189,7 +211,6 @@ static size_t count_phrases(const struct buffer *phrases, const struct buffer *s
             }
         }
     }
-    words_free(&phrase_words);
     return found_count;
 }
 
@@ -200,9 +221,11 @@ bool text_query_test(const struct text_query *query, struct slice document, bool
     struct buffer strings = {0};
     struct words words = {.form = query->form};
     struct error unindexed; /* A document that the index cannot hold lies outside its partial filter. */
+    size_t wanted = BUFFER_COUNT(&query->phrases, struct slice);
+    size_t negated = BUFFER_COUNT(&query->negated_phrases, struct slice);
     *matched = text_strings(query->fields, document, &strings, &unindexed) &&
-               count_phrases(&query->phrases, &strings, &words) == BUFFER_COUNT(&query->phrases, struct slice) &&
-               count_phrases(&query->negated_phrases, &strings, &words) == 0 &&
+               count_phrases(query->normalized, wanted, &strings, &words) == wanted &&
+               count_phrases(query->negated_normalized, negated, &strings, &words) == 0 &&
                passes_terms(query, document, &strings, &words);
     words_free(&words);
     buffer_free(&strings);

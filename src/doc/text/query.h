@@ -19,7 +19,8 @@ struct text_query {
     struct buffer terms;                    /* Slices, as the index has them: sorted, no two alike. */
     struct key_table wanted, negated;       /* Terms in the query's form. */
     struct buffer phrases, negated_phrases; /* Slices, as they are written. */
-    bool initials[UINT8_MAX + 1];           /* No word that starts with another byte has one of those terms. */
+    const struct text_phrase *normalized, *negated_normalized; /* The same, in the query's form. */
+    bool initials[UINT8_MAX + 1]; /* The bytes that a word can start with if its term is wanted or negated. */
 };
 
 MUST_USE bool text_query_parse(struct value argument, struct arena *arena, struct text_query **out, struct error *err);
