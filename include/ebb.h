@@ -57,7 +57,8 @@ int ebb_open(const char *path, const struct ebb_options *options, struct ebb **o
  * are checked, and may be anything. No user logs in: whoever can open the files may do everything.
  *
  * The result is 0 only if all of the command succeeded. A write that some of its documents failed gives the first of
- * their codes, and its reply has "writeErrors".
+ * their codes, and its reply has "writeErrors". The errors of bulkWrite are in its cursor instead; if its first batch
+ * does not reach one, the code is 96.
  *
  * `reply` may be NULL. Otherwise call ebb_reply_free() whatever the result: a command that failed has a reply too, and
  * a call that could not run one leaves it empty. A find or aggregate replies with a first batch and a cursor's id;

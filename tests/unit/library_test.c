@@ -121,6 +121,11 @@ TEST(bad_input_is_an_error) {
     struct slice partly =
         expect(ebb, ERROR_DUPLICATE_KEY, json("{'insert': 'c', 'documents': [{'_id': 1}, {'_id': 1}]}"));
     assert_value(document_get(partly, "n"), "1");
+    const char *bulk = "'bulkWrite': 1, 'nsInfo': [{'ns': 'shop.c'}], 'ops': [{'insert': 0, 'document': {}}, "
+                       "{'insert': 0, 'document': {'_id': 1}}]";
+    expect(ebb, 0, json("{%s}", bulk));
+    expect(ebb, ERROR_DUPLICATE_KEY, json("{%s}", bulk));
+    expect(ebb, ERROR_OPERATION_FAILED, json("{%s, 'cursor': {'batchSize': 1}}", bulk));
     ebb_close(ebb);
 }
 

@@ -129,13 +129,27 @@ int ebb_open(const char *path, const struct ebb_options *options, struct ebb **o
     return report(&done.err, error);
 }
 
-/* The first failure that a reply tells of. */
+/* bulkWrite has a result for each operation in a cursor, whose first batch need not reach the first failure. */
+static struct value first_bulk_failure(struct slice reply) {
+    FOR_EACH_FIELD (result, document_get(document_get(reply, "cursor").bytes, "firstBatch").bytes) {
+        if (!value_is_true(document_get(result.value.bytes, "ok"))) {
+            return result.value;
+        }
+    }
+    return value_missing();
+}
+
+/* Sets err to the first failure that a reply reports, if there is one. */
 static void read_failure(struct slice reply, struct error *err) {
-    struct value failure = value_document(reply);
-    if (value_is_true(document_get(reply, "ok"))) {
-        struct value failures = document_get(reply, "writeErrors");
-        failure = failures.type == BSON_TYPE_ARRAY ? document_at(failures.bytes, 0)
-                                                   : document_get(reply, "writeConcernError");
+    struct value write_errors = document_get(reply, "writeErrors");
+    struct value failure = document_get(reply, "writeConcernError");
+    if (!value_is_true(document_get(reply, "ok"))) {
+        failure = value_document(reply);
+    } else if (write_errors.type == BSON_TYPE_ARRAY) {
+        failure = document_at(write_errors.bytes, 0);
+    } else if (value_is_true(document_get(reply, "nErrors"))) {
+        failure = first_bulk_failure(reply);
+        error_fill(err, ERROR_OPERATION_FAILED, "some of the operations failed; getMore gives their errors");
     }
     if (failure.type == BSON_TYPE_DOCUMENT) {
         error_fill(err, document_get(failure.bytes, "code").int32, "%.*s",
