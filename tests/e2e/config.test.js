@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { execFile, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdir, readFile, readdir, rename, writeFile } from 'node:fs/promises';
+import { mkdir, readFile, readdir, readlink, rename, writeFile } from 'node:fs/promises';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { test } from 'node:test';
@@ -68,6 +68,9 @@ test('flags win over the file, wherever they stand and in whichever words', asyn
   );
   assert.match(await settingsOf(t, 'net.bindIpAll: true', '--bind_ip', '::1'), /bindIp: "::1"/);
   assert.match(await settingsOf(t, 'security.authorization: disabled', '--auth'), /"enabled"/);
+  const logOf = async (...args) => /^systemLog:\n( .*\n)+/m.exec(await settingsOf(t, ...args))[0];
+  assert.equal(await logOf('systemLog: {destination: file, path: a}', '--syslog'), 'systemLog:\n  destination: "syslog"\n');
+  assert.match(await logOf('systemLog.destination: syslog', '--logpath', 'b'), /"file"\n {2}path: "b"/);
 });
 
 test('a bad file is refused, with its line and the cause', async (t) => {
@@ -76,6 +79,7 @@ test('a bad file is refused, with its line and the cause', async (t) => {
       'sharding:\n  clusterRole: shardsvr\nsecurity.authorisation: enabled\nsetParameter.colour: 1',
       /not have sharding.clusterRole \(line 2\), security.authorisation \(line 3\), setParameter.colour \(line 4\)/,
     ],
+    ['"\\e[2J": 1', /not have \\u001b\[2J \(line 1\)/],
     ['storage.engine: inMemory', /not have storage.engine/],
     ['net:\n  port: 70000', /:2: net.port must be a whole number from 0 to 65535/],
     ['net:\n  port: 1\n  port: 2', /:3: net.port is given twice/],
@@ -140,6 +144,19 @@ test('--fork returns once the server answers, or with the status of its failure'
   await assert.rejects(run(EBBD, [...place, '--logappend']), { code: 100, stderr: /in use/ });
   await assert.rejects(run(EBBD, ['--version', '--fork']), { code: 2, stderr: /needs --logpath/ });
   await stop();
+});
+
+test('a server that starts with its standard streams closed gives their numbers to nothing else', async (t) => {
+  const folder = await scratchDirectory(t);
+  const place = ['--port=0', '--dbpath', join(folder, 'data'), '--logpath', join(folder, 'log')];
+  const child = spawn('sh', ['-c', 'exec "$@" <&- >&- 2>&-', 'sh', EBBD, ...place]);
+  t.after(() => child.kill('SIGKILL'));
+  await waitFor('the start', async () => /listening on/.test(await readFile(join(folder, 'log'), 'utf8').catch(() => '')));
+  for (const stream of [0, 1, 2]) {
+    assert.equal(await readlink(`/proc/${child.pid}/fd/${stream}`), '/dev/null');
+  }
+  child.kill();
+  assert.deepEqual(await once(child, 'exit'), [0, null]);
 });
 
 test('a signal reopens the log, and if that fails the old file goes on', async (t) => {

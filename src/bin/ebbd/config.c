@@ -88,7 +88,7 @@ static const struct flag *find_flag(const struct setting *setting) {
     return found;
 }
 
-/* One whose lines have all been made comments. */
+/* A known section whose lines have all been commented out. */
 static bool is_empty_section(const struct setting *setting, struct arena *arena) {
     const char *prefix = arena_format(arena, "%s.", setting->name);
     bool is_section = strcmp(prefix, PARAMETER_PREFIX) == 0;

@@ -20,6 +20,16 @@ static int wait_until_ready(pid_t child, int pipe) {
     return waitpid(child, &status, 0) == child && WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_FAILURE;
 }
 
+void daemon_fill_streams(void) {
+    int spare = 0;
+    do {
+        spare = open("/dev/null", O_RDWR);
+    } while (spare >= 0 && spare <= STDERR_FILENO);
+    if (spare >= 0) {
+        close(spare);
+    }
+}
+
 bool daemon_is_supervised(void) {
     const char *started = secure_getenv("SYSTEMD_EXEC_PID");
     return secure_getenv("NOTIFY_SOCKET") != NULL && (started == NULL || strtol(started, NULL, 10) == getpid());

@@ -114,19 +114,25 @@ static bool apply(const struct buffer *line, struct flags *out, struct error *er
     return true;
 }
 
-/* *out holds the command line. The file goes under it, less what the line says in other words. */
+/* *out holds the command line. This reads the file over it, and applies the line again so that flags win. Where several
+ * settings answer one question (where to listen, who may connect, where to log), a flag overrides them all. */
 static bool add_config(const struct buffer *line, struct flags *out, struct error *err) {
-    bool says_where = out->bind_ip != NULL || out->bind_ip_all;
-    bool says_who = out->auth || out->no_auth || out->key_file != NULL;
+    bool says_address = out->bind_ip != NULL || out->bind_ip_all;
+    bool says_access = out->auth || out->no_auth || out->key_file != NULL;
+    bool says_log = out->log.path != NULL || out->log.uses_syslog;
     if (!config_read(out->config, out, err)) {
         return false;
     }
-    if (says_where) {
+    if (says_address) {
         out->bind_ip = NULL;
         out->bind_ip_all = false;
     }
-    if (says_who) {
+    if (says_access) {
         out->auth = out->no_auth = false;
+    }
+    if (says_log) {
+        out->log.path = NULL;
+        out->log.uses_syslog = false;
     }
     return apply(line, out, err);
 }

@@ -41,7 +41,7 @@ struct flags {
     struct slice assignments; /* The parameters that were given, as a document of strings. */
 };
 
-/* What holds where nothing is said. It needs no release. */
+/* The defaults. They need no release. */
 void flags_set_defaults(struct flags *out);
 /* Blots out a password in argv. The caller frees out->arena, also on failure. */
 MUST_USE bool flags_parse(int argc, char **argv, struct flags *out, struct error *err);

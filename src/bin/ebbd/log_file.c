@@ -110,3 +110,13 @@ void log_file_close(struct log_file *log) {
     }
     log_history_free(log->history);
 }
+
+static void print_event(UNUSED void *context, const struct logger_event *event) {
+    fprintf(stderr, "ebbd: %s\n", event->message);
+}
+
+void log_to_stderr(const char *message) {
+    logger_set_sink(print_event, NULL);
+    logger_write(LOGGER_ERROR, "CONTROL", "%s", message);
+    logger_set_sink(NULL, NULL);
+}

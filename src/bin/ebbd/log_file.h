@@ -30,3 +30,6 @@ MUST_USE bool log_file_open(const struct log_options *options, struct log_file *
  * and says so. */
 bool log_file_reopen(struct log_file *log, struct error *err);
 void log_file_close(struct log_file *log);
+
+/* Prints "ebbd: " and the message to standard error, escaped as in the log. No log may be open. */
+void log_to_stderr(const char *message);

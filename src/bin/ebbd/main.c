@@ -82,7 +82,7 @@ static void print_capabilities(void) {
 static void print_config(struct flags *flags) {
     config_print(config_describe(flags), stdout);
     if (flags->unused_settings != NULL) {
-        fprintf(stderr, "ebbd: " UNUSED_SETTINGS "\n", flags->config, flags->unused_settings);
+        log_to_stderr(arena_format(&flags->arena, UNUSED_SETTINGS, flags->config, flags->unused_settings));
     }
 }
 
@@ -150,12 +150,6 @@ static bool rotate_certificates(void *process, struct error *err) {
     return tls == NULL || tls_reload(tls, err);
 }
 
-static int fail(int status, const struct error *err) {
-    logger_write(LOGGER_ERROR, "CONTROL", "%s", err->message);
-    fprintf(stderr, "ebbd: %s\n", err->message);
-    return status;
-}
-
 static bool open_service(const struct flags *flags, const struct service_options *options, struct service **out,
                          struct error *err) {
     if (!service_open(options, out, err)) {
@@ -165,10 +159,10 @@ static bool open_service(const struct flags *flags, const struct service_options
     return true;
 }
 
+/* This and the two that call it return the exit status, and set err unless that is 0. */
 static int serve(const struct flags *flags, const struct secrets *secrets, const struct service_host *host,
-                 struct process *process) {
+                 struct process *process, struct error *err) {
     const struct listener *listener = &process->listener;
-    struct error err;
     struct server_options serving = {.connections_max = fit_connections(flags->connections_max),
                                      .quiet = flags->quiet,
                                      .security = &secrets->security};
@@ -192,13 +186,14 @@ static int serve(const struct flags *flags, const struct secrets *secrets, const
         struct service *service = NULL;
         struct server *server = NULL;
         struct http *http = NULL;
-        if (!open_service(flags, &options, &service, &err) ||
-            !http_start(&process->http_listener, service, &http, &err) ||
-            !server_start(listener, service, serving, &server, &err) || !daemon_announce(&process->daemon, &err)) {
+        if (!open_service(flags, &options, &service, err) ||
+            !http_start(&process->http_listener, service, &http, err) ||
+            !server_start(listener, service, serving, &server, err) || !daemon_announce(&process->daemon, err)) {
             server_stop(server);
             http_stop(http);
             service_close(service);
-            return fail(err.code == ERROR_OUT_OF_DISK_SPACE ? EXIT_DISK_FULL : EXIT_CANNOT_START, &err);
+            logger_write(LOGGER_ERROR, "CONTROL", "%s", err->message);
+            return err->code == ERROR_OUT_OF_DISK_SPACE ? EXIT_DISK_FULL : EXIT_CANNOT_START;
         }
         for (size_t i = 0; i < listener->count; i++) {
             logger_write(LOGGER_INFO, "NETWORK", "listening on %s", listener->addresses[i]);
@@ -234,22 +229,21 @@ static void close_listeners(struct process *process) {
     listener_close(&process->http_listener);
 }
 
-static int run(struct flags *flags, const struct secrets *secrets, char **argv) {
+static int run(struct flags *flags, const struct secrets *secrets, char **argv, struct error *err) {
     struct process process = {.tls = secrets->tls, .daemon.pid_file = flags->pid_file};
-    struct error err;
-    if (flags->forks && !daemon_fork(&process.daemon, &err)) {
-        return fail(EXIT_CANNOT_START, &err);
+    if (flags->forks && !daemon_fork(&process.daemon, err)) {
+        return EXIT_CANNOT_START;
     }
     thread_expect_thousands();
     process.signals = hold_signals();
     /* The port comes first: a second ebbd started by mistake must not rename the first one's log. */
-    if (!open_listeners(flags, &process, &err)) {
+    if (!open_listeners(flags, &process, err)) {
         close_listeners(&process);
-        return fail(EXIT_CANNOT_LISTEN, &err);
+        return EXIT_CANNOT_LISTEN;
     }
-    if (!log_file_open(&flags->log, &process.log, &err)) {
+    if (!log_file_open(&flags->log, &process.log, err)) {
         close_listeners(&process);
-        return fail(EXIT_CANNOT_START, &err);
+        return EXIT_CANNOT_START;
     }
     struct service_host host = {.port = process.listener.port,
                                 .arguments = (const char *const *)argv,
@@ -260,25 +254,25 @@ static int run(struct flags *flags, const struct secrets *secrets, char **argv) 
                                 .context = &process,
                                 .rotate_log = rotate_log,
                                 .rotate_certificates = rotate_certificates};
-    int status = serve(flags, secrets, &host, &process);
+    int status = serve(flags, secrets, &host, &process, err);
     log_file_close(&process.log);
     close_listeners(&process);
     daemon_leave(&process.daemon);
     return status;
 }
 
-static int start(struct flags *flags, char **argv) {
+static int start(struct flags *flags, char **argv, struct error *err) {
     struct secrets secrets = {.access = {.is_enforced = flags->auth, .is_quiet = flags->quiet}};
-    struct error err;
+    daemon_fill_streams();
     spares_enable();
     budget_set_limit(flags->parameters.working_memory_bytes);
     umask(S_IRWXG | S_IRWXO); /* RocksDB would let everybody read its files. */
     bool ok =
-        (flags->key_file == NULL || access_read_key_file(&secrets.access, flags->key_file, &secrets.arena, &err)) &&
-        tls_open(&flags->tls, &secrets.tls, &err);
+        (flags->key_file == NULL || access_read_key_file(&secrets.access, flags->key_file, &secrets.arena, err)) &&
+        tls_open(&flags->tls, &secrets.tls, err);
     secrets.security = (struct security){secrets.tls, secrets.access.member_key, relays_new()};
     secrets.link_guard = (struct link_guard){&secrets.security, members_secure};
-    int status = ok ? run(flags, &secrets, argv) : fail(EXIT_BAD_OPTIONS, &err);
+    int status = ok ? run(flags, &secrets, argv, err) : EXIT_BAD_OPTIONS;
     relays_free(secrets.security.relays);
     tls_close(secrets.tls);
     arena_free(&secrets.arena);
@@ -290,7 +284,8 @@ int main(int argc, char **argv) {
     struct error err;
     int status = EXIT_SUCCESS;
     if (!flags_parse(argc, argv, &flags, &err)) {
-        fprintf(stderr, "ebbd: %s\nTry ebbd --help.\n", err.message);
+        log_to_stderr(err.message);
+        fputs("Try ebbd --help.\n", stderr);
         status = EXIT_BAD_OPTIONS;
     } else if (flags.help) {
         flags_print_help(stdout);
@@ -301,7 +296,10 @@ int main(int argc, char **argv) {
     } else if (flags.output_config) {
         print_config(&flags);
     } else {
-        status = start(&flags, argv);
+        status = start(&flags, argv, &err);
+        if (status != EXIT_SUCCESS) {
+            log_to_stderr(err.message);
+        }
     }
     arena_free(&flags.arena);
     return status;

@@ -1,5 +1,5 @@
-/* bin/ebbd/stop_limit.h: on a full disk, a member's last writes may wait for libraft, which waits for space for ever.
- */
+/* bin/ebbd/stop_limit.h: a time limit for a stop on a full disk. There a member's last writes may wait for libraft,
+ * which waits for space for ever. */
 #pragma once
 
 #include "data/core/engine.h"
