@@ -1,6 +1,8 @@
 // ebb backup --follow and ebb restore, where they meet expiry, erasure, gaps and damage.
 import assert from 'node:assert/strict';
+import { spawn } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
+import { once } from 'node:events';
 import * as fs from 'node:fs';
 import { join } from 'node:path';
 import { describe, test } from 'node:test';
@@ -153,6 +155,21 @@ describe('following', { concurrency: 4 }, () => {
     assert.match(next.output, /gap: .*put back to an earlier copy/);
     const restored = (await startRestored(t, directory)).db();
     assert.deepEqual([await ids(restored.collection('c')), await restored.collection('other').countDocuments()], [[], 200]);
+  });
+
+  test('Ctrl-C ends it with 0 and the last commits, though it has also ended the reader of its output', async (t) => {
+    const [server, directory] = [await startServer(t), newDirectory()];
+    const child = spawn(EBB_TOOL, ['backup', '--follow', server.uri, directory]);
+    t.after(() => child.kill('SIGKILL'));
+    const ended = once(child, 'exit');
+    let output = '';
+    child.stdout.on('data', (text) => (output += text));
+    await waitFor('a base', () => output.includes('Following'));
+    await once(child.stdout.destroy(), 'close');
+    await server.db().collection('c').insertOne({ _id: 1 });
+    child.kill('SIGINT');
+    assert.deepEqual(await ended, [0, null]);
+    assert.deepEqual(await ids((await startRestored(t, directory)).db().collection('c')), [1]);
   });
 
   test('--keep lets go of what is older, and the rest restores', async (t) => {

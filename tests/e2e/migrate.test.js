@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { readFile } from 'node:fs/promises';
 import { describe, test } from 'node:test';
-import { PASSWORD, startGuarded } from './support/access.js';
+import { PASSWORD, makeAuthority, startGuarded } from './support/access.js';
 import { ids, secondsFromNow, startServer, waitFor } from './support/index.js';
 import { LONG_AGO, alterVariety, assertSame, keepWriting, loadVariety, startMigration } from './support/migration.js';
 import { HOSTILE } from './support/monitoring.js';
@@ -41,6 +41,36 @@ describe('ebb migrate', { concurrency: 3 }, () => {
     await set.client.db('late').dropDatabase();
     await tool.finish();
     await assertSame(set.client, target.client);
+  });
+
+  test('moves into a set over TLS, logged in by a certificate, through a crash and a step-down of its primary', async (t) => {
+    const authority = await makeAuthority(t);
+    const host = privateHost();
+    const [own, mover] = await Promise.all([authority.issue('server', { host: `IP:${host}` }), authority.issue('mover')]);
+    const args = ['--tlsMode', 'requireTLS', '--tlsCertificateKeyFile', own, '--tlsCAFile', authority.file];
+    const tls = { tls: true, tlsCAFile: authority.file, tlsCertificateKeyFile: mover };
+    const set = new ReplicaSet(() => ({ host, args, client: { ...tls, directConnection: true } }));
+    t.after(() => set.close());
+    const [source] = await Promise.all([startGuarded(t, { host, args, client: tls }), set.initiate(3, { client: tls })]);
+    await source.root.db('$external').command({ createUser: 'CN=mover', roles: [{ role: 'root', db: 'admin' }] });
+    await loadVariety(source.root);
+    const stopWriting = keepWriting(t, source.root);
+    const options = Object.entries(tls).map((pair) => pair.join('=')).join('&');
+    const from = `mongodb://CN%3Dmover@${host}:${source.server.port}/?authMechanism=MONGODB-X509&${options}`;
+    await set.awaitHealth();
+    const tool = startMigration(t, [from, `${set.uri}&${options}`]);
+    await tool.ready();
+
+    await (await set.primary()).admin({ replSetStepDown: 1, secondaryCatchUpPeriodSecs: 30 });
+    await alterVariety(source.root);
+    await source.root.db('late').collection('news').insertOne({ _id: 1 });
+    await arrival(set.client.db('late').collection('news'));
+    await (await set.primary()).kill();
+    await source.root.db('late').collection('news').insertOne({ _id: 2 });
+    await stopWriting();
+    await tool.finish();
+    assert.match(tool.output, /^Trying again, after: .*the target/m);
+    await assertSame(source.root, set.client);
   });
 
   test('a difference gives status 1 and leaves expiry off; a new run mends it', async (t) => {
@@ -148,7 +178,7 @@ describe('ebb migrate', { concurrency: 3 }, () => {
   });
 
   test('--check writes nothing and lists what will never expire; wrong pairs are refused', async (t) => {
-    const [source, target] = await startPair(t);
+    const [source, target] = await startPair(t, { args: ['--bind_ip', '127.0.0.1,127.0.0.2'] });
     const carts = source.db().collection('carts');
     await carts.createIndex({ at: 1 }, { expireAfterSeconds: 3600, partialFilterExpression: { open: true } });
     await carts.insertMany([...[new Date(), [new Date()], 'today', 'now', 7].map((at) => ({ at, open: true })), {}]);
@@ -168,6 +198,8 @@ describe('ebb migrate', { concurrency: 3 }, () => {
 
     await assertFails(t, [source.uri], /two connection strings/, 2);
     await assertFails(t, [source.uri, source.uri], /are the same/, 2);
+    await assertFails(t, [target.uri, `127.0.0.2:${target.port}`], /are the same/, 2);
+    assert.deepEqual(await target.db('admin').listCollections({ name: 'ebb.migration' }).toArray(), []);
     await assertFails(t, [`${source.uri}/?readPreference=nearest`, target.uri], /no readPreference/, 2);
     const tool = startMigration(t, [source.uri, target.uri]);
     await tool.ready();

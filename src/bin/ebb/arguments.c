@@ -59,7 +59,7 @@ static bool refuse_flag(const struct subcommand *subcommand, int found, const ch
     return error_set(err, ERROR_USAGE, "unknown option \"%.*s\"", (int)strcspn(word, "=:"), word);
 }
 
-/* The second is blotted out now, since the first one's password may be long in coming. */
+/* The second is copied and blotted out now, since the prompt for the first one's password may wait a long time. */
 static bool take_addresses(const struct subcommand *subcommand, char **words, size_t count, struct arena *arena,
                            struct arguments *out, struct error *err) {
     if (count != 2) {

@@ -2,7 +2,7 @@
 #include <locale.h>
 
 #include "bin/ebb/arguments.h"
-#include "bin/ebb/glyphs.h"
+#include "bin/ebb/console.h"
 
 enum { EXIT_BAD_USAGE = 2 };
 
@@ -67,11 +67,12 @@ int main(int argc, char **argv) {
     struct arena arena = {0};
     struct error err;
     int status = EXIT_SUCCESS;
-    if (!dispatch(argc - 1, argv + 1, &arena, &err) ||
-        !((fflush(stdout) == 0 && !ferror(stdout)) || error_set(&err, ERROR_INTERNAL, "cannot write the output: %m"))) {
+    if (!dispatch(argc - 1, argv + 1, &arena, &err) || !console_flush(&err)) {
         status = err.code == ERROR_USAGE ? EXIT_BAD_USAGE : EXIT_FAILURE;
-        fprintf(stderr, "ebb: %s\n%s", glyphs_escape(&arena, slice_from_text(err.message)),
-                status == EXIT_BAD_USAGE ? "Try ebb --help.\n" : "");
+        console_say(stderr, "ebb: %s", err.message);
+    }
+    if (status == EXIT_BAD_USAGE) {
+        console_say(stderr, "Try ebb --help.");
     }
     arena_free(&arena);
     return status;

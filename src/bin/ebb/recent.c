@@ -34,7 +34,7 @@ static bool is_same_run(struct slice earlier, struct slice later) {
 
 void recent_take(struct recent *recent, struct sample *sample) {
     if (sample->has_failed) {
-        /* The first failure tells the cause; later ones may say only that the driver is resting. */
+        /* The first failure tells the cause; later ones may say only that libmongoc is waiting to reconnect. */
         sample_free(recent->failure != NULL ? sample : NULL);
         recent->failure = recent->failure != NULL ? recent->failure : sample;
         return;

@@ -48,7 +48,9 @@ static bool read_address(struct remote *remote, const char *address, struct erro
 }
 
 static bool find_password(mongoc_uri_t *uri, const char *variable, const char *prompt, struct error *err) {
-    if (mongoc_uri_get_username(uri) == NULL || mongoc_uri_get_password(uri) != NULL) {
+    const char *mechanism = mongoc_uri_get_auth_mechanism(uri);
+    bool uses_certificate = mechanism != NULL && strcasecmp(mechanism, "MONGODB-X509") == 0;
+    if (mongoc_uri_get_username(uri) == NULL || mongoc_uri_get_password(uri) != NULL || uses_certificate) {
         return true;
     }
     const char *password = getenv(variable);

@@ -42,7 +42,7 @@ static const char *hold_words(const char *hold) {
             return words[i][1];
         }
     }
-    return NULL; /* The other holds are settings, which are told whether they hold or not. */
+    return NULL; /* The others come from removal settings, which describe_steering() always shows. */
 }
 
 /* Each part begins with ", ". */

@@ -33,7 +33,7 @@ struct ttl_indexes ttl_read(struct arena *arena, struct slice reply);
 const char *ttl_total_backlog(struct arena *arena, struct ttl_indexes indexes, bool only_held);
 /* A count of documents as a cell; marked if the index's counts are estimates. */
 struct span ttl_count(struct arena *arena, const struct ttl_index *index, int64_t count);
-/* A line each for the brake and the clock guard, if they are on. */
+/* A line each for the brake and the clock guard, if they are on, and for the rules that are stuck. */
 void ttl_add_warnings(struct slice reply, struct sheet *sheet);
 /* For up to so many of the indexes whose documents will never expire: the command that tells how to mend them. */
 void ttl_add_mending(struct ttl_indexes indexes, const char *address, size_t indexes_max, struct sheet *sheet);

@@ -5,6 +5,7 @@
 #include "bin/ebb/backup/follow.h"
 #include "bin/ebb/backup/moments.h"
 #include "bin/ebb/backup/series.h"
+#include "bin/ebb/interrupts.h"
 #include "bin/ebb/subcommand.h"
 
 struct backup_settings {
@@ -23,7 +24,8 @@ static bool backup_run(struct remote *remote, const void *given, struct error *e
     const struct backup_settings *settings = given;
     int64_t keep_us = 0;
     int lock = -1;
-    interrupts_catch();
+    interrupts_catch(SIGINT);
+    interrupts_catch(SIGTERM);
     bool ok = (settings->keep == NULL || duration_parse(settings->keep, &keep_us, err)) && remote_pin(remote, err) &&
               series_lock(settings->path, &lock, err) &&
               (settings->follows ? series_begin(settings->path, err) && follow(remote, settings->path, keep_us, err)

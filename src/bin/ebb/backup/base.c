@@ -87,7 +87,7 @@ static bool move_part(const char *from, const char *to, const char *name, struct
     return !folder_has(from, name) || files_move(path_in(arena, from, name), path_in(arena, to, name), err);
 }
 
-/* While `to` is a mixture it has no ebb.format, so no server starts on it. */
+/* ebb.format leaves `to` first and comes back last, so that no server starts on a mixture of old and new files. */
 bool base_move(const char *from, const char *to, struct error *err) {
     struct arena arena = {0};
     const char *format = path_in(&arena, to, DIRECTORY_FORMAT_NAME);

@@ -9,6 +9,8 @@
 #include "base/digest.h"
 #include "bin/ebb/backup/moments.h"
 #include "bin/ebb/backup/series.h"
+#include "bin/ebb/console.h"
+#include "bin/ebb/interrupts.h"
 #include "bin/ebb/reply.h"
 #include "store/replay.h"
 
@@ -25,9 +27,9 @@ struct copy {
     struct arena arena;
     const char *earlier; /* The latest base, or NULL. */
     const char *target, *store_path;
-    bool has_begun; /* The store's folder is this run's. */
+    bool has_begun; /* This run has made store_path, so a failure removes it. */
     int64_t cursor;
-    struct slice promise; /* The first reply. */
+    struct slice manifest; /* The first reply, which announces the files and bytes to come. */
     struct base_info info;
     struct tally copied, shared;
     struct buffer sums;
@@ -37,7 +39,7 @@ struct copy {
     struct digest digest;
 };
 
-static bool take_a_turn(const struct copy *copy, bool is_last, struct error *err) {
+static bool between_steps(const struct copy *copy, bool is_last, struct error *err) {
     const struct fetch *fetch = copy->fetch;
     return interrupts_check("backup", err) &&
            (fetch->meanwhile == NULL || fetch->meanwhile(fetch->context, is_last, err));
@@ -66,7 +68,7 @@ static bool add_known_files(struct copy *copy, struct builder *command, struct e
         if (store_file_is_immutable(name) && digest_file(earlier_path(copy, name), &copy->arena, &sum, &ignored)) {
             builder_add(command, name, value_text(sum));
         }
-        if (!take_a_turn(copy, false, err)) {
+        if (!between_steps(copy, false, err)) {
             return false;
         }
     }
@@ -77,12 +79,12 @@ static bool add_known_files(struct copy *copy, struct builder *command, struct e
 static bool begin(struct copy *copy, struct error *err) {
     struct builder command = builder_document(&copy->arena);
     builder_add(&command, "backup", value_int32(1));
-    if (!add_known_files(copy, &command, err) || !source_run(copy->fetch->source, &command, &copy->promise, err)) {
+    if (!add_known_files(copy, &command, err) || !source_run(copy->fetch->source, &command, &copy->manifest, err)) {
         return false;
     }
-    int64_t time_us = source_number(copy->promise, "time"); /* Release 0.1.0 does not say. */
+    int64_t time_us = source_number(copy->manifest, "time"); /* Release 0.1.0 does not say. */
     copy->info = (struct base_info){time_us > 0 ? time_us : clock_wall_ms() * 1000, copy->fetch->segment};
-    copy->cursor = source_number(reply_part(copy->promise, "cursor"), "id");
+    copy->cursor = source_number(reply_part(copy->manifest, "cursor"), "id");
     copy->has_begun = files_make_path(copy->target, err) && (mkdir(copy->store_path, S_IRWXU) == 0 ||
                                                              files_fail("create the directory", copy->store_path, err));
     return copy->has_begun && files_sync(copy->target, err);
@@ -169,13 +171,13 @@ static bool fetch_files(struct copy *copy, struct error *err) {
     struct arena arena = {0};
     bool ok = true;
     for (; ok && copy->cursor > 0; arena_reset(&arena)) {
-        ok = fetch_batch(copy, &arena, err) && take_a_turn(copy, copy->cursor <= 0, err);
+        ok = fetch_batch(copy, &arena, err) && between_steps(copy, copy->cursor <= 0, err);
     }
     arena_free(&arena);
-    return ok &&
-           ((copy->copied.files + copy->shared.files == source_number(copy->promise, "files") &&
-             copy->copied.bytes + copy->shared.bytes == source_number(copy->promise, "bytes") && copy->sums.size > 0) ||
-            error_set(err, ERROR_PROTOCOL_ERROR, "the server has not sent all that it announced"));
+    return ok && ((copy->copied.files + copy->shared.files == source_number(copy->manifest, "files") &&
+                   copy->copied.bytes + copy->shared.bytes == source_number(copy->manifest, "bytes") &&
+                   copy->sums.size > 0) ||
+                  error_set(err, ERROR_PROTOCOL_ERROR, "the server has not sent all that it announced"));
 }
 
 static bool seal(struct copy *copy, struct error *err) {
@@ -184,10 +186,10 @@ static bool seal(struct copy *copy, struct error *err) {
            files_replace(path_in(arena, copy->target, BASE_SUMS_NAME), buffer_slice(&copy->sums), err) &&
            files_replace(path_in(arena, copy->target, BASE_INFO_NAME), base_info_encode(copy->info, arena), err) &&
            files_replace(path_in(arena, copy->target, DIRECTORY_FORMAT_NAME),
-                         slice_from_text(reply_text(arena, copy->promise, "format")), err);
+                         slice_from_text(reply_text(arena, copy->manifest, "format")), err);
 }
 
-/* Frees the server's files and this end's. If either fails, the first error is still the one to tell. */
+/* Lets the server release its files, and removes what has been written. Errors are ignored, to keep the first one. */
 static void abandon(struct copy *copy) {
     struct error err;
     if (copy->cursor > 0) {
@@ -214,9 +216,9 @@ static void abandon(struct copy *copy) {
 static void report(struct copy *copy) {
     const char *shared = arena_format(&copy->arena, "; %" PRId64 " more, %.1f MiB, were there already",
                                       copy->shared.files, (double)copy->shared.bytes / MIB);
-    say(stdout, "Copied %" PRId64 " files, %.1f MiB, to %s, as of %s%s", copy->copied.files,
-        (double)copy->copied.bytes / MIB, copy->fetch->path, moment_show(&copy->arena, copy->info.time_us),
-        copy->shared.files > 0 ? shared : "");
+    console_say(stdout, "Copied %" PRId64 " files, %.1f MiB, to %s, as of %s%s", copy->copied.files,
+                (double)copy->copied.bytes / MIB, copy->fetch->path, moment_show(&copy->arena, copy->info.time_us),
+                copy->shared.files > 0 ? shared : "");
 }
 
 static bool add_base(struct copy *copy, const struct series *series, struct error *err) {

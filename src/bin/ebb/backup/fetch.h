@@ -2,7 +2,7 @@
  * latest base there has too are not sent again. If it fails, it removes what it wrote. */
 #pragma once
 
-#include "bin/ebb/backup/session.h"
+#include "bin/ebb/backup/source.h"
 
 struct fetch {
     struct source *source; /* It is pinned to a server. */

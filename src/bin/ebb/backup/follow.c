@@ -8,7 +8,9 @@
 #include "bin/ebb/backup/moments.h"
 #include "bin/ebb/backup/segment.h"
 #include "bin/ebb/backup/series.h"
+#include "bin/ebb/console.h"
 #include "bin/ebb/figures.h"
+#include "bin/ebb/interrupts.h"
 
 enum {
     POLL_US = SECOND_US,
@@ -16,7 +18,7 @@ enum {
     STOP_PATIENCE_US = 3 * SECOND_US, /* After a signal, for a server that does not answer. */
     BASE_PAUSE_MAX_US = 600 * SECOND_US,
     PRUNE_PERIOD_MAX_US = 60 * SECOND_US,
-    BASES_KEPT = 4, /* Within the time to keep. */
+    BASES_KEPT = 4, /* How many bases are taken within the span of --keep. */
     BASE_PERIOD_MAX_S = 86400,
     SEGMENT_BYTES_USUAL = 256 * MIB,
     COMMIT_PATIENCE_MS = 5000, /* A server that is locked by fsync commits nothing. */
@@ -32,7 +34,7 @@ struct follower {
 
     uint64_t id;
     int64_t segment;              /* The number of the last one. */
-    struct segment_writer writer; /* Closed unless the server is keeping commits that go on from it. */
+    struct segment_writer writer; /* Open while the server keeps the commits that come after its end. */
     struct buffer arrived;        /* The first parts of a record. */
     uint64_t head;                /* The server's last record, when it last said. */
     int64_t kept_s;
@@ -73,7 +75,7 @@ static bool resume(struct follower *self, struct error *err) {
     }
     const char *path = series_segment_path(&self->arena, self->path, self->segment);
     if (self->segment > 0 && !segment_reopen(&self->writer, path, err)) {
-        say(stderr, "ebb: %s; starting again from a new base", err->message);
+        console_say(stderr, "ebb: %s; starting again from a new base", err->message);
         segment_close(&self->writer);
     }
     self->id = self->writer.path != NULL ? self->writer.header.follower : self->id;
@@ -114,7 +116,7 @@ static bool enrol(struct follower *self, struct error *err) {
     return segment_create(&self->writer, series_segment_path(&self->arena, self->path, ++self->segment), from, err);
 }
 
-/* The next one is made first, so that a crash never leaves a segment that promises one which is not there. */
+/* The new segment is made before the last is marked has_next. Otherwise a crash would look like a lost file. */
 static bool begin_next_segment(struct follower *self, struct error *err) {
     struct segment_writer last = self->writer;
     self->writer = (struct segment_writer){0};
@@ -175,7 +177,8 @@ static bool poll_server(struct follower *self, struct error *err) {
     return ok && store_arrived(self, err);
 }
 
-/* A base may take hours, and the server keeps only so much. The last poll shows that it has kept all. */
+/* A base may take hours, and the server keeps commits only within limits, so they are fetched meanwhile. The poll at
+ * the end proves that none was lost, before the base is given its place. */
 static bool poll_during_base(void *context, bool is_last, struct error *err) {
     struct follower *self = context;
     return !(is_last || is_behind(self) || clock_steady_us() >= self->polled_us + POLL_US) || poll_server(self, err);
@@ -215,7 +218,7 @@ static bool step(struct follower *self, struct error *err) {
         return false;
     }
     if (self->has_base && (!self->has_been_answered || self->reported_code != 0)) {
-        say(stdout, "Following again, with no gap");
+        console_say(stdout, "Following again, with no gap");
     }
     self->has_been_answered = true;
     self->reported_code = 0;
@@ -226,13 +229,13 @@ static bool step(struct follower *self, struct error *err) {
             return false;
         }
         if (is_first) {
-            say(stdout, "Following; press Ctrl-C to stop");
+            console_say(stdout, "Following; press Ctrl-C to stop");
         }
     }
     return prune_if_due(self, err);
 }
 
-/* False if the failure is one to give up at. */
+/* Gets ready to try again after a failed step. False if the follower must give up instead. */
 static bool recover(struct follower *self, struct error *err) {
     bool is_servers = self->source.is_at_fault;
     self->source.is_at_fault = self->is_connected = false;
@@ -242,15 +245,15 @@ static bool recover(struct follower *self, struct error *err) {
     }
     if (err->code == ERROR_CHANGE_STREAM_HISTORY_LOST) {
         if (self->has_base) {
-            say(stderr, "ebb: gap: no moment after %s can be restored, up to the next base; %s", show_end(self),
-                err->message);
+            console_say(stderr, "ebb: gap: no moment after %s can be restored, up to the next base; %s", show_end(self),
+                        err->message);
         }
         segment_close(&self->writer);
         self->has_base = false;
         return true;
     }
     if (self->has_been_answered && err->code != self->reported_code) {
-        say(stderr, "ebb: %s; trying again", err->message);
+        console_say(stderr, "ebb: %s; trying again", err->message);
     }
     self->reported_code = err->code;
     if (err->code == ERROR_NOT_WRITABLE_PRIMARY && !self->has_been_answered) {
@@ -292,18 +295,19 @@ static bool finish(struct follower *self, struct error *err) {
         return error_set(err, ERROR_INTERRUPTED, "the backup was interrupted before it had a base");
     }
     if (!self->has_base || self->writer.header.end.number < goal) {
-        say(stderr, "ebb: the server's last commits could not be fetched");
+        console_say(stderr, "ebb: the server's last commits could not be fetched");
     }
-    say(stdout, "Stopped. %s restores up to %s.", self->path, moment_show(&self->arena, latest->end_us));
+    console_say(stdout, "Stopped. %s restores up to %s.", self->path, moment_show(&self->arena, latest->end_us));
     if (self->has_base) {
-        say(stdout, "The same command goes on from there, if it is run within %s.",
-            figure_duration(&self->arena, min_int64(self->kept_s, INT32_MAX) * 1000));
+        console_say(stdout, "The same command goes on from there, if it is run within %s.",
+                    figure_duration(&self->arena, min_int64(self->kept_s, INT32_MAX) * 1000));
     }
     return true;
 }
 
 bool follow(struct remote *remote, const char *path, int64_t keep_us, struct error *err) {
     struct follower self = {.source = {remote}, .path = path, .keep_us = keep_us};
+    console_make_optional();
     bool ok = resume(&self, err);
     for (; ok && !interrupts_seen(); arena_reset(&self.arena)) {
         if (step(&self, err)) {

@@ -4,8 +4,9 @@
 
 #include "bin/ebb/backup/moments.h"
 #include "bin/ebb/backup/segment.h"
-#include "bin/ebb/backup/session.h"
+#include "bin/ebb/console.h"
 #include "bin/ebb/figures.h"
+#include "bin/ebb/interrupts.h"
 #include "bin/ebb/reply.h"
 #include "data/schema/rule_index.h"
 #include "doc/validate.h"
@@ -168,7 +169,7 @@ static bool look_at(void *context, const struct redo_record *record, UNUSED bool
 }
 
 static void print_spans(const struct series *series, struct arena *arena) {
-    say(stdout, "%s can restore:", series->path);
+    console_say(stdout, "%s can restore:", series->path);
     for (size_t i = 0; i < series->count;) {
         int64_t first_us = series->bases[i].info.time_us;
         int64_t last_us = series->bases[i].end_us;
@@ -177,9 +178,9 @@ static void print_spans(const struct series *series, struct arena *arena) {
             last_us = max_int64(last_us, series->bases[i].end_us);
         }
         if (first_us == last_us && first_us != 0) {
-            say(stdout, "  %s", moment_show(arena, first_us));
+            console_say(stdout, "  %s", moment_show(arena, first_us));
         } else if (first_us != 0) {
-            say(stdout, "  %s to %s", moment_show(arena, first_us), moment_show(arena, last_us));
+            console_say(stdout, "  %s to %s", moment_show(arena, first_us), moment_show(arena, last_us));
         }
     }
 }
@@ -192,13 +193,13 @@ static void print_changes(struct listing *listing, int64_t near_us, size_t count
     while (first + count < total && changes[first + count / 2].before_us < near_us) {
         first++;
     }
-    say(stdout, total == 0 ? "It holds no drops or TTL changes."
-                           : "Drops and TTL changes, each with the --until that stops just before it:");
+    console_say(stdout, total == 0 ? "It holds no drops or TTL changes."
+                                   : "Drops and TTL changes, each with the --until that stops just before it:");
     for (size_t i = first; i < first + count; i++) {
-        say(stdout, "  %s  %s", moment_show(&listing->arena, changes[i].before_us), changes[i].what);
+        console_say(stdout, "  %s  %s", moment_show(&listing->arena, changes[i].before_us), changes[i].what);
     }
     if (count < total) {
-        say(stdout, "  and %zu more, which --list shows", total - count);
+        console_say(stdout, "  and %zu more, which --list shows", total - count);
     }
 }
 
@@ -209,7 +210,7 @@ bool listing_print(const struct series *series, int64_t near_us, size_t count_ma
     bool ok = true;
     for (int64_t number = series->first_segment; number != 0 && number <= series->last_segment; number++) {
         const char *path = series_segment_path(&listing.arena, series->path, number);
-        /* One that is missing is some base's fault, if any needs it. */
+        /* A missing segment is reported below, as the fault of any base that needs it. */
         ok &= !files_exist(path) || segment_visit(path, look_at, &listing, &(bool){false}, err);
     }
     if (series->last_segment != 0) {

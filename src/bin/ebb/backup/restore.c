@@ -9,7 +9,8 @@
 #include "bin/ebb/backup/listing.h"
 #include "bin/ebb/backup/moments.h"
 #include "bin/ebb/backup/segment.h"
-#include "bin/ebb/backup/session.h"
+#include "bin/ebb/console.h"
+#include "bin/ebb/interrupts.h"
 #include "bin/ebb/reply.h"
 #include "bin/ebb/subcommand.h"
 
@@ -195,24 +196,26 @@ static void report(struct job *job) {
     const struct restore_settings *settings = job->settings;
     int64_t time_us =
         settings->until != NULL ? job->until.first_us : max_int64(job->base->info.time_us, job->restore.place.time_us);
-    say(stdout, "Restored %s as of %s, from a base and %" PRId64 " later commits.", settings->target,
-        moment_show(&job->arena, time_us), job->commits);
+    console_say(stdout, "Restored %s as of %s, from a base and %" PRId64 " later commits.", settings->target,
+                moment_show(&job->arena, time_us), job->commits);
     struct error damage;
     if (job->series.is_series && !listing_print(&job->series, time_us, CHANGES_SHOWN, &damage)) {
-        say(stderr, "ebb: the restore is whole, but %s", damage.message);
+        console_say(stderr, "ebb: the restore is whole, but %s", damage.message);
     }
     if (job->expiring_count == 0) {
         return;
     }
-    say(stdout, "Documents expire in %.*s%s.", SLICE_ARGS(buffer_slice(&job->expiring)),
-        job->expiring_count > NAMES_SHOWN ? " and more" : "");
+    console_say(stdout, "Documents expire in %.*s%s.", SLICE_ARGS(buffer_slice(&job->expiring)),
+                job->expiring_count > NAMES_SHOWN ? " and more" : "");
     if (!is_braked(job)) {
-        say(stdout, "Those whose deadlines have passed since then will be gone as soon as a server starts.");
+        console_say(stdout, "Those whose deadlines have passed since then will be gone as soon as a server starts.");
         return;
     }
-    say(stdout, "So that none is lost, a server starts on it under the brake (ttlMonitorEnabled=false): nothing");
-    say(stdout, "expires, and expired documents can be read. Correct the TTLs or copy out what you need, and then run");
-    say(stdout, "  " RELEASE);
+    console_say(stdout,
+                "So that none is lost, a server starts on it under the brake (ttlMonitorEnabled=false): nothing");
+    console_say(stdout,
+                "expires, and expired documents can be read. Correct the TTLs or copy out what you need, and then run");
+    console_say(stdout, "  " RELEASE);
 }
 
 static bool make_target(struct job *job, struct error *err) {
@@ -259,7 +262,8 @@ static bool restore_run(UNUSED struct remote *remote, const void *given, struct 
         return error_set(err, ERROR_USAGE, "restore needs TARGET");
     }
     struct job job = {.settings = settings, .until = {INT64_MAX, INT64_MAX}};
-    interrupts_catch();
+    interrupts_catch(SIGINT);
+    interrupts_catch(SIGTERM);
     bool ok = (settings->until == NULL || moment_parse(settings->until, &job.until, err)) && read_series(&job, err) &&
               (settings->target != NULL ? make_target(&job, err) : listing_print(&job.series, 0, SIZE_MAX, err));
     arena_free(&job.arena);

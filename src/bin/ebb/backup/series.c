@@ -41,7 +41,8 @@ static bool follows(const struct segment_header *next, const struct segment_head
     return next->log == before->log && redo_place_equal(next->start, before->end);
 }
 
-/* `later` is the base after this one, or NULL. Once the walk gets to where that one's began, the rest is known. */
+/* Finds how far the segments take a base. `later` is the next base, or NULL. It has been walked already, so this walk
+ * stops at that one's first segment and takes its result. */
 static void walk_segments(const char *path, struct reach *base, const struct reach *later, struct arena *arena) {
     struct segment_header before = {.has_next = true};
     base->last_segment = base->info.segment - 1;
@@ -112,8 +113,8 @@ bool series_read(const char *path, struct arena *arena, struct series *out, stru
     return true;
 }
 
-/* Order counts for more than times do, since a clock may have been set back. But following may have gone on after a
- * plain backup. */
+/* The last base by number and not by time, since a clock may have been set back. But if that one is a plain backup, an
+ * earlier base that was followed may reach further. */
 const struct reach *series_latest(const struct series *series) {
     const struct reach *latest = series->count > 0 ? &series->bases[series->count - 1] : NULL;
     for (size_t i = series->count; i-- > 0 && latest->info.segment == 0 && latest->fault == NULL;) {
@@ -222,7 +223,7 @@ static bool is_needed(const struct series *series, const struct reach *base, int
 static bool prune(const struct series *series, int64_t keep_us, int64_t open_segment, struct arena *arena,
                   struct error *err) {
     const struct reach *latest = series_latest(series);
-    /* By the slower of two clocks, so that one which leaps ahead costs nothing. */
+    /* The earlier of the server's time and this machine's, so that a clock that leaps ahead removes no backup. */
     int64_t cutoff_us = min_int64(latest != NULL ? latest->end_us : 0, clock_wall_ms() * 1000) - keep_us;
     int64_t first_needed = open_segment != 0 ? open_segment : series->last_segment + 1;
     const char *outgoing = path_in(arena, series->path, OUTGOING_NAME);

@@ -1,5 +1,6 @@
 /* Users and roles. No stream tells of them, so each survey compares them whole. The target's own, which it had before
  * the migration, stay as they are: the tool itself is logged in as one of them. */
+#include "bin/ebb/console.h"
 #include "bin/ebb/migrate/migration.h"
 
 struct account_kind {
@@ -54,8 +55,8 @@ static bool check_external_users(struct migration *migration, struct error *err)
     FOR_EACH_FIELD (user, users) {
         const char *name = reply_text(arena, user.value.bytes, "user");
         if (strcmp(reply_text(arena, user.value.bytes, "db"), "$external") == 0 && strchr(name, '=') == NULL) {
-            progress_say("Note: the user %s of $external will not be able to log in; Ebb has only X.509 for that",
-                         name);
+            console_say(stdout,
+                        "Note: the user %s of $external will not be able to log in; Ebb has only X.509 for that", name);
         }
     }
     return true;
@@ -68,8 +69,8 @@ bool accounts_check(struct migration *migration, struct error *err) {
             return false;
         }
         FOR_EACH_FIELD (account, accounts) {
-            progress_say("Note: the target has its own %s %s, which stays as it is", kinds[i].noun,
-                         reply_text(&migration->scratch, account.value.bytes, "_id"));
+            console_say(stdout, "Note: the target has its own %s %s, which stays as it is", kinds[i].noun,
+                        reply_text(&migration->scratch, account.value.bytes, "_id"));
         }
     }
     return !migration->target.is_ebb || check_external_users(migration, err);
@@ -113,7 +114,7 @@ bool accounts_unstage(struct migration *migration, struct error *err) {
            side_drop(&migration->target, "admin", STAGED_ROLES, &migration->scratch, err);
 }
 
-/* As mongorestore does, since no other command takes a password's stored keys. */
+/* Uses mongorestore's command, since no other takes a password's stored keys. */
 static bool replace_all(struct migration *migration, const struct slice *wanted, struct error *err) {
     struct arena *arena = &migration->scratch;
     const struct side *target = &migration->target;

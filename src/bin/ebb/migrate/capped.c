@@ -52,7 +52,8 @@ static bool append_some(struct pass *pass, struct arena *arena, struct error *er
                        builder_finish(&batch), arena, NULL, err);
 }
 
-/* The target's events of this pass must not call for another, so they are read before the check. */
+/* This pass's own writes give events on the target, which mark the collection UNCOMPARED. So they are read first, and
+ * the checksum then decides. */
 static bool read_back(struct pass *pass, struct collection *collection, struct error *err) {
     struct tally found;
     if (!follow_target(pass->migration, err) ||

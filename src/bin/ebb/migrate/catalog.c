@@ -40,7 +40,7 @@ static bool is_text(struct value value, const char *text) {
     return value_identical(value, value_text(text));
 }
 
-static bool says_nothing(struct slice name, struct value value) {
+static bool is_default_or_tuning(struct slice name, struct value value) {
     static const char *const of_the_storage = " v ns background dropDups bucketSize storageEngine indexOptionDefaults "
                                               "autoIndexId flags recordIdsReplicated originalSpec ";
     if (text_lists_word(" validator expiryRules ", name)) {
@@ -78,7 +78,7 @@ static struct value plain_value(struct arena *arena, struct slice name, struct v
 static struct slice plain_form(struct arena *arena, struct slice document) {
     struct builder plain = builder_document(arena);
     FOR_EACH_FIELD (field, document_sorted(arena, document)) {
-        if (!says_nothing(field.name, field.value)) {
+        if (!is_default_or_tuning(field.name, field.value)) {
             builder_add_field(&plain, field.name, plain_value(arena, field.name, field.value));
         }
     }
@@ -122,7 +122,7 @@ static struct definition *read_definition(struct arena *arena, const char *datab
     return definition;
 }
 
-static bool holds_users_data(const struct definition *definition) {
+static bool is_migrated(const struct definition *definition) {
     struct slice name = slice_from_text(definition->name);
     bool is_tools = strcmp(definition->database, "admin") == 0 &&
                     text_lists_word(" " MARKER_COLLECTION " " STAGED_USERS " " STAGED_ROLES " ", name);
@@ -140,7 +140,7 @@ static bool list_database(const struct side *side, const char *database, struct 
     }
     FOR_EACH_FIELD (info, infos) {
         struct definition *definition = read_definition(arena, database, info.value.bytes);
-        if (!holds_users_data(definition)) {
+        if (!is_migrated(definition)) {
             continue;
         }
         if (definition->kind == KIND_VIEW || list_indexes(side, definition, arena, err)) {
@@ -153,7 +153,7 @@ static bool list_database(const struct side *side, const char *database, struct 
 }
 
 bool catalog_list(const struct side *side, struct arena *arena, struct key_table *out, struct error *err) {
-    /* Or a user who may read only some databases would be told of only those. */
+    /* Without authorizedDatabases, a user who may not list them all would get a short list and no error. */
     struct value command = DOCUMENT(arena, {"listDatabases", value_int32(1)}, {"nameOnly", value_bool(true)},
                                     {"authorizedDatabases", value_bool(false)});
     struct slice reply;

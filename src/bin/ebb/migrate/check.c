@@ -1,5 +1,6 @@
 /* What would not carry over, and what will never expire. Nothing here writes to either side. */
 #include "base/text.h"
+#include "bin/ebb/console.h"
 #include "bin/ebb/figures.h"
 #include "bin/ebb/migrate/migration.h"
 
@@ -19,7 +20,7 @@ struct check {
 };
 
 static void add_obstacle(struct check *check, const char *part, const char *cause) {
-    progress_say("Would not carry over: %s, %s: %s", check->definition->ns, part, cause);
+    console_say(stdout, "Would not carry over: %s, %s: %s", check->definition->ns, part, cause);
     check->count++;
 }
 
@@ -114,15 +115,17 @@ static bool check_definition(struct check *check, struct error *err) {
                : try_filter(check, "its validator or collation", options, "validator", err);
 }
 
-/* Steering is in no index's spec. What it holds back cannot be read. */
+/* An index's removal settings are not in its spec, and the expired documents that they keep cannot be read. So neither
+ * is copied. */
 static void check_steering(struct migration *migration) {
     struct arena *arena = &migration->scratch;
     FOR_EACH_FIELD (index, reply_part(migration->report, "indexes")) {
         struct slice removal = reply_part(index.value.bytes, "removal");
         if (!document_is_empty(removal)) {
-            progress_say("Note: %s, the index \"%s\": its removal settings %s stay behind, with what they hold back",
-                         reply_text(arena, index.value.bytes, "ns"), reply_text(arena, index.value.bytes, "name"),
-                         reply_json(arena, removal));
+            console_say(stdout,
+                        "Note: %s, the index \"%s\": its removal settings %s stay behind, with what they hold back",
+                        reply_text(arena, index.value.bytes, "ns"), reply_text(arena, index.value.bytes, "name"),
+                        reply_json(arena, removal));
         }
     }
 }
@@ -134,7 +137,7 @@ static void check_brake(const struct side *side, const char *consequence, struct
     struct error ignored;
     if (side_run(side, "admin", command, arena, &reply, &ignored) &&
         !value_is_true(reply_get(reply, "ttlMonitorEnabled"))) {
-        progress_say("Note: the %s has ttlMonitorEnabled false; %s", side->role, consequence);
+        console_say(stdout, "Note: the %s has ttlMonitorEnabled false; %s", side->role, consequence);
     }
 }
 
@@ -174,9 +177,9 @@ static bool list_dateless(struct migration *migration, const struct definition *
         return false;
     }
     FOR_EACH_FIELD (found, groups) {
-        progress_say("Will never expire: %s, the field \"%s\": %s in %s of the documents", definition->ns, field,
-                     reply_text(arena, found.value.bytes, "_id"),
-                     figure_count(arena, reply_number(found.value.bytes, "count")));
+        console_say(stdout, "Will never expire: %s, the field \"%s\": %s in %s of the documents", definition->ns, field,
+                    reply_text(arena, found.value.bytes, "_id"),
+                    figure_count(arena, reply_number(found.value.bytes, "count")));
     }
     return true;
 }

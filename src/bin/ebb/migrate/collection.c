@@ -93,8 +93,8 @@ struct scan collection_scan(const struct collection *collection, const struct si
                      options, arena);
 }
 
-/* Unlike $gte, `min` goes on into the ids of other types. mongod refuses MaxKey for it, after which there is no other.
- */
+/* Unlike $gte, `min` goes on into the ids of other types. mongod refuses MaxKey as a `min`, but that is the last id of
+ * all, so a filter finds it. */
 struct value collection_by_id(struct arena *arena, struct slice from) {
     if (document_get(from, "_id").type == BSON_TYPE_MAXKEY) {
         return DOCUMENT(arena, {"filter", DOCUMENT(arena, {"_id", DOCUMENT(arena, {"$type", value_text("maxKey")})})});

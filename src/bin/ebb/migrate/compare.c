@@ -1,6 +1,6 @@
 /* Compares collections between the rounds that follow the source. A plain one is read on both sides in the order of
- * _id, and each document without its twin is stale. Should the two servers order some ids differently, as two versions
- * of ICU may, that only makes more of them stale. */
+ * _id, and each document that the other side lacks, or has with other bytes, is stale. Should the two servers order
+ * some ids differently, as two versions of ICU may, that only makes more of them stale. */
 #include "doc/compare.h"
 #include "base/clock.h"
 #include "base/memory.h"
@@ -31,7 +31,8 @@ static bool advance(struct walk *walk, struct arena *arena, struct error *err) {
     return scan_next(&walk->scan, &walk->document, err);
 }
 
-/* Both go on from one id, or all that lies between theirs would be stale. That has to be the earlier one. */
+/* After a pause both sides start from the same id, the earlier of the two that they had reached. From different ones,
+ * every document between the two would seem to be missing on one side. */
 static bool open_walks(struct migration *migration, struct comparison *comparison, struct error *err) {
     struct arena *arena = &comparison->arena;
     struct slice source = buffer_slice(&comparison->source.from);
@@ -81,7 +82,7 @@ static void note_compared(struct collection *collection, int64_t started_us) {
     collection->rest_until_us = now_us + max_int64(REST_MIN_US, REST_FACTOR * collection->pass_us);
 }
 
-static bool go_on(struct migration *migration, int64_t until_us, struct error *err) {
+static bool compare_until(struct migration *migration, int64_t until_us, struct error *err) {
     struct comparison *comparison = migration->comparison;
     struct collection *collection = comparison->collection;
     if (!comparison->is_open && !open_walks(migration, comparison, err)) {
@@ -113,7 +114,7 @@ static bool begin(struct migration *migration, struct collection *collection, st
 static bool compare_whole(struct migration *migration, struct collection *collection, struct error *err) {
     enum collection_kind kind = collection->definition.kind;
     int64_t started_us = clock_steady_us();
-    collection->state = COMPARED; /* An event on the way takes that back. */
+    collection->state = COMPARED; /* Set first, since an event that is read meanwhile resets it. */
     if ((kind == KIND_CAPPED && !capped_align(migration, collection, err)) ||
         (kind == KIND_SERIES && !series_align(migration, collection, err))) {
         collection->state = UNCOMPARED;
@@ -142,7 +143,7 @@ static bool step_collection(struct migration *migration, struct collection *coll
         return false;
     }
     return migration->comparison == NULL || migration->comparison->collection != collection ||
-           go_on(migration, until_us, err);
+           compare_until(migration, until_us, err);
 }
 
 bool compare_step(struct migration *migration, struct error *err) {

@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "bin/ebb/console.h"
 #include "bin/ebb/migrate/migration.h"
 
 enum { ROUND_BATCHES_MAX = 4, SUSPECTS_MAX = 100000 };
@@ -26,7 +27,7 @@ static void keep_token(struct stream *stream) {
     }
 }
 
-/* MIGRATE-1: what was compared before a stream's start counts for nothing. */
+/* MIGRATE-1: a new stream misses earlier changes, so every collection must then be compared again. */
 static bool open_stream(struct migration *migration, struct side *side, struct stream *stream, struct error *err) {
     struct arena *arena = &migration->scratch;
     struct slice none;
@@ -62,7 +63,8 @@ static bool read_events(struct migration *migration, struct side *side, struct s
     if (!(scan_has_more(&stream->scan) || open_stream(migration, side, stream, err)) ||
         !scan_batch(&stream->scan, arena, events, err)) {
         if (err->code == ERROR_CHANGE_STREAM_HISTORY_LOST || err->code == ERROR_CHANGE_STREAM_FATAL) {
-            progress_say("The %s's history no longer reaches back far enough, so all is compared again.", side->role);
+            console_say(stdout, "The %s's history no longer reaches back far enough, so all is compared again.",
+                        side->role);
             stream->token.size = 0;
         }
         return false;
@@ -101,7 +103,8 @@ static struct collection *take_event(struct migration *migration, struct slice e
     return NULL;
 }
 
-/* Whether the target would do the same by itself. A rule that writes elsewhere has only done half when this is seen. */
+/* Whether the event is an expiry that the target would repeat by itself, so that the end need not wait for it. That is
+ * not so under a rule that writes to another collection, whose write may be still to come. */
 static bool is_plain_expiry(const struct migration *migration, const struct collection *collection,
                             struct slice event) {
     if (!migration->source.is_ebb) {
@@ -172,7 +175,7 @@ bool follow_target(struct migration *migration, struct error *err) {
         arena_reset(&arena);
         ok = read_events(migration, &migration->target, &migration->target_stream, &arena, &events, &is_last, err);
         FOR_EACH_FIELD (event, events) {
-            ok = ok && take_target_event(migration, event.value.bytes, &arena, err);
+            ok &= take_target_event(migration, event.value.bytes, &arena, err); /* All, as the token is past them. */
         }
     }
     arena_free(&arena);

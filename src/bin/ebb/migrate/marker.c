@@ -4,11 +4,11 @@
 
 #define HEAD_ID "source" /* No namespace, since it has no dot. */
 
-static bool read_matching(struct migration *migration, struct value filter, struct slice *documents,
-                          struct error *err) {
+static bool read_matching(struct migration *migration, const struct side *side, struct value filter,
+                          struct slice *documents, struct error *err) {
     struct arena *arena = &migration->scratch;
     struct value options = DOCUMENT(arena, {"filter", filter});
-    return scan_all(scan_find(&migration->target, "admin", MARKER_COLLECTION, options, arena), arena, documents, err);
+    return scan_all(scan_find(side, "admin", MARKER_COLLECTION, options, arena), arena, documents, err);
 }
 
 static bool put(struct migration *migration, const char *id, struct value fields, struct error *err) {
@@ -33,7 +33,7 @@ static bool check_empty(struct migration *migration, struct error *err) {
 bool marker_read(struct migration *migration, bool *is_resuming, struct error *err) {
     struct slice documents;
     struct slice head = {0};
-    if (!read_matching(migration, value_missing(), &documents, err)) {
+    if (!read_matching(migration, &migration->target, value_missing(), &documents, err)) {
         return false;
     }
     FOR_EACH_FIELD (document, documents) {
@@ -65,10 +65,19 @@ bool marker_write(struct migration *migration, struct error *err) {
                err);
 }
 
-bool marker_check(struct migration *migration, struct error *err) {
+bool marker_is_on(struct migration *migration, const struct side *side, bool *out, struct error *err) {
     struct slice heads;
-    return read_matching(migration, DOCUMENT(&migration->scratch, {"_id", value_text(HEAD_ID)}), &heads, err) &&
-           (value_identical(reply_get(heads, "0.run"), migration->run_id) ||
+    if (!read_matching(migration, side, DOCUMENT(&migration->scratch, {"_id", value_text(HEAD_ID)}), &heads, err)) {
+        return false;
+    }
+    *out = value_identical(reply_get(heads, "0.run"), migration->run_id);
+    return true;
+}
+
+bool marker_check(struct migration *migration, struct error *err) {
+    bool is_ours = false;
+    return marker_is_on(migration, &migration->target, &is_ours, err) &&
+           (is_ours ||
             error_set(err, ERROR_CONFLICTING_OPERATION_IN_PROGRESS, "another ebb migrate has taken the target over"));
 }
 

@@ -1,8 +1,8 @@
 /* Makes chosen documents on the target what they are on the source, and reads them back.
  *
- * It deletes and inserts, and does not replace. That takes any document that can be stored, and lets two of them swap
- * a unique key. A key that is held by a document whose event is still to come leaves its new owner stale for a round.
- */
+ * It deletes and inserts, and does not replace. That works for any document that can be stored, and lets two of them
+ * swap a unique key. If the key's old owner has not been mended yet, the insert is refused, and the new owner stays
+ * stale until a later round. */
 #include "base/hash.h"
 #include "bin/ebb/migrate/migration.h"
 

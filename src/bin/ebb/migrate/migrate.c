@@ -1,4 +1,5 @@
 /* ebb migrate */
+#include "bin/ebb/console.h"
 #include "bin/ebb/migrate/migration.h"
 #include "bin/ebb/subcommand.h"
 
@@ -8,13 +9,17 @@ struct migrate_settings {
     bool skips_accounts;
 };
 
-static bool meet(struct migration *migration, struct error *err) {
+static bool refuse_same(struct error *err) {
+    return error_set(err, ERROR_USAGE, "the source and the target are the same");
+}
+
+static bool greet_both(struct migration *migration, struct error *err) {
     if (!side_greet(&migration->source, &migration->arena, err) ||
         !side_greet(&migration->target, &migration->arena, err)) {
         return false;
     }
     if (side_has_host_of(&migration->source, migration->target.hosts)) {
-        return error_set(err, ERROR_USAGE, "the source and the target are the same");
+        return refuse_same(err);
     }
     return side_has_streams(&migration->source) ||
            error_set(err, ERROR_NOT_A_REPLICA_SET,
@@ -22,10 +27,19 @@ static bool meet(struct migration *migration, struct error *err) {
                      "run rs.initiate()");
 }
 
+/* One server may go by two names. It would lose every document that was mended, since that begins with a delete. */
+static bool take_target(struct migration *migration, bool is_resuming, struct error *err) {
+    bool is_same = false;
+    if (!marker_write(migration, err) || !marker_is_on(migration, &migration->source, &is_same, err)) {
+        return false;
+    }
+    return !is_same || ((is_resuming || marker_remove(migration, err)) && refuse_same(err));
+}
+
 static bool migrate(struct migration *migration, bool only_checks, struct error *err) {
     bool is_resuming = false;
     size_t obstacles = 0;
-    if (!meet(migration, err) || !marker_read(migration, &is_resuming, err) ||
+    if (!greet_both(migration, err) || !marker_read(migration, &is_resuming, err) ||
         (migration->has_accounts && migration->own_accounts.size == 0 && !accounts_list_own(migration, err)) ||
         !check_obstacles(migration, &obstacles, err) || (only_checks && !check_lifetimes(migration, err))) {
         return false;
@@ -35,16 +49,18 @@ static bool migrate(struct migration *migration, bool only_checks, struct error 
                          "not everything would carry over; change that on the source first");
     }
     if (only_checks) {
-        progress_say("Everything would carry over.");
+        console_say(stdout, "Everything would carry over.");
         return true;
     }
-    progress_say("%s from %s to %s.", is_resuming ? "Resuming the migration" : "Migrating",
-                 remote_name(migration->source.remote), remote_name(migration->target.remote));
-    if (!marker_write(migration, err) || !rounds_run(migration, err)) {
+    if (!take_target(migration, is_resuming, err)) {
         return false;
     }
-    progress_say("Done: both sides are equal, and the target's expiry is on. Point the application at it.");
-    clearerr(stdout); /* The exit status tells of the data, also if a pipe has closed. */
+    console_say(stdout, "%s from %s to %s.", is_resuming ? "Resuming the migration" : "Migrating",
+                remote_name(migration->source.remote), remote_name(migration->target.remote));
+    if (!rounds_run(migration, err)) {
+        return false;
+    }
+    console_say(stdout, "Done: both sides are equal, and the target's expiry is on. Point the application at it.");
     return true;
 }
 

@@ -4,10 +4,12 @@
  * is compared. An _id that the comparison finds to differ, or that the source's stream names, is *stale*. Mending it
  * replaces the target's document with the one that the source has now. No event's content is ever applied, so events
  * may repeat, be huge, or be older than the copy. An _id that somebody else writes on the target is *suspect*.
+ * Definitions and accounts are not followed by events. Every few seconds a *survey* lists them on both sides, and gives
+ * the target those of the source.
  *
  * Invariants:
  *   MIGRATE-1  In a collection that is COMPARED, each document is the same on both sides, or is stale or suspect, or
- *              has an event that is still to be read. So the end has only those to look at.
+ *              has an event that is still to be read. So only those need checking at the end.
  *   MIGRATE-2  Nothing expires on the target before the two sides have been found equal. Its TTL indexes are plain ones
  *              until then, which unlike the brake outlasts a restart.
  *   MIGRATE-3  Any step may be cut short and begun again. All that is stored is the marker, which says whose copy the
@@ -37,7 +39,7 @@ struct collection {
     enum comparison_state state;
     bool was_compared;
     int64_t pass_us;       /* How long its last comparison took. */
-    int64_t rest_until_us; /* If it has to be compared again and again: not before then. */
+    int64_t rest_until_us; /* It is not compared again before this, except at the end. */
     struct id_set stale;
     struct id_set suspects;
 };
@@ -49,9 +51,9 @@ struct stream {
 
 /* How much of the source's definitions the target is to have. */
 enum schema_stage {
-    SCHEMA_COPYING, /* Of the indexes only the unique ones, which could not be built over a copy that is not at rest */
+    SCHEMA_COPYING,   /* Only unique indexes: a copy made under writes may repeat a key, and fail a later build */
     SCHEMA_FOLLOWING, /* All but expiry */
-    SCHEMA_RULES,     /* Also expiryRules, with lifetimes that end nothing, so that no document goes past its rules */
+    SCHEMA_RULES,     /* Also expiryRules, but with the longest TTLs, so that nothing expires before its rule is set */
     SCHEMA_EXPIRING,  /* All */
 };
 
@@ -69,12 +71,12 @@ struct migration {
     struct comparison *comparison; /* NULL, or the one that is under way. */
     int64_t survey_due_us;
     struct slice report; /* An Ebb source's expiryReport, in the round that has read it. */
-    bool is_hiding;      /* What that said last: that expired documents cannot be read. */
+    bool is_hiding;      /* Whether, by the latest report, the source hides expired documents. */
     bool is_finishing;
 
     int64_t written_us; /* When the source was last seen to be written, other than by expiry, and where. */
     const struct collection *written;
-    struct error refusal; /* The target's last, of a stale document. */
+    struct error refusal; /* Why the target last refused a stale document. */
 
     struct buffer differences; /* Texts, each with its NUL, about what has been found since the last survey began. */
     int64_t documents_total, documents_copied, documents_compared, changes;
@@ -101,7 +103,7 @@ struct slice id_of(struct arena *arena, struct slice document);
 struct value id_filter(struct key_entry **next, struct arena *arena);
 struct collection *collection_find(const struct migration *migration, const char *ns); /* Or NULL. */
 struct collection *collection_get(struct migration *migration, const char *ns);
-/* Whether the source's stream tells of its changes. If not, it is compared again and again. */
+/* Whether its changes give events on the source. If not, it is compared again and again. */
 bool collection_is_followed(const struct collection *collection);
 /* For one that has been dropped, replaced or created on either side. */
 void collection_start_over(struct collection *collection);
@@ -112,9 +114,7 @@ struct scan collection_scan(const struct collection *collection, const struct si
 struct value collection_by_id(struct arena *arena, struct slice from);
 void collection_free(struct collection *collection);
 
-/* progress.c. What is printed passes through glyphs_escape(). */
-void progress_say(const char *format, ...) PRINTF_LIKE(1, 2);
-/* Shows the figures now and then, and at once if `phase` is new. */
+/* progress.c. Shows the figures now and then, and at once if `phase` is new. */
 void progress_show(struct migration *migration, enum phase phase);
 void progress_add_difference(struct migration *migration, const char *format, ...) PRINTF_LIKE(2, 3);
 
@@ -127,6 +127,8 @@ MUST_USE bool check_lifetimes(struct migration *migration, struct error *err);
 MUST_USE bool marker_read(struct migration *migration, bool *is_resuming, struct error *err);
 /* Makes the target this run's. */
 MUST_USE bool marker_write(struct migration *migration, struct error *err);
+/* Whether that side has the marker of this very run. */
+MUST_USE bool marker_is_on(struct migration *migration, const struct side *side, bool *out, struct error *err);
 /* Fails if another run has taken over. */
 MUST_USE bool marker_check(struct migration *migration, struct error *err);
 MUST_USE bool marker_add(struct migration *migration, struct collection *collection, struct error *err);
@@ -141,7 +143,7 @@ MUST_USE bool accounts_list_own(struct migration *migration, struct error *err);
 /* Prints those of the source's that the target's own stand in for, and those who will not be able to log in. */
 MUST_USE bool accounts_check(struct migration *migration, struct error *err);
 MUST_USE bool accounts_align(struct migration *migration, struct error *err);
-/* Drops the collections through which they pass, as a run that was killed may not have. */
+/* Drops the target's staging collections, which a run that was killed may have left. */
 MUST_USE bool accounts_unstage(struct migration *migration, struct error *err);
 
 /* copy.c: the bulk copy. It goes on from what the target has. */
@@ -153,13 +155,13 @@ MUST_USE bool follow_source(struct migration *migration, bool *is_caught_up, str
 MUST_USE bool follow_target(struct migration *migration, struct error *err);
 void follow_close(struct stream *stream);
 
-/* What some documents add up to, in any order. */
+/* A count and a checksum of some documents. Their order counts only in a capped collection. */
 struct tally {
     int64_t count;
     uint64_t hash;
 };
 
-/* mend.c */
+/* mend.c. A missing filter matches every document. */
 void tally_add(struct tally *tally, struct slice document, enum collection_kind kind);
 bool tally_equal(struct tally a, struct tally b);
 MUST_USE bool tally_target(struct migration *migration, const struct collection *collection, struct value filter,

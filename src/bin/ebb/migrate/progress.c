@@ -1,28 +1,12 @@
-/* What `ebb migrate` prints. On a terminal the figures keep to one line, which they overwrite. */
+/* The status line of `ebb migrate`, and the differences that it has to report. */
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "bin/ebb/console.h"
 #include "bin/ebb/figures.h"
-#include "bin/ebb/glyphs.h"
 #include "bin/ebb/migrate/migration.h"
 
 enum { TERMINAL_EVERY_US = SECOND_US / 2, FILE_EVERY_US = 5 * SECOND_US, DIFFERENCES_BYTES_MAX = 4096 };
-
-static const char *line_start(void) {
-    return isatty(STDOUT_FILENO) ? "\r\033[K" : "";
-}
-
-void progress_say(const char *format, ...) {
-    struct arena arena = {0};
-    struct buffer text = {.arena = &arena};
-    va_list arguments;
-    va_start(arguments, format);
-    buffer_format_list(&text, format, arguments);
-    va_end(arguments);
-    printf("%s%s\n", line_start(), glyphs_escape(&arena, buffer_slice(&text)));
-    fflush(stdout);
-    arena_free(&arena);
-}
 
 static const char *figures(const struct migration *migration, enum phase phase, struct arena *arena) {
     const char *total = figure_count(arena, migration->documents_total);
@@ -42,15 +26,14 @@ void progress_show(struct migration *migration, enum phase phase) {
     static const char *const names[] = {"", "Copying", "Comparing", "Following", "Finishing"};
     int64_t now_us = clock_steady_us();
     bool is_new = migration->shown_phase != phase;
-    bool is_terminal = isatty(STDOUT_FILENO);
-    if (!is_new && now_us - migration->shown_us < (is_terminal ? TERMINAL_EVERY_US : FILE_EVERY_US)) {
+    int64_t every_us = isatty(STDOUT_FILENO) ? TERMINAL_EVERY_US : FILE_EVERY_US;
+    if (!is_new && now_us - migration->shown_us < every_us) {
         return;
     }
     struct arena arena = {0};
     migration->shown_us = now_us;
     migration->shown_phase = phase;
-    printf("%s%s: %s%s", line_start(), names[phase], figures(migration, phase, &arena), is_terminal ? "" : "\n");
-    fflush(stdout);
+    console_show_status("%s: %s", names[phase], figures(migration, phase, &arena));
     arena_free(&arena);
 }
 

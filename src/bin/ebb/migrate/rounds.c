@@ -1,12 +1,14 @@
 /* The course of a migration: the bulk copy, then rounds that follow, compare and mend until SIGINT, then the end.
  *
- * The end waits until the source has not been written for a second, and takes a last look at all that no stream tells
- * of. Expiry may go on meanwhile: whatever it removes later, the target removes too once its own is on. */
-#include <signal.h>
+ * The end waits until the source has not been written for a second, and then takes a *last look*: it compares again
+ * the definitions, the accounts, and the collections that give no change events. The source's expiry may go on
+ * meanwhile: whatever that removes later, the target removes too, once its own expiry is on. */
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "bin/ebb/console.h"
 #include "bin/ebb/figures.h"
+#include "bin/ebb/interrupts.h"
 #include "bin/ebb/migrate/migration.h"
 
 enum {
@@ -28,18 +30,12 @@ struct course {
     int64_t looked_us; /* When the last look began, or 0. */
     int failed_looks;
     bool is_equal;
-    const char *verdict; /* Why it has given up. */
+    const char *verdict; /* NULL, or why the migration has failed. */
 };
 
-static volatile sig_atomic_t is_interrupted;
-
-static void note_interrupt(UNUSED int signal) {
-    is_interrupted = 1;
-}
-
-/* An error that does not look as if it would pass is tried again too, a few times: it may come from a collection that
- * has just been replaced. */
-static bool persist(struct course *course, bool (*step)(struct course *, struct error *), struct error *err) {
+/* Runs a step until it succeeds. After a failover or a restart it tries for OUTAGE_PATIENCE_US. Any other error gets
+ * RETRIES_MAX tries too, since it may come from a collection that has just been replaced. */
+static bool with_retries(struct course *course, bool (*step)(struct course *, struct error *), struct error *err) {
     struct migration *migration = course->migration;
     int64_t failed_us = 0;
     for (int retries = 0;; usleep(RETRY_US)) {
@@ -50,7 +46,7 @@ static bool persist(struct course *course, bool (*step)(struct course *, struct 
         bool may_recover = side_may_recover(err);
         if (may_recover && failed_us == 0) {
             failed_us = clock_steady_us();
-            progress_say("Trying again, after: %s", err->message);
+            console_say(stdout, "Trying again, after: %s", err->message);
         }
         if (may_recover ? clock_steady_us() - failed_us > OUTAGE_PATIENCE_US : ++retries > RETRIES_MAX) {
             return false;
@@ -61,7 +57,8 @@ static bool persist(struct course *course, bool (*step)(struct course *, struct 
     }
 }
 
-/* What is in the source's outbox is in neither of a rule's collections. */
+/* A document that waits in the source's outbox has left a rule's collection and not yet reached the rule's target, so
+ * the copy would lack it. */
 static void check_outbox(struct migration *migration) {
     struct arena *arena = &migration->scratch;
     FOR_EACH_FIELD (rule, reply_part(migration->report, "rules")) {
@@ -116,7 +113,7 @@ static bool needs_last_look(const struct migration *migration, const struct coll
 static void print_differences(const struct migration *migration) {
     const struct buffer *texts = &migration->differences;
     for (size_t at = 0; at < texts->size; at += strlen((const char *)texts->data + at) + 1) {
-        progress_say("Differs: %s", (const char *)texts->data + at);
+        console_say(stdout, "Differs: %s", (const char *)texts->data + at);
     }
 }
 
@@ -132,10 +129,10 @@ static void announce(struct course *course) {
     course->has_announced = true;
     print_differences(migration);
     if (look_us > SECOND_US) {
-        progress_say("Note: the end must read some collections again, which took %s the last time",
-                     figure_duration(&migration->scratch, look_us / 1000));
+        console_say(stdout, "Note: the end must read some collections again, which took %s the last time",
+                    figure_duration(&migration->scratch, look_us / 1000));
     }
-    progress_say("Ready: stop the application's writes, then press Ctrl-C.");
+    console_say(stdout, "Ready: stop the application's writes, then press Ctrl-C.");
 }
 
 static void begin_look(struct migration *migration, bool is_last) {
@@ -191,7 +188,7 @@ static bool approach_end(struct course *course, struct error *err) {
 static bool run_round(struct course *course, struct error *err) {
     struct migration *migration = course->migration;
     bool is_caught_up = false;
-    migration->is_finishing = is_interrupted;
+    migration->is_finishing = interrupts_seen();
     if ((migration->is_finishing && !(side_await_majority(&migration->source, &migration->scratch, err) &&
                                       side_await_majority(&migration->target, &migration->scratch, err))) ||
         !follow_source(migration, &is_caught_up, err) || !follow_target(migration, err) ||
@@ -231,27 +228,26 @@ static bool remove_marker(struct course *course, struct error *err) {
 
 bool rounds_run(struct migration *migration, struct error *err) {
     struct course course = {.migration = migration};
-    /* A second SIGINT ends the process. The first also reaches a `tee`, which must not take this one with it. */
-    sigaction(SIGINT, &(struct sigaction){.sa_handler = note_interrupt, .sa_flags = SA_RESTART | SA_RESETHAND}, NULL);
-    signal(SIGPIPE, SIG_IGN);
-    if (!persist(&course, copy, err) || !persist(&course, build_indexes, err)) {
+    interrupts_catch(SIGINT); /* Not SIGTERM: a machine that shuts down has not stopped the application's writes. */
+    console_make_optional();
+    if (!with_retries(&course, copy, err) || !with_retries(&course, build_indexes, err)) {
         return false;
     }
-    progress_say("Copied %s documents.", figure_count(&migration->scratch, migration->documents_copied));
+    console_say(stdout, "Copied %s documents.", figure_count(&migration->scratch, migration->documents_copied));
     while (!course.is_equal) {
-        if (!persist(&course, run_round, err)) {
+        if (!with_retries(&course, run_round, err)) {
             return false;
         }
         if (course.verdict != NULL) {
             return error_set(err, ERROR_OPERATION_FAILED, "%s", course.verdict);
         }
     }
-    if (!persist(&course, set_rules, err) || !persist(&course, switch_expiry_on, err)) {
+    if (!with_retries(&course, set_rules, err) || !with_retries(&course, switch_expiry_on, err)) {
         return false;
     }
     if (migration->differences.size > 0) {
         print_differences(migration);
         return error_set(err, ERROR_OPERATION_FAILED, "the target has not taken the source's expiry");
     }
-    return persist(&course, remove_marker, err);
+    return with_retries(&course, remove_marker, err);
 }

@@ -1,5 +1,6 @@
 /* Gives the target the source's collections, options, indexes and views. It goes by what each side lists and not by
  * events, which older servers do not give for these. */
+#include "bin/ebb/console.h"
 #include "bin/ebb/migrate/migration.h"
 #include "doc/compare.h"
 
@@ -24,8 +25,8 @@ static bool read_report(struct migration *migration, struct error *err) {
     return !migration->source.is_ebb || side_run(&migration->source, "admin", command, arena, &migration->report, err);
 }
 
-/* The brake shows what has expired and is still stored, and a lifetime that is raised under it does so for good.
- * Neither gives an event. */
+/* On an Ebb source, expired documents that are still stored become readable when the brake is pulled, and stay so if a
+ * TTL is raised meanwhile. That gives no event, so the collection must be compared again. */
 static bool may_have_revived(const struct migration *migration, const struct definition *before,
                              const struct definition *now, bool was_hiding) {
     bool could_hide = definition_expires(before) || !value_is_missing(document_get(before->options, RULES));
@@ -195,7 +196,7 @@ static bool build_indexes(const struct alignment *alignment, struct error *err) 
         return true;
     }
     if (alignment->stage != SCHEMA_COPYING) {
-        progress_say("Building indexes of %s", alignment->wanted.ns);
+        console_say(stdout, "Building indexes of %s", alignment->wanted.ns);
     }
     /* Stale documents may hold the same key. The index is then a difference, until a later survey builds it. */
     return alter(alignment, "createIndexes", DOCUMENT(arena, {"indexes", list}), err) ||
@@ -230,7 +231,7 @@ static bool align_collection(struct alignment *alignment, struct collection *col
            look_again(alignment, err);
 }
 
-static bool drop_the_dropped(struct migration *migration, const struct key_table *listed, struct error *err) {
+static bool drop_leftovers(struct migration *migration, const struct key_table *listed, struct error *err) {
     FOR_EACH_ENTRY (entry, listed) {
         const struct definition *found = entry->value;
         const struct collection *collection = collection_find(migration, found->ns);
@@ -249,7 +250,7 @@ static bool drop_the_dropped(struct migration *migration, const struct key_table
 bool schema_align(struct migration *migration, enum schema_stage stage, struct error *err) {
     struct arena *arena = &migration->scratch;
     struct key_table listed;
-    if (!catalog_list(&migration->target, arena, &listed, err) || !drop_the_dropped(migration, &listed, err)) {
+    if (!catalog_list(&migration->target, arena, &listed, err) || !drop_leftovers(migration, &listed, err)) {
         return false;
     }
     FOR_EACH_ENTRY (entry, &migration->collections) {

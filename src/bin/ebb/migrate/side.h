@@ -37,7 +37,8 @@ bool side_may_recover(const struct error *err);
 /* Replies live in the arena. `reply` may be NULL. */
 MUST_USE bool side_run(const struct side *side, const char *database, struct value command, struct arena *arena,
                        struct slice *reply, struct error *err);
-/* With the write concern "majority". Without `refusals`, for the array of write errors, the first is an error. */
+/* With the write concern "majority". *refusals gets the array of write errors; if it is NULL, the first of them
+ * fails the call. */
 MUST_USE bool side_write(const struct side *side, const char *database, struct value command, struct arena *arena,
                          struct slice *refusals, struct error *err);
 /* Stores an array of documents just as they are. They keep their order only without `refusals`. */
