@@ -68,6 +68,13 @@ test('only an upsert needs the right to insert', async () => {
     await assertRefused(write(true));
   }
   await assertRefused(orders.findOneAndDelete(filter));
+
+  class Twice extends Map {
+    entries() {
+      return [['q', { _id: 'new' }], ['u', update], ['upsert', null], ['upsert', true]].values();
+    }
+  }
+  await assert.rejects(client.db('shop').command({ update: 'orders', updates: [new Twice()] }), { code: 40413 });
 });
 
 test('a change to an inherited role counts from the next command, and a dropped role leaves no holder', async () => {

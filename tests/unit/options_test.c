@@ -60,6 +60,8 @@ TEST(each_fault_has_its_code) {
     struct sample sample;
     assert_error(parse("'name': null", &sample, &err), ERROR_IDL_FAILED_TO_PARSE);
     assert_error(parse("'name': 'a', 'name': 'b'", &sample, &err), ERROR_IDL_DUPLICATE_FIELD);
+    assert_error(parse("'name': null, 'name': 'b'", &sample, &err), ERROR_IDL_DUPLICATE_FIELD);
+    assert_error(parse("'name': 'a', 'name': null", &sample, &err), ERROR_IDL_DUPLICATE_FIELD);
     assert_error(parse("'names': 'a'", &sample, &err), ERROR_IDL_UNKNOWN_FIELD);
     assert_error(parse("'': 'a'", &sample, &err), ERROR_IDL_UNKNOWN_FIELD);
     assert_error(parse("'name': 'a\\u0000b'", &sample, &err), ERROR_BAD_VALUE);

@@ -37,11 +37,12 @@ static uint64_t bit_of(const struct option_reader *reader, const struct option_s
     return UINT64_C(1) << (spec - reader->specs);
 }
 
-static bool mark_seen(struct option_reader *reader, const struct option_spec *spec, struct error *err) {
-    if ((reader->seen & bit_of(reader, spec)) != 0) {
+/* A null counts too. Access checks look a field up by its name, and must find the value that the handler will get. */
+static bool check_once(struct option_reader *reader, const struct option_spec *spec, struct error *err) {
+    if ((reader->named & bit_of(reader, spec)) != 0) {
         return error_set(err, ERROR_IDL_DUPLICATE_FIELD, "%s has the field \"%s\" twice", reader->where, spec->name);
     }
-    reader->seen |= bit_of(reader, spec);
+    reader->named |= bit_of(reader, spec);
     return true;
 }
 
@@ -147,6 +148,9 @@ static bool store(const struct option_reader *reader, const struct option_spec *
 
 bool options_take(struct option_reader *reader, const struct option_spec *spec, struct value value, struct error *err) {
     int64_t whole = 0;
+    if (!check_once(reader, spec, err)) {
+        return false;
+    }
     if (spec->is_whole && !number_to_exact_int64(value, &whole)) {
         return error_set(err, value_is_number(value) ? spec->range_code : ERROR_BAD_VALUE,
                          "field \"%s\" of %s must be a whole number", spec->name, reader->where);
@@ -158,7 +162,8 @@ bool options_take(struct option_reader *reader, const struct option_spec *spec, 
     if (expected != NULL) {
         return options_refuse_type(reader->where, spec->name, expected, value, err);
     }
-    return mark_seen(reader, spec, err) && (spec->discarded || store(reader, spec, value, err));
+    reader->given |= bit_of(reader, spec);
+    return spec->discarded || store(reader, spec, value, err);
 }
 
 bool options_take_documents(struct option_reader *reader, const struct option_spec *spec, struct documents documents,
@@ -168,7 +173,8 @@ bool options_take_documents(struct option_reader *reader, const struct option_sp
                          spec->name, reader->where);
     }
     *(struct documents *)target_of(reader, spec) = documents;
-    return mark_seen(reader, spec, err);
+    reader->given |= bit_of(reader, spec);
+    return check_once(reader, spec, err);
 }
 
 static void store_absent(const struct option_reader *reader, const struct option_spec *spec) {
@@ -204,7 +210,7 @@ static void store_absent(const struct option_reader *reader, const struct option
 
 bool options_finish(struct option_reader *reader, struct error *err) {
     for (const struct option_spec *spec = reader->specs; spec != NULL && spec->name != NULL; spec++) {
-        if ((reader->seen & bit_of(reader, spec)) != 0) {
+        if ((reader->given & bit_of(reader, spec)) != 0) {
             continue;
         }
         if (spec->required) {

@@ -60,7 +60,8 @@ struct option_reader {
     const char *where;
     struct arena *arena;
     void *args;
-    uint64_t seen; /* Bit i: row i has been given. */
+    uint64_t named; /* Bit i: the field of row i has come. */
+    uint64_t given; /* The same, but for nulls that count as absent. */
 };
 
 /* NULL if the table has no such row. */
