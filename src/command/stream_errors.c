@@ -2,6 +2,7 @@
 
 #include "command/commands.h"
 #include "command/core/membership.h"
+#include "command/core/request.h"
 
 /* Every getMore counts, since one may fail before its cursor is known to be a stream. That is harmless: drivers read
  * the label only on streams. */
@@ -21,8 +22,6 @@ void stream_errors_label(const struct request *request, const struct error *fail
                       code == ERROR_NOT_PRIMARY_OR_SECONDARY || code == ERROR_EXCEEDED_TIME_LIMIT;
     if ((is_final || is_passing) && !request->demands.is_retryable && !request->demands.in_transaction &&
         may_read_stream(request)) {
-        builder_open_array(reply, "errorLabels");
-        builder_push(reply, value_text(is_final ? "NonResumableChangeStreamError" : "ResumableChangeStreamError"));
-        builder_close(reply);
+        reply_add_label(reply, is_final ? "NonResumableChangeStreamError" : "ResumableChangeStreamError");
     }
 }

@@ -321,6 +321,16 @@ test('the children of a cascade are erased, though their collection has no TTL',
   assert.ok(await isValid(server.db(), 'kids'));
 });
 
+test('the report names the failure of a target by its number if it has no other name', async () => {
+  const db = shared.freshDb();
+  await db.collection('old').createIndex({ place: '2dsphere' });
+  const c = await ruled(db, 'c', ARCHIVE);
+  await c.insertOne({ at: past(), place: 'nowhere' });
+  const error = await waitFor('the failure', async () => (await db.command({ expiryReport: 'c' })).rules[0].error);
+  assert.partialDeepStrictEqual(error, { code: 16755, codeName: 'Location16755' });
+  await db.dropDatabase();
+});
+
 test('the report, the metrics and ebb tell what each rule has done and what stops it', async (t) => {
   const server = await startServer(t, WITH_HTTP);
   const db = server.db();

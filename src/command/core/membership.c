@@ -2,6 +2,7 @@
 
 #include "base/bytes.h"
 #include "command/core/client.h"
+#include "command/core/request.h"
 #include "command/core/service.h"
 #include "doc/number.h"
 
@@ -56,9 +57,7 @@ static const char *label_of(const struct request *request, int code) {
 void membership_label(const struct request *request, const struct error *failure, struct builder *reply) {
     const char *label = label_of(request, failure->code);
     if (label != NULL) {
-        builder_open_array(reply, "errorLabels");
-        builder_push(reply, value_text(label));
-        builder_close(reply);
+        reply_add_label(reply, label);
     }
 }
 

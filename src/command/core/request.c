@@ -1,7 +1,5 @@
 #include "command/core/request.h"
 
-#include <stdio.h>
-
 #include "command/core/namespace.h"
 #include "command/core/service.h"
 #include "data/txn/pins.h"
@@ -72,15 +70,21 @@ int64_t request_transaction_number(const struct request *request) {
     return request->demands.in_transaction ? request->demands.write_number : -1;
 }
 
+void reply_add_code(struct builder *reply, int code) {
+    const char *name = error_code_name(code);
+    builder_add(reply, "code", value_int32(code));
+    builder_add(reply, "codeName",
+                value_text(name != NULL ? name : arena_format(reply->bytes.arena, "Location%d", code)));
+}
+
 void reply_add_error(struct builder *reply, const struct error *err) {
-    char unnamed[sizeof "Location-2147483648"];
-    const char *name = error_code_name(err->code);
-    if (name == NULL) {
-        snprintf(unnamed, sizeof unnamed, "Location%d", err->code);
-        name = unnamed;
-    }
     builder_add(reply, "errmsg", value_text(err->message));
-    builder_add(reply, "code", value_int32(err->code));
-    builder_add(reply, "codeName", value_text(name));
+    reply_add_code(reply, err->code);
     builder_add_all(reply, document_readable(reply->bytes.arena, err->details));
+}
+
+void reply_add_label(struct builder *reply, const char *label) {
+    builder_open_array(reply, "errorLabels");
+    builder_push(reply, value_text(label));
+    builder_close(reply);
 }

@@ -33,8 +33,10 @@ MUST_USE bool request_read_snapshot(struct request *request, struct error *err);
 /* Its txnNumber if it runs in a transaction, else -1. */
 int64_t request_transaction_number(const struct request *request);
 
-/* Adds code, codeName, errmsg and the details to the open level of a reply. */
+/* These add to the open level of a reply: code and codeName; those with errmsg and the details; errorLabels. */
+void reply_add_code(struct builder *reply, int code);
 void reply_add_error(struct builder *reply, const struct error *err);
+void reply_add_label(struct builder *reply, const char *label);
 
 /* Whether every command takes this field, as it does $db and lsid. */
 bool request_field_is_common(struct slice name);

@@ -1,6 +1,7 @@
 /* What expiryReport says of expiry rules. */
 #include "command/access/access.h"
 #include "command/core/namespace.h"
+#include "command/core/request.h"
 #include "command/ttl/expiry_report.h"
 #include "expiry/preview_effects.h"
 #include "expiry/rule_report.h"
@@ -15,8 +16,7 @@ static void add_failure(struct request *request, const struct rule_report *repor
     struct builder *out = &request->reply;
     bool may_read = may(request, ACTION_FIND, report->ns, namespace_collection(report->ns));
     builder_open_document(out, "error");
-    builder_add(out, "code", value_int32(report->failure.code));
-    builder_add(out, "codeName", value_text(error_code_name(report->failure.code)));
+    reply_add_code(out, report->failure.code);
     builder_add(out, "errmsg", may_read ? value_text(report->failure.message) : value_missing());
     builder_close(out);
 }
