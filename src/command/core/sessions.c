@@ -151,6 +151,23 @@ void sessions_end_unused(struct sessions *sessions, const char *user, int64_t si
     buffer_free(&unused.ids);
 }
 
+static void touch_session(void *sessions, const struct operation_status *status) {
+    if (status->session == NULL) {
+        return;
+    }
+    struct session *session = NULL;
+    struct session_stripe *stripe = lock_session(sessions, status->session, &session);
+    if (session != NULL) {
+        session->used_us = clock_steady_us();
+    }
+    pthread_mutex_unlock(&stripe->mutex);
+}
+
+void sessions_time_out(struct sessions *sessions, struct operations *operations, int64_t since_us) {
+    operations_visit(operations, touch_session, sessions);
+    sessions_end_unused(sessions, NULL, since_us);
+}
+
 int64_t sessions_count(struct sessions *sessions) {
     return sessions->count;
 }

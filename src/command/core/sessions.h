@@ -22,6 +22,9 @@ MUST_USE bool sessions_use(struct sessions *sessions, const uint8_t *id, const c
 void sessions_end(struct sessions *sessions, const uint8_t *id, const char *user);
 /* Ends those that were last used at or before that time on the steady clock. */
 void sessions_end_unused(struct sessions *sessions, const char *user, int64_t since_us);
+/* The same for every user. A session counts as used now if one of the operations runs in it, however long ago that
+ * began. */
+void sessions_time_out(struct sessions *sessions, struct operations *operations, int64_t since_us);
 
 int64_t sessions_count(struct sessions *sessions);
 /* Runs under a lock: it must copy and return. */
