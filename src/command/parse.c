@@ -18,25 +18,20 @@ static bool has_flag(const struct request *request, enum command_flag flag) {
     return (request->command->flags & flag) != 0;
 }
 
+enum { READER_OWN, READER_COMMON, READER_UUID, READER_COUNT };
+
 static const struct option_spec uuid_options[] = {{"collectionUUID", OPTION_UUID}, {0}};
 
-static bool take_field(struct request *request, struct option_reader *own, struct option_reader *common,
-                       struct field field, struct error *err) {
-    struct option_reader *reader = own;
-    const struct option_spec *spec = options_find(own->specs, field.name);
-    if (spec == NULL && has_flag(request, COMMAND_TAKES_UUID) && slice_is(field.name, "collectionUUID")) {
-        return options_parse(uuid_options, own->where,
-                             document_with(request->arena, document_empty(), "collectionUUID", field.value),
-                             request->arena, &request->expected_uuid, err);
+/* Gives the field to the first of the readers whose table has it. */
+static bool take_field(const struct request *request, struct option_reader readers[READER_COUNT], struct field field,
+                       struct error *err) {
+    for (size_t i = 0; i < READER_COUNT; i++) {
+        const struct option_spec *spec = options_find(readers[i].specs, field.name);
+        if (spec != NULL) {
+            return options_take(&readers[i], spec, field.value, err);
+        }
     }
-    if (spec == NULL) {
-        reader = common;
-        spec = options_find(common->specs, field.name);
-    }
-    if (spec == NULL) {
-        return has_flag(request, COMMAND_ANY_FIELDS) || options_refuse_unknown(own->where, field.name, err);
-    }
-    return options_take(reader, spec, field.value, err);
+    return has_flag(request, COMMAND_ANY_FIELDS) || options_refuse_unknown(request->command->name, field.name, err);
 }
 
 static bool take_sequences(struct option_reader *own, const struct client_input *input, struct error *err) {
@@ -73,15 +68,20 @@ static bool read_fields(struct request *request, const struct client_input *inpu
         return false;
     }
 
-    struct option_reader shared = {common_options, command->name, request->arena, common};
-    struct option_reader own = {command->options, command->name, request->arena};
-    *args = own.args = command->args_size > 0 ? arena_zeroed(request->arena, command->args_size) : NULL;
+    void *own_args = command->args_size > 0 ? arena_zeroed(request->arena, command->args_size) : NULL;
+    struct option_reader readers[READER_COUNT] = {
+        [READER_OWN] = {command->options, command->name, request->arena, own_args},
+        [READER_COMMON] = {common_options, command->name, request->arena, common},
+        [READER_UUID] = {has_flag(request, COMMAND_TAKES_UUID) ? uuid_options : NULL, command->name, request->arena,
+                         &request->expected_uuid},
+    };
+    *args = own_args;
     while (fields_next(&fields, &field)) {
-        if (!take_field(request, &own, &shared, field, err)) {
+        if (!take_field(request, readers, field, err)) {
             return false;
         }
     }
-    return take_sequences(&own, input, err) && options_finish(&own, err);
+    return take_sequences(&readers[READER_OWN], input, err) && options_finish(&readers[READER_OWN], err);
 }
 
 static bool set_database(struct request *request, struct value name, struct error *err) {
@@ -144,9 +144,6 @@ static bool check_api(const struct request *request, const struct common_fields 
     return !value_is_true(common->api_strict) || stable_api_check_command(request, err);
 }
 
-/* Drivers and libraries know a single server by these words. */
-#define NEEDS_A_SET "Transaction numbers are only allowed on a replica set member or mongos"
-
 /* `given` must be missing or the one value that means something. */
 static bool read_transaction_flag(const struct request *request, const char *name, struct value given, bool wanted,
                                   bool *is_given, struct error *err) {
@@ -173,7 +170,10 @@ static bool read_write_number(struct request *request, const struct common_field
         return !demands->in_transaction || error_set(err, ERROR_INVALID_OPTIONS, "autocommit needs a txnNumber");
     }
     if (membership_replica(request) == NULL && !demands->in_transaction) {
-        return error_set(err, ERROR_ILLEGAL_OPERATION, NEEDS_A_SET "; connect with retryWrites=false");
+        /* Drivers and libraries know a single server by the first clause. */
+        return error_set(
+            err, ERROR_ILLEGAL_OPERATION,
+            "Transaction numbers are only allowed on a replica set member or mongos; connect with retryWrites=false");
     }
     if (number.type != BSON_TYPE_INT64) {
         return options_refuse_type(request->command->name, "txnNumber", "a long", number, err);
@@ -222,19 +222,16 @@ bool request_enter(struct request *request, struct slice body, const void **args
         return false;
     }
     if (!value_is_missing(common.database) && !value_identical(common.database, value_text(request->database))) {
-        return error_set(err, ERROR_INVALID_NAMESPACE, "the command inside explain names another database");
+        return error_set(err, ERROR_INVALID_NAMESPACE, "the inner command names another database");
     }
     return apply_common_fields(request, &common, err) && access_check(request, *args, err) &&
-           raw_data_resolve(request, err);
+           raw_data_resolve(request, err) && subject_check_uuid(request, request->ns, request->expected_uuid, err);
 }
 
 /* Explain can be given any command, even one with a password that it will go on to refuse. */
 static bool wraps_no_query(const struct request *request) {
-    struct fields fields =
-        fields_of(request->argument.type == BSON_TYPE_DOCUMENT ? request->argument.bytes : document_empty());
-    struct field first;
     struct error ignored;
-    const struct command *inner = fields_next(&fields, &first) ? commands_find(first.name, &ignored) : NULL;
+    const struct command *inner = commands_find(value_first_field(request->argument).name, &ignored);
     return inner == NULL || inner->explain == NULL;
 }
 

@@ -8,9 +8,8 @@
 MUST_USE bool request_read(struct request *request, const struct client_input *input, const void **args,
                            struct error *err);
 
-/* For explain: looks up the command in `body` and reads it as the dispatcher would, so that request->command, body,
- * argument, collection and ns become that command's. The caller then calls request->command->explain, if there is
- * one, with *args. */
+/* For a command inside explain or applyOps: reads `body` and checks access as request_read() does, so that
+ * request->command, body, argument, collection and ns become that command's. The session stays the outer one's. */
 MUST_USE bool request_enter(struct request *request, struct slice body, const void **args, struct error *err);
 
 /* The body as currentOp, the profiler and the log may show it. */

@@ -173,6 +173,9 @@ static bool create_run(struct request *request, const void *arguments, struct er
     bool created = false;
     /* A user may make system.profile, to give it another size. */
     bool is_profile = strcmp(request->collection, PROFILE_COLLECTION) == 0 && args->settings.view_on == NULL;
+    if (is_profile && args->settings.series.size > 0) {
+        return error_set(err, ERROR_ILLEGAL_OPERATION, PROFILE_COLLECTION " cannot be a time series");
+    }
     if ((!is_profile && !namespace_check_writable(request->ns, err)) || !read_options(request, args, &options, err) ||
         !subject_ensure(request, options, &subject, &created, err)) {
         return false;

@@ -45,18 +45,16 @@ static bool choose_by_name(const struct schema *schema, struct value name, struc
     if (name.type != BSON_TYPE_UTF8) {
         return options_refuse_type("dropIndexes", "index", "a name, a list of names or a key pattern", name, err);
     }
-    if (!slice_is(name.bytes, "*")) {
-        return choose_index(schema, schema_index_named(schema, name.bytes), plan, err);
-    }
-    plan->drops_all = true;
-    for (size_t i = 1; i < schema->index_count; i++) {
-        plan->drops[i] = schema->indexes[i].rule == NULL;
-    }
-    return true;
+    return choose_index(schema, schema_index_named(schema, name.bytes), plan, err);
 }
 
 static bool plan_drop(const struct schema *schema, struct value choice, struct drop_plan *plan, struct error *err) {
-    *plan = (struct drop_plan){0};
+    /* As in mongod, a "*" further down a list is only a name that no index has. */
+    struct value first = choice.type == BSON_TYPE_ARRAY ? document_at(choice.bytes, 0) : choice;
+    *plan = (struct drop_plan){.drops_all = value_identical(first, value_text("*"))};
+    for (size_t i = 1; plan->drops_all && i < schema->index_count; i++) {
+        plan->drops[i] = schema->indexes[i].rule == NULL;
+    }
     if (choice.type == BSON_TYPE_DOCUMENT) {
         const struct index *index = NULL;
         return index_find_by_pattern(schema, choice.bytes, &index, err) && choose_index(schema, index, plan, err);

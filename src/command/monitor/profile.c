@@ -16,14 +16,19 @@ static const struct option_spec profile_options[] = {
     {0},
 };
 
+/* Any other number leaves the level as it is. */
+static bool is_level(struct value number) {
+    int64_t level = number_to_saturated_int64(number);
+    return level >= PROFILE_OFF && level <= PROFILE_ALL;
+}
+
 static bool edit_profile_settings(struct value level, const struct profile_args *args,
                                   struct profile_settings *settings, struct error *err) {
     if (!value_is_number(level)) {
         return options_refuse_type("profile", "profile", "a number", level, err);
     }
-    int64_t number = number_to_saturated_int64(level);
-    if (number >= PROFILE_OFF && number <= PROFILE_ALL) { /* Any other level only asks. */
-        settings->level = (enum profile_level)number;
+    if (is_level(level)) {
+        settings->level = (enum profile_level)number_to_saturated_int64(level);
     }
     if (args->slow_ms != INT64_MIN) {
         settings->slow_ms = args->slow_ms;
@@ -45,6 +50,12 @@ static bool edit_profile_settings(struct value level, const struct profile_args 
            error_set(err, ERROR_BAD_VALUE, "sampleRate must be from 0 to 1");
 }
 
+/* Monitoring tools keep asking. Storing what such a request has read could undo a change that came in between. */
+static bool only_asks(struct value level, const struct profile_args *args) {
+    return value_is_number(level) && !is_level(level) && args->slow_ms == INT64_MIN &&
+           value_is_nullish(args->sample_rate) && value_is_nullish(args->filter);
+}
+
 static bool profile_run(struct request *request, const void *args, struct error *err) {
     struct profiler *profiler = request->service->profiler;
     struct profile_settings settings = profiler_settings(profiler, request->database, request->arena);
@@ -54,8 +65,9 @@ static bool profile_run(struct request *request, const void *args, struct error 
     if (settings.filter.size > 0) {
         builder_add(&request->reply, "filter", value_document(settings.filter));
     }
-    return edit_profile_settings(request->argument, args, &settings, err) &&
-           profiler_configure(profiler, request->op, request->database, &settings, err);
+    return only_asks(request->argument, args) ||
+           (edit_profile_settings(request->argument, args, &settings, err) &&
+            profiler_configure(profiler, request->op, request->database, &settings, err));
 }
 
 const struct command command_profile = {.name = "profile",
