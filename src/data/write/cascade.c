@@ -137,11 +137,15 @@ static bool find_some(struct search *search, struct error *err) {
     if (!read_open(delivery->op, search->target, READ_SNAPSHOT, &read, err)) {
         return false;
     }
+    if (!rule_check_target(delivery->rule, read.schema, err)) {
+        read_close(&read);
+        return false;
+    }
     const struct index *index = cascade_index(delivery->rule, delivery->collation, read.schema);
     follow_index(search, index);
     struct scan *scan = scan_open(&read, index, range_left(search));
     struct scan_entry entry = {0};
-    bool ok = rule_check_target(delivery->rule, read.schema, err) && scan_next(scan, &entry, err);
+    bool ok = scan_next(scan, &entry, err);
     for (size_t steps = 0; ok && entry.position.size > 0 && steps < STEPS_A_SNAPSHOT &&
                            BUFFER_COUNT(&search->records, struct slice) < RECORDS_A_SNAPSHOT;
          steps++) {
