@@ -86,6 +86,15 @@ test('a background build that fails on a duplicate has expired nothing', async (
   assert.equal(await logins.countDocuments(), total);
 });
 
+test('nor has one that fails because another of its indexes refuses a document', async (t) => {
+  const logins = (await startServer(t)).db().collection('logins');
+  const old = Array.from({ length: 20_000 }, (_, _id) => ({ _id, at: new Date(0) }));
+  await logins.insertMany([...old, { _id: old.length, a: [1], b: [2] }]);
+  const ttl = { key: { at: 1 }, expireAfterSeconds: HOUR_S, background: true };
+  await assert.rejects(logins.createIndexes([ttl, { key: { a: 1, b: 1 } }]), { codeName: 'CannotIndexParallelArrays' });
+  assert.equal(await logins.countDocuments(), old.length + 1);
+});
+
 for (const [how, abrupt] of [
   ['a restart', false],
   ['kill -9', true],

@@ -13,6 +13,7 @@
 #include "data/core/workspace.h"
 #include "data/ddl/alter.h"
 #include "data/ddl/duplicate_search.h"
+#include "data/schema/kind.h"
 #include "data/schema/rules.h"
 #include "data/schema/trim.h"
 #include "data/series/blocks.h"
@@ -78,14 +79,23 @@ static bool advance_state(struct build *build, enum index_state state, struct er
     return ok;
 }
 
-/* A unique index could still fail the build, and a failed build must not have deleted anything. A rule may be
- * waiting for the index, and must then get what that expires. */
-static int64_t deadline_during_build(const struct build *build, const struct schema *schema, struct slice document) {
+/* Whether the build may remove what its lifetimes have expired. A failed build must not have deleted anything, and any
+ * index but a plain one on one field could still refuse a document. A rule may be waiting for the index, and must then
+ * get what that expires. */
+static bool may_remove_early(const struct schema *schema) {
+    for (const struct index *index = schema->indexes; index < schema->indexes + schema->index_count; index++) {
+        if (index->state == INDEX_FILLING && (index->unique || index->field_count > 1 || !index_is_ordinary(index))) {
+            return false;
+        }
+    }
+    return !rules_include(schema, RULES_WITH_TARGETS);
+}
+
+static int64_t deadline_during_build(const struct schema *schema, struct slice document) {
     int64_t deadline_ms = DEADLINE_NEVER;
     for (size_t i = 0; i < schema->index_count; i++) {
         const struct index *index = &schema->indexes[i];
-        bool removes_early = index->state == INDEX_FILLING && index->lifetime_s >= 0 && !build->has_unique &&
-                             !rules_include(schema, RULES_WITH_TARGETS) &&
+        bool removes_early = index->state == INDEX_FILLING && index->lifetime_s >= 0 && may_remove_early(schema) &&
                              value_is_true(document_get(index->spec, "background"));
         if (removes_early || (index_expires(index) && !steering_is_set(&index->steering))) {
             deadline_ms = min_int64(deadline_ms, index_deadline(index, document));
@@ -98,7 +108,7 @@ static bool index_document(struct build *build, struct commit *commit, struct st
                            struct bulk_entries *entries, struct error *err) {
     const struct schema *schema = commit->schema;
     struct slice document = record_decode(item.value).document;
-    if (deadline_has_passed(deadline_during_build(build, schema, document), horizon_ms)) {
+    if (deadline_has_passed(deadline_during_build(schema, document), horizon_ms)) {
         return commit_stage_removal(commit, item.key, document, true, &commit->arena, err);
     }
     for (size_t i = 0; i < schema->index_count; i++) {
