@@ -2,7 +2,7 @@
 // and tests/durability/rules.js the crashes and failovers.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { Decimal128, GridFSBucket, Long, MongoClient } from 'mongodb';
+import { BSON, Decimal128, GridFSBucket, Long, MongoClient } from 'mongodb';
 import { Machines } from '../faults/machines.js';
 import { assertRefused, startGuarded } from './support/access.js';
 import { isValid, storedCount } from './support/backlog.js';
@@ -303,6 +303,53 @@ test('an archive that is stopped part of the way goes on from there, also after 
   await db.command({ collMod: 'old', validator: {} });
   await waitFor('the delivery', async () => (await db.command({ expiryReport: 'c' })).rules[0].pending === 0);
   assert.deepEqual(await ids(db.collection('old')), range(0, 1500));
+});
+
+test('a document with no room for a new _id waits aside, also over a crash, and holds up no other', async (t) => {
+  const server = await startServer(t);
+  await server.db().collection('old').insertOne({ _id: 1 });
+  const c = await paused(server.db(), 'c', ARCHIVE);
+  const large = { _id: 1, at: past(1), text: '' };
+  large.text = 'x'.repeat(16 * 2 ** 20 - 8 - BSON.calculateObjectSize(large));
+  for (const document of [{ _id: 0, at: past() }, large, { _id: 2, at: past(2) }]) {
+    await c.insertOne(document);
+  }
+  await purge(c);
+  assert.deepEqual(await ids(server.db().collection('old')), [0, 1, 2]);
+
+  await server.restart({ kill: true });
+  const db = server.db();
+  const report = async () => (await db.command({ expiryReport: 'c' })).rules[0];
+  const { pending, error } = await waitFor('the failure', () => report().then((rule) => rule.error && rule));
+  assert.equal(pending, 1);
+  assert.match(error.errmsg, /remove from the target the document with the _id 1$/);
+  await db.collection('old').deleteOne({ _id: 1 });
+  await waitFor('the delivery', async () => (await report()).pending === 0);
+  assert.deepEqual(await all(db, 'old'), [{ _id: 0, at: past() }, large, { _id: 2, at: past(2) }]);
+});
+
+test('a roll-up goes on when its groups are too large for one transaction', async () => {
+  const db = shared.freshDb();
+  const sums = db.collection('sums');
+  await sums.insertMany(range(0, 24).map((_id) => ({ _id, n: 1, notes: 'x'.repeat(2e6) })));
+  const c = await paused(db, 'c', { ...COUNT, group: { _id: '$page', n: { $count: {} } } });
+  await c.insertMany(range(0, 25).map((_id) => ({ _id, page: _id % 24, at: past() })));
+  await purge(c);
+  assert.partialDeepStrictEqual((await db.command({ expiryReport: 'c' })).rules, [{ documents: 25, pending: 0 }]);
+  assert.deepEqual(await sums.find({}, { sort: { _id: 1 }, projection: { n: 1 } }).map(({ n }) => n).toArray(), [3, ...Array(23).fill(2)]);
+  await db.dropDatabase();
+});
+
+test('a cascade waits while its target has become a time series', async () => {
+  const db = shared.freshDb();
+  const c = await ruled(db, 'c', CASCADE);
+  const kids = await db.createCollection('kids', { timeseries: { timeField: 'at', metaField: 'parent' } });
+  await c.insertOne({ _id: 1, at: past() });
+  await purge(c);
+  const report = async () => (await db.command({ expiryReport: 'c' })).rules[0];
+  assert.match((await report()).error.errmsg, /cannot write to the time-series collection/);
+  await kids.drop();
+  await waitFor('the delivery', async () => (await report()).pending === 0);
 });
 
 test('the children of a cascade are erased, though their collection has no TTL', async (t) => {

@@ -8,7 +8,8 @@
  *   OUTBOX-1  A message is stored by the batch that removes its documents.
  *   OUTBOX-2  It is deleted, or its progress is stored, by each batch that writes them to the target. A cascade can
  *             safely be repeated, so its message is deleted after the last removal.
- *   OUTBOX-3  One thread at a time has a queue's turn. It holds no lock request while it waits for one. */
+ *   OUTBOX-3  One thread at a time has a queue's turn. It holds no lock request while it waits for one.
+ *   OUTBOX-4  A document of a few megabytes is the last of its message, and that message is the last of its turn. */
 #pragma once
 
 #include "base/operation.h"

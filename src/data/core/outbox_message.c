@@ -27,6 +27,7 @@ struct outbox_route outbox_route_decode(struct slice route) {
         .target_ns = (const char *)document_get(route, "target").bytes.data,
         .rules = document_get(route, "rules").bytes,
         .collation = value_is_missing(collation) ? (struct slice){0} : collation.bytes,
+        .is_set_aside = value_is_true(document_get(route, "setAside")),
     };
 }
 
@@ -59,6 +60,17 @@ struct outbox_item outbox_item_take(struct slice *items) {
     int64_t date_ms = (int64_t)load_le64(items->data);
     *items = slice_after(*items, sizeof date_ms);
     return (struct outbox_item){date_ms, take_document(items)};
+}
+
+struct slice outbox_message_set_aside(struct outbox_message message, struct arena *arena) {
+    while (message.count-- > 1) {
+        outbox_item_take(&message.items);
+    }
+    struct buffer value = {.arena = arena};
+    outbox_message_set_head(buffer_extend(&value, OUTBOX_HEAD_SIZE), message.since_ms, 1);
+    buffer_add(&value, document_with(arena, message.route, "setAside", value_bool(true)));
+    buffer_add(&value, message.items);
+    return buffer_slice(&value);
 }
 
 struct slice outbox_key_set(struct outbox_key *key, enum outbox_tag tag, uint64_t number) {

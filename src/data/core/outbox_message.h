@@ -7,8 +7,9 @@
  *              value  how many of its items are (4)
  *     marker   key    'c', the source's id (4), the key of an _id whose cascade is pending, the message's number (8)
  *
- * A *route* is {source, ns, name, kind, target, rules, collation}. It holds the whole rule, so a message can be
- * delivered whatever has become of its rule or its collection since. All that is decoded borrows the bytes. */
+ * A *route* is {source, ns, name, kind, target, rules, collation, setAside}, where the last two may be absent. It holds
+ * the whole rule, so a message can be delivered whatever has become of its rule or its collection since. All that is
+ * decoded borrows the bytes. */
 #pragma once
 
 #include "base/bytes.h"
@@ -27,6 +28,7 @@ struct outbox_route {
     const char *target_ns;
     struct slice rules;     /* The one rule, as rules_parse() takes it. */
     struct slice collation; /* The source's, or empty. */
+    bool is_set_aside;      /* Its documents wait in a queue of their own, so as not to hold up the rule's others. */
 };
 
 struct slice outbox_route_encode(uint32_t source, const struct schema *schema, const struct expiry_rule *rule,
@@ -43,6 +45,8 @@ struct outbox_message {
 /* Fills in the first OUTBOX_HEAD_SIZE bytes of a value. */
 void outbox_message_set_head(uint8_t *value, int64_t since_ms, uint32_t count);
 struct outbox_message outbox_message_decode(struct slice value);
+/* The value of a message that has only the last item of this one, and whose route is set aside. */
+struct slice outbox_message_set_aside(struct outbox_message message, struct arena *arena);
 
 struct outbox_item {
     int64_t date_ms;

@@ -6,6 +6,7 @@
 #include "doc/key.h"
 #include "store/events.h"
 
+/* A message ends with the item that reaches either of these (OUTBOX-4). */
 enum { MESSAGE_ITEMS_MAX = 1024, MESSAGE_BYTES_MAX = 512 * KIB };
 
 /* The message that is being filled for one rule. */

@@ -15,7 +15,7 @@ struct archive {
     size_t done;
 };
 
-/* One that has been through this before has its first _id there already. */
+/* A document that has come through another archive keeps the _archivedId that it got there. */
 static struct slice with_new_id(struct slice document, struct arena *arena) {
     struct builder out = builder_document(arena);
     builder_add(&out, "_id", value_new_oid(arena));
@@ -49,8 +49,8 @@ static bool is_taken(struct archive *self, struct slice key, struct arena *scrat
     return ok;
 }
 
-/* Gives a new _id to each document left whose own an earlier one has, or, if it looks, one in the target. */
-static bool rename_clashes(struct archive *self, bool looks, struct error *err) {
+/* Gives a new _id to each remaining document that shares its own with an earlier one, or with one in the target. */
+static bool rename_clashes(struct archive *self, bool searches_target, struct error *err) {
     struct arena arena = {0};
     struct arena scratch = {0};
     struct key_table seen = {.arena = &arena};
@@ -60,7 +60,7 @@ static bool rename_clashes(struct archive *self, bool looks, struct error *err) 
         key.size = 0;
         key_add(&key, document_get(self->documents[i], "_id"), self->schema->collation);
         bool clashes = key_table_find(&seen, buffer_slice(&key)) != NULL;
-        ok = clashes || !looks || is_taken(self, buffer_slice(&key), &scratch, &clashes, err);
+        ok = clashes || !searches_target || is_taken(self, buffer_slice(&key), &scratch, &clashes, err);
         if (clashes) {
             self->documents[i] = with_new_id(self->documents[i], &self->delivery->arena);
         } else {
@@ -86,15 +86,32 @@ static bool insert_rest(struct archive *self, struct error *err) {
     return ok;
 }
 
+/* For a document that its new _id has made too large. It waits aside until its own _id is free. */
+static bool put_off(struct archive *self, struct error *err) {
+    struct delivery *delivery = self->delivery;
+    if (!delivery->route.is_set_aside) {
+        ASSERT(self->done == delivery->count - 1); /* OUTBOX-4 */
+        return delivery_set_last_aside(delivery, err);
+    }
+    struct value id = document_get(delivery->items[self->done].document, "_id");
+    return error_set(err, ERROR_BSON_OBJECT_TOO_LARGE,
+                     "a document of nearly 16 MiB has no room for a new _id, and waits while the rule's others go on; "
+                     "remove from the target the document with the _id %s",
+                     value_describe(&delivery->arena, id));
+}
+
 /* Most archives never meet an _id twice, so the target is searched for them only after one has. */
 static bool insert_all(struct archive *self, struct error *err) {
     if (!rename_clashes(self, false, err)) {
         return false;
     }
     while (!insert_rest(self, err)) {
-        const uint8_t *refused = self->documents[self->done].data;
+        struct slice refused = self->documents[self->done];
+        if (err->code == ERROR_BSON_OBJECT_TOO_LARGE && refused.size > DOCUMENT_SIZE_MAX) {
+            return put_off(self, err);
+        }
         if (err->code != ERROR_DUPLICATE_KEY || !rename_clashes(self, true, err) ||
-            self->documents[self->done].data == refused) {
+            self->documents[self->done].data == refused.data) {
             return false;
         }
     }

@@ -33,6 +33,7 @@ struct roll_up {
     struct arena arena;
     struct key_table groups; /* By record key. */
     struct buffer key;
+    size_t from, to; /* The items of the next transaction. */
 };
 
 static struct value evaluate(const struct expr *expr, struct slice document, struct arena *arena, struct operation *op,
@@ -252,16 +253,17 @@ static bool gather(struct roll_up *self, size_t *next, int64_t *misfits, struct 
     struct arena scratch = {0};
     arena_reset(&self->arena);
     self->groups = (struct key_table){.arena = &self->arena};
-    for (; *next < self->delivery->count && self->arena.size < GROUPS_BYTES_MAX; ++*next) {
+    for (; *next < self->to && self->arena.size < GROUPS_BYTES_MAX; ++*next) {
         *misfits += add_item(self, self->delivery->items[*next], &scratch);
         arena_reset(&scratch);
     }
     arena_free(&scratch);
-    return operation_check_now(self->delivery->op, err); /* An evaluation that was stopped has passed for a misfit. */
+    return operation_check_now(self->delivery->op, err); /* A kill makes evaluations fail, which is no misfit. */
 }
 
-static void stage_done(void *delivery, struct store_batch *batch) {
-    delivery_stage_done(delivery, batch);
+static void stage_progress(void *context, struct store_batch *batch) {
+    const struct roll_up *self = context;
+    delivery_stage_progress(self->delivery, batch, self->from, self->to);
 }
 
 /* The first groups are gathered before the transaction begins, which leaves others less time to conflict with it. */
@@ -270,7 +272,7 @@ static bool try_transaction(struct roll_up *self, const struct collection *targe
     struct delivery *delivery = self->delivery;
     struct operation *op = delivery->op;
     struct transaction *transaction = NULL;
-    size_t next = 0;
+    size_t next = self->from;
     int64_t misfits = 0;
     if (!gather(self, &next, &misfits, err) ||
         !transaction_begin(op, delivery->engine, NULL, conflict, &transaction, err)) {
@@ -282,27 +284,48 @@ static bool try_transaction(struct roll_up *self, const struct collection *targe
               ((copy != NULL && copy->id == target->id) ||
                error_set(err, ERROR_NAMESPACE_NOT_FOUND, "\"%s\" has been dropped", delivery->route.target_ns)) &&
               write_groups(self, copy, err);
-    while (ok && next < delivery->count) {
+    while (ok && next < self->to) {
         ok = gather(self, &next, &misfits, err) && write_groups(self, copy, err);
     }
     collection_release(copy);
     op->transaction = NULL;
-    ok = ok && transaction_commit_with(op, transaction, (struct event_transaction){0}, stage_done, delivery, err);
+    ok = ok && transaction_commit_with(op, transaction, (struct event_transaction){0}, stage_progress, self, err);
     transaction_end(transaction);
-    delivery->documents = ok ? (int64_t)delivery->count : 0;
-    delivery->misfits = ok ? misfits : 0;
+    delivery->documents += ok ? (int64_t)(self->to - self->from) : 0;
+    delivery->misfits += ok ? misfits : 0;
     return ok;
+}
+
+static bool commit_despite_conflicts(struct roll_up *self, const struct collection *target, struct error *err) {
+    struct conflict conflict = {0};
+    bool ok = try_transaction(self, target, &conflict, err);
+    for (int conflicts = 1; !ok && err->code == ERROR_WRITE_CONFLICT && conflicts < CONFLICTS_MAX; conflicts++) {
+        ok = try_transaction(self, target, &conflict, err);
+    }
+    buffer_free(&conflict.key);
+    return ok;
+}
+
+/* Small documents may change large groups, so only a try can tell how many fit in a transaction, or in a Raft entry. */
+static bool commit_all(struct roll_up *self, const struct collection *target, struct error *err) {
+    for (size_t count = self->delivery->count; self->from < self->delivery->count;) {
+        self->to = min_size(self->from + count, self->delivery->count);
+        if (commit_despite_conflicts(self, target, err)) {
+            self->from = self->to;
+            continue;
+        }
+        count = (self->to - self->from) / 2;
+        if (count == 0 || (err->code != ERROR_TRANSACTION_TOO_LARGE && err->code != ERROR_BSON_OBJECT_TOO_LARGE)) {
+            return false;
+        }
+    }
+    return true;
 }
 
 bool roll_up_write(struct delivery *delivery, struct collection *target, struct error *err) {
     const struct schema *schema = collection_schema(target);
     struct roll_up self = {.delivery = delivery, .rule = delivery->rule, .id_collation = schema->collation};
-    struct conflict conflict = {0};
-    bool ok = rule_check_target(delivery->rule, schema, err) && try_transaction(&self, target, &conflict, err);
-    for (int conflicts = 1; !ok && err->code == ERROR_WRITE_CONFLICT && conflicts < CONFLICTS_MAX; conflicts++) {
-        ok = try_transaction(&self, target, &conflict, err);
-    }
-    buffer_free(&conflict.key);
+    bool ok = rule_check_target(delivery->rule, schema, err) && commit_all(&self, target, err);
     arena_free(&self.arena);
     buffer_free(&self.key);
     schema_release(schema);

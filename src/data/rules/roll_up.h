@@ -5,14 +5,15 @@
  *
  * Invariant:
  *   ROLL-UP-1  No document can stop a roll-up. An expression that fails on it, or gives what cannot be stored, counts
- * as null, and the document as a *misfit*. */
+ *              as null, and the document as a *misfit*. */
 #pragma once
 
 #include "data/ttl/delivery.h"
 
 enum { ROLL_UP_VALUE_SIZE_MAX = 64 * KIB, ROLL_UP_VALUE_DEPTH_MAX = 100 };
 
-/* It writes in one transaction, whose commit also deletes the messages. */
+/* It writes in one transaction, or in several if the groups are too large for one. Each commit also stores how far the
+ * messages have got (OUTBOX-2). */
 MUST_USE bool roll_up_write(struct delivery *delivery, struct collection *target, struct error *err);
 
 /* ROLL-UP-1, for a dry run. The arena is for scratch. */

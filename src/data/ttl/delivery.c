@@ -18,7 +18,7 @@ static bool read_messages(struct delivery *delivery, struct error *err) {
         if (value.data == NULL) {
             return error_set(err, ERROR_NOT_WRITABLE_PRIMARY, "another member has delivered these documents");
         }
-        struct outbox_message message = outbox_message_decode(value);
+        struct outbox_message message = delivery->last_message = outbox_message_decode(value);
         if (i == 0) {
             delivery->route = outbox_route_decode(message.route);
         }
@@ -62,17 +62,25 @@ void delivery_stage_progress(const struct delivery *delivery, struct store_batch
     }
 }
 
-void delivery_stage_done(const struct delivery *delivery, struct store_batch *batch) {
+bool delivery_commit_done(struct delivery *delivery, struct error *err) {
+    struct store_batch *batch = store_batch_new(delivery->engine->store);
     for (size_t i = 0; delivery->route.kind == RULE_CASCADE && i < delivery->count; i++) {
         store_batch_delete(batch, STORE_OUTBOX_TABLE,
                            value_binary_bytes(document_get(delivery->items[i].document, OUTBOX_MARKER_FIELD)));
     }
     delivery_stage_progress(delivery, batch, 0, delivery->count);
+    bool ok = log_commit(delivery->engine->log, delivery->op, batch, err);
+    store_batch_free(batch);
+    return ok;
 }
 
-bool delivery_commit_done(struct delivery *delivery, struct error *err) {
+/* The message keeps its number, so whoever has chosen it, as dropDatabase does, still finds it. */
+bool delivery_set_last_aside(struct delivery *delivery, struct error *err) {
+    uint64_t number = delivery->turn->messages[delivery->turn->count - 1].number;
     struct store_batch *batch = store_batch_new(delivery->engine->store);
-    delivery_stage_done(delivery, batch);
+    store_batch_delete(batch, STORE_OUTBOX_TABLE, OUTBOX_KEY(OUTBOX_PROGRESS, number));
+    store_batch_put(batch, STORE_OUTBOX_TABLE, OUTBOX_KEY(OUTBOX_MESSAGE, number),
+                    outbox_message_set_aside(delivery->last_message, &delivery->arena));
     bool ok = log_commit(delivery->engine->log, delivery->op, batch, err);
     store_batch_free(batch);
     return ok;

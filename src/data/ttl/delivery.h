@@ -16,6 +16,7 @@ struct delivery {
     const struct collation *collation; /* The source's. */
     const struct outbox_item *items;
     size_t count;
+    struct outbox_message last_message;
 
     /* For the function to add to, as in struct rule_activity, once it has committed. */
     int64_t documents;
@@ -25,12 +26,12 @@ struct delivery {
 /* On success it has committed the end of the messages. */
 typedef bool (*deliver_function)(struct delivery *delivery, struct error *err);
 
-/* OUTBOX-2: the first stages that the items from `from` up to `to` are delivered, as those before them have been. The
- * second stages the end of all the messages. */
+/* OUTBOX-2: stages that the items from `from` up to `to` are delivered, as those before them have been. */
 void delivery_stage_progress(const struct delivery *delivery, struct store_batch *batch, size_t from, size_t to);
-void delivery_stage_done(const struct delivery *delivery, struct store_batch *batch);
-/* Commits that alone. As a deliver_function it throws the messages away. */
+/* Commits the end of all the messages. As a deliver_function it throws them away. */
 MUST_USE bool delivery_commit_done(struct delivery *delivery, struct error *err);
+/* For when all but the last item are delivered: commits the move of that one to the queue that is set aside. */
+MUST_USE bool delivery_set_last_aside(struct delivery *delivery, struct error *err);
 
 /* Delivers the turn's messages, and ends it. */
 MUST_USE bool delivery_run(struct operation *op, struct engine *engine, const struct outbox_turn *turn,
