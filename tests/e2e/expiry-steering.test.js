@@ -38,6 +38,17 @@ async function awaitPass(db) {
   }
 }
 
+test('a held-back document with very many dates is counted once, and not read for each', async () => {
+  const db = shared.freshDb();
+  const c = await expiring(db, 'c', { paused: true });
+  const at = Array.from({ length: 40_000 }, (_, i) => secondsFromNow(-60 - i));
+  await c.insertMany([{ _id: 'expired', at }, { _id: 'live' }]);
+  assert.equal(await c.countDocuments(), 1);
+  assert.equal((await report(c)).backlog, 1);
+  await setLifetime(db, 'c', 30_000);
+  assert.deepEqual([await c.countDocuments(), await storedCount(c)], [1, 2]);
+});
+
 // By the name that heldBy gives each: a setting that holds 1,000 documents back, and one that lets them go.
 const WAYS = {
   paused: [true, false],

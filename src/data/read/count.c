@@ -23,6 +23,7 @@ static bool subtract_expired(struct read *read, const struct index *index, int64
         index_dates_from(read->collection, index, index_date_of_deadline(index, read->frontier_ms), &read->op->arena);
     struct store_iterator *iterator = store_iterate(read->view, range, STORE_FORWARD_ONCE);
     bool has_rivals = scan_needs_documents(read->schema, index);
+    struct seen seen = {0};
     struct store_item item;
     int64_t date_ms = 0;
     bool ok = true;
@@ -33,13 +34,16 @@ static bool subtract_expired(struct read *read, const struct index *index, int64
             --*count;
             continue;
         }
-        struct slice record = index->primary ? item.key : slice_after(item.key, KEY_DATE_SIZE);
+        if (dated_is_repeat(index, item, &seen)) {
+            continue;
+        }
         struct record stored;
         arena_reset(&arena);
-        ok = collection_get(read->collection, read->view, record, &arena, &stored, err);
+        ok = collection_get(read->collection, read->view, dated_record(index, item), &arena, &stored, err);
         *count -= ok && is_deciding(read->schema, index, index_deadline_of_date(index, date_ms), stored.document);
     }
     store_iterator_close(iterator);
+    seen_free(&seen);
     arena_free(&arena);
     return ok;
 }

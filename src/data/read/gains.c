@@ -1,8 +1,8 @@
 #include "data/read/gains.h"
 
-#include "base/key_table.h"
 #include "base/memory.h"
 #include "base/sort.h"
+#include "data/core/seen.h"
 #include "data/core/state.h"
 #include "doc/key.h"
 
@@ -304,22 +304,16 @@ static bool gather(struct gains *gains, struct error *err) {
     size_t share = gains->read->collection->engine->memory_bytes / WINDOW_SHARE;
     size_t bytes_max = min_size(max_size(share, WINDOW_BYTES_MIN), WINDOW_BYTES_MAX);
     struct arena scratch = {0};
-    struct arena seen_arena = {0};
-    struct key_table seen = {.arena = &seen_arena}; /* It only saves work, so it may forget. */
+    struct seen seen = {0};
     struct candidates from = {0};
     struct slice record;
     arena_reset(&gains->arena);
     gains->entries.size = gains->passed = 0;
     bool ok = choose_candidates(gains, &from, err);
     while (ok && (ok = next_candidate(gains, &from, &record, err)) && record.size > 0) {
-        if (key_table_find(&seen, record) == NULL) {
-            key_table_add(&seen, record, NULL);
+        if (!seen_before(&seen, record)) {
             arena_reset(&scratch);
             ok = gather_from(gains, record, &scratch, err);
-        }
-        if (seen_arena.size > bytes_max) {
-            arena_reset(&seen_arena);
-            seen = (struct key_table){.arena = &seen_arena};
         }
         if (gains->arena.size + gains->entries.size > bytes_max) {
             halve_window(gains);
@@ -327,7 +321,7 @@ static bool gather(struct gains *gains, struct error *err) {
     }
     store_iterator_close(from.stored);
     due_walk_end(&from.due);
-    arena_free(&seen_arena);
+    seen_free(&seen);
     arena_free(&scratch);
     sort_entries(gains);
     gains->is_gathered = ok;

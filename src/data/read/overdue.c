@@ -56,7 +56,7 @@ static bool list_one(struct read *read, struct overdue *overdue, struct error *e
         overdue->indexes_listed++;
         return true;
     }
-    struct slice record = index->primary ? item.key : slice_after(item.key, KEY_DATE_SIZE);
+    struct slice record = dated_record(index, item);
     if (key_table_find(&overdue->records, record) == NULL) {
         key_table_add(&overdue->records, record, NULL);
     }

@@ -1,9 +1,26 @@
-/* data/ttl/dates.h: where an index on one field keeps the dates that can expire. The keys live in the arena. */
+/* data/ttl/dates.h: where an index on one field keeps the dates that can expire, and what their entries tell. The keys
+ * that it makes live in the arena. */
 #pragma once
 
+#include "data/core/seen.h"
 #include "data/core/state.h"
+#include "data/schema/entry.h"
 #include "doc/key.h"
 #include "store/view.h"
+
+/* These three take an entry with a date, or in a clustered collection the document itself. */
+static inline struct slice dated_record(const struct index *index, struct store_item entry) {
+    return index->primary ? entry.key : slice_after(entry.key, KEY_DATE_SIZE);
+}
+
+static inline int64_t dated_document_size(const struct index *index, struct store_item entry) {
+    return index->primary ? (int64_t)record_decode(entry.value).document.size : entry_document_size(entry.value);
+}
+
+/* Whether the walk is known to have met the document under another of its dates. */
+static inline bool dated_is_repeat(const struct index *index, struct store_item entry, struct seen *seen) {
+    return !index->primary && entry_is_multikey(entry.value) && seen_before(seen, dated_record(index, entry));
+}
 
 /* The least key with this date or a later one. As an _id, a date before 1970 never expires. */
 static inline struct slice index_date_key(const struct index *index, int64_t date_ms, struct arena *arena) {

@@ -30,10 +30,6 @@ bool eviction_takes(struct eviction *eviction, const struct expiry_rule *rule, s
     return takes;
 }
 
-static int64_t size_of(const struct index *index, struct store_item entry) {
-    return index->primary ? (int64_t)record_decode(entry.value).document.size : entry_document_size(entry.value);
-}
-
 static int64_t excess(int64_t size, int64_t budget, int64_t slack_parts) {
     return size - (budget - budget / slack_parts);
 }
@@ -88,7 +84,7 @@ static bool plan(struct collection *collection, const struct expiry_rule *rule, 
     int64_t date_ms = 0;
     bool ok = true;
     while (out->evicts < limit.evicts && (ok = store_next(iterator, &item, err)) && key_read_date(item.key, &date_ms) &&
-           eviction_takes(eviction, rule, &size, size_of(index, item))) {
+           eviction_takes(eviction, rule, &size, dated_document_size(index, item))) {
         out->until_ms = index_deadline_of_date(index, date_ms);
         out->evicts++;
     }
@@ -172,7 +168,7 @@ bool evict_foresee(struct operation *op, struct collection *collection, const st
     struct store_item item;
     bool ok = true;
     while ((ok = operation_check(op, err) && store_next(iterator, &item, err)) && item.key.data != NULL &&
-           eviction_takes(&eviction, rule, size, size_of(rule->index, item))) {
+           eviction_takes(&eviction, rule, size, dated_document_size(rule->index, item))) {
     }
     store_iterator_close(iterator);
     return ok;

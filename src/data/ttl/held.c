@@ -193,9 +193,8 @@ static bool is_revived(struct commit *locked, const struct index *index, struct 
         return true;
     }
     struct arena arena = {0};
-    struct record stored = index->primary ? record_decode(item.value) : (struct record){0};
-    bool ok = index->primary || collection_get(locked->collection, locked->view, slice_after(item.key, KEY_DATE_SIZE),
-                                               &arena, &stored, err);
+    struct record stored;
+    bool ok = collection_get(locked->collection, locked->view, dated_record(index, item), &arena, &stored, err);
     *revived =
         ok && stored.document.size > 0 && !deadline_has_passed(schema_deadline(next, stored.document), horizon_ms);
     arena_free(&arena);
@@ -217,11 +216,16 @@ bool held_check_change(struct commit *locked, const struct index *index, const s
     struct store_item item;
     bool ok = true;
     bool revived = false;
+    struct seen seen = {0};
     while (ok && !revived && (ok = operation_check(locked->op, err) && store_next(iterator, &item, err)) &&
            item.key.data != NULL) {
-        ok = (next->series != NULL ? is_block_revived : is_revived)(locked, index, item, next, horizon_ms, &revived,
-                                                                    err);
+        if (next->series != NULL) {
+            ok = is_block_revived(locked, index, item, next, horizon_ms, &revived, err);
+        } else if (!dated_is_repeat(index, item, &seen)) {
+            ok = is_revived(locked, index, item, next, horizon_ms, &revived, err);
+        }
     }
+    seen_free(&seen);
     store_iterator_close(iterator);
     return ok && (!revived || held_refuse(locked->schema, "revive", "add purge: true to this command, or ", err));
 }

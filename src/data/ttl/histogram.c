@@ -23,6 +23,7 @@ struct histogram {
     size_t at;            /* The bin that is being counted, */
     int64_t read_in_bin;  /* and its entries so far. */
     int64_t entries_left;
+    struct seen seen;
     struct codec codec;
 };
 
@@ -65,6 +66,9 @@ static bool count_entry(struct histogram *histogram, struct store_item item, int
     if (histogram->reading->collection->is_series) {
         return count_block(histogram, block_entry_decode(item), err);
     }
+    if (dated_is_repeat(index, item, &histogram->seen)) {
+        return true;
+    }
     int64_t cost = 0;
     bool counts = false;
     bool ok =
@@ -72,7 +76,7 @@ static bool count_entry(struct histogram *histogram, struct store_item item, int
     histogram->entries_left -= cost;
     if (ok && counts) {
         add_to_bin(&histogram->bins[histogram->at], index_deadline_of_date(index, date_ms), 1,
-                   statistics_entry_bytes(index, item));
+                   dated_document_size(index, item));
     }
     return ok;
 }
@@ -143,6 +147,7 @@ bool histogram_take(const struct index_reading *reading, struct histogram_bin *b
         ok = count_some(&histogram, err);
     }
     buffer_free(&histogram.resume);
+    seen_free(&histogram.seen);
     codec_free(&histogram.codec);
     arena_free(&histogram.scratch);
     arena_free(&histogram.arena);

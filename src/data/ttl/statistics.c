@@ -65,10 +65,6 @@ bool statistics_counts_entry(const struct index_reading *reading, struct store_v
     return ok;
 }
 
-int64_t statistics_entry_bytes(const struct index *index, struct store_item entry) {
-    return index->primary ? (int64_t)record_decode(entry.value).document.size : entry_document_size(entry.value);
-}
-
 /* An estimate spreads a bucket's documents evenly, so one that would lie mostly in a gap between dates ends early. */
 static bool ends_bucket(const struct statistics_pass *pass, const struct date_bucket *bucket, int64_t next_ms) {
     int64_t wanted = max_int64(pass->documents / BUCKET_SHARE, BUCKET_DOCUMENTS_MIN);
@@ -110,7 +106,7 @@ static bool count_dated(struct walk *walk, struct store_item entry, struct error
     }
     if (counts && key_read_date(entry.key, &date_ms)) {
         add_dates(walk->pass, (struct date_bucket){date_ms, date_ms, 1,
-                                                   statistics_entry_bytes(walk->reading->index, entry), 0, date_ms});
+                                                   dated_document_size(walk->reading->index, entry), 0, date_ms});
     }
     return true;
 }

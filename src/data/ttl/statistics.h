@@ -58,5 +58,3 @@ MUST_USE bool statistics_of_undated(const struct index_reading *reading, struct 
 MUST_USE bool statistics_counts_entry(const struct index_reading *reading, struct store_view *view,
                                       struct store_item entry, struct arena *scratch, int64_t *cost, bool *counts,
                                       struct error *err);
-/* The size of its document. */
-int64_t statistics_entry_bytes(const struct index *index, struct store_item entry);

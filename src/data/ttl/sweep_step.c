@@ -62,11 +62,10 @@ static const struct due *entry_at(const struct step *step, size_t position) {
 }
 
 static void add_due(struct step *step, struct store_item item) {
-    struct slice key = arena_copy(&step->arena, item.key);
-    bool primary = step->index->primary;
-    *BUFFER_PUSH(&step->listed, struct due) = (struct due){key, primary ? key : slice_after(key, KEY_DATE_SIZE)};
-    step->bytes += primary ? (int64_t)record_decode(item.value).document.size : entry_document_size(item.value);
-    step->has_multikey |= !primary && entry_is_multikey(item.value);
+    item.key = arena_copy(&step->arena, item.key);
+    *BUFFER_PUSH(&step->listed, struct due) = (struct due){item.key, dated_record(step->index, item)};
+    step->bytes += dated_document_size(step->index, item);
+    step->has_multikey |= !step->index->primary && entry_is_multikey(item.value);
     step->reads_documents |= step->has_multikey;
 }
 
