@@ -1,5 +1,6 @@
 #include "query/by_id.h"
 
+#include "base/text.h"
 #include "data/read/read.h"
 #include "data/write/slide.h"
 #include "doc/key.h"
@@ -20,12 +21,11 @@ static bool is_plain(struct value value) {
     }
 }
 
-/* The filter's depth bounds the recursion. */
-static bool may_search_text(struct slice filter, bool is_array) {
+/* Whether the filter may hold an operator that needs an index. Its depth bounds the recursion. */
+static bool may_need_index(struct slice filter) {
     FOR_EACH_FIELD (field, filter) {
-        if (slice_is(field.name, "$text") ||
-            (value_is_container(field.value) && (is_array || field.name.data[0] == '$') &&
-             may_search_text(field.value.bytes, field.value.type == BSON_TYPE_ARRAY))) {
+        if ((field.name.data[0] == '$' && text_lists_word(" $text $near $nearSphere $geoNear ", field.name)) ||
+            (value_is_container(field.value) && may_need_index(field.value.bytes))) {
             return true;
         }
     }
@@ -40,8 +40,8 @@ struct by_id by_id_of(const struct schema *schema, struct slice filter, const st
         return (struct by_id){0};
     }
     bool is_whole = document_count(filter) == 1;
-    if (!is_whole && may_search_text(filter, false)) {
-        return (struct by_id){0}; /* Only the planner can bind $text to its index. */
+    if (!is_whole && may_need_index(filter)) {
+        return (struct by_id){0};
     }
     struct buffer record = {.arena = arena};
     key_add(&record, id, schema->collation);

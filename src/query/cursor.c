@@ -32,7 +32,7 @@ struct entry {
     struct operation *pinned_by;
     bool killed;
     int64_t used_us;
-    struct entry *next_doomed;
+    struct entry *next_to_free;
     UT_hash_handle hh;
 };
 
@@ -65,7 +65,7 @@ bool cursor_check_size(struct slice document, struct error *err) {
                      DOCUMENT_SIZE_MAX);
 }
 
-/* CURSOR-3 */
+/* Gives the next row whose document has not expired or been trimmed since it was read (CURSOR-3). */
 static bool next_row(struct entry *entry, struct operation *op, struct read *judging, struct row *out,
                      struct error *err) {
     for (bool is_stale = true; is_stale;) {
@@ -179,7 +179,7 @@ static struct entry *find_entry(struct cursors *cursors, int64_t id) {
 }
 
 /* Takes the entry out of the registry. Unless it is pinned, it joins the list for unlock_and_free(). */
-static void doom(struct cursors *cursors, struct entry *entry, struct entry **doomed) {
+static void unregister(struct cursors *cursors, struct entry *entry, struct entry **to_free) {
     ASSERT(cursors->by_id != NULL);
     HASH_DEL(cursors->by_id, entry);
     cursors->stats.open--;
@@ -188,18 +188,18 @@ static void doom(struct cursors *cursors, struct entry *entry, struct entry **do
     if (entry->pinned_by != NULL) {
         operation_kill(entry->pinned_by, ERROR_CURSOR_KILLED);
     } else {
-        entry->next_doomed = *doomed;
-        *doomed = entry;
+        entry->next_to_free = *to_free;
+        *to_free = entry;
     }
 }
 
 /* Closing a source may remove a file, which should not hold up other cursors. */
-static void unlock_and_free(struct cursors *cursors, struct entry *doomed) {
+static void unlock_and_free(struct cursors *cursors, struct entry *to_free) {
     pthread_mutex_unlock(&cursors->mutex);
-    while (doomed != NULL) {
-        struct entry *next = doomed->next_doomed;
-        cursor_free(&doomed->cursor);
-        doomed = next;
+    while (to_free != NULL) {
+        struct entry *next = to_free->next_to_free;
+        cursor_free(&to_free->cursor);
+        to_free = next;
     }
 }
 
@@ -207,13 +207,13 @@ void cursors_free(struct cursors *cursors) {
     if (cursors == NULL) {
         return;
     }
-    struct entry *doomed = NULL;
+    struct entry *to_free = NULL;
     pthread_mutex_lock(&cursors->mutex);
     ASSERT(cursors->stats.pinned == 0);
     while (cursors->by_id != NULL) {
-        doom(cursors, cursors->by_id, &doomed);
+        unregister(cursors, cursors->by_id, &to_free);
     }
-    unlock_and_free(cursors, doomed);
+    unlock_and_free(cursors, to_free);
     pthread_mutex_destroy(&cursors->mutex);
     free(cursors);
 }
@@ -303,17 +303,17 @@ bool cursors_pin(struct cursors *cursors, struct operation *op, int64_t id, cons
 
 void cursors_unpin(struct cursors *cursors, struct cursor *cursor, bool keep) {
     struct entry *entry = (struct entry *)cursor;
-    struct entry *doomed = NULL;
+    struct entry *to_free = NULL;
     pthread_mutex_lock(&cursors->mutex);
     entry->pinned_by = NULL;
     entry->used_us = clock_steady_us();
     cursors->stats.pinned--;
     if (entry->killed) {
-        doomed = entry;
+        to_free = entry;
     } else if (!keep) {
-        doom(cursors, entry, &doomed);
+        unregister(cursors, entry, &to_free);
     }
-    unlock_and_free(cursors, doomed);
+    unlock_and_free(cursors, to_free);
 }
 
 bool cursors_check_user(struct cursors *cursors, int64_t id, const char *user, struct error *err) {
@@ -324,42 +324,42 @@ bool cursors_check_user(struct cursors *cursors, int64_t id, const char *user, s
 }
 
 bool cursors_kill(struct cursors *cursors, int64_t id) {
-    struct entry *doomed = NULL;
+    struct entry *to_free = NULL;
     pthread_mutex_lock(&cursors->mutex);
     struct entry *entry = find_entry(cursors, id);
     bool found = entry != NULL;
     if (found) {
-        doom(cursors, entry, &doomed);
+        unregister(cursors, entry, &to_free);
     }
-    unlock_and_free(cursors, doomed);
+    unlock_and_free(cursors, to_free);
     return found;
 }
 
 void cursors_kill_session(struct cursors *cursors, const uint8_t *session) {
-    struct entry *doomed = NULL;
+    struct entry *to_free = NULL;
     struct entry *entry = NULL;
     struct entry *next = NULL;
     pthread_mutex_lock(&cursors->mutex);
     HASH_ITER (hh, cursors->by_id, entry, next) {
         if (session == NULL ? entry->in_session : is_in_session(entry, session)) {
-            doom(cursors, entry, &doomed);
+            unregister(cursors, entry, &to_free);
         }
     }
-    unlock_and_free(cursors, doomed);
+    unlock_and_free(cursors, to_free);
 }
 
 void cursors_time_out(struct cursors *cursors, int64_t now_us, int64_t timeout_ms) {
-    struct entry *doomed = NULL;
+    struct entry *to_free = NULL;
     struct entry *entry = NULL;
     struct entry *next = NULL;
     pthread_mutex_lock(&cursors->mutex);
     HASH_ITER (hh, cursors->by_id, entry, next) {
         if (entry->pinned_by == NULL && !entry->cursor.no_timeout && (now_us - entry->used_us) / 1000 >= timeout_ms) {
-            doom(cursors, entry, &doomed);
+            unregister(cursors, entry, &to_free);
             cursors->stats.timed_out++;
         }
     }
-    unlock_and_free(cursors, doomed);
+    unlock_and_free(cursors, to_free);
 }
 
 void cursors_visit_idle(struct cursors *cursors, void (*visit)(void *context, const struct idle_cursor *idle),

@@ -70,7 +70,7 @@ struct parsed_find {
     const struct projection *projection;
 };
 
-/* An order of the grouping's own stands in for the sort, so it cannot serve beside one. */
+/* A grouping with an order ($top) is planned as if that were the sort, so it is ignored if the query has a sort. */
 static void take_grouping(struct query *query, const struct grouping *grouping) {
     if (grouping != NULL && (grouping->order.count == 0 || query->sort_count == 0)) {
         query->grouping = grouping;

@@ -18,8 +18,8 @@ struct find_spec {
     struct slice projection; /* As the find command takes it. */
     int64_t skip;
     int64_t limit; /* 0 for none. */
-    /* For a writer, which may find its rows expired by the time that it locks them. If this is not 0, the source may go
-     * on past the limit, and a sort keeps as spares (query/sorter.h) the rows that have less than this long to live. */
+    /* For a writer, whose rows may expire before it locks them. If this is not 0, the source may go on past the limit,
+     * and a sort does not count rows with less than this long to live towards it (the spares of query/sorter.h). */
     int64_t spare_ms;
 
     /* In place of a projection: if `needs_known`, the reader looks only at these paths (none, for a count), and rows

@@ -17,4 +17,4 @@ struct key_set {
 bool key_set_has(const struct key_set *set, struct slice key);
 /* Copies the key, which the set must not have. */
 void key_set_add(struct key_set *set, struct slice key);
-void key_set_free(struct key_set *set);
+void key_set_free(struct key_set *set); /* Leaves it empty, and fit for use. */

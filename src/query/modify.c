@@ -7,8 +7,8 @@ enum {
     BATCH_RECORDS = 256,
     BATCH_READINGS = 8192,            /* Each batch rewrites the blocks that it touches. */
     READ_AHEAD_BYTES_MAX = 256 * MIB, /* Of candidates that are read early, to be rid of their snapshot. */
-    /* An upsert that loses the race for its key tries again. The holder may also be one that the filter can never
-     * find, as under another collation, so the tries are counted. */
+    /* An upsert that fails on a duplicate key tries again, as an update. The tries are limited because the filter may
+     * never find the document with that key, as under another collation. */
     UPSERT_TRIES_MAX = 100,
     UPSERT_TRIES_BYTES_MAX = 256 * MIB,
     /* A generous guess at how long a sort takes, and so at which candidates may expire during it. */
@@ -32,7 +32,7 @@ struct modification {
 
 /* Sets the result that the retry record stores with the write that is about to be made, for a client that sends it
  * again. */
-static void foresee(const struct modification *self, struct value upserted_id, struct slice document) {
+static void set_retry_outcome(const struct modification *self, struct value upserted_id, struct slice document) {
     if (self->statement.spec->retry != NULL) {
         self->statement.spec->retry->outcome = (struct retry_outcome){upserted_id, document};
     }
@@ -60,7 +60,7 @@ static bool decide(void *context, struct slice current, struct arena *arena, str
         self->result->document =
             arena_copy(self->statement.env.arena, keep == MODIFY_KEEP_NEW ? out->document : current);
     }
-    foresee(self, value_missing(), self->result->document);
+    set_retry_outcome(self, value_missing(), self->result->document);
     return true;
 }
 
@@ -88,9 +88,8 @@ static bool write_in_batches(struct modification *self, const struct buffer *rec
     return ok;
 }
 
-/* Candidates that could be met again under a new key all come from one snapshot. If that is wanted back, an update
- * reads the rest of them at once. A delete takes a new one between batches, since what it has deleted cannot be met
- * again. */
+/* An index scan could meet an updated document again under its new key, so it keeps one snapshot. If the store asks for
+ * that back, an update reads all remaining candidates at once. A delete just takes a new snapshot. */
 static bool modify_many(struct modification *self, struct error *err) {
     struct arena *arena = self->statement.env.arena;
     struct source *source = NULL;
@@ -136,6 +135,19 @@ static bool try_candidate(struct modification *self, struct row row, struct erro
            write_records(self, &row.record, 1, err);
 }
 
+/* The part of the sort that a candidate is checked by. A random field would differ at each check, and so reject all. */
+static bool parse_checked_sort(struct modification *self, struct arena *arena, struct error *err) {
+    if (!sort_spec_parse(self->statement.spec->sort, self->statement.env.collation, arena, &self->sort, err)) {
+        return false;
+    }
+    size_t count = 0;
+    while (count < self->sort.count && self->sort.fields[count].metadata != METADATA_RANDOM) {
+        count++;
+    }
+    self->sort.count = count;
+    return true;
+}
+
 /* One search. *found says whether it gave any candidate. */
 static bool try_candidates(struct modification *self, struct arena *arena, bool *found, struct error *err) {
     struct slice sort = self->statement.spec->sort;
@@ -148,7 +160,7 @@ static bool try_candidates(struct modification *self, struct arena *arena, bool 
         self->result->plan_summary = find_summary(source, self->statement.env.arena);
     }
     self->chosen_key = (struct buffer){.arena = arena};
-    bool ok = !sorted || sort_spec_parse(sort, self->statement.env.collation, arena, &self->sort, err);
+    bool ok = !sorted || parse_checked_sort(self, arena, err);
     struct row row;
     while (ok && (ok = source_next(source, self->op, &row, err)) && !row_is_end(row)) {
         ok = try_candidate(self, row, err);
@@ -193,7 +205,7 @@ static bool upsert(struct modification *self, struct error *err) {
         return false;
     }
     struct slice kept = self->statement.spec->keep == MODIFY_KEEP_NEW ? document : (struct slice){0};
-    foresee(self, document_get(document, "_id"), kept);
+    set_retry_outcome(self, document_get(document, "_id"), kept);
     if (!target_insert(self->op, self->target, options_of(self), &document, 1, &inserted, err)) {
         return false;
     }

@@ -11,7 +11,7 @@ struct explained_write {
 static bool explained_write_next(struct source *source, struct operation *op, struct row *out, struct error *err) {
     struct explained_write *self = (struct explained_write *)source;
     struct arena scratch = {0};
-    struct write_decision decision;
+    struct write_decision decision = {0};
     bool ok = true;
     while ((ok = source_next(source->input, op, out, err)) && !row_is_end(*out) &&
            (ok = statement_decide(&self->statement, out->document, &scratch, &decision, err))) {

@@ -19,7 +19,7 @@ struct plan_source {
     struct run run;
     struct read read;
     bool reading;
-    bool keeps_snapshot; /* Even if it is wanted back. */
+    bool keeps_snapshot; /* Even if the store asks for it back: see find_forbid_repeats(). */
     int64_t docs_examined;
     struct store_draws draws;
 
@@ -64,7 +64,8 @@ static bool renew_if_wanted(struct plan_source *self, struct operation *op, stru
     return !read_should_renew(&self->read) || renew(self, op, err);
 }
 
-/* The row has an origin of its own, since those that were read before it are still to be judged. */
+/* Reads the document of find_replay() again. The row gets its own origin, because the rows that a sort still holds were
+ * read earlier, and must be checked for expiry against the old one. */
 static bool replay(struct plan_source *self, struct operation *op, struct row *out, struct error *err) {
     struct arena *arena = &self->replay_arena;
     struct slice record = self->replay;

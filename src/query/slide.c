@@ -2,7 +2,8 @@
 
 #include "data/write/slide.h"
 
-/* A sparse index lets any number of documents lack the field. */
+/* Whether the condition is an equality or a list of values. Null is no key of a sparse index, in which any number of
+ * documents may lack the field. */
 static bool names_keys(const struct index *index, const struct match *condition) {
     if (condition->kind == MATCH_EQ) {
         return !index->sparse || !value_is_nullish(condition->operand);
@@ -14,7 +15,8 @@ static bool names_keys(const struct index *index, const struct match *condition)
     return names;
 }
 
-/* Whether one of the conditions names the keys of the path. `depth` of its parts lead to what they are about. */
+/* Whether some condition of the filter names the path's keys. Inside $elemMatch, the first `depth` parts of the path
+ * lead to the element. */
 static bool pins(const struct index *index, const struct path *path, size_t depth, const struct match *filter) {
     struct slice rest = slice_after(path->text, (size_t)(path->parts[depth].name.data - path->text.data));
     struct match_list conditions = match_conditions(filter);

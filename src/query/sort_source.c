@@ -20,7 +20,7 @@ struct sort_source {
     struct source *scan;    /* What a refill rewinds, or NULL if there is to be none. */
     int64_t left;           /* Rows that the sorter may still give. */
     struct buffer last_key; /* Of the last row of the sorter before this one. */
-    struct key_set given;   /* Record keys. The sort key cannot tell: it may tie, or have changed. */
+    struct key_set given;   /* Record keys of the rows given. Sort keys would not do: they tie and change. */
 };
 
 /* Rows without a serial number tie, and so stay in the order of the scan, which runs in the same direction. */

@@ -95,13 +95,14 @@ static size_t slot_count(const struct sorter *sorter) {
 
 static size_t read_slot(const struct sorter *sorter, size_t position, struct slice *key, struct row *row) {
     sort_prefetch(sorter->slots.data, position, slot_count(sorter), sizeof(struct slot));
-    return entry_read(sorter->entries.data + BUFFER_ITEMS(&sorter->slots, struct slot)[position].offset, key, row);
+    return spill_entry_read(sorter->entries.data + BUFFER_ITEMS(&sorter->slots, struct slot)[position].offset, key,
+                            row);
 }
 
 static void sort_slots(struct sorter *sorter) {
     struct slot *slots = BUFFER_ITEMS(&sorter->slots, struct slot);
     for (size_t i = 0; i < slot_count(sorter); i++) {
-        slots[i].key = entry_key(sorter->entries.data + slots[i].offset, slots[i].key.size);
+        slots[i].key = spill_entry_key(sorter->entries.data + slots[i].offset, slots[i].key.size);
     }
     sort_by_key(slots, slot_count(sorter), sizeof *slots);
 }
@@ -120,7 +121,7 @@ static void prune(struct sorter *sorter) {
     for (sorter->kept = 0; sorter->kept < (size_t)sorter->options.limit + sorter->spares; sorter->kept++) {
         read_slot(sorter, sorter->kept, &key, &row);
         BUFFER_ITEMS(&sorter->slots, struct slot)[sorter->kept].offset = kept.size;
-        entry_add(&kept, key, row);
+        spill_entry_add(&kept, key, row);
         sorter->spares += is_spare(sorter, row);
     }
     sorter->slots.size = sorter->kept * sizeof(struct slot);
@@ -167,7 +168,7 @@ bool sorter_add(struct sorter *sorter, struct slice key, struct row row, struct 
         return true;
     }
     *BUFFER_PUSH(&sorter->slots, struct slot) = (struct slot){.key.size = key.size, .offset = sorter->entries.size};
-    entry_add(&sorter->entries, key, row);
+    spill_entry_add(&sorter->entries, key, row);
     sorter->spares += is_spare(sorter, row);
 
     /* A prune must drop a fair share of the rows, or one would follow another. */

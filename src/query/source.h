@@ -97,7 +97,8 @@ void source_take_back(struct source *source);
 /* Readies the chain to pass on one more row of its leaf, out of turn, in place of the last, which was not delivered.
  * Returns the leaf, or NULL if it cannot. *is_held tells whether a source on the way holds rows. */
 struct source *source_begin_replay(struct source *source, const struct source_type *leaf_type, bool *is_held);
-/* For a source that holds rows, before it gives one: *out is such a row, or else the end. */
+/* A source that holds rows calls this first in `next`. *out is the replayed row to give, or the end if there is none.
+ */
 MUST_USE bool source_pass_replay(struct source *source, struct operation *op, struct row *out, struct error *err);
 /* Releases all but the arena's memory. Accepts NULL; call it once. */
 void source_close(struct source *source);

@@ -24,7 +24,7 @@ struct entry_header {
     uint32_t document_size;
 };
 
-void entry_add(struct buffer *out, struct slice key, struct row row) {
+void spill_entry_add(struct buffer *out, struct slice key, struct row row) {
     struct entry_header header = {row.deadline_ms,
                                   row.serial,
                                   row.origin,
@@ -45,11 +45,11 @@ static size_t entry_size(const uint8_t *entry) {
     return sizeof header + header.key_size + header.record_size + header.document_size + header.metadata_size;
 }
 
-struct slice entry_key(const uint8_t *entry, size_t key_size) {
+struct slice spill_entry_key(const uint8_t *entry, size_t key_size) {
     return slice_of(entry + sizeof(struct entry_header), key_size);
 }
 
-size_t entry_read(const uint8_t *entry, struct slice *key, struct row *row) {
+size_t spill_entry_read(const uint8_t *entry, struct slice *key, struct row *row) {
     struct entry_header header;
     memcpy(&header, entry, sizeof header);
     *key = slice_of(entry + sizeof header, header.key_size);
@@ -115,7 +115,7 @@ bool spill_flush(struct spill *spill, struct error *err) {
 }
 
 bool spill_add(struct spill *spill, struct slice key, struct row row, struct error *err) {
-    entry_add(&spill->tail, key, row);
+    spill_entry_add(&spill->tail, key, row);
     return spill->tail.size <= spill->memory_bytes || spill_flush(spill, err);
 }
 
@@ -164,7 +164,7 @@ bool spill_read(struct spill_reader *reader, struct slice *key, struct row *out,
                !read_window(reader, entry_size(entry), &entry, err)) {
         return false;
     }
-    reader->offset += entry_read(entry, key, out);
+    reader->offset += spill_entry_read(entry, key, out);
     return true;
 }
 

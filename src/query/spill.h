@@ -10,11 +10,11 @@
 enum { SPILL_DISK_FREE_MIN = 512 * MIB };
 
 /* An *entry* is a key and a row as bytes. */
-void entry_add(struct buffer *out, struct slice key, struct row row);
+void spill_entry_add(struct buffer *out, struct slice key, struct row row);
 /* Returns the entry's size. */
-size_t entry_read(const uint8_t *entry, struct slice *key, struct row *row);
+size_t spill_entry_read(const uint8_t *entry, struct slice *key, struct row *row);
 /* Its key, without touching the entry's memory. */
-struct slice entry_key(const uint8_t *entry, size_t key_size);
+struct slice spill_entry_key(const uint8_t *entry, size_t key_size);
 
 /* Set the first two fields and zero the rest. */
 struct spill {

@@ -58,7 +58,9 @@ static bool parse_filter(struct statement *statement, const struct target *targe
     bool tested_before = statement->id.record.size == 0;
     statement->retest = tested_before ? without_chance(statement->filter, statement->env.arena) : statement->filter;
     struct expr_env env = statement->env;
-    env.metadata_wanted = match_find_kind(statement->filter, MATCH_TEXT) != NULL ? &statement->metadata_wanted : NULL;
+    bool has_metadata = match_find_kind(statement->filter, MATCH_TEXT) != NULL ||
+                        match_find_kind(statement->filter, MATCH_NEAR) != NULL;
+    env.metadata_wanted = has_metadata ? &statement->metadata_wanted : NULL;
     return projection_parse_find(spec->projection, statement->filter, &env, &statement->projection, err);
 }
 

@@ -94,6 +94,20 @@ test('a correlated $lookup and its $unwind go on across batches', async () => {
   );
 });
 
+test('$lookup draws anew for each document from a view that is random', async () => {
+  const { db, run } = await shop();
+  await db.createCollection('dice', { viewOn: 'items', pipeline: [{ $limit: 1 }, { $set: { roll: { $rand: {} } } }] });
+  const joins = [
+    { from: 'dice', pipeline: [] },
+    { from: 'dice', localField: 'absent', foreignField: 'absent' },
+    { from: 'dice', localField: 'same', foreignField: 'name' },
+  ];
+  for (const join of joins) {
+    const joined = await run([{ $set: { same: 'tea' } }, { $lookup: { ...join, as: 'found' } }]);
+    assert.equal(new Set(joined.map(({ found }) => found[0].roll)).size, SALES.length);
+  }
+});
+
 test('$graphLookup visits a cycle once', async () => {
   const ring = server.freshDb().collection('ring');
   await ring.insertMany(range(3, (i) => ({ _id: i, next: (i + 1) % 3 })));

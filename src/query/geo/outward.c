@@ -108,11 +108,6 @@ static void drop_items(struct buffer *items) {
     items->size = 0;
 }
 
-static void empty_set(struct key_set *set) {
-    key_set_free(set);
-    *set = (struct key_set){0};
-}
-
 static void *outward_start(const struct query *query, struct walk *walk) {
     struct arena *arena = query->arena;
     struct outward *search = ARENA_NEW(arena, struct outward);
@@ -142,7 +137,7 @@ static void outward_pause(void *state) {
     buffer_free(&search->heap);
     buffer_free(&search->found);
     buffer_free(&search->reading.position);
-    empty_set(&search->fetched);
+    key_set_free(&search->fetched);
     search->has_begun = search->is_reading = false;
 }
 
@@ -361,7 +356,7 @@ static void reach(struct outward *search, double distance) {
         search->reached = distance;
         search->passed.size = 0;
         if (search->given.count > 0) {
-            empty_set(&search->given);
+            key_set_free(&search->given);
         }
     }
 }

@@ -44,7 +44,9 @@ static bool keep_input(struct facet_stage *stage, struct operation *op, struct e
         if (row_is_end(row)) {
             return true;
         }
-        if (!spill_add(&stage->input, (struct slice){0}, row_derived(row.document), err)) {
+        struct row kept = row_derived(row.document);
+        kept.metadata = row.metadata;
+        if (!spill_add(&stage->input, (struct slice){0}, kept, err)) {
             return false;
         }
     }
@@ -102,6 +104,9 @@ static bool parse_facet(struct parser *parser, struct slice name, struct value s
                         struct error *err) {
     struct scope scope = parser->scope;
     scope.place = PLACE_FACET;
+    /* A copy, since a $score in this facet gives the other facets no score. */
+    scope.env.metadata_wanted = ARENA_NEW(scope.env.arena, uint32_t);
+    *scope.env.metadata_wanted = *parser->scope.env.metadata_wanted;
     struct path path;
     if (!expr_parse_path(name, scope.env.arena, &path, err) ||
         !stage_require_type(parser, (const char *)name.data, stages, BSON_TYPE_ARRAY, ERROR_FACET_NOT_ARRAY, err)) {
@@ -120,6 +125,7 @@ static bool parse_facet(struct parser *parser, struct slice name, struct value s
     if (!stages_parse(&scope, stages.bytes, &out->stages, NULL, err)) {
         return false;
     }
+    *parser->scope.env.metadata_wanted |= metadata_asked_of_scan(*scope.env.metadata_wanted);
     stages_improve(&out->stages, scope.env.arena);
     return true;
 }

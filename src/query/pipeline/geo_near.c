@@ -161,6 +161,7 @@ bool geo_near_stage_parse(struct parser *parser, struct value spec, struct error
         return error_set(err, ERROR_BAD_VALUE, "$geoNear's key must not be empty");
     }
     struct near_stage *stage = STAGE_ADD(parser, &near_type, struct near_stage);
+    scope_offer_metadata(&parser->scope, metadata_bit(METADATA_NEAR_DISTANCE) | metadata_bit(METADATA_NEAR_POINT));
     stage->query = options.query.bytes;
     stage->multiplier = number_to_double(options.multiplier);
     const struct match *query = NULL;

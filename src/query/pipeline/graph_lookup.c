@@ -204,5 +204,5 @@ bool graph_lookup_parse(struct parser *parser, struct value spec, struct error *
            expr_parse_path(given.as.bytes, arena, &graph->as, err) &&
            (value_is_missing(given.depth_field) ||
             expr_parse_path(given.depth_field.bytes, arena, &graph->depth_field, err)) &&
-           scope_check_nested(&parser->scope, graph->from, graph->restriction, err);
+           scope_check_nested(&parser->scope, graph->from, graph->restriction, NULL, err);
 }

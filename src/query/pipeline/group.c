@@ -85,7 +85,7 @@ static bool find_totals(struct group_stage *group, struct slice document, struct
     group->key.size = 0;
     key_add(&group->key, *id, group->collation);
     const struct key_entry *entry = key_table_find(&group->table, buffer_slice(&group->key));
-    /* A lone group must fit in memory in the end, and if it cannot, should fail before it has filled the disk. */
+    /* If there is only one group, it is never spilled: it must fit in memory in the end anyway. */
     bool is_lone = entry != NULL && group->table.first->next == NULL && group->spill_path != NULL;
     if (!is_lone &&
         group->states.size > group->memory_bytes + (entry != NULL ? group->memory_bytes / OVERFLOW_SHARE : 0)) {

@@ -13,7 +13,7 @@ enum { REMEMBERED_BYTES_MAX = 8 * MIB };
 enum table_use {
     TABLE_UNDECIDED, /* Until the first plan is seen. */
     TABLE_WANTED,
-    TABLE_UNUSED, /* There is an index or a pipeline, or the collection is too large. */
+    TABLE_UNUSED, /* There is an index, a pipeline or a random view, or the collection is too large. */
 };
 
 struct lookup_stage {
@@ -224,7 +224,7 @@ static bool next_unwound(struct lookup_stage *lookup, struct operation *op, stru
                                    lookup->matches->returned - 1, scratch, &out->document, err);
         }
         if (lookup->matches->returned == 0 && lookup->unwinding->preserve) {
-            out->record = arena_copy(scratch, out->record);
+            *out = row_reshaped(*out, out->document, scratch); /* close_matches() frees lookup->row. */
             bool ok =
                 unwinding_apply(lookup->unwinding, out->document, value_missing(), -1, scratch, &out->document, err);
             close_matches(lookup);
@@ -335,10 +335,15 @@ bool lookup_parse(struct parser *parser, struct value spec, struct error *err) {
         !bindings_parse(options.let.bytes, &parser->scope.env, &lookup->bindings, err)) {
         return false;
     }
-    lookup->repeatable = lookup->bindings.count == 0 && !stages_may_use_chance(lookup->stages);
-    lookup->table_use = document_is_empty(lookup->stages) && lookup->local.count > 0 ? TABLE_UNDECIDED : TABLE_UNUSED;
-    lookup->table = (struct join_table){&lookup->foreign, parser->scope.env.collation};
     struct scope checking = parser->scope;
+    bool is_random = false;
     bindings_declare(lookup->bindings, &checking.env);
-    return scope_check_nested(&checking, lookup->from, lookup->stages, err);
+    if (!scope_check_nested(&checking, lookup->from, lookup->stages, &is_random, err)) {
+        return false;
+    }
+    lookup->repeatable = lookup->bindings.count == 0 && !is_random;
+    bool may_use_table = document_is_empty(lookup->stages) && lookup->local.count > 0 && !is_random;
+    lookup->table_use = may_use_table ? TABLE_UNDECIDED : TABLE_UNUSED;
+    lookup->table = (struct join_table){&lookup->foreign, parser->scope.env.collation};
+    return true;
 }

@@ -29,9 +29,13 @@ static enum needs match_add_needs(const struct stage *stage, struct buffer *name
                                                                                     : NEEDS_EVERYTHING;
 }
 
-static bool check_text(const struct parser *parser, const struct match *match, struct error *err) {
+static bool admit_text(const struct parser *parser, const struct match *match, struct error *err) {
+    if (match_find_kind(match, MATCH_TEXT) == NULL) {
+        return true;
+    }
+    scope_offer_metadata(&parser->scope, metadata_bit(METADATA_TEXT_SCORE));
     bool is_first = BUFFER_COUNT(&parser->stages, struct stage *) == 1;
-    return (is_first && parser->scope.place != PLACE_FACET) || match_find_kind(match, MATCH_TEXT) == NULL ||
+    return (is_first && parser->scope.place != PLACE_FACET) ||
            error_set(err, is_first ? ERROR_METADATA_UNAVAILABLE : ERROR_TEXT_NOT_FIRST,
                      "$match with $text is only allowed as the first pipeline stage, on a collection");
 }
@@ -42,5 +46,5 @@ bool match_stage_parse(struct parser *parser, struct value spec, struct error *e
     struct match_stage *stage = STAGE_ADD(parser, &type, struct match_stage);
     return stage_require_type(parser, NULL, spec, BSON_TYPE_DOCUMENT, ERROR_MATCH_ARGUMENT, err) &&
            match_parse(spec.bytes, &parser->scope.env, &stage->match, err) && match_refuse_near(stage->match, err) &&
-           check_text(parser, stage->match, err);
+           admit_text(parser, stage->match, err);
 }

@@ -90,6 +90,7 @@ static bool run_update(struct merging *merging, struct slice current, struct are
     struct merge_stage *stage = merging->stage;
     struct expr_env env = scope_reenter(&stage->scope, &stage->base.scratch, merging->op, NULL).env;
     const struct pipeline_update *update = NULL;
+    merging->op->metadata = merging->row.metadata; /* The search of the target has replaced it. */
     return bindings_define(stage->bindings, merging->document, &env, err) &&
            pipeline_update_parse(stage->stages, &env, &update, err) &&
            pipeline_update_apply(update, current, arena, merging->op, out, err);

@@ -109,23 +109,15 @@ static bool check_on_is_unique(struct merge_stage *merge, struct error *err) {
                                       merge->destination.ns));
 }
 
-static bool find_mode(const char *const *names, const char *option, struct value mode, int *out, struct error *err) {
-    for (*out = 0; names[*out] != NULL; ++*out) {
-        if (value_is_missing(mode) || slice_is(mode.bytes, names[*out])) {
-            return true;
-        }
-    }
-    return error_set(err, ERROR_BAD_VALUE, "$merge.%s has no mode \"%.*s\"", option, SLICE_ARGS(mode.bytes));
-}
-
 static bool parse_modes(struct merge_stage *merge, struct value matched, struct value unmatched, struct error *err) {
     int when_matched = MATCHED_PIPELINE;
     int when_unmatched = UNMATCHED_INSERT;
     if (matched.type != BSON_TYPE_ARRAY && matched.type != BSON_TYPE_UTF8 && !value_is_missing(matched)) {
         return error_set(err, ERROR_WHEN_MATCHED_TYPE, "$merge.whenMatched takes the name of a mode, or a pipeline");
     }
-    if ((matched.type != BSON_TYPE_ARRAY && !find_mode(matched_names, "whenMatched", matched, &when_matched, err)) ||
-        !find_mode(unmatched_names, "whenNotMatched", unmatched, &when_unmatched, err)) {
+    if ((matched.type != BSON_TYPE_ARRAY &&
+         !stage_read_mode("$merge.whenMatched", matched, matched_names, &when_matched, err)) ||
+        !stage_read_mode("$merge.whenNotMatched", unmatched, unmatched_names, &when_unmatched, err)) {
         return false;
     }
     merge->when_matched = (enum when_matched)when_matched;

@@ -81,11 +81,24 @@ static struct slice insert_filter(struct arena *arena, struct slice stages, size
     return builder_finish(&all);
 }
 
+/* It searches the bytes, so a string that spells one of these names counts too. */
+static bool may_be_random(struct slice stages) {
+    static const char *const names[] = {"$rand", "randVal", "$sample", "$sampleRate"};
+    bool may = false;
+    for (size_t i = 0; stages.size > 0 && i < COUNT_OF(names); i++) {
+        may |= memmem(stages.data, stages.size, names[i], strlen(names[i]) + 1) != NULL;
+    }
+    return may;
+}
+
 static bool open_resolved(struct scope scope, const struct resolved *resolved, struct slice filter, struct slice stages,
                           struct source **out, struct error *err) {
     struct arena *arena = scope.env.arena;
     if (resolved->view_stages.size > 0) {
         stages = join_stages(arena, resolved->view_stages, stages);
+    }
+    if (scope.is_random != NULL) {
+        *scope.is_random |= may_be_random(stages);
     }
     /* The filter is for what a view, $documents or a fusion gives. */
     size_t filter_position =
@@ -138,12 +151,17 @@ bool scope_open_nested(const struct scope *outer, enum place place, const char *
     return open_named(&scope, collection, filter, stages, out, err);
 }
 
-bool scope_check_nested(const struct scope *outer, const char *collection, struct slice stages, struct error *err) {
+bool scope_check_nested(const struct scope *outer, const char *collection, struct slice stages, bool *is_random,
+                        struct error *err) {
     struct arena arena = {0};
     struct scope scope = scope_reenter(outer, &arena, outer->env.op, outer->stage_count);
+    scope.is_random = is_random != NULL ? is_random : outer->is_random;
     scope.env.checking = true;
     struct source *source = NULL;
     bool ok = scope_open_nested(&scope, PLACE_LOOKUP, collection, (struct slice){0}, stages, &source, err);
+    if (outer->is_random != NULL) {
+        *outer->is_random |= *scope.is_random;
+    }
     source_close(source);
     arena_free(&arena);
     return ok;

@@ -218,11 +218,13 @@ static bool open_on_input(const struct scope *scope, struct stage_list stages, s
 
 bool stages_open(const struct scope *scope, struct stage_list stages, struct collection *collection,
                  struct slice filter, struct source **out, struct error *err) {
-    if (scope->place == PLACE_COMMAND && scope->spec->on_buckets) {
-        return open_on_buckets(scope, stages, collection, out, err);
-    }
-    if (scope->place == PLACE_COMMAND && scope->spec->input.size > 0) {
-        return open_on_input(scope, stages, out, err);
+    if (scope->place == PLACE_COMMAND && (scope->spec->on_buckets || scope->spec->input.size > 0)) {
+        if (geo_near_is_first(stages)) {
+            return error_set(err, ERROR_NO_QUERY_EXECUTION_PLANS,
+                             "$geoNear needs a geo index, which these documents lack");
+        }
+        return scope->spec->on_buckets ? open_on_buckets(scope, stages, collection, out, err)
+                                       : open_on_input(scope, stages, out, err);
     }
     if (!geo_near_add_filter(scope, stages, collection, &filter, err)) {
         return false;

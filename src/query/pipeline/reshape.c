@@ -130,8 +130,5 @@ bool replace_root_parse(struct parser *parser, struct value spec, struct error *
     if (!stage_read_options(parser, spec, options, ERROR_REPLACE_ROOT_ARGUMENT, ERROR_IDL_UNKNOWN_FIELD, err)) {
         return false;
     }
-    if (value_is_missing(root)) {
-        return error_set(err, ERROR_IDL_FAILED_TO_PARSE, "$replaceRoot needs newRoot");
-    }
-    return replace_with_parse(parser, root, err);
+    return stage_require_option(parser, "newRoot", root, err) && replace_with_parse(parser, root, err);
 }

@@ -61,10 +61,8 @@ bool sort_parse(struct parser *parser, struct value spec, struct error *err) {
 }
 
 bool sort_add(struct parser *parser, const char *field, int direction, struct error *err) {
-    parser->name = "$sort";
-    parser->spec =
-        value_document(document_with(parser->scope.env.arena, document_empty(), field, value_int32(direction)));
-    return sort_parse(parser, parser->spec, err);
+    struct slice pattern = document_with(parser->scope.env.arena, document_empty(), field, value_int32(direction));
+    return stage_add_implied(parser, "$sort", sort_parse, pattern, err);
 }
 
 static bool read_count(struct parser *parser, struct value spec, int code, int64_t *out, struct error *err) {

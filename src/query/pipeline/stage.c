@@ -16,6 +16,18 @@ struct stage *stage_add(struct parser *parser, const struct stage_type *type, si
     return stage;
 }
 
+bool stage_add_implied(struct parser *parser, const char *name, stage_parse *parse, struct slice spec,
+                       struct error *err) {
+    const char *outer_name = parser->name;
+    struct value outer_spec = parser->spec;
+    parser->name = name;
+    parser->spec = value_document(spec);
+    bool ok = parse(parser, parser->spec, err);
+    parser->name = outer_name;
+    parser->spec = outer_spec;
+    return ok;
+}
+
 bool stage_pass_on(struct source *source, struct operation *op, struct row *out, struct error *err) {
     return stage_pull((struct stage *)source, op, out, err);
 }
@@ -71,9 +83,17 @@ struct scope scope_reenter(const struct scope *kept, struct arena *arena, struct
     struct scope scope = *kept;
     scope.env.arena = arena;
     scope.env.op = op;
+    scope.env.metadata_wanted = NULL; /* What the outer pipeline wants is no concern of another scan. */
     scope.hooks = NULL;
+    scope.is_random = NULL;
     scope.stage_count = stage_count;
     return scope;
+}
+
+void scope_offer_metadata(const struct scope *scope, uint32_t kinds) {
+    if (scope->place == PLACE_UNION) {
+        *scope->env.metadata_wanted |= kinds;
+    }
 }
 
 struct sorter_options scope_sorter_options(const struct scope *scope) {
@@ -125,6 +145,20 @@ bool stage_read_options(const struct parser *parser, struct value spec, const st
         *option->out = field.value;
     }
     return true;
+}
+
+bool stage_require_option(const struct parser *parser, const char *name, struct value value, struct error *err) {
+    return !value_is_missing(value) ||
+           error_set(err, ERROR_IDL_FAILED_TO_PARSE, "%s needs the option \"%s\"", parser->name, name);
+}
+
+bool stage_read_mode(const char *option, struct value given, const char *const *names, int *out, struct error *err) {
+    for (*out = 0; names[*out] != NULL; ++*out) {
+        if (value_is_missing(given) || slice_is(given.bytes, names[*out])) {
+            return true;
+        }
+    }
+    return error_set(err, ERROR_BAD_VALUE, "%s has no mode \"%.*s\"", option, SLICE_ARGS(given.bytes));
 }
 
 bool stage_read_collection(const struct parser *parser, struct value name, int type_code, const char **out,

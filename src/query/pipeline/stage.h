@@ -23,6 +23,7 @@ struct scope {
     enum place place;
     int depth;
     size_t *stage_count; /* Parsed so far, at every depth. */
+    bool *is_random;     /* NULL, or set if a pipeline that is opened beneath may draw random numbers. */
 };
 
 /* What a stage reads of its input, beyond the fields it names. */
@@ -121,15 +122,19 @@ MUST_USE bool stages_open(const struct scope *scope, struct stage_list stages, s
  * documents that match `filter`. The filter and the stages may be empty slices. */
 MUST_USE bool scope_open_nested(const struct scope *outer, enum place place, const char *collection,
                                 struct slice filter, struct slice stages, struct source **out, struct error *err);
-/* Checks a pipeline that a stage will open as it runs. */
+/* Checks a pipeline that a stage will open as it runs. Unless `is_random` is NULL, it tells whether the pipeline, or a
+ * view that it reads, may give another result each time. */
 MUST_USE bool scope_check_nested(const struct scope *outer, const char *collection, struct slice stages,
-                                 struct error *err);
+                                 bool *is_random, struct error *err);
 
 /* stage.c */
 
 #define STAGE_ADD(parser, type, kind) ((kind *)stage_add(parser, type, sizeof(kind)))
 struct stage *stage_add(struct parser *parser, const struct stage_type *type, size_t size);
 
+/* Parses and adds a stage that the one being parsed stands for, such as the $sort of $sortByCount. */
+MUST_USE bool stage_add_implied(struct parser *parser, const char *name, stage_parse *parse, struct slice spec,
+                                struct error *err);
 bool stage_pass_on(struct source *source, struct operation *op, struct row *out, struct error *err);
 bool stage_transform_next(struct source *source, struct operation *op, struct row *out, struct error *err);
 enum needs stage_reads_nothing(const struct stage *stage, struct buffer *names);
@@ -141,8 +146,11 @@ MUST_USE bool stage_pull(struct stage *stage, struct operation *op, struct row *
 MUST_USE bool stage_collect(const struct stage *stage, struct source *source, struct operation *op, int code,
                             struct builder *array, struct error *err);
 
-/* A kept scope, made fit for parsing again during a later operation. */
+/* A copy of a stage's scope, for parsing or searching while the stage runs. */
 struct scope scope_reenter(const struct scope *kept, struct arena *arena, struct operation *op, size_t *stage_count);
+/* For a stage whose scan can give these kinds of metadata. An input of $unionWith or of a fusion is opened before the
+ * stages that read its rows are parsed, so it gives all that it can. */
+void scope_offer_metadata(const struct scope *scope, uint32_t kinds);
 struct sorter_options scope_sorter_options(const struct scope *scope);
 /* A sorter that ends with the arena. */
 struct sorter *sorter_in_arena(struct arena *arena, struct sorter_options options);
@@ -160,6 +168,12 @@ MUST_USE bool stage_read_options(const struct parser *parser, struct value spec,
 /* Fails with `code` unless the stage's spec, or a part of it named `what`, has this type. `what` may be NULL. */
 MUST_USE bool stage_require_type(const struct parser *parser, const char *what, struct value value, bson_type_t type,
                                  int code, struct error *err);
+/* Fails if the option's value is missing. */
+MUST_USE bool stage_require_option(const struct parser *parser, const char *name, struct value value,
+                                   struct error *err);
+/* Gives the position of a string among `names`, which end with NULL. A missing value stands for the first. */
+MUST_USE bool stage_read_mode(const char *option, struct value given, const char *const *names, int *out,
+                              struct error *err);
 /* Reads the name of a collection in the pipeline's database. */
 MUST_USE bool stage_read_collection(const struct parser *parser, struct value name, int type_code, const char **out,
                                     struct error *err);

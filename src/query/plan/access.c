@@ -192,7 +192,7 @@ static void set_range(const struct query *query, struct access *access) {
     access->lookups = index->primary && intervals_are_points(access->fields[0].keys);
 }
 
-/* Whether the field's keys sort as the query sorts its values. */
+/* Whether the field's keys sort as the query sorts its values. field_count stands for the record key. */
 static bool field_can_sort(const struct query *query, const struct access *access, size_t field) {
     const struct index *index = access->index;
     if (field == index->field_count) {
@@ -306,7 +306,7 @@ static struct plan plan_of_access(const struct query *query, struct access *acce
     return (struct plan){access, 1, .ordered = ordered};
 }
 
-static void judge(const struct access *access, struct offer *offer) {
+static void rate_offer(const struct access *access, struct offer *offer) {
     const struct index *index = access->index;
     size_t points = 0;
     size_t bounded = 0;
@@ -333,7 +333,7 @@ struct offer access_offer(const struct query *query, const struct match *filter,
     offer.complete =
         (!index->sparse || present) &&
         (index->filter == NULL || match_implies(filter, index->filter, query->arena, query->arena_size_max));
-    judge(access, &offer);
+    rate_offer(access, &offer);
     return offer;
 }
 

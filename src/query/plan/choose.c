@@ -62,7 +62,7 @@ static size_t offers_of(const struct query *query, const struct match *filter, c
     return 1;
 }
 
-/* The plan of a hint that is not worth a race. */
+/* Takes the hinted index's first offer, even if it narrows nothing or lacks some documents. */
 static bool follow_hint(const struct query *query, struct read *read, struct plan *out, struct error *err) {
     struct offer offers[KIND_OFFERS_MAX];
     if (offers_of(query, query->filter, query->hinted, read, offers) == 0) {
@@ -156,8 +156,8 @@ static bool race(const struct query *query, const struct offers *offers, struct 
     return ok;
 }
 
-/* A plan that ends before any other could have found its rows wins whatever the documents hold. So where that takes
- * many rows, a first heat looks at the entries alone. */
+/* A plan that runs out of entries before any other could have found enough rows wins, whatever the documents hold. So
+ * if many rows are needed to win, a first short race reads only entries and fetches no documents. */
 static bool pick(const struct query *query, const struct offers *offers, struct read *read, int steps_max,
                  size_t *winner, struct error *err) {
     *winner = offers->count == 1 ? 0 : find_ideal(offers);

@@ -18,7 +18,7 @@ struct run run_start(const struct query *query, const struct plan *plan) {
     return run;
 }
 
-/* Of several accesses, any one may give none of the rows. */
+/* With several accesses, it is not known which will give the rows, so none fetches ahead. */
 void run_expect(struct run *run, int64_t count) {
     if (run->plan->access_count == 1) {
         walk_expect(run->walks, count);
@@ -54,7 +54,8 @@ void run_close(struct run *run) {
     arena_free(&run->scratch);
 }
 
-/* A distinct does not mind a repeat, and would have to remember every document whose array is empty. */
+/* Whether the walk may meet this document again. A distinct tolerates repeats, so it does not remember those with null
+ * keys, which it cannot skip over and which may be very many. */
 static bool must_remember(const struct walk *walk) {
     return walk->entry.multikey && !walk->meets_each_once &&
            !(walk->access->distinct_count > 0 && walk->may_skip && walk_is_at_nullish(walk));

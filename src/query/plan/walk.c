@@ -42,7 +42,7 @@ static bool check_not_overtaken(struct walk *walk, struct error *err) {
                      "the cursor's place in the capped collection has been removed; open a new cursor");
 }
 
-/* It is passed on only if the walk fetches the document of every entry in its range. */
+/* The scan may fetch ahead only if the walk needs the document of every entry in its range. */
 void walk_expect(struct walk *walk, int64_t count) {
     const struct access *access = walk->access;
     bool fetches_all = access->checked_count == 0 && access->distinct_count == 0 && access->pattern_count == 0 &&

@@ -8,8 +8,8 @@ enum {
         9, /* What the bounds on the path add to a rank, and one more, so that an ordinary index wins a tie. */
 };
 
-/* The index as one plan sees it. */
-struct facet {
+/* The wildcard index, made to look like an ordinary one on a single path. */
+struct path_index {
     struct index index;
     struct intervals paths;
 };
@@ -62,7 +62,7 @@ static void find_paths(struct planning *planning, const struct match *match, str
     }
 }
 
-/* A failure counts as a yes, which is always safe, and the plan will meet it again. */
+/* Whether some document has an array at the path. A failed read counts as yes, which only widens the plan. */
 static bool has_marker(const struct planning *planning, struct slice path) {
     struct buffer lower = {.arena = planning->query->arena};
     struct buffer upper = {.arena = planning->query->arena};
@@ -106,29 +106,30 @@ static struct intervals keys_of_path(struct arena *arena, struct slice path, boo
     return (struct intervals){items, 1 + with_inner};
 }
 
-static struct slice pattern_of(const struct index *facet, struct arena *arena) {
+static struct slice pattern_of(const struct index *path_index, struct arena *arena) {
     struct builder pattern = builder_document(arena);
-    for (size_t i = 0; i < facet->field_count; i++) {
-        builder_add_field(&pattern, facet->fields[i].path.text, value_int32(facet->fields[i].descending ? -1 : 1));
+    for (size_t i = 0; i < path_index->field_count; i++) {
+        builder_add_field(&pattern, path_index->fields[i].path.text,
+                          value_int32(path_index->fields[i].descending ? -1 : 1));
     }
     return builder_finish(&pattern);
 }
 
 /* Unless `paths` is the one path, the values cannot be bounded, and a document may have many entries among them. */
-static struct offer offer_facet(const struct planning *planning, const struct query *query, const struct path *path,
-                                struct intervals paths, bool multikey) {
+static struct offer offer_path_index(const struct planning *planning, const struct query *query,
+                                     const struct path *path, struct intervals paths, bool multikey) {
     const struct index *index = planning->index;
-    struct facet *facet = ARENA_NEW(query->arena, struct facet);
+    struct path_index *path_index = ARENA_NEW(query->arena, struct path_index);
     struct index_field *fields = ARENA_ARRAY(query->arena, struct index_field, index->field_count);
     memcpy(fields, index->fields, index->field_count * sizeof *fields);
     bool is_one_path = intervals_are_points(paths);
     fields[planning->own + 1].path = *path;
     fields[planning->own + 1].derived = !is_one_path;
-    *facet = (struct facet){*index, paths};
-    facet->index.fields = fields;
-    facet->index.multikey = (uint32_t)multikey << (planning->own + 1);
-    facet->index.pattern = pattern_of(&facet->index, query->arena);
-    struct offer offer = access_offer(query, planning->filter, &facet->index);
+    *path_index = (struct path_index){*index, paths};
+    path_index->index.fields = fields;
+    path_index->index.multikey = (uint32_t)multikey << (planning->own + 1);
+    path_index->index.pattern = pattern_of(&path_index->index, query->arena);
+    struct offer offer = access_offer(query, planning->filter, &path_index->index);
     offer.plan.overlapping = !is_one_path;
     offer.ideal &= is_one_path;
     offer.rank -= RANK_OF_PATH;
@@ -192,7 +193,7 @@ static void offer_other_end(struct planning *planning, const struct path *path, 
                             struct scan_range tried) {
     struct query turned = *planning->query;
     turned.prefers_later = true;
-    struct offer other = offer_facet(planning, &turned, path, paths, true);
+    struct offer other = offer_path_index(planning, &turned, path, paths, true);
     struct scan_range range = other.plan.accesses->range;
     if (need_of(planning, &other) == NEED_VALUES &&
         !(slice_equal(range.lower, tried.lower) && slice_equal(range.upper, tried.upper))) {
@@ -209,7 +210,7 @@ static void offer_path(struct planning *planning, const struct path *path) {
         has_position |= path->parts[i].position >= 0;
     }
     struct intervals paths = keys_of_path(query->arena, path->text, false);
-    struct offer offer = offer_facet(planning, query, path, paths, depth > 0 && !has_position);
+    struct offer offer = offer_path_index(planning, query, path, paths, depth > 0 && !has_position);
     enum need need = need_of(planning, &offer);
     if (need == NEED_VALUES && !has_position) {
         keep(planning, offer);
@@ -221,7 +222,7 @@ static void offer_path(struct planning *planning, const struct path *path) {
     struct slice root = has_position ? array : path->text;
     if ((need != NEED_SCAN || must_exist(planning->filter, path)) &&
         wildcard_reach_of(planning->index, root) == WILDCARD_EVERYTHING) {
-        keep(planning, offer_facet(planning, query, path, keys_of_path(query->arena, root, true), depth > 0));
+        keep(planning, offer_path_index(planning, query, path, keys_of_path(query->arena, root, true), depth > 0));
     }
 }
 
@@ -239,15 +240,15 @@ static size_t offer_paths(const struct query *query, const struct match *filter,
         offer_path(&planning, &planning.paths[i]);
     }
     if (planning.offer_count == 0 && planning.own > 0) {
-        keep(&planning, offer_facet(&planning, query, &index->fields[planning.own + 1].path,
-                                    all_but_markers(query->arena), false));
+        keep(&planning, offer_path_index(&planning, query, &index->fields[planning.own + 1].path,
+                                         all_but_markers(query->arena), false));
     }
     return planning.offer_count > 0 && out->narrows ? planning.offer_count : 0;
 }
 
 static struct bounds bounds_of_paths(UNUSED const struct query *query, UNUSED const struct match *filter,
                                      const struct index *index, size_t field) {
-    return (struct bounds){.keys = field == index_first_derived(index) ? ((const struct facet *)index)->paths
+    return (struct bounds){.keys = field == index_first_derived(index) ? ((const struct path_index *)index)->paths
                                                                        : intervals_all()};
 }
 

@@ -45,7 +45,6 @@ static bool has_field(struct value spec, const char *name) {
 struct outline {
     struct value order; /* The pattern of the last sort, or missing. */
     bool is_scored;
-    bool is_near; /* The order is that of $geoNear. */
 };
 
 static bool outline_stage(const struct fusion *fusion, struct field stage, bool is_first, struct outline *outline,
@@ -69,7 +68,6 @@ static bool outline_stage(const struct fusion *fusion, struct field stage, bool 
     if (is_near || slice_is(stage.name, "$sort")) {
         outline->order =
             is_near ? wrap(fusion->base.arena, "distance", meta(fusion->base.arena, "geoNearDistance")) : stage.value;
-        outline->is_near = is_near;
     }
     outline->is_scored |=
         slice_is(stage.name, "$score") || (slice_is(stage.name, "$match") && has_field(stage.value, "$text"));
@@ -96,25 +94,13 @@ static bool outline_input(const struct fusion *fusion, struct slice stages, stru
                      fusion->by_rank ? "a $sort or a $geoNear" : "a $score or a $text");
 }
 
-/* A scan gives only the metadata that a stage names, so stages are added that name a text's score and a distance. */
 static bool open_input(const struct parser *parser, const struct fusion *fusion, struct fusion_input *input,
                        struct error *err) {
     struct arena *arena = parser->scope.env.arena;
     struct outline outline = {0};
-    if (!outline_input(fusion, input->stages, &outline, err)) {
-        return false;
-    }
-    struct builder stages = builder_array(arena);
-    builder_add_all(&stages, input->stages);
-    if (outline.is_scored) {
-        builder_push(&stages, wrap(arena, "$score", wrap(arena, "score", meta(arena, "score"))));
-    }
-    if (fusion->by_rank && outline.is_near) {
-        struct slice let = document_with(arena, wrap(arena, "vars", outline.order).bytes, "in", value_text("$$ROOT"));
-        builder_push(&stages, wrap(arena, "$replaceWith", wrap(arena, "$let", value_document(let))));
-    }
-    if (!scope_open_nested(&parser->scope, PLACE_UNION, parser->scope.collection, (struct slice){0},
-                           builder_finish(&stages), &input->source, err)) {
+    if (!outline_input(fusion, input->stages, &outline, err) ||
+        !scope_open_nested(&parser->scope, PLACE_UNION, parser->scope.collection, (struct slice){0}, input->stages,
+                           &input->source, err)) {
         return false;
     }
     source_pause(input->source);
@@ -212,7 +198,7 @@ static bool read_combination(const struct parser *parser, struct fusion *fusion,
                                            {"expression", &expression},
                                            {0}};
     if (!stage_read_options(parser, spec, options, 0, ERROR_IDL_UNKNOWN_FIELD, err) ||
-        (fusion->by_rank && !score_require(parser, "combination.weights", weights, err))) {
+        (fusion->by_rank && !stage_require_option(parser, "combination.weights", weights, err))) {
         return false;
     }
     bool is_expression = slice_is(method.bytes, "expression");
@@ -237,10 +223,10 @@ static bool read_input_spec(const struct parser *parser, struct fusion *fusion, 
     const struct stage_option options[] = {{"pipelines", &pipelines, BSON_TYPE_DOCUMENT},
                                            {fusion->by_rank ? NULL : "normalization", &normalization, BSON_TYPE_UTF8},
                                            {0}};
-    return score_require(parser, "input", spec, err) &&
+    return stage_require_option(parser, "input", spec, err) &&
            stage_read_options(parser, spec, options, 0, ERROR_IDL_UNKNOWN_FIELD, err) &&
-           score_require(parser, "input.pipelines", pipelines, err) &&
-           (fusion->by_rank || score_require(parser, "input.normalization", normalization, err)) &&
+           stage_require_option(parser, "input.pipelines", pipelines, err) &&
+           (fusion->by_rank || stage_require_option(parser, "input.normalization", normalization, err)) &&
            scale_parse(normalization, &scale, err) && read_inputs(parser, fusion, pipelines.bytes, scale, err);
 }
 

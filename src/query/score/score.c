@@ -6,16 +6,13 @@
 #include "doc/number.h"
 
 static const char *const normalization_names[] = {
-    [NORMALIZATION_NONE] = "none", [NORMALIZATION_SIGMOID] = "sigmoid", [NORMALIZATION_MIN_MAX] = "minMaxScaler"};
+    [NORMALIZATION_NONE] = "none", [NORMALIZATION_SIGMOID] = "sigmoid", [NORMALIZATION_MIN_MAX] = "minMaxScaler", NULL};
 
 bool scale_parse(struct value name, struct scale *out, struct error *err) {
-    for (size_t i = 0; i < COUNT_OF(normalization_names); i++) {
-        if (value_is_missing(name) || slice_is(name.bytes, normalization_names[i])) {
-            *out = (struct scale){(enum normalization)i};
-            return true;
-        }
-    }
-    return error_set(err, ERROR_BAD_VALUE, "normalization is none, sigmoid or minMaxScaler");
+    int kind = NORMALIZATION_NONE;
+    bool ok = stage_read_mode("normalization", name, normalization_names, &kind, err);
+    *out = (struct scale){(enum normalization)kind};
+    return ok;
 }
 
 const char *scale_name(const struct scale *scale) {
@@ -46,11 +43,6 @@ bool score_evaluate(const struct expr *expr, struct slice document, struct arena
     }
     *out = number_to_double(score);
     return true;
-}
-
-bool score_require(const struct parser *parser, const char *name, struct value value, struct error *err) {
-    return !value_is_missing(value) ||
-           error_set(err, ERROR_IDL_FAILED_TO_PARSE, "%s needs the field \"%s\"", parser->name, name);
 }
 
 struct score_stage {
@@ -134,7 +126,7 @@ bool score_parse(struct parser *parser, struct value spec, struct error *err) {
                                            {0}};
     struct score_stage *stage = STAGE_ADD(parser, &type, struct score_stage);
     if (!stage_read_options(parser, spec, options, ERROR_FAILED_TO_PARSE, ERROR_IDL_UNKNOWN_FIELD, err) ||
-        !score_require(parser, "score", score, err) || !scale_parse(normalization, &stage->scale, err) ||
+        !stage_require_option(parser, "score", score, err) || !scale_parse(normalization, &stage->scale, err) ||
         !expr_parse(score, env, &stage->score, err)) {
         return false;
     }

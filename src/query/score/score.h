@@ -29,5 +29,3 @@ double scale_apply(const struct scale *scale, double score);
 /* Fails unless the expression gives a number. It reads op->metadata. */
 MUST_USE bool score_evaluate(const struct expr *expr, struct slice document, struct arena *arena, struct operation *op,
                              double *out, struct error *err);
-/* Fails with IDLFailedToParse if a field that is required is missing. */
-MUST_USE bool score_require(const struct parser *parser, const char *name, struct value value, struct error *err);

@@ -3,7 +3,7 @@
 #include "data/series/column.h"
 #include "query/series/grain.h"
 
-enum feed_kind { FEED_STEADY, FEED_TIMES, FEED_COLUMNS };
+enum feed_kind { FEED_CONSTANT, FEED_TIMES, FEED_COLUMNS };
 
 /* What one accumulator is given. */
 struct feed {
@@ -135,8 +135,8 @@ static bool feed_columns(const struct feed *feed, struct run run, struct accumul
     return ok;
 }
 
-static bool feed_steady(struct fold *fold, const struct feed *feed, struct slice stub, size_t count,
-                        struct accumulator_state *state, struct error *err) {
+static bool feed_constant(struct fold *fold, const struct feed *feed, struct slice stub, size_t count,
+                          struct accumulator_state *state, struct error *err) {
     struct value value;
     if (!expr_evaluate(feed->input, stub, &fold->scratch, fold->op, &value, err)) {
         return false;
@@ -162,8 +162,8 @@ static bool add_run(struct fold *fold, struct run run, struct error *err) {
     bool ok = fold->target.find_states(fold->target.context, stub, fold->op, &states, err);
     for (size_t i = 0; ok && states != NULL && i < fold->count; i++) {
         const struct feed *feed = &fold->feeds[i];
-        ok = feed->kind == FEED_STEADY ? feed_steady(fold, feed, stub, run.count, states[i], err)
-                                       : feed_columns(feed, run, states[i], err);
+        ok = feed->kind == FEED_CONSTANT ? feed_constant(fold, feed, stub, run.count, states[i], err)
+                                         : feed_columns(feed, run, states[i], err);
     }
     return ok && (states != NULL || add_as_documents(fold, run, err));
 }

@@ -12,7 +12,8 @@ static struct intervals bounds_at(const struct query *query, const struct select
     return bounds_of_all(selection->on_label.items, selection->on_label.count, &target, NULL).keys;
 }
 
-/* A series has the key of its whole meta value, so arrays and digests may match whatever the bounds. */
+/* A series is keyed by its whole meta value, or by a digest of a long one. The bounds say nothing of arrays or digests,
+ * so those are always read. */
 static bool bound_by_key(const struct query *query, struct route *route, struct error *err) {
     static const uint8_t digests = SERIES_KEY_LONG;
     struct path path;
@@ -45,7 +46,7 @@ static int64_t last_partition(const struct route *route) {
     return partition_of(route->series, route->selection->to_ms);
 }
 
-/* The entries of one value and region are in order of time, so those outside the range are leapt over. */
+/* The entries of one value and region are in order of time, so those outside the range are skipped by a seek. */
 static void note_entry(struct route *route, struct store_iterator *iterator, struct slice key,
                        struct key_table *found) {
     size_t value_size = key_size(key, false);
@@ -130,7 +131,7 @@ static void aim(struct route *route, int64_t partition, struct cut cut) {
 }
 
 /* If the series of the current segment is outside the keys, aims at the next that may be inside. */
-static bool must_leap(struct route *route, const struct segments *segments) {
+static bool must_seek(struct route *route, const struct segments *segments) {
     struct intervals keys = route->keys;
     struct slice segment = buffer_slice(&segments->key);
     int64_t partition = key_read_partition(segment);
@@ -170,7 +171,7 @@ static bool advance(struct route *route, struct operation *op, struct segments *
                     struct error *err) {
     bool ok = true;
     for (bool passes = false; ok && !passes && !(*ended = has_ended(route, segments));) {
-        if (must_leap(route, segments)) {
+        if (must_seek(route, segments)) {
             ok = segments_seek(segments, buffer_slice(&route->target), err);
         } else {
             ok = test_label(route, op, buffer_slice(&segments->label), &passes, err) &&

@@ -43,13 +43,13 @@ static enum match_kind read_comparison(const struct expr *expr, const struct pat
 }
 
 /* Takes what an $expr implies of the time and the label, as in a $lookup. True if that is all that it says. */
-static bool take_expression(const struct timeseries *series, const struct expr *expr, struct selection *selection,
-                            struct buffer *on_label) {
+static bool take_expression(const struct timeseries *series, const struct expr *expr, const struct collation *collation,
+                            struct selection *selection, struct buffer *on_label) {
     const char *name = expr_operator_name(expr);
     if (name != NULL && strcmp(name, "$and") == 0) {
         bool is_all = true;
         for (size_t i = 0; i < expr_operand_count(expr); i++) {
-            is_all &= take_expression(series, expr_operand(expr, i), selection, on_label);
+            is_all &= take_expression(series, expr_operand(expr, i), collation, selection, on_label);
         }
         return is_all;
     }
@@ -61,7 +61,7 @@ static bool take_expression(const struct timeseries *series, const struct expr *
         return true;
     }
     if (kind != MATCH_EXPR && timeseries_is_meta(series, path->parts[0].name)) {
-        *BUFFER_PUSH(on_label, struct match) = (struct match){.kind = MATCH_EXPR, .expr = expr};
+        *BUFFER_PUSH(on_label, struct match) = (struct match){.kind = MATCH_EXPR, .expr = expr, .collation = collation};
         return true;
     }
     return false;
@@ -76,7 +76,8 @@ struct selection selection_of(const struct timeseries *series, const struct matc
         if (is_comparison(each->kind) && is_time(series, &each->path) && each->operand.type == BSON_TYPE_DATE_TIME) {
             narrow_time(&selection, each->kind, each->operand.int64);
         } else if (each->kind != MATCH_TRUE &&
-                   (each->kind != MATCH_EXPR || !take_expression(series, each->expr, &selection, &on_label))) {
+                   (each->kind != MATCH_EXPR ||
+                    !take_expression(series, each->expr, each->collation, &selection, &on_label))) {
             *BUFFER_PUSH(timeseries_matches_labels(series, each) ? &on_label : &on_fields, struct match) = *each;
         }
     }

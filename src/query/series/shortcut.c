@@ -84,7 +84,7 @@ void shortcut_note_row(struct shortcut *shortcut, struct block *block, size_t ro
     if (shortcut->is_per_series) {
         return;
     }
-    /* This segment alone has given enough, so another counts only where it does better. */
+    /* This segment has filled the limit, so later ones matter only for times that sort before this row. */
     if (shortcut->backward) {
         selection->from_ms = add_saturating(block_times(block)[row], 1);
     } else {

@@ -32,6 +32,6 @@ bool shortcut_enter(struct shortcut *shortcut, struct slice segment);
 void shortcut_note_row(struct shortcut *shortcut, struct block *block, size_t row, struct selection *selection);
 
 /* Whether no more is needed of the current segment. */
-static inline bool shortcut_is_sated(const struct shortcut *shortcut) {
+static inline bool shortcut_has_enough(const struct shortcut *shortcut) {
     return shortcut->quota > 0 && shortcut->taken >= shortcut->quota;
 }

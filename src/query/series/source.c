@@ -23,7 +23,7 @@ struct series_source {
     bool gives_records;
     bool gives_runs;
     int64_t run_partition;
-    bool keeps_snapshot; /* Even if it is wanted back. */
+    bool keeps_snapshot; /* Even if the store asks for it back: see find_forbid_repeats(). */
     int64_t docs_examined;
 
     struct origin origin;
@@ -147,7 +147,7 @@ static bool load_range(struct series_source *self, struct operation *op, struct 
     self->used = 0;
     while (ok && !self->ended) {
         self->range = (struct block_range){0};
-        ok = shortcut_is_sated(&self->shortcut) || segments_read(segments, &self->range, err);
+        ok = shortcut_has_enough(&self->shortcut) || segments_read(segments, &self->range, err);
         if (!ok || self->range.block != NULL) {
             break;
         }
@@ -173,11 +173,11 @@ static void judge_by_columns(struct series_source *self) {
 
 /* Makes sure that the batch has a reading left, unless the source has ended. */
 static bool fill_batch(struct series_source *self, struct operation *op, struct error *err) {
-    bool is_sated = shortcut_is_sated(&self->shortcut);
-    if (self->ended || (self->used < batch_size(self) && !is_sated)) {
+    bool has_enough = shortcut_has_enough(&self->shortcut);
+    if (self->ended || (self->used < batch_size(self) && !has_enough)) {
         return true;
     }
-    if ((self->range.first == self->range.end || is_sated) && !load_range(self, op, err)) {
+    if ((self->range.first == self->range.end || has_enough) && !load_range(self, op, err)) {
         return false;
     }
     if (self->ended) {

@@ -78,4 +78,5 @@ void images_add(struct parser *parser, struct change_stream *stream) {
     stage->base.name = "$changeStreamImages";
     stage->stream = stream;
     stage->env = parser->scope.env;
+    stage->env.metadata_wanted = NULL;
 }

@@ -27,26 +27,20 @@ static bool read_options(const struct parser *parser, struct value spec, struct 
         {"showExpandedEvents", &out->expands, BSON_TYPE_BOOL},
         {0},
     };
-    if (!stage_require_type(parser, NULL, spec, BSON_TYPE_DOCUMENT, ERROR_STREAM_ARGUMENT, err)) {
-        return false;
-    }
-    struct builder given = builder_document(parser->scope.env.arena);
-    FOR_EACH_FIELD (field, spec.bytes) {
-        builder_add_field(&given, field.name, value_is_nullish(field.value) ? value_missing() : field.value);
-    }
-    return stage_read_options(parser, builder_finish_value(&given), table, ERROR_STREAM_ARGUMENT,
-                              ERROR_IDL_UNKNOWN_FIELD, err);
+    return stage_read_options(parser, spec, table, ERROR_STREAM_ARGUMENT, ERROR_IDL_UNKNOWN_FIELD, err);
 }
 
-/* `names` is by enum image_mode, and ends with NULL. */
-static bool read_mode(const char *option, struct value given, const char *const *names, enum image_mode *out,
-                      struct error *err) {
-    for (*out = IMAGE_OFF; names[*out] != NULL; ++*out) {
-        if (value_is_missing(given) || slice_is(given.bytes, names[*out])) {
-            return true;
-        }
-    }
-    return error_set(err, ERROR_BAD_VALUE, "%s has no mode \"%.*s\"", option, SLICE_ARGS(given.bytes));
+static bool read_image_modes(const struct options *options, struct change_stream *stream, struct error *err) {
+    /* In the order of enum image_mode. */
+    static const char *const after_modes[] = {"default", "whenAvailable", "required", "updateLookup", NULL};
+    static const char *const before_modes[] = {"off", "whenAvailable", "required", NULL};
+    int after = IMAGE_OFF;
+    int before = IMAGE_OFF;
+    bool ok = stage_read_mode("fullDocument", options->after, after_modes, &after, err) &&
+              stage_read_mode("fullDocumentBeforeChange", options->before, before_modes, &before, err);
+    stream->after_mode = (enum image_mode)after;
+    stream->before_mode = (enum image_mode)before;
+    return ok;
 }
 
 static bool read_start(const struct options *options, struct change_stream *stream, struct error *err) {
@@ -101,13 +95,9 @@ static bool read_scope(const struct scope *scope, bool whole_server, const char 
 }
 
 bool change_stream_parse(struct parser *parser, struct value spec, struct error *err) {
-    static const char *const after_modes[] = {"default", "whenAvailable", "required", "updateLookup", NULL};
-    static const char *const before_modes[] = {"off", "whenAvailable", "required", NULL};
     struct options options = {0};
     struct change_stream *stream = STAGE_ADD(parser, &events_type, struct change_stream);
-    if (!read_options(parser, spec, &options, err) ||
-        !read_mode("fullDocument", options.after, after_modes, &stream->after_mode, err) ||
-        !read_mode("fullDocumentBeforeChange", options.before, before_modes, &stream->before_mode, err) ||
+    if (!read_options(parser, spec, &options, err) || !read_image_modes(&options, stream, err) ||
         !read_start(&options, stream, err) ||
         !read_scope(&parser->scope, value_is_true(options.whole_server), &stream->scope, err)) {
         return false;

@@ -15,7 +15,8 @@ struct change_stream *change_stream_of(struct source *pipeline);
 
 /* Whether it has been invalidated, and so will give no more. */
 bool change_stream_is_over(const struct change_stream *stream);
-/* To wait for events: note the time, read, and if there were none, wait for it to move. It may return early. */
+/* To wait for events: take change_stream_time(), read, and if there were none, pass that time to change_stream_await(),
+ * which returns when the history has moved past it, or earlier. */
 uint64_t change_stream_time(const struct change_stream *stream);
 MUST_USE bool change_stream_await(struct change_stream *stream, struct operation *op, uint64_t seen, int64_t until_us,
                                   struct error *err);

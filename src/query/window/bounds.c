@@ -7,6 +7,7 @@ enum {
     ERROR_BOUNDS_REVERSED = 5339900,
     ERROR_DOCUMENTS_NEED_SORT = 5339901,
     ERROR_RANGE_NEEDS_ONE_FIELD = 5339902,
+    ERROR_RANGE_OF_METADATA = 8947400,
     ERROR_RANGE_DESCENDING = 8947401,
 };
 
@@ -19,8 +20,8 @@ bool window_read_constant(const struct parser *parser, const char *what, struct 
             error_set(err, ERROR_FAILED_TO_PARSE, "%s needs a constant as its %s", parser->name, what));
 }
 
-static bool parse_edge(const struct parser *parser, struct value spec, const struct bounds *bounds, struct edge *out,
-                       struct error *err) {
+static bool parse_edge(const struct parser *parser, struct value spec, const struct window_bounds *bounds,
+                       struct edge *out, struct error *err) {
     if (spec.type == BSON_TYPE_UTF8) {
         *out = (struct edge){slice_is(spec.bytes, "current") ? EDGE_ROWS : EDGE_UNBOUNDED, value_int32(0)};
         return out->kind == EDGE_ROWS || slice_is(spec.bytes, "unbounded") ||
@@ -44,26 +45,27 @@ static bool parse_edge(const struct parser *parser, struct value spec, const str
                                  bounds->unit != NULL ? bounds->unit->name : "document");
 }
 
-static bool check_order(const struct bounds *bounds, const struct sort_spec *order, struct error *err) {
+static bool check_order(const struct window_bounds *bounds, const struct sort_spec *order, struct error *err) {
     if (!bounds->is_range) {
         return order != NULL || (bounds->lower.kind == EDGE_UNBOUNDED && bounds->upper.kind == EDGE_UNBOUNDED) ||
                error_set(err, ERROR_DOCUMENTS_NEED_SORT, "a window of documents needs a sortBy");
     }
-    bool has_one = order != NULL && order->count == 1;
-    return (has_one && !order->fields[0].descending) ||
-           error_set(err, has_one ? ERROR_RANGE_DESCENDING : ERROR_RANGE_NEEDS_ONE_FIELD,
-                     "a range needs a sortBy of one ascending field");
+    int code = order == NULL || order->count != 1           ? ERROR_RANGE_NEEDS_ONE_FIELD
+               : order->fields[0].metadata != METADATA_NONE ? ERROR_RANGE_OF_METADATA
+               : order->fields[0].descending                ? ERROR_RANGE_DESCENDING
+                                                            : 0;
+    return code == 0 || error_set(err, code, "a range needs a sortBy of one ascending field");
 }
 
-bool bounds_parse(const struct parser *parser, struct value spec, const struct sort_spec *order, struct bounds *out,
-                  struct error *err) {
+bool window_bounds_parse(const struct parser *parser, struct value spec, const struct sort_spec *order,
+                         struct window_bounds *out, struct error *err) {
     struct value documents = {0};
     struct value range = {0};
     struct value unit = {0};
     const struct stage_option options[] = {{"documents", &documents}, {"range", &range}, {"unit", &unit}, {0}};
     struct parser window = *parser;
     window.name = "a window";
-    *out = (struct bounds){0};
+    *out = (struct window_bounds){0};
     if (value_is_missing(spec) || (spec.type == BSON_TYPE_DOCUMENT && document_is_empty(spec.bytes))) {
         return true;
     }

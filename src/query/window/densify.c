@@ -33,7 +33,7 @@ enum { DENSIFY_MADE_MAX = 500000, DENSIFY_MEMORY_MAX = 256 * MIB };
 
 enum extent { EXTENT_FULL, EXTENT_PARTITION, EXTENT_GIVEN };
 
-/* A partition. */
+/* The state of one partition. */
 struct series {
     struct slice fields; /* A document of its partitionByFields. */
     struct value next;   /* The first step that has no document yet. */
@@ -43,7 +43,7 @@ struct densify_stage {
     struct stage base;
     struct path field;
     const struct expr *partition; /* Makes a document, which is empty without partitionByFields. */
-    struct sort_spec grouping;    /* Series that differ in this do not mingle in the input. */
+    struct sort_spec grouping;    /* The input is sorted by this first, so a change of it ends the open series. */
     struct value step;
     const struct time_unit *unit;
     enum extent extent;
@@ -140,20 +140,36 @@ static bool hold(struct densify_stage *stage, struct operation *op, struct row r
     return true;
 }
 
+/* Finds the partition of the waiting row. With "full" bounds, mongod passes a partition's first row at once if it lies
+ * within a step of the least value, and makes that value later, with the fields of the partition's next row. Under a
+ * collation those may be spelled differently, so Ebb postpones it too. */
+static bool enter_series(struct densify_stage *stage, bool *postpones, struct error *err) {
+    size_t known = stage->open.count;
+    stage->series = find_series(stage, stage->fields, stage->extent == EXTENT_PARTITION ? stage->value : stage->lower);
+    if (stage->extent == EXTENT_FULL && stage->open.count > known &&
+        value_compare(stage->lower, stage->value, NULL) < 0) {
+        struct value second;
+        if (!take_step(stage, stage->lower, &second, err)) {
+            return false;
+        }
+        *postpones = value_compare(stage->value, second, NULL) < 0;
+    }
+    return stage->memory.size <= DENSIFY_MEMORY_MAX ||
+           error_set(err, ERROR_EXCEEDED_MEMORY_LIMIT,
+                     "$densify needs more than %d MiB for its partitions; give it other bounds than \"full\"",
+                     DENSIFY_MEMORY_MAX / MIB);
+}
+
 /* Gives the next step before the waiting row, or else that row. */
 static bool approach_row(struct densify_stage *stage, struct row *out, struct error *err) {
-    if (stage->series == NULL) {
-        stage->series =
-            find_series(stage, stage->fields, stage->extent == EXTENT_PARTITION ? stage->value : stage->lower);
+    bool postpones = false;
+    if (stage->series == NULL && !enter_series(stage, &postpones, err)) {
+        return false;
     }
-    if (stage->memory.size > DENSIFY_MEMORY_MAX) {
-        return error_set(err, ERROR_EXCEEDED_MEMORY_LIMIT,
-                         "$densify needs more than %d MiB for its partitions; give it other bounds than \"full\"",
-                         DENSIFY_MEMORY_MAX / MIB);
-    }
+
     struct series *series = stage->series;
     int order = value_compare(series->next, stage->value, NULL);
-    bool is_due = order <= 0 && is_within_bounds(stage, series->next);
+    bool is_due = !postpones && order <= 0 && is_within_bounds(stage, series->next);
     if (is_due && order < 0) {
         return make_row(stage, series, stage->fields, out, err);
     }
@@ -327,7 +343,7 @@ bool densify_parse(struct parser *parser, struct value spec, struct error *err) 
     pattern = parsed.extent == EXTENT_FULL ? document_empty() : pattern;
     struct slice order = document_with(env->arena, pattern, (const char *)parsed.field.text.data, value_int32(1));
     if (!sort_spec_parse(pattern, env->collation, env->arena, &parsed.grouping, err) ||
-        !window_add_stage(parser, "$sort", sort_parse, order, err)) {
+        !stage_add_implied(parser, "$sort", sort_parse, order, err)) {
         return false;
     }
     struct densify_stage *stage = STAGE_ADD(parser, &type, struct densify_stage);

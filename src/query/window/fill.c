@@ -98,8 +98,8 @@ bool fill_parse(struct parser *parser, struct value spec, struct error *err) {
     builder_add(&window, "partitionBy", by);
     builder_add(&window, "sortBy", sort_by);
     builder_add(&window, "output", value_document(methods));
-    bool ok = document_is_empty(methods)
-                  ? check_unused(parser, by, sort_by, err)
-                  : window_add_stage(parser, "$setWindowFields", set_window_fields_parse, builder_finish(&window), err);
-    return ok && (document_is_empty(values) || window_add_stage(parser, "$addFields", add_fields_parse, values, err));
+    bool ok = document_is_empty(methods) ? check_unused(parser, by, sort_by, err)
+                                         : stage_add_implied(parser, "$setWindowFields", set_window_fields_parse,
+                                                             builder_finish(&window), err);
+    return ok && (document_is_empty(values) || stage_add_implied(parser, "$addFields", add_fields_parse, values, err));
 }

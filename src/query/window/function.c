@@ -97,7 +97,7 @@ struct limit {
     struct value position;
 };
 
-static bool check_position(const struct bounds *bounds, struct value position, struct error *err) {
+static bool check_position(const struct window_bounds *bounds, struct value position, struct error *err) {
     bool is_date = position.type == BSON_TYPE_DATE_TIME;
     if (!bounds->is_range || (bounds->unit != NULL ? is_date : value_is_number(position))) {
         return true;
@@ -108,7 +108,7 @@ static bool check_position(const struct bounds *bounds, struct value position, s
                      value_type_name(position.type));
 }
 
-static bool place_edge(const struct bounds *bounds, const struct edge *edge, const struct step *step,
+static bool place_edge(const struct window_bounds *bounds, const struct edge *edge, const struct step *step,
                        struct value position, struct limit *out) {
     *out = (struct limit){.kind = edge->kind, .position = position};
     if (edge->kind == EDGE_ROWS) {
@@ -186,7 +186,7 @@ static bool add_up_to(struct function *function, const struct step *step, const 
 }
 
 bool function_advance(struct function *function, const struct step *step) {
-    const struct bounds *bounds = &function->bounds;
+    const struct window_bounds *bounds = &function->bounds;
     struct value position = bounds->is_range ? position_of(function, step->document) : value_missing();
     struct limit lower;
     struct limit upper;

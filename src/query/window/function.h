@@ -23,7 +23,7 @@ struct edge {
     struct value distance; /* An int, unless it is of a range without a unit. */
 };
 
-struct bounds {
+struct window_bounds {
     struct edge lower, upper;
     bool is_range;
     const struct time_unit *unit; /* NULL for a range of numbers. */
@@ -72,7 +72,7 @@ struct function {
     const char *name;
     const struct method *method;
     int variant;
-    struct bounds bounds;
+    struct window_bounds bounds;
     enum argument argument;
     const struct expr *input;
     const struct accumulator *accumulator;
@@ -106,8 +106,8 @@ MUST_USE bool function_parse(const struct parser *parser, struct value spec, con
 /* bounds.c */
 
 /* A missing spec is the whole partition. */
-MUST_USE bool bounds_parse(const struct parser *parser, struct value spec, const struct sort_spec *order,
-                           struct bounds *out, struct error *err);
+MUST_USE bool window_bounds_parse(const struct parser *parser, struct value spec, const struct sort_spec *order,
+                                  struct window_bounds *out, struct error *err);
 /* Evaluates an expression that reads no document. While a pipeline is only checked, *out may be missing instead. */
 MUST_USE bool window_read_constant(const struct parser *parser, const char *what, struct value spec, struct value *out,
                                    struct error *err);
@@ -135,7 +135,7 @@ MUST_USE bool function_input_of(const struct function *function, const struct st
 /* A copy of the value in `room`, which is given the function's arena and loses what it held. */
 struct value function_keep(struct function *function, struct buffer *room, struct value value);
 
-/* The variant of $min and its like, and the variant of the deviations: the degrees of freedom that the mean takes. */
+/* Values of `variant`: which end $min, $max and their like take, and what a deviation subtracts from its count. */
 enum { LEAST = -1, GREATEST = 1 };
 enum { POPULATION = 0, SAMPLE = 1 };
 

@@ -62,8 +62,8 @@ static struct moments moments_joined(const struct moments *a, const struct momen
 struct spread {
     struct buffer entries;
     size_t first, split;
-    struct moments newer;      /* Of the points after the split. */
-    struct moving_sum unbound; /* The products of the points that are not finite, which the moments leave out. */
+    struct moments newer;         /* Of the points after the split. */
+    struct moving_sum non_finite; /* The products of the points that are not finite, which the moments leave out. */
 };
 
 static void spread_remove_oldest(struct spread *spread) {
@@ -89,7 +89,7 @@ static struct value inexact(struct value number) {
 static void spread_change(struct function *function, struct value x, struct value y, int sign) {
     struct spread *spread = function->state;
     if (!is_finite(x) || !is_finite(y)) {
-        moving_sum_change(&spread->unbound, times(x, y), sign, &function->arena);
+        moving_sum_change(&spread->non_finite, times(x, y), sign, &function->arena);
     } else if (sign < 0) {
         spread_remove_oldest(spread);
     } else {
@@ -128,9 +128,9 @@ static bool deviation_result(struct function *function, UNUSED const struct step
     const struct spread *spread = function->state;
     struct moments all = spread_moments(spread);
     int64_t freedom = all.count - function->variant;
-    *out = freedom <= 0 || spread->unbound.count > 0 ? value_null()
-           : all.count == 1                          ? value_int32(0)
-                                                     : value_double(sqrt(all.products.real / (double)freedom));
+    *out = freedom <= 0 || spread->non_finite.count > 0 ? value_null()
+           : all.count == 1                             ? value_int32(0)
+                                                        : value_double(sqrt(all.products.real / (double)freedom));
     return true;
 }
 
@@ -157,10 +157,10 @@ static bool covariance_result(struct function *function, UNUSED const struct ste
     const struct spread *spread = function->state;
     struct moments all = spread_moments(spread);
     int64_t freedom = all.count - function->variant;
-    bool is_unbound = spread->unbound.count > 0 && (all.count > 1 || !function_slides(function));
-    *out = freedom <= 0 ? value_null()
-           : is_unbound ? moving_sum_value(&spread->unbound)
-                        : over(all.products, value_int64(freedom));
+    bool is_non_finite = spread->non_finite.count > 0 && (all.count > 1 || !function_slides(function));
+    *out = freedom <= 0    ? value_null()
+           : is_non_finite ? moving_sum_value(&spread->non_finite)
+                           : over(all.products, value_int64(freedom));
     return true;
 }
 

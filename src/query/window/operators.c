@@ -246,7 +246,7 @@ static bool parse_window(const struct window_operator *row, struct call *call, s
     const struct stage_option options[] = {
         {row->name, &call->operand}, {takes_none ? NULL : "window", &call->window, BSON_TYPE_DOCUMENT, type_code}, {0}};
     if (!stage_read_options(call->parser, spec, options, 0, code_or_default(row->unknown_code), call->err) ||
-        !bounds_parse(call->parser, call->window, call->order, &out->bounds, call->err)) {
+        !window_bounds_parse(call->parser, call->window, call->order, &out->bounds, call->err)) {
         return false;
     }
     if (takes_none) {
@@ -276,7 +276,10 @@ bool function_parse(const struct parser *parser, struct value spec, const struct
     if (!parse_window(row, &call, spec, out) || !row->parse(&call, out) || !check_sort(row, order, err)) {
         return false;
     }
-    if (order != NULL && (out->bounds.is_range || (row->flags & SORT_ONE))) {
+    if (order != NULL && (out->bounds.is_range || (row->flags & SORT_ONE)) && out->argument != ARGUMENT_SORT_KEY) {
+        if (order->fields[0].metadata != METADATA_NONE) {
+            return refuse(&call, "needs a sortBy of a field, not of $meta");
+        }
         out->position = &order->fields[0].path;
     }
     /* An item has no metadata, so an input that may read some cannot wait. */

@@ -43,7 +43,7 @@ bool partitions_parse(struct parser *parser, struct value by, struct value sort_
         out->sorter = sorter_in_arena(env->arena, scope_sorter_options(&parser->scope));
         return true;
     }
-    return document_is_empty(pattern) || window_add_stage(parser, "$sort", sort_parse, pattern, err);
+    return document_is_empty(pattern) || stage_add_implied(parser, "$sort", sort_parse, pattern, err);
 }
 
 void partitions_free(struct partitions *partitions) {

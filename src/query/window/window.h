@@ -11,11 +11,7 @@ stage_parse densify_parse, fill_parse, set_window_fields_parse;
 
 /* options.c: what the three stages share in parsing. */
 
-/* Adds a stage that the one being parsed is made of. */
-MUST_USE bool window_add_stage(struct parser *parser, const char *name, stage_parse *parse, struct slice spec,
-                               struct error *err);
-/* Like stage_read_options(), but an option that has a type is left missing if it is null. The first `required` of them
- * must be given. */
+/* Like stage_read_options(), and the first `required` of them must be given. */
 MUST_USE bool window_read_options(const struct parser *parser, struct value spec, const struct stage_option *options,
                                   size_t required, int document_code, struct error *err);
 /* *out is NULL if the name is missing. */
