@@ -77,18 +77,13 @@ static void take_grouping(struct query *query, const struct grouping *grouping) 
     }
 }
 
-static bool parse_find(struct operation *op, const struct find_spec *spec, struct arena *arena, struct parsed_find *out,
-                       struct error *err) {
-    struct expr_env env = spec->env;
-    env.arena = arena;
-    env.op = op;
-    uint32_t wanted = env.metadata_wanted != NULL ? *env.metadata_wanted : 0;
-    env.metadata_wanted = &wanted;
-    struct query *query = out->query = ARENA_NEW(arena, struct query);
+/* The part of the query that needs no parsing. */
+static struct query *query_new(const struct find_spec *spec, struct arena *arena) {
+    struct query *query = ARENA_NEW(arena, struct query);
     *query = (struct query){
         .arena = arena,
         .filter = spec->parsed_filter,
-        .collation = env.collation,
+        .collation = spec->env.collation,
         .wanted = spec->limit > 0 ? add_saturating(spec->skip, spec->limit) : 0,
         .needs_known = spec->needs_known,
         .needs = spec->needs,
@@ -96,10 +91,23 @@ static bool parse_find(struct operation *op, const struct find_spec *spec, struc
         .distinct = spec->distinct,
         .use = spec->use,
         .samples = spec->samples,
+        .only_checks = spec->env.checking,
+        .has_hint = hint_is_given(spec->hint),
         .min = document_is_empty(spec->min) ? (struct slice){0} : spec->min,
         .max = document_is_empty(spec->max) ? (struct slice){0} : spec->max,
         .tailable = spec->tailable,
     };
+    return query;
+}
+
+static bool parse_find(struct operation *op, const struct find_spec *spec, struct arena *arena, struct parsed_find *out,
+                       struct error *err) {
+    struct expr_env env = spec->env;
+    env.arena = arena;
+    env.op = op;
+    uint32_t wanted = env.metadata_wanted != NULL ? *env.metadata_wanted : 0;
+    env.metadata_wanted = &wanted;
+    struct query *query = out->query = query_new(spec, arena);
     struct slice sort = spec->sort;
     if (!hint_read_natural(spec->hint, &sort, &query->natural, err) ||
         (query->filter == NULL && !match_parse(spec->filter, &env, &query->filter, err)) ||
@@ -120,8 +128,6 @@ static bool parse_find(struct operation *op, const struct find_spec *spec, struc
               (spec->shows_record_id ? metadata_bit(METADATA_RECORD_ID) : 0);
     query->metadata_wanted = metadata_asked_of_scan(wanted | out->sort.metadata);
     query->needs_known &= (wanted & (metadata_bit(METADATA_INDEX_KEY) | metadata_bit(METADATA_RECORD_ID))) == 0;
-    query->only_checks = env.checking;
-    query->has_hint = hint_is_given(spec->hint);
     query->sort = out->sort.fields;
     query->sort_count = out->sort.count;
     take_grouping(query, spec->grouping);
@@ -158,6 +164,28 @@ static struct sort_spec nearest_first(struct arena *arena) {
                               .metadata = metadata_bit(METADATA_NEAR_DISTANCE)};
 }
 
+static struct sorter_options sorter_options_of(struct collection *collection, const struct find_spec *spec,
+                                               const struct parsed_find *parsed) {
+    const struct query *query = parsed->query;
+    struct sorter_options options = {.natural = natural_to_sort(spec, query),
+                                     .limit = query->wanted,
+                                     .memory_bytes = spec->sort_memory_bytes,
+                                     .spill_path = spec->spill_path,
+                                     .has_spares = spec->spare_ms > 0,
+                                     .kept = fields_needed(query, query->arena),
+                                     .has_next_run =
+                                         collection_is_series(collection) ? series_source_has_next_run : NULL};
+    if (options.has_spares) {
+        options.spares_until_ms =
+            add_saturating(horizon_now(engine_horizon(collection_engine(collection))), spec->spare_ms);
+    }
+    /* Only $natural is sorted. mongod needs no sort for that, so it may spill whatever allowDiskUse says. */
+    if (parsed->sort.count == 0) {
+        options.spill_path = engine_scratch_path(collection_engine(collection));
+    }
+    return options;
+}
+
 bool find_open(struct operation *op, struct collection *collection, const struct find_spec *spec, struct arena *arena,
                struct source **out, struct error *err) {
     struct parsed_find parsed;
@@ -178,24 +206,9 @@ bool find_open(struct operation *op, struct collection *collection, const struct
     if (is_series && spec->from_geo_near) {
         parsed.sort = nearest_first(arena);
     }
-    int natural = natural_to_sort(spec, parsed.query);
-    if (natural != 0 || (is_series ? parsed.sort.count > 0 : !plan_source_is_ordered(source))) {
-        struct sorter_options options = {.natural = natural,
-                                         .limit = parsed.query->wanted,
-                                         .memory_bytes = spec->sort_memory_bytes,
-                                         .spill_path = spec->spill_path,
-                                         .has_spares = spec->spare_ms > 0,
-                                         .kept = fields_needed(parsed.query, arena),
-                                         .has_next_run = is_series ? series_source_has_next_run : NULL};
-        if (options.has_spares) {
-            options.spares_until_ms =
-                add_saturating(horizon_now(engine_horizon(collection_engine(collection))), spec->spare_ms);
-        }
-        /* Only $natural is sorted. mongod needs no sort for that, so it may spill whatever allowDiskUse says. */
-        if (parsed.sort.count == 0) {
-            options.spill_path = engine_scratch_path(collection_engine(collection));
-        }
-        source = source_sort(arena, source, &parsed.sort, options);
+    bool is_ordered = is_series ? parsed.sort.count == 0 : plan_source_is_ordered(source);
+    if (!is_ordered || natural_to_sort(spec, parsed.query) != 0) {
+        source = source_sort(arena, source, &parsed.sort, sorter_options_of(collection, spec, &parsed));
     }
     if (spec->skip > 0) {
         source = source_skip(arena, source, spec->skip);
