@@ -1,8 +1,6 @@
 #include "doc/builder.h"
 
-#include "base/bytes.h"
-
-enum { LENGTH_SIZE = 4 };
+#include "doc/layout.h"
 
 static void begin_level(struct builder *builder, bool is_array) {
     builder->level = (struct builder_level){.start = builder->bytes.size, .is_array = is_array};

@@ -8,8 +8,8 @@
 enum {
     TAG_NAN = KEY_NUMBER_FIRST,
     TAG_BELOW,
-    TAG_MINUS_ONE = TAG_BELOW + 9, /* Minus the length, for lower floors. */
-    TAG_ZERO,                      /* Plus the length, for higher ones. */
+    TAG_MINUS_ONE = TAG_BELOW + 9, /* Lower floors subtract their length from it. */
+    TAG_ZERO,                      /* Higher floors add their length to it. */
     TAG_ABOVE = TAG_ZERO + 9,
 };
 _Static_assert(TAG_ABOVE + 1 == KEY_NUMBER_END, "the tags fill the range of their class");

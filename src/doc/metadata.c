@@ -21,7 +21,7 @@ static const struct {
     [METADATA_SCORE_DETAILS] = {"scoreDetails", "a stage with scoreDetails: true", ERROR_METADATA_UNAVAILABLE},
 };
 
-/* Bits of a set of wanted kinds, beyond those of the kinds. */
+/* Flags kept in the set of wanted kinds, above the bits of the kinds. */
 enum { STAGE_GIVES_SCORE = 1 << 29, STAGE_GIVES_DETAILS = 1 << 30 };
 
 bool metadata_parse(struct value name, bool in_sort, enum metadata_kind *out, struct error *err) {

@@ -9,9 +9,8 @@
 #include "base/memory.h"
 
 enum {
-    CODE_BAD_PATTERN = 51091,
-    CODE_BAD_OPTION = 51108,
-    CODE_SEARCH_FAILED = 51156,
+    ERROR_BAD_OPTION = 51108,
+    ERROR_SEARCH_FAILED = 51156,
 };
 
 enum {
@@ -47,7 +46,7 @@ struct regex {
 struct searcher {
     pcre2_match_context *limits;
     pcre2_match_data *data;
-    uint32_t calls;      /* Of a watched search, like the next. */
+    uint32_t calls;      /* The callouts of watched searches so far. */
     int64_t deadline_us; /* In the thread's processor time; 0 until the clock is first read. */
 };
 
@@ -123,7 +122,7 @@ static bool parse_options(struct slice options, uint32_t *flags, struct error *e
     for (size_t i = 0; i < options.size; i++) {
         const char *letter = memchr(letters, options.data[i], COUNT_OF(meanings));
         if (letter == NULL) {
-            return error_set(err, CODE_BAD_OPTION, "regex options \"%.*s\" may hold only i, m, s, u and x",
+            return error_set(err, ERROR_BAD_OPTION, "regex options \"%.*s\" may hold only i, m, s, u and x",
                              SLICE_ARGS(options));
         }
         *flags |= meanings[letter - letters];
@@ -140,7 +139,7 @@ static bool pcre_error(struct error *err, int code, const char *what, int status
 bool regex_compile(struct slice pattern, struct slice options, struct arena *arena, const struct regex **out,
                    struct error *err) {
     if (pattern.size > REGEX_PATTERN_SIZE_MAX) {
-        return error_set(err, CODE_BAD_PATTERN, "a regex may have at most %d bytes", REGEX_PATTERN_SIZE_MAX);
+        return error_set(err, ERROR_REGEX_BAD_PATTERN, "a regex may have at most %d bytes", REGEX_PATTERN_SIZE_MAX);
     }
     const char *text = arena_copy_text(arena, pattern);
     if (strlen(text) != pattern.size) {
@@ -157,7 +156,8 @@ bool regex_compile(struct slice pattern, struct slice options, struct arena *are
     regex->code = pcre2_compile(regex->pattern.data, pattern.size, regex->flags, &status, &offset,
                                 pcre2_compile_context_create(memory));
     if (regex->code == NULL) {
-        return pcre_error(err, CODE_BAD_PATTERN, arena_format(arena, "invalid regex at offset %zu", offset), status);
+        return pcre_error(err, ERROR_REGEX_BAD_PATTERN, arena_format(arena, "invalid regex at offset %zu", offset),
+                          status);
     }
     pcre2_pattern_info(regex->code, PCRE2_INFO_CAPTURECOUNT, &regex->group_count);
     regex->jit = ARENA_NEW(arena, struct jit);
@@ -188,7 +188,7 @@ static const pcre2_code *fastest_code(const struct regex *regex) {
     return regex->code;
 }
 
-/* A pattern of many thousand items leaves no room for the calls, and has only the limit on steps. */
+/* With callouts, a pattern of many thousand items exceeds PCRE2's size limit. It then has only the limit on steps. */
 static const pcre2_code *watched_code(const struct regex *regex) {
     struct jit *jit = regex->jit;
     if (jit->watched_code == NULL && !jit->is_too_large_to_watch) {
@@ -226,7 +226,7 @@ static void read_groups(const struct regex *regex, const size_t *offsets, struct
     }
 }
 
-/* PCRE2's status. */
+/* Returns PCRE2's status. */
 static int find(const struct regex *regex, struct slice text, size_t start, struct slice *groups) {
     if (text.data == NULL) {
         text = slice_from_text("");
@@ -254,7 +254,7 @@ static bool is_about_encoding(int status) {
 static bool read_status(int status, bool *matched, struct error *err) {
     *matched = status >= 0;
     return status >= PCRE2_ERROR_NOMATCH ||
-           pcre_error(err, CODE_SEARCH_FAILED,
+           pcre_error(err, ERROR_SEARCH_FAILED,
                       is_about_encoding(status) ? "a regex cannot search this text"
                                                 : "a regex search was given up; simplify the pattern",
                       status);

@@ -8,11 +8,12 @@
 #include "base/error.h"
 
 enum { REGEX_PATTERN_SIZE_MAX = 32 * KIB };
+enum { ERROR_REGEX_BAD_PATTERN = 51091 };
 
 struct regex;
 
 /* `options` holds any of the letters i, m, s, u and x. A bad letter fails with code 51108, a pattern that does not
- * compile with 51091, and a NUL in it with BadValue. */
+ * compile with ERROR_REGEX_BAD_PATTERN, and a NUL in it with BadValue. */
 MUST_USE bool regex_compile(struct slice pattern, struct slice options, struct arena *arena, const struct regex **out,
                             struct error *err);
 
@@ -22,7 +23,8 @@ MUST_USE bool regex_test(const struct regex *regex, struct slice text, bool *mat
 /* The number of capturing groups. */
 size_t regex_group_count(const struct regex *regex);
 
-/* Searches from byte `start`, which begins a character or is text.size. `groups` is NULL or has room for
+/* Searches from byte `start`, which begins a character or is text.size. Only a search from 0 checks that the text
+ * is UTF-8, so that one must come first. `groups` is NULL or has room for
  * regex_group_count() + 1 slices. On a match the first is the whole match and all point into `text`; a group that took
  * no part has NULL data.
  */

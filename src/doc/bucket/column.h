@@ -6,7 +6,7 @@
  *     0x80 to 0xdf    Words of differences from the last value (simple8b.h, delta.h). The low four bits count the
  *                     words, less one, and the high four give the scale of a double.
  *     0xf0 to 0xf2    A *reference* document, then items up to a zero byte. Each scalar of the reference starts a lane
- *                     of its own, and the items belong to the lanes in the order in which those run dry. A row has the
+ *                     of its own, and each item belongs to the next lane that has used up its words. A row has the
  *                     shape of the reference, without the parts whose lanes have a gap.
  *
  * The bytes come from outside, and are checked as they are read. A few may stand for many rows. */

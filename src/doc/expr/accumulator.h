@@ -7,7 +7,7 @@
  *
  * Ownership: an accumulator is immutable and lives in its environment's arena. A state lives in the arena given to
  * accumulator_start() and keeps there a copy of whatever it needs, so that arena's `size` is the memory that the
- * groups take. A state that replaces values ($last, $max, $topN) reuses their room. */
+ * groups take. A state that replaces values ($last, $max, $topN) reuses their memory. */
 #pragma once
 
 #include "doc/expr/expr.h"
@@ -34,7 +34,7 @@ bool accumulator_add_fields_read(const struct accumulator *accumulator, struct b
 struct accumulator_pick {
     struct sort_spec order; /* With no fields for the order of arrival. */
     bool last;
-    bool ignores_nullish; /* Values of the order's one field. */
+    bool ignores_nullish; /* Documents in which the order's one field is null or missing do not count. */
 };
 /* False for any other accumulator. */
 bool accumulator_picks_one(const struct accumulator *accumulator, struct arena *arena, struct accumulator_pick *out);
@@ -43,7 +43,8 @@ bool accumulator_counts(const struct accumulator *accumulator);
 /* For documents that arrive in reverse: a $first in place of a $last. Any other is given back as it is. */
 const struct accumulator *accumulator_reversed(const struct accumulator *accumulator, struct arena *arena);
 
-/* For a reader that has many values at once. */
+/* What an accumulator does with a run of values, so that a reader of columns can give it their sum, an extreme or an
+ * end instead of each one. */
 enum accumulator_habit { HABIT_OTHER, HABIT_SUM, HABIT_LEAST, HABIT_GREATEST, HABIT_FIRST, HABIT_LAST };
 enum accumulator_habit accumulator_habit(const struct accumulator *accumulator);
 /* The expression that gives its argument, or NULL if that takes more than one. */

@@ -133,9 +133,9 @@ static bool apply_mod(const struct call *call) {
     if (type == BSON_TYPE_DOUBLE) {
         return call_return(call, value_double(fmod(number_to_double(a), number_to_double(b))));
     }
-    int64_t divisor = number_to_saturated_int64(b);
+    int64_t divisor = value_as_int64(b);
     /* The least long over -1 would trap. */
-    int64_t remainder = divisor == -1 ? 0 : number_to_saturated_int64(a) % divisor;
+    int64_t remainder = divisor == -1 ? 0 : value_as_int64(a) % divisor;
     return call_return(call, number_of_integer_type(type, remainder));
 }
 
@@ -148,7 +148,7 @@ static bool apply_abs(const struct call *call) {
         return call_return(call, x.type == BSON_TYPE_DOUBLE ? value_double(fabs(x.real))
                                                             : value_decimal(decimal_abs(x.decimal)));
     }
-    int64_t whole = number_to_saturated_int64(x);
+    int64_t whole = value_as_int64(x);
     if (whole == INT64_MIN) {
         return call_fail(call, ERROR_ABS_OF_LEAST_LONG, "of the least long does not fit a long");
     }
@@ -228,7 +228,7 @@ static bool apply_bitwise(const struct call *call) {
             bool is_unary = operation == '~' && !value_is_number(x);
             return call_refuse(call, is_unary ? ERROR_OPERAND_NOT_NUMBER : ERROR_TYPE_MISMATCH, "an int or a long", x);
         }
-        int64_t next = number_to_saturated_int64(x);
+        int64_t next = value_as_int64(x);
         bits = operation == '&' ? bits & next : operation == '|' ? bits | next : bits ^ next;
         type = number_wider_type(type, x.type);
     }

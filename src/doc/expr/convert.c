@@ -7,6 +7,7 @@
 
 #include "doc/expr/binary.h"
 #include "doc/expr/date.h"
+#include "doc/layout.h"
 
 enum {
     ERROR_SHORTHAND_OPERANDS = 50723,
@@ -25,7 +26,7 @@ enum {
     ERROR_SUBTYPE_COLUMN = 12910300,
 };
 
-enum { OID_SIZE = 12, BSON_TYPE_MINKEY_NUMBER = -1 };
+enum { BSON_TYPE_MINKEY_NUMBER = -1 };
 
 struct conversion {
     bson_type_t target;
@@ -136,7 +137,7 @@ static bool to_binary(const struct call *call, struct value input, const struct 
     return true;
 }
 
-/* Of other numbers than longs, only those that an int can hold. */
+/* Writes a long, or any other number that is whole and fits an int, in that base. */
 static bool to_digits(const struct call *call, struct value number, unsigned base, struct value *out) {
     enum { SIZE_MAX_WITH_SIGN = 65 };
     int32_t small = 0;
@@ -156,7 +157,7 @@ static bool to_digits(const struct call *call, struct value number, unsigned bas
     return true;
 }
 
-/* The conversions that need no message of their own. */
+/* False, with no error filled, if the input cannot be converted. */
 static bool convert_plainly(const struct call *call, struct value input, const struct conversion *how,
                             struct value *out) {
     switch (how->target) {
@@ -252,7 +253,7 @@ static bool read_subtype(const struct call *call, struct value given, uint8_t *o
 
 enum { INPUT, TO, ON_ERROR, ON_NULL, FORMAT, BYTE_ORDER_NAME, BASE };
 
-/* *out is the word's position among the `words`, of which the first stands for null. */
+/* Evaluates an operand that must be one of `words`, and gives its index there. Index 0 stands for null or missing. */
 static bool read_word(const struct call *call, size_t position, const char *const *words, int type_code, int word_code,
                       size_t *out) {
     const char *role = call->node->row->named->operands[position].name;
@@ -328,7 +329,7 @@ static bool apply_is_number(const struct call *call) {
     return call_return(call, value_bool(value_is_number(call->args[0])));
 }
 
-/* The variant is where the half starts, in bits. */
+/* $tsSecond and $tsIncrement. The variant is how far to shift the timestamp. */
 static bool apply_timestamp_half(const struct call *call) {
     int shift = call_variant(call);
     return call_expect(call, call->args[0], BSON_TYPE_TIMESTAMP, "operand",

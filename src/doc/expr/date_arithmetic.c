@@ -23,7 +23,6 @@ enum {
     ERROR_TRUNC_UNKNOWN = 5439008,
     ERROR_TRUNC_NO_DATE = 5439009,
     ERROR_TRUNC_NO_UNIT = 5439010,
-
     ERROR_UNIT_TYPE = 5439013,
     ERROR_WEEK_START_TYPE = 5439015,
     ERROR_WEEK_START_UNKNOWN = 5439016,
@@ -66,7 +65,7 @@ static bool require_unit(const struct call *call, size_t position, struct scale 
     return call_require(call, position, &name) && read_unit(call, name, &scale->unit);
 }
 
-/* It counts only for weeks. */
+/* startOfWeek is read only if the unit is a week. */
 static bool require_week_start(const struct call *call, struct scale *scale) {
     struct value name;
     scale->week_start = SUNDAY;
@@ -138,7 +137,7 @@ static bool add_units(const struct call *call, const struct scale *scale, int64_
         return return_date(call, ms + (__int128)amount * scale->unit->ms, (struct time_zone){0}, ERROR_DATE_OVERFLOW);
     }
     __int128 moved_ms = time_unit_add_local(scale->unit, time_zone_to_local(scale->zone, ms), amount);
-    /* The start's offset is kept if it can be, which settles a local time that comes twice. */
+    /* If the new local time occurs twice, as when summer time ends, the one with the start's offset is taken. */
     struct time_zone same = {.offset_ms = time_zone_offset_ms(scale->zone, ms)};
     bool keeps_offset = time_zone_offset_ms(scale->zone, (int64_t)(moved_ms - same.offset_ms)) == same.offset_ms;
     return return_date(call, moved_ms, keeps_offset ? same : scale->zone, ERROR_DATE_OVERFLOW);

@@ -107,7 +107,7 @@ bool call_format_iso_date(const struct call *call, int64_t ms, struct slice *out
     return format_date(call, slice_from_text(ISO_LOCAL_FORMAT "Z"), ms, (struct time_zone){0}, out);
 }
 
-/* The operands. $dateToString has no ON_ERROR, and the two before it the other way round. */
+/* The positions of $dateFromString's operands. $dateToString has no onError, and has onNull before format. */
 enum { SUBJECT, ZONE, FORMAT, ON_NULL, ON_ERROR, WRITING_ON_NULL = FORMAT, WRITING_FORMAT = ON_NULL };
 
 struct request {

@@ -126,11 +126,11 @@ static bool write_relaxed(const struct call *call, struct value value, struct va
 
 /* Each of these reads what a wrapper of that type holds, and is false if that is malformed. */
 static bool unwrap_text(const struct call *call, struct value inner, bson_type_t type, struct value *out) {
-    if (type == BSON_TYPE_CODE || type == BSON_TYPE_SYMBOL) {
-        *out = (struct value){.type = type, .bytes = inner.bytes};
+    if (inner.type != BSON_TYPE_UTF8) {
+        return false;
     }
-    return inner.type == BSON_TYPE_UTF8 &&
-           (type == BSON_TYPE_CODE || type == BSON_TYPE_SYMBOL || value_from_text(call, inner.bytes, type, out));
+    *out = (struct value){.type = type, .bytes = inner.bytes};
+    return type == BSON_TYPE_CODE || type == BSON_TYPE_SYMBOL || value_from_text(call, inner.bytes, type, out);
 }
 
 static bool unwrap_date(const struct call *call, struct value inner, bson_type_t type, struct value *out) {

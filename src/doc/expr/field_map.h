@@ -5,17 +5,17 @@
 #include "base/key_table.h"
 #include "doc/value.h"
 
-/* A copy of a value, whose room is used again when the value is replaced. A zeroed one holds a missing value. */
-struct held_value {
+/* A copy of a value, whose storage is reused when the value is replaced. A zeroed one holds a missing value. */
+struct owned_value {
     struct value value;
-    uint8_t *room;
+    uint8_t *storage;
     size_t capacity;
 };
 
-void held_value_set(struct held_value *held, struct value value, struct arena *arena);
+void owned_value_set(struct owned_value *owned, struct value value, struct arena *arena);
 
 struct field_map {
-    struct key_table fields; /* Of struct held_value. */
+    struct key_table fields; /* Of struct owned_value. */
     size_t size;             /* At least that of the document. */
 };
 

@@ -125,7 +125,7 @@ bool parser_fold(struct parser *parser, struct expr *node) {
     return regroup(parser, node) && (row->prepare == NULL || row->prepare(parser, node));
 }
 
-/* What fails here stays as it is, and fails again if a document reaches it. */
+/* The second pass. A call that fails here is left as it is, and fails again if a document reaches it. */
 static void fold_quietly(const struct expr_env *env, struct expr *node) {
     if (node == NULL || node->kind != EXPR_OPERATOR) {
         return;

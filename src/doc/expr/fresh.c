@@ -12,7 +12,7 @@ enum {
     ERROR_UUID_OPERANDS = 10081901,
 };
 
-/* The variant is the code for operands. */
+/* The variant is the error code for a call that has operands. */
 static bool parse_nothing(struct parser *parser, struct value spec, struct expr *node) {
     bool is_strict = node->row->variant == ERROR_FAILED_TO_PARSE;
     bool has_form = is_strict ? spec.type == BSON_TYPE_DOCUMENT : value_is_container(spec);

@@ -23,12 +23,12 @@ static void add_int32(struct buffer *out, int32_t number) {
 struct hasher {
     struct buffer input;
     const struct collation *collation;
-    bool
-        for_index; /* MongoDB rounds a decimal but truncates a double, so its index misses one that equals the other. */
+    /* MongoDB rounds a decimal but truncates a double, so equal numbers can hash apart. An index truncates both. */
+    bool for_index;
 };
 
 static int64_t hashed_number(const struct hasher *hasher, struct value number) {
-    /* This one number wraps round in MongoDB's hash. */
+    /* MongoDB hashes the double 2^63 as the least long, and not the greatest. */
     if ((hasher->for_index || number.type == BSON_TYPE_DOUBLE) && value_equal(number, value_double(0x1p63), NULL)) {
         return INT64_MIN;
     }
@@ -76,7 +76,7 @@ static void add_value(struct hasher *hasher, struct slice name, struct value val
 
 static EVP_MD *md5;
 
-/* Once, since the search costs more than a digest. This is no use for security, so FIPS mode need not forbid it. */
+/* Fetched once, since that costs more than a digest. The hash protects nothing, so it is wanted in FIPS mode too. */
 static void fetch_md5(void) {
     md5 = EVP_MD_fetch(NULL, "MD5", "-fips");
 }

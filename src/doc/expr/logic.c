@@ -168,7 +168,7 @@ static bool check_if_null(struct parser *parser, const struct expr *node) {
            error_set(parser->err, ERROR_IF_NULL_OPERANDS, "$ifNull takes 2 or more operands, not %zu", node->count);
 }
 
-/* Drops the constants that are passed over, and whatever follows one that is not. */
+/* Drops the null constants, except a last one, and all operands after a constant that is not null. */
 static bool prepare_if_null(UNUSED struct parser *parser, struct expr *node) {
     size_t kept = 0;
     for (size_t i = 0; i < node->count; i++) {

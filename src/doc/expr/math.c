@@ -109,7 +109,7 @@ static bool apply_log(const struct call *call) {
     if (!expect_two_numbers(call, ERROR_LOG_TYPE, ERROR_LOG_BASE_TYPE)) {
         return false;
     }
-    /* Beside a bad base, MongoDB judges even a decimal as a double, in which it may be 0. */
+    /* If the base is invalid, MongoDB checks x as a double. A tiny decimal is then 0, which changes the error code. */
     bool base_is_bad = number_sign(base) <= 0 || value_equal(base, value_int32(1), NULL);
     if (!check_domain(call, &positive, base_is_bad ? value_double(number_to_double(x)) : x, ERROR_LOG_DOMAIN) ||
         !check_domain(call, &positive, base, ERROR_LOG_BASE_DOMAIN)) {
@@ -157,8 +157,7 @@ static bool apply_pow(const struct call *call) {
             call, value_decimal(decimal_pad(decimal_pow(number_to_decimal(base), number_to_decimal(exponent)))));
     }
     int64_t power = 0;
-    if (type != BSON_TYPE_DOUBLE &&
-        integer_power(number_to_saturated_int64(base), number_to_saturated_int64(exponent), &power)) {
+    if (type != BSON_TYPE_DOUBLE && integer_power(value_as_int64(base), value_as_int64(exponent), &power)) {
         return call_return(call, number_of_integer_type(type, power));
     }
     return call_return(call, value_double(pow(number_to_double(base), number_to_double(exponent))));
@@ -172,8 +171,8 @@ static bool apply_sigmoid(const struct call *call) {
     if (x.type != BSON_TYPE_DECIMAL128) {
         return call_return(call, value_double(1 / (1 + exp(-number_to_double(x)))));
     }
-    bson_decimal128_t one = number_to_decimal(value_int32(1));
-    bson_decimal128_t negated = decimal_multiply(number_to_decimal(value_int32(-1)), x.decimal);
+    bson_decimal128_t one = decimal_from_int64(1);
+    bson_decimal128_t negated = decimal_multiply(decimal_from_int64(-1), x.decimal);
     return call_return(call, value_decimal(decimal_divide(one, decimal_add(one, decimal_exp(negated)))));
 }
 

@@ -39,10 +39,10 @@ enum operator_flag {
     OPERATOR_OPAQUE = 1 << 5,           /* The same, and its operands are not folded either. */
     OPERATOR_LEFT_ASSOCIATIVE = 1 << 6, /* Leading constants are joined. */
     OPERATOR_ASSOCIATIVE = 1 << 7,      /* Neighbouring constants are joined, and nested calls dissolved. */
-    OPERATOR_COMMUTATIVE = 1 << 8,      /* With the last: all constants are joined, and put at the end. */
+    OPERATOR_COMMUTATIVE = 1 << 8,      /* If also associative: all constants are joined, at the end. */
     OPERATOR_COMMUTATIVE_UNLESS_COLLATED = 1 << 9,
-    OPERATOR_SUMMARY = 1 << 10, /* Associative only with several operands. */
-    OPERATOR_NESTS = 1 << 11,   /* A call around it looks inside it, so not even Ebb makes it a constant. */
+    OPERATOR_SUMMARY = 1 << 10, /* Associative only with several operands: a lone one is an array to reduce. */
+    OPERATOR_NESTS = 1 << 11,   /* Never made a constant, since an enclosing call reads its operands. */
 };
 
 struct expr_operator {
@@ -59,7 +59,8 @@ struct expr_operator {
     /* Folds the node and its operands, for an operator that does not simply fold each in turn. */
     bool (*fold)(struct parser *parser, struct expr *node);
     /* For a node that folding has left a call. It may check constant operands, simplify the node, or set
-     * node->prepared so that work is not done for every document. `apply` must manage without it. */
+     * node->prepared so that work is not done for every document. `apply` must also work if this has failed or
+     * never ran, so on failure it leaves node->prepared NULL. */
     bool (*prepare)(struct parser *parser, struct expr *node);
     const void *detail; /* Like `variant`, where a number is not enough. */
 };
@@ -69,10 +70,10 @@ extern const struct expr_operator expr_arithmetic_operators[], expr_array_operat
     expr_date_arithmetic_operators[], expr_date_part_operators[], expr_date_text_operators[], expr_logic_operators[],
     expr_math_operators[], expr_object_operators[], expr_regex_operators[], expr_scope_operators[],
     expr_hash_operators[], expr_binary_operators[], expr_vector_operators[], expr_extended_json_operators[],
-    expr_fresh_operators[], expr_set_operators[], expr_sort_operators[], expr_string_operators[],
+    expr_fresh_operators[], expr_set_operators[], expr_sort_operators[], expr_string_operators[], expr_meta_operators[],
     expr_replace_operators[], expr_summary_operators[];
 
-/* A placeholder is a variable of an environment that is only for checking. */
+/* EXPR_PLACEHOLDER is a variable that has no value yet: see `checking` in struct expr_env. */
 enum expr_kind { EXPR_CONSTANT, EXPR_PLACEHOLDER, EXPR_ROOT, EXPR_CURRENT, EXPR_LOCAL, EXPR_NOW, EXPR_OPERATOR };
 
 struct expr {
@@ -103,7 +104,7 @@ struct parser {
 };
 
 MUST_USE bool parser_check_memory(const struct parser *parser);
-/* Folds nothing: the root of a tree goes on to parser_finish(). */
+/* Does not fold constants: pass the root of a finished tree to parser_finish() for that. */
 MUST_USE bool parser_parse(struct parser *parser, struct value spec, struct expr **out);
 /* Parses an array of operands, or a single one. */
 MUST_USE bool parser_parse_list(struct parser *parser, struct value spec, struct expr *node);
@@ -163,7 +164,7 @@ struct call {
     bool *met_null; /* See call_stop_at_null(). */
 };
 
-/* A call that can evaluate nothing, with which `prepare` checks a constant as `apply` would. */
+/* Lets `prepare` check a constant with the functions that `apply` uses. This call cannot evaluate operands. */
 static inline struct call parser_call(const struct parser *parser, const struct expr *node) {
     return (struct call){.node = node, .arena = parser->env->arena, .err = parser->err};
 }
@@ -175,11 +176,6 @@ static inline bool call_return(const struct call *call, struct value value) {
 
 static inline bool call_has(const struct call *call, size_t position) {
     return position < call->node->count && call->node->operands[position] != NULL;
-}
-
-/* Whether the operand was given and is null or missing. Not for a lazy operator. */
-static inline bool call_is_null(const struct call *call, size_t position) {
-    return call_has(call, position) && value_is_nullish(call->args[position]);
 }
 
 static inline int call_variant(const struct call *call) {
@@ -203,14 +199,14 @@ MUST_USE static inline bool call_evaluate(const struct call *call, size_t positi
     return evaluation_run(call->evaluation, call->node->operands[position], out);
 }
 
-/* Is false, with no error, if the value of an operand that was given is null or missing. A lazy `apply` passes that on
- * as it would a failure, and its result is then null. */
+/* Returns false, without an error, if the operand was given and its value is null or missing. A lazy `apply` then
+ * returns false as it would after a failure, and the evaluator makes the call's result null. */
 MUST_USE static inline bool call_stop_at_null(const struct call *call, size_t position, struct value value) {
     *call->met_null = call_has(call, position) && value_is_nullish(value);
     return !*call->met_null;
 }
 
-/* The last two in one. */
+/* call_evaluate(), then call_stop_at_null(). */
 MUST_USE static inline bool call_require(const struct call *call, size_t position, struct value *out) {
     return call_evaluate(call, position, out) && call_stop_at_null(call, position, *out);
 }
@@ -240,7 +236,7 @@ MUST_USE static inline bool call_expect_number(const struct call *call, struct v
     return value_is_number(value) || call_refuse(call, code, "a number", value);
 }
 
-/* For every turn of a long loop. */
+/* Fails if the operation has been stopped. Call it in every turn of a long loop. */
 MUST_USE bool call_check(const struct call *call);
 /* Checks that a result may have this size (EXPR-2), and that this much more memory may be taken (EXPR-3). */
 MUST_USE bool call_check_size(const struct call *call, size_t size);

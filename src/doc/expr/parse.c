@@ -9,8 +9,6 @@ enum {
     ERROR_REPEATED_FIELD = 16406,
 };
 
-extern const struct expr_operator expr_meta_operators[];
-
 static const struct expr_operator *const families[] = {
     expr_logic_operators,         expr_arithmetic_operators, expr_array_operators,   expr_scope_operators,
     expr_string_operators,        expr_replace_operators,    expr_convert_operators, expr_date_arithmetic_operators,

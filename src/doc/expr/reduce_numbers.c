@@ -79,7 +79,7 @@ static struct value finish_sum(struct accumulator_state *state, UNUSED struct ar
     if ((type == BSON_TYPE_INT32 || type == BSON_TYPE_INT64) && sum->integers == (int64_t)sum->integers) {
         return number_of_integer_type(type, (int64_t)sum->integers);
     }
-    struct sum_state copy = *sum; /* A window goes on adding to the state. */
+    struct sum_state copy = *sum; /* The state must not change: a window goes on adding to it. */
     sum = &copy;
     start_doubles(sum);
     struct compensated total = isfinite(sum->doubles.sum) ? sum->doubles : (struct compensated){sum->doubles.plain};
@@ -124,7 +124,7 @@ static bool add_to_deviation(struct accumulator_state *state, struct value value
     return true;
 }
 
-/* The variant is the degrees of freedom that the mean uses up. */
+/* The variant is taken from the count: 0 for a population, 1 for a sample. */
 static struct value finish_deviation(struct accumulator_state *state, UNUSED struct arena *arena) {
     const struct deviation_state *deviation = (struct deviation_state *)state;
     int64_t freedom = deviation->count - state->reducer->variant;

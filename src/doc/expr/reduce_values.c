@@ -12,27 +12,27 @@ enum { LEAST = -1, GREATEST = 1 };
 
 struct single_state {
     struct accumulator_state base;
-    struct held_value kept;
+    struct owned_value kept;
 };
 
 static bool add_first(struct accumulator_state *state, struct value value, UNUSED struct error *err) {
-    struct held_value *kept = &((struct single_state *)state)->kept;
+    struct owned_value *kept = &((struct single_state *)state)->kept;
     if (value_is_missing(kept->value)) {
-        held_value_set(kept, value_or_null(value), state->arena);
+        owned_value_set(kept, value_or_null(value), state->arena);
     }
     return true;
 }
 
 static bool add_last(struct accumulator_state *state, struct value value, UNUSED struct error *err) {
-    held_value_set(&((struct single_state *)state)->kept, value, state->arena);
+    owned_value_set(&((struct single_state *)state)->kept, value, state->arena);
     return true;
 }
 
 static bool add_extreme(struct accumulator_state *state, struct value value, UNUSED struct error *err) {
-    struct held_value *kept = &((struct single_state *)state)->kept;
+    struct owned_value *kept = &((struct single_state *)state)->kept;
     if (!value_is_nullish(value) && (value_is_missing(kept->value) ||
                                      value_compare(value, kept->value, state->collation) == state->reducer->variant)) {
-        held_value_set(kept, value, state->arena);
+        owned_value_set(kept, value, state->arena);
     }
     return true;
 }
@@ -95,7 +95,7 @@ static bool add_to_set(struct accumulator_state *state, struct value value, stru
     return reducer_check_size(state, set->seen_size, err) && add_to_list(state, value, err);
 }
 
-/* For the reducers that take arrays and pour them into one. */
+/* $concatArrays and $setUnion. */
 static bool add_elements(struct accumulator_state *state, struct value value, struct error *err) {
     if (value.type != BSON_TYPE_ARRAY) {
         return value_is_missing(value) || error_set(err, ERROR_TYPE_MISMATCH, "%s needs arrays, not a value of type %s",
@@ -139,8 +139,8 @@ static struct value finish_merge(struct accumulator_state *state, struct arena *
 
 /* The n best by rank, in a heap with the worst of them on top. Equal ranks are in the order of their arrival. */
 struct ranked {
-    struct held_value rank;
-    struct held_value output; /* Missing if the rank is the output. */
+    struct owned_value rank;
+    struct owned_value output; /* Missing if the rank is the output. */
     int64_t arrival;
 };
 
@@ -214,8 +214,8 @@ static bool offer(struct best_state *best, struct value rank, struct value outpu
     }
     size_t position = is_full ? 0 : count;
     struct ranked *entry = &BUFFER_ITEMS(&best->heap, struct ranked)[position];
-    held_value_set(&entry->rank, rank, state->arena);
-    held_value_set(&entry->output, output, state->arena);
+    owned_value_set(&entry->rank, rank, state->arena);
+    owned_value_set(&entry->output, output, state->arena);
     entry->arrival = best->arrivals++;
     restore_heap(best, position);
     return true;

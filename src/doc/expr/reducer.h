@@ -48,7 +48,7 @@ extern const struct reducer numeric_reducers[], collecting_reducers[];
 /* Fails if a group would hold more than ACCUMULATOR_SIZE_MAX. */
 MUST_USE bool reducer_check_size(const struct accumulator_state *state, size_t size, struct error *err);
 
-/* SETTING is a sortBy or a method. A node has only the first two as operands. */
+/* The named operands. PARAMETER is n or p. SETTING is sortBy or method, which is not an expression. */
 enum { INPUT, PARAMETER, SETTING };
 
 struct accumulator {

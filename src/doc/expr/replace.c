@@ -62,7 +62,7 @@ static bool next_piece(struct finder *finder, struct slice *piece, bool *found) 
     return true;
 }
 
-/* What the regex captures stands between the pieces. */
+/* A regex's captured groups are put into the result too, between the pieces. */
 static bool split(struct finder *finder) {
     const struct call *call = finder->call;
     struct builder parts = builder_array(call->arena);
@@ -120,7 +120,7 @@ static bool prepare_regex(struct parser *parser, struct expr *node) {
     return true;
 }
 
-/* Lets null pass. */
+/* Null and missing are allowed. */
 static bool check_operand(const struct call *call, size_t position, int code) {
     struct value value = call->args[position];
     return value_is_nullish(value) || value.type == BSON_TYPE_UTF8 ||
@@ -144,7 +144,8 @@ static bool apply_replace(const struct call *call) {
         !check_operand(call, REPLACEMENT, ERROR_REPLACE_REPLACEMENT_TYPE)) {
         return false;
     }
-    bool has_null = call_is_null(call, INPUT) || call_is_null(call, SOUGHT) || call_is_null(call, REPLACEMENT);
+    bool has_null = value_is_nullish(call->args[INPUT]) || value_is_nullish(call->args[SOUGHT]) ||
+                    value_is_nullish(call->args[REPLACEMENT]);
     return has_null ? call_return(call, value_null()) : run_finder(call, replace);
 }
 

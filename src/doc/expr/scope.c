@@ -84,7 +84,7 @@ static void mark_read(UNUSED struct expr *reader, size_t variable, void *is_read
     ((bool *)is_read)[variable] = true;
 }
 
-/* Constants are put into the body, and a variable that it then does not read is never evaluated. */
+/* Substitutes the constant variables in the body, and drops every variable that the body then does not read. */
 static bool fold_let(struct parser *parser, struct expr *node) {
     size_t count = node->count - 1;
     struct expr *body = node->operands[count];
@@ -300,7 +300,7 @@ static bool apply_loop(const struct call *call) {
         !call_expect(call, input, BSON_TYPE_ARRAY, "input", kind->input_type_code)) {
         return false;
     }
-    /* Outside $reduce nothing reads `total`: an inner variable of that slot is found first. */
+    /* $map and $filter do not declare `total`. A variable in their body may have its slot, but is found before it. */
     struct loop loop = {.call = call,
                         .element = {.slot = call->node->slot, .outer = call->evaluation->locals},
                         .index = {.value = value_int32(-1), .slot = call->node->slot + 1, .outer = &loop.element},

@@ -14,7 +14,6 @@ enum {
     ERROR_PATTERN_NUL = 51109,
     ERROR_OPTIONS_NUL = 51110,
     ERROR_PATTERN_INVALID = 51111,
-    ERROR_REGEX_DOES_NOT_COMPILE = 51091,
 };
 
 enum { INPUT, REGEX, OPTIONS };
@@ -46,7 +45,7 @@ bool call_compile_regex(const struct call *call, struct value regex, struct valu
     if (value_is_nullish(regex) || regex_compile(pattern, letters, arena, out, call->err)) {
         return true;
     }
-    if (call->err->code == ERROR_REGEX_DOES_NOT_COMPILE) {
+    if (call->err->code == ERROR_REGEX_BAD_PATTERN) {
         call->err->code = ERROR_PATTERN_INVALID;
     }
     return false;

@@ -51,43 +51,38 @@ static int compare_in_order(const void *left, const void *right, void *order) {
     return sign != 0 ? sign : (a->position > b->position) - (a->position < b->position);
 }
 
-/* Keeps `count` elements, from the end that the operator takes. */
-static bool sort_elements(const struct call *call, size_t count, struct elements *out) {
-    const struct sorting *sorting = call_detail(call);
-    if (!call_expect(call, call->args[INPUT], BSON_TYPE_ARRAY, "input", sorting->input_type_code) ||
-        !call_read_elements(call, call->args[INPUT].bytes, out)) {
-        return false;
-    }
-    qsort_r(out->items, out->count, sizeof(struct element), compare_in_order, (void *)call->node->prepared);
-    count = min_size(count, out->count);
-    *out = (struct elements){sorting->takes_last && count > 0 ? out->items + out->count - count : out->items, count};
-    return true;
-}
-
 static bool apply_sort(const struct call *call) {
     const struct sorting *sorting = call_detail(call);
-    int64_t count = INT64_MAX;
-    if (call_has(call, N) && (!number_to_exact_int64(call->args[N], &count) || count < 0)) {
-        return call_refuse(call, count < 0 ? sorting->n_range_code : sorting->n_type_code,
+    int64_t n = INT64_MAX;
+    if (call_has(call, N) && (!number_to_exact_int64(call->args[N], &n) || n < 0)) {
+        return call_refuse(call, n < 0 ? sorting->n_range_code : sorting->n_type_code,
                            "a whole number that is not negative as its n", call->args[N]);
     }
-    struct elements elements;
-    return sort_elements(call, (size_t)count, &elements) && call_return_elements(call, elements);
-}
-
-static bool apply_end(const struct call *call) {
-    struct elements elements;
-    if (!sort_elements(call, SIZE_MAX, &elements)) {
+    struct elements all;
+    if (!call_expect(call, call->args[INPUT], BSON_TYPE_ARRAY, "input", sorting->input_type_code) ||
+        !call_read_elements(call, call->args[INPUT].bytes, &all)) {
         return false;
     }
-    /* Of equal elements, the first is taken at either end. */
+    qsort_r(all.items, all.count, sizeof(struct element), compare_in_order, (void *)call->node->prepared);
+    size_t count = min_size((size_t)n, all.count);
+    return call_return_elements(call,
+                                (struct elements){all.items + (sorting->takes_last ? all.count - count : 0), count});
+}
+
+/* $top and $bottom. Of equal elements, both take the first. */
+static bool apply_end(const struct call *call) {
     const struct sorting *sorting = call_detail(call);
-    size_t at = sorting->takes_last && elements.count > 0 ? elements.count - 1 : 0;
-    while (at > 0 &&
-           array_order_compare(call->node->prepared, elements.items[at - 1].value, elements.items[at].value) == 0) {
-        at--;
+    if (!call_expect(call, call->args[INPUT], BSON_TYPE_ARRAY, "input", sorting->input_type_code)) {
+        return false;
     }
-    return call_return(call, elements.count > 0 ? elements.items[at].value : value_null());
+    struct value best = value_missing();
+    FOR_EACH_FIELD (element, call->args[INPUT].bytes) {
+        if (value_is_missing(best) ||
+            array_order_compare(call->node->prepared, element.value, best) == (sorting->takes_last ? 1 : -1)) {
+            best = element.value;
+        }
+    }
+    return call_return(call, value_or_null(best));
 }
 
 // clang-format off

@@ -176,7 +176,8 @@ static bool refuse_encoding(const struct call *call, int code) {
     return call_fail(call, code, "was given text that is not UTF-8");
 }
 
-/* Like MongoDB, it believes each first byte. One that announces too much fails with the code after `code`. */
+/* Like MongoDB, it takes a character's size from its first byte alone. It fails with `code` on a stray continuation
+ * byte, and with `code` + 1 on a first byte that announces more than 4. */
 static bool skip_characters(const struct call *call, struct slice text, int32_t count, int code, size_t *offset) {
     for (; count > 0 && *offset < text.size; count--) {
         size_t size = text_announced_size(text.data[*offset]);
@@ -210,7 +211,7 @@ static bool apply_substr_cp(const struct call *call) {
            call_return(call, value_string(text_between(text, first, end)));
 }
 
-/* Here only the start of the match has to lie before `end`. */
+/* $indexOfCP. Unlike in $indexOfBytes, only the start of the match has to lie before `end`. */
 static bool return_character_index(const struct call *call, struct slice text, struct slice wanted, int32_t first,
                                    int32_t end) {
     int32_t result = text.size == 0 && wanted.size == 0 && first == 0 ? 0 : -1;

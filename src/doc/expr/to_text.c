@@ -29,7 +29,7 @@ struct slice number_to_text(struct value number, struct arena *arena) {
         return slice_from_text(double_to_text(number.real, arena));
     }
     if (number.type != BSON_TYPE_DECIMAL128) {
-        return slice_from_text(arena_format(arena, "%" PRId64, number_to_saturated_int64(number)));
+        return slice_from_text(arena_format(arena, "%" PRId64, value_as_int64(number)));
     }
     char *text = arena_alloc(arena, BSON_DECIMAL128_STRING);
     bson_decimal128_to_string(&number.decimal, text);

@@ -1,6 +1,7 @@
 /* Names: field paths, variables and the environment that holds them. */
 #include <ctype.h>
 
+#include "doc/dbref.h"
 #include "doc/expr/node.h"
 
 enum {
@@ -10,20 +11,19 @@ enum {
     ERROR_NAME_HAS_DOT = 16412,
     ERROR_LONE_DOLLAR = 16872,
     ERROR_UNDEFINED_VARIABLE = 17276,
-
     ERROR_PATH_ENDS_IN_DOT = 40353,
     ERROR_LET_READS_FIELD = 4890500,
     ERROR_NO_CLUSTER_TIME = 10071200,
 };
 
-/* Variables are found by walking a list. */
+/* A limit is needed because each reference to a variable searches a list. */
 enum { VARIABLES_MAX = 10000 };
 
 bool expr_check_field_name(struct slice name, struct error *err) {
     if (name.size == 0) {
         return error_set(err, ERROR_EMPTY_NAME, "a field name in a path or expression cannot be empty");
     }
-    if (name.data[0] == '$' && !slice_is(name, "$ref") && !slice_is(name, "$id") && !slice_is(name, "$db")) {
+    if (name.data[0] == '$' && !dbref_has_field(name)) {
         return error_set(err, ERROR_NAME_STARTS_WITH_DOLLAR,
                          "the field name \"%.*s\" starts with \"$\"; reach such a field with $getField or $setField",
                          SLICE_ARGS(name));
@@ -167,13 +167,11 @@ static bool resolve_system_variable(const struct parser *parser, struct slice na
         node->kind = parser->env->has_now ? EXPR_CONSTANT : EXPR_NOW;
         node->constant = value_date(parser->env->now_ms);
     } else if (slice_is(name, "CLUSTER_TIME")) {
-        node->kind = EXPR_CONSTANT;
         node->constant = value_timestamp(parser->env->cluster_time);
         return parser->env->cluster_time != 0 ||
                error_set(parser->err, ERROR_NO_CLUSTER_TIME,
                          "$$CLUSTER_TIME exists only in a command on a replica set; use $$NOW");
     } else if (slice_is(name, "USER_ROLES") && parser->env->has_now) {
-        node->kind = EXPR_CONSTANT;
         node->constant = value_array(parser->env->user_roles);
     } else if (slice_is(name, "USER_ROLES") || slice_is(name, "SEARCH_META")) {
         return error_set(parser->err, ERROR_NOT_IMPLEMENTED, "Ebb does not support $$%.*s", SLICE_ARGS(name));

@@ -38,8 +38,11 @@ static bool count_elements(const struct call *call, struct slice bytes, size_t *
     if (padding >= (type == ELEMENT_BIT ? CHAR_BIT : 1)) {
         return call_fail(call, ERROR_VECTOR_PADDING, "has a vector that cannot end in %zu unused bits", padding);
     }
-    *out = type == ELEMENT_INT8 ? size : size / sizeof(float);
-    *out = type == ELEMENT_BIT && size > 0 ? size * CHAR_BIT - padding : *out;
+    if (type == ELEMENT_BIT) {
+        *out = size > 0 ? size * CHAR_BIT - padding : 0;
+    } else {
+        *out = type == ELEMENT_INT8 ? size : size / sizeof(float);
+    }
     return type != ELEMENT_FLOAT32 || size % sizeof(float) == 0 ||
            call_fail(call, ERROR_VECTOR_CUT_SHORT, "has a vector whose last element is cut short");
 }

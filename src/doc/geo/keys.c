@@ -10,11 +10,11 @@
 enum {
     DATA_SIZE = 3 * sizeof(uint64_t),
     VALUE_SIZE = sizeof(uint32_t) + 1 + DATA_SIZE, /* With its length and subtype. */
-    CODE_2D_NOT_NUMBERS = 13026,
-    CODE_2D_OUT_OF_RANGE = 13027,
-    CODE_2D_ONE_VALUE = 13068,
-    CODE_BAD_SHAPE = 16755,
-    CODE_2D_NOT_A_LIST = 16804,
+    ERROR_2D_NOT_NUMBERS = 13026,
+    ERROR_2D_OUT_OF_RANGE = 13027,
+    ERROR_2D_ONE_VALUE = 13068,
+    ERROR_BAD_SHAPE = 16755,
+    ERROR_2D_NOT_A_LIST = 16804,
 };
 
 const char *geo_keys_library(void) {
@@ -97,7 +97,8 @@ static void add_shape(struct collector *collector, const struct geo_shape *shape
     }
 }
 
-/* An element can only be a spare value after a pair's two numbers. It is indexed if a filter would see it. */
+/* An array that is not a pair is refused, so an element gets here only as an extra value after a pair's two numbers.
+ * It is indexed if it is a location, since a filter would match it, and is otherwise ignored. */
 static bool collect_on_sphere(struct geo_search *search, struct value value, bool is_element) {
     struct collector *collector = (struct collector *)search;
     struct geo_point point;
@@ -117,20 +118,20 @@ static bool collect_on_sphere(struct geo_search *search, struct value value, boo
         add_shape(collector, &shape, &scratch);
     }
     arena_free(&scratch);
-    return is_shape || is_element || refuse(collector, CODE_BAD_SHAPE, value, why);
+    return is_shape || is_element || refuse(collector, ERROR_BAD_SHAPE, value, why);
 }
 
 static bool check_pair(const struct collector *collector, struct value pair) {
     struct value x = document_at(pair.bytes, 0);
     struct value y = document_at(pair.bytes, 1);
     if (value_is_missing(y)) {
-        return value_is_missing(x) || refuse(collector, CODE_2D_ONE_VALUE, pair, "a pair needs two numbers");
+        return value_is_missing(x) || refuse(collector, ERROR_2D_ONE_VALUE, pair, "a pair needs two numbers");
     }
     if (!value_is_number(x) || !value_is_number(y)) {
-        return refuse(collector, CODE_2D_NOT_NUMBERS, pair, "a pair needs two numbers");
+        return refuse(collector, ERROR_2D_NOT_NUMBERS, pair, "a pair needs two numbers");
     }
     return plane_grid_holds(*collector->grid, (struct geo_point){number_to_double(x), number_to_double(y)}) ||
-           refuse(collector, CODE_2D_OUT_OF_RANGE, pair, "the point is outside the index's min and max");
+           refuse(collector, ERROR_2D_OUT_OF_RANGE, pair, "the point is outside the index's min and max");
 }
 
 /* A 2d index takes a pair or a list of pairs, and passes over scalars. */
@@ -140,7 +141,7 @@ static bool check_pairs(const struct collector *collector, struct value value) {
     }
     FOR_EACH_FIELD (element, value.bytes) {
         if (!value_is_container(element.value)) {
-            return refuse(collector, CODE_2D_NOT_A_LIST, value, "only pairs fit, and GeoJSON needs a 2dsphere index");
+            return refuse(collector, ERROR_2D_NOT_A_LIST, value, "only pairs fit, and GeoJSON needs a 2dsphere index");
         }
         if (!check_pair(collector, element.value)) {
             return false;
@@ -174,5 +175,5 @@ bool geo_keys_of(const struct path *path, const struct plane_grid *grid, struct 
         (struct geo_keys){BUFFER_ITEMS(&collector.values, struct value), BUFFER_COUNT(&collector.values, struct value),
                           collector.has_shapes || collector.search.crossed_array};
     return out->count == 0 || value_is_missing(collector.blank) ||
-           refuse(&collector, CODE_BAD_SHAPE, collector.blank, "one of several locations is null or empty");
+           refuse(&collector, ERROR_BAD_SHAPE, collector.blank, "one of several locations is null or empty");
 }

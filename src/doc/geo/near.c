@@ -8,10 +8,10 @@
 
 enum {
     EARTH_RADIUS_M = 6378100, /* MongoDB's. */
-    CODE_MIN_NOT_A_NUMBER = 16893,
-    CODE_MAX_NOT_A_NUMBER = 16895, /* For either, the next code says that it is negative. */
-    CODE_THIRD_IS_NEGATIVE = 18522,
-    CODE_UNKNOWN_SIBLING = 34413,
+    ERROR_MIN_NOT_A_NUMBER = 16893,
+    ERROR_MAX_NOT_A_NUMBER = 16895, /* Each of the two, plus 1, is the code for a negative number. */
+    ERROR_THIRD_IS_NEGATIVE = 18522,
+    ERROR_UNKNOWN_SIBLING = 34413,
 };
 
 bool geo_is_near_operator(struct slice name) {
@@ -73,7 +73,7 @@ static bool parse_center(struct value center, struct arena *arena, struct geo_ne
         return refuse_center(center, "longitude/latitude is out of bounds", arena, err);
     }
     near->max = has_maximum ? number_to_double(document_at(center.bytes, 2)) : near->max;
-    return near->max >= 0 || error_set(err, CODE_THIRD_IS_NEGATIVE, "a maximum distance must be 0 or more");
+    return near->max >= 0 || error_set(err, ERROR_THIRD_IS_NEGATIVE, "a maximum distance must be 0 or more");
 }
 
 static bool parse_sibling(struct field field, bool is_nested, struct geo_near *near, struct error *err) {
@@ -82,7 +82,7 @@ static bool parse_sibling(struct field field, bool is_nested, struct geo_near *n
         return error_set(err, ERROR_BAD_VALUE, "a filter may have only one $near or $nearSphere");
     }
     if (limit == NULL && !slice_is(field.name, "$uniqueDocs")) {
-        return error_set(err, CODE_UNKNOWN_SIBLING, "%s cannot stand beside $near or $nearSphere; join them with $and",
+        return error_set(err, ERROR_UNKNOWN_SIBLING, "%s cannot stand beside $near or $nearSphere; join them with $and",
                          field.name.data);
     }
     if (is_nested) {
@@ -92,7 +92,7 @@ static bool parse_sibling(struct field field, bool is_nested, struct geo_near *n
     if (limit == NULL) {
         return true;
     }
-    int code = limit == &near->min ? CODE_MIN_NOT_A_NUMBER : CODE_MAX_NOT_A_NUMBER;
+    int code = limit == &near->min ? ERROR_MIN_NOT_A_NUMBER : ERROR_MAX_NOT_A_NUMBER;
     *limit = value_is_number(field.value) ? number_to_double(field.value) : -1;
     return *limit >= 0 ||
            error_set(err, code + value_is_number(field.value), "%s needs a number, 0 or more", field.name.data);

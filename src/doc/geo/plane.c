@@ -34,7 +34,8 @@ double plane_distance_to_rect(struct geo_point point, struct geo_rect rect, bool
                                                     end_of_range(point.y, rect.low.y, rect.high.y, farthest)});
 }
 
-/* Along an axis a sum decides, so that a circle round 0.1 of radius 0.3 reaches 0.4, as in mongod. */
+/* Along an axis mongod adds the radius instead of measuring the distance, which rounds differently: a circle round 0.1
+ * of radius 0.3 reaches 0.4. */
 static bool circle_contains(const struct plane_shape *circle, struct geo_point point) {
     struct geo_point center = circle->center;
     if (point.x == center.x) {

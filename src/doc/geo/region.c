@@ -230,7 +230,7 @@ void geo_cover_shape(const struct geo_shape *shape, size_t cells_wanted, struct 
     }
 }
 
-/* Cells of one size, the smallest of which `most` are enough. Many are neighbours, and join into one range. */
+/* Covers the shape with cells of one level: the finest at which `most` cells are enough. */
 static void cover_in_grid(const struct plane_shape *shape, struct plane_grid grid, size_t most, struct buffer *out) {
     uint64_t cells[2][GRID_CELLS + 1] = {{cell_of_face(0)}};
     size_t count = 1;

@@ -1,9 +1,10 @@
 /* Parses what a filter asks of one path: a value, a regex, or a document of operators. */
 #include "base/bytes.h"
+#include "doc/dbref.h"
 #include "doc/match/geo.h"
 #include "doc/number.h"
 
-enum { CODE_OPTIONS_BEFORE_REGEX = 51074, CODE_OPTIONS_AFTER_REGEX = 51075 };
+enum { ERROR_OPTIONS_BEFORE_REGEX = 51074, ERROR_OPTIONS_AFTER_REGEX = 51075 };
 
 static bool parse_operators(struct match_parser *parser, struct path path, struct slice operators,
                             struct buffer *nodes);
@@ -18,13 +19,9 @@ static struct slice leading_operator(struct value value) {
     return value_is_operator(value) ? value_first_field(value).name : (struct slice){0};
 }
 
-bool match_is_reference_field(struct slice name) {
-    return slice_is(name, "$ref") || slice_is(name, "$id") || slice_is(name, "$db");
-}
-
-static bool has_reference_field(struct slice document) {
+static bool has_dbref_field(struct slice document) {
     FOR_EACH_FIELD (field, document) {
-        if (match_is_reference_field(field.name)) {
+        if (dbref_has_field(field.name)) {
             return true;
         }
     }
@@ -119,7 +116,7 @@ static bool parse_regex(struct match_parser *parser, const struct match_clause *
     bool options_first = letters.size > 0 && letters.data < argument.bytes.data;
     bool options_last = !value_is_missing(options) && letters.data > argument.bytes.data;
     if (own_letters.size > 0 && (options_first || options_last)) {
-        return error_set(parser->err, options_first ? CODE_OPTIONS_BEFORE_REGEX : CODE_OPTIONS_AFTER_REGEX,
+        return error_set(parser->err, options_first ? ERROR_OPTIONS_BEFORE_REGEX : ERROR_OPTIONS_AFTER_REGEX,
                          "give options either in the regex or in $options, not in both");
     }
     return make_regex(parser, clause->path, slice_from_text(value_regex_pattern(argument)),
@@ -265,7 +262,7 @@ static bool parse_element(struct match_parser *parser, const struct match_clause
     inner.inside_element = true;
     struct slice first = leading_operator(clause->argument);
     struct match child;
-    if (first.size > 0 && !has_reference_field(clause->argument.bytes) && match_filter_operator(first) == NULL) {
+    if (first.size > 0 && !has_dbref_field(clause->argument.bytes) && match_filter_operator(first) == NULL) {
         struct buffer nodes = {.arena = parser->env->arena};
         if (!parse_operators(&inner, (struct path){0}, clause->argument.bytes, &nodes)) {
             return false;

@@ -1,4 +1,5 @@
-/* doc/match/explain.h: what the two halves of a validation failure's details share. Private to doc/match. */
+/* doc/match/explain.h: shared by explain.c and schema_explain.c, which say why a document failed validation.
+ * Private to doc/match. */
 #pragma once
 
 #include "doc/builder.h"
@@ -10,7 +11,7 @@ struct explanation {
     struct slice document;
 };
 
-/* False once the details are too large to keep, or the operation has been stopped. Every loop asks. */
+/* False once the details are too large to keep, or the operation has been stopped. Every loop checks it. */
 static inline bool explanation_goes_on(struct explanation *explanation) {
     return builder_size(&explanation->out) <= MATCH_DETAILS_SIZE_MAX && match_run_step(&explanation->run);
 }

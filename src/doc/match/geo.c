@@ -4,7 +4,7 @@
 #include "doc/geo/near.h"
 #include "doc/geo/region.h"
 
-enum { CODE_NEAR_NOT_ALLOWED = 5626500 };
+enum { ERROR_NEAR_NOT_ALLOWED = 5626500 };
 
 bool match_parse_region(struct match_parser *parser, const struct match_clause *clause, struct match *out) {
     if (document_count(clause->siblings) > 1) {
@@ -16,7 +16,7 @@ bool match_parse_region(struct match_parser *parser, const struct match_clause *
 }
 
 static bool refuse_near(struct error *err) {
-    return error_set(err, CODE_NEAR_NOT_ALLOWED,
+    return error_set(err, ERROR_NEAR_NOT_ALLOWED,
                      "$geoNear, $near, and $nearSphere are not allowed in this context, since they sort; use the stage "
                      "$geoNear, or $geoWithin with $centerSphere");
 }

@@ -1,11 +1,12 @@
 /* Parses a filter document and the operators that take no path. The filter's nesting bounds the recursion. */
 #include "doc/builder.h"
+#include "doc/dbref.h"
 #include "doc/match/geo.h"
 #include "doc/match/schema.h"
 #include "doc/number.h"
 #include "doc/text/query.h"
 
-enum { CODE_PATH_TOO_LONG = 5729100 };
+enum { ERROR_PATH_TOO_LONG = 5729100 };
 
 struct match_parser match_parser_start(const struct expr_env *env, struct error *err) {
     return (struct match_parser){.env = env, .err = err, .arena_start = env->arena->size};
@@ -147,7 +148,7 @@ bool match_parse_clause(struct match_parser *parser, const struct match_clause *
 static bool parse_field(struct match_parser *parser, struct slice name, struct value condition, struct buffer *nodes) {
     struct path path;
     if (!path_parse(name, parser->env->arena, &path, parser->err) || path.count == PATH_PARTS_MAX) {
-        return error_set(parser->err, CODE_PATH_TOO_LONG, "a path in a filter must have fewer than %d parts",
+        return error_set(parser->err, ERROR_PATH_TOO_LONG, "a path in a filter must have fewer than %d parts",
                          PATH_PARTS_MAX);
     }
     return match_parse_condition(parser, path, condition, nodes);
@@ -156,7 +157,7 @@ static bool parse_field(struct match_parser *parser, struct slice name, struct v
 bool match_parse_filter(struct match_parser *parser, struct slice filter, struct match *out) {
     struct buffer nodes = {.arena = parser->env->arena};
     FOR_EACH_FIELD (field, filter) {
-        if (field.name.data[0] != '$' || match_is_reference_field(field.name)) {
+        if (field.name.data[0] != '$' || dbref_has_field(field.name)) {
             if (!parse_field(parser, field.name, field.value, &nodes)) {
                 return false;
             }

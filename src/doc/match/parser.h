@@ -15,7 +15,7 @@ struct match_parser {
     bool fields_only;    /* Refuses $expr and $jsonSchema. */
     bool inside_element; /* Below an $elemMatch. */
     bool in_projection;  /* Of a projection's $elemMatch. */
-    bool stored;         /* The filter will outlive the command, so what Ebb lacks is plainly a bad value. */
+    bool stored;         /* For a validator or a partial index, which cannot use $text or $near. */
 };
 
 struct match_operator;
@@ -57,8 +57,8 @@ const struct match_operator *match_filter_operator(struct slice name);
 /* The operators that apply to a path, such as $gt. The table ends with a NULL name. */
 extern const struct match_operator match_path_operators[];
 const struct match_operator *match_operator_find(const struct match_operator *table, struct slice name);
-/* Whether the name is one of a DBRef's: $ref, $id or $db. */
-bool match_is_reference_field(struct slice name);
+/* The types that a name stands for in $type and bsonType, or 0. */
+uint32_t match_types_named(struct slice name);
 /* Adds the nodes of `path: condition` to `nodes`. */
 MUST_USE bool match_parse_condition(struct match_parser *parser, struct path path, struct value condition,
                                     struct buffer *nodes);
@@ -76,6 +76,3 @@ void match_adopt(const struct match_parser *parser, struct match *parent, struct
 struct match match_negate(const struct match_parser *parser, struct match node);
 /* Completes a MATCH_IN from arrays of struct value and of MATCH_REGEX nodes. */
 void match_fill_in(const struct match_parser *parser, struct match *node, struct buffer values, struct buffer regexes);
-
-/* conditions.c: the types that a name stands for in $type and bsonType, or 0. */
-uint32_t match_types_named(struct slice name);

@@ -34,7 +34,7 @@ static unsigned negated(unsigned verdict) {
     return fails << 1 | (verdict & ~fails) >> 1;
 }
 
-/* In the next three, the schema is about the value to which the site's first `depth` parts lead. */
+/* In of_schema() and its helpers, the schema is about the value to which the site's first `depth` parts lead. */
 static unsigned of_schema(struct removal_site site, size_t depth, const struct json_schema *schema);
 
 static unsigned of_branches(struct removal_site site, size_t depth, const struct schema_rule *rule) {
@@ -196,7 +196,7 @@ unsigned removal_verdict(struct removal_site site, const struct match *filter) {
     }
 }
 
-/* Of a $jsonSchema's keywords only enum can name a date, and nobody lists the dates that a field may have. */
+/* A $jsonSchema is taken not to compare dates: only its `enum` could, by listing every date that the field may have. */
 bool removal_weighs_date(struct removal_site site, const struct match *filter) {
     if (filter->path.count > 0) {
         return filter->kind != MATCH_EXISTS && filter->kind != MATCH_TYPE && filter->kind != MATCH_SIZE &&

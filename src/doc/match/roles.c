@@ -2,7 +2,7 @@
 #include "doc/compare.h"
 #include "doc/match/parser.h"
 
-enum { CODE_VALIDATOR_IS_RANDOM = 3040500 };
+enum { ERROR_VALIDATOR_IS_RANDOM = 3040500 };
 enum { PARTIAL_FILTER_DEPTH_MAX = 4 };
 
 static bool parse_as_written(struct slice filter, bool fields_only, struct arena *arena, struct match *out,
@@ -112,5 +112,5 @@ bool match_check_validator(struct slice filter, struct arena *arena, struct erro
     struct match root;
     return parse_as_written(filter, false, arena, &root, err) &&
            (!is_random(&root) ||
-            error_set(err, CODE_VALIDATOR_IS_RANDOM, "a validator cannot use $rand or $sampleRate"));
+            error_set(err, ERROR_VALIDATOR_IS_RANDOM, "a validator cannot use $rand or $sampleRate"));
 }

@@ -11,7 +11,7 @@ struct match_run {
     struct arena *scratch;
     struct operation *op;
     struct error *err;
-    struct field lone_field; /* Stands for the document when the subject is a missing value. */
+    struct field lone_field; /* For match_test_field(), which passes a missing value as the document. */
     uint32_t steps;
     bool failed;
 };

@@ -156,7 +156,7 @@ static void explain_first_member(const struct breach *breach) {
     }
 }
 
-/* `required` lists what is missing by name, and `dependencies` as it was written. */
+/* Lists the missing names: sorted for `required`, and in the order in which they were written for `dependencies`. */
 static void add_missing(const struct breach *breach, const struct schema_rule *required, bool by_name) {
     struct buffer missing = {0};
     for (size_t i = 0; i < required->branch_count && explanation_goes_on(breach->explanation); i++) {
@@ -270,7 +270,8 @@ bool schema_accepts_no_document(const struct json_schema *schema) {
     return stated != NULL && (stated->types & match_type_bit(BSON_TYPE_DOCUMENT)) == 0;
 }
 
-/* A schema that states one type says nothing of its rules about other types, except `dependencies`. */
+/* As in mongod, if a schema states one type and the value has another, the rules about the value's type are not
+ * reported, except `dependencies`. */
 static bool is_moot(const struct json_schema *schema, const struct schema_rule *rule, struct value value) {
     const struct schema_rule *stated = json_schema_type_rule(schema);
     if (stated == NULL || rule->subject == SUBJECT_ANY || rule->kind == RULE_DEPENDENCIES ||

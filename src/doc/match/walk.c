@@ -35,7 +35,7 @@ static bool value_passes(struct match_run *run, const struct match *node, struct
     return match_leaf_passes(run, node, value);
 }
 
-/* At the end of a path, an array offers each of its elements and then itself. */
+/* An array at the end of a path passes if one of its elements does, or if it does as a whole. */
 static bool last_array_passes(struct match_run *run, const struct match *node, struct value array, int32_t *position) {
     if (node->kind < MATCH_SIZE) {
         struct fields elements = fields_of(array.bytes);

@@ -1,4 +1,5 @@
 /* doc/projection/parse.c: turns a spec into a tree, and decides whether it includes or excludes. */
+#include "doc/dbref.h"
 #include "doc/number.h"
 #include "doc/projection/tree.h"
 
@@ -39,8 +40,7 @@ struct parser {
 };
 
 static bool is_operator(struct slice name) {
-    return slice_starts_with(name, slice_from_text("$")) && !slice_is(name, "$id") && !slice_is(name, "$ref") &&
-           !slice_is(name, "$db");
+    return slice_starts_with(name, slice_from_text("$")) && !dbref_has_field(name);
 }
 
 /* `outer` is NULL at the top. */
@@ -152,8 +152,7 @@ static bool add_element_match(struct parser *parser, const struct path *path, st
     }
     parser->has_element_match = true;
     struct node leaf = {.kind = NODE_ELEMENT_MATCH};
-    struct expr_env env = *parser->env;
-    return match_parse_element(path->text, argument, &env, &leaf.match, err) && add_leaf(parser, path, leaf);
+    return match_parse_element(path->text, argument, parser->env, &leaf.match, err) && add_leaf(parser, path, leaf);
 }
 
 static int64_t clamp_to_int32(struct value number) {
@@ -224,13 +223,12 @@ static bool parse_field(struct parser *parser, const struct path *outer, struct 
         return add_computed(parser, &path, spec) &&
                require_mode(parser, MODE_INCLUSION, &path, ERROR_LITERAL_IN_EXCLUSION);
     }
-    struct fields fields = fields_of(spec.bytes);
-    struct field first;
-    if (!fields_next(&fields, &first)) {
+    if (document_is_empty(spec.bytes)) {
         return error_set(parser->err, ERROR_EMPTY_NESTED_PROJECTION,
                          "the projection of \"%.*s\" is empty; for an empty document use $literal",
                          SLICE_ARGS(path.text));
     }
+    struct field first = value_first_field(spec);
     if (is_operator(first.name) && document_count(spec.bytes) == 1) {
         return add_operator(parser, &path, spec, first);
     }

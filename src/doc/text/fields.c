@@ -118,7 +118,7 @@ bool text_strings(const struct text_fields *fields, struct slice document, struc
 }
 
 struct tally {
-    double score; /* First, since it is what the table gives. */
+    double score; /* Must come first: users of the table read a tally as a double. */
     /* The rest are of the current string. */
     struct tally *next;
     size_t count;

@@ -92,8 +92,9 @@ static void add_terms(const struct text_query *query, struct slice text, struct 
     words_free(&words);
 }
 
-/* A stem keeps the first letter of its word, unless nothing is left of it, or that is a capital, which a stemmer may
- * take for a mark of its own. That spares most words the stemmer. */
+/* A stem starts with the first letter of its word, so most words can be ruled out without stemming them. That is not
+ * sure for an empty stem, for one that starts outside ASCII, or where case is kept, since stemmers use capitals as
+ * marks. */
 static void note_initials(struct text_query *query, const struct key_table *terms) {
     enum { CASE_BIT = 'a' - 'A' };
     for (const struct key_entry *term = terms->first; term != NULL; term = term->next) {

@@ -33,5 +33,5 @@ bool text_query_is_plain(const struct text_query *query);
 MUST_USE bool text_query_test(const struct text_query *query, struct slice document, bool *matched, struct error *err);
 /* The sum of the document's scores for the terms; 0 if it has none. */
 double text_query_score(const struct text_query *query, struct slice document);
-/* Always false. */
+/* Fills err and returns false. */
 bool text_fail_no_index(struct error *err);

@@ -5,11 +5,6 @@
 #include "doc/number.h"
 #include "doc/update/edit.h"
 
-static bool check_array(struct update_run *run, const struct edit *edit, struct value value, int code) {
-    return value.type == BSON_TYPE_ARRAY ||
-           edit_needs(edit, code, "a field that holds an array", value, run->arena, run->err);
-}
-
 struct members {
     const struct value *written; /* In the operand's order. */
     size_t written_count;
@@ -55,7 +50,7 @@ static bool parse_add_to_set(const struct update_parser *parser, struct edit *ed
 
 static bool apply_add_to_set(struct update_run *run, const struct edit *edit, struct value *value) {
     *value = value_is_missing(*value) ? value_array(document_empty()) : *value;
-    if (!check_array(run, edit, *value, ERROR_BAD_VALUE)) {
+    if (!edit_check_array(run, edit, *value, ERROR_BAD_VALUE)) {
         return false;
     }
     const struct members *members = edit->prepared;
@@ -90,7 +85,7 @@ static bool apply_pop(struct update_run *run, const struct edit *edit, struct va
     if (value_is_missing(*value)) {
         return true;
     }
-    if (!check_array(run, edit, *value, ERROR_TYPE_MISMATCH)) {
+    if (!edit_check_array(run, edit, *value, ERROR_TYPE_MISMATCH)) {
         return false;
     }
     size_t dropped = number_sign(edit->operand) < 0 ? 0 : document_count(value->bytes) - 1;
@@ -112,8 +107,8 @@ static bool is_filter(struct value operand) {
            (match_operator_find(match_path_operators, first) == NULL || slice_is(first, "$not"));
 }
 
-/* A plain value needs nothing. Otherwise this prepares a filter, or a condition on the field with the empty name, and
- * leaves as the operand whether it is a filter. */
+/* A plain value is compared, and needs no preparing. Any other operand becomes a filter: on the element's fields, or on
+ * the element itself as the field named "". The operand is then replaced by a boolean, true in the first case. */
 static bool parse_pull(const struct update_parser *parser, struct edit *edit) {
     if (edit->operand.type != BSON_TYPE_DOCUMENT && edit->operand.type != BSON_TYPE_REGEX) {
         return true;
@@ -154,7 +149,7 @@ static bool remove_selected(struct update_run *run, const struct edit *edit,
     if (value_is_missing(*value)) {
         return true;
     }
-    if (!check_array(run, edit, *value, ERROR_BAD_VALUE)) {
+    if (!edit_check_array(run, edit, *value, ERROR_BAD_VALUE)) {
         return false;
     }
     struct builder result = builder_array(run->arena);

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "doc/update/edit.h"
+
 struct delta *delta_new(struct arena *arena) {
     struct delta *delta = ARENA_NEW(arena, struct delta);
     delta->changes.arena = arena;
@@ -38,12 +40,7 @@ static bool is_too_large(const struct description *out) {
 }
 
 static bool is_ambiguous(struct slice name, bool is_top_level) {
-    size_t digits = 0;
-    while (digits < name.size && name.data[digits] >= '0' && name.data[digits] <= '9') {
-        digits++;
-    }
-    bool is_number = digits == name.size && (digits == 1 || (digits > 1 && name.data[0] != '0'));
-    return (is_number && !is_top_level) || memchr(name.data, '.', name.size) != NULL;
+    return (step_is_number(name) && !is_top_level) || memchr(name.data, '.', name.size) != NULL;
 }
 
 static void push_parts(struct builder *array, const struct trail *trail) {

@@ -33,9 +33,10 @@ struct slice delta_describe(const struct delta *delta, struct arena *arena);
 
 /* diff.c: for an update that gives only its result. */
 
-/* As MongoDB reports a pipeline: a value is given whole where that is shorter. NULL if the whole document is. */
+/* As MongoDB reports a pipeline: a value is given whole where that is shorter. NULL if the whole document
+ * is shorter than its delta. */
 const struct delta *delta_between(struct slice before, struct slice after, struct arena *arena);
-/* delta_describe() of the first of these two that is not NULL. */
-struct slice delta_describe_between(struct slice before, struct slice after, struct arena *arena);
-/* Top-level fields only. */
+/* Gives each changed top-level field whole. */
 const struct delta *delta_between_fields(struct slice before, struct slice after, struct arena *arena);
+/* delta_describe() of delta_between() or, if that is NULL, of delta_between_fields(). */
+struct slice delta_describe_between(struct slice before, struct slice after, struct arena *arena);

@@ -13,7 +13,7 @@ enum step_kind step_kind_of(struct slice name) {
     return name.data[1] == '[' && name.data[name.size - 1] == ']' ? STEP_EACH : STEP_NAME;
 }
 
-static bool is_number(struct slice name) {
+bool step_is_number(struct slice name) {
     for (size_t i = 0; i < name.size; i++) {
         if (name.data[i] < '0' || name.data[i] > '9') {
             return false;
@@ -27,12 +27,12 @@ int step_compare(struct slice a, struct slice b) {
     if (each != 0) {
         return each;
     }
-    if (is_number(a) && is_number(b)) {
+    if (step_is_number(a) && step_is_number(b)) {
         return a.size != b.size ? (a.size > b.size) - (a.size < b.size) : slice_compare(a, b);
     }
     /* Among other names every number sorts as "0" does, or the order would have cycles: 9, 10, 1a, 9. */
     struct slice zero = slice_from_text("0");
-    return slice_compare(is_number(a) ? zero : a, is_number(b) ? zero : b);
+    return slice_compare(step_is_number(a) ? zero : a, step_is_number(b) ? zero : b);
 }
 
 bool edit_parse_path(const struct update_parser *parser, struct slice text, struct path *out) {
@@ -96,4 +96,9 @@ bool edit_needs(const struct edit *edit, int code, const char *what, struct valu
                 struct error *err) {
     return error_set(err, code, "%s on \"%.*s\" needs %s, not %s", edit->op->name, SLICE_ARGS(edit->path.text), what,
                      value_describe(arena, value));
+}
+
+bool edit_check_array(const struct update_run *run, const struct edit *edit, struct value value, int code) {
+    return value.type == BSON_TYPE_ARRAY ||
+           edit_needs(edit, code, "a field that holds an array", value, run->arena, run->err);
 }

@@ -9,8 +9,10 @@
 
 #include "doc/update/update.h"
 
-/* Of what one update takes from the arena for one document. */
-enum { UPDATE_MEMORY_MAX = 512 * MIB };
+enum {
+    UPDATE_MEMORY_MAX = 512 * MIB, /* Of what one update takes from the arena for one document. */
+    ARRAY_PADDING_MAX = 1500000,   /* The nulls that one edit may add before its element. */
+};
 
 enum step_kind {
     STEP_NAME,
@@ -76,10 +78,10 @@ struct update_operator {
     bool (*parse)(const struct update_parser *parser, struct edit *edit);
     /* Changes *value, which is missing if the path leads nowhere, and may be left or made so. */
     bool (*apply)(struct update_run *run, const struct edit *edit, struct value *value);
-    bool only_shrinks; /* It takes elements out. Though it creates nothing, a path into a scalar is an error. */
+    bool only_shrinks; /* It removes elements. Unlike for $unset, a path that runs into a scalar is an error. */
     bool only_on_insert;
-    /* For an operator that also acts on the path that its operand names: `prepared` is that struct path, and this is
-     * what happens there, with the first path as its `prepared`. */
+    /* For $rename, which becomes two edits. This is the operator of the second, on the path that the operand names.
+     * The `prepared` of each edit is the other's struct path. */
     const struct update_operator *at_operand;
 };
 
@@ -89,6 +91,8 @@ extern const struct update_operator update_array_operators[];
 
 /* edit.c */
 enum step_kind step_kind_of(struct slice name);
+/* Digits only, with no leading zero. */
+bool step_is_number(struct slice name);
 /* The order of the names at one level: `$[id]` first, numbers by value, the rest bytewise. */
 int step_compare(struct slice a, struct slice b);
 /* Checks that the text can name a field to change. */
@@ -98,6 +102,7 @@ MUST_USE bool edits_arrange(struct edits edits, size_t depth, struct error *err)
 /* Fails with "<operator> on "<path>" needs <what>, not <value>". */
 bool edit_needs(const struct edit *edit, int code, const char *what, struct value value, struct arena *arena,
                 struct error *err);
+MUST_USE bool edit_check_array(const struct update_run *run, const struct edit *edit, struct value value, int code);
 
 /* array_filters.c */
 MUST_USE bool array_filters_parse(const struct update_parser *parser, struct slice array, struct array_filters *out);
@@ -116,7 +121,7 @@ MUST_USE bool edits_run(struct update_run *run, struct slice *out);
 struct value timestamp_next(void);
 /* Fails if a top-level name starts with "$", unless it belongs to a well-formed DBRef. */
 MUST_USE bool check_dollar_names(struct slice document, struct error *err);
-/* These two are always false. */
+/* These two fill err and return false. */
 bool refuse_dollar_name(struct slice name, struct error *err);
 bool refuse_new_id(struct error *err);
 

@@ -51,16 +51,20 @@ static bool apply_multiply(struct update_run *run, const struct edit *edit, stru
 }
 
 static bool apply_min(struct update_run *run, const struct edit *edit, struct value *value) {
-    bool kept = !value_is_missing(*value) && value_compare(*value, edit->operand, run->update->collation) <= 0;
-    return kept || apply_set(run, edit, value);
+    if (value_is_missing(*value) || value_compare(edit->operand, *value, run->update->collation) < 0) {
+        *value = edit->operand;
+    }
+    return true;
 }
 
 static bool apply_max(struct update_run *run, const struct edit *edit, struct value *value) {
-    bool kept = !value_is_missing(*value) && value_compare(*value, edit->operand, run->update->collation) >= 0;
-    return kept || apply_set(run, edit, value);
+    if (value_is_missing(*value) || value_compare(edit->operand, *value, run->update->collation) > 0) {
+        *value = edit->operand;
+    }
+    return true;
 }
 
-/* Leaves as the operand whether a timestamp is wanted. */
+/* Replaces the operand by a boolean: true for a timestamp, false for a date. */
 static bool parse_current_date(const struct update_parser *parser, struct edit *edit) {
     bool ok = edit->operand.type == BSON_TYPE_BOOL;
     bool timestamp = false;
@@ -99,8 +103,8 @@ static bool apply_bit(struct update_run *run, const struct edit *edit, struct va
         return edit_needs(edit, ERROR_BAD_VALUE, "a field that holds an int or a long", *value, run->arena, run->err);
     }
     FOR_EACH_FIELD (step, edit->operand.bytes) {
-        int64_t bits = number_to_saturated_int64(*value);
-        int64_t mask = number_to_saturated_int64(step.value);
+        int64_t bits = value_as_int64(*value);
+        int64_t mask = value_as_int64(step.value);
         bits = slice_is(step.name, "and") ? bits & mask : slice_is(step.name, "or") ? bits | mask : bits ^ mask;
         *value = number_of_integer_type(number_wider_type(value->type, step.value.type), bits);
     }

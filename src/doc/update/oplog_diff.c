@@ -2,9 +2,7 @@
 
 #include "base/key_table.h"
 #include "doc/builder.h"
-
-/* Arrays are padded with nulls no further than an update may. */
-enum { PADDING_MAX = 1500000 };
+#include "doc/update/edit.h"
 
 struct change {
     char kind; /* 'd', 'u', 'i' or 's' */
@@ -97,7 +95,7 @@ static bool apply_to_document(struct walk *walk, struct slice diff, struct slice
 
 /* *length is that of the array on the way in, and that of the result on the way out. */
 static bool read_array_diff(const struct walk *walk, struct slice diff, struct key_table *changes, int64_t *length) {
-    int64_t length_max = *length + PADDING_MAX;
+    int64_t length_max = *length + ARRAY_PADDING_MAX;
     struct value given = document_get(diff, "l");
     FOR_EACH_FIELD (field, diff) {
         const char *name = (const char *)field.name.data;

@@ -120,6 +120,6 @@ bool update_parse(struct slice spec, struct slice array_filters, const struct ex
     for (size_t i = 0; i < update->edits.count; i++) {
         update->touches_id |= slice_is(update->edits.items[i]->path.parts[0].name, "_id");
     }
-    /* A conflict among the edits before a faulty one comes first, so it is the one to report. */
+    /* Even if parsing failed: mongod reports a conflict among the earlier edits rather than the faulty edit. */
     return edits_arrange(update->edits, 0, err) && parsed && check_filters_used(update->filters, err);
 }

@@ -65,8 +65,8 @@ static void add_new_elements(const struct edit *edit, struct buffer *elements) {
 bool push_apply(struct update_run *run, const struct edit *edit, struct value *value) {
     const struct push *push = edit->prepared;
     *value = value_is_missing(*value) ? value_array(document_empty()) : *value;
-    if (value->type != BSON_TYPE_ARRAY) {
-        return edit_needs(edit, ERROR_BAD_VALUE, "a field that holds an array", *value, run->arena, run->err);
+    if (!edit_check_array(run, edit, *value, ERROR_BAD_VALUE)) {
+        return false;
     }
     size_t length = document_count(value->bytes);
     size_t position = clamp_offset(push->position, length);

@@ -4,7 +4,7 @@
 #include "base/clock.h"
 #include "doc/builder.h"
 #include "doc/compare.h"
-#include "doc/match/parser.h"
+#include "doc/dbref.h"
 #include "doc/update/edit.h"
 
 struct value timestamp_next(void) {
@@ -23,7 +23,7 @@ bool refuse_new_id(struct error *err) {
 }
 
 bool refuse_dollar_name(struct slice name, struct error *err) {
-    return error_set(err, match_is_reference_field(name) ? ERROR_INVALID_DBREF : ERROR_DOLLAR_PREFIXED_FIELD_NAME,
+    return error_set(err, dbref_has_field(name) ? ERROR_INVALID_DBREF : ERROR_DOLLAR_PREFIXED_FIELD_NAME,
                      "an update cannot write the top-level field \"%.*s\"; use $setField in a pipeline",
                      SLICE_ARGS(name));
 }
@@ -82,40 +82,40 @@ static bool is_empty_timestamp(struct value value) {
 }
 
 /* What one pass over the top level finds. */
-struct survey {
+struct top_level {
     struct value id;
     size_t id_count;
     bool id_is_first;
     bool has_empty_timestamp;
 };
 
-static struct survey survey_of(struct slice document) {
-    struct survey survey = {0};
+static struct top_level read_top_level(struct slice document) {
+    struct top_level top = {0};
     bool first = true;
     FOR_EACH_FIELD (field, document) {
         if (is_id(field.name)) {
-            survey.id = field.value;
-            survey.id_count++;
-            survey.id_is_first = first;
+            top.id = field.value;
+            top.id_count++;
+            top.id_is_first = first;
         }
-        survey.has_empty_timestamp |= is_empty_timestamp(field.value);
+        top.has_empty_timestamp |= is_empty_timestamp(field.value);
         first = false;
     }
-    return survey;
+    return top;
 }
 
 /* `other_id` serves if the document has none; if it is missing too, a new one is made. */
-static bool normalize(struct slice document, const struct survey *survey, struct value other_id,
+static bool normalize(struct slice document, const struct top_level *top, struct value other_id,
                       bool keep_empty_timestamps, struct arena *arena, struct slice *out, struct error *err) {
-    struct value id = survey->id_count > 0 ? survey->id : other_id;
-    if (survey->id_count > 1) {
+    struct value id = top->id_count > 0 ? top->id : other_id;
+    if (top->id_count > 1) {
         return error_set(err, ERROR_BAD_VALUE, "a document cannot have two _id fields");
     }
     if (!check_id(id, err)) {
         return false;
     }
-    bool stamp = survey->has_empty_timestamp && !keep_empty_timestamps;
-    if (survey->id_is_first && !stamp) {
+    bool stamp = top->has_empty_timestamp && !keep_empty_timestamps;
+    if (top->id_is_first && !stamp) {
         *out = document;
         return true;
     }
@@ -134,17 +134,16 @@ static bool normalize(struct slice document, const struct survey *survey, struct
 
 bool document_prepare_for_insert(struct slice document, bool keep_empty_timestamps, struct arena *arena,
                                  struct slice *out, struct error *err) {
-    struct survey survey = survey_of(document);
-    return normalize(document, &survey, value_missing(), keep_empty_timestamps, arena, out, err);
+    struct top_level top = read_top_level(document);
+    return normalize(document, &top, value_missing(), keep_empty_timestamps, arena, out, err);
 }
 
 bool document_replace(struct slice old, struct slice replacement, bool keep_empty_timestamps, struct arena *arena,
                       struct slice *out, struct error *err) {
-    struct survey survey = survey_of(replacement);
+    struct top_level top = read_top_level(replacement);
     struct value old_id = document_get(old, "_id");
-    return normalize(replacement, &survey, old_id, keep_empty_timestamps, arena, out, err) &&
-           (survey.id_count == 0 || value_is_missing(old_id) || value_equal(old_id, survey.id, NULL) ||
-            refuse_new_id(err));
+    return normalize(replacement, &top, old_id, keep_empty_timestamps, arena, out, err) &&
+           (top.id_count == 0 || value_is_missing(old_id) || value_equal(old_id, top.id, NULL) || refuse_new_id(err));
 }
 
 bool document_replace_seed(struct slice seed, struct slice replacement, bool keep_empty_timestamps, struct arena *arena,

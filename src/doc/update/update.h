@@ -30,7 +30,7 @@ struct update_result {
     /* MongoDB counts it as modified even if the bytes are the same: it was sorted, say, or replaced by a document
      * that leaves out the _id. */
     bool touched;
-    const struct delta *delta; /* NULL unless it was wanted, and for a replacement. */
+    const struct delta *delta; /* NULL for a replacement, and unless wants_delta was set. */
 };
 
 MUST_USE bool update_apply(const struct update *update, struct slice document, struct update_options options,

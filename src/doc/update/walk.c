@@ -1,12 +1,10 @@
-/* Leads the edits through a document. Each level hands its new value to the one above, which copies the bytes around
+/* Applies the edits to a document. Each level hands its new value to the one above, which copies the bytes around
  * it as they are; a level that did not change is not copied. The parts of the paths bound the recursion. */
 #include <stdlib.h>
 
 #include "doc/builder.h"
 #include "doc/compare.h"
 #include "doc/update/edit.h"
-
-enum { ARRAY_PADDING_MAX = 1500000 }; /* The nulls that one edit may add before its element. */
 
 static const size_t NO_POSITION = SIZE_MAX;
 
@@ -74,11 +72,6 @@ static bool is_unchanged(struct value old, struct value now) {
     return value_identical(old, now);
 }
 
-/* An element is never taken out, for that would move the others. */
-static struct value element_or_null(struct value value) {
-    return value_or_null(value);
-}
-
 static struct place place_inside(const struct update_run *run, struct place outer, bool blocked) {
     return (struct place){outer.depth + 1, blocked, outer.delta != NULL ? delta_new(run->arena) : NULL};
 }
@@ -92,7 +85,7 @@ static void note_change(struct delta *delta, const struct slot *slot, struct val
     if (slot->position == NO_POSITION) {
         delta_add(delta, (struct delta_change){slot->name, slot->value, value_is_missing(old), inner});
     } else if (!value_is_missing(slot->value) || old.type != BSON_TYPE_NULL) {
-        delta_add_element(delta, slot->position, element_or_null(slot->value), inner);
+        delta_add_element(delta, slot->position, value_or_null(slot->value), inner);
     }
 }
 
@@ -162,7 +155,7 @@ static bool walk_elements(struct update_run *run, struct edits edits, struct pla
             place.delta->changes.size = 0; /* As in MongoDB, the array is then reported whole. */
             place.delta = NULL;
         }
-        builder_push(&result, element_or_null(slot.value));
+        builder_push(&result, value_or_null(slot.value));
         if (!check_limits(run, builder_size(&result))) {
             return false;
         }
@@ -316,7 +309,8 @@ static bool rewrite(struct update_run *run, struct slots changed, size_t length,
         if (is_array && is_new && !pad_array(run, &result, slot)) {
             return false;
         }
-        builder_add_field(&result, slot->name, is_array ? element_or_null(slot->value) : slot->value);
+        /* An element that is unset becomes null, so that the others keep their positions. */
+        builder_add_field(&result, slot->name, is_array ? value_or_null(slot->value) : slot->value);
         if (!check_limits(run, builder_size(&result))) {
             return false;
         }
