@@ -254,6 +254,7 @@ test('a rule and a validator or an index that it would break are refused, whiche
     [ipRule(1), validator({ $jsonSchema: { required: ['ip'] } }), /fails the validator/],
     [ipRule(1), validator({ $jsonSchema: { properties: { ip: { bsonType: 'string' } } } })],
     [codesRule(1), validator({ $jsonSchema: { properties: { codes: { minItems: 1 } } } }), /fails the validator/],
+    [codesRule(1), validator({ $jsonSchema: { required: ['codes.until'] } }), /fails the validator/],
     [ipRule(1), index({ ip: 1 }, { unique: true }), /the same key/],
     [ipRule(1), index({ ip: 1 }, { unique: true, sparse: true })],
     [codesRule(1), index({ 'codes.until': 1 }, { expireAfterSeconds: 5 }), /TTL index/],
