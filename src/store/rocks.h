@@ -1,4 +1,5 @@
 /* store/rocks.h: the parts of RocksDB's C++ interface that store/ uses, for C. Only store/ may include it.
+ * The C++ is in store/rocks/.
  *
  * RocksDB's own C interface has no file system wrapper, status codes, Resume() or batch handler. These functions
  * translate and decide nothing: keys are RocksDB's, with the table's id in front. They are as safe for threads as the
@@ -40,9 +41,10 @@ struct rocks_config {
     size_t sum_size; /* Of a value in STORE_META that STORE_ADD adds to. It starts as zeros. */
     void (*add)(uint8_t *sum, struct slice operand);
     bool (*patch)(uint8_t *value, size_t *size, struct slice patch); /* As patch_apply(), for STORE_PATCH. */
-    void (*on_progress)(void *context,
-                        bool is_compaction);     /* Called often by each flush and compaction. May be NULL. */
-    void (*on_stall)(void *context, int change); /* In how many spaces slow or stop the writers. May be NULL. */
+    /* Called often by each flush and compaction. May be NULL. */
+    void (*on_progress)(void *context, bool is_compaction);
+    /* Gets +1 when a space begins to slow or stop the writers, and -1 when it ceases to. May be NULL. */
+    void (*on_stall)(void *context, int change);
     void *context;
     uint64_t replay_writes_max;            /* What the write-ahead logs hold beyond this many writes is dropped. */
     const struct rocks_observer *observer; /* May be NULL. */
@@ -98,8 +100,8 @@ MUST_USE bool rocks_compact(struct rocks *rocks, enum store_space space, struct 
 struct rocks_table {
     uint32_t id;
     uint64_t first_put; /* The earliest that may have an older value beneath it. */
-    uint64_t
-        first_removal; /* The earliest delete, range delete, patch, or put whose older value is in this file too. */
+    /* The earliest delete, range delete, patch, or put whose older value is in this file too. */
+    uint64_t first_removal;
 };
 
 struct rocks_file {
