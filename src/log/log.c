@@ -97,7 +97,7 @@ bool log_commit(struct log *log, struct operation *op, struct store_batch *batch
     return ok;
 }
 
-/* A member writes one entry at a time, so nothing passes through its gate. */
+/* On a member the gate is always empty. It needs no wait, since it writes one entry at a time. */
 bool log_await_commits(struct log *log, struct operation *op, struct error *err) {
     gate_close(&log->commits);
     bool ok = gate_await_empty(&log->commits, op, INT64_MAX, err);

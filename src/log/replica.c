@@ -40,6 +40,7 @@ bool replica_open(const struct replica_options *options, struct replica **out, s
     replica->options = *options;
     replica->paths = paths_in(options->directory, &replica->arena);
     replica->started_us = clock_steady_us();
+    replica->topology.opening = replica_random_id();
     replica->gossip = gossip_new(replica);
     replica->checkpoint = checkpoint_new(replica);
     pthread_mutex_init(&replica->admin_mutex, NULL);
@@ -50,10 +51,9 @@ bool replica_open(const struct replica_options *options, struct replica **out, s
     pthread_cond_init(&replica->published, NULL);
     struct identity *identity = &replica->identity;
     bool ok = identity_load(&replica->paths, options->name, identity, err) &&
-              replica_random_id(&replica->topology.opening, err) &&
-              (identity->id != 0 || replica_random_id(&identity->id, err)) &&
               files_remove_folder(replica->paths.outgoing, err) && replica_load_base(replica, identity->set_id, err) &&
               replica_load_erased(replica, err);
+    identity->id = identity->id != 0 ? identity->id : replica_random_id();
     replica_publish(replica);
     return ok;
 }

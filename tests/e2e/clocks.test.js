@@ -19,12 +19,12 @@ const makeIndex = (server) => codes(server).createIndex({ until: 1 }, { expireAf
 const pause = (server) => server.db().command({ collMod: 'codes', index: { name: 'until_1', removal: { paused: true } } });
 
 /** Members whose clocks are off by `skews` from their first start, so that no guard has seen a leap. */
-async function startSet(t, skews) {
+async function startSet(t, skews, options) {
   const machines = await Machines.start(skews.length, { namespaces: false });
   skews.forEach((ms, i) => machines.skew(i, ms));
   const set = new ReplicaSet((i) => machines.serverOptions(i));
   t.after(() => set.close().finally(() => machines.close()));
-  await set.initiate(skews.length);
+  await set.initiate(skews.length, options);
   await set.awaitHealth();
   await makeIndex(await set.primary());
   return { set, machines };
@@ -198,4 +198,26 @@ test("the start-up flag, and a brake pulled on a secondary, are that member's ow
   await elect(set, plain);
   await awaitReaper(plain, 0);
   assert.deepEqual(await Promise.all(set.members.map(isEnabled)), [false, false, true]);
+});
+
+test('a member whose clock is ahead cannot force a configuration', async (t) => {
+  const { set, machines } = await startSet(t, [0, 0, 0], { roles: [{}, { priority: 0 }, { priority: 0, votes: 0 }] });
+  const [lost, ahead, other] = set.members;
+  const members = [{ _id: 1, host: address(ahead) }];
+  const force = () => ahead.admin({ replSetReconfig: { _id: 'tide', version: 1, members }, force: true });
+  await codes(lost).insertOne({ _id: 'live', until: secondsFromNow(240) }, { writeConcern: { w: 3 } });
+  await other.kill();
+  await codes(lost).insertOne({ _id: 'newer' }); // So the other has no write that the survivor lacks.
+  machines.skew(1, 250_000); // Within the tolerance for a leap.
+  await waitFor('it to be outvoted', async () => (await guard(ahead)).outvoted);
+  await lost.kill();
+
+  await assert.rejects(force(), { code: 103, message: /clock is ahead of the majority's last time/ });
+  await set.revive(other);
+  await assert.rejects(force(), { code: 103, message: new RegExp(`clock is ahead of that of ${address(other)}`) });
+
+  machines.skew(1, 0);
+  await force();
+  await waitFor('it to be primary', async () => (await hello(ahead)).isWritablePrimary);
+  assert.deepEqual(await ids(codes(ahead)), ['live', 'newer']);
 });

@@ -24,7 +24,8 @@ struct checkpoint {
 
 struct checkpoint *checkpoint_new(struct replica *replica) {
     struct checkpoint *checkpoint = memory_zeroed(sizeof *checkpoint);
-    *checkpoint = (struct checkpoint){.replica = replica, .mutex = PTHREAD_MUTEX_INITIALIZER};
+    *checkpoint =
+        (struct checkpoint){.replica = replica, .mutex = PTHREAD_MUTEX_INITIALIZER, .store_id = replica_random_id()};
     return checkpoint;
 }
 
@@ -71,10 +72,12 @@ static bool refresh(struct checkpoint *checkpoint, struct error *err) {
     }
     checkpoint->number = 0;
     checkpoint->index = replica->applied_index;
-    return (checkpoint->store_id != 0 || replica_random_id(&checkpoint->store_id, err)) &&
-           files_remove_folder(replica->paths.outgoing, err) &&
-           store_checkpoint(replica->options.store, replica->paths.outgoing, err) &&
-           replica_random_id(&checkpoint->number, err);
+    if (!files_remove_folder(replica->paths.outgoing, err) ||
+        !store_checkpoint(replica->options.store, replica->paths.outgoing, err)) {
+        return false;
+    }
+    checkpoint->number = replica_random_id();
+    return true;
 }
 
 static bool add_files(const char *folder, struct builder *reply, struct error *err) {

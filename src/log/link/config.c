@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/bytes.h"
+#include "base/text.h"
 #include "doc/compare.h"
 #include "doc/number.h"
 #include "log/link/link.h"
@@ -67,7 +68,7 @@ static bool read_integer(const char *name, struct value value, int32_t min, int3
 
 static bool read_text(const char *name, struct value value, char *out, size_t size, struct error *err) {
     if (value.type != BSON_TYPE_UTF8 || value.bytes.size == 0 || value.bytes.size >= size ||
-        memchr(value.bytes.data, '\0', value.bytes.size) != NULL) {
+        text_has_nul(value.bytes)) {
         return error_set(err, ERROR_INVALID_REPLICA_SET_CONFIG, "%s must be text of 1 to %zu bytes", name, size - 1);
     }
     snprintf(out, size, "%.*s", SLICE_ARGS(value.bytes));

@@ -13,7 +13,7 @@ static uint64_t identity_checksum(const struct identity *identity) {
     const uint64_t fields[] = {era->term,      era->parent_term,  era->last_index,
                                era->last_term, era->commit_index, era->has_diverged};
     uint64_t seed = 0; /* It stays 0 without an era, as format 1 has it. */
-    for (size_t i = 0; i < sizeof fields / sizeof *fields; i++) {
+    for (size_t i = 0; i < COUNT_OF(fields); i++) {
         seed = seed * 31 + fields[i];
     }
     return XXH3_64bits_withSeed(identity->host, strlen(identity->host), seed + identity->id * 3 + identity->set_id);

@@ -1,6 +1,6 @@
 /* A member's state: publishing it, reading it, and waiting for it to change. */
 #include <inttypes.h>
-#include <sys/random.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -13,12 +13,10 @@ enum {
     TOPOLOGY_WAIT_SLICE_US = 200000, /* Each client keeps a connection waiting, so they look for a kill seldom. */
 };
 
-bool replica_random_id(uint64_t *out, struct error *err) {
-    if (getrandom(out, sizeof *out, 0) != sizeof *out) {
-        return error_set(err, ERROR_INTERNAL, "the system gave no random bytes for an id");
-    }
-    *out |= 1;
-    return true;
+uint64_t replica_random_id(void) {
+    uint64_t id = 0;
+    arc4random_buf(&id, sizeof id);
+    return id | 1;
 }
 
 static enum member_state judge_state(const struct replica *replica) {

@@ -30,8 +30,7 @@ struct replica_hooks {
      * majority bears it out. */
     int64_t (*own_clock_ms)(void *context);
     int64_t (*clock_ms)(void *context);
-    /* The lead of the majority's time over this machine's boot clock has changed. INT64_MAX if no other member votes.
-     */
+    /* The majority's time is now this far ahead of this machine's boot clock; INT64_MAX if no other member votes. */
     void (*majority_line)(void *context, int64_t line_ms);
     /* The set's brake begins or ceases to act here. It acts on the member that leads. */
     void (*brake)(void *context, bool acts);

@@ -36,11 +36,13 @@ void position_stage_stored(struct store_batch *batch, uint64_t member_id, uint64
 }
 
 /* The note names its member, because a copied store has that of its source, which says nothing of this member's log. */
-bool position_load_stored(struct replica *replica, struct arena *arena, uint64_t *index, struct error *err) {
+bool position_load_stored(struct replica *replica, uint64_t *index, struct error *err) {
+    struct arena arena = {0};
     struct slice stored;
     bool ok =
-        store_get(store_latest(replica->options.store), META_TABLE(META_REPLICA), STORED_KEY, arena, &stored, err);
+        store_get(store_latest(replica->options.store), META_TABLE(META_REPLICA), STORED_KEY, &arena, &stored, err);
     bool is_own = stored.size == 2 * sizeof(uint64_t) && load_le64(stored.data) == replica->identity.id;
     *index = is_own ? load_le64(stored.data + 8) : 0;
+    arena_free(&arena);
     return ok;
 }

@@ -102,7 +102,7 @@ struct identity replica_identity(struct replica *replica);
 void replica_config(struct replica *replica, struct set_config *out);
 bool replica_is_electable(struct replica *replica); /* By its priority. */
 MUST_USE bool replica_load_config(struct replica *replica, struct error *err);
-MUST_USE bool replica_random_id(uint64_t *out, struct error *err);
+uint64_t replica_random_id(void); /* Never 0. */
 void replica_wake_membership(struct replica *replica);
 /* Takes the store's position and configuration, if the store holds the data of the set with this id. */
 MUST_USE bool replica_load_base(struct replica *replica, uint64_t set_id, struct error *err);
@@ -112,7 +112,7 @@ struct builder request_begin(struct replica *replica, const char *what, struct a
 MUST_USE bool request_once(struct replica *replica, const char *host, struct builder *request, struct slice *reply,
                            struct error *err);
 
-/* era.c. ERA-1, for a message from a member of this set. If that names a later era, the event loop will see to it. */
+/* era.c. ERA-1, for a message from a member of this set. If that names a later era, the event loop will enter it. */
 bool replica_shares_era(struct replica *replica, struct slice message);
 
 /* identity.c. Loading leaves *out zeroed if the directory has joined no set. */
@@ -125,4 +125,4 @@ MUST_USE bool position_load(struct store *store, struct position *out, struct er
 void position_stage(struct store_batch *batch, struct position position);
 /* How much of Raft's log was on this member's disk when an entry was applied; see log/raft/inspect.c. */
 void position_stage_stored(struct store_batch *batch, uint64_t member_id, uint64_t index);
-MUST_USE bool position_load_stored(struct replica *replica, struct arena *arena, uint64_t *index, struct error *err);
+MUST_USE bool position_load_stored(struct replica *replica, uint64_t *index, struct error *err);

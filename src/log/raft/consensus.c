@@ -155,8 +155,8 @@ static bool init_raft(struct consensus *consensus, const struct identity *identi
     size_t segment_bytes = max_size(steps, 1) * SEGMENT_STEP_BYTES;
     raft_uv_set_segment_size(&consensus->io, segment_bytes);
     raft_uv_set_disk_retry(&consensus->io, DISK_RETRY_MS);
-    raft_uv_set_auto_recovery(&consensus->io,
-                              false); /* Auto-recovery would set damaged segments aside, and forget their entries. */
+    /* Auto-recovery would set damaged segments aside, and forget their entries. */
+    raft_uv_set_auto_recovery(&consensus->io, false);
     raft_uv_set_connect_retry_delay(&consensus->io, RECONNECT_MS);
     disk_await_free(disk_of(consensus), DISK_SMALL_BYTES); /* libraft writes a file to probe the file system. */
     if (!check(consensus, raft_init(raft, &consensus->io, &consensus->fsm, identity->id, identity->host), err)) {
@@ -250,7 +250,7 @@ static bool consensus_start(struct replica *replica, struct error *err) {
 }
 
 void consensus_wake(struct consensus *consensus) {
-    if (consensus != NULL) {
+    if (consensus != NULL) { /* The applier may finish a job before consensus_start() has returned. */
         uv_async_send(&consensus->wake);
     }
 }

@@ -44,8 +44,8 @@ static void free_request(struct raft_io_send *request, UNUSED int status) {
 }
 
 /* Followers talk to each other only in an election, and libraft notices that a link has closed only by losing two
- * messages on it. That would cost two rounds of votes, so they send each other messages of term 0, which are dropped.
- */
+ * messages on it. That would cost two rounds of votes. So they keep sending each other messages of term 0, which the
+ * filter drops. */
 static void test_links(struct consensus *consensus) {
     const struct raft_configuration *members = &consensus->raft.configuration;
     for (const struct raft_server *server = members->servers; server < members->servers + members->n; server++) {

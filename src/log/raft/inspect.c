@@ -131,8 +131,8 @@ bool inspect_log(struct replica *replica, struct error *err) {
     struct arena arena = {0};
     struct extent_of_log log = {0};
     uint64_t stored_index = 0;
-    bool ok = position_load_stored(replica, &arena, &stored_index, err) &&
-              measure_log(replica->paths.log, &arena, &log, err) && judge(replica->paths.log, &log, stored_index, err);
+    bool ok = position_load_stored(replica, &stored_index, err) && measure_log(replica->paths.log, &arena, &log, err) &&
+              judge(replica->paths.log, &log, stored_index, err);
     arena_free(&arena);
     return ok;
 }

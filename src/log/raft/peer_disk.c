@@ -4,7 +4,8 @@
 #include "base/clock.h"
 #include "log/raft/loop.h"
 
-/* The last two cannot be mistaken for libraft's own measure, which counts free KiB in whole segments. */
+/* A full disk still takes deletes, and an exhausted one does not. Neither value can be mistaken for libraft's own
+ * measure, which counts free KiB in whole segments. */
 enum { SAYS_SPACE = UINT16_MAX, SAYS_FULL = 1, SAYS_EXHAUSTED = 2 };
 enum { HEARD_WITHIN_US = 1000000 };
 

@@ -76,7 +76,8 @@ static void gather(struct consensus *consensus, struct job *job, bool can_propos
     pthread_mutex_unlock(&consensus->mutex);
 }
 
-/* Times never go back, so one from a clock that is years ahead would stay with the set for years. */
+/* It uses the clock only once the majority's time is known. Times never go back, so one from a clock that is years
+ * ahead would stay with the set for years. */
 static uint64_t next_time(struct consensus *consensus) {
     const struct replica_hooks *hooks = &consensus->replica->options.hooks;
     int64_t now_ms = gossip_knows_majority_time(consensus->replica->gossip) ? hooks->clock_ms(hooks->context) : 0;

@@ -24,7 +24,7 @@ static bool is_only_voter(const struct raft *raft) {
     return votes && !another_votes;
 }
 
-/* A copy may turn out to hold more than the log does. */
+/* No era is begun or entered meanwhile, since the copy may turn out to hold more than the log does. */
 static bool is_copying(struct consensus *consensus) {
     struct replica *replica = consensus->replica;
     pthread_mutex_lock(&replica->mutex);
@@ -80,15 +80,11 @@ bool recovery_begin_era(struct consensus *consensus, const char *host, uint64_t 
     if (!replica->has_base || is_copying(consensus) || applied > raft_last_index(raft)) {
         return error_set(err, ERROR_NOT_PRIMARY_OR_SECONDARY, "this member has not finished copying the set's data");
     }
-    uint64_t random = 0;
-    if (!replica_random_id(&random, err)) {
-        return false;
-    }
     term = term > raft_current_term(raft) ? term : raft_current_term(raft);
     struct identity identity = replica_identity(replica);
     snprintf(identity.host, sizeof identity.host, "%s", host);
     identity.era = (struct era){
-        .term = (term > consensus->era.term ? term : consensus->era.term) + ERA_TERMS + random % ERA_TERMS,
+        .term = (term > consensus->era.term ? term : consensus->era.term) + ERA_TERMS + replica_random_id() % ERA_TERMS,
         .parent_term = consensus->era.term,
         .last_index = raft_last_index(raft),
         .last_term = consensus_last_term(consensus),
@@ -112,7 +108,7 @@ bool recovery_begin_era(struct consensus *consensus, const char *host, uint64_t 
     return true;
 }
 
-/* libraft does so once the era's first entries are on disk. */
+/* Tells libraft to stand for election, which it does once the era's first entries are on disk. */
 static void take_over(struct consensus *consensus) {
     struct raft *raft = &consensus->raft;
     raft_id leader_id = 0;

@@ -146,8 +146,7 @@ static int restore_snapshot(struct raft_fsm *fsm, struct raft_buffer *buffer) {
     if (buffer->len != SNAPSHOT_SIZE || load_le64(buffer->base) > replica->base_index) {
         logger_write(LOGGER_ERROR, "REPL",
                      "the store is older than the replication log, or its newest snapshot file is damaged; empty the "
-                     "data directory, "
-                     "and the member will copy the data again");
+                     "data directory, and the member will copy the data again");
         return RAFT_CORRUPT;
     }
     consensus->trim.bytes = 0;

@@ -98,15 +98,13 @@ static bool found(struct replica *replica, const struct set_config *config, stru
         return error_set(err, ERROR_ALREADY_INITIALIZED, "this server is a member of a set already");
     }
     size_t self = 0;
-    uint64_t set_id = 0;
     return admin_check_config(replica, config, 0, reports, &self, err) &&
            (self < config->member_count ||
             error_set(err, ERROR_INVALID_REPLICA_SET_CONFIG, "none of the members is this server")) &&
            (config->members[self].priority > 0 ||
             error_set(err, ERROR_INVALID_REPLICA_SET_CONFIG,
                       "this server would have priority 0; initiate the set on a member that can be primary")) &&
-           replica_random_id(&set_id, err) &&
-           replica_join(replica, set_id, (struct era){0}, config->members[self].host, config, err);
+           replica_join(replica, replica_random_id(), (struct era){0}, config->members[self].host, config, err);
 }
 
 bool replica_initiate(struct replica *replica, struct operation *op, const struct set_config *config,

@@ -10,12 +10,8 @@ enum {
 };
 
 static bool leap_version(struct set_config *config, int32_t current, struct error *err) {
-    uint64_t random = 0;
-    if (!replica_random_id(&random, err)) {
-        return false;
-    }
     int64_t version = max_int64(config->version, current) + VERSION_LEAP_MIN +
-                      (int64_t)(random % (VERSION_LEAP_MAX - VERSION_LEAP_MIN));
+                      (int64_t)(replica_random_id() % (VERSION_LEAP_MAX - VERSION_LEAP_MIN));
     config->version = (int32_t)min_int64(version, INT32_MAX);
     return config->version > current || error_set(err, ERROR_NEW_REPLICA_SET_CONFIGURATION_INCOMPATIBLE,
                                                   "the configuration's version can go no higher");
@@ -42,7 +38,7 @@ static bool check_others(struct replica *replica, const struct set_config *confi
                 "%s has writes that this member lacks; force the configuration there, or stop it to give them up",
                 host);
         }
-        /* As the only voter for a moment, this member could not be outvoted. */
+        /* This member is the only voter when the era begins, so no other clock could outvote its own. */
         if (report->clock_lead_ms < -CLOCK_LEAD_MAX_MS) {
             return error_set(err, ERROR_NEW_REPLICA_SET_CONFIGURATION_INCOMPATIBLE,
                              "this member's clock is ahead of that of %s, so documents could expire early; correct the "

@@ -8,9 +8,8 @@
 static bool store_foundation(struct replica *replica, uint64_t set_id, const struct set_config *config,
                              struct error *err) {
     struct arena arena = {0};
-    struct store_batch *batch = store_batch_new(replica->options.store);
+    struct store_batch *batch = admin_config_batch(replica, config, &arena);
     position_stage(batch, (struct position){.set_id = set_id, .time = replica->applied_time});
-    store_batch_put(batch, META_TABLE(META_REPLICA), CONFIG_KEY, config_encode(config, &arena));
     bool ok = store_write(replica->options.store, batch, err) && replica_load_base(replica, set_id, err);
     store_batch_free(batch);
     arena_free(&arena);

@@ -15,12 +15,11 @@
 enum {
     BUSY_PERIOD_US = 50000,
     IDLE_PERIOD_US = 1000000,
-    TOO_LARGE_PERIOD_US = 15000000,
-    SILENCE_US = 1000000,       /* A member that says nothing for this long may have been emptied. */
-    REMOVAL_NOTICE_US = 200000, /* A removed member gets the log for this long, to learn of its removal. */
+    TOO_LARGE_PERIOD_US = 15000000, /* Between tries at a copy that does not fit on the disk. */
+    SILENCE_US = 1000000,           /* A member that says nothing for this long may have been emptied. */
+    REMOVAL_NOTICE_US = 200000,     /* A removed member gets the log for this long, to learn of its removal. */
     CAUGHT_UP_ENTRIES = 256,
-    /* Drivers work out staleness from lastWrite, and count on a write every 10 s. This thread may be late by two rests.
-     */
+    /* Drivers work out staleness from lastWrite, and count on a write every 10 s. This thread may be 2 s late. */
     IDLE_ENTRY_US = 7000000,
 };
 
@@ -71,8 +70,8 @@ static bool look_for(struct membership *membership, const struct roster *roster,
         is_listed |= roster->peers[i].id == report.id;
     }
     struct identity identity = replica_identity(replica);
-    bool is_entering_era =
-        report.set_id == identity.set_id && report.era_term != identity.era.term; /* The probe has told it. */
+    /* The probe has told it of this era, and it needs a moment to enter. */
+    bool is_entering_era = report.set_id == identity.set_id && report.era_term != identity.era.term;
     if (report.state == MEMBER_DOWN || is_listed || is_entering_era) {
         return false;
     }

@@ -19,8 +19,8 @@ MUST_USE bool admin_await_config(struct replica *replica, struct operation *op, 
                                  const struct member_report *reports, struct error *err);
 /* The caller releases it with store_batch_free(). */
 struct store_batch *admin_config_batch(struct replica *replica, const struct set_config *config, struct arena *arena);
-MUST_USE bool admin_pause(struct replica *replica, struct operation *op,
-                          struct error *err); /* Briefly, or until a change. */
+/* One pause of a wait: it is brief, and ends sooner if the member's state changes. */
+MUST_USE bool admin_pause(struct replica *replica, struct operation *op, struct error *err);
 
 /* probe.c */
 void probe_answer(struct replica *replica, struct builder *reply);

@@ -1,14 +1,4 @@
-/* The requests that members make of each other over a link.
- *
- *   survey   a probe: who are you, and how far have you got?
- *   invite   become a member of this set, under this address
- *   raft     from here on, this link carries Raft's messages
- *   gossip   here is the brake as I know it; what is yours, and what is the time?
- *   watch    as primary, have the changes of a scope recorded
- *   advance  as primary, commit an empty entry
- *   erasure  how far has your erasure got?
- *   list     name the files of a checkpoint
- *   read     send a piece of one */
+/* The requests that members make of each other over a link. */
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -44,11 +34,31 @@ bool replica_ask_to_advance(struct replica *replica, struct operation *op, struc
     return ask_primary(replica, op, NULL, err);
 }
 
+/* A request that has arrived. */
+struct call {
+    struct replica *replica;
+    struct slice request;
+    struct builder *reply;
+};
+
 static bool refuse_era(struct error *err) {
     return error_set(err, ERROR_NODE_NOT_FOUND, "a forced configuration has parted it from this member");
 }
 
-static bool accept_invitation(struct replica *replica, struct slice request, struct error *err) {
+static bool check_addressee(const struct call *call, struct error *err) {
+    return (link_number(call->request, "to") == replica_identity(call->replica).id &&
+            link_number(call->request, "id") != 0) ||
+           error_set(err, ERROR_NODE_NOT_FOUND, "it is another member than the one that was asked for");
+}
+
+static bool answer_probe(const struct call *call, UNUSED struct error *err) {
+    probe_answer(call->replica, call->reply);
+    return true;
+}
+
+static bool answer_invite(const struct call *call, struct error *err) {
+    struct replica *replica = call->replica;
+    struct slice request = call->request;
     const struct replica_hooks *hooks = &replica->options.hooks;
     uint64_t set_id = link_number(request, "setId");
     char host[HOST_SIZE];
@@ -66,13 +76,70 @@ static bool accept_invitation(struct replica *replica, struct slice request, str
     return ok;
 }
 
-static bool check_addressee(const struct identity *identity, struct slice request, struct error *err) {
-    return (link_number(request, "to") == identity->id && link_number(request, "id") != 0) ||
-           error_set(err, ERROR_NODE_NOT_FOUND, "it is another member than the one that was asked for");
+static bool answer_gossip(const struct call *call, struct error *err) {
+    if (!check_addressee(call, err)) {
+        return false;
+    }
+    gossip_answer(call->replica->gossip, call->request, call->reply);
+    return true;
+}
+
+static bool commit_for(const struct call *call, const char *scope, struct error *err) {
+    const struct replica_hooks *hooks = &call->replica->options.hooks;
+    bool ok = hooks->commit_for(hooks->context, scope, err);
+    link_add_number(call->reply, "time", call->replica->applied_time);
+    return ok;
+}
+
+static bool answer_watch(const struct call *call, struct error *err) {
+    return commit_for(call, link_text(call->request, "scope"), err);
+}
+
+static bool answer_advance(const struct call *call, struct error *err) {
+    return commit_for(call, NULL, err);
+}
+
+static bool answer_erasure(const struct call *call, UNUSED struct error *err) {
+    const struct replica_hooks *hooks = &call->replica->options.hooks;
+    link_add_number(call->reply, "erasedThrough", (uint64_t)hooks->erased_through_ms(hooks->context));
+    return true;
+}
+
+static bool answer_list(const struct call *call, struct error *err) {
+    return checkpoint_list(call->replica->checkpoint, call->reply, err);
+}
+
+static bool answer_read(const struct call *call, struct error *err) {
+    return checkpoint_read(call->replica->checkpoint, call->request, call->reply, err);
+}
+
+static const struct request_kind {
+    const char *name;
+    bool (*answer)(const struct call *call, struct error *err);
+    bool is_open; /* Also to a server that is not of this set and era. */
+} kinds[] = {
+    {"survey", answer_probe, .is_open = true},  /* Who are you, and how far have you got? */
+    {"invite", answer_invite, .is_open = true}, /* Become a member of this set, under this address. */
+    {"raft", check_addressee},                  /* From here on, this link carries Raft's messages. */
+    {"gossip", answer_gossip},                  /* Here is my brake; what is yours, and what is the time? */
+    {"watch", answer_watch},                    /* As primary, have the changes of a scope recorded. */
+    {"advance", answer_advance},                /* As primary, commit an empty entry. */
+    {"erasure", answer_erasure},                /* How far has your erasure got? */
+    {"list", answer_list},                      /* Name the files of a checkpoint. */
+    {"read", answer_read},                      /* Send a piece of one. */
+};
+
+/* NULL if there is none. */
+static const struct request_kind *kind_named(const char *name) {
+    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+        if (strcmp(kinds[i].name, name) == 0) {
+            return &kinds[i];
+        }
+    }
+    return NULL;
 }
 
 static bool answer(struct replica *replica, struct slice request, struct builder *reply, struct error *err) {
-    const char *what = link_text(request, "ask");
     if (replica == NULL) {
         return error_set(err, ERROR_NO_REPLICATION_ENABLED, "it was started without --replSet");
     }
@@ -80,48 +147,23 @@ static bool answer(struct replica *replica, struct slice request, struct builder
         return error_set(err, ERROR_INCONSISTENT_REPLICA_SET_NAMES, "it was started with --replSet %s",
                          replica->options.name);
     }
+    const struct request_kind *kind = kind_named(link_text(request, "ask"));
+    if (kind == NULL) {
+        return error_set(err, ERROR_PROTOCOL_ERROR, "it does not know the request \"%s\"", link_text(request, "ask"));
+    }
     struct identity identity = replica_identity(replica);
     bool is_of_set = identity.set_id != 0 && link_number(request, "setId") == identity.set_id;
-    bool shares_era = is_of_set && replica_shares_era(replica, request);
-    if (strcmp(what, "survey") == 0) {
-        probe_answer(replica, reply);
-        return true;
+    bool shares_era = is_of_set && replica_shares_era(replica, request); /* It also takes note of a later era. */
+    if (!kind->is_open) {
+        if (replica->consensus == NULL || !is_of_set) {
+            return error_set(err, ERROR_NODE_NOT_FOUND, "it is not a member of this set");
+        }
+        era_add(reply, &identity.era);
+        if (!shares_era) { /* ERA-1. Every member gossips, so that is how one that returns gets the news. */
+            return kind->answer == answer_gossip || refuse_era(err);
+        }
     }
-    if (strcmp(what, "invite") == 0) {
-        return accept_invitation(replica, request, err);
-    }
-    if (replica->consensus == NULL || !is_of_set) {
-        return error_set(err, ERROR_NODE_NOT_FOUND, "it is not a member of this set");
-    }
-    era_add(reply, &identity.era);
-    if (!shares_era) { /* ERA-1. Every member gossips, so that is how one that returns gets the news. */
-        return strcmp(what, "gossip") == 0 || refuse_era(err);
-    }
-    if (strcmp(what, "erasure") == 0) {
-        const struct replica_hooks *hooks = &replica->options.hooks;
-        link_add_number(reply, "erasedThrough", (uint64_t)hooks->erased_through_ms(hooks->context));
-        return true;
-    }
-    if (strcmp(what, "raft") == 0) {
-        return check_addressee(&identity, request, err);
-    }
-    if (strcmp(what, "gossip") == 0) {
-        gossip_answer(replica->gossip, request, reply);
-        return check_addressee(&identity, request, err);
-    }
-    if (strcmp(what, "watch") == 0 || strcmp(what, "advance") == 0) {
-        const char *scope = strcmp(what, "watch") == 0 ? link_text(request, "scope") : NULL;
-        bool ok = replica->options.hooks.commit_for(replica->options.hooks.context, scope, err);
-        link_add_number(reply, "time", replica->applied_time);
-        return ok;
-    }
-    if (strcmp(what, "list") == 0) {
-        return checkpoint_list(replica->checkpoint, reply, err);
-    }
-    if (strcmp(what, "read") == 0) {
-        return checkpoint_read(replica->checkpoint, request, reply, err);
-    }
-    return error_set(err, ERROR_PROTOCOL_ERROR, "it does not know the request \"%s\"", what);
+    return kind->answer(&(struct call){replica, request, reply}, err);
 }
 
 /* False when this thread is done with the link: it has failed, or has passed to Raft. */

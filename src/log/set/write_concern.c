@@ -4,7 +4,7 @@
 #include "base/clock.h"
 #include "log/set/membership.h"
 
-static bool is_held(struct replica *replica, uint64_t index, int64_t count, bool all_voters) {
+static bool is_replicated(struct replica *replica, uint64_t index, int64_t count, bool all_voters) {
     struct roster roster;
     replica->options.backend->list_peers(replica->consensus, &roster);
     for (size_t i = 0; i < roster.count; i++) {
@@ -27,7 +27,7 @@ bool replica_await_members(struct replica *replica, struct operation *op, int64_
     }
     uint64_t index = replica->applied_index;
     int64_t until_us = timeout_ms > 0 ? clock_steady_us() + min_int64(timeout_ms, INT32_MAX) * 1000 : INT64_MAX;
-    while (!is_held(replica, index, count, all_voters)) {
+    while (!is_replicated(replica, index, count, all_voters)) {
         if (operations_term(replica->options.operations) != op->term) {
             return error_set(err, ERROR_INTERRUPTED_DUE_TO_REPL_STATE_CHANGE,
                              "this member stopped being primary while it waited for the others");
