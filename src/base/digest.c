@@ -48,6 +48,5 @@ bool digest_file(const char *path, struct arena *arena, const char **sum, struct
     }
     *sum = digest_finish(&digest, arena);
     arena_free(&scratch);
-    digest_free(&digest);
     return ok;
 }

@@ -220,7 +220,8 @@ void operation_give_way(struct operation *op) {
     if (++op->checks % CHECKS_PER_CLOCK_READING != 0 || clock_steady_us() - op->turn_started_us < TURN_US) {
         return;
     }
-    if (operations_begun(op->registry) - op->begun_before_turn > 1) { /* One may be somebody watching. */
+    if (operations_begun(op->registry) - op->begun_before_turn >
+        1) { /* A single operation may be just a monitor's poll. */
         usleep(GIVE_WAY_US);
     }
     op->turn_started_us = clock_steady_us();

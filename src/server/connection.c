@@ -79,7 +79,7 @@ static void consume(struct connection *connection, size_t size) {
     }
 }
 
-/* A client that has not logged in can make the server hold little. */
+/* The limit is low until the client has logged in, so that anyone who can connect cannot fill the memory. */
 static size_t message_size_max(const struct connection *connection) {
     return access_is_unauthenticated(connection->client) ? LOGIN_MESSAGE_MAX : COMMAND_MESSAGE_MAX;
 }
@@ -174,7 +174,7 @@ void connection_serve(int socket, const struct security *security, struct client
     struct error *err = &connection.channel.fault;
     departure_watch(&connection.departure, &client->op);
     budget_resize(0, connection.capacity);
-    /* A client that has not logged in who says nothing at all gives up the place. */
+    /* A client that must log in has to begin within the time-out, or silent ones could use up --maxConns. */
     if (access_is_unauthenticated(client)) {
         channel_expect(&connection.channel);
     }

@@ -137,8 +137,8 @@ bool store_compact(struct store *store, struct operation *op, struct store_range
     }
     for (size_t done = 0; ok && done < count;) {
         bool is_compacted = compact_joined(store, ranges + done, count - done, &done, err);
-        ok = store_check_not_stopped(store, op, err) &&
-             is_compacted; /* If a stop has cut it short, that is the error. */
+        /* If a stop has cut the compaction short, the stop is the error to report. */
+        ok = store_check_not_stopped(store, op, err) && is_compacted;
     }
     return ok;
 }

@@ -8,7 +8,7 @@
 
 enum {
     TABLES_MAX = 8,
-    STORED_MIN = 256, /* A smaller table is passed over as soon. */
+    STORED_MIN = 256, /* For a smaller table, reading all of it is as quick. */
     EARLY_BYTES_MAX = 8 * MIB,
     SEEK_STEPS = 32,       /* What a seek costs, counted in steps. */
     SEATS_PER_KEY_MAX = 4, /* With more, too many draws would find nothing. */
@@ -113,7 +113,7 @@ static double steps_for_a_key(const struct cells *cells, int64_t stored) {
     return (cells->squares / 2 + (double)cells->seats * SEEK_STEPS) / (double)max_int64(stored, 1);
 }
 
-/* Charges the cells with these draws. */
+/* Adds what these draws will waste to the total, and tells whether a new pass would now pay. */
 static bool is_worn_out(struct seating *seating, const struct store_draws *draws) {
     double excess = steps_for_a_key(&seating->cells, draws->stored) - seating->fresh_steps;
     seating->wasted_steps += excess > 0 ? excess * (double)draws->wanted : 0;
@@ -121,7 +121,7 @@ static bool is_worn_out(struct seating *seating, const struct store_draws *draws
 }
 
 /* NULL unless the caller is to make a pass. */
-static struct seating *claim(struct seatings *all, const struct store_draws *draws) {
+static struct seating *reserve_for_pass(struct seatings *all, const struct store_draws *draws) {
     int64_t now_us = clock_steady_us();
     struct seating *seating = find(all, draws->table);
     if (seating != NULL && (seating->phase != PHASE_READY || !is_worn_out(seating, draws))) {
@@ -181,7 +181,8 @@ bool store_prepare_draws(const struct store_draws *draws, struct error *err) {
     struct store *store = draws->view->store;
     struct seatings *all = store->seatings;
     pthread_mutex_lock(&all->mutex);
-    struct seating *seating = draws->view->overlay == NULL && draws->stored >= STORED_MIN ? claim(all, draws) : NULL;
+    struct seating *seating =
+        draws->view->overlay == NULL && draws->stored >= STORED_MIN ? reserve_for_pass(all, draws) : NULL;
     pthread_mutex_unlock(&all->mutex);
     if (seating == NULL) {
         return true;

@@ -12,8 +12,8 @@ enum {
     BOUND_SIZE_MAX = 2 * KIB,
     WORTH_MIN = 16,
     UNUSED_US = 60 * 1000 * 1000,
-    FORESIGHT_US =
-        100 * 1000, /* After this a scan tries without the gap, since a compaction may have done away with it. */
+    /* After this a scan tries without the gap, since a compaction may have done away with it. */
+    FORESIGHT_US = 100 * 1000,
 };
 
 struct gap {

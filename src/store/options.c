@@ -25,8 +25,7 @@ static const char *const common_options =
     "info_log_level=WARN_LEVEL;keep_log_file_num=2;"
     /* An idle server must not wake up. */
     "stats_dump_period_sec=0;stats_persist_period_sec=0;"
-    /* Otherwise the end of any read has every new file of the last level rewritten, only to clear its sequence numbers.
-     */
+    /* Otherwise each released snapshot has the last level's new files rewritten, just to clear sequence numbers. */
     "bottommost_file_compaction_delay=86400;"
     "level_compaction_dynamic_level_bytes=true;compression=kLZ4Compression;";
 

@@ -19,7 +19,7 @@ void store_give_way(struct store *store) {
     if (traffic == NULL || store->stalled_spaces > 0 || clock_steady_us() - turn_began_us < TURN_US) {
         return;
     }
-    if (operations_begun(traffic) - begun_before_turn > 1) { /* One may be somebody watching. */
+    if (operations_begun(traffic) - begun_before_turn > 1) { /* A single operation may be just a monitor's poll. */
         usleep(PAUSE_US);
     }
     turn_began_us = clock_steady_us();

@@ -89,8 +89,8 @@ void store_close(struct store *store) {
     free(store);
 }
 
-/* The writer holds locks, so a flush that would make anyone wait is left out. It is only a matter of speed, and the
- * next range delete asks again. */
+/* The writer holds locks, so a flush that would make anyone wait is skipped. That costs only speed, and the next range
+ * delete tries again. */
 static void flush_if_due(struct store *store, enum store_space space, const struct store_batch *batch) {
     int ranges = batch->range_deletes[space];
     bool is_bulk = batch->single_writes[space] >= BULK_WRITES_MIN && !batch->adds_data;

@@ -19,11 +19,11 @@ struct store_iterator {
     bool seeking;
     bool has_moved;
     bool backward;
-    bool can_step;                  /* `rocks` stands at the present item. */
-    struct gaps_search leap;        /* Without a snapshot if the iterator never leaps. */
-    bool has_leapt;                 /* The present item is the leap's. */
-    struct store_item private;      /* With an overlay: its next item. */
-    bool gave_stored, gave_private; /* Which of the two the last move has used up. */
+    bool can_step;                   /* `rocks` stands at the present item. */
+    struct gaps_search leap;         /* Without a snapshot if the iterator never leaps. */
+    bool has_leapt;                  /* The present item is the leap's. */
+    struct store_item overlaid;      /* With an overlay: its next item. */
+    bool gave_stored, gave_overlaid; /* Which of the two the last move has used up. */
 };
 
 struct store_view *store_latest(struct store *store) {
@@ -170,36 +170,36 @@ static bool next_stored(struct store_iterator *iterator, bool steps, struct stor
     return ok;
 }
 
-static void move_private(struct store_iterator *iterator) {
+static void move_in_overlay(struct store_iterator *iterator) {
     bool backward = iterator->backward;
     struct slice start = buffer_slice(backward ? &iterator->upper : &iterator->lower);
-    struct slice from = iterator->seeking ? buffer_slice(&iterator->target) : iterator->private.key;
-    iterator->private = overlay_find(&iterator->view, iterator->table.space,
-                                     (slice_compare(from, start) < 0) != backward ? start : from,
-                                     buffer_slice(backward ? &iterator->lower : &iterator->upper),
-                                     backward            ? OVERLAY_BEFORE
-                                     : iterator->seeking ? OVERLAY_AT_OR_AFTER
-                                                         : OVERLAY_AFTER);
+    struct slice from = iterator->seeking ? buffer_slice(&iterator->target) : iterator->overlaid.key;
+    iterator->overlaid = overlay_find(&iterator->view, iterator->table.space,
+                                      (slice_compare(from, start) < 0) != backward ? start : from,
+                                      buffer_slice(backward ? &iterator->lower : &iterator->upper),
+                                      backward            ? OVERLAY_BEFORE
+                                      : iterator->seeking ? OVERLAY_AT_OR_AFTER
+                                                          : OVERLAY_AFTER);
 }
 
 /* The nearer of the stored item and the overlay's. The overlay wins a tie, and its deletes are passed over. */
 static bool next_merged(struct store_iterator *iterator, struct store_item *out, struct error *err) {
     do {
-        if (iterator->seeking || iterator->gave_private) {
-            move_private(iterator);
+        if (iterator->seeking || iterator->gave_overlaid) {
+            move_in_overlay(iterator);
         }
         if (!next_stored(iterator, iterator->gave_stored, out, err)) {
             return false;
         }
-        struct slice key = iterator->private.key;
+        struct slice key = iterator->overlaid.key;
         int order = key.data == NULL        ? 1
                     : out->key.data == NULL ? -1
                     : iterator->backward    ? slice_compare(out->key, key)
                                             : slice_compare(key, out->key);
-        iterator->gave_private = order <= 0;
+        iterator->gave_overlaid = order <= 0;
         iterator->gave_stored = order >= 0;
-        *out = iterator->gave_private ? iterator->private : *out;
-    } while (iterator->gave_private && out->value.data == NULL);
+        *out = iterator->gave_overlaid ? iterator->overlaid : *out;
+    } while (iterator->gave_overlaid && out->value.data == NULL);
     return true;
 }
 

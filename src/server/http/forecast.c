@@ -12,8 +12,8 @@ static bool find_reach(const struct index_reading *reading, int64_t now_ms, int6
         return false;
     }
     int64_t last_s = last_ms > now_ms ? (last_ms - now_ms + 999) / 1000 : 0;
-    /* Most dates are the time of a write. The lifetime is then the reach, and keeps the plot from changing its scale.
-     */
+    /* Most dates are the time of a write, so deadlines reach about one lifetime ahead. Using the lifetime itself then
+     * keeps the plot's scale steady. */
     *reach_s = last_s == 0               ? min_int64(lifetime_s, HOUR_S)
                : last_s > lifetime_s / 2 ? max_int64(last_s, lifetime_s)
                                          : last_s;

@@ -13,7 +13,7 @@
 enum { CONNECTIONS_MAX = 32, REQUEST_BYTES_MAX = 32 * KIB };
 
 /* libmicrohttpd serves one socket with one daemon. */
-struct door {
+struct endpoint {
     struct site *site;
     struct MHD_Daemon *daemon;
     bool is_loopback;
@@ -22,8 +22,8 @@ struct door {
 struct http {
     struct site *site;
     struct visits *visits;
-    struct door doors[LISTENER_SOCKETS_MAX];
-    size_t door_count;
+    struct endpoint endpoints[LISTENER_SOCKETS_MAX];
+    size_t endpoint_count;
 };
 
 /* Any site can make its own name lead to 127.0.0.1, and a browser would then let its scripts read the answers. Such a
@@ -39,10 +39,10 @@ static bool names_loopback(const char *host) {
            slice_starts_with(slice_from_text(host), slice_from_text("[::1]:"));
 }
 
-static struct site_answer route(const struct door *door, struct MHD_Connection *connection, const char *path,
+static struct site_answer route(const struct endpoint *endpoint, struct MHD_Connection *connection, const char *path,
                                 const char *method) {
     const char *host = MHD_lookup_connection_value(connection, MHD_HEADER_KIND, MHD_HTTP_HEADER_HOST);
-    if (door->is_loopback && host != NULL && !names_loopback(host)) {
+    if (endpoint->is_loopback && host != NULL && !names_loopback(host)) {
         return site_say(MHD_HTTP_FORBIDDEN, "on loopback, the Host header must be localhost or a loopback address");
     }
     if (strcmp(method, MHD_HTTP_METHOD_GET) != 0 && strcmp(method, MHD_HTTP_METHOD_HEAD) != 0) {
@@ -50,15 +50,15 @@ static struct site_answer route(const struct door *door, struct MHD_Connection *
     }
     struct site_query query = {MHD_lookup_connection_value(connection, MHD_GET_ARGUMENT_KIND, "span"),
                                MHD_lookup_connection_value(connection, MHD_GET_ARGUMENT_KIND, "past")};
-    return site_get(door->site, path, query);
+    return site_get(endpoint->site, path, query);
 }
 
 /* Answers as soon as the headers have come, so that no body is ever read. */
 static enum MHD_Result answer_request(void *context, struct MHD_Connection *connection, const char *path,
                                       const char *method, UNUSED const char *version, UNUSED const char *upload,
                                       UNUSED size_t *upload_size, UNUSED void **state) {
-    const struct door *door = context;
-    struct site_answer answer = route(door, connection, path, method);
+    const struct endpoint *endpoint = context;
+    struct site_answer answer = route(endpoint, connection, path, method);
     struct MHD_Response *response =
         MHD_create_response_from_buffer(answer.body.size, answer.body.data, MHD_RESPMEM_MUST_COPY);
     buffer_free(&answer.body);
@@ -67,7 +67,7 @@ static enum MHD_Result answer_request(void *context, struct MHD_Connection *conn
     }
     const char *const headers[][2] = {
         {"Content-Type", answer.type},
-        {"Content-Security-Policy", site_policy(door->site)},
+        {"Content-Security-Policy", site_policy(endpoint->site)},
         {"X-Content-Type-Options", "nosniff"},
         {"Cross-Origin-Resource-Policy", "same-origin"},
         {"Cache-Control", "no-store"},
@@ -93,8 +93,8 @@ static void note_connection(void *visits, struct MHD_Connection *connection, voi
     }
 }
 
-static bool open_door(struct http *http, int listening, const char *address_text, struct error *err) {
-    struct door *door = &http->doors[http->door_count];
+static bool open_endpoint(struct http *http, int listening, const char *address_text, struct error *err) {
+    struct endpoint *endpoint = &http->endpoints[http->endpoint_count];
     struct sockaddr_storage address = {0};
     socklen_t size = sizeof address;
     /* A daemon closes its socket when it stops, but the listener must outlast a member's opening of a new copy. */
@@ -103,20 +103,20 @@ static bool open_door(struct http *http, int listening, const char *address_text
         (socket = fcntl(listening, F_DUPFD_CLOEXEC, 0)) < 0) {
         return error_set(err, ERROR_SOCKET_EXCEPTION, "cannot serve HTTP on %s: %m", address_text);
     }
-    *door = (struct door){.site = http->site, .is_loopback = address_is_loopback(&address)};
+    *endpoint = (struct endpoint){.site = http->site, .is_loopback = address_is_loopback(&address)};
     struct MHD_OptionItem options[] = {
         {MHD_OPTION_LISTEN_SOCKET, socket},
         {MHD_OPTION_CONNECTION_LIMIT, CONNECTIONS_MAX},
         {MHD_OPTION_CONNECTION_MEMORY_LIMIT, REQUEST_BYTES_MAX},
         {MHD_OPTION_END},
     };
-    door->daemon = MHD_start_daemon(MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_THREAD_PER_CONNECTION | MHD_USE_ITC, 0, NULL,
-                                    NULL, answer_request, door, MHD_OPTION_ARRAY, options, MHD_OPTION_NOTIFY_CONNECTION,
-                                    note_connection, http->visits, MHD_OPTION_END);
-    if (door->daemon == NULL) {
+    endpoint->daemon = MHD_start_daemon(MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_THREAD_PER_CONNECTION | MHD_USE_ITC, 0,
+                                        NULL, NULL, answer_request, endpoint, MHD_OPTION_ARRAY, options,
+                                        MHD_OPTION_NOTIFY_CONNECTION, note_connection, http->visits, MHD_OPTION_END);
+    if (endpoint->daemon == NULL) {
         return error_set(err, ERROR_SOCKET_EXCEPTION, "cannot serve HTTP on %s: %m", address_text);
     }
-    http->door_count++;
+    http->endpoint_count++;
     logger_write(LOGGER_INFO, "NETWORK", "status page at http://%s/", address_text);
     return true;
 }
@@ -130,7 +130,7 @@ bool http_start(const struct listener *listener, struct service *service, struct
     http->site = site_new(service);
     bool ok = visits_start(&http->visits, err);
     for (size_t i = 0; ok && i < listener->count; i++) {
-        ok = open_door(http, listener->sockets[i], listener->addresses[i], err);
+        ok = open_endpoint(http, listener->sockets[i], listener->addresses[i], err);
     }
     if (!ok) {
         http_stop(http);
@@ -144,8 +144,8 @@ void http_stop(struct http *http) {
     if (http == NULL) {
         return;
     }
-    for (size_t i = 0; i < http->door_count; i++) {
-        MHD_stop_daemon(http->doors[i].daemon);
+    for (size_t i = 0; i < http->endpoint_count; i++) {
+        MHD_stop_daemon(http->endpoints[i].daemon);
     }
     visits_stop(http->visits);
     site_free(http->site);

@@ -96,7 +96,10 @@ static struct site_answer make_view(struct service *service, const struct view *
     if (overview_take(service, view->options, &arena, &overview, &err)) {
         view->write(overview, &answer.body);
     } else {
-        answer = site_say(MHD_HTTP_SERVICE_UNAVAILABLE, err.message);
+        /* HTTP-1: the message of a failed read may quote a key. */
+        answer = site_say(
+            MHD_HTTP_SERVICE_UNAVAILABLE,
+            arena_format(&arena, "the figures cannot be read (%s); see expiryReport", error_code_name(err.code)));
     }
     arena_free(&arena);
     return answer;
