@@ -153,6 +153,28 @@ test('after the loss of a majority, the survivor founds a new set', async (t) =>
   assert.deepEqual(await ids(lost.db('shop').collection('carts')), ['saved']);
 });
 
+test('a member that was down while another changed its address reaches it at the new one', async (t) => {
+  const set = newSet(t);
+  for (let i = 0; i < 4; i++) {
+    await set.startMember();
+  }
+  const [first, absent, , moved] = set.members;
+  let isOldOpen = true;
+  const old = await startProxy(t, moved, (near, far) => (isOldOpen ? near.pipe(far).pipe(near) : near.destroy()));
+  await set.initiate(4, { roles: [{}, {}, { priority: 0 }, { priority: 0, host: old }] });
+  await set.awaitHealth();
+  await absent.stop();
+  await set.reconfigure(({ members }) => (members[3].host = address(moved)));
+  await waitFor('its vote', async () => (await first.admin({ replSetGetStatus: 1 })).members[3].votes);
+  isOldOpen = false;
+  await set.revive(absent);
+  await set.client.db('shop').collection('carts').insertOne({ _id: 1 }, { writeConcern: { w: 4 } });
+
+  await first.stop(); // The three that are left are all needed for a majority.
+  assert.equal(await set.primary(), absent);
+  await absent.admin({ setParameter: 1, ttlMonitorEnabled: false, maxTimeMS: 30_000 });
+});
+
 test('an index build that loses its primary is undone on every member', async (t) => {
   const set = newSet(t);
   await set.initiate(2);

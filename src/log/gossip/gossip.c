@@ -170,7 +170,7 @@ void gossip_follow(struct gossip *gossip, const struct voter *voters, size_t cou
     pthread_mutex_lock(&gossip->mutex);
     bool is_same = count == gossip->count;
     for (size_t i = 0; is_same && i < count; i++) {
-        is_same = voters[i].id == gossip->contacts[i].id;
+        is_same = voters[i].id == gossip->contacts[i].id && strcmp(voters[i].host, gossip->contacts[i].host) == 0;
     }
     if (!is_same) {
         replace_voters(gossip, voters, count);
