@@ -1,5 +1,7 @@
 #include "base/error_codes.h"
 
+#include <stdio.h>
+
 #include "base/compiler.h"
 
 static const struct {
@@ -134,5 +136,7 @@ const char *error_code_name(int code) {
             return names[i].name;
         }
     }
-    return NULL;
+    static _Thread_local char unnamed[sizeof "Location-2147483648"];
+    snprintf(unnamed, sizeof unnamed, "Location%d", code);
+    return unnamed;
 }

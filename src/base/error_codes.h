@@ -127,5 +127,5 @@ enum error_code {
     ERROR_IDL_UNKNOWN_FIELD = 40415,
 };
 
-/* MongoDB's codeName, or NULL for a number without one. */
+/* MongoDB's codeName. A number without one gives "Location<number>", which lasts until this thread's next call. */
 const char *error_code_name(int code);

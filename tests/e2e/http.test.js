@@ -162,6 +162,19 @@ describe('HTTP', { concurrency: 2 }, () => {
     assert.match(await run(EBB_TOOL, ['report', own.uri]), /The clock has leapt (1d|23h 59m) ahead/);
   });
 
+  test('a rule that fails with a code that has no name is reported', async (t) => {
+    const own = await startServer(t, WITH_HTTP);
+    const db = own.db();
+    await db.collection('old').createIndex({ tags: 'hashed' });
+    await db.collection('c').createIndex({ at: 1 }, { expireAfterSeconds: 0 });
+    await db.command({ collMod: 'c', expiryRules: [{ name: 'cold', archive: 'at_1', into: 'old' }] });
+    await db.collection('c').insertOne({ at: new Date(0), tags: [1, 2] });
+    await scrapeWhen(own, (m) => m('rule_failing') === 1);
+    assert.equal(JSON.parse((await ask(own, '/status.json')).body).rules[0].failure, 'Location16766');
+    assert.equal((await db.command({ expiryReport: 'c' })).rules[0].error.codeName, 'Location16766');
+    await waitFor('the warning', () => /cannot write.*Location16766/.test(own.log));
+  });
+
   test('members tell their state, and a secondary is never overdue', async (t) => {
     const set = new ReplicaSet(() => WITH_HTTP);
     t.after(() => set.close());
