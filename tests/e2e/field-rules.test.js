@@ -204,6 +204,21 @@ test('a transaction keeps its view of a field, and cannot commit a write that wo
   assert.equal((await c.findOne({ _id })).ip, undefined);
 });
 
+test('a transaction cannot take back an expired unique key that another document has taken since', async (t) => {
+  const c = await shared.freshDb().createCollection('users', { expiryRules: [ipRule(DAY_S)] });
+  await c.createIndex({ ip: 1 }, { unique: true, sparse: true });
+  await c.insertOne({ _id: 1, ip: 'a', seen: OLD });
+  await steer(c, 'ip', { paused: true });
+  await setRules(c, [ipRule(0)]);
+  const session = begin(t, shared.client);
+  assert.equal((await c.findOne({ _id: 1 }, { session })).ip, undefined);
+  await c.db.command({ expiryPurge: 'users' });
+  await c.insertOne({ _id: 2, ip: 'a', seen: NEW });
+  const retake = c.updateOne({ _id: 1 }, { $set: { ip: 'a', seen: NEW } }, { session });
+  await assert.rejects(retake.then(() => session.commitTransaction()), CONFLICT);
+  assert.deepEqual(await ids(c, { ip: 'a' }), [2]);
+});
+
 test('writers that race the sweep lose nothing, and leave the indexes whole', async () => {
   const db = shared.freshDb();
   const c = await db.createCollection('users', { expiryRules: both(0) });

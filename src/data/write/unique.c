@@ -127,15 +127,28 @@ static enum step check_key(struct writer *writer, const struct index *index, con
     return STEP_FAILED;
 }
 
+/* The entries that the document had, as its writer saw it. Expired ones do not count: a transaction may find them in
+ * its snapshot after a sweep has freed their keys, and another document has taken those. */
+static bool find_own_entries(struct commit *commit, size_t position, const struct rewrite *rewrite, struct entries *out,
+                             struct error *err) {
+    const struct index *index = &commit->schema->indexes[position];
+    *out = rewrite->before_expired ? (struct entries){0} : rewrite->old_entries[position];
+    return rewrite->trimmed.size == 0 || index->trimmed.kind == TRIM_SPARES ||
+           entries_of(index, rewrite->record, rewrite->trimmed, &commit->arena, out, err);
+}
+
 static enum step check_index(struct writer *writer, size_t position, const struct rewrite *rewrite, struct error *err) {
-    struct entries old = rewrite->old_entries[position];
+    struct entries old;
+    if (!find_own_entries(&writer->commit, position, rewrite, &old, err)) {
+        return STEP_FAILED;
+    }
     struct entries new = rewrite->new_entries[position];
     for (size_t o = 0, n = 0; n < new.count; n++) {
         const struct entry *entry = &new.items[n];
         while (o < old.count && slice_compare(old.items[o].key, entry->key) < 0) {
             o++;
         }
-        if (o < old.count && slice_equal(old.items[o].key, entry->key) && !rewrite->before_expired) {
+        if (o < old.count && slice_equal(old.items[o].key, entry->key)) {
             continue;
         }
         const struct index *index = &writer->commit.schema->indexes[position];
