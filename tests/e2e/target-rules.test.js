@@ -163,6 +163,15 @@ test('a cascade finds the same children with any index or none, and goes on to t
   }
 });
 
+test('an _id of null takes no child that only lacks the field somewhere', async () => {
+  const db = shared.freshDb();
+  const [c, kids] = [await ruled(db, 'c', { ...CASCADE, foreignField: 'links.to' }), db.collection('kids')];
+  await kids.insertMany([[{ to: null }], [{ to: 5 }, {}], []].map((links, _id) => ({ _id, links })));
+  await c.insertOne({ _id: null, at: past() }, { forceServerObjectId: true });
+  await purge(c);
+  assert.deepEqual(await ids(kids), [1, 2]);
+});
+
 test('a later batch leaves out what a cascade or a budget has taken since its rows were sorted', async () => {
   const db = shared.freshDb();
   const [c, kids] = [await ruled(db, 'c', CASCADE), db.collection('kids')];

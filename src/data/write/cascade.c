@@ -46,20 +46,33 @@ const struct index *cascade_index(const struct expiry_rule *rule, const struct c
     return NULL;
 }
 
-/* $exists keeps an _id of null from taking the documents that lack the field. */
+/* Adds {path: {name: operand}} to the open array. */
+static void add_condition(struct builder *out, const struct path *path, const char *name, struct value operand) {
+    builder_open_document(out, NULL);
+    builder_open_field(out, path->text, BSON_TYPE_DOCUMENT);
+    builder_add(out, name, operand);
+    builder_close(out);
+    builder_close(out);
+}
+
+/* An _id of null is asked for by its type, since equality with null would also match a missing field. */
 static bool parse_filter(struct search *search, struct error *err) {
     struct delivery *delivery = search->delivery;
-    struct builder filter = builder_document(&delivery->arena);
-    builder_open_field(&filter, delivery->rule->foreign_field.text, BSON_TYPE_DOCUMENT);
-    builder_open_array(&filter, "$in");
+    struct builder ids = builder_array(&delivery->arena);
     bool has_null = false;
     for (size_t i = 0; i < delivery->count; i++) {
         struct value id = document_get(delivery->items[i].document, "_id");
-        builder_push(&filter, id);
         has_null |= value_is_nullish(id);
+        if (!value_is_nullish(id)) {
+            builder_push(&ids, id);
+        }
     }
-    builder_close(&filter);
-    builder_add(&filter, "$exists", has_null ? value_bool(true) : value_missing());
+    struct builder filter = builder_document(&delivery->arena);
+    builder_open_array(&filter, "$or");
+    add_condition(&filter, &delivery->rule->foreign_field, "$in", builder_finish_value(&ids));
+    if (has_null) {
+        add_condition(&filter, &delivery->rule->foreign_field, "$type", value_text("null"));
+    }
     builder_close(&filter);
     struct expr_env env = {.arena = &delivery->arena, .collation = delivery->collation};
     return match_parse(builder_finish(&filter), &env, &search->filter, err);
