@@ -44,8 +44,7 @@ bool backup_take(struct engine *engine, struct arena *arena, struct backup *out,
               disk_check(engine->directory.disk, DISK_TO_REWRITE, DISK_SMALL_BYTES, err) &&
               take_place(engine, arena, out, err) && store_checkpoint(engine->store, out->folder, err);
     out->time_us = redo_clock_us();
-    /* A loss of power must not take back from the server what the backup has, or the commits that follow would not fit.
-     */
+    /* The log is synced, or after a loss of power the server could lack commits that the backup has. */
     return ok && log_sync(engine->log, err) && store_check_checkpoint(engine->store, out->folder, err) &&
            files_list(out->folder, arena, &out->files, err);
 }

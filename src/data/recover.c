@@ -77,22 +77,23 @@ bool recover_catalog(struct engine *engine, struct error *err) {
            load_table(engine, META_TABLE(META_DROPPED), load_dropped, err);
 }
 
+static bool recover_collection(struct operation *op, struct collection *collection, struct error *err) {
+    const struct schema *schema = collection_schema(collection);
+    bool ok = undo_unfinished(op, collection, schema, err);
+    /* A failed rekey disables only this collection. The server still starts, so that a full disk can be cleared. */
+    struct error failure;
+    if (ok && !rekey_collection(op, collection, &failure) && failure.code != ERROR_NAMESPACE_NOT_FOUND) {
+        logger_write(LOGGER_ERROR, "INDEX", "\"%s\" cannot be used until a restart or an election rekeys it: %s",
+                     schema->ns, failure.message);
+    }
+    schema_release(schema);
+    return ok;
+}
+
 bool recover_undo_unfinished(struct engine *engine, struct error *err) {
-    bool ok = true;
     struct operation op;
     operation_attach(&op, engine->operations, "Recovery", NULL);
-    struct collection_list collections = catalog_list_unsorted(engine, &op.arena);
-    for (size_t i = 0; ok && i < collections.count; i++) {
-        const struct schema *schema = collection_schema(collections.items[i]);
-        ok = undo_unfinished(&op, collections.items[i], schema, err) || err->code == ERROR_NAMESPACE_NOT_FOUND;
-        /* A failed rekey disables only this collection. The server still starts, so that a full disk can be cleared. */
-        struct error failure;
-        if (ok && !rekey_collection(&op, collections.items[i], &failure) && failure.code != ERROR_NAMESPACE_NOT_FOUND) {
-            logger_write(LOGGER_ERROR, "INDEX", "\"%s\" cannot be used until a restart or an election rekeys it: %s",
-                         schema->ns, failure.message);
-        }
-        schema_release(schema);
-    }
+    bool ok = catalog_visit(&op, engine, recover_collection, err);
     operation_detach(&op);
     return ok;
 }

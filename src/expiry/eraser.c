@@ -86,18 +86,13 @@ static bool run_round(struct eraser *eraser, struct operation *op, int64_t age_m
 }
 
 /* The reaper lets expired readings wait in their blocks for a while (sweep_slack_ms()). */
-static bool cut_blocks(struct engine *engine, struct operation *op, struct error *err) {
-    struct collection_list all = catalog_list_unsorted(engine, &op->arena);
-    bool ok = true;
-    for (size_t i = 0; ok && i < all.count && engine_is_writable(engine); i++) {
-        ok = !collection_is_series(all.items[i]) ||
-             sweep_collection(op, all.items[i], collection_horizon(all.items[i]), err);
-    }
-    return ok;
+static bool sweep_readings(struct operation *op, struct collection *collection, struct error *err) {
+    return !collection->is_series || !engine_is_writable(collection->engine) ||
+           sweep_collection(op, collection, collection_horizon(collection), err);
 }
 
 bool eraser_run_now(struct eraser *eraser, struct operation *op, struct error *err) {
-    return cut_blocks(eraser->engine, op, err) && run_round(eraser, op, INT64_MIN, 0, err);
+    return catalog_visit(op, eraser->engine, sweep_readings, err) && run_round(eraser, op, INT64_MIN, 0, err);
 }
 
 static void *run(void *argument) {

@@ -163,8 +163,7 @@ static bool is_resting(const struct reaper *reaper, const struct collection *col
     return false;
 }
 
-/* REAPER-3. False if the fault is not the collection's: the pass has been killed, or this member is no longer primary.
- */
+/* REAPER-3. False if the fault is not the collection's: the pass was killed, or this member is no longer primary. */
 static bool rest_after_failure(struct pass *pass, const struct collection *collection, struct error *err) {
     struct reaper *reaper = pass->reaper;
     if (!operation_check_now(pass->op, err) || pass->op->term != operations_term(pass->op->registry)) {

@@ -65,10 +65,6 @@ static void explain_lag(struct expiry *expiry, int64_t oldest_ms, int64_t now_ms
     out->overdue_ms = out->hold == HOLD_NONE ? waited_ms : 0;
 }
 
-static void release_schema(void *resource) {
-    schema_release(resource);
-}
-
 static bool report_index(struct expiry *expiry, const struct index_reading *reading, struct report_options options,
                          int64_t now_ms, struct arena *arena, struct index_report *out, struct error *err) {
     const struct index *index = reading->index;
@@ -102,7 +98,8 @@ bool report_collection(struct expiry *expiry, struct operation *op, struct colle
                        struct report_options options, struct arena *arena, struct report *out, struct error *err) {
     ASSERT(options.steps <= REPORT_STEPS_MAX && (options.steps == 0 || options.step_ms > 0));
     const struct schema *schema = collection_schema(collection);
-    arena_defer(arena, release_schema, (void *)schema);
+    schema_keep(schema, arena);
+    schema_release(schema);
     *out = (struct report){.schema = schema, .now_ms = horizon_clock_ms(engine_horizon(expiry_engine(expiry)))};
     if (!schema->expires) {
         return true;

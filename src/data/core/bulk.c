@@ -49,7 +49,14 @@ static struct slice key_at(const void *items, size_t position, size_t item_size)
     return *(const struct slice *)((const uint8_t *)items + position * item_size);
 }
 
-/* A range delete alone is let through when a disk has no space even for single ones. */
+static void delete_each(struct commit *commit, const struct index *index, const void *items, size_t from, size_t to,
+                        size_t item_size) {
+    for (size_t i = from; i < to; i++) {
+        commit_delete_key(commit, index, key_at(items, i, item_size));
+    }
+}
+
+/* A disk that is too full for single deletes still takes a batch with only range deletes. */
 static bool has_space_for_fences(struct engine *engine) {
     struct error ignored;
     return !engine_disk_is_full(engine) &&
@@ -58,14 +65,14 @@ static bool has_space_for_fences(struct engine *engine) {
 
 void bulk_delete_run(struct commit *commit, const struct index *index, const void *items, size_t count,
                      size_t item_size) {
-    ASSERT(count > 2 * FENCE_KEYS);
-    size_t fence = has_space_for_fences(commit->collection->engine) ? FENCE_KEYS : 0;
-    for (size_t i = 0; i < fence; i++) {
-        commit_delete_key(commit, index, key_at(items, i, item_size));
+    _Static_assert(BULK_RANGE_KEYS_MIN > 2 * FENCE_KEYS, "a range lies between the fences");
+    if (count < BULK_RANGE_KEYS_MIN) {
+        delete_each(commit, index, items, 0, count, item_size);
+        return;
     }
+    size_t fence = has_space_for_fences(commit->collection->engine) ? FENCE_KEYS : 0;
+    delete_each(commit, index, items, 0, fence, item_size);
     commit_delete_keys(commit, index, key_at(items, fence, item_size), key_at(items, count - fence - 1, item_size),
                        count - 2 * fence);
-    for (size_t i = count - fence; i < count; i++) {
-        commit_delete_key(commit, index, key_at(items, i, item_size));
-    }
+    delete_each(commit, index, items, count - fence, count, item_size);
 }

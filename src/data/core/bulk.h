@@ -6,7 +6,10 @@
 
 #include "data/core/commit.h"
 
-enum { BULK_BYTES_A_KEY = 128 }; /* About what a key takes while its commit is prepared. */
+enum {
+    BULK_BYTES_A_KEY = 128,    /* About what a key takes while its commit is prepared. */
+    BULK_RANGE_KEYS_MIN = 256, /* Fewer go one by one: a range delete slows every read until the next flush. */
+};
 
 struct bulk_limits {
     size_t writes; /* Single puts and deletes in a commit. */
@@ -25,8 +28,8 @@ void bulk_add(struct bulk_entries *entries, size_t index_position, const struct 
 void bulk_stage_puts(struct bulk_entries *entries, struct commit *commit);
 void bulk_free(struct bulk_entries *entries);
 
-/* commit_delete_keys() for sorted items that each begin with a struct slice, their key. The table must have no other
- * key among them. Those at either end go singly, as *fences*: RocksDB walks over the keys under a range delete without
- * counting them, so only a fence makes a scan give up and leap (store/gaps.h). */
+/* Stages the deletes of sorted items that each begin with a struct slice, their key. The table must have no other key
+ * among them. A long run goes by one range delete, but those at either end go singly, as *fences*: RocksDB walks over
+ * the keys under a range delete without counting them, so only a fence makes a scan give up and leap (store/gaps.h). */
 void bulk_delete_run(struct commit *commit, const struct index *index, const void *items, size_t count,
                      size_t item_size);

@@ -98,6 +98,17 @@ struct collection_list catalog_list_unsorted(struct engine *engine, struct arena
     return list_where(engine, NULL, false, arena);
 }
 
+bool catalog_visit(struct operation *op, struct engine *engine, catalog_visitor visit, struct error *err) {
+    struct arena arena = {0};
+    struct collection_list all = catalog_list_unsorted(engine, &arena);
+    bool ok = true;
+    for (size_t i = 0; ok && i < all.count; i++) {
+        ok = visit(op, all.items[i], err) || err->code == ERROR_NAMESPACE_NOT_FOUND;
+    }
+    arena_free(&arena);
+    return ok;
+}
+
 void catalog_note_ids(struct engine *engine, uint32_t id, const struct schema *schema) {
     for (size_t i = 0; schema != NULL && i < schema->index_count; i++) {
         id = schema->indexes[i].id > id ? schema->indexes[i].id : id;

@@ -204,6 +204,14 @@ void commit_delete_keys(struct commit *commit, const struct index *index, struct
     extent_add(removed, last);
 }
 
+void commit_note_expiry(struct commit *commit, struct slice record, struct slice document) {
+    recorder_note_rewrite(commit->recorder, commit->schema,
+                          &(struct rewrite){.record = record, .before = document, .before_expired = true});
+    if (rules_include(commit->schema, RULES_WITH_TARGETS)) {
+        outbox_post(commit, document);
+    }
+}
+
 void commit_count_removals(struct commit *commit, size_t documents, int64_t bytes, bool expired) {
     commit->tally.counters.values[COUNTER_DOCUMENTS] -= (int64_t)documents;
     commit->tally.counters.values[COUNTER_BYTES] -= bytes;
@@ -264,7 +272,7 @@ void commit_stage(struct commit *commit, const struct rewrite *rewrite) {
     if (schema->expires || rewrite->before_expired) {
         ttl_stats_note_rewrite(commit, rewrite);
     }
-    note_rewrite(commit->recorder, schema, rewrite);
+    recorder_note_rewrite(commit->recorder, schema, rewrite);
     if (rewrite->before_expired && rules_include(schema, RULES_WITH_TARGETS)) {
         outbox_post_rewrite(commit, rewrite);
     }

@@ -101,8 +101,10 @@ MUST_USE bool commit_stage_removal(struct commit *commit, struct slice record, s
 
 /* The parts of commit_stage(), for sweeps and builds, which handle many keys at once. */
 void commit_put_entry(struct commit *commit, const struct index *index, const struct entry *entry);
-/* `index` is NULL for documents. From `first` to `last` there must be exactly `count` keys. */
+/* `index` is NULL for documents. From `first` to `last`, both included, there must be exactly `count` keys. */
 void commit_delete_key(struct commit *commit, const struct index *index, struct slice key);
 void commit_delete_keys(struct commit *commit, const struct index *index, struct slice first, struct slice last,
                         size_t count);
+/* Gives an expired document that is being removed to change streams and to the rules that have targets. */
+void commit_note_expiry(struct commit *commit, struct slice record, struct slice document);
 void commit_count_removals(struct commit *commit, size_t documents, int64_t bytes, bool expired);

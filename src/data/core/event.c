@@ -72,7 +72,7 @@ void recorder_discard(struct recorder *recorder) {
     recorder->staged_bytes = 0;
 }
 
-struct event_origin record_open(struct slice record, struct fields *events) {
+struct event_origin event_record_open(struct slice record, struct fields *events) {
     struct event_origin origin = {.ns = ""};
     struct field field;
     *events = fields_of(record);
@@ -107,7 +107,7 @@ static struct slice take_part(struct fields *events, const char *name) {
     return field.value.bytes;
 }
 
-bool record_next(struct fields *events, struct event *out) {
+bool event_record_next(struct fields *events, struct event *out) {
     struct field field;
     if (!fields_next(events, &field)) {
         return false;

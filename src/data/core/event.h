@@ -66,9 +66,9 @@ void recorder_flush(struct recorder *recorder);
 void recorder_discard(struct recorder *recorder);
 
 /* Reads the origin, and leaves *events at the first event. Both borrow the record. */
-struct event_origin record_open(struct slice record, struct fields *events);
+struct event_origin event_record_open(struct slice record, struct fields *events);
 /* False after the last. */
-bool record_next(struct fields *events, struct event *out);
+bool event_record_next(struct fields *events, struct event *out);
 
 /* Adds a field {db, coll}, as events name a collection; or {db}. */
 void event_add_namespace(struct builder *out, const char *name, const char *ns);

@@ -291,7 +291,7 @@ static bool is_paused(const struct outbox *outbox, const struct outbox_queue *qu
     return pause != NULL;
 }
 
-/* *count gets how many are not taken. */
+/* NULL if no queue can be served now. *count gets how many have no thread at work on them. */
 static struct outbox_queue *find_ready(const struct outbox *outbox, size_t *count) {
     bool is_writable = engine_is_writable(outbox->engine);
     bool is_braked = horizon_mode(outbox->engine->horizon) == HORIZON_BRAKE;
@@ -348,7 +348,7 @@ bool outbox_end_turn(struct engine *engine, const struct outbox_turn *turn, cons
     if (failure != NULL) {
         error_fill(&queue->status.failure, failure->code, "%s", failure->message);
         queue->failure_number = ++outbox->failures;
-        queue->rests_until_us = clock_steady_us() + (outbox_is_passing(failure) ? LOOK_AGAIN_US : REST_US);
+        queue->rests_until_us = clock_steady_us() + (outbox_is_transient(failure) ? LOOK_AGAIN_US : REST_US);
     }
     pthread_cond_broadcast(&outbox->turn_ended);
     if (queue->messages != NULL) {

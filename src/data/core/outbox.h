@@ -63,8 +63,8 @@ bool outbox_await_work(struct engine *engine, struct outbox_turn *out);
 void outbox_stop_work(struct engine *engine);
 /* Keeps that collection's queues from outbox_await_work() until the arena is freed, which must be before the engine. */
 void outbox_pause(struct engine *engine, const char *ns, struct arena *arena);
-/* Whether the failure comes of a race with another writer, or with a drop, so that it is soon tried again. */
-static inline bool outbox_is_passing(const struct error *failure) {
+/* Whether the failure comes of a race with another writer, or with a drop. Such a one is soon tried again. */
+static inline bool outbox_is_transient(const struct error *failure) {
     return failure->code == ERROR_WRITE_CONFLICT || failure->code == ERROR_NAMESPACE_NOT_FOUND;
 }
 /* `failure` is NULL on success. Returns whether the queue has begun to fail, or fails in a new way. */

@@ -37,7 +37,7 @@ static void note_trimming(struct recorder *recorder, const struct schema *schema
     arena_free(&arena);
 }
 
-void note_rewrite(struct recorder *recorder, const struct schema *schema, const struct rewrite *rewrite) {
+void recorder_note_rewrite(struct recorder *recorder, const struct schema *schema, const struct rewrite *rewrite) {
     if (recorder == NULL) {
         return;
     }
@@ -82,7 +82,7 @@ static struct value uuid_value(struct arena *arena, const struct schema *schema)
     return value_binary(arena, BSON_SUBTYPE_UUID, slice_of(schema->uuid, SCHEMA_UUID_SIZE));
 }
 
-void note_creation(struct recorder *recorder, const struct schema *schema) {
+void recorder_note_creation(struct recorder *recorder, const struct schema *schema) {
     if (recorder == NULL) {
         return;
     }
@@ -98,7 +98,7 @@ void note_creation(struct recorder *recorder, const struct schema *schema) {
     recorder_flush(recorder);
 }
 
-void note_drop(struct recorder *recorder) {
+void recorder_note_drop(struct recorder *recorder) {
     if (recorder != NULL) {
         recorder_add(recorder, &(struct event){.kind = EVENT_DROP});
     }
@@ -129,7 +129,7 @@ static void note_index_span(struct recorder *recorder, enum event_kind kind, con
     add_with_details(recorder, kind, &details);
 }
 
-void note_indexes(struct recorder *recorder, const struct schema *before, const struct schema *after) {
+void recorder_note_indexes(struct recorder *recorder, const struct schema *before, const struct schema *after) {
     if (recorder == NULL) {
         return;
     }
@@ -172,18 +172,18 @@ static void add_index_settings(struct builder *details, const struct index *inde
     builder_add(details, "hidden", index->hidden != other->hidden ? value_bool(index->hidden) : value_missing());
 }
 
-void note_modification(struct recorder *recorder, const struct schema *before, const struct schema *after) {
+void recorder_note_modification(struct recorder *recorder, const struct schema *before, const struct schema *after) {
+    if (recorder == NULL) {
+        return;
+    }
     const struct index *was = NULL; /* The index that is edited, if any. */
-    for (size_t i = 1; recorder != NULL && i < before->index_count; i++) {
+    for (size_t i = 1; i < before->index_count; i++) {
         const struct index *index = &before->indexes[i];
         const struct index *twin = schema_index_with_id(after, index->id);
         if (index->rule == NULL && twin == NULL) {
             return; /* A drop has an event of its own. */
         }
         was = index->rule == NULL && !slice_equal(index->spec, twin->spec) ? index : was;
-    }
-    if (recorder == NULL) {
-        return;
     }
     const struct index *edited = was != NULL ? schema_index_with_id(after, was->id) : NULL;
     struct arena arena = {0};
@@ -212,8 +212,8 @@ void note_modification(struct recorder *recorder, const struct schema *before, c
     add_with_details(recorder, EVENT_MODIFY, &details);
 }
 
-void note_rename(struct engine *engine, struct store_batch *batch, const struct schema *schema, const char *ns,
-                 const struct schema *replaced) {
+void recorder_note_rename(struct engine *engine, struct store_batch *batch, const struct schema *schema, const char *ns,
+                          const struct schema *replaced) {
     if (!watches_cover(engine, schema->ns) && !watches_cover(engine, ns)) {
         return;
     }

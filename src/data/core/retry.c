@@ -212,8 +212,7 @@ void retry_line_stage_erased(struct store_batch *batch, struct slice key, struct
     store_batch_put(batch, META_TABLE(META_RETRIES), key, slice_of(line.data, HEADER_SIZE));
 }
 
-/* Opens the retry records of some idle sessions with an old line, from *resume on. That is empty once none is left.
- */
+/* Opens the retry records of some idle sessions with an old line, from *resume on. That is empty at the end. */
 static bool take_old_sessions(struct operation *op, struct engine *engine, int64_t before_ms, struct buffer *resume,
                               struct retry_record *retries, size_t *count, struct error *err) {
     struct store_range range = {.table = META_TABLE(META_RETRIES), .lower = buffer_slice(resume)};

@@ -55,7 +55,7 @@ static bool publish(struct commit *locked, const struct definition *definition, 
             drops = true;
         }
     }
-    note_indexes(locked->recorder, locked->schema, schema);
+    recorder_note_indexes(locked->recorder, locked->schema, schema);
     store_batch_put(locked->batch, META_TABLE(META_CATALOG), ID_KEY(collection->id),
                     definition_encode(schema, &locked->arena));
     if (!commit_flush(locked, err)) {

@@ -169,6 +169,9 @@ void catalog_add(struct engine *engine, struct collection *collection); /* Takes
 void catalog_release_all(struct engine *engine);
 /* NULL if there is none. The caller releases the result. */
 struct collection *catalog_find_id(struct engine *engine, uint32_t id);
+/* Visits each collection, in no order, until a visit fails. One that is dropped meanwhile fails nothing. */
+typedef bool (*catalog_visitor)(struct operation *op, struct collection *collection, struct error *err);
+MUST_USE bool catalog_visit(struct operation *op, struct engine *engine, catalog_visitor visit, struct error *err);
 /* Keeps the ids of a collection and its indexes from being taken again. */
 void catalog_note_ids(struct engine *engine, uint32_t id, const struct schema *schema);
 /* Frees the name of a dropped collection and gives `renamed` its new one, as one step. Either may be NULL. */
@@ -185,4 +188,16 @@ static inline int64_t collection_horizon_at(struct collection *collection, int64
 static inline int64_t collection_horizon(struct collection *collection) {
     return collection->part != NULL ? collection->frozen_ms
                                     : collection_horizon_at(collection, horizon_now(collection->engine->horizon));
+}
+
+/* Whether a document of the collection with this deadline has expired by now. */
+static inline bool collection_has_expired(struct collection *collection, int64_t deadline_ms) {
+    return deadline_ms != DEADLINE_NEVER && deadline_has_passed(deadline_ms, collection_horizon(collection));
+}
+
+/* Whether the horizon has reached this deadline though the clock has not, as after a step back. A document that was
+ * given it now would be removed early. */
+static inline bool collection_hides_early(struct collection *collection, int64_t deadline_ms) {
+    return collection_has_expired(collection, deadline_ms) &&
+           deadline_ms > horizon_clock_ms(collection->engine->horizon);
 }

@@ -79,7 +79,8 @@ bool workspace_fail_conflict(struct transaction *transaction, const struct part 
  * does not fail them. Later ones are not held back, and may fail. The caller holds no lock request. */
 MUST_USE bool workspace_await_writers(struct operation *op, struct collection *collection, struct error *err);
 
-/* Also fills err with WriteConflict, for a deadline that the clock has not reached but a pinned horizon has. */
+/* Always false: fills err with WriteConflict, for a deadline that the clock has not reached but a pinned horizon has.
+ */
 bool workspace_fail_clock(struct error *err);
 
 /* For commit_stage() and commit_flush(). The second fails if the transaction has grown too large. */

@@ -219,7 +219,7 @@ static bool publish(struct alter *alter, const struct change *change, const stru
               sweep_remainder(&locked, next, alter->purges, err) &&
               edit_definition(locked.schema, change, &alter->op->arena, &definition, err);
     if (ok) {
-        note_modification(locked.recorder, locked.schema, next);
+        recorder_note_modification(locked.recorder, locked.schema, next);
         ok = note_shortenings(&locked, next, &definition, err) && schema_lock_publish(&locked, &definition, err);
     }
     commit_end(&locked);

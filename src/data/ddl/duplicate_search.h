@@ -8,7 +8,6 @@
 MUST_USE bool duplicate_search(struct operation *op, struct collection *collection, const struct schema *schema,
                                const struct index *index, int64_t horizon_ms, struct error *err);
 
-/* For an index that has prepareUnique. Sweeps, and then fails if documents share keys, with their ids as the details.
- */
+/* For an index that has prepareUnique. Sweeps, then fails if documents share keys, with their ids as the details. */
 MUST_USE bool duplicate_search_all(struct operation *op, struct collection *collection, const struct schema *schema,
                                    const struct index *index, struct error *err);

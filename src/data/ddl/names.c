@@ -93,7 +93,7 @@ static bool create(struct engine *engine, const char *ns, struct slice options, 
     bool ok = catalog_check_new(engine, ns, err) && catalog_define(engine, ns, options, &id, &schema, err);
     if (ok) {
         store_batch_put(batch, META_TABLE(META_CATALOG), ID_KEY(id), definition_encode(schema, &arena));
-        note_creation(recorder_for(engine, schema, batch, &arena), schema);
+        recorder_note_creation(recorder_for(engine, schema, batch, &arena), schema);
         /* Commits in the present term, not the caller's: this batch depends on nothing that was read before
          * naming_mutex was taken, so REPLICA-3 holds. */
         struct operation now = {.term = operations_term(engine->operations)};
@@ -142,7 +142,7 @@ bool catalog_drop(struct operation *op, struct collection *collection, struct er
     bool ok = schema_lock_acquire(&locked, op, collection, err);
     if (ok) {
         schema_lock_stage_drop(&locked, locked.batch);
-        note_drop(locked.recorder);
+        recorder_note_drop(locked.recorder);
         ok = commit_flush(&locked, err);
     }
     if (ok) {
@@ -164,7 +164,7 @@ static bool move_name(struct commit *locked, const char *ns, struct commit *repl
     if (replaced != NULL) {
         schema_lock_stage_drop(replaced, locked->batch);
     }
-    note_rename(engine, locked->batch, locked->schema, ns, replaced != NULL ? replaced->schema : NULL);
+    recorder_note_rename(engine, locked->batch, locked->schema, ns, replaced != NULL ? replaced->schema : NULL);
     if (!schema_lock_publish(locked, &definition, err)) {
         return false;
     }
@@ -234,7 +234,8 @@ bool catalog_stop_writes(struct commit *stopped, struct operation *op, struct co
     return workspace_await_writers(op, collection, err) && commit_begin(stopped, err);
 }
 
-/* The mutex is taken out of order, and its holder may be waiting for the lock that is held here. So this gives up. */
+/* naming_mutex is taken out of order, and its holder may be waiting for the lock that is held here. So the wait for it
+ * has a limit, which ends such a deadlock. */
 bool catalog_replace(struct commit *stopped, struct collection *successor, struct error *err) {
     enum { PATIENCE_S = 5 };
     struct collection *collection = stopped->collection;

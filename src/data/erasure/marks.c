@@ -18,6 +18,7 @@
 #define ID_HISTORY UINT32_MAX
 #define ID_COPIES (UINT32_MAX - 1)
 
+/* No removal; one that docs/erasure.md does not cover; and one that must be erased. */
 enum debt { DEBT_NONE, DEBT_UNCOVERED, DEBT_OWED };
 
 struct removal {
@@ -134,10 +135,11 @@ static bool definition_is_covered(struct slice stored) {
 /* Describes a removal that is about to be written. Whatever it, or a later one, removes is still stored now, so none of
  * it was hidden before the oldest stored deadline, event, message of the outbox or redo record. */
 static struct removal judge(const struct marks *marks, uint32_t id, bool is_owed) {
-    int64_t floor_ms = id == ID_HISTORY
-                           ? min_int64(oldest_event_ms(marks->engine), outbox_oldest_ms(marks->engine, false))
-                           : INT64_MAX;
-    floor_ms = id == ID_HISTORY ? min_int64(floor_ms, redo_floor_ms(marks->engine->redo)) : floor_ms;
+    int64_t floor_ms = INT64_MAX;
+    if (id == ID_HISTORY) {
+        floor_ms = min_int64(oldest_event_ms(marks->engine), outbox_oldest_ms(marks->engine, false));
+        floor_ms = min_int64(floor_ms, redo_floor_ms(marks->engine->redo));
+    }
     struct collection *collection = catalog_find_id(marks->engine, id);
     const struct schema *schema = collection != NULL ? collection_schema(collection) : NULL;
     for (size_t i = 0; schema != NULL && i < schema->index_count; i++) {

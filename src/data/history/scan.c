@@ -94,7 +94,7 @@ static bool enter_next_record(struct history_scan *scan, struct operation *op, s
             break;
         }
         scan->next = (struct history_place){load_be64(item.key.data), load_be32(item.key.data + sizeof(uint64_t))};
-        scan->origin = record_open(item.value, &scan->events);
+        scan->origin = event_record_open(item.value, &scan->events);
         scan->in_record = scope_holds(scan->scope, scan->origin.ns) ||
                           (scan->origin.renamed_to != NULL && scope_holds(scan->scope, scan->origin.renamed_to));
     }
@@ -104,7 +104,7 @@ static bool enter_next_record(struct history_scan *scan, struct operation *op, s
 bool history_scan_next(struct history_scan *scan, struct operation *op, struct history_item *out, struct error *err) {
     const struct history_place *first = &scan->first;
     do {
-        while (scan->in_record && record_next(&scan->events, &out->event)) {
+        while (scan->in_record && event_record_next(&scan->events, &out->event)) {
             out->place = scan->next;
             scan->next.event++;
             if (out->place.time != first->time || out->place.record != first->record ||

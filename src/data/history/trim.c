@@ -49,7 +49,8 @@ static bool measure_cut(struct operation *op, struct engine *engine, int64_t exc
     bool ok = true;
     while ((ok = operation_check(op, err) && store_next(iterator, &item, err)) && item.key.data != NULL) {
         uint64_t time = load_be64(item.key.data);
-        if (time != cut->last && cut->bytes >= excess_bytes && record_open(item.value, &events).wall_ms > until_ms) {
+        if (time != cut->last && cut->bytes >= excess_bytes &&
+            event_record_open(item.value, &events).wall_ms > until_ms) {
             break;
         }
         cut->last = time;

@@ -160,11 +160,7 @@ static bool check_owner(struct verifier *verifier, size_t at, struct slice key, 
         owner.value.size > 0 &&
         (verifier->read.schema->series != NULL || document_validate(record_decode(owner.value).document, err)) &&
         expected_entries(verifier, index, owner, &entries, err);
-    bool is_owned = false;
-    for (size_t i = 0; has_entries && !is_owned && i < entries.count; i++) {
-        is_owned = slice_equal(entries.items[i].key, key);
-    }
-    verifier->report->indexes[at].extra += !is_owned;
+    verifier->report->indexes[at].extra += !has_entries || entries_find(entries, key) == NULL;
     return true;
 }
 

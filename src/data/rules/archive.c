@@ -45,7 +45,7 @@ static bool is_taken(struct archive *self, struct slice key, struct arena *scrat
     arena_reset(scratch);
     bool ok = collection_get(self->target, store_latest(self->delivery->engine->store), key, scratch, &stored, err);
     *taken = ok && stored.document.size > 0 &&
-             !deadline_has_passed(schema_deadline(self->schema, stored.document), collection_horizon(self->target));
+             !collection_has_expired(self->target, schema_deadline(self->schema, stored.document));
     return ok;
 }
 

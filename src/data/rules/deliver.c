@@ -24,7 +24,7 @@ bool deliver_by_rule(struct delivery *delivery, struct error *err) {
     return (delivery->route.kind == RULE_CASCADE ? cascade_deliver : deliver_to_target)(delivery, err);
 }
 
-/* A target's failure is left to the report. */
+/* It fails only if the operation is stopped. The report shows a target's failure. */
 static bool deliver_chosen(struct operation *op, struct engine *engine, struct outbox_choice choice,
                            deliver_function deliver, struct error *err) {
     struct error reported;

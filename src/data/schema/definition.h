@@ -13,8 +13,8 @@ struct index_definition {
     uint32_t multikey;
     struct slice spec;
     const char *libraries; /* As in struct index, or NULL for this process's own. */
-    struct slice
-        removal; /* The settings of data/schema/steering.h. They are not in the spec, which tools take to mongod. */
+    /* The settings of data/schema/steering.h. They are not in the spec, which tools take to mongod. */
+    struct slice removal;
     struct shortening shortening;
 };
 

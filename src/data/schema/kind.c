@@ -9,7 +9,8 @@ static const struct index_kind *const kinds[] = {
     &index_2dsphere, &index_2d, &index_hashed, &index_text, &index_wildcard, NULL,
 };
 
-const struct index_kind *index_kind_named(struct slice name) {
+/* NULL if no kind has this name. */
+static const struct index_kind *kind_named(struct slice name) {
     const struct index_kind *const *kind = kinds;
     while (*kind != NULL && !slice_is(name, (*kind)->name)) {
         kind++;
@@ -19,7 +20,7 @@ const struct index_kind *index_kind_named(struct slice name) {
 
 const struct index_kind *index_kind_of_field(struct slice path, struct value direction) {
     if (direction.type == BSON_TYPE_UTF8) {
-        const struct index_kind *named = index_kind_named(direction.bytes);
+        const struct index_kind *named = kind_named(direction.bytes);
         return named != &index_wildcard ? named : NULL;
     }
     const uint8_t *dot = memrchr(path.data, '.', path.size);

@@ -41,8 +41,6 @@ struct index_kind {
 
 extern const struct index_kind index_ordinary;
 
-/* NULL if no kind has this name. */
-const struct index_kind *index_kind_named(struct slice name);
 /* The kind that one field of a key pattern asks for: the ordinary one for a direction, or NULL for an unknown name. */
 const struct index_kind *index_kind_of_field(struct slice path, struct value direction);
 /* For a pattern that has been checked. */

@@ -38,10 +38,10 @@ struct statistics_pass {
     double gap_ms; /* The widest between two dates of the last bucket. */
 };
 
-/* The engine's statistics.mutex guards it, but for `next` while that is claimed. */
+/* The engine's statistics.mutex guards it, except that `next` belongs to the one thread that has set is_reading. */
 struct statistics {
     struct statistics_pass last, next;
-    bool is_claimed;
+    bool is_reading;
     int64_t found;    /* The documents of the latest pass, ended or not. */
     int64_t stored;   /* The collection's documents when the last ended, */
     int64_t ended_us; /* and when that was. */

@@ -218,9 +218,8 @@ bool schema_check_keys(const struct schema *schema, struct error *err) {
     const struct index *index = schema->stale;
     return index == NULL ||
            error_set(err, ERROR_INCOMPATIBLE_COLLATION_VERSION,
-                     "the keys of \"%s\" are for %s, but this server has %s; on a secondary, read "
-                     "from the primary until both "
-                     "have the same libraries; otherwise see the log for why the rekey failed, and restart",
+                     "the keys of \"%s\" are for %s, but this server has %s; on a secondary, read from the primary "
+                     "until both have the same libraries; otherwise see the log for why the rekey failed, and restart",
                      schema->ns, *index->libraries != '\0' ? index->libraries : "an unknown collator",
                      index->own_libraries);
 }

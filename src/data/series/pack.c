@@ -57,8 +57,8 @@ static bool take_rows(struct packing *packing, struct error *err) {
     return ok;
 }
 
-/* SEGMENT-2, for a row that no packed reading shares its time with. The rows before it have been placed, but are still
- * in the array. */
+/* SEGMENT-2, for a row that no reading of its new block shares its time with. `follows_twin` says whether the block
+ * before ends at the time of the first row. */
 static struct measurement without_needless_tie(const struct packing *packing, size_t position, bool follows_twin) {
     struct measurement row = packing->rows[position];
     bool has_twin = (position > 0 ? packing->rows[position - 1].at.ms == row.at.ms : follows_twin) ||
@@ -148,7 +148,7 @@ static bool append(struct packing *packing, struct error *err) {
     return ok;
 }
 
-/* Late rows may be spread over any number of blocks, so it stops when it has rewritten enough, and puts the rest back.
+/* Late rows may be spread over any number of blocks, so it stops once it has rewritten enough, and puts back the rest.
  */
 static bool place_all_late(struct packing *packing, bool *more, struct error *err) {
     struct store_iterator *iterator = iterate(packing, REGION_PACKED, STORE_FORWARD_ONCE);
@@ -163,7 +163,10 @@ static bool place_all_late(struct packing *packing, bool *more, struct error *er
            blocks_put(packing->commit, NULL, packing->segment, packing->label, packing->rows, packing->count, err);
 }
 
-bool pack_segment(struct commit *commit, struct codec *codec, struct slice segment, bool *more, struct error *err) {
+/* It reads the store, so nothing of this segment may be staged yet. *more says whether rows are left, because there
+ * were too many for one commit. */
+static bool pack_segment(struct commit *commit, struct codec *codec, struct slice segment, bool *more,
+                         struct error *err) {
     struct packing packing = {.commit = commit, .codec = codec, .segment = segment};
     bool ok = take_rows(&packing, err);
     *more = !packing.may_drop_ties;

@@ -4,11 +4,7 @@
 
 #include "data/series/blocks.h"
 
-/* Stages the packing of a segment's rows, under the lock of BLOCKS-1. It reads the store, so nothing of this segment
- * may be staged yet. *more says whether rows are left, because there were too many for one commit. */
-MUST_USE bool pack_segment(struct commit *commit, struct codec *codec, struct slice segment, bool *more,
-                           struct error *err);
-/* The same until no row is left, flushing as it goes. */
+/* Packs all of a segment's rows, flushing as it goes. The caller holds the lock of BLOCKS-1, and has staged nothing. */
 MUST_USE bool pack_segment_fully(struct commit *commit, struct codec *codec, struct slice segment, struct error *err);
 
 enum pack_scope {

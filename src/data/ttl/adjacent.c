@@ -1,9 +1,9 @@
 #include "data/ttl/adjacent.h"
 
 #include "base/thread.h"
-#include "data/schema/extent.h"
+#include "data/core/bulk.h"
 
-enum { KEYS_A_PAUSE = 32 };
+enum { KEYS_A_PAUSE = 32, PROBE_KEYS = 16 };
 
 struct store_iterator *adjacent_iterate(const struct adjacent_keys *list, struct arena *arena) {
     struct store_range range = {list->table, list->keys[0], key_successor(arena, list->keys[list->count - 1])};
@@ -23,6 +23,23 @@ bool adjacent_run(const struct adjacent_keys *list, struct store_iterator *itera
         }
     }
     *length = at - from;
+    return ok;
+}
+
+bool adjacent_probe(struct adjacent_keys list, bool *seem_adjacent, struct error *err) {
+    *seem_adjacent = false;
+    if (list.count < BULK_RANGE_KEYS_MIN) {
+        return true;
+    }
+    list.keys += list.count / 2;
+    list.count = PROBE_KEYS;
+    struct arena arena = {0};
+    struct store_iterator *iterator = adjacent_iterate(&list, &arena);
+    size_t length = 0;
+    bool ok = adjacent_run(&list, iterator, 0, &length, err);
+    store_iterator_close(iterator);
+    arena_free(&arena);
+    *seem_adjacent = ok && length == list.count;
     return ok;
 }
 

@@ -4,7 +4,7 @@
 
 #include "store/view.h"
 
-enum { ADJACENT_KEYS_MIN = 32768 }; /* Fewer are not worth a thread. */
+enum { ADJACENT_THREAD_KEYS_MIN = 32768 }; /* Fewer are not worth adjacent_first_run(). */
 
 struct adjacent_keys {
     struct store *store;
@@ -17,13 +17,16 @@ struct adjacent_keys {
     void *context;
 };
 
+/* Whether a sample from their middle suggests that the keys lie together. Too few for a range delete never do. */
+MUST_USE bool adjacent_probe(struct adjacent_keys list, bool *seem_adjacent, struct error *err);
+
 /* An iterator over the span of the keys, for adjacent_run(). It borrows from the arena. */
 struct store_iterator *adjacent_iterate(const struct adjacent_keys *list, struct arena *arena);
 /* *length is that of the run that starts at keys[from]. */
 MUST_USE bool adjacent_run(const struct adjacent_keys *list, struct store_iterator *iterator, size_t from,
                            size_t *length, struct error *err);
 
-/* Whom adjacent_first_run() tells of each half of the keys, in the thread that reads it. */
+/* What adjacent_first_run() calls for each half of the keys, in the thread that reads that half. */
 struct adjacent_halves {
     void *contexts[2];             /* For the list's `visit`. */
     void (*finish)(void *context); /* May be NULL. */

@@ -46,6 +46,13 @@ static inline struct store_range index_deadlines_between(const struct collection
         index_date_key(index, end_ms, arena)};
 }
 
+/* Looking for the next deadline may mean walking over the tombstones of every refreshed document. So a step that has
+ * found work looks no further than this date, and a busy index does not walk them again and again. */
+static inline int64_t index_sweep_near_date(const struct index *index, int64_t until_ms) {
+    enum { LOOK_AHEAD_MS = 1000 };
+    return add_saturating(index_date_of_deadline(index, until_ms), LOOK_AHEAD_MS);
+}
+
 /* For the holder of a sweep's lock: takes in the dates that writers have noted, and gives the key to start from. */
 static inline struct slice index_sweep_start(const struct index *index, struct arena *arena) {
     struct frontier *frontier = &index_runtime(index)->frontier;

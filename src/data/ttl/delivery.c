@@ -98,7 +98,7 @@ static void count_activity(const struct delivery *delivery) {
     collection_release(source);
 }
 
-/* The message is left to the report, since it may quote a document. */
+/* The error's text may quote a document, so only the report shows it. */
 static void log_failure(const struct outbox_route *route, int code) {
     logger_write(LOGGER_WARNING, "EXPIRY",
                  "expiry rule \"%s\" of \"%s\" cannot write to \"%s\" (%s); it loses nothing and goes on trying; see "
@@ -119,7 +119,7 @@ bool delivery_run(struct operation *op, struct engine *engine, const struct outb
     bool ok = read_messages(&delivery, err) && read_rule(&delivery, err) && deliver(&delivery, err);
     count_activity(&delivery);
     if (outbox_end_turn(engine, turn, ok || is_interrupted(op, engine) ? NULL : err) && delivery.rule != NULL &&
-        !outbox_is_passing(err)) {
+        !outbox_is_transient(err)) {
         log_failure(&delivery.route, err->code);
     }
     err->details = (struct slice){0};

@@ -17,8 +17,9 @@ static bool keeps_enough(int64_t left, int64_t budget) {
     return left >= budget - budget / SLACK_PARTS;
 }
 
-bool eviction_takes(struct eviction *eviction, const struct expiry_rule *rule, struct collection_size *size,
-                    int64_t bytes) {
+/* EVICT-2: whether the next document, of this many bytes, is to go. If so, it is taken off *size. */
+static bool eviction_takes(struct eviction *eviction, const struct expiry_rule *rule, struct collection_size *size,
+                           int64_t bytes) {
     struct collection_size left = {size->documents - 1, size->bytes - bytes};
     eviction->for_bytes |= size->bytes > rule->max_bytes;
     eviction->for_documents |= size->documents > rule->max_documents;
@@ -30,33 +31,44 @@ bool eviction_takes(struct eviction *eviction, const struct expiry_rule *rule, s
     return takes;
 }
 
+/* How far the size is above the budget less one part in slack_parts of it. */
 static int64_t excess(int64_t size, int64_t budget, int64_t slack_parts) {
     return size - (budget - budget / slack_parts);
 }
 
-/* Blocks of readings are cut at one time, which is estimated once and aims at the middle of the slack. */
-static bool plan_readings(struct collection *collection, const struct expiry_rule *rule, struct eviction *eviction,
-                          struct sweep_order *out, struct error *err) {
+/* Chooses the time at which blocks of readings are cut, aiming at the middle of the slack, and how many may go without
+ * passing its end. */
+static bool aim_at_readings(struct collection *collection, const struct expiry_rule *rule, struct eviction *eviction,
+                            struct error *err) {
     struct collection_size size = collection_size(collection);
-    if (eviction->readings_left <= 0 || frontier_of_index(rule->index) > eviction->until_ms) {
-        struct collection_size wanted = {
-            size.documents > rule->max_documents ? excess(size.documents, rule->max_documents, 2 * SLACK_PARTS) : 0,
-            size.bytes > rule->max_bytes ? excess(size.bytes, rule->max_bytes, 2 * SLACK_PARTS) : 0};
-        struct collection_size found = {0};
-        if (wanted.documents + wanted.bytes > 0 &&
-            !block_sweep_estimate(collection, rule->index, wanted, &eviction->until_ms, &found, err)) {
-            return false;
-        }
-        eviction->readings_left =
-            found.documents == 0
-                ? 0
-                : max_int64(wanted.documents > 0 ? excess(size.documents, rule->max_documents, SLACK_PARTS) : 0,
-                            wanted.bytes > 0 ? 1 + (excess(size.bytes, rule->max_bytes, SLACK_PARTS) - 1) /
-                                                       (found.bytes / found.documents)
-                                             : 0);
+    struct collection_size wanted = {
+        size.documents > rule->max_documents ? excess(size.documents, rule->max_documents, 2 * SLACK_PARTS) : 0,
+        size.bytes > rule->max_bytes ? excess(size.bytes, rule->max_bytes, 2 * SLACK_PARTS) : 0};
+    struct collection_size found = {0};
+    eviction->readings_left = 0;
+    if (wanted.documents + wanted.bytes > 0 &&
+        !block_sweep_estimate(collection, rule->index, wanted, &eviction->until_ms, &found, err)) {
+        return false;
     }
-    *out = (struct sweep_order){eviction->until_ms, eviction->purges, .evicts = (size_t)eviction->readings_left};
+    if (found.documents > 0 && wanted.documents > 0) {
+        eviction->readings_left = excess(size.documents, rule->max_documents, SLACK_PARTS);
+    }
+    if (found.documents > 0 && wanted.bytes > 0) {
+        int64_t mean_bytes = found.bytes / found.documents;
+        int64_t for_bytes = 1 + (excess(size.bytes, rule->max_bytes, SLACK_PARTS) - 1) / mean_bytes;
+        eviction->readings_left = max_int64(eviction->readings_left, for_bytes);
+    }
     return true;
+}
+
+/* It keeps to one aim from step to step, until that is reached. */
+static bool plan_readings(struct collection *collection, const struct expiry_rule *rule, struct eviction *eviction,
+                          struct sweep_order limit, struct sweep_order *out, struct error *err) {
+    bool has_aim = eviction->readings_left > 0 && frontier_of_index(rule->index) <= eviction->until_ms;
+    bool ok = has_aim || aim_at_readings(collection, rule, eviction, err);
+    *out = (struct sweep_order){min_int64(eviction->until_ms, limit.until_ms), eviction->purges,
+                                .evicts = min_size((size_t)eviction->readings_left, limit.evicts)};
+    return ok;
 }
 
 /* Walks the index from its start, as far as `limit` allows, and gives the order that removes what is to go. A document
@@ -64,10 +76,7 @@ static bool plan_readings(struct collection *collection, const struct expiry_rul
 static bool plan(struct collection *collection, const struct expiry_rule *rule, struct eviction *eviction,
                  struct sweep_order limit, struct sweep_order *out, struct error *err) {
     if (collection->is_series) {
-        bool ok = plan_readings(collection, rule, eviction, out, err);
-        out->until_ms = min_int64(out->until_ms, limit.until_ms);
-        out->evicts = min_size(out->evicts, limit.evicts);
-        return ok;
+        return plan_readings(collection, rule, eviction, limit, out, err);
     }
     const struct index *index = rule->index;
     int64_t from_ms = frontier_of_index(index);

@@ -22,10 +22,6 @@ struct eviction {
 /* The evict rule, if there is one that does not wait and the collection is over its budget. */
 const struct expiry_rule *evict_rule_exceeded(const struct schema *schema, struct collection_size size);
 
-/* EVICT-2: whether the next document, of this many bytes, is to go. If so, it is taken off *size. */
-bool eviction_takes(struct eviction *eviction, const struct expiry_rule *rule, struct collection_size *size,
-                    int64_t bytes);
-
 /* One commit, as far as the brake and the index's steering allow. The budget goes before keepSeconds. The caller holds
  * no lock. */
 MUST_USE bool evict_step(struct operation *op, struct collection *collection, struct eviction *eviction,

@@ -1,12 +1,7 @@
 #include "data/ttl/expire_early.h"
 
-#include "data/core/outbox_post.h"
-#include "data/core/recorder.h"
-#include "data/schema/rules.h"
 #include "data/ttl/adjacent.h"
 #include "data/ttl/remains.h"
-
-enum { PROBE_KEYS = 16 };
 
 /* One commit. */
 struct step {
@@ -21,30 +16,22 @@ struct step {
 
 static void end_run(struct step *step) {
     const struct slice *run = step->order.records + step->done - step->run_length;
-    if (step->run_length >= RANGE_KEYS_MIN) {
-        bulk_delete_run(&step->commit, NULL, run, step->run_length, sizeof *run);
-    }
-    for (size_t i = 0; step->run_length < RANGE_KEYS_MIN && i < step->run_length; i++) {
-        commit_delete_key(&step->commit, NULL, run[i]);
-    }
+    bulk_delete_run(&step->commit, NULL, run, step->run_length, sizeof *run);
     step->run_length = 0;
 }
 
 /* Deals with the next record. Its document is empty if there is none. */
 static bool take(struct step *step, struct slice document, struct error *err) {
     struct commit *commit = &step->commit;
-    struct rewrite rewrite = {.record = step->order.records[step->done], .before = document, .before_expired = true};
+    struct slice record = step->order.records[step->done];
     bool goes = false;
     if (document.size > 0 && !step->order.confirm(step->order.context, document, &step->scratch, &goes, err)) {
         return false;
     }
     if (goes) {
-        remains_add(&step->remains[0], rewrite.record, document);
-        deadline_moves_note(commit, rewrite.record);
-        note_rewrite(commit->recorder, commit->schema, &rewrite);
-        if (rules_include(commit->schema, RULES_WITH_TARGETS)) {
-            outbox_post(commit, document);
-        }
+        remains_add(&step->remains[0], record, document);
+        deadline_moves_note(commit, record);
+        commit_note_expiry(commit, record, document);
         step->run_length++;
     } else {
         end_run(step);
@@ -72,15 +59,15 @@ static bool look_each_up(struct step *step, struct error *err) {
     return ok;
 }
 
-static struct adjacent_keys keys_of(const struct step *step, size_t from, size_t count) {
+static struct adjacent_keys keys_of(const struct step *step) {
     const struct collection *collection = step->commit.collection;
     struct store *store = collection->engine->store;
-    return (struct adjacent_keys){store, store_latest(store), documents_table(collection), step->order.records + from,
-                                  count};
+    return (struct adjacent_keys){store, store_latest(store), documents_table(collection), step->order.records,
+                                  step->order.count};
 }
 
 static bool walk(struct step *step, struct error *err) {
-    struct adjacent_keys all = keys_of(step, 0, step->order.count);
+    struct adjacent_keys all = keys_of(step);
     struct store_iterator *iterator = adjacent_iterate(&all, &step->commit.arena);
     struct store_item item;
     bool ok = true;
@@ -99,21 +86,6 @@ static bool walk(struct step *step, struct error *err) {
     return ok;
 }
 
-/* Whether a sample from their middle suggests that the records lie together. */
-static bool seem_adjacent(struct step *step, bool *adjacent, struct error *err) {
-    *adjacent = false;
-    if (step->order.count < RANGE_KEYS_MIN) {
-        return true;
-    }
-    struct adjacent_keys sample = keys_of(step, step->order.count / 2, PROBE_KEYS);
-    struct store_iterator *iterator = adjacent_iterate(&sample, &step->commit.arena);
-    size_t length = 0;
-    bool ok = adjacent_run(&sample, iterator, 0, &length, err);
-    store_iterator_close(iterator);
-    *adjacent = length == PROBE_KEYS;
-    return ok;
-}
-
 static bool lock(struct step *step, bool as_one_span, struct error *err) {
     struct commit *commit = &step->commit;
     const struct slice *records = step->order.records;
@@ -129,7 +101,7 @@ static bool lock(struct step *step, bool as_one_span, struct error *err) {
 
 static bool run_step(struct step *step, struct error *err) {
     bool adjacent = false;
-    if (!seem_adjacent(step, &adjacent, err) || !lock(step, adjacent, err)) {
+    if (!adjacent_probe(keys_of(step), &adjacent, err) || !lock(step, adjacent, err)) {
         return false;
     }
     step->remains[0] = step->remains[1] = (struct remains){step->commit.schema};

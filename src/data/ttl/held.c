@@ -112,14 +112,7 @@ bool held_release_horizon(struct operation *op, struct engine *engine, struct er
         }
         return true;
     }
-    struct arena arena = {0};
-    struct collection_list collections = catalog_list_unsorted(engine, &arena);
-    bool ok = true;
-    for (size_t i = 0; ok && i < collections.count; i++) {
-        ok = prepare_fall(op, collections.items[i], err);
-    }
-    arena_free(&arena);
-    ok = ok && store_sync(engine->store, err); /* HORIZON-1 */
+    bool ok = catalog_visit(op, engine, prepare_fall, err) && store_sync(engine->store, err); /* HORIZON-1 */
     if (ok) {
         horizon_release(engine->horizon, pinned_ms);
     }
@@ -248,14 +241,7 @@ static bool check_none_in(struct operation *op, struct collection *collection, s
 }
 
 bool held_check_none(struct operation *op, struct engine *engine, struct error *err) {
-    struct arena arena = {0};
-    struct collection_list collections = catalog_list_unsorted(engine, &arena);
-    bool ok = true;
-    for (size_t i = 0; ok && i < collections.count; i++) {
-        ok = check_none_in(op, collections.items[i], err);
-    }
-    arena_free(&arena);
-    return ok;
+    return catalog_visit(op, engine, check_none_in, err);
 }
 
 bool held_restore_limits(struct engine *engine, struct error *err) {

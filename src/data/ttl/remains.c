@@ -69,16 +69,16 @@ static bool is_range(struct rest rest, size_t length, struct span run) {
 /* Stages the delete of the first entry, or of a range that begins with it. */
 static void stage_next(struct rest *rest, struct span run, const struct index *index, struct commit *commit) {
     size_t length = 1;
-    if (run.last.size > 0 && is_range(*rest, RANGE_KEYS_MIN, run)) {
-        for (length = RANGE_KEYS_MIN; is_range(*rest, length + RANGE_KEYS_MIN, run);) {
-            length += RANGE_KEYS_MIN;
+    if (run.last.size > 0 && is_range(*rest, BULK_RANGE_KEYS_MIN, run)) {
+        for (length = BULK_RANGE_KEYS_MIN; is_range(*rest, length + BULK_RANGE_KEYS_MIN, run);) {
+            length += BULK_RANGE_KEYS_MIN;
         }
         while (is_range(*rest, length + 1, run)) {
             length++;
         }
         bulk_delete_run(commit, index, rest->items, length, sizeof *rest->items);
     } else {
-        sort_prefetch(rest->items, run.last.size > 0 ? RANGE_KEYS_MIN : 0, rest->count, sizeof *rest->items);
+        sort_prefetch(rest->items, run.last.size > 0 ? BULK_RANGE_KEYS_MIN : 0, rest->count, sizeof *rest->items);
         commit_delete_key(commit, index, rest->items[0].key);
     }
     *rest = (struct rest){rest->items + length, rest->count - length};

@@ -8,8 +8,6 @@
 
 #include "data/core/bulk.h"
 
-enum { RANGE_KEYS_MIN = 256 }; /* Fewer go one by one: a range delete taxes every read until the next flush. */
-
 /* Set the first three and zero the rest. */
 struct remains {
     const struct schema *schema;
@@ -24,7 +22,7 @@ struct remains {
 };
 
 void remains_add(struct remains *remains, struct slice record, struct slice document);
-/* Spares remains_stage() that work. */
+/* remains_stage() sorts what is not yet sorted. This lets the thread that has filled it do so. */
 void remains_sort(struct remains *remains);
 /* Stages the deletes and counts the documents. `run` is of record keys, or empty. */
 void remains_stage(struct remains halves[static 2], struct span run, struct commit *commit);

@@ -145,7 +145,7 @@ static bool count_undated(struct walk *walk, struct store_item entry, struct err
     return true;
 }
 
-/* Goes on in a new snapshot, as far as one should be held. */
+/* Reads on in a new snapshot. It stops early, so that no snapshot is held for long. */
 static bool read_range(struct walk *walk, struct store_range range, bool *has_ended, struct error *err) {
     struct statistics_pass *pass = walk->pass;
     if (slice_compare(buffer_slice(&pass->position), range.lower) > 0) {
@@ -172,7 +172,7 @@ static bool read_range(struct walk *walk, struct store_range range, bool *has_en
     return ok;
 }
 
-/* Takes the pass on by about `cost`, or to its end. */
+/* Continues the pass for about `cost`, or to its end. */
 static bool walk_on(const struct index_reading *reading, enum statistics_kind kind, struct statistics_pass *pass,
                     int64_t cost, struct error *err) {
     const struct index *index = reading->index;
@@ -223,18 +223,19 @@ static bool must_yield(const struct statistics_budget *budget, const struct stat
            statistics->ended_us > budget->waiter_ended_us;
 }
 
-/* STATS-2. Gives what the caller may read, and then has it take the pass on; or 0. The caller holds the mutex. */
-static int64_t claim(const struct index_reading *reading, struct statistics *statistics) {
+/* STATS-2. Returns how many entries the caller may read. Unless that is 0, it must then call end_step(). It holds the
+ * mutex. */
+static int64_t begin_step(const struct index_reading *reading, struct statistics *statistics) {
     struct statistics_budget *budget = &reading->collection->engine->statistics;
     int64_t now_us = clock_steady_us();
-    if (statistics->is_claimed || reading->allowance == NULL || !is_due(reading->collection, statistics, now_us) ||
+    if (statistics->is_reading || reading->allowance == NULL || !is_due(reading->collection, statistics, now_us) ||
         must_yield(budget, statistics, now_us)) {
         return 0;
     }
     budget->spent_until_us = max_int64(budget->spent_until_us, now_us - (int64_t)BURST * ENTRY_US);
     int64_t granted = max_int64(min_int64(*reading->allowance, (now_us - budget->spent_until_us) / ENTRY_US), 0);
     budget->spent_until_us += granted * ENTRY_US;
-    statistics->is_claimed = granted > 0;
+    statistics->is_reading = granted > 0;
     if (granted == 0 && statistics->next.cost == 0) {
         budget->waiter_ended_us = statistics->ended_us;
         budget->waits_until_us = now_us + WAIT_MAX_US;
@@ -249,7 +250,7 @@ static void end_step(const struct index_reading *reading, struct statistics *sta
     struct statistics_budget *budget = &reading->collection->engine->statistics;
     *reading->allowance -= used;
     budget->spent_until_us -= (granted - used) * ENTRY_US;
-    statistics->is_claimed = false;
+    statistics->is_reading = false;
     statistics->found = statistics->next.documents;
     if (statistics->next.has_ended) {
         statistics_pass_free(&statistics->last);
@@ -260,12 +261,12 @@ static void end_step(const struct index_reading *reading, struct statistics *sta
     }
 }
 
-/* Takes on the pass that is due, if any. The caller holds the mutex, which this lets go meanwhile. */
+/* Takes the pass that is due, if any, a step further. The caller holds the mutex, which this releases meanwhile. */
 static bool keep_up(const struct index_reading *reading, enum statistics_kind kind, struct error *err) {
     struct collection *collection = reading->collection;
     struct statistics *statistics = &index_runtime(reading->index)->statistics[kind];
     struct statistics_pass *pass = &statistics->next;
-    int64_t granted = claim(reading, statistics);
+    int64_t granted = begin_step(reading, statistics);
     if (granted == 0) {
         return true;
     }

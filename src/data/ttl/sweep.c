@@ -83,16 +83,13 @@ bool sweep_collection(struct operation *op, struct collection *collection, int64
     return ok;
 }
 
-bool sweep_await_idle(struct operation *op, struct engine *engine, struct error *err) {
-    struct arena arena = {0};
-    struct collection_list collections = catalog_list_unsorted(engine, &arena);
-    bool ok = true;
-    for (size_t i = 0; ok && i < collections.count; i++) {
-        struct commit commit;
-        ok = sweep_begin(&commit, op, collections.items[i], DEADLINE_NEVER - 1, err) ||
-             err->code == ERROR_NAMESPACE_NOT_FOUND;
-        commit_end(&commit);
-    }
-    arena_free(&arena);
+static bool await_idle_in(struct operation *op, struct collection *collection, struct error *err) {
+    struct commit commit;
+    bool ok = sweep_begin(&commit, op, collection, DEADLINE_NEVER - 1, err);
+    commit_end(&commit);
     return ok;
+}
+
+bool sweep_await_idle(struct operation *op, struct engine *engine, struct error *err) {
+    return catalog_visit(op, engine, await_idle_in, err);
 }

@@ -3,8 +3,6 @@
 
 #include "base/sort.h"
 #include "data/core/bulk.h"
-#include "data/core/outbox_post.h"
-#include "data/core/recorder.h"
 #include "data/core/ttl_stats.h"
 #include "data/schema/frontier.h"
 #include "data/schema/rules.h"
@@ -20,10 +18,9 @@ enum {
     STEP_KEYS_MIN = 512,
     /* Keys that go by a range delete cost the store nothing, so a step may list this many for each write allowed. */
     KEYS_A_WRITE_MAX = 16,
-    PROBE_KEYS = 16,
-    /* Looking for the next deadline may mean walking over the tombstones of every refreshed document. A step that
-     * found work looks only this far ahead, so a busy index does not walk them again and again. */
-    LOOK_AHEAD_MS = 1000,
+    /* The search for runs may seek this often, and once more for each so many records that it has dealt with. */
+    FREE_SEEKS = 16,
+    RECORDS_A_SEEK = 16,
 };
 
 struct due {
@@ -45,7 +42,7 @@ struct step {
     struct slice *records; /* Sorted, no two alike. */
     size_t record_count;
     int64_t bytes;        /* Of the documents, as the entries tell it. */
-    bool notes_documents; /* Something needs each of them, as their events do. Only one thread may then read them. */
+    bool notes_documents; /* A change stream or a rule needs each one, so only one thread may read them. */
     bool reads_documents; /* For that, or because they have other entries. */
     bool has_multikey;
     struct slice resume;
@@ -94,7 +91,7 @@ static bool list_range(struct step *step, struct store_range range, int64_t end_
 }
 
 static bool list_due(struct step *step, struct error *err) {
-    int64_t near_ms = add_saturating(step->until_ms, LOOK_AHEAD_MS - index_deadline_of_date(step->index, 0));
+    int64_t near_ms = index_sweep_near_date(step->index, step->until_ms);
     struct store_range range = {index_table(step->commit->collection, step->index),
                                 index_sweep_start(step->index, &step->arena),
                                 index_date_key(step->index, near_ms, &step->arena)};
@@ -124,11 +121,7 @@ static void remove_contents(struct step *step, struct slice record, struct slice
     }
     remains_add(&step->remains[0], record, document);
     if (step->notes_documents) {
-        struct rewrite rewrite = {.record = record, .before = document, .before_expired = true};
-        note_rewrite(step->commit->recorder, step->commit->schema, &rewrite);
-    }
-    if (rules_include(step->commit->schema, RULES_WITH_TARGETS)) {
-        outbox_post(step->commit, document);
+        commit_note_expiry(step->commit, record, document);
     }
 }
 
@@ -159,26 +152,18 @@ static bool visit_record(void *context, struct store_item item, UNUSED struct er
     return true;
 }
 
-static struct adjacent_keys records_from(const struct step *step, size_t from, size_t count) {
+static struct adjacent_keys records_of(const struct step *step) {
     const struct collection *collection = step->commit->collection;
     return (struct adjacent_keys){collection->engine->store, step->commit->view, documents_table(collection),
-                                  step->records + from, count};
+                                  step->records, step->record_count};
 }
 
-/* Locks the span of the records, if a sample from their middle suggests that they lie together. With random ids it
- * does not, and the span, which would be the whole collection, is left to the writers. */
+/* Locks the span of the records, if they seem to lie together. With random ids they do not, and the span, which would
+ * be the whole collection, is left to the writers. */
 static bool lock_if_dense(struct step *step, bool *locked, struct error *err) {
-    *locked = false;
-    if (step->record_count < RANGE_KEYS_MIN) {
-        return true;
-    }
     struct commit *commit = step->commit;
-    struct adjacent_keys sample = records_from(step, step->record_count / 2, PROBE_KEYS);
-    struct store_iterator *iterator = adjacent_iterate(&sample, &step->arena);
-    size_t length = 0;
-    bool ok = adjacent_run(&sample, iterator, 0, &length, err);
-    store_iterator_close(iterator);
-    if (ok && length == PROBE_KEYS) {
+    bool ok = adjacent_probe(records_of(step), locked, err);
+    if (*locked) {
         struct span span = {commit->collection->id, arena_copy(&commit->arena, step->records[0]),
                             arena_copy(&commit->arena, step->records[step->record_count - 1])};
         *locked = lock_try_span(&commit->collection->locks, &commit->lock, span) != LOCK_BUSY;
@@ -188,15 +173,10 @@ static bool lock_if_dense(struct step *step, bool *locked, struct error *err) {
 
 static void remove_run(struct step *step, size_t *done, size_t length) {
     const struct slice *run = step->records + *done;
-    if (length >= RANGE_KEYS_MIN) {
-        bulk_delete_run(step->commit, NULL, run, length, sizeof *run);
-    }
+    bulk_delete_run(step->commit, NULL, run, length, sizeof *run);
     if (length > step->longest_run_count) {
         step->longest_run = (struct span){step->commit->collection->id, run[0], run[length - 1]};
         step->longest_run_count = length;
-    }
-    for (size_t i = 0; length < RANGE_KEYS_MIN && i < length; i++) {
-        commit_delete_key(step->commit, NULL, run[i]);
     }
     *done += length;
 }
@@ -222,9 +202,9 @@ static bool read_first_run(struct step *step, struct adjacent_keys all, size_t *
 
 /* SWEEP-3. Returns in *done how many records it has dealt with: it gives up where seeking costs more than it saves. */
 static bool remove_runs(struct step *step, size_t *done, struct error *err) {
-    struct adjacent_keys all = records_from(step, 0, step->record_count);
+    struct adjacent_keys all = records_of(step);
     size_t length = 0;
-    if (!step->notes_documents && all.count >= ADJACENT_KEYS_MIN && !read_first_run(step, all, &length, err)) {
+    if (!step->notes_documents && all.count >= ADJACENT_THREAD_KEYS_MIN && !read_first_run(step, all, &length, err)) {
         return false;
     }
     remove_run(step, done, length);
@@ -235,7 +215,7 @@ static bool remove_runs(struct step *step, size_t *done, struct error *err) {
     all.context = step;
     struct store_iterator *iterator = adjacent_iterate(&all, &step->arena);
     bool ok = true;
-    for (size_t seeks = 0; ok && *done < all.count && seeks <= PROBE_KEYS + *done / PROBE_KEYS; seeks++) {
+    for (size_t seeks = 0; ok && *done < all.count && seeks <= FREE_SEEKS + *done / RECORDS_A_SEEK; seeks++) {
         ok = adjacent_run(&all, iterator, *done, &length, err);
         remove_run(step, done, length);
     }
@@ -248,8 +228,8 @@ static bool remove_runs(struct step *step, size_t *done, struct error *err) {
 static void remove_entries(struct step *step) {
     struct buffer *ranged = &index_runtime(step->index)->frontier.ranged;
     size_t i = 0;
-    for (; i < entry_count(step) &&
-           (entry_count(step) - i < RANGE_KEYS_MIN || slice_compare(entry_at(step, i)->key, buffer_slice(ranged)) <= 0);
+    for (; i < entry_count(step) && (entry_count(step) - i < BULK_RANGE_KEYS_MIN ||
+                                     slice_compare(entry_at(step, i)->key, buffer_slice(ranged)) <= 0);
          i++) {
         commit_delete_key(step->commit, step->index, entry_at(step, i)->key);
     }

@@ -8,9 +8,8 @@
 #include "data/ttl/dates.h"
 
 enum {
-    /* Single writes in one commit. Sorting gains nothing here, so the largest steps of data/core/bulk.h would not. */
+    /* In one commit. The larger steps of data/core/bulk.h pay only for sorted keys, and these are not sorted. */
     STEP_WRITES_MAX = 16384,
-    LOOK_AHEAD_MS = 1000, /* As in sweep_step.c. */
 };
 
 struct step {
@@ -87,7 +86,7 @@ static bool stage_range(struct step *step, struct store_range range, int64_t end
 
 static bool stage_due(struct step *step, struct error *err) {
     struct collection *collection = step->commit->collection;
-    int64_t near_ms = add_saturating(index_date_of_deadline(step->index, step->allowed.until_ms), LOOK_AHEAD_MS);
+    int64_t near_ms = index_sweep_near_date(step->index, step->allowed.until_ms);
     struct store_range near = {index_table(collection, step->index), index_sweep_start(step->index, &step->arena),
                                index_date_key(step->index, near_ms, &step->arena)};
     return stage_range(step, near, near_ms, err) &&

@@ -90,8 +90,8 @@ static void stage_creation(const struct commit *commit) {
     bare.index_count = 1;
     store_batch_put(commit->batch, META_TABLE(META_CATALOG), ID_KEY(commit->collection->id),
                     definition_encode(commit->schema, arena));
-    note_creation(commit->recorder, commit->schema);
-    note_indexes(commit->recorder, &bare, commit->schema);
+    recorder_note_creation(commit->recorder, commit->schema);
+    recorder_note_indexes(commit->recorder, &bare, commit->schema);
     if (commit->recorder != NULL) {
         recorder_flush(commit->recorder);
     }

@@ -5,7 +5,7 @@
  *
  * Invariant:
  *   PAST-1  Each entry stores the horizon of the primary that made it, so every read of that time, on any member,
- * judges deadlines alike. */
+ *           judges deadlines alike. */
 #pragma once
 
 #include "data/core/snapshot.h"

@@ -3,10 +3,6 @@
 #include "data/schema/trim.h"
 #include "doc/key.h"
 
-static bool has_expired(const struct commit *commit, int64_t deadline_ms) {
-    return deadline_ms != DEADLINE_NEVER && deadline_has_passed(deadline_ms, collection_horizon(commit->collection));
-}
-
 /* Trimming is a write that somebody else commits at the deadline. What had expired before the snapshot makes no
  * difference, whether or not it has been swept since. */
 static bool validate_trimming(struct part *part, struct record stored, struct rewrite *rewrite, bool *is_same,
@@ -15,7 +11,7 @@ static bool validate_trimming(struct part *part, struct record stored, struct re
     struct slice seen = rewrite_seen(rewrite);
     int64_t deadline_ms = trim_deadline(commit->schema, seen);
     commit_announce_rescue(commit, deadline_ms);
-    if (has_expired(commit, deadline_ms)) {
+    if (collection_has_expired(commit->collection, deadline_ms)) {
         return error_set(err, ERROR_WRITE_CONFLICT,
                          "Write conflict: part of a document that the transaction changes in \"%s\" has expired "
                          "meanwhile; run the transaction again",
@@ -44,7 +40,7 @@ bool validate_first_write(struct transaction *transaction, struct part *part, st
         rewrite->before_expired = stored.document.size > 0;
         int64_t deadline_ms = rewrite->before_expired ? schema_deadline(commit->schema, stored.document) : 0;
         return !rewrite->before_expired ||
-               (has_expired(commit, deadline_ms) &&
+               (collection_has_expired(commit->collection, deadline_ms) &&
                 lock_try_touch(&collection->locks, &commit->lock,
                                trim_first_deadline(commit->schema, stored.document, deadline_ms))) ||
                workspace_fail_conflict(transaction, part, key, err);
@@ -55,7 +51,7 @@ bool validate_first_write(struct transaction *transaction, struct part *part, st
     if (schema_trims(commit->schema) && !validate_trimming(part, stored, rewrite, &is_same, err)) {
         return false;
     }
-    if ((is_same || stored.document.size == 0) && has_expired(commit, deadline_ms)) {
+    if ((is_same || stored.document.size == 0) && collection_has_expired(commit->collection, deadline_ms)) {
         return error_set(err, ERROR_WRITE_CONFLICT,
                          "Write conflict: a document that the transaction changes in \"%s\" has expired meanwhile; run "
                          "the transaction again",
@@ -64,20 +60,15 @@ bool validate_first_write(struct transaction *transaction, struct part *part, st
     return is_same || workspace_fail_conflict(transaction, part, key, err);
 }
 
-static bool hides_early(const struct commit *commit, int64_t deadline_ms) {
-    return has_expired(commit, deadline_ms) && deadline_ms > horizon_clock_ms(commit->collection->engine->horizon);
-}
-
-/* A deadline that the clock has not reached, but a pinned horizon has, would be removed early. So the commit fails, and
- * the next try first lets the horizon fall. */
+/* If a pinned horizon would hide the document early, the commit fails, and the next try first lets the horizon fall. */
 bool validate_deadline(const struct part *part, struct slice document, struct error *err) {
     const struct commit *commit = part->commit;
-    bool is_early = hides_early(commit, schema_deadline(commit->schema, document));
+    bool is_early = collection_hides_early(commit->collection, schema_deadline(commit->schema, document));
     if (!is_early && schema_trims(commit->schema)) {
         struct arena arena = {0};
         document =
             trim_document(commit->schema, document, horizon_clock_ms(commit->collection->engine->horizon), &arena);
-        is_early = hides_early(commit, trim_deadline(commit->schema, document));
+        is_early = collection_hides_early(commit->collection, trim_deadline(commit->schema, document));
         arena_free(&arena);
     }
     return !is_early || workspace_fail_clock(err);

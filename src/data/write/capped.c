@@ -7,9 +7,8 @@
 #include "doc/number.h"
 #include "store/view.h"
 
-enum {
-    RECORDED_BYTES_MAX = 4 * MIB
-}; /* In one commit: a cap that was lowered may push out any number of pre-images. */
+/* Of events in one commit: a cap that was lowered may push out any number of pre-images. */
+enum { RECORDED_BYTES_MAX = 4 * MIB };
 
 struct slice capped_next_record(struct writer *writer) {
     struct commit *commit = &writer->commit;

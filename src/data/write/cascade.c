@@ -78,7 +78,7 @@ static bool parse_filter(struct search *search, struct error *err) {
     return match_parse(builder_finish(&filter), &env, &search->filter, err);
 }
 
-/* Starts again if the index has changed, which can only find less. */
+/* Starts again if the index has changed. That repeats no work, since the children found so far are gone. */
 static void follow_index(struct search *search, const struct index *index) {
     struct delivery *delivery = search->delivery;
     uint32_t index_id = index != NULL ? index->id : 0;
@@ -117,7 +117,7 @@ static bool has_key(struct search *search, struct scan *scan, struct slice posit
     return false;
 }
 
-/* What an index finds is matched when it is about to be removed. */
+/* A document that an index names is not read here: confirm() tests it under the lock. */
 static bool examine(struct search *search, struct scan *scan, struct scan_entry entry, struct error *err) {
     bool is_candidate = search->index_id == 0 || has_key(search, scan, entry.position);
     if (is_candidate && (search->index_id == 0 || search->only_counts)) {
@@ -233,11 +233,11 @@ bool cascade_deliver_despite_brake(struct delivery *delivery, struct error *err)
 }
 
 static bool has_expired(const struct commit *commit, struct slice document) {
-    int64_t deadline_ms = document.size > 0 ? schema_deadline(commit->schema, document) : DEADLINE_NEVER;
-    return deadline_ms != DEADLINE_NEVER && deadline_has_passed(deadline_ms, collection_horizon(commit->collection));
+    return document.size > 0 && collection_has_expired(commit->collection, schema_deadline(commit->schema, document));
 }
 
-/* A transaction looks beneath its own writes, which may have removed the expired document without a message so far. */
+/* A transaction reads its snapshot, not its own writes: it may have removed the expired document, and the message for
+ * that is staged only at its commit. */
 bool cascade_is_pending(struct commit *commit, const struct rewrite *rewrite, bool *pending, struct error *err) {
     struct collection *collection = commit->collection;
     struct store_view *view = collection->part != NULL ? commit->op->transaction->snapshot->view : commit->view;

@@ -4,7 +4,7 @@
 #include "data/core/serial.h"
 #include "data/series/pack.h"
 
-enum { ATTEMPT_READINGS_MAX = 16384, ATTEMPT_BYTES_MAX = 4 * MIB };
+enum { ATTEMPT_READINGS_MAX = 16384 };
 
 /* The new readings of one segment. */
 struct arrivals {
@@ -52,8 +52,7 @@ static enum step intake_add(struct intake *intake, struct slice document, bool s
         return STEP_FAILED;
     }
     struct arrivals *arrivals = arrivals_for(intake, time_ms);
-    if (arrivals->lifetime_ms >= 0 &&
-        !writer_may_have_deadline(writer, add_saturating(time_ms, arrivals->lifetime_ms))) {
+    if (arrivals->lifetime_ms >= 0 && !writer_touch_new(writer, add_saturating(time_ms, arrivals->lifetime_ms))) {
         return STEP_RETRY;
     }
     *BUFFER_PUSH(&arrivals->measurements, struct measurement) = (struct measurement){
@@ -79,10 +78,6 @@ static bool intake_stage(struct intake *intake, struct error *err) {
     return ok;
 }
 
-static size_t attempt_bytes(const struct commit *commit) {
-    return disk_fit(commit->collection->engine->directory.disk, ATTEMPT_BYTES_MAX, DISK_STEP_PARTS);
-}
-
 static bool begin(struct writer *writer, struct error *err) {
     return commit_begin(&writer->commit, err) && writer_raise_highest(&writer->commit, (struct slice){0}, NULL, err);
 }
@@ -95,7 +90,7 @@ enum step readings_insert(struct writer *writer, const struct slice *documents, 
     }
     struct intake intake = intake_new(writer);
     size_t end = min_size(count, writer->committed.documents + ATTEMPT_READINGS_MAX);
-    size_t bytes_max = attempt_bytes(commit);
+    size_t bytes_max = writer_attempt_bytes(writer);
     enum step step = operation_check_now(commit->op, err) ? STEP_DONE : STEP_FAILED;
     for (size_t bytes = 0; step == STEP_DONE && writer->staged.documents < end && bytes < bytes_max;) {
         struct slice document = documents[writer->staged.documents];
@@ -106,8 +101,7 @@ enum step readings_insert(struct writer *writer, const struct slice *documents, 
     return intake_stage(&intake, err) && writer_flush(writer, err) ? step : STEP_FAILED;
 }
 
-/* The block that is being changed. What is staged cannot be read, so each block is committed before the next is read.
- */
+/* The block that is being changed. What is staged cannot be read, so each is committed before the next is read. */
 struct editor {
     struct writer *writer;
     struct intake intake; /* Changed readings, which may belong to another series now. */
@@ -201,11 +195,12 @@ static enum step modify_one(struct editor *editor, struct slice record, write_de
     editor->reading.size = 0;
     struct slice current = measurement_add_reading(commit->schema->series, editor->label, item, &editor->reading);
     int64_t deadline_ms = schema_deadline(commit->schema, current);
-    if (!writer_sees_expired(writer, deadline_ms)) {
+    if (!collection_has_expired(commit->collection, deadline_ms)) {
         commit_announce_rescue(commit, deadline_ms);
     }
     struct write_decision decision = {.action = WRITE_SKIP};
-    if (!writer_sees_expired(writer, deadline_ms) && !decide(context, current, &commit->arena, &decision, err)) {
+    if (!collection_has_expired(commit->collection, deadline_ms) &&
+        !decide(context, current, &commit->arena, &decision, err)) {
         return STEP_FAILED;
     }
     bool moves = decision.action == WRITE_REPLACE && !slice_equal(decision.document, current);
@@ -227,7 +222,7 @@ enum step readings_modify(struct writer *writer, const struct slice *records, si
         return STEP_FAILED;
     }
     struct editor editor = {writer, intake_new(writer)};
-    size_t bytes_max = attempt_bytes(commit);
+    size_t bytes_max = writer_attempt_bytes(writer);
     enum step step = STEP_DONE;
     do {
         step = modify_one(&editor, records[writer->staged.documents], decide, context, err);

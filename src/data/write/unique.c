@@ -1,4 +1,5 @@
-/* Unique indexes. A key's lock is taken by whoever adds it; giving a key up needs none. */
+/* Unique indexes. A key's lock is taken by whoever adds it; giving a key up needs none. A key's *holder* is the stored
+ * document that has it. */
 #include "data/schema/duplicate.h"
 #include "data/schema/trim.h"
 #include "data/write/writer.h"
@@ -29,6 +30,12 @@ static bool find_holder(struct commit *commit, const struct index *index, struct
 
 enum holder_state { HOLDER_LIVE, HOLDER_VANISHED, HOLDER_CHANGED };
 
+/* Commits the removal or the trimming of a holder. */
+static enum step free_key(struct writer *writer, struct rewrite *holder, struct error *err) {
+    enum step step = writer_remove(writer, holder, err);
+    return step != STEP_DONE || writer_flush(writer, err) ? step : STEP_FAILED;
+}
+
 /* For a live holder, in an index whose keys can expire: trims it, if that takes the key away. */
 static enum step examine_key(struct writer *writer, const struct index *index, struct slice fields,
                              struct rewrite *holder, enum holder_state *state, struct error *err) {
@@ -52,8 +59,7 @@ static enum step examine_key(struct writer *writer, const struct index *index, s
     }
     *state = HOLDER_CHANGED;
     holder->after = holder->trimmed = now;
-    enum step step = writer_remove(writer, holder, err);
-    return step != STEP_DONE || writer_flush(writer, err) ? step : STEP_FAILED;
+    return free_key(writer, holder, err);
 }
 
 /* Removes the holder if it has expired. HOLDER_CHANGED means that the index must be read again. */
@@ -77,7 +83,7 @@ static enum step examine_holder(struct writer *writer, const struct index *index
     if (!writer_read(writer, &found, &deadline_ms, err)) {
         return STEP_FAILED;
     }
-    if (!writer_sees_expired(writer, deadline_ms)) {
+    if (!collection_has_expired(commit->collection, deadline_ms)) {
         *state = found.before.size > 0 ? HOLDER_LIVE : HOLDER_VANISHED;
         return *state == HOLDER_LIVE && index->trimmed.kind != TRIM_SPARES
                    ? examine_key(writer, index, fields, &found, state, err)
@@ -87,8 +93,7 @@ static enum step examine_holder(struct writer *writer, const struct index *index
         return STEP_RETRY;
     }
     found.before_expired = true;
-    enum step step = writer_remove(writer, &found, err);
-    return step != STEP_DONE || writer_flush(writer, err) ? step : STEP_FAILED;
+    return free_key(writer, &found, err);
 }
 
 static enum step check_key(struct writer *writer, const struct index *index, const struct rewrite *rewrite,

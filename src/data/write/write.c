@@ -16,8 +16,7 @@
 #include "doc/update/delta.h"
 #include "store/view.h"
 
-/* An attempt holds its locks and its memory until it ends, so it is kept short. */
-enum { ATTEMPT_DOCUMENTS_MAX = 1024, ATTEMPT_BYTES_MAX = 4 * MIB };
+enum { ATTEMPT_DOCUMENTS_MAX = 1024 };
 
 /* One call's work. */
 struct job {
@@ -29,15 +28,6 @@ struct job {
     write_decide decide;
     void *context;
 };
-
-bool writer_check_limits(struct slice document, struct error *err) {
-    if (document.size > DOCUMENT_SIZE_MAX) {
-        return error_set(err, ERROR_BSON_OBJECT_TOO_LARGE, "the document would take %zu bytes; the limit is %d",
-                         document.size, DOCUMENT_SIZE_MAX);
-    }
-    return !document_is_deeper_than(document, DOCUMENT_DEPTH_MAX) ||
-           error_set(err, ERROR_OVERFLOW, "the document would nest more than %d levels", DOCUMENT_DEPTH_MAX);
-}
 
 static bool check_validator(struct writer *writer, const struct rewrite *rewrite, struct error *err) {
     struct commit *commit = &writer->commit;
@@ -80,20 +70,8 @@ static bool is_marked_multikey(struct writer *writer, const struct rewrite *rewr
     return true;
 }
 
-/* After the clock has stepped back, a new document can be live by the clock and yet behind the pinned horizon. Stored
- * now, it would be removed early, so it waits until the horizon has fallen. */
-bool writer_may_have_deadline(struct writer *writer, int64_t deadline_ms) {
-    if (writer_sees_expired(writer, deadline_ms) &&
-        deadline_ms > horizon_clock_ms(writer->commit.collection->engine->horizon)) {
-        writer->wants.released_horizon = true;
-        writer->wants.deadline_ms = deadline_ms;
-        return false;
-    }
-    return writer_touch(writer, deadline_ms);
-}
-
 /* What has expired before it is written is never stored, so that it can hold no unique key. A pinned horizon is left to
- * writer_may_have_deadline(). */
+ * writer_touch_new(). */
 static void trim_new_version(struct commit *commit, struct rewrite *rewrite) {
     int64_t horizon_ms = collection_horizon(commit->collection);
     horizon_ms = min_int64(horizon_ms, horizon_clock_ms(commit->collection->engine->horizon));
@@ -116,9 +94,8 @@ static enum step stage_document(struct writer *writer, struct rewrite *rewrite, 
         return STEP_FAILED;
     }
     if (!is_marked_multikey(writer, rewrite) ||
-        !writer_may_have_deadline(writer, schema_deadline(commit->schema, rewrite->after)) ||
-        (schema_trims(commit->schema) &&
-         !writer_may_have_deadline(writer, trim_deadline(commit->schema, rewrite->after)))) {
+        !writer_touch_new(writer, schema_deadline(commit->schema, rewrite->after)) ||
+        (schema_trims(commit->schema) && !writer_touch_new(writer, trim_deadline(commit->schema, rewrite->after)))) {
         return STEP_RETRY;
     }
     enum step step = writer_declare(writer, commit->collection->id, rewrite->record, err);
@@ -171,7 +148,7 @@ static enum step insert_one(struct job *job, struct slice record, struct slice d
         return STEP_FAILED;
     }
     if (rewrite.before.size > 0) {
-        if (!writer_sees_expired(writer, deadline_ms)) {
+        if (!collection_has_expired(writer->commit.collection, deadline_ms)) {
             duplicate_fill_error(schema, &schema->indexes[0], document, record, &writer->commit.op->arena, err);
             return STEP_FAILED;
         }
@@ -192,7 +169,7 @@ static enum step modify_one(struct job *job, struct slice record, struct error *
     if (!writer_read(writer, &rewrite, &deadline_ms, err)) {
         return STEP_FAILED;
     }
-    if (rewrite.before.size == 0 || writer_sees_expired(writer, deadline_ms)) {
+    if (rewrite.before.size == 0 || collection_has_expired(commit->collection, deadline_ms)) {
         return STEP_DONE;
     }
     if (!writer_touch_stored(writer, &rewrite, deadline_ms)) {
@@ -203,7 +180,8 @@ static enum step modify_one(struct job *job, struct slice record, struct error *
     /* A transaction always describes its updates: a stream may begin to watch before it commits. */
     struct write_decision decision = {
         .action = WRITE_SKIP, .wants_description = commit->recorder != NULL || commit->collection->part != NULL};
-    if (!writer_sees_expired(writer, deadline_ms) &&
+    /* It is judged again, since a reader may have seen it expire before the rescue was announced (LOCK-4). */
+    if (!collection_has_expired(commit->collection, deadline_ms) &&
         !job->decide(job->context, current, &commit->arena, &decision, err)) {
         return STEP_FAILED;
     }
@@ -224,7 +202,8 @@ static enum step modify_one(struct job *job, struct slice record, struct error *
     return step;
 }
 
-static bool exchange_highest(struct job *job, const struct slice *records, size_t count, struct error *err) {
+/* Tells the collection of the highest of these record keys, and sets job->highest to the one that it had. */
+static bool raise_highest(struct job *job, const struct slice *records, size_t count, struct error *err) {
     struct slice highest = {0};
     for (size_t i = 0; i < count; i++) {
         highest = slice_compare(records[i], highest) > 0 ? records[i] : highest;
@@ -245,15 +224,11 @@ static const struct slice *records_for(const struct slice *documents, size_t cou
     return records;
 }
 
-static size_t attempt_bytes(const struct collection *collection) {
-    return disk_fit(collection->engine->directory.disk, ATTEMPT_BYTES_MAX, DISK_STEP_PARTS);
-}
-
 static size_t attempt_size(const struct job *job) {
     size_t first = job->writer.committed.documents;
     size_t count = min_size(job->count - first, ATTEMPT_DOCUMENTS_MAX);
     size_t bytes = 0;
-    size_t bytes_max = attempt_bytes(job->writer.commit.collection);
+    size_t bytes_max = writer_attempt_bytes(&job->writer);
     for (size_t i = 0; job->documents != NULL && i < count; i++) {
         if ((bytes += job->documents[first + i].size) > bytes_max) {
             return i + 1;
@@ -278,7 +253,7 @@ static bool begin_attempt(struct job *job, const struct schema *schema, const st
     writer->declared = (struct buffer){.arena = &writer->commit.arena};
     buffer_reserve(&writer->declared, count * sizeof(struct span));
     return commit_begin(&writer->commit, err) && schema_check_keys(writer->commit.schema, err) &&
-           (job->documents == NULL || exchange_highest(job, records, count, err));
+           (job->documents == NULL || raise_highest(job, records, count, err));
 }
 
 static enum step attempt(struct job *job, const struct schema *schema, struct error *err) {
@@ -293,8 +268,8 @@ static enum step attempt(struct job *job, const struct schema *schema, struct er
         return STEP_FAILED;
     }
     enum step step = STEP_DONE;
-    for (size_t i = 0;
-         step == STEP_DONE && i < count && (i == 0 || commit->arena.size < attempt_bytes(commit->collection)); i++) {
+    size_t bytes_max = writer_attempt_bytes(writer);
+    for (size_t i = 0; step == STEP_DONE && i < count && (i == 0 || commit->arena.size < bytes_max); i++) {
         size_t declared_size = writer->declared.size;
         if (!operation_check(commit->op, err) || ((writer->repeats || schema->capped) && !writer_flush(writer, err))) {
             step = STEP_FAILED;
@@ -340,7 +315,7 @@ static bool prepare_private_retry(struct operation *op, struct part *part, const
            schema_lock_mark_multikey(op, part->real, wants->multikey_index, wants->multikey_fields, err);
 }
 
-/* Sees to the wants that cannot be met while a lock is held. */
+/* Does what the next attempt needs and what cannot be done under a lock. */
 static bool prepare_retry(struct operation *op, struct collection *collection, struct writer *writer,
                           struct error *err) {
     struct wants *wants = &writer->wants;
@@ -358,7 +333,8 @@ static bool prepare_retry(struct operation *op, struct collection *collection, s
     return ok;
 }
 
-static void end_turn(struct writer *writer, const struct collection *collection) {
+/* Gives up the key that the writer has waited for (data/core/intent.h). */
+static void end_reservation(struct writer *writer, const struct collection *collection) {
     if (writer->owner.has_waited) {
         intents_release(&collection->engine->intents, &writer->owner, false);
     }
@@ -376,10 +352,10 @@ static bool run(struct job *job, struct operation *op, struct collection *collec
         commit_init(&writer->commit, op, collection);
         enum step step = schema->series == NULL ? attempt(job, schema, err) : attempt_on_readings(job, err);
         commit_end(&writer->commit);
-        end_turn(writer, collection);
+        end_reservation(writer, collection);
         ok = step == STEP_DONE || (step == STEP_RETRY && prepare_retry(op, collection, writer, err));
     }
-    end_turn(writer, collection);
+    end_reservation(writer, collection);
     if (writer->row_bytes > 0) {
         pack_after_write(op, collection, writer->row_bytes);
     }

@@ -23,6 +23,20 @@ bool writer_flush(struct writer *writer, struct error *err) {
     return ok;
 }
 
+size_t writer_attempt_bytes(const struct writer *writer) {
+    enum { ATTEMPT_BYTES_MAX = 4 * MIB };
+    return disk_fit(writer->commit.collection->engine->directory.disk, ATTEMPT_BYTES_MAX, DISK_STEP_PARTS);
+}
+
+bool writer_check_limits(struct slice document, struct error *err) {
+    if (document.size > DOCUMENT_SIZE_MAX) {
+        return error_set(err, ERROR_BSON_OBJECT_TOO_LARGE, "the document would take %zu bytes; the limit is %d",
+                         document.size, DOCUMENT_SIZE_MAX);
+    }
+    return !document_is_deeper_than(document, DOCUMENT_DEPTH_MAX) ||
+           error_set(err, ERROR_OVERFLOW, "the document would nest more than %d levels", DOCUMENT_DEPTH_MAX);
+}
+
 enum lock_outcome writer_lock_key(struct writer *writer, uint32_t table, struct slice key) {
     struct commit *commit = &writer->commit;
     enum lock_outcome outcome =
@@ -34,12 +48,21 @@ enum lock_outcome writer_lock_key(struct writer *writer, uint32_t table, struct 
     return outcome;
 }
 
-bool writer_touch(struct writer *writer, int64_t deadline_ms) {
+static bool touch(struct writer *writer, int64_t deadline_ms) {
     if (lock_try_touch(&writer->commit.collection->locks, &writer->commit.lock, deadline_ms)) {
         return true;
     }
     writer->wants.touches_ms = min_int64(writer->wants.touches_ms, deadline_ms);
     return false;
+}
+
+bool writer_touch_new(struct writer *writer, int64_t deadline_ms) {
+    if (collection_hides_early(writer->commit.collection, deadline_ms)) {
+        writer->wants.released_horizon = true;
+        writer->wants.deadline_ms = deadline_ms;
+        return false;
+    }
+    return touch(writer, deadline_ms);
 }
 
 enum step writer_declare(struct writer *writer, uint32_t table, struct slice key, struct error *err) {
@@ -103,7 +126,7 @@ bool writer_read(struct writer *writer, struct rewrite *rewrite, int64_t *deadli
 }
 
 bool writer_touch_stored(struct writer *writer, const struct rewrite *rewrite, int64_t deadline_ms) {
-    return writer_touch(writer, trim_first_deadline(writer->commit.schema, rewrite->before, deadline_ms));
+    return touch(writer, trim_first_deadline(writer->commit.schema, rewrite->before, deadline_ms));
 }
 
 /* What has expired already cannot be rescued, so readers are told only of the first deadline after that. */
@@ -115,15 +138,10 @@ struct slice writer_trim_stored(struct writer *writer, struct rewrite *rewrite) 
         document = trim_document(schema, document, collection_horizon(commit->collection), &commit->arena);
         int64_t next_ms = trim_deadline(schema, document);
         commit_announce_rescue(commit, next_ms);
-        if (writer_sees_expired(writer, next_ms)) {
+        if (collection_has_expired(commit->collection, next_ms)) {
             document = trim_document(schema, document, collection_horizon(commit->collection), &commit->arena);
         }
         rewrite->trimmed = document.data != rewrite->before.data ? document : (struct slice){0};
     }
     return document;
-}
-
-bool writer_sees_expired(const struct writer *writer, int64_t deadline_ms) {
-    return deadline_ms != DEADLINE_NEVER &&
-           deadline_has_passed(deadline_ms, collection_horizon(writer->commit.collection));
 }

@@ -1,8 +1,7 @@
-/* data/write/writer.h: the state of one call into the write path, shared by write.c, unique.c and capped.c.
+/* data/write/writer.h: the state of one call into the write path, shared by the files of data/write/.
  *
  * A call makes *attempts*. Each locks some documents, stages them one by one and commits. When a document needs a
- * lock that is busy, the attempt commits those before it and ends, and the next one waits for that lock too (LOCK-2).
- */
+ * lock that is busy, the attempt commits those before it and ends, and the next waits for that lock too (LOCK-2). */
 #pragma once
 
 #include "data/core/commit.h"
@@ -43,15 +42,20 @@ struct writer {
     int64_t row_bytes; /* Of the readings that the call has left unpacked. */
 };
 
+/* Commits what is staged, with the retry record and the caller's progress. */
 MUST_USE bool writer_flush(struct writer *writer, struct error *err);
+
+/* About how many bytes of documents an attempt takes. It holds its locks and its memory until it ends. */
+size_t writer_attempt_bytes(const struct writer *writer);
 
 /* Fails if the document is too large or too deep to store. */
 MUST_USE bool writer_check_limits(struct slice document, struct error *err);
 
 /* These add to `wants` when they fail. The key is borrowed until the attempt ends. */
 enum lock_outcome writer_lock_key(struct writer *writer, uint32_t table, struct slice key);
-MUST_USE bool writer_touch(struct writer *writer, int64_t deadline_ms);
-MUST_USE bool writer_may_have_deadline(struct writer *writer, int64_t deadline_ms); /* For one that is written. */
+/* Adds the deadline of a new version to the lock. It also fails if collection_hides_early(), so that the write waits
+ * until the horizon has fallen. */
+MUST_USE bool writer_touch_new(struct writer *writer, int64_t deadline_ms);
 
 /* Before a record key or a unique key is written: takes its intent, or outside a transaction makes sure that none has
  * it (data/core/intent.h). The key is borrowed until the attempt ends. */
@@ -71,7 +75,6 @@ MUST_USE bool writer_read(struct writer *writer, struct rewrite *rewrite, int64_
 MUST_USE bool writer_touch_stored(struct writer *writer, const struct rewrite *rewrite, int64_t deadline_ms);
 /* After that: sets the rewrite's `trimmed`, and returns the document as it is now. */
 struct slice writer_trim_stored(struct writer *writer, struct rewrite *rewrite);
-bool writer_sees_expired(const struct writer *writer, int64_t deadline_ms);
 
 /* unique.c: locks the unique keys that the rewrite adds, and removes their expired holders. */
 enum step unique_check(struct writer *writer, const struct rewrite *rewrite, struct error *err);
