@@ -96,7 +96,10 @@ bool document_is_deeper_than(struct slice document, int depth_max) {
         return false;
     }
     FOR_EACH_FIELD (field, document) {
-        if (value_is_container(field.value) && document_is_deeper_than(field.value.bytes, depth_max - 1)) {
+        /* A scope counts as it does in document_validate(), or what passes here could fail there once it is stored. */
+        bool has_scope = field.value.type == BSON_TYPE_CODEWSCOPE;
+        if ((has_scope || value_is_container(field.value)) &&
+            document_is_deeper_than(has_scope ? value_scope(field.value) : field.value.bytes, depth_max - 1)) {
             return true;
         }
     }

@@ -303,3 +303,10 @@ test('a secondary answers from its own geo indexes', async (t) => {
   assert.deepEqual(await inOrder(copy, { at: intersects(point(1, 1)) }), [1]);
   assert.deepEqual(await inOrder(copy, { pair: { $near: [900, 900] } }), [0, 1]);
 });
+
+test('an index refuses a document that gives its path very many meanings', async () => {
+  const nested = (levels) => range(levels).reduce((inner) => [{ 0: inner }], 1);
+  const collection = await places([nested(8)], { [`at${'.0'.repeat(150)}`]: '2dsphere' });
+  await assert.rejects(collection.insertOne({ at: nested(9) }), { code: 16746 });
+  await assert.rejects(collection.insertOne({ at: nested(70) }), { code: 16746 });
+});

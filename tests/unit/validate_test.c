@@ -89,12 +89,19 @@ TEST(whatever_passes_with_one_byte_changed_reads_back_whole) {
     free(bytes);
 }
 
+TEST(the_scope_of_code_counts_towards_the_depth) {
+    struct slice document = json("{'a': {'$code': 'x', '$scope': {'b': {'c': {'d': 1}}}}}");
+    assert_true(document_is_deeper_than(document, 3));
+    assert_false(document_is_deeper_than(document, 4));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_document_of_every_type_passes_only_at_its_own_size),
         cmocka_unit_test(a_value_that_breaks_the_format_is_refused),
         cmocka_unit_test(nesting_is_refused_one_level_past_the_limit),
         cmocka_unit_test(whatever_passes_with_one_byte_changed_reads_back_whole),
+        cmocka_unit_test(the_scope_of_code_counts_towards_the_depth),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

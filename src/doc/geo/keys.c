@@ -13,6 +13,7 @@ enum {
     ERROR_2D_NOT_NUMBERS = 13026,
     ERROR_2D_OUT_OF_RANGE = 13027,
     ERROR_2D_ONE_VALUE = 13068,
+    ERROR_AMBIGUOUS_POSITION = 16746,
     ERROR_BAD_SHAPE = 16755,
     ERROR_2D_NOT_A_LIST = 16804,
 };
@@ -169,7 +170,10 @@ bool geo_keys_of(const struct path *path, const struct plane_grid *grid, struct 
     struct collector collector = {
         {grid != NULL ? collect_in_grid : collect_on_sphere}, path, grid, {.arena = arena}, .err = err};
     if (!geo_search_path(&collector.search, path, document)) {
-        return false;
+        return collector.search.is_ambiguous &&
+               error_set(err, ERROR_AMBIGUOUS_POSITION,
+                         "cannot index \"%s\": more than %d of its parts are both a position in an array and a field",
+                         path->text.data, GEO_FORKS_MAX);
     }
     *out =
         (struct geo_keys){BUFFER_ITEMS(&collector.values, struct value), BUFFER_COUNT(&collector.values, struct value),

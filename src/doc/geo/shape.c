@@ -302,8 +302,10 @@ static bool search_end(struct geo_search *search, struct value value) {
     return true;
 }
 
-/* It crosses arrays as doc/match/walk.c does. The document's depth bounds the recursion. */
-static bool search_from(struct geo_search *search, const struct path *path, size_t part, struct value value) {
+/* It crosses arrays as doc/match/walk.c does. The document's depth bounds the recursion. `forks` counts the arrays so
+ * far in which a part named both an element and a field of that element: each doubles the work. */
+static bool search_from(struct geo_search *search, const struct path *path, size_t part, struct value value,
+                        int forks) {
     for (; part < path->count && value.type == BSON_TYPE_DOCUMENT; part++) {
         value = document_find(value.bytes, path->parts[part].name);
     }
@@ -313,8 +315,13 @@ static bool search_from(struct geo_search *search, const struct path *path, size
     search->crossed_array = true;
     int32_t position = 0;
     FOR_EACH_FIELD (element, value.bytes) {
-        if ((element.value.type == BSON_TYPE_DOCUMENT && !search_from(search, path, part, element.value)) ||
-            (position++ == path->parts[part].position && !search_from(search, path, part + 1, element.value))) {
+        bool is_document = element.value.type == BSON_TYPE_DOCUMENT;
+        bool is_named = position++ == path->parts[part].position;
+        bool is_fork =
+            is_named && is_document && !value_is_missing(document_find(element.value.bytes, path->parts[part].name));
+        search->is_ambiguous = forks + is_fork > GEO_FORKS_MAX;
+        if (search->is_ambiguous || (is_document && !search_from(search, path, part, element.value, forks + is_fork)) ||
+            (is_named && !search_from(search, path, part + 1, element.value, forks + is_fork))) {
             return false;
         }
     }
@@ -322,5 +329,5 @@ static bool search_from(struct geo_search *search, const struct path *path, size
 }
 
 bool geo_search_path(struct geo_search *search, const struct path *path, struct slice document) {
-    return search_from(search, path, 0, value_document(document));
+    return search_from(search, path, 0, value_document(document), 0);
 }

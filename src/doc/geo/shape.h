@@ -10,6 +10,7 @@
 enum {
     GEO_VERTICES_MAX = 500000, /* Of one shape, with all its parts. */
     GEO_RINGS_MAX = 10000,     /* Of one polygon. */
+    GEO_FORKS_MAX = 8, /* Parts of a path that a document lets name both a position and a field, one inside another. */
 };
 
 enum geo_part_kind { GEO_POINT, GEO_LINE, GEO_POLYGON, GEO_CAP };
@@ -46,6 +47,7 @@ struct geo_search {
      * which comes first. */
     bool (*visit)(struct geo_search *search, struct value value, bool is_element);
     bool crossed_array; /* On the way to a value that was visited, other than the value itself. */
+    bool is_ambiguous;  /* The search has failed on GEO_FORKS_MAX. */
 };
 
 /* Visits each value that a filter on the path could take for a location, and whatever else the path ends at. */

@@ -10,6 +10,7 @@ static void explain_node(struct explanation *explanation, const struct match *no
 
 /* The values that a condition looked at. As in mongod, the list ends at the first branch that lacks the path. */
 struct considered {
+    struct match_run *run;
     const struct path *path;
     bool whole_arrays;
     struct buffer values;
@@ -38,6 +39,9 @@ static void consider_path(struct considered *considered, size_t part, struct val
     considered->found = considered->found || (at_end && !considered->ended);
     int32_t index = 0;
     FOR_EACH_FIELD (element, value.bytes) {
+        if (considered->ended || !match_run_step(considered->run)) {
+            return;
+        }
         if (!at_end && element.value.type == BSON_TYPE_DOCUMENT) {
             consider_path(considered, part, element.value);
         }
@@ -98,7 +102,8 @@ static void explain_condition(struct explanation *explanation, const struct matc
                               bool matched) {
     struct builder *out = &explanation->out;
     bool is_all = node->kind == MATCH_AND;
-    struct considered considered = {is_all ? &node->children->path : &node->path, is_all || node->kind >= MATCH_SIZE};
+    struct considered considered = {&explanation->run, is_all ? &node->children->path : &node->path,
+                                    is_all || node->kind >= MATCH_SIZE};
     consider_path(&considered, 0, value_document(document));
     const struct value *values = BUFFER_ITEMS(&considered.values, struct value);
     size_t count = BUFFER_COUNT(&considered.values, struct value);
