@@ -101,8 +101,6 @@ MUST_USE bool stages_parse(const struct scope *scope, struct slice stages, struc
                            struct error *err);
 /* Whether a BSON array of stages starts with one of this name. */
 bool stages_start_with(struct slice stages, const char *name);
-/* False only if the stages are sure not to use $rand, $sample or $sampleRate. */
-bool stages_may_use_chance(struct slice stages);
 
 /* plan.c */
 

@@ -220,8 +220,3 @@ bool pipeline_has_output(struct value stages) {
 bool stages_start_with(struct slice stages, const char *name) {
     return !value_is_missing(value_get(document_at(stages, 0), name));
 }
-
-bool stages_may_use_chance(struct slice stages) {
-    return stages.size > 0 && (memmem(stages.data, stages.size, "$rand", strlen("$rand")) != NULL ||
-                               memmem(stages.data, stages.size, "$sample", strlen("$sample")) != NULL);
-}
