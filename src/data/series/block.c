@@ -219,7 +219,7 @@ static size_t shape_position(const struct layout *layout, size_t row) {
     return layout->shape_of_row != NULL ? min_size(layout->shape_of_row[row], layout->shape_count - 1) : 0;
 }
 
-/* It sees to all the columns at once. */
+/* One pass over the shapes sets `has` for every column. */
 void column_find_holders(struct block *block, const struct column *column) {
     size_t rows = block->header.count;
     if (column->count == rows || column->has != NULL) {
@@ -288,7 +288,7 @@ void column_decode(struct block *block, struct column *column) {
     }
 }
 
-bool field_choice_has(const struct field_choice *choice, struct slice name) {
+static bool field_choice_has(const struct field_choice *choice, struct slice name) {
     for (size_t i = 0; choice != NULL && i < choice->count; i++) {
         if (slice_equal(choice->names[i], name)) {
             return true;
@@ -333,7 +333,8 @@ static void add_element(const struct column *column, size_t row, struct buffer *
     }
 }
 
-void block_add_fields(struct block *block, size_t row, const struct field_choice *choice, struct buffer *out) {
+/* Adds the BSON elements of a measurement: all if `choice` is NULL, and otherwise at least the chosen ones. */
+static void block_add_fields(struct block *block, size_t row, const struct field_choice *choice, struct buffer *out) {
     if (!block->header.is_packed) {
         struct slice fields = rows_of(block)[row].fields;
         buffer_add(out, slice_of(fields.data + LENGTH_SIZE, fields.size - EMPTY_SIZE));

@@ -79,11 +79,8 @@ struct field_choice {
     size_t count;
 };
 
-bool field_choice_has(const struct field_choice *choice, struct slice name);
-
-/* Adds the BSON elements of a measurement: all if `choice` is NULL, and otherwise at least the chosen ones. */
-void block_add_fields(struct block *block, size_t row, const struct field_choice *choice, struct buffer *out);
-/* The whole reading, or one with at least the chosen fields, in place of the buffer's contents. */
+/* The whole reading if `choice` is NULL, or else one with at least the chosen fields, in place of the buffer's
+ * contents. */
 struct slice block_reading(struct block *block, const struct timeseries *series, size_t row,
                            const struct field_choice *choice, struct buffer *out);
 /* Adds all its measurements to an array of them. Their fields are in the block's arena or borrow from its bytes. */

@@ -87,8 +87,9 @@ struct layout {
 
 /* For a packed block. */
 struct layout *block_layout(struct block *block);
-/* Sets `has`; and that and the values. */
+/* Sets the column's `has`. */
 void column_find_holders(struct block *block, const struct column *column);
+/* Sets that, and its values. */
 void column_decode(struct block *block, struct column *column);
 
 enum { COLUMN_SET_MAX = 8 };
