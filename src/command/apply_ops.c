@@ -21,7 +21,7 @@ struct entry {
 
 static bool apply_entries(struct request *request, struct slice entries, bool bypasses_validation, struct error *err);
 
-/* Runs it as the client would. */
+/* Runs it with the client's privileges. It is no failure if the dump holds its effect already. */
 static bool run_command(struct request *request, const char *database, struct slice body, struct error *err) {
     struct request inner = *request;
     const void *args = NULL;
@@ -43,7 +43,8 @@ static struct slice index_command(struct arena *arena, struct slice object) {
     return builder_finish(&command);
 }
 
-/* Its versions and signing keys say nothing about Ebb, which makes the other collections by itself. */
+/* Entries for these are skipped or handled apart. mongod's versions and signing keys mean nothing to Ebb, and the
+ * collections of users, roles and views are not made by `create`. */
 static bool is_servers_own(const char *ns) {
     return accounts_own(ns) || strcmp(ns, "admin.system.keys") == 0 ||
            strcmp(namespace_collection(ns), "system.views") == 0;
@@ -157,8 +158,7 @@ static bool read_entry(struct arena *arena, struct slice given, struct entry *ou
     }
     out->kind = (char)kind.bytes.data[0];
     out->ns = arena_copy_text(arena, ns.bytes);
-    out->resource =
-        (struct resource){arena_copy_text(arena, namespace_database(out->ns)), namespace_collection(out->ns)};
+    out->resource = resource_of(arena, out->ns);
     out->object = object.bytes;
     if (out->kind == 'n' || out->kind == 'c') {
         return out->kind == 'n' || namespace_check(arena, ns.bytes, err);

@@ -82,7 +82,7 @@ static struct slice refuse_request(const struct request *request, const struct e
     return builder_finish(&reply);
 }
 
-/* The write has happened whatever the disk says, so this is no failure of the command. */
+/* The write is visible already, so a failed sync is a writeConcernError and not a failure of the command. */
 static void wait_for_sync(struct request *request) {
     struct error err;
     if (!engine_sync(request->service->engine, &err) && !request->has_concern_error) {
@@ -107,18 +107,16 @@ static bool changes_files(const struct request *request) {
     if (request->demands.in_transaction) {
         return command == &command_commit_transaction;
     }
-    return (request->op->status.use == OPERATION_WRITES && command != &command_end_sessions) ||
-           (command->flags & COMMAND_CHANGES_FILES) != 0;
+    return request->op->status.use == OPERATION_WRITES || (command->flags & COMMAND_CHANGES_FILES) != 0;
 }
 
 static bool run_unless_locked(struct request *request, const void *args, struct error *err) {
     struct gate *gate = changes_files(request) ? &request->service->writes : NULL;
     bool is_member = membership_replica(request) != NULL;
-    if ((is_member && !membership_check_role(request, err)) ||
-        (gate != NULL && !gate_enter_as(gate, request->op, err))) {
+    if ((is_member && !member_check_role(request, err)) || (gate != NULL && !gate_enter_as(gate, request->op, err))) {
         return false;
     }
-    bool ok = is_member ? membership_run(request, args, err) : transaction_dispatch(request, args, err);
+    bool ok = is_member ? member_dispatch(request, args, err) : transaction_dispatch(request, args, err);
     if (gate != NULL) {
         gate_leave(gate);
     }

@@ -11,7 +11,7 @@ enum { ERROR_NOT_RETRYABLE = 50768 };
 
 /* An aggregate writes only with $out or $merge, and then its commit is what a secondary refuses. */
 static bool needs_primary(const struct command *command) {
-    return (command->flags & (COMMAND_WRITES | COMMAND_READS)) == COMMAND_WRITES && command != &command_end_sessions;
+    return (command->flags & (COMMAND_WRITES | COMMAND_READS)) == COMMAND_WRITES;
 }
 
 static bool reads_data(const struct command *command) {
@@ -19,7 +19,7 @@ static bool reads_data(const struct command *command) {
            command == &command_list_indexes || command == &command_list_databases;
 }
 
-bool membership_check_role(const struct request *request, struct error *err) {
+bool member_check_role(const struct request *request, struct error *err) {
     enum member_state state = replica_state(membership_replica(request));
     if (needs_primary(request->command) || request->demands.is_linearizable || request->demands.in_transaction) {
         return (state == MEMBER_PRIMARY && request->op->term != 0) || replica_fail_not_primary(err);
@@ -68,11 +68,13 @@ static void await_members(struct request *request, struct replica *replica) {
     }
 }
 
-bool membership_run(struct request *request, const void *args, struct error *err) {
+bool member_dispatch(struct request *request, const void *args, struct error *err) {
     struct replica *replica = membership_replica(request);
     const struct request_demands *demands = &request->demands;
     struct operation *op = request->op;
     op->cluster_time = replica_time(replica);
+    /* Each of these commits if it succeeds, if only the proof below. The default is read first, as mongod does, so that
+     * setDefaultRWConcern itself goes by the old one, and a failure to read it comes before the write. */
     bool takes_default = !demands->gives_w && op->status.use == OPERATION_WRITES &&
                          (!demands->in_transaction || request->command == &command_commit_transaction);
     if ((takes_default && !concern_apply_default(request, err)) ||
@@ -80,8 +82,8 @@ bool membership_run(struct request *request, const void *args, struct error *err
         !(demands->is_retryable ? run_retryably(request, args, err) : transaction_dispatch(request, args, err))) {
         return false;
     }
-    /* A write that found nothing to change may have been judged on a primary that has been replaced. A transaction
-     * finds that out when it commits. */
+    /* A write that changed nothing, or a linearizable read, may have seen the stale data of a primary that has been
+     * replaced. Committing an empty entry proves that it has not. A transaction needs that only at its commit. */
     bool needs_proof = demands->in_transaction ? request->command == &command_commit_transaction
                                                : needs_primary(request->command) || demands->is_linearizable;
     if (needs_proof && !op->has_committed && !replica_commit(replica, op, NULL, err)) {

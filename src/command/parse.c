@@ -190,9 +190,9 @@ static bool apply_common_fields(struct request *request, const struct common_fie
     request->has_raw_data |= common->raw_data;
     return set_namespace(request, err) && raw_data_rename(request, err) && read_write_number(request, common, err) &&
            check_api(request, common, err) && set_time_limit(request, common->max_time_ms, err) &&
-           (common->write_concern.size == 0 || concern_read_write_concern(request, common->write_concern, err)) &&
-           (common->read_concern.size == 0 || concern_check_read_concern(request, common->read_concern, err)) &&
-           (common->read_preference.size == 0 || concern_check_read_preference(request, common->read_preference, err));
+           (common->write_concern.size == 0 || concern_take_write(request, common->write_concern, err)) &&
+           (common->read_concern.size == 0 || concern_take_read(request, common->read_concern, err)) &&
+           (common->read_preference.size == 0 || concern_take_read_preference(request, common->read_preference, err));
 }
 
 /* A client that has not logged in gets no session, because it would outlive the connection. */

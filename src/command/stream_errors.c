@@ -11,16 +11,16 @@ static bool may_read_stream(const struct request *request) {
         return request->command == &command_get_more;
     }
     struct value stages = document_get(request->body, "pipeline");
-    struct value first = stages.type == BSON_TYPE_ARRAY ? document_at(stages.bytes, 0) : value_missing();
-    return first.type == BSON_TYPE_DOCUMENT && !value_is_missing(document_get(first.bytes, "$changeStream"));
+    return stages.type == BSON_TYPE_ARRAY &&
+           !value_is_missing(value_get(document_at(stages.bytes, 0), "$changeStream"));
 }
 
 void stream_errors_label(const struct request *request, const struct error *failure, struct builder *reply) {
     int code = failure->code;
     bool is_final = code == ERROR_CHANGE_STREAM_FATAL || code == ERROR_CHANGE_STREAM_HISTORY_LOST;
-    bool is_passing = membership_error_is_retryable(code) || code == ERROR_NOT_PRIMARY_NO_SECONDARY_OK ||
-                      code == ERROR_NOT_PRIMARY_OR_SECONDARY || code == ERROR_EXCEEDED_TIME_LIMIT;
-    if ((is_final || is_passing) && !request->demands.is_retryable && !request->demands.in_transaction &&
+    bool is_transient = membership_error_is_retryable(code) || code == ERROR_NOT_PRIMARY_NO_SECONDARY_OK ||
+                        code == ERROR_NOT_PRIMARY_OR_SECONDARY || code == ERROR_EXCEEDED_TIME_LIMIT;
+    if ((is_final || is_transient) && !request->demands.is_retryable && !request->demands.in_transaction &&
         may_read_stream(request)) {
         reply_add_label(reply, is_final ? "NonResumableChangeStreamError" : "ResumableChangeStreamError");
     }

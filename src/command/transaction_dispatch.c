@@ -1,4 +1,4 @@
-/* Also commitTransaction and abortTransaction. */
+/* This file also has the commands commitTransaction and abortTransaction. */
 #include "command/transaction_dispatch.h"
 
 #include <inttypes.h>
@@ -24,7 +24,7 @@ static bool open_record(struct request *request, struct retry_record *record, st
 }
 
 /* Looks the request's number up in the session's retry record. The state stays unknown if it is not there. */
-static bool recall(struct request *request, struct transaction_slot *slot, struct error *err) {
+static bool read_retry_record(struct request *request, struct transaction_slot *slot, struct error *err) {
     struct retry_record record;
     if (!open_record(request, &record, err)) {
         return false;
@@ -49,10 +49,10 @@ static bool catch_up(struct request *request, struct transaction_slot *slot, str
     if (request->demands.write_number < slot->number) {
         return fail_too_old(request, slot, err);
     }
-    return (!is_stale && slot->state != TRANSACTION_UNKNOWN) || recall(request, slot, err);
+    return (!is_stale && slot->state != TRANSACTION_UNKNOWN) || read_retry_record(request, slot, err);
 }
 
-static void move_on(struct request *request, struct transaction_slot *slot, enum transaction_state state) {
+static void advance_slot(struct request *request, struct transaction_slot *slot, enum transaction_state state) {
     transactions_close(request->service->transactions, slot, TRANSACTION_ABORTED, "the session went on to another");
     slot->number = request->demands.write_number;
     slot->term = request->op->term;
@@ -70,7 +70,7 @@ static bool start(struct request *request, struct transaction_slot *slot, struct
         return error_set(err, ERROR_CONFLICTING_OPERATION_IN_PROGRESS,
                          "txnNumber %" PRId64 " has been used; a new transaction needs a higher one", slot->number);
     }
-    move_on(request, slot, TRANSACTION_ABORTED);
+    advance_slot(request, slot, TRANSACTION_ABORTED);
     int64_t open_max = service->parameters.transactions_max;
     if (transactions_stats(service->transactions).open >= open_max) {
         return error_set(err, ERROR_OPERATION_FAILED,
@@ -204,7 +204,7 @@ bool transaction_yield_to_write(struct request *request, struct error *err) {
         return ok;
     }
     if (request->demands.write_number > slot->number) {
-        move_on(request, slot, TRANSACTION_NONE);
+        advance_slot(request, slot, TRANSACTION_NONE);
     } else if (request->demands.write_number < slot->number) {
         ok = fail_too_old(request, slot, err);
     } else if (slot->state != TRANSACTION_NONE) {

@@ -1,7 +1,7 @@
 #include "command/transaction_rules.h"
-#include "command/core/namespace.h"
 
 #include "command/commands.h"
+#include "command/core/namespace.h"
 
 static const struct command *const statements[] = {
     &command_find,         &command_insert,     &command_update,   &command_delete, &command_find_and_modify,
@@ -47,7 +47,7 @@ bool transaction_admit(const struct request *request, struct error *err) {
         return refuse(request->command->name, err);
     }
     if (namespace_is_internal(request->database) || strcmp(collection, "system.views") == 0 ||
-        strcmp(collection, "system.profile") == 0) {
+        strcmp(collection, PROFILE_COLLECTION) == 0) {
         return refuse(request->ns, err);
     }
     return !has_field(request, "writeConcern") ||
@@ -62,7 +62,7 @@ static struct slice stages_of(const struct request *request) {
 
 static bool has_stage(const struct request *request, const char *name) {
     FOR_EACH_FIELD (stage, stages_of(request)) {
-        if (stage.value.type == BSON_TYPE_DOCUMENT && !value_is_missing(document_get(stage.value.bytes, name))) {
+        if (!value_is_missing(value_get(stage.value, name))) {
             return true;
         }
     }

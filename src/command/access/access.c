@@ -15,7 +15,7 @@ bool access_may_link(const struct client *client) {
            (authority_actions(client->login->authority, (struct resource){"", ""}) & ACTION_INTERNAL) != 0;
 }
 
-static bool is_first_visitor(struct request *request) {
+static bool may_use_localhost_exception(struct request *request) {
     struct service *service = request->service;
     return request->client->is_local && service->parameters.localhost_exception != 0 &&
            !service->access.has_had_users && accounts_have_no_user(request);
@@ -31,8 +31,8 @@ bool access_admit(struct request *request, struct error *err) {
     if (request->client->login->user != NULL || request->rule->needs == ACTION_ANYONE) {
         return true;
     }
-    request->is_first_visit = is_first_visitor(request);
-    return request->is_first_visit ||
+    request->has_localhost_exception = may_use_localhost_exception(request);
+    return request->has_localhost_exception ||
            error_set(err, ERROR_UNAUTHORIZED, "command %s requires authentication", request->command->name);
 }
 
@@ -44,7 +44,8 @@ enum action access_actions(const struct request *request, struct resource resour
     if (login->user != NULL) {
         return ACTION_ANYONE | ACTION_LOGIN | authority_actions(login->authority, resource);
     }
-    return ACTION_ANYONE | (request->is_first_visit ? authority_actions(authority_of_first_visitor, resource) : 0);
+    return ACTION_ANYONE |
+           (request->has_localhost_exception ? authority_actions(authority_of_localhost_exception, resource) : 0);
 }
 
 bool access_reaches(const struct request *request, const char *database) {

@@ -127,7 +127,7 @@ bool accounts_replace(struct request *request, const struct account_kind *kind, 
 
 bool accounts_remove(struct request *request, const struct account_kind *kind, struct slice account,
                      struct error *err) {
-    /* Dropping the last must not bring the localhost exception back. */
+    /* Dropping the last user must not bring the localhost exception back. */
     request->service->access.has_had_users = true;
     return modify(request, kind, (struct write_decision){WRITE_DELETE, account}, err);
 }

@@ -1,11 +1,12 @@
 /* command/access/accounts.h: users, and the roles that users define, as documents in MongoDB's form:
  *
- *     admin.system.users  {_id: "db.name", userId, user, db, credentials, customData, roles,
- * authenticationRestrictions} admin.system.roles  {_id: "db.name", role, db, privileges, roles,
- * authenticationRestrictions}
+ *     admin.system.users  {_id: "db.name", userId, user, db, credentials, customData, roles}
+ *     admin.system.roles  {_id: "db.name", role, db, privileges, roles}
+ *
+ * Either may also have authenticationRestrictions.
  *
  * They go through the one read path and the one write path, so they are as durable as any document and replicate
- * like one. Nothing here remembers one. Clients cannot write to the collections. */
+ * like one. None is cached. Clients cannot write to the collections. */
 #pragma once
 
 #include "command/core/command.h"

@@ -70,7 +70,7 @@ static const struct {
 };
 
 /* A role may name these, and they allow nothing. Only the key file gives "internal". */
-static const char idle_names[] =
+static const char inert_names[] =
     " "
     "addShard allCollectionStats analyze analyzeShardKey appendOplogNote applicationMessage applyOps auditConfigure "
     "authSchemaUpgrade bypassDefaultMaxTimeMS bypassWriteBlockingMode checkFreeMonitoringStatus "
@@ -107,5 +107,5 @@ enum action action_find(struct slice name) {
 }
 
 bool action_exists(struct slice name) {
-    return action_find(name) != 0 || text_lists_word(idle_names, name);
+    return action_find(name) != 0 || text_lists_word(inert_names, name);
 }

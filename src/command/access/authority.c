@@ -4,9 +4,9 @@
 #include "command/access/restrictions.h"
 
 const struct authority authority_of_member = {&(const struct held_role){{"__system", "admin"}, &role_of_member}, 1};
-const struct authority authority_of_first_visitor = {
-    (const struct held_role[]){{{"", "admin"}, &role_of_first_visitor},
-                               {{"", EXTERNAL_DATABASE}, &role_of_first_visitor}},
+const struct authority authority_of_localhost_exception = {
+    (const struct held_role[]){{{"", "admin"}, &role_of_localhost_exception},
+                               {{"", EXTERNAL_DATABASE}, &role_of_localhost_exception}},
     2};
 
 static struct authority authority_in(const struct buffer *roles) {

@@ -19,7 +19,7 @@ struct authority {
 };
 
 /* No command grants these: the first is a member's, the second is the localhost exception. */
-extern const struct authority authority_of_member, authority_of_first_visitor;
+extern const struct authority authority_of_member, authority_of_localhost_exception;
 
 /* Reads the roles into the arena. The result borrows the names. */
 MUST_USE bool authority_resolve(struct request *request, struct grants grants, struct arena *arena,

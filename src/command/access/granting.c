@@ -25,7 +25,7 @@ bool granting_read_name(struct request *request, const struct account_kind *kind
                      out->name);
 }
 
-bool granting_find_subject(struct request *request, const struct account_kind *kind, struct qualified_name *name,
+bool granting_find_account(struct request *request, const struct account_kind *kind, struct qualified_name *name,
                            struct slice *out, struct error *err) {
     if (!granting_read_name(request, kind, request->argument, request->database, name, err)) {
         return false;

@@ -13,7 +13,7 @@
 MUST_USE bool granting_read_name(struct request *request, const struct account_kind *kind, struct value given,
                                  const char *database, struct qualified_name *out, struct error *err);
 /* The stored user or role that the command's first field names, which must exist. */
-MUST_USE bool granting_find_subject(struct request *request, const struct account_kind *kind,
+MUST_USE bool granting_find_account(struct request *request, const struct account_kind *kind,
                                     struct qualified_name *name, struct slice *out, struct error *err);
 
 /* GRANT-1. `needs` is ACTION_GRANT_ROLE or ACTION_REVOKE_ROLE. */

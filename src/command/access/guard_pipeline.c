@@ -50,10 +50,7 @@ static bool read_field(struct value spec, const char *name, struct value *out, s
 }
 
 static bool check_pipeline(const struct walk *walk, const char *collection, struct slice stages, struct error *err) {
-    struct value first = document_at(stages, 0);
-    struct fields fields = fields_of(first.type == BSON_TYPE_DOCUMENT ? first.bytes : document_empty());
-    struct field stage;
-    const struct stage_rule *rule = fields_next(&fields, &stage) ? find_rule(stage.name) : NULL;
+    const struct stage_rule *rule = find_rule(value_first_field(document_at(stages, 0)).name);
     enum action needs = rule != NULL && rule->source != 0 ? rule->source : ACTION_FIND;
     return (collection[0] == '\0' ||
             require(walk, needs, (struct resource){walk->request->database, collection}, err)) &&

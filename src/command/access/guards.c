@@ -29,8 +29,7 @@ static bool read_namespace(struct request *request, struct value ns, struct reso
     if (!namespace_check(request->arena, ns.bytes, err)) {
         return false;
     }
-    const char *text = arena_copy_text(request->arena, ns.bytes);
-    *out = (struct resource){arena_copy_text(request->arena, namespace_database(text)), namespace_collection(text)};
+    *out = resource_of(request->arena, arena_copy_text(request->arena, ns.bytes));
     return true;
 }
 
@@ -79,8 +78,8 @@ static bool check_view(struct request *request, const void *args, struct error *
                           err);
 }
 
-/* A rule acts with nobody's rights, so whoever defines it needs those to do the same by hand. One who restores a dump
- * has not, but could grant them to itself. */
+/* No privileges are checked when a rule acts, so the user who defines it needs those to do the same by hand. The role
+ * `restore` lacks them and is let through, since a user who may grant roles could grant them to itself. */
 static bool check_rules(struct request *request, const void *args, struct error *err) {
     static const struct {
         enum action own, target;
@@ -143,7 +142,7 @@ bool guard_list_collections(struct request *request, const void *args, struct er
            access_require(request, ACTION_LIST_COLLECTIONS, (struct resource){request->database, ""}, err);
 }
 
-/* Unless it is told not to, the command lists only the client's own databases to one who may not see all. */
+/* A user who may not see all databases gets a list of its own, unless it passes authorizedDatabases: false. */
 bool guard_list_databases(struct request *request, const void *args, struct error *err) {
     const struct value *only_own = argument(request, args, "authorizedDatabases", OPTION_VALUE);
     return value_is_nullish(*only_own) || value_is_true(*only_own) ||

@@ -13,7 +13,8 @@ access_guard guard_aggregate, guard_current_op, guard_data_size, guard_definitio
 enum pipeline_use {
     PIPELINE_RUN,
     PIPELINE_RUN_UNVALIDATED, /* With bypassDocumentValidation. */
-    PIPELINE_DEFINE_UNSEEN,   /* For a view that its maker cannot read. Only system collections are checked. */
+    PIPELINE_DEFINE_UNSEEN, /* For a view that the user who defines it cannot read. Only system collections are checked.
+                             */
 };
 
 /* Requires all that these stages need, at any depth, when they read that collection ("" for none). */

@@ -27,14 +27,14 @@ struct login {
     struct conversation *conversation; /* A login under way, or NULL. */
 };
 
-/* Makes the client this user, who has been proved, unless it is another or restrictions forbid it. `document` is empty
- * for a member. */
+/* Logs in a client that has proved to be this user. Fails if it is logged in as another, or if restrictions forbid its
+ * address. `document` is empty for a member. */
 MUST_USE bool login_begin(struct request *request, const char *id, struct slice document, const char *mechanism,
                           struct error *err);
 /* Always false. If err is AuthenticationFailed, its cause goes to the log, and the client learns none of it. A pause
  * slows guessing, and the log's growth. `user` may be NULL. */
 bool login_fail(const struct client *client, const char *user, struct error *err);
-/* Makes the client nobody. */
+/* Logs the client out. */
 void login_end(struct client *client);
 /* LOGIN-1. Ends the login if its user has been dropped, or may no longer log in from there. */
 MUST_USE bool login_refresh(struct request *request, struct error *err);

@@ -3,10 +3,12 @@
 #include "command/core/namespace.h"
 #include "command/core/options.h"
 
-#define BUCKETS_PREFIX "system.buckets."
-
 static bool starts_with(const char *text, const char *prefix) {
     return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+struct resource resource_of(struct arena *arena, const char *ns) {
+    return (struct resource){arena_copy_text(arena, namespace_database(ns)), namespace_collection(ns)};
 }
 
 struct resource_fields {

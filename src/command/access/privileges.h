@@ -14,6 +14,9 @@ struct resource {
     const char *collection; /* "" stands for the database itself. */
 };
 
+/* Of "database.collection", which it borrows. */
+struct resource resource_of(struct arena *arena, const char *ns);
+
 enum pattern_kind {
     PATTERN_NAMES,    /* {db, collection} */
     PATTERN_BUCKETS,  /* {db, system_buckets}: the stored form of time series */
@@ -23,7 +26,7 @@ enum pattern_kind {
 
 struct pattern {
     enum pattern_kind kind;
-    const char *database;   /* "" for any but local and config, unless a collection is named. */
+    const char *database;   /* "" for any; local and config count only if a collection is named. */
     const char *collection; /* "" for the database and all but its system collections. */
 };
 

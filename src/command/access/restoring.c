@@ -1,5 +1,5 @@
-/* Also _mergeAuthzCollections, with which mongorestore hands over the users and roles that it has put in two
- * collections. */
+/* This file also has the command _mergeAuthzCollections, with which mongorestore hands over the users and roles that it
+ * has put in two collections. */
 #include "command/access/restoring.h"
 
 #include "base/key_table.h"
@@ -154,9 +154,8 @@ struct merge_args {
 /* The role `restore` can fill mongorestore's own two collections, but cannot read any. */
 static bool check_source(struct request *request, const char *ns, struct error *err) {
     bool is_usual = strcmp(ns, "admin.tempusers") == 0 || strcmp(ns, "admin.temproles") == 0;
-    struct resource source = {arena_copy_text(request->arena, namespace_database(ns)), namespace_collection(ns)};
     return namespace_check(request->arena, slice_from_text(ns), err) &&
-           access_require(request, is_usual ? ACTION_INSERT : ACTION_FIND, source, err);
+           access_require(request, is_usual ? ACTION_INSERT : ACTION_FIND, resource_of(request->arena, ns), err);
 }
 
 static bool plan_merge(struct request *request, const struct merge_args *args, const struct account_kind *kind,
@@ -173,7 +172,7 @@ static bool plan_merge(struct request *request, const struct merge_args *args, c
     for (size_t i = 0; ok && i < dumped.count; i++) {
         ok = plan_put(request, kind, dumped.items[i], args->drops, BUFFER_PUSH(steps, struct step), err);
         if (ok) {
-            key_table_add(&restored, document_get(dumped.items[i], "_id").bytes, request);
+            key_table_add(&restored, document_get(dumped.items[i], "_id").bytes, NULL);
         }
     }
     for (size_t i = 0; ok && i < stored.count; i++) {

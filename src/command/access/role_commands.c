@@ -21,8 +21,8 @@ static bool read_parts(struct request *request, const struct role_args *args, en
            granting_check_restrictions(request, request->database, args->restrictions, err);
 }
 
-static bool check_gift(struct request *request, struct qualified_name role, struct role_parts parts,
-                       struct error *err) {
+static bool check_grant(struct request *request, struct qualified_name role, struct role_parts parts,
+                        struct error *err) {
     struct authority inherited = {0};
     if (!granting_check_reach(role, parts.roles, parts.privileges, err) ||
         (!grants_hold(parts.roles, role) && !granting_resolve(request, parts.roles, &inherited, err))) {
@@ -48,7 +48,7 @@ static bool create_role(struct request *request, const void *args, struct error 
     struct qualified_name name;
     struct role_parts parts;
     if (!granting_read_name(request, &roles_kind, request->argument, request->database, &name, err) ||
-        !read_parts(request, args, ACTION_GRANT_ROLE, &parts, err) || !check_gift(request, name, parts, err)) {
+        !read_parts(request, args, ACTION_GRANT_ROLE, &parts, err) || !check_grant(request, name, parts, err)) {
         return false;
     }
     struct builder role = builder_document(request->arena);
@@ -69,7 +69,7 @@ static bool update_role(struct request *request, const void *data, struct error 
     }
     return access_require(request, ACTION_REVOKE_ROLE, (struct resource){"", ""}, err) &&
            read_parts(request, args, ACTION_GRANT_ROLE, &parts, err) &&
-           granting_find_subject(request, &roles_kind, &name, &role, err) && check_gift(request, name, parts, err) &&
+           granting_find_account(request, &roles_kind, &name, &role, err) && check_grant(request, name, parts, err) &&
            accounts_replace(request, &roles_kind, with_parts(request->arena, role, args, parts), err);
 }
 
@@ -85,15 +85,15 @@ static bool change_role(struct request *request, const struct role_args *args, e
         return error_set(err, ERROR_BAD_VALUE, "%s needs an array that is not empty", request->command->name);
     }
     if (!read_parts(request, args, needs, &parts, err) ||
-        !granting_find_subject(request, &roles_kind, &name, &role, err) ||
-        (grants && !check_gift(request, name, parts, err)) ||
+        !granting_find_account(request, &roles_kind, &name, &role, err) ||
+        (grants && !check_grant(request, name, parts, err)) ||
         !privileges_parse(document_get(role, "privileges").bytes, arena, &held, err) ||
         !granting_change_roles(request, role, grants ? parts.roles : none, grants ? none : parts.roles, &role, err)) {
         return false;
     }
     held = grants ? privileges_add(held, parts.privileges, arena) : privileges_remove(held, parts.privileges, arena);
     struct value described = privileges_describe(held, arena);
-    /* Parsing holds it to the limits. */
+    /* Parsing the result checks it against the limits. */
     return privileges_parse(described.bytes, arena, &held, err) &&
            accounts_replace(request, &roles_kind, document_with(arena, role, "privileges", described), err);
 }
@@ -118,7 +118,8 @@ static bool revoke_from_all(struct request *request, const struct account_kind *
     return ok;
 }
 
-/* The roles go last, so that after a crash nobody holds a name that a new role could take. */
+/* The roles are revoked before they are removed. In the other order a crash could leave users with the name of a role
+ * that is gone, and they would gain the privileges of the next role of that name. */
 static bool drop_roles(struct request *request, struct documents roles, struct error *err) {
     struct qualified_name *names = ARENA_ARRAY(request->arena, struct qualified_name, roles.count);
     struct grants revoked = {names, roles.count};
@@ -137,7 +138,7 @@ static bool drop_roles(struct request *request, struct documents roles, struct e
 static bool drop_role(struct request *request, UNUSED const void *args, struct error *err) {
     struct qualified_name name;
     struct slice role;
-    return granting_find_subject(request, &roles_kind, &name, &role, err) &&
+    return granting_find_account(request, &roles_kind, &name, &role, err) &&
            drop_roles(request, (struct documents){&role, 1}, err);
 }
 

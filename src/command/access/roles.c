@@ -1,5 +1,6 @@
 #include "command/access/roles.h"
 
+#include "base/text.h"
 #include "command/core/namespace.h"
 
 enum {
@@ -62,7 +63,7 @@ static const struct role role_table[] = {
 };
 
 const struct role role_of_member = {"__system", ROLE_OF_ADMIN, .anywhere = ACTIONS_ON_DATA | ACTIONS_ON_SERVER};
-const struct role role_of_first_visitor = {
+const struct role role_of_localhost_exception = {
     "", ROLE_OF_EACH_DATABASE, .ordinary = ACTION_CREATE_USER | ACTION_SET_RESTRICTION,
     .anywhere = ACTION_GRANT_ROLE | ACTION_REPL_SET_CONFIGURE | ACTION_REPL_SET_GET_STATUS};
 
@@ -131,7 +132,7 @@ bool qualified_name_parse(struct value given, const char *kind, const char *data
     if (name.type != BSON_TYPE_UTF8 || home.type != BSON_TYPE_UTF8) {
         return error_set(err, ERROR_BAD_VALUE, "a %s is named by a string, or by {%s: name, db: database}", kind, kind);
     }
-    if (memchr(name.bytes.data, '\0', name.bytes.size) != NULL) {
+    if (text_has_nul(name.bytes)) {
         return error_set(err, ERROR_INVALID_NAMESPACE, "the name of a %s must not hold a NUL", kind);
     }
     *out = (struct qualified_name){arena_copy_text(arena, name.bytes), arena_copy_text(arena, home.bytes)};

@@ -34,7 +34,7 @@ struct grants {
 };
 
 /* No command grants these: the first is a member's, the second is the localhost exception. */
-extern const struct role role_of_member, role_of_first_visitor;
+extern const struct role role_of_member, role_of_localhost_exception;
 
 /* The roles that can be granted, for position 0, 1, ... until NULL. */
 const struct role *role_at(size_t position);

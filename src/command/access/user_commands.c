@@ -88,7 +88,8 @@ static bool edit_credentials(struct request *request, const struct user_args *ar
 }
 
 /* Checks the rights to give the roles and restrictions. */
-static bool read_gifts(struct request *request, const struct user_args *args, struct grants *roles, struct error *err) {
+static bool read_grants(struct request *request, const struct user_args *args, struct grants *roles,
+                        struct error *err) {
     struct authority authority;
     return granting_read_roles(request, args->roles, ACTION_GRANT_ROLE, roles, err) &&
            granting_check_restrictions(request, request->database, args->restrictions, err) &&
@@ -137,11 +138,11 @@ static bool create_user_run(struct request *request, const void *data, struct er
         return error_set(err, ERROR_BAD_VALUE, "createUser needs the field \"pwd\"");
     }
     /* If several clients race under the localhost exception, only one creates a user. */
-    if (*has_had_users && request->is_first_visit) {
+    if (*has_had_users && request->has_localhost_exception) {
         return error_set(err, ERROR_UNAUTHORIZED, "command createUser requires authentication");
     }
     struct slice user = begin_user(request->arena, name, is_external);
-    if (!read_gifts(request, args, &roles, err) || !edit_user(request, args, name.name, roles, &user, err) ||
+    if (!read_grants(request, args, &roles, err) || !edit_user(request, args, name.name, roles, &user, err) ||
         !accounts_insert(request, &users_kind, user, err)) {
         return false;
     }
@@ -173,7 +174,7 @@ static bool update_user_run(struct request *request, const void *data, struct er
     }
     return access_require(request, needs & ~own_actions(request), (struct resource){request->database, ""}, err) &&
            (args->roles.size == 0 || access_require(request, ACTION_REVOKE_ROLE, (struct resource){"", ""}, err)) &&
-           read_gifts(request, args, &roles, err) && granting_find_subject(request, &users_kind, &name, &user, err) &&
+           read_grants(request, args, &roles, err) && granting_find_account(request, &users_kind, &name, &user, err) &&
            edit_user(request, args, name.name, roles, &user, err) && accounts_replace(request, &users_kind, user, err);
 }
 
@@ -191,7 +192,7 @@ static bool change_roles_run(struct request *request, const void *given, struct 
     }
     return granting_read_roles(request, *(const struct slice *)given, grants ? ACTION_GRANT_ROLE : ACTION_REVOKE_ROLE,
                                &roles, err) &&
-           granting_find_subject(request, &users_kind, &name, &user, err) &&
+           granting_find_account(request, &users_kind, &name, &user, err) &&
            granting_change_roles(request, user, grants ? roles : none, grants ? none : roles, &changed, err) &&
            (changed.size < user.size || granting_resolve(request, roles, &authority, err)) &&
            accounts_replace(request, &users_kind, changed, err);
@@ -200,7 +201,7 @@ static bool change_roles_run(struct request *request, const void *given, struct 
 static bool drop_user_run(struct request *request, UNUSED const void *args, struct error *err) {
     struct qualified_name name;
     struct slice user;
-    return granting_find_subject(request, &users_kind, &name, &user, err) &&
+    return granting_find_account(request, &users_kind, &name, &user, err) &&
            accounts_remove(request, &users_kind, user, err);
 }
 

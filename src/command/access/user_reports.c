@@ -4,7 +4,7 @@
 #include "command/access/login.h"
 #include "command/access/users.h"
 #include "command/core/client.h"
-#include "command/core/subject.h"
+#include "command/core/listing.h"
 
 struct report_args {
     bool shows_credentials;
@@ -55,7 +55,7 @@ static bool add_user(void *context, struct slice user, struct error *err) {
     struct arena scratch = {0};
     struct slice entry;
     bool ok = describe_user(report, user, &scratch, &entry, err) &&
-              push_if_matching(report->request, report->filter, entry, reply, NULL, err);
+              listing_push_if_matching(report->request, report->filter, entry, reply, NULL, err);
     arena_free(&scratch);
     return ok && (builder_size(reply) <= DOCUMENT_SIZE_MAX ||
                   error_set(err, ERROR_BSON_OBJECT_TOO_LARGE, "the users do not fit in one reply; give a filter"));
@@ -73,8 +73,7 @@ static bool add_named_user(struct report *report, struct qualified_name name, st
 
 static bool add_users(struct report *report, struct error *err) {
     struct request *request = report->request;
-    bool is_everywhere = request->argument.type == BSON_TYPE_DOCUMENT &&
-                         value_is_true(document_get(request->argument.bytes, "forAllDBs"));
+    bool is_everywhere = value_is_true(value_get(request->argument, "forAllDBs"));
     if (!is_everywhere && !value_is_number(request->argument)) {
         struct grants names;
         bool ok = qualified_names_parse(request->argument, "user", request->database, request->arena, &names, err);

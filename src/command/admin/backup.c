@@ -57,8 +57,8 @@ static void note_known(struct pieces *pieces, struct slice have, struct arena *a
     }
 }
 
-/* A name proves nothing: another member, or this one after a restore, has other files of the same names. *sum is NULL
- * unless the client has this one. */
+/* *sum is NULL unless the client has this file. The sums are compared, because another member, or this one after a
+ * restore, has other files of the same names. */
 static bool match_known(struct pieces *pieces, const char *name, const char *path, const char **sum,
                         struct error *err) {
     struct known_file wanted = {slice_from_text(name)};

@@ -93,7 +93,8 @@ static bool get_parameter_run(struct request *request, UNUSED const void *args, 
                      "getParameter names no known parameter; {getParameter: \"*\"} lists them");
 }
 
-static bool set_own(struct request *request, _Atomic int64_t *slot, int64_t number, struct error *err) {
+/* For ttlMonitorEnabled or ttlMonitorSleepSecs, on this server alone. */
+static bool set_own_expiry(struct request *request, _Atomic int64_t *slot, int64_t number, struct error *err) {
     struct service *service = request->service;
     struct expiry_settings settings = parameters_expiry(&service->parameters);
     if (slot == &service->parameters.ttl_enabled) {
@@ -110,14 +111,14 @@ static bool set_own(struct request *request, _Atomic int64_t *slot, int64_t numb
 
 /* On a primary, `false` pulls the set's brake and not the member's own, which a later primary could not release. `true`
  * releases both. */
-static bool set_switch(struct request *request, bool enables, struct error *err) {
+static bool set_ttl_enabled(struct request *request, bool enables, struct error *err) {
     struct service *service = request->service;
     bool is_primary = engine_replica(service->engine) != NULL && request->op->term != 0;
     if (is_primary && !expiry_set_shared_brake(service->expiry, request->op, !enables, err)) {
         return false;
     }
     return (is_primary && !enables) || ((!enables || brake_file_remove(service->engine, err)) &&
-                                        set_own(request, &service->parameters.ttl_enabled, enables, err));
+                                        set_own_expiry(request, &service->parameters.ttl_enabled, enables, err));
 }
 
 static bool set_parameter(struct request *request, const struct parameter *parameter, int64_t number, int64_t *was,
@@ -133,14 +134,14 @@ static bool set_parameter(struct request *request, const struct parameter *param
         }
         return true;
     }
-    bool is_switch = slot == &service->parameters.ttl_enabled;
-    /* Expiry takes its settings together, so changes take turns. A change of mode may spend minutes removing a backlog,
-     * and that is just when the brake is needed, so the brake ends the change that is in its way. */
-    if (!turn_take(&service->expiry_turn, request->op, is_switch && number == 0, err)) {
+    bool is_ttl_enabled = slot == &service->parameters.ttl_enabled;
+    /* Expiry takes both settings in one call, so changes take turns. A change of mode may spend minutes removing a
+     * backlog. An operator must be able to stop that, so pulling the brake kills the change that has the turn. */
+    if (!turn_take(&service->expiry_turn, request->op, is_ttl_enabled && number == 0, err)) {
         return false;
     }
     *was = value_in_force(service, parameter);
-    bool ok = is_switch ? set_switch(request, number != 0, err) : set_own(request, slot, number, err);
+    bool ok = is_ttl_enabled ? set_ttl_enabled(request, number != 0, err) : set_own_expiry(request, slot, number, err);
     turn_end(&service->expiry_turn);
     return ok;
 }

@@ -25,8 +25,8 @@ static void close_batch(struct request *request, struct value token, int64_t id,
     builder_close(&request->reply);
 }
 
-/* Ends a batch's turn: tells the profiler, and keeps what is left of maxTimeMS for the next. */
-static void account(struct request *request, struct cursor *cursor, struct cursor_batch batch, bool keep) {
+/* Fills in the report for the profiler, and keeps what is left of maxTimeMS for the next batch. */
+static void note_batch(struct request *request, struct cursor *cursor, struct cursor_batch batch, bool keep) {
     request->report.returned = batch.count;
     request->report.cursor_exhausted = !keep;
     request->report.plan_summary = find_summary(cursor->source, request->arena);
@@ -66,7 +66,7 @@ bool batch_reply_first(struct request *request, struct cursor *cursor, int64_t c
     }
     bool keep = !single_batch && (!batch.drained || cursor->tailable);
     const char *ns = arena_copy_text(request->arena, slice_from_text(cursor->ns));
-    account(request, cursor, batch, keep);
+    note_batch(request, cursor, batch, keep);
     if (!keep) {
         cursor_free(cursor);
     } else if (!keep_cursor(request, cursor, err)) {
@@ -151,7 +151,7 @@ bool batch_reply_next(struct request *request, struct cursor *cursor, int64_t co
         return false;
     }
     bool keep = !batch.drained || cursor->tailable;
-    account(request, cursor, batch, keep);
+    note_batch(request, cursor, batch, keep);
     cursors_unpin(cursors, cursor, keep);
     close_batch(request, token, keep ? request->report.cursor_id : 0, request->ns);
     return true;

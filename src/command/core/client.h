@@ -21,7 +21,7 @@ struct client {
     struct ip_address source, destination; /* The client's end of the connection, and the server's. */
     char *subject;       /* Owned. Of its certificate, as RFC 2253 writes it; NULL unless that has been verified. */
     bool is_local;       /* On this machine, which shutdown and the localhost exception ask for. */
-    bool is_restoring;   /* Its handshake says that it is mongorestore. */
+    bool is_restoring;   /* Its handshake says that it is mongorestore; see ddl/create.c. */
     struct arena arena;  /* Lasts as long as the client. */
     struct login *login; /* See command/access/login.h. */
     struct operation op;

@@ -25,17 +25,18 @@ enum command_flag {
      * request.collection is NULL, and the handler judges request.argument. */
     COMMAND_OR_DATABASE = 1 << 1,
     COMMAND_ADMIN_ONLY = 1 << 2,
-    COMMAND_WRITES = 1 << 3,     /* Takes a writeConcern. */
+    COMMAND_WRITES = 1 << 3,     /* Takes a writeConcern, waits for fsyncUnlock, and in a set needs the primary. */
     COMMAND_READS = 1 << 4,      /* Takes a readConcern beyond "local". */
     COMMAND_STABLE_API = 1 << 5, /* Allowed under apiStrict. */
     COMMAND_ANY_FIELDS = 1 << 6, /* Unlisted fields are left for the handler to find in request.body. */
     COMMAND_UNPROFILED = 1 << 7, /* Never in system.profile or the log of slow operations. */
     COMMAND_ENDS_TRANSACTION = 1 << 8,
-    COMMAND_CHANGES_FILES = 1 << 9,  /* It waits for fsyncUnlock as a write does, though it takes no writeConcern. */
-    COMMAND_KNOWS_BUCKETS = 1 << 12, /* It heeds request.on_buckets. */
-    COMMAND_ON_ACCOUNTS = 1 << 13,   /* It changes users or roles, so it runs under accounts_change(). */
-    COMMAND_TAKES_UUID = 1 << 14,    /* With collectionUUID, it fails unless its collection has that one. */
-    COMMAND_SECRET = 1 << 15,        /* Its fields may hold a password or a proof, so no report shows them. */
+    COMMAND_CHANGES_FILES = 1 << 9, /* It waits for fsyncUnlock as a write does, though it takes no writeConcern. */
+    COMMAND_IGNORES_WRITE_CONCERN = 1 << 10, /* It takes one, though it stores nothing. */
+    COMMAND_KNOWS_BUCKETS = 1 << 11,         /* It heeds request.on_buckets. */
+    COMMAND_ON_ACCOUNTS = 1 << 12,           /* It changes users or roles, so it runs under accounts_change(). */
+    COMMAND_TAKES_UUID = 1 << 13,            /* With collectionUUID, it fails unless its collection has that one. */
+    COMMAND_SECRET = 1 << 14,                /* Its fields may hold a password or a proof, so no report shows them. */
 };
 
 /* Decides "op" in currentOp and the profiler, and the counter in serverStatus().opcounters. */
@@ -119,8 +120,8 @@ struct request {
     struct request_demands demands;
     struct retry_record *retry; /* NULL unless this is a retryable write. */
 
-    bool is_first_visit;   /* It runs under the localhost exception. */
-    struct buffer permits; /* What access control has allowed so far. */
+    bool has_localhost_exception; /* Nobody is logged in, and the client may create the first user. */
+    struct buffer permits;        /* What access control has allowed so far. */
 
     struct builder reply; /* In the client's arena, which outlasts the operation: add to it, never replace it. */
     struct request_report report;

@@ -27,13 +27,10 @@ static const struct option_spec write_concern_options[] = {
 
 /* Where a concern came from, which changes nothing. */
 static bool check_provenance(const char *given, struct error *err) {
-    static const char *const sources[] = {"clientSupplied", "implicitDefault", "customDefault", "getLastErrorDefaults",
-                                          "internalWriteDefault"};
-    bool is_known = given == NULL;
-    for (size_t i = 0; !is_known && i < COUNT_OF(sources); i++) {
-        is_known = strcmp(given, sources[i]) == 0;
-    }
-    return is_known || error_set(err, ERROR_BAD_VALUE, "a concern has no provenance \"%s\"", given);
+    static const char sources[] =
+        " clientSupplied implicitDefault customDefault getLastErrorDefaults internalWriteDefault ";
+    return given == NULL || text_lists_word(sources, slice_from_text(given)) ||
+           error_set(err, ERROR_BAD_VALUE, "a concern has no provenance \"%s\"", given);
 }
 
 static bool counts_tags(struct value w) {
@@ -76,13 +73,13 @@ static bool parse_write_concern(struct slice concern, struct arena *arena, struc
            error_set(err, ERROR_FAILED_TO_PARSE, "wtimeout must be at most %d", INT32_MAX);
 }
 
-bool concern_read_write_concern(struct request *request, struct slice concern, struct error *err) {
+bool concern_take_write(struct request *request, struct slice concern, struct error *err) {
     struct request_demands *demands = &request->demands;
     struct write_concern given;
     if (!parse_write_concern(concern, request->arena, &given, err)) {
         return false;
     }
-    if ((request->command->flags & COMMAND_WRITES) == 0) {
+    if ((request->command->flags & (COMMAND_WRITES | COMMAND_IGNORES_WRITE_CONCERN)) == 0) {
         return error_set(err, ERROR_INVALID_OPTIONS, "%s takes no writeConcern", request->command->name);
     }
     demands->gives_w = !value_is_nullish(given.w);
@@ -165,7 +162,7 @@ static bool count_quorum(struct value quorum, int64_t voters, int64_t *out, stru
                              "Ebb has no commitQuorum by tags; use a number, \"majority\" or \"votingMembers\"");
 }
 
-bool concern_read_commit_quorum(struct request *request, struct value quorum, struct error *err) {
+bool concern_take_commit_quorum(struct request *request, struct value quorum, struct error *err) {
     if (membership_replica(request) == NULL) {
         return error_set(err, ERROR_BAD_VALUE, "commitQuorum needs a replica set");
     }
@@ -215,7 +212,7 @@ static bool read_snapshot_time(struct request *request, const struct read_concer
            error_set(err, ERROR_INVALID_OPTIONS, "atClusterTime must not be 0 or in the future");
 }
 
-bool concern_check_read_concern(struct request *request, struct slice concern, struct error *err) {
+bool concern_take_read(struct request *request, struct slice concern, struct error *err) {
     struct read_concern given;
     if (!options_parse(read_concern_options, "readConcern", concern, request->arena, &given, err) ||
         !check_provenance(given.provenance, err)) {
@@ -273,14 +270,12 @@ bool concern_parse_default_read(struct slice concern, struct arena *arena, struc
 }
 
 /* Drivers choose the member. All that a server needs to know is whether it must be the primary. */
-bool concern_check_read_preference(struct request *request, struct slice preference, struct error *err) {
-    static const char *const modes[] = {"primaryPreferred", "primary", "secondary", "secondaryPreferred", "nearest"};
+bool concern_take_read_preference(struct request *request, struct slice preference, struct error *err) {
     struct value mode = document_get(preference, "mode");
-    for (size_t i = 0; i < COUNT_OF(modes); i++) {
-        if (mode.type == BSON_TYPE_UTF8 && slice_is(mode.bytes, modes[i])) {
-            request->demands.accepts_secondary = !slice_is(mode.bytes, "primary");
-            return true;
-        }
+    if (mode.type == BSON_TYPE_UTF8 &&
+        text_lists_word(" primary primaryPreferred secondary secondaryPreferred nearest ", mode.bytes)) {
+        request->demands.accepts_secondary = !slice_is(mode.bytes, "primary");
+        return true;
     }
     return value_is_missing(mode) || error_set(err, ERROR_BAD_VALUE, "$readPreference has an unknown mode");
 }

@@ -44,12 +44,13 @@ static bool is_about_role(int code) {
 /* Whether the client may send the command again, or run its whole transaction again; or NULL. */
 static const char *label_of(const struct request *request, int code) {
     const struct request_demands *demands = &request->demands;
-    bool is_passing = membership_error_is_retryable(code);
-    if (is_passing && (demands->is_retryable ||
-                       (demands->in_transaction && (request->command->flags & COMMAND_ENDS_TRANSACTION) != 0))) {
+    bool is_transient = membership_error_is_retryable(code);
+    if (is_transient && (demands->is_retryable ||
+                         (demands->in_transaction && (request->command->flags & COMMAND_ENDS_TRANSACTION) != 0))) {
         return "RetryableWriteError";
     }
-    return demands->in_transaction && (is_passing || code == ERROR_WRITE_CONFLICT || code == ERROR_NO_SUCH_TRANSACTION)
+    return demands->in_transaction &&
+                   (is_transient || code == ERROR_WRITE_CONFLICT || code == ERROR_NO_SUCH_TRANSACTION)
                ? "TransientTransactionError"
                : NULL;
 }
@@ -169,7 +170,8 @@ static bool await_news(struct request *request, struct replica *replica, struct 
     return replica_await_topology(replica, request->op, seen, min_int64(timeout_ms, AWAIT_MAX_MS), err);
 }
 
-/* The topology is read first: a change that comes between is then told twice, rather than never. */
+/* The topologyVersion is read before the state that it goes with. If the state changes in between, the client hears of
+ * it again in the next reply. In the other order it would never hear of it. */
 bool membership_answer_hello(struct request *request, const char *role_field, struct error *err) {
     struct replica *replica = membership_replica(request);
     if (!await_news(request, replica, err)) {

@@ -9,7 +9,7 @@ struct replica *membership_replica(const struct request *request);
 
 /* Adds errorLabels if a driver may send the write again after this failure, of the command or of its write concern. */
 void membership_label(const struct request *request, const struct error *failure, struct builder *reply);
-/* Adds the times, and the labels of `failure`, which may be NULL. Does nothing on a single server. */
+/* Adds the labels of `failure`, which may be NULL, and on a member $clusterTime and operationTime. */
 void membership_stamp(const struct request *request, const struct error *failure, struct builder *reply);
 /* Adds the fields by which drivers discover the set; `role_field` is the name for "is the primary". */
 void membership_describe(struct replica *replica, const char *role_field, struct builder *reply);

@@ -26,7 +26,7 @@ bool namespace_check_database(struct slice database, struct error *err) {
 
 bool namespace_join(struct arena *arena, const char *database, struct slice collection, const char **ns,
                     struct error *err) {
-    if (collection.size == 0 || collection.data[0] == '.' || memchr(collection.data, '\0', collection.size) != NULL) {
+    if (collection.size == 0 || collection.data[0] == '.' || text_has_nul(collection)) {
         return error_set(err, ERROR_INVALID_NAMESPACE,
                          "collection name \"%.*s\" must not be empty, start with a dot or hold a NUL",
                          SLICE_ARGS(collection));

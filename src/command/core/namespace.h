@@ -5,6 +5,7 @@
 #include "base/error.h"
 
 #define PROFILE_COLLECTION "system.profile"
+#define BUCKETS_PREFIX "system.buckets."
 
 enum { DATABASE_NAME_MAX = 63, NAMESPACE_MAX = 255 };
 

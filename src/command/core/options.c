@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/buffer.h"
+#include "base/text.h"
 #include "base/uuid.h"
 #include "command/core/command.h"
 #include "doc/number.h"
@@ -46,13 +47,17 @@ static bool check_once(struct option_reader *reader, const struct option_spec *s
     return true;
 }
 
+bool options_is_flag(struct value value) {
+    return value.type == BSON_TYPE_BOOL || value_is_number(value);
+}
+
 /* NULL if the value fits, else what would. */
 static const char *expected_instead(enum option_type type, struct value value) {
     switch (type) {
     case OPTION_BOOL:
         return value.type == BSON_TYPE_BOOL ? NULL : "a boolean";
     case OPTION_FLAG:
-        return value.type == BSON_TYPE_BOOL || value_is_number(value) ? NULL : "a boolean or a number";
+        return options_is_flag(value) ? NULL : "a boolean or a number";
     case OPTION_INTEGER:
     case OPTION_REAL:
         return value_is_number(value) ? NULL : "a number";
@@ -88,7 +93,7 @@ static bool store_integer(const struct option_reader *reader, const struct optio
 
 static bool store_string(const struct option_reader *reader, const struct option_spec *spec, struct slice text,
                          struct error *err) {
-    if (memchr(text.data, '\0', text.size) != NULL) {
+    if (text_has_nul(text)) {
         return error_set(err, ERROR_BAD_VALUE, "field \"%s\" of %s must not hold a NUL", spec->name, reader->where);
     }
     *(const char **)target_of(reader, spec) = arena_copy_text(reader->arena, text);

@@ -73,6 +73,9 @@ MUST_USE bool options_take_documents(struct option_reader *reader, const struct 
 /* Checks that what is required was given, and fills in what was not. */
 MUST_USE bool options_finish(struct option_reader *reader, struct error *err);
 
+/* Whether OPTION_FLAG takes it. */
+bool options_is_flag(struct value value);
+
 /* These two are always false. */
 bool options_refuse_unknown(const char *where, struct slice name, struct error *err);
 bool options_refuse_type(const char *where, const char *name, const char *expected, struct value value,

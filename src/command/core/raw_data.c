@@ -1,11 +1,10 @@
 #include "command/core/raw_data.h"
 
+#include "command/core/namespace.h"
 #include "command/core/request.h"
 #include "command/core/service.h"
 #include "doc/bucket/bucket.h"
 #include "query/target.h"
-
-#define BUCKETS_PREFIX "system.buckets."
 
 static bool knows_buckets(const struct request *request) {
     return (request->command->flags & COMMAND_KNOWS_BUCKETS) != 0 && request->collection != NULL;

@@ -71,10 +71,8 @@ int64_t request_transaction_number(const struct request *request) {
 }
 
 void reply_add_code(struct builder *reply, int code) {
-    const char *name = error_code_name(code);
     builder_add(reply, "code", value_int32(code));
-    builder_add(reply, "codeName",
-                value_text(name != NULL ? name : arena_format(reply->bytes.arena, "Location%d", code)));
+    builder_add(reply, "codeName", value_text(error_code_name(code)));
 }
 
 void reply_add_error(struct builder *reply, const struct error *err) {

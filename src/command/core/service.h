@@ -53,7 +53,7 @@ struct service {
     struct turn defaults_turn; /* To change the default concerns. */
     struct turn fsync_turn;    /* To change the next two. */
     _Atomic int64_t fsync_locks;
-    struct gate writes; /* Write commands pass through it. It is closed while there are such locks. */
+    struct gate writes; /* Write commands pass through it. It is closed while fsync_locks is above 0. */
 
     struct service_host host;
     char host_and_port[HOST_NAME_MAX + sizeof ":65535"];

@@ -1,5 +1,7 @@
 #include "command/core/stable_api.h"
 
+#include "base/text.h"
+
 static bool refuse(const char *kind, struct slice name, struct error *err) {
     return error_set(err, ERROR_API_STRICT_ERROR, "the %s %.*s is not in API version 1", kind, SLICE_ARGS(name));
 }
@@ -9,18 +11,16 @@ static struct slice fields_in(struct value value) {
 }
 
 static bool is_stable_stage(struct field stage) {
-    static const char *const unstable[] = {"$currentOp", "$indexStats", "$listClusterCatalog", "$listLocalSessions",
-                                           "$listSessions"};
     struct slice options = fields_in(stage.value);
-    bool is_stable = true;
-    for (size_t i = 0; i < COUNT_OF(unstable); i++) {
-        is_stable &= !slice_is(stage.name, unstable[i]);
-    }
     if (slice_is(stage.name, "$collStats")) {
-        return document_count(options) == !value_is_missing(document_get(options, "count"));
+        return document_count(options) ==
+               (value_is_missing(document_get(options, "count")) ? 0 : 1); /* Only `count` is stable. */
     }
-    return is_stable &&
-           !(slice_is(stage.name, "$changeStream") && value_is_true(document_get(options, "showExpandedEvents")));
+    if (slice_is(stage.name, "$changeStream")) {
+        return !value_is_true(document_get(options, "showExpandedEvents"));
+    }
+    return !text_lists_word(" $currentOp $indexStats $listClusterCatalog $listLocalSessions $listSessions ",
+                            stage.name);
 }
 
 bool stable_api_check_stages(struct slice stages, struct error *err) {

@@ -4,7 +4,6 @@
 
 #include "command/core/command.h"
 #include "data/core/catalog.h"
-#include "doc/match/match.h"
 
 struct subject {
     struct collection *collection; /* NULL if there is none. */
@@ -34,9 +33,3 @@ struct disk_use {
 };
 struct disk_use subject_disk_use(struct subject subject);
 int64_t subject_index_bytes(struct subject subject, const struct index *index);
-
-/* Pushes the document to an open array if the filter takes it, and says whether it did. `pushed` may be NULL. */
-MUST_USE bool push_if_matching(struct request *request, const struct match *filter, struct slice document,
-                               struct builder *array, bool *pushed, struct error *err);
-/* Reads the `cursor` option of a command that lists things. */
-MUST_USE bool read_listing_batch_size(struct request *request, struct slice cursor, int64_t *out, struct error *err);

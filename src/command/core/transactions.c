@@ -13,8 +13,8 @@ struct slot_entry {
     struct transaction_status status;
     uint64_t open_term;
     struct operation *holder;
-    const char *doom; /* Why it is to be aborted when it is checked in, or NULL. */
-    bool is_ended;    /* With its session. */
+    const char *pending_abort; /* Why it is to be aborted when it is checked in, or NULL. */
+    bool is_ended;             /* With its session. */
     struct slot_entry *prev, *next;
     UT_hash_handle hh;
 };
@@ -82,9 +82,9 @@ void transactions_check_in(struct transactions *transactions, struct transaction
     struct slot_entry *entry = (struct slot_entry *)slot;
     pthread_mutex_lock(&transactions->mutex);
     entry->holder = NULL;
-    while (entry->doom != NULL) {
-        const char *reason = entry->doom;
-        entry->doom = NULL;
+    while (entry->pending_abort != NULL) {
+        const char *reason = entry->pending_abort;
+        entry->pending_abort = NULL;
         pthread_mutex_unlock(&transactions->mutex);
         transactions_close(transactions, slot, TRANSACTION_ABORTED, reason);
         pthread_mutex_lock(&transactions->mutex);
@@ -125,7 +125,7 @@ void transactions_close(struct transactions *transactions, struct transaction_sl
     }
     pthread_mutex_lock(&transactions->mutex);
     DL_DELETE(transactions->open, entry);
-    entry->doom = NULL;
+    entry->pending_abort = NULL;
     transactions->stats.open--;
     transactions->stats.committed += state == TRANSACTION_COMMITTED;
     transactions->stats.aborted += state != TRANSACTION_COMMITTED;
@@ -140,9 +140,10 @@ void transactions_close(struct transactions *transactions, struct transaction_sl
     slot->abort_reason = reason;
 }
 
-/* The caller holds the mutex. True if nobody had the slot: the caller has it now, and must check it in. */
-static bool doom(struct slot_entry *entry, const char *reason, int code) {
-    entry->doom = reason;
+/* The caller holds the mutex. The abort happens when the slot is next checked in, so its holder is killed. True if it
+ * had no holder: the caller has then checked it out, and must check it in. */
+static bool request_abort(struct slot_entry *entry, const char *reason, int code) {
+    entry->pending_abort = reason;
     if (entry->holder != NULL) {
         operation_kill(entry->holder, code);
     }
@@ -154,7 +155,7 @@ static bool doom(struct slot_entry *entry, const char *reason, int code) {
 void transactions_end_session(struct transactions *transactions, const uint8_t *session) {
     pthread_mutex_lock(&transactions->mutex);
     struct slot_entry *entry = find_entry(transactions, session);
-    bool is_ours = entry != NULL && doom(entry, "its session was ended", ERROR_INTERRUPTED);
+    bool is_ours = entry != NULL && request_abort(entry, "its session was ended", ERROR_INTERRUPTED);
     if (entry != NULL) {
         entry->is_ended = true;
     }
@@ -168,11 +169,11 @@ void transactions_abort_old(struct transactions *transactions, int64_t before_us
     struct buffer ours = {0};
     pthread_mutex_lock(&transactions->mutex);
     for (struct slot_entry *entry = transactions->open; entry != NULL; entry = entry->next) {
-        bool is_ours =
-            entry->open_term != term
-                ? doom(entry, TRANSACTION_LOST_PRIMARY, ERROR_INTERRUPTED_DUE_TO_REPL_STATE_CHANGE)
-                : entry->status.started_us <= before_us &&
-                      doom(entry, "it outlived transactionLifetimeLimitSeconds", ERROR_TRANSACTION_EXCEEDED_LIFETIME);
+        bool is_ours = entry->open_term != term
+                           ? request_abort(entry, TRANSACTION_LOST_PRIMARY, ERROR_INTERRUPTED_DUE_TO_REPL_STATE_CHANGE)
+                           : entry->status.started_us <= before_us &&
+                                 request_abort(entry, "it outlived transactionLifetimeLimitSeconds",
+                                               ERROR_TRANSACTION_EXCEEDED_LIFETIME);
         if (is_ours) {
             *BUFFER_PUSH(&ours, struct slot_entry *) = entry;
         }

@@ -1,4 +1,4 @@
-/* command/core/turn.h: lets one operation at a time do something that may take long. Waiting for it can be killed. */
+/* command/core/turn.h: a mutex for work that may take long. An operation that waits for it can be killed. */
 #pragma once
 
 #include "base/operation.h"

@@ -1,8 +1,8 @@
 /* The bulkWrite command: inserts, updates and deletes in any collections, with a cursor over their results. */
 #include "base/clock.h"
 #include "command/core/batch.h"
+#include "command/core/listing.h"
 #include "command/core/namespace.h"
-#include "command/core/subject.h"
 #include "command/crud/bulk_write_parse.h"
 #include "command/monitor/profiler.h"
 #include "command/monitor/usage.h"
@@ -218,7 +218,7 @@ static bool bulk_write_run(struct request *request, const void *data, struct err
                               .end = args->statements.count,
                               .errors = {.request = request, .ordered = args->ordered}};
     int64_t batch_size = 0;
-    if (!read_listing_batch_size(request, args->cursor, &batch_size, err) ||
+    if (!listing_read_batch_size(request, args->cursor, &batch_size, err) ||
         !bulk_write_parse(request, args, &self.statements, err)) {
         return false;
     }

@@ -63,10 +63,8 @@ static const struct statement_type {
 };
 
 static const struct statement_type *find_type(struct slice statement, struct error *err) {
-    struct fields fields = fields_of(statement);
-    struct field first;
-    bool has_field = fields_next(&fields, &first);
-    for (size_t i = 0; has_field && i < COUNT_OF(types); i++) {
+    struct field first = value_first_field(value_document(statement));
+    for (size_t i = 0; i < COUNT_OF(types); i++) {
         if (slice_is(first.name, types[i].options[0].name)) {
             return &types[i];
         }
@@ -113,10 +111,9 @@ static bool read_statement(struct request *request, struct destination *destinat
 
 static bool check_destination(struct request *request, struct destination destination, struct error *err) {
     const char *ns = destination.ns;
-    struct resource resource = {arena_copy_text(request->arena, namespace_database(ns)), namespace_collection(ns)};
-    return access_require(request, destination.needs, resource, err) && namespace_check_writable(ns, err) &&
-           target_refuse_oplog(request->service->engine, ns, err) && raw_data_refuse(request, ns, err) &&
-           subject_check_uuid(request, ns, destination.uuid, err);
+    return access_require(request, destination.needs, resource_of(request->arena, ns), err) &&
+           namespace_check_writable(ns, err) && target_refuse_oplog(request->service->engine, ns, err) &&
+           raw_data_refuse(request, ns, err) && subject_check_uuid(request, ns, destination.uuid, err);
 }
 
 bool bulk_write_parse(struct request *request, const struct bulk_write_args *args, const struct bulk_statement **out,

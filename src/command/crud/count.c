@@ -37,8 +37,8 @@ static bool counts_everything(const struct target *target, const struct reading 
            value_is_missing(reading->find.hint) && reading->collation.size == 0;
 }
 
-/* The size in memory includes expired documents, so it serves only while there are none. They are looked for on both
- * sides of reading it: one might expire, or be removed, in between. */
+/* The collection's counter includes expired documents that are still stored, so it serves only while there are none.
+ * That is checked before and after reading it, because one might expire, or be removed, in between. */
 static bool count_everything(struct operation *op, struct collection *collection, int64_t *count, struct error *err) {
     if (!collection_has_backlog(collection)) {
         *count = collection_size(collection).documents;

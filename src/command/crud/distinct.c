@@ -1,5 +1,6 @@
 /* The distinct command. */
 #include "base/sort.h"
+#include "base/text.h"
 #include "command/crud/reading.h"
 #include "doc/key.h"
 #include "query/key_set.h"
@@ -112,7 +113,7 @@ static bool reading_of(struct request *request, const struct distinct_args *args
     if (args->key.type != BSON_TYPE_UTF8) {
         return options_refuse_type("distinct", "key", "string", args->key, err);
     }
-    if (memchr(args->key.bytes.data, 0, args->key.bytes.size) != NULL) {
+    if (text_has_nul(args->key.bytes)) {
         return error_set(err, ERROR_DISTINCT_KEY_HAS_NUL, "the key of distinct holds a NUL character");
     }
     struct path *path = ARENA_NEW(request->arena, struct path);

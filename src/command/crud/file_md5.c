@@ -1,8 +1,8 @@
 /* filemd5: the digest of a GridFS file's chunks. */
 #include <inttypes.h>
-#include <openssl/evp.h>
 
 #include "command/access/access.h"
+#include "command/core/md5.h"
 #include "command/core/request.h"
 #include "command/crud/reading.h"
 #include "doc/compare.h"
@@ -11,7 +11,7 @@ enum { ERROR_CHUNK_MISSING = 10040, ERROR_CHUNK_DATA_TYPE = 50849 };
 
 static const struct option_spec file_md5_options[] = {{"root", OPTION_VALUE}, {0}};
 
-static bool add_chunk(EVP_MD_CTX *digest, struct slice chunk, int64_t position, struct error *err) {
+static bool add_chunk(struct md5 digest, struct slice chunk, int64_t position, struct error *err) {
     struct value data = document_get(chunk, "data");
     if (!value_equal(document_get(chunk, "n"), value_int64(position), NULL)) {
         return error_set(err, ERROR_CHUNK_MISSING, "the file lacks chunk %" PRId64, position);
@@ -21,27 +21,20 @@ static bool add_chunk(EVP_MD_CTX *digest, struct slice chunk, int64_t position, 
     }
     size_t inner_size = value_binary_subtype(data) == BSON_SUBTYPE_BINARY_DEPRECATED ? sizeof(int32_t) : 0;
     struct slice bytes = slice_after(value_binary_bytes(data), min_size(inner_size, value_binary_bytes(data).size));
-    EVP_DigestUpdate(digest, bytes.data, bytes.size);
+    md5_add(digest, bytes);
     return true;
 }
 
 static bool reply_digest(struct request *request, struct source *chunks, struct error *err) {
-    EVP_MD_CTX *digest = EVP_MD_CTX_new();
-    bool ok = EVP_DigestInit(digest, EVP_md5()) || error_set(err, ERROR_INTERNAL, "this OpenSSL does not offer MD5");
+    struct md5 digest;
+    bool ok = md5_begin(request->arena, &digest, err);
     for (struct row row; ok && (ok = source_next(chunks, request->op, &row, err)) && !row_is_end(row);) {
         ok = add_chunk(digest, row.document, chunks->returned - 1, err);
     }
-    uint8_t sum[EVP_MAX_MD_SIZE];
-    unsigned size = 0;
-    struct buffer text = {.arena = request->arena};
-    if (ok && EVP_DigestFinal(digest, sum, &size)) {
-        for (unsigned i = 0; i < size; i++) {
-            buffer_format(&text, "%02x", sum[i]);
-        }
+    if (ok) {
         builder_add(&request->reply, "numChunks", value_integer(chunks->returned));
-        builder_add(&request->reply, "md5", value_string(buffer_slice(&text)));
+        builder_add(&request->reply, "md5", value_string(md5_finish(digest)));
     }
-    EVP_MD_CTX_free(digest);
     return ok;
 }
 

@@ -69,7 +69,7 @@ static bool insert_bucket(struct restoration *self, struct slice bucket, struct 
                          READINGS_MAX);
     }
     bool ok = unpack(self, bucket, true, &count, err);
-    self->statement = end; /* Also after a failure, so that a second try numbers the rest as this one does. */
+    self->statement = end; /* Also after a failure, so that a retry gives later readings the same numbers. */
     return ok;
 }
 

@@ -1,6 +1,7 @@
 /* collMod: changes a collection's options, a view's definition, or one index's settings. */
 #include "command/core/subject.h"
 #include "command/ddl/collection_options.h"
+#include "command/ddl/index_pattern.h"
 #include "command/ddl/index_spec.h"
 #include "command/ddl/uniqueness.h"
 #include "data/schema/kind.h"
@@ -19,10 +20,11 @@ static const struct option_spec coll_mod_options[] = {
     {"index", OPTION_DOCUMENT, AT(index)},
     {"cappedSize", OPTION_VALUE, AT(settings.size)},
     {"cappedMax", OPTION_VALUE, AT(settings.max)},
+    {"timeseries", OPTION_DOCUMENT, AT(settings.series_changes)},
     COLLECTION_SETTINGS_OPTIONS(AT(settings)),
     {"dryRun", OPTION_FLAG, AT(dry_run)},
     {"purge", OPTION_BOOL, AT(purges)},
-    {"timeseriesBucketsMayHaveMixedSchemaData", OPTION_BOOL, .discarded = true}, /* Blocks always may. */
+    {"timeseriesBucketsMayHaveMixedSchemaData", OPTION_BOOL, .discarded = true}, /* Ebb's blocks always allow that. */
     {0},
 };
 #undef AT
@@ -110,7 +112,7 @@ static bool edit_lifetime(struct request *request, const struct index *index, st
 
 static bool edit_hidden(struct request *request, const struct index *index, struct value given, struct slice *spec,
                         struct error *err) {
-    if (given.type != BSON_TYPE_BOOL && !value_is_number(given)) {
+    if (!options_is_flag(given)) {
         return options_refuse_type("collMod.index", "hidden", "a boolean", given, err);
     }
     bool hidden = value_is_true(given);

@@ -206,7 +206,7 @@ static bool apply_rules(struct request *request, struct slice given, struct coll
 static bool apply_series(struct request *request, const struct collection_settings *settings,
                          struct collection_options *options, struct error *err) {
     if (value_is_missing(options->series)) {
-        return settings->series.size == 0 ||
+        return settings->series_changes.size == 0 ||
                error_set(err, ERROR_INVALID_OPTIONS, "only a time-series collection has the option timeseries");
     }
     if (!value_is_missing(options->capped) || settings->validator.size > 0 || settings->validation_level != NULL ||
@@ -214,8 +214,8 @@ static bool apply_series(struct request *request, const struct collection_settin
         return error_set(err, ERROR_INVALID_OPTIONS,
                          "a time-series collection cannot be capped, or have a validator or pre-images");
     }
-    return timeseries_edit_settings(options->series.bytes, settings->series, request->arena, &options->series.bytes,
-                                    err);
+    return timeseries_edit_settings(options->series.bytes, settings->series_changes, request->arena,
+                                    &options->series.bytes, err);
 }
 
 static bool apply_view(struct request *request, const struct collection_settings *settings,
@@ -224,7 +224,7 @@ static bool apply_view(struct request *request, const struct collection_settings
         !value_is_nullish(settings->size) || !value_is_nullish(settings->max) ||
         !value_is_nullish(settings->lifetime) || settings->validator.size > 0 || settings->validation_level != NULL ||
         settings->validation_action != NULL || settings->change_stream_images.size > 0 || settings->rules.size > 0 ||
-        !value_is_missing(options->series) || settings->series.size > 0) {
+        !value_is_missing(options->series) || settings->series_changes.size > 0) {
         return error_set(err, ERROR_INVALID_OPTIONS, "a view has only the options viewOn, pipeline and collation");
     }
     if (settings->view_on != NULL) {

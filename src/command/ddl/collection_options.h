@@ -31,10 +31,10 @@ struct collection_settings {
     struct value lifetime;
     struct slice change_stream_images;
     struct slice rules;
-    struct slice series;
+    struct slice series_changes; /* Only collMod has these. */
 };
 
-/* The rows that both tables share, for settings that lie `at` this offset. Each names the two caps in its own way. */
+/* The rows that both tables share, for settings that lie `at` this offset. Each has its own names for size and max. */
 // clang-format off
 #define COLLECTION_SETTINGS_OPTIONS(at) \
     {"validator", OPTION_DOCUMENT, (at) + offsetof(struct collection_settings, validator)}, \
@@ -43,7 +43,6 @@ struct collection_settings {
     {"viewOn", OPTION_STRING, (at) + offsetof(struct collection_settings, view_on)}, \
     {"pipeline", OPTION_ARRAY, (at) + offsetof(struct collection_settings, pipeline)}, \
     {"expireAfterSeconds", OPTION_VALUE, (at) + offsetof(struct collection_settings, lifetime)}, \
-    {"timeseries", OPTION_DOCUMENT, (at) + offsetof(struct collection_settings, series)}, \
     {"expiryRules", OPTION_ARRAY, (at) + offsetof(struct collection_settings, rules)}, \
     {"changeStreamPreAndPostImages", OPTION_DOCUMENT, (at) + offsetof(struct collection_settings, change_stream_images)}
 // clang-format on

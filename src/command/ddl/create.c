@@ -3,6 +3,7 @@
 #include "command/core/namespace.h"
 #include "command/core/subject.h"
 #include "command/ddl/collection_options.h"
+#include "command/ddl/index_pattern.h"
 #include "command/ddl/index_spec.h"
 #include "command/monitor/profiler.h"
 #include "data/core/outbox.h"
@@ -20,6 +21,7 @@ enum {
 struct create_args {
     struct collection_settings settings;
     bool capped;
+    struct slice series;
     struct value clustered_index;
     struct slice collation;
     struct slice id_index;
@@ -32,6 +34,7 @@ static const struct option_spec create_options[] = {
     {"size", OPTION_VALUE, AT(settings.size)},
     {"max", OPTION_VALUE, AT(settings.max)},
     COLLECTION_SETTINGS_OPTIONS(AT(settings)),
+    {"timeseries", OPTION_DOCUMENT, AT(series)},
     {"clusteredIndex", OPTION_VALUE, AT(clustered_index)},
     {"collation", OPTION_DOCUMENT, AT(collation)},
     {"idIndex", OPTION_DOCUMENT, AT(id_index)},
@@ -106,14 +109,14 @@ static bool check_id_index(struct slice given, const struct index_context *conte
 }
 
 static bool read_series(const struct create_args *args, struct arena *arena, struct value *out, struct error *err) {
-    if (args->settings.series.size == 0) {
+    if (args->series.size == 0) {
         return true;
     }
     if (!value_is_nullish(args->clustered_index) || args->id_index.size > 0) {
         return error_set(err, ERROR_INVALID_OPTIONS, "a time-series collection takes no clusteredIndex or idIndex");
     }
     *out = value_document(document_empty());
-    return timeseries_read_settings(args->settings.series, arena, &out->bytes, err);
+    return timeseries_read_settings(args->series, arena, &out->bytes, err);
 }
 
 static bool check_storage_engine(struct slice engines, struct error *err) {
@@ -157,9 +160,7 @@ static bool read_options(struct request *request, const struct create_args *args
     if (args->settings.view_on != NULL) {
         options.view_on = value_text(args->settings.view_on);
     }
-    struct collection_settings settings = args->settings;
-    settings.series = (struct slice){0};
-    if (!collection_options_apply(request, &settings, &options, err)) {
+    if (!collection_options_apply(request, &args->settings, &options, err)) {
         return false;
     }
     *out = collection_options_write(request->arena, &options);
@@ -173,15 +174,17 @@ static bool create_run(struct request *request, const void *arguments, struct er
     bool created = false;
     /* A user may make system.profile, to give it another size. */
     bool is_profile = strcmp(request->collection, PROFILE_COLLECTION) == 0 && args->settings.view_on == NULL;
-    if (is_profile && args->settings.series.size > 0) {
+    if (is_profile && args->series.size > 0) {
         return error_set(err, ERROR_ILLEGAL_OPERATION, PROFILE_COLLECTION " cannot be a time series");
     }
     if ((!is_profile && !namespace_check_writable(request->ns, err)) || !read_options(request, args, &options, err) ||
         !subject_ensure(request, options, &subject, &created, err)) {
         return false;
     }
-    /* Rules usually wait for their index, which mongorestore makes once it has filled their targets. These have their
-     * TTL already, and a group that they made now would shut the dumped one out. */
+    /* A rule acts once its TTL index exists, and mongorestore builds indexes after it has restored all documents. But a
+     * collection with a lifetime of its own expires from the start. A roll-up could then store a group in its target
+     * before the dumped group with that _id arrives, which would be lost. So deliveries wait until the client leaves.
+     */
     bool expires_at_once = args->settings.rules.size > 0 && !value_is_nullish(args->settings.lifetime);
     if (created && expires_at_once && request->client->is_restoring) {
         outbox_pause(request->service->engine, request->ns, &request->client->arena);

@@ -2,6 +2,8 @@
 #include "command/core/concern.h"
 #include "command/core/namespace.h"
 #include "command/core/subject.h"
+#include "command/ddl/index_conflict.h"
+#include "command/ddl/index_pattern.h"
 #include "command/ddl/index_spec.h"
 #include "data/ddl/alter.h"
 #include "data/schema/timeseries_options.h"
@@ -41,7 +43,7 @@ static bool plan_one(struct arena *arena, const struct schema *schema, struct sl
         ready++;
         const struct index *index = &schema->indexes[i];
         bool may_clash = index->rule == NULL || slice_is(document_get(spec, "name").bytes, index->name);
-        if (may_clash && !index_spec_compare(arena, index->spec, spec, &same, err)) {
+        if (may_clash && !index_check_conflict(arena, index->spec, spec, &same, err)) {
             return false;
         }
     }
@@ -49,7 +51,7 @@ static bool plan_one(struct arena *arena, const struct schema *schema, struct sl
         return true;
     }
     for (size_t i = 0; i < plan->count; i++) {
-        if (!index_spec_compare(arena, plan->specs[i], spec, &same, err)) {
+        if (!index_check_conflict(arena, plan->specs[i], spec, &same, err)) {
             return false;
         }
         if (same) {
@@ -121,7 +123,7 @@ static bool create_indexes_run(struct request *request, const void *arguments, s
     if (args->indexes.count == 0) {
         return error_set(err, ERROR_BAD_VALUE, "createIndexes needs at least one index");
     }
-    if (!value_is_nullish(args->commit_quorum) && !concern_read_commit_quorum(request, args->commit_quorum, err)) {
+    if (!value_is_nullish(args->commit_quorum) && !concern_take_commit_quorum(request, args->commit_quorum, err)) {
         return false;
     }
     /* Applications ask for their indexes at each start. Looking before taking a turn keeps that from waiting for

@@ -1,6 +1,8 @@
 #include "command/ddl/index_spec.h"
 
+#include "base/text.h"
 #include "command/core/options.h"
+#include "command/ddl/index_pattern.h"
 #include "data/schema/kind.h"
 #include "doc/builder.h"
 #include "doc/compare.h"
@@ -10,7 +12,6 @@
 enum {
     INDEX_VERSION = 2,
     INDEX_SPEC_SIZE_MAX = 1 * MIB, /* Every spec is held in memory, and all of a collection's are stored together. */
-    ERROR_TOO_MANY_KEY_FIELDS = 13103,
 };
 
 /* The fields of a listed spec, in their order. */
@@ -28,10 +29,6 @@ enum spec_field {
     SPEC_PREPARE_UNIQUE,
     SPEC_FIELD_COUNT,
 };
-
-static bool is_flag(struct value value) {
-    return value.type == BSON_TYPE_BOOL || value_is_number(value);
-}
 
 static bool is_boolean(struct value value) {
     return value.type == BSON_TYPE_BOOL;
@@ -54,14 +51,14 @@ static const struct {
     [SPEC_VERSION] = {"v", value_is_number, "a number", true},
     [SPEC_KEY] = {"key", is_document, "a document", true},
     [SPEC_NAME] = {"name", is_string, "a string", true},
-    [SPEC_BACKGROUND] = {"background", is_flag, "a boolean"},
-    [SPEC_UNIQUE] = {"unique", is_flag, "a boolean"},
+    [SPEC_BACKGROUND] = {"background", options_is_flag, "a boolean"},
+    [SPEC_UNIQUE] = {"unique", options_is_flag, "a boolean"},
     [SPEC_HIDDEN] = {"hidden", is_boolean, "a boolean"},
     [SPEC_FILTER] = {"partialFilterExpression", is_document, "a document"},
-    [SPEC_SPARSE] = {"sparse", is_flag, "a boolean"},
+    [SPEC_SPARSE] = {"sparse", options_is_flag, "a boolean"},
     [SPEC_LIFETIME] = {"expireAfterSeconds"},
     [SPEC_COLLATION] = {"collation", is_document, "a document", true},
-    [SPEC_PREPARE_UNIQUE] = {"prepareUnique", is_flag, "a boolean"},
+    [SPEC_PREPARE_UNIQUE] = {"prepareUnique", options_is_flag, "a boolean"},
 };
 
 /* Options that are not listed, unless they are the kind's own. Those with no code turn up in old dumps. */
@@ -108,9 +105,9 @@ static struct spec spec_read(struct slice document) {
     return spec;
 }
 
-static struct slice own_options(struct arena *arena, const struct spec *spec) {
+struct slice index_spec_kind_options(struct arena *arena, struct slice spec) {
     struct builder options = builder_document(arena);
-    FOR_EACH_FIELD (option, spec->others) {
+    FOR_EACH_FIELD (option, spec) {
         if (field_named(option.name) == SPEC_FIELD_COUNT && !slice_is(option.name, "clustered")) {
             builder_add_field(&options, option.name, option.value);
         }
@@ -123,7 +120,7 @@ static struct slice spec_write(struct arena *arena, const struct spec *spec) {
     for (size_t i = 0; i < SPEC_FIELD_COUNT; i++) {
         builder_add(&document, spec_fields[i].name, spec->fields[i]);
     }
-    builder_add_all(&document, own_options(arena, spec));
+    builder_add_all(&document, index_spec_kind_options(arena, spec->others));
     return builder_finish(&document);
 }
 
@@ -159,88 +156,8 @@ static bool check_option(const struct index_context *context, const struct index
                                                                  "an index has no option \"%.*s\"", SLICE_ARGS(name));
 }
 
-static bool check_key_path(struct slice text, struct value direction, struct arena *arena, struct error *err) {
-    bool is_text = value_identical(direction, value_text("text"));
-    struct path path;
-    if (!path_parse(text, arena, &path, err)) {
-        return false;
-    }
-    for (size_t i = 0; i < path.count; i++) {
-        struct slice part = path.parts[i].name;
-        bool is_reference = i > 0 && (slice_is(part, "$id") || slice_is(part, "$ref") || slice_is(part, "$db"));
-        bool is_wildcard =
-            slice_is(part, "$**") && (is_text ? path.count == 1 : value_is_number(direction) && i + 1 == path.count);
-        if (part.size == 0 || (part.data[0] == '$' && !is_reference && !is_wildcard) ||
-            (slice_is(text, "_fts") && !is_text)) {
-            return error_set(err, ERROR_CANNOT_CREATE_INDEX,
-                             "cannot index \"%.*s\": a part of that path is empty, reserved or starts with $",
-                             SLICE_ARGS(text));
-        }
-    }
-    return true;
-}
-
-/* Sets *kind, if the field asks for a special one. */
-static bool check_key_direction(struct slice path, struct value direction, const struct index_kind **kind,
-                                struct error *err) {
-    static const char *const known[] = {"2d", "2dsphere", "2dsphere_bucket", "geoHaystack"};
-    const struct index_kind *own = index_kind_of_field(path, direction);
-    for (size_t i = 0; own == NULL && i < COUNT_OF(known); i++) {
-        if (value_identical(direction, value_text(known[i]))) {
-            return error_set(err, ERROR_NOT_IMPLEMENTED, "Ebb does not support %s indexes", known[i]);
-        }
-    }
-    if (own == NULL ||
-        (direction.type != BSON_TYPE_UTF8 && !(value_is_number(direction) && number_sign(direction) != 0))) {
-        return error_set(err, ERROR_CANNOT_CREATE_INDEX,
-                         "\"%.*s\" in the key of an index must have 1, -1 or the name of a kind of index",
-                         SLICE_ARGS(path));
-    }
-    if (own != &index_ordinary && *kind != &index_ordinary && own != *kind) {
-        return error_set(err, ERROR_CANNOT_CREATE_INDEX, "an index cannot be both %s and %s", (*kind)->name, own->name);
-    }
-    *kind = own != &index_ordinary ? own : *kind;
-    return true;
-}
-
-static bool check_key(struct slice pattern, struct arena *arena, const struct index_kind **kind, struct error *err) {
-    size_t count = document_count(pattern);
-    if (count == 0 || count > INDEX_FIELDS_MAX) {
-        return error_set(err, count == 0 ? ERROR_CANNOT_CREATE_INDEX : ERROR_TOO_MANY_KEY_FIELDS,
-                         "the key of an index must have from 1 to %d fields", INDEX_FIELDS_MAX);
-    }
-    FOR_EACH_FIELD (field, pattern) {
-        if (!check_key_direction(field.name, field.value, kind, err)) {
-            return false;
-        }
-    }
-    struct slice seen[INDEX_FIELDS_MAX];
-    size_t seen_count = 0;
-    FOR_EACH_FIELD (field, pattern) {
-        for (size_t i = 0; i < seen_count; i++) {
-            if (slice_equal(seen[i], field.name)) {
-                return error_set(err, ERROR_BAD_VALUE, "the key of an index has \"%.*s\" twice",
-                                 SLICE_ARGS(field.name));
-            }
-        }
-        seen[seen_count++] = field.name;
-        if (!check_key_path(field.name, field.value, arena, err)) {
-            return false;
-        }
-    }
-    return true;
-}
-
-static bool is_on_id_alone(struct slice pattern) {
-    return document_count(pattern) == 1 && value_is_number(document_get(pattern, "_id"));
-}
-
-bool index_pattern_is_id(struct slice pattern) {
-    return is_on_id_alone(pattern) && value_equal(document_get(pattern, "_id"), value_int32(1), NULL);
-}
-
 static bool check_name(struct slice name, struct error *err) {
-    if (name.size == 0 || memchr(name.data, '\0', name.size) != NULL) {
+    if (name.size == 0 || text_has_nul(name)) {
         return error_set(err, ERROR_CANNOT_CREATE_INDEX, "the name of an index must not be empty or hold a NUL");
     }
     return (!slice_is(name, "*") && !slice_is(name, INDEX_ID_NAME)) ||
@@ -368,7 +285,7 @@ bool index_spec_normalize(const struct index_context *context, struct slice give
     }
     struct spec spec = spec_read(given);
     const struct index_kind *kind = &index_ordinary;
-    if (is_document(key) && !check_key(key.bytes, context->arena, &kind, err)) {
+    if (is_document(key) && !index_pattern_check(key.bytes, context->arena, &kind, err)) {
         return false;
     }
     FOR_EACH_FIELD (option, given) {
@@ -380,97 +297,11 @@ bool index_spec_normalize(const struct index_context *context, struct slice give
         return error_set(err, ERROR_FAILED_TO_PARSE, "an index needs the fields \"key\" and \"name\"");
     }
     if (!normalize_version(&spec.fields[SPEC_VERSION], err) ||
-        !(is_on_id_alone(key.bytes) && !context->is_series ? normalize_id_index(context, &spec, err)
-                                                           : normalize_other_index(context, &spec, err)) ||
+        !(index_pattern_is_on_id(key.bytes) && !context->is_series ? normalize_id_index(context, &spec, err)
+                                                                   : normalize_other_index(context, &spec, err)) ||
         !normalize_for_kind(kind, context->arena, &spec, err)) {
         return false;
     }
     *out = spec_write(context->arena, &spec);
     return true;
-}
-
-static bool agree(const struct spec *a, const struct spec *b, enum spec_field field) {
-    return value_equal(a->fields[field], b->fields[field], NULL);
-}
-
-static bool agree_on_flag(const struct spec *a, const struct spec *b, enum spec_field field) {
-    return value_is_true(a->fields[field]) == value_is_true(b->fields[field]);
-}
-
-/* {a: 1, b: 1} and {b: {$eq: 1}, a: 1} are one filter. */
-static bool agree_on_filter(const struct spec *a, const struct spec *b, struct arena *arena) {
-    struct value first = a->fields[SPEC_FILTER];
-    struct value second = b->fields[SPEC_FILTER];
-    if (agree(a, b, SPEC_FILTER)) {
-        return true;
-    }
-    const struct match *one = NULL;
-    const struct match *other = NULL;
-    struct error unused; /* Both have been checked. */
-    return is_document(first) && is_document(second) && match_parse_stored(first.bytes, arena, NULL, &one, &unused) &&
-           match_parse_stored(second.bytes, arena, NULL, &other, &unused) && match_same(one, other);
-}
-
-bool index_spec_compare(struct arena *arena, struct slice existing, struct slice wanted, bool *same,
-                        struct error *err) {
-    struct spec old = spec_read(existing);
-    struct spec new = spec_read(wanted);
-    struct slice name = old.fields[SPEC_NAME].bytes;
-    bool same_name = agree(&old, &new, SPEC_NAME);
-    const struct index_kind *kind = index_kind_of(old.fields[SPEC_KEY].bytes);
-    bool same_entries = agree(&old, &new, SPEC_KEY) &&
-                        (kind->has_same_entries == NULL || kind->has_same_entries(existing, wanted, arena)) &&
-                        agree(&old, &new, SPEC_COLLATION) && agree_on_filter(&old, &new, arena) &&
-                        agree_on_flag(&old, &new, SPEC_UNIQUE) && agree_on_flag(&old, &new, SPEC_SPARSE);
-    bool same_settings =
-        agree(&old, &new, SPEC_LIFETIME) && agree_on_flag(&old, &new, SPEC_HIDDEN) &&
-        (kind->has_same_entries != NULL ||
-         value_equal(value_document(own_options(arena, &old)), value_document(own_options(arena, &new)), NULL));
-    *same = same_name && same_entries && same_settings;
-    if (*same) {
-        return true;
-    }
-    if (!same_name && !same_entries) {
-        return !kind->is_single || kind != index_kind_of(new.fields[SPEC_KEY].bytes) ||
-               error_set(err, ERROR_CANNOT_CREATE_INDEX,
-                         "only one %s index per collection is allowed, and \"%.*s\" is one", kind->name,
-                         SLICE_ARGS(name));
-    }
-    const char *shown = value_describe(arena, value_document(existing));
-    if (!same_entries) {
-        return error_set(err, ERROR_INDEX_KEY_SPECS_CONFLICT,
-                         "a different index is already named \"%.*s\"; drop it or choose another name: %s",
-                         SLICE_ARGS(name), shown);
-    }
-    if (same_settings) {
-        return error_set(err, ERROR_INDEX_OPTIONS_CONFLICT, "Index already exists with a different name: %.*s",
-                         SLICE_ARGS(name));
-    }
-    return error_set(
-        err, ERROR_INDEX_OPTIONS_CONFLICT,
-        "index \"%.*s\" already exists with different options; collMod changes expireAfterSeconds and hidden: %s",
-        SLICE_ARGS(name), shown);
-}
-
-bool index_find_by_pattern(const struct schema *schema, struct slice pattern, const struct index **out,
-                           struct error *err) {
-    *out = NULL;
-    for (size_t i = schema->series != NULL; i < schema->index_count; i++) {
-        const struct index *index = &schema->indexes[i];
-        if (index->rule != NULL || !value_equal(value_document(index->pattern), value_document(pattern), NULL)) {
-            continue;
-        }
-        if (*out != NULL) {
-            return error_set(err, ERROR_AMBIGUOUS_INDEX_KEY_PATTERN,
-                             "indexes \"%s\" and \"%s\" both have that key; choose one by its name", (*out)->name,
-                             index->name);
-        }
-        *out = index;
-    }
-    return true;
-}
-
-bool index_fail_not_found(const struct schema *schema, struct error *err) {
-    return error_set(err, ERROR_INDEX_NOT_FOUND, "cannot find index in \"%s\"; listIndexes shows those it has",
-                     schema->ns);
 }

@@ -1,8 +1,9 @@
 /* dropIndexes and listIndexes. */
 #include "base/bytes.h"
 #include "command/core/batch.h"
+#include "command/core/listing.h"
 #include "command/core/subject.h"
-#include "command/ddl/index_spec.h"
+#include "command/ddl/index_pattern.h"
 #include "data/ddl/alter.h"
 
 enum { ERROR_DROPPING_CLUSTERED_INDEX = 5979800 };
@@ -158,7 +159,7 @@ static bool list_indexes_run(struct request *request, const void *arguments, str
     }
     struct subject subject = subject_find(request, request->ns);
     int64_t batch_size = 0;
-    if (!read_listing_batch_size(request, args->cursor, &batch_size, err) ||
+    if (!listing_read_batch_size(request, args->cursor, &batch_size, err) ||
         !subject_refuse_view(request, subject, err)) {
         return false;
     }

@@ -3,6 +3,7 @@
 
 #include "command/access/access.h"
 #include "command/core/batch.h"
+#include "command/core/listing.h"
 #include "command/core/subject.h"
 #include "command/monitor/reports.h"
 
@@ -45,7 +46,7 @@ static bool list_collections_run(struct request *request, const void *arguments,
     const struct match *filter = NULL;
     int64_t batch_size = 0;
     if (!match_parse_stored(args->filter, request->arena, NULL, &filter, err) ||
-        !read_listing_batch_size(request, args->cursor, &batch_size, err)) {
+        !listing_read_batch_size(request, args->cursor, &batch_size, err)) {
         return false;
     }
     struct collection_list list = catalog_list(request->service->engine, request->database, request->arena);
@@ -56,7 +57,7 @@ static bool list_collections_run(struct request *request, const void *arguments,
             continue;
         }
         struct slice entry = describe_collection(request->arena, schema, args->name_only);
-        if (!push_if_matching(request, filter, entry, &entries, NULL, err)) {
+        if (!listing_push_if_matching(request, filter, entry, &entries, NULL, err)) {
             return false;
         }
     }
@@ -131,7 +132,7 @@ static bool list_databases_run(struct request *request, const void *arguments, s
             builder_add(&entry, "empty", value_bool(database.is_empty));
         }
         bool listed = false;
-        if (!push_if_matching(request, filter, builder_finish(&entry), &request->reply, &listed, err)) {
+        if (!listing_push_if_matching(request, filter, builder_finish(&entry), &request->reply, &listed, err)) {
             return false;
         }
         total_bytes += listed ? database.disk_bytes : 0;

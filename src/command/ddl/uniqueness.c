@@ -14,7 +14,7 @@ static bool check_flag(const char *name, struct value given, bool may_be_false, 
     if (value_is_nullish(given)) {
         return true;
     }
-    if (given.type != BSON_TYPE_BOOL && !value_is_number(given)) {
+    if (!options_is_flag(given)) {
         return options_refuse_type("collMod.index", name, "a boolean", given, err);
     }
     return may_be_false || value_is_true(given) ||

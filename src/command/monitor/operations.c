@@ -6,9 +6,9 @@
 #include "command/access/access.h"
 #include "command/access/users.h"
 #include "command/core/client.h"
+#include "command/core/listing.h"
 #include "command/core/request.h"
 #include "command/core/sessions.h"
-#include "command/core/subject.h"
 #include "command/core/transactions.h"
 #include "command/monitor/reports.h"
 #include "doc/number.h"
@@ -212,7 +212,7 @@ static bool current_op_run(struct request *request, UNUSED const void *args, str
     struct slice entries = report_operations(request, wanted);
     builder_open_array(&request->reply, "inprog");
     FOR_EACH_FIELD (entry, entries) {
-        if (!push_if_matching(request, filter, entry.value.bytes, &request->reply, NULL, err)) {
+        if (!listing_push_if_matching(request, filter, entry.value.bytes, &request->reply, NULL, err)) {
             return false;
         }
     }

@@ -71,10 +71,9 @@ struct slice profile_event_describe(const struct profile_event *event) {
     }
     add_work(&entry, event);
     if (error != NULL) {
-        const char *name = error_code_name(error->code);
         builder_add(&entry, "ok", value_double(0));
         builder_add(&entry, "errMsg", value_text(error->message));
-        builder_add(&entry, "errName", name != NULL ? value_text(name) : value_missing());
+        builder_add(&entry, "errName", value_text(error_code_name(error->code)));
         builder_add(&entry, "errCode", value_int32(error->code));
     }
     add_count(&entry, "responseLength", (int64_t)event->outcome->reply_size, false);

@@ -226,7 +226,7 @@ const struct command command_refresh_sessions = {
     .name = "refreshSessions", .run = refresh_sessions_run, .flags = COMMAND_STABLE_API};
 /* Drivers send it with the write concern w: 0. */
 const struct command command_end_sessions = {
-    .name = "endSessions", .run = end_sessions_run, .flags = COMMAND_STABLE_API | COMMAND_WRITES};
+    .name = "endSessions", .run = end_sessions_run, .flags = COMMAND_STABLE_API | COMMAND_IGNORES_WRITE_CONCERN};
 const struct command command_kill_sessions = {
     .name = "killSessions", .run = kill_sessions_run, .flags = COMMAND_ANY_FIELDS};
 const struct command command_kill_all_sessions = {

@@ -42,7 +42,7 @@ struct index_sample {
 };
 
 static int64_t backlog_of(const struct index_reading *reading) {
-    struct error ignored; /* Whatever else reads the index will tell. */
+    struct error ignored; /* Other readers of the index will report it. */
     int64_t backlog = 0;
     int64_t now_ms = horizon_clock_ms(engine_horizon(collection_engine(reading->collection)));
     return histogram_count_until(reading, now_ms, &backlog, &ignored) ? backlog : TREND_UNSEEN;

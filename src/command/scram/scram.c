@@ -13,7 +13,7 @@ static bool fail(struct error *err, const char *cause) {
 
 static bool check_message(struct slice message, struct error *err) {
     return (message.size > 0 && message.size <= SCRAM_MESSAGE_MAX && text_is_valid(message) &&
-            memchr(message.data, '\0', message.size) == NULL) ||
+            !text_has_nul(message)) ||
            fail(err, "a SCRAM message is empty, too long or not text");
 }
 
@@ -56,7 +56,7 @@ static void add_to_history(struct scram *scram, struct slice message) {
     scram->history = arena_format(scram->arena, "%s,%.*s", scram->history, SLICE_ARGS(message));
 }
 
-/* Makes a proof of a client's key, and the key of a proof. */
+/* XORs with the client's signature. That turns the client's key into the proof, and the proof back into the key. */
 static struct scram_key mask_key(const struct scram *scram, const struct scram_key *key) {
     const struct credential *credential = &scram->credential;
     struct scram_key masked =

@@ -2,6 +2,7 @@
 #include "command/access/access.h"
 #include "command/core/subject.h"
 #include "command/ddl/collection_options.h"
+#include "command/ddl/index_pattern.h"
 #include "command/ddl/index_spec.h"
 #include "command/ttl/expiry_report.h"
 #include "data/ddl/rule_targets.h"
@@ -12,7 +13,7 @@
 #include "doc/compare.h"
 #include "expiry/preview_effects.h"
 
-/* *out is NULL for an index that is not yet made, as one with a filter of the request's own is taken to be. */
+/* *out is NULL if there is no such index yet. A request that gives a filter is always about a new one. */
 static bool find_existing(const struct schema *schema, const struct report_args *args, const struct index **out,
                           struct error *err) {
     *out = NULL;

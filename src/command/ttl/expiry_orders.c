@@ -3,7 +3,7 @@
 
 #include "base/logger.h"
 #include "command/core/subject.h"
-#include "command/ddl/index_spec.h"
+#include "command/ddl/index_pattern.h"
 
 static const struct option_spec purge_options[] = {{"index", OPTION_VALUE}, {0}};
 
