@@ -18,7 +18,8 @@ fuzz_all() {
     for target in "${targets[@]}"; do
         say "Fuzzing $target for $seconds s"
         rm -rf build/fuzz/data
-        EBB_FUZZ_DATA=build/fuzz/data "build/fuzz/tests/${target}_fuzz" -max_total_time="$seconds" -timeout=20 \
+        EBB_FUZZ_DATA=build/fuzz/data EBB_FUZZ_SETUP=$corpus/setup \
+            "build/fuzz/tests/${target}_fuzz" -max_total_time="$seconds" -timeout=20 \
             -rss_limit_mb=4096 -max_len=4096 -dict="$corpus/dictionary" -artifact_prefix="build/fuzz/$target-" \
             -verbosity=0 -print_final_stats=1 "$corpus/$target" ||
             fail "the $target fuzzer found something; its input is build/fuzz/$target-*"

@@ -1,5 +1,6 @@
 /* Commands, run on a real engine in $EBB_FUZZ_DATA. The input is extended JSON, which stays well formed under far
- * more changes than BSON does. Every reply must be valid BSON. */
+ * more changes than BSON does. Every reply must be valid BSON, and each collection's indexes must stay in
+ * step with its documents. */
 #include "command/core/client.h"
 #include "command/dispatch.h"
 #include "command/service.h"
@@ -12,34 +13,38 @@ enum { TIME_LIMIT_MS = 200, INPUTS_PER_DATABASE = 500 };
 static struct service *service;
 static struct client *client;
 
-static void run(const char *json, size_t size) {
+/* Whether the reply says `valid: false`. */
+static bool run(const char *json, size_t size) {
     bson_t *parsed = size > 0 ? bson_new_from_json((const uint8_t *)json, (ssize_t)size, NULL) : NULL;
     struct slice body = parsed != NULL ? slice_of(bson_get_data(parsed), parsed->len) : (struct slice){0};
     struct error err;
+    bool is_invalid = false;
     if (parsed != NULL && document_validate(body, &err)) {
         struct arena arena = {0};
         body = document_with(&arena, body, "maxTimeMS", value_int32(TIME_LIMIT_MS));
-        body = document_with(&arena, body, "$db", value_text("fuzz"));
+        if (value_is_missing(document_get(body, "$db"))) {
+            body = document_with(&arena, body, "$db", value_text("fuzz"));
+        }
+        struct slice reply = client_run(client, &(struct client_input){.body = body});
         /* A reply may wrap a document of the greatest depth. */
-        ASSERT(document_validate(client_run(client, &(struct client_input){.body = body}), &err) ||
-               err.code == ERROR_OVERFLOW);
+        ASSERT(document_validate(reply, &err) || err.code == ERROR_OVERFLOW);
+        is_invalid = value_identical(document_get(reply, "valid"), value_bool(false));
         client_release_reply(client);
         arena_free(&arena);
     }
     bson_destroy(parsed);
+    return is_invalid;
 }
 
+/* Runs each line of $EBB_FUZZ_SETUP, which seeds.js writes: they validate the collections, and make them anew. */
 static void reset_database(void) {
-    static const char *const steps[] = {
-        "{\"killAllSessions\": []}",
-        "{\"dropDatabase\": 1}",
-        "{\"createIndexes\": \"c\", \"indexes\": [{\"key\": {\"a\": 1, \"b\": -1}, \"name\": \"i\"}]}",
-        ("{\"insert\": \"c\", \"documents\": [{\"_id\": 1, \"a\": 1.5, \"b\": \"text\", \"t\": {\"$date\": 0}},"
-         "{\"_id\": 2, \"a\": [1, [2], {\"b\": null}]}, {\"_id\": 3, \"a\": {\"b\": [{\"c\": 3}]}}]}"),
-    };
-    for (size_t i = 0; i < COUNT_OF(steps); i++) {
-        run(steps[i], strlen(steps[i]));
+    FILE *steps = fopen(getenv("EBB_FUZZ_SETUP"), "r");
+    ASSERT(steps != NULL);
+    char line[4 * KIB];
+    while (fgets(line, sizeof line, steps) != NULL) {
+        ASSERT(!run(line, strlen(line)));
     }
+    fclose(steps);
 }
 
 static void stop(void) {

@@ -1,5 +1,6 @@
-// Writes each target's first inputs, and a dictionary of the server's names. Usage: node seeds.js FOLDER
-import { mkdirSync, writeFileSync } from 'node:fs';
+// Writes each target's first inputs, the command target's setup, and a dictionary of the server's names.
+// Usage: node seeds.js FOLDER
+import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { deflateSync } from 'node:zlib';
 import { BSON } from 'mongodb';
@@ -59,6 +60,53 @@ const commands = [
   compute({ $map: { input: { $range: [0, 3] }, in: { $convert: { input: '$$this', to: 'decimal' } } } }),
 ];
 
+// The collections: c is plain, x has each kind of index, r has expiry rules, and s is a time series.
+const [past, future] = [new Date('2020-01-01'), new Date('2100-01-01')];
+const indexes = (name, ...list) => ({ createIndexes: name, indexes: list.map((index, i) => ({ name: `i${i}`, ...index })) });
+const rules = [
+  { name: 'u', unset: ['b'], at: 'u', afterSeconds: 1 },
+  { name: 'p', pull: 'a', at: 'u', afterSeconds: 0 },
+  { name: 's', slide: 'i0', notAfter: 'n' },
+  { name: 'a', archive: 'i0', into: 'd' },
+  { name: 'r', rollUp: 'i0', into: 'e', group: { _id: '$b', n: { $sum: '$a' }, l: { $last: '$t' } } },
+  { name: 'c', cascade: 'i0', to: 'c', foreignField: 'a' },
+  { name: 'e', evict: 'i0', maxDocuments: 9 },
+];
+const dated = [past, future].map((t) => ({ t, u: past, a: [{ u: past }, { u: future }], b: 'text', m: { k: 1 } }));
+const placed = [{ a: { c: [1] }, b: 'running texts', g: { type: 'Point', coordinates: [1, 2] }, p: [1, 2], h: 1 }];
+const setup = [
+  { fsyncUnlock: 1, $db: 'admin' },
+  { killAllSessions: [] },
+  ...['c', 'x', 'r', 's'].map((name) => ({ validate: name })),
+  { dropDatabase: 1 },
+  indexes('c', { key: { a: 1, b: -1 } }),
+  { insert: 'c', documents: [{ _id: 1, a: 1.5, b: 'text', t: past }, { _id: 2, a: [1, [2], { b: null }] }, { _id: 3, a: { b: [{ c: 3 }] } }] },
+  indexes('x', ...[{ b: 'text' }, { g: '2dsphere' }, { p: '2d' }, { h: 'hashed' }, { 'a.$**': 1 }].map((key) => ({ key }))),
+  { insert: 'x', documents: placed },
+  { create: 'r', expiryRules: rules },
+  indexes('r', { key: { t: 1 }, expireAfterSeconds: 1 }, { key: { a: 1, b: 1 } }),
+  { insert: 'r', documents: dated },
+  { create: 's', timeseries: { timeField: 't', metaField: 'm' }, expireAfterSeconds: 9e9 },
+  { insert: 's', documents: dated },
+];
+const transaction = { lsid: { id: new BSON.UUID() }, txnNumber: Long.ONE, autocommit: false };
+commands.push(
+  ...setup,
+  ...['x', 'r', 's'].flatMap((name) => [
+    { find: name, filter: { 'a.c': { $gte: 1 }, t: { $gt: past } }, sort: { t: -1 }, limit: 2 },
+    { ...update({ $set: { 'm.k': 2, b: 'é' } }), update: name },
+    { delete: name, deletes: [{ q: { 'm.k': 1 }, limit: 0 }] },
+    { ...aggregate({ $group: { _id: '$m', x: { $max: '$t' } } }), aggregate: name },
+  ]),
+  { find: 'x', filter: { $text: { $search: 'run "text" -a' } }, projection: { s: { $meta: 'textScore' } } },
+  { ...aggregate({ $geoNear: { near: [0, 0], key: 'p', distanceField: 'd' } }), aggregate: 'x' },
+  { collMod: 'r', expiryRules: rules.slice(0, 2) },
+  { expiryReport: 'r', rule: rules[1] },
+  { insert: 'r', documents: dated, ...transaction, startTransaction: true },
+  { commitTransaction: 1, ...transaction, $db: 'admin' },
+  { bulkWrite: 1, ops: [{ insert: 0, document: {} }, { delete: 0, filter: {} }], nsInfo: [{ ns: 'fuzz.c' }], $db: 'admin' },
+);
+
 const insert = message([body({ insert: 'c', $db: 'd' }), sequence('documents', values)]);
 const contents = insert.subarray(HEADER_SIZE);
 const messages = [
@@ -100,12 +148,19 @@ const shapes = [
 
 const seeds = {
   backup: [writes, `${'0a'.repeat(32)}  store/CURRENT\n`, '2030-01-31T12:00:00.25+01:00', '20300131 1200', '1d 12 hours'],
+  block: [values, dated, [1.25, 2.5, 'a', 'a', NaN].map((v) => ({ t: past, v, o: { v } }))].map((list) => BSON.serialize({ ...list })),
   bucket: recordedBuckets().flatMap((bucket) => [BSON.serialize(bucket), (bucket.data.v ?? bucket.data.t).value()]),
-  command: commands.map((command) => EJSON.stringify(command)),
+  command: commands.map((command) => EJSON.stringify(command, { relaxed: !command.lsid })),
+  config: [
+    readFileSync(join(import.meta.dirname, '../../packaging/ebb.conf')),
+    'net: {bindIp: [a, "b"], tls: {mode: requireTLS}}\nsetParameter:\n  eraseWithinSeconds: 10\nstorage.wiredTiger.engineConfig.cacheSizeGB: 0.5\n',
+    'systemLog: {destination: file, path: &p "/é", logAppend: yes}\nsecurity: {keyFile: *p, authorization: enabled}\n',
+  ],
   key: values.map((document) => BSON.serialize(document)).concat(notUtf8),
   member: [...requests, config].map((document) => BSON.serialize(document)).concat(entry),
   scram: [`n,,n=a=2Cb,r=a\nc=biws,r=ab,p=${'A'.repeat(43)}=`, `r=ab,s=AQ==,i=4096\nv=${'A'.repeat(27)}=`],
   shape: shapes.map((document) => BSON.serialize(document)).concat('any other bytes are choices'),
+  text: ['\0runs "the café" -dog\nRunning to THE CAFE\u0301.', '\x23İı l\'été ß\nISPARTA d\'Été, straße'],
   wire: messages.map((bytes) => bytes.subarray(4)),
 };
 
@@ -114,5 +169,6 @@ for (const [target, inputs] of Object.entries(seeds)) {
   mkdirSync(join(folder, target), { recursive: true });
   inputs.forEach((input, i) => writeFileSync(join(folder, target, `seed${i}`), input));
 }
+writeFileSync(join(folder, 'setup'), setup.map((step) => `${EJSON.stringify(step, { relaxed: false })}\n`).join(''));
 const words = [...Object.values(names).flat(), '$numberLong', '$numberDecimal', '$date', '2147483648', '1e308'];
 writeFileSync(join(folder, 'dictionary'), words.map((word) => `"${word}"\n`).join(''));
