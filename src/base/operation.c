@@ -216,16 +216,23 @@ bool operation_check_term(const struct operation *op, struct error *err) {
                      "this member stopped being primary while the operation waited");
 }
 
-void operation_give_way(struct operation *op) {
-    if (++op->checks % CHECKS_PER_CLOCK_READING != 0 || clock_steady_us() - op->turn_started_us < TURN_US) {
+void operations_give_way(const struct operations *registry) {
+    static _Thread_local int64_t turn_began_us;
+    static _Thread_local uint32_t begun_before_turn;
+    if (clock_steady_us() - turn_began_us < TURN_US) {
         return;
     }
-    if (operations_begun(op->registry) - op->begun_before_turn >
-        1) { /* A single operation may be just a monitor's poll. */
+    if (operations_begun(registry) - begun_before_turn > 1) { /* A single operation may be just a monitor's poll. */
         usleep(GIVE_WAY_US);
     }
-    op->turn_started_us = clock_steady_us();
-    op->begun_before_turn = operations_begun(op->registry);
+    turn_began_us = clock_steady_us();
+    begun_before_turn = operations_begun(registry);
+}
+
+void operation_give_way(struct operation *op) {
+    if (++op->checks % CHECKS_PER_CLOCK_READING == 0) {
+        operations_give_way(op->registry);
+    }
 }
 
 bool operation_wait(struct operation *op, pthread_cond_t *condition, pthread_mutex_t *mutex, struct error *err) {

@@ -62,8 +62,6 @@ struct operation {
     atomic_int killed_with; /* An error code, or 0. */
     sem_t unparked;
     uint32_t checks;
-    int64_t turn_started_us; /* For operation_give_way(), as is the next. */
-    uint32_t begun_before_turn;
     int64_t first_balance; /* The thread's, in base/budget.h, when the operation began. */
     pthread_mutex_t mutex; /* Guards status against visitors. */
     struct operation_status status;
@@ -110,8 +108,10 @@ MUST_USE bool operation_check_now(struct operation *op, struct error *err);
 /* For a long wait: fails if the operation began on a primary that has since stepped down. */
 MUST_USE bool operation_check_term(const struct operation *op, struct error *err);
 
-/* For each row of background work. While other operations keep beginning, it leaves the processor for a moment now and
- * then: the kernel would let it run for milliseconds, and the requests queued behind it would wait as long. */
+/* For a background thread. While operations keep beginning, it leaves the processor for a moment now and then: the
+ * kernel would let it run for milliseconds, and the requests queued behind it would wait as long. */
+void operations_give_way(const struct operations *registry);
+/* The same, cheap enough for each row. */
 void operation_give_way(struct operation *op);
 
 /* Waits on the condition for a short while, then checks. Call it in a loop, like pthread_cond_wait. */

@@ -29,7 +29,7 @@ static inline uint32_t metadata_bit(enum metadata_kind kind) {
 
 /* Reads the argument of a $meta, in an expression or in a sort. */
 MUST_USE bool metadata_parse(struct value name, bool in_sort, enum metadata_kind *out, struct error *err);
-/* Fails if a kind that is wanted, and that cannot simply be missing, is not given. Both are sets of bits. */
+/* Fails if a wanted kind is not given, unless it is one that may be missing. Both are sets of metadata_bit(). */
 MUST_USE bool metadata_check_given(uint32_t wanted, uint32_t given, struct error *err);
 
 /* For a stage that gives scores: what later stages want of those is not asked of the scan. */

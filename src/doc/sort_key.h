@@ -30,6 +30,6 @@ MUST_USE bool sort_spec_parse(struct slice pattern, const struct collation *coll
 
 /* Appends bytes that sort as the document does. Fails if two fields cross different arrays. */
 MUST_USE bool sort_key_add(const struct sort_spec *spec, struct slice document, struct buffer *out, struct error *err);
-/* The same for a spec that may sort by metadata, which the last refuses. */
+/* The same with the row's metadata, for a spec that may sort by $meta. */
 MUST_USE bool sort_key_add_with(const struct sort_spec *spec, struct slice document, struct slice metadata,
                                 struct buffer *out, struct error *err);

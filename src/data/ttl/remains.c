@@ -28,7 +28,8 @@ void remains_add(struct remains *remains, struct slice record, struct slice docu
             !entries_of(index, record, document, &remains->scratch, &entries, &refusal)) {
             continue;
         }
-        for (const struct entry *entry = entries.items; entry < entries.items + entries.count; entry++) {
+        for (size_t each = 0; each < entries.count; each++) {
+            const struct entry *entry = &entries.items[each];
             if (!is_listed(remains, index, entry->key)) {
                 *BUFFER_PUSH(&remains->lists[i], struct remnant) =
                     (struct remnant){arena_copy(&remains->arena, entry->key), entry->fields_size};

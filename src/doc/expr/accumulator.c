@@ -300,18 +300,19 @@ bool accumulator_counts(const struct accumulator *accumulator) {
            expr_as_constant(accumulator->operands[INPUT], &term) && value_identical(term, value_int32(1));
 }
 
-enum accumulator_habit accumulator_habit(const struct accumulator *accumulator) {
+enum accumulator_shortcut accumulator_shortcut(const struct accumulator *accumulator) {
     static const struct {
         const char *name;
-        enum accumulator_habit habit;
-    } habits[] = {{"$sum", HABIT_SUM},      {"$count", HABIT_SUM},   {"$avg", HABIT_SUM},  {"$min", HABIT_LEAST},
-                  {"$max", HABIT_GREATEST}, {"$first", HABIT_FIRST}, {"$last", HABIT_LAST}};
-    for (size_t i = 0; i < COUNT_OF(habits); i++) {
-        if (is_named(accumulator, habits[i].name)) {
-            return habits[i].habit;
+        enum accumulator_shortcut shortcut;
+    } shortcuts[] = {{"$sum", SHORTCUT_SUM},   {"$count", SHORTCUT_SUM},    {"$avg", SHORTCUT_SUM},
+                     {"$min", SHORTCUT_LEAST}, {"$max", SHORTCUT_GREATEST}, {"$first", SHORTCUT_FIRST},
+                     {"$last", SHORTCUT_LAST}};
+    for (size_t i = 0; i < COUNT_OF(shortcuts); i++) {
+        if (is_named(accumulator, shortcuts[i].name)) {
+            return shortcuts[i].shortcut;
         }
     }
-    return HABIT_OTHER;
+    return SHORTCUT_OTHER;
 }
 
 const struct expr *accumulator_input(const struct accumulator *accumulator) {

@@ -45,11 +45,18 @@ const struct accumulator *accumulator_reversed(const struct accumulator *accumul
 
 /* What an accumulator does with a run of values, so that a reader of columns can give it their sum, an extreme or an
  * end instead of each one. */
-enum accumulator_habit { HABIT_OTHER, HABIT_SUM, HABIT_LEAST, HABIT_GREATEST, HABIT_FIRST, HABIT_LAST };
-enum accumulator_habit accumulator_habit(const struct accumulator *accumulator);
+enum accumulator_shortcut {
+    SHORTCUT_OTHER,
+    SHORTCUT_SUM,
+    SHORTCUT_LEAST,
+    SHORTCUT_GREATEST,
+    SHORTCUT_FIRST,
+    SHORTCUT_LAST
+};
+enum accumulator_shortcut accumulator_shortcut(const struct accumulator *accumulator);
 /* The expression that gives its argument, or NULL if that takes more than one. */
 const struct expr *accumulator_input(const struct accumulator *accumulator);
-/* For HABIT_SUM: adds `count` integers of one type by their sum. False, with nothing added, if that would round
+/* For SHORTCUT_SUM: adds `count` integers of one type by their sum. False, with nothing added, if that would round
  * differently. */
 bool accumulator_add_integers(struct accumulator_state *state, bson_type_t type, __int128 sum, int64_t count);
 

@@ -141,12 +141,10 @@ static void explain_expression(struct explanation *explanation, const struct mat
         builder_add(out, "expressionResult", result);
         return;
     }
-    const char *name = error_code_name(err.code);
     explanation_add_reason(explanation, "the expression ends in an error");
     builder_open_document(out, "details");
     builder_add(out, "code", value_int32(err.code));
-    builder_add(out, "codeName",
-                value_text(name != NULL ? name : arena_format(explanation->run.scratch, "Location%d", err.code)));
+    builder_add(out, "codeName", value_text(error_code_name(err.code)));
     builder_add(out, "errmsg", value_text(err.message));
     builder_close(out);
 }

@@ -115,7 +115,7 @@ MUST_USE bool match_parse_element(struct slice path, struct value argument, cons
 const struct match *match_find_kind(const struct match *match, enum match_kind kind);
 
 enum { MATCH_FIELDS_READ_MAX = 1024 };
-/* Like expr_add_fields_read(). False also if it decides by chance, or the names grow too many. */
+/* Like expr_add_fields_read(). Also false if the filter is random, or reads over MATCH_FIELDS_READ_MAX fields. */
 bool match_add_fields_read(const struct match *match, struct buffer *names);
 
 /* Whether two partial filters are the same but for spelling and the order of their conditions. */

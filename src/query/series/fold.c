@@ -9,7 +9,7 @@ enum feed_kind { FEED_CONSTANT, FEED_TIMES, FEED_COLUMNS };
 struct feed {
     enum feed_kind kind;
     const struct expr *input;
-    enum accumulator_habit habit;
+    enum accumulator_shortcut shortcut;
     struct column_set columns; /* Of the current block. */
 };
 
@@ -35,7 +35,7 @@ struct run {
 };
 
 static bool plan_feed(struct fold *fold, const struct accumulator *accumulator, struct arena *arena, struct feed *out) {
-    *out = (struct feed){.input = accumulator_input(accumulator), .habit = accumulator_habit(accumulator)};
+    *out = (struct feed){.input = accumulator_input(accumulator), .shortcut = accumulator_shortcut(accumulator)};
     if (out->input == NULL || grain_add(fold->series, out->input, arena, &fold->grain)) {
         return out->input != NULL;
     }
@@ -111,16 +111,17 @@ static __int128 sum_of_cells(const struct column *column, struct run run) {
 static bool feed_columns(const struct feed *feed, struct run run, struct accumulator_state *state, struct error *err) {
     const struct column *only =
         feed->columns.count == 1 && feed->columns.items[0]->has == NULL ? feed->columns.items[0] : NULL;
-    if (feed->habit == HABIT_FIRST || feed->habit == HABIT_LAST) {
-        return accumulator_add(state,
-                               value_at(&feed->columns, run.rows[feed->habit == HABIT_FIRST ? 0 : run.count - 1]), err);
+    if (feed->shortcut == SHORTCUT_FIRST || feed->shortcut == SHORTCUT_LAST) {
+        return accumulator_add(
+            state, value_at(&feed->columns, run.rows[feed->shortcut == SHORTCUT_FIRST ? 0 : run.count - 1]), err);
     }
     if (only != NULL && (only->flags & COLUMN_HAS_RANGE) != 0 &&
-        (feed->habit == HABIT_LEAST || feed->habit == HABIT_GREATEST)) {
-        return accumulator_add(state, column_value_of_cell(only, extreme_cell(only, run, feed->habit == HABIT_LEAST)),
-                               err);
+        (feed->shortcut == SHORTCUT_LEAST || feed->shortcut == SHORTCUT_GREATEST)) {
+        return accumulator_add(
+            state, column_value_of_cell(only, extreme_cell(only, run, feed->shortcut == SHORTCUT_LEAST)), err);
     }
-    if (only != NULL && feed->habit == HABIT_SUM && (only->type == BSON_TYPE_INT32 || only->type == BSON_TYPE_INT64) &&
+    if (only != NULL && feed->shortcut == SHORTCUT_SUM &&
+        (only->type == BSON_TYPE_INT32 || only->type == BSON_TYPE_INT64) &&
         accumulator_add_integers(state, only->type, sum_of_cells(only, run), (int64_t)run.count)) {
         return true;
     }
@@ -141,11 +142,11 @@ static bool feed_constant(struct fold *fold, const struct feed *feed, struct sli
     if (!expr_evaluate(feed->input, stub, &fold->scratch, fold->op, &value, err)) {
         return false;
     }
-    if (feed->habit == HABIT_SUM && value_is_integer(value) &&
+    if (feed->shortcut == SHORTCUT_SUM && value_is_integer(value) &&
         accumulator_add_integers(state, value.type, (__int128)value_as_int64(value) * (int64_t)count, (int64_t)count)) {
         return true;
     }
-    size_t times = feed->habit == HABIT_SUM || feed->habit == HABIT_OTHER ? count : 1;
+    size_t times = feed->shortcut == SHORTCUT_SUM || feed->shortcut == SHORTCUT_OTHER ? count : 1;
     bool ok = true;
     for (size_t i = 0; ok && i < times; i++) {
         ok = accumulator_add(state, value, err);
