@@ -3,6 +3,7 @@
 #include "doc/dbref.h"
 #include "doc/match/geo.h"
 #include "doc/match/schema.h"
+#include "doc/metadata.h"
 #include "doc/number.h"
 #include "doc/text/query.h"
 
@@ -52,11 +53,22 @@ static bool check_top_level(const struct match_parser *parser, const struct matc
            error_set(parser->err, ERROR_BAD_VALUE, "%s cannot be used inside $elemMatch", clause->op->name);
 }
 
+/* A filter may be tested before its row has metadata. So a score or a distance is refused, and an expression that reads
+ * any other kind is parsed again, to find that missing. */
 static bool parse_expr(struct match_parser *parser, const struct match_clause *clause, struct match *out) {
+    uint32_t wanted = 0;
     struct expr_env env = *parser->env;
-    env.metadata_wanted = NULL; /* A filter may be tested before its row has any. */
-    return check_top_level(parser, clause) && check_feature(parser, clause) &&
-           expr_parse(clause->argument, &env, &out->expr, parser->err);
+    env.metadata_wanted = &wanted;
+    if (!check_top_level(parser, clause) || !check_feature(parser, clause) ||
+        !expr_parse(clause->argument, &env, &out->expr, parser->err)) {
+        return false;
+    }
+    if (!metadata_check_given(metadata_asked_of_scan(wanted), 0, parser->err)) {
+        return error_set(parser->err, parser->err->code,
+                         "$expr cannot read this $meta; put it in a field with $set, and match that");
+    }
+    env.metadata_wanted = NULL;
+    return wanted == 0 || expr_parse(clause->argument, &env, &out->expr, parser->err);
 }
 
 static bool parse_schema(struct match_parser *parser, const struct match_clause *clause, struct match *out) {
