@@ -39,16 +39,21 @@ static void add_cut(struct buffer *out, struct cut cut) {
 }
 
 static int64_t first_partition(const struct route *route) {
-    return partition_of(route->series, route->selection->from_ms);
+    return max_int64(partition_of(route->series, route->selection->from_ms), route->earliest);
 }
 
 static int64_t last_partition(const struct route *route) {
-    return partition_of(route->series, route->selection->to_ms);
+    return min_int64(partition_of(route->series, route->selection->to_ms), route->latest);
 }
 
+/* What an index says of the series that have some values. */
+struct listing {
+    struct key_table series;
+    int64_t earliest, latest; /* Partitions. */
+};
+
 /* The entries of one value and region are in order of time, so those outside the range are skipped by a seek. */
-static void note_entry(struct route *route, struct store_iterator *iterator, struct slice key,
-                       struct key_table *found) {
+static void note_entry(struct route *route, struct store_iterator *iterator, struct slice key, struct listing *found) {
     size_t value_size = key_size(key, false);
     struct slice segment = segment_of_block(slice_after(key, value_size));
     int64_t partition = key_read_partition(segment);
@@ -57,22 +62,26 @@ static void note_entry(struct route *route, struct store_iterator *iterator, str
         buffer_set(&route->target, slice_of(key.data, value_size + 1));
         key_add_partition(&route->target, partition < first_partition(route) ? first_partition(route) : INT64_MAX);
         store_seek(iterator, buffer_slice(&route->target));
-    } else if (key_table_find(found, series_of_segment(segment)) == NULL) {
-        key_table_add(found, series_of_segment(segment), NULL);
+        return;
+    }
+    found->earliest = min_int64(found->earliest, partition);
+    found->latest = max_int64(found->latest, partition);
+    if (key_table_find(&found->series, series_of_segment(segment)) == NULL) {
+        key_table_add(&found->series, series_of_segment(segment), NULL);
     }
 }
 
 static bool list_series(struct route *route, struct read *read, const struct index *index, struct intervals values,
-                        struct key_table *found, struct error *err) {
+                        struct listing *found, struct error *err) {
     struct store_iterator *iterator =
         store_iterate(read->view, (struct store_range){.table = index_table(read->collection, index)}, STORE_FORWARD);
     bool ok = true;
-    for (size_t i = 0; ok && i < values.count && found->count <= LISTED_SERIES_MAX; i++) {
+    for (size_t i = 0; ok && i < values.count && found->series.count <= LISTED_SERIES_MAX; i++) {
         struct store_item item;
         route->target.size = 0;
         add_cut(&route->target, values.items[i].lower);
         store_seek(iterator, buffer_slice(&route->target));
-        while (found->count <= LISTED_SERIES_MAX &&
+        while (found->series.count <= LISTED_SERIES_MAX &&
                (ok = operation_check(read->op, err) && store_next(iterator, &item, err)) && item.key.data != NULL &&
                !cut_precedes(values.items[i].upper, item.key)) {
             note_entry(route, iterator, item.key, found);
@@ -95,24 +104,29 @@ static bool bound_by_index(const struct query *query, struct read *read, struct 
             }
         }
     }
-    struct key_table found = {.arena = query->arena};
+    struct listing found = {{.arena = query->arena}, INT64_MAX, INT64_MIN};
     if (route->index == NULL || !list_series(route, read, route->index, best, &found, err)) {
         return route->index == NULL;
     }
     read->op->counts.keys_examined += route->keys_examined;
     route->index->activity->uses++;
+    if (found.series.count > LISTED_SERIES_MAX) {
+        return true;
+    }
     struct buffer list = {.arena = query->arena};
-    for (const struct key_entry *entry = found.first; entry != NULL; entry = entry->next) {
+    for (const struct key_entry *entry = found.series.first; entry != NULL; entry = entry->next) {
         struct slice key = slice_of(entry->key, entry->key_size);
         *BUFFER_PUSH(&list, struct interval) = (struct interval){{key}, {key, .after = true}};
     }
-    route->keys = found.count > LISTED_SERIES_MAX ? route->keys : intervals_union(&list);
+    route->keys = intervals_union(&list);
+    route->earliest = found.earliest;
+    route->latest = found.latest;
     return true;
 }
 
 bool route_plan(const struct query *query, struct read *read, const struct selection *selection, struct route *out,
                 struct error *err) {
-    *out = (struct route){selection, query->schema->series, intervals_all()};
+    *out = (struct route){selection, query->schema->series, intervals_all(), INT64_MIN, INT64_MAX};
     if (selection->on_label.count == 0 || out->series->meta_field.data == NULL) {
         return true;
     }

@@ -1,7 +1,8 @@
 /* query/series/route.h: which segments a read visits.
  *
  * It keeps to the partitions of the time range. In each, it seeks to the series that the conditions on the label allow:
- * by the order of their keys if those bound the whole meta field, or by an index inside it. */
+ * by the order of their keys if those bound the whole meta field, or by an index inside it. An index also tells the
+ * first and the last partition that hold those series. */
 #pragma once
 
 #include "query/plan/plan.h"
@@ -11,6 +12,7 @@ struct route {
     const struct selection *selection; /* Its range may narrow on the way. */
     const struct timeseries *series;
     struct intervals keys;     /* Of the series. */
+    int64_t earliest, latest;  /* Those have no blocks outside these partitions. */
     const struct index *index; /* The one that gave them, or NULL. */
     int64_t keys_examined;
     struct buffer target;

@@ -2,6 +2,7 @@
 
 #include "data/read/origin.h"
 #include "data/read/readings.h"
+#include "doc/geo/near.h"
 #include "doc/match/geo.h"
 #include "doc/trim.h"
 #include "query/geo/planner.h"
@@ -202,6 +203,16 @@ static void count_examined(struct series_source *self, struct operation *op, siz
     op->counts.docs_examined += (int64_t)count;
 }
 
+/* MATCH-4: the filter passes a reading if any of its locations is in reach, but only the nearest counts. */
+static bool is_too_near(const struct series_source *self, struct slice document) {
+    const struct match *near = self->near_query != NULL ? match_near(self->near_query->filter) : NULL;
+    double distance = 0;
+    struct value location;
+    return near != NULL && near->near->min > 0 &&
+           geo_near_measure_document(near->near, &near->path, document, &distance, &location) &&
+           distance < near->near->min;
+}
+
 /* Builds the reading in self->document, and tests it for what is undecided. */
 static bool test_row(struct series_source *self, struct operation *op, size_t row, bool *passes, struct error *err) {
     struct slice document = block_reading(self->batch.block, self->series, row, self->choice, &self->document);
@@ -211,6 +222,7 @@ static bool test_row(struct series_source *self, struct operation *op, size_t ro
         ok = match_test(BUFFER_ITEMS(&self->undecided, const struct match *)[i], document, &self->scratch, op, passes,
                         err);
     }
+    *passes = ok && *passes && !is_too_near(self, document);
     return ok;
 }
 
@@ -278,7 +290,8 @@ static bool take_batch(struct series_source *self, struct operation *op, struct 
     bool *passes = self->passes + self->used;
     out->range = (struct block_range){self->batch.block, self->batch.first + self->used, self->batch.end};
     size_t count = out->range.end - out->range.first;
-    for (size_t i = 0; ok && self->undecided.size > 0 && i < count; i++) {
+    bool needs_documents = self->undecided.size > 0 || self->near_query != NULL;
+    for (size_t i = 0; ok && needs_documents && i < count; i++) {
         ok = !passes[i] || test_row(self, op, out->range.first + i, &passes[i], err);
     }
     out->passes = memchr(passes, false, count) != NULL ? passes : NULL;
