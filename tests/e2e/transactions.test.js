@@ -387,6 +387,25 @@ test('a $merge from a snapshot does not put back what has expired since', async 
   assert.deepEqual([await ids(c), await ids(db.collection('other'))], [[], [1]]);
 });
 
+test('a cascade spares the children of an _id that a transaction expires, removes and inserts again', async (t) => {
+  const db = freshDb();
+  const expiryRules = [{ name: 'children', cascade: 'until_1', to: 'children', foreignField: 'parent' }];
+  const [c, children] = [await db.createCollection('c', { expiryRules }), db.collection('children')];
+  await c.createIndexes([
+    { key: { until: 1 }, expireAfterSeconds: 0 },
+    { key: { name: 1 }, unique: true },
+  ]);
+  await c.insertMany(['a', 'b'].map((_id) => ({ _id, name: _id })));
+  await children.insertOne({ _id: 'old', parent: 'b' });
+  const session = begin(t, server.client);
+  await c.updateMany({}, { $set: { until: new Date(0) } }, { session });
+  await c.insertMany([{ name: 'a' }, { name: 'b' }, { _id: 'a', name: 'again' }], { session });
+  await children.insertOne({ _id: 'new', parent: 'a' }, { session });
+  await session.commitTransaction();
+  await db.command({ expiryPurge: 'c' });
+  assert.deepEqual(await ids(children), ['new']);
+});
+
 test('another user can neither see, use nor end a transaction', async (t) => {
   const { userWith } = await startGuarded(t);
   const [owner, other] = [await userWith('readWrite@test'), await userWith('readWrite@test')];

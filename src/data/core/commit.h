@@ -80,7 +80,8 @@ struct rewrite {
     struct slice after;
     uint64_t serial; /* Of `before`. A replacement keeps it; a new document is given its own. */
     bool before_expired;
-    struct slice trimmed;        /* `before` without its expired fields and elements; empty if it has none. */
+    bool is_reinserted;   /* For a removal: a later write of the same transaction stores a document under its key. */
+    struct slice trimmed; /* `before` without its expired fields and elements; empty if it has none. */
     struct slice description;    /* For the history: what an update has changed. Empty for a replacement. */
     struct entries *old_entries; /* For each of schema->indexes. */
     struct entries *new_entries;

@@ -121,11 +121,11 @@ void outbox_post(struct commit *commit, struct slice document) {
     post(commit, document, RULES_WITH_TARGETS);
 }
 
-/* By CASCADE-1, only a transaction that has itself written an expired document can put another straight in its place.
+/* By CASCADE-1, only a transaction that has itself written an expired document can put another in its place.
  * Nobody has seen the first, so the children stay with the second. */
 void outbox_post_rewrite(struct commit *commit, const struct rewrite *rewrite) {
-    post(commit, rewrite->before,
-         rewrite->after.size > 0 ? RULES_WITH_TARGETS & ~RULE_BIT(RULE_CASCADE) : RULES_WITH_TARGETS);
+    bool has_successor = rewrite->after.size > 0 || rewrite->is_reinserted;
+    post(commit, rewrite->before, has_successor ? RULES_WITH_TARGETS & ~RULE_BIT(RULE_CASCADE) : RULES_WITH_TARGETS);
 }
 
 void outbox_seal(struct commit *commit) {

@@ -9,6 +9,7 @@
 #include "data/txn/validate.h"
 #include "data/write/writer.h"
 #include "log/log.h"
+#include "store/overlay.h"
 
 struct committer {
     struct operation *op;
@@ -97,6 +98,17 @@ static void stage_creation(const struct commit *commit) {
     }
 }
 
+/* Looks at what the transaction has left under the key of an expired document that it removes. */
+static bool note_reinsertion(struct committer *self, const struct part *part, struct rewrite *rewrite,
+                             struct arena *scratch, struct error *err) {
+    struct record last = {0};
+    bool ok = !rewrite->before_expired || rewrite->after.size > 0 ||
+              collection_get(part->copy, store_overlay_latest(self->transaction->overlay), rewrite->record, scratch,
+                             &last, err);
+    rewrite->is_reinserted = last.document.size > 0;
+    return ok;
+}
+
 static bool stage_write(struct committer *self, struct logical_write write, struct arena *scratch, struct error *err) {
     struct part *part = write.part;
     struct commit *commit = part->commit;
@@ -116,7 +128,7 @@ static bool stage_write(struct committer *self, struct logical_write write, stru
     bool inserts = rewrite->after.size > 0 && (rewrite->before.size == 0 || rewrite->before_expired);
     if ((rewrite->after.size > 0 && !validate_deadline(part, rewrite->after, err)) ||
         (inserts && !writer_raise_highest(commit, rewrite->record, NULL, err)) ||
-        !rewrite_prepare(commit, rewrite, scratch, err)) {
+        !note_reinsertion(self, part, rewrite, scratch, err) || !rewrite_prepare(commit, rewrite, scratch, err)) {
         return false;
     }
     commit_stage(commit, rewrite);
