@@ -209,6 +209,8 @@ bool find_open(struct operation *op, struct collection *collection, const struct
     bool is_ordered = is_series ? parsed.sort.count == 0 : plan_source_is_ordered(source);
     if (!is_ordered || natural_to_sort(spec, parsed.query) != 0) {
         source = source_sort(arena, source, &parsed.sort, sorter_options_of(collection, spec, &parsed));
+    } else if (slide_key != NULL && !is_series) {
+        plan_source_drop_repeats(source);
     }
     if (spec->skip > 0) {
         source = source_skip(arena, source, spec->skip);

@@ -20,6 +20,8 @@ struct plan_source {
     struct read read;
     bool reading;
     bool keeps_snapshot; /* Even if the store asks for it back: see find_forbid_repeats(). */
+    bool drops_repeats;
+    struct key_set given; /* With drops_repeats: the record keys of its rows. */
     int64_t docs_examined;
     struct store_draws draws;
 
@@ -89,6 +91,19 @@ static bool replay(struct plan_source *self, struct operation *op, struct row *o
     return true;
 }
 
+/* Empties a row that has been given before. */
+static bool drop_if_repeat(struct plan_source *self, struct row *row, struct error *err) {
+    if (key_set_has(&self->given, row->record)) {
+        *row = (struct row){0};
+        return true;
+    }
+    key_set_add(&self->given, row->record);
+    return self->given.keys.size <= KEY_SET_BYTES_MAX ||
+           error_set(err, ERROR_EXCEEDED_MEMORY_LIMIT,
+                     "keeping repeats out of this find takes over %d MiB; ask for fewer documents at once",
+                     KEY_SET_BYTES_MAX / MIB);
+}
+
 static bool plan_source_next(struct source *source, struct operation *op, struct row *out, struct error *err) {
     struct plan_source *self = (struct plan_source *)source;
     *out = (struct row){0};
@@ -106,7 +121,8 @@ static bool plan_source_next(struct source *source, struct operation *op, struct
     }
     int64_t docs_before = op->counts.docs_examined;
     while (row_is_end(*out) && !self->run.ended) {
-        if (!renew_if_wanted(self, op, err) || !run_step(&self->run, &self->read, out, err)) {
+        if (!renew_if_wanted(self, op, err) || !run_step(&self->run, &self->read, out, err) ||
+            (self->drops_repeats && !row_is_end(*out) && !drop_if_repeat(self, out, err))) {
             return false;
         }
     }
@@ -154,6 +170,7 @@ static void plan_source_close(struct source *source) {
     struct plan_source *self = (struct plan_source *)source;
     if (self->collection != NULL) {
         run_close(&self->run);
+        key_set_free(&self->given);
         arena_free(&self->replay_arena);
         read_close(&self->read);
         schema_release(self->schema);
@@ -216,6 +233,10 @@ void plan_source_rewind(struct source *source) {
     struct plan_source *self = (struct plan_source *)source;
     run_close(&self->run);
     self->run = run_start(self->run.query, self->run.plan);
+}
+
+void plan_source_drop_repeats(struct source *source) {
+    ((struct plan_source *)source)->drops_repeats = true;
 }
 
 bool plan_source_is_ordered(const struct source *source) {

@@ -16,5 +16,7 @@ struct source *plan_source_to_reread(struct source *chain);
 
 /* The rest take a source from plan_source_open(). */
 void plan_source_rewind(struct source *source);
+/* For a reader whose own writes may move a document ahead of the scan, where a later batch would meet it again. */
+void plan_source_drop_repeats(struct source *source);
 bool plan_source_is_ordered(const struct source *source);
 bool plan_source_is_covered(const struct source *source);

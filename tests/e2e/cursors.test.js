@@ -121,6 +121,36 @@ test('the row that did not fit a batch outlasts its deadline if the TTL is raise
   assert.deepEqual([first.ids, (await more(first.id)).ids], [[0], [1]]);
 });
 
+test('a later batch leaves out the expired fields of documents that were found nearest first', async (t) => {
+  const { more, first } = await beforeDeadline(async (at) => {
+    const db = server.freshDb();
+    const expiryRules = [{ name: 'ip', unset: ['ip'], at: 'at', afterSeconds: 0 }];
+    const c = await db.createCollection('c', { expiryRules });
+    await db.command({ collMod: 'c', index: { name: 'expiryRules.ip', removal: { paused: true } } });
+    await c.createIndex({ place: '2d' });
+    await c.insertMany([0, 1, 2].map((_id) => ({ _id, place: [_id, 0], ip: 'x', at })));
+    const { find, send } = reader(t, db);
+    return {
+      first: await find({ filter: { place: { $near: [0, 0] } }, sort: { _id: -1 }, batchSize: 1 }),
+      more: async (getMore) => (await send({ getMore, collection: 'c' })).cursor.nextBatch,
+    };
+  });
+  assert.deepEqual(
+    (await more(first.id)).map(({ _id, ip }) => [_id, ip]),
+    [1, 0].map((_id) => [_id, undefined]),
+  );
+});
+
+test('a find that slides documents along the index that it scans gives each once', async () => {
+  const c = await server.freshDb().createCollection('c', { expiryRules: [{ name: 'idle', slide: 'at_1' }] });
+  await c.createIndex({ at: 1 }, { expireAfterSeconds: 4 * HOUR_S });
+  const all = [0, 1, 2, 3, 4];
+  await c.insertMany(all.map((_id) => ({ _id, at: secondsFromNow(_id - HOUR_S) })));
+  const found = c.find({ _id: { $in: all } }, { sort: { at: 1 }, hint: 'at_1', batchSize: 2 });
+  assert.deepEqual(await found.map(({ _id }) => _id).toArray(), all);
+  assert.equal(await c.countDocuments({ at: { $gt: secondsFromNow(-HOUR_S / 2) } }), all.length);
+});
+
 test('dropping its index, or dropping or renaming its collection, kills a plan', async (t) => {
   for (const change of [(c) => c.dropIndex('n_1'), (c) => c.drop(), (c) => c.rename('other')]) {
     const db = server.freshDb();

@@ -374,7 +374,7 @@ static bool fetch(const struct outward *search, struct slice record, bool tested
     }
     if (matches) {
         *out = (struct row){.document = stored.document,
-                            .deadline_ms = schema_deadline(read->schema, stored.document),
+                            .deadline_ms = read_deadline(read, stored.document),
                             .record = arena_copy(arena, record),
                             .serial = stored.serial};
     }
