@@ -202,6 +202,23 @@ test('readings of any shape and date come back byte for byte', async () => {
   assert.ok(await isValid(db, 'readings'));
 });
 
+test('a reading is refused unless it can be dumped and archived', async () => {
+  const db = server.freshDb();
+  const expiryRules = [{ name: 'cold', archive: '_time_', into: 'old' }];
+  const readings = await db.createCollection('readings', { timeseries: { timeField: 'at', metaField: 'm' }, expireAfterSeconds: 2e9, expiryRules });
+  const insert = (fields) => db.command({ insert: 'readings', documents: [{ at: new Date(0), ...fields }] }); // With no _id.
+  const largest = { text: Math.floor((2 ** 24 - 165) / 3), m: 2 ** 24 - 140 };
+  for (const [name, size] of Object.entries(largest)) {
+    assert.equal((await insert({ [name]: 'x'.repeat(size + 1) })).writeErrors[0].code, 10334);
+    assert.equal((await insert({ [name]: 'x'.repeat(size) })).n, 1);
+  }
+  assert.equal((await db.collection('system.buckets.readings').find().toArray()).length, 2);
+  await db.command({ collMod: readings.collectionName, expireAfterSeconds: 1 });
+  await db.command({ expiryPurge: 'readings' });
+  assert.equal(await db.collection('old').countDocuments(), 2);
+  await db.dropDatabase();
+});
+
 test('an index inside the meta field leads to its series alone', async () => {
   const readings = await filled(server.freshDb(), 5);
   await readings.createIndex({ 'm.id': 1, at: 1 });

@@ -3,6 +3,7 @@
 #include "base/key_table.h"
 #include "data/core/serial.h"
 #include "data/series/pack.h"
+#include "doc/bucket/bucket.h"
 
 enum { ATTEMPT_READINGS_MAX = 16384 };
 
@@ -42,13 +43,27 @@ static struct arrivals *arrivals_for(struct intake *intake, int64_t time_ms) {
     return arrivals;
 }
 
+/* A reading that fits in no bucket would stop every dump of its collection. One that fits also has room for the _id
+ * that an archive gives it. */
+static bool check_fits_bucket(struct slice reading, struct slice label, struct error *err) {
+    enum { SURELY_FITS_SIZE = MIB };
+    size_t size = reading.size > SURELY_FITS_SIZE ? bucket_size_of_one(reading, label.size - document_empty().size) : 0;
+    return size <= DOCUMENT_SIZE_MAX ||
+           error_set(err, ERROR_BSON_OBJECT_TOO_LARGE,
+                     "the reading would take %zu bytes in a dump, which has all but its meta field three times; the "
+                     "limit is %d",
+                     size, DOCUMENT_SIZE_MAX);
+}
+
 static enum step intake_add(struct intake *intake, struct slice document, bool sorts_label, struct error *err) {
     struct writer *writer = intake->writer;
     size_t start = intake->fields.size;
     int64_t time_ms = 0;
     intake->key.size = 0;
-    if (!writer_check_limits(document, err) || !timeseries_split(writer->commit.schema->series, document, sorts_label,
-                                                                 &time_ms, &intake->key, &intake->fields, err)) {
+    if (!writer_check_limits(document, err) ||
+        !timeseries_split(writer->commit.schema->series, document, sorts_label, &time_ms, &intake->key, &intake->fields,
+                          err) ||
+        !check_fits_bucket(document, buffer_slice(&intake->key), err)) {
         return STEP_FAILED;
     }
     struct arrivals *arrivals = arrivals_for(intake, time_ms);

@@ -65,3 +65,6 @@ bool bucket_add(struct bucket_packer *packer, struct slice reading);
 /* Gives the open bucket in the arena, or an empty slice if it is empty, and opens another. */
 struct slice bucket_finish(struct bucket_packer *packer, struct arena *arena);
 void bucket_packer_free(struct bucket_packer *packer);
+
+/* The most that a bucket with this reading alone takes, if so many of the reading's bytes are its meta field. */
+size_t bucket_size_of_one(struct slice reading, size_t meta_size);

@@ -156,3 +156,10 @@ void bucket_packer_free(struct bucket_packer *packer) {
     arena_free(&packer->arena);
     buffer_free(&packer->key);
 }
+
+/* Every field but the meta field stands in control.min, in control.max and in its column. */
+size_t bucket_size_of_one(struct slice reading, size_t meta_size) {
+    enum { FRAME_SIZE = 80, COLUMN_FRAME_SIZE = 8 };
+    size_t fields_size = reading.size - document_empty().size - meta_size;
+    return FRAME_SIZE + meta_size + 3 * fields_size + COLUMN_FRAME_SIZE * document_count(reading);
+}
