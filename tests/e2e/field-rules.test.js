@@ -89,6 +89,26 @@ test('reads agree before and after the sweep, and the report and the metrics fol
   assert.ok(await isValid(db, 'users'));
 });
 
+test('a scan and a search for duplicates read a document once, and not for each element', async () => {
+  const db = shared.freshDb();
+  const c = await db.createCollection('users', { expiryRules: [codesRule(DAY_S)] });
+  await c.createIndex({ 'codes.n': 1 });
+  await steer(c, 'codes', { paused: true });
+  const codes = Array.from({ length: 100 }, (_, n) => (n > 0 ? { n } : { n, until: OLD }));
+  await c.insertMany([1, 2, 3].map((_id) => ({ _id, codes, text: 'x'.repeat(3e6) })));
+  await setRules(c, [codesRule(0)]);
+  const { executionStats } = await c.find({ 'codes.n': { $gte: 0 } }, { hint: 'codes.n_1' }).explain('executionStats');
+  assert.equal(executionStats.nReturned, 3);
+  assert.ok(executionStats.totalDocsExamined <= 12, `${executionStats.totalDocsExamined} documents were read`);
+  assert.equal(await c.countDocuments({ 'codes.n': 0 }), 0);
+  const modify = (change) => db.command({ collMod: 'users', index: { name: 'codes.n_1', ...change } });
+  await c.dropIndex('codes.n_1');
+  await c.createIndex({ 'codes.n': 1 }, { partialFilterExpression: { 'codes.n': { $type: 'int' } } });
+  await modify({ prepareUnique: true });
+  await assert.rejects(modify({ unique: true }), { code: 359, violations: Array(99).fill({ ids: [1, 2, 3] }) });
+  await db.dropDatabase();
+});
+
 test('a later batch leaves out what has expired since its rows were sorted', async () => {
   const c = await pausedUsers(shared.freshDb(), users(12));
   const cursors = [c.find({}, { sort: { seen: 1, _id: 1 }, batchSize: 1 }), c.find({}, { batchSize: 1 })];

@@ -1,6 +1,8 @@
 #include "data/ddl/duplicate_search.h"
 
+#include "base/key_table.h"
 #include "data/core/state.h"
+#include "data/read/survivors.h"
 #include "data/schema/duplicate.h"
 #include "data/schema/entry.h"
 #include "data/schema/trim.h"
@@ -9,7 +11,13 @@
 #include "doc/builder.h"
 #include "store/view.h"
 
-enum { VIOLATIONS_BYTES_MAX = 8 * MIB };
+enum { VIOLATIONS_BYTES_MAX = 8 * MIB, KNOWN_BYTES_MAX = 32 * MIB };
+
+/* What matters of a document that shares a key. It may share one for each element of an array, and is read once. */
+struct holder {
+    struct value id; /* Missing if the document has expired. */
+    const struct survivors *survivors;
+};
 
 struct key_search {
     struct operation *op;
@@ -18,7 +26,9 @@ struct key_search {
     const struct index *index;
     struct store_view *view;
     int64_t horizon_ms;
-    struct arena arena;     /* For one document. */
+    struct arena arena; /* For one document. */
+    struct arena known_arena;
+    struct key_table known; /* The holders that were read from this view, by record key. */
     struct buffer previous; /* The last entry's key, */
     size_t fields_size;     /* of which this much is its fields. */
     size_t holders;         /* Of those fields, so far; */
@@ -37,9 +47,9 @@ static void close_violation(struct key_search *search) {
 }
 
 /* False once the list is full. */
-static bool list_holder(struct key_search *search, struct slice document) {
-    struct value id = document_get(document, "_id");
+static bool list_holder(struct key_search *search, struct value id) {
     if (search->live_holders == 1) {
+        arena_reset(&search->arena);
         buffer_set(&search->first_id, document_with(&search->arena, document_empty(), "_id", id));
         return true;
     }
@@ -62,31 +72,71 @@ static bool fail_with_violations(struct key_search *search, struct error *err) {
     return false;
 }
 
-static bool count_holder(struct key_search *search, struct slice key, struct error *err) {
-    struct record holder;
+static void forget_holders(struct key_search *search) {
+    arena_free(&search->known_arena);
+    search->known = (struct key_table){.arena = &search->known_arena};
+}
+
+static bool read_document(struct key_search *search, struct slice record, struct slice *out, struct error *err) {
+    struct record stored;
     arena_reset(&search->arena);
-    if (!collection_get(search->collection, search->view, slice_after(key, search->fields_size), &search->arena,
-                        &holder, err)) {
+    bool ok = collection_get(search->collection, search->view, record, &search->arena, &stored, err);
+    *out = ok ? stored.document : (struct slice){0};
+    return ok;
+}
+
+static bool read_holder(struct key_search *search, struct slice record, struct holder *out, struct error *err) {
+    struct slice stored;
+    *out = (struct holder){value_missing()};
+    if (!read_document(search, record, &stored, err)) {
         return false;
     }
-    struct entries entries;
-    struct slice trimmed = trim_document(search->schema, holder.document, search->horizon_ms, &search->arena);
-    if (!entries_of(search->index, slice_after(key, search->fields_size), trimmed, &search->arena, &entries, err)) {
+    if (stored.size == 0 || deadline_has_passed(schema_deadline(search->schema, stored), search->horizon_ms)) {
+        return true;
+    }
+    out->id = value_copy(&search->known_arena, document_get(stored, "_id"));
+    struct slice trimmed = trim_document(search->schema, stored, search->horizon_ms, &search->arena);
+    return trimmed.data == stored.data || survivors_find(search->index, record, (struct due_document){stored, trimmed},
+                                                         &search->arena, &search->known_arena, &out->survivors, err);
+}
+
+/* *out lasts until the next call. */
+static bool find_holder(struct key_search *search, struct slice record, struct holder **out, struct error *err) {
+    const struct key_entry *known = key_table_find(&search->known, record);
+    if (known != NULL) {
+        *out = known->value;
+        return true;
+    }
+    if (search->known_arena.size > KNOWN_BYTES_MAX) {
+        forget_holders(search);
+    }
+    *out = ARENA_NEW(&search->known_arena, struct holder);
+    key_table_add(&search->known, record, *out);
+    return read_holder(search, record, *out, err);
+}
+
+static bool fail_with_duplicate(struct key_search *search, struct slice key, struct error *err) {
+    struct slice document;
+    if (read_document(search, slice_after(key, search->fields_size), &document, err)) {
+        duplicate_fill_error(search->schema, search->index, document, slice_of(key.data, search->fields_size),
+                             &search->op->arena, err);
+    }
+    return false;
+}
+
+static bool count_holder(struct key_search *search, struct slice key, struct error *err) {
+    struct holder *holder = NULL;
+    if (!find_holder(search, slice_after(key, search->fields_size), &holder, err)) {
         return false;
     }
-    if (deadline_has_passed(schema_deadline(search->schema, holder.document), search->horizon_ms) ||
-        entries_find(entries, key) == NULL) {
+    if (value_is_missing(holder->id) || !survivors_admit(holder->survivors, &(struct store_item){key})) {
         return true;
     }
     search->live_holders++;
     if (search->violations != NULL) {
-        return list_holder(search, holder.document) || fail_with_violations(search, err);
+        return list_holder(search, holder->id) || fail_with_violations(search, err);
     }
-    if (search->live_holders > 1) {
-        duplicate_fill_error(search->schema, search->index, holder.document, slice_of(key.data, search->fields_size),
-                             &search->op->arena, err);
-    }
-    return search->live_holders <= 1;
+    return search->live_holders <= 1 || fail_with_duplicate(search, key, err);
 }
 
 static struct slice fields_in(const struct key_search *search, struct slice key) {
@@ -125,6 +175,7 @@ static bool check_some(struct key_search *search, struct buffer *resume, struct 
     buffer_set(resume, item.key.data != NULL ? item.key : (struct slice){0});
     store_iterator_close(iterator);
     store_view_close(search->view);
+    forget_holders(search);
     return ok;
 }
 
@@ -135,6 +186,7 @@ static bool search_index(struct operation *op, struct collection *collection, co
                                 .schema = schema,
                                 .index = index,
                                 .horizon_ms = schema->steered ? horizon_ms : HORIZON_NONE,
+                                .known = {.arena = &search.known_arena},
                                 .previous = {.arena = &op->arena},
                                 .violations = violations,
                                 .first_id = {.arena = &op->arena}};

@@ -3,6 +3,7 @@
 #include "base/key_table.h"
 #include "base/memory.h"
 #include "data/read/gains.h"
+#include "data/read/survivors.h"
 
 enum { LISTED_PER_FETCH = 8, TABLE_BYTES_MAX = 8 * MIB };
 
@@ -20,10 +21,9 @@ struct amender {
     struct arena due_arena;
     struct key_table due; /* By record key. */
 
-    /* For the documents that were fetched last, since each may have many entries: by record key, those that it has
-     * once trimmed, or NULL if it is not due. */
+    struct arena scratch; /* For one document. */
     struct arena fetched_arena;
-    struct key_table fetched;
+    struct key_table fetched; /* The survivors of the documents that were fetched last, by record key. */
 };
 
 struct amender *amender_open(struct read *read, const struct index *index, struct scan_range range,
@@ -45,6 +45,7 @@ void amender_close(struct amender *amender) {
         gains_close(amender->gains);
         due_walk_end(&amender->listing);
         arena_free(&amender->due_arena);
+        arena_free(&amender->scratch);
         arena_free(&amender->fetched_arena);
         free(amender);
     }
@@ -66,8 +67,8 @@ static bool list_some(struct amender *amender, struct error *err) {
 }
 
 /* *out is NULL if the document is not due. */
-static bool find_trimmed_entries(struct amender *amender, struct slice record, const struct entries **out,
-                                 struct error *err) {
+static bool find_survivors(struct amender *amender, struct slice record, const struct survivors **out,
+                           struct error *err) {
     const struct key_entry *known = key_table_find(&amender->fetched, record);
     *out = known != NULL ? known->value : NULL;
     if (known != NULL) {
@@ -85,28 +86,26 @@ static bool find_trimmed_entries(struct amender *amender, struct slice record, c
         amender->fetched = (struct key_table){.arena = arena};
     }
     struct due_document document;
-    if (!due_fetch(amender->read, record, arena, &document, err)) {
+    arena_reset(&amender->scratch);
+    if (!due_fetch(amender->read, record, &amender->scratch, &document, err) ||
+        !survivors_find(amender->index, record, document, &amender->scratch, arena, out, err)) {
         return false;
     }
-    struct entries *entries = document.trimmed.size > 0 ? ARENA_NEW(arena, struct entries) : NULL;
-    key_table_add(&amender->fetched, record, entries);
-    *out = entries;
-    return entries == NULL || entries_of(amender->index, record, document.trimmed, arena, entries, err);
+    key_table_add(&amender->fetched, record, (void *)*out);
+    return true;
 }
 
 static bool read_ahead(struct amender *amender, struct error *err) {
     struct store_item *item = &amender->ahead;
     while (!amender->has_ahead) {
-        const struct entries *trimmed = NULL;
+        const struct survivors *survivors = NULL;
         if (!operation_check(amender->read->op, err) || !store_next(amender->stored, item, err) ||
             (item->key.data != NULL &&
-             !find_trimmed_entries(amender, slice_after(item->key, entry_fields_size(amender->index, item->key)),
-                                   &trimmed, err))) {
+             !find_survivors(amender, slice_after(item->key, entry_fields_size(amender->index, item->key)), &survivors,
+                             err))) {
             return false;
         }
-        const struct entry *kept = trimmed != NULL ? entries_find(*trimmed, item->key) : NULL;
-        item->value = kept != NULL ? kept->value : item->value;
-        amender->has_ahead = trimmed == NULL || kept != NULL;
+        amender->has_ahead = survivors_admit(survivors, item);
     }
     return true;
 }
