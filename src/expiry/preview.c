@@ -2,6 +2,7 @@
 
 #include "data/read/read.h"
 #include "data/schema/definition.h"
+#include "data/schema/rule_index.h"
 #include "data/schema/trim.h"
 #include "doc/builder.h"
 #include "doc/expr/expr.h"
@@ -19,6 +20,7 @@ struct run {
     struct operation *op;
     struct collection *collection;
     const struct index *rule;
+    bool is_not_after;
     struct preview *out;
     preview_visitor visit;
     void *context;
@@ -110,7 +112,12 @@ static bool count_undated(struct run *run, struct slice document, struct error *
         run->out->uncovered++;
         return true;
     }
-    return count_cause(run, first_value(&run->rule->fields[0].path, 0, value_document(document)).type, document, err);
+    struct value found = first_value(&run->rule->fields[0].path, 0, value_document(document));
+    if (run->is_not_after && value_is_nullish(found)) {
+        run->out->uncovered++; /* A notAfter is optional, and the present time there would end the document. */
+        return true;
+    }
+    return count_cause(run, found.type, document, err);
 }
 
 static void count_dated(struct preview *out, int64_t deadline_ms, size_t size) {
@@ -210,13 +217,16 @@ static bool make_rule(struct slice spec, struct arena *arena, const struct schem
 bool preview_rule(struct operation *op, struct collection *collection, struct slice spec, preview_visitor visit,
                   void *context, struct preview *out, struct error *err) {
     const struct schema *schema = NULL;
-    if (!make_rule(spec, &op->arena, &schema, err)) {
+    /* The index of a notAfter is tried as a plain one, since by itself it would wait for the index that slides. */
+    bool is_not_after = rule_index_slides(spec) != NULL;
+    if (!make_rule(is_not_after ? rule_index_without_rule(spec, &op->arena) : spec, &op->arena, &schema, err)) {
         return false;
     }
     *out = (struct preview){.now_ms = horizon_clock_ms(engine_horizon(collection_engine(collection)))};
     struct run run = {.op = op,
                       .collection = collection,
                       .rule = &schema->indexes[schema->index_count - 1],
+                      .is_not_after = is_not_after,
                       .out = out,
                       .visit = visit,
                       .context = context};

@@ -1,6 +1,7 @@
 #include "expiry/preview_effects.h"
 
 #include "data/rules/roll_up.h"
+#include "data/schema/rule_index.h"
 #include "data/ttl/evict.h"
 #include "data/write/cascade.h"
 #include "doc/builder.h"
@@ -14,6 +15,7 @@ struct run {
     struct rule_effects *effects;
     struct collection *targets[RULES_MAX]; /* For each effect; NULL where there is none. */
     const struct schema *target_schemas[RULES_MAX];
+    struct seen counted[RULES_MAX]; /* For cascade_count(). */
     bool counts_children;
 
     struct arena scratch;        /* For one document. */
@@ -46,7 +48,7 @@ static bool count_children(struct run *run, struct error *err) {
                                        .collation = run->schema->collation,
                                        .items = BUFFER_ITEMS(&run->parent_items, struct outbox_item),
                                        .count = BUFFER_COUNT(&run->parent_items, struct outbox_item)};
-            ok = cascade_count(&parents, run->targets[i], err);
+            ok = cascade_count(&parents, run->targets[i], &run->counted[i], err);
             effect->documents += parents.documents;
             arena_free(&parents.arena);
         }
@@ -112,9 +114,12 @@ bool preview_with_effects(struct operation *op, struct collection *collection, c
                           struct slice spec, struct preview *out, struct rule_effects *effects, struct error *err) {
     struct run run = {.op = op, .schema = schema, .effects = effects, .first_left_ms = INT64_MAX};
     effects->count = 0;
+    /* A notAfter counts for the index that slides, but gives no order in which to evict. */
+    const char *slid = rule_index_slides(spec);
+    struct slice name = slid != NULL ? slice_from_text(slid) : document_get(spec, "name").bytes;
+    uint32_t kinds = RULES_WITH_TARGETS | (slid != NULL ? 0 : RULE_BIT(RULE_EVICT));
     FOR_EACH_RULE (rule, schema->rules) {
-        if (rule_is(rule, RULES_WITH_TARGETS | RULE_BIT(RULE_EVICT)) && rule->index != NULL &&
-            slice_is(document_get(spec, "name").bytes, rule->index_name)) {
+        if (rule_is(rule, kinds) && rule->index != NULL && slice_is(name, rule->index_name)) {
             add_effect(&run, collection_engine(collection), rule);
         }
     }
@@ -123,6 +128,7 @@ bool preview_with_effects(struct operation *op, struct collection *collection, c
     for (size_t i = 0; i < effects->count; i++) {
         schema_release(run.target_schemas[i]);
         collection_release(run.targets[i]);
+        seen_free(&run.counted[i]);
     }
     arena_free(&run.scratch);
     arena_free(&run.parents);

@@ -97,6 +97,21 @@ test('the rules of each index that has expired a document get it once, as it was
   assert.deepEqual(await db.collection('old').findOne({ _id: 4 }), { _id: 4, at: seen, seen });
 });
 
+test('a target gets the fields that outlived a document, whichever sweep comes first', async (t) => {
+  const server = await startServer(t, { parameters: { ttlMonitorSleepSecs: 3600 } });
+  const db = server.db();
+  const c = await db.createCollection('c', { expiryRules: [ARCHIVE, { name: 'ip', unset: ['ip'], at: 'seen', afterSeconds: 0 }] });
+  await c.createIndex({ at: 1 }, { expireAfterSeconds: 0 });
+  const whole = { _id: 1, at: past(), seen: past(1), ip: 'a' };
+  await c.insertMany([whole, { _id: 2, at: past(1), seen: past(), ip: 'b' }, { _id: 3, seen: past(), ip: 'c' }]);
+  await purge(c);
+  assert.deepEqual(await all(db, 'old'), [whole, { _id: 2, at: past(1), seen: past() }]);
+  assert.deepEqual(await all(db, 'c'), [{ _id: 3, seen: past() }]);
+  const { indexes } = await db.command({ expiryReport: 'c' });
+  assert.deepEqual(indexes.map(({ name, removed }) => [name, removed.documents]), [['expiryRules.ip', 1], ['at_1', 2]]);
+  assert.ok(await isValid(db, 'c'));
+});
+
 test('a roll-up in many steps comes to what $group does in one', async () => {
   const db = shared.freshDb();
   const values = [1, 2.5, Long.fromBigInt(2n ** 40n), null, 'text', undefined, 2 ** 31 - 1, -7];
@@ -444,6 +459,25 @@ test('a dry run tells what the rules then do', async () => {
   assert.deepEqual((await db.command({ expiryReport: 'c' })).rules.map(({ documents }) => documents), [10, 10, 20]);
   await setRules(c, [budget]);
   await untilCount(db, 'c', 76);
+});
+
+test('a dry run counts a child of many parents once, and reads it once', async () => {
+  const db = shared.freshDb();
+  const c = await ruled(db, 'c', CASCADE);
+  await db.command({ collMod: 'c', index: { name: 'at_1', expireAfterSeconds: 86_400 } });
+  await c.insertMany(range(0, 3000).map((_id) => ({ _id, at: secondsFromNow(-60) })));
+  await db.collection('kids').createIndex({ parent: 1 });
+  await db.collection('kids').insertMany([{ parent: range(0, 3000) }, { parent: range(0, 3000) }, { parent: 7 }, { parent: [-1, -2] }]);
+  const { rules } = await db.command({ expiryReport: 'c', name: 'at_1', expireAfterSeconds: 1 });
+  assert.equal(rules[0].documents, 3);
+});
+
+test('a dry run of a notAfter tells what it ends, and advises no date where there is none', async () => {
+  const c = await ruled(shared.freshDb(), 'c', ARCHIVE);
+  await c.insertMany([{ limit: past() }, { limit: future() }, { limit: null }, {}, { limit: 'soon' }].map((each) => ({ at: future(), ...each })));
+  const trial = await c.db.command({ expiryReport: 'c', rule: { name: 'idle', slide: 'at_1', notAfter: 'limit' } });
+  assert.partialDeepStrictEqual(trial, { wouldExpireNow: 1, expireLater: 1, outsideFilter: 2, rules: [{ name: 'cold', documents: 1 }] });
+  assert.deepEqual(trial.neverExpire, { string: 1 });
 });
 
 test('a database that is dropped does not come back for its rules', async () => {

@@ -19,7 +19,7 @@ static struct ttl_stats *entry_for(struct commit *commit, const struct index *in
 
 /* The index to count the removal under: one that has expired the document, and if possible one without steering. */
 static const struct index *find_remover(struct commit *commit, struct slice document) {
-    int64_t horizon_ms = collection_horizon(commit->collection);
+    int64_t horizon_ms = max_int64(collection_horizon(commit->collection), commit->lock.sweeps_ms);
     const struct index *found = NULL;
     for (size_t i = 0; i < commit->schema->index_count; i++) {
         const struct index *index = &commit->schema->indexes[i];

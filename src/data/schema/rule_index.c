@@ -27,6 +27,16 @@ void rule_index_await(struct index *index, const struct schema *schema) {
     }
 }
 
+const char *rule_index_slides(struct slice spec) {
+    struct value rule = document_get(spec, SPEC_RULE);
+    struct value name = value_is_missing(rule) ? rule : document_get(rule.bytes, rule_kind_name(RULE_SLIDE));
+    return value_is_missing(name) ? NULL : (const char *)name.bytes.data;
+}
+
+struct slice rule_index_without_rule(struct slice spec, struct arena *arena) {
+    return document_with(arena, spec, SPEC_RULE, value_missing());
+}
+
 static const char *date_path(const struct expiry_rule *rule, struct arena *arena) {
     if (rule->kind != RULE_PULL) {
         return arena_copy_text(arena, rule->kind == RULE_SLIDE ? rule->not_after.text : rule->at.text);

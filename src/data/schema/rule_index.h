@@ -18,6 +18,11 @@ MUST_USE bool rule_index_parse(struct index *index, struct arena *arena, struct 
  * Otherwise a restore would remove documents before the rules of the index that slides could get them. */
 void rule_index_await(struct index *index, const struct schema *schema);
 
+/* For the spec of a notAfter's index, the name of the index that its rule slides, borrowed; for any other, NULL. */
+const char *rule_index_slides(struct slice spec);
+/* The spec of a plain TTL index on the same date. */
+struct slice rule_index_without_rule(struct slice spec, struct arena *arena);
+
 /* Makes the definition's indexes those that its options ask for, all ready. Any that it adds has the id 0, and is yet
  * to be built. */
 MUST_USE bool rule_indexes_follow(struct definition *definition, struct arena *arena, struct error *err);

@@ -27,6 +27,20 @@ struct step {
     bool more;
 };
 
+/* The targets of rules get a document as it was at its deadline, so one that is to go anyway must not be trimmed first
+ * just because this sweep has come before that of its TTL index. */
+static bool leaves_whole(const struct step *step, struct slice document) {
+    const struct schema *schema = step->commit->schema;
+    for (size_t i = 0; rules_include(schema, RULES_WITH_TARGETS) && i < schema->index_count; i++) {
+        const struct index *index = &schema->indexes[i];
+        if (index_expires(index) && !steering_is_set(&index->steering) &&
+            deadline_has_passed(index_deadline(index, document), step->allowed.until_ms)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static bool stage_one(struct step *step, struct slice key, struct error *err) {
     struct commit *commit = step->commit;
     struct slice record = slice_after(key, KEY_DATE_SIZE);
@@ -46,8 +60,12 @@ static bool stage_one(struct step *step, struct slice key, struct error *err) {
         commit_delete_key(commit, step->index, key); /* Nothing answers to the entry: removing it mends that. */
         return true;
     }
-    struct rewrite rewrite = {
-        .record = record, .before = stored.document, .trimmed = trimmed, .after = trimmed, .serial = stored.serial};
+    struct rewrite rewrite = {.record = record, .before = stored.document, .serial = stored.serial};
+    if (leaves_whole(step, stored.document)) {
+        rewrite.before_expired = true;
+    } else {
+        rewrite.after = rewrite.trimmed = trimmed;
+    }
     if (!rewrite_prepare(commit, &rewrite, &step->scratch, err)) {
         return false;
     }

@@ -16,7 +16,7 @@ struct search {
     struct delivery *delivery;
     struct collection *target;
     bool heeds_brake;
-    bool only_counts;
+    struct seen *counted; /* NULL unless it only counts. */
     const struct match *filter;
 
     uint32_t index_id;  /* 0 while the documents themselves are read. */
@@ -117,17 +117,34 @@ static bool has_key(struct search *search, struct scan *scan, struct slice posit
     return false;
 }
 
+static bool is_child(struct search *search, struct scan *scan, bool *out, struct error *err) {
+    struct slice document;
+    *out = false;
+    return scan_document(scan, &document, err) &&
+           (document.size == 0 || match_test(search->filter, document, &search->found, search->delivery->op, out, err));
+}
+
+static bool count_if_child(struct search *search, struct scan *scan, struct scan_entry entry, struct error *err) {
+    if (entry.multikey && key_table_find(&search->counted->records, entry.record) != NULL) {
+        return true;
+    }
+    bool counts = false;
+    bool ok = is_child(search, scan, &counts, err);
+    search->delivery->documents += counts && !(entry.multikey && seen_before(search->counted, entry.record));
+    return ok;
+}
+
 /* A document that an index names is not read here: confirm() tests it under the lock. */
 static bool examine(struct search *search, struct scan *scan, struct scan_entry entry, struct error *err) {
-    bool is_candidate = search->index_id == 0 || has_key(search, scan, entry.position);
-    if (is_candidate && (search->index_id == 0 || search->only_counts)) {
-        struct slice document;
-        is_candidate = false;
-        if (!scan_document(scan, &document, err) ||
-            (document.size > 0 &&
-             !match_test(search->filter, document, &search->found, search->delivery->op, &is_candidate, err))) {
-            return false;
-        }
+    if (search->index_id != 0 && !has_key(search, scan, entry.position)) {
+        return true;
+    }
+    if (search->counted != NULL) {
+        return count_if_child(search, scan, entry, err);
+    }
+    bool is_candidate = true;
+    if (search->index_id == 0 && !is_child(search, scan, &is_candidate, err)) {
+        return false;
     }
     if (is_candidate) {
         *BUFFER_PUSH(&search->records, struct slice) = arena_copy(&search->found, entry.record);
@@ -183,9 +200,7 @@ static bool remove_found(struct search *search, struct error *err) {
     struct delivery *delivery = search->delivery;
     struct slice *records = BUFFER_ITEMS(&search->records, struct slice);
     size_t count = sort_distinct_by_key(records, BUFFER_COUNT(&search->records, struct slice), sizeof *records);
-    delivery->documents += search->only_counts ? (int64_t)count : 0;
-    bool ok = search->only_counts ||
-              expire_early(delivery->op, search->target, (struct early_expiry){records, count, confirm, search},
+    bool ok = expire_early(delivery->op, search->target, (struct early_expiry){records, count, confirm, search},
                            &delivery->documents, err);
     search->records.size = 0;
     arena_reset(&search->found);
@@ -203,8 +218,8 @@ static bool run_search(struct search search, struct error *err) {
     return ok;
 }
 
-bool cascade_count(struct delivery *parents, struct collection *target, struct error *err) {
-    return run_search((struct search){parents, target, .only_counts = true}, err);
+bool cascade_count(struct delivery *parents, struct collection *target, struct seen *counted, struct error *err) {
+    return run_search((struct search){parents, target, .counted = counted}, err);
 }
 
 static bool remove_children(struct delivery *delivery, bool heeds_brake, struct error *err) {

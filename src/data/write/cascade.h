@@ -6,6 +6,7 @@
 #pragma once
 
 #include "data/core/commit.h"
+#include "data/core/seen.h"
 #include "data/core/workspace.h"
 #include "data/ttl/delivery.h"
 
@@ -13,8 +14,10 @@
 MUST_USE bool cascade_deliver(struct delivery *delivery, struct error *err);
 MUST_USE bool cascade_deliver_despite_brake(struct delivery *delivery, struct error *err);
 
-/* For a dry run: adds the children to parents->documents. It uses only op, arena, rule, collation and items. */
-MUST_USE bool cascade_count(struct delivery *parents, struct collection *target, struct error *err);
+/* For a dry run: adds the children to parents->documents. It uses only op, arena, rule, collation and items. `counted`
+ * goes from call to call, so that a child of several parents counts once, as long as that can remember it. */
+MUST_USE bool cascade_count(struct delivery *parents, struct collection *target, struct seen *counted,
+                            struct error *err);
 
 /* The index through which the rule finds documents in this target, or NULL if it must read them all. `collation` is the
  * source's, under which ids are compared. */
