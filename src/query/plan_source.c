@@ -224,12 +224,19 @@ struct source *plan_source_to_reread(struct source *chain) {
     while (chain != NULL && chain->is_stateless) {
         chain = chain->input;
     }
+    if (series_source_of(chain) != NULL) {
+        return series_source_rows_expire(series_source_of(chain)) ? chain : NULL;
+    }
     const struct plan_source *self = (const struct plan_source *)chain;
     bool can = chain != NULL && chain->type == &plan_source_type && self->collection != NULL && self->schema->expires;
     return can ? chain : NULL;
 }
 
 void plan_source_rewind(struct source *source) {
+    if (series_source_of(source) != NULL) {
+        series_source_rewind(series_source_of(source));
+        return;
+    }
     struct plan_source *self = (struct plan_source *)source;
     run_close(&self->run);
     self->run = run_start(self->run.query, self->run.plan);

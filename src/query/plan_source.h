@@ -10,12 +10,12 @@
 MUST_USE bool plan_source_open(struct operation *op, struct collection *collection, struct query *query,
                                const struct find_spec *spec, struct source **out, struct error *err);
 
-/* The plan source at the end of this chain, if its documents expire and only stateless sources lie between. Else NULL.
- */
+/* The plan source or series source at the end of this chain, if its documents expire and only stateless sources lie
+ * between. Else NULL. The second function starts that source again. */
 struct source *plan_source_to_reread(struct source *chain);
+void plan_source_rewind(struct source *source);
 
 /* The rest take a source from plan_source_open(). */
-void plan_source_rewind(struct source *source);
 /* For a reader whose own writes may move a document ahead of the scan, where a later batch would meet it again. */
 void plan_source_drop_repeats(struct source *source);
 bool plan_source_is_ordered(const struct source *source);

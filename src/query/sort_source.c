@@ -3,9 +3,11 @@
  * With a limit it keeps only that many rows. It is asked for more when a cursor has left some of them out (CURSOR-3).
  * It then *refills*: it reads its input again, and sorts the rows that come after those it has given. */
 #include "base/bytes.h"
+#include "data/series/keys.h"
 #include "doc/trim.h"
 #include "query/key_set.h"
 #include "query/plan_source.h"
+#include "query/series/source.h"
 #include "query/sorter.h"
 
 struct sort_source {
@@ -18,9 +20,10 @@ struct sort_source {
     bool has_spilled; /* In an earlier run. */
 
     struct source *scan;    /* What a refill rewinds, or NULL if there is to be none. */
-    int64_t left;           /* Rows that the sorter may still give. */
+    int64_t left;           /* Rows that it may still give before a refill, over all runs. */
     struct buffer last_key; /* Of the last row of the sorter before this one. */
     struct key_set given;   /* Record keys of the rows given. Sort keys would not do: they tie and change. */
+    struct buffer alias;
 };
 
 /* Rows without a serial number tie, and so stay in the order of the scan, which runs in the same direction. */
@@ -39,9 +42,23 @@ static bool has_next_run(const struct sort_source *sort) {
     return sort->options.has_next_run != NULL && sort->options.has_next_run(sort->base.input);
 }
 
+/* SEGMENT-2: packing may lower the tie in a reading's record key to 0. So `given` also knows each reading by an alias:
+ * its sort key, and its record key without the tie. */
+static struct slice alias_of(struct sort_source *sort, struct slice key, struct slice record) {
+    buffer_set(&sort->alias, key);
+    buffer_add(&sort->alias, segment_of_record(record));
+    key_add_instant(&sort->alias, (struct instant){key_read_instant(record).ms, 0});
+    return buffer_slice(&sort->alias);
+}
+
+static bool is_behind(struct sort_source *sort, struct slice key, struct slice record) {
+    return slice_compare(key, buffer_slice(&sort->last_key)) < 0 || key_set_has(&sort->given, record) ||
+           (series_source_of(sort->scan) != NULL && key_read_instant(record).tie == 0 &&
+            key_set_has(&sort->given, alias_of(sort, key, record)));
+}
+
 static bool load(struct sort_source *sort, struct operation *op, struct error *err) {
     sort->sorter = sorter_new(sort->options);
-    sort->left = sort->options.limit;
     source_expect(sort->base.input, INT64_MAX);
     struct row row;
     while (operation_check(op, err) && source_next(sort->base.input, op, &row, err)) {
@@ -55,9 +72,7 @@ static bool load(struct sort_source *sort, struct operation *op, struct error *e
             return false;
         }
         struct slice key = buffer_slice(&sort->key);
-        bool is_behind = sort->given.count > 0 && (slice_compare(key, buffer_slice(&sort->last_key)) < 0 ||
-                                                   key_set_has(&sort->given, row.record));
-        if (is_behind || sorter_would_drop(sort->sorter, key)) {
+        if ((sort->given.count > 0 && is_behind(sort, key, row.record)) || sorter_would_drop(sort->sorter, key)) {
             continue;
         }
         if (sort->options.kept != NULL) {
@@ -72,6 +87,12 @@ static bool load(struct sort_source *sort, struct operation *op, struct error *e
 
 static void note_given(struct sort_source *sort, struct slice key, struct row row) {
     key_set_add(&sort->given, row.record);
+    if (series_source_of(sort->scan) != NULL && key_read_instant(row.record).tie != 0) {
+        struct slice alias = alias_of(sort, key, row.record);
+        if (!key_set_has(&sort->given, alias)) {
+            key_set_add(&sort->given, alias);
+        }
+    }
     if (--sort->left == 0) {
         buffer_set(&sort->last_key, key);
     }
@@ -92,6 +113,7 @@ static bool sort_next(struct source *source, struct operation *op, struct row *o
     if (sort->scan != NULL && sort->sorter != NULL && sort->left == 0) {
         sorter_free(sort->sorter);
         sort->sorter = NULL;
+        sort->left = sort->options.limit;
         plan_source_rewind(sort->scan);
     }
     struct slice key;
@@ -114,6 +136,7 @@ static void sort_close(struct source *source) {
     buffer_free(&sort->trimmed);
     buffer_free(&sort->last_key);
     key_set_free(&sort->given);
+    buffer_free(&sort->alias);
 }
 
 bool source_sort_has_spilled(const struct source *source) {
@@ -145,6 +168,7 @@ struct source *source_sort(struct arena *arena, struct source *input, const stru
     struct sort_source *sort = ARENA_NEW(arena, struct sort_source);
     *sort = (struct sort_source){.base = {.type = &sort_type, .input = input}, .spec = *spec, .options = options};
     sort->scan = options.limit > 0 && !options.has_spares ? plan_source_to_reread(input) : NULL;
+    sort->left = options.limit;
     return &sort->base;
 }
 

@@ -141,6 +141,28 @@ test('a later batch leaves out the expired fields of documents that were found n
   );
 });
 
+test('under a limit, the next readings of a time series replace those that expire, also once packed', async (t) => {
+  const range = (from, to) => Array.from({ length: to - from }, (_, i) => from + i);
+  const opened = await beforeDeadline(async (deadline) => {
+    const db = server.freshDb();
+    const timeseries = { timeField: 'at', metaField: 'sensor' };
+    const c = await db.createCollection('c', { timeseries, expireAfterSeconds: 0 });
+    // Readings 2 and 3 expire. The others lie in three partitions, and 4 to 9 share their time.
+    const at = (i) => new Date(+deadline + (i < 4 ? 0 : i < 10 ? 30 : 60 + i) * HOUR_S * 1000);
+    const early = range(0, 2).map((i) => ({ _id: i, n: i, at: at(2), sensor: 0 }));
+    await c.insertMany([...early, ...range(2, 12).map((i) => ({ _id: i, n: i, at: at(i), sensor: i + 10 }))]);
+    const { find, more } = reader(t, db);
+    const sorts = [{ at: 1 }, { at: 1, sensor: 1 }, { n: 1 }];
+    const pages = [];
+    for (const sort of sorts) {pages.push(await find({ sort, limit: 7, batchSize: 2 }));}
+    return { db, more, pages };
+  });
+  await opened.db.command({ compact: 'c' });
+  for (const { id, ids } of opened.pages) {
+    assert.deepEqual([...ids, ...(await opened.more(id)).ids], [0, 1, ...range(4, 9)]);
+  }
+});
+
 test('a find that slides documents along the index that it scans gives each once', async () => {
   const c = await server.freshDb().createCollection('c', { expiryRules: [{ name: 'idle', slide: 'at_1' }] });
   await c.createIndex({ at: 1 }, { expireAfterSeconds: 4 * HOUR_S });

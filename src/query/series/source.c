@@ -18,6 +18,7 @@ struct series_source {
     struct slice filter;
     const struct query *near_query; /* NULL unless rows are to carry their distance. */
     struct selection selection;
+    int64_t from_ms, to_ms; /* The selection's range, before a read narrowed it. */
     struct route route;
     struct shortcut shortcut;
     const struct field_choice *choice; /* NULL for all fields. */
@@ -420,6 +421,8 @@ bool series_source_open(struct operation *op, struct collection *collection, str
     self->near_query = spec->from_geo_near ? query : NULL;
     self->origin = origin_of(&self->read, spec->moment);
     self->selection = selection_of(self->series, query->filter, query->arena);
+    self->from_ms = self->selection.from_ms;
+    self->to_ms = self->selection.to_ms;
     self->shortcut = shortcut_of(query);
     self->gives_runs = spec->spare_ms == 0 && shortcut_follows_sort(&self->shortcut, query);
     self->choice = choose_fields(query, &self->selection);
@@ -445,6 +448,20 @@ struct series_source *series_source_under(const struct source *chain) {
 
 bool series_source_has_next_run(const struct source *source) {
     return source->type == &series_source_type && !((const struct series_source *)source)->ended;
+}
+
+bool series_source_rows_expire(const struct series_source *self) {
+    return self->schema->expires && self->gives_records;
+}
+
+void series_source_rewind(struct series_source *self) {
+    series_pause(&self->base);
+    shortcut_close(&self->shortcut);
+    self->shortcut = (struct shortcut){.backward = is_backward(self)};
+    self->selection.from_ms = self->from_ms;
+    self->selection.to_ms = self->to_ms;
+    self->segment.size = 0;
+    self->ended = false;
 }
 
 const char *series_source_summary(const struct series_source *self, struct arena *arena) {

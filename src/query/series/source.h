@@ -22,6 +22,11 @@ struct series_source *series_source_under(const struct source *chain);
 /* For the sort above a source from series_source_open(), after an end of its rows. */
 bool series_source_has_next_run(const struct source *source);
 
+/* For a sort that refills. Rows that can expire have record keys. After a rewind it gives every reading that matches,
+ * whatever the query's limit. */
+bool series_source_rows_expire(const struct series_source *self);
+void series_source_rewind(struct series_source *self);
+
 /* For the functions of query/find.h with these names. */
 const char *series_source_summary(const struct series_source *self, struct arena *arena);
 struct operation_counts series_source_work(const struct series_source *self);
