@@ -225,10 +225,11 @@ struct source *plan_source_to_reread(struct source *chain) {
         chain = chain->input;
     }
     if (series_source_of(chain) != NULL) {
-        return series_source_rows_expire(series_source_of(chain)) ? chain : NULL;
+        return series_source_gives_records(series_source_of(chain)) ? chain : NULL;
     }
     const struct plan_source *self = (const struct plan_source *)chain;
-    bool can = chain != NULL && chain->type == &plan_source_type && self->collection != NULL && self->schema->expires;
+    bool can = chain != NULL && chain->type == &plan_source_type && self->collection != NULL &&
+               self->run.query->use != ROWS_SUMMARIZED;
     return can ? chain : NULL;
 }
 

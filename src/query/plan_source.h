@@ -10,8 +10,9 @@
 MUST_USE bool plan_source_open(struct operation *op, struct collection *collection, struct query *query,
                                const struct find_spec *spec, struct source **out, struct error *err);
 
-/* The plan source or series source at the end of this chain, if its documents expire and only stateless sources lie
- * between. Else NULL. The second function starts that source again. */
+/* The plan source or series source at the end of this chain, if its rows may reach a cursor and only stateless sources
+ * lie between. Else NULL. It needs no TTL: a cascade may take its documents, and a TTL may yet be added. The second
+ * function starts that source again. */
 struct source *plan_source_to_reread(struct source *chain);
 void plan_source_rewind(struct source *source);
 

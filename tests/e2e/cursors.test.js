@@ -163,6 +163,19 @@ test('under a limit, the next readings of a time series replace those that expir
   }
 });
 
+test('under a limit, the next matches replace those that a cascade takes', async (t) => {
+  const db = server.freshDb();
+  await numbered(db, 8);
+  const expiryRules = [{ name: 'children', cascade: 'at_1', to: 'c', foreignField: 'n' }];
+  const parents = await db.createCollection('parents', { expiryRules });
+  await parents.createIndex({ at: 1 }, { expireAfterSeconds: 0 });
+  const { find, more } = reader(t, db);
+  const first = await find({ sort: { n: 1 }, limit: 4, batchSize: 1 });
+  await parents.insertMany([1, 3].map((_id) => ({ _id, at: new Date(0) })));
+  await db.command({ expiryPurge: 'parents' });
+  assert.deepEqual(await more(first.id), { id: 0n, ids: [2, 4, 5] });
+});
+
 test('a find that slides documents along the index that it scans gives each once', async () => {
   const c = await server.freshDb().createCollection('c', { expiryRules: [{ name: 'idle', slide: 'at_1' }] });
   await c.createIndex({ at: 1 }, { expireAfterSeconds: 4 * HOUR_S });

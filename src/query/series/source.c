@@ -450,8 +450,8 @@ bool series_source_has_next_run(const struct source *source) {
     return source->type == &series_source_type && !((const struct series_source *)source)->ended;
 }
 
-bool series_source_rows_expire(const struct series_source *self) {
-    return self->schema->expires && self->gives_records;
+bool series_source_gives_records(const struct series_source *self) {
+    return self->gives_records;
 }
 
 void series_source_rewind(struct series_source *self) {

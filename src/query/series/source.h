@@ -22,9 +22,8 @@ struct series_source *series_source_under(const struct source *chain);
 /* For the sort above a source from series_source_open(), after an end of its rows. */
 bool series_source_has_next_run(const struct source *source);
 
-/* For a sort that refills. Rows that can expire have record keys. After a rewind it gives every reading that matches,
- * whatever the query's limit. */
-bool series_source_rows_expire(const struct series_source *self);
+/* For a sort that refills. After a rewind it gives every reading that matches, whatever the query's limit. */
+bool series_source_gives_records(const struct series_source *self);
 void series_source_rewind(struct series_source *self);
 
 /* For the functions of query/find.h with these names. */
