@@ -84,12 +84,33 @@ static bool find_zone_abbreviation(struct slice word, int32_t *offset_ms) {
     return true;
 }
 
-/* An abbreviation, or +h, +hh, +hmm, +hhmm or +h:mm with "GMT" before it or not. */
+static bool take_format(struct reading *reading, struct slice format);
+
+/* Takes hh:mm:ss or hhmmss if it comes next, as in the local mean times that came before time zones. */
+static bool take_offset_with_seconds(struct reading *reading, int sign) {
+    static const char *const formats[] = {"%K:%M:%S", "%K%M%S"};
+    for (size_t i = 0; i < COUNT_OF(formats); i++) {
+        struct reading ahead = *reading;
+        if (take_format(&ahead, slice_from_text(formats[i])) &&
+            (ahead.rest.size == 0 || !isdigit(ahead.rest.data[0]))) {
+            reading->rest = ahead.rest;
+            reading->offset_ms = sign * (ahead.parts[PART_HOUR] * HOUR_MS + ahead.parts[PART_MINUTE] * MINUTE_MS +
+                                         ahead.parts[PART_SECOND] * SECOND_MS);
+            return true;
+        }
+    }
+    return false;
+}
+
+/* An abbreviation, or +h, +hh, +hmm, +hhmm, +h:mm or one with seconds, with "GMT" before it or not. */
 static bool take_zone(struct reading *reading) {
     struct slice word = take_while(reading, isalpha, SIZE_MAX);
     int sign = word.size == 0 || word_is(word, "GMT") ? take_sign(reading) : 0;
     if (sign == 0) {
         return find_zone_abbreviation(word, &reading->offset_ms);
+    }
+    if (take_offset_with_seconds(reading, sign)) {
+        return true;
     }
     size_t size_before = reading->rest.size;
     int32_t hours = 0;
@@ -124,7 +145,7 @@ static bool take_meridian(struct reading *reading) {
 static bool take_day_of_year(struct reading *reading) {
     int32_t days = 0;
     int32_t year = reading->parts[PART_YEAR];
-    if (year == UNSET || !take_number(reading, 1, 3, &days) || days > 365) {
+    if (year == UNSET || !take_number(reading, 1, 3, &days)) {
         return false;
     }
     /* As in MongoDB, reading counts from 0 though writing counts from 1. */
@@ -138,6 +159,14 @@ static bool take_short_year(struct reading *reading) {
     int32_t *year = &reading->parts[PART_YEAR];
     bool found = take_number(reading, 2, 2, year);
     *year += *year < 70 ? 2000 : 1900;
+    return found;
+}
+
+/* How ISO 8601 and JavaScript write a year before 0 or after 9999. */
+static bool take_signed_year(struct reading *reading) {
+    int sign = take_sign(reading);
+    bool found = sign != 0 && take_number(reading, 4, 6, &reading->parts[PART_YEAR]);
+    reading->parts[PART_YEAR] *= found ? sign : 1;
     return found;
 }
 
@@ -160,7 +189,7 @@ static bool take_text(struct reading *reading, const char *text) {
 }
 
 static int is_separator(int byte) {
-    return isspace(byte) || byte == ',';
+    return isspace(byte) || byte == ',' || byte == '\0';
 }
 
 /* Also the two no-break spaces, which browsers and spreadsheets put into dates. */
@@ -175,6 +204,8 @@ static bool take_private_directive(struct reading *reading, uint8_t letter) {
     switch (letter) {
     case 'y':
         return take_short_year(reading);
+    case 'E':
+        return take_signed_year(reading);
     case 'e':
         return take_ordinal_day(reading);
     case 'f':
@@ -209,6 +240,7 @@ static bool take_directive(struct reading *reading, uint8_t letter) {
         {'C', PART_YEAR, 4, 4},
         {'N', PART_MONTH, 2, 2},
         {'D', PART_DAY, 2, 2},
+        {'K', PART_HOUR, 2, 2},
         {'I', PART_MINUTE, 1, 2},
         {'J', PART_SECOND, 1, 2},
     };
@@ -322,7 +354,8 @@ static const struct {
     {"%b.%_%e", PIECE_DAY},       {"%e%_%b", PIECE_DAY},
     {"%b%_%C", PIECE_DATE},       {"%C", PIECE_YEAR},
     {"%y", PIECE_YEAR},           {"%C:%N:%D", PIECE_DATE},
-    {"%a", PIECE_WEEKDAY},        {"%z", PIECE_ZONE},
+    {"%E-%N-%D", PIECE_DATE},     {"%a", PIECE_WEEKDAY},
+    {"%z", PIECE_ZONE},
 };
 
 /* What may follow the "T" between a date and its time, besides the times above. */
@@ -358,10 +391,29 @@ static unsigned take_piece(struct reading *reading, unsigned seen) {
     return 0;
 }
 
+/* What follows an "@": the seconds since 1970, with a fraction or not, and then nothing. */
+static bool finish_unix_time(struct reading *reading, struct parsed_date *out) {
+    enum { SECONDS_DIGITS_MAX = 13, FRACTION_DIGITS_MAX = 6 };
+    int sign = take_byte(reading, '-') ? -1 : 1;
+    struct slice digits = take_while(reading, isdigit, SECONDS_DIGITS_MAX);
+    int64_t seconds = 0;
+    for (size_t i = 0; i < digits.size; i++) {
+        seconds = seconds * 10 + (digits.data[i] - '0');
+    }
+    int32_t ms = 0;
+    bool valid = digits.size > 0 && (!take_byte(reading, '.') || take_fraction(reading, FRACTION_DIGITS_MAX, &ms));
+    skip_separators(reading);
+    *out = (struct parsed_date){.local_ms = sign * (seconds * SECOND_MS + ms), .has_offset = true};
+    return valid && reading->rest.size == 0;
+}
+
 bool date_parse(struct slice text, struct parsed_date *out) {
     struct reading reading = start_reading(text);
     unsigned seen = 0;
     skip_separators(&reading);
+    if (take_byte(&reading, '@')) {
+        return finish_unix_time(&reading, out);
+    }
     while (reading.rest.size > 0) {
         unsigned pieces = take_piece(&reading, seen);
         if (pieces == 0) {
