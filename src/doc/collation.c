@@ -55,7 +55,7 @@ static const struct collation_option options[] = {
 struct request {
     struct value locale;
     struct value version;
-    bool given[COUNT_OF(options)];
+    bool given[COUNT_OF(options)]; /* Otherwise the locale decides. */
     int settings[COUNT_OF(options)];
 };
 
@@ -105,6 +105,15 @@ static struct value listed_setting(const struct collation_option *option, int se
     return value_text(option->choices[0].name);
 }
 
+/* Has the option as it is in English, whatever the locale. */
+static void set_plain(struct request *request, size_t position) {
+    const struct collation_option *option = &options[position];
+    request->given[position] = true;
+    request->settings[position] = option->type == BSON_TYPE_UTF8    ? option->choices[0].setting
+                                  : option->type == BSON_TYPE_INT32 ? UCOL_TERTIARY
+                                                                    : UCOL_OFF;
+}
+
 static bool read_field(struct request *request, const char *name, struct value value, struct error *err) {
     bool is_locale = strcmp(name, "locale") == 0;
     if (is_locale || strcmp(name, "version") == 0) {
@@ -113,8 +122,9 @@ static bool read_field(struct request *request, const char *name, struct value v
     }
     for (size_t i = 0; i < COUNT_OF(options); i++) {
         if (strcmp(name, options[i].name) == 0) {
-            request->given[i] = !value_is_nullish(value) || options[i].attribute == UCOL_FRENCH_COLLATION;
-            return !request->given[i] || parse_setting(&options[i], value, &request->settings[i], err);
+            set_plain(request, i);
+            return (value_is_nullish(value) && options[i].attribute != UCOL_FRENCH_COLLATION) ||
+                   parse_setting(&options[i], value, &request->settings[i], err);
         }
     }
     return error_set(err, ERROR_IDL_UNKNOWN_FIELD, "a collation has no option \"%s\"", name);
@@ -146,33 +156,35 @@ static int get_setting(const UCollator *collator, int attribute) {
                                                : (int)ucol_getAttribute(collator, attribute, &status);
 }
 
-/* MongoDB's defaults hold over the locale's own, for every option but "backwards". */
-static int default_setting(const struct collation_option *option) {
-    if (option->type == BSON_TYPE_UTF8) {
-        return option->choices[0].setting;
-    }
-    return option->type == BSON_TYPE_INT32 ? UCOL_TERTIARY : UCOL_OFF;
+static bool ignores_case(const UCollator *collator) {
+    return get_setting(collator, UCOL_STRENGTH) <= UCOL_SECONDARY && get_setting(collator, UCOL_CASE_LEVEL) == UCOL_OFF;
 }
 
 static bool configure(UCollator *collator, const struct request *request, struct error *err) {
     UErrorCode status = U_ZERO_ERROR;
+    bool gives_case_first = false;
     for (size_t i = 0; i < COUNT_OF(options); i++) {
-        int setting = request->given[i] ? request->settings[i] : default_setting(&options[i]);
-        if (options[i].attribute == ATTRIBUTE_MAX_VARIABLE) {
-            ucol_setMaxVariable(collator, setting, &status);
-        } else if (request->given[i] || options[i].attribute != UCOL_FRENCH_COLLATION) {
-            ucol_setAttribute(collator, options[i].attribute, setting, &status);
+        if (!request->given[i]) {
+            continue;
         }
+        gives_case_first |= options[i].attribute == UCOL_CASE_FIRST;
+        if (options[i].attribute == ATTRIBUTE_MAX_VARIABLE) {
+            ucol_setMaxVariable(collator, request->settings[i], &status);
+        } else {
+            ucol_setAttribute(collator, options[i].attribute, request->settings[i], &status);
+        }
+    }
+    if (!gives_case_first && ignores_case(collator)) {
+        ucol_setAttribute(collator, UCOL_CASE_FIRST, UCOL_OFF, &status); /* The locale's choice means nothing here. */
     }
     if (U_FAILURE(status)) {
         return error_set(err, ERROR_OPERATION_FAILED, "ICU refused the collation: %s", u_errorName(status));
     }
-    int strength = get_setting(collator, UCOL_STRENGTH);
-    if (strength == UCOL_PRIMARY && get_setting(collator, UCOL_FRENCH_COLLATION) == UCOL_ON) {
+    if (get_setting(collator, UCOL_STRENGTH) == UCOL_PRIMARY &&
+        get_setting(collator, UCOL_FRENCH_COLLATION) == UCOL_ON) {
         return error_set(err, ERROR_BAD_VALUE, "collation option \"backwards\" needs a strength of at least 2");
     }
-    if (strength <= UCOL_SECONDARY && get_setting(collator, UCOL_CASE_FIRST) != UCOL_OFF &&
-        get_setting(collator, UCOL_CASE_LEVEL) == UCOL_OFF) {
+    if (ignores_case(collator) && get_setting(collator, UCOL_CASE_FIRST) != UCOL_OFF) {
         return error_set(err, ERROR_BAD_VALUE,
                          "collation option \"caseFirst\" needs caseLevel or a strength of at least 3");
     }
@@ -191,12 +203,13 @@ static const char *describe_version(const UCollator *collator, struct arena *are
     return arena_format(arena, "ICU %s, collator %s", library, rules);
 }
 
-bool collation_parse(struct slice spec, struct arena *arena, const struct collation **out, struct error *err) {
+/* `request` has the settings that hold unless the spec gives others. */
+static bool parse(struct slice spec, struct request request, struct arena *arena, const struct collation **out,
+                  struct error *err) {
     *out = NULL;
     if (document_is_empty(spec)) {
         return true;
     }
-    struct request request = {0};
     FOR_EACH_FIELD (field, spec) {
         if (!read_field(&request, (const char *)field.name.data, field.value, err)) {
             return false;
@@ -227,6 +240,20 @@ bool collation_parse(struct slice spec, struct arena *arena, const struct collat
     collation->version = describe_version(collation->collator, arena);
     *out = collation;
     return true;
+}
+
+bool collation_parse(struct slice spec, struct arena *arena, const struct collation **out, struct error *err) {
+    return parse(spec, (struct request){0}, arena, out, err);
+}
+
+bool collation_parse_default(struct slice spec, struct arena *arena, const struct collation **out, struct error *err) {
+    struct request request = {0};
+    for (size_t i = 0; i < COUNT_OF(options); i++) {
+        if (options[i].attribute != UCOL_FRENCH_COLLATION) {
+            set_plain(&request, i);
+        }
+    }
+    return parse(spec, request, arena, out, err);
 }
 
 struct slice collation_spec(const struct collation *collation) {

@@ -8,8 +8,12 @@
 
 struct collation;
 
-/* *out lives in the arena. It is NULL for {locale: "simple"} and for an empty spec. */
+/* *out lives in the arena. It is NULL for {locale: "simple"} and for an empty spec. An option that is left out is as
+ * the locale has it: Danish puts capitals first, and Thai ignores punctuation. */
 MUST_USE bool collation_parse(struct slice spec, struct arena *arena, const struct collation **out, struct error *err);
+/* The same for the default of a new collection or view, where MongoDB takes only "backwards" from the locale. */
+MUST_USE bool collation_parse_default(struct slice spec, struct arena *arena, const struct collation **out,
+                                      struct error *err);
 
 /* The spec with every option filled in, as listIndexes shows it. Parsing it gives an equal collation. */
 struct slice collation_spec(const struct collation *collation);

@@ -136,7 +136,7 @@ static bool read_options(struct request *request, const struct create_args *args
                          struct error *err) {
     struct index_context context = {.arena = request->arena};
     struct collection_options options = {0};
-    if (!collation_parse(args->collation, request->arena, &context.collation, err) ||
+    if (!collation_parse_default(args->collation, request->arena, &context.collation, err) ||
         !check_storage_engine(args->storage_engine, err) || !read_series(args, request->arena, &options.series, err) ||
         !check_id_index(args->id_index, &context, err) ||
         !read_clustered_index(args, request->arena, &options.clustered_index, err)) {
