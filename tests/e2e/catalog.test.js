@@ -209,7 +209,8 @@ test('the statistics agree on counts and sizes', async () => {
   await db.collection('c').insertMany([{ _id: 1 }, { _id: 2 }]);
   await db.command({ create: 'v', viewOn: 'c' });
   await server.admin({ fsync: 1 });
-  await db.command({ compact: 'c' });
+  await db.command({ compact: 'c', dryRun: false });
+  await assert.rejects(db.command({ compact: 'c', dryRun: true }), { code: 238 });
   assert.partialDeepStrictEqual(await db.command({ collStats: 'c', scale: 2 }), {
     count: 2,
     size: 14,
@@ -217,6 +218,7 @@ test('the statistics agree on counts and sizes', async () => {
     nindexes: 1,
   });
   assert.partialDeepStrictEqual(await db.stats(), { collections: 1, views: 1, objects: 2, dataSize: 28 });
+  assert.equal((await db.command({ dbStats: 1, freeStorage: 1 })).totalFreeStorageSize, 0);
   assert.partialDeepStrictEqual(await db.command({ dataSize: `${db.databaseName}.c` }), { numObjects: 2, size: 28 });
   assert.equal((await server.admin({ top: 1 })).totals[`${db.databaseName}.c`].insert.count, 1);
 });

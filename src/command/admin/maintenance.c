@@ -93,14 +93,17 @@ static bool validate_run(struct request *request, const void *repair, struct err
 }
 
 static const struct option_spec compact_options[] = {
+    {"dryRun", OPTION_FLAG},
     {"force", OPTION_IGNORED},
     {"freeSpaceTargetMB", OPTION_IGNORED},
-    {"dryRun", OPTION_UNSUPPORTED},
     {0},
 };
 
-static bool compact_run(struct request *request, UNUSED const void *args, struct error *err) {
+static bool compact_run(struct request *request, const void *dry_run, struct error *err) {
     struct subject subject;
+    if (*(const bool *)dry_run) {
+        return error_set(err, ERROR_NOT_IMPLEMENTED, "Ebb does not support the option \"dryRun\" of compact");
+    }
     if (!subject_require(request, request->ns, &subject, err)) {
         return false;
     }
@@ -138,6 +141,7 @@ const struct command command_validate = {.name = "validate",
 const struct command command_compact = {.name = "compact",
                                         .run = compact_run,
                                         .options = compact_options,
+                                        .args_size = sizeof(bool),
                                         .flags = COMMAND_ON_COLLECTION | COMMAND_CHANGES_FILES};
 const struct command command_shutdown = {
     .name = "shutdown", .run = shutdown_run, .options = shutdown_options, .flags = COMMAND_ADMIN_ONLY};

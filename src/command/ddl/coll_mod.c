@@ -212,6 +212,10 @@ static bool coll_mod_run(struct request *request, const void *arguments, struct 
     const struct coll_mod_args *args = arguments;
     struct subject subject = subject_find(request, request->ns);
     struct alter alter;
+    if (args->settings.lifetime.type == BSON_TYPE_NULL) { /* Whoever sends it may think that it ends expiry. */
+        return options_refuse_type("collMod", "expireAfterSeconds", "a number or \"off\"", args->settings.lifetime,
+                                   err);
+    }
     if (subject.collection == NULL) {
         return error_set(err, ERROR_NAMESPACE_NOT_FOUND, "ns does not exist: %s", request->ns);
     }

@@ -64,7 +64,7 @@ struct slice report_storage(struct request *request, struct collection *collecti
 
 static const struct option_spec stats_options[] = {
     {"scale", OPTION_INTEGER, .initial = 1, .min = 1, .max = INT64_MAX},
-    {"freeStorage", OPTION_FLAG, .discarded = true}, /* Table files hold no free space. */
+    {"freeStorage", OPTION_FLAG, .discarded = true},
     {"verbose", OPTION_IGNORED},
     {0},
 };
@@ -125,6 +125,11 @@ static bool db_stats_run(struct request *request, const void *args, UNUSED struc
     builder_add(reply, "indexes", value_int64(sizes.indexes));
     builder_add(reply, "indexSize", ratio(sizes.disk.indexes, scale));
     builder_add(reply, "totalSize", ratio(sizes.disk.documents + sizes.disk.indexes, scale));
+    if (value_is_true(document_get(request->body, "freeStorage"))) { /* Table files hold no free space. */
+        builder_add(reply, "freeStorageSize", value_double(0));
+        builder_add(reply, "indexFreeStorageSize", value_double(0));
+        builder_add(reply, "totalFreeStorageSize", value_double(0));
+    }
     builder_add(reply, "scaleFactor", value_int64(scale));
     builder_add(reply, "fsUsedSize", ratio(engine.disk_total_bytes - engine.disk_free_bytes, scale));
     builder_add(reply, "fsTotalSize", ratio(engine.disk_total_bytes, scale));

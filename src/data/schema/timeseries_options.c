@@ -56,7 +56,7 @@ static bool read_seconds(struct field field, int32_t *out, struct error *err) {
     if (!value_is_number(field.value)) {
         return refuse_type(field, "a number", err);
     }
-    int64_t seconds = number_to_saturated_int64(field.value);
+    int64_t seconds = number_to_option(field.value);
     *out = (int32_t)min_int64(max_int64(seconds, 0), BUCKET_MAX_S);
     return (seconds >= 1 && seconds <= BUCKET_MAX_S) ||
            error_set(err, ERROR_BAD_VALUE, "timeseries.%.*s must be from 1 to %d", SLICE_ARGS(field.name),

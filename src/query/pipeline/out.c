@@ -149,6 +149,8 @@ bool out_parse(struct parser *parser, struct value spec, struct error *err) {
         return false;
     } else if (value_is_missing(database) || value_is_missing(collection)) {
         return error_set(err, ERROR_IDL_FAILED_TO_PARSE, "$out takes a collection's name, or both db and coll");
+    } else if (database.bytes.size == 0) {
+        return error_set(err, ERROR_INVALID_NAMESPACE, "$out.db must not be empty");
     }
     struct out_stage *stage = STAGE_ADD(parser, &type, struct out_stage);
     stage->command = parser->scope.spec;

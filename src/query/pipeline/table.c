@@ -44,7 +44,7 @@ static const struct stage_row stage_rows[] = {
     {"$densify", densify_parse},
     {"$documents", documents_parse, STAGE_SOURCE | STAGE_NO_COLLECTION},
     {"$facet", facet_parse, STAGE_NOT_IN_FACET},
-    {"$fill", fill_parse},
+    {"$fill", fill_parse, STAGE_IN_UPDATE | STAGE_IN_STREAM},
     {"$geoNear", geo_near_stage_parse, STAGE_NOT_IN_FACET},
     {"$graphLookup", graph_lookup_parse},
     {"$group", group_parse},

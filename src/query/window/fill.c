@@ -68,6 +68,15 @@ static bool check_unused(const struct parser *parser, struct value by, struct va
            (value_is_missing(sort_by) || sort_spec_parse(sort_by.bytes, env->collation, env->arena, &order, err));
 }
 
+/* A method reads other documents than the one that it fills, which an update or a change stream does not have. */
+static bool add_window(struct parser *parser, struct slice spec, struct error *err) {
+    if (parser->scope.place == PLACE_UPDATE) {
+        return error_set(err, ERROR_INVALID_OPTIONS, "in an update, $fill takes values but no method");
+    }
+    return change_stream_admit(parser, false, err) &&
+           stage_add_implied(parser, "$setWindowFields", set_window_fields_parse, spec, err);
+}
+
 bool fill_parse(struct parser *parser, struct value spec, struct error *err) {
     struct arena *arena = parser->scope.env.arena;
     struct value output = {0};
@@ -99,7 +108,6 @@ bool fill_parse(struct parser *parser, struct value spec, struct error *err) {
     builder_add(&window, "sortBy", sort_by);
     builder_add(&window, "output", value_document(methods));
     bool ok = document_is_empty(methods) ? check_unused(parser, by, sort_by, err)
-                                         : stage_add_implied(parser, "$setWindowFields", set_window_fields_parse,
-                                                             builder_finish(&window), err);
+                                         : add_window(parser, builder_finish(&window), err);
     return ok && (document_is_empty(values) || stage_add_implied(parser, "$addFields", add_fields_parse, values, err));
 }
