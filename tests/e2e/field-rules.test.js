@@ -296,6 +296,7 @@ test('a rule and a validator or an index that it would break are refused, whiche
     [IDLE, validator({ $expr: { $lt: ['$at', '$limit'] } }), /not its value/],
     [IDLE, validator({ at: { $type: 'date' }, $jsonSchema: { required: ['at'] } })],
     [IDLE, index({ at: 1, user: 1 }, { unique: true }), /duplicates/],
+    [IDLE, (c) => c.db.command({ collMod: c.collectionName, index: { name: 'at_1', prepareUnique: true } }), /duplicates/],
   ]) {
     const add = (c) => setRules(c, [rule]);
     for (const [first, second] of [[add, change], [change, add]]) {

@@ -139,7 +139,7 @@ bool slide_check(const struct schema *schema, const struct expiry_rule *rule, st
         for (size_t i = 0; i < index->field_count; i++) {
             reads_date |= removal_reach(date, &index->fields[i].path) != REACH_APART;
         }
-        if (index->unique && reads_date) {
+        if ((index->unique || index->prepares_unique) && reads_date) {
             return error_set(err, ERROR_INVALID_OPTIONS,
                              "expiry rule \"%s\" moves \"%s\", which could make duplicates in the unique index \"%s\"",
                              rule->name, date.path->text.data, index->name);
