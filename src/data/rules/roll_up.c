@@ -139,13 +139,24 @@ static bool add_item(struct roll_up *self, struct outbox_item item, struct arena
     return misfit;
 }
 
-/* What the group's document holds so far. A value that a user has put there counts as the earliest. */
+/* For $first and $last. A user's value counts as the earliest and has no state; that of a document without a date
+ * counts as the latest and has null. Neither is stored as the least or greatest date, which some drivers cannot read.
+ */
+static int64_t date_of_state(struct value state) {
+    return state.type == BSON_TYPE_DATE_TIME ? state.int64 : state.type == BSON_TYPE_NULL ? INT64_MAX : INT64_MIN;
+}
+
+static struct value state_of_date(int64_t date_ms) {
+    return date_ms == INT64_MIN ? value_missing() : date_ms == INT64_MAX ? value_null() : value_date(date_ms);
+}
+
+/* What the group's document holds so far. */
 static bool read_tally(const struct roll_up_field *field, struct slice stored, struct slice states, struct tally *out,
                        struct error *err) {
     struct value value = document_get(stored, field->name);
     struct value state = document_get(states, field->name);
     bool is_known = value_is_nullish(value) || value_is_number(value) || !adds_numbers(field->op);
-    *out = tally_of(field->op, value, state.type == BSON_TYPE_DATE_TIME ? state.int64 : INT64_MIN);
+    *out = tally_of(field->op, value, date_of_state(state));
     if (value_is_missing(value)) {
         out->count = 0;
     } else if (field->op == ROLL_UP_AVG && !value_is_nullish(value)) {
@@ -173,7 +184,7 @@ static struct value result_of(enum roll_up_operator op, struct tally tally) {
 
 static struct value state_of(enum roll_up_operator op, struct tally tally, struct arena *arena) {
     if (op != ROLL_UP_AVG || tally.count == 0) {
-        return goes_by_date(op) ? value_date(tally.date_ms) : value_missing();
+        return goes_by_date(op) ? state_of_date(tally.date_ms) : value_missing();
     }
     struct builder state = builder_document(arena);
     builder_add(&state, "sum", tally.value);
