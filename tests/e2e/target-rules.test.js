@@ -136,6 +136,18 @@ test('a roll-up in many steps comes to what $group does in one', async () => {
   assert.deepEqual(await read('sums', { $unset: '_rollUp' }), await read('raw', { $sort: { at: 1 } }, { $group: group }));
 });
 
+test("a roll-up notes no date for a user's value, or for a document that has none", async () => {
+  const db = shared.freshDb();
+  await db.collection('sums').insertOne({ _id: 'all', first: 'mine' });
+  const group = { _id: 'all', first: { $first: '$_id' }, last: { $last: '$_id' } };
+  const c = await ruled(db, 'c', { ...COUNT, group }, { name: 'idle', slide: 'at_1', notAfter: 'limit' });
+  for (const document of [{ _id: 'undated', limit: past() }, { _id: 'dated', at: past() }]) {
+    await c.insertOne(document);
+    await purge(c);
+  }
+  assert.deepEqual(await all(db, 'sums'), [{ _id: 'all', first: 'mine', last: 'undated', _rollUp: { last: null } }]);
+});
+
 test('a target has a TTL and rules of its own, and a document that breaks an expression stops nothing', async () => {
   const db = shared.freshDb();
   await ruled(db, 'hourly', { ...COUNT, group: { _id: null, n: { $sum: '$n' }, rate: { $sum: '$rate' } } });
@@ -478,6 +490,31 @@ test('a dry run of a notAfter tells what it ends, and advises no date where ther
   const trial = await c.db.command({ expiryReport: 'c', rule: { name: 'idle', slide: 'at_1', notAfter: 'limit' } });
   assert.partialDeepStrictEqual(trial, { wouldExpireNow: 1, expireLater: 1, outsideFilter: 2, rules: [{ name: 'cold', documents: 1 }] });
   assert.deepEqual(trial.neverExpire, { string: 1 });
+});
+
+test('the rules get nothing from a $out until it has succeeded', async (t) => {
+  const db = shared.freshDb();
+  const c = await ruled(db, 'c', ARCHIVE, CASCADE, { name: 'budget', evict: 'at_1', maxDocuments: 1 });
+  await c.createIndex({ key: 1 }, { unique: true, sparse: true });
+  await db.collection('kids').insertMany([1, 2, 3].map((_id) => ({ _id, parent: _id })));
+  const out = (...documents) => db.aggregate([{ $documents: documents }, { $out: 'c' }]).toArray();
+  await assert.rejects(out({ _id: 1, at: past() }, { _id: 1 }, { _id: 1 }), { code: 11000 });
+  await assert.rejects(out({ _id: 1, key: 1, at: past() }, { _id: 2, key: 1 }, { _id: 2 }), { code: 11000 });
+
+  const inTheWay = begin(t, shared.client);
+  await c.insertOne({ _id: 0 }, { session: inTheWay });
+  const replacing = out({ _id: 1, at: past() }, { _id: 2, at: future() }, { _id: 3, at: future(1) });
+  const { name } = await waitFor('the new documents', async () => {
+    const temporary = await db.listCollections({ name: /^tmp/ }).next();
+    return temporary && (await db.collection(temporary.name).countDocuments({ _id: 3 })) && temporary;
+  });
+  await purge(db.collection(name));
+  assert.deepEqual([await ids(db.collection('old')), await ids(db.collection('kids'))], [[], [1, 2, 3]]);
+  await inTheWay.abortTransaction();
+  await replacing;
+  await untilCount(db, 'old', 2);
+  await untilCount(db, 'kids', 1);
+  assert.deepEqual(await ids(c), [3]);
 });
 
 test('a database that is dropped does not come back for its rules', async () => {

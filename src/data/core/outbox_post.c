@@ -121,6 +121,10 @@ void outbox_post(struct commit *commit, struct slice document) {
     post(commit, document, RULES_WITH_TARGETS);
 }
 
+bool outbox_is_closed_to(const struct schema *schema) {
+    return rules_include(schema, RULES_WITH_TARGETS) && value_is_true(document_get(schema->options, "temp"));
+}
+
 /* By CASCADE-1, only a transaction that has itself written an expired document can put another in its place.
  * Nobody has seen the first, so the children stay with the second. */
 void outbox_post_rewrite(struct commit *commit, const struct rewrite *rewrite) {

@@ -11,6 +11,10 @@
  * evaluates no expression of a user's. */
 void outbox_post(struct commit *commit, struct slice document);
 
+/* Whether the collection must keep its expired documents for now. That is so of a temporary one with such rules, which
+ * $out is filling: if that fails, nothing may have reached their targets. */
+bool outbox_is_closed_to(const struct schema *schema);
+
 /* For data/core/commit.c: for a rewrite whose `before` has expired, and the other two if commit->postings is set. */
 void outbox_post_rewrite(struct commit *commit, const struct rewrite *rewrite);
 void outbox_seal(struct commit *commit);

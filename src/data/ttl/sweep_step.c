@@ -3,6 +3,7 @@
 
 #include "base/sort.h"
 #include "data/core/bulk.h"
+#include "data/core/outbox_post.h"
 #include "data/core/ttl_stats.h"
 #include "data/schema/frontier.h"
 #include "data/schema/rules.h"
@@ -291,7 +292,8 @@ bool sweep_locked(struct commit *commit, const struct index *index, struct sweep
                   struct error *err) {
     *out = (struct sweep_result){0};
     struct allowance allowed = allowance_for(commit, index, order);
-    if (allowed.documents == 0 || !deadline_has_passed(frontier_of_index(index), allowed.until_ms)) {
+    if (allowed.documents == 0 || !deadline_has_passed(frontier_of_index(index), allowed.until_ms) ||
+        outbox_is_closed_to(commit->schema)) {
         return true;
     }
     ASSERT(store_batch_is_empty(commit->batch));

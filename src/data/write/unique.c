@@ -1,5 +1,6 @@
 /* Unique indexes. A key's lock is taken by whoever adds it; giving a key up needs none. A key's *holder* is the stored
  * document that has it. */
+#include "data/core/outbox_post.h"
 #include "data/schema/duplicate.h"
 #include "data/schema/trim.h"
 #include "data/write/writer.h"
@@ -83,7 +84,7 @@ static enum step examine_holder(struct writer *writer, const struct index *index
     if (!writer_read(writer, &found, &deadline_ms, err)) {
         return STEP_FAILED;
     }
-    if (!collection_has_expired(commit->collection, deadline_ms)) {
+    if (!collection_has_expired(commit->collection, deadline_ms) || outbox_is_closed_to(commit->schema)) {
         *state = found.before.size > 0 ? HOLDER_LIVE : HOLDER_VANISHED;
         return *state == HOLDER_LIVE && index->trimmed.kind != TRIM_SPARES
                    ? examine_key(writer, index, fields, &found, state, err)

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/logger.h"
+#include "data/core/outbox_post.h"
 #include "data/core/schema_lock.h"
 #include "data/core/workspace.h"
 #include "data/schema/duplicate.h"
@@ -148,7 +149,7 @@ static enum step insert_one(struct job *job, struct slice record, struct slice d
         return STEP_FAILED;
     }
     if (rewrite.before.size > 0) {
-        if (!collection_has_expired(writer->commit.collection, deadline_ms)) {
+        if (!collection_has_expired(writer->commit.collection, deadline_ms) || outbox_is_closed_to(schema)) {
             duplicate_fill_error(schema, &schema->indexes[0], document, record, &writer->commit.op->arena, err);
             return STEP_FAILED;
         }
