@@ -308,6 +308,23 @@ test('a rule and a validator or an index that it would break are refused, whiche
   }
 });
 
+test('$out can replace a steered collection while the index of a new rule is being built', async () => {
+  const db = shared.freshDb();
+  const c = await db.createCollection('users', { expiryRules: [ipRule(1)] });
+  await steer(c, 'ip', { paused: true });
+  await db.aggregate([{ $documents: [{}] }, { $set: { n: { $range: [0, 20_000] } } }, { $unwind: '$n' }, { $out: 'users' }]).toArray();
+  const adding = setRules(c, both(1)).catch((error) => error);
+  await waitFor('the build', async () => 'expiryRules.codes' in (await db.command({ collStats: 'users' })).indexSizes, { everyMs: 1 });
+  const replace = () => db.aggregate([{ $documents: [{ _id: 1 }] }, { $out: 'users' }]).toArray();
+  await replace().catch(async (error) => {
+    assert.match(error.message, /changed while \$out ran/);
+    await replace();
+  });
+  await adding;
+  assert.deepEqual(await ids(c), [1]);
+  assert.deepEqual((await report(c, 'ip')).removal, { paused: true });
+});
+
 test("a rule's index is not listed or dropped, and the listed options make the same collection again", async () => {
   const db = shared.freshDb();
   const expiryRules = [...both(60), { ...IDLE, notAfter: 'limit' }];

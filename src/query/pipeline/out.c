@@ -54,8 +54,12 @@ static bool read_layout(struct out_stage *stage, struct layout *out, struct erro
         builder_push(&indexes,
                      schema->indexes[i].rule == NULL ? value_document(schema->indexes[i].spec) : value_missing());
     }
-    for (size_t i = 0; schema != NULL && schema->steered && i < schema->index_count; i++) {
-        builder_add(&removals, schema->indexes[i].name, value_document(schema->indexes[i].steering.settings));
+    /* An index that is being built for a new rule has no steering, and the new collection will lack it. */
+    for (size_t i = 0; schema != NULL && i < schema->index_count; i++) {
+        const struct index *index = &schema->indexes[i];
+        if (steering_is_set(&index->steering)) {
+            builder_add(&removals, index->name, value_document(index->steering.settings));
+        }
     }
     out->removals = builder_finish(&removals);
     out->options = schema == NULL || document_is_empty(schema->options)
