@@ -104,6 +104,12 @@ enum overlay_search { OVERLAY_AT_OR_AFTER, OVERLAY_AFTER, OVERLAY_BEFORE };
 /* The nearest item to `from`, if it is below `limit` or, searching before, not below it. Else its key has no data. */
 struct store_item overlay_find(const struct store_view *view, enum store_space space, struct slice from,
                                struct slice limit, enum overlay_search search);
+/* A *hole* is a range in which the overlay has deleted every key, as at the head of a queue. This notes one that a
+ * walk from `from` has passed; `to` is the last key that it found deleted. */
+void overlay_note_hole(const struct store_view *view, enum store_space space, struct slice from, struct slice to,
+                       bool backward);
+/* Where a walk from `from` may start instead. */
+struct slice overlay_skip_hole(const struct store_view *view, enum store_space space, struct slice from, bool backward);
 
 /* order.c */
 void store_batch_order(struct store_batch *batch);

@@ -5,7 +5,7 @@
 #include "base/memory.h"
 #include "store/internal.h"
 
-enum { HEIGHT_MAX = 12, BRANCHING = 4 };
+enum { HEIGHT_MAX = 12, BRANCHING = 4, HOLES_MAX = 4 };
 
 struct version {
     const struct version *older;
@@ -19,10 +19,18 @@ struct node {
     struct node *next[];
 };
 
+/* From `lower` up to, but without, `upper`. It holds from its version on, until a key is put there. */
+struct hole {
+    struct buffer lower, upper;
+    uint64_t version;
+};
+
 struct store_overlay {
     struct arena *arena;
     struct store_view latest;
     struct node *heads[STORE_SPACE_COUNT];
+    struct hole holes[STORE_SPACE_COUNT][HOLES_MAX];
+    size_t holes_made; /* Picks the next to be replaced. */
 };
 
 static struct node *node_new(struct arena *arena, size_t height) {
@@ -82,6 +90,53 @@ static struct node *find_or_add(struct store_overlay *overlay, enum store_space 
     return node;
 }
 
+/* Whether a walk from the key starts in the hole. A backward one starts just before its key. */
+static bool starts_in(const struct hole *hole, struct slice key, bool backward) {
+    int to_lower = slice_compare(key, buffer_slice(&hole->lower));
+    int to_upper = slice_compare(key, buffer_slice(&hole->upper));
+    return backward ? to_lower > 0 && to_upper <= 0 : to_lower >= 0 && to_upper < 0;
+}
+
+static void fill_holes(struct store_overlay *overlay, enum store_space space, struct slice key) {
+    for (struct hole *hole = overlay->holes[space]; hole < overlay->holes[space] + HOLES_MAX; hole++) {
+        if (starts_in(hole, key, false)) {
+            hole->lower.size = hole->upper.size = 0;
+        }
+    }
+}
+
+static struct hole *find_hole(const struct store_view *view, enum store_space space, struct slice from, bool backward) {
+    struct hole *holes = view->overlay->holes[space];
+    for (struct hole *hole = holes; hole < holes + HOLES_MAX; hole++) {
+        if (hole->version <= view->version && starts_in(hole, from, backward)) {
+            return hole;
+        }
+    }
+    return NULL;
+}
+
+void overlay_note_hole(const struct store_view *view, enum store_space space, struct slice from, struct slice to,
+                       bool backward) {
+    struct store_overlay *overlay = view->overlay;
+    if (view->version != overlay->latest.version) {
+        return;
+    }
+    struct hole *hole = find_hole(view, space, from, backward);
+    if (hole == NULL) {
+        hole = &overlay->holes[space][overlay->holes_made++ % HOLES_MAX];
+        hole->lower.arena = hole->upper.arena = overlay->arena;
+        buffer_set(backward ? &hole->upper : &hole->lower, from);
+    }
+    buffer_set(backward ? &hole->lower : &hole->upper, to);
+    hole->version = view->version;
+}
+
+struct slice overlay_skip_hole(const struct store_view *view, enum store_space space, struct slice from,
+                               bool backward) {
+    const struct hole *hole = find_hole(view, space, from, backward);
+    return hole == NULL ? from : buffer_slice(backward ? &hole->lower : &hole->upper);
+}
+
 static bool apply_write(void *context, const struct rocks_write *write) {
     struct store_overlay *overlay = context;
     if (write->space == STORE_DOCUMENTS || write->space == STORE_ENTRIES) {
@@ -90,6 +145,7 @@ static bool apply_write(void *context, const struct rocks_write *write) {
         *version = (struct version){.older = node->newest, .number = overlay->latest.version};
         if (write->kind == STORE_PUT) {
             version->value = write->value.size > 0 ? arena_copy(overlay->arena, write->value) : slice_from_text("");
+            fill_holes(overlay, write->space, write->key);
         }
         node->newest = version;
     }

@@ -182,9 +182,25 @@ static void move_in_overlay(struct store_iterator *iterator) {
                                                           : OVERLAY_AFTER);
 }
 
+/* For a first move from the end of the range: aims it past a hole there, and returns that end. Else an empty slice. */
+static struct slice skip_hole(struct store_iterator *iterator) {
+    bool backward = iterator->backward;
+    struct slice start = buffer_slice(backward ? &iterator->upper : &iterator->lower);
+    struct slice end = buffer_slice(backward ? &iterator->lower : &iterator->upper);
+    if (iterator->has_moved || !slice_equal(buffer_slice(&iterator->target), start)) {
+        return (struct slice){0};
+    }
+    struct slice past = overlay_skip_hole(&iterator->view, iterator->table.space, start, backward);
+    buffer_set(&iterator->target, (slice_compare(past, end) < 0) != backward ? past : end);
+    return start;
+}
+
 /* The nearer of the stored item and the overlay's. The overlay wins a tie, and its deletes are passed over. */
 static bool next_merged(struct store_iterator *iterator, struct store_item *out, struct error *err) {
-    do {
+    struct slice start = skip_hole(iterator);
+    struct slice last_deleted = {0};
+    size_t deleted_count = 0;
+    for (;;) {
         if (iterator->seeking || iterator->gave_overlaid) {
             move_in_overlay(iterator);
         }
@@ -199,7 +215,15 @@ static bool next_merged(struct store_iterator *iterator, struct store_item *out,
         iterator->gave_overlaid = order <= 0;
         iterator->gave_stored = order >= 0;
         *out = iterator->gave_overlaid ? iterator->overlaid : *out;
-    } while (iterator->gave_overlaid && out->value.data == NULL);
+        if (!iterator->gave_overlaid || out->value.data != NULL) {
+            break;
+        }
+        last_deleted = key;
+        deleted_count++;
+    }
+    if (start.size > 0 && deleted_count > SKIPS_MAX) {
+        overlay_note_hole(&iterator->view, iterator->table.space, start, last_deleted, iterator->backward);
+    }
     return true;
 }
 
