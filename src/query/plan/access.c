@@ -192,14 +192,26 @@ static void set_range(const struct query *query, struct access *access) {
     access->lookups = index->primary && intervals_are_points(access->fields[0].keys);
 }
 
+/* An array sorts by its least or greatest element, which is where a walk over all of them first meets it. The walk must
+ * remember each document, so this is only for a reader that stops early. */
+static bool meets_arrays_in_order(const struct query *query, const struct access *access, size_t field) {
+    enum { ROWS_MAX = 10000 };
+    const struct index *index = access->index;
+    return query->wanted > 0 && query->wanted <= ROWS_MAX && access->exact && index_is_ordinary(index) &&
+           index->trimmed.kind == TRIM_SPARES && index->multikey == 1U << field &&
+           index->fields[field].path.count == 1 && intervals_are_all(access->fields[field].keys) &&
+           query->min.size == 0 && query->max.size == 0;
+}
+
 /* Whether the field's keys sort as the query sorts its values. field_count stands for the record key. */
 static bool field_can_sort(const struct query *query, const struct access *access, size_t field) {
     const struct index *index = access->index;
     if (field == index->field_count) {
         return !query->schema->capped && collation_equal(query->schema->collation, query->collation);
     }
-    return !is_multikey(index, field) && (collation_equal(index->collation, query->collation) ||
-                                          !intervals_reach(access->fields[field].keys, CLASS_STRING, CLASS_ARRAY));
+    return (!is_multikey(index, field) || meets_arrays_in_order(query, access, field)) &&
+           (collation_equal(index->collation, query->collation) ||
+            !intervals_reach(access->fields[field].keys, CLASS_STRING, CLASS_ARRAY));
 }
 
 /* Whether the field has one value throughout the walk or, with `by_group`, throughout each group. */

@@ -280,6 +280,17 @@ static struct bounds bounds_expr(const struct expr *expr, const struct collation
         }
         return bounds;
     }
+    if (name != NULL && strcmp(name, "$or") == 0) {
+        struct buffer list = {.arena = target->arena};
+        for (size_t i = 0; i < expr_operand_count(expr); i++) {
+            struct intervals keys = bounds_expr(expr_operand(expr, i), collation, target).keys;
+            if (intervals_are_all(keys) || is_over_budget(target)) {
+                return unbounded();
+            }
+            buffer_add(&list, slice_of(keys.items, keys.count * sizeof(struct interval)));
+        }
+        return bounded(intervals_union(&list), false);
+    }
     for (size_t side = 0; name != NULL && expr_operand_count(expr) == 2 && side < 2; side++) {
         const struct path *path = expr_as_path(expr_operand(expr, side));
         struct value constant;

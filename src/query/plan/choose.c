@@ -1,5 +1,8 @@
 /* Chooses among the plans that the indexes offer. There are no statistics and no cache: an offer that cannot be
  * beaten is taken at once, and otherwise the offers race for a bounded number of entries. */
+#include <limits.h>
+
+#include "data/schema/kind.h"
 #include "query/plan/kinds.h"
 #include "query/plan/run.h"
 
@@ -9,6 +12,10 @@ enum {
     BRANCH_STEPS_MAX = 200,  /* The same, when choosing for one branch of an $or. */
     SKIMMED_STEPS = 100,     /* For so long, a plan that can only win by ending fetches nothing. */
     TRIED_DISJUNCTIONS_MAX = 4,
+    BRANCHES_PER_STEP = 16, /* Testing a document against so many branches of an $or costs as much as fetching it. */
+    /* A list beside an $or does not bound its branches, if they are many and would copy over so many values in all. */
+    MANY_BRANCHES = 8,
+    COPIED_VALUES_MAX = 20000,
     OFFERS_MAX = KIND_OFFERS_MAX * INDEXES_MAX + TRIED_DISJUNCTIONS_MAX, /* An ordinary index makes two at most. */
 };
 
@@ -73,6 +80,38 @@ static bool follow_hint(const struct query *query, struct read *read, struct pla
     return true;
 }
 
+/* How many of its first fields decide which entries the offer reads; 0 if more than its bounds does. */
+static size_t deciding_field_count(const struct offer *offer) {
+    const struct access *access = offer->plan.accesses;
+    const struct index *index = access->index;
+    bool is_plain = offer->plan.access_count == 1 && index_is_ordinary(index) && index->multikey == 0 &&
+                    index->filter == NULL && access->pattern_count == 0 && access->distinct_count == 0;
+    size_t count = is_plain ? index->field_count : 0;
+    while (count > 0 && intervals_are_all(access->fields[count - 1].keys)) {
+        count--;
+    }
+    return count;
+}
+
+/* Whether an earlier offer reads the same documents as well, as {a: 1, b: 1} and {a: 1, c: 1} do for a filter on a. */
+static bool is_offered_already(const struct offers *offers, const struct offer *offer) {
+    size_t count = offers->count > 0 ? deciding_field_count(offer) : 0;
+    const struct index *index = offer->plan.accesses->index;
+    for (const struct offer *other = offers->items; count > 0 && other < offers->items + offers->count; other++) {
+        const struct index *rival = other->plan.accesses->index;
+        bool is_alike = other->rank == offer->rank && other->ideal == offer->ideal &&
+                        other->plan.ordered == offer->plan.ordered && deciding_field_count(other) == count &&
+                        collation_equal(rival->collation, index->collation);
+        for (size_t i = 0; is_alike && i < count; i++) {
+            is_alike = slice_equal(rival->fields[i].path.text, index->fields[i].path.text);
+        }
+        if (is_alike) {
+            return true;
+        }
+    }
+    return false;
+}
+
 /* With `for_sort`, also the offers that leave nothing out but spare the sort. */
 static void gather_offers(const struct query *query, const struct match *filter, bool for_sort, struct read *read,
                           struct offers *out) {
@@ -85,7 +124,8 @@ static void gather_offers(const struct query *query, const struct match *filter,
         struct offer offers[KIND_OFFERS_MAX];
         size_t count = offers_of(query, filter, index, read, offers);
         for (const struct offer *offer = offers; offer < offers + count; offer++) {
-            if (offer->complete && (offer->narrows || (for_sort && offer->plan.ordered))) {
+            if (offer->complete && (offer->narrows || (for_sort && offer->plan.ordered)) &&
+                !is_offered_already(out, offer)) {
                 offers_add(out, *offer);
                 offer_other_end(query, filter, offer, out);
                 if (offer->ideal && index->primary) {
@@ -115,17 +155,34 @@ static int64_t rows_to_win(const struct query *query) {
     return query->wanted > 0 ? min_int64(query->wanted, TRIAL_ROWS) : TRIAL_ROWS;
 }
 
+/* A plan that tests each document against a long $or takes a step only once in so many turns. */
+static int turns_per_step(const struct plan *plan) {
+    struct match_list conditions = match_conditions(plan->accesses->filter);
+    size_t branches = 0;
+    for (size_t i = 0; !plan->accesses->exact && i < conditions.count; i++) {
+        branches += conditions.items[i].kind == MATCH_OR ? conditions.items[i].child_count : 0;
+    }
+    return 1 + (int)min_size(branches / BRANCHES_PER_STEP, TRIAL_STEPS_MAX / TRIAL_ROWS);
+}
+
 /* If it `only_skims` and no run ends, it leaves *winner as it was. */
 static bool race_runs(struct run *runs, size_t count, struct read *read, int steps_max, bool only_skims, size_t *winner,
                       struct error *err) {
     int64_t rows = rows_to_win(runs->query);
     bool any_ordered = false;
+    int turns[OFFERS_MAX];
+    int least_turns = INT_MAX;
     for (size_t i = 0; i < count; i++) {
         any_ordered |= runs[i].plan->ordered;
+        turns[i] = only_skims ? 1 : turns_per_step(runs[i].plan);
+        least_turns = turns[i] < least_turns ? turns[i] : least_turns;
     }
     for (int step = 0; step < steps_max; step++) {
         for (size_t i = 0; i < count; i++) {
             struct row row;
+            if (step % (turns[i] / least_turns) != 0) {
+                continue;
+            }
             runs[i].skims = only_skims || (any_ordered && !runs[i].plan->ordered && step < SKIMMED_STEPS);
             if (!run_step(&runs[i], read, &row, err)) {
                 return false;
@@ -167,8 +224,8 @@ static bool pick(const struct query *query, const struct offers *offers, struct 
 }
 
 /* The filter with one branch in place of its condition number `at`, which is an $or. */
-static const struct match *filter_of_branch(const struct query *query, size_t at, const struct match *branch) {
-    const struct match *filter = query->filter;
+static const struct match *filter_of_branch(const struct query *query, const struct match *filter, size_t at,
+                                            const struct match *branch) {
     if (filter->kind != MATCH_AND) {
         return branch;
     }
@@ -184,9 +241,39 @@ static const struct match *filter_of_branch(const struct query *query, size_t at
     return whole;
 }
 
-/* Adds the offer to read each branch of an $or from an index of its own, if every branch has one. */
-static bool offer_disjunction(const struct query *query, size_t at, const struct match *disjunction, struct read *read,
+static const struct match *node_above(struct arena *arena, enum match_kind kind, const struct match *child) {
+    struct match *node = ARENA_NEW(arena, struct match);
+    *node = (struct match){.kind = kind, .children = child, .child_count = 1};
+    return node;
+}
+
+/* The same filter, in which each $in that is too long to plan for every branch gives no bounds: $nor gives none. */
+static const struct match *without_long_bounds(struct arena *arena, const struct match *filter, size_t branch_count) {
+    if (filter->kind != MATCH_AND || branch_count < MANY_BRANCHES) {
+        return filter;
+    }
+    struct match *conditions = ARENA_ARRAY(arena, struct match, filter->child_count);
+    for (size_t i = 0; i < filter->child_count; i++) {
+        const struct match *condition = &filter->children[i];
+        const struct match *list = condition->kind == MATCH_NOT ? condition->children : condition;
+        bool is_long =
+            list->kind == MATCH_IN && list->value_count > max_size(COPIED_VALUES_MAX / branch_count, MANY_BRANCHES);
+        conditions[i] = is_long ? *node_above(arena, MATCH_NOR, node_above(arena, MATCH_NOT, condition)) : *condition;
+    }
+    struct match *whole = ARENA_NEW(arena, struct match);
+    *whole = (struct match){.kind = MATCH_AND, .children = conditions, .child_count = filter->child_count};
+    return whole;
+}
+
+static bool offer_disjunctions(const struct query *query, const struct match *filter, size_t first, size_t count,
+                               struct read *read, struct offers *out, struct error *err);
+
+/* Adds the offer to read each branch of an $or from an index of its own, if every branch has one. The $or is the
+ * filter's condition number `at`. */
+static bool offer_disjunction(const struct query *query, const struct match *filter, size_t at, struct read *read,
                               struct offers *out, struct error *err) {
+    const struct match *disjunction = &match_conditions(filter).items[at];
+    filter = without_long_bounds(query->arena, filter, disjunction->child_count);
     struct buffer accesses = {.arena = query->arena};
     struct offer all = {.plan = {.ordered = true, .overlapping = true}, .ideal = true};
     /* Whether the rows will need sorting is not known until every branch is planned, so they come whole. */
@@ -196,7 +283,13 @@ static bool offer_disjunction(const struct query *query, size_t at, const struct
     for (size_t i = 0; i < disjunction->child_count; i++) {
         struct offers offers;
         size_t winner = 0;
-        gather_offers(&branch_query, filter_of_branch(query, at, &disjunction->children[i]), false, read, &offers);
+        const struct match *branch = filter_of_branch(query, filter, at, &disjunction->children[i]);
+        gather_offers(&branch_query, branch, false, read, &offers);
+        if (offers.count == 0 &&
+            !offer_disjunctions(query, branch, at, match_conditions(&disjunction->children[i]).count, read, &offers,
+                                err)) {
+            return false;
+        }
         if (offers.count == 0 || query->arena->size > query->arena_size_max) {
             return true;
         }
@@ -220,13 +313,15 @@ static bool offer_disjunction(const struct query *query, size_t at, const struct
     return true;
 }
 
-static bool offer_disjunctions(const struct query *query, struct read *read, struct offers *out, struct error *err) {
-    struct match_list conditions = match_conditions(query->filter);
+/* For each $or among `count` of the filter's conditions. The filter's nesting bounds the recursion. */
+static bool offer_disjunctions(const struct query *query, const struct match *filter, size_t first, size_t count,
+                               struct read *read, struct offers *out, struct error *err) {
+    struct match_list conditions = match_conditions(filter);
     size_t tried = 0;
-    for (size_t i = 0; i < conditions.count && tried < TRIED_DISJUNCTIONS_MAX; i++) {
+    for (size_t i = first; i < first + count && tried < TRIED_DISJUNCTIONS_MAX; i++) {
         if (conditions.items[i].kind == MATCH_OR && find_ideal(out) == out->count) {
             tried++;
-            if (!offer_disjunction(query, i, &conditions.items[i], read, out, err)) {
+            if (!offer_disjunction(query, filter, i, read, out, err)) {
                 return false;
             }
         }
@@ -239,7 +334,7 @@ static bool choose_among_indexes(const struct query *query, struct read *read, s
     struct offers offers;
     size_t winner = 0;
     gather_offers(query, query->filter, query->sort_count > 0 && query->text == NULL, read, &offers);
-    if (!offer_disjunctions(query, read, &offers, err)) {
+    if (!offer_disjunctions(query, query->filter, 0, match_conditions(query->filter).count, read, &offers, err)) {
         return false;
     }
     if (offers.count == 0 && query->text != NULL) {
