@@ -60,6 +60,12 @@ bool projection_keeps(const struct projection *projection, struct slice name) {
     return node->kind == NODE_INCLUDED && projection->positional.count == 0;
 }
 
+struct slice projection_copied_field(const struct projection *projection, struct slice name) {
+    const struct node *node = node_child(&projection->root, name);
+    const struct path *path = node != NULL && node->kind == NODE_COMPUTED ? expr_as_path(node->expr) : NULL;
+    return path != NULL && path->count == 1 ? path->parts[0].name : (struct slice){0};
+}
+
 static bool add_expression_fields(const struct node *node, struct buffer *names) {
     if (node->kind == NODE_COMPUTED) {
         return expr_add_fields_read(node->expr, names);

@@ -126,8 +126,7 @@ static bool parse_facet(struct parser *parser, struct slice name, struct value s
         return false;
     }
     *parser->scope.env.metadata_wanted |= metadata_asked_of_scan(*scope.env.metadata_wanted);
-    stages_improve(&out->stages, scope.env.arena);
-    return true;
+    return stages_improve(&scope, &out->stages, err);
 }
 
 bool facet_parse(struct parser *parser, struct value spec, struct error *err) {

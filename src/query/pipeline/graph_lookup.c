@@ -4,7 +4,7 @@
 #include "doc/number.h"
 #include "doc/projection/projection.h"
 #include "query/pipeline/join.h"
-#include "query/pipeline/stage.h"
+#include "query/pipeline/join_table.h"
 
 enum {
     ERROR_GRAPH_TOO_LARGE = 40099,
@@ -20,14 +20,16 @@ enum {
 struct graph_stage {
     struct stage base;
     struct scope scope;
-    const char *from;
     const struct expr *start;
     struct path connect_from;
     struct path connect_to;
     struct path as;
     struct path depth_field; /* Its count is 0 for none. */
     int64_t depth_max;
-    struct slice restriction; /* A $match stage in an array, or an empty slice. */
+
+    struct join_table table; /* Its stages are the restriction's $match, or none. */
+    bool repeatable;         /* The restriction and the view draw no random numbers. */
+    struct join_memory memory;
 };
 
 /* The search for one document. It lives in the stage's scratch arena. */
@@ -88,22 +90,49 @@ static bool visit(struct search *search, struct slice document, int64_t depth, s
                      EXPR_VALUE_SIZE_MAX / MIB);
 }
 
-static bool search_level(struct search *search, int64_t depth, struct error *err) {
+/* Searches from different documents often meet, so the matches of a level are remembered. */
+static bool visit_matches(struct search *search, struct join_question question, int64_t depth, struct error *err) {
     struct graph_stage *graph = search->graph;
-    struct slice filter = join_filter(&graph->connect_to, BUFFER_ITEMS(&search->frontier, struct value),
-                                      BUFFER_COUNT(&search->frontier, struct value), &search->level);
-    search->frontier.size = 0;
     size_t stage_count = 0;
     struct scope scope = scope_reenter(&graph->scope, &search->level, search->op, &stage_count);
     struct source *matches = NULL;
+    struct builder result = builder_array(&search->level);
     struct row row;
-    bool ok = scope_open_nested(&scope, PLACE_LOOKUP, graph->from, filter, graph->restriction, &matches, err);
+    bool ok = join_table_ask(&graph->table, &scope, question, &matches, err);
+    bool remembers = graph->repeatable && !graph->table.loaded;
     while (ok && (ok = source_next(matches, search->op, &row, err)) && !row_is_end(row)) {
+        remembers &= builder_size(&result) + row.document.size <= JOIN_MEMORY_MAX;
+        if (remembers) {
+            builder_push(&result, value_document(row.document));
+        }
         ok = visit(search, row.document, depth, err);
     }
     source_close(matches);
+    if (ok && remembers) {
+        join_remember(&graph->memory, question.filter, builder_finish(&result));
+    }
+    return ok;
+}
+
+static bool search_level(struct search *search, int64_t depth, struct error *err) {
+    struct graph_stage *graph = search->graph;
+    struct join_question question = {BUFFER_ITEMS(&search->frontier, struct value),
+                                     BUFFER_COUNT(&search->frontier, struct value)};
+    question.filter = join_filter(&graph->connect_to, question.values, question.count, &search->level);
+    search->frontier = (struct buffer){.arena = &graph->base.scratch};
+    struct slice known = join_recall(&graph->memory, question.filter);
+    bool ok = known.size > 0 || visit_matches(search, question, depth, err);
+    FOR_EACH_FIELD (match, known) {
+        ok = ok && visit(search, match.value.bytes, depth, err);
+    }
     arena_free(&search->level);
     return ok;
+}
+
+static void graph_forget(struct source *source) {
+    struct graph_stage *graph = (struct graph_stage *)source;
+    join_table_unload(&graph->table);
+    join_forget(&graph->memory);
 }
 
 static bool graph_next(struct source *source, struct operation *op, struct row *out, struct error *err) {
@@ -162,9 +191,25 @@ static struct slice as_match_stage(struct arena *arena, struct value filter) {
     return builder_finish(&stages);
 }
 
+static bool check_query(struct graph_stage *graph, struct error *err) {
+    bool is_random = false;
+    if (!scope_check_nested(&graph->scope, graph->table.from, graph->table.stages, &is_random, err)) {
+        return false;
+    }
+    graph->repeatable = !is_random;
+    graph->table.field = &graph->connect_to;
+    graph->table.collation = graph->scope.env.collation;
+    graph->table.use = is_random ? TABLE_UNUSED : TABLE_UNDECIDED;
+    return true;
+}
+
 bool graph_lookup_parse(struct parser *parser, struct value spec, struct error *err) {
     static const struct stage_type type = {
-        .source = {.next = graph_next, .explain = stage_explain}, .add_needs = graph_add_needs, .keeps = graph_keeps};
+        .source = {.next = graph_next, .pause = graph_forget, .close = graph_forget, .explain = stage_explain},
+        .joins = true,
+        .add_needs = graph_add_needs,
+        .keeps = graph_keeps,
+    };
     struct {
         struct value from, start, connect_from, connect_to, as, depth_field, depth_max, restriction;
     } given = {0};
@@ -182,7 +227,7 @@ bool graph_lookup_parse(struct parser *parser, struct value spec, struct error *
     struct graph_stage *graph = STAGE_ADD(parser, &type, struct graph_stage);
     struct arena *arena = graph->base.arena;
     if (!stage_read_options(parser, spec, options, ERROR_FAILED_TO_PARSE, ERROR_GRAPH_OPTION, err) ||
-        !stage_read_collection(parser, given.from, ERROR_FAILED_TO_PARSE, &graph->from, err) ||
+        !stage_read_collection(parser, given.from, ERROR_FAILED_TO_PARSE, &graph->table.from, err) ||
         !read_depth(given.depth_max, &graph->depth_max, err)) {
         return false;
     }
@@ -191,12 +236,13 @@ bool graph_lookup_parse(struct parser *parser, struct value spec, struct error *
         return error_set(err, ERROR_GRAPH_INCOMPLETE,
                          "$graphLookup needs from, startWith, connectFromField, connectToField and as");
     }
+    graph->base.source.is_stateless = true;
     graph->scope = parser->scope;
     if (!value_is_missing(document_get(given.restriction.bytes, "$text"))) {
         return error_set(err, ERROR_BAD_VALUE, "restrictSearchWithMatch cannot have $text");
     }
     if (!value_is_missing(given.restriction)) {
-        graph->restriction = as_match_stage(arena, given.restriction);
+        graph->table.stages = as_match_stage(arena, given.restriction);
     }
     return expr_parse(given.start, &parser->scope.env, &graph->start, err) &&
            expr_parse_path(given.connect_from.bytes, arena, &graph->connect_from, err) &&
@@ -204,5 +250,5 @@ bool graph_lookup_parse(struct parser *parser, struct value spec, struct error *
            expr_parse_path(given.as.bytes, arena, &graph->as, err) &&
            (value_is_missing(given.depth_field) ||
             expr_parse_path(given.depth_field.bytes, arena, &graph->depth_field, err)) &&
-           scope_check_nested(&parser->scope, graph->from, graph->restriction, NULL, err);
+           check_query(graph, err);
 }

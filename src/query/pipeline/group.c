@@ -23,6 +23,7 @@ enum { OVERFLOW_SHARE = 4 }; /* The sorter, and the growth of groups in a full t
 struct group_stage {
     struct stage base;
     const struct expr *id;
+    struct value id_spec;       /* Of a $group. Missing for the other stages that group. */
     struct slice only_id_field; /* If the id is a document of one field, its name. */
     group_classify *classify;
     const void *classify_context;
@@ -248,11 +249,17 @@ static bool group_has_spilled(const struct stage *stage) {
     return group->sorter != NULL && sorter_has_spilled(group->sorter);
 }
 
+/* A filter on the id keeps or drops whole groups, so it may test the field that the id is taken from. */
+static bool group_renames(const struct stage *stage, struct field_condition *condition) {
+    return grouping_renames(((const struct group_stage *)stage)->id_spec, condition);
+}
+
 static struct group_stage *group_new(struct parser *parser, const struct expr *id, struct summary summary) {
     static const struct stage_type type = {
         .source = {.next = group_next, .close = group_close, .explain = stage_explain},
         .summarizes = true,
         .add_needs = group_add_needs,
+        .renames = group_renames,
         .has_spilled = group_has_spilled,
     };
     struct group_stage *group = STAGE_ADD(parser, &type, struct group_stage);
@@ -311,6 +318,7 @@ bool group_parse(struct parser *parser, struct value spec, struct error *err) {
         return error_set(err, ERROR_GROUP_ID_MISSING, "$group needs an _id; null makes one group of everything");
     }
     struct group_stage *group = group_new(parser, NULL, summary);
+    group->id_spec = id;
     group->grouping = summary_grouping(&summary, id, parser->scope.env.arena);
     return check_id_fields(id, &group->only_id_field, err) && expr_parse(id, &parser->scope.env, &group->id, err);
 }

@@ -1,4 +1,6 @@
 /* query/pipeline/grouping.c: whether a $group looks at only one document of each group (query/plan/grouping.h). */
+#include "base/text.h"
+#include "doc/compare.h"
 #include "query/pipeline/summary.h"
 
 /* An index takes a number in a path for a position in an array, and an expression does not. */
@@ -69,4 +71,43 @@ void summary_reverse(struct summary *summary, struct arena *arena) {
                                            accumulator_reversed(summary->fields[i].accumulator, arena)};
     }
     summary->fields = fields;
+}
+
+/* A group takes a missing field as null, which only these operands might tell apart. */
+static bool is_plain_operand(struct value operand) {
+    enum value_class class = value_class_of(operand.type);
+    return class > CLASS_NULL && class != CLASS_MAX_KEY && operand.type != BSON_TYPE_REGEX;
+}
+
+/* Whether the test gives one answer for values that are equal, as 1 and 1.0 are. $type does not. */
+static bool treats_group_alike(struct value test) {
+    if (!value_is_operator(test)) {
+        return is_plain_operand(test);
+    }
+    bool alike = true;
+    FOR_EACH_FIELD (clause, test.bytes) {
+        if (slice_is(clause.name, "$in")) {
+            FOR_EACH_FIELD (member, clause.value.bytes) {
+                alike &= is_plain_operand(member.value);
+            }
+        } else {
+            alike &= text_lists_word(" $eq $gt $gte $lt $lte ", clause.name) && is_plain_operand(clause.value);
+        }
+    }
+    return alike;
+}
+
+bool grouping_renames(struct value id, struct field_condition *condition) {
+    struct slice tail = condition->tail;
+    if (id.type == BSON_TYPE_DOCUMENT && !spec_is_computed(id) && tail.size > 0) {
+        id = document_find(id.bytes, slice_after(tail, 1));
+        tail = slice_after(tail, tail.size);
+    }
+    bool is_field = id.type == BSON_TYPE_UTF8 && spec_is_computed(id) && id.bytes.data[1] != '$' &&
+                    memchr(id.bytes.data, '.', id.bytes.size) == NULL;
+    if (!is_field || !slice_is(condition->head, "_id") || !treats_group_alike(condition->test)) {
+        return false;
+    }
+    *condition = (struct field_condition){slice_after(id.bytes, 1), tail, condition->test};
+    return true;
 }

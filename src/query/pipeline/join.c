@@ -64,3 +64,26 @@ struct slice join_filter(const struct path *field, const struct value *values, s
     }
     return builder_finish(&filter);
 }
+
+void join_remember(struct join_memory *memory, struct slice filter, struct slice result) {
+    if (result.size > JOIN_MEMORY_MAX) {
+        return;
+    }
+    if (memory->arena.size + result.size > JOIN_MEMORY_MAX) {
+        join_forget(memory);
+    }
+    struct slice *copy = ARENA_NEW(&memory->arena, struct slice);
+    *copy = arena_copy(&memory->arena, result);
+    memory->results.arena = &memory->arena;
+    key_table_add(&memory->results, filter, copy);
+}
+
+struct slice join_recall(const struct join_memory *memory, struct slice filter) {
+    const struct key_entry *known = key_table_find(&memory->results, filter);
+    return known != NULL ? *(const struct slice *)known->value : (struct slice){0};
+}
+
+void join_forget(struct join_memory *memory) {
+    arena_free(&memory->arena);
+    memory->results = (struct key_table){0};
+}

@@ -3,9 +3,11 @@
 #include <stdlib.h>
 
 #include "doc/key.h"
+#include "query/find.h"
 #include "query/pipeline/join.h"
 
-bool join_table_serves(const struct join_table *table, const struct value *values, size_t count) {
+/* Whether the table would find what a filter for these values finds. Null and arrays match by rules of their own. */
+static bool serves(const struct join_table *table, const struct value *values, size_t count) {
     for (size_t i = 0; i < table->field->count; i++) {
         if (table->field->parts[i].position >= 0) {
             return false;
@@ -38,14 +40,16 @@ static void add_row(struct join_table *table, struct row row, struct arena *scra
     }
 }
 
-bool join_table_load(struct join_table *table, struct source *source, struct operation *op, size_t bytes_max,
-                     struct error *err) {
+/* If the collection takes too much memory, it succeeds but leaves the table unused. */
+static bool load(struct join_table *table, const struct scope *scope, struct error *err) {
+    struct source *source = NULL;
+    bool ok = scope_open_nested(scope, PLACE_LOOKUP, table->from, (struct slice){0}, table->stages, &source, err);
     table->rows = (struct buffer){.arena = &table->arena};
     table->index = (struct key_table){.arena = &table->arena};
     struct arena scratch = {0};
     struct row row;
-    bool ok = true;
-    while (!table->loaded && table->arena.size <= bytes_max && (ok = source_next(source, op, &row, err))) {
+    while (ok && !table->loaded && table->arena.size <= scope->spec->group_memory_bytes &&
+           (ok = source_next(source, scope->env.op, &row, err))) {
         table->loaded = row_is_end(row);
         if (!table->loaded) {
             arena_reset(&scratch);
@@ -53,8 +57,10 @@ bool join_table_load(struct join_table *table, struct source *source, struct ope
         }
     }
     arena_free(&scratch);
+    source_close(source);
     if (!table->loaded) {
         join_table_unload(table);
+        table->use = TABLE_UNUSED;
     }
     return ok;
 }
@@ -89,8 +95,9 @@ static int compare_positions(const void *a, const void *b) {
     return (*(const size_t *)a > *(const size_t *)b) - (*(const size_t *)a < *(const size_t *)b);
 }
 
-struct source *join_table_open(const struct join_table *table, const struct value *values, size_t count,
-                               struct arena *arena) {
+/* The rows that hold one of the values, in the order they were loaded. */
+static struct source *open_rows(const struct join_table *table, const struct value *values, size_t count,
+                                struct arena *arena) {
     static const struct source_type type = {.next = table_next};
     struct table_source *found = ARENA_NEW(arena, struct table_source);
     *found = (struct table_source){.base.type = &type, .table = table, .positions.arena = arena};
@@ -109,4 +116,25 @@ struct source *join_table_open(const struct join_table *table, const struct valu
         qsort(found->positions.data, BUFFER_COUNT(&found->positions, size_t), sizeof(size_t), compare_positions);
     }
     return &found->base;
+}
+
+bool join_table_ask(struct join_table *table, const struct scope *scope, struct join_question question,
+                    struct source **out, struct error *err) {
+    bool is_served = table->use != TABLE_UNUSED && serves(table, question.values, question.count);
+    if (is_served && table->use == TABLE_WANTED && !table->loaded && !load(table, scope, err)) {
+        return false;
+    }
+    if (is_served && table->loaded) {
+        *out = open_rows(table, question.values, question.count, scope->env.arena);
+        return true;
+    }
+    struct slice stages = table->use == TABLE_UNUSED && table->narrowed.size > 0 ? table->narrowed : table->stages;
+    if (!scope_open_nested(scope, PLACE_LOOKUP, table->from, question.filter, stages, out, err)) {
+        return false;
+    }
+    if (is_served && table->use == TABLE_UNDECIDED) {
+        const char *plan = find_summary(*out, scope->env.arena);
+        table->use = plan != NULL && strcmp(plan, "COLLSCAN") == 0 ? TABLE_WANTED : TABLE_UNUSED;
+    }
+    return true;
 }

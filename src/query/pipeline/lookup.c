@@ -1,20 +1,14 @@
 /* query/pipeline/lookup.c: $lookup. For each document it plans a query on the other collection, with the document's
  * values as constants, so it uses whatever index a find would. If there is none, it holds that collection in memory. */
 #include "doc/projection/projection.h"
-#include "query/find.h"
 #include "query/pipeline/bindings.h"
 #include "query/pipeline/join.h"
+#include "query/pipeline/join_prefix.h"
 #include "query/pipeline/join_table.h"
 #include "query/pipeline/stage.h"
 
 enum { ERROR_LOOKUP_TOO_LARGE = 4568 };
-enum { REMEMBERED_BYTES_MAX = 8 * MIB };
-
-enum table_use {
-    TABLE_UNDECIDED, /* Until the first plan is seen. */
-    TABLE_WANTED,
-    TABLE_UNUSED, /* There is an index, a pipeline or a random view, or the collection is too large. */
-};
+enum { NARROWING_BYTES_MAX = 1024 }; /* Of a filter that is parsed again for each document. */
 
 struct lookup_stage {
     struct stage base;
@@ -24,18 +18,14 @@ struct lookup_stage {
     struct path local; /* Its count is 0 if there is none, like the next. */
     struct path foreign;
     struct bindings bindings;
-    struct slice stages;
 
     struct arena query; /* Holds `matches`, and a copy of the document they are for. */
     struct source *matches;
 
-    /* Results by filter, if nothing else decides them. They are forgotten at a pause, after which they may have
-     * expired. */
-    bool repeatable;
-    struct arena remembered;
-    struct key_table results; /* Of struct slice. */
+    bool repeatable; /* Nothing but the filter decides a result, so it may be remembered. */
+    struct join_memory memory;
+    struct join_prefix prefix;
 
-    enum table_use table_use;
     struct join_table table;
     bool table_is_stale; /* From an earlier batch, and kept only for `matches`. */
 
@@ -50,9 +40,7 @@ struct lookup_stage {
 /* What one document asks of the other collection. It lives in the `query` arena. */
 struct question {
     struct slice document;
-    const struct value *values; /* Of the local field. */
-    size_t count;
-    struct slice filter; /* Empty if there is no local field. */
+    struct join_question asked; /* The values of the local field, if there is one. */
 };
 
 static struct question question_of(struct lookup_stage *lookup, struct slice document) {
@@ -65,44 +53,19 @@ static struct question question_of(struct lookup_stage *lookup, struct slice doc
     if (values.size == 0) {
         *BUFFER_PUSH(&values, struct value) = value_null();
     }
-    question.values = BUFFER_ITEMS(&values, struct value);
-    question.count = BUFFER_COUNT(&values, struct value);
-    question.filter = join_filter(&lookup->foreign, question.values, question.count, &lookup->query);
+    question.asked.values = BUFFER_ITEMS(&values, struct value);
+    question.asked.count = BUFFER_COUNT(&values, struct value);
+    question.asked.filter = join_filter(&lookup->foreign, question.asked.values, question.asked.count, &lookup->query);
     return question;
-}
-
-static bool load_table(struct lookup_stage *lookup, const struct scope *scope, struct error *err) {
-    struct source *all = NULL;
-    bool ok = scope_open_nested(scope, PLACE_LOOKUP, lookup->from, (struct slice){0}, (struct slice){0}, &all, err) &&
-              join_table_load(&lookup->table, all, scope->env.op, scope->spec->group_memory_bytes, err);
-    source_close(all);
-    lookup->table_use = lookup->table.loaded ? TABLE_WANTED : TABLE_UNUSED;
-    return ok;
 }
 
 static bool open_matches(struct lookup_stage *lookup, struct question question, struct operation *op,
                          struct error *err) {
     size_t stage_count = 0;
     struct scope scope = scope_reenter(&lookup->scope, &lookup->query, op, &stage_count);
-    bool table_serves = join_table_serves(&lookup->table, question.values, question.count);
-    if (table_serves && lookup->table_use == TABLE_WANTED && !lookup->table.loaded &&
-        !load_table(lookup, &scope, err)) {
-        return false;
-    }
-    if (table_serves && lookup->table.loaded) {
-        lookup->matches = join_table_open(&lookup->table, question.values, question.count, &lookup->query);
-        return true;
-    }
-    if (!bindings_define(lookup->bindings, question.document, &scope.env, err) ||
-        !scope_open_nested(&scope, PLACE_LOOKUP, lookup->from, question.filter, lookup->stages, &lookup->matches,
-                           err)) {
-        return false;
-    }
-    if (table_serves && lookup->table_use == TABLE_UNDECIDED) {
-        const char *plan = find_summary(lookup->matches, &lookup->query);
-        lookup->table_use = plan != NULL && strcmp(plan, "COLLSCAN") == 0 ? TABLE_WANTED : TABLE_UNUSED;
-    }
-    return true;
+    return bindings_define(lookup->bindings, question.document, &scope.env, err) &&
+           join_prefix_ask(&lookup->prefix, &scope, lookup->from, &lookup->matches, err) &&
+           (lookup->matches != NULL || join_table_ask(&lookup->table, &scope, question.asked, &lookup->matches, err));
 }
 
 static void close_matches(struct lookup_stage *lookup) {
@@ -116,29 +79,16 @@ static void close_matches(struct lookup_stage *lookup) {
 }
 
 static void forget_results(struct lookup_stage *lookup) {
-    arena_free(&lookup->remembered);
-    lookup->results = (struct key_table){.arena = &lookup->remembered};
-}
-
-static void remember(struct lookup_stage *lookup, struct slice filter, struct slice result) {
-    if (!lookup->repeatable || result.size > REMEMBERED_BYTES_MAX) {
-        return;
-    }
-    if (lookup->remembered.size + result.size > REMEMBERED_BYTES_MAX) {
-        forget_results(lookup);
-    }
-    struct slice *copy = ARENA_NEW(&lookup->remembered, struct slice);
-    *copy = arena_copy(&lookup->remembered, result);
-    key_table_add(&lookup->results, filter, copy);
+    join_forget(&lookup->memory);
+    join_prefix_forget(&lookup->prefix);
 }
 
 /* *out is a BSON array. */
 static bool collect(struct lookup_stage *lookup, struct slice document, struct operation *op, struct slice *out,
                     struct error *err) {
     struct question question = question_of(lookup, document);
-    const struct key_entry *known = key_table_find(&lookup->results, question.filter);
-    if (known != NULL) {
-        *out = *(const struct slice *)known->value;
+    *out = join_recall(&lookup->memory, question.asked.filter);
+    if (out->size > 0) {
         return true;
     }
     struct builder array = builder_array(&lookup->base.scratch);
@@ -147,7 +97,9 @@ static bool collect(struct lookup_stage *lookup, struct slice document, struct o
         return false;
     }
     *out = builder_finish(&array);
-    remember(lookup, question.filter, *out);
+    if (lookup->repeatable) {
+        join_remember(&lookup->memory, question.asked.filter, *out);
+    }
     return true;
 }
 
@@ -180,14 +132,13 @@ static bool open_next_matches(struct lookup_stage *lookup, struct operation *op,
     lookup->row =
         row_reshaped(row, document_with_path(&lookup->query, document, &lookup->as, value_null()), &lookup->query);
     struct question question = question_of(lookup, document);
-    const struct key_entry *known = key_table_find(&lookup->results, question.filter);
-    lookup->may_remember = known == NULL && lookup->repeatable;
-    if (known != NULL) {
-        struct slice array = arena_copy(&lookup->query, *(const struct slice *)known->value);
-        lookup->matches = source_of_array(&lookup->query, array);
+    struct slice known = join_recall(&lookup->memory, question.asked.filter);
+    lookup->may_remember = known.size == 0 && lookup->repeatable;
+    if (known.size > 0) {
+        lookup->matches = source_of_array(&lookup->query, arena_copy(&lookup->query, known));
         return true;
     }
-    lookup->filter = question.filter;
+    lookup->filter = question.asked.filter;
     lookup->only_match = builder_array(&lookup->query);
     return open_matches(lookup, question, op, err);
 }
@@ -195,7 +146,7 @@ static bool open_next_matches(struct lookup_stage *lookup, struct operation *op,
 static void note_match(struct lookup_stage *lookup, struct row match) {
     lookup->may_remember &= lookup->matches->returned <= 1;
     if (lookup->may_remember && row_is_end(match)) {
-        remember(lookup, lookup->filter, builder_finish(&lookup->only_match));
+        join_remember(&lookup->memory, lookup->filter, builder_finish(&lookup->only_match));
     } else if (lookup->may_remember) {
         builder_push(&lookup->only_match, value_document(match.document));
     }
@@ -269,8 +220,46 @@ static bool lookup_keeps(const struct stage *stage, struct slice name) {
     return !slice_equal(name, ((const struct lookup_stage *)stage)->as.parts[0].name);
 }
 
+/* Pushes a filter for each condition on a path that starts with `prefix`, without that. */
+static void push_conditions_under(struct slice prefix, struct slice filter, struct builder *array) {
+    FOR_EACH_FIELD (field, filter) {
+        if (slice_is(field.name, "$and")) {
+            FOR_EACH_FIELD (branch, field.value.bytes) {
+                push_conditions_under(prefix, branch.value.bytes, array);
+            }
+        } else if (slice_starts_with(field.name, prefix) && field.name.size > prefix.size &&
+                   field.name.data[prefix.size] != '$') {
+            builder_open_document(array, NULL);
+            builder_add_field(array, slice_after(field.name, prefix.size), field.value);
+            builder_close(array);
+        }
+    }
+}
+
+/* Hands the other collection's planner what a $match after the $unwind asks of each match. */
+static void narrow(struct lookup_stage *lookup, struct slice filter) {
+    struct arena *arena = lookup->base.arena;
+    struct builder conditions = builder_array(arena);
+    push_conditions_under(slice_from_text(arena_format(arena, "%.*s.", SLICE_ARGS(lookup->as.text))), filter,
+                          &conditions);
+    struct value all = builder_finish_value(&conditions);
+    if (document_is_empty(all.bytes)) {
+        return;
+    }
+    struct builder stages = builder_array(arena);
+    builder_add_all(&stages, lookup->table.stages);
+    builder_open_document(&stages, NULL);
+    builder_add(&stages, "$match", value_document(document_with(arena, document_empty(), "$and", all)));
+    builder_close(&stages);
+    lookup->table.narrowed = builder_finish(&stages);
+}
+
 static bool lookup_absorb(struct stage *stage, const struct stage *following) {
     struct lookup_stage *lookup = (struct lookup_stage *)stage;
+    if (lookup->unwinding != NULL && !lookup->unwinding->preserve && lookup->unwinding->index_path.count == 0 &&
+        following->type->role == ROLE_MATCH && following->spec.bytes.size <= NARROWING_BYTES_MAX) {
+        narrow(lookup, following->spec.bytes);
+    }
     const struct unwinding *unwinding = unwinding_of(following);
     if (lookup->unwinding != NULL || unwinding == NULL || !slice_equal(unwinding->path.text, lookup->as.text)) {
         return false;
@@ -313,6 +302,7 @@ static bool read_options(struct parser *parser, struct value spec, struct lookup
 bool lookup_parse(struct parser *parser, struct value spec, struct error *err) {
     static const struct stage_type type = {
         .source = {.next = lookup_next, .pause = lookup_pause, .close = lookup_close, .explain = stage_explain},
+        .joins = true,
         .add_needs = lookup_add_needs,
         .keeps = lookup_keeps,
         .absorb = lookup_absorb,
@@ -325,8 +315,7 @@ bool lookup_parse(struct parser *parser, struct value spec, struct error *err) {
     struct arena *arena = lookup->base.arena;
     lookup->base.source.is_stateless = true;
     lookup->scope = parser->scope;
-    lookup->stages = options.stages.bytes;
-    lookup->results.arena = &lookup->remembered;
+    struct slice stages = options.stages.bytes;
     if ((!value_is_missing(options.from) &&
          !stage_read_collection(parser, options.from, ERROR_FAILED_TO_PARSE, &lookup->from, err)) ||
         !expr_parse_path(options.as.bytes, arena, &lookup->as, err) ||
@@ -338,12 +327,15 @@ bool lookup_parse(struct parser *parser, struct value spec, struct error *err) {
     struct scope checking = parser->scope;
     bool is_random = false;
     bindings_declare(lookup->bindings, &checking.env);
-    if (!scope_check_nested(&checking, lookup->from, lookup->stages, &is_random, err)) {
+    if (!scope_check_nested(&checking, lookup->from, stages, &is_random, err)) {
         return false;
     }
     lookup->repeatable = lookup->bindings.count == 0 && !is_random;
-    bool may_use_table = document_is_empty(lookup->stages) && lookup->local.count > 0 && !is_random;
-    lookup->table_use = may_use_table ? TABLE_UNDECIDED : TABLE_UNUSED;
-    lookup->table = (struct join_table){&lookup->foreign, parser->scope.env.collation};
+    bool may_use_table = document_is_empty(stages) && lookup->local.count > 0 && !is_random;
+    lookup->table = (struct join_table){lookup->from, stages, &lookup->foreign, parser->scope.env.collation,
+                                        may_use_table ? TABLE_UNDECIDED : TABLE_UNUSED};
+    if (lookup->local.count == 0 && !is_random) {
+        lookup->prefix = join_prefix_of(stages, lookup->bindings, arena);
+    }
     return true;
 }

@@ -111,10 +111,9 @@ static bool open_resolved(struct scope scope, const struct resolved *resolved, s
     scope.env.metadata_wanted = ARENA_NEW(arena, uint32_t);
     struct stage_list list;
     bool reads_input = false;
-    if (!stages_parse(&scope, stages, &list, &reads_input, err)) {
+    if (!stages_parse(&scope, stages, &list, &reads_input, err) || !stages_improve(&scope, &list, err)) {
         return false;
     }
-    stages_improve(&list, arena);
     if (!reads_input) {
         bool ok = !stages_start_with_fusion(stages) ||
                   metadata_check_given(metadata_asked_of_scan(*scope.env.metadata_wanted), 0, err);
@@ -149,6 +148,21 @@ bool scope_open_nested(const struct scope *outer, enum place place, const char *
                          PIPELINE_NESTING_MAX);
     }
     return open_named(&scope, collection, filter, stages, out, err);
+}
+
+bool scope_open_on_array(const struct scope *outer, struct slice documents, struct slice stages, struct source **out,
+                         struct error *err) {
+    struct scope scope = *outer;
+    scope.place = PLACE_LOOKUP;
+    scope.collection = ""; /* The rows stand in for one. */
+    scope.depth++;
+    scope.env.metadata_wanted = ARENA_NEW(scope.env.arena, uint32_t);
+    struct stage_list list;
+    if (!stages_parse(&scope, stages, &list, NULL, err) || !stages_improve(&scope, &list, err)) {
+        return false;
+    }
+    *out = stages_link(list, source_of_array(scope.env.arena, documents));
+    return true;
 }
 
 bool scope_check_nested(const struct scope *outer, const char *collection, struct slice stages, bool *is_random,

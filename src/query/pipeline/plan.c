@@ -1,4 +1,4 @@
-/* query/pipeline/plan.c: rearranges stages, hands the leading ones to the query planner, and chains the rest. */
+/* query/pipeline/plan.c: hands the leading stages to the query planner, and chains the rest. */
 #include "doc/trim.h"
 #include "query/bucket_source.h"
 #include "query/find.h"
@@ -10,74 +10,6 @@ enum { NEEDED_FIELDS_MAX = 256 };
 /* A sample of a larger share would fetch so many documents that reading them all in order is faster. */
 enum { DOCUMENTS_PER_SAMPLED_MIN = 20 };
 enum { LOOKAHEAD_STAGES_MAX = 16 };
-
-static bool can_filter_before(const struct stage *stage, enum needs needs, const struct buffer *names) {
-    if (stage->type->role == ROLE_MATCH || stage->type->role == ROLE_SORT) {
-        return true;
-    }
-    if (stage->type->keeps == NULL || needs == NEEDS_EVERYTHING) {
-        return false;
-    }
-    for (size_t i = 0; i < BUFFER_COUNT(names, struct slice); i++) {
-        if (!stage->type->keeps(stage, BUFFER_ITEMS(names, struct slice)[i])) {
-            return false;
-        }
-    }
-    return true;
-}
-
-/* Moves a $match as far forward as it can go, but never right before another: filters keep their order. */
-static void advance_match(struct stage **stages, size_t position, struct arena *arena) {
-    struct stage *match = stages[position];
-    struct buffer names = {.arena = arena};
-    enum needs needs = match->type->add_needs(match, &names);
-    size_t target = position;
-    for (size_t i = position; i > 0 && can_filter_before(stages[i - 1], needs, &names); i--) {
-        if (stages[i - 1]->type->role != ROLE_MATCH) {
-            target = i - 1;
-        }
-    }
-    memmove(stages + target + 1, stages + target, (position - target) * sizeof(struct stage *));
-    stages[target] = match;
-}
-
-/* How many rows these stages will ask for, or 0 if there is no bound. */
-static int64_t rows_wanted(struct stage *const *stages, size_t count) {
-    int64_t skipped = 0;
-    for (size_t i = 0; i < count; i++) {
-        if (stages[i]->type->role == ROLE_LIMIT) {
-            return add_saturating(skipped, stages[i]->count);
-        }
-        if (stages[i]->type->role == ROLE_SKIP) {
-            skipped = add_saturating(skipped, stages[i]->count);
-        } else if (stages[i]->type->transform == NULL) {
-            break;
-        }
-    }
-    return 0;
-}
-
-void stages_improve(struct stage_list *stages, struct arena *arena) {
-    struct stage **items = stages->items;
-    for (size_t i = 1; i < stages->count; i++) {
-        if (items[i]->type->role == ROLE_MATCH) {
-            advance_match(items, i, arena);
-        }
-    }
-    size_t kept = 0;
-    for (size_t i = 0; i < stages->count; i++) {
-        if (kept == 0 || items[kept - 1]->type->absorb == NULL ||
-            !items[kept - 1]->type->absorb(items[kept - 1], items[i])) {
-            items[kept++] = items[i];
-        }
-    }
-    stages->count = kept;
-    for (size_t i = 0; i < kept; i++) {
-        if (items[i]->type->role == ROLE_SORT) {
-            items[i]->count = rows_wanted(items + i + 1, kept - i - 1);
-        }
-    }
-}
 
 bool stages_add_needs(struct stage_list stages, struct buffer *names) {
     enum needs needs = NEEDS_WHAT_FOLLOWS;
@@ -149,7 +81,7 @@ static void take_order(struct stage_list *stages, struct find_spec *find) {
     for (const struct stage *skip = NULL; (skip = take_first(stages, ROLE_SKIP)) != NULL;) {
         find->skip = add_saturating(find->skip, skip->count);
     }
-    find->limit = rows_wanted(stages->items, stages->count);
+    find->limit = stages_rows_wanted(*stages);
     take_first(stages, ROLE_LIMIT);
 }
 

@@ -40,12 +40,20 @@ static bool project_keeps(const struct stage *stage, struct slice name) {
     return projection_keeps(projection_of(stage), name);
 }
 
+static bool project_renames(const struct stage *stage, struct field_condition *condition) {
+    struct slice copied = projection_copied_field(projection_of(stage), condition->head);
+    bool renames = copied.size > 0 && copied.data[0] != '$';
+    condition->head = renames ? copied : condition->head;
+    return renames;
+}
+
 static const struct projection **project_add(struct parser *parser) {
     static const struct stage_type type = {
         .source = {.next = stage_transform_next, .explain = stage_explain},
         .transform = project_transform,
         .add_needs = project_add_needs,
         .keeps = project_keeps,
+        .renames = project_renames,
     };
     return &STAGE_ADD(parser, &type, struct project_stage)->projection;
 }

@@ -1,6 +1,6 @@
 /* query/pipeline/stage.h: what a stage is, and what the stages share.
  *
- * A pipeline is parsed into a list of stages, rearranged (plan.c), and then linked into a chain of sources.
+ * A pipeline is parsed into a list of stages, rearranged (rearrange.c), and then linked into a chain of sources.
  *
  * Ownership: a stage lives in its scope's arena and borrows its spec. It hands heap memory to that arena with
  * arena_defer(), so a pipeline that is dropped before it is linked leaks nothing. */
@@ -38,6 +38,13 @@ enum role { ROLE_OTHER, ROLE_MATCH, ROLE_SORT, ROLE_SKIP, ROLE_LIMIT, ROLE_SAMPL
 
 struct stage;
 
+/* One condition of a filter, such as {"a.b": {$gt: 1}}. */
+struct field_condition {
+    struct slice head; /* The top-level field: "a". */
+    struct slice tail; /* The rest of the path: ".b". */
+    struct value test;
+};
+
 /* Only source.next and source.explain, which is stage_explain, are required. */
 struct stage_type {
     struct source_type source;
@@ -45,6 +52,7 @@ struct stage_type {
     bool writes;
     bool summarizes; /* It reads all its input before it gives a row, and passes none of it on. */
     bool trims;      /* It copies documents, and so has a use for `kept`. */
+    bool joins;      /* It adds a field to each document, and while its source is stateless gives each just once. */
     /* For a stage that makes one document of each; its `next` is stage_transform_next. */
     bool (*transform)(const struct stage *stage, struct slice document, struct arena *arena, struct operation *op,
                       struct slice *out, struct error *err);
@@ -54,6 +62,12 @@ struct stage_type {
     enum needs (*add_needs)(const struct stage *stage, struct buffer *names);
     /* Whether a filter on this top-level field may run before the stage instead of after it. */
     bool (*keeps)(const struct stage *stage, struct slice name);
+    /* Whether the condition may run before the stage on another path, which it is then given. */
+    bool (*renames)(const struct stage *stage, struct field_condition *condition);
+    /* For a stage that adds rows to its input: takes a filter for those, so that the filter may run before it. */
+    void (*take_filter)(struct stage *stage, struct slice filter);
+    /* Called once the stages are rearranged. */
+    bool (*prepare)(struct stage *stage, struct error *err);
     bool (*has_spilled)(const struct stage *stage);
     /* Takes over the work of the following stage, if it can. */
     bool (*absorb)(struct stage *stage, const struct stage *following);
@@ -102,10 +116,15 @@ MUST_USE bool stages_parse(const struct scope *scope, struct slice stages, struc
 /* Whether a BSON array of stages starts with one of this name. */
 bool stages_start_with(struct slice stages, const char *name);
 
+/* rearrange.c */
+
+/* Rearranges stages that were parsed in this scope so that they give the same result with less work. */
+MUST_USE bool stages_improve(const struct scope *scope, struct stage_list *stages, struct error *err);
+/* How many rows these stages will ask for, or 0 if there is no bound. */
+int64_t stages_rows_wanted(struct stage_list stages);
+
 /* plan.c */
 
-/* Rearranges the stages so that they give the same result with less work. */
-void stages_improve(struct stage_list *stages, struct arena *arena);
 /* Adds the top-level fields that the stages read of their input. False if they need whole documents. */
 bool stages_add_needs(struct stage_list stages, struct buffer *names);
 /* Chains the stages after `input`, and gives the end of the chain. */
@@ -120,6 +139,9 @@ MUST_USE bool stages_open(const struct scope *scope, struct stage_list stages, s
  * documents that match `filter`. The filter and the stages may be empty slices. */
 MUST_USE bool scope_open_nested(const struct scope *outer, enum place place, const char *collection,
                                 struct slice filter, struct slice stages, struct source **out, struct error *err);
+/* Opens stages inside a $lookup on a BSON array of documents, which must live as long as the scope's arena. */
+MUST_USE bool scope_open_on_array(const struct scope *outer, struct slice documents, struct slice stages,
+                                  struct source **out, struct error *err);
 /* Checks a pipeline that a stage will open as it runs. Unless `is_random` is NULL, it tells whether the pipeline, or a
  * view that it reads, may give another result each time. */
 MUST_USE bool scope_check_nested(const struct scope *outer, const char *collection, struct slice stages,
@@ -146,8 +168,8 @@ MUST_USE bool stage_collect(const struct stage *stage, struct source *source, st
 
 /* A copy of a stage's scope, for parsing or searching while the stage runs. */
 struct scope scope_reenter(const struct scope *kept, struct arena *arena, struct operation *op, size_t *stage_count);
-/* For a stage whose scan can give these kinds of metadata. An input of $unionWith or of a fusion is opened before the
- * stages that read its rows are parsed, so it gives all that it can. */
+/* For a stage whose scan can give these kinds of metadata. An input of $unionWith or of a fusion does not know
+ * the stages that read its rows, so it gives all that it can. */
 void scope_offer_metadata(const struct scope *scope, uint32_t kinds);
 struct sorter_options scope_sorter_options(const struct scope *scope);
 /* A sorter that ends with the arena. */
