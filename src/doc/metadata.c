@@ -15,7 +15,7 @@ static const struct {
     [METADATA_NEAR_POINT] = {"geoNearPoint", "$near or $geoNear", ERROR_METADATA_UNAVAILABLE},
     [METADATA_INDEX_KEY] = {"indexKey"},
     [METADATA_RECORD_ID] = {"recordId"},
-    [METADATA_SORT_KEY] = {"sortKey", "a sort", ERROR_BAD_VALUE},
+    [METADATA_SORT_KEY] = {"sortKey", "mongod's merging of sorted shards, which Ebb lacks", ERROR_BAD_VALUE},
     [METADATA_RANDOM] = {"randVal", .sorts = true},
     [METADATA_SCORE] = {"score", .sorts = true},
     [METADATA_SCORE_DETAILS] = {"scoreDetails", "a stage with scoreDetails: true", ERROR_METADATA_UNAVAILABLE},

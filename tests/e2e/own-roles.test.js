@@ -77,6 +77,22 @@ test('only an upsert needs the right to insert', async () => {
   await assert.rejects(client.db('shop').command({ update: 'orders', updates: [new Twice()] }), { code: 40413 });
 });
 
+test('$$USER_ROLES in a view is that of its reader', async () => {
+  await shop.collection('memos').insertMany([
+    { _id: 1, audience: 'buyer' },
+    { _id: 2, audience: 'seller' },
+  ]);
+  const pipeline = [{ $match: { $expr: { $in: ['$audience', '$$USER_ROLES.role'] } } }];
+  await shop.command({ create: 'myMemos', viewOn: 'memos', pipeline });
+  for (const audience of ['buyer', 'seller']) {
+    await createRole(shop, audience, { privileges: [on('shop', 'myMemos', 'find')] });
+    const memos = (await userWith(`${audience}@shop`)).db('shop').collection('myMemos');
+    assert.deepEqual(await memos.distinct('audience'), [audience]);
+    assert.deepEqual(await memos.find().project({ _id: 0 }).toArray(), [{ audience }]);
+    await shop.command({ dropRole: audience });
+  }
+});
+
 test('a change to an inherited role counts from the next command, and a dropped role leaves no holder', async () => {
   await createRole(shop, 'base', { privileges: [on('shop', 'orders', 'find', 'planCacheRead')] });
   await createRole(shop, 'clerk', { roles: ['base'] });

@@ -229,14 +229,17 @@ bool pipeline_check_view(struct operation *op, struct engine *engine, const char
     size_t stage_count = 0;
     struct scope scope = {
         .spec = &(struct pipeline_spec){.engine = engine, .database = database},
-        .env = {.arena = &arena, .op = op, .defers_failures = true},
         .defined_view = name,
         .place = PLACE_VIEW,
         .stage_count = &stage_count,
     };
     struct source *source = NULL;
-    bool ok = collation_parse(collation, &arena, &scope.env.collation, err) &&
-              open_named(&scope, view_on, (struct slice){0}, stages, &source, err);
+    const struct collation *parsed = NULL;
+    /* A view has the system variables of whoever reads it. Those of its maker stand in for them here. */
+    bool ok = collation_parse(collation, &arena, &parsed, err) &&
+              expr_env_init(&scope.env, &arena, parsed, (struct slice){0}, clock_wall_ms(), op, err);
+    scope.env.defers_failures = true;
+    ok = ok && open_named(&scope, view_on, (struct slice){0}, stages, &source, err);
     source_close(source);
     arena_free(&arena);
     return ok;
