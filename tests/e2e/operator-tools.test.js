@@ -199,6 +199,7 @@ test('in a set', async (t) => {
       await assert.rejects(setDefaults(defaults), { code });
     }
     assert.equal((await primary.admin({ getDefaultRWConcern: 1 })).defaultWriteConcernSource, 'implicit');
+    await primary.db('config').createCollection('settings', { collation: { locale: 'en' } }); // It changes the keys.
     await setDefaults({ defaultReadConcern: { level: 'majority' } });
     const { operationTime } = await setDefaults({ defaultWriteConcern: { w: 3, wtimeout: 50 }, writeConcern: { w: 3 } });
     await assert.rejects(setDefaults({ defaultWriteConcern: {} }), { code: 20 });

@@ -4,9 +4,9 @@
 #include "doc/key.h"
 #include "query/target.h"
 
-static struct slice record_of(struct arena *arena, struct value id) {
+static struct slice record_of(struct arena *arena, const struct schema *schema, struct value id) {
     struct buffer record = {.arena = arena};
-    key_add(&record, id, NULL);
+    key_add(&record, id, schema->collation);
     return buffer_slice(&record);
 }
 
@@ -16,8 +16,12 @@ bool system_document_find(struct operation *op, struct engine *engine, const cha
     struct operation_counts counts = op->counts;
     struct read read = {0};
     *out = (struct slice){0};
-    bool ok = collection == NULL || (read_open(op, collection, READ_POINT, &read, err) &&
-                                     read_record(&read, record_of(&op->arena, value_text(id)), &op->arena, out, err));
+    bool ok = collection == NULL ||
+              (read_open(op, collection, READ_POINT, &read, err) &&
+               read_record(&read, record_of(&op->arena, read.schema, value_text(id)), &op->arena, out, err));
+    if (!value_identical(document_get(*out, "_id"), value_text(id))) {
+        *out = (struct slice){0}; /* Under a collation, another name may have the same key. */
+    }
     read_close(&read);
     collection_release(collection);
     op->counts = counts;
@@ -43,10 +47,15 @@ static bool decide_as_told(void *decision, UNUSED struct slice current, UNUSED s
 bool system_document_change(struct operation *op, struct engine *engine, const char *ns, struct write_decision decision,
                             struct error *err) {
     struct collection *collection = catalog_find(engine, ns);
-    struct slice record = record_of(&op->arena, document_get(decision.document, "_id"));
+    if (collection == NULL) {
+        return true;
+    }
+    const struct schema *schema = collection_schema(collection);
+    struct slice record = record_of(&op->arena, schema, document_get(decision.document, "_id"));
+    schema_release(schema);
     struct write_result result = {0};
-    bool ok = collection == NULL || write_modify(op, collection, (struct write_options){.bypass_validation = true},
-                                                 &record, 1, decide_as_told, &decision, &result, err);
+    bool ok = write_modify(op, collection, (struct write_options){.bypass_validation = true}, &record, 1,
+                           decide_as_told, &decision, &result, err);
     collection_release(collection);
     return ok;
 }
