@@ -36,15 +36,16 @@ bool restore_apply(struct restore *restore, const struct redo_record *record, st
     return ok;
 }
 
-/* Marks and hiding limits are not commits, so no record has brought them up to date. A store without marks is erased
- * as a whole, and hiding limits belong to a clock that the copy has left behind. */
+/* Marks and hiding limits are not commits, so no record has brought them up to date. So the store is erased as a whole,
+ * since a collection without a TTL may have lost documents to a cascade, or have had one. Hiding limits belong to a
+ * clock that the copy has left behind. */
 bool restore_finish(struct restore *restore, struct error *err) {
     bool ok = true;
     if (restore->log != 0) {
         const struct redo_state off = {0};
         struct store_batch *batch = store_batch_new(restore->store);
         redo_stage_state(batch, &off, &off);
-        store_batch_delete(batch, META_TABLE(META_STATE), KEEPS_MARKS_KEY);
+        store_batch_put(batch, META_TABLE(META_STATE), KEEPS_MARKS_KEY, slice_from_text(MARKS_OUTDATED));
         store_batch_delete_range(batch, (struct store_range){.table = META_TABLE(META_HIDDEN_UNTIL)});
         ok = store_write(restore->store, batch, err);
         store_batch_free(batch);

@@ -101,7 +101,7 @@ describe('following', { concurrency: 4 }, () => {
     assertErased(server, [fetched]);
     const restored = await startRestored(t, directory, undefined, { args: ['--expire'] });
     await restored.admin({ expiryErase: 1 });
-    assertErased(restored, [fetched]);
+    assertErased(restored.files, [fetched]);
 
     const [waiting, since] = await removeSecret();
     assert.deepEqual(await heldBy(server), ['backupLog']);
@@ -111,6 +111,23 @@ describe('following', { concurrency: 4 }, () => {
     await waitFor('the follower to be dropped', () => /longer than backupLogSeconds/.test(server.log));
     assert.deepEqual(await heldBy(server), []);
     assertErased(server, [waiting]);
+  });
+
+  test('a restored server erases what was removed under a TTL that has gone', async (t) => {
+    const server = await startServer(t);
+    const codes = server.db().collection('codes');
+    const secret = newSecret();
+    await codes.createIndex({ at: 1 }, { expireAfterSeconds: 0 });
+    await codes.insertMany(Array.from({ length: 1000 }, (_, _id) => ({ _id, text: _id === 500 ? secret : newSecret() })));
+    await server.db().command({ compact: 'codes' });
+    const directory = newDirectory();
+    const follower = await Follower.start(t, server.uri, directory);
+    await codes.updateOne({ _id: 500 }, { $set: { text: '' } });
+    await codes.dropIndex('at_1');
+    await follower.stop();
+    const restored = await startRestored(t, directory);
+    await restored.admin({ expiryErase: 1 });
+    assertErased(restored.files, [secret]);
   });
 
   test('a follower that falls too far behind names the gap, and goes on from a new base', async (t) => {

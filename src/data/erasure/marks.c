@@ -275,7 +275,8 @@ static bool write_marked(void *context, struct store_batch *batch, struct error 
     return ok;
 }
 
-static bool load(struct marks *marks, enum meta_table table, struct error *err) {
+/* From META_CATALOG it makes a mark for each collection, which is owed if that is covered, or with `owes_all`. */
+static bool load(struct marks *marks, enum meta_table table, bool owes_all, struct error *err) {
     struct store_iterator *iterator = store_iterate(store_latest(marks->engine->store),
                                                     (struct store_range){.table = META_TABLE(table)}, STORE_FORWARD);
     struct store_item item;
@@ -284,7 +285,7 @@ static bool load(struct marks *marks, enum meta_table table, struct error *err) 
         uint32_t id = load_be32(item.key.data);
         struct removal removal = {DEBT_UNCOVERED};
         if (table == META_CATALOG) {
-            ok = add(marks, id, definition_is_covered(item.value) ? owed_since(marks, 0, 0) : removal, err);
+            ok = add(marks, id, owes_all || definition_is_covered(item.value) ? owed_since(marks, 0, 0) : removal, err);
             continue;
         }
         if (item.value.size > 0) {
@@ -297,12 +298,12 @@ static bool load(struct marks *marks, enum meta_table table, struct error *err) 
     return ok;
 }
 
-static bool begin_keeping(struct marks *marks, struct error *err) {
+static bool begin_keeping(struct marks *marks, bool owes_all, struct error *err) {
     struct store *store = marks->engine->store;
     struct store_batch *batch = store_batch_new(store);
     store_batch_put(batch, META_TABLE(META_STATE), KEEPS_MARKS_KEY, slice_from_text("1"));
     bool ok = (store_is_new(store) ||
-               (load(marks, META_CATALOG, err) && add(marks, ID_HISTORY, owed_since(marks, 0, 0), err))) &&
+               (load(marks, META_CATALOG, owes_all, err) && add(marks, ID_HISTORY, owed_since(marks, 0, 0), err))) &&
               store_write(store, batch, err);
     store_batch_free(batch);
     return ok;
@@ -315,7 +316,9 @@ bool marks_open(struct engine *engine, struct error *err) {
     struct arena arena = {0};
     struct slice keeps;
     bool ok = store_get(store_latest(engine->store), META_TABLE(META_STATE), KEEPS_MARKS_KEY, &arena, &keeps, err) &&
-              load(marks, META_MARKS, err) && (keeps.data != NULL || begin_keeping(marks, err));
+              load(marks, META_MARKS, false, err);
+    bool is_outdated = ok && slice_is(keeps, MARKS_OUTDATED);
+    ok = ok && ((keeps.data != NULL && !is_outdated) || begin_keeping(marks, is_outdated, err));
     arena_free(&arena);
     store_guard_writes(engine->store, write_marked, marks);
     return ok;

@@ -13,6 +13,7 @@
 #include "store/batch.h"
 
 #define KEEPS_MARKS_KEY slice_from_text("marks") /* In META_STATE. */
+#define MARKS_OUTDATED "0" /* Its value after writes that have not passed here. Every collection is then owed. */
 
 /* Before the catalog is loaded. In a store that has never had marks, anything may have been removed. */
 MUST_USE bool marks_open(struct engine *engine, struct error *err);

@@ -81,7 +81,8 @@ export async function restore(directory, until, { args = [], env } = {}) {
   return { target, output: await run(EBB_TOOL, ['restore', ...moment, ...args, directory, target], env) };
 }
 
+/** The server gets `output`, which is the restore's, and `files` to search for secrets: its own `dbpath` is unused. */
 export async function startRestored(t, directory, until, options) {
   const { target, output } = await restore(directory, until, options);
-  return Object.assign(await startServer(t, { args: ['--dbpath', target] }), { output });
+  return Object.assign(await startServer(t, { args: ['--dbpath', target] }), { output, files: { dbpath: target } });
 }
