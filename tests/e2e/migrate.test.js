@@ -73,6 +73,50 @@ describe('ebb migrate', { concurrency: 3 }, () => {
     await assertSame(source.root, set.client);
   });
 
+  test('leaves a primary that hangs with its connections open', async (t) => {
+    const set = new ReplicaSet();
+    t.after(() => set.close());
+    const [target] = await Promise.all([startServer(t), set.initiate(3)]);
+    await set.awaitHealth();
+    const tool = startMigration(t, [`${set.uri}&connectTimeoutMS=2000`, target.uri]);
+    await tool.ready();
+    const [frozen, others] = [await set.primary(), await set.secondaries()];
+    process.kill(frozen.pid, 'SIGSTOP');
+    try {
+      const write = (member) => member.db().collection('news').replaceOne({ _id: 1 }, {}, { upsert: true });
+      await waitFor('a new primary', () => Promise.any(others.map(write)).catch(() => false));
+      await arrival(target.db().collection('news'));
+    } finally {
+      process.kill(frozen.pid, 'SIGCONT');
+    }
+    await tool.finish();
+  });
+
+  test('loses no reading that a roll-up has yet to get, and refuses a rule without its index', async (t) => {
+    const [source, target] = await startPair(t);
+    const db = source.db();
+    await db.createCollection('idle', { expiryRules: [{ name: 'idle', slide: 'touched_1' }] });
+    await assertFails(t, [source.uri, target.uri], /^Would not carry over: test.idle, the rule "idle": it waits/m);
+    await db.dropCollection('idle');
+
+    const expiryRules = [{ name: 'sum', rollUp: '_time_', into: 'sums', group: { _id: null, n: { $count: {} } } }];
+    const load = await db.createCollection('load', { timeseries: { timeField: 'at' }, expireAfterSeconds: 86400, expiryRules });
+    await load.insertOne({ at: new Date() });
+    const tool = startMigration(t, [source.uri, target.uri]);
+    await tool.ready();
+    await db.command({ expiryPurge: 'load' }); // Or the reaper's first turn might still be to come.
+    await load.insertOne({ at: secondsFromNow(-86401) }); // It then waits for a quarter of an hour.
+    assert.equal(await tool.signal('SIGINT'), 1, tool.output);
+    assert.match(tool.output, /^Differs: test.load: the source hides expired documents that the rule "sum"/m);
+
+    await source.admin({ setParameter: 1, ttlMonitorEnabled: false });
+    const again = startMigration(t, [source.uri, target.uri]);
+    await again.ready();
+    await again.finish();
+    await target.db().command({ expiryPurge: 'load' });
+    assert.deepEqual(await target.db().collection('sums').find().toArray(), [{ _id: null, n: 1 }]);
+  });
+
   test('a difference gives status 1 and leaves expiry off; a new run mends it', async (t) => {
     const [source, target] = await startPair(t);
     const [from, to] = [source, target].map((server) => server.db().collection(HOSTILE));

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "bin/ebb/primary_call.h"
 #include "doc/validate.h"
 
 enum { CONNECT_TIMEOUT_MS = 5000 };
@@ -14,6 +15,8 @@ struct remote {
     mongoc_client_t *client;
     const char *name;
     uint32_t pinned; /* libmongoc's id of a server, or 0. */
+    bool leaves_former_primary;
+    struct primary_call call; /* The latest, if that is set. */
 };
 
 static int open_count;                /* libmongoc cannot be set up again once it has been cleaned up. */
@@ -75,11 +78,9 @@ static void set_default(mongoc_uri_t *uri, const char *option, int32_t value) {
     }
 }
 
-static void name_client(struct remote *remote) {
-    mongoc_client_set_error_api(remote->client, MONGOC_ERROR_API_VERSION_2);
-    if (mongoc_uri_get_appname(remote->uri) == NULL) {
-        mongoc_client_set_appname(remote->client, "ebb");
-    }
+static void take_client(struct remote *remote, mongoc_client_t *client) {
+    remote->client = client;
+    mongoc_client_set_error_api(client, MONGOC_ERROR_API_VERSION_2);
 }
 
 static bool make_client(struct remote *remote, int32_t patience_ms, struct error *err) {
@@ -88,11 +89,14 @@ static bool make_client(struct remote *remote, int32_t patience_ms, struct error
     /* To libmongoc, 0 is five minutes. */
     set_default(remote->uri, MONGOC_URI_SOCKETTIMEOUTMS, patience_ms > 0 ? patience_ms : INT32_MAX);
     remote->name = list_hosts(remote->uri, &remote->arena);
-    remote->client = mongoc_client_new_from_uri_with_error(remote->uri, &failure);
-    if (remote->client == NULL) {
+    if (mongoc_uri_get_appname(remote->uri) == NULL) {
+        mongoc_uri_set_appname(remote->uri, "ebb");
+    }
+    mongoc_client_t *client = mongoc_client_new_from_uri_with_error(remote->uri, &failure);
+    if (client == NULL) {
         return error_set(err, ERROR_SOCKET_EXCEPTION, "cannot reach %s: %s", remote->name, failure.message);
     }
-    name_client(remote);
+    take_client(remote, client);
     return true;
 }
 
@@ -122,6 +126,7 @@ bool remote_clone(const struct remote *original, struct remote **out, struct err
     *out = memory_zeroed(sizeof **out);
     open_count++;
     (*out)->uri = mongoc_uri_copy(original->uri);
+    (*out)->leaves_former_primary = original->leaves_former_primary;
     if (!make_client(*out, 0, err)) {
         remote_close(*out);
         *out = NULL;
@@ -133,9 +138,12 @@ void remote_close(struct remote *remote) {
     if (remote == NULL) {
         return;
     }
+    if (remote->leaves_former_primary && remote->client != NULL) {
+        mongoc_client_reset(remote->client); /* Or it would end its sessions on a primary that may be hanging. */
+    }
     mongoc_client_destroy(remote->client);
     mongoc_uri_destroy(remote->uri);
-    if (--open_count == 0) {
+    if (--open_count == 0 && !primary_call_any_given_up()) {
         mongoc_cleanup();
     }
     arena_free(&remote->arena);
@@ -196,10 +204,29 @@ bool remote_pin_primary(struct remote *remote, int32_t patience_ms, struct error
         return explain_failure(remote, &failure, err);
     }
     mongoc_client_destroy(remote->client);
-    remote->client = client;
+    take_client(remote, client);
     remote->pinned = 0;
-    name_client(remote);
     return pin(remote, NULL, err);
+}
+
+void remote_leave_former_primaries(struct remote *remote) {
+    remote->leaves_former_primary = true;
+}
+
+static bool run_on_primary(struct remote *remote, const char *database, const bson_t *body, struct arena *arena,
+                           struct slice *reply, struct error *err) {
+    struct primary_call *call = &remote->call;
+    call->client = remote->client;
+    *reply = document_empty();
+    if (!primary_call_run(call, remote->uri, database, body, err)) {
+        if (call->client != remote->client) {
+            take_client(remote, call->client);
+        }
+        return false;
+    }
+    *reply = arena_copy(arena, slice_of(bson_get_data(call->answer), call->answer->len));
+    bson_destroy(call->answer);
+    return call->is_ok ? document_validate(*reply, err) : explain_failure(remote, &call->failure, err);
 }
 
 bool remote_run(struct remote *remote, const char *database, struct slice command, struct arena *arena,
@@ -210,6 +237,9 @@ bool remote_run(struct remote *remote, const char *database, struct slice comman
     bool is_bson = bson_init_static(&body, command.data, command.size);
     ASSERT(is_bson);
     cause[0] = '\0';
+    if (remote->leaves_former_primary) {
+        return run_on_primary(remote, database, &body, arena, reply, err);
+    }
     const mongoc_read_prefs_t *preference = mongoc_uri_get_read_prefs_t(remote->uri);
     bool ok = remote->pinned != 0
                   ? mongoc_client_command_simple_with_server_id(remote->client, database, &body, preference,

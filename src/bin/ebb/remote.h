@@ -1,4 +1,4 @@
-/* bin/ebb/remote.h: a server that `ebb` talks to; the only code that knows libmongoc.
+/* bin/ebb/remote.h: a server that `ebb` talks to; with primary_call.h, all that knows libmongoc.
  *
  * Ownership: the main thread opens and closes each. One thread at a time may run commands on it.
  * Invariant: no message and no name that comes from here holds a password. */
@@ -35,6 +35,10 @@ MUST_USE bool remote_pin(struct remote *remote, struct error *err);
 /* Drops the connections, and chooses the primary for all later commands. Where a reply could take any time, it may now
  * take patience_ms. */
 MUST_USE bool remote_pin_primary(struct remote *remote, int32_t patience_ms, struct error *err);
+
+/* Later commands go to a set's primary, and fail if it has not answered by the time that another member is primary. So
+ * do those of later clones. */
+void remote_leave_former_primaries(struct remote *remote);
 
 /* Runs a command on the member that the connection string's read preference chooses. *reply lives in the arena.
  * If the server refuses, err has its code; if it cannot be reached, ERROR_SOCKET_EXCEPTION. */

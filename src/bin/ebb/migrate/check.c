@@ -86,6 +86,17 @@ static void check_index_for_ebb(struct check *check, const char *part, struct sl
     }
 }
 
+static void check_waiting_rules(struct check *check) {
+    FOR_EACH_FIELD (entry, reply_part(check->migration->report, "rules")) {
+        struct slice rule = entry.value.bytes;
+        if (value_is_true(document_get(rule, "waiting")) &&
+            value_identical(document_get(rule, "ns"), value_text(check->definition->ns))) {
+            const char *name = reply_text(check->arena, rule, "name");
+            add_obstacle(check, arena_format(check->arena, "the rule \"%s\"", name), "it " RULE_LACKS_INDEX);
+        }
+    }
+}
+
 static bool check_definition(struct check *check, struct error *err) {
     const struct definition *definition = check->definition;
     struct slice options = definition->options;
@@ -96,6 +107,7 @@ static bool check_definition(struct check *check, struct error *err) {
     }
     if (is_for_ebb) {
         check_names(check, "its options", options, COLLECTION_OPTIONS);
+        check_waiting_rules(check);
     } else if (!value_is_missing(document_get(options, "expiryRules"))) {
         add_obstacle(check, "its options", "mongod has no expiryRules; lift them with collMod");
     }

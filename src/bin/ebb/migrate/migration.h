@@ -21,6 +21,9 @@
 
 enum { SECOND_US = 1000 * 1000 };
 
+/* The target is given its rules by collMod, which refuses such a one. */
+#define RULE_LACKS_INDEX "waits for its TTL index; on the source, create that or lift the rule"
+
 /* Each key is a document {_id: ...}. A zeroed one is empty, and must not move once it has been added to. */
 struct id_set {
     struct arena arena;
@@ -136,6 +139,7 @@ MUST_USE bool marker_remove(struct migration *migration, struct error *err);
 
 /* schema.c: reads the source's definitions; gives them to the target. */
 MUST_USE bool schema_read(struct migration *migration, struct error *err);
+MUST_USE bool schema_read_report(struct migration *migration, struct error *err); /* Only the `report`. */
 MUST_USE bool schema_align(struct migration *migration, enum schema_stage stage, struct error *err);
 
 /* accounts.c */

@@ -57,15 +57,36 @@ static bool with_retries(struct course *course, bool (*step)(struct course *, st
     }
 }
 
-/* A document that waits in the source's outbox has left a rule's collection and not yet reached the rule's target, so
+/* Whether the rule's index hides documents that it has yet to remove, as a time series does for minutes. Those that
+ * steering holds back do not count: the user has been told that they stay behind. */
+static bool has_backlog(struct slice report, struct slice rule) {
+    FOR_EACH_FIELD (entry, reply_part(report, "indexes")) {
+        struct slice index = entry.value.bytes;
+        if (value_identical(document_get(index, "ns"), document_get(rule, "ns")) &&
+            value_identical(document_get(index, "name"), document_get(rule, "index"))) {
+            return reply_number(index, "lagMillis") > 0 && document_get(index, "heldBy").type == BSON_TYPE_NULL;
+        }
+    }
+    return false;
+}
+
+/* A document that has expired on the source and not yet reached its rule's target can be read in neither collection, so
  * the copy would lack it. */
-static void check_outbox(struct migration *migration) {
+static void check_rules(struct migration *migration) {
     struct arena *arena = &migration->scratch;
-    FOR_EACH_FIELD (rule, reply_part(migration->report, "rules")) {
-        if (reply_number(rule.value.bytes, "pending") > 0) {
-            progress_add_difference(migration, "%s: on the source, documents still wait for the rule \"%s\"",
-                                    reply_text(arena, rule.value.bytes, "ns"),
-                                    reply_text(arena, rule.value.bytes, "name"));
+    FOR_EACH_FIELD (entry, reply_part(migration->report, "rules")) {
+        struct slice rule = entry.value.bytes;
+        const char *ns = reply_text(arena, rule, "ns");
+        const char *name = reply_text(arena, rule, "name");
+        if (reply_number(rule, "pending") > 0) {
+            progress_add_difference(migration, "%s: on the source, documents still wait for the rule \"%s\"", ns, name);
+        } else if (value_is_true(document_get(rule, "waiting"))) {
+            progress_add_difference(migration, "%s: the rule \"%s\" " RULE_LACKS_INDEX, ns, name);
+        } else if (document_get(rule, "target").type == BSON_TYPE_UTF8 && has_backlog(migration->report, rule)) {
+            progress_add_difference(migration,
+                                    "%s: the source hides expired documents that the rule \"%s\" has yet to get; set "
+                                    "ttlMonitorEnabled to false there, and they are copied",
+                                    ns, name);
         }
     }
 }
@@ -81,7 +102,7 @@ static bool survey(struct course *course, enum schema_stage stage, struct error 
     if (!schema_align(migration, stage, err) || (migration->has_accounts && !accounts_align(migration, err))) {
         return false;
     }
-    check_outbox(migration);
+    check_rules(migration);
     migration->survey_due_us = clock_steady_us() + rest_us;
     return true;
 }
@@ -145,14 +166,32 @@ static void begin_look(struct migration *migration, bool is_last) {
     }
 }
 
+/* What has expired during the last look either still waits for its rule, or has given an event in the rule's target. */
+static bool recheck_rules(struct migration *migration, struct error *err) {
+    if (document_is_empty(reply_part(migration->report, "rules"))) {
+        return true;
+    }
+    if (!schema_read_report(migration, err)) {
+        return false;
+    }
+    check_rules(migration);
+    return side_await_majority(&migration->source, &migration->scratch, err) &&
+           follow_source(migration, &(bool){false}, err);
+}
+
 /* A difference may be one that the next round mends, such as a unique key that two documents are swapping. */
 static bool judge(struct course *course, struct error *err) {
     struct migration *migration = course->migration;
-    if (!mend_list_differences(migration, err)) {
+    int64_t written_us = migration->written_us;
+    if (!mend_list_differences(migration, err) ||
+        (migration->differences.size == 0 && !recheck_rules(migration, err))) {
         return false;
     }
-    course->is_equal = migration->differences.size == 0;
     course->looked_us = 0;
+    if (migration->written_us > written_us) {
+        return true;
+    }
+    course->is_equal = migration->differences.size == 0;
     if (!course->is_equal && ++course->failed_looks == LOOKS_MAX) {
         print_differences(migration);
         course->verdict =

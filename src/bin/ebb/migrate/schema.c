@@ -18,7 +18,7 @@ struct alignment {
     const struct definition *found; /* NULL if it is absent. */
 };
 
-static bool read_report(struct migration *migration, struct error *err) {
+bool schema_read_report(struct migration *migration, struct error *err) {
     struct arena *arena = &migration->scratch;
     struct value command = DOCUMENT(arena, {"expiryReport", value_int32(1)}, {"maxEntries", value_int32(1)});
     migration->report = document_empty();
@@ -37,7 +37,7 @@ static bool may_have_revived(const struct migration *migration, const struct def
 bool schema_read(struct migration *migration, struct error *err) {
     struct key_table listed;
     bool was_hiding = migration->is_hiding;
-    if (!read_report(migration, err) || !catalog_list(&migration->source, &migration->scratch, &listed, err)) {
+    if (!schema_read_report(migration, err) || !catalog_list(&migration->source, &migration->scratch, &listed, err)) {
         return false;
     }
     migration->is_hiding = value_identical(reply_get(migration->report, "mode"), value_text("exact"));

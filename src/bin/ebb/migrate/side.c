@@ -39,6 +39,9 @@ bool side_greet(struct side *side, struct arena *arena, struct error *err) {
     side->has_raw_data = reply_number(hello, "maxWireVersion") >= WIRE_VERSION_RAW_DATA;
     side->is_set = !value_is_missing(reply_get(hello, "setName"));
     side->hosts = side->is_set ? reply_part(hello, "hosts") : ARRAY(arena, value_text(remote_name(side->remote))).bytes;
+    if (side->is_set) {
+        remote_leave_former_primaries(side->remote);
+    }
     if (strcmp(reply_text(arena, hello, "msg"), "isdbgrid") == 0) {
         return error_set(err, ERROR_NOT_IMPLEMENTED, "the %s is a sharded cluster, which is not supported", side->role);
     }
