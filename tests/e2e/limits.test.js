@@ -165,6 +165,30 @@ test('a regex search is given up, however its work is spread over the text', asy
   await assert.rejects(search('[a-z]*\\d', 'a'.repeat(MIB)), { code: 51156 });
 });
 
+test('a shape is refused if too many of its edges run close together', async () => {
+  const collection = server.freshDb().collection('c');
+  await collection.insertOne({ place: [0, 0] });
+  const withinStar = (vertices, innerRadius) => {
+    const ring = list(vertices, (i) => {
+      const [radius, angle] = [i % 2 ? innerRadius : 10, (2 * Math.PI * i) / vertices];
+      return [radius * Math.cos(angle), radius * Math.sin(angle)];
+    });
+    const $geometry = { type: 'Polygon', coordinates: [[...ring, ring[0]]] };
+    return collection.countDocuments({ place: { $geoWithin: { $geometry } } });
+  };
+  assert.equal(await withinStar(1000, 1), 1);
+  assert.equal(await withinStar(40_000, 9.999), 1);
+  await assert.rejects(withinStar(40_000, 1), { code: 2, message: /pairs of its edges/ });
+});
+
+test('maxTimeMS ends a search for many phrases in one long text', async () => {
+  const collection = server.freshDb().collection('c');
+  await collection.createIndex({ text: 'text' });
+  await collection.insertOne({ text: `word ${'- '.repeat(2 * MIB)}` });
+  const $search = `word ${list(1000, (i) => `-"${i} - -"`).join(' ')}`;
+  await assert.rejects(collection.findOne({ $text: { $search } }, { maxTimeMS: 50 }), { code: 50 });
+});
+
 test('distinct gives at most 16 MiB', async () => {
   const collection = server.freshDb().collection('c');
   await collection.insertOne({ a: 'x'.repeat(15 * MIB) });

@@ -43,7 +43,7 @@ static double indexed_score(const struct text_query *query, struct slice documen
 static void check(const struct text_query *query, struct slice document) {
     struct error err;
     bool matched = false;
-    ASSERT(text_query_test(query, document, &matched, &err));
+    ASSERT(text_query_test(query, document, NULL, &matched, &err));
     double score = indexed_score(query, document);
     ASSERT(fabs(score - text_query_score(query, document)) <= score * 1e-9);
     ASSERT(!text_query_is_plain(query) || matched == (score > 0));

@@ -6,6 +6,7 @@
 #include <s2/s2polyline.h>
 #include <s2/s2region_coverer.h>
 #include <s2/s2shape_index_region.h>
+#include <s2/s2shapeutil_visit_crossing_edge_pairs.h>
 
 /* At most one of `line` and `polygon` is set. With neither, it is the cap. */
 struct s2_shape {
@@ -59,7 +60,19 @@ std::nullptr_t refuse(const char **why, const char *reason) {
 
 constexpr const char *OPPOSITE_ENDS = "an edge joins two points on opposite sides of the earth";
 
-std::unique_ptr<S2Loop> make_loop(const geo_point *vertices, size_t count, const char **why) {
+static_assert(GEO_EDGE_PAIRS_MAX == 100000000, "the message names it");
+constexpr const char *TOO_INTRICATE = "more than 100000000 pairs of its edges run close together";
+
+/* Adds the pairs of edges that share a cell. False if the sum is over the limit. */
+bool count_edge_pairs(const MutableS2ShapeIndex &index, size_t *edge_pairs) {
+    for (MutableS2ShapeIndex::Iterator cell(&index, S2ShapeIndex::BEGIN); !cell.done(); cell.Next()) {
+        auto edges = static_cast<size_t>(cell.cell().num_edges());
+        *edge_pairs += edges * (edges - 1) / 2;
+    }
+    return *edge_pairs <= GEO_EDGE_PAIRS_MAX;
+}
+
+std::unique_ptr<S2Loop> make_loop(const geo_point *vertices, size_t count, size_t *edge_pairs, const char **why) {
     std::vector<S2Point> vectors;
     if (!to_vectors(vertices, count, &vectors)) {
         return refuse(why, OPPOSITE_ENDS);
@@ -69,8 +82,13 @@ std::unique_ptr<S2Loop> make_loop(const geo_point *vertices, size_t count, const
     }
     vectors.pop_back();
     auto loop = std::make_unique<S2Loop>(vectors, S2Debug::DISABLE);
+    MutableS2ShapeIndex index;
+    index.Add(std::make_unique<S2Loop::Shape>(loop.get()));
+    if (!count_edge_pairs(index, edge_pairs)) {
+        return refuse(why, TOO_INTRICATE);
+    }
     S2Error error;
-    if (loop->FindValidationError(&error)) {
+    if (s2shapeutil::FindSelfIntersection(index, &error)) {
         return refuse(why, error.code() == S2Error::DUPLICATE_VERTICES ? "a ring passes through a vertex twice"
                                                                        : "a ring's edges cross each other");
     }
@@ -78,7 +96,10 @@ std::unique_ptr<S2Loop> make_loop(const geo_point *vertices, size_t count, const
 }
 
 /* NULL if the later rings are proper holes of the first. */
-const char *fault_of_holes(const S2Polygon &polygon, const S2Loop *outer) {
+const char *fault_of_holes(const S2Polygon &polygon, const S2Loop *outer, size_t *edge_pairs) {
+    if (!count_edge_pairs(polygon.index(), edge_pairs)) {
+        return TOO_INTRICATE;
+    }
     S2Error error;
     if (polygon.FindValidationError(&error)) {
         return "two rings cross or share an edge";
@@ -184,10 +205,10 @@ s2_shape *s2_line(const geo_point *vertices, size_t count, const char **why) {
 }
 
 s2_shape *s2_polygon(const geo_point *vertices, const size_t *ring_sizes, size_t ring_count, bool is_oriented,
-                     const char **why) {
+                     size_t *edge_pairs, const char **why) {
     std::vector<std::unique_ptr<S2Loop>> loops;
     for (size_t i = 0; i < ring_count; vertices += ring_sizes[i++]) {
-        loops.push_back(make_loop(vertices, ring_sizes[i], why));
+        loops.push_back(make_loop(vertices, ring_sizes[i], edge_pairs, why));
         if (loops.back() == nullptr) {
             return nullptr;
         }
@@ -197,7 +218,7 @@ s2_shape *s2_polygon(const geo_point *vertices, const size_t *ring_sizes, size_t
     }
     const S2Loop *outer = loops.front().get();
     auto polygon = std::make_unique<S2Polygon>(std::move(loops), S2Debug::DISABLE);
-    const char *fault = ring_count > 1 ? fault_of_holes(*polygon, outer) : nullptr;
+    const char *fault = ring_count > 1 ? fault_of_holes(*polygon, outer, edge_pairs) : nullptr;
     return fault != nullptr ? refuse(why, fault) : new s2_shape{{}, nullptr, std::move(polygon)};
 }
 

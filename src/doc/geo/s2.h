@@ -20,6 +20,10 @@ extern "C" {
 /* Of the library, which decides the cells of a shape. */
 const char *s2_version(void);
 
+/* S2 cannot be stopped while it looks for edges that cross, and compares all pairs of long edges that run close
+ * together. An outline of short edges needs a few pairs for each vertex. */
+enum { GEO_EDGE_PAIRS_MAX = 100 * 1000 * 1000 };
+
 /* A cap, a line or a polygon. */
 struct s2_shape;
 
@@ -28,9 +32,10 @@ struct s2_shape *s2_cap(struct geo_point center, double radius);
 /* These two drop a vertex that repeats the one before it. They give NULL and set *why, a constant, for a bad shape. */
 struct s2_shape *s2_line(const struct geo_point *vertices, size_t count, const char **why);
 /* The rings follow one another in `vertices`, and each ends as it begins. The first is the outer one. It encloses the
- * smaller part of the sphere or, if `is_oriented`, the part to its left. */
+ * smaller part of the sphere or, if `is_oriented`, the part to its left. It adds to *edge_pairs those that it has to
+ * compare, and refuses the polygon if that comes to more than GEO_EDGE_PAIRS_MAX. */
 struct s2_shape *s2_polygon(const struct geo_point *vertices, const size_t *ring_sizes, size_t ring_count,
-                            bool is_oriented, const char **why);
+                            bool is_oriented, size_t *edge_pairs, const char **why);
 /* Makes a shape fit to be the `query` below, which is tested many times. Call it before sharing the shape. */
 void s2_prepare(struct s2_shape *shape);
 void s2_free(struct s2_shape *shape);

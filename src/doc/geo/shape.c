@@ -78,6 +78,7 @@ struct reader {
     struct buffer parts;
     struct buffer vertices; /* Of the part being read. */
     size_t vertex_count;    /* Of all. */
+    size_t edge_pairs;      /* Likewise. */
     bool is_oriented;
     const char **why;
 };
@@ -174,9 +175,9 @@ static bool read_polygon(struct reader *reader, struct value rings) {
             return refuse(reader->why, "a ring is not closed: it must end with its first vertex");
         }
     }
-    return add_s2_part(
-        reader, GEO_POLYGON,
-        s2_polygon(BUFFER_ITEMS(&reader->vertices, struct geo_point), sizes, count, reader->is_oriented, reader->why));
+    return add_s2_part(reader, GEO_POLYGON,
+                       s2_polygon(BUFFER_ITEMS(&reader->vertices, struct geo_point), sizes, count, reader->is_oriented,
+                                  &reader->edge_pairs, reader->why));
 }
 
 static const struct geometry_type {

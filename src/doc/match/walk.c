@@ -170,7 +170,7 @@ static bool expression_passes(struct match_run *run, const struct match *node, s
 
 static bool text_passes(struct match_run *run, const struct match *node, struct value subject) {
     bool matched = false;
-    run->failed = run->failed || !text_query_test(node->text, subject.bytes, &matched, run->err);
+    run->failed = run->failed || !text_query_test(node->text, subject.bytes, run->op, &matched, run->err);
     return matched;
 }
 

@@ -71,9 +71,9 @@ static bool add_leaf(struct parser *parser, const struct path *path, struct node
                 return error_set(parser->err, ERROR_BAD_VALUE, "a projection may name at most %d fields",
                                  PROJECTION_FIELDS_MAX);
             }
-            child = BUFFER_PUSH(&node->children, struct node);
-            *child = last ? leaf : (struct node){.kind = NODE_NESTED, .children.arena = parser->env->arena};
-            child->name = path->parts[i].name;
+            struct node added = last ? leaf : (struct node){.kind = NODE_NESTED, .children.arena = parser->env->arena};
+            added.name = path->parts[i].name;
+            child = node_add_child(node, added);
         }
         node = child;
     }
@@ -268,7 +268,7 @@ static bool parse_projection(struct parser *parser, struct slice spec, const str
             return false;
         }
     }
-    node_finish(&projection->root, parser->env->arena);
+    node_finish(&projection->root);
     *out = projection;
     return true;
 }
@@ -328,7 +328,7 @@ bool projection_parse_additions(struct slice spec, const struct expr_env *env, c
     if (!parse_additions(&parser, NULL, spec)) {
         return false;
     }
-    node_finish(&parser.projection->root, env->arena);
+    node_finish(&parser.projection->root);
     *out = parser.projection;
     return true;
 }

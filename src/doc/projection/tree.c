@@ -1,19 +1,42 @@
 #include "doc/projection/tree.h"
 
-#include <stdlib.h>
-
 enum { LINEAR_SEARCH_MAX = 8 };
 
-static int compare_names(const void *a, const void *b) {
-    return slice_compare((*(struct node *const *)a)->name, (*(struct node *const *)b)->name);
+/* Where the name stands in `by_name`, or would. */
+static size_t rank_of(const struct node *node, struct slice name) {
+    size_t low = 0;
+    size_t high = BUFFER_COUNT(&node->by_name, uint32_t);
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (slice_compare(node_children(node)[BUFFER_ITEMS(&node->by_name, uint32_t)[middle]].name, name) < 0) {
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    return low;
+}
+
+struct node *node_add_child(struct node *node, struct node child) {
+    *BUFFER_PUSH(&node->children, struct node) = child;
+    size_t count = node_child_count(node);
+    node->by_name.arena = node->children.arena;
+    for (size_t i = BUFFER_COUNT(&node->by_name, uint32_t); count > LINEAR_SEARCH_MAX && i < count; i++) {
+        size_t rank = rank_of(node, node_children(node)[i].name);
+        buffer_extend(&node->by_name, sizeof(uint32_t));
+        uint32_t *place = BUFFER_ITEMS(&node->by_name, uint32_t) + rank;
+        memmove(place + 1, place, (i - rank) * sizeof *place);
+        *place = (uint32_t)i;
+    }
+    return &node_children(node)[count - 1];
 }
 
 struct node *node_child(const struct node *node, struct slice name) {
     size_t count = node_child_count(node);
-    if (node->by_name != NULL) {
-        const struct node *wanted = &(struct node){.name = name};
-        struct node **found = bsearch(&wanted, node->by_name, count, sizeof(struct node *), compare_names);
-        return found != NULL ? *found : NULL;
+    if (count > LINEAR_SEARCH_MAX) {
+        size_t rank = min_size(rank_of(node, name), count - 1);
+        struct node *child = &node_children(node)[BUFFER_ITEMS(&node->by_name, uint32_t)[rank]];
+        return slice_equal(child->name, name) ? child : NULL;
     }
     for (size_t i = 0; i < count; i++) {
         if (slice_equal(node_children(node)[i].name, name)) {
@@ -23,22 +46,15 @@ struct node *node_child(const struct node *node, struct slice name) {
     return NULL;
 }
 
-void node_finish(struct node *node, struct arena *arena) {
+void node_finish(struct node *node) {
     if (node->kind != NODE_NESTED) {
         node->computes = node->kind == NODE_COMPUTED || node->kind == NODE_ELEMENT_MATCH;
         return;
     }
     size_t count = node_child_count(node);
     for (size_t i = 0; i < count; i++) {
-        node_finish(&node_children(node)[i], arena);
+        node_finish(&node_children(node)[i]);
         node->computes |= node_children(node)[i].computes;
-    }
-    if (count > LINEAR_SEARCH_MAX) {
-        node->by_name = ARENA_ARRAY(arena, struct node *, count);
-        for (size_t i = 0; i < count; i++) {
-            node->by_name[i] = &node_children(node)[i];
-        }
-        qsort(node->by_name, count, sizeof(struct node *), compare_names);
     }
 }
 

@@ -26,7 +26,7 @@ struct node {
     union {
         struct {                    /* NODE_NESTED */
             struct buffer children; /* Of struct node, in the spec's order. */
-            struct node **by_name;  /* The same, sorted; NULL if they are few. */
+            struct buffer by_name;  /* Their positions as uint32_t, sorted by name; empty if they are few. */
         };
         struct {          /* NODE_SLICE */
             int64_t skip; /* From the end, if negative. */
@@ -56,5 +56,7 @@ static inline struct node *node_children(const struct node *node) {
 
 /* NULL if there is none. */
 struct node *node_child(const struct node *node, struct slice name);
-/* Prepares a complete tree for node_child() and sets `computes`. */
-void node_finish(struct node *node, struct arena *arena);
+/* Its name must be new. The result holds until the node gets another child. */
+struct node *node_add_child(struct node *node, struct node child);
+/* Sets `computes` throughout a complete tree. */
+void node_finish(struct node *node);

@@ -195,8 +195,8 @@ static bool passes_terms(const struct text_query *query, struct slice document, 
 }
 
 /* How many of the phrases stand in some string. */
-static size_t count_phrases(const struct text_phrase *phrases, size_t count, const struct buffer *strings,
-                            struct words *words) {
+static bool count_phrases(const struct text_phrase *phrases, size_t count, const struct buffer *strings,
+                          struct words *words, struct operation *op, size_t *out, struct error *err) {
     bool found[TEXT_PHRASES_MAX];
     size_t found_count = 0;
     memset(found, false, count);
@@ -204,6 +204,9 @@ static size_t count_phrases(const struct text_phrase *phrases, size_t count, con
         const struct text_string *string = &BUFFER_ITEMS(strings, struct text_string)[i];
         struct slice text = words_normalize(words, string->text, string->language);
         for (size_t j = 0; j < count; j++) {
+            if (op != NULL && !operation_check(op, err)) {
+                return false;
+            }
             struct slice phrase = string->language->has_dotless_i ? phrases[j].dotless : phrases[j].usual;
             if (!found[j] && (phrase.size == 0 ||
                               (text.size > 0 && memmem(text.data, text.size, phrase.data, phrase.size) != NULL))) {
@@ -212,10 +215,12 @@ static size_t count_phrases(const struct text_phrase *phrases, size_t count, con
             }
         }
     }
-    return found_count;
+    *out = found_count;
+    return true;
 }
 
-bool text_query_test(const struct text_query *query, struct slice document, bool *matched, struct error *err) {
+bool text_query_test(const struct text_query *query, struct slice document, struct operation *op, bool *matched,
+                     struct error *err) {
     if (query->fields == NULL) {
         return text_fail_no_index(err);
     }
@@ -224,13 +229,15 @@ bool text_query_test(const struct text_query *query, struct slice document, bool
     struct error unindexed; /* A document that the index cannot hold lies outside its partial filter. */
     size_t wanted = BUFFER_COUNT(&query->phrases, struct slice);
     size_t negated = BUFFER_COUNT(&query->negated_phrases, struct slice);
-    *matched = text_strings(query->fields, document, &strings, &unindexed) &&
-               count_phrases(query->normalized, wanted, &strings, &words) == wanted &&
-               count_phrases(query->negated_normalized, negated, &strings, &words) == 0 &&
-               passes_terms(query, document, &strings, &words);
+    size_t found = 0;
+    *matched = text_strings(query->fields, document, &strings, &unindexed);
+    bool ok = !*matched || count_phrases(query->normalized, wanted, &strings, &words, op, &found, err);
+    *matched = ok && *matched && found == wanted;
+    ok = ok && (!*matched || count_phrases(query->negated_normalized, negated, &strings, &words, op, &found, err));
+    *matched = ok && *matched && found == 0 && passes_terms(query, document, &strings, &words);
     words_free(&words);
     buffer_free(&strings);
-    return true;
+    return ok;
 }
 
 double text_query_score(const struct text_query *query, struct slice document) {

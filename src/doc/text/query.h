@@ -2,6 +2,7 @@
  * a text index. It lives in the arena that it was parsed into, and borrows the argument. */
 #pragma once
 
+#include "base/operation.h"
 #include "doc/text/fields.h"
 
 enum { TEXT_SEARCH_SIZE_MAX = 1 * MIB, TEXT_PHRASES_MAX = 1000 };
@@ -29,8 +30,9 @@ MUST_USE bool text_query_bind(struct text_query *query, struct slice spec, struc
 
 /* Whether every document that has one of the terms matches. */
 bool text_query_is_plain(const struct text_query *query);
-/* Fails if the query is not bound. */
-MUST_USE bool text_query_test(const struct text_query *query, struct slice document, bool *matched, struct error *err);
+/* Fails if the query is not bound, or if `op`, which may be NULL, has to stop. */
+MUST_USE bool text_query_test(const struct text_query *query, struct slice document, struct operation *op,
+                              bool *matched, struct error *err);
 /* The sum of the document's scores for the terms; 0 if it has none. */
 double text_query_score(const struct text_query *query, struct slice document);
 /* Fills err and returns false. */
