@@ -181,6 +181,28 @@ test('a shape is refused if too many of its edges run close together', async () 
   await assert.rejects(withinStar(40_000, 1), { code: 2, message: /pairs of its edges/ });
 });
 
+test('maxTimeMS ends the comparison of two lines of long edges', async () => {
+  const collection = server.freshDb().collection('c');
+  const zigzag = (shift) => ({
+    type: 'LineString',
+    coordinates: list(20_000, (i) => [10 * (i % 2), 10 * (i % 2) + i / 20_000 + shift]),
+  });
+  await collection.insertOne({ place: zigzag(0) });
+  const filter = { place: { $geoIntersects: { $geometry: zigzag(1.001) } } };
+  await assert.rejects(collection.findOne(filter, { maxTimeMS: 200 }), { code: 50 });
+});
+
+test('a query of very many points finds the line that one of them is on, in little memory', async (t) => {
+  const own = await startServer(t, { parameters: { maxWorkingMemoryBytes: 150 * MIB } });
+  const collection = own.db().collection('c');
+  const line = (_id, x) => ({ _id, place: { type: 'LineString', coordinates: list(2, (y) => [x, y]) } });
+  await collection.createIndex({ place: '2dsphere' });
+  await collection.insertMany([line('hit', 0), line('missed', -1)]);
+  const coordinates = list(50_000, (i) => [(i % 250) / 5, Math.floor(i / 250) / 5]);
+  const filter = { place: { $geoIntersects: { $geometry: { type: 'MultiPoint', coordinates } } } };
+  assert.deepEqual(await collection.distinct('_id', filter), ['hit']);
+});
+
 test('maxTimeMS ends a search for many phrases in one long text', async () => {
   const collection = server.freshDb().collection('c');
   await collection.createIndex({ text: 'text' });

@@ -3,7 +3,10 @@
 #include "doc/geo/s2.h"
 #include "doc/number.h"
 
-enum { GRID_CELLS = 2 * GEO_QUERY_CELLS };
+enum {
+    GRID_CELLS = 2 * GEO_QUERY_CELLS,
+    FEW_PARTS = 16, /* For more, it pays to index the edges of a stored line. */
+};
 
 struct geo_region {
     bool is_within;
@@ -177,16 +180,33 @@ bool geo_region_has_point(const struct geo_region *region, struct geo_point poin
     return false;
 }
 
+struct comparison {
+    struct s2_stopper stopper;
+    struct operation *op; /* Or NULL. */
+    struct error *err;
+    bool failed;
+};
+
+static bool must_stop(struct s2_stopper *stopper) {
+    struct comparison *comparison = (struct comparison *)stopper;
+    comparison->failed =
+        comparison->failed || (comparison->op != NULL && !operation_check(comparison->op, comparison->err));
+    return comparison->failed;
+}
+
 /* As in mongod, a part is within a region only if it is within one of the region's parts. */
-static bool part_passes(const struct geo_region *region, const struct geo_part *stored) {
+static bool part_passes(const struct geo_region *region, const struct geo_part *stored, struct s2_stopper *stopper) {
     if (stored->kind == GEO_POINT) {
         return geo_region_has_point(region, stored->point);
     }
-    for (size_t i = 0; i < region->shape.count; i++) {
+    if (!region->is_within && region->shape.count > FEW_PARTS) {
+        s2_prepare(stored->s2);
+    }
+    for (size_t i = 0; i < region->shape.count && !must_stop(stopper); i++) {
         const struct geo_part *part = &region->shape.parts[i];
-        if (region->is_within         ? s2_contains(part->s2, stored->s2)
+        if (region->is_within         ? s2_contains(part->s2, stored->s2, stopper)
             : part->kind == GEO_POINT ? s2_touches(stored->s2, part->point)
-                                      : s2_intersects(part->s2, stored->s2)) {
+                                      : s2_intersects(part->s2, stored->s2, stopper)) {
             return true;
         }
     }
@@ -204,17 +224,16 @@ bool geo_region_test(const struct geo_region *region, struct value value, struct
     struct arena arena = {0};
     struct geo_shape stored;
     const char *why = NULL;
-    bool ok = true;
+    struct comparison comparison = {{must_stop}, op, err};
     if (geo_read_stored(value, &arena, &stored, &why)) {
         /* All its parts must be within the region, but any one may intersect it. */
         *matched = region->is_within;
-        for (size_t i = 0; ok && i < stored.count && *matched == region->is_within; i++) {
-            *matched = part_passes(region, &stored.parts[i]);
-            ok = op == NULL || operation_check(op, err);
+        for (size_t i = 0; i < stored.count && *matched == region->is_within && !must_stop(&comparison.stopper); i++) {
+            *matched = part_passes(region, &stored.parts[i], &comparison.stopper);
         }
     }
     arena_free(&arena);
-    return ok;
+    return !comparison.failed;
 }
 
 void geo_cover_shape(const struct geo_shape *shape, size_t cells_wanted, struct buffer *cells) {

@@ -139,12 +139,12 @@ template <typename Test> bool any_edge(const s2_shape *shape, Test test) {
     return false;
 }
 
-bool edges_meet(const s2_shape *query, const s2_shape *other) {
+bool edges_meet(const s2_shape *query, const s2_shape *other, s2_stopper *stopper) {
     S2CrossingEdgeQuery crossings(query->line != nullptr ? query->line_index.get() : &query->polygon->index());
     std::vector<s2shapeutil::ShapeEdge> found;
     return any_edge(other, [&](const S2Point &a, const S2Point &b) {
         crossings.GetCrossingEdges(a, b, s2shapeutil::CrossingType::ALL, &found);
-        return !found.empty();
+        return !found.empty() || stopper->must_stop(stopper);
     });
 }
 
@@ -169,14 +169,14 @@ bool region_touches(const s2_shape *shape, const S2Point &point) {
 }
 
 /* Only a line that meets the boundary needs the last test, which is slow. */
-bool polygon_contains_line(const s2_shape *query, const s2_shape *other) {
+bool polygon_contains_line(const s2_shape *query, const s2_shape *other, s2_stopper *stopper) {
     const S2Polyline &line = *other->line;
     bool starts_inside = query->polygon->Contains(line.vertex(0));
-    if (starts_inside && !edges_meet(query, other)) {
+    if (starts_inside && !edges_meet(query, other, stopper)) {
         return true;
     }
     for (int i = 0; i < line.num_vertices(); i++) {
-        if (!region_touches(query, line.vertex(i))) {
+        if (stopper->must_stop(stopper) || !region_touches(query, line.vertex(i))) {
             return false;
         }
     }
@@ -243,19 +243,21 @@ bool s2_touches(const s2_shape *shape, geo_point point) {
     return region_touches(shape, vector);
 }
 
-bool s2_contains(const s2_shape *query, const s2_shape *other) {
+bool s2_contains(const s2_shape *query, const s2_shape *other, s2_stopper *stopper) {
     if (query->polygon == nullptr) {
         return cap_contains(query->cap, other);
     }
-    return other->line != nullptr ? polygon_contains_line(query, other) : query->polygon->Contains(*other->polygon);
+    return other->line != nullptr ? polygon_contains_line(query, other, stopper)
+                                  : query->polygon->Contains(*other->polygon);
 }
 
-bool s2_intersects(const s2_shape *query, const s2_shape *other) {
+bool s2_intersects(const s2_shape *query, const s2_shape *other, s2_stopper *stopper) {
     if (query->polygon != nullptr && other->polygon != nullptr) {
         return query->polygon->Intersects(*other->polygon);
     }
     return (query->polygon != nullptr && query->polygon->Contains(other->line->vertex(0))) ||
-           (other->polygon != nullptr && other->polygon->Contains(query->line->vertex(0))) || edges_meet(query, other);
+           (other->polygon != nullptr && other->polygon->Contains(query->line->vertex(0))) ||
+           edges_meet(query, other, stopper);
 }
 
 double s2_angle_to_point(const s2_shape *cap, geo_point point) {

@@ -36,14 +36,19 @@ struct s2_shape *s2_line(const struct geo_point *vertices, size_t count, const c
  * compare, and refuses the polygon if that comes to more than GEO_EDGE_PAIRS_MAX. */
 struct s2_shape *s2_polygon(const struct geo_point *vertices, const size_t *ring_sizes, size_t ring_count,
                             bool is_oriented, size_t *edge_pairs, const char **why);
-/* Makes a shape fit to be the `query` below, which is tested many times. Call it before sharing the shape. */
+/* Makes a shape fit to be the `query` below, or to be tested against many points. Call it before sharing the shape. */
 void s2_prepare(struct s2_shape *shape);
 void s2_free(struct s2_shape *shape);
 
+/* Asked for each edge of a long comparison. Once it has said true, the comparison's result means nothing. */
+struct s2_stopper {
+    bool (*must_stop)(struct s2_stopper *stopper);
+};
+
 bool s2_touches(const struct s2_shape *shape, struct geo_point point);
 /* `other` is a line or a polygon. The query is a cap or a polygon for the first, a line or a polygon for the second. */
-bool s2_contains(const struct s2_shape *query, const struct s2_shape *other);
-bool s2_intersects(const struct s2_shape *query, const struct s2_shape *other);
+bool s2_contains(const struct s2_shape *query, const struct s2_shape *other, struct s2_stopper *stopper);
+bool s2_intersects(const struct s2_shape *query, const struct s2_shape *other, struct s2_stopper *stopper);
 /* From a cap's center to a point, or to the nearest point of a line or polygon. */
 double s2_angle_to_point(const struct s2_shape *cap, struct geo_point point);
 double s2_angle_to_shape(const struct s2_shape *cap, const struct s2_shape *other);

@@ -16,6 +16,7 @@ const struct text_fields *text_fields_parse(struct slice spec, struct arena *are
     };
     FOR_EACH_FIELD (field, document_get(spec, "weights").bytes) {
         fields->has_all |= slice_is(field.name, "$**");
+        fields->path_size_max = max_size(fields->path_size_max, field.name.size);
         for (size_t end = 1; end <= field.name.size; end++) {
             struct slice prefix = slice_of(field.name.data, end);
             if ((end == field.name.size || field.name.data[end] == '.') &&
@@ -100,7 +101,8 @@ static bool gather_document(struct gathering *gathering, struct slice document, 
         }
         buffer_add(path, slice_from_text(parent > 0 ? "." : ""));
         buffer_add(path, field.name);
-        const struct key_entry *entry = key_table_find(&fields->weights, buffer_slice(path));
+        const struct key_entry *entry =
+            path->size <= fields->path_size_max ? key_table_find(&fields->weights, buffer_slice(path)) : NULL;
         if ((entry != NULL || fields->has_all) &&
             !gather_value(gathering, field.value, entry != NULL ? entry->value : NULL, false, language)) {
             return false;

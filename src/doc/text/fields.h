@@ -10,6 +10,7 @@ enum { TEXT_TERMS_MAX = 1000000 }; /* Different ones, in one document. */
 /* Immutable. It lives in its arena and borrows nothing. */
 struct text_fields {
     struct key_table weights; /* From a path to a double, or to NULL if it only leads to other paths. */
+    size_t path_size_max;     /* Of those in `weights`. */
     bool has_all;             /* Any other string counts too, with a weight of 1. */
     const struct text_language *language;
     struct slice language_field;

@@ -4,6 +4,9 @@
 #include "doc/geo/keys.h"
 #include "doc/geo/region.h"
 
+/* Each takes some 400 bytes as an interval, and a single point can bring 30. With more, the index gives no bounds. */
+enum { CELL_RANGES_MAX = 500 * 1000 };
+
 static struct cut cut_at_cell(uint64_t cell, bool after, struct arena *arena) {
     struct value *edge = ARENA_NEW(arena, struct value);
     *edge = geo_key_edge(cell, after, arena);
@@ -119,6 +122,9 @@ struct intervals cell_bounds(const struct query *query, const struct match *filt
         *BUFFER_PUSH(&ranges, struct cell_range) = cell_range_of(cells[i]);
         if (index_may_hold_shapes(index, field)) {
             add_ancestors(&ranges, cells[i], i > 0 ? cells[i - 1] : 0);
+        }
+        if (BUFFER_COUNT(&ranges, struct cell_range) > CELL_RANGES_MAX) {
+            return intervals_all();
         }
     }
     return join_ranges(&ranges, query->arena);
