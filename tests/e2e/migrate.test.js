@@ -92,12 +92,16 @@ describe('ebb migrate', { concurrency: 3 }, () => {
     await tool.finish();
   });
 
-  test('loses no reading that a roll-up has yet to get, and refuses a rule without its index', async (t) => {
+  test('loses no reading that a roll-up has yet to get, and refuses rules that cannot act', async (t) => {
     const [source, target] = await startPair(t);
     const db = source.db();
     await db.createCollection('idle', { expiryRules: [{ name: 'idle', slide: 'touched_1' }] });
-    await assertFails(t, [source.uri, target.uri], /^Would not carry over: test.idle, the rule "idle": it waits/m);
-    await db.dropCollection('idle');
+    await db.collection('bills').createIndex({ at: 1 }, { expireAfterSeconds: 60 });
+    await db.command({ collMod: 'bills', expiryRules: [{ name: 'cold', archive: 'at_1', into: 'old' }] });
+    await db.createCollection('old', { capped: true, size: 4096 });
+    const output = await assertFails(t, [source.uri, target.uri], /^Would not carry over: test.idle, the rule "idle": it waits/m);
+    assert.match(output, /^Would not carry over: test.bills, the rule "cold": it cannot write to/m);
+    await db.dropDatabase();
 
     const expiryRules = [{ name: 'sum', rollUp: '_time_', into: 'sums', group: { _id: null, n: { $count: {} } } }];
     const load = await db.createCollection('load', { timeseries: { timeField: 'at' }, expireAfterSeconds: 86400, expiryRules });

@@ -86,13 +86,21 @@ static void check_index_for_ebb(struct check *check, const char *part, struct sl
     }
 }
 
-static void check_waiting_rules(struct check *check) {
+/* Rules that the source keeps though they cannot act, and that collMod would refuse at the very end. */
+static void check_rules(struct check *check) {
+    struct arena *arena = check->arena;
     FOR_EACH_FIELD (entry, reply_part(check->migration->report, "rules")) {
         struct slice rule = entry.value.bytes;
-        if (value_is_true(document_get(rule, "waiting")) &&
-            value_identical(document_get(rule, "ns"), value_text(check->definition->ns))) {
-            const char *name = reply_text(check->arena, rule, "name");
-            add_obstacle(check, arena_format(check->arena, "the rule \"%s\"", name), "it " RULE_LACKS_INDEX);
+        if (!value_identical(document_get(rule, "ns"), value_text(check->definition->ns))) {
+            continue;
+        }
+        const char *part = arena_format(arena, "the rule \"%s\"", reply_text(arena, rule, "name"));
+        const char *ns = arena_format(arena, "%s.%s", check->definition->database, reply_text(arena, rule, "target"));
+        const struct collection *target = collection_find(check->migration, ns);
+        if (value_is_true(document_get(rule, "waiting"))) {
+            add_obstacle(check, part, "it " RULE_LACKS_INDEX);
+        } else if (target != NULL && target->exists && target->definition.kind != KIND_PLAIN) {
+            add_obstacle(check, part, "it cannot write to a view, a capped collection or a time series");
         }
     }
 }
@@ -107,7 +115,7 @@ static bool check_definition(struct check *check, struct error *err) {
     }
     if (is_for_ebb) {
         check_names(check, "its options", options, COLLECTION_OPTIONS);
-        check_waiting_rules(check);
+        check_rules(check);
     } else if (!value_is_missing(document_get(options, "expiryRules"))) {
         add_obstacle(check, "its options", "mongod has no expiryRules; lift them with collMod");
     }
