@@ -110,6 +110,9 @@ test('erasure rewrites a block that holds expired, deleted and relabelled readin
 test('expired readings wait in their block for no more than a quarter of the deadline of erasure', async (t) => {
   const own = await startServer(t);
   const readings = await createSeries(own.db(), 'readings', { expireAfterSeconds: 86400 });
+  // The reaper's first visit to a collection takes all that is due, so it must be over.
+  await readings.insertOne({ at: new Date(0) });
+  await awaitStored(readings, 0);
   await readings.insertMany([0, HOUR_MS].map((ms) => ({ at: new Date(Date.now() - DAY_MS + ms) })));
   assert.deepEqual([await readings.countDocuments(), await storedCount(readings)], [1, 2]);
   await own.admin({ setParameter: 1, eraseWithinSeconds: 10 });

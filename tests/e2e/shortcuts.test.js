@@ -150,3 +150,31 @@ test('a transaction that works through a queue sees what it puts back', async ()
     );
   }
 });
+
+test('a condition on a path passes stages that change other parts of its field', async () => {
+  const odd = [5, [], [5], [5, { b: 1 }], [[{ b: 1 }]], [{ c: [1] }, { b: 1, c: 2 }], { c: [] }, { b: [1], c: [{ d: 1 }, 2] }];
+  const nested = db.collection('nested');
+  await nested.insertMany([...odd, ...range(50, (b) => ({ b, c: [1, 2] }))].map((a, _id) => ({ _id, a })));
+  await nested.createIndex({ 'a.b': 1 });
+  const unwind = { $unwind: { path: '$a.c', preserveNullAndEmptyArrays: true } };
+  const filters = [{ 'a.b': null }, { 'a.0.b': 1 }, { 'a.1.c': 2 }, { 'a.c': 2 }, { 'a.c.d': 1 }, { a: { b: 7 } }];
+  for (const stage of [{ $unset: 'a.c' }, { $project: { 'a.b': 1 } }, unwind]) {
+    await assertShortcut([stage, { $match: { 'a.b': 1 } }], 5, 'nested');
+    for (const filter of filters) {
+      const stages = [stage, { $match: filter }];
+      assert.deepEqual(unordered((await run('nested', stages)).rows), unordered((await run('nested', fenced(stages))).rows));
+    }
+  }
+});
+
+test('$expr finds null and missing fields in an index, and tells them apart', async () => {
+  const equal = async (value) => (await assertShortcut([{ $match: { $expr: { $eq: ['$user', value] } } }], 3)).map((row) => row._id);
+  assert.deepEqual([await equal(null), await equal('$$REMOVE')], [[401], [400]]);
+});
+
+test('the rarest value of an $all bounds the scan, though it stands in the middle', async () => {
+  const tagged = db.collection('tagged');
+  await tagged.insertMany(range(300, (i) => ({ _id: i, tags: ['a', i, 'z'] })));
+  await tagged.createIndex({ tags: 1 });
+  await assertShortcut([{ $match: { tags: { $all: ['a', 7, 'z'] } } }], 5, 'tagged');
+});

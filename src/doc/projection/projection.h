@@ -35,6 +35,9 @@ bool projection_as_paths(const struct projection *projection, const struct path 
 bool projection_is_inclusion(const struct projection *projection);
 /* Whether this top-level field comes out as it went in. */
 bool projection_keeps(const struct projection *projection, struct slice name);
+/* Whether a filter finds the same before and after, on the path inside this top-level field. */
+bool projection_keeps_path(const struct projection *projection, struct slice name, const struct path_part *rest,
+                           size_t rest_count);
 /* The top-level field of which this one comes out as a copy, or an empty slice. */
 struct slice projection_copied_field(const struct projection *projection, struct slice name);
 /* Like expr_add_fields_read(), for the fields that it computes from or includes by name. */

@@ -250,8 +250,8 @@ static bool group_has_spilled(const struct stage *stage) {
 }
 
 /* A filter on the id keeps or drops whole groups, so it may test the field that the id is taken from. */
-static bool group_renames(const struct stage *stage, struct field_condition *condition) {
-    return grouping_renames(((const struct group_stage *)stage)->id_spec, condition);
+static bool group_admits(const struct stage *stage, struct field_condition *condition) {
+    return grouping_admits(((const struct group_stage *)stage)->id_spec, condition);
 }
 
 static struct group_stage *group_new(struct parser *parser, const struct expr *id, struct summary summary) {
@@ -259,7 +259,7 @@ static struct group_stage *group_new(struct parser *parser, const struct expr *i
         .source = {.next = group_next, .close = group_close, .explain = stage_explain},
         .summarizes = true,
         .add_needs = group_add_needs,
-        .renames = group_renames,
+        .admits = group_admits,
         .has_spilled = group_has_spilled,
     };
     struct group_stage *group = STAGE_ADD(parser, &type, struct group_stage);

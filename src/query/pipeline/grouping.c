@@ -97,17 +97,17 @@ static bool treats_group_alike(struct value test) {
     return alike;
 }
 
-bool grouping_renames(struct value id, struct field_condition *condition) {
-    struct slice tail = condition->tail;
-    if (id.type == BSON_TYPE_DOCUMENT && !spec_is_computed(id) && tail.size > 0) {
-        id = document_find(id.bytes, slice_after(tail, 1));
-        tail = slice_after(tail, tail.size);
+bool grouping_admits(struct value id, struct field_condition *condition) {
+    bool is_compound = id.type == BSON_TYPE_DOCUMENT && !spec_is_computed(id) && condition->rest_count > 0;
+    if (is_compound) {
+        id = document_find(id.bytes, condition->rest->name);
     }
     bool is_field = id.type == BSON_TYPE_UTF8 && spec_is_computed(id) && id.bytes.data[1] != '$' &&
                     memchr(id.bytes.data, '.', id.bytes.size) == NULL;
     if (!is_field || !slice_is(condition->head, "_id") || !treats_group_alike(condition->test)) {
         return false;
     }
-    *condition = (struct field_condition){slice_after(id.bytes, 1), tail, condition->test};
+    *condition = (struct field_condition){slice_after(id.bytes, 1), condition->rest + is_compound,
+                                          condition->rest_count - is_compound, condition->test};
     return true;
 }

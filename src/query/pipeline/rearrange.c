@@ -62,10 +62,12 @@ static bool is_logical(struct slice name) {
     return slice_is(name, "$and") || slice_is(name, "$or") || slice_is(name, "$nor");
 }
 
-static struct field_condition condition_of(struct field field) {
-    const uint8_t *dot = memchr(field.name.data, '.', field.name.size);
-    size_t size = dot != NULL ? (size_t)(dot - field.name.data) : field.name.size;
-    return (struct field_condition){slice_of(field.name.data, size), slice_after(field.name, size), field.value};
+static struct field_condition condition_of(struct field field, struct arena *arena) {
+    struct path path;
+    struct error unused;
+    bool was_parsed_before = path_parse(field.name, arena, &path, &unused);
+    ASSERT(was_parsed_before);
+    return (struct field_condition){path.parts[0].name, path.parts + 1, path.count - 1, field.value};
 }
 
 /* Takes the condition from position `from` towards `to`. Returns how far it gets. */
@@ -73,7 +75,7 @@ static size_t trace(struct stage *const *stages, size_t from, size_t to, struct 
     for (; from > to; from--) {
         const struct stage *stage = stages[from - 1];
         if (!lets_filters_pass(stage) && !(stage->type->keeps != NULL && stage->type->keeps(stage, condition->head)) &&
-            !(stage->type->renames != NULL && stage->type->renames(stage, condition))) {
+            !(stage->type->admits != NULL && stage->type->admits(stage, condition))) {
             break;
         }
     }
@@ -83,9 +85,12 @@ static size_t trace(struct stage *const *stages, size_t from, size_t to, struct 
 /* The same for one field of a filter, whose nesting bounds the recursion. $expr stays, since it might fail on a
  * document that another condition leaves out. */
 static size_t reach_of(struct stage *const *stages, size_t from, size_t to, struct field field) {
+    if (field.name.data[0] != '$') {
+        struct field_condition condition = condition_of(field, stages[from]->arena);
+        return trace(stages, from, to, &condition);
+    }
     if (!is_logical(field.name)) {
-        struct field_condition condition = condition_of(field);
-        return field.name.data[0] == '$' ? from : trace(stages, from, to, &condition);
+        return from;
     }
     FOR_EACH_FIELD (branch, field.value.bytes) {
         FOR_EACH_FIELD (inner, branch.value.bytes) {
@@ -98,11 +103,15 @@ static size_t reach_of(struct stage *const *stages, size_t from, size_t to, stru
 /* Adds a field of the filter at position `from` to an open document, as it must read at `to`, which it can reach. */
 static void add_traced(struct stage *const *stages, size_t from, size_t to, struct field field, struct builder *out) {
     if (field.name.data[0] != '$') {
-        struct field_condition condition = condition_of(field);
+        struct field_condition condition = condition_of(field, stages[from]->arena);
         trace(stages, from, to, &condition);
-        const char *path =
-            arena_format(stages[from]->arena, "%.*s%.*s", SLICE_ARGS(condition.head), SLICE_ARGS(condition.tail));
-        builder_add(out, path, field.value);
+        struct buffer path = {.arena = stages[from]->arena};
+        buffer_add(&path, condition.head);
+        for (size_t i = 0; i < condition.rest_count; i++) {
+            buffer_add_byte(&path, '.');
+            buffer_add(&path, condition.rest[i].name);
+        }
+        builder_add_field(out, buffer_slice(&path), field.value);
     } else if (from == to) {
         builder_add_field(out, field.name, field.value);
     } else {

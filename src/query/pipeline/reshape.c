@@ -40,11 +40,13 @@ static bool project_keeps(const struct stage *stage, struct slice name) {
     return projection_keeps(projection_of(stage), name);
 }
 
-static bool project_renames(const struct stage *stage, struct field_condition *condition) {
+static bool project_admits(const struct stage *stage, struct field_condition *condition) {
     struct slice copied = projection_copied_field(projection_of(stage), condition->head);
-    bool renames = copied.size > 0 && copied.data[0] != '$';
-    condition->head = renames ? copied : condition->head;
-    return renames;
+    if (copied.size == 0 || copied.data[0] == '$') {
+        return projection_keeps_path(projection_of(stage), condition->head, condition->rest, condition->rest_count);
+    }
+    condition->head = copied;
+    return true;
 }
 
 static const struct projection **project_add(struct parser *parser) {
@@ -53,7 +55,7 @@ static const struct projection **project_add(struct parser *parser) {
         .transform = project_transform,
         .add_needs = project_add_needs,
         .keeps = project_keeps,
-        .renames = project_renames,
+        .admits = project_admits,
     };
     return &STAGE_ADD(parser, &type, struct project_stage)->projection;
 }

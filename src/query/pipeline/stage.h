@@ -40,8 +40,9 @@ struct stage;
 
 /* One condition of a filter, such as {"a.b": {$gt: 1}}. */
 struct field_condition {
-    struct slice head; /* The top-level field: "a". */
-    struct slice tail; /* The rest of the path: ".b". */
+    struct slice head;            /* The top-level field: "a". */
+    const struct path_part *rest; /* The other parts of the path: "b". */
+    size_t rest_count;
     struct value test;
 };
 
@@ -62,8 +63,8 @@ struct stage_type {
     enum needs (*add_needs)(const struct stage *stage, struct buffer *names);
     /* Whether a filter on this top-level field may run before the stage instead of after it. */
     bool (*keeps)(const struct stage *stage, struct slice name);
-    /* Whether the condition may run before the stage on another path, which it is then given. */
-    bool (*renames)(const struct stage *stage, struct field_condition *condition);
+    /* Whether one condition may run before the stage all the same. If so, it is given the path that it has there. */
+    bool (*admits)(const struct stage *stage, struct field_condition *condition);
     /* For a stage that adds rows to its input: takes a filter for those, so that the filter may run before it. */
     void (*take_filter)(struct stage *stage, struct slice filter);
     /* Called once the stages are rearranged. */

@@ -50,8 +50,8 @@ MUST_USE bool totals_finish(const struct summary *summary, struct totals *totals
 const struct grouping *summary_grouping(const struct summary *summary, struct value id, struct arena *arena);
 /* Makes a summary that has such a grouping give the same for documents that arrive in reverse. */
 void summary_reverse(struct summary *summary, struct arena *arena);
-/* A stage's `renames`, for a $group with this spec of its _id. */
-bool grouping_renames(struct value id, struct field_condition *condition);
+/* A stage's `admits`, for a $group with this spec of its _id. */
+bool grouping_admits(struct value id, struct field_condition *condition);
 
 /* group.c */
 

@@ -131,11 +131,29 @@ static bool unwind_keeps(const struct stage *stage, struct slice name) {
            (unwinding->index_path.count == 0 || !slice_equal(name, unwinding->index_path.parts[0].name));
 }
 
+/* The unwound path crosses only documents, so a path that branches off from it leads to the same values as before. */
+static bool unwind_admits(const struct stage *stage, struct field_condition *condition) {
+    const struct unwinding *unwinding = unwinding_of(stage);
+    if (unwinding->index_path.count > 0) {
+        return false;
+    }
+    for (size_t i = 0; i < min_size(unwinding->path.count - 1, condition->rest_count); i++) {
+        if (unwinding->path.parts[i + 1].position >= 0) {
+            return false;
+        }
+        if (!slice_equal(condition->rest[i].name, unwinding->path.parts[i + 1].name)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static const struct stage_type unwind_type = {
     .source = {.next = unwind_next, .close = unwind_close, .explain = stage_explain},
     .trims = true,
     .add_needs = unwind_add_needs,
     .keeps = unwind_keeps,
+    .admits = unwind_admits,
 };
 
 const struct unwinding *unwinding_of(const struct stage *stage) {

@@ -76,7 +76,7 @@ static struct bounds bound_field(const struct query *query, const struct match *
                                    .path = &index->fields[field].path,
                                    .collation = index->collation,
                                    .multikey = is_multikey(index, field),
-                                   .prefers_later = query->prefers_later};
+                                   .ties_passed = query->ties_passed};
     const struct match *element = NULL;
     for (size_t i = 0; target.multikey && i < field; i++) {
         size_t depth = shared_depth(&index->fields[i].path, target.path);

@@ -253,8 +253,11 @@ static struct bounds bounds_expr_comparison(const char *name, bool swapped, stru
     bool less = strcmp(name, "$lt") == 0 || strcmp(name, "$lte") == 0;
     bool greater = strcmp(name, "$gt") == 0 || strcmp(name, "$gte") == 0;
     if (strcmp(name, "$eq") == 0) {
-        add_point(&list, kept, target);
-    } else if ((less || greater) && !target->multikey) {
+        add_point(&list, value_is_missing(constant) ? &null_value : kept, target);
+        if (value_is_missing(constant)) {
+            add_point(&list, &undefined_value, target);
+        }
+    } else if ((less || greater) && !target->multikey && !value_is_nullish(constant)) {
         struct interval range = interval_of_value(target->arena, kept, target->collation);
         if (less != swapped) {
             range.lower = CUT_FIRST;
@@ -294,10 +297,11 @@ static struct bounds bounds_expr(const struct expr *expr, const struct collation
     for (size_t side = 0; name != NULL && expr_operand_count(expr) == 2 && side < 2; side++) {
         const struct path *path = expr_as_path(expr_operand(expr, side));
         struct value constant;
-        /* A missing field is indexed as null but compares below it, so the constant must lie above both. */
+        /* A missing field is indexed as null but compares below it, so a range must start above both. */
         if (path != NULL && is_on_target(path, target) && expr_as_constant(expr_operand(expr, 1 - side), &constant) &&
-            value_class_of(constant.type) > CLASS_NULL && constant.type != BSON_TYPE_ARRAY &&
-            is_comparable(constant, collation, target)) {
+            (value_class_of(constant.type) > CLASS_NULL || constant.type == BSON_TYPE_NULL ||
+             value_is_missing(constant)) &&
+            constant.type != BSON_TYPE_ARRAY && is_comparable(constant, collation, target)) {
             return bounds_expr_comparison(name, side == 1, constant, target);
         }
     }
@@ -317,11 +321,14 @@ static struct bounds bounds_of_best(const struct match *conditions, size_t count
                                     bool *answered) {
     struct bounds best = unbounded();
     size_t chosen = 0;
+    size_t ties = 0;
     bool present = false;
     for (size_t i = 0; i < count; i++) {
         struct bounds one = bounds_of(&conditions[i], target);
         present |= one.present;
-        if (bounds_rank(&one) > 0 && bounds_rank(&one) + target->prefers_later > bounds_rank(&best)) {
+        int lead = bounds_rank(&one) - bounds_rank(&best);
+        if (lead > 0 || (lead == 0 && bounds_rank(&one) > 0 && ties < target->ties_passed)) {
+            ties = lead > 0 ? 0 : ties + 1;
             best = one;
             chosen = i;
         }

@@ -13,7 +13,7 @@ struct bounds_target {
     const struct path *path;
     const struct collation *collation; /* The index's. */
     bool multikey;
-    bool prefers_later; /* Of conditions on an array that seem as narrow as each other, the last gives the bounds. */
+    size_t ties_passed; /* Of conditions on an array that seem as narrow, so many yield to the next, if there is one. */
     size_t depth;       /* Inside $elemMatch on documents: how many parts of the path lead to the element. */
     bool on_element;    /* Inside $elemMatch on values. */
 };

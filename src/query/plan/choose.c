@@ -16,7 +16,7 @@ enum {
     /* A list beside an $or does not bound its branches, if they are many and would copy over so many values in all. */
     MANY_BRANCHES = 8,
     COPIED_VALUES_MAX = 20000,
-    OFFERS_MAX = KIND_OFFERS_MAX * INDEXES_MAX + TRIED_DISJUNCTIONS_MAX, /* An ordinary index makes two at most. */
+    OFFERS_MAX = KIND_OFFERS_MAX * INDEXES_MAX + TRIED_DISJUNCTIONS_MAX,
 };
 
 /* Best rank first. */
@@ -42,20 +42,27 @@ static size_t find_ideal(const struct offers *offers) {
     return at;
 }
 
-/* Over arrays only one end of {$gt: 5, $lt: 8} can bound a scan, and only a race tells which is the narrower. */
-static void offer_other_end(const struct query *query, const struct match *filter, const struct offer *first,
-                            struct offers *out) {
+/* Over arrays only one condition can bound a scan: one end of {$gt: 5, $lt: 8}, or one value of an $all. Only a race
+ * tells which is the narrowest, so the first three and the last are offered. */
+static void offer_other_conditions(const struct query *query, const struct match *filter, const struct offer *first,
+                                   struct offers *out) {
     const struct access *tried = first->plan.accesses;
     if (first->ideal || !index_is_ordinary(tried->index) || tried->index->multikey == 0 || filter->kind != MATCH_AND) {
         return;
     }
-    struct query turned = *query;
-    turned.prefers_later = true;
-    struct offer other = access_offer(&turned, filter, tried->index);
-    struct scan_range range = other.plan.accesses->range;
-    if (other.complete && other.narrows &&
-        !(slice_equal(range.lower, tried->range.lower) && slice_equal(range.upper, tried->range.upper))) {
-        offers_add(out, other);
+    for (size_t i = 1; i < KIND_OFFERS_MAX; i++) {
+        struct query turned = *query;
+        turned.ties_passed = i + 1 < KIND_OFFERS_MAX ? i : SIZE_MAX;
+        struct offer other = access_offer(&turned, filter, tried->index);
+        struct scan_range range = other.plan.accesses->range;
+        bool is_new = !(slice_equal(range.lower, tried->range.lower) && slice_equal(range.upper, tried->range.upper));
+        if (is_new && other.complete && other.narrows) {
+            offers_add(out, other);
+        }
+        if (i + 1 >= filter->child_count) {
+            break;
+        }
+        tried = other.plan.accesses;
     }
 }
 
@@ -127,7 +134,7 @@ static void gather_offers(const struct query *query, const struct match *filter,
             if (offer->complete && (offer->narrows || (for_sort && offer->plan.ordered)) &&
                 !is_offered_already(out, offer)) {
                 offers_add(out, *offer);
-                offer_other_end(query, filter, offer, out);
+                offer_other_conditions(query, filter, offer, out);
                 if (offer->ideal && index->primary) {
                     return;
                 }

@@ -45,7 +45,7 @@ struct query {
     int natural;                /* 1 or -1 asks for natural order in that direction; 0 does not. */
     struct slice min, max;
     bool tailable;
-    bool prefers_later; /* See struct bounds_target. */
+    size_t ties_passed; /* See struct bounds_target. */
 };
 
 struct access_field {

@@ -192,7 +192,7 @@ static bool must_exist(const struct match *filter, const struct path *path) {
 static void offer_other_end(struct planning *planning, const struct path *path, struct intervals paths,
                             struct scan_range tried) {
     struct query turned = *planning->query;
-    turned.prefers_later = true;
+    turned.ties_passed = SIZE_MAX;
     struct offer other = offer_path_index(planning, &turned, path, paths, true);
     struct scan_range range = other.plan.accesses->range;
     if (need_of(planning, &other) == NEED_VALUES &&
