@@ -89,6 +89,25 @@ test('estimates follow the blocks of a time series across the steps of a forecas
   });
 });
 
+for (const [series, readings] of [[40, 200], [600, 60]]) {
+  test(`estimates follow the bursts within the blocks of ${series} series`, async (t) => {
+    const db = (await startServer(t)).db();
+    const c = await db.createCollection('c', { timeseries: { timeField: 't', metaField: 'm' }, expireAfterSeconds: DAY_S });
+    const start = Math.floor(Date.now() / 3_600_000) * 3_600_000;
+    // Nine tenths come in the first second, and the rest 50 minutes later.
+    const timeOf = (i) => new Date(start + i + (i < readings * 0.9 ? 0 : 3_000_000));
+    const total = series * readings;
+    await c.insertMany(Array.from({ length: total }, (_, i) => ({ t: timeOf(i % readings), m: Math.floor(i / readings) })));
+    await db.command({ compact: 'c' });
+    const forecast = { stepSeconds: 1200, steps: 80 };
+    await waitFor('estimates within 5% of the readings', async () => {
+      const [[exact], [bounded]] = [await report(db, { forecast }), await report(db, { forecast, maxEntries: 20 })];
+      assert.equal(exact.forecast.reduce((sum, count) => sum + count), total);
+      return bounded.estimated && exact.forecast.every((count, i) => Math.abs(bounded.forecast[i] - count) <= total / 20);
+    });
+  });
+}
+
 test('sizes on disk include the latest writes, each under its own collection', async (t) => {
   const own = await startServer(t);
   const sizes = { small: 100, large: 20_000 };

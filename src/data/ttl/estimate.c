@@ -23,13 +23,7 @@ static struct amount amount_between(const struct index *index, struct date_summa
     struct amount sum = {0};
     for (size_t i = 0; i < summary.count && summary.buckets[i].first_ms <= to_ms; i++) {
         const struct date_bucket *bucket = &summary.buckets[i];
-        int64_t middle_ms = min_int64(bucket->first_ms / 2 + bucket->last_ms / 2, bucket->reach_ms);
-        int64_t last = min_int64(bucket->followers, 1); /* One of them is known to lie at the reach. */
-        double documents =
-            (double)(bucket->documents - bucket->followers) *
-                share_within(bucket->first_ms, bucket->last_ms, from_ms, to_ms) +
-            (double)(bucket->followers - last) * share_within(middle_ms, bucket->reach_ms, from_ms, to_ms) +
-            (double)last * share_within(bucket->reach_ms, bucket->reach_ms, from_ms, to_ms);
+        double documents = (double)bucket->documents * share_within(bucket->first_ms, bucket->last_ms, from_ms, to_ms);
         sum.documents += documents;
         sum.bytes += documents * (double)bucket->bytes / (double)bucket->documents;
     }
@@ -53,7 +47,7 @@ static bool estimate_from_summary(const struct index_reading *reading, struct da
     struct amount left = amount_between(index, summary, earliest_ms, DEADLINE_NEVER);
     struct date_bucket later = {
         .first_ms =
-            max_int64(summary.buckets[summary.count - 1].reach_ms + 1, index_date_of_deadline(index, earliest_ms)),
+            max_int64(summary.buckets[summary.count - 1].last_ms + 1, index_date_of_deadline(index, earliest_ms)),
         .last_ms = index_date_of_deadline(index, latest_ms),
         .documents = summary.documents - (int64_t)left.documents,
     };

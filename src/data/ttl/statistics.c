@@ -26,6 +26,10 @@ enum {
     UNDATED_COST_MIN = 256,
     UNDATED_COST_MAX = 10 * 1000,
     FETCHES_A_DOCUMENT_MAX = 64,
+    /* Of the readings of a time series. */
+    SAMPLES_A_BLOCK = 64,
+    SAMPLES_MAX = 32768,
+    SAMPLES_KEPT = 8192,
 };
 
 struct walk {
@@ -35,6 +39,7 @@ struct walk {
     int64_t cost_max;
     struct store_view *view;
     struct arena scratch; /* For one document. */
+    struct codec codec;
 };
 
 static int64_t fetch_cost(int64_t documents, int64_t bytes) {
@@ -84,20 +89,93 @@ static void add_dates(struct statistics_pass *pass, struct date_bucket more) {
         double gap_ms = (double)more.first_ms - (double)bucket->last_ms;
         pass->gap_ms = gap_ms > pass->gap_ms ? gap_ms : pass->gap_ms;
         bucket->last_ms = more.last_ms;
-        bucket->reach_ms = max_int64(bucket->reach_ms, more.reach_ms);
-        bucket->followers += more.followers;
         bucket->documents += more.documents;
         bucket->bytes += more.bytes;
     }
     pass->documents += more.documents;
 }
 
+/* The blocks of a time series overlap, so its dates do not come in order. Until the pass ends, its buckets are
+ * therefore *samples*, in no order: each has one date, and stands for some readings around that. */
+static int compare_samples(const void *left, const void *right) {
+    int64_t a = ((const struct date_bucket *)left)->first_ms;
+    int64_t b = ((const struct date_bucket *)right)->first_ms;
+    return (a > b) - (a < b);
+}
+
+/* Leaves the pass with none. The caller frees the result, which is in order. */
+static struct buffer take_samples(struct statistics_pass *pass) {
+    struct buffer samples = pass->buckets;
+    pass->buckets = (struct buffer){0};
+    if (samples.size > 0) {
+        qsort(samples.data, BUFFER_COUNT(&samples, struct date_bucket), sizeof(struct date_bucket), compare_samples);
+    }
+    return samples;
+}
+
+static void add_sample(struct statistics_pass *pass, int64_t date_ms, int64_t documents, int64_t mean_bytes) {
+    *BUFFER_PUSH(&pass->buckets, struct date_bucket) =
+        (struct date_bucket){date_ms, date_ms, documents, documents * mean_bytes};
+}
+
+/* Where in a step to sample. It varies along the pass, so that the errors of like blocks cancel out. */
+static int64_t phase_in(const struct statistics_pass *pass, int64_t step) {
+    return (int64_t)(((uint64_t)pass->cost * UINT64_C(0x9e3779b97f4a7c15)) >> 32) % step;
+}
+
+static void thin_samples(struct statistics_pass *pass) {
+    struct buffer samples = take_samples(pass);
+    int64_t step = pass->documents / SAMPLES_KEPT + 1;
+    int64_t carried = phase_in(pass, step);
+    for (size_t i = 0; i < BUFFER_COUNT(&samples, struct date_bucket); i++) {
+        const struct date_bucket *sample = &BUFFER_ITEMS(&samples, struct date_bucket)[i];
+        carried += sample->documents;
+        if (carried >= step) {
+            add_sample(pass, sample->first_ms, carried - carried % step, sample->bytes / sample->documents);
+            carried %= step;
+        }
+    }
+    buffer_free(&samples);
+}
+
+static void summarize_samples(struct statistics_pass *pass) {
+    struct buffer samples = take_samples(pass);
+    pass->documents = 0;
+    for (size_t i = 0; i < BUFFER_COUNT(&samples, struct date_bucket); i++) {
+        add_dates(pass, BUFFER_ITEMS(&samples, struct date_bucket)[i]);
+    }
+    buffer_free(&samples);
+}
+
+static bool sample_block(struct walk *walk, struct block_entry entry, struct error *err) {
+    struct statistics_pass *pass = walk->pass;
+    int64_t mean_bytes = entry.document_bytes / entry.count;
+    if (BUFFER_COUNT(&pass->buckets, struct date_bucket) >= SAMPLES_MAX) {
+        thin_samples(pass);
+    }
+    pass->documents += entry.count;
+    if (entry.first_ms == entry.last_ms) {
+        add_sample(pass, entry.first_ms, entry.count, mean_bytes);
+        return true;
+    }
+    struct block block;
+    arena_reset(&walk->scratch);
+    if (!blocks_get(walk->reading->collection, walk->view, entry.key, &walk->codec, &walk->scratch, &block, err)) {
+        return false;
+    }
+    pass->cost += fetch_cost(1, entry.stored_bytes);
+    int64_t count = (int64_t)block.header.count;
+    int64_t step = (count + SAMPLES_A_BLOCK - 1) / SAMPLES_A_BLOCK;
+    for (int64_t row = 0; row < count; row += step, pass->cost++) {
+        int64_t readings = min_int64(step, count - row);
+        add_sample(pass, block_times(&block)[row + phase_in(pass, readings)], readings, mean_bytes);
+    }
+    return block_check(&block, err);
+}
+
 static bool count_dated(struct walk *walk, struct store_item entry, struct error *err) {
     if (walk->reading->collection->is_series) {
-        struct block_entry block = block_entry_decode(entry);
-        add_dates(walk->pass, (struct date_bucket){block.first_ms, block.first_ms, block.count, block.document_bytes,
-                                                   block.count - 1, block.last_ms});
-        return true;
+        return sample_block(walk, block_entry_decode(entry), err);
     }
     bool counts = false;
     int64_t date_ms = 0;
@@ -105,8 +183,8 @@ static bool count_dated(struct walk *walk, struct store_item entry, struct error
         return false;
     }
     if (counts && key_read_date(entry.key, &date_ms)) {
-        add_dates(walk->pass, (struct date_bucket){date_ms, date_ms, 1,
-                                                   dated_document_size(walk->reading->index, entry), 0, date_ms});
+        add_dates(walk->pass,
+                  (struct date_bucket){date_ms, date_ms, 1, dated_document_size(walk->reading->index, entry)});
     }
     return true;
 }
@@ -193,6 +271,10 @@ static bool walk_on(const struct index_reading *reading, enum statistics_kind ki
         at += has_ended;
     }
     pass->has_ended = ok && at == count;
+    if (pass->has_ended && reading->collection->is_series) {
+        summarize_samples(pass);
+    }
+    codec_free(&walk.codec);
     arena_free(&walk.scratch);
     arena_free(&arena);
     return ok;
@@ -211,7 +293,8 @@ static bool is_due(const struct collection *collection, const struct statistics 
     if (is_unchanged(collection, last)) {
         return false;
     }
-    return (collection->changes - last->changes) * CHANGES_SHARE >= last->cost ||
+    int64_t size = collection->is_series ? min_int64(last->cost, last->documents) : last->cost;
+    return (collection->changes - last->changes) * CHANGES_SHARE >= size ||
            last->schema_change != collection->last_change ||
            age_us >= max_int64(AGE_MIN_US, last->cost * AGE_A_COST_US);
 }

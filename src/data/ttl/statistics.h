@@ -5,7 +5,8 @@
  * may ask.
  *
  * Invariants:
- *   STATS-1  A new pass is due once the collection's changes reach a fiftieth of the entries that the last one read.
+ *   STATS-1  A new pass is due once the collection's changes reach a fiftieth of the entries that the last one read,
+ *            or of the readings of a time series if those are fewer.
  *   STATS-2  All of an engine's passes together read at most STATISTICS_ENTRIES_A_SECOND, after a first burst. */
 #pragma once
 
@@ -29,10 +30,6 @@ struct date_bucket {
     int64_t first_ms, last_ms;
     int64_t documents;
     int64_t bytes;
-    /* In a time series, those dates are of the blocks' first readings. This many of the documents follow them, until
-     * reach_ms. */
-    int64_t followers;
-    int64_t reach_ms;
 };
 
 struct date_summary {
