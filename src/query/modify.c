@@ -34,7 +34,8 @@ struct modification {
  * again. */
 static void set_retry_outcome(const struct modification *self, struct value upserted_id, struct slice document) {
     if (self->statement.spec->retry != NULL) {
-        self->statement.spec->retry->outcome = (struct retry_outcome){upserted_id, document};
+        self->statement.spec->retry->outcome =
+            (struct retry_outcome){upserted_id, document, .metadata = self->metadata};
     }
 }
 
@@ -229,6 +230,7 @@ static bool repeat_result(struct modification *self, const struct retry_outcome 
     bool matched = value_is_missing(earlier->upserted_id);
     *self->result = (struct modify_result){
         .matched = matched, .modified = matched, .upserted_id = earlier->upserted_id, .document = earlier->document};
+    self->metadata = earlier->metadata;
     return project_result(self, err);
 }
 

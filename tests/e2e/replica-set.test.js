@@ -145,6 +145,7 @@ test('a write that is sent again takes effect once, on the same primary or the n
     { findAndModify: 'counters', query: { _id: 2 }, update: { $inc: { n: 1 } }, new: true, fields: { _id: 0 } },
     { findAndModify: 'counters', query: { _id: { $gt: 1000 } }, remove: true },
     { delete: 'counters', deletes: [{ q: { _id: { $gt: 1000 } }, limit: 1 }] },
+    { findAndModify: 'notes', query: { $text: { $search: 'tide' } }, remove: true, fields: { score: { $meta: 'textScore' } } },
   ].map((command) => ({ command, send: numberedWrites() }));
   const sendAll = async () => {
     const primary = await set.primary();
@@ -154,7 +155,10 @@ test('a write that is sent again takes effect once, on the same primary or the n
     }
     return replies;
   };
+  await db.collection('notes').createIndex({ text: 'text' });
+  await db.collection('notes').insertOne({ text: 'low tide' });
   const first = await sendAll();
+  assert.equal(first[6].value.score, 0.75);
   assert.deepEqual(first[3].value, { n: 1 });
   assert.deepEqual(await sendAll(), first);
   await handOver(set);

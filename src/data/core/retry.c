@@ -1,6 +1,6 @@
 /* A line is stored under the session and its first statement. Its value is the write's number (8 bytes), the wall
- * clock (8), the count of statements (4), a BSON document with the upserted _id if any, and the returned document.
- * Erasure cuts off the last two. The line of a transaction has no statements. */
+ * clock (8), the count of statements (4), a BSON document with the upserted _id and the metadata if any, and the
+ * returned document. Erasure cuts off the last two. The line of a transaction has no statements. */
 #include "data/core/retry.h"
 
 #include <inttypes.h>
@@ -85,10 +85,12 @@ static bool read_line(struct retry_record *retry, struct store_item item, struct
     struct slice rest = arena_copy(retry->lines.arena, slice_after(item.value, HEADER_SIZE));
     bool is_erased = rest.size == 0;
     struct slice id = is_erased ? document_empty() : slice_of(rest.data, load_le32(rest.data));
+    struct value metadata = document_get(id, "metadata");
     *BUFFER_PUSH(&retry->lines, struct line) = (struct line){
         .first = first,
         .count = load_le32(item.value.data + COUNT_OFFSET),
-        .outcome = {document_get(id, "_id"), is_erased ? rest : slice_after(rest, id.size), is_erased},
+        .outcome = {document_get(id, "_id"), is_erased ? rest : slice_after(rest, id.size), is_erased,
+                    value_is_missing(metadata) ? (struct slice){0} : metadata.bytes},
     };
     return true;
 }
@@ -179,7 +181,12 @@ static void stage_line(struct retry_record *retry, struct store_batch *batch, ui
     store_le64(header, (uint64_t)retry->number);
     store_le64(header + TIME_OFFSET, (uint64_t)horizon_clock_ms(retry->engine->horizon));
     store_le32(header + COUNT_OFFSET, (uint32_t)count);
-    buffer_add(&line, document_with(&arena, document_empty(), "_id", retry->outcome.upserted_id));
+    struct builder notes = builder_document(&arena);
+    builder_add(&notes, "_id", retry->outcome.upserted_id);
+    if (retry->outcome.document.size > 0 && retry->outcome.metadata.size > 0) {
+        builder_add(&notes, "metadata", value_document(retry->outcome.metadata));
+    }
+    buffer_add(&line, builder_finish(&notes));
     buffer_add(&line, retry->outcome.document);
     store_batch_put(batch, META_TABLE(META_RETRIES), line_key(&(struct line_key){0}, retry, first),
                     buffer_slice(&line));

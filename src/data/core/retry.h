@@ -19,6 +19,7 @@ struct retry_outcome {
     struct value upserted_id; /* May be missing. */
     struct slice document;    /* What findAndModify returns, or empty. */
     bool is_erased;           /* Erasure has removed the _id or the document that it had. */
+    struct slice metadata;    /* The document's, from the search (doc/metadata.h), or empty. */
 };
 
 /* One thread at a time may use it. It is in a list while it is open, so it must not be moved. */
