@@ -208,12 +208,16 @@ static bool join_session(struct request *request, struct slice session, struct e
     return true;
 }
 
+bool request_resolve(struct request *request, struct error *err) {
+    return raw_data_resolve(request, err) && subject_check_uuid(request, request->ns, request->expected_uuid, err);
+}
+
 bool request_read(struct request *request, const struct client_input *input, const void **args, struct error *err) {
     struct common_fields common = {0};
     return read_fields(request, input, &common, args, err) && set_database(request, common.database, err) &&
            apply_common_fields(request, &common, err) && access_check(request, *args, err) &&
-           raw_data_resolve(request, err) && join_session(request, common.session, err) &&
-           subject_check_uuid(request, request->ns, request->expected_uuid, err);
+           join_session(request, common.session, err) &&
+           (request->demands.in_transaction || request->demands.is_snapshot || request_resolve(request, err));
 }
 
 bool request_enter(struct request *request, struct slice body, const void **args, struct error *err) {
@@ -225,7 +229,7 @@ bool request_enter(struct request *request, struct slice body, const void **args
         return error_set(err, ERROR_INVALID_NAMESPACE, "the inner command names another database");
     }
     return apply_common_fields(request, &common, err) && access_check(request, *args, err) &&
-           raw_data_resolve(request, err) && subject_check_uuid(request, request->ns, request->expected_uuid, err);
+           request_resolve(request, err);
 }
 
 /* Explain can be given any command, even one with a password that it will go on to refuse. */

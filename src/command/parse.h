@@ -14,3 +14,7 @@ MUST_USE bool request_enter(struct request *request, struct slice body, const vo
 
 /* The body as currentOp, the profiler and the log may show it. */
 struct slice request_shown_body(const struct request *request);
+
+/* The part of reading a request that depends on the catalog. request_read() leaves it out for a request that will read
+ * a snapshot: call it once that is the operation's. */
+MUST_USE bool request_resolve(struct request *request, struct error *err);

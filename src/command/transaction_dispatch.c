@@ -9,6 +9,7 @@
 #include "command/core/membership.h"
 #include "command/core/request.h"
 #include "command/core/transactions.h"
+#include "command/parse.h"
 #include "command/transaction_rules.h"
 #include "data/txn/pins.h"
 
@@ -105,7 +106,7 @@ static bool fail_closed(const struct request *request, const struct transaction_
 
 static bool run_statement(struct request *request, struct transaction_slot *slot, const void *args, struct error *err) {
     request->op->transaction = slot->transaction;
-    bool ok = transaction_check_statement(request, slot->is_snapshot, err) &&
+    bool ok = request_resolve(request, err) && transaction_check_statement(request, slot->is_snapshot, err) &&
               request->command->run(request, args, err) && transaction_check(slot->transaction, err);
     request->op->transaction = NULL;
     if (request->report.cursor_id != 0 && request->command != &command_get_more) {
@@ -184,7 +185,7 @@ bool transaction_dispatch(struct request *request, const void *args, struct erro
         return accounts_change(request, args, request->command->run, err);
     }
     /* A getMore finds out only from its cursor that it reads a snapshot. */
-    bool ok = request->command->run(request, args, err);
+    bool ok = (op->transaction == NULL || request_resolve(request, err)) && request->command->run(request, args, err);
     if (op->transaction != NULL) {
         ok = ok && transaction_check(op->transaction, err);
         transaction_end(op->transaction);

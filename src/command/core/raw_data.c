@@ -15,7 +15,7 @@ static bool names_buckets(const struct request *request) {
 }
 
 static bool is_time_series(const struct request *request, const char *ns) {
-    struct target target = target_open(NULL, request->service->engine, ns);
+    struct target target = target_open(request->op, request->service->engine, ns);
     struct bucket_format format;
     bool is_one = target.schema != NULL && bucket_format_read(target.schema->options, NULL, &format);
     target_close(&target);

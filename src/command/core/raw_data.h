@@ -8,7 +8,8 @@
 
 /* Before access is checked. */
 MUST_USE bool raw_data_rename(struct request *request, struct error *err);
-/* After that: sets request->on_buckets, or else gives the request its own collection back. */
+/* After that, and once the request has its snapshot if it reads one: sets request->on_buckets, or else gives the
+ * request its own collection back. */
 MUST_USE bool raw_data_resolve(struct request *request, struct error *err);
 /* For a command that knows no buckets: fails if it has rawData and `ns` is a time series. */
 MUST_USE bool raw_data_refuse(const struct request *request, const char *ns, struct error *err);

@@ -57,7 +57,8 @@ static bool has_uuid(const struct schema *schema, struct value uuid) {
 }
 
 bool subject_check_uuid(struct request *request, const char *ns, struct value uuid, struct error *err) {
-    struct collection *named = value_is_missing(uuid) ? NULL : catalog_find(request->service->engine, ns);
+    struct collection *named =
+        value_is_missing(uuid) ? NULL : catalog_find_for(request->op, request->service->engine, ns);
     if (value_is_missing(uuid) || (named != NULL && has_uuid(adopt(request, named).schema, uuid))) {
         return true;
     }
