@@ -178,3 +178,19 @@ test('the rarest value of an $all bounds the scan, though it stands in the middl
   await tagged.createIndex({ tags: 1 });
   await assertShortcut([{ $match: { tags: { $all: ['a', 7, 'z'] } } }], 5, 'tagged');
 });
+
+const FAILS_ON_ZERO = { $divide: [1, '$code'] };
+
+test('$expr does not overtake the condition that guards it', async () => {
+  const stages = [{ $set: { size: { $abs: '$code' } } }, { $set: { copy: '$size' } }];
+  const { rows } = await run('users', [...stages, { $match: { copy: { $ne: 0 }, $expr: FAILS_ON_ZERO } }]);
+  assert.equal(rows.length, 39);
+});
+
+test('a join without an index does not fail on a document that it never reaches', async () => {
+  const search = { from: 'users', startWith: '$code', connectFromField: 'boss', connectToField: 'code', maxDepth: 2 };
+  const $graphLookup = { ...search, as: 'chain', restrictSearchWithMatch: { $expr: FAILS_ON_ZERO } };
+  const chainFrom = async (_id) => (await run('users', [{ $match: { _id } }, { $graphLookup }])).rows[0].chain;
+  assert.deepEqual(new Set((await chainFrom(20)).map((user) => user._id)), new Set([20, 10, 5]));
+  await assert.rejects(chainFrom(2), { code: 2 });
+});

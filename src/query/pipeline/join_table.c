@@ -40,7 +40,8 @@ static void add_row(struct join_table *table, struct row row, struct arena *scra
     }
 }
 
-/* If the collection takes too much memory, it succeeds but leaves the table unused. */
+/* It succeeds but leaves the table unused if the collection takes too much memory, or if reading it fails: a view or a
+ * restriction may fail on a document that no question asks for. Any other failure meets the plain query too. */
 static bool load(struct join_table *table, const struct scope *scope, struct error *err) {
     struct source *source = NULL;
     bool ok = scope_open_nested(scope, PLACE_LOOKUP, table->from, (struct slice){0}, table->stages, &source, err);
@@ -62,7 +63,7 @@ static bool load(struct join_table *table, const struct scope *scope, struct err
         join_table_unload(table);
         table->use = TABLE_UNUSED;
     }
-    return ok;
+    return ok || operation_check_now(scope->env.op, err);
 }
 
 void join_table_unload(struct join_table *table) {

@@ -204,9 +204,9 @@ static bool split_match(struct arrangement *all, size_t position, size_t *target
     return true;
 }
 
-/* Each call that it makes is for an earlier position. */
-static bool advance_match(struct arrangement *all, size_t position, struct error *err) {
-    position = advance_whole(all->stages, position);
+/* Each call that it makes is for an earlier position, or for fewer conditions. What is left does not move whole, for
+ * its $expr might overtake a condition that guards it. */
+static bool advance_parts(struct arrangement *all, size_t position, struct error *err) {
     if (position == 0 || all->count >= PIPELINE_STAGES_MAX || !may_copy(all->stages[position])) {
         return true;
     }
@@ -216,8 +216,8 @@ static bool advance_match(struct arrangement *all, size_t position, struct error
         return false;
     }
     bool has_rest = all->count > count;
-    return target == position ||
-           (advance_match(all, target, err) && (!has_rest || advance_match(all, position + all->count - count, err)));
+    return target == position || (advance_parts(all, advance_whole(all->stages, target), err) &&
+                                  (!has_rest || advance_parts(all, position + all->count - count, err)));
 }
 
 /* A sort goes before joins that leave its fields alone, and a skip before any stage that makes one row of each. */
@@ -266,7 +266,8 @@ bool stages_improve(const struct scope *scope, struct stage_list *stages, struct
     struct arrangement all = {scope, stages->items, stages->count};
     for (size_t left = all.count; left > 0; left--) {
         size_t position = all.count - left;
-        if (position > 0 && all.stages[position]->type->role == ROLE_MATCH && !advance_match(&all, position, err)) {
+        if (position > 0 && all.stages[position]->type->role == ROLE_MATCH &&
+            !advance_parts(&all, advance_whole(all.stages, position), err)) {
             return false;
         }
     }

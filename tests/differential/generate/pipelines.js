@@ -113,6 +113,7 @@ const KEEPING_SHAPE = [
     stage(r, r.pick(['$set', '$addFields']), { [r.pick(['w', 'extra', 'o.z', 'items.z'])]: totalExpression(r, 'any') }),
   ],
   (r) => [stage(r, '$set', { n: totalExpression(r, 'number') })],
+  (r) => [stage(r, '$set', { w: '$v' }), { $match: { w: condition(r, 'v'), i: condition(r, 'i') } }],
   (r) => [stage(r, '$unset', r.some(1, 2, ['n', 't', 'v.x', 'items.v', 'o.y']))],
   (r) => [stage(r, '$sample', { size: 100 })], // More than there are, so it only shuffles.
 ];
@@ -163,6 +164,9 @@ const groupKey = (r) =>
   );
 
 const UNORDERED_ENDINGS = [
+  // Filters that may run before the stage that they follow.
+  (r) => [stage(r, '$unionWith', 'c'), { $match: filter(r) }],
+  (r) => [stage(r, '$group', { _id: '$i', n: { $sum: 1 } }), { $match: { _id: condition(r, 'i') } }],
   () => [],
   (r) => grouping(r, (outputs) => stage(r, '$group', { _id: groupKey(r), ...outputs })),
   (r) => grouping(r, (outputs) => stage(r, '$group', { _id: groupKey(r), ...outputs })),
