@@ -194,3 +194,8 @@ test('a join without an index does not fail on a document that it never reaches'
   assert.deepEqual(new Set((await chainFrom(20)).map((user) => user._id)), new Set([20, 10, 5]));
   await assert.rejects(chainFrom(2), { code: 2 });
 });
+
+test('a long filter is not copied for every $unionWith', async () => {
+  const { rows, read } = await run('orders', [UNION, UNION, { $match: { user: { $in: [7, 'x'.repeat(600000)] } } }]);
+  assert.deepEqual([rows.length, read], [30, 406 + 406 + 10]);
+});

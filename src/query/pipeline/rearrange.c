@@ -5,12 +5,14 @@
 enum {
     SPLIT_REACH_MAX = 32,         /* The most stages that a part of a filter passes in one move. */
     COPYING_BYTES_MAX = 32 * MIB, /* Filters are not copied once the pipeline's arena would outgrow this. */
+    HANDED_BYTES_MAX = MIB, /* Of all filters that other pipelines take. Planned, they may be 30 times as large. */
 };
 
 struct arrangement {
     const struct scope *scope;
     struct stage **stages;
     size_t count;
+    size_t handed_bytes;
 };
 
 static void move_stage(struct stage **stages, size_t from, size_t to) {
@@ -41,13 +43,16 @@ static bool may_copy(const struct stage *match) {
 
 /* Moves a $match as far forward as it can go, but never right before another: filters keep their order. Returns its
  * position. */
-static size_t advance_whole(struct stage **stages, size_t position) {
+static size_t advance_whole(struct arrangement *all, size_t position) {
+    struct stage **stages = all->stages;
     struct stage *match = stages[position];
     struct buffer names = {.arena = match->arena};
     enum needs needs = match->type->add_needs(match, &names);
     size_t target = position;
     for (size_t i = position; i-- > 0;) {
-        if (stages[i]->type->take_filter != NULL && may_copy(match)) {
+        if (stages[i]->type->take_filter != NULL && may_copy(match) &&
+            all->handed_bytes + match->spec.bytes.size <= HANDED_BYTES_MAX) {
+            all->handed_bytes += match->spec.bytes.size;
             stages[i]->type->take_filter(stages[i], match->spec.bytes);
         } else if (!lets_filters_pass(stages[i]) && !keeps_all(stages[i], needs, &names)) {
             break;
@@ -216,7 +221,7 @@ static bool advance_parts(struct arrangement *all, size_t position, struct error
         return false;
     }
     bool has_rest = all->count > count;
-    return target == position || (advance_parts(all, advance_whole(all->stages, target), err) &&
+    return target == position || (advance_parts(all, advance_whole(all, target), err) &&
                                   (!has_rest || advance_parts(all, position + all->count - count, err)));
 }
 
@@ -267,7 +272,7 @@ bool stages_improve(const struct scope *scope, struct stage_list *stages, struct
     for (size_t left = all.count; left > 0; left--) {
         size_t position = all.count - left;
         if (position > 0 && all.stages[position]->type->role == ROLE_MATCH &&
-            !advance_parts(&all, advance_whole(all.stages, position), err)) {
+            !advance_parts(&all, advance_whole(&all, position), err)) {
             return false;
         }
     }
