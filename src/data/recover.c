@@ -6,6 +6,7 @@
 #include "data/core/schema_lock.h"
 #include "data/ddl/names.h"
 #include "data/ddl/rekey.h"
+#include "data/series/pack.h"
 #include "store/view.h"
 
 static bool load_counters(struct collection *collection, struct error *err) {
@@ -86,6 +87,7 @@ static bool recover_collection(struct operation *op, struct collection *collecti
         logger_write(LOGGER_ERROR, "INDEX", "\"%s\" cannot be used until a restart or an election rekeys it: %s",
                      schema->ns, failure.message);
     }
+    pack_look_for_rows(collection);
     schema_release(schema);
     return ok;
 }

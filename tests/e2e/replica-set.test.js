@@ -97,6 +97,34 @@ test('a tailable cursor on a secondary wakes for an insert, and the cap holds ac
   }
 });
 
+test('a tailable cursor that has lost its place is told so, also after a step-down', async () => {
+  const queue = await db.createCollection('queue', { capped: true, size: 4096 });
+  await queue.insertMany(range(3, (i) => ({ _id: i })));
+  await set.assertAlike('shop');
+  const tails = (await set.secondaries()).map((server) => server.db('shop').collection('queue').find({}, { tailable: true }));
+  for (const tail of tails) {
+    assert.deepEqual([await tail.next(), await tail.next(), await tail.next()], range(3, (i) => ({ _id: i })));
+  }
+  await queue.deleteMany({});
+  await handOver(set);
+  await queue.insertMany(range(9, (i) => ({ _id: 3 + i })));
+  await set.assertAlike('shop');
+  for (const tail of tails) {
+    await assert.rejects(tail.tryNext(), { codeName: 'CappedPositionLost' });
+  }
+});
+
+test('a new primary packs the readings that the last one left as rows', async () => {
+  const readings = await set.client.db('plant').createCollection('readings', { timeseries: { timeField: 'at' } });
+  for (const ms of [1, 2, 3]) {
+    await readings.insertOne({ at: new Date(ms) });
+  }
+  await handOver(set);
+  const stats = () => set.client.db('plant').command({ collStats: 'readings' });
+  await waitFor('one block', async () => (await stats()).timeseries.bucketCount === 1);
+  await set.client.db('plant').dropDatabase();
+});
+
 test('only the primary removes expired documents; a secondary hides them by its own clock', async () => {
   const [primary, secondaries] = [await set.primary(), await set.secondaries()];
   const codes = db.collection('codes');

@@ -17,7 +17,6 @@ struct collection *collection_new(struct engine *engine, uint32_t id, const stru
     collection->ns = memory_copy_text(schema->ns);
     collection->schema = schema;
     collection->is_series = schema->series != NULL;
-    collection->rows.new_bytes = collection->is_series; /* It may have been stored with some. */
     lock_table_init(&collection->locks);
     pthread_mutex_init(&collection->mutex, NULL);
     return collection;

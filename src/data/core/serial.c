@@ -23,6 +23,12 @@ uint64_t serial_take(struct commit *commit) {
     return (uint64_t)commit->tally.last_serial;
 }
 
+int64_t serial_take_above(struct commit *commit, int64_t highest) {
+    struct collection *collection = commit->collection;
+    collection->last_serial = commit->tally.last_serial = max_int64(collection->last_serial, highest) + 1;
+    return commit->tally.last_serial;
+}
+
 int64_t serial_stage_limit(const struct commit *commit) {
     int64_t excess = commit->tally.last_serial - commit->collection->serial_limit;
     if (excess <= 0) {

@@ -14,5 +14,8 @@
 MUST_USE bool serial_load(const struct commit *commit, struct error *err);
 /* The number of a new document that the commit is about to stage. */
 uint64_t serial_take(struct commit *commit);
+/* The record number of a new document in a capped collection, whose writers take turns. `highest` is the highest that
+ * is stored, which in data of format 1 is above the limit. */
+int64_t serial_take_above(struct commit *commit, int64_t highest);
 /* For commit_flush(): returns what it adds to the limit, which the caller adds in memory once the batch is applied. */
 int64_t serial_stage_limit(const struct commit *commit);

@@ -295,6 +295,13 @@ bool pack_collection(struct operation *op, struct collection *collection, enum p
     return ok || err->code == ERROR_NAMESPACE_NOT_FOUND;
 }
 
+void pack_look_for_rows(struct collection *collection) {
+    if (collection->is_series) {
+        collection->rows.new_bytes++;
+        alarm_set(&collection->engine->packer_alarm, ALARM_NOW);
+    }
+}
+
 void pack_after_write(struct operation *op, struct collection *collection, int64_t bytes) {
     collection->rows.written_us = clock_steady_us();
     int64_t new_bytes = atomic_fetch_add(&collection->rows.new_bytes, bytes) + bytes;

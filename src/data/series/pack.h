@@ -17,5 +17,7 @@ enum pack_scope {
 MUST_USE bool pack_collection(struct operation *op, struct collection *collection, enum pack_scope scope,
                               struct error *err);
 
+/* After a start or an election: has the packer visit a time-series collection, which may have been left with rows. */
+void pack_look_for_rows(struct collection *collection);
 /* After a write has stored this many bytes of rows, and let go of its lock. If the packer is far behind, it packs. */
 void pack_after_write(struct operation *op, struct collection *collection, int64_t bytes);

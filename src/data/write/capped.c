@@ -1,6 +1,8 @@
 /* Capped collections. Their writers take turns, so documents become visible in the order of their numbers, which
- * tailable cursors rely on. */
+ * tailable cursors rely on. No number is used twice, even if the newest documents have gone before an election: a
+ * cursor on a secondary outlasts that, and would take another document for its place. */
 #include "data/core/event.h"
+#include "data/core/serial.h"
 #include "data/ttl/sweep_step.h"
 #include "data/write/writer.h"
 #include "doc/key.h"
@@ -17,7 +19,7 @@ struct slice capped_next_record(struct writer *writer) {
     struct slice highest = buffer_slice(&collection->highest);
     int64_t last = highest.size > 0 ? number_to_saturated_int64(key_decode(highest, false, &commit->arena)) : 0;
     collection->highest.size = 0;
-    key_add(&collection->highest, value_int64(last + 1), NULL);
+    key_add(&collection->highest, value_int64(serial_take_above(commit, last)), NULL);
     struct slice record = arena_copy(&commit->arena, buffer_slice(&collection->highest));
     pthread_mutex_unlock(&collection->mutex);
     return record;
