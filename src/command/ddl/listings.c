@@ -41,6 +41,19 @@ static bool is_own(const struct request *request, const char *database, const ch
     return (access_actions(request, (struct resource){database, collection}) & ACTIONS_ON_DATA) != 0;
 }
 
+/* Libraries ask for one name to learn whether it exists, which should not cost a walk over all the others. */
+static struct collection_list find_candidates(struct request *request, struct slice filter) {
+    struct value name = filter.size > 0 ? document_get(filter, "name") : (struct value){0};
+    if (name.type != BSON_TYPE_UTF8) {
+        return catalog_list(request->service->engine, request->database, request->arena);
+    }
+    const char *ns =
+        arena_format(request->arena, "%s.%s", request->database, arena_copy_text(request->arena, name.bytes));
+    struct collection **found = ARENA_NEW(request->arena, struct collection *);
+    *found = subject_find(request, ns).collection;
+    return (struct collection_list){found, *found != NULL};
+}
+
 static bool list_collections_run(struct request *request, const void *arguments, struct error *err) {
     const struct listing_args *args = arguments;
     const struct match *filter = NULL;
@@ -49,7 +62,7 @@ static bool list_collections_run(struct request *request, const void *arguments,
         !listing_read_batch_size(request, args->cursor, &batch_size, err)) {
         return false;
     }
-    struct collection_list list = catalog_list(request->service->engine, request->database, request->arena);
+    struct collection_list list = find_candidates(request, args->filter);
     struct builder entries = builder_array(request->arena);
     for (size_t i = 0; i < list.count; i++) {
         const struct schema *schema = subject_of(request, list.items[i]).schema;

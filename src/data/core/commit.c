@@ -10,6 +10,7 @@
 #include "data/core/workspace.h"
 #include "data/schema/definition.h"
 #include "data/schema/rules.h"
+#include "data/schema/unchanged.h"
 #include "doc/key.h"
 #include "log/log.h"
 #include "store/overlay.h"
@@ -219,12 +220,24 @@ void commit_count_removals(struct commit *commit, size_t documents, int64_t byte
     commit->tally.expired_documents += expired ? (int64_t)documents : 0;
 }
 
+/* Whether the entries need not be worked out, which for a long array is most of the cost of an update beside it. Those
+ * of unique and TTL indexes have other readers than stage_entries(). */
+static bool spares_index(const struct rewrite *rewrite, const struct index *index) {
+    return index->multikey != 0 && index->state == INDEX_READY && !index->unique && !index->prepares_unique &&
+           index->lifetime_s < 0 && rewrite->before.size > 0 && rewrite->after.size > 0 && !rewrite->before_expired &&
+           entries_are_unchanged(index, rewrite->before, rewrite->after);
+}
+
 bool rewrite_prepare(const struct commit *commit, struct rewrite *rewrite, struct arena *arena, struct error *err) {
     const struct schema *schema = commit->schema;
     rewrite->old_entries = arena_alloc(arena, 2 * schema->index_count * sizeof(struct entries));
     rewrite->new_entries = rewrite->old_entries + schema->index_count;
     for (size_t i = 0; i < schema->index_count; i++) {
         const struct index *index = &schema->indexes[i];
+        if (spares_index(rewrite, index)) {
+            rewrite->old_entries[i] = rewrite->new_entries[i] = (struct entries){0};
+            continue;
+        }
         /* A stored document that the index refuses has no entries. A build is about to fail on it, or a rekey has met
          * it. */
         if (!entries_of(index, rewrite->record, rewrite->before, arena, &rewrite->old_entries[i], err)) {

@@ -8,6 +8,7 @@
 struct seen {
     struct arena arena;
     struct key_table records;
+    bool has_forgotten; /* Until then, its answers are exact. */
 };
 
 static inline void seen_free(struct seen *seen) {
@@ -23,6 +24,7 @@ static inline bool seen_before(struct seen *seen, struct slice record) {
     }
     if (seen->arena.size > SEEN_BYTES_MAX) {
         seen_free(seen);
+        seen->has_forgotten = true;
     }
     seen->records.arena = &seen->arena;
     key_table_add(&seen->records, record, NULL);

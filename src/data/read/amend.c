@@ -12,7 +12,7 @@ struct amender {
     const struct index *index;
     bool backward;
     struct store_iterator *stored;
-    struct store_item ahead; /* The next stored entry that stays, if has_ahead. */
+    struct store_item ahead; /* The next stored entry, not yet judged, if has_ahead. */
     bool has_ahead;
     struct gains *gains; /* NULL if the scan can meet none. */
 
@@ -95,35 +95,43 @@ static bool find_survivors(struct amender *amender, struct slice record, const s
     return true;
 }
 
-static bool read_ahead(struct amender *amender, struct error *err) {
-    struct store_item *item = &amender->ahead;
-    while (!amender->has_ahead) {
-        const struct survivors *survivors = NULL;
-        if (!operation_check(amender->read->op, err) || !store_next(amender->stored, item, err) ||
-            (item->key.data != NULL &&
-             !find_survivors(amender, slice_after(item->key, entry_fields_size(amender->index, item->key)), &survivors,
-                             err))) {
-            return false;
-        }
-        amender->has_ahead = survivors_admit(survivors, item);
+/* The gained entry that comes before the next stored one, or NULL. */
+static bool peek_gained(struct amender *amender, const struct entry **out, struct error *err) {
+    struct slice stored = amender->ahead.key;
+    *out = NULL;
+    if (amender->gains != NULL && !gains_peek(amender->gains, stored, out, err)) {
+        return false;
+    }
+    if (*out != NULL && stored.data != NULL && (slice_compare((*out)->key, stored) < 0) == amender->backward) {
+        *out = NULL;
     }
     return true;
 }
 
+/* A stored entry is judged only when its turn has come, so a gained one does not wait for the dead ones behind it. */
 bool amender_next(struct amender *amender, struct store_item *out, struct error *err) {
-    const struct entry *gained = NULL;
-    if (!read_ahead(amender, err) ||
-        (amender->gains != NULL && !gains_peek(amender->gains, amender->ahead.key, &gained, err))) {
-        return false;
-    }
-    struct slice stored = amender->ahead.key;
-    if (gained != NULL && (stored.data == NULL || (slice_compare(gained->key, stored) < 0) != amender->backward)) {
-        *out = (struct store_item){gained->key, gained->value};
-        gains_pass(amender->gains);
-    } else {
+    const struct survivors *survivors = NULL;
+    do {
+        const struct entry *gained = NULL;
+        if (!operation_check(amender->read->op, err) ||
+            (!amender->has_ahead && !store_next(amender->stored, &amender->ahead, err)) ||
+            !peek_gained(amender, &gained, err)) {
+            return false;
+        }
         *out = amender->ahead;
-        amender->has_ahead = stored.data == NULL;
-    }
+        amender->has_ahead = gained != NULL || out->key.data == NULL;
+        if (gained != NULL) {
+            *out = (struct store_item){gained->key, gained->value};
+            gains_pass(amender->gains);
+        }
+        if (amender->has_ahead) {
+            return true;
+        }
+        if (!find_survivors(amender, slice_after(out->key, entry_fields_size(amender->index, out->key)), &survivors,
+                            err)) {
+            return false;
+        }
+    } while (!survivors_admit(survivors, out));
     return true;
 }
 

@@ -17,24 +17,43 @@ static bool is_deciding(const struct schema *schema, const struct index *index, 
     return first == index && schema_deadline(schema, document) == deadline_ms;
 }
 
+/* Whether another TTL index has an expired entry, and so may have expired the same documents. */
+static bool find_rivals(struct read *read, const struct index *index, bool *out, struct error *err) {
+    bool ok = true;
+    *out = false;
+    for (size_t i = 0; ok && !*out && i < read->schema->index_count; i++) {
+        const struct index *other = &read->schema->indexes[i];
+        if (other != index && index_expires(other)) {
+            struct store_range due =
+                index_deadlines_between(read->collection, other, read->frontier_ms, read->horizon_ms, &read->op->arena);
+            struct store_iterator *iterator = store_iterate(read->view, due, STORE_FORWARD);
+            struct store_item item;
+            ok = store_next(iterator, &item, err);
+            *out = ok && item.key.data != NULL;
+            store_iterator_close(iterator);
+        }
+    }
+    return ok;
+}
+
 static bool subtract_expired(struct read *read, const struct index *index, int64_t *count, struct error *err) {
     struct arena arena = {0};
     struct store_range range =
         index_dates_from(read->collection, index, index_date_of_deadline(index, read->frontier_ms), &read->op->arena);
     struct store_iterator *iterator = store_iterate(read->view, range, STORE_FORWARD_ONCE);
-    bool has_rivals = scan_needs_documents(read->schema, index);
+    bool has_rivals = false;
     struct seen seen = {0};
     struct store_item item;
     int64_t date_ms = 0;
-    bool ok = true;
+    bool ok = find_rivals(read, index, &has_rivals, err);
     while (ok && (ok = operation_check(read->op, err) && store_next(iterator, &item, err)) &&
            key_read_date(item.key, &date_ms) &&
            deadline_has_passed(index_deadline_of_date(index, date_ms), read->horizon_ms)) {
-        if (!has_rivals && (index->primary || !entry_is_multikey(item.value))) {
-            --*count;
+        if (dated_is_repeat(index, item, &seen)) {
             continue;
         }
-        if (dated_is_repeat(index, item, &seen)) {
+        if (!has_rivals && (!seen.has_forgotten || !entry_is_multikey(item.value))) {
+            --*count;
             continue;
         }
         struct record stored;

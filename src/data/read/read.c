@@ -11,6 +11,7 @@
 #include "data/schema/definition.h"
 #include "data/schema/entry.h"
 #include "data/schema/trim.h"
+#include "data/ttl/dates.h"
 #include "doc/key.h"
 #include "store/draw.h"
 #include "store/overlay.h"
@@ -21,6 +22,8 @@ enum { PASSED_MAX = 128 };
 struct scan {
     struct read *read;
     const struct index *index; /* NULL for the documents. */
+    bool leaps;                /* It walks a TTL index that may hold expired dates. */
+    bool backward;
     bool over_documents;
     bool needs_documents;
     bool forgoes_deadlines;
@@ -163,6 +166,8 @@ struct scan *scan_open(struct read *read, const struct index *index, struct scan
     *scan = (struct scan){
         .read = read,
         .index = index,
+        .leaps = index != NULL && index_expires(index) && read_may_meet_expired(read),
+        .backward = range.backward,
         .over_documents = stored.table.space == STORE_DOCUMENTS,
         .needs_documents = scan_needs_documents(read->schema, index),
         .iterator = store_iterate(read->view, stored, range.backward ? STORE_BACKWARD : STORE_FORWARD),
@@ -192,8 +197,27 @@ void scan_forgo_deadlines(struct scan *scan) {
     scan->forgoes_deadlines = true;
 }
 
+/* The expired dates of a TTL index lie together, so one seek passes a backlog of any size. */
+static bool leap_over_expired(struct scan *scan, struct store_item *item, struct error *err) {
+    int64_t horizon_ms = scan->read->horizon_ms;
+    int64_t date_ms = 0;
+    if (!key_read_date(item->key, &date_ms) ||
+        !deadline_has_passed(index_deadline_of_date(scan->index, date_ms), horizon_ms)) {
+        return true;
+    }
+    struct arena arena = {0};
+    struct store_range expired =
+        index_deadlines_between(scan->read->collection, scan->index, INT64_MIN, horizon_ms, &arena);
+    store_seek(scan->iterator, scan->backward ? expired.lower : expired.upper);
+    arena_free(&arena);
+    return store_next(scan->iterator, item, err);
+}
+
 static bool read_item(struct scan *scan, struct store_item *out, struct error *err) {
-    return scan->amender != NULL ? amender_next(scan->amender, out, err) : store_next(scan->iterator, out, err);
+    if (scan->amender != NULL) {
+        return amender_next(scan->amender, out, err);
+    }
+    return store_next(scan->iterator, out, err) && (!scan->leaps || leap_over_expired(scan, out, err));
 }
 
 static inline bool advance(struct scan *scan, struct error *err) {
