@@ -2,13 +2,9 @@
 
 #include "data/schema/kind.h"
 
-static bool is_container(struct value value) {
-    return value.type == BSON_TYPE_ARRAY || value.type == BSON_TYPE_DOCUMENT;
-}
-
 /* The depth of a stored document bounds the recursion. */
 static bool holds_date(struct value value) {
-    if (is_container(value)) {
+    if (value_is_container(value)) {
         FOR_EACH_FIELD (field, value.bytes) {
             if (holds_date(field.value)) {
                 return true;
@@ -23,9 +19,8 @@ bool entries_are_unchanged(const struct index *index, struct slice before, struc
         return false;
     }
     struct slice name = index->fields[0].path.parts[0].name;
-    struct value old = document_find(before, name);
-    struct value new = document_find(after, name);
+    struct value field = document_find(before, name);
     /* The entry of a date carries the document's size. */
-    return is_container(old) && old.type == new.type &&slice_equal(old.bytes, new.bytes) &&
-           (before.size == after.size || !holds_date(old));
+    return value_is_container(field) && value_identical(field, document_find(after, name)) &&
+           (before.size == after.size || !holds_date(field));
 }

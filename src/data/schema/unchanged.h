@@ -1,5 +1,4 @@
-/* data/schema/unchanged.h: tells from two versions of a document, without making their entries, that those are alike.
- */
+/* data/schema/unchanged.h: whether an update has left a document's index entries alone, without making them. */
 #pragma once
 
 #include "data/schema/index.h"
