@@ -141,7 +141,8 @@ total('$sortArray', 'array', (e, r) => ({
 total('$top $bottom', 'any', (e, r) => ({ input: e('ints'), sortBy: values.direction(r) }));
 total('$topN $bottomN', 'ints', (e, r) => ({ input: e('ints'), sortBy: values.direction(r), n: r.int(0, 3) }));
 partial('$similarityCosine $similarityDotProduct $similarityEuclidean', 'number', (e, r) => ({
-  vectors: [e('ints'), r.chance(0.5) ? '$a' : e('ints')],
+  // Most pairs must be of one length, or there is no result to compare.
+  vectors: r.chance(0.7) ? [[e('int'), 1], [2, e('int')]] : [e('ints'), r.chance(0.5) ? '$a' : e('ints')],
   score: values.bool(r),
 }));
 total('$firstN $lastN $minN $maxN', 'ints', (e, r) => ({ input: e('ints'), n: r.int(1, 3) }));
