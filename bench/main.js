@@ -10,8 +10,8 @@ import { formatTable } from './table.js';
 const USAGE = `Usage: ./dev bench [--quick] [--peer ebb|mongod] [--beside PROGRAM]... [--rounds N] [--documents N]
                    [WORKLOAD]...
 
-  --quick           Smaller sizes and shorter runs, under ten minutes in all, and no replica workloads unless they are
-                    named. The targets are set for the full sizes.
+  --quick           Smaller sizes and shorter runs, and no replica workloads unless they are named. The targets are set
+                    for the full sizes.
   --peer NAME       Run only this kind of server.
   --beside PROGRAM  Compare with this mongod or ebbd in place of $MONGOD. With several, each ratio is to the best of
                     them. Beside an ebbd, the target of every row is to lose under 3%.
