@@ -17,7 +17,7 @@ export class Power {
   /** The caller ends it with close(). */
   constructor() {
     [this.#notes, this.dbpath].forEach((path) => fs.mkdirSync(path));
-    const preload = buildPreload(join(import.meta.dirname, 'power.c'), join(this.#folder, 'power.so'));
+    const preload = buildPreload('tests/durability/power.c');
     this.wrapper = [...preload, `EBB_POWER_DATA=${this.dbpath}`, `EBB_POWER_NOTES=${this.#notes}`];
   }
 

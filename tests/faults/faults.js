@@ -1,11 +1,30 @@
 // The faults. Each strikes, and gives a function that mends it.
+import { setTimeout as sleep } from 'node:timers/promises';
 import { SKEW_MAX_MS } from './clients.js';
+
+/** Parts of paths, and about how many changes to such names a member makes as it comes back. */
+const CHANGES_ON_RETURN = [['/replica/log/0', 2], ['/replica/log/', 12], ['/replica/', 16], ['/', 50]];
+const RETURN_MS = 1500;
 
 /** `victim` is a member and `at` its position; `set` and `machines` are the run's. */
 export const FAULTS = {
   async kill({ set, victim }) {
     await victim.kill();
     return () => set.revive(victim);
+  },
+
+  /** A member that comes back has the most to do to its files, and dies again in the middle of that. */
+  async killTwice({ set, machines, victim, at, random }) {
+    const [part, changes] = CHANGES_ON_RETURN[Math.floor(CHANGES_ON_RETURN.length * random())];
+    const crash = [`EBB_CRASH_PATH=${part}`, `EBB_CRASH_AT=${1 + Math.floor(changes * random())}`];
+    const { wrapper } = machines.serverOptions(at);
+    await victim.kill();
+    return async () => {
+      await set.revive(victim, { wrapper: [...wrapper, ...crash] }).catch(() => {}); // kill() checks how it has died.
+      await sleep(RETURN_MS);
+      await victim.kill();
+      await set.revive(victim, { wrapper });
+    };
   },
 
   async stop({ set, victim }) {

@@ -23,7 +23,7 @@ export function namespaceObstacle() {
 
 export class Machines {
   #folder = mkdtempSync(join(tmpdir(), 'ebb-faults-'));
-  #preload = buildPreload(join(import.meta.dirname, 'skew.c'), join(this.#folder, 'skew.so'));
+  #preload = buildPreload('tests/faults/skew.c', 'tests/faults/crash.c');
   #holders = [];
 
   /** With `namespaces`, this process must be under PRIVATE_NETWORK. The caller ends it with close(). */

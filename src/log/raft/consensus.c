@@ -9,6 +9,7 @@
 #include "base/memory.h"
 #include "base/thread.h"
 #include "log/gossip/gossip.h"
+#include "log/raft/inspect.h"
 #include "log/raft/loop.h"
 
 enum {
@@ -226,7 +227,9 @@ static void *run(void *argument) {
 static bool consensus_start(struct replica *replica, struct error *err) {
     struct consensus *consensus = consensus_new(replica);
     struct identity identity = replica_identity(replica);
-    bool ok = inspect_log(replica, err) && init_raft(consensus, &identity, err);
+    uint64_t stored_index = 0;
+    bool ok = position_load_stored(replica, &stored_index, err) && inspect_log(replica->paths.log, stored_index, err) &&
+              init_raft(consensus, &identity, err);
     if (ok) {
         take_settings(consensus);
         uv_check_start(&consensus->tend, tend);

@@ -1,138 +1,124 @@
-/* Looks for damage before libraft opens its log. libraft checks closed segments itself, but it would take a fault in an
- * open one for the end of the log and cut it there, and it cannot know that its last segments are missing. So the
- * store notes with each entry how much of the log was on this member's disk, and the log must still reach that far. */
+#include "log/raft/inspect.h"
+
 #include <inttypes.h>
-#include <isa-l/crc.h>
-#include <stdlib.h>
+#include <unistd.h>
 
-#include "base/bytes.h"
-#include "base/files.h"
-#include "log/raft/loop.h"
+#include "base/logger.h"
+#include "log/raft/folder.h"
 
-/* A segment is a version (8 bytes) and batches. A batch is the checksums of its header and of its data (4 each); its
- * header: a count (8) and for each entry 16 bytes that end in its size (4); and its data. */
-enum { VERSION_SIZE = 8, CHECKSUMS_SIZE = 8, COUNT_SIZE = 8, ENTRY_HEADER_SIZE = 16, ENTRY_SIZE_OFFSET = 12 };
-
-enum { METADATA_SIZE = 32 };
-
-struct extent_of_log {
-    uint64_t snapshot_index;
-    uint64_t last_index; /* Of the segments so far. */
-    bool has_metadata;
+struct survey {
+    struct log_folder folder;
+    size_t kept;        /* The closed segments that are part of the log, oldest first. The others are leftovers. */
+    size_t *open_sizes; /* Of the sound entries in each open segment. */
+    uint64_t last_index;
     const char *last_segment;
-    const char *faulty_segment;
+    const char *torn_segment;
 };
 
-static bool has_checksum(const uint8_t *bytes, size_t size, const uint8_t *checksum) {
-    return ~crc32_ieee(UINT32_MAX, bytes, size) == load_le32(checksum);
+/* Whether a closed segment goes on from the entry `last`. What the snapshot covers may be missing. */
+static bool follows(const struct log_folder *folder, const struct log_segment *segment, uint64_t last) {
+    return segment->first == last + 1 || (segment->first > last && segment->first <= folder->snapshot_index + 1);
 }
 
-/* Moves past a sound batch and returns its count of entries, or else returns 0. */
-static uint64_t take_batch(struct slice *rest) {
-    if (rest->size < CHECKSUMS_SIZE + COUNT_SIZE) {
-        return 0;
-    }
-    struct slice header = slice_after(*rest, CHECKSUMS_SIZE);
-    uint64_t count = load_le64(header.data);
-    if (count == 0 || count > (header.size - COUNT_SIZE) / ENTRY_HEADER_SIZE ||
-        !has_checksum(header.data, COUNT_SIZE + count * ENTRY_HEADER_SIZE, rest->data)) {
-        return 0;
-    }
-    struct slice data = slice_after(header, COUNT_SIZE + count * ENTRY_HEADER_SIZE);
-    size_t size = 0;
-    for (size_t i = 0; i < count; i++) {
-        size += load_le32(header.data + COUNT_SIZE + i * ENTRY_HEADER_SIZE + ENTRY_SIZE_OFFSET);
-    }
-    if (size > data.size || !has_checksum(data.data, size, rest->data + 4)) {
-        return 0;
-    }
-    *rest = slice_after(data, size);
-    return count;
-}
-
-static bool add_open_segment(struct extent_of_log *log, const char *path, int64_t size, struct error *err) {
-    struct arena arena = {0};
-    struct slice rest;
-    bool ok = files_read_part(path, 0, (size_t)size, &arena, &rest, err);
-    rest = slice_after(rest, min_size(rest.size, VERSION_SIZE));
-    for (uint64_t count = take_batch(&rest); count > 0; count = take_batch(&rest)) {
-        log->last_index += count;
-        log->last_segment = path;
-    }
-    log->faulty_segment = slice_is_zero(rest) ? NULL : path;
-    arena_free(&arena);
-    return ok;
-}
-
-/* The number after the dash that comes `skipped` dashes into a name. */
-static uint64_t number_after_dash(const char *name, int skipped) {
-    const char *dash = strchr(name, '-');
-    for (; dash != NULL && skipped > 0; skipped--) {
-        dash = strchr(dash + 1, '-');
-    }
-    return dash != NULL ? strtoull(dash + 1, NULL, 10) : 0;
-}
-
-static bool is_named(const struct file_entry *file, const char *prefix) {
-    return slice_starts_with(slice_from_text(file->name), slice_from_text(prefix));
-}
-
-/* libraft would pass over metadata that is cut short, and so forget its vote. A crash can leave it empty. */
-static bool check_size(const char *folder, const struct file_entry *file, struct error *err) {
-    int64_t size = is_named(file, "metadata") && file->size > 0                     ? METADATA_SIZE
-                   : is_named(file, "snapshot-") && strchr(file->name, '.') == NULL ? SNAPSHOT_SIZE
-                                                                                    : file->size;
-    return file->size == size || files_fail_damaged(err, "\"%s/%s\" is damaged", folder, file->name);
-}
-
-/* The names are FIRST-LAST, open-NUMBER, snapshot-TERM-INDEX-TIME with and without .meta, and metadata1 and 2. */
-static bool measure_log(const char *folder, struct arena *arena, struct extent_of_log *log, struct error *err) {
-    struct file_list files;
-    if (!files_list(folder, arena, &files, err)) {
-        return false;
-    }
-    for (const struct file_entry *file = files.items; file < files.items + files.count; file++) {
-        if (!check_size(folder, file, err)) {
+/* The leader's snapshot replaces a log that ends before it, or that has another entry in its place. */
+static bool survey_closed(struct survey *survey, struct error *err) {
+    const struct log_folder *folder = &survey->folder;
+    bool is_replaced = false;
+    for (; survey->kept < folder->closed.count; survey->kept++) {
+        const struct log_segment *segment = &folder->closed.items[survey->kept];
+        if (!follows(folder, segment, survey->last_index)) {
+            break;
+        }
+        bool is_past_snapshot = segment->first > folder->snapshot_index;
+        struct segment_contents contents;
+        if (!log_segment_read(segment, is_past_snapshot ? 0 : folder->snapshot_index - segment->first, &contents,
+                              err)) {
             return false;
         }
-        if (is_named(file, "0") && number_after_dash(file->name, 0) > log->last_index) {
-            log->last_index = number_after_dash(file->name, 0);
-            log->last_segment = arena_format(arena, "%s/%s", folder, file->name);
-        } else if (is_named(file, "snapshot-") && number_after_dash(file->name, 1) > log->snapshot_index) {
-            log->snapshot_index = number_after_dash(file->name, 1);
+        if (contents.size != segment->size || contents.count != segment->last - segment->first + 1) {
+            return files_fail_damaged(err, "\"%s\" is damaged", segment->path);
         }
-        log->has_metadata |= is_named(file, "metadata") && file->size > 0;
+        is_replaced |= is_past_snapshot ? contents.term < folder->snapshot_term
+                                        : contents.term != 0 && contents.term != folder->snapshot_term;
+        survey->last_index = segment->last;
+        survey->last_segment = segment->path;
     }
-    log->last_index = log->last_index > 0 ? log->last_index : log->snapshot_index;
-    for (const struct file_entry *file = files.items; file < files.items + files.count; file++) {
-        if (is_named(file, "open-") && log->faulty_segment == NULL &&
-            !add_open_segment(log, arena_format(arena, "%s/%s", folder, file->name), file->size, err)) {
+    if (is_replaced || survey->last_index < folder->snapshot_index) {
+        survey->kept = 0;
+        survey->last_index = folder->snapshot_index;
+        survey->last_segment = folder->path;
+    }
+    return true;
+}
+
+/* libraft writes no entry while it removes segments, nor before the write of the one before has ended. */
+static bool survey_open(struct survey *survey, struct error *err) {
+    const struct log_folder *folder = &survey->folder;
+    for (size_t i = 0; i < folder->open.count; i++) {
+        const char *path = folder->open.items[i].path;
+        struct segment_contents contents;
+        if (!log_segment_read(&folder->open.items[i], 0, &contents, err)) {
+            return false;
+        }
+        if (contents.count > 0 && survey->torn_segment != NULL) {
+            return files_fail_damaged(err, "\"%s\" is damaged", survey->torn_segment);
+        }
+        if (contents.count > 0 && survey->kept < folder->closed.count) {
+            return files_fail_damaged(err, "a segment or a snapshot that comes before \"%s\" is missing", path);
+        }
+        survey->open_sizes[i] = contents.size;
+        survey->last_index += contents.count;
+        survey->last_segment = contents.count > 0 ? path : survey->last_segment;
+        survey->torn_segment = contents.is_torn ? path : survey->torn_segment;
+    }
+    return true;
+}
+
+static bool judge(const struct survey *survey, uint64_t stored_index, struct error *err) {
+    if (survey->last_index >= stored_index) {
+        return survey->folder.has_metadata || stored_index == 0 ||
+               files_fail_damaged(err, "\"%s/metadata1\" and metadata2 are missing", survey->folder.path);
+    }
+    if (survey->torn_segment != NULL) {
+        return files_fail_damaged(err, "\"%s\" is damaged", survey->torn_segment);
+    }
+    return files_fail_damaged(err,
+                              "the replication log ends at entry %" PRIu64 " in \"%s\", but had %" PRIu64
+                              "; a segment is missing or cut short",
+                              survey->last_index, survey->last_segment, stored_index);
+}
+
+/* Newest first, so that another crash leaves the start of what was there. */
+static bool remove_leftovers(const struct survey *survey, struct error *err) {
+    for (size_t i = survey->folder.closed.count; i > survey->kept; i--) {
+        const char *path = survey->folder.closed.items[i - 1].path;
+        logger_write(LOGGER_INFO, "REPL", "removing \"%s\", whose entries the primary's have replaced", path);
+        if (!(unlink(path) == 0 || files_fail("remove", path, err)) || !files_sync(survey->folder.path, err)) {
             return false;
         }
     }
     return true;
 }
 
-static bool judge(const char *folder, const struct extent_of_log *log, uint64_t stored_index, struct error *err) {
-    if (log->last_index >= stored_index || log->snapshot_index >= stored_index) {
-        return log->has_metadata || stored_index == 0 ||
-               files_fail_damaged(err, "\"%s/metadata1\" and metadata2 are missing", folder);
+/* libraft removes those that are then empty. */
+static bool cut_open_segments(const struct survey *survey, struct error *err) {
+    for (size_t i = 0; i < survey->folder.open.count; i++) {
+        const char *path = survey->folder.open.items[i].path;
+        if (truncate(path, (off_t)survey->open_sizes[i]) != 0) {
+            return files_fail("truncate", path, err);
+        }
     }
-    if (log->faulty_segment != NULL) {
-        return files_fail_damaged(err, "\"%s\" is damaged", log->faulty_segment);
-    }
-    return files_fail_damaged(err,
-                              "the replication log ends at entry %" PRIu64 " in \"%s\", but had %" PRIu64
-                              "; a segment is missing or cut short",
-                              log->last_index, log->last_segment != NULL ? log->last_segment : folder, stored_index);
+    return true;
 }
 
-bool inspect_log(struct replica *replica, struct error *err) {
+bool inspect_log(const char *path, uint64_t stored_index, struct error *err) {
     struct arena arena = {0};
-    struct extent_of_log log = {0};
-    uint64_t stored_index = 0;
-    bool ok = position_load_stored(replica, &stored_index, err) && measure_log(replica->paths.log, &arena, &log, err) &&
-              judge(replica->paths.log, &log, stored_index, err);
+    struct survey survey = {.last_segment = path};
+    bool ok = log_folder_list(path, &arena, &survey.folder, err);
+    survey.open_sizes = ARENA_ARRAY(&arena, size_t, survey.folder.open.count);
+    ok = ok && log_folder_check_snapshot(&survey.folder, err) && survey_closed(&survey, err) &&
+         survey_open(&survey, err) && judge(&survey, stored_index, err) && remove_leftovers(&survey, err) &&
+         cut_open_segments(&survey, err);
     arena_free(&arena);
     return ok;
 }

@@ -7,9 +7,7 @@
 
 #include "log/apply/applier.h"
 #include "log/raft/consensus.h"
-
-/* A snapshot holds no data, only its own index and term: the data is the store (REPLICA-4). */
-enum { SNAPSHOT_SIZE = 2 * sizeof(uint64_t) };
+#include "log/raft/folder.h"
 
 enum { LOG_DISK_PARTS = 16 }; /* The log takes no more than this part of a disk, and as much again for a copy. */
 
@@ -182,9 +180,6 @@ bool peer_disk_takes_entries(struct consensus *consensus, const struct raft_appe
 bool peer_disk_has_space(const struct heard *heard);
 unsigned short peer_disk_describe(struct consensus *consensus);
 void peer_disk_review(struct consensus *consensus);
-
-/* inspect.c: checks the log's files for damage. On failure it names the file and has changed nothing. */
-MUST_USE bool inspect_log(struct replica *replica, struct error *err);
 
 /* trim.c */
 void trim_install(struct consensus *consensus);

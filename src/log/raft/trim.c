@@ -6,7 +6,6 @@
  * Erasure takes entries out of the files only. They stay in memory until a cut, so a member that lags can still be sent
  * them. */
 #include <limits.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/bytes.h"
@@ -43,8 +42,8 @@ static bool erasure_needs_snapshot(struct consensus *consensus) {
 }
 
 /* libraft always keeps the segment with a snapshot's last entry, which on an idle set is the one to erase. It starts as
- * well without it, as it does after it is sent a snapshot. So the closed segments, named FIRST-LAST, are removed here,
- * oldest first, while libraft is not removing any itself. */
+ * well without it, as it does after it is sent a snapshot. So the closed segments are removed here, oldest first,
+ * while libraft is not removing any itself. */
 static void erase_segments(struct consensus *consensus) {
     struct replica *replica = consensus->replica;
     struct trim *trim = &consensus->trim;
@@ -52,25 +51,19 @@ static void erase_segments(struct consensus *consensus) {
     trim->has_looked = true;
     uint64_t erased_index = trim->stored_index;
     struct arena arena = {0};
-    struct file_list files = {0};
+    struct log_folder folder;
     struct error err;
-    bool ok = files_list(replica->paths.log, &arena, &files, &err);
-    for (size_t i = 0; ok && i < files.count; i++) {
-        char *dash = NULL;
-        uint64_t first = strtoull(files.items[i].name, &dash, 10);
-        if (first == 0 || *dash != '-') {
-            continue;
-        }
-        uint64_t last = strtoull(dash + 1, NULL, 10);
-        if (first > trim->sought_index || last > trim->stored_index) {
-            erased_index = first - 1 < erased_index ? first - 1 : erased_index;
+    bool ok = log_folder_list(replica->paths.log, &arena, &folder, &err);
+    for (size_t i = 0; ok && i < folder.closed.count; i++) {
+        const struct log_segment *segment = &folder.closed.items[i];
+        if (segment->first > trim->sought_index || segment->last > trim->stored_index) {
+            erased_index = segment->first - 1 < erased_index ? segment->first - 1 : erased_index;
             break;
         }
-        const char *path = arena_format(&arena, "%s/%s", replica->paths.log, files.items[i].name);
         /* An open segment is numbered from the closed one before it, or else from the snapshot. So once the last is
          * gone, no loss of power may bring back an earlier one. */
-        ok = (last < trim->stored_index || files_sync(replica->paths.log, &err)) &&
-             (unlink(path) == 0 || files_fail("remove", path, &err));
+        ok = (segment->last < trim->stored_index || files_sync(replica->paths.log, &err)) &&
+             (unlink(segment->path) == 0 || files_fail("remove", segment->path, &err));
     }
     if (ok) {
         replica->erased_index = erased_index;

@@ -90,7 +90,9 @@ export class Server {
     this.#child = child;
     this.#ended = once(child, 'close').finally(() => running.delete(child));
     this.port = await this.#announcedPort(dialect.ready);
-    this.client = await MongoClient.connect(this.uri, { serverSelectionTimeoutMS: PATIENCE_MS, ...client });
+    this.client = new MongoClient(this.uri, { serverSelectionTimeoutMS: PATIENCE_MS, ...client });
+    const death = this.#ended.then(() => Promise.reject(this.#failure('ended before it answered')));
+    await Promise.race([this.client.connect(), death]);
   }
 
   /** SIGTERM. Fails unless the server exits with 0 and no sanitizer has spoken. */
