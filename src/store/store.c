@@ -225,6 +225,10 @@ static int64_t log_bytes(const struct store *store) {
     return total;
 }
 
+uint64_t store_write_count(struct store *store) {
+    return rocks_last_sequence(store->rocks);
+}
+
 struct store_stats store_stats(struct store *store) {
     return (struct store_stats){
         .memory_bytes_max = (int64_t)store->memory_bytes,

@@ -48,3 +48,5 @@ struct store_stats {
     int64_t compaction_debt_bytes;
 };
 struct store_stats store_stats(struct store *store);
+/* Grows with every write. */
+uint64_t store_write_count(struct store *store);

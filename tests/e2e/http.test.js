@@ -79,6 +79,15 @@ describe('HTTP', { concurrency: 2 }, () => {
     await scrapeWhen(server, (m) => m('ttl_backlog_documents', index) === undefined);
   });
 
+  test('the history of an idle server follows a deadline that passes', async (t) => {
+    const own = await startServer(t, { parameters: { ttlMonitorEnabled: false } });
+    const codes = own.db().collection('codes');
+    await codes.createIndex({ until: 1 }, { expireAfterSeconds: 0 });
+    await codes.insertMany([9, 9, 3600].map((seconds) => ({ until: new Date(Date.now() + seconds * 1000) })));
+    const latest = async () => (await own.db().command({ expiryReport: 1, history: true })).history[0].backlog.at(-1);
+    await waitFor('the backlog', async () => (await latest()) === 2, { everyMs: 200 });
+  });
+
   test('under --auth it needs no login, and shows no document, id or filter', async (t) => {
     const guarded = await startGuarded(t, WITH_HTTP);
     await loadSample(guarded.root.db('shop'), 'carts');

@@ -7,6 +7,7 @@
 #include "base/memory.h"
 #include "base/thread.h"
 #include "command/monitor/usage.h"
+#include "data/schema/frontier.h"
 #include "data/ttl/histogram.h"
 
 enum {
@@ -22,23 +23,35 @@ struct index_trends {
     struct trend figures[FIGURE_COUNT - FIGURE_BACKLOG];
 };
 
+struct index_sample {
+    uint32_t id;
+    int64_t figures[FIGURE_COUNT]; /* The backlog is TREND_UNSEEN if it could not be read. */
+};
+
+/* What the last walk through the collections found. */
+struct walk {
+    struct buffer samples; /* Of the indexes that have trends of their own. */
+    size_t room;           /* For more of those. */
+    int64_t backlog;       /* Of all the indexes. */
+    int64_t due_ms;        /* No backlog begins before this, unless something is written. */
+    uint64_t write_count;
+    int64_t disk_bytes;
+    bool is_settled; /* Those two were the same a sample earlier, so the collections' counts had caught up. */
+};
+
 struct trends {
     struct service *service;
     pthread_t thread;
     bool has_thread;
     struct alarm alarm;
     int64_t removed, operations; /* The totals at the last sample. */
+    struct walk walk;
 
     pthread_mutex_t mutex; /* Guards the rest. Only the thread changes it. */
     int64_t sampled_ms;
     int64_t late_ms; /* When the next sample would be after a gap. */
     struct trend figures[FIGURE_DATA];
     struct index_trends *indexes;
-};
-
-struct index_sample {
-    uint32_t id;
-    int64_t figures[FIGURE_COUNT]; /* The backlog is TREND_UNSEEN if it could not be read. */
 };
 
 static int64_t backlog_of(const struct index_reading *reading) {
@@ -48,23 +61,57 @@ static int64_t backlog_of(const struct index_reading *reading) {
     return histogram_count_until(reading, now_ms, &backlog, &ignored) ? backlog : TREND_UNSEEN;
 }
 
-static void sample_collection(struct index_reading reading, struct buffer *samples) {
-    struct index_sample sample = {.figures = {
-                                      [FIGURE_DISK] = collection_total_disk_bytes(reading.collection, reading.schema),
-                                      [FIGURE_DATA] = max_int64(collection_size(reading.collection).bytes, 0),
-                                  }};
+/* TRENDS-1. */
+static bool admit(struct trends *trends, uint32_t id) {
+    struct index_trends *known = NULL;
+    HASH_FIND(hh, trends->indexes, &id, sizeof id, known);
+    if (known != NULL || trends->walk.room == 0) {
+        return known != NULL;
+    }
+    trends->walk.room--;
+    return true;
+}
+
+static void sample_collection(struct trends *trends, struct index_reading reading) {
+    struct walk *walk = &trends->walk;
+    int64_t disk_bytes = TREND_UNSEEN;
     for (size_t i = 0; i < reading.schema->index_count; i++) {
         reading.index = &reading.schema->indexes[i];
-        if (index_is_swept(reading.index)) {
-            sample.id = reading.index->id;
-            sample.figures[FIGURE_BACKLOG] = backlog_of(&reading);
-            *BUFFER_PUSH(samples, struct index_sample) = sample;
+        if (!index_is_swept(reading.index)) {
+            continue;
+        }
+        walk->due_ms = min_int64(walk->due_ms, frontier_of_index(reading.index));
+        int64_t backlog = backlog_of(&reading);
+        walk->backlog += max_int64(backlog, 0);
+        if (admit(trends, reading.index->id)) {
+            if (disk_bytes == TREND_UNSEEN) {
+                disk_bytes = collection_total_disk_bytes(reading.collection, reading.schema);
+            }
+            *BUFFER_PUSH(&walk->samples, struct index_sample) =
+                (struct index_sample){reading.index->id,
+                                      {[FIGURE_BACKLOG] = backlog,
+                                       [FIGURE_DISK] = disk_bytes,
+                                       [FIGURE_DATA] = max_int64(collection_size(reading.collection).bytes, 0)}};
         }
     }
 }
 
-static struct buffer sample_indexes(struct engine *engine, struct operation *op) {
-    struct buffer samples = {.arena = &op->arena};
+/* TRENDS-3. */
+static void walk_unless_idle(struct trends *trends, struct operation *op) {
+    struct engine *engine = trends->service->engine;
+    struct walk *walk = &trends->walk;
+    uint64_t write_count = engine_write_count(engine);
+    int64_t disk_bytes = engine_disk_bytes(engine);
+    bool is_unchanged = write_count == walk->write_count && disk_bytes == walk->disk_bytes;
+    if (is_unchanged && walk->is_settled && horizon_clock_ms(engine_horizon(engine)) < walk->due_ms) {
+        return;
+    }
+    buffer_free(&walk->samples);
+    *walk = (struct walk){.room = TRENDS_INDEXES_MAX - HASH_COUNT(trends->indexes),
+                          .due_ms = DEADLINE_NEVER,
+                          .write_count = write_count,
+                          .disk_bytes = disk_bytes,
+                          .is_settled = is_unchanged};
     struct collection_list all = catalog_list_unsorted(engine, &op->arena);
     int64_t allowance = ALLOWANCE;
     struct error stopping;
@@ -72,11 +119,10 @@ static struct buffer sample_indexes(struct engine *engine, struct operation *op)
         const struct schema *schema = collection_schema(all.items[i]);
         if (schema->expires) {
             sample_collection(
-                (struct index_reading){op, all.items[i], schema, NULL, TRENDS_EXACT_BACKLOG_MAX, &allowance}, &samples);
+                trends, (struct index_reading){op, all.items[i], schema, NULL, TRENDS_EXACT_BACKLOG_MAX, &allowance});
         }
         schema_release(schema);
     }
-    return samples;
 }
 
 static void forget_indexes(struct index_trends **table) {
@@ -89,23 +135,20 @@ static void forget_indexes(struct index_trends **table) {
     }
 }
 
-/* Those that are still there move to a new table, and the rest are forgotten. Gives the sum of their backlogs. */
-static int64_t note_indexes(struct trends *trends, const struct buffer *samples, int64_t now_ms) {
+/* Those that are still there move to a new table, and the rest are forgotten. */
+static void note_indexes(struct trends *trends, int64_t now_ms) {
+    const struct buffer *samples = &trends->walk.samples;
     struct index_trends *earlier = trends->indexes;
-    int64_t backlog = 0;
     trends->indexes = NULL;
     for (size_t i = 0; i < BUFFER_COUNT(samples, struct index_sample); i++) {
         const struct index_sample *sample = &BUFFER_ITEMS(samples, struct index_sample)[i];
         struct index_trends *index = NULL;
-        backlog += max_int64(sample->figures[FIGURE_BACKLOG], 0);
         HASH_FIND(hh, earlier, &sample->id, sizeof sample->id, index);
         if (index != NULL) {
             HASH_DEL(earlier, index);
-        } else if (HASH_COUNT(earlier) + HASH_COUNT(trends->indexes) < TRENDS_INDEXES_MAX) {
+        } else {
             index = memory_zeroed(sizeof *index);
             index->id = sample->id;
-        } else {
-            continue;
         }
         HASH_ADD(hh, trends->indexes, id, sizeof index->id, index);
         for (int figure = FIGURE_BACKLOG; figure < FIGURE_COUNT; figure++) {
@@ -117,7 +160,6 @@ static int64_t note_indexes(struct trends *trends, const struct buffer *samples,
         }
     }
     forget_indexes(&earlier);
-    return backlog;
 }
 
 static int64_t count_operations(struct service *service) {
@@ -141,17 +183,18 @@ static int64_t take_sample(struct trends *trends) {
     int64_t began_us = clock_thread_us();
     struct operation op;
     operation_attach(&op, engine_operations(service->engine), "Trends", NULL);
-    struct buffer samples = sample_indexes(service->engine, &op);
+    walk_unless_idle(trends, &op);
     int64_t now_ms = max_int64(clock_boot_ms(), trends->sampled_ms + 1);
     int64_t elapsed_ms = now_ms - trends->sampled_ms;
     int64_t figures[COUNT_OF(trends->figures)] = {
         [FIGURE_REMOVAL_RATE] =
             rate_since(&trends->removed, expiry_metrics(service->expiry).deleted_documents, elapsed_ms),
         [FIGURE_OPERATION_RATE] = rate_since(&trends->operations, count_operations(service), elapsed_ms),
-        [FIGURE_DISK] = engine_disk_bytes(service->engine),
+        [FIGURE_BACKLOG] = trends->walk.backlog,
+        [FIGURE_DISK] = trends->walk.disk_bytes,
     };
     pthread_mutex_lock(&trends->mutex);
-    figures[FIGURE_BACKLOG] = note_indexes(trends, &samples, now_ms);
+    note_indexes(trends, now_ms);
     for (size_t i = 0; i < COUNT_OF(figures); i++) {
         trend_note(&trends->figures[i], now_ms, now_ms > trends->late_ms, figures[i]);
     }
@@ -191,6 +234,7 @@ void trends_stop(struct trends *trends) {
         pthread_join(trends->thread, NULL);
     }
     forget_indexes(&trends->indexes);
+    buffer_free(&trends->walk.samples);
     pthread_mutex_destroy(&trends->mutex);
     free(trends);
 }

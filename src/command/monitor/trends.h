@@ -3,7 +3,8 @@
  *
  * Invariants:
  *   TRENDS-1  At most TRENDS_INDEXES_MAX indexes have trends of their own. The server's figures cover them all.
- *   TRENDS-2  Sampling takes at most a hundredth of a core: a sample that costs more is followed by a longer rest. */
+ *   TRENDS-2  Sampling takes at most a hundredth of a core: a sample that costs more is followed by a longer rest.
+ *   TRENDS-3  While nothing is written and nothing is due, a sample visits no collection. */
 #pragma once
 
 #include "command/core/service.h"

@@ -74,6 +74,10 @@ struct engine_stats engine_stats(struct engine *engine) {
     };
 }
 
+uint64_t engine_write_count(struct engine *engine) {
+    return store_write_count(engine->store);
+}
+
 int64_t engine_disk_bytes(struct engine *engine) {
     struct store_stats store = store_stats(engine->store);
     return store.table_file_bytes + store.log_bytes;

@@ -45,3 +45,5 @@ struct engine_stats {
 struct engine_stats engine_stats(struct engine *engine);
 /* Its table_file_bytes and log_bytes together. Unlike engine_stats(), it leaves the ballast alone. */
 int64_t engine_disk_bytes(struct engine *engine);
+/* Grows with every write, to documents or to the catalog. */
+uint64_t engine_write_count(struct engine *engine);
