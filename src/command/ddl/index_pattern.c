@@ -1,6 +1,7 @@
 #include "command/ddl/index_pattern.h"
 
 #include "doc/compare.h"
+#include "doc/dbref.h"
 #include "doc/number.h"
 
 enum { ERROR_TOO_MANY_KEY_FIELDS = 13103 };
@@ -13,7 +14,7 @@ static bool check_path(struct slice text, struct value direction, struct arena *
     }
     for (size_t i = 0; i < path.count; i++) {
         struct slice part = path.parts[i].name;
-        bool is_reference = i > 0 && (slice_is(part, "$id") || slice_is(part, "$ref") || slice_is(part, "$db"));
+        bool is_reference = i > 0 && dbref_has_field(part);
         bool is_wildcard =
             slice_is(part, "$**") && (is_text ? path.count == 1 : value_is_number(direction) && i + 1 == path.count);
         if (part.size == 0 || (part.data[0] == '$' && !is_reference && !is_wildcard) ||
@@ -29,11 +30,11 @@ static bool check_path(struct slice text, struct value direction, struct arena *
 /* Sets *kind, if the field asks for a special one. */
 static bool check_direction(struct slice path, struct value direction, const struct index_kind **kind,
                             struct error *err) {
-    static const char *const known[] = {"2d", "2dsphere", "2dsphere_bucket", "geoHaystack"};
+    static const char *const lacking[] = {"2dsphere_bucket", "geoHaystack"};
     const struct index_kind *own = index_kind_of_field(path, direction);
-    for (size_t i = 0; own == NULL && i < COUNT_OF(known); i++) {
-        if (value_identical(direction, value_text(known[i]))) {
-            return error_set(err, ERROR_NOT_IMPLEMENTED, "Ebb does not support %s indexes", known[i]);
+    for (size_t i = 0; own == NULL && i < COUNT_OF(lacking); i++) {
+        if (value_identical(direction, value_text(lacking[i]))) {
+            return error_set(err, ERROR_NOT_IMPLEMENTED, "Ebb does not support %s indexes", lacking[i]);
         }
     }
     if (own == NULL ||

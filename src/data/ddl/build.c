@@ -95,8 +95,8 @@ static int64_t deadline_during_build(const struct schema *schema, struct slice d
     int64_t deadline_ms = DEADLINE_NEVER;
     for (size_t i = 0; i < schema->index_count; i++) {
         const struct index *index = &schema->indexes[i];
-        bool removes_early = index->state == INDEX_FILLING && index->lifetime_s >= 0 && may_remove_early(schema) &&
-                             value_is_true(document_get(index->spec, "background"));
+        bool removes_early = index->state == INDEX_FILLING && index->lifetime_s >= 0 &&
+                             value_is_true(document_get(index->spec, "background")) && may_remove_early(schema);
         if (removes_early || (index_expires(index) && !steering_is_set(&index->steering))) {
             deadline_ms = min_int64(deadline_ms, index_deadline(index, document));
         }

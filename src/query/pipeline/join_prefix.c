@@ -20,12 +20,6 @@ static bool uses_variables(struct slice stage, struct bindings bindings) {
     return false;
 }
 
-static bool is_one_of(struct slice stage, const char *names) {
-    struct fields fields = fields_of(stage);
-    struct field first;
-    return fields_next(&fields, &first) && text_lists_word(names, first.name);
-}
-
 /* A later filter or limit may spare most of the scan, unless the prefix has to read all anyway. Kept rows have no
  * metadata. */
 struct join_prefix join_prefix_of(struct slice stages, struct bindings bindings, struct arena *arena) {
@@ -36,11 +30,11 @@ struct join_prefix join_prefix_of(struct slice stages, struct bindings bindings,
     bool reads_all = false;
     bool may_spare = false;
     FOR_EACH_FIELD (stage, stages) {
-        struct slice spec = stage.value.bytes;
-        has_rest = has_rest || uses_variables(spec, bindings);
+        struct slice name = value_first_field(stage.value).name;
+        has_rest = has_rest || uses_variables(stage.value.bytes, bindings);
         has_first |= !has_rest;
-        reads_all |= !has_rest && is_one_of(spec, " $group $count $sortByCount $bucket $bucketAuto $facet ");
-        may_spare |= has_rest && is_one_of(spec, " $match $limit $sample ");
+        reads_all |= !has_rest && text_lists_word(" $group $count $sortByCount $bucket $bucketAuto $facet ", name);
+        may_spare |= has_rest && text_lists_word(" $match $limit $sample ", name);
         builder_push(has_rest ? &rest : &first, stage.value);
     }
     struct join_prefix prefix = {builder_finish(&first), builder_finish(&rest)};
