@@ -56,6 +56,7 @@ extern const struct command command_repl_set_initiate, command_repl_set_get_conf
 extern const struct command command_repl_set_get_status, command_repl_set_step_down, command_db_hash;
 /* Steering it */
 extern const struct command command_get_parameter, command_set_parameter, command_kill_op, command_shutdown;
-extern const struct command command_validate, command_backup, command_backup_log, command_compact, command_apply_ops;
+extern const struct command command_validate, command_backup, command_backup_log, command_compact, command_auto_compact,
+    command_apply_ops;
 extern const struct command command_fsync, command_fsync_unlock, command_log_rotate, command_rotate_certificates;
 extern const struct command command_get_default_concerns, command_set_default_concerns, command_set_compatibility;

@@ -1,8 +1,7 @@
 /* The explain command. It reads the command inside it as the dispatcher would, and runs that one's `explain`. */
-#include "command/parse.h"
+#include "command/crud/explain.h"
 
-/* The reply repeats the command, unless that could make it too large. */
-enum { ECHOED_COMMAND_SIZE_MAX = MIB };
+#include "command/parse.h"
 
 struct explain_args {
     const char *verbosity;
@@ -39,14 +38,7 @@ static bool explain_command_run(struct request *request, const void *data, struc
     if (request->command->explain == NULL) {
         return error_set(err, ERROR_ILLEGAL_OPERATION, "%s has no plan to explain", request->command->name);
     }
-    builder_add(&request->reply, "explainVersion", value_text("1"));
-    if (!request->command->explain(request, inner_args, verbosity, err)) {
-        return false;
-    }
-    if (explained.bytes.size <= ECHOED_COMMAND_SIZE_MAX) {
-        builder_add(&request->reply, "command", explained);
-    }
-    return true;
+    return explain_reply(request, explained.bytes, inner_args, verbosity, err);
 }
 
 static const struct option_spec explain_options[] = {

@@ -101,6 +101,7 @@ static const struct {
     {&command_backup_log, {ACTION_BACKUP}},
     {&command_apply_ops, {ACTION_LOGIN}},
     {&command_compact, {ACTION_COMPACT}},
+    {&command_auto_compact, {ACTION_SET_PARAMETER}},
     {&command_db_hash, {ACTION_FIND}},
     {&command_repl_set_initiate, {ACTION_REPL_SET_CONFIGURE}},
     {&command_repl_set_reconfig, {ACTION_REPL_SET_CONFIGURE}},
@@ -130,7 +131,6 @@ static const struct refusal {
      ERROR_NOT_IMPLEMENTED, "Ebb plans each query afresh; use hint to choose an index"},
     {" getClusterParameter setClusterParameter ", ERROR_COMMAND_NOT_FOUND,
      "Ebb has only server parameters; changeStreamHistorySeconds bounds the age of pre-images"},
-    {" autoCompact ", ERROR_COMMAND_NOT_FOUND, "Ebb always gives disk space back by itself"},
     {" reIndex killAllSessionsByPattern ", ERROR_NOT_IMPLEMENTED, "Ebb does not have it"},
 };
 

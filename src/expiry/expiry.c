@@ -14,7 +14,6 @@
 #include "expiry/couriers.h"
 #include "expiry/packer.h"
 #include "expiry/reaper.h"
-#include "expiry/reclaimer.h"
 #include "log/replica.h"
 
 enum {
@@ -191,7 +190,7 @@ bool expiry_start(struct engine *engine, const struct expiry_options *options, s
     expiry->settings = options->settings;
     expiry->reaper =
         (struct reaper){.engine = engine, .observer = options->observer, .observer_context = options->observer_context};
-    expiry->reclaimer.engine = engine;
+    expiry->reclaimer = (struct reclaimer){engine, .least_bytes = (int64_t)RECLAIM_LEAST_MEGABYTES * MIB};
     pthread_mutex_init(&expiry->mutex, NULL);
     operation_attach(&expiry->reaper_op, engine_operations(engine), "TTLMonitor", NULL);
     operation_attach(&expiry->reclaimer_op, engine_operations(engine), "DiskReclaimer", NULL);
@@ -306,6 +305,10 @@ int64_t expiry_accept_clock(struct expiry *expiry) {
     int64_t leap_ms = clock_guard_accept(engine_clock(expiry->engine));
     alarm_set(sweep_alarm(expiry->engine), ALARM_NOW);
     return leap_ms;
+}
+
+void expiry_steer_reclaimer(struct expiry *expiry, struct reclaiming order) {
+    reclaimer_steer(&expiry->reclaimer, order);
 }
 
 bool expiry_compact(struct expiry *expiry, struct operation *op, struct collection *collection, struct error *err) {

@@ -2,7 +2,7 @@
  * renews the horizon's lease, the couriers, and their settings. Any thread may call these functions. */
 #pragma once
 
-#include "data/core/catalog.h"
+#include "expiry/reclaimer.h"
 
 struct expiry;
 
@@ -62,6 +62,8 @@ int64_t expiry_accept_clock(struct expiry *expiry);
 /* Gives back the disk that the collection's removed documents hold, now rather than in due course. */
 MUST_USE bool expiry_compact(struct expiry *expiry, struct operation *op, struct collection *collection,
                              struct error *err);
+
+void expiry_steer_reclaimer(struct expiry *expiry, struct reclaiming order);
 
 /* Since start-up, for serverStatus().metrics.ttl. The deletions include those made by writers and index builds. */
 struct expiry_metrics {

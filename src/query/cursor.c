@@ -59,10 +59,13 @@ void cursor_free(struct cursor *cursor) {
     }
 }
 
+/* So the largest document can be sent with a few fields added. What is left of a reply's limit is for the cursor. */
+enum { RESULT_SIZE_MAX = DOCUMENT_SIZE_MAX + 15 * KIB };
+
 bool cursor_check_size(struct slice document, struct error *err) {
-    return document.size <= DOCUMENT_SIZE_MAX ||
-           error_set(err, ERROR_BSON_OBJECT_TOO_LARGE, "a result has %zu bytes; a document may have %d", document.size,
-                     DOCUMENT_SIZE_MAX);
+    return document.size <= RESULT_SIZE_MAX ||
+           error_set(err, ERROR_BSON_OBJECT_TOO_LARGE, "a result has %zu bytes, and may have %d", document.size,
+                     RESULT_SIZE_MAX);
 }
 
 /* Gives the next row whose document has not expired or been trimmed since it was read (CURSOR-3). */
@@ -125,7 +128,7 @@ static bool fill(struct entry *entry, struct operation *op, struct read *judging
             batch->drained = true;
             break;
         }
-        if (entry->cursor.stream == NULL && !cursor_check_size(row.document, err)) {
+        if (!cursor_check_size(row.document, err)) {
             return false;
         }
         if (batch->count > 0 &&

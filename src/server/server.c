@@ -62,11 +62,11 @@ static void *peer_main(void *argument) {
         client->destination = address_ip(&own);
     }
     client->source = address_ip(&peer->address);
-    if (!server->options.quiet) {
+    if (!server->service->parameters.is_quiet) {
         logger_write(LOGGER_INFO, "NETWORK", "%s opened from %s", client->name, address);
     }
     connection_serve(peer->socket, server->options.security, client);
-    if (!server->options.quiet) {
+    if (!server->service->parameters.is_quiet) {
         logger_write(LOGGER_INFO, "NETWORK", "%s ended", client->name);
     }
     client_close(client);

@@ -11,7 +11,6 @@ struct server;
 
 struct server_options {
     int64_t connections_max;         /* One more is closed at once. */
-    bool quiet;                      /* Log no line for a connection that comes or goes. */
     const struct security *security; /* Borrowed. */
 };
 

@@ -32,6 +32,11 @@ const codeOf = (reply) => reply.code ?? reply.writeErrors?.[0].code ?? 0;
 const BOUNDARIES = {
   'bytes of a document': [16 * MIB, 10334, (n) => ({ insert: 'c', documents: [sized(n, (a) => ({ _id: 1, a }))] })],
   'bytes of a command': [16 * MIB + 16 * KIB, 10334, (n, $db) => sized(n, (comment) => ({ ping: 1, comment, $db }))],
+  'bytes of a result': [
+    16 * MIB + 15 * KIB,
+    10334,
+    (n) => aggregate({ $project: { a: mebibytes(17, 17 * MIB - n + BSON.calculateObjectSize({ a: '' })) } }),
+  ],
   'levels of a document': [180, 15, (n) => ({ insert: 'c', documents: [nested(n)] })],
   'levels of a command': [200, 15, (n) => ({ ping: 1, comment: nested(n - 1) })],
   'statements of a write': [100_000, 16, (n) => ({ insert: 'c', documents: list(n, () => ({ _id: 1 })) }), 11000],

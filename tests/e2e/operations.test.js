@@ -124,6 +124,33 @@ test('validate takes the options that PyMongo sends', async () => {
   assert.equal((await db.command({ validate: 'c', scandata: true, full: false, background: true })).valid, true);
 });
 
+test('validate says which collection and indexes it has checked', async () => {
+  const db = server.freshDb();
+  await db.collection('c').createIndex({ a: 1 }, { sparse: true });
+  const [{ info }] = await db.listCollections().toArray();
+  const { uuid, indexDetails, extraIndexEntries, missingIndexEntries } = await db.command({ validate: 'c' });
+  assert.deepEqual([uuid, extraIndexEntries, missingIndexEntries], [info.uuid, [], []]);
+  assert.deepEqual(indexDetails.a_1, { valid: true, spec: { v: 2, key: { a: 1 }, name: 'a_1', sparse: true } });
+});
+
+test('both forms of explain name the command and the server', async () => {
+  const db = server.freshDb();
+  const command = { aggregate: 'c', pipeline: [{ $limit: 1 }], cursor: {} };
+  for (const reply of [await db.command({ explain: command }), await db.command({ ...command, explain: true })]) {
+    assert.deepEqual([reply.command.pipeline, reply.serverInfo.port], [command.pipeline, server.port]);
+    assert.equal(reply.serverParameters.internalQueryMaxBlockingSortMemoryUsageBytes, 100 * 2 ** 20);
+  }
+});
+
+test("mistyped arguments of an operator's commands have mongod's codes", async () => {
+  const currentOp = { aggregate: 1, pipeline: [{ $currentOp: { idleCursors: null } }], cursor: {} };
+  for (const command of [currentOp, { logRotate: {} }, { autoCompact: 1 }]) {
+    await assert.rejects(server.admin(command), { code: 14 });
+  }
+  await assert.rejects(server.admin({ killOp: 1, op: 2 ** 31 }), { code: 26823 });
+  await assert.rejects(server.admin({ autoCompact: true, freeSpaceTargetMB: 0 }), { code: 2 });
+});
+
 test('a session takes its own cursors with it', async (t) => {
   const $db = server.freshDb().databaseName;
   const wire = await Wire.open(t, server.port);

@@ -1,11 +1,15 @@
 // What monitoring and backup tools ask of a server: its load, its log level, the fsync lock, and a set's own settings.
 import assert from 'node:assert/strict';
+import { randomBytes } from 'node:crypto';
 import { cp, readdir, rm, stat } from 'node:fs/promises';
 import { join } from 'node:path';
-import { test } from 'node:test';
+import { describe, test } from 'node:test';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { ttlMetrics } from './support/backlog.js';
 import { ids, secondsFromNow, sleepUntil, startServer, waitFor } from './support/index.js';
 import { mongosh } from './support/mongosh.js';
 import { ReplicaSet, address } from './support/replica-set.js';
+import { Wire } from './support/wire.js';
 
 const status = (server) => server.admin({ serverStatus: 1 });
 const queuedWriters = async (server) => (await status(server)).globalLock.currentQueue.writers;
@@ -29,6 +33,54 @@ test('serverStatus counts commands, their failures and their time', async (t) =>
   assert.ok(opLatencies.writes.latency > 0 && process.page_reclaims > 0 && process.page_faults >= 0);
   assert.ok(globalLock.totalTime > before.globalLock.totalTime);
   assert.deepEqual(globalLock.currentQueue, { total: 0, readers: 0, writers: 0 });
+});
+
+test('serverStatus counts the kinds of collection', async (t) => {
+  const server = await startServer(t);
+  const kinds = [{}, { capped: true, size: 4096 }, { clusteredIndex: { key: { _id: 1 }, unique: true } }];
+  kinds.push({ viewOn: 'c0' }, { timeseries: { timeField: 'at' } });
+  await Promise.all(kinds.map((options, i) => server.db().command({ create: `c${i}`, ...options })));
+  await server.db('admin').command({ create: 'own' });
+  const counts = { collections: 3, capped: 1, clustered: 1, timeseries: 1, views: 1 };
+  assert.deepEqual((await status(server)).catalogStats, { ...counts, internalCollections: 1, internalViews: 0 });
+});
+
+test('connections are logged once `quiet` is turned off', async (t) => {
+  const server = await startServer(t, { args: ['--quiet'] });
+  assert.doesNotMatch(server.log, /opened from/);
+  assert.equal((await server.admin({ setParameter: 1, quiet: false })).was, true);
+  await Wire.open(t, server.port);
+  await waitFor('the line', () => server.log.includes('opened from'));
+});
+
+describe('autoCompact', { concurrency: true }, () => {
+  const LOOK_MS = 10_000;
+  const compactions = async (server) => (await ttlMetrics(server)).compactions;
+
+  /** Deletes one in `step` of 12 MB of documents, and sees that the next look leaves them on the disk. */
+  async function startWithGarbage(t, order, step) {
+    const server = await startServer(t);
+    const blobs = server.db().collection('blobs');
+    await server.admin(order);
+    await blobs.insertMany(Array.from({ length: 1200 }, (_, _id) => ({ _id, bytes: randomBytes(10_000) })));
+    await server.admin({ fsync: 1 });
+    await blobs.deleteMany({ _id: { $mod: [step, 0] } });
+    await sleep(LOOK_MS + 1000);
+    assert.equal(await compactions(server), 0);
+    return server;
+  }
+
+  for (const [title, order, step, next] of [
+    ['false keeps the garbage until true', { autoCompact: false }, 1, {}],
+    ['freeSpaceTargetMB keeps less than that', { autoCompact: true, freeSpaceTargetMB: 20 }, 1, { freeSpaceTargetMB: 5 }],
+    ['runOnce takes garbage that is thinly spread', { autoCompact: true }, 4, { runOnce: true }],
+  ]) {
+    test(title, async (t) => {
+      const server = await startWithGarbage(t, order, step);
+      await server.admin({ autoCompact: true, ...next });
+      await waitFor('the disk to come back', async () => (await status(server)).storageEngine.tableFileBytes < 10e6);
+    });
+  }
 });
 
 test('$currentOp lists idle cursors, and $collStats counts scans', async (t) => {

@@ -117,6 +117,7 @@ const COMMANDS = {
   getLog: [MONITORS, '*', {}, 'admin'],
   getCmdLineOpts: [MONITORS, 1, {}, 'admin'],
   getParameter: [`${MONITORS} backup restore`, 1, { logLevel: 1 }, 'admin'],
+  autoCompact: [HOST_MANAGERS, true, {}, 'admin'],
   setParameter: [HOST_MANAGERS, 1, { logLevel: 0 }, 'admin'],
   setFeatureCompatibilityVersion: [SET_MANAGERS, '8.3', {}, 'admin'],
   killOp: [HOST_MANAGERS, 1, { op: 2 ** 31 - 1 }, 'admin'],

@@ -164,7 +164,6 @@ static int serve(const struct flags *flags, const struct secrets *secrets, const
                  struct process *process, struct error *err) {
     const struct listener *listener = &process->listener;
     struct server_options serving = {.connections_max = fit_connections(flags->connections_max),
-                                     .quiet = flags->quiet,
                                      .security = &secrets->security};
     struct service_options options = {
         .engine = {.path = flags->dbpath,
@@ -177,6 +176,7 @@ static int serve(const struct flags *flags, const struct secrets *secrets, const
         .access = secrets->access,
         .host = *host,
     };
+    options.parameters.is_quiet |= flags->quiet;
     logger_write(LOGGER_INFO, "CONTROL", "ebbd " EBB_VERSION " starting as process %d on \"%s\"", getpid(),
                  flags->dbpath);
     if (flags->unused_settings != NULL) {
@@ -262,7 +262,7 @@ static int run(struct flags *flags, const struct secrets *secrets, char **argv, 
 }
 
 static int start(struct flags *flags, char **argv, struct error *err) {
-    struct secrets secrets = {.access = {.is_enforced = flags->auth, .is_quiet = flags->quiet}};
+    struct secrets secrets = {.access = {.is_enforced = flags->auth}};
     daemon_fill_streams();
     spares_enable();
     budget_set_limit(flags->parameters.working_memory_bytes);

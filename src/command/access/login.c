@@ -52,7 +52,7 @@ bool login_begin(struct request *request, const char *id, struct slice document,
     if (client->service->access.is_enforced) {
         operation_set_user(&client->op, login->user);
     }
-    if (!client->service->access.is_quiet) {
+    if (!client->service->parameters.is_quiet) {
         logger_write(LOGGER_INFO, "ACCESS", "%s logged in as \"%s\" with %s", client->name, id, mechanism);
     }
     return true;

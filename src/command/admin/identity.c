@@ -91,6 +91,9 @@ static bool build_info_run(struct request *request, UNUSED const void *args, UNU
     builder_add(reply, "javascriptEngine", value_text("none"));
     builder_add(reply, "bits", value_int32(sizeof(void *) * CHAR_BIT));
     builder_add(reply, "maxBsonObjectSize", value_int32(DOCUMENT_SIZE_MAX));
+    builder_open_array(reply, "storageEngines");
+    builder_push(reply, value_text("rocksdb"));
+    builder_close(reply);
     return true;
 }
 

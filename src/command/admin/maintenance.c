@@ -1,4 +1,4 @@
-/* validate, compact and shutdown. */
+/* validate, compact, autoCompact and shutdown. */
 #include <inttypes.h>
 
 #include "base/logger.h"
@@ -47,6 +47,21 @@ static void add_findings(struct request *request, const struct verify_report *re
     builder_close(reply);
 }
 
+/* mongod lists the entries themselves. Ebb gives their number, for each index that has some. */
+static void add_bad_entries(struct builder *reply, const char *name, const struct verify_report *report, bool extra) {
+    builder_open_array(reply, name);
+    for (const struct verify_index *index = report->indexes; index < report->indexes + report->index_count; index++) {
+        int64_t count = extra ? index->extra : index->missing;
+        if (count > 0) {
+            builder_open_document(reply, NULL);
+            builder_add(reply, "indexName", value_text(index->name));
+            builder_add(reply, "count", value_integer(count));
+            builder_close(reply);
+        }
+    }
+    builder_close(reply);
+}
+
 static void add_indexes(struct builder *reply, const struct verify_report *report) {
     builder_add(reply, "nIndexes", value_integer((int64_t)report->index_count));
     builder_open_document(reply, "keysPerIndex");
@@ -59,6 +74,7 @@ static void add_indexes(struct builder *reply, const struct verify_report *repor
         const struct verify_index *index = &report->indexes[i];
         builder_open_document(reply, index->name);
         builder_add(reply, "valid", value_bool(index->missing + index->extra + index->duplicates == 0));
+        builder_add(reply, "spec", value_document(index->spec));
         builder_close(reply);
     }
     builder_close(reply);
@@ -82,13 +98,18 @@ static bool validate_run(struct request *request, const void *repair, struct err
     }
     struct builder *reply = &request->reply;
     builder_add(reply, "ns", value_text(request->ns));
+    builder_add(reply, "uuid",
+                value_binary(request->arena, BSON_SUBTYPE_UUID, slice_of(subject.schema->uuid, SCHEMA_UUID_SIZE)));
     builder_add(reply, "valid", value_bool(report.valid));
     builder_add(reply, "repaired", value_bool(false));
+    builder_add(reply, "repairMode", value_text("None"));
     builder_add(reply, "nInvalidDocuments", value_integer(report.invalid_documents));
     builder_add(reply, "nNonCompliantDocuments", value_integer(report.noncompliant_documents));
     builder_add(reply, "nrecords", value_integer(report.documents));
     add_indexes(reply, &report);
     add_findings(request, &report);
+    add_bad_entries(reply, "extraIndexEntries", &report, true);
+    add_bad_entries(reply, "missingIndexEntries", &report, false);
     return true;
 }
 
@@ -114,6 +135,27 @@ static bool compact_run(struct request *request, const void *dry_run, struct err
     struct disk_use after = subject_disk_use(subject);
     int64_t freed = before.documents + before.indexes - after.documents - after.indexes;
     builder_add(&request->reply, "bytesFreed", value_integer(max_int64(freed, 0)));
+    return true;
+}
+
+static const struct option_spec auto_compact_options[] = {
+    {"freeSpaceTargetMB", OPTION_INTEGER, offsetof(struct reclaiming, least_megabytes),
+     .initial = RECLAIM_LEAST_MEGABYTES, .min = 1, .max = INT64_MAX / MIB},
+    {"runOnce", OPTION_BOOL, offsetof(struct reclaiming, is_once)},
+    {0},
+};
+
+static bool auto_compact_run(struct request *request, const void *args, struct error *err) {
+    struct reclaiming order = *(const struct reclaiming *)args;
+    if (request->argument.type != BSON_TYPE_BOOL) {
+        return options_refuse_type("autoCompact", "autoCompact", "a boolean", request->argument, err);
+    }
+    order.is_on = request->argument.boolean;
+    expiry_steer_reclaimer(request->service->expiry, order);
+    logger_write(LOGGER_INFO, "COMMAND", "%s has set autoCompact to %s", request->client->name,
+                 !order.is_on    ? "false"
+                 : order.is_once ? "run once"
+                                 : "true");
     return true;
 }
 
@@ -143,5 +185,10 @@ const struct command command_compact = {.name = "compact",
                                         .options = compact_options,
                                         .args_size = sizeof(bool),
                                         .flags = COMMAND_ON_COLLECTION | COMMAND_CHANGES_FILES};
+const struct command command_auto_compact = {.name = "autoCompact",
+                                             .run = auto_compact_run,
+                                             .options = auto_compact_options,
+                                             .args_size = sizeof(struct reclaiming),
+                                             .flags = COMMAND_ADMIN_ONLY};
 const struct command command_shutdown = {
     .name = "shutdown", .run = shutdown_run, .options = shutdown_options, .flags = COMMAND_ADMIN_ONLY};

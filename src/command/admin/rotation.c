@@ -5,6 +5,9 @@
 
 static bool log_rotate_run(struct request *request, UNUSED const void *args, struct error *err) {
     const struct service_host *host = &request->service->host;
+    if (request->argument.type != BSON_TYPE_UTF8 && !options_is_flag(request->argument)) {
+        return options_refuse_type("logRotate", "logRotate", "a number or the name of a log", request->argument, err);
+    }
     if (request->argument.type == BSON_TYPE_UTF8 && !slice_is(request->argument.bytes, "server")) {
         return error_set(err, ERROR_NO_SUCH_KEY, "the only log is \"server\"");
     }

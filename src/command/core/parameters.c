@@ -35,6 +35,7 @@ const struct parameter parameter_table[] = {
     {"maxWorkingMemoryBytes", AT(working_memory_bytes), 0, .type = PARAMETER_INT64, .startup_only = true},
     {"messageTransferTimeoutMillis", AT(transfer_timeout_ms), 60 * 1000, .type = PARAMETER_INT32, .min = 1},
     {"minSnapshotHistoryWindowInSeconds", AT(snapshot_window_s), 5, .type = PARAMETER_INT32},
+    {"quiet", AT(is_quiet), false, .type = PARAMETER_FLAG},
     {"scramIterationCount", AT(sha_1_iterations), 10000, .type = PARAMETER_INT32, .min = 5000,
      .max = SCRAM_ITERATIONS_MAX},
     {"scramSHA256IterationCount", AT(sha_256_iterations), 15000, .type = PARAMETER_INT32, .min = 5000,

@@ -29,6 +29,7 @@ struct parameters {
     _Atomic int64_t localhost_exception;
     _Atomic int64_t sha_1_iterations, sha_256_iterations; /* For passwords set from now on. */
     _Atomic int64_t transfer_timeout_ms;                  /* For one message to arrive, or one reply to be taken. */
+    _Atomic int64_t is_quiet; /* Log no line for a connection that comes, logs in or goes. */
     struct verbosity verbosity;
     /* These pace mongod and change no result. They are kept so that its settings carry over, and do nothing. */
     _Atomic int64_t inert[PARAMETERS_INERT_COUNT];

@@ -129,8 +129,7 @@ static bool aggregate_run(struct request *request, const void *data, struct erro
         return false;
     }
     if (args->explain) {
-        builder_add(&request->reply, "explainVersion", value_text("1"));
-        return aggregate_explain(request, args, EXPLAIN_QUERY_PLANNER, err);
+        return explain_reply(request, request->body, args, EXPLAIN_QUERY_PLANNER, err);
     }
     if (args->cursor.size == 0) {
         return error_set(err, ERROR_FAILED_TO_PARSE, "aggregate needs the field cursor, which may be {}");

@@ -4,6 +4,37 @@
 #include "query/find.h"
 #include "query/pipeline/pipeline.h"
 
+/* The reply repeats the command, unless that could make it too large. */
+enum { ECHOED_COMMAND_SIZE_MAX = MIB };
+
+static void add_server(struct service *service, struct builder *out) {
+    const char *colon = strrchr(service->host_and_port, ':');
+    builder_open_document(out, "serverInfo");
+    builder_add(out, "host", value_string(slice_of(service->host_and_port, (size_t)(colon - service->host_and_port))));
+    builder_add(out, "port", value_integer(strtoll(colon + 1, NULL, 10)));
+    builder_add(out, "version", value_text(MONGODB_VERSION));
+    builder_close(out);
+    builder_open_document(out, "serverParameters");
+    builder_add(out, "internalDocumentSourceGroupMaxMemoryBytes",
+                value_integer(service->parameters.group_memory_bytes));
+    builder_add(out, "internalQueryMaxBlockingSortMemoryUsageBytes",
+                value_integer(service->parameters.sort_memory_bytes));
+    builder_close(out);
+}
+
+bool explain_reply(struct request *request, struct slice command, const void *args, enum explain_verbosity verbosity,
+                   struct error *err) {
+    builder_add(&request->reply, "explainVersion", value_text("1"));
+    if (!request->command->explain(request, args, verbosity, err)) {
+        return false;
+    }
+    if (command.size <= ECHOED_COMMAND_SIZE_MAX) {
+        builder_add(&request->reply, "command", value_document(command));
+    }
+    add_server(request->service, &request->reply);
+    return true;
+}
+
 static bool explain_run(struct request *request, struct source *source, enum explain_verbosity verbosity,
                         struct error *err) {
     struct row row = {.document = document_empty()};

@@ -4,6 +4,10 @@
 #include "command/core/command.h"
 #include "query/source.h"
 
+/* Runs the `explain` of request->command, which is written as `command`, and adds what every such reply has. */
+MUST_USE bool explain_reply(struct request *request, struct slice command, const void *args,
+                            enum explain_verbosity verbosity, struct error *err);
+
 /* Adds queryPlanner. Unless only that is asked for, reads the source to its end and adds executionStats. Closes the
  * source. */
 MUST_USE bool explain_source(struct request *request, struct source *source, enum explain_verbosity verbosity,

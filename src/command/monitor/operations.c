@@ -14,6 +14,8 @@
 #include "doc/number.h"
 #include "query/cursor.h"
 
+enum { ERROR_OPID_RANGE = 26823 };
+
 enum {
     CURRENT_COMMAND_SIZE_MAX = 16 * KIB,
     REPORTED_COMMAND_DEPTH_MAX = 100, /* Leaves room for the documents around it. */
@@ -243,6 +245,7 @@ static bool check_may_kill(struct request *request, int32_t id, struct error *er
 /* The operation may have ended meanwhile, so finding none is no failure. */
 static bool kill_op_run(struct request *request, const void *args, struct error *err) {
     struct value given = *(const struct value *)args;
+    int64_t whole = 0;
     int32_t id = 0;
     if (value_is_missing(given)) {
         return error_set(err, ERROR_NO_SUCH_KEY, "killOp needs the field \"op\": an opid from currentOp");
@@ -251,7 +254,8 @@ static bool kill_op_run(struct request *request, const void *args, struct error 
         return options_refuse_type("killOp", "op", "a number", given, err);
     }
     if (!number_to_exact_int32(given, &id)) {
-        return error_set(err, ERROR_BAD_VALUE, "an opid is a whole number of 32 bits");
+        return error_set(err, number_to_exact_int64(given, &whole) ? ERROR_OPID_RANGE : ERROR_BAD_VALUE,
+                         "an opid is a whole number of 32 bits");
     }
     if (!check_may_kill(request, id, err)) {
         return false;

@@ -5,6 +5,7 @@
 #include "base/budget.h"
 #include "base/clock.h"
 #include "command/core/membership.h"
+#include "command/core/namespace.h"
 #include "command/core/sessions.h"
 #include "command/core/transactions.h"
 #include "command/monitor/refusals.h"
@@ -29,6 +30,38 @@ static void add_connections(struct service *service, struct builder *out) {
     builder_add(out, "totalCreated", value_integer(service->connections.created));
     builder_add(out, "rejected", value_integer(service->connections.rejected));
     builder_add(out, "active", value_integer(active));
+}
+
+static void add_catalog(struct service *service, struct builder *out) {
+    struct arena arena = {0};
+    struct collection_list all = catalog_list_unsorted(service->engine, &arena);
+    int64_t collections = 0;
+    int64_t capped = 0;
+    int64_t clustered = 0;
+    int64_t series = 0;
+    int64_t views = 0;
+    int64_t internal_collections = 0;
+    int64_t internal_views = 0;
+    for (size_t i = 0; i < all.count; i++) {
+        const struct schema *schema = collection_schema(all.items[i]);
+        if (strcmp(schema->database, "admin") == 0 || namespace_is_internal(schema->database) ||
+            namespace_is_reserved(schema->name)) {
+            ++*(schema->view_on != NULL ? &internal_views : &internal_collections);
+        } else {
+            ++*(schema->view_on != NULL ? &views : schema->series != NULL ? &series : &collections);
+            capped += value_is_true(document_get(schema->options, "capped"));
+            clustered += value_is_true(document_get(schema->options, "clusteredIndex"));
+        }
+        schema_release(schema);
+    }
+    arena_free(&arena);
+    builder_add(out, "collections", value_integer(collections));
+    builder_add(out, "capped", value_integer(capped));
+    builder_add(out, "clustered", value_integer(clustered));
+    builder_add(out, "timeseries", value_integer(series));
+    builder_add(out, "views", value_integer(views));
+    builder_add(out, "internalCollections", value_integer(internal_collections));
+    builder_add(out, "internalViews", value_integer(internal_views));
 }
 
 static void add_sessions(struct service *service, struct builder *out) {
@@ -168,6 +201,7 @@ static const struct {
     void (*add)(struct service *service, struct builder *out);
 } status_sections[] = {
     {"asserts", report_asserts},
+    {"catalogStats", add_catalog},
     {"connections", add_connections},
     {"extra_info", report_process},
     {"globalLock", report_queues},

@@ -9,7 +9,6 @@ enum { MEMBER_KEY_SIZE_MIN = 6, MEMBER_KEY_SIZE_MAX = PASSWORD_SIZE_MAX };
 
 struct access_settings {
     bool is_enforced;       /* Otherwise users can log in, but every client may do everything. */
-    bool is_quiet;          /* Log no line for a login that succeeds. */
     const char *member_key; /* Borrowed; NULL if there is no key file. */
     struct credential member_credential;
     atomic_bool has_had_users; /* Since the start. It ends the localhost exception. */

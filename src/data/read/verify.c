@@ -218,7 +218,9 @@ bool verify_collection(struct operation *op, struct collection *collection, stru
     for (size_t i = 0; i < schema->index_count; i++) {
         if (schema->indexes[i].state == INDEX_READY) {
             verifier.indexes[out->index_count] = &schema->indexes[i];
-            out->indexes[out->index_count++].name = arena_format(&op->arena, "%s", schema->indexes[i].name);
+            out->indexes[out->index_count++] =
+                (struct verify_index){arena_format(&op->arena, "%s", schema->indexes[i].name),
+                                      arena_copy(&op->arena, schema->indexes[i].spec)};
         }
     }
     bool ok = check_documents(&verifier, err) && check_counters(&verifier, err);

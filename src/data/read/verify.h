@@ -5,6 +5,7 @@
 
 struct verify_index {
     const char *name;
+    struct slice spec;
     int64_t keys;
     int64_t missing;    /* Entries that a document should have and that are absent or wrong. */
     int64_t extra;      /* Entries that no document accounts for. */

@@ -44,8 +44,9 @@ static bool fail_conversion(const struct call *call, struct value input, bson_ty
 
 static bool parse_number(const char *text, const struct conversion *how, struct value *out) {
     bson_type_t target = how->base != 0 ? BSON_TYPE_INT64 : how->target;
-    /* The C library would skip white space and read hexadecimal. */
-    if (text[0] == '\0' || isspace((unsigned char)text[0]) || strpbrk(text, "xX") != NULL) {
+    /* The C library would skip white space and read hexadecimal, which mongod allows only in a double with a sign. */
+    bool may_be_hex = target == BSON_TYPE_DOUBLE && (text[0] == '+' || text[0] == '-');
+    if (text[0] == '\0' || isspace((unsigned char)text[0]) || (!may_be_hex && strpbrk(text, "xX") != NULL)) {
         return false;
     }
     if (target == BSON_TYPE_DECIMAL128) {

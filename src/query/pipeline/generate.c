@@ -61,13 +61,14 @@ bool current_op_parse(struct parser *parser, struct value spec, struct error *er
     struct value all_users = {0};
     struct value unused;
     const struct stage_option options[] = {
-        {"idleConnections", &idle, BSON_TYPE_BOOL},
-        {"idleCursors", &idle_cursors, BSON_TYPE_BOOL},
+        {"idleConnections", &idle, BSON_TYPE_BOOL, ERROR_TYPE_MISMATCH},
+        {"idleCursors", &idle_cursors, BSON_TYPE_BOOL, ERROR_TYPE_MISMATCH},
         {"allUsers", &all_users, BSON_TYPE_BOOL, ERROR_TYPE_MISMATCH},
-        {"idleSessions", &idle_sessions, BSON_TYPE_BOOL}, /* Only a session in a transaction is listed. */
-        {"localOps", &unused, BSON_TYPE_BOOL},
-        {"targetAllNodes", &unused, BSON_TYPE_BOOL},
-        {"truncateOps", &unused, BSON_TYPE_BOOL},
+        {"idleSessions", &idle_sessions, BSON_TYPE_BOOL,
+         ERROR_TYPE_MISMATCH}, /* Only a session in a transaction is listed. */
+        {"localOps", &unused, BSON_TYPE_BOOL, ERROR_TYPE_MISMATCH},
+        {"targetAllNodes", &unused, BSON_TYPE_BOOL, ERROR_TYPE_MISMATCH},
+        {"truncateOps", &unused, BSON_TYPE_BOOL, ERROR_TYPE_MISMATCH},
         {0},
     };
     if (!stage_read_options(parser, spec, options, ERROR_TYPE_MISMATCH, ERROR_IDL_UNKNOWN_FIELD, err)) {
@@ -116,7 +117,7 @@ bool list_cluster_catalog_parse(struct parser *parser, struct value spec, struct
     struct value unused;
     const struct stage_option options[] = {{"shards", &shards, BSON_TYPE_BOOL},
                                            {"tracked", &tracked, BSON_TYPE_BOOL},
-                                           {"balancingConfiguration", &unused, BSON_TYPE_BOOL},
+                                           {"balancingConfiguration", &unused, BSON_TYPE_BOOL, ERROR_TYPE_MISMATCH},
                                            {0}};
     if (!stage_read_options(parser, spec, options, ERROR_CATALOG_ARGUMENT, ERROR_IDL_UNKNOWN_FIELD, err) ||
         !require_hooks(parser, err)) {
