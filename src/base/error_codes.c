@@ -83,6 +83,7 @@ static const struct {
     {ERROR_INCONSISTENT_REPLICA_SET_NAMES, "InconsistentReplicaSetNames"},
     {ERROR_INVALID_INDEX_SPECIFICATION_OPTION, "InvalidIndexSpecificationOption"},
     {ERROR_CANNOT_BUILD_INDEX_KEYS, "CannotBuildIndexKeys"},
+    {ERROR_INVALID_UUID, "InvalidUUID"},
     {ERROR_INCOMPLETE_TRANSACTION_HISTORY, "IncompleteTransactionHistory"},
     {ERROR_QUERY_FEATURE_NOT_ALLOWED, "QueryFeatureNotAllowed"},
     {ERROR_TRANSACTION_TOO_OLD, "TransactionTooOld"},

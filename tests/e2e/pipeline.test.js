@@ -250,3 +250,13 @@ test('a getMore returns nothing that expired while a stage held it', async () =>
     [1, 1, 1, 1, 1],
   );
 });
+
+test('a stage that gives an option twice is refused', async () => {
+  class Twice extends Map {
+    entries() {
+      return [['from', 'a'], ['pipeline', []], ['as', 'first'], ['as', 'second']].values();
+    }
+  }
+  const command = { aggregate: 'c', pipeline: [{ $lookup: new Twice() }], cursor: {} };
+  await assert.rejects(server.freshDb().command(command), { code: 40413 });
+});

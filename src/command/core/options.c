@@ -51,6 +51,11 @@ bool options_is_flag(struct value value) {
     return value.type == BSON_TYPE_BOOL || value_is_number(value);
 }
 
+bool options_check_uuid(const char *name, struct value binary, struct error *err) {
+    return (value_binary_subtype(binary) == BSON_SUBTYPE_UUID && value_binary_bytes(binary).size == UUID_SIZE) ||
+           error_set(err, ERROR_INVALID_UUID, "field \"%s\" must be a UUID: %d bytes of subtype 4", name, UUID_SIZE);
+}
+
 /* NULL if the value fits, else what would. */
 static const char *expected_instead(enum option_type type, struct value value) {
     switch (type) {
@@ -62,10 +67,7 @@ static const char *expected_instead(enum option_type type, struct value value) {
     case OPTION_REAL:
         return value_is_number(value) ? NULL : "a number";
     case OPTION_UUID:
-        return value.type == BSON_TYPE_BINARY && value_binary_subtype(value) == BSON_SUBTYPE_UUID &&
-                       value_binary_bytes(value).size == UUID_SIZE
-                   ? NULL
-                   : "a UUID";
+        return value.type == BSON_TYPE_BINARY && value_binary_subtype(value) == BSON_SUBTYPE_UUID ? NULL : "a UUID";
     case OPTION_STRING:
         return value.type == BSON_TYPE_UTF8 ? NULL : "a string";
     case OPTION_DOCUMENT:
@@ -142,7 +144,7 @@ static bool store(const struct option_reader *reader, const struct option_spec *
     case OPTION_UUID:
     case OPTION_VALUE:
         *(struct value *)target_of(reader, spec) = value;
-        return true;
+        return spec->type == OPTION_VALUE || options_check_uuid(spec->name, value, err);
     case OPTION_IGNORED:
         return true;
     default:

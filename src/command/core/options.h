@@ -76,6 +76,8 @@ MUST_USE bool options_finish(struct option_reader *reader, struct error *err);
 /* Whether OPTION_FLAG takes it. */
 bool options_is_flag(struct value value);
 
+MUST_USE bool options_check_uuid(const char *name, struct value binary, struct error *err);
+
 /* These two are always false. */
 bool options_refuse_unknown(const char *where, struct slice name, struct error *err);
 bool options_refuse_type(const char *where, const char *name, const char *expected, struct value value,

@@ -111,12 +111,12 @@ static bool rename_run(struct request *request, const void *arguments, struct er
     if (request->argument.type != BSON_TYPE_UTF8) {
         return options_refuse_type("renameCollection", "renameCollection", "a string", request->argument, err);
     }
-    bool names_target =
-        args->drop_target.type == BSON_TYPE_BINARY && value_binary_subtype(args->drop_target) == BSON_SUBTYPE_UUID;
+    bool names_target = args->drop_target.type == BSON_TYPE_BINARY;
     if (!names_target && !value_is_nullish(args->drop_target) && args->drop_target.type != BSON_TYPE_BOOL) {
         return options_refuse_type("renameCollection", "dropTarget", "a boolean or a UUID", args->drop_target, err);
     }
-    if (!namespace_check(request->arena, request->argument.bytes, err) ||
+    if ((names_target && !options_check_uuid("dropTarget", args->drop_target, err)) ||
+        !namespace_check(request->arena, request->argument.bytes, err) ||
         !namespace_check(request->arena, slice_from_text(args->to), err) ||
         !target_refuse_oplog(request->service->engine, args->to, err)) {
         return false;

@@ -225,13 +225,16 @@ static bool advance_parts(struct arrangement *all, size_t position, struct error
                                   (!has_rest || advance_parts(all, position + all->count - count, err)));
 }
 
-/* A sort goes before joins that leave its fields alone, and a skip before any stage that makes one row of each. */
-static void advance_order(struct stage **stages, size_t position) {
+/* A sort goes before joins that leave its fields alone, and a skip before any stage that makes one row of each.
+ * Neither goes before $geoNear, which stands for the scan. */
+static void advance_order(struct stage_list all, size_t position) {
+    struct stage **stages = all.items;
+    size_t first = geo_near_is_first(all) ? 1 : 0;
     const struct stage *stage = stages[position];
     struct buffer names = {.arena = stage->arena};
     enum needs needs = stage->type->add_needs(stage, &names);
     size_t target = position;
-    while (target > 0 && is_one_to_one(stages[target - 1]) &&
+    while (target > first && is_one_to_one(stages[target - 1]) &&
            (stage->type->role == ROLE_SKIP ||
             (stages[target - 1]->type->joins && keeps_all(stages[target - 1], needs, &names)))) {
         target--;
@@ -280,7 +283,7 @@ bool stages_improve(const struct scope *scope, struct stage_list *stages, struct
     absorb_following(stages);
     for (size_t i = 1; i < stages->count; i++) {
         if (all.stages[i]->type->role == ROLE_SORT || all.stages[i]->type->role == ROLE_SKIP) {
-            advance_order(all.stages, i);
+            advance_order(*stages, i);
         }
     }
     for (size_t i = 0; i < stages->count; i++) {

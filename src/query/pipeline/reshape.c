@@ -12,6 +12,7 @@ enum {
     ERROR_REPLACE_ROOT_ARGUMENT = 40229,
     ERROR_ADD_FIELDS_ARGUMENT = 40272,
     ERROR_PROJECT_NOTHING = 51272,
+    ERROR_UNSET_NAME_HAS_NUL = 9527900,
 };
 
 struct project_stage {
@@ -77,7 +78,8 @@ bool add_fields_parse(struct parser *parser, struct value spec, struct error *er
 
 static bool add_exclusion(struct builder *exclusions, struct value name, struct error *err) {
     if (name.type != BSON_TYPE_UTF8 || text_has_nul(name.bytes)) {
-        return error_set(err, ERROR_UNSET_NAME_TYPE, "$unset takes the names of fields: strings without a NUL");
+        return error_set(err, name.type == BSON_TYPE_UTF8 ? ERROR_UNSET_NAME_HAS_NUL : ERROR_UNSET_NAME_TYPE,
+                         "$unset takes the names of fields: strings without a NUL");
     }
     builder_add_field(exclusions, name.bytes, value_bool(false));
     return true;

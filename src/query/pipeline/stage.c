@@ -126,6 +126,7 @@ bool stage_read_options(const struct parser *parser, struct value spec, const st
     if (!stage_require_type(parser, NULL, spec, BSON_TYPE_DOCUMENT, document_code, err)) {
         return false;
     }
+    uint64_t named = 0; /* A bit for each row. */
     FOR_EACH_FIELD (field, spec.bytes) {
         const struct stage_option *option = options;
         while (option->name != NULL && !slice_is(field.name, option->name)) {
@@ -134,6 +135,12 @@ bool stage_read_options(const struct parser *parser, struct value spec, const st
         if (option->name == NULL) {
             return error_set(err, unknown_code, "%s has no option \"%.*s\"", parser->name, SLICE_ARGS(field.name));
         }
+        uint64_t bit = UINT64_C(1) << (option - options);
+        if ((named & bit) != 0) {
+            return error_set(err, ERROR_IDL_DUPLICATE_FIELD, "%s has the option \"%s\" twice", parser->name,
+                             option->name);
+        }
+        named |= bit;
         if (option->type != VALUE_MISSING && option->type_code == 0 && value_is_nullish(field.value)) {
             continue;
         }

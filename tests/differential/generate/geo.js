@@ -150,6 +150,9 @@ function findNear(r) {
   };
 }
 
+/** Stages that a planner likes to move forward. */
+const paging = (r) => r.list(0, 2, () => r.pick([{ $skip: r.int(1, 5) }, { $match: plain(r) }, { $sort: { _id: -1 } }]));
+
 /** The distance to an edge differs in its last digits between versions of S2. */
 function geoNear(r) {
   const key = anyPath(r);
@@ -169,7 +172,7 @@ function geoNear(r) {
   const rest =
     key === 'area'
       ? [{ $project: { d: { $round: [{ $divide: ['$far.d', unit * r.scene.size] }, 2] } } }]
-      : [{ $limit: r.int(1, 30) }, { $project: { far: 1, plain: { [r.use('expressions', '$meta')]: 'geoNearDistance' } } }];
+      : [...paging(r), { $limit: r.int(1, 30) }, { $project: { far: 1, plain: { [r.use('expressions', '$meta')]: 'geoNearDistance' } } }];
   const pipeline = [{ [r.use('stages', '$geoNear')]: spec }, ...rest];
   return { command: { aggregate: 'c', pipeline, cursor: batch(r) }, ordered: key !== 'area' };
 }

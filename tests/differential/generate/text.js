@@ -75,6 +75,7 @@ function best(r) {
   const pipeline = [
     { $match: filter(r) },
     { $sort: { score: SCORE } },
+    ...r.list(0, 1, () => ({ $skip: r.int(1, 3) })),
     { $limit: r.int(1, 8) },
     { $project: { _id: 0, score: SCORE } },
   ];
