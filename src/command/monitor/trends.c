@@ -218,6 +218,8 @@ bool trends_start(struct service *service, bool samples, struct trends **out, st
     struct trends *trends = *out = memory_zeroed(sizeof *trends);
     trends->service = service;
     trends->sampled_ms = clock_boot_ms();
+    trends->walk.write_count = engine_write_count(service->engine);
+    trends->walk.disk_bytes = engine_disk_bytes(service->engine);
     pthread_mutex_init(&trends->mutex, NULL);
     alarm_init(&trends->alarm);
     trends->has_thread = samples && thread_start(&trends->thread, "trends", run, trends, err);
