@@ -114,6 +114,7 @@ test('getParameter lists by when a parameter can be set, and there is one featur
   const server = await startServer(t);
   const listed = (setAt) => server.admin({ getParameter: { allParameters: true, setAt } });
   assert.deepEqual([(await listed('startup')).maxSessions, (await listed('runtime')).maxSessions], [1e6, undefined]);
+  assert.equal((await server.admin({ getParameter: 1, enableTestCommands: 1 })).enableTestCommands, false);
   const setVersion = (version, confirm) => server.admin({ setFeatureCompatibilityVersion: version, confirm });
   assert.equal((await setVersion('8.3', true)).ok, 1);
   await assert.rejects(setVersion('8.3', false), { code: 7369100 });

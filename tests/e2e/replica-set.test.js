@@ -46,6 +46,8 @@ test('a driver finds the set, writes to its primary and reads its own writes fro
     }
   });
   assert.equal((await db.collection('orders').findOne({}, { readConcern: { level: 'linearizable' } })).n, 5);
+  const copy = { aggregate: 'orders', pipeline: [{ $out: 'copy' }], cursor: {}, readConcern: { level: 'linearizable' } };
+  await assert.rejects(db.command(copy), { code: 72 });
   await db.collection('orders').insertOne({ _id: 2 }, { writeConcern: { w: 3 } });
   await assert.rejects(db.collection('orders').insertOne({ _id: 3 }, { writeConcern: { w: 4 } }), { code: 100 });
 

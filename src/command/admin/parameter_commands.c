@@ -54,6 +54,7 @@ static void add_constants(const struct listing *listing) {
     }
     builder_close(&constants);
     builder_add(&constants, "authSchemaVersion", value_int32(ACCOUNTS_VERSION));
+    builder_add(&constants, "enableTestCommands", value_bool(false)); /* Drivers' test suites ask for it. */
     builder_open_document(&constants, "featureCompatibilityVersion");
     builder_add(&constants, "version", value_text(MONGODB_SERIES));
     builder_close(&constants);

@@ -73,6 +73,9 @@ static bool check_args(const struct request *request, const struct aggregate_arg
         return error_set(err, value_is_number(request->argument) ? ERROR_BAD_VALUE : ERROR_INVALID_NAMESPACE,
                          "aggregate takes the name of a collection, or 1 for none");
     }
+    if (request->demands.is_linearizable && pipeline_has_output(value_array(args->pipeline))) {
+        return error_set(err, ERROR_INVALID_OPTIONS, "$out and $merge take no read concern \"linearizable\"");
+    }
     if (!value_is_missing(args->allow_disk_use) && args->allow_disk_use.type != BSON_TYPE_BOOL) {
         return options_refuse_type("aggregate", "allowDiskUse", "bool", args->allow_disk_use, err);
     }
