@@ -166,6 +166,10 @@ static bool read_write_number(struct request *request, const struct common_field
     if (demands->starts_transaction && !demands->in_transaction) {
         return error_set(err, ERROR_INVALID_OPTIONS, "startTransaction needs autocommit: false");
     }
+    /* The old mongo shell sends it in a transaction, where it changes nothing. In a retryable write it would. */
+    if (!value_is_nullish(common->statement_id) && !demands->in_transaction) {
+        return error_unsupported(err, ERROR_NOT_IMPLEMENTED, "Ebb supports stmtId only in a transaction");
+    }
     if (value_is_nullish(number)) {
         return !demands->in_transaction || error_set(err, ERROR_INVALID_OPTIONS, "autocommit needs a txnNumber");
     }

@@ -25,7 +25,8 @@ struct cursor {
     struct change_stream *stream; /* If the source is a change stream, which is tailable and awaits data too. */
 
     const char *user;     /* Who opened it, as an operation's status names users; "" at first. */
-    struct value comment; /* That of the command that opened it. May be missing. */
+    struct value command; /* The one that opened it, or a summary of that. */
+    struct value comment; /* That command's. May be missing. */
     struct slice permits; /* For the maker: what that user had to be allowed. */
 
     int64_t transaction_number; /* Of the transaction that it was opened in, or -1. */

@@ -93,13 +93,14 @@ test('$currentOp lists idle cursors, and $collStats counts scans', async (t) => 
   const idle = () => server.db('admin').aggregate([{ $currentOp: { idleCursors: true } }, { $match: { type: 'idleCursor' } }]).toArray();
   const [{ ns, cursor: shown }] = await idle();
   assert.deepEqual([ns, shown.nDocsReturned, shown.noCursorTimeout], ['test.notes', 2, true]);
+  assert.deepEqual(shown.originatingCommand.filter, { absent: null });
   await cursor.toArray();
   assert.deepEqual(await idle(), []);
   const { queryExecStats } = await notes.aggregate([{ $collStats: { queryExecStats: {} } }]).next();
   assert.deepEqual(queryExecStats, { collectionScans: { total: 1, nonTailable: 1 } });
 });
 
-test("a getMore is profiled under its cursor's comment", async (t) => {
+test("a getMore is profiled with the command and the comment of its cursor", async (t) => {
   const server = await startServer(t);
   const db = server.db();
   await db.collection('notes').insertMany([{}, {}]);
@@ -108,6 +109,7 @@ test("a getMore is profiled under its cursor's comment", async (t) => {
   const { cursor } = await db.command({ find: 'notes', batchSize: 1, comment: 'report' }, { session, promoteLongs: false });
   await db.command({ getMore: cursor.id, collection: 'notes' }, { session });
   assert.deepEqual(await db.collection('system.profile').distinct('op', { 'command.comment': 'report' }), ['getmore', 'query']);
+  assert.deepEqual(await db.collection('system.profile').distinct('op', { 'originatingCommand.find': 'notes' }), ['getmore']);
 });
 
 test('getParameter lists by when a parameter can be set, and there is one feature version', async (t) => {

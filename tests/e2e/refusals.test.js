@@ -40,6 +40,7 @@ test('errors hold the phrases that clients match on', async (t) => {
     [index({ name: 'b' }), 85, /^Index already exists with a different name/],
     [index({ expireAfterSeconds: 1 }), 85, /already exists with different options/],
     [{ collMod: 'c', index: { name: 'none', hidden: true } }, 27, /^cannot find index/],
+    [{ find: 'c', hint: 'none' }, 2, /hint provided does not correspond to an existing index$/],
     [{ getMore: Long.fromInt(5), collection: 'c' }, 43, /^cursor id 5 not found/],
     [{ find: 'd', filter: slow, maxTimeMS: 1 }, 50, /exceeded time limit/],
     [{ find: 'd', filter: { at: { $near: [0, 0] } } }, 291, /^unable to find index for \$geoNear query: field=at /],

@@ -273,6 +273,15 @@ test('what mongod refuses in a transaction is refused, and aborts it where mongo
   }
 });
 
+test('statements may be numbered, as by the old mongo shell, but only in a transaction', async () => {
+  const db = freshDb();
+  const send = sendIn(db.databaseName);
+  await send(server, 1, { insert: 'c', documents: [{ _id: 1 }], startTransaction: true, stmtId: 0 });
+  await send(server, 1, { commitTransaction: 1, stmtId: 1 });
+  await assert.rejects(db.command({ insert: 'c', documents: [{ _id: 2 }], stmtId: 0 }), { code: 238, message: /stmtId/ });
+  assert.deepEqual(await db.collection('c').distinct('_id'), [1]);
+});
+
 test('events carry the transaction, and keep the order of its statements across collections', async (t) => {
   const { db, c } = await filled();
   const session = begin(t, server.client);

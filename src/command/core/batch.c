@@ -3,10 +3,11 @@
 #include "base/clock.h"
 #include "command/core/membership.h"
 #include "command/core/request.h"
+#include "command/core/summary.h"
 #include "query/find.h"
 #include "query/sorter.h"
 
-enum { AWAIT_DEFAULT_MS = 1000 };
+enum { AWAIT_DEFAULT_MS = 1000, CURSOR_COMMAND_SIZE_MAX = 4 * KIB };
 
 static void open_batch(struct request *request, const char *name) {
     builder_open_document(&request->reply, "cursor");
@@ -45,6 +46,8 @@ static bool end_stream_batch(struct request *request, struct cursor *cursor, str
 
 static bool keep_cursor(struct request *request, struct cursor *cursor, struct error *err) {
     cursor->user = arena_copy_text(&cursor->arena, slice_from_text(request->op->status.user));
+    cursor->command =
+        value_copy(&cursor->arena, command_summary(request->arena, request->body, CURSOR_COMMAND_SIZE_MAX));
     cursor->comment = value_copy(&cursor->arena, request->comment);
     cursor->permits = arena_copy(&cursor->arena, buffer_slice(&request->permits));
     cursor->transaction_number = request_transaction_number(request);

@@ -70,6 +70,7 @@ struct request_report {
     int64_t upserted;
     int64_t deleted;
     int64_t cursor_id;
+    struct value cursor_command; /* For getMore: the command that opened its cursor. */
     bool cursor_exhausted;
     bool has_sort_stage;
     bool used_disk;

@@ -24,6 +24,7 @@ const struct option_spec common_options[] = {
     {"txnNumber", OPTION_VALUE, AT(transaction_number)},
     {"autocommit", OPTION_VALUE, AT(autocommit)},
     {"startTransaction", OPTION_VALUE, AT(starts_transaction)},
+    {"stmtId", OPTION_VALUE, AT(statement_id)},
     {0},
 };
 #undef AT

@@ -19,6 +19,7 @@ struct common_fields {
     struct value transaction_number;
     struct value autocommit;
     struct value starts_transaction;
+    struct value statement_id;
 };
 
 extern const struct option_spec common_options[];

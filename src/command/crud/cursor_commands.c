@@ -44,6 +44,7 @@ static bool get_more_run(struct request *request, const void *data, struct error
         cursors_unpin(cursors, cursor, true);
         return false;
     }
+    request->report.cursor_command = value_copy(request->arena, cursor->command);
     if (value_is_missing(request->comment)) {
         request->comment = value_copy(request->arena, cursor->comment);
     }

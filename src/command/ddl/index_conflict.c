@@ -2,6 +2,7 @@
 
 #include "command/ddl/index_spec.h"
 #include "data/schema/kind.h"
+#include "doc/builder.h"
 #include "doc/compare.h"
 #include "doc/match/match.h"
 
@@ -37,11 +38,16 @@ static bool have_same_entries(const struct index_kind *kind, struct slice a, str
            agree_on_flag(a, b, "sparse");
 }
 
+/* Without the version of a text index, so that a program which names none accepts a restored index of an older one. */
+static struct value kind_settings(struct slice spec, struct arena *arena) {
+    return value_document(
+        document_with(arena, index_spec_kind_options(arena, spec), "textIndexVersion", value_missing()));
+}
+
 /* A kind's options count as settings, unless the kind compares them as part of its entries. */
 static bool have_same_settings(const struct index_kind *kind, struct slice a, struct slice b, struct arena *arena) {
     return agree(a, b, "expireAfterSeconds") && agree_on_flag(a, b, "hidden") &&
-           (kind->has_same_entries != NULL || value_equal(value_document(index_spec_kind_options(arena, a)),
-                                                          value_document(index_spec_kind_options(arena, b)), NULL));
+           (kind->has_same_entries != NULL || value_equal(kind_settings(a, arena), kind_settings(b, arena), NULL));
 }
 
 bool index_check_conflict(struct arena *arena, struct slice existing, struct slice wanted, bool *same,

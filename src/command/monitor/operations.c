@@ -9,6 +9,7 @@
 #include "command/core/listing.h"
 #include "command/core/request.h"
 #include "command/core/sessions.h"
+#include "command/core/summary.h"
 #include "command/core/transactions.h"
 #include "command/monitor/reports.h"
 #include "doc/number.h"
@@ -16,35 +17,7 @@
 
 enum { ERROR_OPID_RANGE = 26823 };
 
-enum {
-    CURRENT_COMMAND_SIZE_MAX = 16 * KIB,
-    REPORTED_COMMAND_DEPTH_MAX = 100, /* Leaves room for the documents around it. */
-    SUMMARY_SIZE_MAX = 1 * KIB,
-};
-
-static bool is_small(struct value value) {
-    return !value_has_bytes(value) ||
-           (value.bytes.size <= SUMMARY_SIZE_MAX &&
-            !(value_is_container(value) && document_is_deeper_than(value.bytes, REPORTED_COMMAND_DEPTH_MAX)));
-}
-
-struct value report_command(struct arena *arena, struct slice command, size_t size_max) {
-    if (command.size <= size_max && !document_is_deeper_than(command, REPORTED_COMMAND_DEPTH_MAX)) {
-        return value_document(command);
-    }
-    struct builder summary = builder_document(arena);
-    FOR_EACH_FIELD (field, command) {
-        if (builder_size(&summary) + field.name.size > SUMMARY_SIZE_MAX) {
-            break;
-        }
-        builder_add_field(&summary, field.name, is_small(field.value) ? field.value : value_text("..."));
-    }
-    struct value comment = document_get(command, "comment");
-    struct builder shown = builder_document(arena);
-    builder_add(&shown, "$truncated", value_text(value_describe(arena, builder_finish_value(&summary))));
-    builder_add(&shown, "comment", is_small(comment) ? comment : value_missing());
-    return builder_finish_value(&shown);
-}
+enum { CURRENT_COMMAND_SIZE_MAX = 16 * KIB };
 
 struct operation_list {
     struct request *request;
@@ -79,7 +52,7 @@ static void add_activity(struct builder *entry, struct arena *arena, const struc
     builder_add(entry, "microsecs_running", value_int64(running_us));
     builder_add(entry, "op", value_text(status->kind));
     builder_add(entry, "ns", value_text(status->ns));
-    builder_add(entry, "command", report_command(arena, status->command, CURRENT_COMMAND_SIZE_MAX));
+    builder_add(entry, "command", command_summary(arena, status->command, CURRENT_COMMAND_SIZE_MAX));
     if (status->phase != NULL) {
         add_progress(entry, arena, status);
     }
@@ -169,6 +142,7 @@ static void list_idle_cursor(void *context, const struct idle_cursor *idle) {
     builder_add(entry, "noCursorTimeout", value_bool(cursor->no_timeout));
     builder_add(entry, "tailable", value_bool(cursor->tailable));
     builder_add(entry, "awaitData", value_bool(cursor->awaited != NULL || cursor->stream != NULL));
+    builder_add(entry, "originatingCommand", cursor->command);
     builder_close(entry);
     builder_close(entry);
 }

@@ -5,7 +5,7 @@
 #include "base/clock.h"
 #include "base/logger.h"
 #include "command/access/users.h"
-#include "command/monitor/reports.h"
+#include "command/core/summary.h"
 
 enum { PROFILE_COMMAND_SIZE_MAX = 50 * KIB };
 
@@ -64,7 +64,8 @@ struct slice profile_event_describe(const struct profile_event *event) {
     builder_add(&entry, "_id", value_new_oid(arena));
     builder_add(&entry, "op", value_text(event->kind));
     builder_add(&entry, "ns", value_text(event->ns));
-    builder_add(&entry, "command", report_command(arena, event->command, PROFILE_COMMAND_SIZE_MAX));
+    builder_add(&entry, "command", command_summary(arena, event->command, PROFILE_COMMAND_SIZE_MAX));
+    builder_add(&entry, "originatingCommand", event->report->cursor_command);
     builder_add(&entry, "opid", value_int32(status->id));
     if (event->index_name != NULL) {
         builder_add(&entry, "index", value_text(event->index_name));
@@ -87,6 +88,8 @@ struct slice profile_event_describe(const struct profile_event *event) {
 void profile_event_log(const struct profile_event *event) {
     const struct request_report *report = event->report;
     const struct error *error = event->outcome->error;
+    struct value command =
+        value_is_missing(report->cursor_command) ? value_document(event->command) : report->cursor_command;
     logger_write(LOGGER_INFO, "COMMAND",
                  "slow %s on %s by %s: %" PRId64 " ms, plan %s, %" PRId64 " keys and %" PRId64
                  " documents examined, %" PRId64 " returned, %" PRId64 " written, error %d: %s",
@@ -94,5 +97,5 @@ void profile_event_log(const struct profile_event *event) {
                  report->plan_summary != NULL ? report->plan_summary : "none", event->counts.keys_examined,
                  event->counts.docs_examined, report->returned,
                  report->inserted + report->upserted + report->modified + report->deleted,
-                 error != NULL ? error->code : 0, value_describe(&event->op->arena, value_document(event->command)));
+                 error != NULL ? error->code : 0, value_describe(&event->op->arena, command));
 }

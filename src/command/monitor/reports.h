@@ -38,6 +38,3 @@ void report_latencies(struct service *service, struct builder *out);
 
 /* Adds the fields of clockGuard, for serverStatus and expiryReport. */
 void report_clock_guard(struct service *service, struct builder *out);
-
-/* A command as reports show it: itself or, if it is large or too deep to nest, {$truncated: text, comment}. */
-struct value report_command(struct arena *arena, struct slice command, size_t size_max);

@@ -62,20 +62,26 @@ struct slice report_storage(struct request *request, struct collection *collecti
     return builder_finish(&stats);
 }
 
+struct stats_args {
+    int64_t scale;
+    bool shows_free_storage;
+};
+
 static const struct option_spec stats_options[] = {
-    {"scale", OPTION_INTEGER, .initial = 1, .min = 1, .max = INT64_MAX},
-    {"freeStorage", OPTION_FLAG, .discarded = true},
+    {"scale", OPTION_INTEGER, offsetof(struct stats_args, scale), .initial = 1, .min = 1, .max = INT64_MAX},
+    {"freeStorage", OPTION_FLAG, offsetof(struct stats_args, shows_free_storage)},
     {"verbose", OPTION_IGNORED},
     {0},
 };
 
-static bool coll_stats_run(struct request *request, const void *scale, struct error *err) {
+static bool coll_stats_run(struct request *request, const void *data, struct error *err) {
+    const struct stats_args *args = data;
     struct subject subject = subject_find(request, request->ns);
     if (!subject_refuse_view(request, subject, err)) {
         return false;
     }
     builder_add(&request->reply, "ns", value_text(request->ns));
-    builder_add_all(&request->reply, report_storage(request, subject.collection, *(const int64_t *)scale));
+    builder_add_all(&request->reply, report_storage(request, subject.collection, args->scale));
     return true;
 }
 
@@ -110,8 +116,9 @@ static struct value ratio(int64_t dividend, int64_t divisor) {
     return value_double(divisor > 0 ? (double)dividend / (double)divisor : 0);
 }
 
-static bool db_stats_run(struct request *request, const void *args, UNUSED struct error *err) {
-    int64_t scale = *(const int64_t *)args;
+static bool db_stats_run(struct request *request, const void *data, UNUSED struct error *err) {
+    const struct stats_args *args = data;
+    int64_t scale = args->scale;
     struct database_sizes sizes = measure_database(request);
     struct engine_stats engine = engine_stats(request->service->engine);
     struct builder *reply = &request->reply;
@@ -125,7 +132,7 @@ static bool db_stats_run(struct request *request, const void *args, UNUSED struc
     builder_add(reply, "indexes", value_int64(sizes.indexes));
     builder_add(reply, "indexSize", ratio(sizes.disk.indexes, scale));
     builder_add(reply, "totalSize", ratio(sizes.disk.documents + sizes.disk.indexes, scale));
-    if (value_is_true(document_get(request->body, "freeStorage"))) { /* Table files hold no free space. */
+    if (args->shows_free_storage) { /* Table files hold no free space. */
         builder_add(reply, "freeStorageSize", value_double(0));
         builder_add(reply, "indexFreeStorageSize", value_double(0));
         builder_add(reply, "totalFreeStorageSize", value_double(0));
@@ -140,7 +147,10 @@ const struct command command_coll_stats = {.name = "collStats",
                                            .alias = "collstats",
                                            .run = coll_stats_run,
                                            .options = stats_options,
-                                           .args_size = sizeof(int64_t),
+                                           .args_size = sizeof(struct stats_args),
                                            .flags = COMMAND_ON_COLLECTION};
-const struct command command_db_stats = {
-    .name = "dbStats", .alias = "dbstats", .run = db_stats_run, .options = stats_options, .args_size = sizeof(int64_t)};
+const struct command command_db_stats = {.name = "dbStats",
+                                         .alias = "dbstats",
+                                         .run = db_stats_run,
+                                         .options = stats_options,
+                                         .args_size = sizeof(struct stats_args)};

@@ -195,6 +195,9 @@ static enum step modify_one(struct job *job, struct slice record, struct error *
         rewrite.after = decision.document;
         rewrite.description = decision.description;
         step = stage_document(writer, &rewrite, err);
+    } else if (decision.touched) {
+        rewrite.after = current;
+        step = check_validator(writer, &rewrite, err) ? STEP_DONE : STEP_FAILED;
     }
     if (step == STEP_DONE) {
         writer->staged.result.matched += decision.action != WRITE_SKIP;

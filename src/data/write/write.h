@@ -34,7 +34,7 @@ enum write_action {
 struct write_decision {
     enum write_action action;
     struct slice document; /* For WRITE_REPLACE. */
-    bool touched;          /* Count it as modified even if the bytes are identical. */
+    bool touched;          /* Validate it and count it as modified, even if the bytes are identical. */
     /* Set on the way in if the change is recorded. Then an update also gives what delta_describe() makes of it;
      * without that it counts as a replacement. */
     bool wants_description;

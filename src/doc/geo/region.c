@@ -1,5 +1,6 @@
 #include "doc/geo/region.h"
 
+#include "doc/builder.h"
 #include "doc/geo/s2.h"
 #include "doc/number.h"
 
@@ -95,6 +96,9 @@ static bool parse_shape(struct value argument, struct arena *arena, struct geo_r
                  {"$polygon", parse_flat_polygon},
                  {"$center", parse_circle},
                  {"$centerSphere", parse_cap}};
+    if (argument.type == BSON_TYPE_DOCUMENT) { /* No document ever comes twice. */
+        argument = value_document(document_with(arena, argument.bytes, "$uniqueDocs", value_missing()));
+    }
     struct field field = value_first_field(argument);
     for (size_t i = 0; value_is_container(field.value) && i < COUNT_OF(forms); i++) {
         if (slice_is(field.name, forms[i].name) && document_count(argument.bytes) == 1) {

@@ -60,9 +60,10 @@ static bool find_hinted(struct query *query, struct value hint, struct error *er
         }
         query->hinted = index;
     }
-    return query->hinted != NULL ||
-           error_set(err, ERROR_BAD_VALUE, "the hint %s is no index of %s, or one that is hidden or being built",
-                     value_describe(query->arena, hint), query->schema->ns);
+    return query->hinted != NULL || error_set(err, ERROR_BAD_VALUE, /* Clients match its end. */
+                                              "%s has no index %s that is built and not hidden: hint provided does not "
+                                              "correspond to an existing index",
+                                              query->schema->ns, value_describe(query->arena, hint));
 }
 
 static bool have_same_names(struct slice a, struct slice b) {
