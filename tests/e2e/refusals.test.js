@@ -34,6 +34,7 @@ test('errors hold the phrases that clients match on', async (t) => {
     [{ validate: 'none' }, 26, /does not exist/],
     [{ insert: 'c', documents: [{}] }, 121, /^Document failed validation$/],
     [{ insert: 'd', documents: [{ _id: 1 }, { _id: 1 }] }, 11000, /^E11000 duplicate key error/],
+    [{ update: 'd', updates: [{ q: { _id: 1 }, u: { $set: { _id: 2 } } }] }, 66, /immutable field '_id'/],
     [numbered, 20, /^Transaction numbers are only allowed on a replica set member or mongos/],
     [{ create: 'c' }, 48, /already exists/],
     [{ renameCollection: 'phrases.c', to: 'phrases.d', $db: 'admin' }, 48, /^target namespace exists/],

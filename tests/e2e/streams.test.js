@@ -221,6 +221,17 @@ describe('images', () => {
 });
 
 describe('resuming', () => {
+  test('a batch that ends with the latest commit has the token of its last event', async (t) => {
+    const quiet = await startServer(t); // No other test commits there.
+    const c = await quiet.db().createCollection('c');
+    const start = await tokenNow(c);
+    await c.insertMany([{ _id: 1 }, { _id: 2 }]);
+    const read = async (resumeAfter) => (await aggregateStream(c.db, 'c', { resumeAfter }, { batchSize: 9 })).cursor;
+    const { firstBatch, postBatchResumeToken } = await read(start);
+    assert.deepEqual(postBatchResumeToken, firstBatch[1]._id);
+    assert.deepEqual((await read(postBatchResumeToken)).firstBatch, []);
+  });
+
   test('from any event, by token or by time', async (t) => {
     const c = fresh();
     const stream = await watch(t, c, { batchSize: 2 });

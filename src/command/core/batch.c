@@ -41,7 +41,7 @@ static bool end_stream_batch(struct request *request, struct cursor *cursor, str
                              struct value *token, struct error *err) {
     *token = value_missing();
     return cursor->stream == NULL ||
-           change_stream_end_batch(cursor->stream, batch.holds_row, request->arena, token, err);
+           change_stream_end_batch(cursor->stream, batch.count, batch.holds_row, request->arena, token, err);
 }
 
 static bool keep_cursor(struct request *request, struct cursor *cursor, struct error *err) {

@@ -19,7 +19,8 @@ struct value timestamp_next(void) {
 }
 
 bool refuse_new_id(struct error *err) {
-    return error_set(err, ERROR_IMMUTABLE_FIELD, "an update cannot change _id; insert a new document instead");
+    return error_set(err, ERROR_IMMUTABLE_FIELD,
+                     "an update cannot change the immutable field '_id'; insert a new document instead");
 }
 
 bool refuse_dollar_name(struct slice name, struct error *err) {

@@ -104,11 +104,19 @@ void delivery_add(struct parser *parser, struct change_stream *stream) {
     stage->stream = stream;
 }
 
-bool change_stream_end_batch(struct change_stream *stream, bool holds_row, struct arena *arena, struct value *token,
-                             struct error *err) {
-    struct token reached = holds_row                      ? stream->delivered_before
-                           : stream->is_between_fragments ? stream->delivered
-                                                          : stream->position;
+/* Where the stream has found nothing later, a batch ends at its last event, as programs expect. */
+static struct token token_after(const struct change_stream *stream, int64_t count, bool holds_row) {
+    if (holds_row) {
+        return stream->delivered_before;
+    }
+    bool ends_at_event = count > 0 && stream->position.part == TOKEN_BEYOND &&
+                         stream->position.place.time == stream->delivered.place.time;
+    return stream->is_between_fragments || ends_at_event ? stream->delivered : stream->position;
+}
+
+bool change_stream_end_batch(struct change_stream *stream, int64_t count, bool holds_row, struct arena *arena,
+                             struct value *token, struct error *err) {
+    struct token reached = token_after(stream, count, holds_row);
     *token = token_value(reached, arena);
     return history_sync_through(stream->engine, reached.place.time, err);
 }

@@ -22,6 +22,6 @@ MUST_USE bool change_stream_await(struct change_stream *stream, struct operation
                                   struct error *err);
 
 /* Call it before a batch is sent: it makes sure that no loss of power takes those events back. *token is where to
- * resume after the batch, which lacks the last row that was read if `holds_row` is set. */
-MUST_USE bool change_stream_end_batch(struct change_stream *stream, bool holds_row, struct arena *arena,
+ * resume after the batch, which has `count` events and lacks the last row that was read if `holds_row` is set. */
+MUST_USE bool change_stream_end_batch(struct change_stream *stream, int64_t count, bool holds_row, struct arena *arena,
                                       struct value *token, struct error *err);
