@@ -32,7 +32,6 @@ static void place(struct key_table *table, struct key_slot slot) {
 }
 
 static void grow(struct key_table *table) {
-
     const struct key_slot *old = table->slots;
     size_t old_count = table->slot_count;
     table->slot_count = max_size(SLOTS_MIN, 2 * old_count);

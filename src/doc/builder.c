@@ -26,21 +26,28 @@ struct builder builder_array(struct arena *arena) {
     return begin(arena, true);
 }
 
-static void add_header(struct builder *builder, bson_type_t type, struct slice name) {
-    uint8_t digits[10];
-    if (builder->level.is_array) {
-        uint8_t *first = digits + sizeof digits;
-        uint32_t position = builder->level.count;
-        do {
-            *--first = (uint8_t)('0' + position % 10);
-            position /= 10;
-        } while (position > 0);
-        name = slice_of(first, (size_t)(digits + sizeof digits - first));
+static inline size_t digit_count(uint32_t number) {
+    size_t count = 1;
+    for (uint64_t limit = 10; limit <= number; limit *= 10) {
+        count++;
     }
-    builder->level.count++;
-    buffer_add_byte(&builder->bytes, (uint8_t)type);
-    buffer_add(&builder->bytes, name);
-    buffer_add_byte(&builder->bytes, '\0');
+    return count;
+}
+
+static inline void add_header(struct builder *builder, bson_type_t type, struct slice name) {
+    uint32_t position = builder->level.count++;
+    bool is_array = builder->level.is_array;
+    size_t name_size = is_array ? digit_count(position) : name.size;
+    uint8_t *header = buffer_extend(&builder->bytes, 1 + name_size + 1);
+    header[0] = (uint8_t)type;
+    if (is_array) {
+        for (size_t i = name_size; i > 0; i--, position /= 10) {
+            header[i] = (uint8_t)('0' + position % 10);
+        }
+    } else if (name_size > 0) {
+        memcpy(header + 1, name.data, name_size);
+    }
+    header[1 + name_size] = '\0';
 }
 
 static void add_payload(struct buffer *out, struct value value) {
@@ -96,8 +103,17 @@ void builder_push(struct builder *builder, struct value value) {
 }
 
 void builder_add_all(struct builder *builder, struct slice document) {
-    FOR_EACH_FIELD (field, document) {
-        builder_add_field(builder, field.name, field.value);
+    const uint8_t *field = fields_of(document).next;
+    if (!builder->level.is_array && !document_is_empty(document)) {
+        buffer_add(&builder->bytes, slice_of(field, load_le32(document.data) - LENGTH_SIZE - 1));
+        builder->level.count += (uint32_t)document_count(document);
+        return;
+    }
+    while (*field != BSON_TYPE_EOD) {
+        struct slice payload = payload_at(field);
+        add_header(builder, *field, (struct slice){0});
+        buffer_add(&builder->bytes, payload);
+        field = payload.data + payload.size;
     }
 }
 
@@ -140,7 +156,7 @@ struct slice document_with(struct arena *arena, struct slice document, const cha
             builder_add(&copy, name, value);
             value = value_missing();
         } else {
-            builder_add_field(&copy, field.name, field.value);
+            builder_copy_field(&copy, &field);
         }
     }
     builder_add(&copy, name, value);

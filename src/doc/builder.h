@@ -34,6 +34,13 @@ void builder_push(struct builder *builder, struct value value);
 /* Adds every field of a document, or every element of an array. */
 void builder_add_all(struct builder *builder, struct slice document);
 
+/* In a document, not an array: adds the field that FOR_EACH_FIELD stands at, by copying its bytes. */
+static inline void builder_copy_field(struct builder *builder, const struct field_loop *field) {
+    const uint8_t *start = field->name.data - 1;
+    buffer_add(&builder->bytes, slice_of(start, (size_t)(field->rest.next - start)));
+    builder->level.count++;
+}
+
 void builder_open_document(struct builder *builder, const char *name);
 void builder_open_array(struct builder *builder, const char *name);
 /* `type` is BSON_TYPE_DOCUMENT or BSON_TYPE_ARRAY. */

@@ -104,3 +104,10 @@ static inline bool name_is(struct slice stored, struct slice name) {
     }
     return true;
 }
+
+/* The bytes of a field's value. The next field follows them. */
+static inline struct slice payload_at(const uint8_t *field) {
+    struct slice name = name_at(field);
+    const uint8_t *at = name.data + name.size + 1;
+    return slice_of(at, stored_size(*field, at));
+}

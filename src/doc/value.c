@@ -42,9 +42,14 @@ bool document_is_empty(struct slice document) {
     return document.size <= document_empty().size;
 }
 
+static inline void skip_field(struct fields *fields) {
+    struct slice payload = payload_at(fields->next);
+    fields->next = payload.data + payload.size;
+}
+
 size_t document_count(struct slice document) {
     size_t count = 0;
-    FOR_EACH_FIELD (field, document) {
+    for (struct fields fields = fields_of(document); *fields.next != BSON_TYPE_EOD; skip_field(&fields)) {
         count++;
     }
     return count;
@@ -79,12 +84,12 @@ struct field value_first_field(struct value value) {
 }
 
 struct value document_at(struct slice array, size_t position) {
-    FOR_EACH_FIELD (element, array) {
-        if (position-- == 0) {
-            return element.value;
-        }
+    struct fields elements = fields_of(array);
+    for (; position > 0 && *elements.next != BSON_TYPE_EOD; position--) {
+        skip_field(&elements);
     }
-    return value_missing();
+    struct field found;
+    return fields_next(&elements, &found) ? found.value : value_missing();
 }
 
 bool document_is_deeper_than(struct slice document, int depth_max) {

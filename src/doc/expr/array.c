@@ -1,6 +1,5 @@
 /* Operators on arrays. */
 #include "doc/expr/node.h"
-#include "doc/match/value_set.h"
 
 enum {
     ERROR_SIZE_TYPE = 17124,
@@ -82,7 +81,7 @@ static bool apply_concat(const struct call *call) {
     for (size_t i = 0; i < call->node->count; i++) {
         struct value next;
         if (!call_require(call, i, &next) || !expect_array(call, next, ERROR_CONCAT_TYPE) ||
-            !push_run(call, &array, next.bytes, 0, INT64_MAX)) {
+            !call_push_all(call, &array, next.bytes)) {
             return false;
         }
     }
@@ -174,33 +173,10 @@ static int32_t find_element(const struct call *call, struct slice array, struct 
     return -1;
 }
 
-struct members {
-    struct value *values;
-    size_t count;
-};
-
-/* A long constant list is sorted, so that it can be searched by bisection. */
-static bool prepare_in(struct parser *parser, struct expr *node) {
-    enum { SORTED_BYTES_MIN = 256 };
-    struct value array;
-    if (!expr_has_constant(node, 1, &array) || array.type != BSON_TYPE_ARRAY || array.bytes.size < SORTED_BYTES_MIN) {
-        return true;
-    }
-    struct members *members = ARENA_NEW(parser->env->arena, struct members);
-    members->values = array_elements(array.bytes, parser->env->arena, &members->count);
-    members->count = value_set_sort(members->values, members->count, node->collation);
-    if (!parser_check_memory(parser)) {
-        return false;
-    }
-    node->prepared = members;
-    return true;
-}
-
 static bool apply_in(const struct call *call) {
     const struct members *members = call->node->prepared;
     if (members != NULL) {
-        return call_return(call, value_bool(value_set_find(members->values, members->count, call->args[0],
-                                                           call->node->collation) != NULL));
+        return call_return(call, value_bool(call_has_member(call, *members, call->args[0])));
     }
     return expect_array(call, call->args[1], ERROR_IN_TYPE) &&
            call_return(call, value_bool(find_element(call, call->args[1].bytes, call->args[0], 0, INT32_MAX) >= 0));
@@ -325,7 +301,7 @@ const struct expr_operator expr_array_operators[] = {
     {"$slice", apply_slice, 2, 3, OPERATOR_LAZY},
     {"$reverseArray", apply_reverse, 1, 1, OPERATOR_NULL_IF_ANY},
     {"$range", apply_range, 2, 3, OPERATOR_LAZY},
-    {"$in", apply_in, 2, 2, .prepare = prepare_in},
+    {"$in", apply_in, 2, 2, .prepare = expr_prepare_members},
     {"$indexOfArray", apply_index_of, 2, 4, OPERATOR_LAZY, .prepare = prepare_index_of},
     {"$zip", apply_zip, .flags = OPERATOR_LAZY | OPERATOR_UNFOLDED, .parse = parse_zip},
     {0},

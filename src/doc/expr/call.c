@@ -43,6 +43,14 @@ bool call_push(const struct call *call, struct builder *array, struct value valu
     return call_add_field(call, array, (struct slice){0}, value_or_null(value));
 }
 
+bool call_push_all(const struct call *call, struct builder *array, struct slice elements) {
+    if (!call_check(call) || !call_check_memory(call, elements.size)) {
+        return false;
+    }
+    builder_add_all(array, elements);
+    return call_check_size(call, builder_size(array)) && call_check_memory(call, 0);
+}
+
 bool expr_check_depth(struct value value, struct error *err) {
     return !document_is_deeper_than(value.bytes, DOCUMENT_WIRE_DEPTH_MAX) ||
            error_set(err, ERROR_OVERFLOW, "a computed value nests more than %d levels", DOCUMENT_WIRE_DEPTH_MAX);

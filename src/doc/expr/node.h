@@ -244,6 +244,7 @@ MUST_USE bool call_check_memory(const struct call *call, size_t size);
 
 /* The builder's functions, within the limits. A missing value is pushed as null, but left out of a document. */
 MUST_USE bool call_push(const struct call *call, struct builder *array, struct value value);
+MUST_USE bool call_push_all(const struct call *call, struct builder *array, struct slice elements);
 MUST_USE bool call_add_field(const struct call *call, struct builder *document, struct slice name, struct value value);
 MUST_USE bool call_return_built(const struct call *call, struct builder *builder);
 MUST_USE bool call_append(const struct call *call, struct buffer *text, struct slice more);
@@ -267,6 +268,16 @@ struct elements {
 
 MUST_USE bool call_read_elements(const struct call *call, struct slice array, struct elements *out);
 MUST_USE bool call_return_elements(const struct call *call, struct elements elements);
+
+/* Values as a set that can be searched: see doc/match/value_set.h. */
+struct members {
+    struct value *values;
+    size_t count;
+};
+
+/* A `prepare`: if the last operand is a long constant array, node->prepared becomes its struct members. */
+MUST_USE bool expr_prepare_members(struct parser *parser, struct expr *node);
+bool call_has_member(const struct call *call, struct members members, struct value value);
 
 struct regex;
 /* *out is NULL if the pattern is null. It holds memory that no arena counts, so give it an arena that is freed soon. */

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "doc/expr/node.h"
+#include "doc/match/value_set.h"
 
 enum {
     ERROR_ALL_TRUE_TYPE = 17040,
@@ -47,17 +48,54 @@ static bool read_set(const struct call *call, struct value array, int type_code,
     return call_check(call);
 }
 
+static struct members members_of(struct slice array, const struct collation *collation, struct arena *arena) {
+    struct members members;
+    members.values = array_elements(array, arena, &members.count);
+    members.count = value_set_sort(members.values, members.count, collation);
+    return members;
+}
+
+bool expr_prepare_members(struct parser *parser, struct expr *node) {
+    enum { PREPARED_BYTES_MIN = 256 };
+    struct value array;
+    node->prepared = NULL;
+    if (node->count == 0 || !expr_has_constant(node, node->count - 1, &array) || array.type != BSON_TYPE_ARRAY ||
+        array.bytes.size < PREPARED_BYTES_MIN) {
+        return true;
+    }
+    struct members *members = ARENA_NEW(parser->env->arena, struct members);
+    *members = members_of(array.bytes, node->collation, parser->env->arena);
+    if (!parser_check_memory(parser)) {
+        return false;
+    }
+    node->prepared = members;
+    return true;
+}
+
+bool call_has_member(const struct call *call, struct members members, struct value value) {
+    return value_set_find(members.values, members.count, value, call->node->collation) != NULL;
+}
+
+/* `array` is the value of the operand at that position. */
+static bool read_members(const struct call *call, size_t position, struct value array, int type_code,
+                         struct members *out) {
+    if (position + 1 == call->node->count && call->node->prepared != NULL) {
+        *out = *(const struct members *)call->node->prepared;
+        return true;
+    }
+    if (!call_expect(call, array, BSON_TYPE_ARRAY, "operand", type_code) ||
+        !call_check_memory(call, document_count(array.bytes) * sizeof(struct value))) {
+        return false;
+    }
+    *out = members_of(array.bytes, call->node->collation, call->arena);
+    return call_check(call);
+}
+
 /* Keeps the elements that `other` has, or those that it lacks. */
-static void filter_set(const struct call *call, struct elements *set, struct elements other, bool keep_shared) {
+static void filter_set(const struct call *call, struct elements *set, struct members other, bool keep_shared) {
     size_t kept = 0;
-    size_t j = 0;
     for (size_t i = 0; i < set->count; i++) {
-        int sign = 1;
-        while (j < other.count &&
-               (sign = value_compare(other.items[j].value, set->items[i].value, call->node->collation)) < 0) {
-            j++;
-        }
-        if ((sign == 0) == keep_shared) {
+        if (call_has_member(call, other, set->items[i].value) == keep_shared) {
             set->items[kept++] = set->items[i];
         }
     }
@@ -68,13 +106,9 @@ static bool apply_union(const struct call *call) {
     struct builder all = builder_array(call->arena);
     for (size_t i = 0; i < call->node->count; i++) {
         struct value array;
-        if (!call_require(call, i, &array) || !call_expect(call, array, BSON_TYPE_ARRAY, "operand", ERROR_UNION_TYPE)) {
+        if (!call_require(call, i, &array) || !call_expect(call, array, BSON_TYPE_ARRAY, "operand", ERROR_UNION_TYPE) ||
+            !call_push_all(call, &all, array.bytes)) {
             return false;
-        }
-        FOR_EACH_FIELD (element, array.bytes) {
-            if (!call_push(call, &all, element.value)) {
-                return false;
-            }
         }
     }
     struct elements set;
@@ -85,13 +119,13 @@ static bool apply_intersection(const struct call *call) {
     struct elements shared = {0};
     for (size_t i = 0; i < call->node->count; i++) {
         struct value array;
-        struct elements next;
-        if (!call_require(call, i, &array) || !read_set(call, array, ERROR_INTERSECTION_TYPE, &next)) {
+        struct members next;
+        if (!call_require(call, i, &array) ||
+            !(i == 0 ? read_set(call, array, ERROR_INTERSECTION_TYPE, &shared)
+                     : read_members(call, i, array, ERROR_INTERSECTION_TYPE, &next))) {
             return false;
         }
-        if (i == 0) {
-            shared = next;
-        } else {
+        if (i > 0) {
             filter_set(call, &shared, next, true);
         }
     }
@@ -100,9 +134,9 @@ static bool apply_intersection(const struct call *call) {
 
 static bool apply_difference(const struct call *call) {
     struct elements rest;
-    struct elements second;
+    struct members second;
     if (!read_set(call, call->args[0], ERROR_DIFFERENCE_FIRST_TYPE, &rest) ||
-        !read_set(call, call->args[1], ERROR_DIFFERENCE_SECOND_TYPE, &second)) {
+        !read_members(call, 1, call->args[1], ERROR_DIFFERENCE_SECOND_TYPE, &second)) {
         return false;
     }
     filter_set(call, &rest, second, false);
@@ -112,25 +146,32 @@ static bool apply_difference(const struct call *call) {
 
 static bool prepare_is_subset(struct parser *parser, struct expr *node) {
     struct value constant;
-    return !expr_has_constant(node, 1, &constant) || constant.type == BSON_TYPE_ARRAY ||
-           error_set(parser->err, ERROR_SUBSET_CONSTANT_TYPE, "$setIsSubset needs arrays, not a value of type %s",
-                     value_type_name(constant.type));
+    if (expr_has_constant(node, 1, &constant) && constant.type != BSON_TYPE_ARRAY) {
+        return error_set(parser->err, ERROR_SUBSET_CONSTANT_TYPE, "$setIsSubset needs arrays, not a value of type %s",
+                         value_type_name(constant.type));
+    }
+    return expr_prepare_members(parser, node);
 }
 
-static bool evaluate_set(const struct call *call, size_t position, int type_code, struct elements *set) {
+static bool evaluate_members(const struct call *call, size_t position, int type_code, struct members *out) {
     struct value array;
-    return call_evaluate(call, position, &array) && read_set(call, array, type_code, set);
+    return call_evaluate(call, position, &array) && read_members(call, position, array, type_code, out);
 }
 
 static bool apply_is_subset(const struct call *call) {
-    struct elements rest;
-    struct elements second;
-    if (!evaluate_set(call, 0, ERROR_SUBSET_FIRST_TYPE, &rest) ||
-        !evaluate_set(call, 1, ERROR_SUBSET_SECOND_TYPE, &second)) {
+    struct value first;
+    struct members second;
+    if (!call_evaluate(call, 0, &first) ||
+        !call_expect(call, first, BSON_TYPE_ARRAY, "operand", ERROR_SUBSET_FIRST_TYPE) ||
+        !evaluate_members(call, 1, ERROR_SUBSET_SECOND_TYPE, &second)) {
         return false;
     }
-    filter_set(call, &rest, second, false);
-    return call_return(call, value_bool(rest.count == 0));
+    FOR_EACH_FIELD (element, first.bytes) {
+        if (!call_has_member(call, second, element.value)) {
+            return call_return(call, value_bool(false));
+        }
+    }
+    return call_return(call, value_bool(true));
 }
 
 static bool check_equals(struct parser *parser, const struct expr *node) {
@@ -152,19 +193,25 @@ static bool fold_equals(struct parser *parser, struct expr *node) {
     return true;
 }
 
+static bool are_same_members(const struct call *call, struct members a, struct members b) {
+    bool same = a.count == b.count;
+    for (size_t i = 0; same && i < a.count; i++) {
+        same = value_equal(a.values[i], b.values[i], call->node->collation);
+    }
+    return same;
+}
+
 static bool apply_equals(const struct call *call) {
-    struct elements first;
-    if (!evaluate_set(call, 0, ERROR_EQUALS_TYPE, &first)) {
+    struct members first;
+    if (!evaluate_members(call, 0, ERROR_EQUALS_TYPE, &first)) {
         return false;
     }
     for (size_t i = 1; i < call->node->count; i++) {
-        struct elements next;
-        if (!evaluate_set(call, i, ERROR_EQUALS_TYPE, &next)) {
+        struct members next;
+        if (!evaluate_members(call, i, ERROR_EQUALS_TYPE, &next)) {
             return false;
         }
-        bool same_size = next.count == first.count;
-        filter_set(call, &next, first, false);
-        if (!same_size || next.count > 0) {
+        if (!are_same_members(call, first, next)) {
             return call_return(call, value_bool(false));
         }
     }
@@ -188,8 +235,9 @@ static bool apply_quantifier(const struct call *call) {
 
 const struct expr_operator expr_set_operators[] = {
     {"$setUnion", apply_union, .flags = OPERATOR_LAZY | OPERATOR_ASSOCIATIVE | OPERATOR_COMMUTATIVE_UNLESS_COLLATED},
-    {"$setIntersection", apply_intersection, .flags = OPERATOR_LAZY | OPERATOR_ASSOCIATIVE | OPERATOR_COMMUTATIVE},
-    {"$setDifference", apply_difference, 2, 2, OPERATOR_NULL_IF_ANY},
+    {"$setIntersection", apply_intersection, .flags = OPERATOR_LAZY | OPERATOR_ASSOCIATIVE | OPERATOR_COMMUTATIVE,
+     .prepare = expr_prepare_members},
+    {"$setDifference", apply_difference, 2, 2, OPERATOR_NULL_IF_ANY, .prepare = expr_prepare_members},
     {"$setIsSubset", apply_is_subset, 2, 2, OPERATOR_LAZY, .prepare = prepare_is_subset},
     {"$setEquals", apply_equals, .flags = OPERATOR_LAZY, .check = check_equals, .fold = fold_equals},
     {"$allElementsTrue", apply_quantifier, 1, 1, .variant = false},

@@ -2,26 +2,19 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 #include "doc/expr/binary.h"
+#include "doc/expr/shortest.h"
 
-/* The fewest digits that read back as the same double. */
 static const char *double_to_text(double number, struct arena *arena) {
-    enum { PLAIN_EXPONENT_MIN = -4, PLAIN_EXPONENT_MAX = 15 };
+    const double plain_min = 1e-4;
+    const double plain_limit = 1e16;
     if (!isfinite(number)) {
         return isnan(number) ? "NaN" : number > 0 ? "Infinity" : "-Infinity";
     }
-    char text[32];
-    int decimals = 0;
-    while (snprintf(text, sizeof text, "%.*e", decimals, number) > 0 && strtod(text, NULL) != number) {
-        decimals++;
-    }
-    int exponent = (int)strtol(strchr(text, 'e') + 1, NULL, 10);
-    if (exponent < PLAIN_EXPONENT_MIN || exponent > PLAIN_EXPONENT_MAX) {
-        return arena_format(arena, "%s", text);
-    }
-    return arena_format(arena, "%.*f", (int)max_int64(0, decimals - exponent), number);
+    char *text = arena_alloc(arena, SHORTEST_TEXT_SIZE);
+    shortest_text(number, number != 0 && (fabs(number) < plain_min || fabs(number) >= plain_limit), text);
+    return text;
 }
 
 struct slice number_to_text(struct value number, struct arena *arena) {

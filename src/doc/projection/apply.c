@@ -149,7 +149,7 @@ static bool add_fields(struct projecting *state, const struct node *node, struct
         const struct node *child = node_child(node, field.name);
         if (child == NULL) {
             if (state->mode != MODE_INCLUSION) {
-                builder_add_field(&state->out, field.name, field.value);
+                builder_copy_field(&state->out, &field);
             }
         } else if (stays_in_place(state, child, field.value)) {
             if (!add_node(state, child, field.value)) {
@@ -174,7 +174,7 @@ static bool add_positional(struct projecting *state, const struct path *path, si
     FOR_EACH_FIELD (field, document) {
         if (part == path->count || !slice_equal(field.name, path->parts[part].name) ||
             !value_is_container(field.value)) {
-            builder_add_field(&state->out, field.name, field.value);
+            builder_copy_field(&state->out, &field);
         } else if (field.value.type == BSON_TYPE_DOCUMENT) {
             builder_open_field(&state->out, field.name, BSON_TYPE_DOCUMENT);
             if (!add_positional(state, path, part + 1, field.value.bytes, position)) {

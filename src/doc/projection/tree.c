@@ -2,31 +2,14 @@
 
 enum { LINEAR_SEARCH_MAX = 8 };
 
-/* Where the name stands in `by_name`, or would. */
-static size_t rank_of(const struct node *node, struct slice name) {
-    size_t low = 0;
-    size_t high = BUFFER_COUNT(&node->by_name, uint32_t);
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (slice_compare(node_children(node)[BUFFER_ITEMS(&node->by_name, uint32_t)[middle]].name, name) < 0) {
-            low = middle + 1;
-        } else {
-            high = middle;
-        }
-    }
-    return low;
-}
-
 struct node *node_add_child(struct node *node, struct node child) {
+    struct arena *arena = node->by_name.arena = node->children.arena;
     *BUFFER_PUSH(&node->children, struct node) = child;
     size_t count = node_child_count(node);
-    node->by_name.arena = node->children.arena;
-    for (size_t i = BUFFER_COUNT(&node->by_name, uint32_t); count > LINEAR_SEARCH_MAX && i < count; i++) {
-        size_t rank = rank_of(node, node_children(node)[i].name);
-        buffer_extend(&node->by_name, sizeof(uint32_t));
-        uint32_t *place = BUFFER_ITEMS(&node->by_name, uint32_t) + rank;
-        memmove(place + 1, place, (i - rank) * sizeof *place);
-        *place = (uint32_t)i;
+    for (size_t i = node->by_name.count; count > LINEAR_SEARCH_MAX && i < count; i++) {
+        size_t *position = ARENA_NEW(arena, size_t);
+        *position = i;
+        key_table_add(&node->by_name, node_children(node)[i].name, position);
     }
     return &node_children(node)[count - 1];
 }
@@ -34,9 +17,8 @@ struct node *node_add_child(struct node *node, struct node child) {
 struct node *node_child(const struct node *node, struct slice name) {
     size_t count = node_child_count(node);
     if (count > LINEAR_SEARCH_MAX) {
-        size_t rank = min_size(rank_of(node, name), count - 1);
-        struct node *child = &node_children(node)[BUFFER_ITEMS(&node->by_name, uint32_t)[rank]];
-        return slice_equal(child->name, name) ? child : NULL;
+        const struct key_entry *found = key_table_find(&node->by_name, name);
+        return found != NULL ? &node_children(node)[*(const size_t *)found->value] : NULL;
     }
     for (size_t i = 0; i < count; i++) {
         if (slice_equal(node_children(node)[i].name, name)) {

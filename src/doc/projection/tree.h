@@ -1,6 +1,7 @@
 /* doc/projection/tree.h: a parsed projection, shared by the parser and by what applies it. */
 #pragma once
 
+#include "base/key_table.h"
 #include "doc/projection/projection.h"
 
 enum projection_mode {
@@ -24,9 +25,9 @@ struct node {
     struct slice name;
     bool computes; /* It, or a node inside it, gives a value where the document has none. */
     union {
-        struct {                    /* NODE_NESTED */
-            struct buffer children; /* Of struct node, in the spec's order. */
-            struct buffer by_name;  /* Their positions as uint32_t, sorted by name; empty if they are few. */
+        struct {                      /* NODE_NESTED */
+            struct buffer children;   /* Of struct node, in the spec's order. */
+            struct key_table by_name; /* Their positions; empty if they are few. */
         };
         struct {          /* NODE_SLICE */
             int64_t skip; /* From the end, if negative. */
