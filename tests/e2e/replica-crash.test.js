@@ -31,12 +31,14 @@ const logIndexes = (member) => logFiles(member).flatMap((name) => (name[0] === '
 test('a former primary dies as it drops the entries that no other member has', async (t) => {
   const set = newSet(t);
   await set.initiate(3);
+  await set.awaitHealth();
   await set.client.db('shop').collection('carts').insertOne({ _id: 'before' }, { writeConcern: { w: 3 } });
   const [former, others] = [await set.primary(), await set.secondaries()];
-  await Promise.all(others.map((server) => server.kill()));
-  await assert.rejects(former.db('shop').command({ insert: 'carts', documents: [{ _id: 'never acknowledged' }] }));
+  others.forEach((server) => process.kill(server.pid, 'SIGSTOP'));
+  const insert = { insert: 'carts', documents: [{ _id: 'never acknowledged' }] };
+  const failed = assert.rejects(former.db('shop').command(insert));
   await waitFor('the entry', () => logHolds(former, 'never acknowledged'));
-  await former.kill();
+  await Promise.all([failed, ...set.members.map((server) => server.kill())]);
   await Promise.all(others.map((server) => set.revive(server)));
   await set.primary();
   await comeBackThroughCrash(set, former);

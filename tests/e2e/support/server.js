@@ -6,6 +6,7 @@ import { appendFileSync } from 'node:fs';
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { basename, dirname, join, resolve } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { MongoClient } from 'mongodb';
 
 export const ROOT = resolve(import.meta.dirname, '../../..');
@@ -103,7 +104,12 @@ export class Server {
 
   /** SIGKILL, with no goodbye from the client first. Fails if the server had already died. */
   async kill() {
+    const noticed = new Promise((done) => this.client.once('serverHeartbeatFailed', done));
     await this.#end('SIGKILL', 'SIGKILL');
+    if (this.#options.args?.includes('--replSet')) {
+      // The driver watches a member. If it notices while it ends its sessions, it waits for the member to come back.
+      await Promise.race([noticed, sleep(1000)]);
+    }
     await this.client.close();
   }
 
