@@ -199,3 +199,35 @@ test('a long filter is not copied for every $unionWith', async () => {
   const { rows, read } = await run('orders', [UNION, UNION, { $match: { user: { $in: [7, 'x'.repeat(600000)] } } }]);
   assert.deepEqual([rows.length, read], [30, 406 + 406 + 10]);
 });
+
+test('a group of many paths gives each what it gives alone', async () => {
+  const shapes = [
+    { a: 1, b: { c: 2, d: { e: 3 } }, f: [4], g: null },
+    { g: 5, b: { d: 6 }, other: 7 },
+    { b: [{ c: 8 }, { d: [{ e: 9 }] }, 10], a: 11 },
+    { a: 12, b: { c: [13], d: [{ e: 14 }] } },
+    { b: 'text', f: { 0: 15 } },
+    {},
+  ];
+  const wide = db.collection('wide');
+  await wide.insertMany(shapes.map((shape, i) => ({ _id: i, half: i % 2, ...shape })));
+  await wide.createIndex({ half: 1, _id: 1 });
+  const paths = ['$a', '$b', '$b.c', '$b.d', '$b.d.e', '$b.x.y', '$f', '$f.0', '$g', '$g.h', '$$ROOT.a', '$a', '$_id'];
+  const stagesFor = [
+    (output) => [{ $group: { _id: null, ...output } }],
+    (output) => [{ $sort: { half: 1, _id: 1 } }, { $group: { _id: '$half', ...output } }, { $sort: { _id: 1 } }],
+    (output) => [{ $bucketAuto: { groupBy: '$_id', buckets: 2, output } }],
+  ];
+  for (const operator of ['$push', '$last']) {
+    const fields = [...paths, { $type: '$a' }].map((input, i) => [`out${i}`, { [operator]: input }]);
+    for (const stages of stagesFor) {
+      const together = await wide.aggregate(stages(Object.fromEntries(fields))).toArray();
+      assert.ok(together.length > 0);
+      for (const [name, accumulator] of fields) {
+        const alone = await wide.aggregate(stages({ [name]: accumulator })).toArray();
+        const column = (rows) => rows.map((row) => row[name]);
+        assert.deepEqual(column(together), column(alone), JSON.stringify(stages({ [name]: accumulator })));
+      }
+    }
+  }
+});

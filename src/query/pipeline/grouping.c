@@ -67,8 +67,8 @@ const struct grouping *summary_grouping(const struct summary *summary, struct va
 void summary_reverse(struct summary *summary, struct arena *arena) {
     struct summary_field *fields = ARENA_ARRAY(arena, struct summary_field, summary->count);
     for (size_t i = 0; i < summary->count; i++) {
-        fields[i] = (struct summary_field){summary->fields[i].name,
-                                           accumulator_reversed(summary->fields[i].accumulator, arena)};
+        fields[i] = summary->fields[i];
+        fields[i].accumulator = accumulator_reversed(fields[i].accumulator, arena);
     }
     summary->fields = fields;
 }

@@ -13,6 +13,22 @@ static struct slice default_spec(struct arena *arena) {
     return builder_finish(&spec);
 }
 
+static const struct path_set *collect_paths(struct summary_field *fields, size_t count, struct arena *arena) {
+    enum { PATHS_MIN = 6 };
+    struct path_set *paths = ARENA_NEW(arena, struct path_set);
+    paths->names.arena = arena;
+    size_t path_count = 0;
+    for (struct summary_field *field = fields; field < fields + count; field++) {
+        const struct expr *input = accumulator_input(field->accumulator);
+        field->path = input != NULL ? expr_as_path(input) : NULL;
+        if (field->path != NULL) {
+            field->slot = path_set_add(paths, field->path);
+            path_count++;
+        }
+    }
+    return path_count >= PATHS_MIN ? paths : NULL;
+}
+
 bool summary_parse(struct slice spec, const struct expr_env *env, struct summary *out, struct error *err) {
     enum { ERROR_SECOND_ID = 15948, ERROR_DUPLICATE_OUTPUT = 16406 };
     spec = spec.size > 0 ? spec : default_spec(env->arena);
@@ -37,6 +53,7 @@ bool summary_parse(struct slice spec, const struct expr_env *env, struct summary
             return false;
         }
     }
+    out->paths = collect_paths(fields, count, env->arena);
     return true;
 }
 
@@ -65,13 +82,37 @@ static bool add_sized(struct builder *out, struct slice name, struct value value
     return true;
 }
 
+/* One input document, as the accumulators read it. */
+struct input {
+    struct slice document;
+    const struct value *slots; /* What the summary's paths hold there. May be NULL. */
+    struct arena *arena;
+    struct operation *op;
+};
+
+static struct input input_of(const struct summary *summary, struct slice document, struct arena *arena,
+                             struct operation *op) {
+    return (struct input){document, summary->paths != NULL ? path_set_read(summary->paths, document, arena) : NULL,
+                          arena, op};
+}
+
+static inline bool read_argument(const struct input *input, const struct summary_field *field, struct value *out,
+                                 struct error *err) {
+    if (input->slots != NULL && field->path != NULL) {
+        *out = input->slots[field->slot];
+        return true;
+    }
+    return accumulator_argument(field->accumulator, input->document, input->arena, input->op, out, err);
+}
+
 bool summary_contribution(const struct summary *summary, struct value id, struct slice document, struct arena *arena,
                           struct operation *op, struct slice *out, struct error *err) {
+    struct input input = input_of(summary, document, arena, op);
     struct builder contribution = builder_document(arena);
     builder_add(&contribution, "", id);
     for (size_t i = 0; i < summary->count; i++) {
         struct value argument;
-        if (!accumulator_argument(summary->fields[i].accumulator, document, arena, op, &argument, err)) {
+        if (!read_argument(&input, &summary->fields[i], &argument, err)) {
             return false;
         }
         if (value_is_missing(argument)) {
@@ -103,9 +144,10 @@ bool totals_start(const struct summary *summary, struct value id, struct arena *
 
 bool totals_add_document(const struct summary *summary, struct totals *totals, struct slice document,
                          struct arena *scratch, struct operation *op, struct error *err) {
+    struct input input = input_of(summary, document, scratch, op);
     for (size_t i = 0; i < summary->count; i++) {
         struct value argument;
-        if (!accumulator_argument(summary->fields[i].accumulator, document, scratch, op, &argument, err) ||
+        if (!read_argument(&input, &summary->fields[i], &argument, err) ||
             !accumulator_add(totals->states[i], argument, err)) {
             return false;
         }

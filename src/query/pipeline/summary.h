@@ -2,17 +2,21 @@
 #pragma once
 
 #include "doc/expr/accumulator.h"
+#include "doc/path_set.h"
 #include "query/pipeline/stage.h"
 #include "query/plan/grouping.h"
 
 struct summary_field {
     struct slice name;
     const struct accumulator *accumulator;
+    const struct path *path; /* NULL unless the accumulator's argument is a plain "$a.b". */
+    size_t slot;             /* Of that path, in the summary's set. */
 };
 
 struct summary {
     const struct summary_field *fields;
     size_t count;
+    const struct path_set *paths; /* NULL if they are few enough to look for one by one. */
 };
 
 struct totals {
