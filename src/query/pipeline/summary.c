@@ -15,18 +15,23 @@ static struct slice default_spec(struct arena *arena) {
 
 static const struct path_set *collect_paths(struct summary_field *fields, size_t count, struct arena *arena) {
     enum { PATHS_MIN = 6 };
-    struct path_set *paths = ARENA_NEW(arena, struct path_set);
-    paths->names.arena = arena;
     size_t path_count = 0;
     for (struct summary_field *field = fields; field < fields + count; field++) {
         const struct expr *input = accumulator_input(field->accumulator);
         field->path = input != NULL ? expr_as_path(input) : NULL;
+        path_count += field->path != NULL;
+    }
+    if (path_count < PATHS_MIN) {
+        return NULL;
+    }
+    struct path_set *paths = ARENA_NEW(arena, struct path_set);
+    paths->names.arena = arena;
+    for (struct summary_field *field = fields; field < fields + count; field++) {
         if (field->path != NULL) {
             field->slot = path_set_add(paths, field->path);
-            path_count++;
         }
     }
-    return path_count >= PATHS_MIN ? paths : NULL;
+    return paths;
 }
 
 bool summary_parse(struct slice spec, const struct expr_env *env, struct summary *out, struct error *err) {
