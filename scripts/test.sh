@@ -56,7 +56,8 @@ unit_tests() {
 }
 
 race_tests() {
-    local source targets=() options=halt_on_error=1:suppressions=$PWD/tests/unit/tsan.supp
+    # With less history TSan can lose the stack of an earlier access, and then no suppression matches it.
+    local source targets=() options=halt_on_error=1:history_size=7:suppressions=$PWD/tests/unit/tsan.supp
     for source in tests/unit/*race*_test.c; do
         targets+=("$(basename "$source" .c)")
     done
